@@ -1,0 +1,1 @@
+"""What every node shares: robot description, behaviors, messages, ROS transport."""

@@ -1,0 +1,130 @@
+"""Reading users' YAML into checked, frozen records, and writing files whole or not at all."""
+
+import os
+import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError, events
+
+from atlas_core.errors import AtlasError, unknown
+
+MAX_YAML_BYTES = 256 * 1024
+MAX_YAML_DEPTH = 32
+MAX_YAML_VALUES = 100_000  # counted with aliases expanded
+
+
+class Record(BaseModel):
+    """Part of a user's file. A key that is not a field is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if "version" in cls.model_fields and "version" in data:
+            readable = typing.get_args(cls.model_fields["version"].annotation)
+            if data["version"] not in readable:  # before the keys, which a newer version may add to
+                raise ValueError(
+                    f"format version {data['version']!r} is unknown; "
+                    f"this release reads up to version {max(readable)}"
+                )
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", str(key), cls.model_fields))
+        return data
+
+
+R = TypeVar("R", bound=Record)
+
+
+def parse(kind: type[R], data: object, source: object) -> R:
+    """Check `data` against a record type. Errors name `source` and the first wrong key."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"])
+        what = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "missing":
+            what = "this key is required"
+        elif isinstance(first["input"], str | int | float):
+            what += f" (found {first['input']!r:.60})"
+        raise AtlasError(": ".join(filter(None, [str(source), where, what]))) from None
+
+
+def locate(name: str | Path, named_in: Path) -> Path:
+    """The path that the file `named_in` means by `name`."""
+    return named_in.absolute().parent / os.path.expanduser(name)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a regular file of at most `limit` bytes."""
+    try:
+        if not path.is_file():
+            raise AtlasError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+        if path.stat().st_size > limit:
+            raise AtlasError(f"{path}: larger than the limit of {limit // 1024} KiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise AtlasError(f"{path}: {error.strerror}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML 1.2 file. Tags never run code."""
+    content = read_bytes(path, MAX_YAML_BYTES)
+    try:
+        _check_extent(content, path)
+        data = YAML(typ="safe", pure=True).load(content)
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise AtlasError(f"{path}{line}: not valid YAML: {problem}") from None
+    if not isinstance(data, dict):
+        raise AtlasError(f"{path}: expected lines of 'key: value'")
+    return data
+
+
+def _check_extent(content: bytes, path: Path) -> None:
+    """Refuse deep nesting and alias bombs before anything is built from them."""
+    count = 0
+    opened: list[tuple[str | None, int]] = []
+    anchored: dict[str | None, int] = {}
+    for event in YAML(typ="safe", pure=True).parse(content):
+        if isinstance(event, events.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        if isinstance(event, events.CollectionEndEvent):
+            anchor, start = opened.pop()
+            anchored[anchor] = count - start
+        if isinstance(event, events.AliasEvent):
+            if any(event.anchor == anchor for anchor, _ in opened):
+                raise AtlasError(f"{path}: the alias '*{event.anchor}' contains itself")
+            count += anchored.get(event.anchor, 0)
+        count += 1
+        if len(opened) > MAX_YAML_DEPTH:
+            raise AtlasError(f"{path}: nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+        if count > MAX_YAML_VALUES:
+            raise AtlasError(f"{path}: more than the limit of {MAX_YAML_VALUES} values")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is completely written."""
+    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise AtlasError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()

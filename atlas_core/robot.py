@@ -1,0 +1,132 @@
+"""A robot: its model and its YAML file, resolved into one row of figures for each joint."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.robot_file import Actuator, read_robot_file
+from atlas_core.urdf import Urdf
+
+BUILT_IN = Path(__file__).parent / "robots"
+CONFIGURATIONS = ("biped", "wheeled", "test_stand")
+AMBIENT_TEMPERATURE = 25.0  # °C
+
+T = TypeVar("T")
+
+
+class Robot:
+    """Every array has one entry for each name in `joints`. Units are those of the robot file."""
+
+    def __init__(self, source: str | Path) -> None:
+        """Load a robot file, or the built-in configuration of that name."""
+        self.path = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else Path(source)
+        self.file = read_robot_file(self.path)
+        self.urdf = Urdf(self.file.model, self.file.model_arguments)
+        self.joints = tuple(self.urdf.joints)
+        self.period = 1.0 / self.file.rate
+        self._index = {name: i for i, name in enumerate(self.joints)}
+        self.lower = np.array([joint.lower for joint in self.urdf.joints.values()])
+        self.upper = np.array([joint.upper for joint in self.urdf.joints.values()])
+        self.continuous = np.isinf(self.upper)
+        try:
+            self._resolve_actuators()
+            self.groups = self._resolve_groups()
+            self.poses = {name: self._resolve_pose(name) for name in ["home", *self.file.poses]}
+            self._check_frames()
+        except AtlasError as error:
+            raise AtlasError(f"{self.path}: {error}") from None
+        self.home = self.poses["home"]
+
+    def indices(self, names: Iterable[str]) -> Indices:
+        try:
+            return np.array([self._index[name] for name in names], dtype=np.intp)
+        except KeyError as error:
+            raise AtlasError(unknown("joint", error.args[0], self.joints)) from None
+
+    def matching(self, patterns: Iterable[str]) -> list[str]:
+        """The joints that fit any of the shell-style patterns, in the model's order."""
+        found = self.by_joint(dict.fromkeys(patterns))
+        return [name for name in self.joints if name in found]
+
+    def by_joint(self, table: Mapping[str, T]) -> dict[str, T]:
+        """Expand a table whose keys are patterns. Later rows win; each must fit some joint."""
+        expanded: dict[str, T] = {}
+        for pattern, value in table.items():
+            names = [name for name in self.joints if fnmatchcase(name, pattern)]
+            if not names:
+                raise AtlasError(unknown("joint", pattern, self.joints))
+            expanded |= dict.fromkeys(names, value)
+        return expanded
+
+    def posed(self, angles: Mapping[str, float], others: Floats | None = None) -> Floats:
+        """Joint positions from a table of patterns; the rest are as in `others`, or zero."""
+        pose = np.zeros(len(self.joints)) if others is None else others.copy()
+        named = self.by_joint(angles)
+        pose[self.indices(named)] = list(named.values())
+        return pose
+
+    def _resolve_actuators(self) -> None:
+        rows = self.by_joint(self.file.joints)
+        actuators: list[Actuator] = []
+        for name in self.joints:
+            if name not in rows:
+                raise AtlasError(f"no row under 'joints' covers the joint '{name}'")
+            if rows[name].actuator not in self.file.actuators:
+                raise AtlasError(unknown("actuator", rows[name].actuator, self.file.actuators))
+            actuators.append(self.file.actuators[rows[name].actuator])
+
+        def column(field: str, *, required: bool = False) -> Floats:
+            values = []
+            for (name, joint), actuator in zip(self.urdf.joints.items(), actuators, strict=True):
+                value = getattr(actuator, field)
+                values.append(getattr(joint, field) if value is None else value)
+                if required and not 0 < values[-1] < np.inf:
+                    raise AtlasError(f"neither the model nor the actuator gives '{name}' a {field}")
+            return np.array(values, dtype=float)
+
+        self.kp = np.array([rows[name].kp for name in self.joints])
+        self.kd = np.array([rows[name].kd for name in self.joints])
+        self.peak_torque = column("peak_torque", required=True)
+        self.no_load_speed = column("no_load_speed", required=True)
+        self.corner_speed = column("corner_ratio") * self.no_load_speed
+        self.continuous_torque = column("continuous_ratio") * self.peak_torque
+        self.armature = column("armature")
+        self.friction = column("friction")
+        self.damping = column("damping")
+        self.thermal_time = column("thermal_time")
+        self.max_temperature = column("max_temperature")
+
+    def _resolve_groups(self) -> dict[str, Indices]:
+        groups = {name: self.matching(patterns) for name, patterns in self.file.groups.items()}
+        for joint in self.joints:
+            owners = [name for name, members in groups.items() if joint in members]
+            if len(owners) != 1:
+                raise AtlasError(
+                    f"the joint '{joint}' must be in exactly one group, "
+                    f"and is in {' and '.join(owners) or 'none'}"
+                )
+        return {name: self.indices(members) for name, members in groups.items() if members}
+
+    def _resolve_pose(self, name: str) -> Floats:
+        if name not in self.file.poses:
+            raise AtlasError(f"'poses' needs a pose named '{name}'")
+        pose = self.posed(self.file.poses[name], self.posed(self.file.poses["home"]))
+        for joint, angle, low, high in zip(self.joints, pose, self.lower, self.upper, strict=True):
+            if not low <= angle <= high:
+                raise AtlasError(
+                    f"pose '{name}' has '{joint}' at {angle:g}, outside {low:g} to {high:g}"
+                )
+        return pose
+
+    def _check_frames(self) -> None:
+        cameras = [camera.frame for camera in self.file.cameras.values()]
+        for frame in [self.file.imu.frame, *self.file.feet, *self.file.hands, *cameras]:
+            if frame not in self.urdf.links:
+                raise AtlasError(unknown("link", frame, self.urdf.links))
+        if self.file.floating and not self.file.feet:
+            raise AtlasError("a floating robot needs 'feet': the links that it stands on")

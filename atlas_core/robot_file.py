@@ -1,0 +1,101 @@
+"""The schema of a robot's YAML file."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import Record, locate, parse, read_yaml
+
+MAX_EXTENDS = 8
+
+
+class Actuator(Record):
+    """A type of drive. What is left out comes from the model's joint."""
+
+    peak_torque: PositiveFloat | None = None  # N·m
+    no_load_speed: PositiveFloat | None = None  # rad/s
+    armature: NonNegativeFloat | None = None  # kg·m²
+    friction: NonNegativeFloat | None = None  # N·m
+    damping: NonNegativeFloat | None = None  # N·m·s/rad
+    corner_ratio: float = Field(0.6, gt=0, lt=1)  # of no-load speed: peak torque holds up to here
+    continuous_ratio: float = Field(0.4, gt=0, le=1)  # of peak torque: can be held for ever
+    thermal_time: PositiveFloat = 120.0  # s
+    max_temperature: float = Field(120.0, ge=50)  # °C, where continuous torque ends up
+
+
+class JointRow(Record):
+    actuator: str
+    kp: NonNegativeFloat  # N·m/rad
+    kd: PositiveFloat  # N·m·s/rad, also what an e-stop damps with
+
+
+class Imu(Record):
+    frame: str  # a link, or a site of an MJCF model
+
+
+class Camera(Record):
+    frame: str  # optical: z ahead, y down
+    vertical_fov: float = Field(gt=0, lt=3.1)  # rad
+
+
+class Surface(Record):
+    shape: Literal["capsule", "ellipsoid"] | None = None
+    friction: PositiveFloat | None = None
+
+
+class Noise(Record):
+    """Standard deviations of the simulated sensors."""
+
+    position: NonNegativeFloat = 0.0005  # rad
+    velocity: NonNegativeFloat = 0.03  # rad/s
+    torque: NonNegativeFloat = 0.002  # of peak torque
+    orientation: NonNegativeFloat = 0.002  # rad
+    gyro: NonNegativeFloat = 0.01  # rad/s
+    accelerometer: NonNegativeFloat = 0.05  # m/s²
+
+
+class RobotFile(Record):
+    version: Literal[1]
+    name: str
+    configuration: str = "biped"
+    model: Path  # URDF, xacro or MJCF, relative to the file that names it
+    model_arguments: dict[str, str] = {}
+    floating: bool = True
+    rate: float = Field(500.0, ge=100, le=2000)  # Hz, of states and commands
+    latency: float = Field(0.002, ge=0, le=0.1)  # s, from a command's arrival to its torque
+    actuators: dict[str, Actuator]
+    joints: dict[str, JointRow]
+    groups: dict[str, list[str]]
+    poses: dict[str, dict[str, float]]
+    imu: Imu
+    feet: list[str] = []  # links that it stands on
+    hands: list[str] = []  # links that carry a payload
+    cameras: dict[str, Camera] = {}
+    surfaces: dict[str, Surface] = {}
+    noise: Noise = Noise()
+
+
+def read_robot_file(path: Path) -> RobotFile:
+    return parse(RobotFile, _read_with_parents(path, MAX_EXTENDS), path)
+
+
+def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
+    data = read_yaml(path)
+    if isinstance(data.get("model"), str):
+        data["model"] = locate(data["model"], path)
+    if "extends" not in data:
+        return data
+    if levels_left == 0:
+        raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
+    parent = locate(str(data.pop("extends")), path)
+    return _merge(_read_with_parents(parent, levels_left - 1), data)
+
+
+def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overlay.items():
+        both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_maps else value
+    return merged

@@ -1,0 +1,110 @@
+"""A robot's model as URDF, whatever format it came in, and the facts the stack reads from it."""
+
+import math
+import xml.etree.ElementTree as ET
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import xacro
+from transforms3d.euler import euler2mat
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.files import read_bytes
+
+MAX_MODEL_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class ModelJoint:
+    """A joint as the model has it. Zero stands for a figure that the model leaves out."""
+
+    lower: float
+    upper: float
+    peak_torque: float
+    no_load_speed: float
+    armature: float
+    friction: float
+    damping: float
+
+
+class Urdf:
+    def __init__(self, path: Path, arguments: dict[str, str]) -> None:
+        try:
+            root = ET.fromstring(read_bytes(path, MAX_MODEL_BYTES))
+            self.from_mjcf = root.tag == "mujoco"
+            if self.from_mjcf:
+                from atlas_core.mjcf import mjcf_as_urdf  # spares URDF robots the import of MuJoCo
+
+                root = mjcf_as_urdf(path)
+            elif path.suffix == ".xacro":
+                root = ET.fromstring(
+                    xacro.process_file(str(path), mappings=dict(arguments)).toxml()
+                )
+            self.joints = {
+                joint.attrib["name"]: _read_joint(joint)
+                for joint in root.findall("joint")
+                if joint.get("type") != "fixed"
+            }
+            self._links = {link.attrib["name"]: link for link in root.findall("link")}
+        except (ET.ParseError, xacro.XacroException, ValueError, KeyError) as error:
+            raise AtlasError(f"{path}: not a usable URDF, xacro or MJCF model: {error}") from None
+        children = {child.get("link") for child in root.findall("joint/child")}
+        bases = [name for name in self._links if name not in children]
+        if len(bases) != 1 or not self.joints:
+            raise AtlasError(f"{path}: a model needs exactly one root link, and a moving joint")
+        self.base = bases[0]
+        self.text = ET.tostring(root, encoding="unicode")
+
+    @property
+    def links(self) -> list[str]:
+        return list(self._links)
+
+    def contact_spheres(self, link: str) -> Floats:
+        """Rows of (x, y, z, radius) in the link's frame, of which one is lowest on a flat floor."""
+        spheres = []
+        for collision in self._links[link].findall("collision"):
+            origin = collision.find("origin")
+            offset = _numbers(origin, "xyz", "0 0 0")
+            rotation = euler2mat(*_numbers(origin, "rpy", "0 0 0"))
+            for shape in collision.findall("geometry/*"):
+                points, radius = _hull(shape)
+                spheres += [[*(offset + rotation @ point), radius] for point in points]
+        return np.array(spheres or [[0.0, 0.0, 0.0, 0.0]])
+
+
+def _hull(shape: ET.Element) -> tuple[Floats, float]:
+    if shape.tag == "box":
+        return np.array(list(product([-0.5, 0.5], repeat=3))) * _numbers(shape, "size"), 0.0
+    if shape.tag == "mesh":
+        return np.empty((0, 3)), 0.0
+    radius, length = _numbers(shape, "radius")[0], _numbers(shape, "length")[0]
+    if length < radius:  # a sphere or a wheel
+        return np.zeros((1, 3)), radius
+    return np.array([[0, 0, -length / 2], [0, 0, length / 2]]), radius
+
+
+def _numbers(element: ET.Element | None, attribute: str, default: str = "0") -> Floats:
+    text = default if element is None else element.get(attribute, default)
+    return np.array([float(word) for word in text.split()])
+
+
+def _read_joint(joint: ET.Element) -> ModelJoint:
+    kind = joint.get("type")
+    if kind not in ("revolute", "continuous", "prismatic"):
+        raise ValueError(f"joint '{joint.get('name')}' is of the unsupported type '{kind}'")
+
+    def figure(tag: str, attribute: str) -> float:
+        return float(_numbers(joint.find(tag), attribute)[0])
+
+    return ModelJoint(
+        lower=-math.inf if kind == "continuous" else figure("limit", "lower"),
+        upper=math.inf if kind == "continuous" else figure("limit", "upper"),
+        peak_torque=figure("limit", "effort"),
+        no_load_speed=figure("limit", "velocity"),
+        armature=figure("dynamics", "armature"),
+        friction=figure("dynamics", "friction"),
+        damping=figure("dynamics", "damping"),
+    )

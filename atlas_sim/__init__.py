@@ -1,0 +1,1 @@
+"""The simulated robot: MuJoCo plant, scenes, judges and the sim node."""

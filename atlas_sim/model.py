@@ -1,0 +1,153 @@
+"""The MuJoCo model of a robot, derived from its model file and its robot file."""
+
+import xml.etree.ElementTree as ET
+from fnmatch import fnmatchcase
+
+import mujoco
+import numpy as np
+from transforms3d.quaternions import quat2mat
+
+from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError
+from atlas_core.mjcf import drop_missing_meshes, read_mjcf
+from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot_file import Surface
+
+BUS_VOLTAGE = 100.0  # V; only ratios matter, since a drive is given by torque and speed
+KP_COLUMN, KD_COLUMN = 4, 6  # of a dcmotor's actuator_gainprm
+COLLISION_GROUP = 3  # hidden by default in MuJoCo's viewer and renderer
+IMU_SITE = "atlas_imu"
+
+
+def robot_spec(robot: Robot, *, heat: bool = True) -> mujoco.MjSpec:
+    """The robot without a scene. Its actuators are in the order of `robot.joints`."""
+    try:
+        spec = _read_mjcf(robot) if robot.urdf.from_mjcf else _read_urdf(robot)
+    except ValueError as error:
+        raise AtlasError(f"{robot.file.model}: MuJoCo cannot read it: {error}") from None
+    spec.option.timestep = robot.period
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.iterations, spec.option.ls_iterations, spec.option.tolerance = 30, 30, 1e-7
+    spec.option.disableflags = 0
+    for geom in spec.geoms:
+        for pattern, surface in robot.file.surfaces.items():
+            if fnmatchcase(geom.name, pattern):
+                _apply_surface(geom, surface)
+    for i in range(len(robot.joints)):
+        _add_motor(spec, robot, i, heat)
+    _add_sensors(spec, robot)
+    if not robot.urdf.from_mjcf:
+        _exclude_overlaps(spec, robot)
+    return spec
+
+
+def joint_addresses(model: mujoco.MjModel, names: tuple[str, ...]) -> tuple[Indices, Indices]:
+    """Where the joints are in qpos and in qvel."""
+    ids = [model.joint(name).id for name in names]
+    return model.jnt_qposadr[ids].astype(np.intp), model.jnt_dofadr[ids].astype(np.intp)
+
+
+def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
+    """How high the upright base is when the feet just touch the floor."""
+    data = _at_pose(model, robot, pose)
+    lowest = np.inf
+    for foot in robot.file.feet:
+        body, spheres = data.body(foot), robot.urdf.contact_spheres(foot)
+        heights = body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]
+        lowest = min(lowest, heights.min())
+    return float(data.body(robot.urdf.base).xpos[2] - lowest)
+
+
+def _at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData:
+    data = mujoco.MjData(model)
+    data.qpos[joint_addresses(model, robot.joints)[0]] = pose
+    mujoco.mj_fwdPosition(model, data)
+    return data
+
+
+def _read_urdf(robot: Robot) -> mujoco.MjSpec:
+    root = ET.fromstring(robot.urdf.text)
+    for extension in root.findall("mujoco"):
+        root.remove(extension)
+    options = {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
+    ET.SubElement(ET.SubElement(root, "mujoco"), "compiler", options)
+    spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
+    spec.meshdir = str(robot.file.model.parent)
+    drop_missing_meshes(spec, robot.file.model.parent)
+    for geom in spec.geoms:
+        if geom.contype:
+            geom.group = COLLISION_GROUP
+    if robot.file.floating:
+        spec.body(robot.urdf.base).add_freejoint()
+    return spec
+
+
+def _read_mjcf(robot: Robot) -> mujoco.MjSpec:
+    spec = read_mjcf(robot.file.model)
+    for element in [*spec.sensors, *spec.keys, *spec.actuators]:
+        spec.delete(element)
+    base = spec.body(robot.urdf.base)
+    for joint in list(base.joints):
+        spec.delete(joint)
+    if robot.file.floating:
+        base.add_freejoint()
+    return spec
+
+
+def _apply_surface(geom: mujoco.MjsGeom, surface: Surface) -> None:
+    if surface.friction is not None:
+        geom.friction[0] = surface.friction
+    if surface.shape is not None:
+        if geom.type == mujoco.mjtGeom.mjGEOM_CYLINDER and surface.shape == "ellipsoid":
+            geom.size = geom.size[[0, 0, 1]]
+        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{surface.shape.upper()}")
+
+
+def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
+    name, peak, no_load = robot.joints[i], robot.peak_torque[i], robot.no_load_speed[i]
+    joint = spec.joint(name)
+    joint.armature, joint.frictionloss = robot.armature[i], robot.friction[i]
+    joint.damping[0] = robot.damping[i]
+    joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
+
+    # The voltage line runs from this stall torque to the no-load speed, through the corner.
+    stall = peak * no_load / (no_load - robot.corner_speed[i])
+    torque_constant = BUS_VOLTAGE / no_load
+    resistance = torque_constant * BUS_VOLTAGE / stall
+    continuous_loss = resistance * (robot.continuous_torque[i] / torque_constant) ** 2
+    kelvin_per_watt = (robot.max_temperature[i] - AMBIENT_TEMPERATURE) / continuous_loss
+    thermal = [kelvin_per_watt, 0, robot.thermal_time[i], 0, *[AMBIENT_TEMPERATURE] * 2]
+    inputs = mujoco.mjtCtrlInput
+    spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_dcmotor(
+        motorconst=[torque_constant, torque_constant],
+        resistance=resistance,
+        saturation=[peak, 0, 0],
+        controller=[robot.kp[i], 0, robot.kd[i], 0, 0, BUS_VOLTAGE],
+        thermal=thermal if heat else [0] * 6,
+        ctrlspec=int(inputs.mjINPUT_POS) | int(inputs.mjINPUT_VEL) | int(inputs.mjINPUT_FF),
+    )
+
+
+def _add_sensors(spec: mujoco.MjSpec, robot: Robot) -> None:
+    def mount(frame: str) -> tuple[mujoco.MjsBody, Floats, Floats]:
+        if body := spec.body(frame):
+            return body, np.zeros(3), np.array([1.0, 0, 0, 0])
+        site = spec.site(frame)
+        return site.parent, site.pos, site.quat
+
+    body, pos, quat = mount(robot.file.imu.frame)
+    body.add_site(name=IMU_SITE, pos=pos, quat=quat, group=COLLISION_GROUP)
+    for name, camera in robot.file.cameras.items():
+        body, pos, quat = mount(camera.frame)
+        looking_down_minus_z = np.empty(4)  # MuJoCo's convention, half a turn from the optical one
+        mujoco.mju_mulQuat(looking_down_minus_z, quat, np.array([0.0, 1, 0, 0]))
+        fovy = np.degrees(camera.vertical_fov)
+        body.add_camera(name=name, pos=pos, quat=looking_down_minus_z, fovy=fovy)
+
+
+def _exclude_overlaps(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """URDF cannot say that parts nest, so those that overlap at home never collide."""
+    model = spec.compile()
+    touching = model.geom_bodyid[_at_pose(model, robot, robot.home).contact.geom]
+    for first, second in sorted({tuple(pair) for pair in touching}):
+        spec.add_exclude(bodyname1=model.body(first).name, bodyname2=model.body(second).name)
