@@ -1,0 +1,1 @@
+"""Offline work: training policies and exporting them."""

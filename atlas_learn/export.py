@@ -1,0 +1,42 @@
+"""Writes a trained network as one ONNX file with its contract inside."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import replacing
+from atlas_policy.contract import METADATA_KEY, Contract
+
+TOLERANCE = 1e-4
+
+
+def export(
+    network: torch.nn.Module, contract: Contract, samples: torch.Tensor, path: Path
+) -> float:
+    """Returns the largest difference from torch on `samples`. A file that differs is not kept."""
+    samples = samples.clone()
+    with replacing(path) as scratch, torch.no_grad():
+        with warnings.catch_warnings():
+            # The tracing exporter is deprecated, but is quick and leaves no source paths in the file.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            names = {"input_names": ["observation"], "output_names": ["action"]}
+            torch.onnx.export(
+                network, (samples[:1],), scratch, dynamo=False, opset_version=17, **names
+            )  # type: ignore[arg-type]
+        model = onnx.load(scratch)
+        onnx.helper.set_model_props(
+            model, {METADATA_KEY: contract.model_dump_json(exclude_none=True)}
+        )
+        onnx.save(model, scratch)
+
+        session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
+        actions = [session.run(None, {"observation": row[None]})[0][0] for row in samples.numpy()]
+        difference = float(np.abs(np.array(actions) - network(samples).numpy()).max())
+        if not difference < TOLERANCE:
+            raise AtlasError(f"the exported graph differs from torch by {difference:g}")
+    return difference

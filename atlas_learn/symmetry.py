@@ -1,0 +1,71 @@
+"""Left-right mirror images of observations and actions, which double what a sample teaches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import mujoco
+
+from atlas_policy.contract import Contract, Observation
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """The image of a row x is x[source] * sign."""
+
+    source: tuple[int, ...]
+    sign: tuple[float, ...]
+
+    @classmethod
+    def flipping(cls, *sign: float) -> Self:
+        return cls(tuple(range(len(sign))), sign)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Mirror"]) -> Self:
+        source: list[int] = []
+        sign: list[float] = []
+        for part in parts:
+            source += [len(sign) + column for column in part.source]
+            sign += part.sign
+        return cls(tuple(source), tuple(sign))
+
+    @classmethod
+    def swapping(cls, *sign: float) -> Self:
+        """For a left block followed by a right block, each with these signs."""
+        width = len(sign)
+        return cls((*range(width, 2 * width), *range(width)), sign * 2)
+
+
+VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mirror.flipping(1)
+
+
+def joint_mirror(model: mujoco.MjModel, joints: Sequence[str]) -> Mirror:
+    """A joint trades places with its twin, and changes sign unless it turns about y."""
+    twin = {"left": "right", "right": "left"}
+    twins = ["_".join(twin.get(word, word) for word in name.split("_")) for name in joints]
+    signs = [1.0 if model.joint(name).axis[1] else -1.0 for name in joints]
+    return Mirror(tuple(joints.index(name) for name in twins), tuple(signs))
+
+
+def observation_mirror(model: mujoco.MjModel, contract: Contract, *, history: bool) -> Mirror:
+    def of(observation: Observation) -> Mirror:
+        joints = joint_mirror(model, observation.joints or contract.driven)
+        cosines = Mirror(joints.source, (1.0,) * len(joints.source))
+        return {
+            "angular_velocity": SPIN,
+            "gravity": VECTOR,
+            "linear_velocity": VECTOR,
+            "joint_position": joints,
+            "joint_direction": Mirror.joined([cosines, joints]),
+            "joint_velocity": joints,
+            "velocity_command": Mirror.flipping(1, -1, -1),
+            "height_command": SCALAR,
+            "last_action": joints,
+            "gait_clock": Mirror.joined([Mirror.swapping(1)] * 2),
+        }[observation.term]
+
+    return Mirror.joined(
+        of(observation)
+        for observation in contract.observations
+        for _ in range(observation.history if history else 1)
+    )

@@ -1,0 +1,1 @@
+"""Running learned policies: contracts, observations, actions and the policy node."""

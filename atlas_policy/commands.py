@@ -1,0 +1,1 @@
+HEIGHT_SPEED = 0.4  # m/s at which a new height is approached

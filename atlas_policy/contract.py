@@ -1,0 +1,87 @@
+"""What a policy expects and what its output means. It travels in the ONNX file's metadata."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from atlas_core.errors import unknown
+from atlas_core.files import Record
+
+METADATA_KEY = "atlas_contract"
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("a range is [lowest, highest]")
+    return bounds
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+
+
+class DrivenJoint(Record):
+    """One output of the policy: target = default + scale * action."""
+
+    name: str
+    default: float  # rad
+    scale: float  # rad for an action of 1
+    kp: PositiveFloat  # N·m/rad
+    kd: NonNegativeFloat  # N·m·s/rad
+
+
+class Observation(Record):
+    """One slice of the policy's input: (term - offset) * scale, oldest sample first."""
+
+    term: str
+    joints: list[str] | None = None  # for joint terms; the driven joints if left out
+    offset: float | list[float] = 0.0
+    scale: float | list[float] = 1.0
+    history: int = Field(1, ge=1, le=100)
+    period: PositiveFloat | None = None  # s, for gait_clock
+
+
+class Commands(Record):
+    """What the policy was trained to follow. Commands are clamped to these."""
+
+    forward: Range = (0.0, 0.0)  # m/s
+    sideways: Range = (0.0, 0.0)  # m/s
+    turn: Range = (0.0, 0.0)  # rad/s
+    height: Range = (0.0, 0.0)  # m, of the base above the floor; the highest is the default
+
+    @model_validator(mode="after")
+    def _can_stand_still(self) -> Self:
+        if any(not low <= 0 <= high for low, high in (self.forward, self.sideways, self.turn)):
+            raise ValueError("velocity ranges must include 0, or the robot could not be stopped")
+        return self
+
+
+class Contract(Record):
+    version: Literal[1]
+    rate: float = Field(ge=1, le=1000)  # Hz
+    joints: list[DrivenJoint] = Field(min_length=1)  # in the order of the output
+    watched: dict[str, float] = {}  # joints that are only observed, with their defaults
+    observations: list[Observation] = Field(min_length=1)  # in the order of the input
+    action_clip: PositiveFloat = 100.0
+    commands: Commands = Commands()
+    plant: dict[str, Range] = {}  # ranges of the physical parameters in training
+    provenance: dict[str, str] = {}
+
+    @property
+    def driven(self) -> list[str]:
+        return [joint.name for joint in self.joints]
+
+    @property
+    def defaults(self) -> dict[str, float]:
+        return {joint.name: joint.default for joint in self.joints} | self.watched
+
+    @model_validator(mode="after")
+    def _joints_are_declared_once(self) -> Self:
+        declared = [*self.driven, *self.watched]
+        for name in declared:
+            if declared.count(name) > 1:
+                raise ValueError(f"the joint '{name}' is listed twice")
+        for observation in self.observations:
+            for name in observation.joints or []:
+                if name not in declared:
+                    raise ValueError(f"{observation.term}: {unknown('joint', name, declared)}")
+        return self

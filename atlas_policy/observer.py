@@ -1,0 +1,89 @@
+"""Turns senses into a policy's input, as its contract says."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat.numpy
+import numpy as np
+
+from atlas_core.arrays import Array
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.robot import Robot
+from atlas_policy.contract import Contract, Observation
+from atlas_policy.terms import TERMS, Binding, Senses
+
+
+class Observer:
+    def __init__(
+        self,
+        contract: Contract,
+        robot: Robot,
+        sensed_joints: Sequence[str],
+        xp: Any = array_api_compat.numpy,
+    ) -> None:
+        """`sensed_joints` names the columns of `Senses`, whose arrays belong to `xp`."""
+        self._xp = xp
+        self._terms = []
+        for observation in contract.observations:
+            if observation.term not in TERMS:
+                raise AtlasError(unknown("observation term", observation.term, TERMS))
+            joints = observation.joints or contract.driven
+            continuous = robot.continuous[robot.indices(joints)]
+            binding = Binding(
+                xp=xp,
+                columns=xp.asarray([sensed_joints.index(name) for name in joints]),
+                defaults=self._floats([contract.defaults[name] for name in joints]),
+                continuous=self._floats(continuous),
+                period=observation.period,
+            )
+            self._terms.append((TERMS[observation.term], binding))
+
+        sizes = [len(sensed_joints)] * 2 + [3, 3, 3, 3, 1, len(contract.joints), 1]
+        blank = Senses(*(self._floats(np.zeros((1, size))) for size in sizes))
+        self.term_widths = [term(blank, binding).shape[1] for term, binding in self._terms]
+        sized = list(zip(contract.observations, self.term_widths, strict=True))
+        self._offset = self._floats([x for o, width in sized for x in _spread(o, "offset", width)])
+        self._scale = self._floats([x for o, width in sized for x in _spread(o, "scale", width)])
+
+        # The past is kept as whole frames, newest first; one gather puts it in the policy's order.
+        frame_width = sum(self.term_widths)
+        starts = np.cumsum([0, *self.term_widths])
+        order = [
+            age * frame_width + int(start) + column
+            for (observation, width), start in zip(sized, starts, strict=False)
+            for age in reversed(range(observation.history))
+            for column in range(width)
+        ]
+        self.width = len(order)
+        self._order = xp.asarray(order)
+        self._depth = max(observation.history for observation in contract.observations)
+        self._past: Array = None
+
+    def frame(self, senses: Senses) -> Array:
+        """Every term's current value, without history."""
+        values = self._xp.concat([term(senses, binding) for term, binding in self._terms], axis=1)
+        return self._xp.astype((values - self._offset) * self._scale, self._xp.float32)
+
+    def observe(self, senses: Senses, fresh: Array) -> Array:
+        """The next input. In rows where `fresh` is true, history is filled with this sample."""
+        xp, frame = self._xp, self.frame(senses)
+        if self._past is None:
+            self._past = xp.tile(frame, (1, self._depth))
+        self._past = xp.concat([frame, self._past[:, : -frame.shape[1]]], axis=1)
+        if fresh.any():
+            self._past[fresh] = xp.tile(frame[fresh], (1, self._depth))
+        return self._past[:, self._order]
+
+    def _floats(self, values: Any) -> Array:
+        return self._xp.asarray(np.asarray(values, dtype=np.float32))
+
+
+def _spread(observation: Observation, field: str, width: int) -> list[float]:
+    value: float | list[float] = getattr(observation, field)
+    if not isinstance(value, list):
+        return [value] * width
+    if len(value) != width:
+        raise AtlasError(
+            f"'{observation.term}' has {width} values, but its {field} has {len(value)}"
+        )
+    return value
