@@ -49,7 +49,8 @@
     <xacro:drive name="${side}_elbow" parent="${side}_upper_arm" child="${side}_forearm" axis="y" actuator="large" xyz="0 0 -0.33" lower="-2.5" upper="2.5"/>
     <link name="${side}_forearm">
       <xacro:mass kg="2.0" x="0.08" y="0.08" z="0.26" at="0 0 -0.12"/>
-      <xacro:drum name="${side}_forearm_pad_rod" radius="0.045" length="0.21" at="0 0 -0.105" solid="true"/>
+      <!-- Ends 0.07 short of the wrist, to clear the heel of the palm at every wrist angle. -->
+      <xacro:drum name="${side}_forearm_pad_rod" radius="0.045" length="0.185" at="0 0 -0.0925" solid="true"/>
       <xacro:drum name="${side}_forearm_cover_rod" radius="0.044" length="0.12" at="0 0 -0.15" colour="shell"/>
       <xacro:drum name="${side}_forearm_grip" radius="0.045" length="0.09" at="0 0 -0.155" colour="rubber"/>
       <xacro:drum name="${side}_radius" radius="0.03" length="0.26" at="0 0 -0.14" colour="metal"/>
