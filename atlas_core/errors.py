@@ -14,3 +14,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name, names, n=1, cutoff=0.75):
         return f"unknown {kind} '{name}'; did you mean '{close[0]}'?"
     return f"unknown {kind} '{name}'; choose from: {', '.join(names) or '(none)'}"
+
+
+def missing_extra(purpose: str, extra: str) -> AtlasError:
+    return AtlasError(
+        f"{purpose} needs more packages: in the Atlas checkout, `pip install '.[{extra}]'`"
+    )

@@ -63,16 +63,19 @@ def locate(name: str | Path, named_in: Path) -> Path:
     return named_in.absolute().parent / os.path.expanduser(name)
 
 
+def check_file(path: Path, limit: int) -> None:
+    """Refuse anything but a readable, regular file of at most `limit` bytes."""
+    if not os.path.isfile(path):
+        raise AtlasError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
+    if not os.access(path, os.R_OK):
+        raise AtlasError(f"{path}: no permission to read it")
+    if path.stat().st_size > limit:
+        raise AtlasError(f"{path}: larger than the limit of {limit // 1024} KiB")
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
-    """The content of a regular file of at most `limit` bytes."""
-    try:
-        if not path.is_file():
-            raise AtlasError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-        if path.stat().st_size > limit:
-            raise AtlasError(f"{path}: larger than the limit of {limit // 1024} KiB")
-        return path.read_bytes()
-    except OSError as error:
-        raise AtlasError(f"{path}: {error.strerror}") from None
+    check_file(path, limit)
+    return path.read_bytes()
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
 
 
 def mjcf_as_urdf(path: Path) -> ET.Element:
-    """The largest tree of bodies, with its inertias and primitive collisions. Sites become links."""
+    """The largest tree of bodies, with inertias and primitive collisions. Sites become links."""
     model = read_mjcf(path).compile()
     root = np.bincount(model.body_rootid[1:]).argmax()
     robot = ET.Element("robot", name=path.stem)

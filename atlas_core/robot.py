@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from atlas_core import CONFIGURATIONS
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot_file import Actuator, read_robot_file
 from atlas_core.urdf import Urdf
 
 BUILT_IN = Path(__file__).parent / "robots"
-CONFIGURATIONS = ("biped", "wheeled", "test_stand")
 AMBIENT_TEMPERATURE = 25.0  # °C
 
 T = TypeVar("T")
@@ -41,6 +41,7 @@ class Robot:
         except AtlasError as error:
             raise AtlasError(f"{self.path}: {error}") from None
         self.home = self.poses["home"]
+        self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
     def indices(self, names: Iterable[str]) -> Indices:
         try:
@@ -128,5 +129,7 @@ class Robot:
         for frame in [self.file.imu.frame, *self.file.feet, *self.file.hands, *cameras]:
             if frame not in self.urdf.links:
                 raise AtlasError(unknown("link", frame, self.urdf.links))
+        if self.urdf.joints_above(self.file.imu.frame):
+            raise AtlasError(f"the IMU must be fixed to the base link, '{self.urdf.base}'")
         if self.file.floating and not self.file.feet:
             raise AtlasError("a floating robot needs 'feet': the links that it stands on")

@@ -65,6 +65,7 @@ class RobotFile(Record):
     floating: bool = True
     rate: float = Field(500.0, ge=100, le=2000)  # Hz, of states and commands
     latency: float = Field(0.002, ge=0, le=0.1)  # s, from a command's arrival to its torque
+    battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
     actuators: dict[str, Actuator]
     joints: dict[str, JointRow]
     groups: dict[str, list[str]]

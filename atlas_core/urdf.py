@@ -2,6 +2,7 @@
 
 import math
 import xml.etree.ElementTree as ET
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -56,23 +57,52 @@ class Urdf:
         if len(bases) != 1 or not self.joints:
             raise AtlasError(f"{path}: a model needs exactly one root link, and a moving joint")
         self.base = bases[0]
+        self._joint_above = {_link_of(joint, "child"): joint for joint in root.findall("joint")}
         self.text = ET.tostring(root, encoding="unicode")
 
     @property
     def links(self) -> list[str]:
         return list(self._links)
 
+    def joints_above(self, link: str) -> list[str]:
+        """The moving joints between a link and the base."""
+        names = [joint.attrib["name"] for joint in self._chain(link)]
+        return [name for name in names if name in self.joints]
+
+    def placement(self, link: str) -> tuple[Floats, Floats]:
+        """Position and rotation matrix of a link in the base frame, with every joint at zero."""
+        position, rotation = np.zeros(3), np.eye(3)
+        for joint in self._chain(link):
+            offset, turn = _origin(joint)
+            position, rotation = offset + turn @ position, turn @ rotation
+        return position, rotation
+
+    def _chain(self, link: str) -> Iterator[ET.Element]:
+        for _ in self._links:  # bounded, in case the links form a ring
+            if link == self.base or link not in self._joint_above:
+                return
+            yield self._joint_above[link]
+            link = _link_of(self._joint_above[link], "parent")
+
     def contact_spheres(self, link: str) -> Floats:
         """Rows of (x, y, z, radius) in the link's frame, of which one is lowest on a flat floor."""
         spheres = []
         for collision in self._links[link].findall("collision"):
-            origin = collision.find("origin")
-            offset = _numbers(origin, "xyz", "0 0 0")
-            rotation = euler2mat(*_numbers(origin, "rpy", "0 0 0"))
+            offset, rotation = _origin(collision)
             for shape in collision.findall("geometry/*"):
                 points, radius = _hull(shape)
                 spheres += [[*(offset + rotation @ point), radius] for point in points]
         return np.array(spheres or [[0.0, 0.0, 0.0, 0.0]])
+
+
+def _link_of(joint: ET.Element, end: str) -> str:
+    element = joint.find(end)
+    return "" if element is None else element.get("link", "")
+
+
+def _origin(element: ET.Element) -> tuple[Floats, Floats]:
+    origin = element.find("origin")
+    return _numbers(origin, "xyz", "0 0 0"), euler2mat(*_numbers(origin, "rpy", "0 0 0"))
 
 
 def _hull(shape: ET.Element) -> tuple[Floats, float]:

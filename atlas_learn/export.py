@@ -22,7 +22,7 @@ def export(
     samples = samples.clone()
     with replacing(path) as scratch, torch.no_grad():
         with warnings.catch_warnings():
-            # The tracing exporter is deprecated, but is quick and leaves no source paths in the file.
+            # The tracing exporter is deprecated, but quick, and it stores no source paths.
             warnings.simplefilter("ignore", DeprecationWarning)
             names = {"input_names": ["observation"], "output_names": ["action"]}
             torch.onnx.export(

@@ -139,7 +139,7 @@ class WalkTask:
 
     def promote(self, log: dict[str, float]) -> None:
         """The curriculum waits for good tracking: making it harder sooner only slows learning."""
-        if log["task/falls_per_minute"] < 6 and log["task/velocity_error"] < 0.27:
+        if log["task/falls_per_minute"] < 6 and log["task/velocity_error"] < 0.34:
             self.level = min(1.0, self.level + 0.004)
 
     def _act(self, output: Floats) -> None:

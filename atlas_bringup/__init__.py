@@ -1,0 +1,1 @@
+"""Puts the stack together: processes, lockstep runs, evaluation and the `atlas` command."""

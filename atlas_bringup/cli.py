@@ -1,0 +1,37 @@
+"""The `atlas` command."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from atlas_bringup.commands import demo, evaluate, operate, train, up
+from atlas_core.errors import AtlasError
+
+INTERRUPTED = 130
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="atlas", description="Run learned policies on humanoids.")
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (up, operate, demo, evaluate, train):
+        module.register(commands)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parsed = parser().parse_args(arguments)
+    logging.basicConfig(level=logging.WARNING, format="atlas: %(message)s")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to gain
+    try:
+        return parsed.run(parsed) or 0
+    except AtlasError as error:
+        print(f"atlas: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

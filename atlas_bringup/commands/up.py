@@ -1,0 +1,47 @@
+"""`atlas up`."""
+
+import argparse
+import importlib
+import signal
+import time
+from dataclasses import fields
+
+from atlas_bringup.commands.common import Commands, add_command, add_options, progress
+from atlas_bringup.options import Options
+from atlas_bringup.runner import Runner
+from atlas_core import CONFIGURATIONS
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "up", up)
+    parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
+    add_options(parser, *(option.name for option in fields(Options)[1:]))
+    parser.add_argument("--check", action="store_true", help="check the files, and start nothing")
+
+
+def up(arguments: argparse.Namespace) -> None:
+    """Bring the stack up, in simulation unless a driver is named."""
+    from atlas_bringup.preflight import preflight
+
+    options = Options.from_values(vars(arguments))
+    stack = preflight(options)
+    if arguments.check:
+        return
+    importlib.import_module(
+        "atlas_core.ros"
+    )  # one message if ROS is missing, not one from each node
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` has it ignored
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Runner(options) as runner:
+        progress(f"{stack.robot.file.name} is coming up with: {', '.join(stack.behaviors)}")
+        progress("In another terminal: atlas status, atlas start BEHAVIOR. Ctrl-C ends it.")
+        try:
+            while runner.children:
+                runner.tend()
+                time.sleep(0.1)
+        except KeyboardInterrupt:
+            if options.driver:
+                progress("parking; Ctrl-C again damps at once")
+                runner.park()
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)

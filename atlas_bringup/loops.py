@@ -1,0 +1,102 @@
+"""The real-time loop of each node."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from atlas_bringup.shell import DIAGNOSTICS_PERIOD, Shell
+from atlas_bringup.stack import Stack
+from atlas_control.catalogue import PARK
+from atlas_control.sensor_monitor import STATE_TIMEOUT
+from atlas_core import topics
+from atlas_core.messages import Status
+from atlas_core.robot import Robot
+from atlas_core.timing import Ticker
+
+WAIT_TIMEOUT = 0.01  # s; a node without states still answers its services this often
+PATIENCE = 5.0  # s for which requests wait for the other nodes to come up, and are not refused
+SIM_STATE_TIMEOUT = 1.0  # s; a stalled simulator endangers nothing, since its time stands still
+
+
+def run_sim(shell: Shell) -> None:
+    from atlas_sim.node import SimNode  # the other nodes need no MuJoCo
+    from atlas_sim.plant import Plant
+    from atlas_sim.viewer import viewing
+
+    options = shell.options
+    plant = Plant(Robot(options.robot or options.configuration), options.scene, options.seed)
+    node = SimNode(plant, shell.bus, shell.identity)
+    with ExitStack() as windows:
+        show = windows.enter_context(viewing(plant)) if options.viewer else lambda _: None
+        shell.begin(plant.robot.period)
+        ticker = Ticker(plant.robot.period / options.real_time_factor)
+        while shell.running():
+            ticker.sleep()
+            now = time.monotonic()
+            shell.meter.tick(now)
+            node.step()
+            shell.bus.serve()
+            shell.report(now, plant.time, node.status)
+            show(now)
+
+
+def run_controller(shell: Shell) -> None:
+    stack, bus = Stack(shell.options), shell.bus
+    timeout = STATE_TIMEOUT if shell.options.driver else SIM_STATE_TIMEOUT
+    node = stack.controller_node(bus, shell.identity, timeout)
+    shell.begin(stack.robot.period)
+    started, open_for_requests, parking = time.monotonic(), False, False
+    while shell.running():
+        bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
+        now = time.monotonic()
+        bus.serve_urgent()
+        if node.step(now):
+            shell.meter.tick(now)
+        open_for_requests = (
+            open_for_requests or now - started > PATIENCE or not node.controller.not_ready()
+        )
+        if open_for_requests:
+            bus.serve()
+        if shell.interrupted_at < math.inf and not parking:
+            parking = True
+            node.controller.start(PARK)
+        shell.report(now, node.time, node.status)
+
+
+def run_policy(shell: Shell, source: str) -> None:
+    stack, bus = Stack(shell.options), shell.bus
+    if not stack.skills[source]:
+        _idle(shell, Status(source, message="no policy is loaded"))
+        return
+    node = stack.policy_node(source, bus)
+    shell.begin(max(node.schedule.period, *(skill.policy.period for skill in stack.skills[source])))
+    while shell.running():
+        bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
+        now = time.monotonic()
+        if node.step():
+            shell.meter.tick(now)
+            bus.serve()
+            # Sleep through the states that it has no use for, and wake one early.
+            unneeded = (
+                node.schedule.due - node.time - 1.5 * stack.robot.period
+            ) / shell.options.real_time_factor
+            time.sleep(min(max(now + unneeded - time.monotonic(), 0), DIAGNOSTICS_PERIOD))
+        shell.report(now, node.time, node.status)
+
+
+def _idle(shell: Shell, status: Status) -> None:
+    shell.begin(math.inf)
+    while shell.running():
+        time.sleep(0.1)
+        shell.bus.serve()
+        shell.report(time.monotonic(), 0.0, lambda: status)
+
+
+LOOPS: dict[str, Callable[[Shell], None]] = {
+    "sim": run_sim,
+    "controller": run_controller,
+    "policy": partial(run_policy, source=topics.POLICY),
+    "standby": partial(run_policy, source=topics.STANDBY),
+}

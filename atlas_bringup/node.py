@@ -1,0 +1,48 @@
+"""One node as a process: `python -m atlas_bringup.node NAME [--ros-args ...]`."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from atlas_bringup import processes
+from atlas_bringup.options import limit_discovery
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.realtime import end_with_parent
+
+
+def main(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if processes.WITH_PARENT in arguments:
+        end_with_parent()
+    level = logging.WARNING if "--quiet" in arguments else logging.INFO
+    logging.basicConfig(level=level, format=f"[{name}] %(message)s")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads; its threads would only spin
+    # ROS reads this when it starts, which is before it parses its parameters.
+    subnet = any(word.replace('"', "") == "discovery:=subnet" for word in arguments)
+    limit_discovery("subnet" if subnet else "localhost")
+    try:
+        _run(name, arguments)
+    except AtlasError as error:
+        logging.error("%s", error)
+        return processes.BAD_INPUT
+    except KeyboardInterrupt:
+        pass  # still loading, so nothing has moved
+    return 0
+
+
+def _run(name: str, arguments: Sequence[str]) -> None:
+    from atlas_bringup import loops
+    from atlas_bringup.shell import Shell
+
+    if name not in processes.ALL:
+        raise AtlasError(unknown("node", name, processes.ALL))
+    shell = Shell(processes.ALL[name], arguments)
+    try:
+        loops.LOOPS[name](shell)
+    finally:
+        shell.bus.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,100 @@
+"""A stack's options: the flags of `atlas up`, the launch arguments and the nodes' parameters.
+
+Launch files import this under ROS's own Python, so it uses the standard library alone.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from atlas_core import CONFIGURATIONS
+from atlas_core.errors import AtlasError, unknown
+
+DISCOVERY_RANGES = ("localhost", "subnet")
+NO_STANDBY = NO_LOG = "none"
+
+
+def _option(default: Any, description: str, metavar: str = "") -> Any:
+    return field(default=default, metadata={"help": description, "metavar": metavar})
+
+
+@dataclass(frozen=True)
+class Options:
+    configuration: str = _option("biped", "biped, wheeled or test_stand")
+    robot: str = _option("", "a robot file, in place of a configuration", "FILE")
+    policy: tuple[str, ...] = _option((), "a policy or behavior file to load as well", "FILE")
+    standby: str = _option(
+        "", "the policy that balances if the policy node fails, or 'none'", "FILE"
+    )
+    provider: str = _option("cpu", "where policies run: cpu or cuda", "NAME")
+    scene: str = _option("flat", "the simulated world", "NAME")
+    real_time_factor: float = _option(1.0, "simulated seconds for each real one", "X")
+    seed: int = _option(0, "of the simulated sensors' noise", "S")
+    viewer: bool = _option(False, "open MuJoCo's viewer")
+    driver: str = _option("", "run a real robot through this driver, not the simulator", "NAME")
+    interface: str = _option("", "where the driver finds the robot", "NAME")
+    dry_run: bool = _option(False, "listen to the real robot and send it nothing")
+    logs: str = _option("", "the folder for flight logs, or 'none'", "DIR")
+    cpus: str = _option("", "CPUs to pin the control loops to, such as 2,3", "LIST")
+    namespace: str = _option("", "the ROS namespace of every node, topic and service", "NAME")
+    discovery: str = _option(
+        "localhost", "how far ROS looks for peers: localhost or subnet", "RANGE"
+    )
+
+    def __post_init__(self) -> None:
+        if self.configuration not in CONFIGURATIONS:
+            raise AtlasError(unknown("configuration", self.configuration, CONFIGURATIONS))
+        if self.discovery not in DISCOVERY_RANGES:
+            raise AtlasError(unknown("discovery range", self.discovery, DISCOVERY_RANGES))
+        if not 0.01 <= self.real_time_factor <= 100:
+            raise AtlasError("the real-time factor must be between 0.01 and 100")
+        if self.seed < 0:
+            raise AtlasError("the seed must not be negative")
+        if not re.fullmatch(r"/?([A-Za-z]\w*(/[A-Za-z]\w*)*)?", self.namespace, re.ASCII):
+            raise AtlasError(f"'{self.namespace}' is no ROS namespace: use letters, digits and '_'")
+        if not re.fullmatch(r"([0-9]{1,4}(,[0-9]{1,4})*)?", self.cpus):
+            raise AtlasError(f"'{self.cpus}' is no list of CPUs, such as 2,3")
+        if self.driver and (self.viewer or self.real_time_factor != 1):
+            raise AtlasError(
+                "the viewer and a real-time factor are for simulation, not for a driver"
+            )
+        if not self.driver and (self.interface or self.dry_run):
+            raise AtlasError("an interface and a dry run need a driver")
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object]) -> Self:
+        """From launch arguments or ROS parameters, where anything may come as text."""
+        defaults = {option.name: option.default for option in fields(cls)}
+        given = {name: value for name, value in values.items() if name in defaults}
+        return cls(**{name: _like(defaults[name], value, name) for name, value in given.items()})
+
+    def as_parameters(self) -> list[str]:
+        """ROS arguments for what differs from the defaults. JSON quoting keeps text as text."""
+        return [
+            word
+            for option in fields(self)
+            if (value := getattr(self, option.name)) != option.default
+            for word in ("-p", f"{option.name}:={json.dumps(value, ensure_ascii=False)}")
+        ]
+
+
+def limit_discovery(discovery: str) -> None:
+    """Call before ROS starts. A sourced ROS sets this to the subnet, so it is overruled."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = discovery.upper()
+    if discovery == "localhost":
+        os.environ.pop("ROS_STATIC_PEERS", None)
+
+
+def _like(default: object, value: Any, name: str) -> Any:
+    try:
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[str(value).lower()]
+        if isinstance(default, tuple):
+            return tuple(filter(None, value.split(",") if isinstance(value, str) else value))
+        return type(default)(value)  # type: ignore[call-arg]
+    except (KeyError, TypeError, ValueError):
+        expected = "true or false" if isinstance(default, bool) else f"a value like {default!r}"
+        raise AtlasError(f"{name}: expected {expected}, found {value!r}") from None

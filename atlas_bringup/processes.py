@@ -1,0 +1,33 @@
+"""The stack as a table of processes. `atlas up` and the launch files both run this table."""
+
+from dataclasses import dataclass
+
+from atlas_bringup.options import NO_LOG, Options
+
+BAD_INPUT = 2  # the exit status of a node that a restart would not help
+WITH_PARENT = "--with-parent"  # the node ends when whatever started it does
+PARK_TIMEOUT = 12.0  # s for which real hardware stays up after the first Ctrl-C
+MAX_RESTARTS = 5  # of one node
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    priority: int  # under SCHED_FIFO; 0 is an ordinary process
+
+
+SIM, HARDWARE = Process("sim", 40), Process("hardware", 40)
+CONTROLLER = Process("controller", 45)
+POLICY, STANDBY = Process("policy", 30), Process("standby", 35)
+RECORDER = Process("recorder", 0)
+ALL = {process.name: process for process in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER)}
+
+
+def processes(options: Options) -> list[Process]:
+    plant = HARDWARE if options.driver else SIM
+    return [plant, CONTROLLER, POLICY, STANDBY, *([RECORDER] if options.logs != NO_LOG else [])]
+
+
+def ros_arguments(process: Process, options: Options) -> list[str]:
+    namespace = "/" + options.namespace.lstrip("/")
+    return ["-r", f"__node:={process.name}", "-r", f"__ns:={namespace}", *options.as_parameters()]

@@ -1,0 +1,88 @@
+"""Runs the table of processes where ROS's launch is not installed."""
+
+import logging
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Self
+
+from atlas_bringup import processes
+from atlas_bringup.options import Options
+from atlas_bringup.processes import Process
+from atlas_core.errors import AtlasError
+from atlas_core.realtime import end_with_parent
+
+EXIT_TIME = 2.0  # s that a node has to end before it is killed
+
+logger = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(self, options: Options, *, quiet: bool = False) -> None:
+        self._options, self._quiet = options, quiet
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self._restarts = Counter[str]()
+
+    def __enter__(self) -> Self:
+        for process in processes.processes(self._options):
+            self._spawn(process)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._signal(signal.SIGTERM)
+        self._signal(signal.SIGCONT)  # a frozen node cannot act on it
+        self._await_exit(EXIT_TIME)
+        self._signal(signal.SIGKILL)
+        self._await_exit(EXIT_TIME)
+
+    def tend(self) -> None:
+        """Restart what has crashed. A node that cannot run is given up, and the rest go on."""
+        for name, child in list(self.children.items()):
+            if (status := child.poll()) is None:
+                continue
+            if status == processes.BAD_INPUT and not self._restarts[name]:
+                raise AtlasError(f"the {name} node could not start")
+            if self._restarts[name] < processes.MAX_RESTARTS:
+                self._restarts[name] += 1
+                logger.warning("the %s node ended with status %d; restarting it", name, status)
+                self._spawn(processes.ALL[name])
+            else:
+                logger.error("the %s node keeps ending, and is not restarted again", name)
+                del self.children[name]
+
+    def park(self) -> None:
+        """Pass a Ctrl-C on, and wait until the nodes have brought the robot down and ended."""
+        self._signal(signal.SIGINT)
+        self._await_exit(processes.PARK_TIMEOUT + 1)
+
+    def _spawn(self, process: Process) -> None:
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "atlas_bringup.node",
+            process.name,
+            processes.WITH_PARENT,
+        ]
+        command += ["--quiet"] * self._quiet
+        command += ["--ros-args", *processes.ros_arguments(process, self._options)]
+        self.children[process.name] = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.__stderr__,  # standard output is for the command's own report
+            process_group=0,  # the terminal's Ctrl-C reaches the runner alone
+            preexec_fn=end_with_parent,  # already, in case the runner dies while Python loads
+        )
+
+    def _signal(self, number: int) -> None:
+        for child in self.children.values():
+            child.send_signal(number)
+
+    def _await_exit(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        for child in self.children.values():
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(max(deadline - time.monotonic(), 0))

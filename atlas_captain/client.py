@@ -1,0 +1,106 @@
+"""Operates a running stack over ROS."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.bus import unread
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.messages import Status
+from atlas_core.ros import RosBus
+
+TIMEOUT = 10.0  # s for discovery and an answer
+DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
+POLL_PERIOD = 0.01  # s
+
+T = TypeVar("T")
+
+
+class Client:
+    def __init__(self, bus: RosBus, timeout: float = TIMEOUT) -> None:
+        self.bus, self._timeout = bus, timeout
+        self._catalogues = bus.reader(topics.BEHAVIORS)
+        self._outcomes = bus.reader(topics.BEHAVIOR_STATUS)
+        self._diagnostics = bus.reader(topics.DIAGNOSTICS)
+        self._catalogue: Status | None = None
+        self._outcome: Status | None = None
+        self._send_velocity: Callable[..., None] | None = None
+        self._run = 0
+
+    def behaviors(self) -> dict[str, str]:
+        """The behaviors on offer, with their descriptions."""
+        self._catalogue = self._await(lambda: self._catalogues() or self._catalogue)
+        return dict(self._catalogue.values)
+
+    def start(self, behavior: str) -> str:
+        if behavior not in (known := self.behaviors()):
+            raise AtlasError(unknown("behavior", behavior, known))
+        before = self.behavior_status()
+        answer = self.call(topics.start_service(behavior))
+        going_on = before.name == behavior and before.values["state"] == "running"
+        self._run = int(before.values["run"]) + (not going_on)
+        return answer
+
+    def wait(self) -> Status:
+        """Block until the behavior that was last started has succeeded or failed."""
+        heard = time.monotonic()
+        while time.monotonic() - heard < self._timeout:
+            for outcome in unread(self._outcomes):
+                self._outcome, values = outcome, outcome.values
+                if int(values["run"]) >= self._run and values["state"] != "running":
+                    return outcome
+                if int(values["run"]) == 0:
+                    raise AtlasError("the controller restarted, and resumes nothing")
+            if "controller" in self._reports():
+                heard = time.monotonic()
+            time.sleep(POLL_PERIOD)
+        raise AtlasError("the controller has gone silent")
+
+    def call(self, service: str) -> str:
+        """The answer of a Trigger service. A refusal is raised, with its reason."""
+        if (reply := self.bus.call(service, self._timeout)) is None:
+            raise self._no_stack()
+        if not reply.success:
+            raise AtlasError(reply.message)
+        return reply.message
+
+    def drive(self, velocity: Sequence[float]) -> None:
+        """Forward, sideways and turn. It must be repeated, or the robot stands."""
+        self._send_velocity = self._send_velocity or self.bus.publisher(topics.VELOCITY_COMMAND)
+        self._send_velocity(np.array(velocity))
+
+    def behavior_status(self) -> Status:
+        def newest() -> Status | None:
+            return [self._outcome, *unread(self._outcomes)][-1]
+
+        self._outcome = self._await(newest)
+        return self._outcome
+
+    def nodes(self) -> dict[str, Status]:
+        """What each live node says of itself now."""
+        self._reports()  # these may be old
+        self._await(lambda: self._reports() or None)
+        time.sleep(DIAGNOSTICS_TIME)
+        return self._reports()
+
+    def _reports(self) -> dict[str, Status]:
+        namespace = self.bus.node.get_namespace()
+        batches = unread(self._diagnostics)
+        return {s.name: s for _, statuses in batches for s in statuses if s.stack == namespace}
+
+    def _await(self, look: Callable[[], T | None]) -> T:
+        deadline = time.monotonic() + self._timeout
+        while (found := look()) is None:
+            if time.monotonic() > deadline:
+                raise self._no_stack()
+            time.sleep(POLL_PERIOD)
+        return found
+
+    def _no_stack(self) -> AtlasError:
+        return AtlasError(
+            f"no controller answered within {self._timeout:g} s in the namespace "
+            f"'{self.bus.node.get_namespace()}'; is `atlas up` running, with this ROS_DOMAIN_ID?"
+        )

@@ -1,0 +1,71 @@
+"""A short tour of what the walking robot can do, measured against the simulator's truth."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from atlas_captain.client import Client
+from atlas_core import topics
+from atlas_core.errors import AtlasError
+
+COMMAND_PERIOD = 0.05  # s
+STEADY_SHARE = 0.5  # the last part of each leg, over which it is measured
+STANDING = 10.0  # m; a height above the policy's range means as tall as it stands
+
+
+@dataclass(frozen=True)
+class Leg:
+    name: str
+    seconds: float
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    height: float = STANDING
+    service: str | None = None  # called first
+
+
+WALKING_TOUR = (
+    Leg("stand", 2.0, service=topics.start_service("walk")),
+    Leg("walk", 5.0, (0.8, 0.0, 0.0)),
+    Leg("turn", 4.0, (0.4, 0.0, 0.8)),
+    Leg("sidestep", 3.0, (0.0, 0.3, 0.0)),
+    Leg("crouch", 3.0, height=0.68),
+    Leg("rise", 2.0),
+    Leg("stop", 2.0, service=topics.STOP),
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    leg: Leg
+    velocity: tuple[float, ...]
+    height: float
+
+    @property
+    def velocity_error(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.velocity, self.leg.velocity)[:2]))
+
+
+def tour(client: Client, legs: tuple[Leg, ...]) -> Iterator[Result]:
+    truth, send_height = (
+        client.bus.reader(topics.TRUE_ODOMETRY),
+        client.bus.publisher(topics.HEIGHT_COMMAND),
+    )
+    for leg in legs:
+        if leg.service:
+            client.call(leg.service)
+        samples = []
+        for _ in range(round(leg.seconds / COMMAND_PERIOD)):
+            client.drive(leg.velocity)
+            send_height(leg.height)
+            time.sleep(COMMAND_PERIOD)
+            if now := truth():
+                samples.append([*now.linear_velocity[:2], now.angular_velocity[2], now.position[2]])
+        if (status := client.behavior_status()).values["state"] == "failed":
+            raise AtlasError(f"during '{leg.name}', {status.name} {status.message}")
+        if not samples:
+            raise AtlasError(f"during '{leg.name}', the simulator published no sim/odom")
+        *velocity, height = np.mean(
+            samples[int(len(samples) * (1 - STEADY_SHARE)) :], axis=0
+        ).tolist()
+        yield Result(leg, tuple(velocity), height)

@@ -1,0 +1,1 @@
+"""The controller node, which alone commands actuators, and the hardware node."""

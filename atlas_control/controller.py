@@ -1,0 +1,245 @@
+"""One tick of control: check, estimate, supervise, arbitrate, limit."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from atlas_control.arbiter import Arbiter, Claim
+from atlas_control.catalogue import HOLD
+from atlas_control.entry import unmet_condition
+from atlas_control.estimator import Estimator
+from atlas_control.health_monitor import HealthMonitor
+from atlas_control.limiter import Limiter
+from atlas_control.posture import Posture
+from atlas_control.sensor_monitor import IMU_TIMEOUT, SensorMonitor
+from atlas_control.source_monitor import SourceMonitor
+from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
+from atlas_core.arrays import Floats
+from atlas_core.behavior import Behavior
+from atlas_core.bus import Bus
+from atlas_core.messages import ImuSample, JointState, JointValues, Mode, Offer, Reply
+from atlas_core.robot import Robot
+from atlas_core.topics import POLICY, STANDBY
+
+HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
+STIFFEN_TIME = 0.5  # s from damping to full stiffness
+FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
+OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
+WITHOUT_POLICY = (*LIMP, Mode.HOLD, Mode.SETTLE)
+
+
+class Controller:
+    def __init__(
+        self,
+        robot: Robot,
+        behaviors: Mapping[str, Behavior],
+        sources: Sequence[str],
+        bus: Bus,
+        state_timeout: float,
+    ) -> None:
+        self._robot, self._behaviors = robot, behaviors
+        self.supervisor = supervisor = Supervisor(behaviors)
+        self.sensors = SensorMonitor(robot, supervisor.fault, state_timeout)
+        self.health = HealthMonitor(robot, bus, supervisor.fault)
+        self.estimator, self.arbiter, self.limiter = (
+            Estimator(robot),
+            Arbiter(robot),
+            Limiter(robot),
+        )
+        self.estimate_is_new = False
+        self._sources = {name: SourceMonitor(name, robot, supervisor.fault) for name in sources}
+        self._posture = Posture(robot)
+        self._all_groups = tuple(robot.groups)
+        self._groups = {name: tuple(b.policy_groups) for name, b in behaviors.items()}
+        self._last_mode: str = Mode.PASSIVE
+        self._stiffness = self._now = 0.0
+        self._fast_since = math.inf
+
+    def not_ready(self) -> str | None:
+        """What the controller is still waiting for, if anything."""
+        if self.sensors.state is None or self.sensors.imu is None:
+            return "the robot has sent no joint states or no IMU yet"
+        for name, source in self._sources.items():
+            if source.offer(self.sensors.state.stamp) is None:
+                return f"the {name} node has no warm model on offer"
+        return None
+
+    def start(self, behavior: Behavior) -> Reply:
+        if self.supervisor.running is behavior:
+            return Reply(True, f"{behavior.name} is running already")
+        if objection := self.supervisor.objection(behavior) or self._unmet(behavior):
+            return Reply(False, f"{behavior.name} refused: {objection}")
+        self.supervisor.start(behavior)
+        if behavior is HOLD:
+            travel = np.abs(self._posture.travel_to(self._robot.home)).max()
+            self._posture.move_to(self._robot.home, max(travel / HOLD_SPEED, self._robot.period))
+        return Reply(True, f"{behavior.name} started")
+
+    def stop(self) -> Reply:
+        self.supervisor.stop()
+        if self.supervisor.mode != Mode.SETTLE:
+            self._posture.freeze()
+        return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
+
+    def aim(self, targets: JointValues) -> None:
+        """Joint targets count while a policy's behavior runs, and once `hold` has arrived."""
+        mode, supervisor = self.supervisor.mode, self.supervisor
+        holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
+        if holding or mode not in tuple(Mode):
+            self._posture.aim(targets)
+
+    def step(
+        self,
+        now: float,
+        state: JointState | None,
+        imu: ImuSample | None,
+        offers: Mapping[str, Offer],
+    ) -> Floats | None:
+        """The setpoint that answers `sensors.state`. `now` is monotonic, and only for liveness."""
+        supervisor, before, self._now = self.supervisor, self.sensors.state, now
+        active, balancing = supervisor.mode not in LIMP, supervisor.balancing
+        fresh = self.sensors.take(state, imu, now, active=active, balancing=balancing)
+        self.estimate_is_new = False
+        if (known := self.sensors.state) is None:
+            return None
+        for name, offer in offers.items():
+            self._take_offer(name, offer, known)
+        if fresh is None:
+            damp_now = state is not None and supervisor.mode in LIMP
+            return self._damp(known) if damp_now else None
+
+        assert self.sensors.imu is not None
+        if before and (fresh.plant != before.plant or fresh.cradled > before.cradled):
+            supervisor.lose_plant("the scene was reset")
+            self.estimator.reset()
+        self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
+        self._check_motion(fresh)
+        if successor := supervisor.advance(fresh.stamp):
+            self.start(successor)
+        if fresh.cradled and supervisor.mode == Mode.PASSIVE:
+            self._take_from_cradle()
+        claims = self._claims(fresh.stamp)
+        if supervisor.mode in LIMP:
+            return self._damp(fresh)
+        elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
+        return self._drive(fresh, max(elapsed, 0.0), claims)
+
+    def _unmet(self, behavior: Behavior) -> str | None:
+        state, imu = self.sensors.state, self.sensors.imu
+        if behavior.name == Mode.PARK:
+            return None
+        if state is None or self.sensors.is_silent(self._now):
+            return "the robot is sending no joint states"
+        if imu is None or state.stamp - imu.stamp > IMU_TIMEOUT:
+            return "the robot is sending no IMU samples"
+        if behavior.policy and (missing := self.not_ready()):
+            return missing
+        balancing = self.supervisor.balancing
+        return unmet_condition(
+            behavior, self._robot, state, self.estimator, self.health, balancing=balancing
+        )
+
+    def _take_from_cradle(self) -> None:
+        """Only a simulator cradles the robot, so hardware never moves unasked."""
+        if not self.supervisor.faults and self.not_ready() is None:
+            self._posture.follow(self._robot.home)
+            self._stiffness = 1.0
+            self.start(HOLD)
+
+    def _current_record(self) -> Behavior:
+        supervisor = self.supervisor
+        running = supervisor.running if supervisor.mode not in tuple(Mode) else None
+        return running or self._behaviors.get(Mode.BALANCE, HOLD)
+
+    def _take_offer(self, source: str, offer: Offer, state: JointState) -> None:
+        envelope = self._behaviors.get(offer.behavior, HOLD).envelope
+        supervisor = self.supervisor
+        needed = supervisor.mode not in WITHOUT_POLICY and source not in supervisor.distrusted
+        in_control = source in self.arbiter.owners.values()
+        self._sources[source].take(offer, state, envelope, needed=needed, in_control=in_control)
+
+    def _check_motion(self, state: JointState) -> None:
+        robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
+        too_fast = np.abs(state.velocity) > robot.no_load_speed
+        self._fast_since = min(self._fast_since, state.stamp) if too_fast.any() else math.inf
+        if state.stamp - self._fast_since >= OVERSPEED_TIME:
+            joint = too_fast.argmax()
+            supervisor.fault(
+                "overspeed", f"{robot.joints[joint]} turns at {state.velocity[joint]:.0f} rad/s"
+            )
+        if supervisor.balancing and self.estimate_is_new:
+            envelope, height = self._current_record().envelope, estimator.position[2]
+            low = (
+                envelope.min_height > 0 and height < envelope.min_height * estimator.standing_height
+            )
+            if low or estimator.tilt > envelope.max_tilt:
+                supervisor.fault(
+                    "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
+                )
+
+    def _claims(self, time: float) -> list[Claim]:
+        supervisor, offers = self.supervisor, dict[str, Offer]()
+        if supervisor.mode in WITHOUT_POLICY:
+            return []
+        overdue = time - supervisor.since > FIRST_OFFER_TIME
+        for name, source in self._sources.items():
+            if name in supervisor.distrusted:
+                continue
+            offer, awaited = (
+                source.offer(time),
+                name == POLICY and supervisor.mode not in tuple(Mode),
+            )
+            if offer is None:
+                supervisor.fault(f"{name}_lost", f"the {name} node's last offer has expired")
+            elif awaited and overdue and offer.behavior != supervisor.mode:
+                supervisor.fault("policy_lost", f"the policy node does not run {supervisor.mode}")
+            elif offer.names:
+                offers[name] = offer
+        if supervisor.mode in WITHOUT_POLICY:
+            return []
+
+        # Until the policy that was asked for has answered, a supported robot keeps its posture.
+        asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
+        claims = [
+            Claim(
+                name,
+                offer,
+                self._groups.get(offer.behavior, ()) if name != STANDBY else self._all_groups,
+            )
+            for name, offer in offers.items()
+            if offer.behavior == asked
+            or (supervisor.balancing and (name == STANDBY or not overdue))
+        ]
+        if claims:
+            supervisor.balancing = self._robot.file.floating
+        elif supervisor.balancing or overdue:
+            supervisor.fault("no_balance", "no policy node offers to balance")
+        return claims
+
+    def _damp(self, state: JointState) -> Floats:
+        self.arbiter.forget()
+        self._posture.follow(state.position)
+        self._stiffness, self._last_mode = 0.0, self.supervisor.mode
+        return self.limiter.damping(state)
+
+    def _drive(self, state: JointState, elapsed: float, claims: list[Claim]) -> Floats:
+        supervisor, posture, robot = self.supervisor, self._posture, self._robot
+        if supervisor.mode != self._last_mode:
+            self._last_mode = supervisor.mode
+            if supervisor.mode == Mode.SETTLE:
+                posture.move_to(robot.poses.get("parked", robot.home), SINK_TIME)
+            elif supervisor.running is not HOLD:
+                posture.freeze()
+        softening = supervisor.mode == Mode.SETTLE and state.stamp - supervisor.since > SINK_TIME
+        change = -elapsed / SOFTEN_TIME if softening else elapsed / STIFFEN_TIME
+        self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)
+
+        holding = posture.step(elapsed, self._stiffness)
+        setpoint = self.arbiter.decide(
+            state.stamp, holding, claims, self._current_record().hand_over
+        )
+        posture.follow(state.position, self.arbiter.claimed)
+        if supervisor.running is HOLD and posture.arrived and self._stiffness == 1:
+            supervisor.finish("succeeded", "at the home pose")
+        return self.limiter.limit(setpoint, state)

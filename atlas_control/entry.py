@@ -1,0 +1,45 @@
+"""A behavior's entry conditions, checked against the robot as it is."""
+
+import numpy as np
+
+from atlas_control.estimator import Estimator
+from atlas_control.health_monitor import HealthMonitor
+from atlas_core.behavior import Behavior
+from atlas_core.messages import JointState
+from atlas_core.robot import Robot
+from atlas_core.rotations import wrap_where
+
+
+def unmet_condition(
+    behavior: Behavior,
+    robot: Robot,
+    state: JointState,
+    estimator: Estimator,
+    health: HealthMonitor,
+    *,
+    balancing: bool,
+) -> str | None:
+    entry, configuration = behavior.entry, robot.file.configuration
+    if entry.configurations and configuration not in entry.configurations:
+        return (
+            f"it needs the configuration {' or '.join(entry.configurations)}, not {configuration}"
+        )
+    if estimator.tilt > entry.max_tilt:
+        return (
+            f"the robot is tilted by {estimator.tilt:.2f} rad, and the limit is {entry.max_tilt:g}"
+        )
+    if estimator.speed > entry.max_speed:
+        return (
+            f"the robot's speed is {estimator.speed:.2f} m/s, and the limit is {entry.max_speed:g}"
+        )
+    joint, temperature, margin = health.hottest()
+    if margin < entry.heat_margin:
+        return f"{joint} is too hot, at {temperature:.0f} °C"
+    if not balancing:
+        errors = np.abs(wrap_where(robot.continuous, state.position - robot.home))
+        for group in behavior.policy_groups:
+            worst = max(robot.groups[group], key=lambda joint: errors[joint])
+            if errors[worst] > entry.max_pose_error:
+                name, error = robot.joints[worst], errors[worst]
+                return f"{name} is {error:.2f} rad from the home pose; start hold first"
+    return None

@@ -1,0 +1,116 @@
+"""The base's velocity and place, from the IMU and the legs.
+
+The accelerometer predicts the velocity. The lowest point of the feet is taken to rest on a level
+floor, which makes the legs a second measurement, and a complementary filter joins the two.
+"""
+
+import math
+
+import numpy as np
+import pinocchio
+from transforms3d.quaternions import mat2quat, qmult, quat2mat
+
+from atlas_control.rigid_body import RigidBody
+from atlas_core.arrays import Floats
+from atlas_core.messages import ImuSample, JointState, Odometry
+from atlas_core.robot import Robot
+from atlas_core.timing import Every
+
+GRAVITY = np.array([0.0, 0.0, -9.81])  # m/s²
+LEG_PERIOD = 0.01  # s between corrections from the legs
+LEG_TIME_CONSTANT = 0.08  # s; longer trusts the accelerometer more
+CONTACT_DEPTH = 0.003  # m above the lowest point at which a point counts 1/e as much
+SLIP_SPEED = 0.3  # m/s of disagreement at which a point counts half as much
+MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
+
+
+class Estimator:
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        feet = robot.file.feet if robot.file.floating else []
+        legs = {joint for foot in feet for joint in robot.urdf.joints_above(foot)}
+        self._legs = RigidBody(robot, floating=False, joints=sorted(legs))
+        self._feet = [
+            (self._legs.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
+            for foot in feet
+        ]
+        self._base_in_imu = mat2quat(robot.imu_rotation.T)
+        self._legs_due = Every(LEG_PERIOD)
+        still = np.zeros(len(robot.joints))
+        contacts = self._contacts(robot.home, still, np.eye(3), np.zeros(3))
+        self.standing_height = -float(contacts[0].min()) if feet else 0.0
+        self.reset()
+
+    def reset(self) -> None:
+        self._imu: ImuSample | None = None
+        self._rotation: Floats = np.eye(3)  # of the base in the world
+        self._imu_velocity_world: Floats = np.zeros(3)
+        self._velocity_world: Floats = np.zeros(3)
+        self.position = np.array([0.0, 0.0, self.standing_height])
+
+    @property
+    def tilt(self) -> float:
+        return math.acos(max(-1.0, min(1.0, self._rotation[2, 2])))
+
+    @property
+    def speed(self) -> float:
+        return math.hypot(*self._velocity_world)
+
+    def update(self, state: JointState, imu: ImuSample) -> bool:
+        """Returns whether the estimate was renewed, which it is once a `LEG_PERIOD`."""
+        elapsed = min(max(imu.stamp - self._imu.stamp, 0.0), MAX_STEP) if self._imu else 0.0
+        self._imu = imu
+        imu_rotation = quat2mat(imu.orientation)
+        self._imu_velocity_world += (imu_rotation @ imu.acceleration + GRAVITY) * elapsed
+        if not self._legs_due(state.stamp):
+            return False
+        self._rotation = imu_rotation @ self._robot.imu_rotation.T
+        if self._feet:
+            self._correct(state, imu_rotation @ imu.angular_velocity)
+        return True
+
+    def odometry(self) -> Odometry:
+        assert self._imu is not None, "update() comes first"
+        return Odometry(
+            self._imu.stamp,
+            self._robot.urdf.base,
+            self.position.copy(),
+            qmult(self._imu.orientation, self._base_in_imu),
+            self._velocity_world @ self._rotation,
+            self._robot.imu_rotation @ self._imu.angular_velocity,
+        )
+
+    def _correct(self, state: JointState, spin_world: Floats) -> None:
+        heights, velocities = self._contacts(
+            state.position, state.velocity, self._rotation, spin_world
+        )
+        swing = pinocchio.skew(spin_world) @ self._rotation @ self._robot.imu_position
+        errors = swing - velocities - self._imu_velocity_world
+        lowest = heights.min()
+        weights = np.exp((lowest - heights) / CONTACT_DEPTH)
+        weights /= 1 + (errors * errors).sum(axis=1) / SLIP_SPEED**2
+        error = weights @ errors / weights.sum()
+        self._imu_velocity_world += error * (LEG_PERIOD / LEG_TIME_CONSTANT)
+        self._velocity_world = self._imu_velocity_world - swing
+        self.position += self._velocity_world * LEG_PERIOD
+        self.position[2] = -lowest
+
+    def _contacts(
+        self, position: Floats, velocity: Floats, rotation: Floats, spin_world: Floats
+    ) -> tuple[Floats, Floats]:
+        """Heights and velocities of the feet's possible contacts, from the base, in world axes."""
+        legs, heights, velocities = self._legs, [np.empty(0)], [np.empty((0, 3))]
+        model, data = legs.model, legs.data
+        pinocchio.forwardKinematics(
+            model, data, legs.configuration(position), legs.velocity(velocity)
+        )
+        turning = pinocchio.skew(spin_world)
+        for frame, spheres in self._feet:
+            foot = pinocchio.updateFramePlacement(model, data, frame)
+            motion = pinocchio.getFrameVelocity(model, data, frame, pinocchio.WORLD)
+            points = (spheres[:, :3] @ foot.rotation.T + foot.translation) @ rotation.T
+            points[:, 2] -= spheres[:, 3]
+            spin = turning + pinocchio.skew(rotation @ motion.angular)
+            heights.append(points[:, 2])
+            velocities.append(points @ spin.T + rotation @ motion.linear)
+        return np.concatenate(heights), np.concatenate(velocities)

@@ -1,0 +1,86 @@
+"""Every fault, and what is done about it. The supervisor knows only the reactions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from atlas_core.topics import POLICY, STANDBY
+
+
+class Reaction(IntEnum):
+    """From mildest to hardest. Any latched fault also refuses the start of a behavior."""
+
+    REFUSE = 0  # carry on, but start nothing new
+    BALANCE = 1  # end the behavior and stand
+    SETTLE = 2  # get low, then damp
+    DAMP = 3  # damp at once
+    ESTOP = 4
+
+
+@dataclass(frozen=True)
+class Fault:
+    reaction: Reaction
+    deadline: float  # s from the cause to the reaction, with policies at 50 Hz
+    meaning: str
+    distrusts: tuple[str, ...] = ()  # sources whose offers no longer count
+
+
+BLIND = (POLICY, STANDBY)  # no policy can balance without the IMU
+
+
+def _source_faults(source: str) -> dict[str, Fault]:
+    rows = {
+        "lost": (0.07, "was killed, froze or restarted, so its offer expired"),
+        "not_finite": (0.03, "gave an output that is not finite"),
+        "out_of_range": (0.03, "gave a target or gain far out of range, or an unknown joint"),
+        "jump": (0.03, "gave a target far from the one before"),
+        "overrun": (0.2, "took longer than its period, five times in a row"),
+    }
+    return {
+        f"{source}_{kind}": Fault(
+            Reaction.BALANCE, deadline, f"The {source} node {what}", (source,)
+        )
+        for kind, (deadline, what) in rows.items()
+    }
+
+
+FAULTS: dict[str, Fault] = {
+    **_source_faults(POLICY),
+    **_source_faults(STANDBY),
+    "no_balance": Fault(Reaction.SETTLE, 0.07, "No policy is left to balance the robot", BLIND),
+    "state_late": Fault(Reaction.DAMP, 0.07, "Joint states stopped: the plant died or froze"),
+    "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly while balancing"),
+    "state_out_of_order": Fault(Reaction.BALANCE, 0.004, "A joint state is older than the last"),
+    "state_not_finite": Fault(Reaction.DAMP, 0.004, "A joint state is not finite"),
+    "joint_missing": Fault(Reaction.DAMP, 0.004, "A joint state lacks a joint"),
+    "imu_late": Fault(Reaction.SETTLE, 0.06, "The IMU has fallen behind the joint states", BLIND),
+    "imu_frozen": Fault(Reaction.SETTLE, 0.11, "The IMU repeats exactly while balancing", BLIND),
+    "imu_out_of_order": Fault(Reaction.BALANCE, 0.004, "An IMU sample is older than the last"),
+    "imu_not_finite": Fault(
+        Reaction.SETTLE, 0.004, "An IMU sample is not finite, or no rotation", BLIND
+    ),
+    "clock_jump": Fault(Reaction.DAMP, 0.004, "Plant time jumped by more than 0.1 s"),
+    "plant_restarted": Fault(Reaction.DAMP, 0.004, "Joint states come from a new process"),
+    "controller_stalled": Fault(
+        Reaction.DAMP, 0.004, "The controller wakes from a freeze of over 0.1 s"
+    ),
+    "second_sender": Fault(
+        Reaction.BALANCE, 0.02, "Another node sends joint_command, and is ignored"
+    ),
+    "overspeed": Fault(Reaction.DAMP, 0.02, "A joint is faster than its no-load speed for 10 ms"),
+    "overtemperature": Fault(
+        Reaction.SETTLE, 0.12, "A winding passed its limit in spite of derating"
+    ),
+    "fall": Fault(Reaction.DAMP, 0.02, "Tilt or height left the behavior's envelope"),
+    "battery_low": Fault(Reaction.REFUSE, 0.12, "The battery is under 15%"),
+    "battery_empty": Fault(Reaction.SETTLE, 0.12, "The battery is under 5%"),
+    "heartbeat_lost": Fault(
+        Reaction.BALANCE, 1.03, "The operator's heartbeat, once heard, stopped for 1 s"
+    ),
+    "remote_estop": Fault(Reaction.ESTOP, 0.02, "The robot's own remote asked for an e-stop"),
+    "hardware": Fault(Reaction.DAMP, 0.02, "The driver reports a failure"),
+    "disk_full": Fault(Reaction.REFUSE, 1.0, "The flight log cannot be written"),
+    "recorder_lost": Fault(Reaction.REFUSE, 3.1, "The recorder was killed or froze"),
+}
+
+RaiseFault = Callable[[str, str], None]  # takes a key of FAULTS and the cause, in words

@@ -1,0 +1,70 @@
+"""The last word on every command: position, speed, torque and heat limits."""
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.end_stops import push_allowed
+from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
+from atlas_core.plant_port import damping
+from atlas_core.robot import Robot
+
+SPEED_LIMIT, SPEED_BAND = 0.95, 0.15  # of no-load speed: driving torque fades to zero over the band
+DERATING_BAND = 20.0  # K below a winding's limit, over which peak torque falls to continuous
+NOTICEABLE = 0.01  # of peak torque: a smaller cut is not reported
+
+
+class Limiter:
+    """Limits the torque that a setpoint would give in this state, by moving its target."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._top_speed = SPEED_LIMIT * robot.no_load_speed
+        self._band = SPEED_BAND * robot.no_load_speed
+        self.torque_limit = robot.peak_torque
+        self._largest_cut = np.zeros(len(robot.joints))
+
+    def derate(self, temperatures: Floats) -> None:
+        robot = self._robot
+        headroom = np.clip((robot.max_temperature - temperatures) / DERATING_BAND, 0, 1)
+        self.torque_limit = robot.peak_torque - (1 - headroom) * (
+            robot.peak_torque - robot.continuous_torque
+        )
+
+    def limit(self, setpoint: Floats, state: JointState) -> Floats:
+        """`setpoint` must be finite, with gains of at least zero. It is changed in place."""
+        robot, kp, kd, velocity = self._robot, setpoint[KP], setpoint[KD], state.velocity
+        push = (
+            kp * (setpoint[POSITION] - state.position) + kd * setpoint[VELOCITY] + setpoint[TORQUE]
+        )
+        drag = kd * velocity
+        allowed = push_allowed(push, state.position, robot.lower, robot.upper, robot.peak_torque)
+        highest = self.torque_limit * _share((self._top_speed - velocity) / self._band)
+        lowest = self.torque_limit * -_share((self._top_speed + velocity) / self._band)
+        cut = np.minimum(np.maximum(allowed, lowest + drag), highest + drag) - push
+        if cut.any():
+            # The target moves where it can, since some drivers carry no feed-forward torque.
+            stiff = kp >= 1.0
+            setpoint[POSITION] += stiff * cut / np.maximum(kp, 1.0)
+            setpoint[TORQUE] += ~stiff * cut
+            np.maximum(self._largest_cut, np.abs(cut), out=self._largest_cut)
+        return setpoint
+
+    def damping(self, state: JointState) -> Floats:
+        """Pure damping, softened for a joint so fast that it would exceed the torque limit."""
+        setpoint = damping(self._robot, state.position)
+        setpoint[KD] = np.minimum(setpoint[KD], self.torque_limit / (np.abs(state.velocity) + 1e-9))
+        return setpoint
+
+    def take_limited(self) -> list[str]:
+        """The joints whose commands were cut since the last call."""
+        limited = np.flatnonzero(self._largest_cut > NOTICEABLE * self._robot.peak_torque)
+        self._largest_cut[:] = 0
+        return [self._robot.joints[i] for i in limited]
+
+    def derated(self) -> list[str]:
+        robot = self._robot
+        return [robot.joints[i] for i in np.flatnonzero(self.torque_limit < robot.peak_torque)]
+
+
+def _share(ratio: Floats) -> Floats:
+    return np.minimum(np.maximum(ratio, 0.0), 1.0)  # np.clip takes three times as long

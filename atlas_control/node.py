@@ -1,0 +1,141 @@
+"""The controller node: a controller on the bus, with the services that operate the robot."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from atlas_control.controller import Controller
+from atlas_core import topics
+from atlas_core.behavior import Behavior
+from atlas_core.bus import Bus, unread
+from atlas_core.errors import AtlasError
+from atlas_core.messages import JointCommand, Level, Mode, Reply, Status
+from atlas_core.robot import Robot
+from atlas_core.timing import Every
+
+SLOW_PERIOD = 0.01  # s between looks at health and joint targets
+
+logger = logging.getLogger(__name__)
+
+
+class ControllerNode:
+    def __init__(
+        self,
+        robot: Robot,
+        behaviors: Mapping[str, Behavior],
+        sources: Sequence[str],
+        bus: Bus,
+        identity: str,
+        state_timeout: float,
+    ) -> None:
+        self._robot, self._identity = robot, identity
+        self.controller = controller = Controller(robot, behaviors, sources, bus, state_timeout)
+        self._supervisor = controller.supervisor
+        self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
+        self._offers = {source: bus.reader(topics.OFFERS[source]) for source in sources}
+        self._targets = bus.reader(topics.JOINT_TARGETS)
+        self._send_command = bus.publisher(topics.JOINT_COMMAND)
+        self._send_estimate = [bus.publisher(topics.ODOMETRY), bus.publisher(topics.TRANSFORMS)]
+        self._send_mode, self._send_grant = (
+            bus.publisher(topics.MODE),
+            bus.publisher(topics.IN_CONTROL),
+        )
+        self._send_status = bus.publisher(topics.BEHAVIOR_STATUS)
+        self._slow_due = Every(SLOW_PERIOD)
+        self._mode = self._target_problem = ""
+        self._owners: Mapping[str, str] | None = None
+        self._logged_faults = 0
+
+        bus.publisher(topics.ROBOT_DESCRIPTION)(robot.urdf.text)
+        descriptions = {name: behavior.description for name, behavior in behaviors.items()}
+        bus.publisher(topics.BEHAVIORS)(Status("behaviors", values=descriptions))
+        for name, behavior in behaviors.items():
+            bus.service(topics.start_service(name), partial(controller.start, behavior))
+        bus.service(topics.STOP, controller.stop)
+        bus.service(topics.ESTOP, self.estop, urgent=True)
+        bus.service(topics.RESET, self._reset)
+
+    @property
+    def time(self) -> float:
+        return self._supervisor.time
+
+    def step(self, now: float) -> bool:
+        """Returns whether a command was sent. `now` is the monotonic clock."""
+        controller = self.controller
+        state, imu = self._states(), self._imus()
+        offers = {name: offer for name, read in self._offers.items() if (offer := read())}
+        setpoint = controller.step(now, state, imu, offers)
+        if setpoint is not None and (answered := controller.sensors.state):
+            balancing = self._supervisor.balancing
+            joints, sender = self._robot.joints, self._identity
+            self._send_command(JointCommand(answered.stamp, joints, setpoint, sender, balancing))
+        # The rest can wait until the command is on its way.
+        if controller.estimate_is_new:
+            odometry = controller.estimator.odometry()
+            for send in self._send_estimate:
+                send(odometry)
+        if self._slow_due(now):
+            self._look_around(now)
+        self._announce()
+        return setpoint is not None
+
+    def estop(self) -> Reply:
+        self._supervisor.estop()
+        return Reply(True, "damping until reset")
+
+    def status(self) -> Status:
+        controller, supervisor = self.controller, self._supervisor
+        joint, temperature, _ = controller.health.hottest()
+        warnings = {
+            "waiting": controller.not_ready(),
+            "derated": ", ".join(controller.limiter.derated()),
+            "joint_targets": self._target_problem,
+        }
+        values = {name: text for name, text in warnings.items() if text}
+        level = Level.WARN if values else Level.OK
+        values |= {f"fault {name}": cause for name, cause in supervisor.faults.items()}
+        values |= {"mode": supervisor.mode, "hottest": f"{joint} {temperature:.0f} °C"}
+        if limited := controller.limiter.take_limited():
+            values["limited"] = ", ".join(limited)
+        if not math.isnan(controller.health.charge):
+            values["battery"] = f"{controller.health.charge:.0%}"
+        if supervisor.faults or supervisor.mode == Mode.ESTOP:
+            level = Level.ERROR
+        return Status("controller", level, "; ".join([supervisor.mode, *supervisor.faults]), values)
+
+    def _reset(self) -> Reply:
+        cleared = [*self._supervisor.faults, *(["estop"] * (self._supervisor.mode == Mode.ESTOP))]
+        self._supervisor.reset()
+        self.controller.health.expect_nobody()
+        self._logged_faults = 0
+        return Reply(True, f"cleared {', '.join(cleared)}" if cleared else "nothing was latched")
+
+    def _look_around(self, now: float) -> None:
+        controller = self.controller
+        if controller.health.check(now):
+            controller.limiter.derate(controller.health.temperatures)
+        for targets in unread(self._targets):
+            try:
+                controller.aim(targets)
+                self._target_problem = ""
+            except AtlasError as error:
+                if not self._target_problem:
+                    logger.warning("ignoring targets/joints: %s", error)
+                self._target_problem = str(error)
+
+    def _announce(self) -> None:
+        supervisor, owners = self._supervisor, self.controller.arbiter.owners
+        if owners != self._owners:
+            self._owners = owners
+            self._send_grant(" ".join(sorted(set(owners.values()))))
+        if supervisor.mode != self._mode:
+            self._mode = str(supervisor.mode)
+            self._send_mode(self._mode)
+            logger.info("mode: %s", self._mode)
+        while supervisor.news:
+            self._send_status(supervisor.news.pop(0))
+        if len(supervisor.faults) > self._logged_faults:
+            for name, cause in list(supervisor.faults.items())[self._logged_faults :]:
+                logger.error("fault %s: %s", name, cause)
+            self._logged_faults = len(supervisor.faults)

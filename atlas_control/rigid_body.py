@@ -1,0 +1,50 @@
+"""The robot's pinocchio model, addressed by joint name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pinocchio
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
+
+
+class RigidBody:
+    """Pinocchio stores a continuous joint as (cos, sin), and a free base first, as xyz and xyzw."""
+
+    def __init__(
+        self, robot: Robot, *, floating: bool, joints: Sequence[str] | None = None
+    ) -> None:
+        """If `joints` is given, all others are locked at zero."""
+        try:
+            root = [pinocchio.JointModelFreeFlyer()] if floating else []
+            model = pinocchio.buildModelFromXML(robot.urdf.text, *root)
+        except ValueError as error:
+            raise AtlasError(f"{robot.file.model}: pinocchio cannot read it: {error}") from None
+        names = list(robot.joints if joints is None else joints)
+        if locked := [model.getJointId(name) for name in robot.joints if name not in names]:
+            model = pinocchio.buildReducedModel(model, locked, pinocchio.neutral(model))
+        self.model, self.data = model, model.createData()
+
+        entries = [model.joints[model.getJointId(name)] for name in names]
+        self.columns = robot.indices(names)  # of its joints in the robot's arrays
+        self.velocity_rows = np.array([joint.idx_v for joint in entries], dtype=np.intp)
+        model.armature[self.velocity_rows] = robot.armature[self.columns]
+
+        # Each entry of a configuration is picked from [angles, cosines, sines, 0, 1].
+        count = len(robot.joints)
+        self._picks = 3 * count + pinocchio.neutral(model).astype(np.intp)
+        for joint, column in zip(entries, self.columns, strict=True):
+            picks = [column] if joint.nq == 1 else [count + column, 2 * count + column]
+            self._picks[joint.idx_q : joint.idx_q + joint.nq] = picks
+
+    def configuration(self, position: Floats) -> Floats:
+        """For the robot's joint positions, with the base at the origin."""
+        return np.concatenate((position, np.cos(position), np.sin(position), (0, 1)))[self._picks]
+
+    def velocity(self, joint_velocity: Floats) -> Floats:
+        """For the robot's joint velocities, with the base at rest."""
+        velocity = np.zeros(self.model.nv)
+        velocity[self.velocity_rows] = joint_velocity[self.columns]
+        return velocity

@@ -1,0 +1,100 @@
+"""Lets through only joint states and IMU samples that can be trusted."""
+
+import math
+
+import numpy as np
+
+from atlas_control.faults import RaiseFault
+from atlas_core.joint_order import arranged_state
+from atlas_core.messages import ImuSample, JointState
+from atlas_core.robot import Robot
+
+STATE_TIMEOUT = 0.05  # s of the monotonic clock
+IMU_TIMEOUT = 0.05  # s of plant time
+FROZEN_TIME = 0.1  # s; a live sensor on a balancing robot never repeats for so long
+MAX_GAP = 0.1  # s of plant time between two states
+ABSURD = 1e6  # a reading beyond this is as useless as an infinite one, and would overflow
+
+
+class SensorMonitor:
+    def __init__(self, robot: Robot, raise_fault: RaiseFault, state_timeout: float) -> None:
+        self._robot, self._raise, self._state_timeout = robot, raise_fault, state_timeout
+        self.state: JointState | None = None  # the last good one, in the robot's order
+        self.imu: ImuSample | None = None
+        self._heard = self._looked = math.inf  # monotonic
+        self._readings = {"state": (b"", 0.0), "imu": (b"", 0.0)}  # each with when it first came
+
+    def take(
+        self,
+        state: JointState | None,
+        imu: ImuSample | None,
+        now: float,
+        *,
+        active: bool,
+        balancing: bool,
+    ) -> JointState | None:
+        """The state to act on, if this is one. Gaps are no fault unless the robot is `active`."""
+        stalled, self._looked = now - self._looked > MAX_GAP, now
+        if state is not None:
+            state = self._check_state(state, active, stalled)
+        if state is not None:
+            self.state, self._heard = state, now
+        elif active and not stalled and self.is_silent(now):
+            self._raise("state_late", f"no usable joint state for {now - self._heard:.3f} s")
+        if imu is not None:
+            self._check_imu(imu)
+        if state is None or self.imu is None:
+            return None
+        if (lag := state.stamp - self.imu.stamp) > IMU_TIMEOUT and active:
+            self._raise("imu_late", f"the last usable IMU sample is {lag:.3f} s old")
+        self._check_frozen("state", state.position.tobytes() + state.velocity.tobytes(), balancing)
+        if lag < IMU_TIMEOUT:
+            self._check_frozen("imu", self.imu.angular_velocity.tobytes(), balancing)
+        return state
+
+    def is_silent(self, now: float) -> bool:
+        return self.state is None or now - self._heard > self._state_timeout
+
+    def _check_state(self, state: JointState, active: bool, stalled: bool) -> JointState | None:
+        joints, last = self._robot.joints, self.state
+        if state.names != joints and (missing := [j for j in joints if j not in state.names]):
+            self._raise("joint_missing", f"joint_states lacks {', '.join(missing[:5])}")
+            return None
+        state = arranged_state(state, joints)
+        if not _sane(state.position @ state.position + state.velocity @ state.velocity):
+            worst = np.argmax(np.abs(state.position) + np.abs(state.velocity))
+            self._raise("state_not_finite", f"the state of {joints[worst]} is not finite")
+            return None
+        if last is None:
+            return state
+        gap = state.stamp - last.stamp
+        if state.plant != last.plant:
+            self._raise("plant_restarted", f"the plant was '{last.plant}' and is '{state.plant}'")
+        elif -MAX_GAP <= gap <= 0:
+            self._raise("state_out_of_order", f"a joint state went back by {-gap:.3f} s")
+            return None
+        elif gap < 0 or (gap > MAX_GAP and active):
+            fault = "controller_stalled" if stalled and gap > 0 else "clock_jump"
+            self._raise(fault, f"plant time moved by {gap:+.3f} s between two ticks")
+        return state
+
+    def _check_imu(self, imu: ImuSample) -> None:
+        rates = imu.angular_velocity @ imu.angular_velocity + imu.acceleration @ imu.acceleration
+        if not (_sane(rates) and 0.9 < imu.orientation @ imu.orientation < 1.1):
+            self._raise("imu_not_finite", "an IMU sample is not finite, or has no unit quaternion")
+        elif self.imu and 0 < (back := self.imu.stamp - imu.stamp) <= MAX_GAP:
+            self._raise("imu_out_of_order", f"an IMU sample went back by {back:.3f} s")
+        else:
+            self.imu = imu
+
+    def _check_frozen(self, sensor: str, reading: bytes, balancing: bool) -> None:
+        assert self.state is not None
+        before, since = self._readings[sensor]
+        if reading != before or not balancing:
+            self._readings[sensor] = reading, self.state.stamp
+        elif self.state.stamp - since > FROZEN_TIME:
+            self._raise(f"{sensor}_frozen", f"the same reading for {FROZEN_TIME} s")
+
+
+def _sane(sum_of_squares: float) -> bool:
+    return sum_of_squares < ABSURD**2  # false for not-a-number too

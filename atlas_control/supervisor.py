@@ -1,0 +1,144 @@
+"""The state machine that owns the mode. It has no I/O, and knows faults only by their reaction.
+
+passive ─► hold ─► behavior ◄─► balance ─► park ─► settle ─► passive
+any mode ─► estop ─► (reset) ─► passive
+"""
+
+from collections.abc import Mapping
+
+from atlas_control.faults import FAULTS, Reaction
+from atlas_core.behavior import Behavior
+from atlas_core.messages import Level, Mode, Status
+
+CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
+SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
+REACTIONS = {"balance": Reaction.BALANCE, "settle": Reaction.SETTLE, "damp": Reaction.DAMP}
+LIMP = (Mode.PASSIVE, Mode.ESTOP)
+GOING_DOWN = (Mode.PARK, Mode.SETTLE)
+
+
+class Supervisor:
+    def __init__(self, behaviors: Mapping[str, Behavior]) -> None:
+        self._behaviors = behaviors
+        self.time = self.since = 0.0  # now, and when the mode began
+        self.mode: str = Mode.PASSIVE
+        self.balancing = False  # a policy carries the robot
+        self.faults: dict[str, str] = {}  # latched, with their causes
+        self.distrusted: set[str] = set()  # sources that wait for the captain's next start
+        self.running: Behavior | None = None
+        self.news: list[Status] = [Status("", message="idle", values={"state": "idle", "run": "0"})]
+        self._runs = 0
+
+    def objection(self, behavior: Behavior) -> str | None:
+        """Why the mode forbids this start, if it does."""
+        if self.mode == Mode.ESTOP:
+            return "the e-stop is latched; reset first"
+        if behavior.name == Mode.PARK:
+            return "the robot is passive already" if self.mode == Mode.PASSIVE else None
+        if self.faults:
+            name, cause = next(iter(self.faults.items()))
+            return f"the fault {name} is latched ({cause}); reset first"
+        if self.mode in GOING_DOWN:
+            return "the robot is parking"
+        if behavior.name == Mode.HOLD and self.balancing:
+            return "the robot is balancing, and would topple in a stiff pose; park first"
+        return None
+
+    def start(self, behavior: Behavior) -> None:
+        """The caller has checked `objection` and the entry conditions."""
+        self._interrupt(f"replaced by {behavior.name}")
+        self.running = behavior
+        self._runs += 1
+        self._announce(behavior, "running", "")
+        if behavior.name == Mode.PARK:
+            self._react(Reaction.SETTLE)
+        else:
+            self.distrusted.clear()
+            self._enter(behavior.name)
+
+    def stop(self) -> None:
+        if self.running and self.mode not in GOING_DOWN:
+            reaction = REACTIONS[self.running.on_stop]
+            self._interrupt("stopped")
+            self._react(reaction)
+
+    def estop(self) -> None:
+        self.finish("failed", "e-stop")
+        self._react(Reaction.ESTOP)
+
+    def reset(self) -> None:
+        self.faults.clear()
+        if self.mode == Mode.ESTOP:
+            self._enter(Mode.PASSIVE)
+
+    def lose_plant(self, cause: str) -> None:
+        """The robot is no longer where the behavior left it."""
+        self.finish("failed", cause)
+        self._react(Reaction.DAMP)
+
+    def fault(self, name: str, cause: str) -> None:
+        """Called for as long as the cause lasts, so that `reset` clears only what is over."""
+        self.faults.setdefault(name, cause)
+        fault = FAULTS[name]
+        self.distrusted.update(fault.distrusts)
+        reaction = fault.reaction
+        parking_anyway = self.mode in GOING_DOWN and reaction <= Reaction.SETTLE
+        if self.running and reaction > Reaction.REFUSE and not parking_anyway:
+            reaction = max(reaction, REACTIONS[self.running.on_fault])
+            self.finish("failed", f"{name}: {cause}")
+        self._react(reaction)
+        if self.mode == Mode.PARK and self.distrusted.issuperset(FAULTS["no_balance"].distrusts):
+            self._enter(Mode.SETTLE)
+
+    def advance(self, time: float) -> Behavior | None:
+        """Let time pass. Returns a successor that is now due to start."""
+        self.time = time
+        elapsed, running = time - self.since, self.running
+        if self.mode == Mode.PARK and elapsed >= CROUCH_TIME:
+            self._enter(Mode.SETTLE)
+        elif self.mode == Mode.SETTLE and elapsed >= SINK_TIME + SOFTEN_TIME:
+            self.finish("succeeded", "parked")
+            self._enter(Mode.PASSIVE)
+        elif running and running.duration is not None and elapsed >= running.duration:
+            self.finish("succeeded", "")
+            self._react(Reaction.BALANCE)
+            return self._behaviors.get(running.successor or "")
+        return None
+
+    def finish(self, state: str, reason: str) -> None:
+        if self.running:
+            self._announce(self.running, state, reason)
+            self.running = None
+
+    def _interrupt(self, reason: str) -> None:
+        """Only a behavior without an end of its own has done its job when it is told to stop."""
+        running = self.running
+        unfinished = running and (running.duration or running.name in (Mode.HOLD, Mode.PARK))
+        self.finish("failed" if unfinished else "succeeded", reason)
+
+    def _react(self, reaction: Reaction) -> None:
+        """No reaction ever wakes a limp robot, or brings back one that is going down."""
+        if reaction == Reaction.ESTOP:
+            self._enter(Mode.ESTOP)
+        elif self.mode in LIMP or reaction == Reaction.REFUSE:
+            return
+        elif reaction == Reaction.DAMP:
+            self._enter(Mode.PASSIVE)
+        elif self.mode in GOING_DOWN:
+            return
+        elif reaction == Reaction.SETTLE:
+            self._enter(Mode.PARK if self.balancing else Mode.SETTLE)
+        else:
+            self._enter(Mode.BALANCE if self.balancing else Mode.HOLD)
+
+    def _enter(self, mode: str) -> None:
+        if mode != self.mode:
+            self.mode, self.since = mode, self.time
+        if mode in (*LIMP, Mode.SETTLE):
+            self.balancing = False
+
+    def _announce(self, behavior: Behavior, state: str, reason: str) -> None:
+        level = Level.ERROR if state == "failed" else Level.OK
+        values = {"state": state, "reason": reason, "run": str(self._runs)}
+        message = f"{state}: {reason}" if reason else state
+        self.news.append(Status(behavior.name, level, message, values))

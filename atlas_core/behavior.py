@@ -1,0 +1,50 @@
+"""A behavior is a record: who drives which joints, when it may start, and how it ends."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from atlas_core.files import Record
+
+NAME_PATTERN = r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$"  # it becomes part of a ROS service's name
+
+
+class Entry(Record):
+    """What must hold for a behavior to start."""
+
+    configurations: list[str] = []  # any, if empty
+    max_tilt: PositiveFloat = 0.5  # rad of the base from upright
+    max_speed: PositiveFloat = 1.6  # m/s of the base
+    max_pose_error: PositiveFloat = 0.4  # rad from home, of its joints, unless already balancing
+    heat_margin: NonNegativeFloat = 20.0  # K by which every winding is below its limit
+
+
+class Envelope(Record):
+    """What must hold while it runs."""
+
+    max_tilt: PositiveFloat = 1.0  # rad; beyond it the robot has fallen
+    min_height: NonNegativeFloat = 0.4  # share of standing height; below it the robot has fallen
+    max_overshoot: PositiveFloat = 3.0  # rad by which a target may lie outside a joint's range
+    max_jump: PositiveFloat = 2.5  # rad by which a target may differ from the one before
+
+
+class Behavior(Record):
+    version: Literal[1]
+    name: str = Field(pattern=NAME_PATTERN, max_length=64)
+    description: str = ""
+    robot: str | None = None  # the name of the robot that it was made for
+    policy: Path | None = None  # relative to this record
+    sources: dict[str, Literal["policy", "posture"]] = {}  # by joint group; the rest hold a posture
+    entry: Entry = Entry()
+    envelope: Envelope = Envelope()
+    hand_over: float = Field(0.04, ge=0, le=2)  # s over which its commands are faded in
+    duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
+    successor: str | None = None  # started on success; else the robot returns to balancing
+    balances: bool = False  # at zero command its policy stands, so it can serve `balance` too
+    on_stop: Literal["balance", "settle", "damp"] = "balance"
+    on_fault: Literal["balance", "settle", "damp"] = "balance"  # the mildest reaction allowed
+
+    @property
+    def policy_groups(self) -> list[str]:
+        return [group for group, source in self.sources.items() if source == "policy"]

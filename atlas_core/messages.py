@@ -1,0 +1,103 @@
+"""What the nodes tell each other. Stamps are seconds of plant time; quaternions are wxyz."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+
+from atlas_core.arrays import Floats
+
+# The rows of a setpoint: torque = KP * (POSITION - q) + KD * (VELOCITY - dq) + TORQUE.
+POSITION, VELOCITY, TORQUE, KP, KD = range(5)
+SETPOINT_ROWS = 5
+
+
+class Mode(StrEnum):
+    """While a policy's behavior runs, the mode is that behavior's name instead."""
+
+    PASSIVE = "passive"  # damping only
+    HOLD = "hold"  # a stiff pose, which needs support
+    BALANCE = "balance"  # standing under a policy
+    PARK = "park"  # crouching under a policy, before it settles
+    SETTLE = "settle"  # sinking to the parked pose, and going soft
+    ESTOP = "estop"  # damping only, until a reset
+
+
+@dataclass(slots=True)
+class JointState:
+    stamp: float
+    names: tuple[str, ...]
+    position: Floats  # rad, unwrapped
+    velocity: Floats  # rad/s
+    torque: Floats  # N·m
+    plant: str = ""  # differs for each start of the plant's process
+    cradled: bool = False  # a simulator holds the robot at home until a controller has it
+
+
+@dataclass(slots=True)
+class ImuSample:
+    stamp: float
+    frame: str
+    orientation: Floats
+    angular_velocity: Floats  # rad/s, in the IMU's frame
+    acceleration: Floats  # m/s², in the IMU's frame; +g upwards at rest
+
+
+@dataclass(slots=True)
+class Odometry:
+    stamp: float
+    base_frame: str
+    position: Floats  # m
+    orientation: Floats
+    linear_velocity: Floats  # m/s, in the base frame
+    angular_velocity: Floats  # rad/s, in the base frame
+
+
+@dataclass(slots=True)
+class JointCommand:
+    stamp: float  # of the state that it answers
+    names: tuple[str, ...]
+    setpoint: Floats  # (SETPOINT_ROWS, joints)
+    sender: str
+    balancing: bool = False  # the robot carries itself, so a simulator may let go of it
+
+
+@dataclass(slots=True)
+class Offer:
+    """A source's wish for some joints. One without joints says that the source is ready."""
+
+    stamp: float  # of the state that it answers
+    names: tuple[str, ...]
+    setpoint: Floats
+    behavior: str
+    priority: int
+    lifetime: float  # s after the stamp
+
+
+@dataclass(slots=True)
+class JointValues:
+    """One number for each of some joints: a target, or a temperature."""
+
+    stamp: float
+    names: tuple[str, ...]
+    values: Floats
+
+
+class Level(IntEnum):
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    name: str
+    level: Level = Level.OK
+    message: str = ""
+    values: Mapping[str, str] = field(default_factory=dict)
+    stack: str = ""  # the namespace, since all stacks share /diagnostics
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    success: bool
+    message: str

@@ -1,0 +1,110 @@
+"""The plant's end of the bus, shared by the simulator and the hardware node.
+
+It trusts no controller: one sender at a time, only fresh and finite commands, and damping as
+soon as they stop.
+"""
+
+import math
+
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.bus import Bus, unread
+from atlas_core.joint_order import arranged
+from atlas_core.messages import (
+    KD,
+    KP,
+    POSITION,
+    SETPOINT_ROWS,
+    TORQUE,
+    VELOCITY,
+    ImuSample,
+    JointCommand,
+    JointState,
+    JointValues,
+    Level,
+    Status,
+)
+from atlas_core.robot import Robot
+from atlas_core.timing import ROUNDING, Every
+
+WATCHDOG = 0.02  # s from the state that the last command answered until the joints are damped
+HEALTH_PERIOD = 0.1  # s
+
+
+def damping(robot: Robot, position: Floats) -> Floats:
+    setpoint = np.zeros((SETPOINT_ROWS, len(robot.joints)))
+    setpoint[POSITION], setpoint[KD] = position, robot.kd
+    return setpoint
+
+
+def is_passive(setpoint: Floats) -> bool:
+    return not setpoint[[VELOCITY, TORQUE, KP]].any()
+
+
+class PlantPort:
+    def __init__(self, robot: Robot, bus: Bus, node: str) -> None:
+        self._robot, self._node = robot, node
+        self._commands = bus.reader(topics.JOINT_COMMAND)
+        self._send_state = bus.publisher(topics.JOINT_STATES)
+        self._send_imu = bus.publisher(topics.IMU)
+        self._send_temperatures = bus.publisher(topics.TEMPERATURES)
+        self._send_charge = bus.publisher(topics.BATTERY)
+        self._send_faults = bus.publisher(topics.FAULTS)
+        self.health_due = Every(HEALTH_PERIOD)
+        self._faults: dict[str, str] = {}
+        self._held: JointCommand | None = None
+        self._not_before = -math.inf
+
+    def publish(self, state: JointState, imu: ImuSample) -> None:
+        self._send_imu(imu)  # first, since the controller wakes on the joint states
+        self._send_state(state)
+
+    def publish_health(
+        self, time: float, temperatures: Floats | None, charge: float | None
+    ) -> None:
+        """Call when `health_due`. A figure that the robot does not report is None."""
+        if temperatures is not None:
+            self._send_temperatures(JointValues(time, self._robot.joints, temperatures))
+        if charge is not None:
+            self._send_charge(charge)
+        self._faults.clear()
+
+    def report(self, fault: str, cause: str) -> None:
+        """Tell the controller of a fault: at once, and then at most once a health period."""
+        if fault not in self._faults:
+            self._faults[fault] = cause
+            self._send_faults(Status(self._node, Level.ERROR, values={fault: cause}))
+
+    def dismiss(self, time: float) -> None:
+        """Take no orders until a controller has answered a state from `time` or later anew."""
+        self._held, self._not_before = None, time
+
+    def command(self, time: float, *, cradled: bool = False) -> JointCommand | None:
+        """What to do now, in the robot's joint order. None means damp.
+
+        A new sender must begin passive, unless the robot is `cradled`.
+        """
+        for command in unread(self._commands):
+            if not self._not_before - ROUNDING <= command.stamp:
+                continue
+            current = self._held is not None and command.sender == self._held.sender
+            setpoint = arranged(command.setpoint, command.names, self._robot.joints)
+            usable = np.isfinite(setpoint).all() and setpoint[KP:].min() >= 0
+            if not current and self._fresh(self._held, time):
+                self.report("second_sender", f"'{command.sender:.60}' also sends joint_command")
+            elif (
+                usable
+                and self._fresh(command, time)
+                and (current or cradled or is_passive(setpoint))
+            ):
+                self._held = JointCommand(
+                    command.stamp, self._robot.joints, setpoint, command.sender, command.balancing
+                )
+        return self._held if self._fresh(self._held, time) else None
+
+    def _fresh(self, command: JointCommand | None, time: float) -> bool:
+        # The plant's latency is part of the 20 ms, and a slow loop needs a few ticks of slack.
+        limit = max(WATCHDOG - self._robot.file.latency, 3 * self._robot.period)
+        return command is not None and -ROUNDING < time - command.stamp < limit - ROUNDING

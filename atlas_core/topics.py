@@ -1,0 +1,56 @@
+"""Every topic and service of the stack. Names are relative to its namespace."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from atlas_core import codecs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Topic(Generic[T]):
+    name: str
+    codec: codecs.Codec[T]
+    depth: int = 1  # how many unread messages a reader keeps
+    latched: bool = False
+
+
+# From the plant
+JOINT_STATES = Topic("joint_states", codecs.JOINT_STATE)
+IMU = Topic("imu", codecs.IMU)
+TEMPERATURES = Topic("joint_temperatures", codecs.JOINT_VALUES)
+BATTERY = Topic("battery", codecs.CHARGE)
+TRUE_ODOMETRY = Topic("sim/odom", codecs.ODOMETRY)
+CLOCK = Topic("/clock", codecs.CLOCK)
+
+# From the controller
+JOINT_COMMAND = Topic("joint_command", codecs.COMMAND, depth=8)
+ODOMETRY = Topic("odom", codecs.ODOMETRY)
+TRANSFORMS = Topic("/tf", codecs.TRANSFORM)
+MODE = Topic("mode", codecs.TEXT, latched=True)
+IN_CONTROL = Topic("in_control", codecs.TEXT, latched=True)
+BEHAVIOR_STATUS = Topic("behavior_status", codecs.STATUS, depth=16, latched=True)
+BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
+ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
+
+# From the policy nodes
+POLICY, STANDBY = "policy", "standby"
+OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+
+# From the captain
+VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
+STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
+HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
+JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
+HEARTBEAT = Topic("heartbeat", codecs.BEAT)
+
+# From any node
+FAULTS = Topic("faults", codecs.STATUS, depth=8)
+DIAGNOSTICS = Topic("/diagnostics", codecs.STATUSES, depth=32)
+
+STOP, ESTOP, RESET, SIM_RESET = "stop", "estop", "reset", "sim/reset"
+
+
+def start_service(behavior: str) -> str:
+    return f"behaviors/{behavior}/start"

@@ -1,0 +1,83 @@
+"""Finding behaviors: those that ship with Atlas, and those in users' files."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from atlas_core.behavior import Behavior
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import locate, parse, read_yaml
+from atlas_core.robot import Robot
+from atlas_policy.policy import YAML_SUFFIXES, Policy
+
+SHIPPED = Path(__file__).parent / "behaviors"
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A behavior with its policy loaded."""
+
+    behavior: Behavior
+    policy: Policy
+
+
+def shipped_records() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+
+
+def shipped_for(robot: Robot) -> list[str]:
+    """The names of the shipped behaviors that were made for this robot and configuration."""
+    records = [parse(Behavior, read_yaml(path), path) for path in shipped_records().values()]
+    return [
+        record.name
+        for record in records
+        if record.robot == robot.file.name
+        and robot.file.configuration in record.entry.configurations
+    ]
+
+
+def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
+    """`source` is a shipped behavior's name, a behavior record, a contract or an ONNX file."""
+    shipped = shipped_records()
+    path = shipped.get(source, Path(source))
+    if not path.suffix and not path.exists():
+        raise AtlasError(unknown("behavior", source, shipped))
+    data = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
+    if data is None or data.keys() & {"graph", "joints", "observations"}:
+        policy = Policy(path, robot, provider)
+        return Skill(_default_record(path, policy, robot), policy)
+
+    behavior = parse(Behavior, data, path)
+    if behavior.policy is None:
+        raise AtlasError(f"{path}: policy: this key is required")
+    if behavior.robot not in (None, robot.file.name):
+        raise AtlasError(f"{path}: made for the robot '{behavior.robot}', not '{robot.file.name}'")
+    policy = Policy(locate(behavior.policy, path), robot, provider)
+    driven = _driven_groups(policy, robot)
+    for group in behavior.sources:
+        if group not in robot.groups:
+            raise AtlasError(f"{path}: sources: {unknown('joint group', group, robot.groups)}")
+        if group in behavior.policy_groups and group not in driven:
+            raise AtlasError(f"{path}: sources: its policy drives no joint of '{group}'")
+    if not behavior.policy_groups:
+        behavior = behavior.model_copy(update={"sources": driven | behavior.sources})
+    return Skill(behavior, policy)
+
+
+def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
+    """A bare policy runs until it is stopped, and is taken to stand at zero command."""
+    name = "_".join(re.findall("[a-z0-9]+", path.stem.lower()[:50]))
+    record = {
+        "version": 1,
+        "name": name if name[:1].isalpha() else f"policy_{name}".rstrip("_"),
+        "description": f"The policy in {path.name}",
+        "policy": path,
+        "sources": _driven_groups(policy, robot),
+        "balances": robot.file.floating,
+    }
+    return parse(Behavior, record, path)
+
+
+def _driven_groups(policy: Policy, robot: Robot) -> dict[str, str]:
+    driven = set(robot.indices(policy.joints))
+    return {group: "policy" for group, members in robot.groups.items() if driven & set(members)}

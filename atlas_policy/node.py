@@ -1,0 +1,103 @@
+"""The policy node, which is also the standby node: runs the policy that the mode calls for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.bus import Bus
+from atlas_core.joint_order import arranged_state
+from atlas_core.messages import SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
+from atlas_core.robot import Robot
+from atlas_core.timing import Every
+from atlas_policy.commands import CommandInput
+from atlas_policy.library import Skill
+
+PRIORITIES = {topics.POLICY: 20, topics.STANDBY: 10}
+LIFETIME = 3  # periods for which an offer stands
+IDLE_PERIOD = 0.02  # s between looks at the mode while no policy runs
+
+
+class PolicyNode:
+    """Runs one policy at a time, at that policy's rate on plant time.
+
+    The standby runs its policy all the time, so that an offer to balance is always waiting.
+    """
+
+    def __init__(self, source: str, skills: Sequence[Skill], robot: Robot, bus: Bus) -> None:
+        self._source, self._robot = source, robot
+        self._skills = {skill.behavior.name: skill for skill in skills}
+        self._balancer = next((skill for skill in skills if skill.behavior.balances), None)
+        self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
+        self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
+        terms = {term.term for skill in skills for term in skill.policy.contract.observations}
+        self._estimates = bus.reader(topics.ODOMETRY) if "linear_velocity" in terms else None
+        self._commands = CommandInput(bus)
+        self._send = bus.publisher(topics.OFFERS[source])
+        self.schedule = Every(IDLE_PERIOD)
+        self.time = 0.0
+        self._mode: str | None = None
+        self._in_control: str | None = None
+        self._imu: ImuSample | None = None
+        self._velocity_imu: Floats = np.zeros(3)
+        self._running: Skill | None = None
+
+    def step(self) -> bool:
+        """Returns whether this state was one to act on."""
+        if (state := self._states()) is None:
+            return False
+        self.time = state.stamp
+        if not self.schedule(state.stamp):
+            return False
+        self._imu, self._mode = self._imus() or self._imu, self._modes() or self._mode
+        if (grant := self._grants()) is not None:
+            self._in_control = grant
+        if self._imu is None or self._mode is None or self._in_control is None:
+            return False  # it offers nothing until it hears all that it needs
+
+        before, self._running = self._running, self._choose(self._mode)
+        period = self._running.policy.period if self._running else IDLE_PERIOD
+        self.schedule.change_period(period)
+        self._listen(self._mode)
+        if self._running is None:
+            names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
+            offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
+        else:
+            afresh = self._running is not before or self._source not in self._in_control.split()
+            offer = self._infer(self._running, state, self._imu, afresh)
+        self._send(offer)
+        return True
+
+    def status(self) -> Status:
+        doing = f"running {self._running.behavior.name}" if self._running else "idle"
+        return Status(self._source, message=doing, values={"loaded": ", ".join(self._skills)})
+
+    def _choose(self, mode: str) -> Skill | None:
+        if self._source == topics.STANDBY:
+            return self._balancer
+        if mode in (Mode.BALANCE, Mode.PARK):
+            carries_on = self._running is not None and self._running.behavior.balances
+            return self._running if carries_on else self._balancer
+        return self._skills.get(mode)
+
+    def _listen(self, mode: str) -> None:
+        self._commands.listen(self.time, obey=mode not in tuple(Mode))
+        if mode == Mode.PARK:
+            self._commands.crouch()
+        elif mode in (Mode.PASSIVE, Mode.HOLD, Mode.ESTOP):
+            self._commands.forget()
+
+    def _infer(self, skill: Skill, state: JointState, imu: ImuSample, afresh: bool) -> Offer:
+        robot, policy, ranges = self._robot, skill.policy, skill.policy.contract.commands
+        if self._estimates and (estimate := self._estimates()):
+            swing = np.cross(estimate.angular_velocity, robot.imu_position)
+            self._velocity_imu = (estimate.linear_velocity + swing) @ robot.imu_rotation
+        steered = self._source == topics.POLICY and self._mode == skill.behavior.name
+        velocity = self._commands.velocity(self.time, ranges) if steered else np.zeros(3)
+        command = velocity, self._commands.next_height(policy.period, ranges)
+        state = arranged_state(state, robot.joints)
+        setpoint = policy.step(state, imu, self._velocity_imu, command, afresh=afresh)
+        behavior = skill.behavior.name if steered else Mode.BALANCE.value
+        priority, lifetime = PRIORITIES[self._source], LIFETIME * policy.period
+        return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -1,0 +1,26 @@
+"""Choosing how to render without a display. MuJoCo reads the choice when it is imported."""
+
+import os
+import subprocess
+import sys
+
+from atlas_core.errors import AtlasError
+
+PROBE = "import mujoco; mujoco.GLContext(16, 16).make_current()"
+
+
+def working_backend() -> str | None:
+    """Each is tried in a process of its own, since a broken one can crash."""
+    for backend in filter(None, dict.fromkeys([os.environ.get("MUJOCO_GL"), "egl", "osmesa"])):
+        environment = os.environ | {"MUJOCO_GL": backend}
+        probe = subprocess.run([sys.executable, "-c", PROBE], env=environment, capture_output=True)
+        if probe.returncode == 0:
+            return backend
+    return None
+
+
+def choose_backend() -> None:
+    """Call before anything imports MuJoCo."""
+    if (backend := working_backend()) is None:
+        raise AtlasError("video needs EGL or OSMesa; on Debian or Ubuntu, `apt install libosmesa6`")
+    os.environ["MUJOCO_GL"] = backend

@@ -1,0 +1,62 @@
+"""What a trial does to the plant, and what it reads from it."""
+
+import copy
+import math
+
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
+from atlas_sim.model import joint_addresses
+from atlas_sim.plant import Plant
+from atlas_sim.scenes import FLOOR
+from atlas_sim.walk_trial import Truth
+
+
+class Meddler:
+    def __init__(self, plant: Plant) -> None:
+        self._plant, model, robot = plant, plant.model, plant.robot
+        self._base = model.body(robot.urdf.base)
+        self._ours = model.body_rootid == self._base.id
+        self._heaviest = int(np.argmax(model.body_mass * self._ours))
+        self._floor = model.geom(FLOOR).id
+        feet = model.body_weldid[[model.body(foot).id for foot in robot.file.feet]]
+        self._not_foot = (self._ours & ~np.isin(model.body_weldid, feet))[model.geom_bodyid]
+        self._scratch = copy.copy(plant.data)
+
+    def load(self, kilograms: float) -> None:
+        """Add mass to the hands, or to the base of a robot without any."""
+        model, robot = self._plant.model, self._plant.robot
+        carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
+        model.body_mass[carriers] += kilograms / len(carriers)
+        mujoco.mj_setConst(model, self._scratch)
+
+    def push(self, force_world: Floats) -> None:
+        """The force stays until it is replaced."""
+        self._plant.data.xfrc_applied[self._heaviest, :3] = force_world
+
+    def is_clear(self, start: Floats, goal: Floats) -> bool:
+        """Whether the robot can go between two poses, all joints at one speed, untouched."""
+        model, data = self._plant.model, self._scratch
+        positions = joint_addresses(model, self._plant.robot.joints)[0]
+        for reach in np.linspace(0, np.abs(goal - start).max(), 9)[1:]:
+            data.qpos[positions] = start + np.clip(goal - start, -reach, reach)
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_collision(model, data)
+            if self._ours[model.geom_bodyid[data.contact.geom]].all(axis=1).any():
+                return False
+        return True
+
+    def truth(self) -> Truth:
+        data = self._plant.data
+        orientation, free = data.xquat[self._base.id], data.qvel[self._base.dofadr[0] :]
+        down = gravity_in_body(orientation)
+        forward, sideways, _ = in_heading_frame(free[:3], heading(orientation))
+        pairs = data.contact.geom
+        on_floor = pairs[(pairs == self._floor).any(axis=1)]
+        return Truth(
+            velocity=np.array([forward, sideways, -down @ free[3:6]]),
+            tilt=math.acos(max(-1.0, min(1.0, -down[2]))),
+            grounded=bool(self._not_foot[on_floor].any()),
+        )

@@ -1,0 +1,55 @@
+"""The sim node: a plant on the bus."""
+
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.bus import Bus
+from atlas_core.messages import Reply, Status
+from atlas_core.plant_port import HEALTH_PERIOD, PlantPort, damping, is_passive
+from atlas_core.timing import Every
+from atlas_sim.plant import Plant
+
+TRUTH_PERIOD = 0.01  # s, of sim/odom and /clock
+
+
+class SimNode:
+    def __init__(self, plant: Plant, bus: Bus, identity: str) -> None:
+        self.plant, self._identity = plant, identity
+        self._port = PlantPort(plant.robot, bus, "sim")
+        self._send_truth = bus.publisher(topics.TRUE_ODOMETRY)
+        self._send_clock = bus.publisher(topics.CLOCK)
+        self._truth_due = Every(TRUTH_PERIOD)
+        self._cradled = True
+        bus.service(topics.SIM_RESET, self._reset)
+
+    def step(self) -> None:
+        plant = self.plant
+        plant.step(self._setpoint())
+        state, imu = plant.sense()
+        state.plant, state.cradled = self._identity, self._cradled
+        self._port.publish(state, imu)
+        if self._truth_due(plant.time):
+            self._send_clock(plant.time)
+            self._send_truth(plant.true_odometry())
+        if self._port.health_due(plant.time):
+            plant.drain(HEALTH_PERIOD)
+            self._port.publish_health(plant.time, plant.temperatures, plant.charge)
+
+    def status(self) -> Status:
+        return Status("sim", message="supported" if self.plant.supported else "free")
+
+    def _setpoint(self) -> Floats:
+        command = self._port.command(self.plant.time, cradled=self._cradled)
+        if self._cradled and (command is None or is_passive(command.setpoint)):
+            return self.plant.holding_home()
+        self._cradled = False
+        if command is None:
+            return damping(self.plant.robot, self.plant.position)
+        if command.balancing:
+            self.plant.release()
+        return command.setpoint
+
+    def _reset(self) -> Reply:
+        self.plant.reset()
+        self._port.dismiss(self.plant.time + self.plant.robot.period)
+        self._cradled = True
+        return Reply(True, "the robot is back at its start, supported")

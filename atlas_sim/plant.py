@@ -1,0 +1,160 @@
+"""One simulated robot, with everything that stands between a command and a measurement."""
+
+from collections import deque
+
+import mujoco
+import numpy as np
+from transforms3d.quaternions import quat2mat
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.messages import KD, KP, TORQUE, ImuSample, JointState, Odometry
+from atlas_core.plant_port import damping
+from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_sim.model import (
+    IMU_SITE,
+    KD_COLUMN,
+    KP_COLUMN,
+    joint_addresses,
+    robot_spec,
+    standing_height,
+)
+from atlas_sim.scenes import add_scene
+
+SUPPORT = "support"
+IDLE_POWER = 200.0  # W drawn by computers and drives at rest
+
+
+def build_model(robot: Robot, scene: str) -> mujoco.MjModel:
+    """The robot in a scene, with its IMU and a support that can hold the base."""
+    spec = robot_spec(robot)
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # no silent teleport
+    sensor, site = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_SITE
+    for kind in (sensor.mjSENS_FRAMEQUAT, sensor.mjSENS_GYRO, sensor.mjSENS_ACCELEROMETER):
+        spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
+    try:
+        add_scene(spec, scene)
+        if robot.file.floating:
+            base = spec.body(robot.urdf.base)
+            base.pos = [0, 0, standing_height(spec.compile(), robot, robot.home)]
+            weld, body = mujoco.mjtEq.mjEQ_WELD, mujoco.mjtObj.mjOBJ_BODY
+            support = spec.add_equality(name=SUPPORT, type=weld, objtype=body, name1=base.name)
+            support.data[:7] = 0  # no anchor and no relative pose: as the model is built
+            support.solref = [4 * robot.period, 1]
+        return spec.compile()
+    except ValueError as error:
+        raise AtlasError(f"{robot.file.model}: MuJoCo cannot compile it: {error}") from None
+
+
+class Plant:
+    def __init__(self, robot: Robot, scene: str = "flat", seed: int = 0) -> None:
+        self.robot = robot
+        self.model = build_model(robot, scene)
+        self.data = mujoco.MjData(self.model)
+        self._rng = np.random.default_rng(seed)
+        self._positions, self._velocities = joint_addresses(self.model, robot.joints)
+        self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
+        self._gains = self.model.actuator_gainprm.T
+        resistance, torque_constant = self._gains[:2]
+        self._loss_per_torque_squared = resistance / torque_constant**2
+        noise, each = robot.file.noise, np.ones(len(robot.joints))
+        joint_noise = [
+            noise.position * each,
+            noise.velocity * each,
+            noise.torque * robot.peak_torque,
+        ]
+        imu_noise = [noise.orientation / 2] * 4 + [noise.gyro] * 3 + [noise.accelerometer] * 3
+        self._noise = np.concatenate([*joint_noise, imu_noise])
+        self._ticks = 0
+        self.reset()
+
+    @property
+    def time(self) -> float:
+        """Runs on through a reset, since ROS nodes take a clock that goes back badly."""
+        return self._ticks * self.robot.period
+
+    @property
+    def position(self) -> Floats:
+        return self.data.qpos[self._positions]
+
+    @property
+    def temperatures(self) -> Floats:
+        return AMBIENT_TEMPERATURE + self.data.act[self.model.actuator_actadr]
+
+    def reset(self) -> None:
+        """Back to the home pose, supported, cool and charged."""
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[self._positions] = self.robot.home
+        self.supported, self.charge = self.robot.file.floating, 1.0
+        self.applied = self.holding_home()
+        self._in_flight = deque([self.applied] * round(self.robot.file.latency / self.robot.period))
+        self._actuate()
+        mujoco.mj_forward(self.model, self.data)
+
+    def holding_home(self) -> Floats:
+        setpoint = damping(self.robot, self.robot.home)
+        setpoint[KP] = self.robot.kp
+        return setpoint
+
+    def release(self) -> None:
+        if self.supported:
+            self.data.eq_active[self.model.equality(SUPPORT).id] = self.supported = False
+
+    def step(self, setpoint: Floats) -> None:
+        """Advance one period. The whole setpoint is delayed, gains included."""
+        self._in_flight.append(setpoint)
+        self.applied = self._in_flight.popleft()
+        self._actuate()
+        # The halves in this order leave positions, contacts and sensors current.
+        mujoco.mj_step2(self.model, self.data)
+        mujoco.mj_step1(self.model, self.data)
+        self._ticks += 1
+
+    def drain(self, seconds: float) -> None:
+        """Take the present power from the battery for this long. Braking returns nothing."""
+        torque = self.data.actuator_force
+        motors = torque * self.data.actuator_velocity + self._loss_per_torque_squared * torque**2
+        joules = seconds * (IDLE_POWER + np.maximum(motors, 0).sum())
+        self.charge = max(0.0, self.charge - joules / (3600 * self.robot.file.battery_capacity))
+
+    def sense(self) -> tuple[JointState, ImuSample]:
+        data, count = self.data, len(self.robot.joints)
+        exact = (
+            self.position,
+            data.qvel[self._velocities],
+            data.actuator_force,
+            data.sensordata[:10],
+        )
+        noisy = np.concatenate(exact) + self._noise * self._rng.standard_normal(len(self._noise))
+        position, velocity, torque = noisy[:-10].reshape(3, count)
+        orientation, gyro, acceleration = noisy[-10:-6], noisy[-6:-3], noisy[-3:]
+        mujoco.mju_normalize4(orientation)
+        return (
+            JointState(self.time, self.robot.joints, position, velocity, torque),
+            ImuSample(self.time, self.robot.file.imu.frame, orientation, gyro, acceleration),
+        )
+
+    def true_odometry(self) -> Odometry:
+        base = self.data.body(self.robot.urdf.base)
+        linear, angular = np.zeros(3), np.zeros(3)
+        if self.robot.file.floating:
+            free = self.data.qvel[self.model.body_dofadr[base.id] :]
+            linear, angular = free[:3] @ quat2mat(base.xquat), free[3:6].copy()
+        pose = base.xpos.copy(), base.xquat.copy()
+        return Odometry(self.time, self.robot.urdf.base, *pose, linear, angular)
+
+    def check_damping(self, names: list[str], kd: Floats, owner: object) -> None:
+        """Refuse gains with which a saturated drive chatters: kd above 2 * inertia / time step."""
+        inverse_inertia = self.model.dof_invweight0[self._velocities[self.robot.indices(names)]]
+        for name, gain, limit in zip(
+            names, kd, 2 / (inverse_inertia * self.robot.period), strict=True
+        ):
+            if gain > limit:
+                raise AtlasError(
+                    f"{owner}: kd {gain:g} would make '{name}' chatter; "
+                    f"at {self.robot.file.rate:g} Hz its inertia allows {limit:.3g}"
+                )
+
+    def _actuate(self) -> None:
+        self._controls[:] = self.applied[: TORQUE + 1]
+        self._gains[KP_COLUMN], self._gains[KD_COLUMN] = self.applied[KP], self.applied[KD]

@@ -1,0 +1,58 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "atlas_humanoid"
+ROS_MESSAGES = [
+    "std",
+    "sensor",
+    "geometry",
+    "nav",
+    "trajectory",
+    "diagnostic",
+    "rosgraph",
+    "lifecycle",
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="A ROS 2 stack that runs and trains learned policies on humanoids",
+    license="MIT",
+    maintainer="The Atlas contributors",
+    maintainer_email="maintainers@atlas.example",
+    python_requires=">=3.11",
+    packages=find_packages(include=["atlas_*"]),
+    package_data={"atlas_core": ["robots/*"], "atlas_policy": ["behaviors/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.*")),
+        (f"share/{NAME}/urdf", glob("urdf/*")),
+        (f"lib/{NAME}", glob("libexec/*")),
+    ],
+    install_requires=[
+        "array-api-compat>=1.12",
+        "mujoco>=4.2,<5",
+        "numpy>=1.26",
+        "onnxruntime>=1.20",
+        "pin>=3",
+        "pydantic>=2.7,<3",
+        "ruamel.yaml>=0.18",
+        "transforms3d>=0.4.2",
+        "xacro>=2.1",
+    ],
+    extras_require={
+        # A community build of ROS 2, for machines that have none. Never mix it with a sourced ROS.
+        "ros": [
+            "ros-rclpy[fastrtps]",
+            "ros-std-srvs",
+            *(f"ros-{name}-msgs" for name in ROS_MESSAGES),
+        ],
+        "video": ["av>=14"],
+        "train": ["torch>=2.6", "rsl-rl-lib>=6.1,<7", "tensorboard", "onnx"],
+        "test": ["pytest>=7.4", "hypothesis", "onnx", "coverage"],
+        "lint": ["ruff", "mypy", "import-linter"],
+    },
+    entry_points={"console_scripts": ["atlas = atlas_bringup.cli:main"]},
+)
