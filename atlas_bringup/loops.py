@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 
 from atlas_bringup.shell import DIAGNOSTICS_PERIOD, Shell
 from atlas_bringup.stack import Stack
@@ -65,8 +63,8 @@ def run_controller(shell: Shell) -> None:
         shell.report(now, node.time, node.status)
 
 
-def run_policy(shell: Shell, source: str) -> None:
-    stack, bus = Stack(shell.options), shell.bus
+def run_policy(shell: Shell) -> None:
+    stack, bus, source = Stack(shell.options), shell.bus, shell.process.name
     if not stack.skills[source]:
         _idle(shell, Status(source, message="no policy is loaded"))
         return
@@ -92,11 +90,3 @@ def _idle(shell: Shell, status: Status) -> None:
         time.sleep(0.1)
         shell.bus.serve()
         shell.report(time.monotonic(), 0.0, lambda: status)
-
-
-LOOPS: dict[str, Callable[[Shell], None]] = {
-    "sim": run_sim,
-    "controller": run_controller,
-    "policy": partial(run_policy, source=topics.POLICY),
-    "standby": partial(run_policy, source=topics.STANDBY),
-}

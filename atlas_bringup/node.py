@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 
@@ -32,14 +33,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _run(name: str, arguments: Sequence[str]) -> None:
-    from atlas_bringup import loops
     from atlas_bringup.shell import Shell
 
     if name not in processes.ALL:
         raise AtlasError(unknown("node", name, processes.ALL))
     shell = Shell(processes.ALL[name], arguments)
     try:
-        loops.LOOPS[name](shell)
+        pkgutil.resolve_name(shell.process.loop)(shell)
     finally:
         shell.bus.close()
 

@@ -13,13 +13,17 @@ MAX_RESTARTS = 5  # of one node
 @dataclass(frozen=True)
 class Process:
     name: str
+    loop: str  # module:function, which is given the process's Shell
     priority: int  # under SCHED_FIFO; 0 is an ordinary process
+    lifecycle: bool = False
 
 
-SIM, HARDWARE = Process("sim", 40), Process("hardware", 40)
-CONTROLLER = Process("controller", 45)
-POLICY, STANDBY = Process("policy", 30), Process("standby", 35)
-RECORDER = Process("recorder", 0)
+SIM = Process("sim", "atlas_bringup.loops:run_sim", priority=40)
+HARDWARE = Process("hardware", "atlas_bringup.hardware_loop:run_hardware", 40, lifecycle=True)
+CONTROLLER = Process("controller", "atlas_bringup.loops:run_controller", priority=45)
+POLICY = Process("policy", "atlas_bringup.loops:run_policy", priority=30)
+STANDBY = Process("standby", "atlas_bringup.loops:run_policy", priority=35)
+RECORDER = Process("recorder", "atlas_bringup.recorder_loop:run_recorder", priority=0)
 ALL = {process.name: process for process in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER)}
 
 

@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from typing import Any
 
 from atlas_bringup.options import Options
 from atlas_bringup.processes import PARK_TIMEOUT, Process
@@ -23,9 +22,9 @@ logger = logging.getLogger(__name__)
 
 
 class Shell:
-    def __init__(self, process: Process, arguments: Sequence[str], **bus_options: Any) -> None:
-        self._process = process
-        self.bus = RosBus(process.name, arguments=arguments, **bus_options)
+    def __init__(self, process: Process, arguments: Sequence[str]) -> None:
+        self.process = process
+        self.bus = RosBus(process.name, arguments=arguments, lifecycle=process.lifecycle)
         self.options = Options.from_values(self.bus.parameters(asdict(Options())))
         self.identity = f"{process.name}-{os.getpid()}"
         self.interrupted_at = math.inf  # monotonic, of the first Ctrl-C
@@ -44,11 +43,11 @@ class Shell:
         signal.signal(signal.SIGINT, self._interrupt)
         signal.signal(signal.SIGTERM, self._terminate)
         # A loop that cannot keep up never sleeps, and would starve all below its priority.
-        if self._process.priority and options.real_time_factor <= 1 and not options.viewer:
+        if self.process.priority and options.real_time_factor <= 1 and not options.viewer:
             cpus = {int(cpu) for cpu in options.cpus.split(",") if cpu}
-            self._privileges = enter_real_time(self._process.priority, cpus)
+            self._privileges = enter_real_time(self.process.priority, cpus)
         refused = [name for name, outcome in self._privileges.items() if outcome == "not allowed"]
-        if refused and self._process.name == "controller":
+        if refused and self.process.name == "controller":
             logger.warning("no real-time %s: not allowed; see `atlas doctor`", " or ".join(refused))
 
     def running(self) -> bool:

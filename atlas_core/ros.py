@@ -19,6 +19,7 @@ from atlas_core.topics import Topic
 try:
     import rclpy
     import rclpy.exceptions
+    import rclpy.lifecycle
     import rclpy.node
     from rcl_interfaces.msg import ParameterDescriptor
     from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -52,8 +53,10 @@ class RosBus:
         name: str,
         namespace: str = "",
         arguments: Sequence[str] = (),
-        node_class: Callable[..., Any] = rclpy.node.Node,
+        *,
+        lifecycle: bool = False,
     ) -> None:
+        node_class = rclpy.lifecycle.LifecycleNode if lifecycle else rclpy.node.Node
         self._context = rclpy.Context()
         try:
             no_handlers = SignalHandlerOptions.NO  # rclpy's own would swallow SIGTERM

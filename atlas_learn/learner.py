@@ -13,7 +13,7 @@ from atlas_learn.walk.network import MarchingNetwork
 from atlas_learn.walk.task import WalkTask
 
 HORIZON = 24  # steps of each simulation between updates
-ENTROPY, KL = 0.003, 0.022  # both are annealed over the second half of a run
+ENTROPY, KL = 0.0015, 0.022  # both are annealed over the second half of a run
 
 
 class Learner:

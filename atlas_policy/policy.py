@@ -42,6 +42,7 @@ class Policy:
         self._action: Floats = np.zeros((1, len(self.joints)))
         self._turns: Floats = np.zeros(len(self.joints))
         self._started = 0.0
+        self._rehearse(robot)
 
     def step(
         self,
@@ -74,6 +75,13 @@ class Policy:
         setpoint[POSITION] = self._actions.targets(self._action[0]) + self._turns
         setpoint[POSITION, np.isinf(output[0])] = np.nan  # clipping must not hide a broken graph
         return setpoint
+
+    def _rehearse(self, robot: Robot) -> None:
+        """A first step loads code and allocates, which must not happen while the robot moves."""
+        still, zero = np.zeros(len(robot.joints)), np.zeros(3)
+        state = JointState(0.0, robot.joints, robot.home, still, still)
+        imu = ImuSample(0.0, "", np.array([1.0, 0, 0, 0]), zero, zero)
+        self.step(state, imu, zero, (zero, self.contract.commands.height[1]), afresh=True)
 
     def _check(self, robot: Robot) -> None:
         contract, width = self.contract, self._observer.width

@@ -1,0 +1,54 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from atlas_bringup.options import Options, limit_discovery
+from atlas_bringup.stack import Stack
+from atlas_core.robot import Robot
+
+ROOT = Path(__file__).resolve().parents[1]
+OUTSIDE_DATA = ROOT.parent / "shared" / "data"
+
+# A private domain, so that tests never meet a robot, or each other.
+os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
+limit_discovery("localhost")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    """Keeps flight logs out of the user's home."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session")
+def biped():
+    return Robot("biped")
+
+
+@pytest.fixture(scope="session")
+def biped_stack():
+    return Stack(Options())
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if not OUTSIDE_DATA.is_dir():
+        pytest.skip("other people's models and policies are not beside this checkout")
+    return OUTSIDE_DATA
+
+
+@pytest.fixture(scope="session")
+def g1_playground(outside_data, tmp_path_factory):
+    """A folder with our example's robot.yaml and joystick.yaml, and the files that they name."""
+    folder = tmp_path_factory.mktemp("g1")
+    shutil.copytree(ROOT / "examples" / "g1_playground", folder, dirs_exist_ok=True)
+    for source in ("robots/g1_playground", "policies/playground_g1"):
+        for path in (outside_data / source).iterdir():
+            (folder / path.name).symlink_to(path)
+    return folder
