@@ -1,0 +1,76 @@
+"""What a flight log holds."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
+
+from atlas_core import topics
+from atlas_core.files import Record
+from atlas_core.robot import Robot
+from atlas_core.topics import Topic
+
+METADATA_NAME = "atlas_flight_log"
+METADATA_KEY = "run"
+
+
+def _declared() -> Iterator[Topic[Any]]:
+    for value in vars(topics).values():
+        group = value.values() if isinstance(value, dict) else [value]
+        yield from (topic for topic in group if isinstance(topic, Topic))
+
+
+# /tf repeats odom, /clock repeats the stamps, and neither says which stack it is from.
+RECORDED = {
+    topic.name: topic for topic in _declared() if topic not in (topics.TRANSFORMS, topics.CLOCK)
+}
+
+
+class Entry(NamedTuple):
+    """One message. Times are nanoseconds of wall time, each on the clock of its own host."""
+
+    received: int
+    sent: int
+    topic: str  # a key of RECORDED
+    data: bytes  # CDR
+
+
+class Drive(Record):
+    actuator: str
+    peak_torque: float  # N·m
+    continuous_torque: float  # N·m
+    corner_speed: float  # rad/s
+    no_load_speed: float  # rad/s
+    max_temperature: float  # °C
+
+
+class Run(Record):
+    """It heads every segment, so that one can be read alone, and without the robot's files."""
+
+    version: Literal[1] = 1
+    robot: str = ""
+    namespace: str = "/"
+    directory: str = ""  # which relative paths among the options start from
+    options: dict[str, Any] = {}
+    drives: dict[str, Drive] = {}  # by joint
+
+    def full_name(self, topic: str) -> str:
+        return topic if topic.startswith("/") else f"{self.namespace.rstrip('/')}/{topic}"
+
+
+def drives_of(robot: Robot) -> dict[str, Drive]:
+    rows = robot.by_joint(robot.file.joints)
+    figures = Drive.model_fields.keys() - {"actuator"}
+    return {
+        joint: Drive(
+            actuator=rows[joint].actuator, **{name: getattr(robot, name)[i] for name in figures}
+        )
+        for i, joint in enumerate(robot.joints)
+    }
+
+
+@cache
+def typestore() -> Typestore:
+    return get_typestore(Stores.ROS2_JAZZY)

@@ -1,0 +1,77 @@
+"""Gives a cut segment the index and footer that other tools need."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from mcap.records import Channel, Message, Schema
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import replacing
+from atlas_data.flight_log import store
+from atlas_data.flight_log.bag_index import BAG_INDEX, write_bag_index
+from atlas_data.flight_log.segment import Unreadable, contents, is_whole, read_run, start_mcap
+
+
+def repair(path: Path) -> list[Path]:
+    """Mend a run's folder, or one file. Returns the files that needed it."""
+    folder = path if path.is_dir() else path.parent
+    try:
+        with store.claimed(folder) as free:
+            if not free:
+                raise AtlasError(f"{folder}: it is still being recorded or repaired")
+            return _repair(folder, store.segments(folder) if path.is_dir() else [path])
+    except OSError as error:
+        raise AtlasError(f"cannot repair {path}: {error.strerror}") from None
+
+
+def repair_all(root: Path) -> None:
+    """Whatever can be mended now. The rest waits for the next start, or for a person."""
+    for folder in reversed(store.runs(root)):
+        with suppress(AtlasError):
+            repair(folder)
+
+
+def _repair(folder: Path, files: list[Path]) -> list[Path]:
+    mended, problems = [], []
+    for file in files:
+        try:
+            if not is_whole(file):
+                _rewrite(file)
+                mended.append(file)
+        except AtlasError as error:
+            problems.append(error)  # one hopeless file must not hold up the others
+    listed = store.segments(folder)
+    if set(files) & set(listed) and (mended or not (folder / BAG_INDEX).exists()):
+        write_bag_index(folder, listed)
+    if problems:
+        raise problems[0]
+    return mended
+
+
+def _rewrite(path: Path) -> None:
+    """The copy replaces the original only once it is on the disk, and drops none of its bytes."""
+    run = read_run(path)
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        shutil.copymode(path, scratch)
+        writer = start_mcap(stream, run)
+        schemas, channels = dict[int, int](), dict[int, int]()
+        for record in contents(path):
+            match record:
+                case Message() if record.channel_id in channels:
+                    channel = channels[record.channel_id]
+                    writer.add_message(channel, record.log_time, record.data, record.publish_time)
+                case Schema():
+                    schemas[record.id] = writer.register_schema(
+                        record.name, record.encoding, record.data
+                    )
+                case Channel() if record.schema_id in schemas:
+                    schema = schemas[record.schema_id]
+                    channels[record.id] = writer.register_channel(
+                        record.topic, record.message_encoding, schema, record.metadata
+                    )
+                case Unreadable():
+                    writer.add_attachment(0, 0, "unreadable", "", record.data)
+                case _:
+                    raise AtlasError(f"{path}: too damaged to mend: its list of topics is lost")
+        writer.finish()

@@ -1,0 +1,98 @@
+"""The folder of all runs: finding them, and keeping their total under a cap."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from atlas_core.errors import AtlasError
+from atlas_data.flight_log.bag_index import write_bag_index
+from atlas_data.flight_log.segment import read_run
+
+RUN_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z")
+SEGMENT_NAME = re.compile(r"segment_\d{6}\.mcap")
+
+
+def logs_folder(option: str = "") -> Path:
+    if option:
+        return Path(os.path.expanduser(option)).absolute()
+    state = Path(os.environ.get("XDG_STATE_HOME", ""))
+    return (state if state.is_absolute() else Path.home() / ".local/state") / "atlas/logs"
+
+
+def new_run_name() -> str:
+    """In UTC, so that the names sort by age all year."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%fZ}"
+
+
+def segment_name(number: int) -> str:
+    return f"segment_{number:06}.mcap"
+
+
+def runs(root: Path) -> list[Path]:
+    """Oldest first."""
+    return [path for path in _named(root, RUN_NAME) if os.path.isdir(path)]
+
+
+def segments(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return [path for path in _named(folder, SEGMENT_NAME) if os.path.isfile(path)]
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[bool]:
+    """Whether we may change this run. The kernel ends a claim when its process dies."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            free = True
+        except BlockingIOError:
+            free = False
+        yield free
+    finally:
+        os.close(descriptor)
+
+
+def prune(root: Path, limit: int, own: Path) -> None:
+    """Delete the oldest segments until at most `limit` bytes are left.
+
+    `own` is the caller's run, with no segment open. Other recorders' runs are left to them.
+    """
+    # Our own goes last even if the clock was wrong when it began.
+    folders = [folder for folder in runs(root) if folder != own and not folder.is_symlink()]
+    sizes = {folder: _sizes(folder) for folder in [*folders, own]}
+    excess = sum(sum(run.values()) for run in sizes.values()) - limit
+    for folder, run in sizes.items():
+        if excess <= 0:
+            return
+        with suppress(OSError, AtlasError), claimed(folder) as free:
+            if not run or not (free or folder == own):
+                continue
+            for path, size in run.items():
+                if excess > 0:
+                    path.unlink()
+                    excess -= size
+            write_bag_index(folder, segments(folder))
+            if folder != own:
+                folder.rmdir()  # which fails, as it should, if anything is left in it
+
+
+def _sizes(folder: Path) -> dict[Path, int]:
+    """Of the files that are ours by both name and content."""
+    sizes = {}
+    for path in segments(folder):
+        with suppress(OSError, AtlasError):
+            if not path.is_symlink() and read_run(path):
+                sizes[path] = path.stat().st_size
+    return sizes
+
+
+def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if pattern.fullmatch(name)]
+    except OSError:
+        return []
