@@ -9,6 +9,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import Record, locate, parse, read_yaml
 
 MAX_EXTENDS = 8
+BUILT_IN = Path(__file__).parent / "robots"
 
 
 class Actuator(Record):
@@ -76,6 +77,7 @@ class RobotFile(Record):
     cameras: dict[str, Camera] = {}
     surfaces: dict[str, Surface] = {}
     noise: Noise = Noise()
+    drivers: dict[str, dict[str, Any]] = {}  # by name; each driver checks its own settings
 
 
 def read_robot_file(path: Path) -> RobotFile:
@@ -90,7 +92,9 @@ def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
         return data
     if levels_left == 0:
         raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
-    parent = locate(str(data.pop("extends")), path)
+    name = str(data.pop("extends"))
+    shipped = {file.stem: file for file in BUILT_IN.glob("*.yaml")}
+    parent = shipped.get(name) or locate(name, path)
     return _merge(_read_with_parents(parent, levels_left - 1), data)
 
 
