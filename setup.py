@@ -58,5 +58,11 @@ setup(
         "test": ["pytest>=7.4", "hypothesis", "onnx", "coverage"],
         "lint": ["ruff", "mypy", "import-linter"],
     },
-    entry_points={"console_scripts": ["atlas = atlas_bringup.cli:main"]},
+    entry_points={
+        "console_scripts": ["atlas = atlas_bringup.cli:main"],
+        "atlas_humanoid.drivers": [
+            "ros2_control = atlas_control.hardware.ros2_control:Ros2ControlDriver",
+            "unitree = atlas_control.hardware.unitree:UnitreeDriver",
+        ],
+    },
 )

@@ -5,6 +5,7 @@ import numpy as np
 from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
 from atlas_control.estimator import Estimator
+from atlas_control.hardware.registry import load_driver
 from atlas_sim.plant import Plant
 from atlas_sim.viewer import check_display
 
@@ -13,6 +14,9 @@ def preflight(options: Options) -> Stack:
     stack = Stack(options)
     robot = stack.robot
     Estimator(robot)
+    if options.driver:
+        load_driver(options.driver, robot, options.interface)
+        return stack  # the rest is about simulation
     if options.viewer:
         check_display()
     plant = Plant(robot, options.scene)

@@ -1,0 +1,122 @@
+"""The driver for ros2_control's topic interface.
+
+That carries no gains. So each command is the position or the effort that gives, in the last
+state, the torque that the setpoint asks for.
+"""
+
+import math
+import time
+
+import numpy as np
+from transforms3d.quaternions import mat2quat
+
+from atlas_control.hardware.driver import Driver, Inertial, Reading
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.joint_order import arranged_state
+from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
+from atlas_core.robot import Robot
+from atlas_core.wire.link import Link
+from atlas_core.wire.ros2_control import RobotTopics
+
+ABSENT = np.empty(0)
+GRAVITY = 9.81  # m/s²
+MAX_REORDERING = 0.1  # s; a stamp that is further back is a clock that was set
+MAX_BLIND_WRITES = 5  # commands worked out from one state
+LAST_WORDS = 10  # copies of the final command, since the robot's reader may drop any
+BATTERY_TIMEOUT = 5.0  # s
+
+
+class Ros2ControlDriver(Driver):
+    def __init__(self, robot: Robot, interface: str) -> None:
+        super().__init__(robot, interface)
+        if interface:
+            raise AtlasError(
+                "the ros2_control driver takes no --interface: name the robot's topics in the "
+                "robot file, and give --discovery subnet if it is on another computer"
+            )
+        self._topics = names = RobotTopics(robot)
+        imu = f" and {names.imu.name}" if robot.file.floating else ""
+        self.source = (
+            f"on {names.states.name}{imu}; on another computer it needs --discovery subnet"
+        )
+        self._state: JointState | None = None
+        self._imu_stamp = self._charge_stamp = -math.inf
+        self._charge: float | None = None
+        self._blind_writes = 0
+        mounting = robot.imu_rotation  # what an IMU on a fixed, level base would read
+        self._level = Inertial(mat2quat(mounting), np.zeros(3), GRAVITY * mounting[2])
+
+    def connect(self, ros: Link) -> None:
+        self._ros, self._states = ros, ros.reader(self._topics.states)
+        self._imus, self._charges = ros.reader(self._topics.imu), ros.reader(self._topics.battery)
+
+    def read(self, timeout: float) -> Reading | None:
+        robot, name = self.robot, self._topics.states.name
+        self._ros.wait(self._topics.states, timeout)
+        if (state := self._states()) is None:
+            return None
+        if state.names != robot.joints and (missing := set(robot.joints) - set(state.names)):
+            raise AtlasError(f"{name} lacks {', '.join(sorted(missing)[:5])}")
+        if self._state and _stale(state.stamp, self._state.stamp):
+            raise AtlasError(f"a state on {name} is stale: its stamp does not advance")
+        state = arranged_state(state, robot.joints)
+        if np.isfinite(state.position + state.velocity).all():  # else the node drops it
+            self._state, self._blind_writes = state, 0
+        if (charge := self._charges()) is not None and 0 <= charge <= 1:
+            self._charge, self._charge_stamp = charge, state.stamp
+        charge = self._charge if abs(state.stamp - self._charge_stamp) < BATTERY_TIMEOUT else None
+        return Reading(state.position, state.velocity, state.torque, self._imu(), charge=charge)
+
+    def take_control(self) -> None:
+        self._send = self._ros.publisher(self._topics.commands)
+
+    def write(self, setpoint: Floats) -> None:
+        robot, state = self.robot, self._state
+        assert state is not None
+        self._blind_writes += 1
+        if self._blind_writes > MAX_BLIND_WRITES:
+            self._rest()
+            return
+        torque = (
+            setpoint[KP] * (setpoint[POSITION] - state.position)
+            + setpoint[KD] * (setpoint[VELOCITY] - state.velocity)
+            + setpoint[TORQUE]
+        )
+        if self._topics.command == "effort":
+            self._command(ABSENT, ABSENT, np.clip(torque, -robot.peak_torque, robot.peak_torque))
+            return
+        # The drives are taken to have the robot file's gains. One without kp follows a velocity.
+        push, stiff = torque + robot.kd * state.velocity, robot.kp > 0
+        position = state.position + stiff * push / np.where(stiff, robot.kp, 1.0)
+        self._command(position, ~stiff * push / robot.kd, ABSENT)
+
+    def let_go(self, damping: Floats) -> None:
+        for _ in range(LAST_WORDS):
+            self._rest()
+            time.sleep(self.robot.period)
+
+    def _rest(self) -> None:
+        """Damping needs fresh states. A braking torque that stayed on would drive the joint."""
+        assert self._state is not None
+        zero = np.zeros(len(self.robot.joints))
+        if self._topics.command == "effort":
+            self._command(ABSENT, ABSENT, zero)
+        else:
+            self._command(self._state.position, zero, ABSENT)
+
+    def _command(self, position: Floats, velocity: Floats, effort: Floats) -> None:
+        assert self._state is not None
+        self._send(JointState(self._state.stamp, self.robot.joints, position, velocity, effort))
+
+    def _imu(self) -> Inertial | None:
+        if not self.robot.file.floating:
+            return self._level
+        if (imu := self._imus()) is None or _stale(imu.stamp, self._imu_stamp):
+            return None
+        self._imu_stamp = imu.stamp
+        return Inertial(imu.orientation, imu.angular_velocity, imu.acceleration)
+
+
+def _stale(stamp: float, last: float) -> bool:
+    return 0 <= last - stamp <= MAX_REORDERING

@@ -1,0 +1,150 @@
+"""The driver for Unitree's humanoids."""
+
+import importlib
+import os
+import socket
+import time
+
+import numpy as np
+
+from atlas_control.hardware.driver import Driver, Inertial, Reading
+from atlas_control.hardware.unitree_switcher import release_built_in_controller
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY
+from atlas_core.robot import Robot
+from atlas_core.wire import unitree
+from atlas_core.wire.link import LOOPBACK, Link
+from atlas_core.wire.unitree_settings import button_mask, read_settings
+
+FIELDS = {"q": POSITION, "dq": VELOCITY, "tau": TORQUE, "kp": KP, "kd": KD}
+LISTEN_TIME = 0.1  # s for which nobody else may command the robot before we do
+LAST_WORDS = 10  # copies of the final damping command, since the robot's reader may drop any
+DEAD_ZONE = 0.1  # of a stick's travel
+MAX_REORDERING = 100  # ms; a tick that is further back is a robot that has restarted
+BATTERY_TIMEOUT = 5000  # ms of the robot's tick
+
+
+class UnitreeDriver(Driver):
+    def __init__(self, robot: Robot, interface: str) -> None:
+        super().__init__(robot, interface)
+        settings, self._slots = read_settings(robot)
+        self._settings = settings
+        _check_interface(interface)
+        if settings.simulator and interface != LOOPBACK:
+            raise AtlasError(
+                f"{robot.path}: drivers.unitree: 'simulator' turns safety checks off, "
+                f"so it works only with --interface {LOOPBACK}"
+            )
+        if os.environ.get("RMW_IMPLEMENTATION") == "rmw_cyclonedds_cpp":
+            raise AtlasError(
+                "the unitree driver brings its own Cyclone DDS, and two in a process can crash; "
+                "set RMW_IMPLEMENTATION=rmw_fastrtps_cpp"
+            )
+        self._dds = importlib.import_module("atlas_core.wire.unitree_dds")  # it needs an extra
+        self.source = f"on '{interface}' in DDS domain {settings.domain}; is the robot on?"
+        self._estop, self._dead_man = button_mask(settings.estop), button_mask(settings.dead_man)
+        self._command = unitree.COMMAND_FRAME.blank()
+        self._command["mode_pr"] = unitree.PITCH_ROLL
+        self._command["motor_cmd"]["mode"][self._slots] = 1  # enabled
+        self._tick: int | None = None
+        self._charge: float | None = None
+        self._charge_tick = 0
+
+    def connect(self, ros: Link) -> None:
+        self._link: Link = self._dds.UnitreeLink(self.interface, self._settings.domain)
+        self._states = self._link.reader(unitree.STATES)
+        self._batteries = self._link.reader(unitree.BATTERY)
+        self._rivals = self._link.reader(unitree.COMMANDS)
+
+    def read(self, timeout: float) -> Reading | None:
+        self._link.wait(unitree.STATES, timeout)
+        if (data := self._states()) is None:
+            return None
+        state = unitree.STATE_FRAME.decode(data, check_crc=not self._settings.simulator)
+        variant, tick = int(state["mode_machine"]), int(state["tick"])
+        self._check_variant(variant)
+        self._check_tick(tick)
+        self._command["mode_machine"] = variant  # the robot ignores a command without it
+        motors, imu = state["motor_state"], state["imu_state"]
+        position, velocity, torque = (
+            motors[field][self._slots].astype(float) for field in ("q", "dq", "tau_est")
+        )
+        inertial = (imu[key].astype(float) for key in ("quaternion", "gyroscope", "accelerometer"))
+        buttons, left_x, right_x, _, left_y = unitree.REMOTE.unpack(state["wireless_remote"])
+        steering = buttons & self._dead_man == self._dead_man
+        return Reading(
+            position,
+            velocity,
+            torque,
+            Inertial(*inertial),
+            temperatures=motors["temperature"].max(axis=1)[self._slots].astype(float),
+            charge=self._read_charge(tick),
+            estop=buttons & self._estop == self._estop,
+            sticks=self._velocity(np.array([left_y, -left_x, -right_x])) if steering else None,
+            warning=self._motor_codes(motors["motorstate"][self._slots]),
+        )
+
+    def take_control(self) -> None:
+        if not self._settings.simulator:
+            release_built_in_controller(self._link)
+        self._send = self._link.publisher(unitree.COMMANDS)
+        time.sleep(LISTEN_TIME)  # for commands that were under way
+        self._rivals()
+        self._link.wait(unitree.COMMANDS, LISTEN_TIME)
+        if self._rivals() is not None:
+            raise AtlasError(f"another program is sending {unitree.COMMANDS.name}; stop it first")
+
+    def write(self, setpoint: Floats) -> None:
+        motors = self._command["motor_cmd"]
+        for field, row in FIELDS.items():
+            motors[field][self._slots] = setpoint[row]
+        self._send(unitree.COMMAND_FRAME.encode(self._command))
+
+    def let_go(self, damping: Floats) -> None:
+        for _ in range(LAST_WORDS):
+            self.write(damping)
+            time.sleep(self.robot.period)
+
+    def _check_variant(self, variant: int) -> None:
+        expected = self._settings.variants
+        if variant not in expected and not (self._settings.simulator and variant == 0):
+            raise AtlasError(
+                f"it is variant {variant} (mode_machine), and {self.robot.path} "
+                f"describes variant {' or '.join(map(str, expected))}"
+            )
+
+    def _check_tick(self, tick: int) -> None:
+        if self._settings.simulator and tick == 0:
+            return  # Unitree's Python simulator does not count
+        if self._tick is not None and (self._tick - tick) % 2**32 <= MAX_REORDERING:
+            raise AtlasError(f"a state is stale: its tick is {tick}, after {self._tick}")
+        self._tick = tick
+
+    def _read_charge(self, tick: int) -> float | None:
+        if (data := self._batteries()) and len(data) == unitree.BATTERY_STATE.itemsize:
+            percent = np.frombuffer(data, unitree.BATTERY_STATE)[0]["soc"]
+            self._charge, self._charge_tick = int(percent) / 100, tick
+        return self._charge if (tick - self._charge_tick) % 2**32 < BATTERY_TIMEOUT else None
+
+    def _velocity(self, sticks: Floats) -> Floats:
+        if not np.isfinite(sticks).all():
+            return np.zeros(3)
+        travel = np.clip((np.abs(sticks) - DEAD_ZONE) / (1 - DEAD_ZONE), 0, 1)
+        return np.sign(sticks) * travel * self._settings.stick_speeds
+
+    def _motor_codes(self, codes: Floats) -> str:
+        """Only a warning: which codes are grave is not published, and damping drops the robot."""
+        joints = self.robot.joints
+        return ", ".join(f"{joints[i]} reports {codes[i]:#x}" for i in codes.nonzero()[0])
+
+
+def _check_interface(interface: str) -> None:
+    present = [name for _, name in socket.if_nameindex()]
+    if not interface:
+        raise AtlasError(
+            "the unitree driver needs --interface, the network interface that leads to the robot; "
+            f"this machine has: {', '.join(present)}"
+        )
+    if interface not in present:
+        raise AtlasError(unknown("network interface", interface, present))

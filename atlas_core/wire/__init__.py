@@ -1,0 +1,1 @@
+"""Other people's protocols, shared by each driver and its emulator."""

@@ -1,0 +1,56 @@
+"""What a robot file says under `drivers: {unitree: ...}`."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, field_validator
+
+from atlas_core.arrays import Indices
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import Record, parse
+from atlas_core.robot import Robot
+from atlas_core.wire.unitree import BUTTONS, SLOTS
+
+
+def button_mask(names: Iterable[str]) -> int:
+    mask = 0
+    for name in names:
+        if name not in BUTTONS:
+            raise ValueError(unknown("button", name, BUTTONS))
+        mask |= 1 << BUTTONS.index(name)
+    return mask
+
+
+class UnitreeSettings(Record):
+    motors: list[str | None] = Field(max_length=SLOTS)  # the joint in each slot, or null
+    variants: list[int] = Field(min_length=1)  # the values of mode_machine that the file describes
+    domain: int = Field(0, ge=0, le=232)  # of DDS
+    estop: list[str] = Field(["L2", "B"], min_length=1)  # buttons, pressed together
+    dead_man: list[str] = Field(["R1"], min_length=1)  # held, for the sticks to count
+    # Forward and sideways (m/s) and turn (rad/s), at full stick.
+    stick_speeds: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0.6, 0.3, 0.8)
+    simulator: bool = False  # unitree_mujoco, which has no CRC and no motion switcher
+
+    @field_validator("estop", "dead_man")
+    @classmethod
+    def _known_buttons(cls, names: list[str]) -> list[str]:
+        button_mask(names)
+        return names
+
+
+def read_settings(robot: Robot) -> tuple[UnitreeSettings, Indices]:
+    """The settings, and the motor slot of each of the robot's joints."""
+    where = f"{robot.path}: drivers.unitree"
+    if "unitree" not in robot.file.drivers:
+        raise AtlasError(
+            f"{where}: this key is required; for a G1, give --robot a file that "
+            "says `extends: unitree_g1` and names your model"
+        )
+    settings = parse(UnitreeSettings, robot.file.drivers["unitree"], where)
+    for name in settings.motors:
+        if name is not None and name not in robot.joints:
+            raise AtlasError(f"{where}: motors: {unknown('joint', name, robot.joints)}")
+    for joint in robot.joints:
+        if (count := settings.motors.count(joint)) != 1:
+            raise AtlasError(f"{where}: motors: '{joint}' must be in one slot, and is in {count}")
+    return settings, np.array([settings.motors.index(joint) for joint in robot.joints])

@@ -1,0 +1,237 @@
+"""The unitree driver: its bytes, and the stack on the emulated G1 in lockstep."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hardware_rig import Rig, Wire, g1_file
+
+from atlas_bringup.options import Options
+from atlas_bringup.stack import Stack
+from atlas_control.hardware import unitree as driver_module
+from atlas_control.hardware import unitree_switcher
+from atlas_control.hardware.registry import load_driver
+from atlas_control.supervisor import CROUCH_TIME, SINK_TIME, SOFTEN_TIME
+from atlas_core import topics
+from atlas_core.errors import AtlasError
+from atlas_core.messages import KD, KP, Mode
+from atlas_core.robot import Robot
+from atlas_core.wire import unitree
+from atlas_core.wire.unitree import COMMAND_FRAME, STATE_FRAME, Response
+from atlas_sim.emulators.unitree import UnitreeEmulator
+
+pytest.importorskip("cyclonedds", reason="the extra 'unitree' is not installed")
+
+
+def test_the_crc_agrees_with_long_division():
+    words = np.random.default_rng(0).integers(2**32, size=50, dtype="<u4")
+    remainder = 0xFFFFFFFF
+    for word in words.tolist():
+        remainder ^= word
+        for _ in range(32):
+            remainder = (remainder << 1) ^ (0x104C11DB7 if remainder >> 31 else 0)
+    assert unitree.crc(words.tobytes()) == remainder
+
+
+def test_messages_have_the_bytes_that_unitrees_sdk_gives_them():
+    command = COMMAND_FRAME.blank()
+    motors, command["mode_machine"] = command["motor_cmd"], 5
+    motors["mode"][0], motors["q"][0], motors["kp"][0], motors["kd"][28] = 1, 0.5, 40, 2
+    data = COMMAND_FRAME.encode(command)
+    assert (len(data), data[:8].hex(), data[:-5:-1].hex()) == (1000, "000501000000003f", "64a47af3")
+
+    state = STATE_FRAME.blank()
+    motors, state["mode_machine"], state["tick"] = state["motor_state"], 5, 1234
+    motors["mode"][0], motors["q"][0], motors["temperature"][28] = 1, 0.5, (30, 40)
+    state["imu_state"]["quaternion"][0], state["wireless_remote"][3] = 1, 2
+    data = STATE_FRAME.encode(state)
+    assert (len(data), data[68:76].hex(), data[:-5:-1].hex()) == (
+        2088,
+        "000001000000003f",
+        "4821bcc7",
+    )
+    with_dirty_padding = data[:10] + b"\xff\xff" + data[12:]
+    assert STATE_FRAME.decode(with_dirty_padding)["tick"] == 1234
+
+
+@pytest.fixture(scope="module")
+def stack(g1_playground, tmp_path_factory):
+    robot = g1_file(tmp_path_factory.mktemp("g1"), g1_playground)
+    return Stack(Options(robot=str(robot), policy=(str(g1_playground / "joystick.yaml"),)))
+
+
+@pytest.fixture
+def new_rig(stack, monkeypatch):
+    def make(**options):
+        wire = Wire()
+        monkeypatch.setattr("atlas_core.wire.unitree_dds.UnitreeLink", lambda *_: wire)
+        monkeypatch.setattr(unitree_switcher, "RELEASE_WAIT", 0)
+        monkeypatch.setattr(driver_module, "LISTEN_TIME", 0)
+        driver = load_driver("unitree", stack.robot, "lo")
+        return Rig(stack, driver, UnitreeEmulator(stack.robot, wire), wire, **options)
+
+    return make
+
+
+@pytest.fixture
+def holding(new_rig):
+    rig = new_rig().bring_up()
+    rig.finish("hold")
+    assert not damped(rig)
+    return rig
+
+
+def damped(rig):
+    setpoint = rig.emulator.setpoint
+    return not setpoint[KP].any() and np.allclose(setpoint[KD], rig.robot.kd)
+
+
+def test_the_days_sequence(holding):
+    rig, hoist, plant = holding, holding.emulator.hoist, holding.emulator.plant
+    hanging = plant.true_odometry().position[2]
+    hoist.lower()
+    rig.run(0.7)
+    assert plant.true_odometry().position[2] == pytest.approx(hanging - 0.15, abs=0.01)
+    rig.start("balance")
+    rig.run(0.1)
+    hoist.release()
+    rig.run(1)
+    rig.start("joystick")
+    rig.emulator.obey("sticks 0 1 0")
+    rig.run(1)
+    start = plant.true_odometry().position
+    assert np.hypot(*start[:2]) < 0.4  # the dead-man is not held yet
+    rig.emulator.obey("press R1")
+    rig.run(3)
+    assert plant.true_odometry().position[0] - start[0] > 1.2
+
+    rig.emulator.obey("press")
+    rig.run(0.5)
+    rig.start("park")
+    rig.run(CROUCH_TIME - 0.1)
+    hoist.lower()  # this policy never stops stepping, so it would topple as it settles
+    rig.run(0.1 + SINK_TIME)
+    knee = rig.robot.indices(["left_knee_joint"])
+    assert plant.position[knee] == pytest.approx(rig.robot.poses["parked"][knee], abs=0.2)
+    rig.run(SOFTEN_TIME + 0.1)
+    assert (rig.supervisor.mode, rig.supervisor.faults) == (Mode.PASSIVE, {})
+    assert damped(rig)
+    assert rig.emulator.refused == 0
+    hoist.lift()
+    rig.run(0.7)
+    assert plant.true_odometry().position[2] == pytest.approx(hanging, abs=0.01)
+
+
+def test_joints_go_to_their_slots_whatever_the_order(stack, new_rig, g1_playground, tmp_path):
+    motors = [None, *reversed(stack.robot.joints)]
+    rig = new_rig()
+    driver = load_driver("unitree", Robot(g1_file(tmp_path, g1_playground, motors=motors)), "lo")
+    driver.connect(rig.wire)
+    reading = driver.read(0)
+    slots = STATE_FRAME.decode(rig.wire.latest[unitree.STATES.name])["motor_state"]["q"]
+    assert (reading.position == slots[29:0:-1]).all()
+    driver.take_control()
+    driver.write(np.tile(np.arange(1.0, 30), (5, 1)))
+    sent = COMMAND_FRAME.decode(rig.wire.latest[unitree.COMMANDS.name])["motor_cmd"]
+    assert sent["kp"].tolist() == [0, *range(29, 0, -1), 0, 0, 0, 0, 0]
+    assert sent["mode"].tolist() == [0, *[1] * 29, 0, 0, 0, 0, 0]
+
+
+def test_a_dry_run_sends_not_even_a_request(new_rig):
+    rig = new_rig(dry_run=True)
+    rig.node.configure()
+    rig.run(0.3)
+    rig.node.clean_up()
+    assert rig.latest(topics.JOINT_STATES)
+    assert rig.emulator.received == 0
+
+
+def test_the_wrong_variant_is_refused(new_rig):
+    rig = new_rig()
+    rig.emulator.variant = 6
+    with pytest.raises(AtlasError, match=r"it is variant 6 .* describes variant 5"):
+        rig.node.configure()
+    assert rig.emulator.received == 0
+
+
+def answering(code, text):
+    def rewrite(data):
+        response = Response.decode(data)
+        return Response(response.id, response.api, code, text).encode()
+
+    return rewrite
+
+
+@pytest.mark.parametrize(
+    ("responses", "message"),
+    [
+        (lambda _: None, "does not answer"),
+        (answering(0, '{"name": "ai"}'), "'ai' stays on"),
+        (answering(7, '{"name": ""}'), "status 7"),
+        (answering(0, "[]"), "does not say"),
+    ],
+)
+def test_no_command_is_sent_until_the_built_in_controller_is_off(new_rig, responses, message):
+    rig = new_rig()
+    rig.wire.filters[unitree.RESPONSES.name] = responses
+    with pytest.raises(AtlasError, match=message):
+        rig.bring_up()
+    rig.run(0.05)
+    assert unitree.COMMANDS.name not in rig.wire.latest
+
+
+def test_another_commander_is_refused(new_rig):
+    rig = new_rig()
+    send = rig.wire.publisher(unitree.COMMANDS)
+    rig.wire.meanwhile = lambda: (rig.emulator.step(), send(b"theirs"))
+    with pytest.raises(AtlasError, match="another program is sending rt/lowcmd"):
+        rig.bring_up()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda data, _: data[:72] + bytes([data[72] ^ 1]) + data[73:], "CRC"),
+        (lambda data, _: data[:-4], "2084 bytes"),
+        (lambda _, old: old, "stale"),
+    ],
+)
+def test_corrupt_and_stale_states_are_dropped(holding, spoil, cause):
+    last, old = holding.latest(topics.JOINT_STATES), holding.wire.latest[unitree.STATES.name]
+    holding.wire.filters[unitree.STATES.name] = lambda data: spoil(data, old)
+    holding.run(0.1)
+    assert holding.latest(topics.JOINT_STATES) is last
+    assert damped(holding)
+    assert holding.supervisor.mode == Mode.PASSIVE
+    assert cause in holding.node.status().values["last_rejection"]
+
+
+def test_the_remotes_estop_needs_both_buttons(holding):
+    holding.emulator.obey("press B")
+    holding.run(0.05)
+    assert not damped(holding)
+    holding.emulator.obey("press L2 B")
+    holding.run(2 * holding.robot.period)
+    assert damped(holding)
+    holding.run(0.02)
+    assert holding.supervisor.mode == Mode.ESTOP
+
+
+def test_sticks_heat_and_battery_reach_the_bus(holding):
+    holding.emulator.obey("press R1")
+    holding.emulator.obey("sticks 1 0.05 -0.55")  # right, within the dead zone, and half left
+    plant = holding.emulator.plant
+    plant.charge, plant.data.act[plant.model.actuator_actadr[3]] = 0.5, 40.5
+    holding.run(0.25)
+    assert holding.latest(topics.VELOCITY_COMMAND) == pytest.approx([0, -0.3, 0.4])
+    assert holding.latest(topics.BATTERY) == 0.5
+    assert holding.latest(topics.TEMPERATURES).values[2:5].tolist() == [25, 65, 25]
+
+
+def test_the_g1_example_loads_with_unitrees_urdf(outside_data, tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "examples/g1/robot.yaml", tmp_path)
+    shutil.copy(outside_data / "robots/g1/g1_29dof_rev_1_0.urdf", tmp_path)
+    robot = Robot(tmp_path / "robot.yaml")
+    load_driver("unitree", robot, "lo")
+    assert tuple(robot.file.drivers["unitree"]["motors"]) == robot.joints

@@ -1,0 +1,105 @@
+"""A hardware node between the stack and an emulator: in lockstep, or as processes."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+
+from atlas_bringup.lockstep import LocalBus
+from atlas_control.hardware.node import HardwareNode
+from atlas_core import topics
+
+EMULATOR = [sys.executable, "-m", "atlas_sim.emulators"]
+DDS_DOMAIN = 10 + os.getpid() % 40  # private: neither a robot's 0, nor one of the tests' ROS
+
+
+def robot_file(folder, extends, **keys):
+    path = folder / "rig.yaml"
+    path.write_text(json.dumps({"extends": str(extends), **keys}))
+    return path
+
+
+def g1_file(folder, g1_playground, **settings):
+    drivers = {"unitree": {"domain": DDS_DOMAIN, **settings}}
+    return robot_file(folder, g1_playground / "robot.yaml", drivers=drivers)
+
+
+class Wire(LocalBus):
+    """Stands for the robot's network. While a driver waits on it, the robot runs on."""
+
+    def __init__(self):
+        super().__init__()
+        self.meanwhile = lambda: None
+
+    def wait(self, topic, timeout):
+        self.meanwhile()
+
+
+class Rig:
+    def __init__(self, stack, driver, emulator=None, wire=None, dry_run=False):
+        self.robot, self.emulator, self.wire = stack.robot, emulator, wire or Wire()
+        self.bus, self.time = LocalBus(), 1000.0
+        self._step_robot = self.wire.meanwhile = emulator.step if emulator else lambda: None
+        driver.connect(self.wire)
+        self.node = HardwareNode(driver, self.bus, "hardware-1", lambda: self.time, dry_run=dry_run)
+        self.controller = stack.controller_node(self.bus, "controller-1")
+        self.supervisor = self.controller.controller.supervisor
+        self.controller_frozen = False
+        self._policies = [stack.policy_node(source, self.bus) for source in stack.sources]
+
+    def bring_up(self):
+        self.node.configure()
+        self.node.activate()
+        self.run(0.1)
+        return self
+
+    def run(self, seconds, velocity=None):
+        self.wire.meanwhile = lambda: None
+        for _ in range(round(seconds / self.robot.period)):
+            self.time += self.robot.period
+            self._step_robot()
+            self.node.sense()
+            if not self.controller_frozen:
+                self.controller.step(self.time)
+            self.node.act()
+            if velocity is not None:
+                self.bus.publisher(topics.VELOCITY_COMMAND)(np.array(velocity, float))
+            for policy in self._policies:
+                policy.step()
+        self.wire.meanwhile = self._step_robot
+
+    def start(self, behavior):
+        reply = self.bus.call(topics.start_service(behavior))
+        assert reply.success, reply.message
+
+    def finish(self, behavior):
+        self.start(behavior)
+        for _ in range(100):
+            self.run(0.1)
+            if self.supervisor.running is None:
+                assert not self.supervisor.faults
+                return
+        raise AssertionError(f"{behavior} does not end")
+
+    def latest(self, topic):
+        return self.bus.latest.get(topic.name)
+
+
+@contextmanager
+def emulating(*arguments):
+    """Yields a function that gives the emulator's process an order, and returns its answer."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*EMULATOR, *map(str, arguments)], **pipes) as process:
+
+        def order(line="status"):
+            print(line, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        try:
+            order()
+            yield order
+        finally:
+            process.kill()
