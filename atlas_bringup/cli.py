@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from atlas_bringup.commands import demo, doctor, evaluate, operate, train, up
+from atlas_bringup.commands import demo, doctor, evaluate, log, operate, train, up
 from atlas_core.errors import AtlasError
 
 INTERRUPTED = 130
@@ -15,7 +15,7 @@ INTERRUPTED = 130
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="atlas", description="Run learned policies on humanoids.")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (up, operate, demo, evaluate, train, doctor):
+    for module in (up, operate, demo, evaluate, train, log, doctor):
         module.register(commands)
     return root
 

@@ -1,6 +1,8 @@
 """Gives a cut segment the index and footer that other tools need."""
 
+import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,17 +12,25 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_data.flight_log import store
 from atlas_data.flight_log.bag_index import BAG_INDEX, write_bag_index
-from atlas_data.flight_log.segment import Unreadable, contents, is_whole, read_run, start_mcap
+from atlas_data.flight_log.format import Run
+from atlas_data.flight_log.segment import (
+    Unreadable,
+    contents,
+    holds_messages,
+    is_whole,
+    read_run,
+    start_mcap,
+)
 
 
-def repair(path: Path) -> list[Path]:
+def repair(path: Path, progress: Callable[[str], None] = lambda _: None) -> list[Path]:
     """Mend a run's folder, or one file. Returns the files that needed it."""
     folder = path if path.is_dir() else path.parent
     try:
         with store.claimed(folder) as free:
             if not free:
                 raise AtlasError(f"{folder}: it is still being recorded or repaired")
-            return _repair(folder, store.segments(folder) if path.is_dir() else [path])
+            return _repair(folder, store.segments(folder) if path.is_dir() else [path], progress)
     except OSError as error:
         raise AtlasError(f"cannot repair {path}: {error.strerror}") from None
 
@@ -29,15 +39,22 @@ def repair_all(root: Path) -> None:
     """Whatever can be mended now. The rest waits for the next start, or for a person."""
     for folder in reversed(store.runs(root)):
         with suppress(AtlasError):
-            repair(folder)
+            if not (
+                os.path.exists(folder / BAG_INDEX) and all(map(is_whole, store.segments(folder)))
+            ):
+                repair(folder)
 
 
-def _repair(folder: Path, files: list[Path]) -> list[Path]:
+def _repair(folder: Path, files: list[Path], progress: Callable[[str], None]) -> list[Path]:
     mended, problems = [], []
     for file in files:
         try:
+            run = read_run(file)
             if not is_whole(file):
-                _rewrite(file)
+                if not holds_messages(file):
+                    raise AtlasError(f"{file}: cut short before any message")
+                progress(f"mending {file.name}")
+                _rewrite(file, run)
                 mended.append(file)
         except AtlasError as error:
             problems.append(error)  # one hopeless file must not hold up the others
@@ -49,9 +66,8 @@ def _repair(folder: Path, files: list[Path]) -> list[Path]:
     return mended
 
 
-def _rewrite(path: Path) -> None:
+def _rewrite(path: Path, run: Run) -> None:
     """The copy replaces the original only once it is on the disk, and drops none of its bytes."""
-    run = read_run(path)
     with replacing(path) as scratch, scratch.open("wb") as stream:
         shutil.copymode(path, scratch)
         writer = start_mcap(stream, run)

@@ -37,6 +37,7 @@ FRAME = struct.Struct("<BQ")  # a record's opcode and length
 FOOTER = struct.Struct("<BQQQI8s")  # its frame, the summary's start, two more fields, the magic
 CHUNK_BYTES = 4 * 1024**2  # before compression; a flush usually ends a chunk sooner
 MAX_RECORD_BYTES = 256 * 1024**2  # a greater length is damage
+ANY_SIZE = 2**63
 QOS_KEY = "offered_qos_profiles"
 
 _KINDS: dict[int, Any] = {
@@ -89,7 +90,7 @@ class SegmentWriter:
         """After a failed write. What reached the disk stays, to be mended."""
         with suppress(OSError):
             self._stream.close()
-        with suppress(OSError):
+        with suppress(OSError, AtlasError):
             if not holds_messages(self.path):
                 self.path.unlink()
 
@@ -106,8 +107,8 @@ class SegmentWriter:
 
 def read_run(path: Path) -> Run:
     """Refuses whatever is not a segment that this release can read."""
-    check_file(path, 2**63)
-    with path.open("rb") as stream:
+    check_file(path, ANY_SIZE)
+    with _opened(path) as stream:
         if not (magic := stream.read(len(MCAP0_MAGIC))):
             raise AtlasError(f"{path}: the file is empty")
         if not MCAP0_MAGIC.startswith(magic):
@@ -139,9 +140,10 @@ def contents(path: Path) -> Iterator[records.McapRecord | Unreadable]:
 
 
 def holds_messages(path: Path) -> bool:
-    with path.open("rb") as stream:
+    check_file(path, ANY_SIZE)
+    with _opened(path) as stream:
         stream.seek(len(MCAP0_MAGIC))
-        return isinstance(next(_records(stream, (Opcode.CHUNK,)), None), records.Chunk)
+        return any(isinstance(found, records.Chunk) for found in _records(stream, (Opcode.CHUNK,)))
 
 
 def is_whole(path: Path) -> bool:
@@ -175,7 +177,8 @@ def _records(
         fits = length <= min(size - start - FRAME.size, MAX_RECORD_BYTES)
         if not (fits and Opcode.HEADER <= opcode <= Opcode.DATA_END):
             stream.seek(start)
-            yield Unreadable(stream.read())
+            while rest := stream.read(CHUNK_BYTES):
+                yield Unreadable(rest)
             return
         if opcode == last:
             return

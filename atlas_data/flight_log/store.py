@@ -73,7 +73,7 @@ def prune(root: Path, limit: int, own: Path) -> None:
             if not run or not (free or folder == own):
                 continue
             for path, size in run.items():
-                if excess > 0:
+                if excess > 0 and _is_ours(path):
                     path.unlink()
                     excess -= size
             write_bag_index(folder, segments(folder))
@@ -82,13 +82,20 @@ def prune(root: Path, limit: int, own: Path) -> None:
 
 
 def _sizes(folder: Path) -> dict[Path, int]:
-    """Of the files that are ours by both name and content."""
     sizes = {}
     for path in segments(folder):
-        with suppress(OSError, AtlasError):
-            if not path.is_symlink() and read_run(path):
-                sizes[path] = path.stat().st_size
+        with suppress(OSError):  # another recorder may be deleting it
+            sizes[path] = path.lstat().st_size
     return sizes
+
+
+def _is_ours(path: Path) -> bool:
+    """A segment's name is not proof enough to delete a file."""
+    try:
+        read_run(path)
+    except AtlasError:
+        return False
+    return not path.is_symlink()
 
 
 def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:

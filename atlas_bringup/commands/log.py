@@ -1,0 +1,126 @@
+"""`atlas log`."""
+
+import argparse
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atlas_bringup.commands import common
+from atlas_bringup.commands.common import Commands, add_command, finite, progress
+from atlas_core.errors import AtlasError
+
+if TYPE_CHECKING:
+    from atlas_bringup.replay import Comparison
+
+TOLERANCE = 1e-4  # rad; far above single precision's rounding, and far below what a joint feels
+
+
+def register(commands: Commands) -> None:
+    group = commands.add_parser("log", help="Plot, replay or repair a flight log.")
+    actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for handler in (report, replay, repair):
+        parser = add_command(actions, handler.__name__, handler, reports=True)
+        parser.add_argument(
+            "log",
+            nargs="?",
+            metavar="LOG",
+            help="a run's folder or a segment (default: the newest)",
+        )
+        if handler is report:
+            parser.add_argument(
+                "--output", type=Path, metavar="FILE", help="default: LOG's name.html"
+            )
+        if handler is replay:
+            parser.add_argument("--policy", default="", metavar="FILE", help="try this one instead")
+            parser.add_argument("--behavior", default="", metavar="NAME", help="which it replaces")
+            parser.add_argument("--robot", default="", metavar="FILE", help="if its file has moved")
+            parser.add_argument("--node", choices=("policy", "standby"), default="policy")
+            parser.add_argument("--tolerance", type=finite, default=TOLERANCE, metavar="RAD")
+
+
+def report(arguments: argparse.Namespace) -> None:
+    """Make one HTML page of a log's events, timing, tracking, torques and temperatures."""
+    from atlas_core.files import replacing
+    from atlas_data.flight_log.page import page
+    from atlas_data.flight_log.reader import FlightLog
+    from atlas_data.flight_log.survey import Survey
+
+    log = FlightLog(_path(arguments), progress)
+    output = arguments.output or Path(log.path.resolve().name.removesuffix(".mcap") + ".html")
+    if output.suffix.lower() not in (".html", ".htm"):  # so that a slip never overwrites a log
+        raise AtlasError(f"{output}: the report's name must end in .html")
+    survey = Survey(log)
+    with replacing(output) as scratch:
+        scratch.write_text(page(survey), "utf-8", "replace")
+    lines = [f"{log.path}: {survey.duration:.1f} s, {survey.messages.total()} messages"]
+    lines += [f"{file.name} is cut short, or still being written" for file in log.cut]
+    lines += [
+        f"fault at {event.time:.1f} s: {f'{event.name}: {event.detail}'!r}"
+        for event in survey.events.found
+        if event.kind == "fault"
+    ]
+    data = {"report": str(output), **survey.figures()}
+    common.report(arguments, data, "\n".join([*lines, f"wrote {output}"]))
+
+
+def replay(arguments: argparse.Namespace) -> None:
+    """Feed a log to a policy, and show where its output differs from the logged one."""
+    from atlas_bringup import replay
+    from atlas_bringup.logged_skills import logged_skills
+    from atlas_data.flight_log.reader import FlightLog
+
+    if arguments.tolerance < 0:
+        raise AtlasError("the tolerance must not be negative")
+    if arguments.behavior and not arguments.policy:
+        raise AtlasError("--behavior says what --policy replaces, so it needs --policy")
+    log = FlightLog(_path(arguments), progress)
+    skills, robot = logged_skills(
+        log.run, arguments.node, arguments.robot, arguments.policy, arguments.behavior
+    )
+    found = replay.replay(log, arguments.node, skills, robot, arguments.tolerance)
+    data = {"log": str(log.path), "agrees": found.agrees, **_plain(asdict(found))}
+    common.report(arguments, data, _describe(found, arguments.tolerance))
+
+
+def repair(arguments: argparse.Namespace) -> None:
+    """Mend segments that a crash cut short, so that other tools can open them."""
+    from atlas_data.flight_log.reader import find_log
+    from atlas_data.flight_log.repair import repair
+
+    path = find_log(_path(arguments))
+    mended = [str(file) for file in repair(path, progress)]
+    text = "\n".join(f"mended {file}" for file in mended) or f"{path}: nothing needs mending"
+    common.report(arguments, {"log": str(path), "mended": mended}, text)
+
+
+def _path(arguments: argparse.Namespace) -> Path:
+    from atlas_data.flight_log.store import logs_folder
+
+    if arguments.log:
+        return Path(arguments.log)
+    if not logs_folder().exists():
+        raise AtlasError(f"no run has been recorded in {logs_folder()}; name a log")
+    return logs_folder()
+
+
+def _describe(found: "Comparison", tolerance: float) -> str:
+    lines = [f"{found.differing} of {found.compared} offers differ by more than {tolerance:g} rad"]
+    for label, at in (("first", found.first), ("worst", found.worst)):
+        if at and at.size:
+            when = f"{at.time:.2f} s into the log (plant time {at.stamp:.3f})"
+            lines.append(f"{label}: {at.joint} by {at.size:.3g} rad, {when}")
+    if found.other_gains:
+        lines.append(f"the gains differ for: {', '.join(sorted(found.other_gains))}")
+    if found.unshared:
+        lines.append(f"only one of the policies drives: {', '.join(sorted(found.unshared))}")
+    if found.skipped:
+        lines.append(f"{found.skipped} more were skipped, since the log lacks what led to them")
+    return "\n".join(lines)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has neither sets nor infinity."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return sorted(value) if isinstance(value, set) else None if value == math.inf else value

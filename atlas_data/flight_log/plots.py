@@ -1,0 +1,157 @@
+"""The plots of a report."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.errors import missing_extra
+from atlas_data.flight_log.format import Drive
+from atlas_data.flight_log.survey import COMMANDED, LOAD_REACH, Survey
+
+try:
+    import matplotlib
+    from matplotlib.colors import LogNorm
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
+except ModuleNotFoundError:
+    raise missing_extra("a report", "report") from None
+
+WIDTH = 11.0  # inches
+SHOWN_JOINTS = 6
+MAX_MARKS = 60  # events; more would hide the curves
+STYLE: Any = {"font.size": 9, "lines.linewidth": 1.0, "axes.grid": True, "grid.alpha": 0.25}
+
+
+def plots(survey: Survey) -> Iterator[tuple[str, str, bytes]]:
+    """A title, a caption and a PNG for each."""
+    drawings = {
+        "Timing": _timing,
+        "Velocity tracking": _velocity,
+        "Joint tracking": _joints,
+        "Torque against speed": _load,
+        "Temperature": _temperature,
+    }
+    for title, draw in drawings.items():
+        with matplotlib.rc_context(STYLE):
+            figure, image = Figure(layout="constrained"), BytesIO()
+            caption = draw(survey, figure)
+            figure.savefig(image, format="png", dpi=110)
+        yield title, caption, image.getvalue()
+
+
+def _timing(survey: Survey, figure: Figure) -> str:
+    panels = _timeline(survey, figure, "tick interval (ms)", "state to answer (ms)")
+    colours = {name: f"C{i}" for i, name in enumerate(sorted(survey.intervals))}
+    for axes, group in zip(panels, (survey.intervals, survey.latencies), strict=True):
+        for name, durations in sorted(group.items()):
+            times, _, peaks = durations.series.read()
+            axes.plot(times, peaks, label=name, color=colours.get(name))
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        _legend(axes)
+    return "The worst value at each moment, from the times at which the messages were sent."
+
+
+def _velocity(survey: Survey, figure: Figure) -> str:
+    panels = _timeline(survey, figure, "forward (m/s)", "sideways (m/s)", "turn (rad/s)")
+    curves = {
+        topics.TRUE_ODOMETRY.name: ("true", "C1"),
+        topics.ODOMETRY.name: ("estimated", "C0"),
+        COMMANDED: (COMMANDED, "black"),
+    }
+    for name, (label, colour) in curves.items():
+        if name in survey.velocities:
+            times, means, _ = survey.velocities[name].read()
+            for axes, values in zip(panels, means.T, strict=True):
+                axes.plot(times, values, label=label, color=colour)
+    _legend(panels[0])
+    return "Of the base, in its own frame. The command is shown before a policy clamps it."
+
+
+def _joints(survey: Survey, figure: Figure) -> str:
+    (axes,) = _timeline(survey, figure, "|target - position| (rad)")
+    times, means, _ = survey.joint_errors.read()
+    for joint in np.argsort(-survey.joint_rms())[:SHOWN_JOINTS]:
+        axes.plot(times, means[:, joint], label=_literal(survey.joints[joint]))
+    _legend(axes)
+    return (
+        "The joints that are furthest from their targets. "
+        "A policy gets torque by aiming past a joint, so some distance is intended."
+    )
+
+
+def _load(survey: Survey, figure: Figure) -> str:
+    kinds: dict[Drive, list[int]] = {}
+    for joint, drive in enumerate(survey.log.run.drives.values()):
+        kinds.setdefault(drive, []).append(joint)
+    rows = max(-(-len(kinds) // 3), 1)
+    figure.set_size_inches(WIDTH, 3.2 * rows)
+    for number, (drive, joints) in enumerate(kinds.items(), 1):
+        axes = figure.add_subplot(rows, min(len(kinds), 3), number)
+        speed, torque = drive.no_load_speed, drive.peak_torque
+        if (samples := survey.load[joints].sum(axis=0)).any():
+            extent = (0, LOAD_REACH * speed, 0, LOAD_REACH * torque)
+            axes.imshow(samples.T, norm=LogNorm(), origin="lower", extent=extent, aspect="auto")
+        axes.plot([0, drive.corner_speed, speed], [torque, torque, 0], color="C3")
+        axes.axhline(drive.continuous_torque, color="C3", linestyle="--")
+        title = _literal(f"{drive.actuator}: {len(joints)} joints")
+        axes.set(title=title, xlabel="|speed| (rad/s)", ylabel="|torque| (N·m)")
+    return (
+        "Every joint state, yellow where there are most. The solid line is the drive's limit, "
+        "and the dashed one is the torque that it can hold for ever."
+    )
+
+
+def _temperature(survey: Survey, figure: Figure) -> str:
+    (axes,) = _timeline(survey, figure, "winding (°C)")
+    times, _, peaks = survey.temperatures.read()
+    if not len(times):
+        return "The robot reported no temperatures."
+    limits = np.array([drive.max_temperature for drive in survey.log.run.drives.values()])
+    for joint in np.argsort(limits - np.fmax.reduce(peaks))[:SHOWN_JOINTS]:
+        label = f"{survey.joints[joint]} (limit {limits[joint]:g})"
+        axes.plot(times, peaks[:, joint], label=_literal(label))
+    _legend(axes)
+    return "The joints that came nearest to their limits."
+
+
+def _timeline(survey: Survey, figure: Figure, *labels: str) -> Any:
+    """Panels over the log's time, with changes of mode in grey and faults in red."""
+    figure.set_size_inches(WIDTH, 1.2 + 1.7 * len(labels))
+    panels: Any = figure.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
+    marks = [event for event in survey.events.found if event.kind in ("mode", "fault")]
+    marks = sorted(marks, key=lambda event: event.kind)[:MAX_MARKS]  # faults come first
+    for axes, label in zip(panels, labels, strict=True):
+        axes.set(ylabel=label, xlim=(0, max(survey.duration, 0.1)))
+        for event in marks:
+            axes.axvline(event.time, color="C3" if event.kind == "fault" else "grey", linestyle=":")
+    room = survey.duration / 60  # s that a label takes
+    labelled: list[float] = []
+    for event in marks:
+        if all(abs(event.time - time) > room for time in labelled):
+            labelled.append(event.time)
+            panels[0].text(
+                event.time,
+                1.02,
+                _literal(event.name[:24]),
+                transform=panels[0].get_xaxis_transform(),
+                color="C3" if event.kind == "fault" else "dimgrey",
+                rotation=40,
+            )
+    panels[-1].set_xlabel("time (s)")
+    return panels
+
+
+def _legend(axes: Any) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read what stands between dollar signs as a formula."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,70 @@
+"""Figures that take the same memory for an hour as for a minute."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+
+BINS = 1024  # about one for each pixel of a plot
+BUCKETS_PER_DECADE = 200  # so a percentile is right to about 1%
+
+
+class Series:
+    """The mean and the peak of some values in each bin of time. Bins widen as time goes on."""
+
+    def __init__(self, columns: int = 1, width: float = 0.02) -> None:
+        self._width = width  # s
+        self._counts = np.zeros((BINS, 1))
+        self._sums = np.zeros((BINS, columns))
+        self._peaks = np.full((BINS, columns), np.nan)
+
+    def add(self, time: float, values: Floats | float) -> None:
+        while time >= BINS * self._width:
+            self._width *= 2
+            self._counts = _halved(self._counts, np.add, 0.0)
+            self._sums = _halved(self._sums, np.add, 0.0)
+            self._peaks = _halved(self._peaks, np.fmax, np.nan)
+        row = max(int(time / self._width), 0)
+        self._counts[row] += 1
+        self._sums[row] += values
+        self._peaks[row] = np.fmax(self._peaks[row], values)
+
+    def read(self) -> tuple[Floats, Floats, Floats]:
+        """Times, means and peaks. A silence of over a second is a row of not-a-number."""
+        rows = np.flatnonzero(self._counts)
+        silences = rows[:-1][np.diff(rows) > max(1 / self._width, 1)] + 1
+        rows = np.union1d(rows, silences)
+        counts = np.where(self._counts[rows] > 0, self._counts[rows], np.nan)
+        return (rows + 0.5) * self._width, self._sums[rows] / counts, self._peaks[rows]
+
+
+class Durations:
+    """Milliseconds, both over time and as a distribution."""
+
+    def __init__(self) -> None:
+        self.series = Series(width=0.05)
+        self._buckets = Counter[int]()
+        self._longest = 0.0
+
+    def add(self, time: float, nanoseconds: int) -> None:
+        value = max(nanoseconds / 1e6, 1e-3)  # two hosts' clocks can make it negative
+        self.series.add(time, value)
+        self._buckets[round(BUCKETS_PER_DECADE * math.log10(value))] += 1
+        self._longest = max(self._longest, value)
+
+    def figures(self) -> dict[str, float]:
+        buckets, counts = np.array(sorted(self._buckets.items())).T
+        ranks = np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.5, 0.99]))
+        median, high = np.minimum(10 ** (buckets[ranks] / BUCKETS_PER_DECADE), self._longest)
+        return {
+            "count": int(counts.sum()),
+            "median_ms": round(float(median), 3),
+            "p99_ms": round(float(high), 3),
+            "max_ms": round(self._longest, 3),
+        }
+
+
+def _halved(bins: Floats, merge: np.ufunc, empty: float) -> Floats:
+    return np.concatenate([merge(bins[::2], bins[1::2]), np.full_like(bins[::2], empty)])
