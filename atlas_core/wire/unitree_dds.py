@@ -39,14 +39,15 @@ class UnitreeLink:
     def __init__(self, interface: str, domain_id: int) -> None:
         try:
             configured = domain.Domain(domain_id, _configuration(interface))
-            self._participant: Any = domain.DomainParticipant(domain_id)
+            participant: Any = domain.DomainParticipant(domain_id)
         except core.DDSException as error:
             raise AtlasError(
                 f"cannot open DDS domain {domain_id} on '{interface}'; "
                 f"is it up, with an IPv4 address? {error}"
             ) from None
         # Readers and writers keep their participant alive, and so must keep its domain.
-        self._participant.configured_domain = configured
+        participant.configured_domain = configured
+        self._participant: Any = participant
         self._topics: dict[str, Any] = {}
         self._wait_sets: dict[str, Any] = {}
 
