@@ -16,9 +16,9 @@ class Series:
 
     def __init__(self, columns: int = 1, width: float = 0.02) -> None:
         self._width = width  # s
-        self._counts = np.zeros((BINS, 1))
-        self._sums = np.zeros((BINS, columns))
-        self._peaks = np.full((BINS, columns), np.nan)
+        self._counts: Floats = np.zeros((BINS, 1))
+        self._sums: Floats = np.zeros((BINS, columns))
+        self._peaks: Floats = np.full((BINS, columns), np.nan)
 
     def add(self, time: float, values: Floats | float) -> None:
         while time >= BINS * self._width:
