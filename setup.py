@@ -33,7 +33,7 @@ setup(
     ],
     install_requires=[
         "array-api-compat>=1.12",
-        "mcap>=1.2",
+        "mcap>=1.6",
         "mujoco>=4.2,<5",
         "numpy>=1.26",
         "onnxruntime>=1.20",

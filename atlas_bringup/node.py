@@ -3,6 +3,7 @@
 import logging
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -41,6 +42,8 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     try:
         pkgutil.resolve_name(shell.process.loop)(shell)
     finally:
+        for number in (signal.SIGINT, signal.SIGTERM):  # a repeated one must not cut this short
+            signal.signal(number, signal.SIG_IGN)
         shell.bus.close()
 
 

@@ -71,6 +71,17 @@ class Options:
         given = {name: value for name, value in values.items() if name in defaults}
         return cls(**{name: _like(defaults[name], value, name) for name, value in given.items()})
 
+    def as_flags(self) -> list[str]:
+        """The arguments of `atlas up` that mean the same."""
+        flags = [self.configuration]
+        for option in fields(self)[1:]:
+            value, flag = getattr(self, option.name), "--" + option.name.replace("_", "-")
+            if isinstance(value, tuple):
+                flags += [f"{flag}={item}" for item in value]
+            elif value != option.default:
+                flags.append(flag if value is True else f"{flag}={value}")
+        return flags
+
     def as_parameters(self) -> list[str]:
         """ROS arguments for what differs from the defaults. JSON quoting keeps text as text."""
         return [

@@ -7,7 +7,7 @@ from atlas_bringup.options import NO_LOG, Options
 BAD_INPUT = 2  # the exit status of a node that a restart would not help
 WITH_PARENT = "--with-parent"  # the node ends when whatever started it does
 PARK_TIMEOUT = 12.0  # s for which real hardware stays up after the first Ctrl-C
-MAX_RESTARTS = 5  # of one node
+RESTART_DELAY = 2.0  # s at least between two starts of one node
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,13 @@ RECORDER = Process("recorder", "atlas_bringup.recorder_loop:run_recorder", prior
 ALL = {process.name: process for process in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER)}
 
 
+def plant(options: Options) -> Process:
+    return HARDWARE if options.driver else SIM
+
+
 def processes(options: Options) -> list[Process]:
-    plant = HARDWARE if options.driver else SIM
-    return [plant, CONTROLLER, POLICY, STANDBY, *([RECORDER] if options.logs != NO_LOG else [])]
+    recorder = [RECORDER] if options.logs != NO_LOG else []
+    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder]
 
 
 def ros_arguments(process: Process, options: Options) -> list[str]:

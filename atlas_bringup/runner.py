@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import Self
 
@@ -24,7 +23,8 @@ class Runner:
     def __init__(self, options: Options, *, quiet: bool = False) -> None:
         self._options, self._quiet = options, quiet
         self.children: dict[str, subprocess.Popen[bytes]] = {}
-        self._restarts = Counter[str]()
+        self._started: dict[str, float] = {}
+        self._restarted: set[str] = set()
 
     def __enter__(self) -> Self:
         for process in processes.processes(self._options):
@@ -39,19 +39,15 @@ class Runner:
         self._await_exit(EXIT_TIME)
 
     def tend(self) -> None:
-        """Restart what has crashed. A node that cannot run is given up, and the rest go on."""
-        for name, child in list(self.children.items()):
-            if (status := child.poll()) is None:
-                continue
-            if status == processes.BAD_INPUT and not self._restarts[name]:
+        """Restart what has ended, unless it never could start."""
+        for name, child in self.children.items():
+            status, age = child.poll(), time.monotonic() - self._started[name]
+            if status == processes.BAD_INPUT and name not in self._restarted:
                 raise AtlasError(f"the {name} node could not start")
-            if self._restarts[name] < processes.MAX_RESTARTS:
-                self._restarts[name] += 1
+            if status is not None and age > processes.RESTART_DELAY:
                 logger.warning("the %s node ended with status %d; restarting it", name, status)
+                self._restarted.add(name)
                 self._spawn(processes.ALL[name])
-            else:
-                logger.error("the %s node keeps ending, and is not restarted again", name)
-                del self.children[name]
 
     def park(self) -> None:
         """Pass a Ctrl-C on, and wait until the nodes have brought the robot down and ended."""
@@ -69,6 +65,7 @@ class Runner:
         ]
         command += ["--quiet"] * self._quiet
         command += ["--ros-args", *processes.ros_arguments(process, self._options)]
+        self._started[process.name] = time.monotonic()
         self.children[process.name] = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from atlas_core.behavior import Behavior, Entry
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Mode
+from atlas_core.messages import MODES, Mode
 
 HOLD = Behavior(
     version=1,
@@ -23,7 +23,7 @@ def catalogue(loaded: Sequence[Behavior], standby: Behavior | None) -> dict[str,
         changes |= {"successor": None, "on_stop": "balance", "on_fault": "balance"}
         behaviors[Mode.BALANCE.value] = balancers[0].model_copy(update=changes)
     for behavior in loaded:
-        if behavior.name in tuple(Mode):
+        if behavior.name in MODES:
             raise AtlasError(f"a behavior cannot be named '{behavior.name}', which is a mode")
         if behavior.name in behaviors:
             raise AtlasError(f"two behaviors are named '{behavior.name}'; rename one")

@@ -18,7 +18,7 @@ from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.bus import Bus
-from atlas_core.messages import ImuSample, JointState, JointValues, Mode, Offer, Reply
+from atlas_core.messages import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
 from atlas_core.robot import Robot
 from atlas_core.topics import POLICY, STANDBY
 
@@ -26,6 +26,7 @@ HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
+PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
 WITHOUT_POLICY = (*LIMP, Mode.HOLD, Mode.SETTLE)
 
 
@@ -73,7 +74,9 @@ class Controller:
         self.supervisor.start(behavior)
         if behavior is HOLD:
             travel = np.abs(self._posture.travel_to(self._robot.home)).max()
-            self._posture.move_to(self._robot.home, max(travel / HOLD_SPEED, self._robot.period))
+            self._posture.move_through(
+                [self._robot.home], max(travel / HOLD_SPEED, self._robot.period)
+            )
         return Reply(True, f"{behavior.name} started")
 
     def stop(self) -> Reply:
@@ -86,7 +89,7 @@ class Controller:
         """Joint targets count while a policy's behavior runs, and once `hold` has arrived."""
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
-        if holding or mode not in tuple(Mode):
+        if holding or mode not in MODES:
             self._posture.aim(targets)
 
     def step(
@@ -115,11 +118,12 @@ class Controller:
             self.estimator.reset()
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
-        if successor := supervisor.advance(fresh.stamp):
+        planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
+        if successor := supervisor.advance(fresh.stamp, planted):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
-        claims = self._claims(fresh.stamp)
+        claims = self._claims(self._trusted_offers(fresh.stamp))
         if supervisor.mode in LIMP:
             return self._damp(fresh)
         elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
@@ -143,13 +147,13 @@ class Controller:
     def _take_from_cradle(self) -> None:
         """Only a simulator cradles the robot, so hardware never moves unasked."""
         if not self.supervisor.faults and self.not_ready() is None:
-            self._posture.follow(self._robot.home)
+            self._posture.rest_at(self._robot.home)
             self._stiffness = 1.0
             self.start(HOLD)
 
     def _current_record(self) -> Behavior:
         supervisor = self.supervisor
-        running = supervisor.running if supervisor.mode not in tuple(Mode) else None
+        running = supervisor.running if supervisor.mode not in MODES else None
         return running or self._behaviors.get(Mode.BALANCE, HOLD)
 
     def _take_offer(self, source: str, offer: Offer, state: JointState) -> None:
@@ -178,48 +182,44 @@ class Controller:
                     "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
                 )
 
-    def _claims(self, time: float) -> list[Claim]:
+    def _trusted_offers(self, time: float) -> dict[str, Offer]:
         supervisor, offers = self.supervisor, dict[str, Offer]()
-        if supervisor.mode in WITHOUT_POLICY:
-            return []
-        overdue = time - supervisor.since > FIRST_OFFER_TIME
         for name, source in self._sources.items():
-            if name in supervisor.distrusted:
+            if name in supervisor.distrusted or supervisor.mode in WITHOUT_POLICY:
                 continue
-            offer, awaited = (
-                source.offer(time),
-                name == POLICY and supervisor.mode not in tuple(Mode),
-            )
+            offer, awaited = source.offer(time), name == POLICY and supervisor.mode not in MODES
             if offer is None:
                 supervisor.fault(f"{name}_lost", f"the {name} node's last offer has expired")
-            elif awaited and overdue and offer.behavior != supervisor.mode:
+            elif awaited and self._overdue() and offer.behavior != supervisor.mode:
                 supervisor.fault("policy_lost", f"the policy node does not run {supervisor.mode}")
             elif offer.names:
                 offers[name] = offer
-        if supervisor.mode in WITHOUT_POLICY:
-            return []
+        return offers
 
-        # Until the policy that was asked for has answered, a supported robot keeps its posture.
+    def _claims(self, offers: Mapping[str, Offer]) -> list[Claim]:
+        """Until the policy that was asked for answers, whatever held the robot goes on doing so."""
+        supervisor, claims = self.supervisor, list[Claim]()
+        if supervisor.mode in WITHOUT_POLICY:
+            return claims
         asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
-        claims = [
-            Claim(
-                name,
-                offer,
-                self._groups.get(offer.behavior, ()) if name != STANDBY else self._all_groups,
-            )
-            for name, offer in offers.items()
-            if offer.behavior == asked
-            or (supervisor.balancing and (name == STANDBY or not overdue))
-        ]
+        for name, offer in offers.items():
+            standing_in = supervisor.balancing and (name == STANDBY or not self._overdue())
+            if offer.behavior == asked or standing_in:
+                serves_all = offer.behavior == Mode.BALANCE
+                groups = self._all_groups if serves_all else self._groups.get(offer.behavior, ())
+                claims.append(Claim(name, offer, groups))
         if claims:
             supervisor.balancing = self._robot.file.floating
-        elif supervisor.balancing or overdue:
+        elif supervisor.balancing or self._overdue():
             supervisor.fault("no_balance", "no policy node offers to balance")
         return claims
 
+    def _overdue(self) -> bool:
+        return self.supervisor.time - self.supervisor.since > FIRST_OFFER_TIME
+
     def _damp(self, state: JointState) -> Floats:
         self.arbiter.forget()
-        self._posture.follow(state.position)
+        self._posture.rest_at(state.position)
         self._stiffness, self._last_mode = 0.0, self.supervisor.mode
         return self.limiter.damping(state)
 
@@ -228,7 +228,8 @@ class Controller:
         if supervisor.mode != self._last_mode:
             self._last_mode = supervisor.mode
             if supervisor.mode == Mode.SETTLE:
-                posture.move_to(robot.poses.get("parked", robot.home), SINK_TIME)
+                way_down = [robot.poses[name] for name in PARKING_POSES if name in robot.poses]
+                posture.move_through(way_down or [robot.home], SINK_TIME)
             elif supervisor.running is not HOLD:
                 posture.freeze()
         softening = supervisor.mode == Mode.SETTLE and state.stamp - supervisor.since > SINK_TIME
@@ -239,7 +240,8 @@ class Controller:
         setpoint = self.arbiter.decide(
             state.stamp, holding, claims, self._current_record().hand_over
         )
-        posture.follow(state.position, self.arbiter.claimed)
+        if self.estimate_is_new:  # often enough, and cheaper than every tick
+            posture.follow(setpoint, state.position, self.arbiter.claimed)
         if supervisor.running is HOLD and posture.arrived and self._stiffness == 1:
             supervisor.finish("succeeded", "at the home pose")
         return self.limiter.limit(setpoint, state)

@@ -21,6 +21,7 @@ LEG_PERIOD = 0.01  # s between corrections from the legs
 LEG_TIME_CONSTANT = 0.08  # s; longer trusts the accelerometer more
 CONTACT_DEPTH = 0.003  # m above the lowest point at which a point counts 1/e as much
 SLIP_SPEED = 0.3  # m/s of disagreement at which a point counts half as much
+PLANTED_HEIGHT = 0.005  # m
 MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
 
 
@@ -34,7 +35,7 @@ class Estimator:
             (self._legs.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
             for foot in feet
         ]
-        self._base_in_imu = mat2quat(robot.imu_rotation.T)
+        self._base_in_imu = mat2quat(robot.imu_rotation.T).tolist()
         self._legs_due = Every(LEG_PERIOD)
         still = np.zeros(len(robot.joints))
         contacts = self._contacts(robot.home, still, np.eye(3), np.zeros(3))
@@ -47,6 +48,7 @@ class Estimator:
         self._imu_velocity_world: Floats = np.zeros(3)
         self._velocity_world: Floats = np.zeros(3)
         self.position = np.array([0.0, 0.0, self.standing_height])
+        self._heights: Floats = np.zeros(sum(len(spheres) for _, spheres in self._feet))
 
     @property
     def tilt(self) -> float:
@@ -56,11 +58,18 @@ class Estimator:
     def speed(self) -> float:
         return math.hypot(*self._velocity_world)
 
+    def is_planted(self) -> bool:
+        """Whether every foot is on the floor."""
+        if not self._feet:
+            return True
+        starts = np.cumsum([0, *(len(spheres) for _, spheres in self._feet[:-1])])
+        return bool(np.ptp(np.minimum.reduceat(self._heights, starts)) < PLANTED_HEIGHT)
+
     def update(self, state: JointState, imu: ImuSample) -> bool:
         """Returns whether the estimate was renewed, which it is once a `LEG_PERIOD`."""
         elapsed = min(max(imu.stamp - self._imu.stamp, 0.0), MAX_STEP) if self._imu else 0.0
         self._imu = imu
-        imu_rotation = quat2mat(imu.orientation)
+        imu_rotation = quat2mat(imu.orientation.tolist())  # faster on plain floats
         self._imu_velocity_world += (imu_rotation @ imu.acceleration + GRAVITY) * elapsed
         if not self._legs_due(state.stamp):
             return False
@@ -75,7 +84,7 @@ class Estimator:
             self._imu.stamp,
             self._robot.urdf.base,
             self.position.copy(),
-            qmult(self._imu.orientation, self._base_in_imu),
+            qmult(self._imu.orientation.tolist(), self._base_in_imu),
             self._velocity_world @ self._rotation,
             self._robot.imu_rotation @ self._imu.angular_velocity,
         )
@@ -86,7 +95,7 @@ class Estimator:
         )
         swing = pinocchio.skew(spin_world) @ self._rotation @ self._robot.imu_position
         errors = swing - velocities - self._imu_velocity_world
-        lowest = heights.min()
+        self._heights, lowest = heights, heights.min()
         weights = np.exp((lowest - heights) / CONTACT_DEPTH)
         weights /= 1 + (errors * errors).sum(axis=1) / SLIP_SPEED**2
         error = weights @ errors / weights.sum()

@@ -1,5 +1,7 @@
 """The source of last resort: holds a pose, and moves it at a limited speed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from atlas_core.arrays import Floats, Indices
@@ -11,6 +13,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 
 TARGET_SPEED = 1.5  # rad/s at which joint targets are approached
+MAX_LEAD = 0.5  # rad by which a target that it takes over may be ahead of its joint
 
 
 class Posture:
@@ -20,26 +23,35 @@ class Posture:
         self._target = self._setpoint[POSITION]
         self._goal = robot.home.copy()
         self._speed = np.full(len(robot.joints), TARGET_SPEED)
+        self._compliance = 1 / np.maximum(robot.kp, 1.0)
+        self._route: list[Floats] = []  # the poses after the goal
+        self._leg_time = 1.0
 
     @property
     def arrived(self) -> bool:
-        return bool(np.abs(self._goal - self._target).max() < 1e-9)
+        return not self._route and self._at_goal()
 
-    def follow(self, position: Floats, joints: Indices | slice = slice(None)) -> None:
-        """Keep up with joints that it does not drive, so that it can take over without a jump."""
-        self._target[joints] = self._goal[joints] = position[joints]
+    def rest_at(self, position: Floats) -> None:
+        self._target[:] = self._goal[:] = position
+        self._route.clear()
+
+    def follow(self, setpoint: Floats, position: Floats, joints: Indices) -> None:
+        """Keep up with joints that others drive, so that taking over keeps their torque."""
+        spring = setpoint[KP] * (setpoint[POSITION] - position)
+        lead = np.minimum(np.maximum(spring * self._compliance, -MAX_LEAD), MAX_LEAD)
+        self._target[joints] = self._goal[joints] = (position + lead)[joints]
 
     def freeze(self) -> None:
-        self._goal[:] = self._target
+        self.rest_at(self._target)
 
     def travel_to(self, pose: Floats) -> Floats:
         """From the present targets to a pose, a continuous joint by the nearer way round (rad)."""
         return wrap_where(self._robot.continuous, pose - self._target)
 
-    def move_to(self, pose: Floats, duration: float) -> None:
-        """All joints arrive together."""
-        travel = self.travel_to(pose)
-        self._goal, self._speed = self._target + travel, np.abs(travel) / duration + 1e-6
+    def move_through(self, poses: Sequence[Floats], duration: float) -> None:
+        """Each pose gets an equal share of the time, and all joints reach it together."""
+        self._route, self._leg_time = list(poses), duration / len(poses)
+        self._next_leg()
 
     def aim(self, targets: JointValues) -> None:
         """New goals for some joints, kept off the end stops. Bad targets change nothing."""
@@ -55,7 +67,16 @@ class Posture:
 
     def step(self, elapsed: float, stiffness: float) -> Floats:
         """The setpoint after `elapsed` seconds, with this share of the robot file's kp."""
+        if self._route and self._at_goal():
+            self._next_leg()
         reach = self._speed * elapsed
         self._target += np.minimum(np.maximum(self._goal - self._target, -reach), reach)
         self._setpoint[KP] = stiffness * self._robot.kp
         return self._setpoint
+
+    def _at_goal(self) -> bool:
+        return bool(np.abs(self._goal - self._target).max() < 1e-9)
+
+    def _next_leg(self) -> None:
+        travel = self.travel_to(self._route.pop(0))
+        self._goal, self._speed = self._target + travel, np.abs(travel) / self._leg_time + 1e-6

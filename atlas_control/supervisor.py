@@ -11,6 +11,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.messages import Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
+STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
 REACTIONS = {"balance": Reaction.BALANCE, "settle": Reaction.SETTLE, "damp": Reaction.DAMP}
 LIMP = (Mode.PASSIVE, Mode.ESTOP)
@@ -90,11 +91,11 @@ class Supervisor:
         if self.mode == Mode.PARK and self.distrusted.issuperset(FAULTS["no_balance"].distrusts):
             self._enter(Mode.SETTLE)
 
-    def advance(self, time: float) -> Behavior | None:
+    def advance(self, time: float, planted: bool = True) -> Behavior | None:
         """Let time pass. Returns a successor that is now due to start."""
         self.time = time
         elapsed, running = time - self.since, self.running
-        if self.mode == Mode.PARK and elapsed >= CROUCH_TIME:
+        if self.mode == Mode.PARK and elapsed >= CROUCH_TIME + STEP_TIME * (not planted):
             self._enter(Mode.SETTLE)
         elif self.mode == Mode.SETTLE and elapsed >= SINK_TIME + SOFTEN_TIME:
             self.finish("succeeded", "parked")

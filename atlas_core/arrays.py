@@ -1,11 +1,21 @@
-"""Names for array types."""
+"""Names for array types, and the way from an array to its library."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = Any  # anything that follows the array API standard: numpy or torch
+
+_namespaces: dict[type, Any] = {}
+
+
+def namespace_of(array: Array) -> Any:
+    """Remembered by type, since the look-up costs more than the sums of a control tick."""
+    if type(array) not in _namespaces:
+        _namespaces[type(array)] = array_namespace(array)
+    return _namespaces[type(array)]

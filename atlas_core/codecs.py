@@ -40,7 +40,9 @@ class Codec(Generic[T]):
 
 
 def _write_time(seconds: float, time: Any) -> None:
-    time.sec, time.nanosec = divmod(round(seconds * 1e9), 1_000_000_000)
+    whole, fraction = divmod(seconds, 1)  # apart, since a float has too few digits for both
+    carry, time.nanosec = divmod(round(fraction * 1e9), 1_000_000_000)
+    time.sec = int(whole) + carry
 
 
 def _read_time(time: Any) -> float:

@@ -1,8 +1,6 @@
 """Keeping commands off the end stops. The controller and the trainer share this."""
 
-from array_api_compat import array_namespace
-
-from atlas_core.arrays import Array
+from atlas_core.arrays import Array, namespace_of
 
 MARGIN = 0.05  # rad before an end stop, over which a push towards it fades to nothing
 
@@ -13,7 +11,7 @@ def push_allowed(push: Array, position: Array, lower: Array, upper: Array, peak:
     RL policies aim beyond a joint's range on purpose, to get torque. So the torque is limited
     and the target is not.
     """
-    xp = array_namespace(push)
+    xp = namespace_of(push)
     zero = xp.zeros_like(push)
     upward = peak * xp.maximum((upper - position) / MARGIN, zero)
     downward = peak * xp.minimum((lower - position) / MARGIN, zero)

@@ -22,6 +22,9 @@ class Mode(StrEnum):
     ESTOP = "estop"  # damping only, until a reset
 
 
+MODES = frozenset(Mode)
+
+
 @dataclass(slots=True)
 class JointState:
     stamp: float

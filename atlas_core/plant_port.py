@@ -72,7 +72,7 @@ class PlantPort:
         self._faults.clear()
 
     def report(self, fault: str, cause: str) -> None:
-        """Tell the controller of a fault: at once, and then at most once a health period."""
+        """Tell the controller of a fault: at once, and again after each `publish_health`."""
         if fault not in self._faults:
             self._faults[fault] = cause
             self._send_faults(Status(self._node, Level.ERROR, values={fault: cause}))

@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 
-MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4  # on fault: untouched reservations stay free
+MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
 PR_SET_PDEATHSIG = 1
 
 
@@ -20,6 +20,10 @@ def enter_real_time(priority: int, cpus: set[int]) -> dict[str, str]:
     gc.freeze()
     gc.disable()  # the loops make no reference cycles, so counting frees everything
     outcome = {"scheduler": f"SCHED_FIFO {priority}", "memory": "locked", "cpus": "any"}
+    # Code that has not run yet is read in now, so that no tick ever waits for the disk.
+    lock = ctypes.CDLL(None).mlockall
+    if lock(MCL_CURRENT) != 0 or lock(MCL_FUTURE | MCL_ONFAULT) != 0:
+        outcome["memory"] = "not allowed"
     threads = [int(name) for name in os.listdir("/proc/self/task")]  # DDS receives on its own
     try:
         for thread in threads:
@@ -33,6 +37,4 @@ def enter_real_time(priority: int, cpus: set[int]) -> dict[str, str]:
             outcome["cpus"] = ",".join(map(str, sorted(cpus)))
         except OSError:
             outcome["cpus"] = "not allowed"
-    if ctypes.CDLL(None).mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) != 0:
-        outcome["memory"] = "not allowed"
     return outcome

@@ -10,10 +10,9 @@ import numpy as np
 from atlas_core import CONFIGURATIONS
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.robot_file import Actuator, read_robot_file
+from atlas_core.robot_file import BUILT_IN, Actuator, read_robot_file
 from atlas_core.urdf import Urdf
 
-BUILT_IN = Path(__file__).parent / "robots"
 AMBIENT_TEMPERATURE = 25.0  # °C
 
 T = TypeVar("T")

@@ -2,9 +2,7 @@
 
 import math
 
-from array_api_compat import array_namespace
-
-from atlas_core.arrays import Array
+from atlas_core.arrays import Array, namespace_of
 
 
 def wrap(angle: Array) -> Array:
@@ -21,18 +19,18 @@ def gravity_in_body(orientation: Array) -> Array:
     """The unit vector that points down, in the frame of a body with this orientation."""
     w, x, y, z = (orientation[..., i] for i in range(4))
     down = [2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1]
-    return array_namespace(orientation).stack(down, axis=-1)
+    return namespace_of(orientation).stack(down, axis=-1)
 
 
 def heading(orientation: Array) -> Array:
     """The angle of a body's x axis about the vertical."""
     w, x, y, z = (orientation[..., i] for i in range(4))
-    return array_namespace(orientation).atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    return namespace_of(orientation).atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
 def in_heading_frame(vector_world: Array, yaw: Array) -> Array:
     """A world vector as seen from the level frame that is turned by `yaw`."""
-    xp = array_namespace(vector_world)
+    xp = namespace_of(vector_world)
     cos, sin = xp.cos(yaw), xp.sin(yaw)
     x, y, z = (vector_world[..., i] for i in range(3))
     return xp.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1)

@@ -8,7 +8,7 @@ from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
 from atlas_core.joint_order import arranged_state
-from atlas_core.messages import SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
+from atlas_core.messages import MODES, SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.commands import CommandInput
@@ -82,7 +82,7 @@ class PolicyNode:
         return self._skills.get(mode)
 
     def _listen(self, mode: str) -> None:
-        self._commands.listen(self.time, obey=mode not in tuple(Mode))
+        self._commands.listen(self.time, obey=mode not in MODES)
         if mode == Mode.PARK:
             self._commands.crouch()
         elif mode in (Mode.PASSIVE, Mode.HOLD, Mode.ESTOP):

@@ -139,7 +139,7 @@ class Plant:
         linear, angular = np.zeros(3), np.zeros(3)
         if self.robot.file.floating:
             free = self.data.qvel[self.model.body_dofadr[base.id] :]
-            linear, angular = free[:3] @ quat2mat(base.xquat), free[3:6].copy()
+            linear, angular = free[:3] @ quat2mat(base.xquat.tolist()), free[3:6].copy()
         pose = base.xpos.copy(), base.xquat.copy()
         return Odometry(self.time, self.robot.urdf.base, *pose, linear, angular)
 

@@ -12,3 +12,25 @@ groups:
 
 poses:
   home: {"*_ankle_pitch": -0.25}
+  # Parking tips it forward from a crouch onto hands and knees, where it rests without power.
+  parking: &reaching_down
+    "*_hip_pitch": -1.95
+    "*_knee": 2.43
+    "*_ankle_pitch": -1.22
+    waist_pitch: 0.68
+    "*_shoulder_pitch": -1.6
+    left_shoulder_roll: 0.3
+    right_shoulder_roll: -0.3
+    "*_elbow": -0.1
+    left_forearm_roll: -3.1
+    right_forearm_roll: 3.1
+    "*_wrist_pitch": 0.7
+    "*_finger_*": 0
+    neck_pitch: -0.5
+  parked:
+    <<: *reaching_down
+    "*_hip_pitch": -2.4
+    "*_knee": 2.48
+    "*_ankle_pitch": -1.32
+    "*_shoulder_pitch": -1.8
+    "*_elbow": -0.65

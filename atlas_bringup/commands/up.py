@@ -6,14 +6,14 @@ import signal
 import time
 from dataclasses import fields
 
-from atlas_bringup.commands.common import Commands, add_command, add_options, progress
+from atlas_bringup.commands.common import Commands, add_command, add_options, progress, report
 from atlas_bringup.options import Options
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
 
 
 def register(commands: Commands) -> None:
-    parser = add_command(commands, "up", up)
+    parser = add_command(commands, "up", up, reports=True)
     parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
     add_options(parser, *(option.name for option in fields(Options)[1:]))
     parser.add_argument("--check", action="store_true", help="check the files, and start nothing")
@@ -26,6 +26,8 @@ def up(arguments: argparse.Namespace) -> None:
     options = Options.from_values(vars(arguments))
     stack = preflight(options)
     if arguments.check:
+        found = {"behaviors": list(stack.behaviors), "robot_description": stack.robot.urdf.text}
+        report(arguments, found, f"{stack.robot.file.name} is ready: {', '.join(stack.behaviors)}")
         return
     importlib.import_module(
         "atlas_core.ros"
@@ -36,7 +38,7 @@ def up(arguments: argparse.Namespace) -> None:
         progress(f"{stack.robot.file.name} is coming up with: {', '.join(stack.behaviors)}")
         progress("In another terminal: atlas status, atlas start BEHAVIOR. Ctrl-C ends it.")
         try:
-            while runner.children:
+            while True:
                 runner.tend()
                 time.sleep(0.1)
         except KeyboardInterrupt:

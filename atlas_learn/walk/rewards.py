@@ -76,13 +76,14 @@ def hard_landing(s: Stride) -> Floats:
 
 
 REWARDS: dict[str, tuple[float, Callable[[Stride], Floats]]] = {
-    "alive": (1.7, lambda s: np.ones_like(s.climb)),
+    "alive": (1.9, lambda s: np.ones_like(s.climb)),
     "velocity": (1.0, lambda s: np.exp(-_squares((s.velocity - s.command)[:, :2]) / 0.25)),
     "mean_velocity": (1.2, lambda s: np.exp(-velocity_error(s) / 0.25)),
     # The two above go flat far from the command, where the policy would settle for a stroll.
     "shortfall": (-3.0, lambda s: np.minimum(velocity_error(s), 1.2)),
     "turn": (0.7, lambda s: np.exp(-((s.velocity - s.command)[:, 2] ** 2) / 0.25)),
     "mean_turn": (0.5, lambda s: np.exp(-turn_error(s) / 0.25)),
+    "turn_shortfall": (-1.0, lambda s: np.minimum(turn_error(s), 1.0)),
     "height": (0.7, lambda s: np.exp(-((s.height_error / 0.06) ** 2))),
     "upright": (0.5, lambda s: np.exp(-_squares(s.gravity[:, :2]) / 0.02)),
     "footwork": (1.5, footwork),

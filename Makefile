@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The release that the tests were run with. Any from 2.6 on should train.
+TORCH ?= torch==2.13.0
+
+# The pip build of ROS in .venv must never meet a sourced one.
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
+unexport ROS_DISTRO ROS_VERSION RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo test lint bench system-packages
+
+demo: .venv/.run
+	$(BIN)/atlas demo $(ARGS)
+
+test: lint system-packages
+	$(BIN)/coverage run -m pytest -q $(ARGS)
+	$(if $(ARGS),,$(BIN)/coverage report)
+
+lint: .venv/.develop
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.run
+	$(BIN)/python benchmarks/stack.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.run: setup.py | $(BIN)/python
+	@echo "Installing Atlas into .venv; the first time takes a minute or two."
+	$(BIN)/pip install --quiet --editable '.[ros,video]'
+	touch $@
+
+.venv/.develop: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[ros,video,report,unitree,train,test,lint]'
+	touch $@ .venv/.run
+
+# The tests render video without a display.
+system-packages:
+	@/sbin/ldconfig -p | grep -q libOSMesa || { \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq libosmesa6; }

@@ -1,0 +1,252 @@
+"""Every row of the fault table, provoked in lockstep while the robot walks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from atlas_bringup.lockstep import Lockstep
+from atlas_bringup.options import Options
+from atlas_bringup.stack import Stack
+from atlas_control.faults import FAULTS, Reaction
+from atlas_core import topics
+from atlas_core.messages import KP, POSITION, Level, Status
+from atlas_core.plant_port import WATCHDOG, is_passive
+from atlas_sim.meddler import Meddler
+
+MODES = {
+    Reaction.REFUSE: {"walk"},
+    Reaction.BALANCE: {"balance"},
+    Reaction.SETTLE: {"park", "settle"},
+    Reaction.DAMP: {"passive"},
+    Reaction.ESTOP: {"estop"},
+}
+
+
+def drive(run, seconds, velocity=(0.8, 0, 0)):
+    send = run.bus.publisher(topics.VELOCITY_COMMAND)
+    for _ in range(round(seconds / 0.02)):
+        send(np.array(velocity, dtype=float))
+        run.run(0.02)
+
+
+def walking(stack, seconds=0.4, seed=0):
+    run = Lockstep(stack, seed)
+    run.start("walk")
+    drive(run, seconds)
+    return run
+
+
+def latched(run):
+    return run.controller.controller.supervisor.faults
+
+
+def spoil(topic, change, once=False):
+    def provoke(run):
+        def spoiled(message):
+            if once:
+                del run.bus.filters[topic.name]
+            return change(message)
+
+        run.bus.filters[topic.name] = spoiled
+
+    return provoke
+
+
+def repeat(topic):
+    def provoke(run):
+        stuck = run.bus.latest[topic.name]
+        run.bus.filters[topic.name] = lambda message: replace(stuck, stamp=message.stamp)
+
+    return provoke
+
+
+def delay(topic, seconds):
+    def provoke(run):
+        for ticks in range(2, round(seconds / 0.002) + 1):  # gently, so that no offer expires
+            run.bus.delays[topic.name] = ticks
+            run.run(0.02 * (ticks < 9))
+
+    return provoke
+
+
+def shifted_target(radians):
+    def change(offer):
+        setpoint = offer.setpoint.copy()
+        setpoint[POSITION, 0] += radians
+        return replace(offer, setpoint=setpoint)
+
+    return change
+
+
+def without_a_knee(state):
+    keep = [i for i, name in enumerate(state.names) if name != "left_knee"]
+    columns = {key: getattr(state, key)[keep] for key in ("position", "velocity", "torque")}
+    return replace(state, names=tuple(state.names[i] for i in keep), **columns)
+
+
+def reported(node, **faults):
+    return lambda run: run.bus.publisher(topics.FAULTS)(Status(node, Level.ERROR, values=faults))
+
+
+def freeze(*nodes):
+    return lambda run: run.frozen.update(nodes)
+
+
+def stall_the_controller(run):
+    run.frozen.add("controller")
+    run.run(0.15)
+    run.frozen.clear()
+
+
+def intrude(run):
+    command = run.bus.latest[topics.JOINT_COMMAND.name]
+    run.bus.publisher(topics.JOINT_COMMAND)(replace(command, sender="intruder"))
+
+
+def overheat(run):
+    run.plant.data.act[3] = 100.0
+
+
+def charge(share):
+    return lambda run: setattr(run.plant, "charge", share)
+
+
+def lose_the_policy_then(provoke):
+    """The standby's output is checked for jumps once it is in control."""
+
+    def both(run):
+        run.frozen.add("policy")
+        run.run(0.12)
+        provoke(run)
+
+    return both
+
+
+STATES, IMU, OFFERS = topics.JOINT_STATES, topics.IMU, topics.OFFERS
+CAUSES = {
+    **{
+        f"{source}_{kind}": provoke
+        for source, topic in OFFERS.items()
+        for kind, provoke in {
+            "lost": freeze(source),
+            "not_finite": spoil(topic, shifted_target(np.nan)),
+            "out_of_range": spoil(topic, shifted_target(9.0)),
+            "overrun": delay(topic, 0.026),
+        }.items()
+    },
+    "policy_jump": spoil(OFFERS["policy"], shifted_target(3.0)),
+    "standby_jump": lose_the_policy_then(spoil(OFFERS["standby"], shifted_target(3.0))),
+    "no_balance": freeze("policy", "standby"),
+    "state_late": freeze("sim"),
+    "state_frozen": repeat(STATES),
+    "state_out_of_order": spoil(STATES, lambda s: replace(s, stamp=s.stamp - 0.01), once=True),
+    "state_not_finite": spoil(STATES, lambda s: replace(s, velocity=s.velocity * np.inf)),
+    "joint_missing": spoil(STATES, without_a_knee),
+    "imu_late": spoil(IMU, lambda _: None),
+    "imu_frozen": repeat(IMU),
+    "imu_out_of_order": spoil(IMU, lambda s: replace(s, stamp=s.stamp - 0.01), once=True),
+    "imu_not_finite": spoil(IMU, lambda s: replace(s, orientation=s.orientation * np.nan)),
+    "clock_jump": spoil(STATES, lambda s: replace(s, stamp=s.stamp + 5)),
+    "plant_restarted": lambda run: run.restart("sim"),
+    "controller_stalled": stall_the_controller,
+    "second_sender": intrude,
+    "overspeed": spoil(STATES, lambda s: replace(s, velocity=s.velocity + 30 * np.eye(45)[20])),
+    "overtemperature": overheat,
+    "fall": spoil(IMU, lambda s: replace(s, orientation=np.array([0.8, 0.6, 0, 0]))),
+    "battery_low": charge(0.14),
+    "battery_empty": charge(0.04),
+    "heartbeat_lost": lambda run: run.bus.publisher(topics.HEARTBEAT)(True),
+    "remote_estop": reported("hardware", remote_estop="the button"),
+    "hardware": reported("hardware", hardware="a motor's error"),
+    "disk_full": reported("recorder", disk_full="no space"),
+    "recorder_lost": reported("recorder"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_each_fault_gets_its_reaction_within_its_deadline_and_latches(name, biped_stack):
+    run, fault = walking(biped_stack), FAULTS[name]
+    assert not latched(run)
+    CAUSES[name](run)
+    run.run(fault.deadline)
+    assert name in latched(run)
+    assert run.mode in MODES[Reaction.SETTLE if name == "standby_jump" else fault.reaction]
+
+    run.run(0.05)
+    status = run.controller.status()
+    assert status.level == Level.ERROR
+    assert status.values[f"fault {name}"]
+    assert not run.bus.call(topics.start_service("balance")).success
+    if fault.reaction >= Reaction.DAMP and "sim" not in run.frozen:
+        assert name == "plant_restarted" or is_passive(run.plant.applied)
+    if fault.reaction > Reaction.REFUSE:
+        assert run.bus.latest[topics.BEHAVIOR_STATUS.name].values["state"] == "failed"
+
+
+def test_a_clock_that_jumps_back_is_a_fault_too(biped_stack):
+    run = walking(biped_stack)
+    spoil(STATES, lambda s: replace(s, stamp=s.stamp - 0.3))(run)
+    run.run(0.004)
+    assert ("clock_jump" in latched(run), run.mode) == (True, "passive")
+
+
+def test_the_plant_damps_by_itself_when_the_controller_is_lost(biped_stack):
+    run = walking(biped_stack)
+    run.frozen.add("controller")
+    run.run(WATCHDOG / 2)
+    assert run.plant.applied[KP].all()
+    run.run(WATCHDOG / 2 + run.plant.robot.period)  # `applied` is that of the step just taken
+    assert is_passive(run.plant.applied)
+
+
+def test_a_restarted_controller_resumes_nothing(biped_stack):
+    run = walking(biped_stack)
+    run.restart("controller")
+    drive(run, 0.5)
+    assert run.mode == "passive"
+    assert is_passive(run.plant.applied)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_standby_catches_the_robot_at_any_point_of_a_stride(seed, biped_stack):
+    run = walking(biped_stack, 2.0 + 0.12 * seed, seed)
+    run.frozen.add("policy")
+    drive(run, 1.0)
+    run.restart("policy")
+    run.bus.call(topics.RESET)
+    drive(run, 2.5)
+    truth = Meddler(run.plant).truth()
+    assert truth.tilt < 0.2
+    assert np.abs(truth.velocity[:2]).max() < 0.15
+    assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", "standby")
+
+
+def test_without_a_standby_the_robot_settles_and_then_damps():
+    run = walking(Stack(Options(standby="none")))
+    run.frozen.add("policy")
+    run.run(0.1)
+    assert run.mode == "settle"
+    assert run.plant.applied[KP].all()
+    run.run(4.1)
+    assert run.mode == "passive"
+    assert is_passive(run.plant.applied)
+
+
+def test_reset_clears_only_a_fault_whose_cause_is_gone(biped_stack):
+    run = walking(biped_stack)
+    for share, still_latched in ((0.1, True), (0.9, False)):
+        run.plant.charge = share
+        run.run(0.2)
+        assert "battery_low" in run.bus.call(topics.RESET).message
+        run.run(0.02)
+        assert ("battery_low" in latched(run)) is still_latched
+
+
+def test_a_hot_joint_is_derated_before_it_is_a_fault(biped_stack):
+    run = walking(biped_stack)
+    run.plant.data.act[3] = 85.0
+    run.run(0.2)
+    assert run.controller.status().values["derated"] == "left_knee"
+    assert run.controller.controller.limiter.torque_limit[3] == pytest.approx(224, abs=5)
+    assert (run.mode, latched(run)) == ("walk", {})

@@ -1,0 +1,58 @@
+import codecs
+
+import pytest
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing
+
+CLEAN = "name: no\ngains:\n  kd: 0.001\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("0.001", "1e-3  # a comment").rstrip().encode(),
+        b"---\n" + CLEAN.encode(),
+    ],
+)
+def test_yaml_as_people_save_it_reads_like_a_clean_file(content, tmp_path):
+    (path := tmp_path / "file.yaml").write_bytes(content)
+    assert read_yaml(path) == {"name": "no", "gains": {"kd": 0.001}}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "key: value"),
+        (b"a: 1\na: 2", "line 2.*duplicate"),
+        (b"a:\n\tb: 1", "line 2"),
+        (b"a: \xff\xfe\x00", "not valid YAML"),
+        (b"a: 2026-13-45", "not valid YAML"),
+        (b"a: !!python/object/apply:os.getcwd []", "constructor"),
+        (b"a: " + b"[" * 5000, "nested deeper"),
+        (b"a: &a [*a]", "contains itself"),
+        (BOMB.encode(), "more than the limit"),
+        (b"#" * (MAX_YAML_BYTES + 1), "larger than"),
+    ],
+    ids=range(10),
+)
+def test_bad_yaml_is_refused_with_its_cause(content, message, tmp_path):
+    (path := tmp_path / "file.yaml").write_bytes(content)
+    with pytest.raises(AtlasError, match=message):
+        read_yaml(path)
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def write_half():
+        with replacing(path) as scratch:
+            scratch.write_text("half")
+            raise KeyboardInterrupt
+
+    (path := tmp_path / "file.txt").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_half()
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])

@@ -1,0 +1,88 @@
+"""The plant's guard on commands, the clock, and messages as they cross ROS."""
+
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+from rclpy.serialization import deserialize_message, serialize_message
+
+from atlas_bringup.lockstep import LocalBus
+from atlas_core import codecs, topics
+from atlas_core.messages import KP, ImuSample, JointCommand, JointState, Odometry, Offer
+from atlas_core.plant_port import PlantPort, damping
+from atlas_core.ros import message_class
+from atlas_core.timing import Every
+
+NAMES, ROWS, STAMP = ("a", "b"), np.arange(10.0).reshape(5, 2), 1_800_000_000.25
+WXYZ, XYZ = np.array([0.1, 0.2, 0.3, 0.4]), np.array([1.0, 2.0, 3.0])
+
+
+def written(codec, value):
+    message = message_class(codec.ros_type)()
+    codec.write(value, message, lambda name: message_class(name)())
+    return deserialize_message(serialize_message(message), type(message))
+
+
+@pytest.mark.parametrize(
+    ("codec", "value"),
+    [
+        (codecs.JOINT_STATE, JointState(STAMP, NAMES, *ROWS[:3], "sim-1", cradled=True)),
+        (codecs.IMU, ImuSample(STAMP, "imu", WXYZ, XYZ, -XYZ)),
+        (codecs.ODOMETRY, Odometry(STAMP, "pelvis", XYZ, WXYZ, 2 * XYZ, -XYZ)),
+        (codecs.COMMAND, JointCommand(STAMP, NAMES, ROWS, "controller-1", balancing=True)),
+        (codecs.OFFER, Offer(STAMP, NAMES, ROWS, "walk", 20, 0.06)),
+    ],
+)
+def test_messages_survive_the_wire(codec, value):
+    np.testing.assert_equal(astuple(codec.read(written(codec, value))), astuple(value))
+
+
+def test_stock_tools_find_figures_in_the_documented_fields():
+    assert written(codecs.IMU, ImuSample(0.0, "", WXYZ, XYZ, XYZ)).orientation.w == 0.1
+    target, gains = written(codecs.COMMAND, JointCommand(0.0, NAMES, ROWS, "")).points
+    fields = target.positions, target.velocities, target.effort, gains.positions, gains.velocities
+    np.testing.assert_equal(np.array(fields), ROWS)
+
+
+@pytest.fixture
+def offer_to_plant(biped):
+    bus = LocalBus()
+    port = PlantPort(biped, bus, "sim")
+
+    def offer(time, sender="first", kp=0.0, **changes):
+        setpoint = damping(biped, biped.home)
+        setpoint[KP] = kp
+        command = JointCommand(time, biped.joints, setpoint, sender)
+        bus.publisher(topics.JOINT_COMMAND)(replace(command, **changes))
+        return port.command(time)
+
+    return offer
+
+
+def test_a_sender_must_begin_passive_and_wait_its_turn(offer_to_plant):
+    assert offer_to_plant(0.0, kp=100) is None
+    assert offer_to_plant(0.002) is not None
+    assert offer_to_plant(0.004, kp=100).setpoint[KP, 0] == 100
+    assert offer_to_plant(0.006, "second").sender == "first"
+    assert offer_to_plant(0.1, "second", kp=100) is None
+    assert offer_to_plant(0.102, "second").sender == "second"
+
+
+@pytest.mark.parametrize(
+    "flaw", [{"kp": np.nan}, {"kp": -1}, {"stamp": 0.5}, {"stamp": 9.0}, {"names": ("x",) * 45}]
+)
+def test_the_plant_ignores_a_flawed_command(flaw, offer_to_plant):
+    offer_to_plant(0.0)
+    assert offer_to_plant(1.0, **flaw) is None
+
+
+def test_the_plant_takes_joints_by_name(offer_to_plant, biped):
+    backwards = damping(biped, biped.home)[:, ::-1]
+    command = offer_to_plant(0.0, names=biped.joints[::-1], setpoint=backwards)
+    np.testing.assert_equal(command.setpoint, damping(biped, biped.home))
+
+
+def test_a_schedule_keeps_its_rate_and_survives_jumps_of_its_clock():
+    due = Every(1 / 30)
+    assert sum(due(tick * 0.002) for tick in range(5000)) == 300
+    assert [due(time) for time in (100.0, 100.002, 3.0, 3.002)] == [True, False, True, False]

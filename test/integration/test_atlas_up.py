@@ -1,0 +1,69 @@
+"""Real processes and real DDS, through `atlas up` and `atlas demo`."""
+
+import json
+import os
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+from live import ATLAS, atlas_up, eventually, node_pids
+from stack_checks import CHECKS, atlas, waits_supported_in_a_pose
+
+from atlas_core import topics
+
+
+def test_the_biped_passes_its_checks_and_ends_on_ctrl_c():
+    with atlas_up("biped") as (runner, watcher):
+        for check in CHECKS:
+            check(watcher)
+        os.kill(node_pids(watcher.namespace)["standby"], signal.SIGSTOP)
+        runner.send_signal(signal.SIGINT)
+        assert runner.wait(30) == 0
+        assert not node_pids(watcher.namespace)
+
+
+@pytest.mark.parametrize("configuration", ["wheeled", "test_stand"])
+def test_other_configurations_hold_a_pose_and_no_node_outlives_the_runner(configuration):
+    with atlas_up(configuration) as (runner, watcher):
+        waits_supported_in_a_pose(watcher)
+        runner.kill()
+        eventually(lambda: not node_pids(watcher.namespace), "the nodes to end")
+
+
+def test_the_robot_stays_up_when_the_policy_process_is_killed_or_frozen():
+    with atlas_up() as (_, watcher):
+        for blow in (signal.SIGKILL, signal.SIGSTOP):
+            watcher.client.start("walk")
+            watcher.follow(2.0, (0.8, 0, 0))
+            os.kill(node_pids(watcher.namespace)["policy"], blow)
+            assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
+            if blow == signal.SIGSTOP:
+                os.kill(node_pids(watcher.namespace)["policy"], signal.SIGCONT)
+            eventually(lambda: "waiting" not in watcher.client.nodes()["controller"].values, "it")
+
+            first, *_, last = watcher.follow(0.5, (0.8, 0, 0))
+            assert np.linalg.norm(last.position - first.position) < 0.05, "it resumed unasked"
+            assert watcher.latest(topics.IN_CONTROL) == "standby"
+            assert "FAULT       policy_lost" in atlas(watcher, "status").stdout
+            watcher.client.call(topics.RESET)
+
+
+def test_a_g1_walks_through_the_same_nodes(g1_playground):
+    files = "--robot", g1_playground / "robot.yaml", "--policy", g1_playground / "joystick.yaml"
+    with atlas_up(*files) as (_, watcher):
+        watcher.client.start("joystick")
+        watcher.follow(2.0, (0.5, 0, 0))
+        speeds = [sample.linear_velocity[0] for sample in watcher.follow(4.0, (0.5, 0, 0))]
+        assert abs(np.mean(speeds) - 0.5) < 0.15
+
+
+def test_the_demo_tours_and_sums_up():
+    result = subprocess.run(
+        [*ATLAS, "demo", "--json"], stdout=subprocess.PIPE, timeout=180, check=True
+    )
+    summary = json.loads(result.stdout)
+    assert summary["velocity_error"] < 0.15
+    assert summary["tour"]["turn"]["velocity"][2] > 0.6
+    assert summary["tour"]["crouch"]["height"] < 0.75 < summary["tour"]["stop"]["height"]
+    assert {"sim", "controller", "policy"} <= summary["rates"].keys()
