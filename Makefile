@@ -24,6 +24,7 @@ lint: .venv/.develop
 
 bench: .venv/.run
 	$(BIN)/python benchmarks/stack.py
+	$(BIN)/python benchmarks/takeover.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -46,6 +46,7 @@ class Estimator:
         self._imu: ImuSample | None = None
         self._rotation: Floats = np.eye(3)  # of the base in the world
         self._imu_velocity_world: Floats = np.zeros(3)
+        self._impulse_imu, self._elapsed = np.zeros(3), 0.0  # since the last correction
         self._velocity_world: Floats = np.zeros(3)
         self.position = np.array([0.0, 0.0, self.standing_height])
         self._heights: Floats = np.zeros(sum(len(spheres) for _, spheres in self._feet))
@@ -69,10 +70,13 @@ class Estimator:
         """Returns whether the estimate was renewed, which it is once a `LEG_PERIOD`."""
         elapsed = min(max(imu.stamp - self._imu.stamp, 0.0), MAX_STEP) if self._imu else 0.0
         self._imu = imu
-        imu_rotation = quat2mat(imu.orientation.tolist())  # faster on plain floats
-        self._imu_velocity_world += (imu_rotation @ imu.acceleration + GRAVITY) * elapsed
+        self._impulse_imu += imu.acceleration * elapsed  # it hardly turns within a period
+        self._elapsed += elapsed
         if not self._legs_due(state.stamp):
             return False
+        imu_rotation = quat2mat(imu.orientation.tolist())  # faster on plain floats
+        self._imu_velocity_world += imu_rotation @ self._impulse_imu + GRAVITY * self._elapsed
+        self._impulse_imu[:] = self._elapsed = 0.0
         self._rotation = imu_rotation @ self._robot.imu_rotation.T
         if self._feet:
             self._correct(state, imu_rotation @ imu.angular_velocity)

@@ -65,20 +65,20 @@ FAULTS: dict[str, Fault] = {
         Reaction.DAMP, 0.004, "The controller wakes from a freeze of over 0.1 s"
     ),
     "second_sender": Fault(
-        Reaction.BALANCE, 0.02, "Another node sends joint_command, and is ignored"
+        Reaction.BALANCE, 0.03, "Another node sends joint_command, and is ignored"
     ),
     "overspeed": Fault(Reaction.DAMP, 0.02, "A joint is faster than its no-load speed for 10 ms"),
     "overtemperature": Fault(
-        Reaction.SETTLE, 0.12, "A winding passed its limit in spite of derating"
+        Reaction.SETTLE, 0.13, "A winding passed its limit in spite of derating"
     ),
     "fall": Fault(Reaction.DAMP, 0.02, "Tilt or height left the behavior's envelope"),
-    "battery_low": Fault(Reaction.REFUSE, 0.12, "The battery is under 15%"),
-    "battery_empty": Fault(Reaction.SETTLE, 0.12, "The battery is under 5%"),
+    "battery_low": Fault(Reaction.REFUSE, 0.13, "The battery is under 15%"),
+    "battery_empty": Fault(Reaction.SETTLE, 0.13, "The battery is under 5%"),
     "heartbeat_lost": Fault(
-        Reaction.BALANCE, 1.03, "The operator's heartbeat, once heard, stopped for 1 s"
+        Reaction.BALANCE, 1.05, "The operator's heartbeat, once heard, stopped for 1 s"
     ),
-    "remote_estop": Fault(Reaction.ESTOP, 0.02, "The robot's own remote asked for an e-stop"),
-    "hardware": Fault(Reaction.DAMP, 0.02, "The driver reports a failure"),
+    "remote_estop": Fault(Reaction.ESTOP, 0.03, "The robot's own remote asked for an e-stop"),
+    "hardware": Fault(Reaction.DAMP, 0.03, "The driver reports a failure"),
     "disk_full": Fault(Reaction.REFUSE, 1.0, "The flight log cannot be written"),
     "recorder_lost": Fault(Reaction.REFUSE, 3.1, "The recorder was killed or froze"),
 }

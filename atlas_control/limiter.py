@@ -3,7 +3,7 @@
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.end_stops import push_allowed
+from atlas_core.end_stops import MARGIN, push_allowed
 from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
 from atlas_core.plant_port import damping
 from atlas_core.robot import Robot
@@ -20,13 +20,18 @@ class Limiter:
         self._robot = robot
         self._top_speed = SPEED_LIMIT * robot.no_load_speed
         self._band = SPEED_BAND * robot.no_load_speed
-        self.torque_limit = robot.peak_torque
+        self._centre = np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2
+        free_speed, free_reach = self._top_speed - self._band, robot.upper - self._centre - MARGIN
+        self._comfort = np.concatenate(
+            (robot.peak_torque, robot.peak_torque, free_speed, free_reach)
+        )
+        self.torque_limit = self._comfort[: len(robot.joints)]  # a view, which derating changes
         self._largest_cut = np.zeros(len(robot.joints))
 
     def derate(self, temperatures: Floats) -> None:
         robot = self._robot
         headroom = np.clip((robot.max_temperature - temperatures) / DERATING_BAND, 0, 1)
-        self.torque_limit = robot.peak_torque - (1 - headroom) * (
+        self.torque_limit[:] = robot.peak_torque - (1 - headroom) * (
             robot.peak_torque - robot.continuous_torque
         )
 
@@ -37,6 +42,10 @@ class Limiter:
             kp * (setpoint[POSITION] - state.position) + kd * setpoint[VELOCITY] + setpoint[TORQUE]
         )
         drag = kd * velocity
+        # Nearly always nothing is near a limit, and this finds that out in half the time.
+        readings = np.concatenate((push - drag, push, velocity, state.position - self._centre))
+        if (np.abs(readings) < self._comfort).all():
+            return setpoint
         allowed = push_allowed(push, state.position, robot.lower, robot.upper, robot.peak_torque)
         highest = self.torque_limit * _share((self._top_speed - velocity) / self._band)
         lowest = self.torque_limit * -_share((self._top_speed + velocity) / self._band)

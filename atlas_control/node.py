@@ -14,7 +14,7 @@ from atlas_core.messages import JointCommand, Level, Mode, Reply, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 
-SLOW_PERIOD = 0.01  # s between looks at health and joint targets
+SLOW_PERIOD = 0.02  # s between looks at health and joint targets
 
 logger = logging.getLogger(__name__)
 

@@ -26,14 +26,12 @@ class Posture:
         self._compliance = 1 / np.maximum(robot.kp, 1.0)
         self._route: list[Floats] = []  # the poses after the goal
         self._leg_time = 1.0
-
-    @property
-    def arrived(self) -> bool:
-        return not self._route and self._at_goal()
+        self._stiffness = 0.0
+        self.arrived = True
 
     def rest_at(self, position: Floats) -> None:
         self._target[:] = self._goal[:] = position
-        self._route.clear()
+        self._route, self.arrived = [], True
 
     def follow(self, setpoint: Floats, position: Floats, joints: Indices) -> None:
         """Keep up with joints that others drive, so that taking over keeps their torque."""
@@ -59,6 +57,7 @@ class Posture:
         joints = robot.indices(targets.names)
         if not np.isfinite(targets.values).all():
             raise AtlasError("each name needs one finite position")
+        self.arrived = False
         lowest, highest = robot.lower[joints] + MARGIN, robot.upper[joints] - MARGIN
         self._goal[joints], self._speed[joints] = (
             np.clip(targets.values, lowest, highest),
@@ -67,16 +66,18 @@ class Posture:
 
     def step(self, elapsed: float, stiffness: float) -> Floats:
         """The setpoint after `elapsed` seconds, with this share of the robot file's kp."""
-        if self._route and self._at_goal():
-            self._next_leg()
-        reach = self._speed * elapsed
-        self._target += np.minimum(np.maximum(self._goal - self._target, -reach), reach)
-        self._setpoint[KP] = stiffness * self._robot.kp
+        if not self.arrived:
+            reach = self._speed * elapsed
+            self._target += np.minimum(np.maximum(self._goal - self._target, -reach), reach)
+            if np.abs(self._goal - self._target).max() < 1e-9:
+                self._next_leg()
+        if stiffness != self._stiffness:
+            self._stiffness, self._setpoint[KP] = stiffness, stiffness * self._robot.kp
         return self._setpoint
 
-    def _at_goal(self) -> bool:
-        return bool(np.abs(self._goal - self._target).max() < 1e-9)
-
     def _next_leg(self) -> None:
+        self.arrived = not self._route
+        if self.arrived:
+            return
         travel = self.travel_to(self._route.pop(0))
         self._goal, self._speed = self._target + travel, np.abs(travel) / self._leg_time + 1e-6

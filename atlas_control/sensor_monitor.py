@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from atlas_control.faults import RaiseFault
+from atlas_core.arrays import Floats
 from atlas_core.joint_order import arranged_state
 from atlas_core.messages import ImuSample, JointState
 from atlas_core.robot import Robot
@@ -96,5 +97,5 @@ class SensorMonitor:
             self._raise(f"{sensor}_frozen", f"the same reading for {FROZEN_TIME} s")
 
 
-def _sane(sum_of_squares: float) -> bool:
-    return sum_of_squares < ABSURD**2  # false for not-a-number too
+def _sane(sum_of_squares: Floats) -> bool:
+    return bool(sum_of_squares < ABSURD**2)  # false for not-a-number too

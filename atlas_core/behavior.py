@@ -38,7 +38,7 @@ class Behavior(Record):
     sources: dict[str, Literal["policy", "posture"]] = {}  # by joint group; the rest hold a posture
     entry: Entry = Entry()
     envelope: Envelope = Envelope()
-    hand_over: float = Field(0.04, ge=0, le=2)  # s over which its commands are faded in
+    hand_over: float = Field(default=0.04, ge=0, le=2)  # s over which its commands are faded in
     duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
     successor: str | None = None  # started on success; else the robot returns to balancing
     balances: bool = False  # at zero command its policy stands, so it can serve `balance` too

@@ -10,7 +10,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from atlas_core import packings
 from atlas_core.arrays import Floats
+from atlas_core.cdr import Packing, split_stamp
 from atlas_core.messages import (
     KD,
     KP,
@@ -37,12 +39,11 @@ class Codec(Generic[T]):
     ros_type: str
     write: Callable[[T, Any, Factory], None]  # fills a ROS message, which is used again and again
     read: Callable[[Any], T]
+    packing: Packing[T] | None = None  # a faster way to the same bytes
 
 
 def _write_time(seconds: float, time: Any) -> None:
-    whole, fraction = divmod(seconds, 1)  # apart, since a float has too few digits for both
-    carry, time.nanosec = divmod(round(fraction * 1e9), 1_000_000_000)
-    time.sec = int(whole) + carry
+    time.sec, time.nanosec = split_stamp(seconds)
 
 
 def _read_time(time: Any) -> float:
@@ -249,12 +250,16 @@ def _unreadable(_: Any) -> Any:
     raise TypeError("this topic is only ever written")
 
 
-JOINT_STATE = Codec("sensor_msgs/msg/JointState", _write_joint_state, _read_joint_state)
+JOINT_STATE = Codec(
+    "sensor_msgs/msg/JointState", _write_joint_state, _read_joint_state, packings.JOINT_STATE
+)
 JOINT_VALUES = Codec("sensor_msgs/msg/JointState", _write_joint_values, _read_joint_values)
-IMU = Codec("sensor_msgs/msg/Imu", _write_imu, _read_imu)
-ODOMETRY = Codec("nav_msgs/msg/Odometry", _write_odometry, _read_odometry)
+IMU = Codec("sensor_msgs/msg/Imu", _write_imu, _read_imu, packings.IMU)
+ODOMETRY = Codec("nav_msgs/msg/Odometry", _write_odometry, _read_odometry, packings.ODOMETRY)
 TRANSFORM = Codec[Odometry]("tf2_msgs/msg/TFMessage", _write_transform, _unreadable)
-COMMAND = Codec("trajectory_msgs/msg/JointTrajectory", _write_command, _read_command)
+COMMAND = Codec(
+    "trajectory_msgs/msg/JointTrajectory", _write_command, _read_command, packings.COMMAND
+)
 OFFER = Codec("trajectory_msgs/msg/JointTrajectory", _write_offer, _read_offer)
 TWIST = Codec("geometry_msgs/msg/Twist", _write_twist, _read_twist)
 STAMPED_TWIST = Codec[Floats](

@@ -37,7 +37,7 @@ def mjcf_as_urdf(path: Path) -> ET.Element:
     model = read_mjcf(path).compile()
     root = np.bincount(model.body_rootid[1:]).argmax()
     robot = ET.Element("robot", name=path.stem)
-    for body in np.flatnonzero(model.body_rootid == root):
+    for body in np.flatnonzero(model.body_rootid == root).tolist():
         _add_link(robot, model, body)
         if body != root:
             _add_joint(robot, model, body)

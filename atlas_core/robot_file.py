@@ -20,10 +20,12 @@ class Actuator(Record):
     armature: NonNegativeFloat | None = None  # kg·m²
     friction: NonNegativeFloat | None = None  # N·m
     damping: NonNegativeFloat | None = None  # N·m·s/rad
-    corner_ratio: float = Field(0.6, gt=0, lt=1)  # of no-load speed: peak torque holds up to here
-    continuous_ratio: float = Field(0.4, gt=0, le=1)  # of peak torque: can be held for ever
+    corner_ratio: float = Field(
+        default=0.6, gt=0, lt=1
+    )  # of no-load speed: peak torque holds up to here
+    continuous_ratio: float = Field(default=0.4, gt=0, le=1)  # of peak torque: can be held for ever
     thermal_time: PositiveFloat = 120.0  # s
-    max_temperature: float = Field(120.0, ge=50)  # °C, where continuous torque ends up
+    max_temperature: float = Field(default=120.0, ge=50)  # °C, where continuous torque ends up
 
 
 class JointRow(Record):
@@ -64,8 +66,8 @@ class RobotFile(Record):
     model: Path  # URDF, xacro or MJCF, relative to the file that names it
     model_arguments: dict[str, str] = {}
     floating: bool = True
-    rate: float = Field(500.0, ge=100, le=2000)  # Hz, of states and commands
-    latency: float = Field(0.002, ge=0, le=0.1)  # s, from a command's arrival to its torque
+    rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
+    latency: float = Field(default=0.002, ge=0, le=0.1)  # s, from a command's arrival to its torque
     battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
     actuators: dict[str, Actuator]
     joints: dict[str, JointRow]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from atlas_core.cdr import Packer
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Reply
 from atlas_core.timing import Every
@@ -24,6 +25,7 @@ try:
     from rcl_interfaces.msg import ParameterDescriptor
     from rclpy.impl.implementation_singleton import rclpy_implementation
     from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+    from rclpy.serialization import deserialize_message
     from rclpy.signals import SignalHandlerOptions
     from std_srvs.srv import Trigger
 except ModuleNotFoundError as error:
@@ -34,7 +36,7 @@ except ModuleNotFoundError as error:
 
 T = TypeVar("T")
 
-SERVICE_PERIOD = 0.02  # s between looks at the services that are not urgent
+SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
 
 
 @cache
@@ -96,6 +98,9 @@ class RosBus:
         publish = self.node.create_publisher(
             message_class(topic.codec.ros_type), topic.name, qos
         ).publish
+        if topic.codec.packing:
+            packer = Packer(topic.codec.packing)
+            return lambda value: publish(packer.pack(value))
         message, write = _new(topic.codec.ros_type), topic.codec.write
 
         def send(value: T) -> None:
@@ -112,7 +117,19 @@ class RosBus:
             taken = take(kind, False)
             return None if taken is None else read(taken[0])
 
-        return receive
+        if topic.codec.packing is None:
+            return receive
+        packer = Packer(topic.codec.packing)
+
+        def read_slowly(data: bytes) -> T:
+            return read(deserialize_message(data, kind))
+
+        def receive_packed() -> T | None:
+            if (taken := take(kind, True)) is None:
+                return None
+            return packer.unpack(taken[0], read_slowly)
+
+        return receive_packed
 
     def raw_reader(
         self, topic: Topic[Any], depth: int

@@ -48,12 +48,12 @@ class LoopMeter:
 
     def __init__(self, period: float) -> None:
         self._period = period
-        self._last = self._window_start = math.nan
+        self._start = self._last = self._window_start = math.nan
         self._ticks = self._late = self._ticks_before = 0
 
     def tick(self, now: float) -> None:
         if not self._ticks:
-            self._window_start, self._ticks_before = now, 1
+            self._start, self._window_start, self._ticks_before = now, now, 1
         self._ticks += 1
         self._late += now - self._last > 2 * self._period
         self._last = now
@@ -63,4 +63,9 @@ class LoopMeter:
         ticks, elapsed = self._ticks - self._ticks_before, now - self._window_start
         self._window_start, self._ticks_before = now, self._ticks
         rate = ticks / elapsed if elapsed > 0 else 0.0
-        return {"rate": f"{rate:.1f}", "ticks": str(self._ticks), "late_ticks": str(self._late)}
+        return {
+            "rate": f"{rate:.1f}",
+            "ticks": str(self._ticks),
+            "late_ticks": str(self._late),
+            "uptime": f"{now - self._start:.3f}",
+        }

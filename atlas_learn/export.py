@@ -24,10 +24,15 @@ def export(
         with warnings.catch_warnings():
             # The tracing exporter is deprecated, but quick, and it stores no source paths.
             warnings.simplefilter("ignore", DeprecationWarning)
-            names = {"input_names": ["observation"], "output_names": ["action"]}
             torch.onnx.export(
-                network, (samples[:1],), scratch, dynamo=False, opset_version=17, **names
-            )  # type: ignore[arg-type]
+                network,
+                (samples[:1],),
+                scratch,
+                input_names=["observation"],
+                output_names=["action"],
+                opset_version=17,
+                dynamo=False,
+            )
         model = onnx.load(scratch)
         onnx.helper.set_model_props(
             model, {METADATA_KEY: contract.model_dump_json(exclude_none=True)}

@@ -109,5 +109,5 @@ class Learner:
             source, sign = self._mirrors[name]
             return torch.cat([rows, rows.gather(1, source.expand_as(rows)) * sign])
 
-        groups = {name: doubled(name, rows) for name, rows in obs.items()}
+        groups = {name: doubled(name, obs.get(name)) for name in ("actor", "critic")}
         return TensorDict(groups, batch_size=[2 * len(actions)]), doubled("action", actions)

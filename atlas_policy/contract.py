@@ -36,7 +36,7 @@ class Observation(Record):
     joints: list[str] | None = None  # for joint terms; the driven joints if left out
     offset: float | list[float] = 0.0
     scale: float | list[float] = 1.0
-    history: int = Field(1, ge=1, le=100)
+    history: int = Field(default=1, ge=1, le=100)
     period: PositiveFloat | None = None  # s, for gait_clock
 
 

@@ -21,7 +21,7 @@ MAX_TILT = math.radians(60)
 class WalkSettings(Record):
     """What `atlas eval --set` can change."""
 
-    duration: float = Field(20.0, gt=SETTLING_TIME, le=3600)  # s
+    duration: float = Field(default=20.0, gt=SETTLING_TIME, le=3600)  # s
     payload: NonNegativeFloat = 10.0  # kg at most, shared between the hands
     shove: NonNegativeFloat = 40.0  # N·s, once, level, on the heaviest link
     arms: NonNegativeFloat = 1.0  # rad at most by which each arm joint leaves its home

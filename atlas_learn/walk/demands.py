@@ -52,14 +52,16 @@ class Demands:
     def _new_command(self, rows: Indices, level: float) -> None:
         count, random = len(rows), self._rng.random
         crouch = MAX_CROUCH * level * np.minimum(1.15 * random(count), 1) * (random(count) < 0.3)
-        velocity = self._rng.uniform(*self._velocity_range, (count, 3))
+        slowest, fastest = self._velocity_range
+        velocity = self._rng.uniform(slowest, fastest, (count, 3))
         velocity *= (random((count, 1)) > STANDING_SHARE) * (random((count, 3)) > 0.2)
         velocity *= (1 - 1.2 * crouch[:, None]) * min(1.0, 0.3 + level)
         self.velocity[rows], self._height_goal[rows] = velocity, self._standing_height - crouch
 
     def _new_pose(self, rows: Indices, level: float) -> None:
         count, random = len(rows), self._rng.random
-        offsets = level * self._rng.uniform(*self._pose_range, (count, len(self._home)))
+        lowest, highest = self._pose_range
+        offsets = level * self._rng.uniform(lowest, highest, (count, len(self._home)))
         offsets *= (random((count, 1)) > 0.15) * (random(offsets.shape) > 0.3)
         self._pose_goal[rows] = self._home + offsets
         self._pose_speed[rows] = self._rng.uniform(0.4, 1.8, (count, 1))  # rad/s

@@ -39,8 +39,8 @@ class Stride:
     action_jerk: Floats
 
     @property
-    def resting(self) -> Mask:
-        return ~self.unsettled
+    def resting(self) -> Floats:
+        return np.where(self.unsettled, 0.0, 1.0)
 
 
 def _squares(values: Floats) -> Floats:
@@ -68,7 +68,8 @@ def footwork(s: Stride) -> Floats:
 
 
 def untidy_stance(s: Stride) -> Floats:
-    return ~s.commanded * np.minimum(_squares(s.foot_gap[:, :2] - [0, STANCE_WIDTH]), 0.1)
+    offset = _squares(s.foot_gap[:, :2] - [0, STANCE_WIDTH])
+    return np.where(s.commanded, 0.0, np.minimum(offset, 0.1))
 
 
 def hard_landing(s: Stride) -> Floats:

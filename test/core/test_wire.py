@@ -4,10 +4,13 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 
 from atlas_bringup.lockstep import LocalBus
 from atlas_core import codecs, topics
+from atlas_core.cdr import Packer
 from atlas_core.messages import KP, ImuSample, JointCommand, JointState, Odometry, Offer
 from atlas_core.plant_port import PlantPort, damping
 from atlas_core.ros import message_class
@@ -35,6 +38,36 @@ def written(codec, value):
 )
 def test_messages_survive_the_wire(codec, value):
     np.testing.assert_equal(astuple(codec.read(written(codec, value))), astuple(value))
+
+
+LABELS = st.text(st.characters(min_codepoint=33, max_codepoint=0x2FF), max_size=9)
+
+
+@given(st.lists(LABELS, max_size=4), LABELS, st.booleans())
+def test_packed_bytes_mean_to_ros_what_the_codecs_write(names, label, flag):
+    names, rows = tuple(names), np.arange(5.0 * len(names)).reshape(5, -1)
+    for codec, value in [
+        (codecs.JOINT_STATE, JointState(STAMP, names, *rows[:3], label, flag)),
+        (codecs.COMMAND, JointCommand(STAMP, names, rows, label, flag)),
+        (codecs.IMU, ImuSample(STAMP, label, WXYZ, XYZ, -XYZ)),
+        (codecs.ODOMETRY, Odometry(STAMP, label, XYZ, WXYZ, 2 * XYZ, -XYZ)),
+    ]:
+        packer = Packer(codec.packing)
+        data = packer.pack(value)
+        assert deserialize_message(data, message_class(codec.ros_type)) == written(codec, value)
+        np.testing.assert_equal(astuple(packer.unpack(data, pytest.fail)), astuple(value))
+
+
+def test_a_message_that_does_not_fit_the_layout_is_read_the_usual_way():
+    def read_slowly(data):
+        return codecs.JOINT_STATE.read(deserialize_message(data, type(message)))
+
+    packer, state = Packer(codecs.JOINT_STATE.packing), JointState(STAMP, NAMES, *ROWS[:3])
+    packer.pack(state)
+    message = written(codecs.JOINT_STATE, replace(state, names=NAMES[::-1]))
+    assert packer.unpack(serialize_message(message), read_slowly).names == NAMES[::-1]
+    message.velocity, message.effort = [], [1.0] * 4
+    assert np.isnan(packer.unpack(serialize_message(message), read_slowly).velocity).all()
 
 
 def test_stock_tools_find_figures_in_the_documented_fields():

@@ -1,0 +1,74 @@
+"""The CDR layouts of the fast streams. They mean what the codecs of the same names do."""
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.cdr import Layout, Packing
+from atlas_core.messages import SETPOINT_ROWS, ImuSample, JointCommand, JointState, Odometry
+
+
+def _joint_state(names: tuple[str, ...], plant: str, cradled: bool) -> Layout:
+    layout = Layout(f"{plant} cradled" if cradled else plant).texts(names)
+    return layout.sequences(*[len(names)] * 3)
+
+
+def _command(names: tuple[str, ...], sender: str, balancing: bool) -> Layout:
+    layout, n = Layout(f"{sender} balancing" if balancing else sender), len(names)
+    # Two points, each with positions, velocities, accelerations, effort and a time.
+    layout.texts(names).integers(2).sequences(n, n, 0, n).integers(0, 0)
+    return layout.sequences(n, n, 0, 0).integers(0, 0)
+
+
+def _imu(frame: str) -> Layout:
+    return Layout(frame).numbers(4).zeros(9).numbers(3).zeros(9).numbers(3).zeros(9)
+
+
+def _odometry(base_frame: str) -> Layout:
+    return Layout("odom").text(base_frame).numbers(7).zeros(36).numbers(6).zeros(36)
+
+
+def _thirds(numbers: Floats) -> tuple[Floats, Floats, Floats]:
+    third = len(numbers) // 3
+    return numbers[:third], numbers[third : 2 * third], numbers[2 * third :]
+
+
+TO_XYZW, TO_WXYZ = np.array([1, 2, 3, 0]), np.array([3, 0, 1, 2])
+
+JOINT_STATE = Packing[JointState](
+    split=lambda m: (
+        m.stamp,
+        (m.names, m.plant, m.cradled),
+        np.concatenate((m.position, m.velocity, m.torque)),
+    ),
+    join=lambda stamp, labels, numbers: JointState(
+        stamp, labels[0], *_thirds(numbers), *labels[1:]
+    ),
+    layout=_joint_state,
+)
+COMMAND = Packing[JointCommand](
+    split=lambda m: (m.stamp, (m.names, m.sender, m.balancing), m.setpoint.ravel()),
+    join=lambda stamp, labels, numbers: JointCommand(
+        stamp, labels[0], numbers.reshape(SETPOINT_ROWS, -1), *labels[1:]
+    ),
+    layout=_command,
+)
+IMU = Packing[ImuSample](
+    split=lambda m: (
+        m.stamp,
+        (m.frame,),
+        np.concatenate((m.orientation[TO_XYZW], m.angular_velocity, m.acceleration)),
+    ),
+    join=lambda stamp, labels, n: ImuSample(stamp, labels[0], n[TO_WXYZ], n[4:7], n[7:]),
+    layout=_imu,
+)
+ODOMETRY = Packing[Odometry](
+    split=lambda m: (
+        m.stamp,
+        (m.base_frame,),
+        np.concatenate((m.position, m.orientation[TO_XYZW], m.linear_velocity, m.angular_velocity)),
+    ),
+    join=lambda stamp, labels, n: Odometry(
+        stamp, labels[0], n[:3], n[3 + TO_WXYZ], n[7:10], n[10:]
+    ),
+    layout=_odometry,
+)

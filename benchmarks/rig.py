@@ -1,0 +1,47 @@
+"""What the benchmarks share: a live stack, its cost, and figures beside their limits."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from atlas_bringup.commands.common import connected
+from atlas_bringup.options import Options
+from atlas_bringup.runner import Runner
+from atlas_captain.client import Client
+
+
+@contextmanager
+def live_stack(options: Options) -> Iterator[tuple[Runner, Client]]:
+    options = replace(options, namespace=f"bench_{os.getpid()}")
+    with Runner(options, quiet=True) as runner, connected(options, timeout=60) as client:
+        yield runner, client
+
+
+def drive(client: Client, velocity: Sequence[float], seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        client.drive(velocity)
+        time.sleep(min(left, 0.1))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the process's threads."""
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def resident_megabytes(pid: int) -> float:
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def show(name: str, value: float, unit: str, limit: float, *, at_least: bool = False) -> None:
+    met = value >= limit if at_least else value <= limit
+    ratio = f"{value / limit:5.2f} of" if limit else "        "
+    bound = f"{'at least' if at_least else 'at most'} {limit:.4g}"
+    print(
+        f"{name:36}{value:9.4g} {unit:12}{ratio} {bound:18}{'met' if met else 'MISSED'}", flush=True
+    )

@@ -1,0 +1,110 @@
+"""The walking stack's speed: in lockstep, and as real processes with the flight log on."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+from rig import cpu_seconds, drive, live_stack, resident_megabytes, show
+
+from atlas_bringup.evaluation import Evaluation
+from atlas_bringup.options import Options
+from atlas_bringup.stack import Stack
+from atlas_captain.client import Client
+from atlas_core import topics
+from atlas_data.flight_log.reader import FlightLog
+from atlas_data.flight_log.survey import Survey
+from atlas_sim.walk_trial import COMMAND_TIME, FASTEST, SLOWEST, WalkSettings
+
+RATES = {"sim": 500, "controller": 500, "policy": 50}  # Hz
+WARM_UP, PEER_TIME = 10.0, 15.0  # s
+
+
+def lockstep() -> None:
+    stack, settings = Stack(Options(policy=("walk",))), WalkSettings()
+    started = time.perf_counter()
+    outcome = Evaluation(stack, stack.given[0], settings).trial(seed=0, index=0)
+    speed = settings.duration / (time.perf_counter() - started)
+    assert outcome.failure is None, outcome.failure
+    show("lockstep", speed, "x real time", 3, at_least=True)
+
+
+def cores_used(pids: Mapping[str, int], work: Callable[[], None]) -> dict[str, float]:
+    before, started = {name: cpu_seconds(pid) for name, pid in pids.items()}, time.monotonic()
+    work()
+    elapsed = time.monotonic() - started
+    return {name: (cpu_seconds(pid) - before[name]) / elapsed for name, pid in pids.items()}
+
+
+def wander(client: Client, seconds: float) -> None:
+    rng = np.random.default_rng(0)
+    for _ in range(round(seconds / COMMAND_TIME)):
+        drive(client, rng.uniform(SLOWEST, FASTEST).tolist(), COMMAND_TIME)
+
+
+def beside_the_echo(client: Client, controller: int) -> None:
+    script, namespace = Path(__file__).with_name("echo_node.py"), client.bus.node.get_namespace()
+    echo = subprocess.Popen([sys.executable, script, "--ros-args", "-r", f"__ns:={namespace}"])
+    try:
+        wander(client, COMMAND_TIME)
+        pids = {"controller": controller, "echo": echo.pid}
+        cores = cores_used(pids, lambda: wander(client, PEER_TIME))
+    finally:
+        echo.terminate()
+        echo.wait()
+    show("controller's CPU, beside an echo's", cores["controller"], "cores", cores["echo"])
+
+
+def live(minutes: float, logs: Path) -> None:
+    with live_stack(Options(logs=str(logs))) as (runner, client):
+        pids = {name: child.pid for name, child in runner.children.items()}
+        client.start("walk")
+        wander(client, WARM_UP)
+        memory = {name: resident_megabytes(pid) for name, pid in pids.items()}
+        first = client.nodes()
+        cores = cores_used(pids, lambda: wander(client, 60 * minutes))
+        last = client.nodes()
+
+        def counted(node: str, key: str) -> float:
+            return float(last[node].values[key]) - float(first[node].values[key])
+
+        controller = last["controller"]
+        print(f"{minutes:g} min of walking; scheduler: {controller.values['scheduler']}")
+        for node, rate in RATES.items():
+            ticks = counted(node, "ticks")
+            show(f"{node}: rate", ticks / counted(node, "uptime"), "Hz", 0.99 * rate, at_least=True)
+            show(f"{node}: late ticks", 100 * counted(node, "late_ticks") / ticks, "%", 0.1)
+        show(
+            "faults, falls included",
+            sum(key.startswith("fault") for key in controller.values),
+            "",
+            0,
+        )
+        growth = max(resident_megabytes(pid) - memory[name] for name, pid in pids.items())
+        show("largest growth of a node's memory", growth, "MB", 10)
+        show("whole stack's CPU", sum(cores.values()), "cores", 1)
+        print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
+        if controller.message != "walk":
+            sys.exit(f"the walk ended early: {dict(controller.values)}")
+    delays = Survey(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
+    show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
+
+
+def peer() -> None:
+    with tempfile.TemporaryDirectory() as logs, live_stack(Options(logs=logs)) as (runner, client):
+        client.start("walk")
+        beside_the_echo(client, runner.children["controller"].pid)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=1.0, help="of the live walk")
+    minutes = parser.parse_args().minutes
+    lockstep()
+    peer()
+    with tempfile.TemporaryDirectory() as folder:
+        live(minutes, Path(folder))
