@@ -72,6 +72,12 @@ def untidy_stance(s: Stride) -> Floats:
     return np.where(s.commanded, 0.0, np.minimum(offset, 0.1))
 
 
+def steadiness(s: Stride) -> Floats:
+    """Sharp at zero, or the clock leaves a sway that costs too little to be unlearned."""
+    speed = np.sqrt(_squares(s.velocity[:, :2]))
+    return s.resting * (np.exp(-speed / 0.08) + np.exp(-np.abs(s.spin[:, 2]) / 0.25)) / 2
+
+
 def hard_landing(s: Stride) -> Floats:
     return _squares(np.minimum(s.foot_velocity[..., 2] + 0.3, 0) * (s.foot_height < 0.025))
 
@@ -89,6 +95,7 @@ REWARDS: dict[str, tuple[float, Callable[[Stride], Floats]]] = {
     "upright": (0.5, lambda s: np.exp(-_squares(s.gravity[:, :2]) / 0.02)),
     "footwork": (1.5, footwork),
     "stillness": (0.3, lambda s: s.resting * np.exp(-_squares(s.joint_velocity) / 4)),
+    "steadiness": (1.5, steadiness),
     "fidgeting": (-0.5, lambda s: s.resting * np.minimum(_squares(s.spin), 0.5)),
     "off_centre": (-8.0, lambda s: s.resting * _squares(s.capture_point)),
     "untidy_stance": (-3.0, untidy_stance),
