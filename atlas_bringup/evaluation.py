@@ -40,8 +40,8 @@ class Evaluation:
     def trial(
         self, seed: int, index: int, watch: Callable[[Plant], None] = lambda _: None
     ) -> Outcome:
-        if not self.stack.robot.file.floating:
-            raise AtlasError("the walking trial needs a robot with a floating base")
+        if not self.stack.robot.is_carried_by(self.behavior.policy_groups):
+            raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
         rng = np.random.default_rng([seed, index])
         settings, judge = self.settings, WalkJudge()
         run = Lockstep(self.stack, seed=int(rng.integers(2**31)))

@@ -62,7 +62,7 @@ def _nodes(context: LaunchContext, needs_driver: bool) -> list[Action]:
         )
         for process in processes.processes(options)
     ]
-    clock: dict[str, object] = {"use_sim_time": not options.driver}
+    clock: dict[str, object] = {"use_sim_time": True}  # on hardware too, stamps are plant time
     model = {"robot_description": ParameterValue(description, value_type=str)}
     nodes.append(_if_installed("robot_state_publisher", options, [], clock | model))
     if context.launch_configurations["rviz"].lower() == "true":

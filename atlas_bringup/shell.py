@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
+from atlas_bringup.exclusive import claim
 from atlas_bringup.options import Options
 from atlas_bringup.processes import PARK_TIMEOUT, Process
 from atlas_core import topics
@@ -26,6 +27,7 @@ class Shell:
         self.process = process
         self.bus = RosBus(process.name, arguments=arguments, lifecycle=process.lifecycle)
         self.options = Options.from_values(self.bus.parameters(asdict(Options())))
+        self._place = claim(process, self.bus.node.get_namespace())
         self.identity = f"{process.name}-{os.getpid()}"
         self.interrupted_at = math.inf  # monotonic, of the first Ctrl-C
         self.ending = False

@@ -28,7 +28,7 @@ class Client:
         self._catalogue: Status | None = None
         self._outcome: Status | None = None
         self._send_velocity: Callable[..., None] | None = None
-        self._run = 0
+        self._started, self._run = "", 0  # the behavior, and its earliest possible run
 
     def behaviors(self) -> dict[str, str]:
         """The behaviors on offer, with their descriptions."""
@@ -41,7 +41,7 @@ class Client:
         before = self.behavior_status()
         answer = self.call(topics.start_service(behavior))
         going_on = before.name == behavior and before.values["state"] == "running"
-        self._run = int(before.values["run"]) + (not going_on)
+        self._started, self._run = behavior, int(before.values["run"]) + (not going_on)
         return answer
 
     def wait(self) -> Status:
@@ -50,7 +50,8 @@ class Client:
         while time.monotonic() - heard < self._timeout:
             for outcome in unread(self._outcomes):
                 self._outcome, values = outcome, outcome.values
-                if int(values["run"]) >= self._run and values["state"] != "running":
+                ours = outcome.name == self._started and int(values["run"]) >= self._run
+                if ours and values["state"] != "running":
                     return outcome
                 if int(values["run"]) == 0:
                     raise AtlasError("the controller restarted, and resumes nothing")

@@ -53,14 +53,22 @@ class Controller:
         self._posture = Posture(robot)
         self._all_groups = tuple(robot.groups)
         self._groups = {name: tuple(b.policy_groups) for name, b in behaviors.items()}
+        self._leg_groups = robot.groups_of(robot.leg_joints)
+        self._carriers = {
+            name for name, groups in self._groups.items() if robot.is_carried_by(groups)
+        }
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = 0.0
         self._fast_since = math.inf
 
     def not_ready(self) -> str | None:
         """What the controller is still waiting for, if anything."""
-        if self.sensors.state is None or self.sensors.imu is None:
-            return "the robot has sent no joint states or no IMU yet"
+        if (
+            self.sensors.state is None
+            or self.sensors.imu is None
+            or self.sensors.is_silent(self._now)
+        ):
+            return "the robot is sending no joint states or no IMU samples"
         for name, source in self._sources.items():
             if source.offer(self.sensors.state.stamp) is None:
                 return f"the {name} node has no warm model on offer"
@@ -202,16 +210,21 @@ class Controller:
         if supervisor.mode in WITHOUT_POLICY:
             return claims
         asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
+        # Beneath a behavior that has the legs, an offer to balance is there for the legs alone.
+        beneath = asked != Mode.BALANCE and asked in self._carriers
+        balance_groups, carried = self._leg_groups if beneath else self._all_groups, False
         for name, offer in offers.items():
             standing_in = supervisor.balancing and (name == STANDBY or not self._overdue())
             if offer.behavior == asked or standing_in:
-                serves_all = offer.behavior == Mode.BALANCE
-                groups = self._all_groups if serves_all else self._groups.get(offer.behavior, ())
+                balances = offer.behavior == Mode.BALANCE
+                groups = balance_groups if balances else self._groups.get(offer.behavior, ())
                 claims.append(Claim(name, offer, groups))
-        if claims:
-            supervisor.balancing = self._robot.file.floating
-        elif supervisor.balancing or self._overdue():
+                carried |= offer.behavior in self._carriers
+        if carried:
+            supervisor.balancing = True
+        elif supervisor.balancing or (asked in self._carriers and self._overdue()):
             supervisor.fault("no_balance", "no policy node offers to balance")
+            return []
         return claims
 
     def _overdue(self) -> bool:
@@ -232,6 +245,8 @@ class Controller:
                 posture.move_through(way_down or [robot.home], SINK_TIME)
             elif supervisor.running is not HOLD:
                 posture.freeze()
+        if supervisor.faults and supervisor.mode == Mode.HOLD and supervisor.running is None:
+            posture.freeze()
         softening = supervisor.mode == Mode.SETTLE and state.stamp - supervisor.since > SINK_TIME
         change = -elapsed / SOFTEN_TIME if softening else elapsed / STIFFEN_TIME
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)

@@ -29,8 +29,7 @@ class Estimator:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         feet = robot.file.feet if robot.file.floating else []
-        legs = {joint for foot in feet for joint in robot.urdf.joints_above(foot)}
-        self._legs = RigidBody(robot, floating=False, joints=sorted(legs))
+        self._legs = RigidBody(robot, floating=False, joints=robot.leg_joints)
         self._feet = [
             (self._legs.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
             for foot in feet

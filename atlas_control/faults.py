@@ -78,6 +78,7 @@ FAULTS: dict[str, Fault] = {
         Reaction.BALANCE, 1.05, "The operator's heartbeat, once heard, stopped for 1 s"
     ),
     "remote_estop": Fault(Reaction.ESTOP, 0.03, "The robot's own remote asked for an e-stop"),
+    "inherited_estop": Fault(Reaction.ESTOP, 0.25, "The controller was restarted during an e-stop"),
     "hardware": Fault(Reaction.DAMP, 0.03, "The driver reports a failure"),
     "disk_full": Fault(Reaction.REFUSE, 1.0, "The flight log cannot be written"),
     "recorder_lost": Fault(Reaction.REFUSE, 3.1, "The recorder was killed or froze"),

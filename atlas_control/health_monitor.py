@@ -49,18 +49,20 @@ class HealthMonitor:
 
         if (charge := self._charges()) is not None:
             self.charge = charge
+        if (reading := self._temperatures()) is not None:
+            degrees = arranged(reading.values, reading.names, robot.joints)
+            self.temperatures = np.where(np.isfinite(degrees), degrees, self.temperatures)
+        if charge is not None or reading is not None:
+            self.check_readings()
+        return reading is not None
+
+    def check_readings(self) -> None:
         if self.charge < BATTERY_LOW:
             fault = "battery_empty" if self.charge < BATTERY_EMPTY else "battery_low"
             self._raise(fault, f"the battery is at {self.charge:.0%}")
-
-        if (reading := self._temperatures()) is None:
-            return False
-        degrees = arranged(reading.values, reading.names, robot.joints)
-        self.temperatures = np.where(np.isfinite(degrees), degrees, self.temperatures)
         name, temperature, margin = self.hottest()
         if margin < 0:
             self._raise("overtemperature", f"{name} is at {temperature:.0f} °C")
-        return True
 
     def hottest(self) -> tuple[str, float, float]:
         """The joint that is nearest to its limit, its temperature, and the margin that is left."""

@@ -67,9 +67,8 @@ class ControllerNode:
         offers = {name: offer for name, read in self._offers.items() if (offer := read())}
         setpoint = controller.step(now, state, imu, offers)
         if setpoint is not None and (answered := controller.sensors.state):
-            balancing = self._supervisor.balancing
-            joints, sender = self._robot.joints, self._identity
-            self._send_command(JointCommand(answered.stamp, joints, setpoint, sender, balancing))
+            flags = self._identity, self._supervisor.balancing, self._supervisor.mode == Mode.ESTOP
+            self._send_command(JointCommand(answered.stamp, self._robot.joints, setpoint, *flags))
         # The rest can wait until the command is on its way.
         if controller.estimate_is_new:
             odometry = controller.estimator.odometry()
@@ -108,6 +107,7 @@ class ControllerNode:
         cleared = [*self._supervisor.faults, *(["estop"] * (self._supervisor.mode == Mode.ESTOP))]
         self._supervisor.reset()
         self.controller.health.expect_nobody()
+        self.controller.health.check_readings()  # before any start can slip in
         self._logged_faults = 0
         return Reply(True, f"cleared {', '.join(cleared)}" if cleared else "nothing was latched")
 

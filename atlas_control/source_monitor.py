@@ -11,7 +11,7 @@ from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState, 
 from atlas_core.robot import Robot
 from atlas_core.timing import ROUNDING
 
-MAX_LIFETIME = 3.0  # s, three periods of the slowest policy
+MAX_LIFETIME = 1.0  # s, whatever an offer says
 OVERRUNS = 5  # late offers in a row that make a fault
 MAX_KP, MAX_KD = 200.0, 10.0  # peak torques for each rad, and for each rad/s
 

@@ -25,7 +25,7 @@ class Supervisor:
         self.mode: str = Mode.PASSIVE
         self.balancing = False  # a policy carries the robot
         self.faults: dict[str, str] = {}  # latched, with their causes
-        self.distrusted: set[str] = set()  # sources that wait for the captain's next start
+        self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
         self.news: list[Status] = [Status("", message="idle", values={"state": "idle", "run": "0"})]
         self._runs = 0
@@ -54,7 +54,6 @@ class Supervisor:
         if behavior.name == Mode.PARK:
             self._react(Reaction.SETTLE)
         else:
-            self.distrusted.clear()
             self._enter(behavior.name)
 
     def stop(self) -> None:
@@ -69,6 +68,7 @@ class Supervisor:
 
     def reset(self) -> None:
         self.faults.clear()
+        self.distrusted.clear()
         if self.mode == Mode.ESTOP:
             self._enter(Mode.PASSIVE)
 

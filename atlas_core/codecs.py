@@ -77,7 +77,7 @@ def _read_rotation(rotation: Any) -> Floats:
 
 def _write_joint_state(state: JointState, message: Any, _: Factory) -> None:
     _write_time(state.stamp, message.header.stamp)
-    message.header.frame_id = f"{state.plant} cradled" if state.cradled else state.plant
+    message.header.frame_id = packings.state_label(state.plant, state.cradled)
     message.name = list(state.names)
     message.position = _doubles(state.position)
     message.velocity = _doubles(state.velocity)
@@ -182,13 +182,13 @@ def _read_setpoint(message: Any) -> tuple[float, tuple[str, ...], Floats]:
 
 
 def _write_command(command: JointCommand, message: Any, new: Factory) -> None:
-    label = f"{command.sender} balancing" if command.balancing else command.sender
+    label = packings.command_label(command.sender, command.balancing, command.estopped)
     _write_setpoint(command, label, message, new)
 
 
 def _read_command(message: Any) -> JointCommand:
     sender, _, flag = message.header.frame_id.partition(" ")
-    return JointCommand(*_read_setpoint(message), sender, balancing=flag == "balancing")
+    return JointCommand(*_read_setpoint(message), sender, flag == "balancing", flag == "estop")
 
 
 def _write_offer(offer: Offer, message: Any, new: Factory) -> None:

@@ -62,6 +62,7 @@ class JointCommand:
     setpoint: Floats  # (SETPOINT_ROWS, joints)
     sender: str
     balancing: bool = False  # the robot carries itself, so a simulator may let go of it
+    estopped: bool = False  # the plant remembers this for a controller that is restarted
 
 
 @dataclass(slots=True)

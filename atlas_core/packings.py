@@ -7,13 +7,21 @@ from atlas_core.cdr import Layout, Packing
 from atlas_core.messages import SETPOINT_ROWS, ImuSample, JointCommand, JointState, Odometry
 
 
+def state_label(plant: str, cradled: bool) -> str:
+    return f"{plant} cradled" if cradled else plant
+
+
+def command_label(sender: str, balancing: bool, estopped: bool) -> str:
+    return f"{sender} estop" if estopped else f"{sender} balancing" if balancing else sender
+
+
 def _joint_state(names: tuple[str, ...], plant: str, cradled: bool) -> Layout:
-    layout = Layout(f"{plant} cradled" if cradled else plant).texts(names)
+    layout = Layout(state_label(plant, cradled)).texts(names)
     return layout.sequences(*[len(names)] * 3)
 
 
-def _command(names: tuple[str, ...], sender: str, balancing: bool) -> Layout:
-    layout, n = Layout(f"{sender} balancing" if balancing else sender), len(names)
+def _command(names: tuple[str, ...], sender: str, balancing: bool, estopped: bool) -> Layout:
+    layout, n = Layout(command_label(sender, balancing, estopped)), len(names)
     # Two points, each with positions, velocities, accelerations, effort and a time.
     layout.texts(names).integers(2).sequences(n, n, 0, n).integers(0, 0)
     return layout.sequences(n, n, 0, 0).integers(0, 0)
@@ -46,7 +54,7 @@ JOINT_STATE = Packing[JointState](
     layout=_joint_state,
 )
 COMMAND = Packing[JointCommand](
-    split=lambda m: (m.stamp, (m.names, m.sender, m.balancing), m.setpoint.ravel()),
+    split=lambda m: (m.stamp, (m.names, m.sender, m.balancing, m.estopped), m.setpoint.ravel()),
     join=lambda stamp, labels, numbers: JointCommand(
         stamp, labels[0], numbers.reshape(SETPOINT_ROWS, -1), *labels[1:]
     ),

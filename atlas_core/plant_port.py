@@ -30,6 +30,7 @@ from atlas_core.robot import Robot
 from atlas_core.timing import ROUNDING, Every
 
 WATCHDOG = 0.02  # s from the state that the last command answered until the joints are damped
+LEASE = 0.2  # s of silence before another sender is heard; a controller survives no such stall
 HEALTH_PERIOD = 0.1  # s
 
 
@@ -55,6 +56,7 @@ class PlantPort:
         self.health_due = Every(HEALTH_PERIOD)
         self._faults: dict[str, str] = {}
         self._held: JointCommand | None = None
+        self._estopped_by: str | None = None
         self._not_before = -math.inf
 
     def publish(self, state: JointState, imu: ImuSample) -> None:
@@ -87,22 +89,25 @@ class PlantPort:
         A new sender must begin passive, unless the robot is `cradled`.
         """
         for command in unread(self._commands):
-            if not self._not_before - ROUNDING <= command.stamp:
-                continue
-            current = self._held is not None and command.sender == self._held.sender
             setpoint = arranged(command.setpoint, command.names, self._robot.joints)
-            usable = np.isfinite(setpoint).all() and setpoint[KP:].min() >= 0
-            if not current and self._fresh(self._held, time):
-                self.report("second_sender", f"'{command.sender:.60}' also sends joint_command")
-            elif (
-                usable
-                and self._fresh(command, time)
-                and (current or cradled or is_passive(setpoint))
-            ):
-                self._held = JointCommand(
-                    command.stamp, self._robot.joints, setpoint, command.sender, command.balancing
-                )
+            if self._admits(command, setpoint, time, cradled):
+                flags = command.sender, command.balancing, command.estopped
+                self._held = JointCommand(command.stamp, self._robot.joints, setpoint, *flags)
+                self._estopped_by = command.sender if command.estopped else None
         return self._held if self._fresh(self._held, time) else None
+
+    def _admits(self, command: JointCommand, setpoint: Floats, time: float, cradled: bool) -> bool:
+        held = self._held
+        if held is None or command.sender != held.sender:
+            if self._fresh(held, time):
+                self.report("second_sender", f"'{command.sender:.60}' also sends joint_command")
+            if (held and time - held.stamp < LEASE) or not (cradled or is_passive(setpoint)):
+                return False
+        if self._estopped_by not in (None, command.sender) and not command.estopped:
+            self.report("inherited_estop", "the controller before this one was e-stopped")
+            return False
+        timely = self._not_before - ROUNDING <= command.stamp and self._fresh(command, time)
+        return bool(timely and np.isfinite(setpoint).all() and setpoint[KP:].min() >= 0)
 
     def _fresh(self, command: JointCommand | None, time: float) -> bool:
         # The plant's latency is part of the 20 ms, and a slow loop needs a few ticks of slack.

@@ -40,6 +40,9 @@ class Robot:
         except AtlasError as error:
             raise AtlasError(f"{self.path}: {error}") from None
         self.home = self.poses["home"]
+        feet = self.file.feet if self.file.floating else []
+        above_feet = {joint for foot in feet for joint in self.urdf.joints_above(foot)}
+        self.leg_joints = [name for name in self.joints if name in above_feet]
         self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
     def indices(self, names: Iterable[str]) -> Indices:
@@ -62,6 +65,15 @@ class Robot:
                 raise AtlasError(unknown("joint", pattern, self.joints))
             expanded |= dict.fromkeys(names, value)
         return expanded
+
+    def groups_of(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The groups that have any of these joints."""
+        joints = set(self.indices(names))
+        return tuple(group for group, members in self.groups.items() if joints & set(members))
+
+    def is_carried_by(self, groups: Iterable[str]) -> bool:
+        """Whether whatever drives these groups has to keep the robot up."""
+        return self.file.floating and set(self.groups_of(self.leg_joints)) <= set(groups)
 
     def posed(self, angles: Mapping[str, float], others: Floats | None = None) -> Floats:
         """Joint positions from a table of patterns; the rest are as in `others`, or zero."""

@@ -5,10 +5,14 @@ subscriptions and services are polled.
 """
 
 import importlib
+import importlib.metadata
 import importlib.util
+import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from atlas_core.cdr import Packer
@@ -37,6 +41,10 @@ except ModuleNotFoundError as error:
 T = TypeVar("T")
 
 SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
+REPLY_PATIENCE = 2.0  # s for which a reply is sent again to a client that is not there
+PROFILES = Path(__file__).with_name("fastdds.xml")
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+KILTED = 9  # the release of rclpy from which the second of them is read, and the first is warned of
 
 
 @cache
@@ -59,6 +67,9 @@ class RosBus:
         lifecycle: bool = False,
     ) -> None:
         node_class = rclpy.lifecycle.LifecycleNode if lifecycle else rclpy.node.Node
+        if not any(variable in os.environ for variable in PROFILE_VARIABLES):
+            release = int(importlib.metadata.version("rclpy").partition(".")[0])
+            os.environ[PROFILE_VARIABLES[release >= KILTED]] = str(PROFILES)
         self._context = rclpy.Context()
         try:
             no_handlers = SignalHandlerOptions.NO  # rclpy's own would swallow SIGTERM
@@ -71,6 +82,7 @@ class RosBus:
         self._subscriptions: dict[str, Any] = {}
         self._clients: dict[str, Any] = {}
         self._urgent: list[Any] = []
+        self._replies: list[tuple[float, Callable[[], None]]] = []  # unsent, each with its expiry
         self._services_due = Every(SERVICE_PERIOD)
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, self._context.handle)
 
@@ -163,10 +175,23 @@ class RosBus:
     def serve(self) -> None:
         """Answer waiting requests, those of ROS's own parameter and lifecycle services too."""
         if self._services_due(time.monotonic()):
-            _answer(self.node.services)
+            self._answer(_requests(self.node.services))
 
     def serve_urgent(self) -> None:
-        _answer(self._urgent)
+        if urgent := _requests(self._urgent):
+            # Earlier requests go first, or a reset that was waiting would undo an e-stop.
+            self._answer([*urgent, *_requests(self.node.services)])
+
+    def _answer(self, requests: list[tuple[Any, Any, Any]]) -> None:
+        now = time.monotonic()
+        for service, request, header in sorted(requests, key=lambda r: r[2].received_timestamp):
+            response = service.callback(request, service.srv_type.Response())
+            self._replies.append(
+                (now + REPLY_PATIENCE, partial(service.send_response, response, header))
+            )
+        self._replies = [
+            (end, send) for end, send in self._replies if not _sent(send) and now < end
+        ]
 
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means that nobody answered in time."""
@@ -189,11 +214,23 @@ class RosBus:
         return self.node.create_subscription(kind, topic.name, lambda _: None, qos)
 
 
-def _answer(services: Iterable[Any]) -> None:
+def _requests(services: Iterable[Any]) -> list[tuple[Any, Any, Any]]:
+    taken = []
     for service in services:
-        request, header = service.handle.service_take_request(service.srv_type.Request)
-        if header is not None:
-            service.send_response(service.callback(request, service.srv_type.Response()), header)
+        for _ in range(service.qos_profile.depth):
+            request, header = service.handle.service_take_request(service.srv_type.Request)
+            if header is None:
+                break
+            taken.append((service, request, header))
+    return taken
+
+
+def _sent(send: Callable[[], None]) -> bool:
+    """rclpy only warns when the client is not there: it has gone, or is not yet discovered."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        send()
+    return not warned
 
 
 def _profile(topic: Topic[Any], depth: int, reliability: ReliabilityPolicy) -> QoSProfile:

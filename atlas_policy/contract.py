@@ -57,7 +57,7 @@ class Commands(Record):
 
 class Contract(Record):
     version: Literal[1]
-    rate: float = Field(ge=1, le=1000)  # Hz
+    rate: float = Field(ge=5, le=1000)  # Hz; a slower one would answer a new mode too late
     joints: list[DrivenJoint] = Field(min_length=1)  # in the order of the output
     watched: dict[str, float] = {}  # joints that are only observed, with their defaults
     observations: list[Observation] = Field(min_length=1)  # in the order of the input

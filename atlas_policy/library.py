@@ -53,7 +53,7 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
     if behavior.robot not in (None, robot.file.name):
         raise AtlasError(f"{path}: made for the robot '{behavior.robot}', not '{robot.file.name}'")
     policy = Policy(locate(behavior.policy, path), robot, provider)
-    driven = _driven_groups(policy, robot)
+    driven = dict.fromkeys(robot.groups_of(policy.joints), "policy")
     for group in behavior.sources:
         if group not in robot.groups:
             raise AtlasError(f"{path}: sources: {unknown('joint group', group, robot.groups)}")
@@ -61,23 +61,21 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
             raise AtlasError(f"{path}: sources: its policy drives no joint of '{group}'")
     if not behavior.policy_groups:
         behavior = behavior.model_copy(update={"sources": driven | behavior.sources})
+    if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
+        raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
     return Skill(behavior, policy)
 
 
 def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
-    """A bare policy runs until it is stopped, and is taken to stand at zero command."""
+    """A bare policy runs until it is stopped, and if it has the legs, is taken to balance."""
     name = "_".join(re.findall("[a-z0-9]+", path.stem.lower()[:50]))
+    groups = robot.groups_of(policy.joints)
     record = {
         "version": 1,
         "name": name if name[:1].isalpha() else f"policy_{name}".rstrip("_"),
         "description": f"The policy in {path.name}",
         "policy": path,
-        "sources": _driven_groups(policy, robot),
-        "balances": robot.file.floating,
+        "sources": dict.fromkeys(groups, "policy"),
+        "balances": robot.is_carried_by(groups),
     }
     return parse(Behavior, record, path)
-
-
-def _driven_groups(policy: Policy, robot: Robot) -> dict[str, str]:
-    driven = set(robot.indices(policy.joints))
-    return {group: "policy" for group, members in robot.groups.items() if driven & set(members)}

@@ -16,6 +16,7 @@ from atlas_policy.library import Skill
 
 PRIORITIES = {topics.POLICY: 20, topics.STANDBY: 10}
 LIFETIME = 3  # periods for which an offer stands
+MIN_LIFETIME = 0.04  # s; the way to the controller takes as long however fast the policy is
 IDLE_PERIOD = 0.02  # s between looks at the mode while no policy runs
 
 
@@ -99,5 +100,5 @@ class PolicyNode:
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(state, imu, self._velocity_imu, command, afresh=afresh)
         behavior = skill.behavior.name if steered else Mode.BALANCE.value
-        priority, lifetime = PRIORITIES[self._source], LIFETIME * policy.period
+        priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -1,6 +1,7 @@
 """A graph and its contract, bound to a robot: senses in, joint setpoints out."""
 
 import json
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
 
 YAML_SUFFIXES = (".yaml", ".yml")
+
+logger = logging.getLogger(__name__)
 
 
 class Policy:
@@ -96,6 +99,9 @@ class Policy:
                 f"the graph takes an observation of width {self._graph.input_width}, "
                 f"but the contract's terms add up to {width} ({terms})"
             )
+        if robot.file.latency > (longest := contract.plant.get("latency", (0, np.inf))[1]):
+            message = "%s was trained with at most %g s of latency, and this robot has %g s"
+            logger.warning(message, self.path.name, longest, robot.file.latency)
         output = self._graph.warm_up(width)
         if np.shape(output) != (1, len(self.joints)):
             raise AtlasError(

@@ -15,13 +15,15 @@ from atlas_policy.contract import Contract, Observation
 from atlas_policy.terms import TERMS
 
 ROOT = Path(__file__).resolve().parents[1]
-TOPICS = [t for t in [*vars(topics).values(), *topics.OFFERS.values()] if isinstance(t, topics.Topic)]
+TOPICS = [
+    t for t in [*vars(topics).values(), *topics.OFFERS.values()] if isinstance(t, topics.Topic)
+]
 
 
 def fault_rows():
     return [
-        f"| `{name}` | {fault.reaction.name.lower()} | {1000 * fault.deadline:g} ms | {fault.meaning} |"
-        for name, fault in FAULTS.items()
+        f"| `{name}` | {row.reaction.name.lower()} | {1000 * row.deadline:g} ms | {row.meaning} |"
+        for name, row in FAULTS.items()
     ]
 
 

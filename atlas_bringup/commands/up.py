@@ -7,7 +7,9 @@ import time
 from dataclasses import fields
 
 from atlas_bringup.commands.common import Commands, add_command, add_options, progress, report
+from atlas_bringup.exclusive import claim
 from atlas_bringup.options import Options
+from atlas_bringup.processes import processes
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
 
@@ -29,6 +31,8 @@ def up(arguments: argparse.Namespace) -> None:
         found = {"behaviors": list(stack.behaviors), "robot_description": stack.robot.urdf.text}
         report(arguments, found, f"{stack.robot.file.name} is ready: {', '.join(stack.behaviors)}")
         return
+    for process in processes(options):
+        claim(process, options.namespace).close()
     importlib.import_module(
         "atlas_core.ros"
     )  # one message if ROS is missing, not one from each node

@@ -77,6 +77,11 @@ def test_a_wrong_contract(changes, message, beside, refusal, tmp_path):
     assert message in refusal("up", "--policy", path)
 
 
+def test_a_policy_without_the_legs_is_not_judged_on_its_support(refusal, tmp_path):
+    path = linear_policy(tmp_path / "p.onnx", np.eye(2), neck_contract())
+    assert "a policy for its legs" in refusal("eval", path)
+
+
 def test_a_policy_without_a_contract(refusal, tmp_path):
     assert "has no contract" in refusal("eval", linear_policy(tmp_path / "p.onnx", np.eye(2)))
 

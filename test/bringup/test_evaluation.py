@@ -27,8 +27,11 @@ def test_the_shipped_policy_passes_the_walking_trial(evaluate):
     assert result["metrics"]["velocity_error"] < 0.15
 
 
-def test_the_judge_fails_a_policy_that_cannot_balance(evaluate, tmp_path):
-    path = linear_policy(tmp_path / "nod.onnx", np.zeros((2, 2)), neck_contract())
+def test_the_judge_fails_a_policy_that_cannot_balance(evaluate, biped, tmp_path):
+    legs = [
+        {"name": name, "default": 0, "scale": 1, "kp": 50, "kd": 2} for name in biped.leg_joints
+    ]
+    path = linear_policy(tmp_path / "stiff.onnx", np.zeros((12, 12)), neck_contract(joints=legs))
     result = evaluate(path, "--trials", 1, "--standby", "none")
     assert result["successes"] == 0
     assert "fell" in result["failures"]["1"]

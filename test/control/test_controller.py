@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from graphs import linear_policy, neck_contract
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -145,6 +146,20 @@ def test_a_timed_behavior_hands_on_when_it_ends(record, after, tmp_path):
     assert run.mode == after
     assert not run.controller.controller.supervisor.faults
     assert Meddler(run.plant).truth().tilt < 0.2
+
+
+def test_a_policy_without_the_legs_leaves_them_to_the_support_or_the_standby(tmp_path):
+    path = linear_policy(tmp_path / "nod.onnx", np.zeros((2, 2)), neck_contract())
+    run = Lockstep(Stack(Options(policy=(str(path),))))
+    arbiter = run.controller.controller.arbiter
+    for behavior, owners, supported in [
+        ("nod", {"neck": "policy"}, True),
+        ("balance", {"legs": "policy"}, False),
+        ("nod", {"neck": "policy", "legs": "standby"}, False),
+    ]:
+        run.start(behavior)
+        run.run(0.4)
+        assert (run.mode, arbiter.owners, run.plant.supported) == (behavior, owners, supported)
 
 
 def test_joint_targets_move_what_the_policy_leaves_free_at_a_limited_speed(biped_stack):

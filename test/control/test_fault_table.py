@@ -10,7 +10,7 @@ from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
 from atlas_control.faults import FAULTS, Reaction
 from atlas_core import topics
-from atlas_core.messages import KP, POSITION, Level, Status
+from atlas_core.messages import KP, POSITION, JointValues, Level, Status
 from atlas_core.plant_port import WATCHDOG, is_passive
 from atlas_sim.meddler import Meddler
 
@@ -104,6 +104,12 @@ def intrude(run):
     run.bus.publisher(topics.JOINT_COMMAND)(replace(command, sender="intruder"))
 
 
+def restart_during_an_estop(run):
+    run.bus.call(topics.ESTOP)
+    run.run(0.01)
+    run.restart("controller")
+
+
 def overheat(run):
     run.plant.data.act[3] = 100.0
 
@@ -158,6 +164,7 @@ CAUSES = {
     "battery_empty": charge(0.04),
     "heartbeat_lost": lambda run: run.bus.publisher(topics.HEARTBEAT)(True),
     "remote_estop": reported("hardware", remote_estop="the button"),
+    "inherited_estop": restart_during_an_estop,
     "hardware": reported("hardware", hardware="a motor's error"),
     "disk_full": reported("recorder", disk_full="no space"),
     "recorder_lost": reported("recorder"),
@@ -180,7 +187,7 @@ def test_each_fault_gets_its_reaction_within_its_deadline_and_latches(name, bipe
     assert not run.bus.call(topics.start_service("balance")).success
     if fault.reaction >= Reaction.DAMP and "sim" not in run.frozen:
         assert name == "plant_restarted" or is_passive(run.plant.applied)
-    if fault.reaction > Reaction.REFUSE:
+    if fault.reaction > Reaction.REFUSE and name != "inherited_estop":
         assert run.bus.latest[topics.BEHAVIOR_STATUS.name].values["state"] == "failed"
 
 
@@ -214,7 +221,6 @@ def test_the_standby_catches_the_robot_at_any_point_of_a_stride(seed, biped_stac
     run.frozen.add("policy")
     drive(run, 1.0)
     run.restart("policy")
-    run.bus.call(topics.RESET)
     drive(run, 2.5)
     truth = Meddler(run.plant).truth()
     assert truth.tilt < 0.2
@@ -239,7 +245,6 @@ def test_reset_clears_only_a_fault_whose_cause_is_gone(biped_stack):
         run.plant.charge = share
         run.run(0.2)
         assert "battery_low" in run.bus.call(topics.RESET).message
-        run.run(0.02)
         assert ("battery_low" in latched(run)) is still_latched
 
 
@@ -250,3 +255,58 @@ def test_a_hot_joint_is_derated_before_it_is_a_fault(biped_stack):
     assert run.controller.status().values["derated"] == "left_knee"
     assert run.controller.controller.limiter.torque_limit[3] == pytest.approx(224, abs=5)
     assert (run.mode, latched(run)) == ("walk", {})
+
+
+def test_a_reset_ends_an_inherited_estop(biped_stack):
+    run = Lockstep(biped_stack)
+    restart_during_an_estop(run)
+    run.run(0.4)
+    run.bus.call(topics.RESET)
+    run.run(0.2)
+    run.start("hold")
+    run.run(0.2)
+    assert run.plant.applied[KP].all()
+
+
+def test_a_standby_is_missed_until_it_is_back_and_then_relied_on_again(biped_stack):
+    run = walking(biped_stack)
+    run.frozen.add("standby")
+    run.run(0.1)
+    run.bus.call(topics.RESET)
+    run.step()
+    assert "standby_lost" in latched(run)
+    run.restart("standby")
+    run.run(0.1)
+    run.bus.call(topics.RESET)
+    run.frozen.add("policy")
+    run.run(0.2)
+    assert (run.mode, list(latched(run))) == ("balance", ["policy_lost"])
+
+
+def test_a_fault_stops_a_held_pose_from_moving():
+    run = Lockstep(Stack(Options("test_stand")))
+    run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0.0, ("neck_yaw",), np.array([9.0])))
+    run.run(0.2)
+    intrude(run)
+    run.run(0.3)
+    before = run.plant.position
+    run.run(0.3)
+    assert np.abs(run.plant.position - before).max() < 0.01
+
+
+def test_an_unstamped_second_sender_is_noticed_after_a_scene_reset(biped_stack):
+    run = Lockstep(biped_stack)
+    run.bus.call(topics.SIM_RESET)
+    run.run(0.1)
+    command = run.bus.latest[topics.JOINT_COMMAND.name]
+    run.bus.publisher(topics.JOINT_COMMAND)(replace(command, sender="", stamp=0.0))
+    run.run(0.03)
+    assert "second_sender" in latched(run)
+
+
+def test_a_silent_plant_shows_in_the_status_of_a_passive_robot(biped_stack):
+    run = walking(biped_stack)
+    run.frozen.add("sim")
+    run.run(0.1)
+    run.bus.call(topics.RESET)
+    assert "no joint states" in run.controller.status().values["waiting"]

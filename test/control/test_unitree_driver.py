@@ -111,7 +111,9 @@ def test_the_days_sequence(holding):
     rig.start("park")
     rig.run(CROUCH_TIME - 0.1)
     hoist.lower()  # this policy never stops stepping, so it would topple as it settles
-    rig.run(0.1 + SINK_TIME)
+    while rig.supervisor.mode == Mode.PARK:
+        rig.run(0.02)
+    rig.run(SINK_TIME)
     knee = rig.robot.indices(["left_knee_joint"])
     assert plant.position[knee] == pytest.approx(rig.robot.poses["parked"][knee], abs=0.2)
     rig.run(SOFTEN_TIME + 0.1)

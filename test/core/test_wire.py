@@ -33,6 +33,7 @@ def written(codec, value):
         (codecs.IMU, ImuSample(STAMP, "imu", WXYZ, XYZ, -XYZ)),
         (codecs.ODOMETRY, Odometry(STAMP, "pelvis", XYZ, WXYZ, 2 * XYZ, -XYZ)),
         (codecs.COMMAND, JointCommand(STAMP, NAMES, ROWS, "controller-1", balancing=True)),
+        (codecs.COMMAND, JointCommand(STAMP, NAMES, ROWS, "controller-1", estopped=True)),
         (codecs.OFFER, Offer(STAMP, NAMES, ROWS, "walk", 20, 0.06)),
     ],
 )
@@ -97,8 +98,10 @@ def test_a_sender_must_begin_passive_and_wait_its_turn(offer_to_plant):
     assert offer_to_plant(0.002) is not None
     assert offer_to_plant(0.004, kp=100).setpoint[KP, 0] == 100
     assert offer_to_plant(0.006, "second").sender == "first"
-    assert offer_to_plant(0.1, "second", kp=100) is None
-    assert offer_to_plant(0.102, "second").sender == "second"
+    assert offer_to_plant(0.05, "second") is None, "a hiccup must not cost the first its place"
+    assert offer_to_plant(0.052, kp=100).sender == "first"
+    assert offer_to_plant(0.3, "second", kp=100) is None
+    assert offer_to_plant(0.302, "second").sender == "second"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ def test_the_biped_passes_its_checks_and_ends_on_ctrl_c():
     with atlas_up("biped") as (runner, watcher):
         for check in CHECKS:
             check(watcher)
+        second = atlas(watcher, "up")
+        assert (second.returncode, "already running" in second.stderr) == (1, True)
         os.kill(node_pids(watcher.namespace)["standby"], signal.SIGSTOP)
         runner.send_signal(signal.SIGINT)
         assert runner.wait(30) == 0

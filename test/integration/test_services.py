@@ -1,0 +1,56 @@
+"""Polled services, between two buses on real DDS."""
+
+import time
+from contextlib import closing
+
+import pytest
+from live import eventually, private_namespace
+from std_srvs.srv import Trigger
+
+from atlas_core import ros
+from atlas_core.messages import Reply
+
+
+@pytest.fixture
+def served():
+    """A server, the services that it has handled, and a way to ask without waiting."""
+    namespace, handled = private_namespace(), []
+    with (
+        closing(ros.RosBus("server", namespace)) as server,
+        closing(ros.RosBus("caller", namespace)) as caller,
+    ):
+        for name in ("start", "estop", "reset"):
+            server.service(
+                name,
+                lambda name=name: handled.append(name) or Reply(True, ""),
+                urgent=name == "estop",
+            )
+
+        def ask(name):
+            client = caller.node.create_client(Trigger, name)
+            eventually(client.service_is_ready, name)
+            time.sleep(0.2)  # for the server to match it too
+            client.handle.send_request(Trigger.Request())
+            time.sleep(0.2)
+            return client
+
+        yield server, handled, ask
+
+
+def test_an_estop_does_not_overtake_a_waiting_reset(served):
+    server, handled, ask = served
+    for name in ("reset", "start", "estop"):
+        ask(name)
+    server.serve_urgent()
+    assert handled == ["reset", "start", "estop"]
+
+
+def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monkeypatch):
+    server, handled, ask = served
+    monkeypatch.setattr(ros, "REPLY_PATIENCE", 0.3)
+    ask("start").destroy()
+    time.sleep(0.3)
+    server.serve()
+    assert (handled, len(server._replies)) == (["start"], 1)
+    eventually(lambda: server.serve() or not server._replies, "the reply to be dropped")
+    assert handled == ["start"]
