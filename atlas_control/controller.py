@@ -26,6 +26,7 @@ HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
+WEAK_DRIVE = 0.03  # of the strongest: a flicked finger is no reason to drop the robot
 PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
 WITHOUT_POLICY = (*LIMP, Mode.HOLD, Mode.SETTLE)
 
@@ -60,6 +61,8 @@ class Controller:
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = 0.0
         self._fast_since = math.inf
+        weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
+        self._overspeed = np.where(weak, np.inf, robot.no_load_speed)
 
     def not_ready(self) -> str | None:
         """What the controller is still waiting for, if anything."""
@@ -173,7 +176,7 @@ class Controller:
 
     def _check_motion(self, state: JointState) -> None:
         robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
-        too_fast = np.abs(state.velocity) > robot.no_load_speed
+        too_fast = np.abs(state.velocity) > self._overspeed
         self._fast_since = min(self._fast_since, state.stamp) if too_fast.any() else math.inf
         if state.stamp - self._fast_since >= OVERSPEED_TIME:
             joint = too_fast.argmax()

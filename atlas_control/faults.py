@@ -67,7 +67,9 @@ FAULTS: dict[str, Fault] = {
     "second_sender": Fault(
         Reaction.BALANCE, 0.03, "Another node sends joint_command, and is ignored"
     ),
-    "overspeed": Fault(Reaction.DAMP, 0.02, "A joint is faster than its no-load speed for 10 ms"),
+    "overspeed": Fault(
+        Reaction.DAMP, 0.02, "A joint passes its no-load speed for 10 ms; finger-sized drives may"
+    ),
     "overtemperature": Fault(
         Reaction.SETTLE, 0.13, "A winding passed its limit in spite of derating"
     ),

@@ -1,7 +1,6 @@
 """`atlas eval`."""
 
 import argparse
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,6 +52,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
         choose_backend()
     from atlas_bringup.evaluation import Evaluation, summary
     from atlas_bringup.preflight import preflight
+    from atlas_bringup.trial_pool import run_trials
     from atlas_core.files import parse
     from atlas_sim.walk_trial import UNDISTURBED, WalkSettings
 
@@ -62,17 +62,15 @@ def evaluate(arguments: argparse.Namespace) -> None:
     evaluation = Evaluation(stack, stack.given[0], settings, arguments.velocity)
 
     outcomes = []
-    for index in range(arguments.trials):
-        with ExitStack() as recording:
-            if arguments.video and index == 0:
-                from atlas_sim.video import filming
+    if arguments.video:
+        from atlas_sim.video import filming
 
-                film = recording.enter_context(filming(arguments.video))
-                outcome = evaluation.trial(arguments.seed, index, film.watch)
-            else:
-                outcome = evaluation.trial(arguments.seed, index)
-        progress(f"trial {index + 1} of {arguments.trials}: {outcome.failure or 'stayed up'}")
+        progress("filming the first trial")
+        with filming(arguments.video) as film:
+            outcomes.append(evaluation.trial(arguments.seed, 0, film.watch))
+    for outcome in run_trials(evaluation, arguments.seed, range(len(outcomes), arguments.trials)):
         outcomes.append(outcome)
+        progress(f"trial {len(outcomes)} of {arguments.trials}: {outcome.failure or 'stayed up'}")
     result = summary(outcomes)
     lines = [f"{result['successes']} of {result['trials']} trials succeeded"]
     lines += [f"{name:15} {value:6.3f} {UNITS[name]}" for name, value in result["metrics"].items()]

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -49,6 +50,14 @@ def test_the_same_seed_gives_the_same_bits(evaluate):
         evaluate("walk", "--trials", 1, "--set", "duration=2.5", "--seed", s) for s in (1, 1, 2)
     )
     assert first == again != other
+
+
+def test_the_result_does_not_depend_on_the_number_of_cores(evaluate, monkeypatch):
+    results = []
+    for cores in ({0}, {0, 1}):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: cores)
+        results.append(evaluate("walk", "--trials", 4, "--set", "duration=1.6"))
+    assert results[0] == results[1]
 
 
 def test_a_g1_follows_its_command_on_estimated_velocity(evaluate, g1_playground):

@@ -157,7 +157,7 @@ CAUSES = {
     "plant_restarted": lambda run: run.restart("sim"),
     "controller_stalled": stall_the_controller,
     "second_sender": intrude,
-    "overspeed": spoil(STATES, lambda s: replace(s, velocity=s.velocity + 30 * np.eye(45)[20])),
+    "overspeed": spoil(STATES, lambda s: replace(s, velocity=s.velocity + 30 * np.eye(45)[3])),
     "overtemperature": overheat,
     "fall": spoil(IMU, lambda s: replace(s, orientation=np.array([0.8, 0.6, 0, 0]))),
     "battery_low": charge(0.14),
@@ -310,3 +310,11 @@ def test_a_silent_plant_shows_in_the_status_of_a_passive_robot(biped_stack):
     run.run(0.1)
     run.bus.call(topics.RESET)
     assert "no joint states" in run.controller.status().values["waiting"]
+
+
+def test_a_flicked_finger_is_no_overspeed(biped_stack):
+    run = walking(biped_stack)
+    flick = biped_stack.robot.posed({"left_finger_a_tip": 30.0})
+    spoil(STATES, lambda s: replace(s, velocity=s.velocity + flick))(run)
+    run.run(0.05)
+    assert not latched(run)
