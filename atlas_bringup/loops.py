@@ -52,9 +52,7 @@ def run_controller(shell: Shell) -> None:
         bus.serve_urgent()
         if node.step(now):
             shell.meter.tick(now)
-        open_for_requests = (
-            open_for_requests or now - started > PATIENCE or not node.controller.not_ready()
-        )
+        open_for_requests = open_for_requests or now - started > PATIENCE or node.controller.is_up()
         if open_for_requests:
             bus.serve()
         if shell.interrupted_at < math.inf and not parking:

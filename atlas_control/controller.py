@@ -77,6 +77,11 @@ class Controller:
                 return f"the {name} node has no warm model on offer"
         return None
 
+    def is_up(self) -> bool:
+        """Whether every node has been heard, and a simulator has heard the controller."""
+        state = self.sensors.state
+        return self.not_ready() is None and state is not None and not state.cradled
+
     def start(self, behavior: Behavior) -> Reply:
         if self.supervisor.running is behavior:
             return Reply(True, f"{behavior.name} is running already")
@@ -148,6 +153,8 @@ class Controller:
             return "the robot is sending no joint states"
         if imu is None or state.stamp - imu.stamp > IMU_TIMEOUT:
             return "the robot is sending no IMU samples"
+        if behavior.policy and state.cradled:
+            return "the simulator has not heard the controller yet"
         if behavior.policy and (missing := self.not_ready()):
             return missing
         balancing = self.supervisor.balancing

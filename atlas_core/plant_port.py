@@ -57,6 +57,7 @@ class PlantPort:
         self._faults: dict[str, str] = {}
         self._held: JointCommand | None = None
         self._estopped_by: str | None = None
+        self._starved, self.watchdog_trips = False, 0
         self._not_before = -math.inf
 
     def publish(self, state: JointState, imu: ImuSample) -> None:
@@ -94,7 +95,13 @@ class PlantPort:
                 flags = command.sender, command.balancing, command.estopped
                 self._held = JointCommand(command.stamp, self._robot.joints, setpoint, *flags)
                 self._estopped_by = command.sender if command.estopped else None
-        return self._held if self._fresh(self._held, time) else None
+        if self._fresh(self._held, time):
+            self._starved = False
+            return self._held
+        if self._held and not self._starved:
+            self._starved = True
+            self.watchdog_trips += 1
+        return None
 
     def _admits(self, command: JointCommand, setpoint: Floats, time: float, cradled: bool) -> bool:
         held = self._held

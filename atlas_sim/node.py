@@ -35,7 +35,10 @@ class SimNode:
             self._port.publish_health(plant.time, plant.temperatures, plant.charge)
 
     def status(self) -> Status:
-        return Status("sim", message="supported" if self.plant.supported else "free")
+        message = "supported" if self.plant.supported else "free"
+        return Status(
+            "sim", message=message, values={"watchdog_trips": str(self._port.watchdog_trips)}
+        )
 
     def _setpoint(self) -> Floats:
         command = self._port.command(self.plant.time, cradled=self._cradled)

@@ -1,10 +1,7 @@
 """The controller's peer: a stock rclpy node that moves the same messages and computes nothing."""
 
-import contextlib
-
 import rclpy
 from nav_msgs.msg import Odometry
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState
@@ -40,5 +37,4 @@ class Echo(Node):
 
 if __name__ == "__main__":
     rclpy.init()
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(Echo())
+    rclpy.spin(Echo())

@@ -1,6 +1,7 @@
 """The walking stack's speed: in lockstep, and as real processes with the flight log on."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,7 @@ def beside_the_echo(client: Client, controller: int) -> None:
         pids = {"controller": controller, "echo": echo.pid}
         cores = cores_used(pids, lambda: wander(client, PEER_TIME))
     finally:
-        echo.terminate()
+        echo.kill()  # it has nothing to save, and rclpy may raise as it shuts down
         echo.wait()
     show("controller's CPU, beside an echo's", cores["controller"], "cores", cores["echo"])
 
@@ -84,12 +85,13 @@ def live(minutes: float, logs: Path) -> None:
             "",
             0,
         )
+        show("watchdog trips", int(last["sim"].values["watchdog_trips"]), "", 0)
         growth = max(resident_megabytes(pid) - memory[name] for name, pid in pids.items())
         show("largest growth of a node's memory", growth, "MB", 10)
         show("whole stack's CPU", sum(cores.values()), "cores", 1)
         print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
         if controller.message != "walk":
-            sys.exit(f"the walk ended early: {dict(controller.values)}")
+            sys.exit(f"the walk ended early: {dict(controller.values)}; its log is in {logs}")
     delays = Survey(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
     show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
 
@@ -106,5 +108,6 @@ if __name__ == "__main__":
     minutes = parser.parse_args().minutes
     lockstep()
     peer()
-    with tempfile.TemporaryDirectory() as folder:
-        live(minutes, Path(folder))
+    folder = Path(tempfile.mkdtemp())
+    live(minutes, folder)
+    shutil.rmtree(folder)  # the log of a walk that went wrong is kept

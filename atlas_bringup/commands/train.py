@@ -22,7 +22,7 @@ def register(commands: Commands) -> None:
     add_options(parser, "robot")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/TASK")
     parser.add_argument(
-        "--steps", type=at_least(1), default=35_000_000, help="in all; default: 35e6"
+        "--steps", type=at_least(1), default=42_000_000, help="in all; default: 42e6"
     )
     parser.add_argument(
         "--simulations", type=at_least(2), default=512, metavar="N", help="default: 512"

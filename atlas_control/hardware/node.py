@@ -123,6 +123,7 @@ class HardwareNode:
     def status(self) -> Status:
         state = "active" if self.active else "inactive" if self.configured else "unconfigured"
         values, level = {"rejected": str(self._rejected)}, Level.OK if self.active else Level.WARN
+        values["watchdog_trips"] = str(self._port.watchdog_trips)
         if self._last_rejection:
             values["last_rejection"] = self._last_rejection
         if self._reading and self._reading.warning:

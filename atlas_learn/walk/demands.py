@@ -8,7 +8,7 @@ from atlas_learn.walk.interface import MAX_CROUCH, RATE, UPPER_BODY
 from atlas_policy.commands import HEIGHT_SPEED
 from atlas_policy.contract import Commands
 
-COMMAND_TIME = 4.0  # s on average between new commands
+COMMAND_TIME = 3.0  # s on average between new commands
 POSE_TIME = 3.0  # s on average between new poses of the upper body
 STANDING_SHARE = 0.27  # of commands; standing through a shove is the hardest part to learn
 

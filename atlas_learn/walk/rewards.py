@@ -8,7 +8,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 
 STEP_HEIGHT = 0.09  # m
-STANCE_WIDTH = 0.26  # m
+STANCE_WIDTH = 0.28  # m
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def hard_landing(s: Stride) -> Floats:
 
 
 REWARDS: dict[str, tuple[float, Callable[[Stride], Floats]]] = {
-    "alive": (1.9, lambda s: np.ones_like(s.climb)),
+    "alive": (2.6, lambda s: np.ones_like(s.climb)),
     "velocity": (1.0, lambda s: np.exp(-_squares((s.velocity - s.command)[:, :2]) / 0.25)),
     "mean_velocity": (1.2, lambda s: np.exp(-velocity_error(s) / 0.25)),
     # The two above go flat far from the command, where the policy would settle for a stroll.
@@ -99,7 +99,8 @@ REWARDS: dict[str, tuple[float, Callable[[Stride], Floats]]] = {
     "fidgeting": (-0.5, lambda s: s.resting * np.minimum(_squares(s.spin), 0.5)),
     "off_centre": (-8.0, lambda s: s.resting * _squares(s.capture_point)),
     "untidy_stance": (-3.0, untidy_stance),
-    "narrow_stance": (-4.0, lambda s: np.maximum(0.2 - s.foot_gap[:, 1], 0)),
+    # Most falls begin with one foot catching the other.
+    "narrow_stance": (-14.0, lambda s: np.maximum(0.24 - s.foot_gap[:, 1], 0)),
     "slip": (-0.3, lambda s: (_squares(s.foot_velocity[..., :2]) * s.contact).sum(axis=1)),
     "hard_landing": (-0.5, hard_landing),
     "foot_tilt": (-1.0, lambda s: s.foot_tilt.sum(axis=1)),

@@ -25,6 +25,7 @@ TAKEOVER_TIME, TAKEOVER_STEPS = 10.0, 4  # s on average between them, and steps 
 SMOOTHING = 0.07  # a step, of the velocity that is judged against the command
 PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
 REWARD_SCALE = 0.04
+FALL_PENALTY = 6.0  # on top of the rewards that a fall forgoes, which come to about 15
 
 
 class WalkTask:
@@ -116,7 +117,7 @@ class WalkTask:
         terms = {name: weight * term(s) for name, (weight, term) in rewards.REWARDS.items()}
         terms |= {name: self.level * w * term(s) for name, (w, term) in rewards.POLISH.items()}
         fell = ~((s.gravity[:, 2] < -0.6) & (self.plant.base_position[:, 2] > 0.4))
-        reward = np.where(fell, 0.0, REWARD_SCALE * np.maximum(sum(terms.values()), 0))
+        reward = np.where(fell, -FALL_PENALTY, REWARD_SCALE * np.maximum(sum(terms.values()), 0))
         timed_out = (self._steps >= EPISODE_STEPS) & ~fell
         log = {f"reward/{name}": value.mean() for name, value in terms.items()} | {
             "task/falls_per_minute": 60 * RATE * fell.mean(),

@@ -207,6 +207,14 @@ def test_the_plant_damps_by_itself_when_the_controller_is_lost(biped_stack):
     assert is_passive(run.plant.applied)
 
 
+def test_no_policy_starts_before_the_simulator_hears_the_controller(biped_stack):
+    run = Lockstep(biped_stack)
+    run.bus.call(topics.SIM_RESET)
+    run.bus.filters[topics.JOINT_COMMAND.name] = lambda _: None
+    run.run(0.1)
+    assert "not heard" in run.bus.call(topics.start_service("walk")).message
+
+
 def test_a_restarted_controller_resumes_nothing(biped_stack):
     run = walking(biped_stack)
     run.restart("controller")
