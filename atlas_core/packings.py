@@ -1,5 +1,7 @@
 """The CDR layouts of the fast streams. They mean what the codecs of the same names do."""
 
+from typing import Any
+
 import numpy as np
 
 from atlas_core.arrays import Floats
@@ -15,9 +17,9 @@ def command_label(sender: str, balancing: bool, estopped: bool) -> str:
     return f"{sender} estop" if estopped else f"{sender} balancing" if balancing else sender
 
 
-def _joint_state(names: tuple[str, ...], plant: str, cradled: bool) -> Layout:
-    layout = Layout(state_label(plant, cradled)).texts(names)
-    return layout.sequences(*[len(names)] * 3)
+def _joint_state(names: tuple[str, ...], plant: str, cradled: bool, *lengths: int) -> Layout:
+    """A column that ros2_control is not to use has a length of 0."""
+    return Layout(state_label(plant, cradled)).texts(names).sequences(*lengths)
 
 
 def _command(names: tuple[str, ...], sender: str, balancing: bool, estopped: bool) -> Layout:
@@ -35,24 +37,22 @@ def _odometry(base_frame: str) -> Layout:
     return Layout("odom").text(base_frame).numbers(7).zeros(36).numbers(6).zeros(36)
 
 
-def _thirds(numbers: Floats) -> tuple[Floats, Floats, Floats]:
-    third = len(numbers) // 3
-    return numbers[:third], numbers[third : 2 * third], numbers[2 * third :]
+def _split_state(state: JointState) -> tuple[float, tuple[Any, ...], Floats]:
+    columns = state.position, state.velocity, state.torque
+    labels = state.names, state.plant, state.cradled, *map(len, columns)
+    return state.stamp, labels, np.concatenate(columns)
+
+
+def _join_state(stamp: float, labels: tuple[Any, ...], numbers: Floats) -> JointState:
+    names, plant, cradled, positions, velocities, _ = labels
+    end = positions + velocities
+    columns = numbers[:positions], numbers[positions:end], numbers[end:]
+    return JointState(stamp, names, *columns, plant, cradled)
 
 
 TO_XYZW, TO_WXYZ = np.array([1, 2, 3, 0]), np.array([3, 0, 1, 2])
 
-JOINT_STATE = Packing[JointState](
-    split=lambda m: (
-        m.stamp,
-        (m.names, m.plant, m.cradled),
-        np.concatenate((m.position, m.velocity, m.torque)),
-    ),
-    join=lambda stamp, labels, numbers: JointState(
-        stamp, labels[0], *_thirds(numbers), *labels[1:]
-    ),
-    layout=_joint_state,
-)
+JOINT_STATE = Packing(_split_state, _join_state, _joint_state)
 COMMAND = Packing[JointCommand](
     split=lambda m: (m.stamp, (m.names, m.sender, m.balancing, m.estopped), m.setpoint.ravel()),
     join=lambda stamp, labels, numbers: JointCommand(

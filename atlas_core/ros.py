@@ -7,15 +7,14 @@ subscriptions and services are polled.
 import importlib
 import importlib.metadata
 import importlib.util
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from atlas_core.cdr import Packer
+from atlas_core.dds_profile import dds_profile
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Reply
 from atlas_core.timing import Every
@@ -42,9 +41,6 @@ T = TypeVar("T")
 
 SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
 REPLY_PATIENCE = 2.0  # s for which a reply is sent again to a client that is not there
-PROFILES = Path(__file__).with_name("fastdds.xml")
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-KILTED = 9  # the release of rclpy from which the second of them is read, and the first is warned of
 
 
 @cache
@@ -67,16 +63,16 @@ class RosBus:
         lifecycle: bool = False,
     ) -> None:
         node_class = rclpy.lifecycle.LifecycleNode if lifecycle else rclpy.node.Node
-        if not any(variable in os.environ for variable in PROFILE_VARIABLES):
-            release = int(importlib.metadata.version("rclpy").partition(".")[0])
-            os.environ[PROFILE_VARIABLES[release >= KILTED]] = str(PROFILES)
         self._context = rclpy.Context()
         try:
             no_handlers = SignalHandlerOptions.NO  # rclpy's own would swallow SIGTERM
-            rclpy.init(
-                args=list(arguments), context=self._context, signal_handler_options=no_handlers
-            )
-            self.node: Any = node_class(name, namespace=namespace or None, context=self._context)
+            with dds_profile(rclpy.get_rmw_implementation_identifier()):
+                rclpy.init(
+                    args=list(arguments), context=self._context, signal_handler_options=no_handlers
+                )
+                self.node: Any = node_class(
+                    name, namespace=namespace or None, context=self._context
+                )
         except (RuntimeError, rclpy.exceptions.NameValidationException) as error:
             raise AtlasError(f"cannot start the ROS node '{name}': {error}") from None
         self._subscriptions: dict[str, Any] = {}

@@ -49,6 +49,7 @@ def test_packed_bytes_mean_to_ros_what_the_codecs_write(names, label, flag):
     names, rows = tuple(names), np.arange(5.0 * len(names)).reshape(5, -1)
     for codec, value in [
         (codecs.JOINT_STATE, JointState(STAMP, names, *rows[:3], label, flag)),
+        (codecs.JOINT_STATE, JointState(STAMP, names, rows[0], np.empty(0), rows[2], label, flag)),
         (codecs.COMMAND, JointCommand(STAMP, names, rows, label, flag)),
         (codecs.IMU, ImuSample(STAMP, label, WXYZ, XYZ, -XYZ)),
         (codecs.ODOMETRY, Odometry(STAMP, label, XYZ, WXYZ, 2 * XYZ, -XYZ)),
