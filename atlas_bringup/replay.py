@@ -31,6 +31,7 @@ T = TypeVar("T")
 MAX_VIEWS = 16  # tried for one turn
 MAX_BRANCHES = 4
 RECOVERY = 2.0  # s for a policy's memory of its own output to fade, after a hole in the log
+RECOVERED = 10  # offers in a row that agree; a fading difference dips below the tolerance early
 VELOCITIES = (topics.VELOCITY_COMMAND.name, topics.STAMPED_VELOCITY_COMMAND.name)
 
 
@@ -133,12 +134,12 @@ def replay(
 ) -> Comparison:
     branches, comparison = [Branch(source, skills, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.
-    unsure_until, last_stamp = math.inf, math.inf
+    unsure_until, last_stamp, streak = math.inf, math.inf, 0
     for turn in turns(log, source):
         logged = decode(topics.OFFERS[source], turn.offer)
         follows = 0 < logged.stamp - last_stamp < 1.5 * logged.lifetime / LIFETIME
         if turn.lacks_imu or not follows:
-            unsure_until = max(unsure_until, turn.time + RECOVERY)
+            unsure_until, streak = max(unsure_until, turn.time + RECOVERY), 0
         if turn.state is None:
             comparison.skipped += bool(logged.names)
             continue
@@ -146,7 +147,9 @@ def replay(
         outcomes = [new for branch in branches for new in branch.outcomes(turn, turn.state)]
         agreeing = [new for new in outcomes if _distance(logged, new.offer) <= tolerance]
         branches = _distinct(agreeing, logged) or [_likeliest(outcomes, logged)]
-        if agreeing or not (logged.names and (turn.lacks_imu or _in_control(source, turn))):
+        streak = streak + 1 if agreeing else 0
+        remembers = logged.names and (turn.lacks_imu or _in_control(source, turn))
+        if streak >= RECOVERED or not remembers:
             unsure_until = -math.inf
         if not logged.names:
             continue

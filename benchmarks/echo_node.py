@@ -7,6 +7,8 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from atlas_core.dds_profile import dds_profile
+
 STATES_PER_ODOMETRY = 5
 
 
@@ -36,5 +38,7 @@ class Echo(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
-    rclpy.spin(Echo())
+    with dds_profile(rclpy.get_rmw_implementation_identifier()):  # the same transport as ours
+        rclpy.init()
+        echo = Echo()
+    rclpy.spin(echo)

@@ -17,6 +17,7 @@ from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
 from atlas_core import topics
+from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.survey import Survey
 from atlas_sim.walk_trial import COMMAND_TIME, FASTEST, SLOWEST, WalkSettings
@@ -49,7 +50,10 @@ def wander(client: Client, seconds: float) -> None:
 
 def beside_the_echo(client: Client, controller: int) -> None:
     script, namespace = Path(__file__).with_name("echo_node.py"), client.bus.node.get_namespace()
-    echo = subprocess.Popen([sys.executable, script, "--ros-args", "-r", f"__ns:={namespace}"])
+    echo = subprocess.Popen(
+        [sys.executable, script, "--ros-args", "-r", f"__ns:={namespace}"],
+        preexec_fn=end_with_parent,
+    )
     try:
         wander(client, COMMAND_TIME)
         pids = {"controller": controller, "echo": echo.pid}
