@@ -14,6 +14,8 @@ from atlas_core.ros import RosBus
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
+DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement every 3 s
+ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
 
 T = TypeVar("T")
@@ -83,9 +85,14 @@ class Client:
     def nodes(self) -> dict[str, Status]:
         """What each live node says of itself now."""
         self._reports()  # these may be old
-        self._await(lambda: self._reports() or None)
-        time.sleep(DIAGNOSTICS_TIME)
-        return self._reports()
+        found, first = self._await(lambda: self._reports() or None), time.monotonic()
+        while (waited := time.monotonic() - first) < DISCOVERY_TIME:
+            whole = found.keys() >= ALWAYS_UP and found.keys() & PLANTS
+            if whole and waited > DIAGNOSTICS_TIME:
+                break
+            time.sleep(POLL_PERIOD)
+            found |= self._reports()
+        return found
 
     def _reports(self) -> dict[str, Status]:
         namespace = self.bus.node.get_namespace()
