@@ -20,6 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path, parent):
+    """launch_testing's plugin imports each file itself, and one that skips would skip them all."""
+    if module_path.stem.endswith("_launch"):
+        return None
+    return pytest.Module.from_parent(parent, path=module_path)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory):
     """Keeps flight logs out of the user's home."""
