@@ -33,6 +33,7 @@ setup(
     ],
     install_requires=[
         "array-api-compat>=1.12",
+        "daqp>=0.7",
         "mcap>=1.6",
         "mujoco>=4.2,<5",
         "numpy>=1.26",

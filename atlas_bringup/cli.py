@@ -1,12 +1,14 @@
 """The `atlas` command."""
 
 import argparse
+import importlib
 import logging
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from atlas_bringup.commands import demo, doctor, evaluate, log, operate, train, up
+from atlas_bringup import commands
 from atlas_core.errors import AtlasError
 
 INTERRUPTED = 130
@@ -14,9 +16,11 @@ INTERRUPTED = 130
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="atlas", description="Run learned policies on humanoids.")
-    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (up, operate, demo, evaluate, train, log, doctor):
-        module.register(commands)
+    subparsers = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        if hasattr(module, "register"):
+            module.register(subparsers)
     return root
 
 

@@ -4,30 +4,26 @@ import logging
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 
-from atlas_bringup.evaluation import Evaluation, Outcome
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
+from atlas_bringup.evaluation import trial_for
+from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_core.realtime import end_with_parent
-from atlas_sim.walk_trial import WalkSettings
 
 TRIALS_PER_WORKER = 2  # at least, since a worker takes about half a trial's time to start
 
 
-def run_trials(evaluation: Evaluation, seed: int, indices: range) -> Iterator[Outcome]:
+def run_trials(request: Request, trial: Trial, seed: int, indices: range) -> Iterator[Outcome]:
+    """`trial` is that of `request`, and serves where there is too little to share out."""
     workers = min(len(os.sched_getaffinity(0)), len(indices) // TRIALS_PER_WORKER)
     if workers < 2:
-        yield from (evaluation.trial(seed, index) for index in indices)
+        yield from (trial.run(seed, index) for index in indices)
         return
-    trial = partial(
-        _trial, evaluation.stack.options, evaluation.settings, evaluation.velocity, seed
-    )
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _become_worker)
     try:
-        yield from pool.map(trial, indices)
+        yield from pool.map(partial(_run, request, seed), indices)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -38,15 +34,8 @@ def _become_worker() -> None:
     logging.disable()  # the parent has shown the warnings, and outcomes name the faults
 
 
-_stack = cache(Stack)
+_trial_for = cache(trial_for)
 
 
-def _trial(
-    options: Options,
-    settings: WalkSettings,
-    velocity: Sequence[float] | None,
-    seed: int,
-    index: int,
-) -> Outcome:
-    stack = _stack(options)
-    return Evaluation(stack, stack.given[0], settings, velocity).trial(seed, index)
+def _run(request: Request, seed: int, index: int) -> Outcome:
+    return _trial_for(request).run(seed, index)

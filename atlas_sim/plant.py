@@ -1,6 +1,8 @@
 """One simulated robot, with everything that stands between a command and a measurement."""
 
 from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
 
 import mujoco
 import numpy as np
@@ -24,8 +26,10 @@ from atlas_sim.scenes import add_scene
 SUPPORT = "support"
 IDLE_POWER = 200.0  # W drawn by computers and drives at rest
 
+Furnisher: TypeAlias = Callable[[mujoco.MjSpec], None]  # adds bodies, or alters the robot
 
-def build_model(robot: Robot, scene: str) -> mujoco.MjModel:
+
+def build_model(robot: Robot, scene: str, furnish: Furnisher | None = None) -> mujoco.MjModel:
     """The robot in a scene, with its IMU and a support that can hold the base."""
     spec = robot_spec(robot)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # no silent teleport
@@ -34,6 +38,8 @@ def build_model(robot: Robot, scene: str) -> mujoco.MjModel:
         spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
     try:
         add_scene(spec, scene)
+        if furnish:
+            furnish(spec)
         if robot.file.floating:
             base = spec.body(robot.urdf.base)
             base.pos = [0, 0, standing_height(spec.compile(), robot, robot.home)]
@@ -47,9 +53,11 @@ def build_model(robot: Robot, scene: str) -> mujoco.MjModel:
 
 
 class Plant:
-    def __init__(self, robot: Robot, scene: str = "flat", seed: int = 0) -> None:
+    def __init__(
+        self, robot: Robot, scene: str = "flat", seed: int = 0, furnish: Furnisher | None = None
+    ) -> None:
         self.robot = robot
-        self.model = build_model(robot, scene)
+        self.model = build_model(robot, scene, furnish)
         self.data = mujoco.MjData(self.model)
         self._rng = np.random.default_rng(seed)
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)

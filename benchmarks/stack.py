@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from rig import cpu_seconds, drive, live_stack, resident_megabytes, show
 
-from atlas_bringup.evaluation import Evaluation
 from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
+from atlas_bringup.trials.walk import WalkTrial
 from atlas_captain.client import Client
 from atlas_core import topics
 from atlas_core.realtime import end_with_parent
@@ -29,7 +29,7 @@ WARM_UP, PEER_TIME = 10.0, 15.0  # s
 def lockstep() -> None:
     stack, settings = Stack(Options(policy=("walk",))), WalkSettings()
     started = time.perf_counter()
-    outcome = Evaluation(stack, stack.given[0], settings).trial(seed=0, index=0)
+    outcome = WalkTrial(stack, stack.given[0], settings).run(seed=0, index=0)
     speed = settings.duration / (time.perf_counter() - started)
     assert outcome.failure is None, outcome.failure
     show("lockstep", speed, "x real time", 3, at_least=True)

@@ -1,8 +1,8 @@
 """`atlas eval`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from atlas_bringup.commands.common import (
     Commands,
@@ -16,13 +16,14 @@ from atlas_bringup.commands.common import (
 from atlas_bringup.options import Options
 from atlas_core.errors import AtlasError
 
-UNITS = {"velocity_error": "m/s", "turn_error": "rad/s", "forward_speed": "m/s"}
+if TYPE_CHECKING:
+    from atlas_bringup.trials.trial import Request
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "eval", evaluate, reports=True)
     parser.add_argument(
-        "behavior", metavar="NAME|FILE", help="a shipped behavior, or a policy file"
+        "behavior", metavar="NAME|FILE", help="a scenario, a shipped behavior, or a policy file"
     )
     add_options(parser, "robot", "standby", "provider", "scene")
     parser.add_argument("--trials", type=at_least(1), default=10, metavar="N", help="default: 10")
@@ -39,7 +40,7 @@ def register(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="duration, payload, shove, arms, lean, twist or crouch",
+        help="a setting of the trial, such as payload=5",
     )
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first trial, as .mp4")
 
@@ -50,31 +51,38 @@ def evaluate(arguments: argparse.Namespace) -> None:
         from atlas_sim.gl import choose_backend
 
         choose_backend()
-    from atlas_bringup.evaluation import Evaluation, summary
-    from atlas_bringup.preflight import preflight
+    from atlas_bringup.trials.trial import Request
+
+    request = Request(
+        arguments.behavior,
+        Options.from_values(vars(arguments)),
+        tuple(map(_pair, arguments.set)),
+        arguments.velocity and tuple(arguments.velocity),
+    )
+    report(arguments, *judged(request, arguments.trials, arguments.seed, arguments.video))
+
+
+def judged(
+    request: "Request", trials: int, seed: int, video: Path | None
+) -> tuple[dict[str, Any], str]:
+    """The summary of the trials, as data and as text."""
+    from atlas_bringup.evaluation import summary, trial_for
     from atlas_bringup.trial_pool import run_trials
-    from atlas_core.files import parse
-    from atlas_sim.walk_trial import UNDISTURBED, WalkSettings
 
-    changes = (UNDISTURBED if arguments.velocity else {}) | dict(map(_pair, arguments.set))
-    settings = parse(WalkSettings, changes, "--set")
-    stack = preflight(replace(Options.from_values(vars(arguments)), policy=(arguments.behavior,)))
-    evaluation = Evaluation(stack, stack.given[0], settings, arguments.velocity)
-
-    outcomes = []
-    if arguments.video:
+    trial, outcomes = trial_for(request), []
+    if video:
         from atlas_sim.video import filming
 
         progress("filming the first trial")
-        with filming(arguments.video) as film:
-            outcomes.append(evaluation.trial(arguments.seed, 0, film.watch))
-    for outcome in run_trials(evaluation, arguments.seed, range(len(outcomes), arguments.trials)):
+        with filming(video) as film:
+            outcomes.append(trial.run(seed, 0, film.watch))
+    for outcome in run_trials(request, trial, seed, range(len(outcomes), trials)):
         outcomes.append(outcome)
-        progress(f"trial {len(outcomes)} of {arguments.trials}: {outcome.failure or 'stayed up'}")
+        progress(f"trial {len(outcomes)} of {trials}: {outcome.failure or 'succeeded'}")
     result = summary(outcomes)
     lines = [f"{result['successes']} of {result['trials']} trials succeeded"]
-    lines += [f"{name:15} {value:6.3f} {UNITS[name]}" for name, value in result["metrics"].items()]
-    report(arguments, result, "\n".join(lines))
+    lines += [f"{n:18} {value:7.4f} {trial.units[n]}" for n, value in result["metrics"].items()]
+    return result, "\n".join(lines)
 
 
 def _pair(assignment: str) -> tuple[str, str]:
