@@ -32,6 +32,7 @@ class Robot:
         self.lower = np.array([joint.lower for joint in self.urdf.joints.values()])
         self.upper = np.array([joint.upper for joint in self.urdf.joints.values()])
         self.continuous = np.isinf(self.upper)
+        self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
         try:
             self._resolve_actuators()
             self.groups = self._resolve_groups()
@@ -70,6 +71,13 @@ class Robot:
         """The groups that have any of these joints."""
         joints = set(self.indices(names))
         return tuple(group for group, members in self.groups.items() if joints & set(members))
+
+    def joints_below(self, link: str) -> list[str]:
+        """The joints that a link carries, such as the fingers of a hand."""
+        urdf = self.urdf
+        carried = [other for other in urdf.links if link in urdf.links_above(other)]
+        below = {joint for other in carried for joint in urdf.joints_above(other)}
+        return [name for name in self.joints if name in below - set(urdf.joints_above(link))]
 
     def is_carried_by(self, groups: Iterable[str]) -> bool:
         """Whether whatever drives these groups has to keep the robot up."""
@@ -137,7 +145,8 @@ class Robot:
 
     def _check_frames(self) -> None:
         cameras = [camera.frame for camera in self.file.cameras.values()]
-        for frame in [self.file.imu.frame, *self.file.feet, *self.file.hands, *cameras]:
+        limbs = [*self.file.feet, *self.file.hands, *self.target_frames.values()]
+        for frame in [self.file.imu.frame, *limbs, *cameras]:
             if frame not in self.urdf.links:
                 raise AtlasError(unknown("link", frame, self.urdf.links))
         if self.urdf.joints_above(self.file.imu.frame):

@@ -59,6 +59,16 @@ class Noise(Record):
     accelerometer: NonNegativeFloat = 0.05  # m/s²
 
 
+class TargetFrames(Record):
+    """The links, or sites of an MJCF model, that task-space targets place."""
+
+    left_hand: str | None = None
+    right_hand: str | None = None
+    left_foot: str | None = None  # the middle of the sole, with z up and x ahead
+    right_foot: str | None = None
+    torso: str | None = None
+
+
 class RobotFile(Record):
     version: Literal[1]
     name: str
@@ -76,6 +86,7 @@ class RobotFile(Record):
     imu: Imu
     feet: list[str] = []  # links that it stands on
     hands: list[str] = []  # links that carry a payload
+    targets: TargetFrames = TargetFrames()
     cameras: dict[str, Camera] = {}
     surfaces: dict[str, Surface] = {}
     noise: Noise = Noise()

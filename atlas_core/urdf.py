@@ -31,6 +31,17 @@ class ModelJoint:
     damping: float
 
 
+@dataclass(frozen=True)
+class Solid:
+    """A collision shape, placed in its link's frame."""
+
+    name: str
+    kind: str  # box, sphere or cylinder
+    half_size: Floats  # m, of the box around it
+    position: Floats
+    rotation: Floats
+
+
 class Urdf:
     def __init__(self, path: Path, arguments: dict[str, str]) -> None:
         try:
@@ -69,6 +80,9 @@ class Urdf:
         names = [joint.attrib["name"] for joint in self._chain(link)]
         return [name for name in names if name in self.joints]
 
+    def links_above(self, link: str) -> list[str]:
+        return [_link_of(joint, "parent") for joint in self._chain(link)]
+
     def placement(self, link: str) -> tuple[Floats, Floats]:
         """Position and rotation matrix of a link in the base frame, with every joint at zero."""
         position, rotation = np.zeros(3), np.eye(3)
@@ -93,6 +107,37 @@ class Urdf:
                 points, radius = _hull(shape)
                 spheres += [[*(offset + rotation @ point), radius] for point in points]
         return np.array(spheres or [[0.0, 0.0, 0.0, 0.0]])
+
+    def solids(self, link: str) -> list[Solid]:
+        """Meshes are not read: the uniform box with the link's inertia stands for them."""
+        element, solids = self._links[link], []
+        for collision in element.findall("collision"):
+            for shape in collision.findall("geometry/*"):
+                if shape.tag != "mesh":
+                    name = collision.get("name", "")
+                    solids.append(Solid(name, shape.tag, _half_size(shape), *_origin(collision)))
+        inertial = element.find("inertial")
+        if element.find("collision/geometry/mesh") is not None and inertial is not None:
+            solids += _inertia_box(inertial)
+        return solids
+
+
+def _half_size(shape: ET.Element) -> Floats:
+    if shape.tag == "box":
+        return _numbers(shape, "size") / 2
+    radius, length = _numbers(shape, "radius")[0], _numbers(shape, "length")[0]
+    return np.array([radius, radius, length / 2 or radius])
+
+
+def _inertia_box(inertial: ET.Element) -> list[Solid]:
+    mass, inertia = _numbers(inertial.find("mass"), "value")[0], inertial.find("inertia")
+    if mass <= 0:
+        return []
+    tensor = [[_numbers(inertia, f"i{min(a, b)}{max(a, b)}")[0] for a in "xyz"] for b in "xyz"]
+    moments, axes = np.linalg.eigh(tensor)
+    half_size = np.sqrt(np.maximum(1.5 * (moments.sum() - 2 * moments) / mass, 1e-6))
+    position, rotation = _origin(inertial)
+    return [Solid("", "box", half_size, position, rotation @ axes * np.linalg.det(axes))]
 
 
 def _link_of(joint: ET.Element, end: str) -> str:

@@ -2,6 +2,7 @@ extends: mobile.yaml
 configuration: biped
 model_arguments: {configuration: biped}
 feet: [left_foot, right_foot]
+targets: {left_foot: left_sole, right_foot: right_sole, torso: torso}
 
 joints:
   "*_ankle_pitch": {actuator: large, kp: 400, kd: 20}

@@ -31,6 +31,7 @@ poses:
     "*_finger_*": -0.4
 
 hands: [left_palm, right_palm]
+targets: {left_hand: left_hand, right_hand: right_hand}
 imu: {frame: imu}
 cameras:
   left: {frame: left_camera, vertical_fov: 1.57}

@@ -1,0 +1,150 @@
+"""How far the robot's parts are from each other, and how the joints change that.
+
+A gap d between two convex shapes, with nearest point p and normal n, changes as
+dd/dq = ±(n · v + (p x n) · ω), for the twist (v, ω) of each joint between the two shapes.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import coal
+import numpy as np
+import pinocchio
+
+from atlas_control.rigid_body import RigidBody
+from atlas_control.whole_body.clearance_shapes import REFIT_ANGLE, Fingers, Shape, shapes_of
+from atlas_core.arrays import Floats, Indices
+from atlas_core.robot import Robot
+
+NEAR = 0.08  # m
+NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet
+SEARCH_STEPS = 9  # across each joint's range
+GRAZE = 0.002  # m; neighbours that come closer than this in the search may meet
+
+
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    pairs: Indices  # into `Clearance.names`
+    distances: Floats  # m, negative for an overlap
+    jacobian: Floats  # m/rad, a row for each pair and a column for each of the robot's joints
+
+
+class Clearance:
+    """Measures a pair again only once its joints have moved far enough to bring it near."""
+
+    def __init__(self, robot: Robot, near: float = NEAR) -> None:
+        self._robot, self._near = robot, near
+        self._body = body = RigidBody(robot, floating=False)
+        self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
+        self._ids = [body.model.getJointId(name) for name in robot.joints]
+        pinocchio.forwardKinematics(body.model, body.data, body.configuration(robot.home))
+        self._hands: list[tuple[Fingers, Indices]] = []
+        self._shapes = self._gather_fingers(shapes_of(robot, body))
+        self._scene = pinocchio.GeometryModel()
+        for index, shape in enumerate(self._shapes):
+            part = pinocchio.GeometryObject(
+                f"{index}", shape.joint, shape.placement, shape.geometry
+            )
+            self._scene.addGeometryObject(part)
+        self._placed = self._scene.createData()
+        self._poses = [self._placed.oMg[i] for i in range(len(self._shapes))]  # live views
+
+        levers = np.array([self._levers(shape) for shape in self._shapes])
+        levers = levers.reshape(len(self._shapes), len(robot.joints))
+        self._moved_by = levers > 0
+        self._pairs = [p for p in combinations(range(len(self._shapes)), 2) if self._can_meet(*p)]
+        self.names = [(self._shapes[a].name, self._shapes[b].name) for a, b in self._pairs]
+        first, second = np.array(self._pairs, dtype=np.intp).reshape(-1, 2).T
+        self._signs = 1.0 * self._moved_by[second] - self._moved_by[first]
+        self._levers_of_pairs = np.abs(self._signs) * (levers[first] + levers[second])
+        self._has_hull = [
+            np.array([fingers.shape in (self._shapes[a], self._shapes[b]) for a, b in self._pairs])
+            for fingers, _ in self._hands
+        ]
+        self._fitted, self._last = robot.home.copy(), robot.home
+        self._at_least = np.zeros(len(self._pairs))  # m, of each pair's distance
+        self._is_finger = np.zeros(len(robot.joints))
+        for _, joints in self._hands:
+            self._is_finger[joints] = 1.0
+        self.near(robot.home)
+
+    def near(self, position: Floats) -> Gaps:
+        """The pairs that are near at these joint positions. The base's pose does not matter."""
+        self._place(position)
+        if (np.abs(position - self._fitted) * self._is_finger).max() > REFIT_ANGLE:
+            self._refit(position)
+        self._at_least -= self._levers_of_pairs.dot(np.abs(position - self._last))
+        self._last = position.copy()
+        pairs, witnesses, result = [], [], self._result
+        for pair in (self._at_least < self._near).nonzero()[0].tolist():
+            distance = self._at_least[pair] = self._distance(*self._pairs[pair])
+            if distance < self._near:
+                x, y, z = result.getNearestPoint1().tolist()
+                a, b, c = result.normal.tolist()
+                pairs.append(pair)
+                witnesses += a, b, c, y * c - z * b, z * a - x * c, x * b - y * a
+        found = np.array(pairs, dtype=np.intp)
+        rates = np.array(witnesses).reshape(-1, 6).dot(self._body.data.J)
+        jacobian = rates.take(self._body.velocity_rows, 1) * self._signs.take(found, 0)
+        return Gaps(found, self._at_least[found], jacobian)
+
+    def _place(self, position: Floats) -> None:
+        model, data = self._body.model, self._body.data
+        pinocchio.computeJointJacobians(model, data, self._body.configuration(position))
+        pinocchio.updateGeometryPlacements(model, data, self._scene, self._placed)
+
+    def _distance(self, a: int, b: int) -> float:
+        self._result.clear()
+        first, second, poses = self._shapes[a].geometry, self._shapes[b].geometry, self._poses
+        return coal.distance(first, poses[a], second, poses[b], self._request, self._result)
+
+    def _refit(self, position: Floats) -> None:
+        moved = np.abs(position - self._fitted) > REFIT_ANGLE
+        for (fingers, joints), pairs in zip(self._hands, self._has_hull, strict=True):
+            if moved[joints].any():
+                before = fingers.shape.corners
+                fingers.refit()
+                self._fitted[joints] = position[joints]
+                growth = np.linalg.norm(fingers.shape.corners - before, axis=1).max()
+                self._at_least[pairs] -= growth
+                return  # one a tick, to spread the cost
+
+    def _gather_fingers(self, shapes: list[Shape]) -> list[Shape]:
+        robot, model = self._robot, self._body.model
+        for hand in robot.file.hands:
+            joints = robot.indices(robot.joints_below(hand))
+            ids = {self._ids[joint] for joint in joints}
+            if phalanges := [shape for shape in shapes if shape.joint in ids]:
+                wrist = model.frames[model.getFrameId(hand, pinocchio.BODY)].parentJoint
+                fingers = Fingers(f"fingers of {hand}", wrist, phalanges, self._body)
+                self._hands.append((fingers, joints))
+                shapes = [shape for shape in shapes if shape.joint not in ids] + [fingers.shape]
+        return shapes
+
+    def _levers(self, shape: Shape) -> Floats:
+        """How far a radian of each joint can move any point of the shape, in any pose (m)."""
+        model, levers = self._body.model, np.zeros(len(self._ids))
+        joint, length = shape.joint, 1.2 * shape.reach  # fingers stretch beyond their home pose
+        while joint:
+            levers[self._ids.index(joint)] = length
+            length += float(np.linalg.norm(model.jointPlacements[joint].translation))
+            joint = model.parents[joint]
+        return levers
+
+    def _can_meet(self, a: int, b: int) -> bool:
+        """As in the simulator, parts that share a joint or overlap at home nest, and never meet."""
+        robot, position = self._robot, self._robot.home.copy()
+        between = np.flatnonzero(self._moved_by[a] != self._moved_by[b])
+        self._place(position)
+        if len(between) < 2 or self._distance(a, b) < 0:
+            return False
+        hulls = [fingers.shape for fingers, _ in self._hands]
+        if len(between) > NEIGHBOURS or self._shapes[a] in hulls or self._shapes[b] in hulls:
+            return True
+        lowest, highest = np.maximum(robot.lower, -np.pi), np.minimum(robot.upper, np.pi)
+        for angles in product(*np.linspace(lowest[between], highest[between], SEARCH_STEPS).T):
+            position[between] = angles
+            self._place(position)
+            if self._distance(a, b) < GRAZE:
+                return True
+        return False
