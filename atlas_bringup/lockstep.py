@@ -11,7 +11,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import Mode, Reply
 from atlas_core.topics import Topic
 from atlas_sim.node import SimNode
-from atlas_sim.plant import Plant
+from atlas_sim.plant import Furnisher, Plant
 
 INFERENCE_TIME = 0.002  # s, on top of the tick that every offer waits for the controller
 START_UP_TIME = 0.5  # s
@@ -71,9 +71,9 @@ class LocalBus:
 class Lockstep:
     """Starts with the robot held, supported. A `Stack` serves one of these at a time."""
 
-    def __init__(self, stack: Stack, seed: int = 0) -> None:
+    def __init__(self, stack: Stack, seed: int = 0, furnish: Furnisher | None = None) -> None:
         self._stack, self._seed, self._period = stack, seed, stack.robot.period
-        self._identities = itertools.count()
+        self._furnish, self._identities = furnish, itertools.count()
         self.bus, self.time = LocalBus(), 0.0
         for topic in topics.OFFERS.values():
             self.bus.delays[topic.name] = 1 + round(INFERENCE_TIME / self._period)
@@ -93,7 +93,7 @@ class Lockstep:
         """Put a new node in the place of the one of this name."""
         stack, identity = self._stack, f"{name}-{next(self._identities)}"
         if name == "sim":
-            self.plant = Plant(stack.robot, stack.options.scene, self._seed)
+            self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._furnish)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step
         elif name == "controller":
             self.controller = stack.controller_node(self.bus, identity)

@@ -17,11 +17,10 @@ from atlas_core.files import Record
 from atlas_core.joint_order import arranged
 from atlas_core.messages import KD, KP, POSITION, Mode, Offer, Reply
 from atlas_core.robot import Robot
-from atlas_core.topics import Topic
+from atlas_core.topics import VELOCITY_TIMEOUT, Topic
 from atlas_data.flight_log.format import RECORDED, Entry
 from atlas_data.flight_log.reader import FlightLog, decode
 from atlas_data.flight_log.turns import Turn, turns
-from atlas_policy.commands import VELOCITY_TIMEOUT
 from atlas_policy.graph import Graph
 from atlas_policy.library import Skill
 from atlas_policy.node import LIFETIME, PolicyNode

@@ -80,8 +80,7 @@ class SensorMonitor:
         return state
 
     def _check_imu(self, imu: ImuSample) -> None:
-        rates = imu.angular_velocity @ imu.angular_velocity + imu.acceleration @ imu.acceleration
-        if not (_sane(rates) and 0.9 < imu.orientation @ imu.orientation < 1.1):
+        if not is_sane_imu(imu.orientation, imu.angular_velocity, imu.acceleration):
             self._raise("imu_not_finite", "an IMU sample is not finite, or has no unit quaternion")
         elif self.imu and 0 < (back := self.imu.stamp - imu.stamp) <= MAX_GAP:
             self._raise("imu_out_of_order", f"an IMU sample went back by {back:.3f} s")
@@ -95,6 +94,11 @@ class SensorMonitor:
             self._readings[sensor] = reading, self.state.stamp
         elif self.state.stamp - since > FROZEN_TIME:
             self._raise(f"{sensor}_frozen", f"the same reading for {FROZEN_TIME} s")
+
+
+def is_sane_imu(orientation: Floats, angular_velocity: Floats, acceleration: Floats) -> bool:
+    rates = angular_velocity @ angular_velocity + acceleration @ acceleration
+    return _sane(rates) and bool(0.9 < orientation @ orientation < 1.1)
 
 
 def _sane(sum_of_squares: Floats) -> bool:

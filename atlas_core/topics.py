@@ -41,6 +41,7 @@ OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY,
 # From the captain
 VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
 STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
+VELOCITY_TIMEOUT = 0.5  # s of silence on both after which the robot stands
 HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
 JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from atlas_control.hardware.driver import Driver, Inertial, Reading
-from atlas_control.sensor_monitor import STATE_TIMEOUT
+from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
 from atlas_control.supervisor import LIMP
 from atlas_core import topics
 from atlas_core.arrays import Floats
@@ -197,5 +197,4 @@ class HardwareNode:
 
 
 def _usable(imu: Inertial) -> bool:
-    rates = imu.angular_velocity @ imu.angular_velocity + imu.acceleration @ imu.acceleration
-    return math.isfinite(rates) and 0.9 < float(imu.orientation @ imu.orientation) < 1.1
+    return is_sane_imu(imu.orientation, imu.angular_velocity, imu.acceleration)

@@ -12,8 +12,9 @@ from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.joint_order import arranged, arranged_state
-from atlas_core.messages import KP, POSITION, JointState, Mode
+from atlas_core.messages import KP, MODES, POSITION, JointState
 from atlas_core.timing import Every
+from atlas_core.topics import VELOCITY_TIMEOUT
 from atlas_data.flight_log.events import Events
 from atlas_data.flight_log.format import Entry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
@@ -25,7 +26,6 @@ VELOCITIES = {
     topic.name: topic for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
 }
 COMMANDED = "commanded"
-VELOCITY_TIMEOUT = 0.5  # s for which a policy follows a velocity
 TRACKING_PERIOD = 0.02  # s between the commands that are decoded
 REMEMBERED_STATES = 500  # for the answers to find
 LOAD_CELLS, LOAD_REACH = 60, 1.2  # a side of the torque-speed grid, and its share of the limits
@@ -110,7 +110,7 @@ class Survey:
         else:
             self.events.add(time, entry)
             if name == topics.MODE.name:
-                self._steered = decode(topics.MODE, entry) not in tuple(Mode)
+                self._steered = decode(topics.MODE, entry) not in MODES
 
     def _tick(self, time: float, entry: Entry) -> None:
         if entry.topic in self._last_sent:
