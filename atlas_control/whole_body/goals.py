@@ -1,0 +1,26 @@
+"""What whole-body control is asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from atlas_core.arrays import Floats
+
+Pose: TypeAlias = Any  # a pinocchio.SE3
+
+HANDS = ("left_hand", "right_hand")
+FEET = ("left_foot", "right_foot")
+TORSO = "torso"
+
+
+@dataclass(frozen=True, slots=True)
+class Goals:
+    """Keys are those of `Robot.target_frames`. What has no pose returns gently to the posture.
+
+    A foot's pose is where it shall end up, so it may jump. The others are followed as they move.
+    """
+
+    poses: Mapping[str, Pose] = field(default_factory=dict)  # in odom
+    twists: Mapping[str, Floats] = field(default_factory=dict)  # m/s and rad/s, in odom's axes
+    height: float | None = None  # m, of the base above the floor
+    posture: Floats | None = None  # rad, for all the robot's joints; home if absent
