@@ -92,6 +92,16 @@ class Estimator:
             self._robot.imu_rotation @ self._imu.angular_velocity,
         )
 
+    def motion(self) -> tuple[Floats, Floats, Floats]:
+        """As of the last sample: the base's rotation, its velocity in odom, and its own spin."""
+        assert self._imu is not None, "update() comes first"
+        robot, imu_rotation = self._robot, quat2mat(self._imu.orientation.tolist())
+        rotation = imu_rotation.dot(robot.imu_rotation.T)
+        spin = robot.imu_rotation.dot(self._imu.angular_velocity)
+        gained = imu_rotation.dot(self._impulse_imu) + GRAVITY * self._elapsed
+        swing = rotation.dot(pinocchio.skew(spin).dot(robot.imu_position))
+        return rotation, self._imu_velocity_world + gained - swing, spin
+
     def _correct(self, state: JointState, spin_world: Floats) -> None:
         heights, velocities = self._contacts(
             state.position, state.velocity, self._rotation, spin_world

@@ -1,0 +1,98 @@
+"""What the QP must respect. Its variables are the accelerations a, then a wrench f for each foot.
+
+A wrench is in odom's axes, about the middle of the sole, and for each kg of the robot. The laws of
+physics are hard constraints. Distances are kept by soft ones, since a state may start beyond them.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from atlas_control.whole_body.dynamics import Dynamics
+from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, Builder
+from atlas_core.arrays import Floats
+from atlas_core.robot import Robot
+
+FRICTION = 0.5  # along each of a sole's axes
+PRESSURE_AREA = 0.9  # of a sole's length and width
+TORQUE_SHARE = 0.9  # of a drive's limit; the rest is for the joint's spring
+APPROACH = 9.0  # 1/s: the speed allowed for each unit of distance that is left
+BRAKING = 40.0  # 1/s: the deceleration for each unit of speed beyond that
+RETREAT = 0.15  # m/s or rad/s at most, from beyond a limit
+
+
+def equations_of_motion(dynamics: Dynamics) -> Floats:
+    """The matrix E of E (a, f) + h = Sᵀ τ, which is [M, -m J₁ᵀ, -m J₂ᵀ]."""
+    contacts = [foot.jacobian.T * -dynamics.mass for foot in dynamics.feet]
+    return np.concatenate((dynamics.inertia, *contacts), axis=1)
+
+
+def float_freely(qp: Builder, motion: Floats, bias: Floats) -> None:
+    """No motor drives the base: the first six rows of E (a, f) + h are zero."""
+    rest = -bias[:6]
+    qp.require(motion[:6], rest, rest, EQUAL)
+
+
+def stay_on_sole(qp: Builder, wrench: slice, half_size: complex, yaw: float) -> None:
+    """Friction cone and centre of pressure, for a level sole of half length X and half width Y.
+
+    In its axes, |fx|, |fy| ≤ μ fz, |τx| ≤ Y fz, |τy| ≤ X fz, and |τz| ≤ μ (X + Y) fz / 2.
+    """
+    qp.require(_wrench_cone(half_size, round(yaw, 2)), 0.0, UNBOUNDED, HARD, wrench.start)
+
+
+def bear_nothing(qp: Builder, wrench: slice) -> None:
+    """A foot in the air has f = 0."""
+    qp.bound(wrench, 0.0, 0.0, EQUAL)
+
+
+def keep_apart(qp: Builder, rows: Floats, distances: Floats, rates: Floats) -> None:
+    """Distances d, with d'' = rows a, stay positive: d'' ≥ -braking (d' + approach · d)."""
+    qp.require(rows, -_slack(distances, rates, UNBOUNDED), UNBOUNDED, SOFT)
+
+
+class JointLimits:
+    """Each joint brakes before the ends of its range (rad), and at its top speed (rad/s)."""
+
+    def __init__(self, lower: Floats, upper: Floats, speed: Floats) -> None:
+        self._lower, self._upper, self._speed = lower, upper, speed
+
+    def add(self, qp: Builder, dynamics: Dynamics) -> None:
+        position, velocity = dynamics.joint_position, dynamics.joint_velocity
+        down = _slack(position - self._lower, velocity, self._speed)
+        up = _slack(self._upper - position, -velocity, self._speed)
+        qp.bound(dynamics.driven, -down, up, SOFT)
+
+
+class TorqueLimits:
+    """Peak torque holds up to the corner speed, and then falls to nothing at the no-load speed."""
+
+    def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
+        columns = dynamics.columns
+        self._peak = TORQUE_SHARE * robot.peak_torque[columns]
+        self._slope = self._peak / (robot.no_load_speed - robot.corner_speed)[columns]
+        self._stall = self._slope * robot.no_load_speed[columns]
+
+    def add(self, qp: Builder, rows: Floats, bias: Floats, velocity: Floats) -> None:
+        """For the torques τ = rows (a, f) + bias, in N·m."""
+        lost = self._slope * velocity
+        highest = np.minimum(self._stall - lost, self._peak)
+        lowest = -np.minimum(self._stall + lost, self._peak)
+        qp.require(rows, lowest - bias, highest - bias, HARD)
+
+
+def _slack(distance: Floats, rate: Floats, speed: Floats | float) -> Floats:
+    """The acceleration towards a limit that may still be had."""
+    return BRAKING * (np.minimum(np.maximum(APPROACH * distance, -RETREAT), speed) + rate)
+
+
+@lru_cache(maxsize=8)
+def _wrench_cone(half_size: complex, yaw: float) -> Floats:
+    length, width = PRESSURE_AREA * half_size.real, PRESSURE_AREA * half_size.imag
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    to_sole = np.kron(np.eye(2), [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    parts = to_sole[[0, 1, 3, 4, 5]]
+    limits = [FRICTION, FRICTION, width, length, FRICTION * (length + width) / 2]
+    pressing = np.outer(limits, to_sole[2])
+    return np.concatenate((pressing - parts, pressing + parts))

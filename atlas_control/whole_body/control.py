@@ -1,0 +1,147 @@
+"""One tick of whole-body control: observe, build the QP, solve it, and make a setpoint."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pinocchio
+
+from atlas_control.estimator import Estimator
+from atlas_control.whole_body import constraints
+from atlas_control.whole_body.balance import Balance
+from atlas_control.whole_body.dynamics import BASE, Dynamics
+from atlas_control.whole_body.footing import Legs, level, yaw_of
+from atlas_control.whole_body.goals import FEET, Goals, Pose
+from atlas_control.whole_body.observer import Observer
+from atlas_control.whole_body.obstacles import Floor, SelfCollision
+from atlas_control.whole_body.problem import Builder, solve
+from atlas_control.whole_body.reach import Reach
+from atlas_control.whole_body.servo import Servo
+from atlas_core.arrays import Floats
+from atlas_core.end_stops import MARGIN
+from atlas_core.errors import AtlasError
+from atlas_core.messages import JointState
+from atlas_core.robot import Robot
+
+PERIOD = 0.004  # s
+MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
+ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
+KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
+STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
+
+
+class WholeBody:
+    """Drives the joints at `columns`. Without `legs`, something else carries the base."""
+
+    def __init__(self, robot: Robot, *, legs: bool) -> None:
+        needed = FEET if legs and robot.file.floating else ()
+        if missing := [name for name in needed if name not in robot.target_frames]:
+            raise AtlasError(f"{robot.path}: to stand, 'targets' needs {' and '.join(missing)}")
+        self._robot = robot
+        self._dynamics = dynamics = Dynamics(robot, legs=legs)
+        if not dynamics.joints:
+            raise AtlasError(f"{robot.path}: 'targets' names no hand or torso that a joint moves")
+        self.columns = dynamics.columns
+        self._legs = Legs(robot, dynamics) if dynamics.stands else None
+        self._servo = Servo(robot, dynamics, PERIOD)
+        self._joint_limits = self._limit_joints()
+        self._torque_limits = constraints.TorqueLimits(robot, dynamics)
+        self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        self._balance: Balance | None = None
+
+    def start(self, state: JointState, estimator: Estimator, setpoint: Floats | None) -> None:
+        """Take over, with both feet down, from the last setpoint for all joints."""
+        self._observer = Observer(self._dynamics, state, estimator)
+        self._update(state)
+        self._reach = Reach(self._robot, self._dynamics, self._servo.arms)
+        self._balance = Balance(self._dynamics, self._legs) if self._legs else None
+        self._servo.start(state, setpoint)
+        self._stamp, self._goals = state.stamp, Goals()
+        self._acceleration: Floats = np.zeros(self._dynamics.size)
+
+    def step(self, state: JointState, estimator: Estimator, goals: Goals) -> Floats:
+        """The setpoint for the next `PERIOD`. Raises `NoSolution`, after which `start` is due."""
+        dynamics, observer, balance = self._dynamics, self._observer, self._balance
+        elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
+        self._goals = goals = self._observe(state, estimator, elapsed, goals)
+
+        qp = Builder(dynamics.size + 6 * len(dynamics.feet))
+        motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
+        self._reach.add(qp, elapsed, goals)
+        if balance:
+            bias = bias - dynamics.generalised(observer.unseen)
+            constraints.float_freely(qp, motion, bias)
+            balance.add(qp, elapsed, goals, self._reach.pull, observer.unseen)
+            self._servo.leak = balance.leak
+        rows, bias = (observer.heaviness * terms[dynamics.driven] for terms in (motion, bias))
+        self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)
+        self._joint_limits.add(qp, dynamics)
+        for obstacle in self._obstacles:
+            obstacle.add(qp, state.position)
+
+        solution = solve(qp.problem())
+        self._acceleration = solution[: dynamics.size]
+        return self._servo.setpoint(solution[dynamics.driven], rows.dot(solution) + bias, elapsed)
+
+    def poses(self) -> dict[str, Pose]:
+        """Where the target frames are, in odom."""
+        return {name: self._dynamics.frames[name].pose for name in self._robot.target_frames}
+
+    def heading(self) -> Pose:
+        """The level frame on the floor under the base, in odom."""
+        x, y, _ = self._observer.position.tolist()
+        return pinocchio.SE3(level(yaw_of(self._observer.rotation)), np.array([x, y, 0.0]))
+
+    def out_of_reach(self) -> list[str]:
+        """The frames that are far from their goals, and come no nearer."""
+        feet = self._balance.out_of_reach(self._goals) if self._balance else []
+        return self._reach.out_of_reach() + feet
+
+    @property
+    def standing(self) -> bool:
+        """Whether both feet are down, with no step to come."""
+        return self._balance is None or self._balance.gait.standing
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether it stands still and upright at its height, so that a policy can take the legs."""
+        if self._balance is None:
+            return True
+        base = self._dynamics.frames[BASE]
+        return bool(
+            self.standing
+            and math.hypot(*self._dynamics.centre_velocity) < STILL
+            and base.rotation[2, 2] > math.cos(UPRIGHT)
+            and abs(base.position[2] - self._balance.height) < AT_HEIGHT
+        )
+
+    def _observe(
+        self, state: JointState, estimator: Estimator, elapsed: float, goals: Goals
+    ) -> Goals:
+        """Goals move along with a base that is carried, since they were given before it moved."""
+        observer = self._observer
+        before = self.heading() if self._robot.file.floating and not self._balance else None
+        observer.predict(self._acceleration, elapsed)
+        observer.correct(state, estimator, elapsed)
+        self._update(state)
+        if self._balance:
+            observer.anchor(self._balance.foothold_error(elapsed), estimator, elapsed)
+        if before is None:
+            return goals
+        moved = self.heading() * before.inverse()
+        return replace(goals, poses={name: moved * pose for name, pose in goals.poses.items()})
+
+    def _update(self, state: JointState) -> None:
+        observer = self._observer
+        self._dynamics.update(
+            state.position, observer.velocity, observer.position, observer.rotation
+        )
+
+    def _limit_joints(self) -> constraints.JointLimits:
+        robot, columns = self._robot, self.columns
+        lower, upper = robot.lower[columns] + MARGIN, robot.upper[columns] - MARGIN
+        for knee in self._legs.knees if self._legs else []:
+            bend = KNEE_BEND * robot.home[columns[knee]]
+            (lower if bend > 0 else upper)[knee] = bend
+        share = np.where(np.isin(self._dynamics.joints, robot.leg_joints), LEG_SPEED, ARM_SPEED)
+        return constraints.JointLimits(lower, upper, share * robot.no_load_speed[columns])

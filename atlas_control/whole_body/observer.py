@@ -1,0 +1,72 @@
+"""A quiet state for the QP, and what the model lacks, from noisy measurements.
+
+Velocities are predicted with the accelerations that the QP chose, and corrected by measurement.
+A correction that keeps its sign is a force that the model lacks, and is integrated.
+"""
+
+import numpy as np
+import pinocchio
+
+from atlas_control.estimator import Estimator
+from atlas_control.whole_body.dynamics import GRAVITY, Dynamics
+from atlas_core.arrays import Floats
+from atlas_core.messages import JointState
+
+VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less
+ROTATION_RATE = 10.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
+POSITION_RATE = 40.0  # 1/s; higher trusts the footholds more, and the velocity less
+LEARNING_RATES = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
+SURPRISE = np.array([0.6, 0.6, 2.0, 0.3, 0.3, 0.3])  # N/kg and N·m/kg; more is a blow, not a load
+MAX_UNSEEN = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
+
+
+class Observer:
+    def __init__(self, dynamics: Dynamics, state: JointState, estimator: Estimator) -> None:
+        self._dynamics, self._floating = (
+            dynamics,
+            len(dynamics.velocity) > len(dynamics.body.columns),
+        )
+        self.rotation: Floats = np.eye(3)  # of the base, in odom
+        self.position: Floats = np.zeros(3)
+        self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
+        self._lacking = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
+        self.unseen = np.zeros(6)  # the same without its upward force
+        self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
+        if self._floating:
+            self.rotation, linear, self._spin = estimator.motion()
+            self.position = estimator.position.copy()
+            if dynamics.stands:
+                self.velocity[:6] = *linear.dot(self.rotation), *self._spin
+
+    def predict(self, acceleration: Floats, elapsed: float) -> None:
+        self.velocity[self._dynamics.free] += acceleration * elapsed
+
+    def correct(self, state: JointState, estimator: Estimator, elapsed: float) -> None:
+        dynamics = self._dynamics
+        measured = dynamics.body.velocity(state.velocity)
+        if self._floating:
+            rotation, linear, spin = estimator.motion()
+            turned = self.rotation.dot(pinocchio.exp3((spin + self._spin) * (elapsed / 2)))
+            error = pinocchio.log3(turned.T.dot(rotation)) * (ROTATION_RATE * elapsed)
+            self.rotation, self._spin = turned.dot(pinocchio.exp3(error)), spin
+            if dynamics.stands:
+                measured[:3], measured[3:6] = linear.dot(self.rotation), spin
+                self.position = self.position + linear * elapsed
+            else:
+                self.position = estimator.position.copy()
+        surprise = (measured - self.velocity) * VELOCITY_RATE  # an acceleration
+        self.velocity = self.velocity + surprise * elapsed
+        if dynamics.stands:
+            self._learn(dynamics.momentum_map.dot(surprise), elapsed)
+
+    def anchor(self, error: Floats, estimator: Estimator, elapsed: float) -> None:
+        """Move the base by some of what the footholds say, so that odom does not drift."""
+        self.position = self.position + error * (POSITION_RATE * elapsed)
+        estimator.position[:2] = self.position[:2]
+
+    def _learn(self, wrench: Floats, elapsed: float) -> None:
+        change = np.minimum(np.maximum(wrench, -SURPRISE), SURPRISE) * LEARNING_RATES * elapsed
+        self._lacking = np.minimum(np.maximum(self._lacking + change, -MAX_UNSEEN), MAX_UNSEEN)
+        self.heaviness = 1 - float(self._lacking[2]) / GRAVITY
+        self.unseen[:] = self._lacking
+        self.unseen[2] = 0.0

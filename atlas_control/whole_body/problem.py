@@ -1,0 +1,103 @@
+"""A quadratic program: putting it together, and solving it."""
+
+from dataclasses import dataclass, fields
+
+import daqp
+import numpy as np
+from numpy.typing import NDArray
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+
+HARD, EQUAL, SOFT = 0, 5, 8  # the kinds of constraint, as daqp numbers them
+UNBOUNDED = 1e30
+SOFTNESS = 1e-4  # a soft constraint gives way by this share of what it holds back
+MAX_ROWS = 128  # of tasks, and of constraints
+MAX_ITERATIONS = 300
+FAILURES = {-1: "its constraints contradict each other", -4: "it takes too many iterations"}
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Minimise ½ xᵀ hessian x + gradientᵀ x, subject to lower ≤ (x, rows x) ≤ upper."""
+
+    hessian: Floats
+    gradient: Floats
+    rows: Floats
+    lower: Floats
+    upper: Floats
+    kinds: NDArray[np.intc]
+
+    def arrays(self) -> dict[str, Floats]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+class NoSolution(AtlasError):
+    def __init__(self, problem: Problem, reason: str) -> None:
+        super().__init__(f"the whole-body QP has no solution: {reason}")
+        self.problem = problem
+
+
+def solve(problem: Problem) -> Floats:
+    solution, _, outcome, _ = daqp.solve(
+        problem.hessian,
+        problem.gradient,
+        problem.rows,
+        problem.upper,
+        problem.lower,
+        problem.kinds,
+        rho_soft=SOFTNESS,
+        iter_limit=MAX_ITERATIONS,
+    )
+    if outcome <= 0:
+        raise NoSolution(problem, FAILURES.get(outcome, f"daqp gives up with code {outcome}"))
+    if not np.isfinite(solution).all():
+        raise NoSolution(problem, "it holds a number that is not finite")
+    return solution
+
+
+class Builder:
+    """Gathers the tasks and constraints of one problem. Rows may leave out trailing variables."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._tasks: list[tuple[Floats, Floats, Floats]] = []
+        self._weights, self._pulls = np.zeros((2, size))
+        self._rows = np.zeros((MAX_ROWS, size))
+        self._lower, self._upper = np.empty((2, size + MAX_ROWS))
+        self._lower[:size], self._upper[:size] = -UNBOUNDED, UNBOUNDED
+        self._kinds = np.zeros(size + MAX_ROWS, dtype=np.intc)
+        self._count = 0
+
+    def want(self, rows: Floats, wanted: Floats, weights: Floats) -> None:
+        """Add Σ weights · (rows x - wanted)² to the cost. All such rows are of one length."""
+        self._tasks.append((rows, wanted, weights))
+
+    def want_each(self, variables: slice, wanted: Floats, weights: Floats | float) -> None:
+        """Add Σ weights · (x - wanted)² to the cost."""
+        self._weights[variables] += weights
+        self._pulls[variables] += weights * wanted
+
+    def bound(
+        self, variables: slice, lower: Floats | float, upper: Floats | float, kind: int
+    ) -> None:
+        self._lower[variables], self._upper[variables], self._kinds[variables] = lower, upper, kind
+
+    def require(
+        self, rows: Floats, lower: Floats | float, upper: Floats | float, kind: int, first: int = 0
+    ) -> None:
+        """lower ≤ rows x[first:] ≤ upper."""
+        start, self._count = self._count, self._count + len(rows)
+        self._rows[start : self._count, first : first + rows.shape[1]] = rows
+        self.bound(slice(self.size + start, self.size + self._count), lower, upper, kind)
+
+    def problem(self) -> Problem:
+        hessian, gradient = np.diag(self._weights), -self._pulls
+        if self._tasks:
+            rows, wanted, weights = map(np.concatenate, zip(*self._tasks, strict=True))
+            weighted, width = rows.T * weights, rows.shape[1]
+            hessian[:width, :width] += weighted.dot(rows)
+            gradient[:width] -= weighted.dot(wanted)
+        end = self.size + self._count
+        limits = self._lower[:end], self._upper[:end], self._kinds[:end]
+        return Problem(hessian, gradient, self._rows[: self._count], *limits)

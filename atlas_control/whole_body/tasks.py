@@ -1,0 +1,91 @@
+"""What the QP strives for. Each task asks for an acceleration, and has a weight.
+
+A weight counts the square of an error in m/s² or rad/s², and a hand's position has weight 1.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pinocchio
+
+from atlas_control.whole_body.dynamics import GRAVITY, Dynamics, Frame
+from atlas_control.whole_body.problem import Builder
+from atlas_core.arrays import Floats
+
+CENTRE_WEIGHTS = np.array([400.0, 400.0])
+CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)
+CONTACT_DAMPING = 10.0  # 1/s
+LOAD_WEIGHTS = np.array([3e-3, 3e-3, 3e-4, 0.05, 0.05, 0.05])  # for N/kg and N·m/kg
+STEADYING = 20.0  # 1/s
+
+
+@dataclass(frozen=True, slots=True)
+class Tracking:
+    """How a frame follows its goal. With damping ≥ 4 gain it does not overshoot."""
+
+    gain: float  # 1/s: the speed asked for each unit of error
+    damping: float  # 1/s: the acceleration asked for each unit of missing speed
+    speed: float  # m/s at most, of the correction; so a far goal pulls no harder than a near one
+    spin: float  # rad/s at most, likewise
+    weights: Floats  # along odom's x, y and z, then about them
+
+
+def pose_error(frame: Frame, position: Floats, rotation: Floats) -> Floats:
+    """The shift (m) and the turn (rad) from a frame to a pose, in odom's axes."""
+    turn = pinocchio.log3(rotation.dot(frame.rotation.T))
+    return np.concatenate((position - frame.position, turn))
+
+
+def follow(
+    qp: Builder,
+    frame: Frame,
+    error: Floats,
+    how: Tracking,
+    twist: Floats | None,
+    lead: Floats | None = None,
+) -> None:
+    """J a + drift = lead + damping (twist + limited(gain · error) - velocity).
+
+    `twist` and `lead` are the goal's own velocity and acceleration.
+    """
+    x, y, z, roll, pitch, yaw = error.tolist()
+    shift = min(how.gain, how.speed / (math.hypot(x, y, z) + 1e-9))
+    turn = min(how.gain, how.spin / (math.hypot(roll, pitch, yaw) + 1e-9))
+    wanted = np.array([shift * x, shift * y, shift * z, turn * roll, turn * pitch, turn * yaw])
+    wanted -= frame.velocity
+    if twist is not None:
+        wanted += twist
+    wanted *= how.damping
+    if lead is not None:
+        wanted += lead
+    qp.want(frame.jacobian, wanted - frame.drift, how.weights)
+
+
+def stay_planted(qp: Builder, foot: Frame) -> None:
+    """J a + drift = -damping · velocity."""
+    qp.want(foot.jacobian, -CONTACT_DAMPING * foot.velocity - foot.drift, CONTACT_WEIGHTS)
+
+
+def accelerate_centre(qp: Builder, dynamics: Dynamics, acceleration: complex) -> None:
+    """The centre of mass has this level acceleration, x + iy in m/s²."""
+    wanted = np.array([acceleration.real, acceleration.imag]) - dynamics.centre_drift[:2]
+    qp.want(dynamics.momentum_map[:2], wanted, CENTRE_WEIGHTS)
+
+
+def bear_load(qp: Builder, wrench: slice, share: float) -> None:
+    """A foot bears its share of the weight, straight down through the middle of the sole."""
+    qp.want_each(wrench, np.array([0, 0, share * GRAVITY, 0, 0, 0]), LOAD_WEIGHTS)
+
+
+def keep_posture(
+    qp: Builder, dynamics: Dynamics, error: Floats, gain: Floats, speed: float, weights: Floats
+) -> None:
+    """a = damping (limited(gain · error) - velocity) for each joint, with gain in 1/s."""
+    wanted = np.minimum(np.maximum(gain * error, -speed), speed) - dynamics.joint_velocity
+    qp.want_each(dynamics.driven, STEADYING * wanted, weights)
+
+
+def steady(qp: Builder, dynamics: Dynamics, weight: float) -> None:
+    """a = -damping · velocity for each joint, which calms a limb that is stretched straight."""
+    qp.want_each(dynamics.driven, -2 * STEADYING * dynamics.joint_velocity, weight)
