@@ -44,6 +44,7 @@ def run_controller(shell: Shell) -> None:
     stack, bus = Stack(shell.options), shell.bus
     timeout = STATE_TIMEOUT if shell.options.driver else SIM_STATE_TIMEOUT
     node = stack.controller_node(bus, shell.identity, timeout)
+    node.controller.task_space.prepare(stack.behaviors.values())
     shell.begin(stack.robot.period)
     started, open_for_requests, parking = time.monotonic(), False, False
     while shell.running():

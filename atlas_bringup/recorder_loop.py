@@ -12,11 +12,13 @@ from functools import partial
 from atlas_bringup.shell import Shell
 from atlas_core import topics
 from atlas_core.bus import unread
+from atlas_core.errors import AtlasError
 from atlas_core.messages import Level, Status
 from atlas_core.robot import Robot
 from atlas_core.ros import RosBus
 from atlas_core.timing import Every, Ticker
 from atlas_data.flight_log.format import RECORDED, Entry, Run, drives_of
+from atlas_data.flight_log.reader import decode
 from atlas_data.flight_log.repair import repair_all
 from atlas_data.flight_log.store import logs_folder
 from atlas_data.flight_log.writer import LogWriter
@@ -73,7 +75,10 @@ def run_recorder(shell: Shell) -> None:
             ticker.sleep()
             now = time.monotonic()
             shell.meter.tick(now)
-            log.write(now, inbox.take())
+            log.write(now, entries := inbox.take())
+            for entry in entries:
+                if entry.topic == topics.QP_PROBLEM.name:
+                    _save_problem(log, entry)
             if log.problem != problem:
                 problem = log.problem
                 logger.warning("%s", problem or "recording again")
@@ -83,6 +88,16 @@ def run_recorder(shell: Shell) -> None:
             bus.serve()
             shell.report(now, 0.0, partial(_status, log))
         log.write(time.monotonic(), inbox.take() + inbox.take())
+
+
+def _save_problem(log: LogWriter, entry: Entry) -> None:
+    """It is in the log as well; this is the copy that `numpy.load` opens."""
+    path = log.folder / f"qp_problem_{entry.sent}.npz"
+    try:
+        path.write_bytes(decode(topics.QP_PROBLEM, entry))
+        logger.warning("the QP that had no solution is in %s", path)
+    except (OSError, AtlasError) as error:
+        logger.warning("cannot save %s: %s", path, error)
 
 
 def _status(log: LogWriter) -> Status:

@@ -1,7 +1,9 @@
 """Everything that a stack's options name, loaded and checked, and the nodes made from it."""
 
+from dataclasses import replace
+
 from atlas_bringup.options import NO_STANDBY, Options
-from atlas_control.catalogue import catalogue
+from atlas_control.catalogue import catalogue, mixed_mode
 from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
 from atlas_core.bus import Bus
@@ -24,9 +26,12 @@ class Stack:
             POLICY: [*given, *(load_skill(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
+        self.mixed = self._add_mixed_mode()
         self.sources = [source for source, skills in self.skills.items() if skills]
         standby = next((skill.behavior for skill in self.skills[STANDBY]), None)
-        self.behaviors = catalogue([skill.behavior for skill in self.skills[POLICY]], standby)
+        self.behaviors = catalogue(
+            [skill.behavior for skill in self.skills[POLICY]], standby, robot
+        )
 
     def controller_node(
         self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT
@@ -37,6 +42,16 @@ class Stack:
 
     def policy_node(self, source: str, bus: Bus) -> PolicyNode:
         return PolicyNode(source, self.skills[source], self.robot, bus)
+
+    def _add_mixed_mode(self) -> str | None:
+        """Its name. It shares the first balancer's policy, so that a gait runs on into it."""
+        skills = self.skills[POLICY]
+        walker = next((skill for skill in skills if skill.behavior.balances), None)
+        if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
+            return None
+        if all(skill.behavior.name != mixed.name for skill in skills):
+            skills.append(replace(walker, behavior=mixed))
+        return mixed.name
 
     def _load_standby(self) -> list[Skill]:
         """It runs on the CPU, so that it outlives a GPU's failure."""

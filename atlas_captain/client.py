@@ -1,15 +1,15 @@
 """Operates a running stack over ROS."""
 
 import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from atlas_core import topics
 from atlas_core.bus import unread
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Status
+from atlas_core.messages import HEADING, JointValues, PoseTarget, Status
 from atlas_core.ros import RosBus
 
 TIMEOUT = 10.0  # s for discovery and an answer
@@ -17,6 +17,7 @@ DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
 DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement every 3 s
 ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
+MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 
 T = TypeVar("T")
 
@@ -30,6 +31,9 @@ class Client:
         self._catalogue: Status | None = None
         self._outcome: Status | None = None
         self._send_velocity: Callable[..., None] | None = None
+        self._senders: dict[str, Callable[[Any], None]] = {}
+        self._grasps: Callable[[], JointValues | None] | None = None
+        self._grasp: dict[str, float] = {}
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
 
     def behaviors(self) -> dict[str, str]:
@@ -75,6 +79,37 @@ class Client:
         self._send_velocity = self._send_velocity or self.bus.publisher(topics.VELOCITY_COMMAND)
         self._send_velocity(np.array(velocity))
 
+    def place(
+        self,
+        part: str,
+        position: Sequence[float],
+        orientation: Sequence[float] = (1.0, 0.0, 0.0, 0.0),
+        frame: str = HEADING,
+    ) -> None:
+        """A target for a hand, a foot or the torso. `orientation` is a quaternion, wxyz."""
+        if part not in topics.POSE_TARGETS:
+            raise AtlasError(unknown("part", part, topics.POSE_TARGETS))
+        if (len(position), len(orientation)) != (3, 4):
+            raise AtlasError("a position has 3 numbers, and an orientation has 4")
+        pose = np.array(position, dtype=float), np.array(orientation, dtype=float)
+        self._send_target(topics.POSE_TARGETS[part], PoseTarget(0.0, frame, *pose))
+
+    def aim(self, angles: Mapping[str, float]) -> None:
+        """Targets for joints that nothing else drives, such as those of neck and grippers."""
+        values = np.array(list(angles.values()), dtype=float)
+        self._send_target(topics.JOINT_TARGETS, JointValues(0.0, tuple(angles), values))
+
+    def limit_grip(self, force: float) -> None:
+        """In newtons at each fingertip."""
+        self._send_target(topics.GRIP_FORCE, float(force))
+
+    def grasp(self) -> dict[str, float]:
+        """The force (N) with which each hand was last heard to hold something, or 0."""
+        self._grasps = self._grasps or self.bus.reader(topics.GRASP)
+        if heard := self._grasps():
+            self._grasp = dict(zip(heard.names, heard.values.tolist(), strict=True))
+        return self._grasp
+
     def behavior_status(self) -> Status:
         def newest() -> Status | None:
             return [self._outcome, *unread(self._outcomes)][-1]
@@ -93,6 +128,15 @@ class Client:
             time.sleep(POLL_PERIOD)
             found |= self._reports()
         return found
+
+    def _send_target(self, topic: topics.Topic[T], target: T) -> None:
+        """A target may be sent only once, so the first waits until it will be heard."""
+        if not self._senders:
+            self.behaviors()
+            command = [*topics.POSE_TARGETS.values(), topics.JOINT_TARGETS, topics.GRIP_FORCE]
+            self._senders = {each.name: self.bus.publisher(each) for each in command}
+            time.sleep(MATCH_TIME)
+        self._senders[topic.name](target)
 
     def _reports(self) -> dict[str, Status]:
         namespace = self.bus.node.get_namespace()

@@ -30,7 +30,7 @@ class Arbiter:
         self._contest: object = None
         self._routes: list[tuple[int, Indices, Indices]] = []  # claim, its columns, the robot's
         self._drivers = [""] * len(robot.joints)
-        self._output: Floats | None = None
+        self.output: Floats | None = None  # the last setpoint
         self._fade_from: Floats = np.empty(0)
         self._fade_start = np.full(len(robot.joints), -math.inf)
         self._fade_time, self._fade_end = 1.0, -math.inf
@@ -38,7 +38,7 @@ class Arbiter:
     def forget(self) -> None:
         """After damping there is nothing to fade from."""
         self._route([])
-        self._contest, self._output, self._fade_end = None, None, -math.inf
+        self._contest, self.output, self._fade_end = None, None, -math.inf
         self._fade_start[:] = -math.inf
 
     def decide(
@@ -51,10 +51,10 @@ class Arbiter:
         if contest != self._contest:
             self._contest = contest
             changed = self._route(claims)
-            if changed and self._output is not None and hand_over > 0:
+            if changed and self.output is not None and hand_over > 0:
                 self._fade_start[self._fade_start > time - self._fade_time] = time
                 self._fade_start[changed] = time
-                self._fade_from, self._fade_time = self._output, hand_over
+                self._fade_from, self._fade_time = self.output, hand_over
                 self._fade_end = time + hand_over
 
         output = posture.copy()
@@ -63,7 +63,7 @@ class Arbiter:
         if time < self._fade_end:
             remaining = np.clip(1 - (time - self._fade_start) / self._fade_time, 0, 1)
             output += remaining * (self._fade_from - output)
-        self._output = output
+        self.output = output
         return output.copy()
 
     def _route(self, claims: Sequence[Claim]) -> list[int]:

@@ -1,10 +1,12 @@
-"""The behaviors that a controller offers: its own three, and those of the policies."""
+"""The behaviors that a controller offers: its own, and those of the policies."""
 
 from collections.abc import Sequence
 
-from atlas_core.behavior import Behavior, Entry
+from atlas_core.behavior import Behavior, Entry, Envelope
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import MODES, Mode
+from atlas_core.robot import Robot
+from atlas_core.topics import FEET, HANDS, TORSO
 
 HOLD = Behavior(
     version=1,
@@ -15,18 +17,32 @@ HOLD = Behavior(
 PARK = Behavior(version=1, name=Mode.PARK.value, description="Get low, then go passive")
 
 
-def catalogue(loaded: Sequence[Behavior], standby: Behavior | None) -> dict[str, Behavior]:
+def catalogue(
+    loaded: Sequence[Behavior], standby: Behavior | None, robot: Robot | None = None
+) -> dict[str, Behavior]:
     behaviors = {HOLD.name: HOLD}
     balancers = [behavior for behavior in (standby, *loaded) if behavior and behavior.balances]
     if balancers:
         changes = {"name": Mode.BALANCE.value, "description": "Stand still", "duration": None}
         changes |= {"successor": None, "on_stop": "balance", "on_fault": "balance"}
-        behaviors[Mode.BALANCE.value] = balancers[0].model_copy(update=changes)
+        sources = {"sources": dict.fromkeys(balancers[0].policy_groups, "policy")}
+        behaviors[Mode.BALANCE.value] = balancers[0].model_copy(update=changes | sources)
+    if robot and (groups := _whole_body_groups(robot)):
+        behaviors[Mode.WHOLE_BODY.value] = Behavior(
+            version=1,
+            name=Mode.WHOLE_BODY.value,
+            description=f"Follow targets for {', '.join(robot.target_frames)}",
+            sources=dict.fromkeys(groups, "whole_body"),
+            entry=Entry(max_speed=0.25),
+            envelope=Envelope(max_tilt=1.5, min_height=0.25),
+        )
     for behavior in loaded:
         if behavior.name in MODES:
             raise AtlasError(f"a behavior cannot be named '{behavior.name}', which is a mode")
         if behavior.name in behaviors:
             raise AtlasError(f"two behaviors are named '{behavior.name}'; rename one")
+        if robot and behavior.whole_body_groups:
+            _check_mixed(behavior, robot)
         behaviors[behavior.name] = behavior
     behaviors[PARK.name] = PARK
     for behavior in loaded:
@@ -35,3 +51,37 @@ def catalogue(loaded: Sequence[Behavior], standby: Behavior | None) -> dict[str,
                 f"{behavior.name}: {unknown('successor', behavior.successor, behaviors)}"
             )
     return behaviors
+
+
+def mixed_mode(walker: Behavior, robot: Robot) -> Behavior | None:
+    """The walker's policy on the legs, and task-space targets for the rest, if it leaves that."""
+    upper = _upper_groups(robot)
+    if not upper or walker.whole_body_groups or set(upper) & set(walker.policy_groups):
+        return None
+    changes = {
+        "name": f"{walker.name}_and_reach",
+        "description": f"As {walker.name}, with hands and torso following their targets",
+        "sources": walker.sources | dict.fromkeys(upper, "whole_body"),
+    }
+    return walker.model_copy(update=changes)
+
+
+def _whole_body_groups(robot: Robot) -> tuple[str, ...]:
+    """Those that move the targets' frames. None, unless the robot file names all that it needs."""
+    needed = (*HANDS, *FEET, TORSO) if robot.file.floating else HANDS
+    if not robot.target_frames.keys() >= set(needed):
+        return ()
+    frames = robot.target_frames.values()
+    return robot.groups_of(joint for frame in frames for joint in robot.urdf.joints_above(frame))
+
+
+def _upper_groups(robot: Robot) -> list[str]:
+    legs = robot.groups_of(robot.leg_joints)
+    return [group for group in _whole_body_groups(robot) if group not in legs]
+
+
+def _check_mixed(behavior: Behavior, robot: Robot) -> None:
+    if not (upper := _upper_groups(robot)):
+        raise AtlasError(f"{behavior.name}: whole_body needs 'targets' in the robot file")
+    if set(behavior.whole_body_groups) != set(upper):
+        raise AtlasError(f"{behavior.name}: sources: whole_body takes exactly {', '.join(upper)}")

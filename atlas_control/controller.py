@@ -9,12 +9,15 @@ from atlas_control.arbiter import Arbiter, Claim
 from atlas_control.catalogue import HOLD
 from atlas_control.entry import unmet_condition
 from atlas_control.estimator import Estimator
+from atlas_control.faults import WHOLE_BODY
+from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
 from atlas_control.sensor_monitor import IMU_TIMEOUT, SensorMonitor
 from atlas_control.source_monitor import SourceMonitor
 from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
+from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.bus import Bus
@@ -52,6 +55,10 @@ class Controller:
         self.estimate_is_new = False
         self._sources = {name: SourceMonitor(name, robot, supervisor.fault) for name in sources}
         self._posture = Posture(robot)
+        self.task_space, self.grippers = TaskSpace(robot, bus, supervisor.fault), Grippers(robot)
+        self._task_groups = {
+            name: groups for name, b in behaviors.items() if (groups := b.whole_body_groups)
+        }
         self._all_groups = tuple(robot.groups)
         self._groups = {name: tuple(b.policy_groups) for name, b in behaviors.items()}
         self._leg_groups = robot.groups_of(robot.leg_joints)
@@ -87,6 +94,8 @@ class Controller:
             return Reply(True, f"{behavior.name} is running already")
         if objection := self.supervisor.objection(behavior) or self._unmet(behavior):
             return Reply(False, f"{behavior.name} refused: {objection}")
+        if not self.takes_targets():
+            self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
         if behavior is HOLD:
             travel = np.abs(self._posture.travel_to(self._robot.home)).max()
@@ -99,14 +108,22 @@ class Controller:
         self.supervisor.stop()
         if self.supervisor.mode != Mode.SETTLE:
             self._posture.freeze()
+        if next_mode := self.supervisor.next_mode:
+            return Reply(True, f"stopped; the mode is {next_mode} once the robot stands upright")
         return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
 
+    def takes_targets(self) -> bool:
+        """Whether a behavior runs that follows task-space targets."""
+        running = self.supervisor.running
+        return running is not None and running.name in self._task_groups
+
     def aim(self, targets: JointValues) -> None:
-        """Joint targets count while a policy's behavior runs, and once `hold` has arrived."""
+        """Joint targets count while a behavior runs, and once `hold` has arrived."""
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
-        if holding or mode not in MODES:
+        if holding or mode not in MODES or self.takes_targets():
             self._posture.aim(targets)
+            self.grippers.notice(targets)
 
     def step(
         self,
@@ -135,11 +152,12 @@ class Controller:
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
         planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
-        if successor := supervisor.advance(fresh.stamp, planted):
+        upright = supervisor.next_mode is None or self._has_risen()
+        if successor := supervisor.advance(fresh.stamp, planted, upright):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
-        claims = self._claims(self._trusted_offers(fresh.stamp))
+        claims = self._claims(self._trusted_offers(fresh.stamp), fresh)
         if supervisor.mode in LIMP:
             return self._damp(fresh)
         elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
@@ -153,14 +171,22 @@ class Controller:
             return "the robot is sending no joint states"
         if imu is None or state.stamp - imu.stamp > IMU_TIMEOUT:
             return "the robot is sending no IMU samples"
-        if behavior.policy and state.cradled:
+        needs_nodes = behavior.policy or behavior.whole_body_groups
+        if needs_nodes and state.cradled:
             return "the simulator has not heard the controller yet"
-        if behavior.policy and (missing := self.not_ready()):
+        if needs_nodes and (missing := self.not_ready()):
             return missing
+        keeps_hands = behavior.policy and behavior.whole_body_groups
+        if keeps_hands and self.task_space.has_legs and not self.task_space.is_upright():
+            return "the robot must first stand upright and still, with its feet side by side"
         balancing = self.supervisor.balancing
         return unmet_condition(
             behavior, self._robot, state, self.estimator, self.health, balancing=balancing
         )
+
+    def _has_risen(self) -> bool:
+        """The mixed mode checked it at its start, and must not drop what the hands hold."""
+        return self.takes_targets() or self.task_space.is_upright()
 
     def _take_from_cradle(self) -> None:
         """Only a simulator cradles the robot, so hardware never moves unasked."""
@@ -171,6 +197,8 @@ class Controller:
 
     def _current_record(self) -> Behavior:
         supervisor = self.supervisor
+        if supervisor.mode == Mode.WHOLE_BODY:
+            return self._behaviors[Mode.WHOLE_BODY]
         running = supervisor.running if supervisor.mode not in MODES else None
         return running or self._behaviors.get(Mode.BALANCE, HOLD)
 
@@ -214,10 +242,11 @@ class Controller:
                 offers[name] = offer
         return offers
 
-    def _claims(self, offers: Mapping[str, Offer]) -> list[Claim]:
+    def _claims(self, offers: Mapping[str, Offer], state: JointState) -> list[Claim]:
         """Until the policy that was asked for answers, whatever held the robot goes on doing so."""
         supervisor, claims = self.supervisor, list[Claim]()
         if supervisor.mode in WITHOUT_POLICY:
+            self.task_space.release()
             return claims
         asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
         # Beneath a behavior that has the legs, an offer to balance is there for the legs alone.
@@ -230,6 +259,9 @@ class Controller:
                 groups = balance_groups if balances else self._groups.get(offer.behavior, ())
                 claims.append(Claim(name, offer, groups))
                 carried |= offer.behavior in self._carriers
+        if self.task_space.is_running or supervisor.mode in self._task_groups:
+            claims += self._task_space_claim(state, relieved=carried)
+            carried |= self.task_space.has_legs
         if carried:
             supervisor.balancing = True
         elif supervisor.balancing or (asked in self._carriers and self._overdue()):
@@ -237,11 +269,29 @@ class Controller:
             return []
         return claims
 
+    def _task_space_claim(self, state: JointState, *, relieved: bool) -> list[Claim]:
+        """Once it has the legs, it keeps them until a policy is there to take them."""
+        supervisor, task_space = self.supervisor, self.task_space
+        mode = supervisor.mode
+        if WHOLE_BODY in supervisor.distrusted:
+            task_space.release()
+        elif task_space.has_legs and (supervisor.next_mode or not (relieved or mode == WHOLE_BODY)):
+            if not self.takes_targets():
+                task_space.rise(state)
+        elif mode in self._task_groups:
+            task_space.take(self._task_groups[mode], state, self.estimator, self.arbiter.output)
+        else:
+            task_space.release()
+        claim = task_space.claim(state, self.estimator)
+        return [claim] if claim else []
+
     def _overdue(self) -> bool:
         return self.supervisor.time - self.supervisor.since > FIRST_OFFER_TIME
 
     def _damp(self, state: JointState) -> Floats:
         self.arbiter.forget()
+        self.task_space.release()
+        self.grippers.active = False
         self._posture.rest_at(state.position)
         self._stiffness, self._last_mode = 0.0, self.supervisor.mode
         return self.limiter.damping(state)
@@ -251,6 +301,7 @@ class Controller:
         if supervisor.mode != self._last_mode:
             self._last_mode = supervisor.mode
             if supervisor.mode == Mode.SETTLE:
+                self.grippers.active = False  # it comes down on its hands
                 way_down = [robot.poses[name] for name in PARKING_POSES if name in robot.poses]
                 posture.move_through(way_down or [robot.home], SINK_TIME)
             elif supervisor.running is not HOLD:
@@ -261,7 +312,7 @@ class Controller:
         change = -elapsed / SOFTEN_TIME if softening else elapsed / STIFFEN_TIME
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)
 
-        holding = posture.step(elapsed, self._stiffness)
+        holding = self.grippers.limit(posture.step(elapsed, self._stiffness), state.position)
         setpoint = self.arbiter.decide(
             state.stamp, holding, claims, self._current_record().hand_over
         )

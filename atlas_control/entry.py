@@ -35,11 +35,15 @@ def unmet_condition(
     joint, temperature, margin = health.hottest()
     if margin < entry.heat_margin:
         return f"{joint} is too hot, at {temperature:.0f} °C"
-    if not balancing:
+    takes_legs = robot.is_carried_by(behavior.whole_body_groups)
+    if takes_legs and not estimator.is_planted():
+        return "a foot is off the floor"
+    if not balancing or entry.from_home:
         errors = np.abs(wrap_where(robot.continuous, state.position - robot.home))
-        for group in behavior.policy_groups:
+        for group in [*behavior.policy_groups, *robot.groups_of(robot.leg_joints * takes_legs)]:
             worst = max(robot.groups[group], key=lambda joint: errors[joint])
             if errors[worst] > entry.max_pose_error:
                 name, error = robot.joints[worst], errors[worst]
-                return f"{name} is {error:.2f} rad from the home pose; start hold first"
+                remedy = "" if balancing else "; start hold first"
+                return f"{name} is {error:.2f} rad from the home pose{remedy}"
     return None

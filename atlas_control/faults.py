@@ -25,7 +25,8 @@ class Fault:
     distrusts: tuple[str, ...] = ()  # sources whose offers no longer count
 
 
-BLIND = (POLICY, STANDBY)  # no policy can balance without the IMU
+WHOLE_BODY = "whole_body"  # the source within the controller
+BLIND = (POLICY, STANDBY, WHOLE_BODY)  # nothing can balance without the IMU
 
 
 def _source_faults(source: str) -> dict[str, Fault]:
@@ -48,6 +49,9 @@ FAULTS: dict[str, Fault] = {
     **_source_faults(POLICY),
     **_source_faults(STANDBY),
     "no_balance": Fault(Reaction.SETTLE, 0.07, "No policy is left to balance the robot", BLIND),
+    "qp_unsolvable": Fault(
+        Reaction.BALANCE, 0.006, "Whole-body control has no solution", (WHOLE_BODY,)
+    ),
     "state_late": Fault(Reaction.DAMP, 0.07, "Joint states stopped: the plant died or froze"),
     "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly while balancing"),
     "state_out_of_order": Fault(Reaction.BALANCE, 0.004, "A joint state is older than the last"),

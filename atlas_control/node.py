@@ -15,6 +15,7 @@ from atlas_core.robot import Robot
 from atlas_core.timing import Every
 
 SLOW_PERIOD = 0.02  # s between looks at health and joint targets
+GRASP_PERIOD = 0.06  # s
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,9 @@ class ControllerNode:
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
         self._offers = {source: bus.reader(topics.OFFERS[source]) for source in sources}
         self._targets = bus.reader(topics.JOINT_TARGETS)
+        self._grip_forces = bus.reader(topics.GRIP_FORCE)
+        self._send_grasp = bus.publisher(topics.GRASP)
+        self._send_unsolved = bus.publisher(topics.QP_PROBLEM)
         self._send_command = bus.publisher(topics.JOINT_COMMAND)
         self._send_estimate = [bus.publisher(topics.ODOMETRY), bus.publisher(topics.TRANSFORMS)]
         self._send_mode, self._send_grant = (
@@ -42,8 +46,9 @@ class ControllerNode:
             bus.publisher(topics.IN_CONTROL),
         )
         self._send_status = bus.publisher(topics.BEHAVIOR_STATUS)
-        self._slow_due = Every(SLOW_PERIOD)
-        self._mode = self._target_problem = ""
+        self._slow_due, self._grasp_due = Every(SLOW_PERIOD), Every(GRASP_PERIOD)
+        self._mode = self._target_problem = self._grip_problem = ""
+        self._gripping = False
         self._owners: Mapping[str, str] | None = None
         self._logged_faults = 0
 
@@ -86,10 +91,14 @@ class ControllerNode:
     def status(self) -> Status:
         controller, supervisor = self.controller, self._supervisor
         joint, temperature, _ = controller.health.hottest()
+        if not controller.takes_targets():
+            controller.task_space.targets.discard_unread("no behavior that follows it is running")
         warnings = {
             "waiting": controller.not_ready(),
             "derated": ", ".join(controller.limiter.derated()),
             "joint_targets": self._target_problem,
+            topics.GRIP_FORCE.name: self._grip_problem,
+            **controller.task_space.warnings(),
         }
         values = {name: text for name, text in warnings.items() if text}
         level = Level.WARN if values else Level.OK
@@ -123,6 +132,22 @@ class ControllerNode:
                 if not self._target_problem:
                     logger.warning("ignoring targets/joints: %s", error)
                 self._target_problem = str(error)
+        if controller.grippers.active or self._gripping:
+            self._tend_grippers(now)
+        if problem := controller.task_space.take_unsolved():
+            self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
+
+    def _tend_grippers(self, now: float) -> None:
+        grippers, state = self.controller.grippers, self.controller.sensors.state
+        if (force := self._grip_forces()) is not None:
+            try:
+                grippers.set_force(force)
+                self._grip_problem = ""
+            except AtlasError as error:
+                self._grip_problem = f"ignored: {error}"
+        if state and self._grasp_due(now):
+            self._send_grasp(grippers.grasp(state))
+            self._gripping = grippers.active
 
     def _announce(self) -> None:
         supervisor, owners = self._supervisor, self.controller.arbiter.owners

@@ -7,7 +7,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Indices
 from atlas_core.end_stops import MARGIN
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KP, POSITION, JointValues
+from atlas_core.messages import KP, POSITION, TORQUE, JointValues
 from atlas_core.plant_port import damping
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
@@ -35,7 +35,7 @@ class Posture:
 
     def follow(self, setpoint: Floats, position: Floats, joints: Indices) -> None:
         """Keep up with joints that others drive, so that taking over keeps their torque."""
-        spring = setpoint[KP] * (setpoint[POSITION] - position)
+        spring = setpoint[KP] * (setpoint[POSITION] - position) + setpoint[TORQUE]
         lead = np.minimum(np.maximum(spring * self._compliance, -MAX_LEAD), MAX_LEAD)
         self._target[joints] = self._goal[joints] = (position + lead)[joints]
 

@@ -2,16 +2,20 @@
 
 passive ─► hold ─► behavior ◄─► balance ─► park ─► settle ─► passive
 any mode ─► estop ─► (reset) ─► passive
+
+A policy can take the legs only from an upright stance. So whole_body lasts until the robot has
+risen, and the mode that was asked for waits.
 """
 
 from collections.abc import Mapping
 
-from atlas_control.faults import FAULTS, Reaction
+from atlas_control.faults import FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.messages import Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
+RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
 REACTIONS = {"balance": Reaction.BALANCE, "settle": Reaction.SETTLE, "damp": Reaction.DAMP}
 LIMP = (Mode.PASSIVE, Mode.ESTOP)
@@ -23,12 +27,18 @@ class Supervisor:
         self._behaviors = behaviors
         self.time = self.since = 0.0  # now, and when the mode began
         self.mode: str = Mode.PASSIVE
-        self.balancing = False  # a policy carries the robot
+        self.balancing = False  # a policy, or whole-body control, carries the robot
+        self.next_mode: str | None = None  # which waits for the robot to rise
+        self._rising_since = 0.0
         self.faults: dict[str, str] = {}  # latched, with their causes
         self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
         self.news: list[Status] = [Status("", message="idle", values={"state": "idle", "run": "0"})]
         self._runs = 0
+
+    @property
+    def going_down(self) -> bool:
+        return (self.next_mode or self.mode) in GOING_DOWN
 
     def objection(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
@@ -39,7 +49,7 @@ class Supervisor:
         if self.faults:
             name, cause = next(iter(self.faults.items()))
             return f"the fault {name} is latched ({cause}); reset first"
-        if self.mode in GOING_DOWN:
+        if self.going_down:
             return "the robot is parking"
         if behavior.name == Mode.HOLD and self.balancing:
             return "the robot is balancing, and would topple in a stiff pose; park first"
@@ -57,7 +67,7 @@ class Supervisor:
             self._enter(behavior.name)
 
     def stop(self) -> None:
-        if self.running and self.mode not in GOING_DOWN:
+        if self.running and not self.going_down:
             reaction = REACTIONS[self.running.on_stop]
             self._interrupt("stopped")
             self._react(reaction)
@@ -83,19 +93,24 @@ class Supervisor:
         fault = FAULTS[name]
         self.distrusted.update(fault.distrusts)
         reaction = fault.reaction
-        parking_anyway = self.mode in GOING_DOWN and reaction <= Reaction.SETTLE
+        parking_anyway = self.going_down and reaction <= Reaction.SETTLE
         if self.running and reaction > Reaction.REFUSE and not parking_anyway:
             reaction = max(reaction, REACTIONS[self.running.on_fault])
             self.finish("failed", f"{name}: {cause}")
         self._react(reaction)
+        if self.next_mode and WHOLE_BODY in self.distrusted:
+            self._enter(self.next_mode)
         if self.mode == Mode.PARK and self.distrusted.issuperset(FAULTS["no_balance"].distrusts):
             self._enter(Mode.SETTLE)
 
-    def advance(self, time: float, planted: bool = True) -> Behavior | None:
+    def advance(self, time: float, planted: bool = True, upright: bool = True) -> Behavior | None:
         """Let time pass. Returns a successor that is now due to start."""
         self.time = time
         elapsed, running = time - self.since, self.running
-        if self.mode == Mode.PARK and elapsed >= CROUCH_TIME + STEP_TIME * (not planted):
+        if self.next_mode:
+            if upright or time - self._rising_since >= RISE_TIME:
+                self._enter(self.next_mode, risen=True)
+        elif self.mode == Mode.PARK and elapsed >= CROUCH_TIME + STEP_TIME * (not planted):
             self._enter(Mode.SETTLE)
         elif self.mode == Mode.SETTLE and elapsed >= SINK_TIME + SOFTEN_TIME:
             self.finish("succeeded", "parked")
@@ -125,14 +140,21 @@ class Supervisor:
             return
         elif reaction == Reaction.DAMP:
             self._enter(Mode.PASSIVE)
-        elif self.mode in GOING_DOWN:
+        elif self.going_down:
             return
         elif reaction == Reaction.SETTLE:
             self._enter(Mode.PARK if self.balancing else Mode.SETTLE)
         else:
             self._enter(Mode.BALANCE if self.balancing else Mode.HOLD)
 
-    def _enter(self, mode: str) -> None:
+    def _enter(self, mode: str, *, risen: bool = False) -> None:
+        carries = self.mode == Mode.WHOLE_BODY and self.balancing
+        needs_stance = mode not in (*LIMP, Mode.SETTLE, Mode.WHOLE_BODY)
+        if carries and needs_stance and not risen and WHOLE_BODY not in self.distrusted:
+            self._rising_since = self._rising_since if self.next_mode else self.time
+            self.next_mode = mode
+            return
+        self.next_mode = None
         if mode != self.mode:
             self.mode, self.since = mode, self.time
         if mode in (*LIMP, Mode.SETTLE):

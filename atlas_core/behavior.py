@@ -17,6 +17,7 @@ class Entry(Record):
     max_tilt: PositiveFloat = 0.5  # rad of the base from upright
     max_speed: PositiveFloat = 1.6  # m/s of the base
     max_pose_error: PositiveFloat = 0.4  # rad from home, of its joints, unless already balancing
+    from_home: bool = False  # the pose is checked even while balancing, since it starts from home
     heat_margin: NonNegativeFloat = 20.0  # K by which every winding is below its limit
 
 
@@ -35,7 +36,8 @@ class Behavior(Record):
     description: str = ""
     robot: str | None = None  # the name of the robot that it was made for
     policy: Path | None = None  # relative to this record
-    sources: dict[str, Literal["policy", "posture"]] = {}  # by joint group; the rest hold a posture
+    # By joint group; the rest hold a posture.
+    sources: dict[str, Literal["policy", "whole_body", "posture"]] = {}
     entry: Entry = Entry()
     envelope: Envelope = Envelope()
     hand_over: float = Field(default=0.04, ge=0, le=2)  # s over which its commands are faded in
@@ -48,3 +50,7 @@ class Behavior(Record):
     @property
     def policy_groups(self) -> list[str]:
         return [group for group, source in self.sources.items() if source == "policy"]
+
+    @property
+    def whole_body_groups(self) -> list[str]:
+        return [group for group, source in self.sources.items() if source == "whole_body"]

@@ -27,6 +27,7 @@ from atlas_core.messages import (
     Level,
     Odometry,
     Offer,
+    PoseTarget,
     Status,
 )
 
@@ -147,6 +148,22 @@ def _read_odometry(message: Any) -> Odometry:
     )
 
 
+def _write_pose(target: PoseTarget, message: Any, _: Factory) -> None:
+    _write_time(target.stamp, message.header.stamp)
+    message.header.frame_id = target.frame
+    _write_vector(target.position, message.pose.position)
+    _write_rotation(target.orientation, message.pose.orientation)
+
+
+def _read_pose(message: Any) -> PoseTarget:
+    return PoseTarget(
+        _read_time(message.header.stamp),
+        message.header.frame_id,
+        _read_vector(message.pose.position),
+        _read_rotation(message.pose.orientation),
+    )
+
+
 def _write_transform(odometry: Odometry, message: Any, new: Factory) -> None:
     if not message.transforms:
         message.transforms = [new("geometry_msgs/msg/TransformStamped")]
@@ -256,6 +273,7 @@ JOINT_STATE = Codec(
 JOINT_VALUES = Codec("sensor_msgs/msg/JointState", _write_joint_values, _read_joint_values)
 IMU = Codec("sensor_msgs/msg/Imu", _write_imu, _read_imu, packings.IMU)
 ODOMETRY = Codec("nav_msgs/msg/Odometry", _write_odometry, _read_odometry, packings.ODOMETRY)
+POSE = Codec("geometry_msgs/msg/PoseStamped", _write_pose, _read_pose)
 TRANSFORM = Codec[Odometry]("tf2_msgs/msg/TFMessage", _write_transform, _unreadable)
 COMMAND = Codec(
     "trajectory_msgs/msg/JointTrajectory", _write_command, _read_command, packings.COMMAND
@@ -272,6 +290,11 @@ STATUSES = Codec("diagnostic_msgs/msg/DiagnosticArray", _write_statuses, _read_s
 CHARGE = Codec[float]("sensor_msgs/msg/BatteryState", _write_charge, lambda m: m.percentage)
 TEXT = Codec[str]("std_msgs/msg/String", _write_data, lambda message: message.data)
 NUMBER = Codec[float]("std_msgs/msg/Float64", _write_data, lambda message: message.data)
+BYTES = Codec[bytes](
+    "std_msgs/msg/UInt8MultiArray",
+    lambda data, message, new: _write_data(array("B", data), message, new),
+    lambda message: bytes(message.data),
+)
 BEAT = Codec[bool]("std_msgs/msg/Empty", lambda *_: None, lambda _: True)
 CLOCK = Codec[float](
     "rosgraph_msgs/msg/Clock",

@@ -17,6 +17,7 @@ class Mode(StrEnum):
     PASSIVE = "passive"  # damping only
     HOLD = "hold"  # a stiff pose, which needs support
     BALANCE = "balance"  # standing under a policy
+    WHOLE_BODY = "whole_body"  # following task-space targets, and balancing by the QP
     PARK = "park"  # crouching under a policy, before it settles
     SETTLE = "settle"  # sinking to the parked pose, and going soft
     ESTOP = "estop"  # damping only, until a reset
@@ -84,6 +85,17 @@ class JointValues:
     stamp: float
     names: tuple[str, ...]
     values: Floats
+
+
+ODOM, HEADING = "odom", "heading"  # the second is on the floor under the base, turned by its yaw
+
+
+@dataclass(slots=True)
+class PoseTarget:
+    stamp: float
+    frame: str  # ODOM or HEADING
+    position: Floats  # m
+    orientation: Floats
 
 
 class Level(IntEnum):

@@ -87,6 +87,7 @@ class RobotFile(Record):
     feet: list[str] = []  # links that it stands on
     hands: list[str] = []  # links that carry a payload
     targets: TargetFrames = TargetFrames()
+    grip_force: PositiveFloat = 25.0  # N at each fingertip
     cameras: dict[str, Camera] = {}
     surfaces: dict[str, Surface] = {}
     noise: Noise = Noise()

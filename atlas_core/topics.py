@@ -33,6 +33,8 @@ IN_CONTROL = Topic("in_control", codecs.TEXT, latched=True)
 BEHAVIOR_STATUS = Topic("behavior_status", codecs.STATUS, depth=16, latched=True)
 BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
 ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
+GRASP = Topic("grasp", codecs.JOINT_VALUES)
+QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 
 # From the policy nodes
 POLICY, STANDBY = "policy", "standby"
@@ -44,6 +46,9 @@ STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
 VELOCITY_TIMEOUT = 0.5  # s of silence on both after which the robot stands
 HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
 JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
+HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "torso"
+POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
+GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 
 # From any node

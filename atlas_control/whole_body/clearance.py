@@ -75,7 +75,7 @@ class Clearance:
             self._refit(position)
         self._at_least -= self._levers_of_pairs.dot(np.abs(position - self._last))
         self._last = position.copy()
-        pairs, witnesses, result = [], [], self._result
+        pairs, witnesses, result = list[int](), list[float](), self._result
         for pair in (self._at_least < self._near).nonzero()[0].tolist():
             distance = self._at_least[pair] = self._distance(*self._pairs[pair])
             if distance < self._near:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from task_runs import make_unsolvable
 
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
@@ -118,6 +119,12 @@ def charge(share):
     return lambda run: setattr(run.plant, "charge", share)
 
 
+def contradict_the_qp(run):
+    run.start("walk_and_reach")
+    drive(run, 0.1)
+    make_unsolvable(run)
+
+
 def lose_the_policy_then(provoke):
     """The standby's output is checked for jumps once it is in control."""
 
@@ -144,6 +151,7 @@ CAUSES = {
     "policy_jump": spoil(OFFERS["policy"], shifted_target(3.0)),
     "standby_jump": lose_the_policy_then(spoil(OFFERS["standby"], shifted_target(3.0))),
     "no_balance": freeze("policy", "standby"),
+    "qp_unsolvable": contradict_the_qp,
     "state_late": freeze("sim"),
     "state_frozen": repeat(STATES),
     "state_out_of_order": spoil(STATES, lambda s: replace(s, stamp=s.stamp - 0.01), once=True),

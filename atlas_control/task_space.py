@@ -1,0 +1,148 @@
+"""Whole-body control as a source of commands: when it runs, on what goals, and how it lets go."""
+
+import io
+import math
+from collections.abc import Collection, Iterable
+from functools import cache
+
+import numpy as np
+import pinocchio
+
+from atlas_control.arbiter import Claim
+from atlas_control.estimator import Estimator
+from atlas_control.faults import WHOLE_BODY, RaiseFault
+from atlas_control.targets import Targets
+from atlas_control.whole_body.control import PERIOD, WholeBody
+from atlas_control.whole_body.goals import Goals, Pose
+from atlas_control.whole_body.problem import NoSolution, Problem
+from atlas_core.arrays import Floats
+from atlas_core.behavior import Behavior
+from atlas_core.bus import Bus
+from atlas_core.messages import HEADING, ODOM, JointState, Offer
+from atlas_core.robot import Robot
+from atlas_core.timing import Every
+from atlas_core.topics import FEET, TORSO
+
+PRIORITY = 30  # above the policies, which take over only when it lets go
+LISTEN_PERIOD = 0.008  # s
+SQUARE_DISTANCE, SQUARE_ANGLE = 0.06, 0.25  # m and rad by which a stance may differ from home's
+
+
+class TaskSpace:
+    """Costs nothing until `claim` is called."""
+
+    def __init__(self, robot: Robot, bus: Bus, raise_fault: RaiseFault) -> None:
+        self._robot, self._raise = robot, raise_fault
+        self.targets = Targets(bus)
+        self._solver = cache(lambda legs: WholeBody(robot, legs=legs))
+        self._running: WholeBody | None = None
+        self.has_legs = False
+        self._parts: list[str] = []  # that take targets
+        self._names: tuple[str, ...] = ()
+        self._groups: Collection[str] = ()
+        self._rising: Goals | None = None
+        self._claim: Claim | None = None
+        self._due, self._listen_due = Every(PERIOD), Every(LISTEN_PERIOD)
+        frames = robot.target_frames
+        self._soles = {
+            foot: robot.urdf.placement(frames[foot])[0] for foot in FEET if foot in frames
+        }
+        self._unsolved: Problem | None = None
+
+    def prepare(self, behaviors: Iterable[Behavior]) -> None:
+        """Build now what these would build when they start, which takes many ticks."""
+        for behavior in behaviors:
+            if groups := behavior.whole_body_groups:
+                self._solver(self._robot.is_carried_by(groups))
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
+    def is_upright(self) -> bool:
+        """Whether a policy could take the legs."""
+        solver = self._running
+        return solver is not None and solver.at_rest and not self._squaring_step(solver)
+
+    def release(self) -> None:
+        if self._running is not None:
+            self._running, self.has_legs, self._rising = None, False, None
+            self.targets.forget()
+
+    def take(
+        self, groups: Collection[str], state: JointState, estimator: Estimator, last: Floats | None
+    ) -> None:
+        """Go on from the setpoint `last`, unless it has these groups already."""
+        self._rising = None
+        if self._running is not None and groups == self._groups:
+            return
+        robot, self._groups = self._robot, groups
+        self.has_legs = robot.is_carried_by(groups)
+        self._running = solver = self._solver(self.has_legs)
+        solver.start(state, estimator, last)
+        walks = robot.file.floating and not self.has_legs
+        self.targets.keep_in(HEADING if walks else ODOM, solver.heading())
+        self._parts = [part for part in robot.target_frames if self.has_legs or part not in FEET]
+        self._names = tuple(robot.joints[joint] for joint in solver.columns)
+        self._due, self._listen_due = Every(PERIOD), Every(LISTEN_PERIOD)
+
+    def rise(self, state: JointState) -> None:
+        """Drop the targets, and stand up with the feet side by side. The arms keep their angles."""
+        if self._running is None or self._rising is not None:
+            return
+        robot, posture = self._robot, state.position.copy()
+        frames = [robot.target_frames[part] for part in (*FEET, TORSO)]
+        trunk = robot.indices(joint for frame in frames for joint in robot.urdf.joints_above(frame))
+        posture[trunk] = robot.home[trunk]
+        self._rising = Goals(self._squaring_step(self._running), posture=posture)
+        self.targets.forget()
+
+    def claim(self, state: JointState, estimator: Estimator) -> Claim | None:
+        if (solver := self._running) is None:
+            return None
+        if not self._due(state.stamp):
+            return self._claim
+        if (goals := self._rising) is None:
+            heading = solver.heading()
+            if self._listen_due(state.stamp):
+                self.targets.listen(state.stamp, self._parts, heading)
+            elapsed = max(PERIOD, self._robot.period)
+            goals = self.targets.goals(elapsed, solver.poses(), heading)
+        try:
+            setpoint = solver.step(state, estimator, goals)
+        except NoSolution as error:
+            self._unsolved = error.problem
+            self._raise("qp_unsolvable", str(error))
+            self.release()
+            return None
+        offer = Offer(state.stamp, self._names, setpoint, WHOLE_BODY, PRIORITY, math.inf)
+        self._claim = Claim(WHOLE_BODY, offer, self._groups)
+        return self._claim
+
+    def warnings(self) -> dict[str, str]:
+        ignored = {
+            f"targets/{part}": f"ignored: {why}" for part, why in self.targets.problems.items()
+        }
+        far = self._running.out_of_reach() if self._running else []
+        return ignored | {"out_of_reach": ", ".join(far)}
+
+    def take_unsolved(self) -> bytes | None:
+        """The problem that had no solution, as an .npz file."""
+        if self._unsolved is None:
+            return None
+        file, problem, self._unsolved = io.BytesIO(), self._unsolved, None
+        np.savez(file, **problem.arrays())
+        return file.getvalue()
+
+    def _squaring_step(self, solver: WholeBody) -> dict[str, Pose]:
+        """Where a raised foot, or else the right one, belongs, if it is not about there."""
+        poses = solver.poses()
+        raised = poses[FEET[0]].translation[2] > poses[FEET[1]].translation[2] + 0.02
+        moved, stance = FEET if raised else FEET[::-1]
+        place = poses[stance] * pinocchio.SE3(np.eye(3), self._soles[moved] - self._soles[stance])
+        error = place.actInv(poses[moved])
+        square = (
+            math.hypot(*error.translation[:2]) < SQUARE_DISTANCE
+            and np.linalg.norm(pinocchio.log3(error.rotation)) < SQUARE_ANGLE
+        )
+        return {} if square else {moved: place}

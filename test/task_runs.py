@@ -1,0 +1,32 @@
+"""Commanding whole-body control in lockstep."""
+
+import numpy as np
+
+from atlas_bringup.lockstep import Lockstep
+from atlas_control.whole_body.problem import EQUAL
+from atlas_core import topics
+from atlas_core.messages import PoseTarget
+from atlas_sim.witness import Witness
+
+
+def following(stack, behavior="whole_body", furnish=None):
+    run = Lockstep(stack, furnish=furnish)
+    run.start(behavior)
+    run.run(0.3)
+    return run, Witness(run.plant)
+
+
+def place(run, part, position, orientation=(1, 0, 0, 0), frame="odom"):
+    pose = np.array(position, dtype=float), np.array(orientation, dtype=float)
+    run.bus.publisher(topics.POSE_TARGETS[part])(PoseTarget(0.0, frame, *pose))
+
+
+class Contradiction:
+    def add(self, qp, *_):
+        qp.require(np.ones((2, 1)), np.array([0.0, 1.0]), np.array([0.0, 1.0]), EQUAL)
+
+
+def make_unsolvable(run):
+    """From now on, the running QP also requires that its first variable be both 0 and 1."""
+    solver = run.controller.controller.task_space._running
+    solver._obstacles = (*solver._obstacles, Contradiction())
