@@ -1,0 +1,159 @@
+"""Reads Biovision Hierarchy files. Every complaint names its line."""
+
+import codecs
+import math
+import re
+import sys
+from collections import deque
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.files import check_file
+from atlas_data.motion.clip import Clip, Joint
+
+MAX_BVH_BYTES = 256 * 1024 * 1024
+MAX_LINE = 256 * 1024  # characters
+MAX_HEADER_LINES = 20_000
+MAX_JOINTS, MAX_DEPTH = 1024, 64
+MAX_FRAMES, MAX_VALUES = 250_000, 40_000_000
+MAX_NUMBER = 1e9
+CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation", "scale")}
+WORD = re.compile(r"[{}]|(?i:frames|time)\s*:|[^\s{}]+")
+
+
+def read_bvh(path: Path) -> Clip:
+    check_file(path, sys.maxsize)  # its size is checked where the frames begin, to name the line
+    with path.open("rb") as file:
+        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
+        return _Reader(path, text).clip()
+
+
+class _Reader:
+    def __init__(self, path: Path, text: TextIO) -> None:
+        self._path, self._text = path, text
+        self._line = 0
+        self._words = deque[str]()  # what is left of that line
+        self._joints: list[Joint] = []
+        self._columns = 0
+
+    def clip(self) -> Clip:
+        self._expect("HIERARCHY")
+        self._expect("ROOT")
+        self._joint(-1, 1)
+        while self._expect("ROOT", "MOTION") == "ROOT":
+            self._joint(-1, 1)
+        if not self._columns:
+            raise self._error("no joint has any channel")
+        self._expect("Frames:")
+        frames = self._count("frames", 1, min(MAX_FRAMES, MAX_VALUES // self._columns))
+        if self._path.stat().st_size > MAX_BVH_BYTES:
+            raise self._error(f"the frames take more than the limit of {MAX_BVH_BYTES >> 20} MiB")
+        self._expect("Frame")
+        self._expect("Time:")
+        if (frame_time := self._number()) < 0:
+            raise self._error("the frame time is negative")
+        return Clip(tuple(self._joints), self._frames(frames), frame_time)
+
+    def _joint(self, parent: int, depth: int, *, is_end: bool = False) -> None:
+        if depth > MAX_DEPTH or len(self._joints) >= MAX_JOINTS:
+            raise self._error(f"beyond the limit of {MAX_JOINTS} joints, {MAX_DEPTH} deep")
+        words = []  # a name may have spaces
+        while self._words and self._words[0] != "{":
+            words.append(self._words.popleft())
+        name = f"{self._joints[parent].name} end" if is_end else " ".join(words)
+        self._expect("{")
+        self._expect("OFFSET")
+        joint = Joint(name, parent, np.array([self._number() for _ in range(3)]), {}, is_end)
+        index = len(self._joints)
+        self._joints.append(joint)
+        while (word := self._expect("CHANNELS", "JOINT", "End", "}")) != "}":
+            if word == "CHANNELS":
+                self._channels(joint)
+            else:
+                self._joint(index, depth + 1, is_end=word == "End")
+
+    def _channels(self, joint: Joint) -> None:
+        for _ in range(self._count("channels", 0, len(CHANNELS))):
+            word = self._word("a channel")
+            if word.lower() not in CHANNELS - joint.channels.keys():
+                raise self._error(f"expected another channel, such as Xrotation, not {word!r:.40}")
+            joint.channels[word.lower()] = self._columns
+            self._columns += 1
+
+    def _frames(self, count: int) -> Floats:
+        """Lines are counted before any is converted, so that a cut file is refused at once."""
+        rows: dict[int, str] = {}
+        last = self._line + 3 * count + MAX_HEADER_LINES
+        while (line := self._next_line(last)) is not None:
+            if line := line.strip(" \t\n\0\x1a"):
+                rows[self._line] = line
+                if len(rows) > count:
+                    raise self._error(f"more frames than the {count} that 'Frames:' states")
+        if len(rows) < count:
+            raise self._error(f"the file is cut short, after {len(rows)} of its {count} frames")
+        values = np.empty((count, self._columns))
+        for i, (number, line) in enumerate(rows.items()):
+            self._line = number
+            values[i] = self._row(line)
+        return values
+
+    def _row(self, line: str) -> Floats:
+        words = line.split()
+        if len(words) != self._columns:
+            raise self._error(f"{len(words)} numbers, where there are {self._columns} channels")
+        try:
+            row = np.array(words, dtype=float)
+            if np.abs(row).max() <= MAX_NUMBER:
+                return row
+        except ValueError:
+            pass
+        return np.array([self._number(word) for word in words])
+
+    def _next_line(self, last: int) -> str | None:
+        if not (line := self._text.readline(MAX_LINE + 1)):
+            return None
+        self._line += 1
+        if len(line) > MAX_LINE:
+            raise self._error(f"longer than the limit of {MAX_LINE} characters")
+        if self._line > last:
+            raise self._error("too many empty lines")
+        return line
+
+    def _word(self, wanted: str) -> str:
+        while not self._words:
+            if (line := self._next_line(MAX_HEADER_LINES)) is None:
+                raise self._error(f"the file is cut short, where {wanted} should follow")
+            self._words.extend(WORD.findall(line))
+        return self._words.popleft()
+
+    def _expect(self, *choices: str) -> str:
+        wanted = " or ".join(f"'{choice}'" for choice in choices)
+        word = self._word(wanted)
+        for choice in choices:
+            if word.lower().rstrip(": \t") == choice.lower().rstrip(":"):
+                return choice
+        raise self._error(f"expected {wanted}, not {word!r:.40}")
+
+    def _number(self, word: str = "") -> float:
+        word = word or self._word("a number")
+        try:
+            value = float(word)
+        except ValueError:
+            value = math.nan
+        if not abs(value) <= MAX_NUMBER:
+            raise self._error(f"expected a number within ±{MAX_NUMBER:g}, not {word!r:.40}")
+        return value
+
+    def _count(self, things: str, least: int, most: int) -> int:
+        word = self._word(f"the number of {things}")
+        if not (word.isdecimal() and len(word) < 20 and least <= int(word) <= most):
+            raise self._error(f"expected {least} to {most} {things}, not {word!r:.40}")
+        return int(word)
+
+    def _error(self, problem: str) -> AtlasError:
+        return AtlasError(f"{self._path}, line {max(self._line, 1)}: {problem}")

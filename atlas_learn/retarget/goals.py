@@ -1,0 +1,102 @@
+"""What a pose should achieve. A weight is the inverse of the error, in m or rad, that costs 1."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats, Indices
+from atlas_learn.retarget.geometry import Z, cross, turned, unit
+from atlas_learn.retarget.puppet import Puppet
+
+FIRM = 3000.0  # the weight of what must hold
+Rows = tuple[Floats, Floats]
+
+
+class Goal(Protocol):
+    def rows(self, puppet: Puppet) -> Rows:
+        """The weighted Jacobian and error: a step should make `jacobian @ step` equal `error`."""
+
+
+@dataclass(frozen=True)
+class Point:
+    body: int
+    local: Floats
+    target: Floats
+    weights: Floats  # along the world's axes
+
+    def rows(self, puppet: Puppet) -> Rows:
+        at = puppet.data.xpos[self.body] + puppet.rotation(self.body) @ self.local
+        jacobian = np.empty((3, puppet.model.nv))
+        mujoco.mj_jac(puppet.model, puppet.data, jacobian, None, at, self.body)
+        return self.weights[:, None] * jacobian, self.weights * (self.target - at)
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Unit vectors fixed in bodies, and where they should point. Two make an orientation."""
+
+    bodies: Indices
+    local: Floats
+    targets: Floats
+    weights: Floats
+
+    def rows(self, puppet: Puppet) -> Rows:
+        now, weights = turned(puppet.rotation(self.bodies), self.local), self.weights[:, None]
+        sweeps = cross(np.eye(3), now[:, None]).swapaxes(1, 2) @ puppet.data.cdof[:, :3].T
+        jacobian = sweeps * (weights * puppet.moved_by[self.bodies])[:, None]
+        return jacobian.reshape(-1, puppet.model.nv), (weights * (self.targets - now)).ravel()
+
+
+@dataclass(frozen=True)
+class Centre:
+    """Of mass."""
+
+    target: Floats
+    weights: Floats
+
+    def rows(self, puppet: Puppet) -> Rows:
+        jacobian = np.empty((3, puppet.model.nv))
+        mujoco.mj_jacSubtreeCom(puppet.model, puppet.data, jacobian, puppet.base)
+        return self.weights[:, None] * jacobian, self.weights * (self.target - puppet.centre())
+
+
+@dataclass(frozen=True)
+class Touch:
+    """A body rests on the floor, and may roll. The point that touched before does not slip."""
+
+    body: int
+    local: Floats
+    before: Floats
+    grip: Floats  # rows of the directions in which it must not slip, each times its weight
+
+    @classmethod
+    def following(cls, puppet: Puppet, body: int, grip: Floats) -> "Touch":
+        """For the frame after the one that the puppet is in."""
+        point = puppet.lowest(body)
+        return cls(body, (point - puppet.data.xpos[body]) @ puppet.rotation(body), point, grip)
+
+    def rows(self, puppet: Puppet) -> Rows:
+        lowest = puppet.lowest(self.body)
+        held = puppet.data.xpos[self.body] + puppet.rotation(self.body) @ self.local
+        points = np.array([lowest, *[held] * len(self.grip)])
+        directions = np.vstack([FIRM * Z, self.grip])
+        jacobian = puppet.rates(np.full(len(points), self.body), points, directions)
+        return jacobian, np.r_[-FIRM * lowest[2], self.grip @ (self.before - held)]
+
+
+def oriented(body: int, rotation: Floats, weight: float) -> Directions:
+    return Directions(np.array([body, body]), np.eye(3)[1:], rotation.T[1:], np.full(2, weight))
+
+
+def placed(body: int, position: Floats, rotation: Floats, weight: float = FIRM) -> list[Goal]:
+    return [
+        Point(body, np.zeros(3), position, np.full(3, weight)),
+        oriented(body, rotation, weight / 5),
+    ]
+
+
+def sideways(axle: Floats) -> Floats:
+    """The grip of a wheel, which is free to roll."""
+    return FIRM * unit(axle * [1, 1, 0])[None]

@@ -1,0 +1,130 @@
+"""What a robot should aim for in each frame, to move as a person did."""
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_learn.retarget.anatomy import Anatomy, Segment
+from atlas_learn.retarget.balance import balanced
+from atlas_learn.retarget.footfalls import on_level_floor, stances, without_gliding
+from atlas_learn.retarget.geometry import Z, cross, inverse, length
+from atlas_learn.retarget.goals import Centre, Directions, Goal, Point
+from atlas_learn.retarget.performance import ANKLE_HEIGHT, BALL, HEEL, Performance
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.signals import ease, envelope, smoothed
+from atlas_learn.retarget.skeleton import SIDES
+from atlas_learn.retarget.steps import FootPath, foot_path
+
+# The weights of where a segment's long axis points, and of its twist about that axis.
+WEIGHTS = {
+    "pelvis": (3.0, 3.0),
+    "chest": (4.0, 3.0),
+    "head": (1.0, 1.0),
+    "thigh": (0.3, 1.0),
+    "upper_arm": (2.0, 0.6),
+    "forearm": (2.0, 0.0),
+    "hand": (0.5, 0.5),
+}
+CENTRE, HIPS, LEANING_HAND = 40.0, 20.0, 30.0
+MAX_REACH = 0.975  # of a planted leg's length; a straight knee would snap
+
+
+class Imitation:
+    """Limbs point as the person's do. The floor plan is theirs, scaled by leg length."""
+
+    def __init__(self, person: Performance, puppet: Puppet, anatomy: Anatomy) -> None:
+        self.frames = len(person.frames["chest"])
+        self.paths: list[FootPath] = []
+        self.scale = 1.0
+        self._anatomy, self._floating = anatomy, puppet.floating
+        puppet.pose(puppet.home)
+        rotations = person.frames
+        if puppet.floating:
+            self._plan(on_level_floor(person), puppet)
+        else:  # what is fixed stands in for that part of the person
+            fixed = "pelvis" if puppet.moved_by[anatomy.chest.body].any() else "chest"
+            rotations = {name: inverse(rotations[fixed]) @ each for name, each in rotations.items()}
+        rows = []
+        for name, segment in self._segments().items():
+            side, _, part = name.partition("_")
+            along, twist = np.outer(WEIGHTS[part or name], np.ones(self.frames))
+            if part == "upper_arm":  # a straight arm's twist hardly shows, and is badly captured
+                bend = cross(rotations[name][..., 2], rotations[f"{side}_forearm"][..., 2])
+                twist *= 0.15 + ease(length(bend) / 0.6)
+            rows.append((segment.body, segment.axes[:, 2], rotations[name][..., 2], along))
+            rows.append((segment.body, segment.axes[:, 1], rotations[name][..., 1], twist))
+        self._bodies, self._axes, self._targets, self._weights = map(
+            np.array, zip(*rows, strict=True)
+        )
+        self.first_rotation = rotations["pelvis"][0] @ anatomy.pelvis.axes.T
+
+    def goals(self, i: int) -> list[Goal]:
+        """For all but the feet."""
+        goals: list[Goal] = [
+            Directions(self._bodies, self._axes, self._targets[:, i], self._weights[:, i])
+        ]
+        if self._floating:
+            goals.append(Centre(self.centre[i], np.array([CENTRE, CENTRE, 0])))
+            goals.append(
+                Point(self._anatomy.pelvis.body, self._between_hips, self.hips[i], HIPS * Z)
+            )
+            goals += [
+                Point(body, np.zeros(3), path[i], np.full(3, LEANING_HAND * leaning[i]))
+                for body, path, leaning in self._hands
+                if leaning[i] > 0
+            ]
+        return goals
+
+    def _segments(self) -> dict[str, Segment]:
+        anatomy = self._anatomy
+        segments = {"chest": anatomy.chest, "pelvis": anatomy.pelvis}
+        if anatomy.head:
+            segments["head"] = anatomy.head
+        for side, foot in zip(SIDES, anatomy.feet, strict=False):
+            segments[f"{side}_thigh"] = foot.leg.upper
+        for side, arm in anatomy.arms.items():
+            segments |= {f"{side}_upper_arm": arm.upper, f"{side}_forearm": arm.lower}
+            if arm.joints[-1] != arm.hinge:
+                segments[f"{side}_hand"] = anatomy.hands[side]
+        return segments
+
+    def _plan(self, person: Performance, puppet: Puppet) -> None:
+        feet = self._anatomy.feet
+        if len(feet) != len(SIDES):
+            raise AtlasError(f"a person's motion needs a robot with two feet, not {len(feet)}")
+        if feet[0].wheel is None:
+            person = without_gliding(person)
+        planted = stances(person)
+        self.scale = feet[0].leg.length / person.leg_length
+        person = person.moved(lambda points: self.scale * points)
+        hip_width = length(person.points["left_hip"] - person.points["right_hip"]).mean()
+        left, soles = person.frames["pelvis"][..., 1], person.undersides()[:, :4, 2]
+        for side, foot, heights in zip(SIDES, feet, np.split(soles, 2, axis=1), strict=True):
+            wider = (foot.out - np.sign(foot.out) * hip_width / 2) * left
+            sole = person.on_sole(side, (HEEL + BALL) / 2) + wider
+            rotation = person.frames[f"{side}_foot"]
+            self.paths.append(foot_path(foot, sole, rotation, planted[side], heights.min(1)))
+        leaning = 1 - ease(person.undersides()[:, 4:, 2].min(1) / 0.15)  # on more than the feet
+        self.centre = balanced(person.centre(), feet, self.paths, 1 - leaning)
+        roots = np.array([foot.leg.root for foot in feet]) - puppet.data.xpos[puppet.base]
+        self._between_hips = roots.mean(0) @ puppet.rotation(puppet.base)
+        self.hips = self._reachable(person)
+        self._hands = [
+            (hand.body, wrist - 0.03 * Z, 1 - ease(wrist[:, 2] / 0.15 - 0.7))
+            for side, hand in self._anatomy.hands.items()
+            for wrist in [smoothed(person.points[f"{side}_wrist"], 0.05)]
+        ]
+
+    def _reachable(self, person: Performance) -> Floats:
+        """The hips' path, let down smoothly wherever a planted foot would be out of reach."""
+        feet, left = self._anatomy.feet, person.frames["pelvis"][..., 1]
+        hips = person.middle("hip") + (self.centre - person.centre()) * [1, 1, 0]
+        hips[:, 2] += feet[0].height - ANKLE_HEIGHT * person.leg_length
+        excess = np.zeros(self.frames)
+        for foot, path in zip(feet, self.paths, strict=True):
+            leg = hips + foot.out * left - path.position
+            rise = np.sqrt(
+                np.maximum((MAX_REACH * foot.leg.length) ** 2 - length(leg[:, :2]) ** 2, 0)
+            )
+            excess = np.maximum(excess, (leg[:, 2] - rise) * path.down)
+        return hips - envelope(excess, 0.06)[:, None] * Z

@@ -1,0 +1,104 @@
+"""Inverse kinematics: Gauss-Newton steps, each a small quadratic program."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import daqp
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_learn.retarget.goals import Goal
+from atlas_learn.retarget.puppet import Puppet
+
+CLEARANCE = 0.015  # m kept between links, where the home pose has as much
+APART, ABOVE_FLOOR = 150.0, 1000.0  # weights of falling short of the clearance, and of sinking
+RESTING = -100.0
+MAX_STEP = 0.25  # rad or m in one iteration
+MAX_GAPS = 48  # the narrowest are heeded
+DAMPING = 0.3  # a weight on each iteration's step, which leaves the solution where it is
+CONVERGED = 0.004  # rad; the error left after such a step is about its square
+
+
+class Solver:
+    """Keeps joints in range and links apart and above the floor. Goals give way to that."""
+
+    def __init__(self, puppet: Puppet, joints: Collection[str]) -> None:
+        """It moves the base, if that floats, and these joints."""
+        robot, self._puppet = puppet.robot, puppet
+        self._joints = robot.indices(name for name in robot.joints if name in joints)
+        self._base = 6 * puppet.floating
+        self._dofs = np.r_[np.arange(self._base), puppet.dof_of[self._joints]]
+        self.lower, self.upper = robot.lower.copy(), robot.upper.copy()
+        moved = puppet.moved_by[:, self._dofs]
+        self._separable = (moved[:, None] != moved).any(-1)
+        self._clearances = np.full(self._separable.shape, CLEARANCE)
+        puppet.pose(puppet.home)
+        gaps = puppet.gaps()
+        np.minimum.at(self._clearances, tuple(np.sort(gaps.bodies).T), gaps.widths - CLEARANCE / 2)
+
+    def solve(
+        self,
+        start: Floats,
+        goals: Sequence[Goal],
+        posture: Floats,
+        stiffness: Floats,
+        *,
+        lifts: Mapping[int, float],
+        iterations: int = 6,
+    ) -> Floats:
+        """`stiffness` weighs each dof's distance from the configuration `posture`. `lifts` has
+        the height that a body must keep above the floor, or RESTING if the goals see to that.
+        The puppet is left in the configuration returned."""
+        puppet, qpos = self._puppet, start.copy()
+        away, step = np.zeros((2, puppet.model.nv))
+        squares = stiffness[self._dofs] ** 2
+        nothing = np.zeros((0, puppet.model.nv)), np.zeros(0)
+        self._clearances[0] = 0
+        self._clearances[0, list(lifts)] = list(lifts.values())
+        puppet.pose(qpos)
+        for _ in range(iterations):
+            jacobians, errors = zip(nothing, *(goal.rows(puppet) for goal in goals), strict=True)
+            jacobian = np.concatenate(jacobians)[:, self._dofs]
+            mujoco.mj_differentiatePos(puppet.model, away, 1.0, posture, qpos)
+            hessian = jacobian.T @ jacobian + np.diag(squares + DAMPING**2)
+            gradient = squares * away[self._dofs] - jacobian.T @ np.concatenate(errors)
+            step[self._dofs] = self._step(qpos, hessian, gradient)
+            mujoco.mj_integratePos(puppet.model, qpos, step, 1.0)
+            puppet.pose(qpos)
+            if np.abs(step).max() < CONVERGED:
+                break
+        return qpos
+
+    def _step(self, qpos: Floats, hessian: Floats, gradient: Floats) -> Floats:
+        """Each gap has a slack variable of its own, so that there is always a solution."""
+        rates, shortfalls = self._gaps()
+        size, slacks = len(gradient), len(shortfalls)
+        angles = qpos[self._puppet.qpos_of[self._joints]]
+        room = np.tile([[-MAX_STEP], [MAX_STEP]], size)
+        room[:, self._base :] = np.array([self.lower, self.upper])[:, self._joints] - angles
+        room = room.clip(-MAX_STEP, MAX_STEP)
+        cost = np.eye(size + slacks)
+        cost[:size, :size] = hessian
+        solution, _, status, _ = daqp.solve(
+            cost,
+            np.r_[gradient, np.zeros(slacks)],
+            np.hstack([rates, np.eye(slacks)]),
+            np.r_[room[1], np.full(slacks, 1e30)],
+            np.r_[room[0], shortfalls],
+        )
+        if status < 0:  # too ill-conditioned for the solver: do without the gaps for one step
+            solution = np.linalg.solve(hessian, -gradient)
+        return solution[:size].clip(*room)
+
+    def _gaps(self) -> tuple[Floats, Floats]:
+        """How fast each dof widens each narrow gap, and by how much it must. Both are weighted."""
+        bodies, widths, points, normals = self._puppet.gaps()
+        first, second = bodies.T
+        floor = bodies.min(1) == 0
+        shortfalls = self._clearances[bodies.min(1), bodies.max(1)] - widths
+        heeded = np.flatnonzero(self._separable[first, second] & (shortfalls > RESTING / 2))
+        heeded = heeded[np.argsort(-shortfalls[heeded])[:MAX_GAPS]]
+        rates = self._puppet.rates(second[heeded], points[heeded], normals[heeded])
+        rates -= self._puppet.rates(first[heeded], points[heeded], normals[heeded])
+        weights = np.where(floor[heeded], ABOVE_FLOOR, APART)
+        return weights[:, None] * rates[:, self._dofs], weights * shortfalls[heeded]
