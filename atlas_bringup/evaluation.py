@@ -11,9 +11,11 @@ import numpy as np
 
 from atlas_bringup import trials
 from atlas_bringup.preflight import preflight
+from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_bringup.trials.walk import WalkTrial
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.topics import POLICY
 from atlas_policy.library import shipped_records
 
 
@@ -32,7 +34,8 @@ def trial_for(request: Request) -> Trial:
     if request.name not in shipped and not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", request.name, [*shipped, *scenarios()]))
     stack = preflight(replace(request.options, policy=(request.name,)))
-    return WalkTrial.of(stack, request)
+    plays_a_motion = stack.skills[POLICY][0].policy.contract.duration is not None
+    return TrackTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:

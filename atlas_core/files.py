@@ -5,9 +5,9 @@ import typing
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
@@ -41,6 +41,13 @@ class Record(BaseModel):
         return data
 
 
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("a range is [lowest, highest]")
+    return bounds
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 R = TypeVar("R", bound=Record)
 
 
@@ -93,6 +100,22 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise AtlasError(f"{path}: expected lines of 'key: value'")
     return data
+
+
+def write_yaml(path: Path, data: dict[str, Any]) -> None:
+    yaml = YAML()
+    yaml.default_flow_style = None
+    with replacing(path) as scratch:
+        yaml.dump(data, scratch)
+
+
+def merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """Mappings are merged key by key; anything else in `overlay` replaces what is in `base`."""
+    result = dict(base)
+    for key, value in overlay.items():
+        both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_maps else value
+    return result
 
 
 def _check_extent(content: bytes, path: Path) -> None:

@@ -28,6 +28,33 @@ def heading(orientation: Array) -> Array:
     return namespace_of(orientation).atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
+def twist(orientation: Array) -> Array:
+    """The turn about the vertical in an orientation. Unlike `heading`, it suits a lying body."""
+    return 2 * namespace_of(orientation).atan2(orientation[..., 3], orientation[..., 0])
+
+
+def world_x_in_body(orientation: Array) -> Array:
+    """The world's x axis, in the frame of a body with this orientation."""
+    w, x, y, z = (orientation[..., i] for i in range(4))
+    ahead = [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)]
+    return namespace_of(orientation).stack(ahead, axis=-1)
+
+
+def turned(orientation: Array, yaw: Array) -> Array:
+    """The orientation after a turn about the world's vertical."""
+    xp = namespace_of(orientation)
+    cos, sin = xp.cos(yaw / 2), xp.sin(yaw / 2)
+    w, x, y, z = (orientation[..., i] for i in range(4))
+    parts = [cos * w - sin * z, cos * x - sin * y, cos * y + sin * x, cos * z + sin * w]
+    return xp.stack(parts, axis=-1)
+
+
+def angle_between(first: Array, second: Array) -> Array:
+    """The size of the smallest rotation from one orientation to the other."""
+    xp = namespace_of(first)
+    return 2 * xp.acos(xp.clip(xp.abs(xp.sum(first * second, axis=-1)), max=1.0))
+
+
 def in_heading_frame(vector_world: Array, yaw: Array) -> Array:
     """A world vector as seen from the level frame that is turned by `yaw`."""
     xp = namespace_of(vector_world)

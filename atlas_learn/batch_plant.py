@@ -1,121 +1,128 @@
-"""Many differently randomised copies of the training model, stepped together on the CPU."""
+"""Many differently randomised copies of the training model, stepped together."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import replace
 
-import mujoco
-import numpy as np
-from mujoco.batch import Batch
+import torch
+from torch import Tensor
 
-from atlas_core.arrays import Floats, Indices
 from atlas_core.end_stops import push_allowed
 from atlas_core.robot import Robot
-from atlas_learn.training_model import TIMESTEP, training_model
-from atlas_sim.model import KD_COLUMN, KP_COLUMN, joint_addresses
-from atlas_sim.scenes import FLOOR
+from atlas_learn.physics.backend import Backend
+from atlas_learn.randomisation import Draw, Randomisation
+from atlas_learn.training_model import TIMESTEP, Cut, training_model
+from atlas_learn.worlds import Worlds, pick, side_by_side
+from atlas_policy.terms import Senses
 
-
-@dataclass(frozen=True)
-class Randomisation:
-    """Each is drawn uniformly. A policy's contract records them."""
-
-    mass_scale: tuple[float, float] = (0.9, 1.1)  # of each link
-    mass_shift: tuple[float, float] = (-0.02, 0.02)  # m, of each link's centre, on each axis
-    payload: tuple[float, float] = (0.0, 11.0)  # kg, shared between the hands
-    floor_friction: tuple[float, float] = (0.4, 1.2)
-    gain_scale: tuple[float, float] = (0.88, 1.12)  # of each kp and kd
-    torque_scale: tuple[float, float] = (0.8, 1.0)  # of each peak torque
-    damping_scale: tuple[float, float] = (0.5, 5.0)  # also stands in for dry friction
-    latency: tuple[float, float] = (0.0, 0.015)  # s, from a state to the torque that answers it
+RATE = 50.0  # Hz, of every policy that is trained here
+SUBSTEPS = round(1 / (RATE * TIMESTEP))
+SANE = 1e4  # no position, speed or torque of a simulation that still works is larger
+NOISE = {"joint_position": 0.006, "joint_velocity": 0.15, "angular_velocity": 0.05}
+DIRECTION_NOISE, TILT_BIAS = 0.008, 0.012  # rad
 
 
 class BatchPlant:
-    """Arrays have a row for each simulation, and joint arrays a column for each of `joints`."""
+    """Tensors have a row for each simulation, and joint tensors a column for each of `joints`.
+
+    `qpos` and `qvel` hold the base, then the joints, then any box. What sensors give is half a
+    centimetre behind at walking speed, and means nothing between `reset` and the next `step`.
+    """
 
     def __init__(
-        self,
-        robot: Robot,
-        joints: list[str],
-        ranges: Randomisation,
-        count: int,
-        period: float,
-        threads: int,
-        rng: np.random.Generator,
+        self, robot: Robot, cut: Cut, ranges: Randomisation, count: int, backend: Backend, seed: int
     ) -> None:
-        self.joints = tuple(name for name in robot.joints if name in joints)
-        self.model = training_model(robot, self.joints)
-        self._batch = Batch(self.model, count, threads)
-        self._rng, self._ranges = rng, ranges
-        self._substeps = np.arange(round(period / TIMESTEP))
-        self._qpos, self._qvel = self._batch.bind("qpos"), self._batch.bind("qvel")
-        self._position_columns, self._velocity_columns = joint_addresses(self.model, self.joints)
-        self.base_position, self.base_orientation = self._qpos[:, :3], self._qpos[:, 3:7]
-        self.base_velocity_world, self.base_spin = self._qvel[:, :3], self._qvel[:, 3:6]
-        self.torque = self._batch.bind("actuator_force")
-        sensors = self._batch.bind("sensordata")
-        self.center_of_mass = sensors[:, :3]
-        feet = sensors[:, 3 : 3 + 7 * len(robot.file.feet)].reshape(count, -1, 7)
-        self.foot_contacts, self.foot_position, self.foot_up = (
-            feet[..., 0],
-            feet[..., 1:4],
-            feet[..., 4:],
-        )
+        self.worlds = worlds = Worlds(count, backend.device)
+        self.model = model = training_model(robot, cut)
+        self.joints = tuple(model.joint(1 + i).name for i in range(model.nactuator))
+        draw = Draw(model, robot, ranges, count, seed)
+        if cut.box:
+            draw.vary(cut.box)
+        self.payload, self.friction = worlds.constant(draw.payload), worlds.constant(draw.friction)
+        self.physics = physics = backend.physics(model, count, SUBSTEPS, draw.fields)
+        self.kick = worlds.zeros(model.nv)  # added to qvel by the next step, once
+        self.force = worlds.zeros(model.nv)  # generalised; it stays
+        self.delay = worlds.zeros(dtype=torch.long)  # substeps
 
-        chosen = robot.indices(self.joints)
-        self._kp = robot.kp[chosen]
-        self._stops = robot.lower[chosen], robot.upper[chosen], robot.peak_torque[chosen]
-        self._targets = np.zeros((count, len(chosen)))
-        self._controls = np.zeros((count, len(self._substeps), len(chosen), 3))
-        self.delay = np.zeros(count, dtype=int)  # substeps
-        self.payload, self.friction = self._randomise(robot, count)
+        self.qpos, self.qvel = qpos, qvel = physics.qpos, physics.qvel
+        self.base_position, self.base_orientation = qpos[:, :3], qpos[:, 3:7]
+        self.base_velocity_world, self.base_spin = qvel[:, :3], qvel[:, 3:6]
+        self.position = qpos[:, 7 : 7 + len(self.joints)]
+        self.velocity = qvel[:, 6 : 6 + len(self.joints)]
+        feet, limbs = len(robot.file.feet), len(robot.file.feet) + len(robot.file.hands)
+        sensed = physics.sensors.split([3, 3, 3 * limbs, 3 * feet, len(cut.touching)], dim=1)
+        self.center_of_mass, self.sensed_base, limb_position, foot_up, self.contacts = sensed
+        self.limb_position = limb_position.unflatten(1, (limbs, 3))  # feet, then hands
+        self.foot_position = self.limb_position[:, :feet]
+        self.foot_up = foot_up.unflatten(1, (feet, 3))
+
+        rows = robot.indices(self.joints)
+        actuated = [model.actuator(i).name for i in range(model.nactuator)]
+        self._to_actuators = worlds.columns([self.joints.index(name) for name in actuated])
+        self._from_actuators = worlds.columns([actuated.index(name) for name in self.joints])
+        self._kp = worlds.constant(robot.kp[rows]).clamp(min=1.0)
+        self._stops = [
+            worlds.constant(x[rows]) for x in (robot.lower, robot.upper, robot.peak_torque)
+        ]
+        # A drive's inputs are position, velocity and torque. One without kp follows a velocity.
+        self._inputs = worlds.constant([[kp > 0, kp == 0, 0] for kp in robot.kp[rows]])
+        self._substeps = worlds.columns(range(SUBSTEPS))
+        self._delays = [round(latency / TIMESTEP) for latency in ranges.latency]
+        self._controls, self._tilt_bias = worlds.zeros(model.nu), worlds.zeros(3)
+        self._imu_rotation = worlds.constant(robot.imu_rotation)
 
     @property
-    def position(self) -> Floats:
-        return np.asarray(self._qpos[:, self._position_columns])
+    def torque(self) -> Tensor:
+        return self.physics.torque[:, self._from_actuators]
 
-    @property
-    def velocity(self) -> Floats:
-        return np.asarray(self._qvel[:, self._velocity_columns])
+    def reset(self, chosen: Tensor, qpos: Tensor, qvel: Tensor, targets: Tensor) -> None:
+        """`targets` hold until the first step's have arrived."""
+        worlds = self.worlds
+        self.physics.place(chosen, qpos, qvel)
+        self.kick = pick(chosen, 0.0, self.kick)
+        self.delay = pick(chosen, worlds.whole(*self._delays), self.delay)
+        self._controls = pick(chosen, self._as_controls(targets), self._controls)
+        self._tilt_bias = pick(chosen, worlds.around_zero(TILT_BIAS, 3), self._tilt_bias)
 
-    def reset(self, rows: Indices, height: float, pose: Floats) -> None:
-        self._batch.reset(rows, stage=0)
-        self._qpos[rows, 2] = height
-        self._qpos[rows[:, None], self._position_columns] = self._targets[rows] = pose
-        shortest, longest = (round(latency / TIMESTEP) for latency in self._ranges.latency)
-        self.delay[rows] = self._rng.integers(shortest, longest + 1, len(rows))
-        self._batch.forward(rows)
+    def step(self, targets: Tensor) -> Tensor:
+        """One policy period. Each simulation keeps its old targets until its delay has passed.
 
-    def step(self, targets: Floats) -> None:
-        """One policy period. Each simulation keeps its old targets until its delay has passed."""
-        position = self.position
+        Returns which ones diverged. They read as zeros, and must be reset.
+        """
+        physics, position = self.physics, self.position
         push = push_allowed(self._kp * (targets - position), position, *self._stops)
-        targets = position + push / self._kp
+        old, self._controls = self._controls, self._as_controls(position + push / self._kp)
         arrived = self._substeps >= self.delay[:, None]
-        self._controls[..., 0] = np.where(
-            arrived[..., None], targets[:, None], self._targets[:, None]
-        )
-        self._targets = targets
-        controls = self._controls.reshape(*arrived.shape, -1)
-        self._batch.rollout(len(self._substeps), controls, int(mujoco.mjtState.mjSTATE_CTRL), ())
+        controls = torch.where(arrived[..., None], self._controls[:, None], old[:, None])
+        diverged = physics.step(controls, self.kick, self.force)
+        self.kick.zero_()
+        outputs = physics.qpos, physics.qvel, physics.sensors, physics.torque
+        diverged = diverged | ~(torch.cat(outputs, dim=1).abs().amax(dim=1) < SANE)
+        for output in outputs:
+            output.masked_fill_(diverged[:, None], 0.0)
+        return diverged
 
-    def _randomise(self, robot: Robot, count: int) -> tuple[Floats, Floats]:
-        def scale(values: Floats, bounds: tuple[float, float]) -> None:
-            values *= self._rng.uniform(*bounds, values.shape)
+    def push(self, chosen: Tensor, speed: float, spin: float, first_column: int = 0) -> None:
+        """Kick a free body from any side at the next step, by at most these m/s and rad/s."""
+        worlds = self.worlds
+        angle, size = worlds.uniform(0, math.tau), speed * worlds.uniform(0.12, 1)
+        level = size * angle.cos(), size * angle.sin(), worlds.zeros()
+        kick = side_by_side(*level, worlds.around_zero(spin, 3))
+        self.kick[:, first_column : first_column + 6] = pick(~chosen, 0.0, kick)
 
-        ranges, expand = self._ranges, self._batch.expand
-        scale(expand("body_mass"), ranges.mass_scale)
-        scale(expand("dof_damping"), ranges.damping_scale)
-        scale(expand("actuator_gainprm")[..., KP_COLUMN], ranges.gain_scale)
-        scale(expand("actuator_gainprm")[..., KD_COLUMN], ranges.gain_scale)
-        scale(expand("actuator_forcerange"), ranges.torque_scale)
-        centres = expand("body_ipos")[:, 1:]
-        centres += self._rng.uniform(*ranges.mass_shift, centres.shape)
+    def in_imu_frame(self, vector_base: Tensor) -> Tensor:
+        return vector_base @ self._imu_rotation
 
-        loaded = self._rng.random(count) < 0.75  # empty hands are the usual case, so keep some
-        payload = self._rng.uniform(*ranges.payload, count) * loaded
-        shares = self._rng.dirichlet([2.0] * len(robot.file.hands), count)
-        hands = [self.model.body(hand).id for hand in robot.file.hands]
-        expand("body_mass")[:, hands] += payload[:, None] * shares
-        friction = self._rng.uniform(*ranges.floor_friction, count)
-        expand("geom_friction")[:, self.model.geom(FLOOR).id, 0] = friction
-        self._batch.set_const()
-        return payload, friction
+    def noisy(self, senses: Senses) -> Senses:
+        """The truth, as the sensors would report it."""
+        noise = self.worlds.around_zero
+        spoilt = {
+            name: getattr(senses, name) + noise(size, getattr(senses, name).shape[1])
+            for name, size in NOISE.items()
+        }
+        spoilt["gravity"] = senses.gravity + self._tilt_bias + noise(DIRECTION_NOISE, 3)
+        if senses.start_direction is not None:
+            spoilt["start_direction"] = senses.start_direction + noise(DIRECTION_NOISE, 3)
+        return replace(senses, **spoilt)
+
+    def _as_controls(self, targets: Tensor) -> Tensor:
+        return (targets[..., None] * self._inputs)[:, self._to_actuators].flatten(1)

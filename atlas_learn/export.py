@@ -1,25 +1,32 @@
 """Writes a trained network as one ONNX file with its contract inside."""
 
+import copy
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_policy.contract import METADATA_KEY, Contract
+from atlas_policy.graph import Graph
 
 TOLERANCE = 1e-4
+MAX_SAMPLES = 256
 
 
 def export(
-    network: torch.nn.Module, contract: Contract, samples: torch.Tensor, path: Path
+    network: torch.nn.Module,
+    contract: Contract,
+    samples: torch.Tensor,
+    path: Path,
+    metadata: Mapping[str, str],
 ) -> float:
     """Returns the largest difference from torch on `samples`. A file that differs is not kept."""
-    samples = samples.clone()
+    network, samples = copy.deepcopy(network).cpu(), samples[:MAX_SAMPLES].cpu().clone()
     with replacing(path) as scratch, torch.no_grad():
         with warnings.catch_warnings():
             # The tracing exporter is deprecated, but quick, and it stores no source paths.
@@ -35,12 +42,12 @@ def export(
             )
         model = onnx.load(scratch)
         onnx.helper.set_model_props(
-            model, {METADATA_KEY: contract.model_dump_json(exclude_none=True)}
+            model, {METADATA_KEY: contract.model_dump_json(exclude_none=True), **metadata}
         )
         onnx.save(model, scratch)
 
-        session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
-        actions = [session.run(None, {"observation": row[None]})[0][0] for row in samples.numpy()]
+        graph = Graph(scratch)
+        actions = [graph(row[None])[0] for row in samples.numpy()]
         difference = float(np.abs(np.array(actions) - network(samples).numpy()).max())
         if not difference < TOLERANCE:
             raise AtlasError(f"the exported graph differs from torch by {difference:g}")

@@ -1,6 +1,6 @@
-"""PPO from rsl-rl on a task that speaks numpy."""
+"""PPO from rsl-rl, on the device where the task is."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -8,61 +8,68 @@ from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
+from torch import Tensor
 
-from atlas_learn.walk.network import MarchingNetwork
-from atlas_learn.walk.task import WalkTask
+from atlas_learn.task import Task
+from atlas_learn.team import Team
+from atlas_learn.worlds import side_by_side
 
 HORIZON = 24  # steps of each simulation between updates
-ENTROPY, KL = 0.0015, 0.022  # both are annealed over the second half of a run
+KL = 0.022  # it and the entropy bonus are annealed over the second half of a run
+GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them costs little
 
 
 class Learner:
-    def __init__(self, task: WalkTask) -> None:
-        self._task = task
-        self._observation = self._observe()
-        self._mirrors = {
-            name: (torch.tensor(mirror.source), torch.tensor(mirror.sign, dtype=torch.float32))
-            for name, mirror in task.mirrors().items()
-        }
-        joints, groups = task.contract.driven, {"actor": ["actor"], "critic": ["critic"]}
+    def __init__(self, task: Task, team: Team) -> None:
+        self._task, self._team, self._worlds = task, team, task.plant.worlds
+        self._observation = observation = self._observe()
+        tuning, device = task.tuning, self._worlds.device
+        groups = {"actor": ["actor"], "critic": ["critic"]}
         actor = MLPModel(
-            self._observation,
+            observation,
             groups,
             "actor",
-            len(joints),
-            network_cfg={"class_name": MarchingNetwork, "joints": joints, "hidden": [256, 128]},
+            task.actions,
+            network_cfg={"class_name": task.network},
             distribution_cfg={
                 "class_name": "GaussianDistribution",
-                "init_std": 0.55,
+                "init_std": tuning.exploration,
                 "std_type": "log",
             },
         )
         self.network: torch.nn.Module = actor.mlp
+        self._mirrors = {
+            name: (self._worlds.columns(mirror.source), self._worlds.constant(mirror.sign))
+            for name, mirror in (task.mirrors() or {}).items()
+        }
+        symmetry = {"env": task, "data_augmentation_func": self._with_images}
+        ranks = {"global_rank": team.rank, "world_size": team.size}
         self._ppo = PPO(
             actor,
-            MLPModel(self._observation, groups, "critic", 1, hidden_dims=[192, 96]),
-            RolloutStorage("rl", task.count, HORIZON, self._observation, [len(joints)], "cpu"),
-            num_learning_epochs=2,
-            num_mini_batches=8,
-            gamma=0.985,
+            MLPModel(observation, groups, "critic", 1, hidden_dims=tuning.critic_hidden),
+            RolloutStorage("rl", self._worlds.count, HORIZON, observation, [task.actions], device),
+            num_learning_epochs=GPU_EPOCHS if device.type == "cuda" else tuning.epochs,
+            num_mini_batches=tuning.batches,
+            gamma=tuning.discount,
             use_clipped_value_loss=False,
-            symmetry_cfg={
-                "env": task,
-                "data_augmentation_func": self._with_images,
-                "use_data_augmentation": True,
-            },
+            device=device,
+            symmetry_cfg=symmetry | {"use_data_augmentation": True} if self._mirrors else None,
+            multi_gpu_cfg=ranks if team.size > 1 else None,
         )
-        # Without a mirror loss it is only logged, at the price of a second pass through the actor.
-        self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
+        if self._mirrors:  # without a mirror loss it is only logged, at the price of a second pass
+            self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
+        if team.size > 1:
+            self._ppo.broadcast_parameters()
 
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect one batch and learn from it. `progress` runs from 0 to 1 over a run."""
-        log = self._collect()
+        log = self.collect()
         remaining = min(1.0, 2 * (1 - progress))
-        self._ppo.entropy_coef = ENTROPY * remaining
+        self._ppo.entropy_coef = self._task.tuning.entropy * remaining
         self._ppo.desired_kl = KL * (0.3 + 0.7 * remaining)
         losses, statistics = self._ppo.update()
-        self._task.promote(log)
+        with torch.no_grad():
+            self._task.promote(log, progress)
         return log | {
             "task/level": self._task.level,
             "ppo/value_loss": losses["value"],
@@ -70,42 +77,42 @@ class Learner:
             "ppo/exploration": statistics["Model/mean_policy_std"],
         }
 
-    def state(self) -> dict[str, Any]:
-        return {"ppo": self._ppo.save(), "level": self._task.level}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self._ppo.load(state["ppo"], None, strict=True)
-        self._task.level = state["level"]
-
-    def recent_observations(self) -> torch.Tensor:
-        return torch.as_tensor(self._observation["actor"])
-
     @torch.inference_mode()
-    def _collect(self) -> dict[str, float]:
-        means: dict[str, float] = defaultdict(float)
+    def collect(self) -> dict[str, float]:
+        """Fill the storage afresh. Returns the means of the task's log, over the whole team."""
+        self._ppo.storage.clear()
+        sums = []
         for _ in range(HORIZON):
-            actions = self._ppo.act(self._observation)
-            reward, fell, timed_out, log = self._task.step(actions.numpy())
+            step = self._task.step(self._ppo.act(self._observation))
             self._observation = self._observe()
-            self._ppo.process_env_step(
-                self._observation,
-                torch.from_numpy(reward).float(),
-                torch.from_numpy(fell | timed_out),
-                {"time_outs": torch.from_numpy(timed_out)},
-            )
-            for name, value in log.items():
-                means[name] += float(value) / HORIZON
+            extras = {"time_outs": step.cut_short}
+            self._ppo.process_env_step(self._observation, step.reward, step.ended, extras)
+            sums.append(side_by_side(*step.log.values()).mean(dim=0))
         self._ppo.compute_returns(self._observation)
-        return dict(means)
+        means = self._team.mean(torch.stack(sums).mean(dim=0))
+        return dict(zip(step.log, means.tolist(), strict=True))
+
+    def state(self) -> dict[str, Any]:
+        return {"ppo": self._ppo.save()} | self._task.state()
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._ppo.load(state["ppo"], None, strict=True)
+        self._task.restore(state)
+
+    def borrow(self, state: Mapping[str, Any]) -> None:
+        """Start from the weights of another run's actor, with fresh exploration."""
+        weights = state["ppo"]["actor_state_dict"]
+        self.network.load_state_dict(
+            {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
+        )
 
     def _observe(self) -> TensorDict:
-        groups = {name: torch.from_numpy(rows) for name, rows in self._task.observe().items()}
-        return TensorDict(groups, batch_size=[self._task.count])
+        return TensorDict(self._task.observe(), batch_size=[self._worlds.count])
 
     def _with_images(
-        self, env: WalkTask, obs: TensorDict, actions: torch.Tensor
-    ) -> tuple[TensorDict, torch.Tensor]:
-        def doubled(name: str, rows: torch.Tensor) -> torch.Tensor:
+        self, env: Task, obs: TensorDict, actions: Tensor
+    ) -> tuple[TensorDict, Tensor]:
+        def doubled(name: str, rows: Tensor) -> Tensor:
             source, sign = self._mirrors[name]
             return torch.cat([rows, rows.gather(1, source.expand_as(rows)) * sign])
 

@@ -1,99 +1,157 @@
 """A training run: its folder, checkpoints, progress and the exported policy."""
 
-import pickle
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import replacing
-from atlas_core.robot import Robot
+from atlas_core.errors import AtlasError
+from atlas_learn.checkpoint import FILE_NAME, Checkpoint, locked, read_checkpoint, write_checkpoint
 from atlas_learn.export import export
 from atlas_learn.learner import HORIZON, Learner
-from atlas_learn.walk.task import WalkTask
+from atlas_learn.lessons import Lesson
+from atlas_learn.physics.backend import Backend
+from atlas_learn.team import Team, joined
+from atlas_policy.contract import Contract
 
-TASKS = {"walk": WalkTask}
-CHECKPOINT_VERSION = 1
 CHECKPOINT_EVERY = 20  # iterations
+GPU_SIMULATIONS = 4096
+GPU_STEPS = 3  # times as many as on a CPU, since larger batches give fewer updates
 
 
 @dataclass(frozen=True)
 class Run:
-    task: str
     folder: Path
-    steps: int  # in all, those of earlier attempts included
-    simulations: int
-    threads: int
-    seed: int
+    backend: Backend
+    seed: int = 0
+    simulations: int | None = None  # in each process
+    steps: int | None = None  # in all, those of earlier attempts included
+    minutes: float | None = None  # for this attempt. Without `steps`, they also pace the run
 
 
-def train(run: Run, robot: Robot, report: Callable[[str], None]) -> Path:
-    """Train until `run.steps`, going on from the folder's checkpoint if it has one."""
-    if run.task not in TASKS:
-        raise AtlasError(unknown("task", run.task, TASKS))
-    checkpoint_path, policy_path = run.folder / "checkpoint.pt", run.folder / f"{run.task}.onnx"
-    saved = _read_checkpoint(checkpoint_path) if checkpoint_path.exists() else None
-    steps, seconds = (saved["steps"], saved["seconds"]) if saved else (0, 0.0)
+def train(lesson: Lesson, run: Run, report: Callable[[str], None]) -> Path | None:
+    """Train to the run's end, from its checkpoint if it has one.
 
-    torch.set_num_threads(run.threads)
-    torch.manual_seed(run.seed + steps)
-    task = TASKS[run.task](robot, run.simulations, run.threads, run.seed + steps)
-    learner = Learner(task)
-    if saved:
-        if saved["contract"] != task.contract.model_dump_json():
-            raise AtlasError(f"{checkpoint_path} is of another task or robot; choose a new folder")
-        learner.restore(saved["learner"])
-        report(f"resuming at {steps:,} steps")
+    Returns the file to run, in the process that wrote it.
+    """
+    with joined(run.backend.device) as team, ExitStack() as resources:
+        trainer = Trainer(lesson, run, team, report if team.leads else lambda _: None)
+        if not team.leads:
+            trainer.train(lambda *_: None)
+            return None
+        resources.enter_context(locked(run.folder))
+        trainer.save()  # shows an unwritable folder before any time is spent
+        curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
+        trainer.train(resources.enter_context(curves).add_scalar)
+        difference = trainer.save()
+        report(f"exported {trainer.policy_path}, within {difference:.0e} of torch")
+        return trainer.task.write_record(trainer.policy_path)
 
-    def save() -> float:
-        state = {"steps": steps, "seconds": seconds, "learner": learner.state()}
-        state |= {"version": CHECKPOINT_VERSION, "contract": task.contract.model_dump_json()}
-        with replacing(checkpoint_path) as scratch:
-            torch.save(state, scratch)
-        provenance = {"task": run.task, "robot": robot.file.name, "seed": str(run.seed)}
-        provenance |= {"steps": str(steps), "minutes": f"{seconds / 60:.0f}"}
-        contract = task.contract.model_copy(update={"provenance": provenance})
-        return export(learner.network, contract, learner.recent_observations(), policy_path)
 
-    difference = save()  # shows an unwritable folder before any time is spent
-    batch = HORIZON * run.simulations
-    with SummaryWriter(str(run.folder), purge_step=steps + 1) as curves:
-        while steps < run.steps:
+class Trainer:
+    def __init__(self, lesson: Lesson, run: Run, team: Team, report: Callable[[str], None]) -> None:
+        self._began = time.monotonic()
+        self._lesson, self._run, self._team, self._report = lesson, run, team, report
+        self.policy_path, backend = run.folder / f"{lesson.name}.onnx", run.backend
+        saved = read_checkpoint(run.folder)
+        self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
+        self._total = run.steps or lesson.steps * (GPU_STEPS if backend.on_gpu else 1)
+        count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else lesson.simulations)
+        self._batch = HORIZON * count * team.size
+
+        seed = (run.seed + self.steps) * team.size + team.rank
+        torch.set_num_threads(backend.threads)
+        torch.set_float32_matmul_precision("high" if backend.on_gpu else "highest")
+        torch.manual_seed(seed)
+        report(f"{team.size * count:,} simulations, {backend.name} back end, {backend.device.type}")
+        self.task = lesson.task(count, backend, seed)
+        self._learner = Learner(self.task, team)
+        if saved:
+            self._resume(saved)
+        elif lesson.warm_start:
+            self._borrow(lesson.warm_start)
+
+    def train(self, plot: Callable[[str, float, int], None]) -> None:
+        first, iterations, diverged = min(self.steps / self._total, 1.0), 0, 0.0
+        while self.steps < self._total and (used := self._time_used()) < 1:
+            progress = self.steps / self._total
+            if self._run.steps is None:
+                progress = max(progress, first + (1 - first) * used)
             started = time.monotonic()
-            log = learner.iterate(steps / run.steps)
+            log = self._learner.iterate(progress)
             elapsed = time.monotonic() - started
-            steps, seconds = steps + batch, seconds + elapsed
-            for name, value in (log | {"ppo/steps_per_second": batch / elapsed}).items():
-                curves.add_scalar(name, value, steps)
-            if steps // batch % CHECKPOINT_EVERY == 0 or steps >= run.steps:
-                difference = save()
-                report(_progress(steps, run.steps, batch / elapsed, log))
-    report(f"exported {policy_path}, within {difference:.0e} of torch")
-    return policy_path
+            if not all(map(math.isfinite, log.values())):
+                raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
+            self.steps, self._seconds = self.steps + self._batch, self._seconds + elapsed
+            diverged += log["task/diverged"] * self._batch
+            for name, value in (log | {"ppo/steps_per_second": self._batch / elapsed}).items():
+                plot(name, value, self.steps)
+            if (iterations := iterations + 1) % CHECKPOINT_EVERY == 0 and self._team.leads:
+                self.save()
+                self._report(self._progress(self._batch / elapsed, log, round(diverged)))
 
+    def save(self) -> float:
+        """The export comes first, since it refuses weights that are not finite."""
+        task, run = self.task, self._run
+        provenance = {"task": task.name, "robot": self._lesson.robot.file.name}
+        provenance |= {"seed": str(run.seed), "steps": str(self.steps)}
+        provenance |= {"minutes": f"{self._seconds / 60:.0f}"}
+        contract = task.contract.model_copy(update={"provenance": provenance})
+        graph, samples = task.exportable(self._learner.network)
+        difference = export(graph, contract, samples, self.policy_path, task.metadata())
+        task.write_record(self.policy_path)
+        checkpoint = Checkpoint(
+            version=1,
+            contract=task.contract.model_dump_json(),
+            steps=self.steps,
+            seconds=self._seconds,
+            learner=self._learner.state(),
+        )
+        write_checkpoint(run.folder, checkpoint)
+        return difference
 
-def _progress(steps: int, total: int, rate: float, log: dict[str, float]) -> str:
-    reward = sum(value for name, value in log.items() if name.startswith("reward/"))
-    return (
-        f"{steps / 1e6:5.1f} of {total / 1e6:g} M steps  {rate:5.0f}/s  "
-        f"{max(total - steps, 0) / rate / 60:3.0f} min left  reward {reward:.2f}  "
-        f"level {log['task/level']:.2f}  falls {log['task/falls_per_minute']:.1f}/min  "
-        f"velocity error {log['task/velocity_error']:.2f} m/s"
-    )
+    def _resume(self, saved: Checkpoint) -> None:
+        """Ranges may be widened between attempts; what the policy senses and drives may not."""
+        path, ours = self._run.folder / FILE_NAME, self.task.contract
+        try:
+            theirs = Contract.model_validate_json(saved.contract)
+            if theirs.model_copy(update={"plant": ours.plant}) != ours:
+                raise ValueError
+            self._learner.restore(saved.learner)
+        except (ValueError, KeyError, RuntimeError):
+            raise AtlasError(
+                f"{path} is of another task, robot or reference; choose a new folder"
+            ) from None
+        self._report(f"resuming at {self.steps:,} steps")
 
+    def _borrow(self, folder: Path) -> None:
+        if (saved := read_checkpoint(folder)) is None:
+            raise AtlasError(f"warm_start: {folder} has no {FILE_NAME}")
+        try:
+            self._learner.borrow(saved.learner)
+        except (KeyError, RuntimeError):
+            raise AtlasError(
+                f"warm_start: {folder} is not of a tracking run that learned the same joints"
+            ) from None
+        self._report(f"starting from the weights in {folder}")
 
-def _read_checkpoint(path: Path) -> dict[str, Any]:
-    try:
-        saved = torch.load(path, weights_only=True)
-    except (RuntimeError, OSError, EOFError, KeyError, pickle.UnpicklingError):
-        raise AtlasError(
-            f"{path}: not a readable checkpoint; move it away to start afresh"
-        ) from None
-    if not isinstance(saved, dict) or saved.get("version") != CHECKPOINT_VERSION:
-        raise AtlasError(f"{path}: not a checkpoint of version {CHECKPOINT_VERSION}")
-    return saved
+    def _time_used(self) -> float:
+        """As a share of the limit, and the same in every process, so that they stop together."""
+        used = (time.monotonic() - self._began) / (60 * (self._run.minutes or math.inf))
+        return float(self._team.mean(torch.tensor(used, device=self._run.backend.device)))
+
+    def _progress(self, rate: float, log: Mapping[str, float], diverged: int) -> str:
+        reward = sum(value for name, value in log.items() if name.startswith("reward/"))
+        allowed = (self._run.minutes or math.inf) - (time.monotonic() - self._began) / 60
+        left = max(min((self._total - self.steps) / rate / 60, allowed), 0)
+        return (
+            f"{self.steps / 1e6:5.1f} of {self._total / 1e6:g} M steps  {rate:5.0f}/s  "
+            f"{left:3.0f} min left  reward {reward:.2f}  {self.task.headline(log)}"
+            + f"  {diverged} diverged"
+            * bool(diverged)
+        )

@@ -1,30 +1,54 @@
-"""The plant, cut down for speed: some joints locked, and only the contacts that walking has."""
+"""The plant, cut down for speed: some joints locked, and only the contacts that a task has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
+from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_sim.model import robot_spec
+from atlas_sim.props import Box, add_box
 from atlas_sim.scenes import FLOOR
 
 TIMESTEP = 0.005  # s
+FLOOR_BIT, LEG_BIT = 1, 2
 
 
-def training_model(robot: Robot, moving: Collection[str]) -> mujoco.MjModel:
-    """Joints that are not `moving` are locked at home. Heat and dry friction are left out.
+@dataclass(frozen=True)
+class Cut:
+    """What a task keeps of the plant. Heat and dry friction are always left out."""
 
-    Its sensors are the centre of mass, and then for each foot: contact, position and z axis.
+    moving: Collection[str]  # joints
+    pose: Floats  # at which the other joints are locked
+    touching: Sequence[str]  # links whose contact with the floor is sensed
+    all_contacts: bool = False  # else the feet meet the floor, and each leg the other
+    box: Box | None = None
+
+
+def training_model(robot: Robot, cut: Cut) -> mujoco.MjModel:
+    """Its sensors, in order: the centre of mass; the positions of base, feet and hands; the feet's
+    z axes; and the contacts of `cut.touching`. A box's joint comes after the robot's.
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
-    for name, angle in zip(robot.joints, robot.home, strict=True):
+    for name, angle in zip(robot.joints, cut.pose, strict=True):
         spec.joint(name).frictionloss = 0
-        if name not in moving:
+        if name not in cut.moving:
             _lock(spec, name, angle)
-    _keep_leg_contacts(spec, robot)
-    _add_sensors(spec, robot)
+    for element in [*spec.cameras, *spec.lights, *spec.pairs]:
+        spec.delete(element)
+    for geom in list(spec.geoms):
+        if not (geom.contype or geom.conaffinity) or geom.parent.name == "world":
+            spec.delete(geom)
+    if not cut.all_contacts:
+        _keep_leg_contacts(spec, robot)
+    floor = spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    floor.contype, floor.conaffinity, floor.priority = 0, FLOOR_BIT, 1
+    if cut.box:
+        add_box(spec, cut.box, cut.box.mass[1], 1.0, np.array([1.0, 0, 1, 1, 0, 0, 0]))
+    _add_sensors(spec, robot, cut.touching)
     spec.compiler.fusestatic = True
     return spec.compile()
 
@@ -38,43 +62,36 @@ def _lock(spec: mujoco.MjSpec, name: str, angle: float) -> None:
 
 
 def _keep_leg_contacts(spec: mujoco.MjSpec, robot: Robot) -> None:
-    """Feet meet the floor, and each leg meets the other."""
-    floor_bit, leg_bit = 1, 2
     legs: dict[str, int] = {}
     for side, foot in enumerate(robot.file.feet):
         body = spec.body(foot)
         while body.parent.name != robot.urdf.base:
             legs[body.name] = side
             body = body.parent
-    for element in [*spec.excludes, *spec.cameras]:
-        spec.delete(element)
+    for exclude in list(spec.excludes):
+        spec.delete(exclude)
     for geom in list(spec.geoms):
-        side_of_geom = legs.get(geom.parent.name)
-        if side_of_geom is None or not geom.contype:
+        if (side_of_geom := legs.get(geom.parent.name)) is None:
             spec.delete(geom)
             continue
-        geom.contype = floor_bit * (geom.parent.name in robot.file.feet) | leg_bit * side_of_geom
-        geom.conaffinity = leg_bit * (1 - side_of_geom)
-    plane = mujoco.mjtGeom.mjGEOM_PLANE
-    spec.worldbody.add_geom(
-        name=FLOOR, type=plane, size=[0, 0, 1], contype=0, conaffinity=floor_bit, priority=1
-    )
+        geom.contype = FLOOR_BIT * (geom.parent.name in robot.file.feet) | LEG_BIT * side_of_geom
+        geom.conaffinity = LEG_BIT * (1 - side_of_geom)
 
 
-def _add_sensors(spec: mujoco.MjSpec, robot: Robot) -> None:
-    sensor, obj = mujoco.mjtSensor, mujoco.mjtObj
+def _add_sensors(spec: mujoco.MjSpec, robot: Robot, touching: Sequence[str]) -> None:
+    """A body that a sensor names is not fused into its parent, so a hand can take a load."""
+    sensor, obj, feet = mujoco.mjtSensor, mujoco.mjtObj, robot.file.feet
     spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname=robot.urdf.base)
-    for foot in robot.file.feet:
-        found = 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND)
+    for link in [robot.urdf.base, *feet, *robot.file.hands]:
+        spec.add_sensor(type=sensor.mjSENS_FRAMEPOS, objtype=obj.mjOBJ_XBODY, objname=link)
+    for foot in feet:
+        spec.add_sensor(type=sensor.mjSENS_FRAMEZAXIS, objtype=obj.mjOBJ_XBODY, objname=foot)
+    for link in touching:
         spec.add_sensor(
             type=sensor.mjSENS_CONTACT,
             objtype=obj.mjOBJ_BODY,
-            objname=foot,
+            objname=link,
             reftype=obj.mjOBJ_GEOM,
             refname=FLOOR,
-            intprm=[found, 0, 1],
+            intprm=[1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1],
         )
-        for kind in (sensor.mjSENS_FRAMEPOS, sensor.mjSENS_FRAMEZAXIS):
-            spec.add_sensor(type=kind, objtype=obj.mjOBJ_XBODY, objname=foot)
-    for hand in robot.file.hands:  # a body that a sensor names is not fused, so it can take a load
-        spec.add_sensor(type=sensor.mjSENS_FRAMEPOS, objtype=obj.mjOBJ_XBODY, objname=hand)

@@ -9,15 +9,25 @@ from atlas_policy.contract import Contract
 
 
 class Actions:
-    def __init__(self, contract: Contract, xp: Any = array_api_compat.numpy) -> None:
-        self._xp = xp
-        self._limit = xp.asarray(contract.action_clip, dtype=xp.float32)
-        self.defaults = xp.asarray([joint.default for joint in contract.joints])
-        self._scales = xp.asarray([joint.scale for joint in contract.joints])
+    def __init__(
+        self, contract: Contract, xp: Any = array_api_compat.numpy, device: Any = None
+    ) -> None:
+        def column(values: list[float]) -> Array:
+            return xp.asarray(values, device=device)
+
+        joints = contract.joints
+        self._xp, self._limit = (
+            xp,
+            xp.asarray(contract.action_clip, dtype=xp.float32, device=device),
+        )
+        self.defaults = column([joint.default for joint in joints])
+        self._offsets = column([joint.default * (joint.target == "position") for joint in joints])
+        self._scales = column([joint.scale for joint in joints])
 
     def clipped(self, output: Array) -> Array:
         """The action, which is also what the term `last_action` sees next."""
         return self._xp.minimum(self._xp.maximum(output, -self._limit), self._limit)
 
     def targets(self, action: Array) -> Array:
-        return self.defaults + self._scales * action
+        """A position, or a velocity, for each joint."""
+        return self._offsets + self._scales * action

@@ -10,7 +10,6 @@ from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
 from atlas_policy.contract import Commands
 
-VELOCITY_TIMEOUT = 0.5  # s of silence after which the robot stands
 HEIGHT_SPEED = 0.4  # m/s at which a new height is approached
 
 logger = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ class CommandInput:
         self._height_goal = -math.inf
 
     def velocity(self, time: float, ranges: Commands) -> Floats:
-        if not 0 <= time - self._heard < VELOCITY_TIMEOUT:
+        if not 0 <= time - self._heard < topics.VELOCITY_TIMEOUT:
             return np.zeros(3)
         lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
         return np.minimum(np.maximum(self._velocity, lowest), highest)

@@ -1,32 +1,35 @@
 """What a policy expects and what its output means. It travels in the ONNX file's metadata."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from atlas_core.errors import unknown
-from atlas_core.files import Record
+from atlas_core.files import Range, Record
 
 METADATA_KEY = "atlas_contract"
 
 
-def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError("a range is [lowest, highest]")
-    return bounds
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
-
-
 class DrivenJoint(Record):
-    """One output of the policy: target = default + scale * action."""
+    """One output of the policy: target = default + scale * action.
+
+    For a wheel, the target is the velocity scale * action, and only kd acts.
+    """
 
     name: str
     default: float  # rad
     scale: float  # rad for an action of 1
-    kp: PositiveFloat  # N·m/rad
+    kp: NonNegativeFloat  # N·m/rad
     kd: NonNegativeFloat  # N·m·s/rad
+    target: Literal["position", "velocity"] = "position"
+
+    @model_validator(mode="after")
+    def _has_the_gain_for_its_target(self) -> Self:
+        if self.target == "position" and self.kp == 0:
+            raise ValueError("kp must be greater than 0 for a position target")
+        if self.target == "velocity" and (self.kp > 0 or self.kd == 0):
+            raise ValueError("a velocity target needs a kp of 0, and a kd greater than 0")
+        return self
 
 
 class Observation(Record):
@@ -63,6 +66,7 @@ class Contract(Record):
     observations: list[Observation] = Field(min_length=1)  # in the order of the input
     action_clip: PositiveFloat = 100.0
     commands: Commands = Commands()
+    duration: PositiveFloat | None = None  # s, if it plays one motion from home and then is done
     plant: dict[str, Range] = {}  # ranges of the physical parameters in training
     provenance: dict[str, str] = {}
 

@@ -11,6 +11,7 @@ from atlas_core.robot import Robot
 from atlas_policy.policy import YAML_SUFFIXES, Policy
 
 SHIPPED = Path(__file__).parent / "behaviors"
+AT_REST = {"from_home": True, "max_speed": 0.3, "max_tilt": 0.2}  # the entry of a played motion
 
 
 @dataclass(frozen=True)
@@ -61,21 +62,29 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
             raise AtlasError(f"{path}: sources: its policy drives no joint of '{group}'")
     if not behavior.policy_groups:
         behavior = behavior.model_copy(update={"sources": driven | behavior.sources})
+    if (duration := policy.contract.duration) and behavior.balances:
+        raise AtlasError(f"{path}: balances: it cannot, since its policy plays one motion")
+    if duration and behavior.successor == behavior.name:
+        raise AtlasError(f"{path}: successor: a motion cannot follow itself")
+    if duration and behavior.duration is None:
+        behavior = behavior.model_copy(update={"duration": duration})
     if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
         raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
     return Skill(behavior, policy)
 
 
 def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
-    """A bare policy runs until it is stopped, and if it has the legs, is taken to balance."""
+    """Unless it plays one motion, it runs until stopped, and with the legs is taken to balance."""
     name = "_".join(re.findall("[a-z0-9]+", path.stem.lower()[:50]))
-    groups = robot.groups_of(policy.joints)
+    groups, duration = robot.groups_of(policy.joints), policy.contract.duration
     record = {
         "version": 1,
         "name": name if name[:1].isalpha() else f"policy_{name}".rstrip("_"),
         "description": f"The policy in {path.name}",
         "policy": path,
         "sources": dict.fromkeys(groups, "policy"),
-        "balances": robot.is_carried_by(groups),
+        "balances": robot.is_carried_by(groups) and duration is None,
+        "duration": duration,
+        "entry": AT_REST if duration else {},
     }
     return parse(Behavior, record, path)

@@ -65,7 +65,8 @@ class PolicyNode:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
-            afresh = self._running is not before or self._source not in self._in_control.split()
+            carries_on = before is not None and before.policy is self._running.policy
+            afresh = not carries_on or self._source not in self._in_control.split()
             offer = self._infer(self._running, state, self._imu, afresh)
         self._send(offer)
         return True

@@ -20,9 +20,10 @@ class Observer:
         robot: Robot,
         sensed_joints: Sequence[str],
         xp: Any = array_api_compat.numpy,
+        device: Any = None,
     ) -> None:
         """`sensed_joints` names the columns of `Senses`, whose arrays belong to `xp`."""
-        self._xp = xp
+        self._xp, self._device = xp, device
         self._terms = []
         for observation in contract.observations:
             if observation.term not in TERMS:
@@ -31,14 +32,14 @@ class Observer:
             continuous = robot.continuous[robot.indices(joints)]
             binding = Binding(
                 xp=xp,
-                columns=xp.asarray([sensed_joints.index(name) for name in joints]),
+                columns=xp.asarray([sensed_joints.index(name) for name in joints], device=device),
                 defaults=self._floats([contract.defaults[name] for name in joints]),
                 continuous=self._floats(continuous),
                 period=observation.period,
             )
             self._terms.append((TERMS[observation.term], binding))
 
-        sizes = [len(sensed_joints)] * 2 + [3, 3, 3, 3, 1, len(contract.joints), 1]
+        sizes = [len(sensed_joints)] * 2 + [3, 3, 3, 3, 1, len(contract.joints), 1, 3]
         blank = Senses(*(self._floats(np.zeros((1, size))) for size in sizes))
         self.term_widths = [term(blank, binding).shape[1] for term, binding in self._terms]
         sized = list(zip(contract.observations, self.term_widths, strict=True))
@@ -55,7 +56,7 @@ class Observer:
             for column in range(width)
         ]
         self.width = len(order)
-        self._order = xp.asarray(order)
+        self._order = xp.asarray(order, device=device)
         self._depth = max(observation.history for observation in contract.observations)
         self._past: Array = None
 
@@ -67,15 +68,15 @@ class Observer:
     def observe(self, senses: Senses, fresh: Array) -> Array:
         """The next input. In rows where `fresh` is true, history is filled with this sample."""
         xp, frame = self._xp, self.frame(senses)
+        filled = xp.concat([frame] * self._depth, axis=1)
         if self._past is None:
-            self._past = xp.tile(frame, (1, self._depth))
-        self._past = xp.concat([frame, self._past[:, : -frame.shape[1]]], axis=1)
-        if fresh.any():
-            self._past[fresh] = xp.tile(frame[fresh], (1, self._depth))
+            self._past = filled
+        shifted = xp.concat([frame, self._past[:, : -frame.shape[1]]], axis=1)
+        self._past = xp.where(fresh[:, None], filled, shifted)
         return self._past[:, self._order]
 
     def _floats(self, values: Any) -> Array:
-        return self._xp.asarray(np.asarray(values, dtype=np.float32))
+        return self._xp.asarray(np.asarray(values, dtype=np.float32), device=self._device)
 
 
 def _spread(observation: Observation, field: str, width: int) -> list[float]:

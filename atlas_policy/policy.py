@@ -2,16 +2,18 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 
 import numpy as np
+from transforms3d.quaternions import mat2quat, qmult, quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import locate, parse, read_yaml
-from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, ImuSample, JointState
+from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
-from atlas_core.rotations import gravity_in_body, wrap_where
+from atlas_core.rotations import gravity_in_body, twist, wrap_where
 from atlas_policy.actions import Actions
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.graph import Graph
@@ -28,6 +30,7 @@ class Policy:
         """`path` is an ONNX file with a contract inside, or a contract that names its `graph`."""
         self.path = path
         self.contract, self._graph = _read(path, provider)
+        self.metadata = self._graph.metadata
         self.joints = tuple(self.contract.driven)
         self.period = 1 / self.contract.rate
         try:
@@ -45,6 +48,12 @@ class Policy:
         self._action: Floats = np.zeros((1, len(self.joints)))
         self._turns: Floats = np.zeros(len(self.joints))
         self._started = 0.0
+        self._wheels = np.flatnonzero(
+            [joint.target == "velocity" for joint in self.contract.joints]
+        )
+        self._base_in_imu = mat2quat(robot.imu_rotation.T)
+        self._start_direction_world: Floats = np.zeros(3)
+        self._is_oriented = any(o.term == "start_direction" for o in self.contract.observations)
         self._rehearse(robot)
 
     def step(
@@ -71,13 +80,24 @@ class Policy:
             height_command=np.array([[command[1]]]),
             last_action=self._action,
             time=np.array([[state.stamp - self._started]]),
+            start_direction=self._start_direction(imu, afresh) if self._is_oriented else None,
         )
         output = self._graph(self._observer.observe(senses, np.array([afresh])))
         self._action = self._actions.clipped(output)
         setpoint = self._setpoint.copy()
-        setpoint[POSITION] = self._actions.targets(self._action[0]) + self._turns
+        targets = self._actions.targets(self._action[0])
+        setpoint[POSITION] = targets + self._turns
+        if (wheels := self._wheels).size:
+            setpoint[VELOCITY, wheels] = targets[wheels]
+            setpoint[POSITION, wheels] = state.position[self._columns[wheels]]
         setpoint[POSITION, np.isinf(output[0])] = np.nan  # clipping must not hide a broken graph
         return setpoint
+
+    def _start_direction(self, imu: ImuSample, afresh: bool) -> Floats:
+        if afresh:
+            yaw = twist(qmult(imu.orientation, self._base_in_imu))
+            self._start_direction_world = np.array([[math.cos(yaw), math.sin(yaw), 0.0]])
+        return self._start_direction_world @ quat2mat(imu.orientation)
 
     def _rehearse(self, robot: Robot) -> None:
         """A first step loads code and allocates, which must not happen while the robot moves."""

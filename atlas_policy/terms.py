@@ -27,6 +27,7 @@ class Senses:
     height_command: Array  # m, one column
     last_action: Array
     time: Array  # s since the policy took over, one column
+    start_direction: Array = None  # level unit vector, where the base faced as the policy took over
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ def _cos_sin(angles: Array, term: Binding) -> Array:
 TERMS: dict[str, Callable[[Senses, Binding], Array]] = {
     "angular_velocity": lambda senses, _: senses.angular_velocity,
     "gravity": lambda senses, _: senses.gravity,
+    "start_direction": lambda senses, _: senses.start_direction,
     "linear_velocity": lambda senses, _: senses.linear_velocity,
     "joint_position": joint_position,
     "joint_direction": joint_direction,
@@ -73,4 +75,5 @@ TERMS: dict[str, Callable[[Senses, Binding], Array]] = {
     "height_command": lambda senses, _: senses.height_command,
     "last_action": lambda senses, _: senses.last_action,
     "gait_clock": gait_clock,
+    "time": lambda senses, _: senses.time,
 }

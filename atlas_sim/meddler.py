@@ -2,6 +2,8 @@
 
 import copy
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import mujoco
 import numpy as np
@@ -11,7 +13,22 @@ from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
-from atlas_sim.walk_trial import Truth
+from atlas_sim.walk_trial import SHOVE_TIME, Truth
+
+
+@dataclass(frozen=True)
+class Shove:
+    start: float  # s
+    impulse_world: Floats  # N·s
+
+    @classmethod
+    def drawn(cls, rng: np.random.Generator, impulse: float, duration: float) -> Self:
+        """Level, from any side, at some time in a trial of this length."""
+        start, angle = rng.uniform(0.1, 0.85) * duration, rng.uniform(0, math.tau)
+        return cls(start, impulse * np.array([math.cos(angle), math.sin(angle), 0]))
+
+    def force(self, time: float) -> Floats:
+        return self.impulse_world / SHOVE_TIME * (0 <= time - self.start < SHOVE_TIME)
 
 
 class Meddler:
@@ -31,6 +48,17 @@ class Meddler:
         carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
         model.body_mass[carriers] += kilograms / len(carriers)
         mujoco.mj_setConst(model, self._scratch)
+
+    def vary(self, rng: np.random.Generator, mass_error: float) -> None:
+        """Make each link heavier or lighter than the robot file says, by at most this share."""
+        model = self._plant.model
+        scale = 1 + self._ours * rng.uniform(-mass_error, mass_error, model.nbody)
+        model.body_mass *= scale
+        model.body_inertia *= scale[:, None]
+        mujoco.mj_setConst(model, self._scratch)
+
+    def pave(self, friction: float) -> None:
+        self._plant.model.geom_friction[self._floor, 0] = friction
 
     def push(self, force_world: Floats) -> None:
         """The force stays until it is replaced."""

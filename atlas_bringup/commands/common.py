@@ -61,6 +61,12 @@ def finite(text: str) -> float:
     return value
 
 
+def positive(text: str) -> float:
+    if not (value := finite(text)) > 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not above 0")
+    return value
+
+
 def report(arguments: argparse.Namespace, data: object, text: str) -> None:
     print(json.dumps(data, indent=2) if arguments.json else text)
 

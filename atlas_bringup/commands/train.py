@@ -9,52 +9,88 @@ from atlas_bringup.commands.common import (
     add_command,
     add_options,
     at_least,
+    positive,
     progress,
     report,
 )
+from atlas_bringup.commands.evaluate import judged
 from atlas_bringup.options import Options
-from atlas_core.errors import missing_extra
+from atlas_core.errors import AtlasError, missing_extra
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "train", train, reports=True)
-    parser.add_argument("task", metavar="TASK", help="walk")
-    add_options(parser, "robot")
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/TASK")
+    parser.add_argument("task", metavar="TASK|FILE", help="walk, or a new behavior's recipe")
+    add_options(parser, "robot", "standby")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
+    parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")
     parser.add_argument(
-        "--steps", type=at_least(1), default=42_000_000, help="in all; default: 42e6"
+        "--minutes",
+        type=positive,
+        metavar="M",
+        help="stop after this long; without --steps, pace the run to be finished by then",
     )
     parser.add_argument(
-        "--simulations", type=at_least(2), default=512, metavar="N", help="default: 512"
+        "--backend", default="auto", metavar="NAME", help="cpu or warp; default: warp with a GPU"
     )
-    parser.add_argument(
-        "--threads", type=at_least(1), default=len(os.sched_getaffinity(0)), metavar="N"
-    )
+    parser.add_argument("--simulations", type=at_least(2), metavar="N", help="in each process")
+    parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
+    parser.add_argument(
+        "--trials",
+        type=at_least(0),
+        metavar="N",
+        help="to judge it by at the end, the first one filmed; default: 20 for a recipe, else 0",
+    )
 
 
 def train(arguments: argparse.Namespace) -> None:
-    """Train a policy and export it. Run it again to resume."""
-    os.environ.setdefault(
-        "OMP_WAIT_POLICY", "PASSIVE"
-    )  # torch's threads would spin on MuJoCo's cores
-    from atlas_core.robot import Robot
-
+    """Train a policy, export it and judge it. Run it again to resume."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin on MuJoCo's cores
+    cannot_film = None if arguments.trials == 0 else _cannot_film()
     try:
+        from atlas_learn import lessons, team
         from atlas_learn import train as trainer
+        from atlas_learn.physics.backend import Backend
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
 
     options = Options.from_values(vars(arguments))
-    folder = arguments.output or Path("runs") / arguments.task
-    run = trainer.Run(
-        arguments.task,
-        folder,
-        arguments.steps,
-        arguments.simulations,
-        arguments.threads,
-        options.seed,
+    lesson = lessons.find_lesson(arguments.task, options.robot)
+    folder = arguments.output or Path("runs") / lesson.name
+    if (folder / f"{lesson.name}.yaml").resolve() == Path(arguments.task).resolve():
+        raise AtlasError(f"the behavior's record would overwrite {arguments.task}; change -o")
+    backend = Backend.choose(
+        arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
     )
-    policy = trainer.train(run, Robot(options.robot or options.configuration), progress)
-    hints = f"Judge it: atlas eval {policy}\nCurves:   tensorboard --logdir {folder}"
-    report(arguments, {"policy": str(policy)}, hints)
+    run = trainer.Run(
+        folder, backend, options.seed, arguments.simulations, arguments.steps, arguments.minutes
+    )
+    if (behavior := trainer.train(lesson, run, progress)) is None:
+        return
+    result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
+    result["behavior"], lines = str(behavior), []
+    if trials := lesson.trials if arguments.trials is None else arguments.trials:
+        from atlas_bringup.trials.trial import Request
+
+        if cannot_film:
+            progress(f"no video: {cannot_film}")
+        video = None if cannot_film else behavior.with_suffix(".mp4")
+        setting = Options(robot=str(lesson.robot.path), standby=options.standby)
+        result["evaluation"], text = judged(Request(str(behavior), setting), trials, 0, video)
+        result["video"] = video and str(video)
+        lines += [text, *[f"Video:    {video}"] * bool(video)]
+    lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]
+    report(arguments, result, "\n".join([*lines, f"Curves:   tensorboard --logdir {folder}"]))
+
+
+def _cannot_film() -> AtlasError | None:
+    """Asked first: MuJoCo chooses its renderer as it is imported."""
+    try:
+        from atlas_sim.gl import choose_backend
+
+        choose_backend()
+        import atlas_sim.video  # noqa: F401
+    except AtlasError as error:
+        return error
+    return None

@@ -1,6 +1,5 @@
 """Judged trials of a walking behavior, through the whole stack in lockstep."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +17,7 @@ from atlas_core.files import parse
 from atlas_core.messages import JointValues
 from atlas_core.timing import Every
 from atlas_sim import walk_trial
-from atlas_sim.meddler import Meddler
+from atlas_sim.meddler import Meddler, Shove
 from atlas_sim.walk_trial import WalkJudge, WalkSettings
 
 POSE_ATTEMPTS = 30
@@ -46,11 +45,7 @@ class WalkTrial:
         run = Lockstep(self.stack, seed=int(rng.integers(2**31)))
         meddler = Meddler(run.plant)
         meddler.load(rng.uniform(0, settings.payload))
-        shove_at = rng.uniform(0.1, 0.85) * settings.duration
-        angle = rng.uniform(0, math.tau)
-        shove = (
-            settings.shove / walk_trial.SHOVE_TIME * np.array([math.cos(angle), math.sin(angle), 0])
-        )
+        shove = Shove.drawn(rng, settings.shove, settings.duration)
         tallest = max(
             s.policy.contract.commands.height[1] for s in self.stack.skills[topics.POLICY]
         )
@@ -75,7 +70,7 @@ class WalkTrial:
                 pose = self._next_pose(pose, meddler, rng)
                 send_targets(JointValues(0.0, robot.joints, pose))
             send_velocity(velocity)
-            meddler.push(shove * (0 <= time - shove_at < walk_trial.SHOVE_TIME))
+            meddler.push(shove.force(time))
             run.run(TRIAL_PERIOD)
             judge.watch(time, meddler.truth())
             watch(run.plant)

@@ -1,12 +1,10 @@
 """What the walking policy senses and drives, and the gait that it starts from."""
 
-from dataclasses import asdict
-
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import Randomisation
+from atlas_learn.batch_plant import RATE
+from atlas_learn.randomisation import Randomisation
 from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
 
-RATE = 50.0  # Hz
 GAIT_PERIOD = 0.72  # s for a step with each leg
 ACTION_SCALE = 0.25  # rad
 HEIGHT_SCALE = 4.0  # of the observed height command, 1/m
@@ -72,5 +70,5 @@ def walk_contract(robot: Robot, standing_height: float, ranges: Randomisation) -
             turn=(-1.2, 1.2),
             height=(standing_height - MAX_CROUCH, standing_height),
         ),
-        plant=asdict(ranges),
+        plant=dict(ranges),
     )

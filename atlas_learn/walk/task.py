@@ -1,26 +1,34 @@
 """The walking task: episodes, disturbances, observations and the curriculum."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
 
-import numpy as np
+import array_api_compat.torch as xp
+import torch
+from torch import Tensor
 
-from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
-from atlas_learn.batch_plant import BatchPlant, Randomisation
+from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn.physics.backend import Backend
+from atlas_learn.randomisation import Randomisation
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror, joint_mirror, observation_mirror
+from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
+from atlas_learn.training_model import Cut
 from atlas_learn.walk import rewards
 from atlas_learn.walk.demands import Demands
-from atlas_learn.walk.interface import GAIT_PERIOD, LIFT_THRESHOLD, RATE, UPPER_BODY, walk_contract
+from atlas_learn.walk.interface import GAIT_PERIOD, LIFT_THRESHOLD, UPPER_BODY, walk_contract
+from atlas_learn.walk.network import MarchingNetwork
+from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
 from atlas_sim.model import robot_spec, standing_height
 
+RANGES = Randomisation(payload=(0.0, 11.0))
 EPISODE_STEPS = 1000
-PUSH_TIME, PUSH_SPEED = 4.0, 0.85  # s on average between pushes, and m/s at most
+PUSH_TIME, PUSH_SPEED, PUSH_SPIN = 4.0, 0.85, 0.3  # s on average between them; m/s, rad/s at most
 TAKEOVER_TIME, TAKEOVER_STEPS = 10.0, 4  # s on average between them, and steps blind at most
 SMOOTHING = 0.07  # a step, of the velocity that is judged against the command
 PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
@@ -28,40 +36,51 @@ REWARD_SCALE = 0.04
 FALL_PENALTY = 6.0  # on top of the rewards that a fall forgoes, which come to about 15
 
 
-class WalkTask:
-    def __init__(self, robot: Robot, count: int, threads: int, seed: int) -> None:
+class WalkTask(Task):
+    name, tuning = "walk", Tuning()
+
+    def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
         if robot.file.configuration != "biped" or "legs" not in robot.groups:
             raise AtlasError(f"{robot.path}: 'walk' needs a biped with a joint group named 'legs'")
-        self.count, self.level = count, 0.2
-        self._rng, ranges = np.random.default_rng(seed), Randomisation()
-        self._height = round(standing_height(robot_spec(robot).compile(), robot, robot.home), 3)
-        self.contract = walk_contract(robot, self._height, ranges)
+        height = round(standing_height(robot_spec(robot).compile(), robot, robot.home), 3)
+        self.contract, self.level = walk_contract(robot, height, RANGES), 0.2
         legs = self.contract.driven
-        moving = [*legs, *robot.matching(UPPER_BODY)]
-        self.plant = plant = BatchPlant(robot, moving, ranges, count, 1 / RATE, threads, self._rng)
-        self.demands = Demands(robot, self.contract.commands, count, self._rng)
-        self._observer = Observer(self.contract, robot, plant.joints)
-        self._actions = Actions(self.contract)
+        cut = Cut([*legs, *robot.matching(UPPER_BODY)], robot.home, robot.file.feet)
+        self.plant = plant = BatchPlant(robot, cut, RANGES, count, backend, seed)
+        self._worlds = worlds = plant.worlds
+        self.actions = len(legs)
+        self.demands = Demands(robot, self.contract.commands, worlds)
+        self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
+        self._actions = Actions(self.contract, xp, worlds.device)
 
-        self._legs = np.array([plant.joints.index(name) for name in legs])
-        self._upper = np.array([plant.joints.index(name) for name in self.demands.upper_joints])
-        self._hips = [i for i, name in enumerate(legs) if name.endswith(("hip_roll", "hip_yaw"))]
+        ours = [*legs, *self.demands.upper_joints]
+        self._legs = worlds.columns([plant.joints.index(name) for name in legs])
+        self._to_plant = worlds.columns([ours.index(name) for name in plant.joints])
+        hips = [i for i, name in enumerate(legs) if name.endswith(("hip_roll", "hip_yaw"))]
+        self._hips = worlds.columns(hips)
         self._lower_stop, self._upper_stop, self._continuous_torque = (
-            figures[robot.indices(legs)]
+            worlds.constant(figures[robot.indices(legs)])
             for figures in (robot.lower, robot.upper, robot.continuous_torque)
         )
         self._ankle_height = -robot.urdf.contact_spheres(robot.file.feet[0])[:, 2].min()
+        self._upright = worlds.constant([0, 0, height + 0.008, 1, 0, 0, 0]).expand(count, -1)
+        self._phases, self._margin = worlds.constant([0, 0.5]), worlds.constant([0.10, 0.02])
 
-        self._targets = np.zeros((count, len(plant.joints)))
-        self._recent_actions = np.zeros((3, count, len(legs)))  # newest first
-        self._steps, self._blind_steps = np.zeros(count, int), np.zeros(count, int)
-        self._clock, self._unsettled_for = np.zeros(count), np.zeros(count)
-        self._fresh = np.ones(count, bool)
-        self._smooth_velocity, self._tilt_bias = np.zeros((count, 3)), np.zeros((count, 3))
-        self._feet_before, self._centre_before = np.zeros((count, 2, 3)), np.zeros((count, 3))
-        self._reset(np.arange(count))
-        self._steps[:] = self._rng.integers(EPISODE_STEPS, size=count)  # so they end apart
-        self._stride = self._measure()
+        self._leg_targets = worlds.zeros(len(legs))
+        self._recent_actions = worlds.zeros(3, len(legs))  # newest first
+        self._blind_steps, self._steps = worlds.whole(0, 0), worlds.whole(0, 0)
+        self._clock, self._unsettled_for = worlds.zeros(), worlds.zeros()
+        self._fresh = self._starting = worlds.every()
+        self._smooth_velocity, self._points_before = worlds.zeros(3), worlds.zeros(3, 3)
+        self._truth = torch.zeros_like(self._privileged(self._measure()))
+        self._renew(worlds.every())
+        self._steps = worlds.whole(0, EPISODE_STEPS - 1)  # so that they end apart
+
+    def network(self, inputs: int, outputs: int) -> torch.nn.Module:
+        return MarchingNetwork(inputs, outputs, self.contract.driven, list(self.tuning.hidden))
+
+    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
+        return network, self._observation
 
     def mirrors(self) -> dict[str, Mirror]:
         model, contract, swap = self.plant.model, self.contract, Mirror.swapping
@@ -76,158 +95,148 @@ class WalkTask:
             "action": joint_mirror(model, contract.driven),
         }
 
-    def observe(self) -> dict[str, Floats]:
-        """Call once a step. The actor gets noisy senses; the critic gets the truth."""
-        plant, s = self.plant, self._stride
+    def observe(self) -> dict[str, Tensor]:
+        plant = self.plant
         senses = Senses(
             joint_position=plant.position,
             joint_velocity=plant.velocity,
-            angular_velocity=plant.base_spin,
-            gravity=gravity_in_body(plant.base_orientation),
+            angular_velocity=plant.in_imu_frame(plant.base_spin),
+            gravity=plant.in_imu_frame(gravity_in_body(plant.base_orientation)),
             linear_velocity=None,
             velocity_command=self.demands.velocity,
             height_command=self.demands.height[:, None],
-            last_action=self._recent_actions[0],
+            last_action=self._recent_actions[:, 0],
             time=self._clock[:, None],
         )
-        noisy = replace(
-            senses,
-            joint_position=self._noisy(senses.joint_position, 0.006),
-            joint_velocity=self._noisy(senses.joint_velocity, 0.15),
-            angular_velocity=self._noisy(senses.angular_velocity, 0.05),
-            gravity=self._noisy(senses.gravity + self._tilt_bias, 0.008),
-        )
-        privileged = [
-            *(s.velocity, s.smooth_velocity, 6 * s.capture_point, 4 * s.foot_gap[:, :2]),
-            *(s.contact, 12 * s.foot_height, 0.5 * s.foot_velocity.reshape(self.count, -1)),
-            *(2 * s.climb, 10 * s.height_error, s.unsettled, self._blind_steps / 2),
-            *(plant.payload / 5, plant.friction, plant.delay / 2),
-        ]
-        critic = np.column_stack([self._observer.frame(senses), *privileged]).astype(np.float32)
-        return {"actor": self._observer.observe(noisy, self._fresh), "critic": critic}
+        self._observation = self._observer.observe(plant.noisy(senses), self._fresh)
+        hidden = self._blind_steps / 2, plant.payload / 5, plant.friction, plant.delay / 2
+        critic = side_by_side(self._observer.frame(senses), self._truth, *hidden)
+        return {"actor": self._observation, "critic": critic}
 
-    def step(self, output: Floats) -> tuple[Floats, Mask, Mask, dict[str, float]]:
-        """Returns rewards, which episodes fell, which ran out of time, and means for the log."""
+    def step(self, output: Tensor) -> Step:
         self._act(output)
-        self.plant.step(self._targets)
-        self._steps += 1
-        self._clock += 1 / RATE
-        s = self._advance()
+        diverged = self.plant.step(self._targets())
+        self._steps, self._clock = self._steps + 1, self._clock + 1 / RATE
+        s = self._measure()
 
         terms = {name: weight * term(s) for name, (weight, term) in rewards.REWARDS.items()}
         terms |= {name: self.level * w * term(s) for name, (w, term) in rewards.POLISH.items()}
-        fell = ~((s.gravity[:, 2] < -0.6) & (self.plant.base_position[:, 2] > 0.4))
-        reward = np.where(fell, -FALL_PENALTY, REWARD_SCALE * np.maximum(sum(terms.values()), 0))
-        timed_out = (self._steps >= EPISODE_STEPS) & ~fell
-        log = {f"reward/{name}": value.mean() for name, value in terms.items()} | {
-            "task/falls_per_minute": 60 * RATE * fell.mean(),
-            "task/standing_falls_per_minute": 60 * RATE * (fell & ~s.commanded).mean(),
-            "task/velocity_error": rewards.velocity_error(s).mean(),
-            "task/turn_error": rewards.turn_error(s).mean(),
-            "task/resting": s.resting.mean(),
+        fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
+        earned = REWARD_SCALE * torch.stack(list(terms.values())).sum(dim=0).relu()
+        log = {f"reward/{name}": pick(diverged, 0.0, value) for name, value in terms.items()} | {
+            "task/falls_per_minute": PER_MINUTE * fell,
+            "task/standing_falls_per_minute": PER_MINUTE * (fell & ~s.commanded),
+            "task/velocity_error": rewards.velocity_error(s),
+            "task/turn_error": rewards.turn_error(s),
+            "task/resting": s.resting,
         }
-
-        self.demands.step(self.level)
+        step = Step(pick(fell, -FALL_PENALTY, earned), fell, self._steps >= EPISODE_STEPS, log)
+        step = step.without(diverged)
+        self._truth = pick(step.ended, 0.0, self._privileged(s))
         self._disturb()
-        if (ended := np.flatnonzero(fell | timed_out)).size:
-            self._reset(ended)
-        self._stride = self._measure()
-        self._feet_before[:], self._centre_before[:] = (
-            self.plant.foot_position,
-            self.plant.center_of_mass,
-        )
-        return reward, fell, timed_out, log
+        self._renew(step.ended)
+        return step
 
-    def promote(self, log: dict[str, float]) -> None:
+    def promote(self, log: Mapping[str, float], progress: float) -> None:
         """The curriculum waits for good tracking: making it harder sooner only slows learning."""
         if log["task/falls_per_minute"] < 6 and log["task/velocity_error"] < 0.34:
             self.level = min(1.0, self.level + 0.004)
 
-    def _act(self, output: Floats) -> None:
-        # While blind, the old targets stand, as they do until a dead policy's offer expires.
-        self._fresh = self._blind_steps > 0
-        self._blind_steps -= self._fresh
-        action = self._actions.clipped(output)
-        self._recent_actions = np.roll(self._recent_actions, 1, axis=0)
-        self._recent_actions[0] = action * ~self._fresh[:, None]
-        held = self._targets[:, self._legs]
-        self._targets[:, self._legs] = np.where(
-            self._fresh[:, None], held, self._actions.targets(action)
+    def headline(self, log: Mapping[str, float]) -> str:
+        return (
+            f"level {self.level:.2f}  falls {log['task/falls_per_minute']:.1f}/min  "
+            f"velocity error {log['task/velocity_error']:.2f} m/s"
         )
-        self._targets[:, self._upper] = self.demands.pose
 
-    def _advance(self) -> rewards.Stride:
-        s = self._measure()
-        self._smooth_velocity += SMOOTHING * (s.velocity - self._smooth_velocity)
-        support = np.abs(s.foot_gap[:, :2]) / 2 + [0.10, 0.02]
-        off_balance = (np.abs(s.capture_point) > support).any(axis=1)
-        self._unsettled_for = np.where(
-            s.commanded | off_balance, 0.9, self._unsettled_for - 1 / RATE
-        )
-        return s
+    def _act(self, output: Tensor) -> None:
+        # While blind, the old targets stand, as they do until a dead policy's offer expires.
+        self._fresh = blind = self._blind_steps > 0
+        self._blind_steps = (self._blind_steps - 1).relu()
+        action = self._actions.clipped(output)
+        newest = pick(blind, 0.0, action)[:, None]
+        self._recent_actions = torch.cat([newest, self._recent_actions[:, :2]], dim=1)
+        self._leg_targets = pick(blind, self._leg_targets, self._actions.targets(action))
+
+    def _targets(self) -> Tensor:
+        return torch.cat([self._leg_targets, self.demands.pose], dim=1)[:, self._to_plant]
 
     def _measure(self) -> rewards.Stride:
-        plant, actions = self.plant, self._recent_actions
+        """Call once a step: it also advances what is smoothed or differenced."""
+        plant, (action, last, before_last) = self.plant, self._recent_actions.unbind(dim=1)
         yaw = heading(plant.base_orientation)
         feet, legs = plant.foot_position, plant.position[:, self._legs]
-        velocity = in_heading_frame(plant.base_velocity_world, yaw)
-        centre = plant.center_of_mass
-        capture_point = centre + PENDULUM_TIME * RATE * (centre - self._centre_before)
-        phases = math.tau * (self._clock[:, None] / GAIT_PERIOD + [0, 0.5])
+        points = torch.cat([feet, plant.center_of_mass[:, None]], dim=1)
+        speeds = pick(self._starting, 0.0, RATE * (points - self._points_before))
+        capture_point = points[:, 2] + PENDULUM_TIME * speeds[:, 2] - feet.mean(dim=1)
+        in_world = [plant.base_velocity_world, feet[:, 0] - feet[:, 1], capture_point]
+        vectors = torch.cat([torch.stack(in_world, dim=1), speeds[:, :2]], dim=1)
+        vectors = in_heading_frame(vectors, yaw[:, None])
+        base_velocity, foot_gap, capture_point = vectors[:, 0], vectors[:, 1], vectors[:, 2, :2]
+
+        velocity = side_by_side(base_velocity[:, :2], plant.base_spin[:, 2])
+        commanded = self.demands.velocity.abs().sum(dim=1) > 0.05
+        off_balance = (capture_point.abs() > foot_gap[:, :2].abs() / 2 + self._margin).any(dim=1)
+        self._points_before = points
+        self._smooth_velocity = self._smooth_velocity.lerp(velocity, SMOOTHING)
+        self._unsettled_for = pick(commanded | off_balance, 0.9, self._unsettled_for - 1 / RATE)
+        phases = math.tau * (self._clock[:, None] / GAIT_PERIOD + self._phases)
         return rewards.Stride(
             command=self.demands.velocity,
-            velocity=np.column_stack([velocity[:, :2], plant.base_spin[:, 2]]),
+            velocity=velocity,
             smooth_velocity=self._smooth_velocity,
-            climb=velocity[:, 2],
+            climb=base_velocity[:, 2],
             height_error=plant.base_position[:, 2] - self.demands.height,
             gravity=gravity_in_body(plant.base_orientation),
             spin=plant.base_spin,
-            commanded=np.abs(self.demands.velocity).sum(axis=1) > 0.05,
+            commanded=commanded,
             unsettled=self._unsettled_for > 0,
-            swing=np.maximum(np.sin(phases) - LIFT_THRESHOLD, 0) / (1 - LIFT_THRESHOLD),
-            contact=plant.foot_contacts > 0,
+            swing=(phases.sin() - LIFT_THRESHOLD).relu() / (1 - LIFT_THRESHOLD),
+            contact=plant.contacts > 0,
             foot_height=feet[..., 2] - self._ankle_height,
-            foot_velocity=in_heading_frame(RATE * (feet - self._feet_before), yaw[:, None]),
+            foot_velocity=vectors[:, 3:],
             foot_tilt=1 - plant.foot_up[..., 2] ** 2,
-            foot_gap=in_heading_frame(feet[:, 0] - feet[:, 1], yaw),
-            capture_point=in_heading_frame(capture_point - feet.mean(axis=1), yaw)[:, :2],
+            foot_gap=foot_gap,
+            capture_point=capture_point,
             hip_offsets=legs[:, self._hips],
             joint_velocity=plant.velocity[:, self._legs],
-            end_stop_gap=np.minimum(legs - self._lower_stop, self._upper_stop - legs),
+            end_stop_gap=torch.minimum(legs - self._lower_stop, self._upper_stop - legs),
             load=plant.torque[:, self._legs] / self._continuous_torque,
-            action_change=actions[0] - actions[1],
-            action_jerk=actions[0] - 2 * actions[1] + actions[2],
+            action_change=action - last,
+            action_jerk=action - 2 * last + before_last,
+        )
+
+    def _privileged(self, s: rewards.Stride) -> Tensor:
+        return side_by_side(
+            *(s.velocity, s.smooth_velocity, 6 * s.capture_point, 4 * s.foot_gap[:, :2]),
+            *(s.contact, 12 * s.foot_height, 0.5 * s.foot_velocity),
+            *(2 * s.climb, 10 * s.height_error, s.unsettled),
         )
 
     def _disturb(self) -> None:
-        rng, pushed = self._rng, self.demands.due(PUSH_TIME)
-        angle = rng.uniform(0, math.tau, len(pushed))
-        speed = self.level * rng.uniform(0.1, PUSH_SPEED, len(pushed))
-        self.plant.base_velocity_world[pushed, :2] += (speed * [np.cos(angle), np.sin(angle)]).T
-        self.plant.base_spin[pushed] += self.level * rng.uniform(-0.3, 0.3, (len(pushed), 3))
+        worlds, demands = self._worlds, self.demands
+        self.plant.push(demands.due(PUSH_TIME), self.level * PUSH_SPEED, self.level * PUSH_SPIN)
 
         # A takeover in mid-stride: no history, a clock that is out of step, and often a stop.
-        taken = self.demands.due(TAKEOVER_TIME / self.level)
+        taken = demands.due(TAKEOVER_TIME / self.level)
         self._forget(taken)
-        self._blind_steps[taken] = rng.integers(TAKEOVER_STEPS + 1, size=len(taken))
-        self.demands.velocity[taken] *= rng.random((len(taken), 1)) < 0.5
+        self._blind_steps = pick(taken, worlds.whole(0, TAKEOVER_STEPS), self._blind_steps)
+        demands.velocity = pick(taken & worlds.chance(0.5), 0.0, demands.velocity)
 
-    def _forget(self, rows: Indices) -> None:
-        self._fresh[rows], self._recent_actions[:, rows] = True, 0
-        self._clock[rows] = self._rng.uniform(0, GAIT_PERIOD, len(rows))
+    def _forget(self, chosen: Tensor) -> None:
+        self._fresh = self._fresh | chosen
+        self._recent_actions = pick(chosen, 0.0, self._recent_actions)
+        self._clock = pick(chosen, self._worlds.uniform(0, GAIT_PERIOD), self._clock)
 
-    def _reset(self, rows: Indices) -> None:
-        self.demands.reset(rows, self.level)
-        self._forget(rows)
-        scatter = self._rng.uniform(-0.04, 0.04, (len(rows), len(self._legs)))
-        self._targets[rows[:, None], self._legs] = self._actions.defaults + scatter
-        self._targets[rows[:, None], self._upper] = self.demands.pose[rows]
-        self.plant.reset(rows, self._height + 0.008, self._targets[rows])
-        self._steps[rows] = self._blind_steps[rows] = self._smooth_velocity[rows] = 0
-        self._unsettled_for[rows] = 0.5
-        self._tilt_bias[rows, :2] = self._rng.uniform(-0.012, 0.012, (len(rows), 2))
-        self._feet_before[rows] = self.plant.foot_position[rows]
-        self._centre_before[rows] = self.plant.center_of_mass[rows]
-
-    def _noisy(self, values: Floats, size: float) -> Floats:
-        return values + size * (2 * self._rng.random(values.shape, np.float32) - 1)
+    def _renew(self, ended: Tensor) -> None:
+        """New demands where they are due, and new episodes in place of those that have ended."""
+        worlds, plant = self._worlds, self.plant
+        self.demands.step(ended, self.level)
+        self._forget(ended)
+        scattered = self._actions.defaults + worlds.around_zero(0.04, self.actions)
+        self._leg_targets = pick(ended, scattered, self._leg_targets)
+        pose = self._targets()
+        plant.reset(ended, torch.cat([self._upright, pose], 1), torch.zeros_like(plant.qvel), pose)
+        self._steps, self._starting = self._steps * ~ended, ended
+        self._blind_steps = self._blind_steps * ~ended
+        self._smooth_velocity = pick(ended, 0.0, self._smooth_velocity)
+        self._unsettled_for = pick(ended, 0.5, self._unsettled_for)

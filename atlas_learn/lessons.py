@@ -1,0 +1,46 @@
+"""What `atlas train` can be asked for: a built-in task by its name, or a recipe by its file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.robot import Robot
+from atlas_learn.physics.backend import Backend
+from atlas_learn.task import Task
+from atlas_learn.track.recipe import read_recipe
+from atlas_learn.track.task import TrackTask
+from atlas_learn.walk.task import WalkTask
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    robot: Robot
+    task: Callable[[int, Backend, int], Task]  # of the number of simulations, and a seed
+    steps: int  # on a CPU
+    simulations: int  # on a CPU
+    trials: int = 0  # with which a run ends
+    warm_start: Path | None = None
+
+
+def _walk(robot: str) -> Lesson:
+    body = Robot(robot or "biped")
+    return Lesson("walk", body, partial(WalkTask, body), 42_000_000, 512)
+
+
+BUILT_IN = {"walk": _walk}
+
+
+def find_lesson(source: str, robot: str = "") -> Lesson:
+    """`robot` is a configuration or a robot file, in place of the lesson's own."""
+    if source in BUILT_IN:
+        return BUILT_IN[source](robot)
+    path = Path(source)
+    if not path.suffix and not path.is_file():
+        raise AtlasError(unknown("task", source, BUILT_IN) + ", or a recipe's file")
+    recipe = read_recipe(path)
+    body = Robot(robot or recipe.robot)
+    task = partial(TrackTask, recipe, body)
+    return Lesson(recipe.name, body, task, recipe.steps, 256, 20, recipe.warm_start)

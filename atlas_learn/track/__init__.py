@@ -1,0 +1,1 @@
+"""The tracking task: following any reference motion, with or without an object."""

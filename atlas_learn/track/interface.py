@@ -1,0 +1,123 @@
+"""What a tracking policy senses and drives, and the record under which it runs."""
+
+from typing import Any
+
+import numpy as np
+
+from atlas_core.behavior import Behavior, Envelope
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import merged, parse
+from atlas_core.robot import Robot
+from atlas_core.rotations import gravity_in_body
+from atlas_learn.batch_plant import RATE
+from atlas_learn.track.recipe import Recipe
+from atlas_learn.track.reference import ORIENTATION, POSITION, Body, Reference
+from atlas_learn.training_model import Cut
+from atlas_policy.contract import Contract, DrivenJoint, Observation
+from atlas_policy.library import AT_REST
+from atlas_sim.model import standing_height
+from atlas_sim.track_trial import Course
+
+LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
+STILL = 0.05  # rad; a joint that moves less is locked, unless it is learned
+TILT_MARGIN = 0.7  # rad beyond the reference's own tilt, at which the robot has fallen
+HAND_OVER = 0.15  # s
+
+
+def learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
+    """The joints whose targets the network corrects. The others play the reference."""
+    patterns: list[str] = []
+    for name in recipe.learned:
+        if name in robot.groups:
+            patterns += [robot.joints[i] for i in robot.groups[name]]
+        elif "learned" in recipe.model_fields_set:  # a robot may lack a group of the default
+            patterns.append(name)
+    try:
+        return robot.matching(patterns or robot.leg_joints)
+    except AtlasError as error:
+        raise AtlasError(f"learned: {error} (or a group: {', '.join(robot.groups)})") from None
+
+
+def track_cut(recipe: Recipe, reference: Reference, body: Body, learned: list[str]) -> Cut:
+    robot, model, joints = body.robot, body.model, reference.pose[:, 7:]
+    for link in reference.contacts:
+        if link not in robot.urdf.links:
+            raise AtlasError(f"{recipe.reference}: {unknown('link', link, robot.urdf.links)}")
+    bears_weight = len(reference.contacts) > len(robot.file.feet)
+    all_contacts = recipe.all_contacts or bears_weight or recipe.object is not None
+    carried = model.body_subtreemass[[model.joint(name).bodyid[0] for name in robot.joints]]
+    matters = all_contacts | (carried > LIGHT * model.body_mass.sum())
+    moves = matters & (np.ptp(joints, axis=0) > STILL)
+    moving = [name for name, on in zip(robot.joints, moves, strict=True) if on or name in learned]
+    return Cut(moving, joints.mean(axis=0), list(reference.contacts), all_contacts, recipe.object)
+
+
+def track_contract(
+    recipe: Recipe, reference: Reference, robot: Robot, learned: list[str]
+) -> Contract:
+    joints = [
+        DrivenJoint(
+            name=name, default=home, scale=1, kp=kp, kd=kd, target="position" if kp else "velocity"
+        )
+        for name, home, kp, kd in zip(robot.joints, robot.home, robot.kp, robot.kd, strict=True)
+    ]
+    angled = [joint.name for joint in joints if joint.name in learned and joint.kp]
+    observations = [
+        Observation(term="angular_velocity", history=3),
+        Observation(term="gravity", history=3),
+        Observation(term="start_direction"),
+        Observation(term="joint_position", joints=angled, history=3),
+        Observation(term="joint_velocity", joints=learned, history=2),
+        Observation(term="last_action", history=2),
+        Observation(term="time"),  # the graph reads it by position
+    ]
+    return Contract(
+        version=1,
+        rate=RATE,
+        joints=joints,
+        observations=observations,
+        action_clip=1000.0,
+        duration=reference.duration,
+        plant=dict(recipe.randomisation),
+    )
+
+
+def track_record(recipe: Recipe, reference: Reference, body: Body) -> Behavior:
+    """Its envelope is the reference's own, with a margin."""
+    robot, usual = body.robot, Envelope()
+    down = gravity_in_body(reference.pose[:, ORIENTATION])[:, 2]
+    tilt = float(np.arccos(np.clip(-down, -1, 1)).max())
+    lowest = reference.pose[:, 2].min() / standing_height(body.model, robot, robot.home)
+    on_feet = len(reference.contacts) == len(robot.file.feet)
+    record: dict[str, Any] = {
+        "version": 1,
+        "name": recipe.name,
+        "description": recipe.description or f"Follow {recipe.reference.name}",
+        "robot": robot.file.name,
+        "policy": f"{recipe.name}.onnx",
+        "entry": {"configurations": [robot.file.configuration], **AT_REST},
+        "envelope": {
+            "max_tilt": round(max(usual.max_tilt, tilt + TILT_MARGIN), 2),
+            "min_height": round(min(usual.min_height, 0.6 * float(lowest)), 2) * on_feet,
+        },
+        "hand_over": HAND_OVER,
+        "duration": reference.duration,
+    }
+    return parse(Behavior, merged(record, recipe.behavior), "behavior")
+
+
+def track_course(recipe: Recipe, reference: Reference, robot: Robot) -> Course:
+    def rows(values: Any) -> Any:
+        return np.round(values, 4).tolist()
+
+    links = *robot.file.feet, *robot.file.hands
+    return Course(
+        version=1,
+        rate=RATE,
+        position=rows(reference.pose[:, POSITION]),
+        orientation=rows(reference.pose[:, ORIENTATION]),
+        limbs={link: rows(reference.limbs[:, i]) for i, link in enumerate(links)},
+        contacts={link: touching.tolist() for link, touching in reference.contacts.items()},
+        box=recipe.object,
+        box_pose=rows(reference.object_pose) if recipe.object else [],
+    )

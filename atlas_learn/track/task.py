@@ -1,0 +1,235 @@
+"""The tracking task: episodes along a reference, disturbances, observations and the curriculum."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import array_api_compat.torch as xp
+import numpy as np
+import torch
+from rsl_rl.modules import MLP
+from torch import Tensor
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import write_yaml
+from atlas_core.robot import Robot
+from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
+from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn.physics.backend import Backend
+from atlas_learn.retarget import load_reference
+from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
+from atlas_learn.track import interface
+from atlas_learn.track.assist import assisting_force, next_level, rotation_error
+from atlas_learn.track.network import Guide, Tracker
+from atlas_learn.track.playback import playback
+from atlas_learn.track.recipe import Recipe
+from atlas_learn.track.reference import Body, Reference, prepare
+from atlas_learn.track.rewards import REWARDS, Errors, is_lost
+from atlas_learn.track.starts import Starts
+from atlas_learn.worlds import pick, side_by_side
+from atlas_policy.actions import Actions
+from atlas_policy.observer import Observer
+from atlas_policy.terms import Senses
+from atlas_sim.track_trial import COURSE_KEY
+
+REWARD_SCALE = 0.02
+FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6
+PUSH_TIME, PUSH_SPIN = 3.0, 0.3  # s on average between pushes, and rad/s at most
+DRIFT_MEMORY = 0.985  # a step
+# Of a start: at the first frame the stance is whatever the last behavior left.
+SCATTER, FIRST_SCATTER = 0.03, 0.08  # rad, of the learned joints
+DROP = 0.16  # m for each rad of scatter, so that no foot starts in the floor
+START_TURN, START_SPEED = 0.1, 0.1  # rad and m/s at most
+
+
+class TrackTask(Task):
+    tuning = Tuning(exploration=0.35, entropy=0.001, discount=0.98, epochs=3, batches=4)
+
+    def __init__(
+        self, recipe: Recipe, robot: Robot, count: int, backend: Backend, seed: int
+    ) -> None:
+        if not robot.file.floating:
+            raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
+        learned, body = interface.learned_joints(recipe, robot), Body(robot)
+        self.reference = reference = _reference(recipe, body)
+        self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
+        self.contract = interface.track_contract(recipe, reference, robot, learned)
+        self._record = interface.track_record(recipe, reference, body)
+        self._course = interface.track_course(recipe, reference, robot).model_dump_json()
+        cut = interface.track_cut(recipe, reference, body, learned)
+        self.plant = plant = BatchPlant(robot, cut, recipe.randomisation, count, backend, seed)
+        self._worlds = worlds = plant.worlds
+        self._guide = Guide(self.contract, robot, reference, playback(reference, body), learned)
+        self._guide.to(worlds.device)
+        self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
+        self._actions = Actions(self.contract, xp, worlds.device)
+        self._starts, self._mass = Starts(reference.frames, worlds), body.model.body_mass.sum()
+        self._weights = {
+            name: recipe.rewards.get(name, weight)
+            for name, (weight, _) in REWARDS.items()
+            if recipe.object or not name.startswith("object")
+        }
+
+        simulated, ours = robot.indices(plant.joints), robot.indices(learned)
+        self._simulated = worlds.columns(simulated)
+        self._learned = worlds.columns([plant.joints.index(name) for name in learned])
+        self._is_angled = worlds.constant(robot.kp[ours] > 0)  # a wheel's angle is no error
+        self._rolls = not robot.kp[ours].all()
+        self._lower_stop, self._upper_stop, self._continuous_torque = (
+            worlds.constant(figures[ours])
+            for figures in (robot.lower, robot.upper, robot.continuous_torque)
+        )
+        # The reference as the plant's own rows, which are both the starts and the goals.
+        qpos = [reference.pose[:, np.r_[:7, 7 + simulated]]]
+        qvel = [reference.velocity[:, np.r_[:6, 6 + simulated]]]
+        if recipe.object and reference.object_pose is not None:
+            assert reference.object_velocity is not None
+            qpos, qvel = [*qpos, reference.object_pose], [*qvel, reference.object_velocity]
+        self._qpos, self._qvel = worlds.constant(np.hstack(qpos)), worlds.constant(np.hstack(qvel))
+        self._limbs = worlds.constant(reference.limbs)
+        self._contacts = worlds.constant(np.column_stack(list(reference.contacts.values())))
+
+        self._frame, self._starting = worlds.whole(0, 0), worlds.every()
+        self._action, self._output = worlds.zeros(len(robot.joints)), worlds.zeros(len(learned))
+        self._drift, self._feet_before = worlds.zeros(2), torch.zeros_like(plant.foot_position)
+        self._truth = torch.zeros_like(self._privileged(self._measure(self._output)))
+        self._renew(worlds.every())
+
+    def network(self, inputs: int, outputs: int) -> torch.nn.Module:
+        mlp = MLP(inputs, outputs, list(self.tuning.hidden), "elu")
+        mlp[-1].weight.data *= 0.05  # so that it begins by playing the reference
+        mlp[-1].bias.data *= 0.0
+        return mlp
+
+    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
+        return Tracker(self._guide, network), self._observation
+
+    def metadata(self) -> dict[str, str]:
+        return {COURSE_KEY: self._course}
+
+    def write_record(self, policy: Path) -> Path:
+        path = policy.with_suffix(".yaml")
+        write_yaml(path, self._record.model_dump(mode="json", exclude_unset=True))
+        return path
+
+    def observe(self) -> dict[str, Tensor]:
+        plant = self.plant
+        senses = Senses(
+            joint_position=plant.position,
+            joint_velocity=plant.velocity,
+            angular_velocity=plant.in_imu_frame(plant.base_spin),
+            gravity=plant.in_imu_frame(gravity_in_body(plant.base_orientation)),
+            linear_velocity=None,
+            velocity_command=None,
+            height_command=None,
+            last_action=self._action,
+            time=self._frame[:, None] / RATE,
+            start_direction=plant.in_imu_frame(world_x_in_body(plant.base_orientation)),
+        )
+        self._observation = self._observer.observe(plant.noisy(senses), self._starting)
+        features = self._guide.features(self._observation, self._frame)
+        hidden = plant.payload / self._mass * 10, plant.friction, plant.delay / 2
+        return {"actor": features, "critic": side_by_side(features, self._truth, *hidden)}
+
+    def step(self, output: Tensor) -> Step:
+        self._action = self._guide.action(output, self._frame)
+        diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
+        self._frame = self._frame + 1
+        e = self._measure(output)
+
+        terms = {name: weight * REWARDS[name][1](e) for name, weight in self._weights.items()}
+        lost, earned = is_lost(e), torch.stack(list(terms.values())).sum(dim=0).relu()
+        log = {f"reward/{name}": pick(diverged, 0.0, value) for name, value in terms.items()} | {
+            "task/failures_per_minute": PER_MINUTE * lost,
+            "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),
+            "task/drift": e.drift.norm(dim=1),
+        }
+        finished = self._frame >= self.reference.frames - 1
+        step = Step(pick(lost, -FAILURE_PENALTY, REWARD_SCALE * earned), lost, finished, log)
+        step = step.without(diverged)
+        self._starts.record(self._frame, step.failed)
+        self._truth = pick(step.ended, 0.0, self._privileged(e))
+        self._disturb(e, step.ended)
+        self._renew(step.ended)
+        return step
+
+    def promote(self, log: Mapping[str, float], progress: float) -> None:
+        self.level = next_level(self.level, log["task/failures_per_minute"], progress)
+        self._starts.update()
+
+    def headline(self, log: Mapping[str, float]) -> str:
+        return (
+            f"assistance {1 - self.level:.2f}  lost {log['task/failures_per_minute']:.1f}/min  "
+            f"limb error {log['task/limb_error']:.3f} m"
+        )
+
+    def _measure(self, output: Tensor) -> Errors:
+        """Call once a step: it also advances what is summed or differenced."""
+        plant, goal = self.plant, self._qpos[self._frame]
+        offset, speed = plant.qpos - goal, plant.qvel[:, :6] - self._qvel[self._frame, :6]
+        feet, touching = plant.foot_position.clone(), (plant.contacts > 0).float()
+        planted = touching[:, : feet.shape[1], None] * (not self._rolls)
+        slip = pick(self._starting, 0.0, RATE * (feet - self._feet_before)[..., :2] * planted)
+        joints, change = plant.position[:, self._learned], output - self._output
+        self._drift = DRIFT_MEMORY * self._drift + speed[:, :2] / RATE
+        self._feet_before, self._output = feet, output
+        held = float(self._recipe.object is not None)
+        return Errors(
+            height=offset[:, 2],
+            drift=self._drift,
+            angle=angle_between(plant.base_orientation, goal[:, 3:7]),
+            velocity=speed[:, :3],
+            spin=speed[:, 3:],
+            joints=offset[:, 7 + self._learned] * self._is_angled,
+            limbs=plant.limb_position - plant.sensed_base[:, None] - self._limbs[self._frame],
+            contacts=touching - self._contacts[self._frame],
+            object_position=held * (offset[:, -7:-4] - offset[:, :3]),
+            object_angle=held * angle_between(plant.qpos[:, -4:], goal[:, -4:]),
+            slip=slip,
+            end_stop_gap=torch.minimum(joints - self._lower_stop, self._upper_stop - joints),
+            load=plant.torque[:, self._learned] / self._continuous_torque,
+            output_change=pick(self._starting, 0.0, change),
+        )
+
+    def _privileged(self, e: Errors) -> Tensor:
+        return side_by_side(
+            *(10 * e.height, 6 * e.drift, 3 * e.velocity, 8 * e.limbs, e.contacts),
+            *(8 * e.object_position, 3 * e.object_angle),
+        )
+
+    def _disturb(self, e: Errors, ended: Tensor) -> None:
+        """Pushes grow as the assistance fades."""
+        plant, speed, spin = self.plant, self.level * self._recipe.push, self.level * PUSH_SPIN
+        plant.push(self._worlds.chance(1 / (RATE * PUSH_TIME)), speed, spin)
+        if self._recipe.object:
+            plant.push(self._worlds.chance(1 / (RATE * PUSH_TIME)), speed, spin, plant.model.nv - 6)
+        rotation = rotation_error(plant.base_orientation, self._qpos[self._frame, 3:7])
+        force = assisting_force(
+            (1 - self.level) * self._mass, e.height, e.velocity, rotation, e.spin
+        )
+        plant.force[:, :6] = pick(ended, 0.0, force)
+
+    def _renew(self, ended: Tensor) -> None:
+        worlds, box = self._worlds, self._recipe.object
+        self._frame = frame = pick(ended, self._starts.draw(), self._frame)
+        qpos, qvel, is_first = self._qpos[frame], self._qvel[frame], frame == 0
+        scatter = SCATTER + (FIRST_SCATTER - SCATTER) * is_first[:, None]
+        qpos[:, 7 + self._learned] += worlds.around_zero(scatter, self.actions)
+        qpos[:, 2:3] += DROP * scatter
+        qvel[:, :2] += worlds.around_zero(START_SPEED, 2)
+        if box:  # later it may be between the arms, where there is no room to move it
+            qpos[:, -7:-5] += worlds.around_zero(box.shift, 2) * is_first[:, None]
+            qpos[:, -4:] = turned(qpos[:, -4:], worlds.around_zero(box.turn) * is_first)
+        else:
+            qpos[:, 3:7] = turned(qpos[:, 3:7], worlds.around_zero(START_TURN) * ~is_first)
+        last = self._guide.playback[(frame - 1).relu()]
+        self.plant.reset(ended, qpos, qvel, self._actions.targets(last)[:, self._simulated])
+        self._action = pick(ended, pick(is_first, 0.0, last), self._action)
+        self._drift, self._starting = pick(ended, 0.0, self._drift), ended
+
+
+def _reference(recipe: Recipe, body: Body) -> Reference:
+    part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
+    motion = load_reference(recipe.reference, body.robot, **part)
+    if recipe.object and motion.object_pose is None:
+        raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
+    return prepare(motion, body, recipe.lead_in, recipe.lead_out)

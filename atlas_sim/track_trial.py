@@ -1,0 +1,157 @@
+"""The tracking trial: the course that a policy claims to follow, and how it is judged."""
+
+import math
+from itertools import groupby
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from atlas_core.arrays import Floats
+from atlas_core.files import Record
+from atlas_core.rotations import angle_between, in_heading_frame, turned, twist
+from atlas_sim.plant import Plant
+from atlas_sim.props import PROP, Box
+from atlas_sim.scenes import FLOOR
+
+COURSE_KEY = "atlas_course"  # in the metadata of the policy's file
+MAX_ANGLE = 0.6  # rad, of the base or the box from the course's, heading included
+MAX_HEIGHT_ERROR = 0.2  # m
+MAX_LIMB_ERROR, MAX_MEAN_LIMB_ERROR = 0.3, 0.1  # m, of feet and hands, from the base
+MAX_BOX_ERROR = 0.25  # m, from the base
+MAX_DRIFT, DRIFT_SHARE = 0.3, 0.15  # m, and the share of the way so far: no sensor tells position
+MIN_FLIGHT = 0.2  # s; in a flight of the course that is this long, the robot must leave the floor
+STANDING_TIME = 3.0  # s after the end
+
+Vector = tuple[float, float, float]
+
+
+class TrackSettings(Record):
+    """What `atlas eval --set` can change."""
+
+    stroll: float = Field(default=1.0, ge=0, le=60)  # s of walking first, which varies the stance
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    friction: PositiveFloat = 0.6  # at least, of the floor; at most 0.5 more
+    shove: NonNegativeFloat = 20.0  # N·s, once, level, on the heaviest link
+    mass: PositiveFloat | None = None  # kg of the box, in place of its range
+
+
+class Course(Record):
+    """A reference, as far as a judge needs it. Lists have a row a frame, from x = y = yaw = 0."""
+
+    version: Literal[1]
+    rate: PositiveFloat  # Hz
+    position: list[Vector] = Field(min_length=2)
+    orientation: list[tuple[float, float, float, float]]
+    limbs: dict[str, list[Vector]] = Field(min_length=1)  # from the base, along the world's axes
+    contacts: dict[str, list[bool]] = Field(min_length=1)  # the links that may touch the floor
+    box: Box | None = None
+    box_pose: list[tuple[float, float, float, float, float, float, float]] = []
+
+    @model_validator(mode="after")
+    def _has_a_row_for_each_frame(self) -> Self:
+        lists = [self.orientation, *self.limbs.values(), *self.contacts.values()]
+        if any(
+            len(rows) != len(self.position) for rows in lists + [self.box_pose] * bool(self.box)
+        ):
+            raise ValueError("its lists differ in length")
+        return self
+
+    @property
+    def duration(self) -> float:
+        return (len(self.position) - 1) / self.rate
+
+
+class TrackJudge:
+    """Lays the course on the floor where the robot stands now, and reads the simulator."""
+
+    def __init__(self, course: Course, plant: Plant) -> None:
+        self._course, self._plant, model = course, plant, plant.model
+        self._base = base = plant.data.body(plant.robot.urdf.base)
+        self._origin, self._yaw = base.xpos * [1, 1, 0], np.asarray(twist(base.xquat))
+        self._limbs = [model.body(link).id for link in course.limbs]
+        self._ours = (model.body_rootid == base.id)[model.geom_bodyid]
+        allowed = model.body_weldid[[model.body(link).id for link in course.contacts]]
+        self._may_touch = np.isin(model.body_weldid[model.geom_bodyid], allowed)
+        self._way = np.r_[
+            0, np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
+        ].cumsum()
+        self._errors: list[tuple[float, float, float]] = []
+        self._airborne: set[int] = set()  # frames
+        self._peak_torque = self._peak_speed = 0.0
+
+    def watch(self, time: float) -> str | None:
+        """Why the trial has failed at this time from the start, if it has."""
+        course, robot, data = self._course, self._plant.robot, self._plant.data
+        if fault := self.stray_contact():
+            return fault
+        frame = min(round(time * course.rate), len(course.position) - 1)
+        if not self._on_floor().size:
+            self._airborne.add(frame)
+        offset = self._seen(self._base.xpos - self._origin) - course.position[frame]
+        drift = math.hypot(*offset[:2])
+        angle = self._angle(self._base.xquat, course.orientation[frame])
+        wanted = [rows[frame] for rows in course.limbs.values()]
+        limbs = np.linalg.norm(
+            self._seen(data.xpos[self._limbs] - self._base.xpos) - wanted, axis=1
+        )
+        self._errors.append((limbs.mean(), angle, drift))
+        load, speed = data.actuator_force / robot.peak_torque, data.actuator_velocity
+        self._peak_torque = max(self._peak_torque, np.abs(load).max())
+        self._peak_speed = max(self._peak_speed, np.abs(speed / robot.no_load_speed).max())
+
+        checks = [
+            ("the base's orientation", angle, MAX_ANGLE, "rad"),
+            ("the base's height", abs(offset[2]), MAX_HEIGHT_ERROR, "m"),
+            (list(course.limbs)[limbs.argmax()], limbs.max(), MAX_LIMB_ERROR, "m"),
+            ("the base's position", drift, MAX_DRIFT + DRIFT_SHARE * self._way[frame], "m"),
+        ]
+        if course.box:
+            box, pose = data.body(PROP), np.array(course.box_pose[frame])
+            miss = self._seen(box.xpos - self._base.xpos) - (pose[:3] - course.position[frame])
+            checks.append(("the box", math.hypot(*miss), MAX_BOX_ERROR, "m"))
+            checks.append(("the box", self._angle(box.xquat, pose[3:]), MAX_ANGLE, "rad"))
+        for name, error, limit, unit in checks:
+            if not error <= limit:
+                return f"{name} is off by {error:.2f} {unit}"
+        return None
+
+    def stray_contact(self) -> str | None:
+        geoms, model = self._on_floor(), self._plant.model
+        stray = model.geom_bodyid[geoms[~self._may_touch[geoms]]]
+        return f"{model.body(stray[0]).name} touches the floor" if stray.size else None
+
+    def verdict(self) -> str | None:
+        """What only the whole course shows."""
+        if (mean := self.metrics()["limb_error"]) > MAX_MEAN_LIMB_ERROR:
+            return f"feet and hands are off by {mean:.2f} m on average"
+        grounded = np.any(list(self._course.contacts.values()), axis=0)
+        for on_floor, run in groupby(range(len(grounded)), key=lambda frame: grounded[frame]):
+            frames, rate = list(run), self._course.rate
+            if not on_floor and len(frames) >= MIN_FLIGHT * rate and not self._airborne & {*frames}:
+                return f"it does not leave the floor at {frames[0] / rate:.1f} s"
+        return None
+
+    def metrics(self) -> dict[str, float]:
+        if not self._errors:
+            return {}
+        limbs, angle, drift = np.array(self._errors).T
+        return {
+            "limb_error": float(limbs.mean()),
+            "orientation_error": float(angle.mean()),
+            "final_drift": float(drift[-1]),
+            "peak_torque": float(self._peak_torque),
+            "peak_speed": float(self._peak_speed),
+            "peak_temperature": float(self._plant.temperatures.max()),
+        }
+
+    def _seen(self, vector_world: Floats) -> Floats:
+        return in_heading_frame(vector_world, self._yaw)
+
+    def _angle(self, orientation: Floats, wanted: object) -> float:
+        return float(angle_between(turned(orientation, -self._yaw), np.array(wanted)))
+
+    def _on_floor(self) -> np.ndarray:
+        pairs = self._plant.data.contact.geom
+        geoms = pairs[(pairs == self._plant.model.geom(FLOOR).id).any(axis=1)].ravel()
+        return geoms[self._ours[geoms]]

@@ -1,0 +1,20 @@
+import pytest
+
+
+@pytest.fixture
+def make_task(biped, tmp_path):
+    """Makes the walking task, or a tracking task from these keys of a recipe, always alike."""
+    import torch
+    from recipes import swaying, write_recipe
+
+    from atlas_learn.lessons import find_lesson
+    from atlas_learn.physics.backend import Backend
+
+    def make(name, count=4, backend=None, motion=None, **keys):
+        source = (
+            name if name == "walk" else write_recipe(tmp_path, motion or swaying(biped), **keys)
+        )
+        torch.manual_seed(0)
+        return find_lesson(str(source)).task(count, backend or Backend.choose("cpu", 1), 0)
+
+    return make

@@ -1,0 +1,101 @@
+"""Every task does the same on every back end, and survives a simulation that blows up."""
+
+from types import SimpleNamespace
+
+import pytest
+
+pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
+
+import torch
+from recipes import BOX
+
+from atlas_core.errors import AtlasError
+from atlas_learn.learner import HORIZON, Learner
+from atlas_learn.physics.backend import Backend
+from atlas_learn.team import Team
+
+TASKS = [("walk", {}), ("track", {"object": BOX})]
+each_task = pytest.mark.parametrize(("name", "keys"), TASKS, ids=["walk", "track"])
+
+
+def on_the_cpu(name):
+    if name == "warp":
+        pytest.importorskip("mujoco_warp", reason="the extra 'warp' is not installed")
+    return Backend(name, torch.device("cpu"))
+
+
+@pytest.mark.xdist_group("warp")  # so that its kernels are compiled once
+@each_task
+def test_warp_agrees_with_the_cpu(make_task, name, keys):
+    def history(backend):
+        task, rows = make_task(name, backend=on_the_cpu(backend), **keys), []
+        task.level = 0.5  # both pushes and assistance
+        for count in range(20):
+            if count == 8:
+                task._renew(torch.tensor([False, True, False, False]))
+            seen = task.observe()
+            step = task.step(0.2 * torch.randn(4, task.actions))
+            rows.append([task.plant.qpos.clone(), step.reward, seen["actor"], seen["critic"]])
+            assert not step.log["task/diverged"].any()
+        return [torch.stack(column) for column in zip(*rows, strict=True)]
+
+    for ours, theirs, tolerance in zip(
+        history("cpu"), history("warp"), (1e-3, 1e-3, 1e-2, 1e-2), strict=True
+    ):
+        assert ours.std() > 5 * tolerance
+        torch.testing.assert_close(theirs, ours, atol=tolerance, rtol=0)
+
+
+@each_task
+def test_a_step_keeps_to_its_device_and_never_waits_for_it(make_task, name, keys):
+    """Torch's `meta` device holds no numbers: it refuses a CPU tensor, and any look at a value."""
+
+    class Hollow(Backend):
+        def physics(self, model, count, substeps, fields):
+            sizes = {"qpos": model.nq, "qvel": model.nv, "sensors": model.nsensordata}
+            sizes["torque"] = model.nactuator
+            return SimpleNamespace(
+                **{key: torch.zeros(count, size, device="meta") for key, size in sizes.items()},
+                step=lambda *_: torch.zeros(count, dtype=torch.bool, device="meta"),
+                place=lambda *_: None,
+            )
+
+    task = make_task(name, backend=Hollow("warp", torch.device("meta")), **keys)
+    seen = task.observe()
+    network = task.network(seen["actor"].shape[1], task.actions).to("meta")
+    step = task.step(network(seen["actor"]))
+    tensors = [*task.observe().values(), step.reward, step.ended, *step.log.values()]
+    assert {tensor.device.type for tensor in tensors} == {"meta"}
+
+
+@pytest.mark.xdist_group("warp")
+@pytest.mark.parametrize("backend", ["cpu", "warp"])
+@each_task
+def test_a_diverged_simulation_is_reset_and_counted_and_never_reaches_the_learner(
+    make_task, name, keys, backend, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes its warnings to a file
+    task = make_task(name, backend=on_the_cpu(backend), **keys)
+    learner = Learner(task, Team())
+    task.plant.kick[:3, 0] = torch.tensor([torch.nan, torch.inf, 1e7])
+    log, storage = learner.collect(), learner._ppo.storage
+    assert log["task/diverged"] * HORIZON * 4 == pytest.approx(3)
+    assert storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]
+    kept = [*storage.observations.values(), storage.rewards, storage.returns, storage.advantages]
+    assert all(tensor.abs().max() < 100 for tensor in kept)
+    assert (task.plant.base_position[:, 2] > 0.5).all()
+
+
+def test_the_back_end_follows_the_machine(monkeypatch):
+    assert Backend.choose("cpu", 2) == Backend("cpu", torch.device("cpu"), 2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert Backend.choose("auto", 1).name == "cpu"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: True)
+    assert Backend.choose("auto", 1, gpu=1) == Backend("warp", torch.device("cuda", 1))
+    with pytest.raises(AtlasError, match="more processes than the 2 GPUs"):
+        Backend.choose("auto", 1, gpu=2)
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
+    with pytest.raises(AtlasError, match=r"pip install '\.\[warp\]'"):
+        Backend.choose("auto", 1)

@@ -1,0 +1,172 @@
+"""`atlas train` as a run: checkpoints, limits, several processes and the export."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
+
+import torch
+from recipes import swaying, write_recipe
+
+from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
+from atlas_learn.checkpoint import locked, read_checkpoint
+from atlas_learn.export import export
+from atlas_learn.learner import HORIZON, Learner
+from atlas_policy.library import SHIPPED
+from atlas_policy.policy import Policy
+
+SMALL = ["--simulations", "4", "--threads", "1", "--backend", "cpu", "--trials", "0"]
+
+
+@pytest.fixture
+def train(tmp_path):
+    def run(task, *arguments, folder="run"):
+        return main(["train", str(task), *SMALL, "-o", str(tmp_path / folder), *arguments])
+
+    return run
+
+
+def weights(checkpoint):
+    state = checkpoint.learner["ppo"]["actor_state_dict"]
+    return next(value for key, value in state.items() if key.endswith("mlp.0.weight"))
+
+
+def test_a_killed_run_resumes_and_exports_a_policy_that_loads(train, biped, tmp_path, capsys):
+    folder = tmp_path / "run"
+    command = [sys.executable, "-m", "atlas_bringup.cli", "train", "walk", *SMALL, "-o", folder]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+        next(line for line in first.stderr if "M steps" in line)
+        first.send_signal(signal.SIGKILL)
+    before = read_checkpoint(folder)
+    (folder / ".checkpoint.partial.pt").write_bytes(b"what a kill in mid-write leaves")
+    assert train("walk", "--steps", str(before.steps + 1)) == 0
+    assert f"resuming at {before.steps:,} steps" in capsys.readouterr().err
+
+    after = read_checkpoint(folder)
+    assert 0 < (weights(after) - weights(before)).norm() < 0.3 * weights(before).norm()
+    provenance = Policy(folder / "walk.onnx", biped).contract.provenance
+    assert int(provenance["steps"]) == after.steps > before.steps > 0
+    assert list(folder.glob("events.out.tfevents.*"))
+    assert not list(folder.glob(".*"))
+
+
+@pytest.mark.xdist_group("warp")
+def test_a_run_goes_on_with_the_other_back_end(train, tmp_path):
+    pytest.importorskip("mujoco_warp", reason="the extra 'warp' is not installed")
+    for count, backend in enumerate(["cpu", "warp", "cpu"], 1):
+        assert train("walk", "--backend", backend, "--steps", str(count * 4 * HORIZON)) == 0
+        assert read_checkpoint(tmp_path / "run").steps == count * 4 * HORIZON
+
+
+def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
+    clock, seen = [0.0], []
+
+    def iterate(_, progress):
+        clock[0] += 15
+        seen.append(progress)
+        return {"task/diverged": 0.0}
+
+    monkeypatch.setattr("atlas_learn.train.time", type("", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(Learner, "iterate", iterate)
+    assert train("walk", "--minutes", "1") == 0
+    assert seen == pytest.approx([0, 0.25, 0.5, 0.75])
+    assert train("walk", "--minutes", "0.5", "--steps", "1e6") == 0
+    assert seen[4:] == pytest.approx([4 * 96e-6, 5 * 96e-6])
+
+
+def test_two_processes_learn_one_policy(tmp_path):
+    """As under torchrun, but they meet through a file, since its store listens on all addresses."""
+    script = f"""
+import os, sys, torch
+from atlas_bringup.cli import main
+from atlas_learn.learner import Learner
+torch.distributed.init_process_group(
+    "gloo", "file://{tmp_path}/meeting", rank=int(os.environ["RANK"]), world_size=2
+)
+iterate = Learner.iterate
+def telling(self, progress):
+    log = iterate(self, progress)
+    print(float(self.network.mlp[0].weight.sum()), float(self._task.plant.qpos.sum()))
+    return log
+Learner.iterate = telling
+sys.exit(main())
+"""
+    arguments = ["train", "walk", *SMALL, "-o", tmp_path / "run", "--steps", str(16 * HORIZON)]
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-c", script, *arguments],
+            env=os.environ | {"RANK": rank, "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    first, second = (rank.communicate(timeout=200)[0].splitlines() for rank in ranks)
+    assert [rank.returncode for rank in ranks] == [0, 0]
+    assert len(second) == 2 < len(first), "only the first reports"
+    assert first[1].split()[0] == second[1].split()[0], "the weights differ"
+    assert first[1].split()[1] != second[1].split()[1], "the worlds are the same"
+    assert read_checkpoint(tmp_path / "run").steps == 16 * HORIZON
+
+
+def test_a_recipe_ends_with_a_policy_a_record_an_evaluation_and_a_video(
+    train, biped, tmp_path, capsys
+):
+    pytest.importorskip("av")
+    recipe = write_recipe(tmp_path, swaying(biped, 0.4, arm=0), behavior={"successor": "walk"})
+    command = [sys.executable, "-m", "atlas_bringup.cli", "train", recipe, *SMALL, "--json"]
+    command += ["--steps", "1", "--trials", "1"]
+    result = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert result["evaluation"]["trials"] == 1
+    assert all((tmp_path / result[key]).stat().st_size for key in ("policy", "behavior", "video"))
+    assert "successor: walk" in (tmp_path / "runs/sway/sway.yaml").read_text()
+
+    warm = write_recipe(tmp_path, swaying(biped), warm_start="runs/sway")
+    assert train(warm, "--steps", "1") == 0
+    old, new = (weights(read_checkpoint(tmp_path / name)) for name in ("runs/sway", "run"))
+    assert (new - old).norm() < 0.3 * old.norm()
+    assert train(warm, folder="runs/sway") == 1
+    assert "of another task, robot or reference" in capsys.readouterr().err
+    legs = write_recipe(tmp_path, swaying(biped), warm_start="runs/sway", learned=["legs"])
+    assert train(legs, folder="legs") == 1
+    assert "learned the same joints" in capsys.readouterr().err
+
+
+def test_training_needs_neither_ros_nor_pinocchio(biped, tmp_path):
+    script = "import sys; sys.modules['rclpy'] = sys.modules['pinocchio'] = None\n"
+    script += "from atlas_bringup.cli import main; sys.exit(main())"
+    arguments = ["train", write_recipe(tmp_path, swaying(biped)), *SMALL, "--steps", "1"]
+    subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True)
+    assert (tmp_path / "runs/sway/sway.onnx").exists()
+
+
+@pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"", b"version: 1"])
+def test_a_broken_checkpoint_is_named_and_kept(train, tmp_path, capsys, content):
+    (tmp_path / "checkpoint.pt").write_bytes(content)
+    assert train("walk", folder="") == 1
+    assert "not a readable checkpoint" in capsys.readouterr().err
+    assert (tmp_path / "checkpoint.pt").read_bytes() == content
+
+
+def test_a_folder_takes_one_run_at_a_time(train, tmp_path, capsys):
+    with locked(tmp_path / "run"):
+        assert train("walk") == 1
+    assert "another run is training" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_an_export_that_differs_from_torch_is_not_kept(biped, tmp_path):
+    class Untraceable(torch.nn.Module):
+        def forward(self, rows):
+            return rows * float(rows.sum())
+
+    contract = Policy(SHIPPED / "walk.onnx", biped).contract
+    with pytest.raises(AtlasError, match="differs from torch"):
+        export(Untraceable(), contract, torch.ones(3, 2), tmp_path / "p.onnx", {})
+    assert not list(tmp_path.iterdir())
