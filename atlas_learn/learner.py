@@ -30,7 +30,7 @@ class Learner:
             groups,
             "actor",
             task.actions,
-            network_cfg={"class_name": task.network},
+            network_cfg={"class_name": lambda *sizes: task.network(*sizes)},  # it is deep-copied
             distribution_cfg={
                 "class_name": "GaussianDistribution",
                 "init_std": tuning.exploration,

@@ -28,7 +28,7 @@ class Observer:
         for observation in contract.observations:
             if observation.term not in TERMS:
                 raise AtlasError(unknown("observation term", observation.term, TERMS))
-            joints = observation.joints or contract.driven
+            joints = observation.joints or [n for n in contract.driven if n in sensed_joints]
             continuous = robot.continuous[robot.indices(joints)]
             binding = Binding(
                 xp=xp,

@@ -30,6 +30,7 @@ class Box(Record):
 def add_box(spec: mujoco.MjSpec, box: Box, mass: float, friction: float, pose: Floats) -> None:
     """`pose` is the position of its centre, then wxyz."""
     body = spec.worldbody.add_body(name=PROP, pos=pose[:3], quat=pose[3:])
+    body.simple = False  # so that its centre of mass may be moved later
     body.add_freejoint(name=PROP)
     geom = body.add_geom(name=PROP, type=mujoco.mjtGeom.mjGEOM_BOX, mass=mass, priority=1)
     geom.size, geom.rgba = [edge / 2 for edge in box.size], [0.85, 0.6, 0.25, 1]

@@ -1,4 +1,4 @@
-"""The tracking task, its graph, and its judge."""
+"""The tracking task and its graph."""
 
 import json
 from dataclasses import replace
@@ -27,18 +27,20 @@ from atlas_learn.track.reference import Body, prepare
 from atlas_learn.track.starts import RUN_UP, Starts
 from atlas_learn.worlds import Worlds
 from atlas_policy.policy import Policy
-from atlas_sim.track_trial import COURSE_KEY
+
+ANKLES, SPIN_Y, GRAVITY_X = [4, 10], 7, 15  # outputs, and the newest samples among the features
 
 
-def exported(task, folder, network=None, **course):
-    """Without a network, the file plays the reference uncorrected."""
+def exported(task, folder, network=None):
+    """Without a network, the file plays the reference, and its ankles push against a tilt."""
     width = task.observe()["actor"].shape[1]
     if network is None:
         network = torch.nn.Linear(width, task.actions, bias=False)
         network.weight.data *= 0
-    metadata = {COURSE_KEY: json.dumps(json.loads(task.metadata()[COURSE_KEY]) | course)}
+        network.weight.data[ANKLES, GRAVITY_X] = 1.0
+        network.weight.data[ANKLES, SPIN_Y] = 0.5
     graph, samples = task.exportable(network)
-    export(graph, task.contract, samples, folder / "sway.onnx", metadata)
+    export(graph, task.contract, samples, folder / "sway.onnx", task.metadata())
     return folder / "sway.onnx"
 
 
@@ -131,31 +133,14 @@ def test_a_box_is_loose_and_losing_it_ends_the_episode(make_task):
     assert 2 <= task.plant.payload.min() < task.plant.payload.max() <= 4
 
 
-@pytest.mark.parametrize(
-    ("course", "failure"),
-    [
-        (lambda c: {}, None),
-        (
-            lambda c: {"position": [[i / 30, 0, z] for i, (*_, z) in enumerate(c["position"])]},
-            "pos",
-        ),
-        (lambda c: {"position": [[x, y, z - 0.3] for x, y, z in c["position"]]}, "height"),
-        (lambda c: {"orientation": [[0.9, 0, 0, 0.436]] * len(c["position"])}, "orientation"),
-        (lambda c: {"limbs": {"left_palm": c["limbs"]["right_palm"]}}, "left_palm is off"),
-        (lambda c: {"limbs": {"left_foot": c["limbs"]["right_foot"]}}, "on average"),
-        (lambda c: {"contacts": {"left_foot": c["contacts"]["left_foot"]}}, "right_foot touches"),
-        (lambda c: {"contacts": {k: [False] * len(v) for k, v in c["contacts"].items()}}, "leave"),
-        (lambda c: {"box_pose": [c["box_pose"][0], *[[1, 0, 1, 1, 0, 0, 0]] * 70]}, "the box"),
-    ],
-)
-def test_the_judge_fails_what_leaves_the_course(
-    make_task, biped, tmp_path, capsys, course, failure
+def test_a_good_policy_passes_through_the_full_stack_and_a_hard_shove_fails_it(
+    make_task, biped, tmp_path, capsys
 ):
-    task = make_task("track", motion=swaying(biped, 0.2, arm=0), object=BOX)
-    path = exported(task, tmp_path, **course(json.loads(task.metadata()[COURSE_KEY])))
-    assert main(["eval", str(path), "--trials", "1", "--set", "shove=0", "--json"]) == 0
-    failures = json.loads(capsys.readouterr().out)["failures"]
-    assert failure in failures["1"] if failure else failures == {}
+    path = exported(make_task("track", motion=swaying(biped, 0.6, arm=-0.2), object=BOX), tmp_path)
+    for shove, successes in ((0, 1), (300, 0)):
+        assert main(["eval", str(path), "--trials", "1", "--set", f"shove={shove}", "--json"]) == 0
+        result = json.loads(capsys.readouterr().out)
+        assert result["successes"] == successes, result
 
 
 def test_a_bare_tracking_policy_starts_only_from_home_and_ends_by_itself(make_task, tmp_path):
@@ -166,7 +151,7 @@ def test_a_bare_tracking_policy_starts_only_from_home_and_ends_by_itself(make_ta
     run.start("walk")
     run.run(1.5)
     run.start("sway")
-    run.run(2.4)
+    run.run(run.controller.controller.supervisor.running.duration + 0.1)
     assert run.mode == "balance"
     run.start("walk")
     run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, ("left_elbow",), np.array([-1.6])))

@@ -1,0 +1,69 @@
+"""The judge is shown a robot that stands still, and courses that it does or does not follow."""
+
+from functools import partial
+
+import mujoco
+import numpy as np
+import pytest
+
+from atlas_core.rotations import in_heading_frame, turned
+from atlas_sim.plant import Plant
+from atlas_sim.props import Box, add_box
+from atlas_sim.track_trial import Course, TrackJudge
+
+FRAMES, YAW = 40, np.array(2.5)
+BOX, BOX_POSE = Box(size=(0.3, 0.3, 0.2), mass=(2, 2)), [0.7, 0, 0.1, 1, 0, 0, 0]
+
+
+@pytest.fixture(scope="module")
+def standing(biped):
+    """A plant that is away from the origin and turned, and the course of standing still."""
+    furnish = partial(add_box, box=BOX, mass=2, friction=1, pose=np.array(BOX_POSE))
+    plant = Plant(biped, furnish=furnish)
+    data, base = plant.data, plant.data.qpos[:3].copy()
+    rows = {"position": base, "orientation": [1, 0, 0, 0], "box_pose": BOX_POSE}
+    course = {key: [list(row)] * FRAMES for key, row in rows.items()} | {
+        "limbs": {n: [list(data.body(n).xpos - base)] * FRAMES for n in biped.file.feet},
+        "contacts": dict.fromkeys(biped.file.feet, [True] * FRAMES),
+    }
+    for pose in (data.qpos[:7], data.qpos[-7:]):
+        pose[:3] = in_heading_frame(pose[:3], -YAW) + np.array([3, -2, -0.001])
+        pose[3:] = turned(pose[3:], YAW)
+    mujoco.mj_forward(plant.model, data)
+    return plant, course | {"version": 1, "rate": 50, "box": BOX}
+
+
+def moved(rows, *change):
+    return (np.array(rows) + np.linspace(0, 1, FRAMES)[:, None] * change).tolist()
+
+
+@pytest.mark.parametrize(
+    ("key", "change", "failure"),
+    [
+        ("position", lambda rows: rows, None),
+        ("position", lambda rows: moved(rows, 0.15, 0, 0.1), None),
+        ("position", lambda rows: moved(rows, 0, 0, 0.22), "the base's height"),
+        ("orientation", lambda _: [[0.95, 0, 0, 0.312]] * FRAMES, "the base's orientation"),
+        ("limbs", lambda d: d | {"left_foot": moved(d["left_foot"], 0.35, 0, 0)}, "left_foot is"),
+        ("limbs", lambda d: {k: moved(v, 0, 0, 0.25) for k, v in d.items()}, "on average"),
+        ("contacts", lambda d: {"left_foot": d["left_foot"]}, "right_foot touches the floor"),
+        ("contacts", lambda d: {k: [i < 25 for i in range(FRAMES)] for k in d}, "does not leave"),
+        ("box_pose", lambda rows: moved(rows, 0, 0, 0.3, 0, 0, 0, 0), "the box is off by 0.2"),
+        ("box_pose", lambda _: [[0.7, 0, 0.1, 0.8, 0.6, 0, 0]] * FRAMES, "1.29 rad"),
+    ],
+)
+def test_the_verdict(standing, key, change, failure):
+    plant, course = standing
+    found = verdict(plant, course | {key: change(course[key])})
+    assert failure in found if failure else found is None
+
+
+def test_standing_still_does_not_pass_for_walking(standing):
+    plant, course = standing
+    walk = {"position": moved(course["position"], 0.4, 0, 0), "box": None}
+    assert "the base's position" in verdict(plant, course | walk)
+
+
+def verdict(plant, course):
+    judge = TrackJudge(Course(**course), plant)
+    return next(filter(None, (judge.watch(i / 50) for i in range(FRAMES))), None) or judge.verdict()
