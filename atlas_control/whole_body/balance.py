@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from atlas_control.whole_body import constraints, tasks
+from atlas_control.whole_body.detour import Guide
 from atlas_control.whole_body.dynamics import BASE, GRAVITY, Dynamics
 from atlas_control.whole_body.footing import Foothold, Legs, clamp, level, mean_yaw
 from atlas_control.whole_body.gait import MOVED, Gait, Stage, Wish
 from atlas_control.whole_body.goals import FEET, HANDS, TORSO, Goals
+from atlas_control.whole_body.obstacles import room_to_lean
 from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.swing import Swing
 from atlas_control.whole_body.tasks import Tracking
@@ -18,12 +20,13 @@ from atlas_core.arrays import Floats
 
 SWINGING = Tracking(12.0, 40.0, 1.5, 4.0, np.array([100.0] * 3 + [10.0] * 3))
 UPRIGHT = Tracking(5.0, 20.0, 0.4, 1.0, np.array([0, 0, 3.0, 1.0, 1.0, 1.0]))
-YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 0.015, 0.015, 0.03]))
-AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 0.015, 0.015, 0.03]))
-MAX_TURN = np.array([0.5, 1.0, 0.7])  # rad of the base's roll, pitch and yaw over the feet
+YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
+AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 1.0, 0.02, 1.0]))
 LOWEST = 0.42  # of the base's height at home
 STOOP_BELOW, STOOP = 0.8, 0.7  # a hand's goal under this share of that height lowers it by this
-LEAN_GAIN, LEAN_RETURN, LEAN_SPEED = 8.0, 0.5, 0.08  # 1/s, 1/s and m/s
+LEAN_GAIN, LEAN_RETURN, LEAN_SPEED = 3.0, 0.5, 0.08  # 1/s, 1/s and m/s
+LEAN_GUIDED = 3.0  # 1/s
+SURVEY_TIME = 0.12  # s after the start for which the footholds are still being measured
 LEAN_SHARE, LEAN_AREA = 0.25, 0.45  # of the weight, and of a sole's length and width
 FOOTHOLD_RATE = 40.0  # 1/s at which a foothold follows its foot while that bears nothing
 LEG_LEAK, ANKLE_LEAK = 4.0, 30.0  # 1/s; the springs of planted legs must not fight the QP's forces
@@ -37,14 +40,20 @@ class Balance:
         self.height = legs.height  # m, that the base is asked to have
         self.leak = np.zeros(len(dynamics.joints))  # 1/s at which each joint's spring unwinds
         self.leak[np.ravel(legs.joints)] = LEG_LEAK
+        self._age = 0.0
         self._lean = 0j  # m, from between the feet to where the weight rests
 
     def foothold_error(self, elapsed: float) -> Floats:
         """How far the feet that bear weight are from their footholds, which is the base's error."""
         gait, error, depth = self.gait, 0j, 0.0
+        self._age += elapsed
         for side, foot in enumerate(self._measured_feet()):
             share, known = (gait.share, 1 - gait.share)[side], gait.feet[side]
-            error += share * (known.place - foot.place)
+            if self._age < SURVEY_TIME:  # the IMU's first sample is too noisy to go by
+                known = Foothold(known.place + (foot.place - known.place) * 0.3, foot.yaw)
+                gait.feet[side] = known
+            else:
+                error += share * (known.place - foot.place)
             depth -= share * self._dynamics.feet[side].position[2]
             if share < LOADED and not (gait.swing and side == gait.side):
                 moved = (foot.place - known.place) * min(FOOTHOLD_RATE * elapsed, 1.0)
@@ -60,7 +69,15 @@ class Balance:
                     names.append(FEET[side])
         return names
 
-    def add(self, qp: Builder, elapsed: float, goals: Goals, pull: complex, unseen: Floats) -> None:
+    def add(
+        self,
+        qp: Builder,
+        elapsed: float,
+        goals: Goals,
+        guide: Guide | None,
+        pull: complex,
+        unseen: Floats,
+    ) -> None:
         """`pull` is what the hands lack (m); `unseen` the wrench that the model lacks, per kg."""
         dynamics, gait = self._dynamics, self.gait
         (x, y, height), (vx, vy, _) = dynamics.centre.tolist(), dynamics.centre_velocity.tolist()
@@ -71,14 +88,14 @@ class Balance:
             centre + complex(vx, vy) / omega,
             dynamics.feet[gait.side].position[2],
         )
-        rest = self._shift_weight(elapsed, pull)
+        rest = self._shift_weight(elapsed, pull, guide)
         plan = gait.step(elapsed, _wishes(goals), capture, omega, rest, sole_height)
         tasks.accelerate_centre(qp, dynamics, omega**2 * (centre - plan.pressure))
 
         yaws = [foot.yaw for foot in gait.feet]
         for side, foot in enumerate(dynamics.feet):
             wrench = slice(dynamics.size + 6 * side, dynamics.size + 6 * side + 6)
-            tasks.bear_load(qp, wrench, (plan.share, 1 - plan.share)[side])
+            tasks.bear_load(qp, wrench, (plan.share, 1 - plan.share)[side], plan.offset)
             lifted = gait.swing is not None and side == gait.side
             self.leak[self._legs.ankles[side]] = LEG_LEAK if lifted else ANKLE_LEAK
             if gait.swing and lifted:
@@ -88,15 +105,19 @@ class Balance:
             else:
                 constraints.stay_on_sole(qp, wrench, self._legs.half_size, yaws[side])
                 tasks.stay_planted(qp, foot)
-        self._carry_base(qp, goals, level(mean_yaw(*yaws)))
+        self._carry_base(qp, goals, guide, level(mean_yaw(*yaws)))
 
     def _measured_feet(self) -> list[Foothold]:
         return [Foothold.under(foot.position, foot.rotation) for foot in self._dynamics.feet]
 
-    def _shift_weight(self, elapsed: float, pull: complex) -> tuple[float, complex]:
+    def _shift_weight(
+        self, elapsed: float, pull: complex, guide: Guide | None
+    ) -> tuple[float, complex]:
         """The weight creeps towards what the hands cannot reach, but stays well inside the feet."""
         left, right = self.gait.feet
         rate = LEAN_GAIN * pull - LEAN_RETURN * self._lean
+        if guide:
+            rate = LEAN_GUIDED * (guide.centre - (left.place + right.place) / 2 - self._lean)
         lean = self._lean + rate * elapsed * min(1.0, LEAN_SPEED / (abs(rate) + 1e-9))
         span, ahead = left.place - right.place, cmath.rect(1.0, mean_yaw(left.yaw, right.yaw))
         share, room = (
@@ -114,34 +135,36 @@ class Balance:
         motion[:, (0, 1, 2, 5)] = swing.velocity, swing.acceleration
         tasks.follow(qp, foot, error, SWINGING, *motion)
 
-    def _carry_base(self, qp: Builder, goals: Goals, upright: Floats) -> None:
+    def _carry_base(self, qp: Builder, goals: Goals, guide: Guide | None, upright: Floats) -> None:
         """The base stays upright over the feet, unless hands or torso need it elsewhere."""
-        base, home, poses = self._dynamics.frames[BASE], self._legs.height, goals.poses
-        hands = [poses[name].translation[2] for name in HANDS if name in poses]
+        base, reaching = self._dynamics.frames[BASE], goals.poses.keys() - FEET
+        self.height = min(self._wanted_height(goals), self.gait.headroom)
+        how, rotation = UPRIGHT, upright
+        if self.gait.standing and (reaching or guide):
+            how = YIELDING if goals.height is None else AT_HEIGHT
+            if guide:
+                self.height, rotation = guide.stance.position[2], guide.stance.rotation
+                if guide.velocity is not None:
+                    how = replace(UPRIGHT, gain=guide.pace, speed=0.6)
+        error = tasks.pose_error(base, base.position, rotation)
+        error[2] = self.height - base.position[2]
+        axes = np.eye(6)
+        axes[3:, 3:] = upright.T
+        tasks.follow(qp, base, error, how, None, axes=axes)
+        constraints.keep_apart(qp, *room_to_lean(base, upright))
+
+    def _wanted_height(self, goals: Goals) -> float:
+        frames, home, poses = self._dynamics.frames, self._legs.height, goals.poses
         if goals.height is not None:
             height = goals.height
         elif TORSO in poses:
             height = (
-                base.position[2]
-                + poses[TORSO].translation[2]
-                - self._dynamics.frames[TORSO].position[2]
+                poses[TORSO].translation[2] - (frames[TORSO].position - frames[BASE].position)[2]
             )
         else:
+            hands = [poses[name].translation[2] for name in HANDS if name in poses]
             height = home - STOOP * max(STOOP_BELOW * home - min(hands, default=home), 0.0)
-        self.height = max(min(height, self.gait.headroom), LOWEST * home)
-        error = tasks.pose_error(base, base.position, upright)
-        error[2] = self.height - base.position[2]
-        yields = self.gait.standing and (hands or TORSO in poses)
-        how = (YIELDING if goals.height is None else AT_HEIGHT) if yields else UPRIGHT
-        tasks.follow(qp, base, error, how, None)
-
-        turn, rows, spin = (
-            -error[3:].dot(upright),
-            upright.T.dot(base.jacobian[3:]),
-            base.velocity[3:].dot(upright),
-        )
-        away = -np.sign(turn)
-        constraints.keep_apart(qp, rows * away[:, None], MAX_TURN - np.abs(turn), spin * away)
+        return max(height, LOWEST * home)
 
 
 def _wishes(goals: Goals) -> list[Wish | None]:

@@ -56,12 +56,12 @@ class JointLimits:
     """Each joint brakes before the ends of its range (rad), and at its top speed (rad/s)."""
 
     def __init__(self, lower: Floats, upper: Floats, speed: Floats) -> None:
-        self._lower, self._upper, self._speed = lower, upper, speed
+        self.lower, self.upper, self._speed = lower, upper, speed
 
     def add(self, qp: Builder, dynamics: Dynamics) -> None:
         position, velocity = dynamics.joint_position, dynamics.joint_velocity
-        down = _slack(position - self._lower, velocity, self._speed)
-        up = _slack(self._upper - position, -velocity, self._speed)
+        down = _slack(position - self.lower, velocity, self._speed)
+        up = _slack(self.upper - position, -velocity, self._speed)
         qp.bound(dynamics.driven, -down, up, SOFT)
 
 

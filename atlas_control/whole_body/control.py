@@ -9,8 +9,10 @@ import pinocchio
 from atlas_control.estimator import Estimator
 from atlas_control.whole_body import constraints
 from atlas_control.whole_body.balance import Balance
+from atlas_control.whole_body.detour import Detour
 from atlas_control.whole_body.dynamics import BASE, Dynamics
 from atlas_control.whole_body.footing import Legs, level, yaw_of
+from atlas_control.whole_body.ghost import Ghost, Stance
 from atlas_control.whole_body.goals import FEET, Goals, Pose
 from atlas_control.whole_body.observer import Observer
 from atlas_control.whole_body.obstacles import Floor, SelfCollision
@@ -27,6 +29,7 @@ PERIOD = 0.004  # s
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
+PRESSING = 0.6  # of a spring's most: a hand that is held back so hard has met something
 STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
 
 
@@ -47,6 +50,8 @@ class WholeBody:
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        ghost = Ghost(robot, self._joint_limits, legs=legs)
+        self._detour = Detour(robot, dynamics, ghost, self._servo.arms)
         self._balance: Balance | None = None
 
     def start(self, state: JointState, estimator: Estimator, setpoint: Floats | None) -> None:
@@ -55,6 +60,7 @@ class WholeBody:
         self._update(state)
         self._reach = Reach(self._robot, self._dynamics, self._servo.arms)
         self._balance = Balance(self._dynamics, self._legs) if self._legs else None
+        self._detour.forget()
         self._servo.start(state, setpoint)
         self._stamp, self._goals = state.stamp, Goals()
         self._acceleration: Floats = np.zeros(self._dynamics.size)
@@ -64,14 +70,19 @@ class WholeBody:
         dynamics, observer, balance = self._dynamics, self._observer, self._balance
         elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
         self._goals = goals = self._observe(state, estimator, elapsed, goals)
+        stance = Stance(state.position, observer.position, observer.rotation)
+        if not self.standing:
+            self._detour.forget()
+        goals = self._detour.step(elapsed, goals, stance, allowed=self._servo.strain < PRESSING)
+        guide = self._detour.guide
 
         qp = Builder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        self._reach.add(qp, elapsed, goals)
+        self._reach.add(qp, elapsed, goals, guide.velocity if guide else None)
         if balance:
             bias = bias - dynamics.generalised(observer.unseen)
             constraints.float_freely(qp, motion, bias)
-            balance.add(qp, elapsed, goals, self._reach.pull, observer.unseen)
+            balance.add(qp, elapsed, goals, guide, self._reach.pull, observer.unseen)
             self._servo.leak = balance.leak
         rows, bias = (observer.heaviness * terms[dynamics.driven] for terms in (motion, bias))
         self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)

@@ -13,7 +13,7 @@ from atlas_core.arrays import Floats
 from atlas_core.messages import JointState
 
 VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less
-ROTATION_RATE = 10.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
+ROTATION_RATE = 4.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
 POSITION_RATE = 40.0  # 1/s; higher trusts the footholds more, and the velocity less
 LEARNING_RATES = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
 SURPRISE = np.array([0.6, 0.6, 2.0, 0.3, 0.3, 0.3])  # N/kg and N·m/kg; more is a blow, not a load
@@ -29,6 +29,7 @@ class Observer:
         self.rotation: Floats = np.eye(3)  # of the base, in odom
         self.position: Floats = np.zeros(3)
         self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
+        self._samples = 1
         self._lacking = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
         self.unseen = np.zeros(6)  # the same without its upward force
         self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
@@ -47,7 +48,9 @@ class Observer:
         if self._floating:
             rotation, linear, spin = estimator.motion()
             turned = self.rotation.dot(pinocchio.exp3((spin + self._spin) * (elapsed / 2)))
-            error = pinocchio.log3(turned.T.dot(rotation)) * (ROTATION_RATE * elapsed)
+            self._samples += 1  # at first, their mean
+            trust = max(ROTATION_RATE * elapsed, 1 / self._samples)
+            error = pinocchio.log3(turned.T.dot(rotation)) * trust
             self.rotation, self._spin = turned.dot(pinocchio.exp3(error)), spin
             if dynamics.stands:
                 measured[:3], measured[3:6] = linear.dot(self.rotation), spin

@@ -1,5 +1,8 @@
 """Keeping the robot's parts off each other, and its hands off the floor."""
 
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
 import numpy as np
 import pinocchio
 
@@ -7,13 +10,14 @@ from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.clearance_shapes import shapes_of
 from atlas_control.whole_body.constraints import keep_apart
-from atlas_control.whole_body.dynamics import Dynamics
+from atlas_control.whole_body.dynamics import Dynamics, Frame
 from atlas_control.whole_body.goals import HANDS
 from atlas_control.whole_body.problem import Builder
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
-SELF_MARGIN = 0.012  # m
+SELF_MARGIN, MARGIN_PER_JOINT = 0.012, 0.0015  # m
+MAX_LEAN = np.array([0.5, 1.3, 0.7])  # rad
 MAX_PAIRS = 40  # the nearest
 FLOOR_MARGIN = 0.004  # m
 LOW = 0.35  # m; a hand above this is far from the floor
@@ -21,35 +25,63 @@ CORNERS = 4  # of a hand, the lowest
 FINGER_PLAY = 0.02  # rad by which a finger moves before its corners are found anew
 
 
-class SelfCollision:
-    """Every gap between two parts stays above a margin."""
+class Room(NamedTuple):
+    """Distances that must stay positive. Their accelerations are rows a."""
+
+    rows: Floats
+    distances: Floats  # m or rad
+    rates: Floats
+
+
+class Obstacle(ABC):
+    @abstractmethod
+    def measure(self, position: Floats) -> Room: ...
+
+    def add(self, qp: Builder, position: Floats) -> None:
+        if len((room := self.measure(position)).rows):
+            keep_apart(qp, *room)
+
+
+class SelfCollision(Obstacle):
+    """Every gap between two parts keeps a margin, which grows with the joints between them."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         self._clearance, self._dynamics = Clearance(robot), dynamics
+        above = {link: set(robot.urdf.joints_above(link)) for link in robot.urdf.links}
+        between = [
+            len(above[a] ^ above[b]) if a in above and b in above else np.inf
+            for a, b in self._clearance.names
+        ]
+        self._margins = np.minimum(MARGIN_PER_JOINT * np.array(between), SELF_MARGIN)
+        self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
+        self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
-    def add(self, qp: Builder, position: Floats) -> None:
+    def measure(self, position: Floats) -> Room:
         gaps, dynamics = self._clearance.near(position), self._dynamics
-        distances, jacobian = gaps.distances, gaps.jacobian
+        distances, rows = (
+            gaps.distances - self._margins[gaps.pairs],
+            gaps.jacobian.dot(self._to_velocity),
+        )
         if len(distances) > MAX_PAIRS:
             nearest = distances.argsort()[:MAX_PAIRS]
-            distances, jacobian = distances[nearest], jacobian[nearest]
-        rows = np.zeros((len(distances), len(dynamics.velocity)))
-        rows[:, dynamics.body.velocity_rows] = jacobian.take(dynamics.body.columns, 1)
-        keep_apart(qp, rows[:, dynamics.free], distances - SELF_MARGIN, rows.dot(dynamics.velocity))
+            distances, rows = distances[nearest], rows[nearest]
+        return Room(rows[:, dynamics.free], distances, rows.dot(dynamics.velocity))
 
 
-class Floor:
+class Floor(Obstacle):
     """The lowest corners of each palm and its fingers stay above z = 0."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         body = RigidBody(robot, floating=False)
+        self._nothing = Room(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
         self._hands = [
             (dynamics.frames[name], _Outline(robot, body, robot.target_frames[name]))
             for name in HANDS
             if name in dynamics.frames and robot.file.floating
         ]
 
-    def add(self, qp: Builder, position: Floats) -> None:
+    def measure(self, position: Floats) -> Room:
+        rooms = []
         for frame, outline in self._hands:
             if frame.position[2] < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
@@ -57,7 +89,15 @@ class Floor:
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist
                 rising[:, 2], rising[:, 3], rising[:, 4] = 1.0, y, -x
                 heights = z + (frame.position[2] - FLOOR_MARGIN)
-                keep_apart(qp, rising.dot(frame.jacobian), heights, rising.dot(frame.velocity))
+                rooms.append(Room(rising.dot(frame.jacobian), heights, rising.dot(frame.velocity)))
+        return Room(*map(np.concatenate, zip(*rooms, strict=True))) if rooms else self._nothing
+
+
+def room_to_lean(base: Frame, upright: Floats) -> Room:
+    """The base's roll, pitch and yaw from `upright` are bounded, as hips may have no end stops."""
+    turn = pinocchio.log3(upright.T.dot(base.rotation))
+    back = (upright * -np.sign(turn)).T
+    return Room(back.dot(base.jacobian[3:]), MAX_LEAN - np.abs(turn), back.dot(base.velocity[3:]))
 
 
 class _Outline:

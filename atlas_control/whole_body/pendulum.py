@@ -50,6 +50,7 @@ class Landing:
 class Prediction:
     pressure: complex  # p, now
     share: float  # of the weight that is on the left foot, now
+    offset: complex  # m, of p from the middle of each sole
     shift: complex  # m, of the landing
     miss: float  # m by which the capture point is beyond all that the plan can do
 
@@ -120,6 +121,12 @@ def predict(
 
     assert now is not None
     pressure, share, ahead, span = now
-    pressure += complex(x[0], x[1]) * ahead + x[2] * span
+    stray = complex(x[0], x[1]) * ahead
     shift = complex(x[-4], x[-3]) * landing.ahead
-    return Prediction(pressure, share + x[2], shift, math.hypot(x[-2], x[-1]))
+    return Prediction(
+        pressure + stray + x[2] * span,
+        share + x[2],
+        phases[0].offset + stray,
+        shift,
+        math.hypot(x[-2], x[-1]),
+    )

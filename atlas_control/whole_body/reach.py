@@ -10,6 +10,7 @@ from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.goals import TORSO, Goals
 from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.tasks import Tracking
+from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 
@@ -32,18 +33,19 @@ class Reach:
         self._continuous = robot.continuous[dynamics.columns]
         self._is_leg = np.isin(dynamics.joints, robot.leg_joints)
         self._carried = not dynamics.stands
-        self._names: list[str] | None = None
+        self._assigned: tuple[list[str], bool] | None = None
         self._best: dict[str, tuple[float, float]] = {}  # each frame's least error, and its age
         self.pull = 0j  # m, x + iy: what the hands lack, summed
 
     def out_of_reach(self) -> list[str]:
         return [name for name, (_, age) in self._best.items() if age > PATIENCE]
 
-    def add(self, qp: Builder, elapsed: float, goals: Goals) -> None:
+    def add(self, qp: Builder, elapsed: float, goals: Goals, velocity: Floats | None) -> None:
+        """`velocity` (rad/s) replaces the posture's pull."""
         dynamics, lacking, self.pull = self._dynamics, 0.0, 0j
         names = [name for name in (*self._arms, TORSO) if name in goals.poses]
-        if names != self._names:
-            self._assign(names)
+        if (names, velocity is None) != self._assigned:
+            self._assign(names, steered=velocity is not None)
         for name in names:
             frame, pose = dynamics.frames[name], goals.poses[name]
             error = tasks.pose_error(frame, pose.translation, pose.rotation)
@@ -58,18 +60,20 @@ class Reach:
                 lacking, self.pull = max(lacking, distance), self.pull + complex(x, y)
         posture = self._home if goals.posture is None else goals.posture
         error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
-        tasks.keep_posture(qp, dynamics, error, self._gains, POSTURE_SPEED, self._weights)
+        if velocity is None:
+            velocity = np.minimum(np.maximum(self._gains * error, -POSTURE_SPEED), POSTURE_SPEED)
+        tasks.move_joints(qp, dynamics, velocity, self._weights)
         tasks.steady(qp, dynamics, STEADYING * min(lacking, FAR))
 
-    def _assign(self, names: list[str]) -> None:
+    def _assign(self, names: list[str], *, steered: bool) -> None:
         """Joints that serve a goal hold the posture only lightly."""
-        table = np.tile(BUSY_WAIST if names else IDLE, (len(self._is_leg), 1))
+        table = np.tile(BUSY_WAIST if names and not steered else IDLE, (len(self._is_leg), 1))
         if self._carried and TORSO not in names:  # whatever drives the legs expects a quiet waist
             table[:] = IDLE
         table[self._is_leg] = LEG
         for name, arm in self._arms.items():
             table[arm] = BUSY_ARM if name in names else IDLE
-        self._names, self._best = names, {}
+        self._assigned, self._best = (names, not steered), {}
         self._weights, self._gains = table.T.copy()
 
     def _watch(self, name: str, distance: float, elapsed: float) -> None:

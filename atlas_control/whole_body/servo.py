@@ -27,6 +27,7 @@ class Servo:
         self._stretch = SPRING_SHARE * robot.peak_torque[columns] / self._stiffness  # rad at most
         self.arms = {name: _arm(robot, dynamics, name) for name in HANDS if name in dynamics.frames}
         self.leak = np.zeros(len(columns))  # 1/s at which each spring unwinds
+        self.strain = 0.0  # the share of its most that the tautest spring gives
         self._anchor: Floats = np.zeros(len(columns))
         self._inherited: Floats | None = None
 
@@ -45,7 +46,8 @@ class Servo:
         if self._inherited is not None:
             stretch, self._inherited = (self._inherited - torque) / self._stiffness, None
         strain = np.abs(stretch) / self._stretch
-        if strain.max() > 1:
+        self.strain = float(strain.max())
+        if self.strain > 1:
             for arm in self.arms.values():  # as a whole, so that the hand's force keeps its line
                 strain[arm] = strain[arm].max()
             stretch /= np.maximum(strain, 1.0)

@@ -16,7 +16,7 @@ from atlas_core.arrays import Floats
 CENTRE_WEIGHTS = np.array([400.0, 400.0])
 CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)
 CONTACT_DAMPING = 10.0  # 1/s
-LOAD_WEIGHTS = np.array([3e-3, 3e-3, 3e-4, 0.05, 0.05, 0.05])  # for N/kg and N·m/kg
+LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 10.0, 5.0, 20.0])  # for N/kg and N·m/kg
 STEADYING = 20.0  # 1/s
 
 
@@ -44,10 +44,12 @@ def follow(
     how: Tracking,
     twist: Floats | None,
     lead: Floats | None = None,
+    axes: Floats | None = None,
 ) -> None:
     """J a + drift = lead + damping (twist + limited(gain · error) - velocity).
 
-    `twist` and `lead` are the goal's own velocity and acceleration.
+    `twist` and `lead` are the goal's own velocity and acceleration. The rows of `axes` (6 by 6)
+    are the directions that the weights are for, in place of odom's.
     """
     x, y, z, roll, pitch, yaw = error.tolist()
     shift = min(how.gain, how.speed / (math.hypot(x, y, z) + 1e-9))
@@ -59,7 +61,10 @@ def follow(
     wanted *= how.damping
     if lead is not None:
         wanted += lead
-    qp.want(frame.jacobian, wanted - frame.drift, how.weights)
+    if axes is None:
+        qp.want(frame.jacobian, wanted - frame.drift, how.weights)
+    else:
+        qp.want(axes.dot(frame.jacobian), axes.dot(wanted - frame.drift), how.weights)
 
 
 def stay_planted(qp: Builder, foot: Frame) -> None:
@@ -73,17 +78,19 @@ def accelerate_centre(qp: Builder, dynamics: Dynamics, acceleration: complex) ->
     qp.want(dynamics.momentum_map[:2], wanted, CENTRE_WEIGHTS)
 
 
-def bear_load(qp: Builder, wrench: slice, share: float) -> None:
-    """A foot bears its share of the weight, straight down through the middle of the sole."""
-    qp.want_each(wrench, np.array([0, 0, share * GRAVITY, 0, 0, 0]), LOAD_WEIGHTS)
+def bear_load(qp: Builder, wrench: slice, share: float, offset: complex) -> None:
+    """A foot bears its share of the weight, at this offset (m) from the middle of its sole.
+
+    So the limbs swing no harder than the soles can take without rocking, which would let them slip.
+    """
+    load = share * GRAVITY
+    wanted = np.array([0, 0, load, load * offset.imag, -load * offset.real, 0])
+    qp.want_each(wrench, wanted, LOAD_WEIGHTS)
 
 
-def keep_posture(
-    qp: Builder, dynamics: Dynamics, error: Floats, gain: Floats, speed: float, weights: Floats
-) -> None:
-    """a = damping (limited(gain · error) - velocity) for each joint, with gain in 1/s."""
-    wanted = np.minimum(np.maximum(gain * error, -speed), speed) - dynamics.joint_velocity
-    qp.want_each(dynamics.driven, STEADYING * wanted, weights)
+def move_joints(qp: Builder, dynamics: Dynamics, velocity: Floats, weights: Floats) -> None:
+    """a = damping (wanted velocity - velocity) for each joint."""
+    qp.want_each(dynamics.driven, STEADYING * (velocity - dynamics.joint_velocity), weights)
 
 
 def steady(qp: Builder, dynamics: Dynamics, weight: float) -> None:

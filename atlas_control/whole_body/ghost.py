@@ -1,0 +1,121 @@
+"""A copy of the robot without dynamics, on which a movement can be tried before it is made.
+
+Each of its moves is one small QP over a change Δ of pose, within the robot's own limits.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pinocchio
+
+from atlas_control.whole_body.constraints import JointLimits
+from atlas_control.whole_body.dynamics import BASE, Dynamics
+from atlas_control.whole_body.footing import level, mean_yaw, yaw_of
+from atlas_control.whole_body.goals import Pose
+from atlas_control.whole_body.obstacles import Floor, SelfCollision, room_to_lean
+from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, solve
+from atlas_control.whole_body.tasks import pose_error
+from atlas_core.arrays import Floats
+from atlas_core.robot import Robot
+from atlas_core.rotations import wrap_where
+
+MAX_TURN, MAX_SHIFT = 0.35, 0.1  # rad of any joint, and m of the base, in one move
+SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot's margins
+HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
+FOOT_WEIGHTS, CENTRE_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
+BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
+UPRIGHT_WEIGHTS = np.array([0.05, 0.0, 0.05])  # against its roll and yaw
+CAUTION = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
+LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
+
+
+class Stance(NamedTuple):
+    joints: Floats  # rad, of all the robot's
+    position: Floats  # of the base, in odom
+    rotation: Floats
+
+
+class Ghost:
+    stance: Stance
+
+    def __init__(self, robot: Robot, limits: JointLimits, *, legs: bool) -> None:
+        self.dynamics = dynamics = Dynamics(robot, legs=legs)
+        self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
+        self._continuous, self._still = robot.continuous, np.zeros(len(dynamics.velocity))
+        self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
+        self._lean = LEAN * -dynamics.feet[0].position[2] if dynamics.feet else 0.0
+        self._feet: list[Pose] = []
+        self.overlap = 0.0  # m by which its last move began inside a margin
+
+    def begin(self, stance: Stance) -> None:
+        """Take this stance, and keep the feet where it has them."""
+        self.place(stance)
+        self._feet = [foot.pose for foot in self.dynamics.feet]
+
+    def place(self, stance: Stance) -> None:
+        self.stance = stance
+        self.dynamics.update(stance.joints, self._still, stance.position, stance.rotation)
+
+    def errors(self, poses: Mapping[str, Pose]) -> dict[str, Floats]:
+        frames = self.dynamics.frames
+        return {
+            name: pose_error(frames[name], p.translation, p.rotation) for name, p in poses.items()
+        }
+
+    def reach(self, errors: Mapping[str, Floats]) -> None:
+        """A step of damped least squares against these `errors` of its frames."""
+        qp, lacking = Builder(self.dynamics.size), 0.0
+        for name, error in errors.items():
+            qp.want(self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
+            lacking += float(HAND_WEIGHTS.dot(error * error))
+        qp.want_each(slice(None), np.zeros(qp.size), CAUTION[0] + CAUTION[1] * lacking)
+        self._move(qp)
+
+    def way_to(self, goal: Stance, stance: Stance) -> Floats:
+        """The turn of each driven joint above the legs (rad)."""
+        turns = wrap_where(self._continuous, goal.joints - stance.joints)
+        return turns[self.dynamics.columns] * self._is_upper
+
+    def approach(self, goal: Stance) -> None:
+        """A step straight towards a stance, which slides along whatever is in the way."""
+        dynamics, way = self.dynamics, self.way_to(goal, self.stance)
+        qp, share = Builder(dynamics.size), MAX_TURN / max(np.abs(way).max(), MAX_TURN)
+        qp.want_each(slice(None), np.zeros(qp.size), CAUTION[0])
+        qp.want_each(dynamics.driven, share * way, 1.0 * self._is_upper)
+        if dynamics.stands:
+            base = dynamics.frames[BASE]
+            error = pose_error(base, goal.position, goal.rotation)
+            qp.want(base.jacobian, share * error, BASE_WEIGHTS)
+        self._move(qp)
+
+    def _move(self, qp: Builder) -> None:
+        dynamics, (joints, position, rotation) = self.dynamics, self.stance
+        rooms = [obstacle.measure(joints) for obstacle in self._obstacles]
+        self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in rooms)
+        if dynamics.stands:
+            upright = level(mean_yaw(*(yaw_of(foot.rotation) for foot in self._feet)))
+            self._stand(qp, upright)
+            rooms.append(room_to_lean(dynamics.frames[BASE], upright))
+        for rows, distances, _ in rooms:
+            qp.require(rows, np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3), UNBOUNDED, SOFT)
+        limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
+        lowest, highest = np.minimum(np.maximum(limits, -MAX_TURN), MAX_TURN)
+        qp.bound(dynamics.driven, lowest, highest, HARD)
+        change, joints = solve(qp.problem()), joints.copy()
+        joints[dynamics.columns] += change[dynamics.driven]
+        if dynamics.stands:
+            position = position + rotation.dot(change[:3])
+            rotation = rotation.dot(pinocchio.exp3(change[3:6]))
+        self.place(Stance(joints, position, rotation))
+
+    def _stand(self, qp: Builder, upright: Floats) -> None:
+        dynamics, base = self.dynamics, self.dynamics.frames[BASE]
+        turn = pinocchio.log3(base.rotation.T.dot(upright))
+        qp.want(upright.T.dot(base.jacobian[3:]), turn, UPRIGHT_WEIGHTS)
+        for foot, pose in zip(dynamics.feet, self._feet, strict=True):
+            qp.want(foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS)
+        off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.centre)[:2]
+        qp.want(dynamics.momentum_map[:2], off, CENTRE_WEIGHTS)
+        qp.require(dynamics.momentum_map[:2], off - self._lean, off + self._lean, SOFT)
