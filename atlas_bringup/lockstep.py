@@ -72,7 +72,7 @@ class Lockstep:
     """Starts with the robot held, supported. A `Stack` serves one of these at a time."""
 
     def __init__(self, stack: Stack, seed: int = 0, furnish: Furnisher | None = None) -> None:
-        self._stack, self._seed, self._period = stack, seed, stack.robot.period
+        self.stack, self._seed, self._period = stack, seed, stack.robot.period
         self._furnish, self._identities = furnish, itertools.count()
         self.bus, self.time = LocalBus(), 0.0
         for topic in topics.OFFERS.values():
@@ -91,7 +91,7 @@ class Lockstep:
 
     def restart(self, name: str) -> None:
         """Put a new node in the place of the one of this name."""
-        stack, identity = self._stack, f"{name}-{next(self._identities)}"
+        stack, identity = self.stack, f"{name}-{next(self._identities)}"
         if name == "sim":
             self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._furnish)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step

@@ -67,7 +67,7 @@ class Targets:
                 self.problems[part] = str(error)
 
     def goals(self, elapsed: float, measured: Mapping[str, Pose], heading: Pose) -> Goals:
-        poses, twists, walking = {}, {}, self._frame == HEADING
+        poses, twists, aims, walking = {}, {}, {}, self._frame == HEADING
         for part, (frame, goal) in self._goals.items():
             if part in FEET:
                 poses[part] = goal
@@ -79,10 +79,12 @@ class Targets:
             goal = goal if frame == self._frame else heading.actInv(goal)
             poses[part] = self._references[part] = follower.step(elapsed, goal, now)
             twists[part] = follower.twist
+            if part in HANDS:
+                aims[part] = heading * goal if walking else goal
             if walking:
                 poses[part] = heading * poses[part]
                 twists[part] = follower.twist.reshape(2, 3).dot(heading.rotation.T).ravel()
-        return Goals(poses, twists)
+        return Goals(poses, twists, aims=aims)
 
     def _take(self, time: float, part: str, frame: str, pose: Pose, heading: Pose) -> None:
         if part in FEET:  # or a repeated "0.3 m ahead" would run away, as the base follows

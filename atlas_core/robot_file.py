@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Record, locate, parse, read_yaml
+from atlas_core.files import Record, locate, merged, parse, read_yaml
 
 MAX_EXTENDS = 8
 BUILT_IN = Path(__file__).parent / "robots"
@@ -109,12 +109,4 @@ def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
     name = str(data.pop("extends"))
     shipped = {file.stem: file for file in BUILT_IN.glob("*.yaml")}
     parent = shipped.get(name) or locate(name, path)
-    return _merge(_read_with_parents(parent, levels_left - 1), data)
-
-
-def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in overlay.items():
-        both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_maps else value
-    return merged
+    return merged(_read_with_parents(parent, levels_left - 1), data)

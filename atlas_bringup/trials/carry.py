@@ -1,0 +1,109 @@
+"""The trial of the mixed mode: a box is lifted off a post by contact alone, and carried away."""
+
+import math
+
+import mujoco
+import numpy as np
+from pydantic import PositiveFloat
+from transforms3d.euler import euler2quat
+
+from atlas_bringup.trials.task_space import Failure, Scenario, Settings, TaskRun
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.messages import HEADING, JointValues
+from atlas_core.topics import FEET, HANDS
+from atlas_sim.plant import Furnisher
+from atlas_sim.props import PROP, Box, add_box
+from atlas_sim.witness import Pose
+
+SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # m; that of the palms
+ON_THE_POST, CARRIED = (0.42, 0.0, 1.05), (0.34, 0.0, 1.15)  # m, of its centre
+PALM_DEPTH = 0.05  # m by which the palm is behind a hand's frame
+OPEN, SQUEEZE = 0.16, 0.04  # m by which a palm's target is outside the box, and then inside it
+TURN, TURN_TIME, SPEED = 0.6, 2.8, 0.5  # rad/s and s away from the post, then m/s
+PATIENCE = 2.0  # times the time that the walk should take
+
+
+class CarrySettings(Settings):
+    mass: PositiveFloat = 10.0  # kg
+    distance: PositiveFloat = 3.0  # m
+
+
+def furnish(settings: CarrySettings) -> Furnisher:
+    def post_and_box(spec: mujoco.MjSpec) -> None:
+        x, y, z = ON_THE_POST
+        half = (z - SIZE[2] / 2) / 2
+        box = mujoco.mjtGeom.mjGEOM_BOX
+        spec.worldbody.add_geom(type=box, size=[0.05, 0.05, half], pos=[x, y, half])
+        kind = Box(size=SIZE, mass=(settings.mass, settings.mass))
+        add_box(spec, kind, settings.mass, FRICTION, np.array([x, y, z, 1, 0, 0, 0]))
+        spec.option.noslip_iterations = 3  # or MuJoCo's soft friction lets any load creep
+
+    return post_and_box
+
+
+def carry(run: TaskRun, settings: CarrySettings) -> None:
+    """From the lift until the robot stands again, both hands, and nothing else, touch it."""
+    plant, witness, bus = run.plant, run.witness, run.lockstep.bus
+    if (mixed := run.lockstep.stack.mixed) is None:
+        raise Failure("no policy that balances is loaded")
+    fingers = tuple(j for hand in plant.robot.file.hands for j in plant.robot.joints_below(hand))
+    bus.publisher(topics.JOINT_TARGETS)(JointValues(0.0, fingers, np.zeros(len(fingers))))
+    for centre, gap in ((ON_THE_POST, OPEN), (ON_THE_POST, 0.01), (ON_THE_POST, -SQUEEZE)):
+        run.targets = _beside(centre, gap)
+        run.wait(1.2)
+    for time in run.looks(2.5):
+        run.targets = _beside(np.add(ON_THE_POST, min(time, 1) * np.subtract(CARRIED, ON_THE_POST)))
+
+    box, send = (
+        plant.model.geom_bodyid == plant.model.body(PROP).id,
+        bus.publisher(topics.VELOCITY_COMMAND),
+    )
+    not_hands = ~np.any(witness.hands, axis=0)
+
+    def walk(
+        velocity: tuple[float, float, float], seconds: float, until: float = math.inf
+    ) -> float:
+        start = plant.true_odometry().position[:2]
+        for _ in run.looks(seconds):
+            send(np.array(velocity))
+            if witness.touches(box, not_hands) or not all(
+                witness.touches(box, hand) for hand in witness.hands
+            ):
+                raise Failure("the box is not held by both hands alone")
+            if (distance := math.dist(start, plant.true_odometry().position[:2])) >= until:
+                break
+        return distance
+
+    def place_in_hand() -> Floats:
+        return plant.data.body(PROP).xpos - np.mean(
+            [witness.pose(h).position for h in HANDS], axis=0
+        )
+
+    held = place_in_hand()
+    run.start(mixed)
+    run.frame = HEADING
+    walk((0.0, 0.0, run.rng.choice([TURN, -TURN])), TURN_TIME)
+    distance = walk((SPEED, 0.0, 0.0), PATIENCE * settings.distance / SPEED, settings.distance)
+    walk((0.0, 0.0, 0.0), 2.0)
+    run.samples |= {"distance": [distance], "slip": [float(held[2] - place_in_hand()[2])]}
+    if distance < settings.distance:
+        raise Failure(f"it walked only {distance:.2f} m")
+
+
+def _beside(centre: tuple[float, ...] | Floats, gap: float = -SQUEEZE) -> dict[str, Pose]:
+    """The palms face the box's sides, with the fingers pointing ahead."""
+    return {
+        hand: Pose(
+            np.add(centre, [0, side * (SIZE[1] / 2 - PALM_DEPTH + gap), 0]),
+            euler2quat(0, -math.pi / 2, -side * math.pi / 2, "rxyz"),
+        )
+        for hand, side in zip(HANDS, (1, -1), strict=True)
+    }
+
+
+SCENARIOS = {
+    "carry": Scenario(
+        carry, CarrySettings, (*HANDS, *FEET), {"distance": "m", "slip": "m"}, furnish
+    )
+}
