@@ -23,6 +23,7 @@ ARM_RANGES = {  # rad, of the left arm
     "wrist_pitch": (-1.4, 1.4),
     "wrist_yaw": (-0.8, 0.8),
 }
+MIRRORED = ("roll", "yaw")
 WAIST_RANGES = {"waist_pitch": (-0.2, 0.9), "waist_roll": (-0.3, 0.3), "waist_yaw": (-0.8, 0.8)}
 KNEE_RANGE, PELVIS_PITCH_RANGE = (0.3, 2.4), (-0.1, 1.2)  # rad
 HEIGHTS = {"anywhere": (0.05, 1.9), "floor": (0.05, 0.12), "high": (1.8, 1.9), "legs": (0.15, 0.45)}
@@ -30,7 +31,7 @@ ARM_LENGTH = 0.75  # m; no search is made beyond it
 BALANCE_MARGIN = 0.04  # m by which the centre of mass may be off the middle of the feet
 CLEARANCE = 0.025  # m between parts that do not nest, and from the floor
 END_STOP_MARGIN = 0.1  # rad
-ATTEMPTS = 50_000
+ATTEMPTS = 100_000
 
 
 class BalancedPoses:
@@ -42,6 +43,11 @@ class BalancedPoses:
         self._positions, self._dofs = joint_addresses(model, robot.joints)
         legs = ("*_hip_pitch", "*_knee", "*_ankle_pitch") * robot.file.floating
         self._sagittal = np.array([robot.indices(robot.matching([joint])) for joint in legs])
+        ranges = dict(WAIST_RANGES) if robot.file.floating else {}
+        for joint, (low, high) in ARM_RANGES.items():
+            ranges[f"left_{joint}"] = low, high
+            ranges[f"right_{joint}"] = (-high, -low) if joint.endswith(MIRRORED) else (low, high)
+        self._drawn, self._ranges = robot.indices(ranges), np.transpose(list(ranges.values()))
         self._data.qpos[:] = plant.data.qpos
         self._feet_middle = self._middle_of_feet() if robot.file.floating else np.zeros(3)
         self._ours = geoms_below(model, robot, robot.urdf.base)
@@ -80,17 +86,13 @@ class BalancedPoses:
         raise AtlasError(f"found no balanced pose of the kind '{kind}' for this robot")
 
     def _random_angles(self, rng: np.random.Generator) -> Floats:
-        angles = {}
-        for joint, bounds in ARM_RANGES.items():
-            mirror = -1 if joint.endswith(("roll", "yaw")) else 1
-            angles[f"left_{joint}"] = rng.uniform(*bounds)
-            angles[f"right_{joint}"] = mirror * rng.uniform(*bounds)
+        angles = self._robot.home.copy()
+        angles[self._drawn] = rng.uniform(*self._ranges)
         if self._robot.file.floating:
-            angles |= {joint: rng.uniform(*bounds) for joint, bounds in WAIST_RANGES.items()}
             knee, pitch = rng.uniform(*KNEE_RANGE), rng.uniform(*PELVIS_PITCH_RANGE)
             ankle = -knee / 2 + rng.uniform(-0.1, 0.4)
-            angles |= {"*_knee": knee, "*_ankle_pitch": ankle, "*_hip_pitch": -pitch - knee - ankle}
-        return self._robot.posed(angles, self._robot.home)
+            angles[self._sagittal] = [[-pitch - knee - ankle], [knee], [ankle]]
+        return angles
 
     def _place(self, angles: Floats) -> None:
         data = self._data
