@@ -20,7 +20,7 @@ MAX_HEIGHT_ERROR = 0.2  # m
 MAX_LIMB_ERROR, MAX_MEAN_LIMB_ERROR = 0.3, 0.1  # m, of feet and hands, from the base
 MAX_BOX_ERROR = 0.25  # m, from the base
 MAX_DRIFT, DRIFT_SHARE = 0.3, 0.15  # m, and the share of the way so far: no sensor tells position
-MIN_FLIGHT = 0.2  # s; in a flight of the course that is this long, the robot must leave the floor
+MIN_FLIGHT, AIRBORNE_SHARE = 0.2, 0.6  # s; of a flight this long, the robot must fly this share
 STANDING_TIME = 3.0  # s after the end
 
 Vector = tuple[float, float, float]
@@ -128,8 +128,9 @@ class TrackJudge:
         grounded = np.any(list(self._course.contacts.values()), axis=0)
         for on_floor, run in groupby(range(len(grounded)), key=lambda frame: grounded[frame]):
             frames, rate = list(run), self._course.rate
-            if not on_floor and len(frames) >= MIN_FLIGHT * rate and not self._airborne & {*frames}:
-                return f"it does not leave the floor at {frames[0] / rate:.1f} s"
+            share = len(self._airborne.intersection(frames)) / len(frames)
+            if not on_floor and len(frames) >= MIN_FLIGHT * rate and share < AIRBORNE_SHARE:
+                return f"it flies for {share:.0%} of the flight at {frames[0] / rate:.1f} s"
         return None
 
     def metrics(self) -> dict[str, float]:

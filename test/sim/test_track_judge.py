@@ -47,7 +47,7 @@ def moved(rows, *change):
         ("limbs", lambda d: d | {"left_foot": moved(d["left_foot"], 0.35, 0, 0)}, "left_foot is"),
         ("limbs", lambda d: {k: moved(v, 0, 0, 0.25) for k, v in d.items()}, "on average"),
         ("contacts", lambda d: {"left_foot": d["left_foot"]}, "right_foot touches the floor"),
-        ("contacts", lambda d: {k: [i < 25 for i in range(FRAMES)] for k in d}, "does not leave"),
+        ("contacts", lambda d: {k: [i < 25 for i in range(FRAMES)] for k in d}, "flies for 0%"),
         ("box_pose", lambda rows: moved(rows, 0, 0, 0.3, 0, 0, 0, 0), "the box is off by 0.2"),
         ("box_pose", lambda _: [[0.7, 0, 0.1, 0.8, 0.6, 0, 0]] * FRAMES, "1.29 rad"),
     ],
