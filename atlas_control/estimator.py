@@ -5,6 +5,7 @@ floor, which makes the legs a second measurement, and a complementary filter joi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pinocchio
@@ -23,6 +24,13 @@ CONTACT_DEPTH = 0.003  # m above the lowest point at which a point counts 1/e as
 SLIP_SPEED = 0.3  # m/s of disagreement at which a point counts half as much
 PLANTED_HEIGHT = 0.005  # m
 MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
+
+
+class Inertial(NamedTuple):
+    rotation: Floats
+    velocity_world: Floats  # m/s, integrated since the start
+    spin: Floats  # rad/s
+    drift_world: Floats  # m/s by which the legs say that this velocity is off
 
 
 class Estimator:
@@ -45,6 +53,7 @@ class Estimator:
         self._imu: ImuSample | None = None
         self._rotation: Floats = np.eye(3)  # of the base in the world
         self._imu_velocity_world: Floats = np.zeros(3)
+        self._inertial_velocity: Floats = np.zeros(3)  # the same, never corrected
         self._impulse_imu, self._elapsed = np.zeros(3), 0.0  # since the last correction
         self._velocity_world: Floats = np.zeros(3)
         self.position = np.array([0.0, 0.0, self.standing_height])
@@ -74,7 +83,9 @@ class Estimator:
         if not self._legs_due(state.stamp):
             return False
         imu_rotation = quat2mat(imu.orientation.tolist())  # faster on plain floats
-        self._imu_velocity_world += imu_rotation @ self._impulse_imu + GRAVITY * self._elapsed
+        gained = imu_rotation @ self._impulse_imu + GRAVITY * self._elapsed
+        self._imu_velocity_world += gained
+        self._inertial_velocity += gained
         self._impulse_imu[:] = self._elapsed = 0.0
         self._rotation = imu_rotation @ self._robot.imu_rotation.T
         if self._feet:
@@ -92,15 +103,16 @@ class Estimator:
             self._robot.imu_rotation @ self._imu.angular_velocity,
         )
 
-    def motion(self) -> tuple[Floats, Floats, Floats]:
-        """As of the last sample: the base's rotation, its velocity in odom, and its own spin."""
+    def inertial(self) -> Inertial:
+        """What the IMU alone says of the base, as of its last sample."""
         assert self._imu is not None, "update() comes first"
         robot, imu_rotation = self._robot, quat2mat(self._imu.orientation.tolist())
         rotation = imu_rotation.dot(robot.imu_rotation.T)
         spin = robot.imu_rotation.dot(self._imu.angular_velocity)
         gained = imu_rotation.dot(self._impulse_imu) + GRAVITY * self._elapsed
         swing = rotation.dot(pinocchio.skew(spin).dot(robot.imu_position))
-        return rotation, self._imu_velocity_world + gained - swing, spin
+        drift = self._inertial_velocity - self._imu_velocity_world
+        return Inertial(rotation, self._inertial_velocity + gained - swing, spin, drift)
 
     def _correct(self, state: JointState, spin_world: Floats) -> None:
         heights, velocities = self._contacts(

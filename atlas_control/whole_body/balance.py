@@ -20,6 +20,7 @@ from atlas_core.arrays import Floats
 
 SWINGING = Tracking(12.0, 40.0, 1.5, 4.0, np.array([100.0] * 3 + [10.0] * 3))
 UPRIGHT = Tracking(5.0, 20.0, 0.4, 1.0, np.array([0, 0, 3.0, 1.0, 1.0, 1.0]))
+STEPPING = Tracking(4.0, 12.0, 0.3, 1.0, np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
 YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
 AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 1.0, 0.02, 1.0]))
 LOWEST = 0.42  # of the base's height at home
@@ -95,7 +96,9 @@ class Balance:
         yaws = [foot.yaw for foot in gait.feet]
         for side, foot in enumerate(dynamics.feet):
             wrench = slice(dynamics.size + 6 * side, dynamics.size + 6 * side + 6)
-            tasks.bear_load(qp, wrench, (plan.share, 1 - plan.share)[side], plan.offset)
+            tasks.bear_load(
+                qp, wrench, (plan.share, 1 - plan.share)[side], plan.offset, calm=gait.calm
+            )
             lifted = gait.swing is not None and side == gait.side
             self.leak[self._legs.ankles[side]] = LEG_LEAK if lifted else ANKLE_LEAK
             if gait.swing and lifted:
@@ -139,7 +142,7 @@ class Balance:
         """The base stays upright over the feet, unless hands or torso need it elsewhere."""
         base, reaching = self._dynamics.frames[BASE], goals.poses.keys() - FEET
         self.height = min(self._wanted_height(goals), self.gait.headroom)
-        how, rotation = UPRIGHT, upright
+        how, rotation = UPRIGHT if self.gait.calm else STEPPING, upright
         if self.gait.standing and (reaching or guide):
             how = YIELDING if goals.height is None else AT_HEIGHT
             if guide:

@@ -14,8 +14,9 @@ from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, Build
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
-FRICTION = 0.5  # along each of a sole's axes
+FRICTION = 0.7  # along each of a sole's axes
 PRESSURE_AREA = 0.9  # of a sole's length and width
+SPARE = 0.015  # N/kg or N·m/kg inside each of those limits, so a planted foot is never idle
 TORQUE_SHARE = 0.9  # of a drive's limit; the rest is for the joint's spring
 APPROACH = 9.0  # 1/s: the speed allowed for each unit of distance that is left
 BRAKING = 40.0  # 1/s: the deceleration for each unit of speed beyond that
@@ -39,7 +40,7 @@ def stay_on_sole(qp: Builder, wrench: slice, half_size: complex, yaw: float) -> 
 
     In its axes, |fx|, |fy| ≤ μ fz, |τx| ≤ Y fz, |τy| ≤ X fz, and |τz| ≤ μ (X + Y) fz / 2.
     """
-    qp.require(_wrench_cone(half_size, round(yaw, 2)), 0.0, UNBOUNDED, HARD, wrench.start)
+    qp.require(_wrench_cone(half_size, round(yaw, 2)), SPARE, UNBOUNDED, HARD, wrench.start)
 
 
 def bear_nothing(qp: Builder, wrench: slice) -> None:

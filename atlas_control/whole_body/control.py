@@ -133,7 +133,9 @@ class WholeBody:
         observer = self._observer
         before = self.heading() if self._robot.file.floating and not self._balance else None
         observer.predict(self._acceleration, elapsed)
-        observer.correct(state, estimator, elapsed)
+        observer.correct(
+            state, estimator, elapsed, learn=bool(self._balance and self._balance.gait.calm)
+        )
         self._update(state)
         if self._balance:
             observer.anchor(self._balance.foothold_error(elapsed), estimator, elapsed)

@@ -77,11 +77,11 @@ class Legs:
             self.ankles.append(joints[knee + 1 :])
         self.length = float(from_hip[-1])  # m from hip to ankle
 
-    def region(self, side: int, turn: float) -> tuple[complex, complex]:
+    def region(self, side: int, turn: float, reach: float = 1.0) -> tuple[complex, complex]:
         """The corners of where a foot, turned by so much, can land. In the other foot's frame."""
         length, width = self.half_size.real, self.half_size.imag
         inner = FOOT_GAP + width * (1 + math.cos(turn)) + length * abs(math.sin(turn))
-        stride, outer = STRIDE * self.height, STRADDLE * self.height
+        stride, outer = reach * STRIDE * self.height, reach * STRADDLE * self.height
         low, high = (inner, outer) if side == LEFT else (-outer, -inner)
         return complex(-stride, low), complex(stride, high)
 

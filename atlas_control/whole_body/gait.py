@@ -12,6 +12,8 @@ RAISED, LOWERED = 0.03, 0.02  # m: a goal above the first lifts a foot, until be
 MOVED = 0.015, 0.04  # m and rad by which a goal moves before a foot does
 SHIFT_TIME, BALANCE_TIME = 0.5, 1.0  # s to unload a foot: for a step, and to hold it up
 SETTLE_TIME = 0.4  # s for the weight to return to the middle
+CATCH_TIME = 0.15  # s on both feet after a step that caught a fall
+FORESIGHT = 1.5  # a push may not be over, so the foot is chosen for one that much harder
 REST_TIME = 0.6  # s of standing that are planned in detail
 LOST = 0.01  # m by which the capture point is out of the feet's reach before a step is needed
 TOUCHING = 0.002  # m
@@ -30,9 +32,11 @@ class Stride(NamedTuple):
     duration: float  # s
     apex: float  # of the base's height
     cost: float  # of landing elsewhere than planned
+    reach: float  # how much further than a placed step it may go
 
 
-PLACED, RECOVERY = Stride(0.5, 0.06, 10.0), Stride(0.3, 0.05, 0.05)
+PLACED, RECOVERY = Stride(0.5, 0.06, 10.0, 1.0), Stride(0.29, 0.05, 2.0, 1.35)
+CLOSING = Stride(0.45, 0.06, 3.0, 1.35)
 
 
 class Wish(NamedTuple):
@@ -54,7 +58,14 @@ class Gait:
 
     @property
     def standing(self) -> bool:
-        return self.stage is Stage.STAND and self._age >= SETTLE_TIME and not self.pending
+        return self.stage is Stage.STAND and self._age >= self._duration and not self.pending
+
+    @property
+    def calm(self) -> bool:
+        """Whether no foot is about to land, or has just done so."""
+        return self.stage is Stage.HOVER or (
+            self.stage is Stage.STAND and self._age > SETTLE_TIME / 2
+        )
 
     @property
     def headroom(self) -> float:
@@ -81,7 +92,8 @@ class Gait:
         self._advance(wishes, sole_height)
         prediction = self._predict(capture, omega, rest)
         if prediction.miss > LOST and self.stage is not Stage.SWING:
-            prediction = self._recover(capture, omega, rest)
+            self._recover(capture)
+            prediction = self._predict(capture, omega, rest)
         self.share, self._shift = prediction.share, prediction.shift
         if self.swing and self.stage is Stage.HOVER:
             self.swing.hover(self._goal, self._lift, elapsed)
@@ -101,7 +113,7 @@ class Gait:
             self._choose_foot(wishes)
         elif self.stage is Stage.SHIFT and over:
             self.swing = Swing(self.feet[self.side])
-            self._enter(Stage.HOVER if self._lift else Stage.SWING, PLACED.duration)
+            self._enter(Stage.HOVER if self._lift else Stage.SWING, self._stride.duration)
         elif self.stage is Stage.HOVER:
             if wish:
                 self._goal = self.reachable(self.side, wish).foothold
@@ -115,6 +127,14 @@ class Gait:
                 self.feet = self._landed(self._shift)
                 self._aimed[self.side], self.swing = self.feet[self.side], None
                 self._enter(Stage.STAND, SETTLE_TIME)
+                if self._stride is RECOVERY:
+                    self._close_up()
+
+    def _close_up(self) -> None:
+        """The foot that caught a fall takes the weight, and the other one comes beside it."""
+        self.share, self.side = float(self.side == LEFT), 1 - self.side
+        self._goal, self._stride = self._legs.beside(self.side, self.feet[1 - self.side]), CLOSING
+        self._enter(Stage.SHIFT, CATCH_TIME)
 
     def _choose_foot(self, wishes: Sequence[Wish | None]) -> None:
         """The feet take turns. After a push, the robot comes to rest before it steps back."""
@@ -125,30 +145,32 @@ class Gait:
             goal, height = self.reachable(side, wish)
             if height > RAISED or not goal.is_near(self._aimed[side], *MOVED):
                 self.pending = True
-                if self._age > (2 * SETTLE_TIME if self._stride is RECOVERY else SETTLE_TIME / 2):
+                if self._age > self._duration * (0.5 if self._stride is PLACED else 2.0):
                     self.side, self._goal, self._stride = side, goal, PLACED
                     self._lift = height if height > RAISED else 0.0
                     self._enter(Stage.SHIFT, BALANCE_TIME if self._lift else SHIFT_TIME)
                 return
 
-    def _recover(self, capture: complex, omega: float, rest: tuple[float, complex]) -> Prediction:
-        """Give up a shift. If that is not enough, step with the foot that catches the fall best."""
-        if self.stage is Stage.SHIFT:
+    def _recover(self, capture: complex) -> None:
+        """Give up the shift for a placed step. If that is not enough, step to catch the fall."""
+        if self.stage is Stage.SHIFT and self._stride is PLACED:
             self._stride = RECOVERY
             self._enter(Stage.STAND, SETTLE_TIME)
-            return self._predict(capture, omega, rest)
-        sides = [self.side] if self.swing else [LEFT, RIGHT]
+            return
+        if self.stage is Stage.STAND:
+            self.side = self._catching_foot(capture)
+        self._goal = self._legs.beside(self.side, self.feet[1 - self.side])
         self._stride, self._lift = RECOVERY, 0.0
         self._enter(Stage.SWING, RECOVERY.duration)
-
-        def attempt(side: int) -> Prediction:
-            self.side, self._goal = side, self._legs.beside(side, self.feet[1 - side])
-            return self._predict(capture, omega, rest)
-
-        tried = {side: attempt(side) for side in sides}
-        prediction = attempt(min(tried, key=lambda i: 10 * tried[i].miss + abs(tried[i].shift)))
         self.swing = self.swing or Swing(self.feet[self.side])
-        return prediction
+
+    def _catching_foot(self, capture: complex) -> int:
+        """The one further from the fall, unless it would have to cross the other."""
+        near = min((LEFT, RIGHT), key=lambda side: abs(capture - self.feet[side].place))
+        stance, middle = self.feet[near], (self.feet[LEFT].place + self.feet[RIGHT].place) / 2
+        beyond = (middle + FORESIGHT * (capture - middle) - stance.place) / stance.ahead
+        outwards = beyond.imag if near == LEFT else -beyond.imag
+        return near if outwards > self._legs.half_size.imag else 1 - near
 
     def _predict(self, capture: complex, omega: float, rest: tuple[float, complex]) -> Prediction:
         legs, feet, remaining = self._legs, self.feet, max(self._duration - self._age, 0.01)
@@ -165,20 +187,24 @@ class Gait:
         if self._lift and self.stage is not Stage.SWING:
             phases += [Phase(time, feet, (goal, goal), False) for time in (REST_TIME, 0.0)]
         else:
-            duration = remaining if self.stage is Stage.SWING else PLACED.duration
+            duration = remaining if self.stage is Stage.SWING else self._stride.duration
             phases.append(Phase(duration, feet, (goal, goal), False))
             landing, landed = self._landing(len(phases)), self._landed(0j)
-            settling = SETTLE_TIME if self._stride is PLACED else SETTLE_TIME / 4
-            phases.append(Phase(settling, landed, (goal, 0.5), True))
+            if self._stride is not RECOVERY:
+                phases.append(Phase(SETTLE_TIME, landed, (goal, 0.5), True))
+            else:  # the new foot takes the weight at once
+                phases.append(Phase(REST_TIME, landed, (1 - goal, 1 - goal), True))
             phases.append(Phase(0.0, landed, (0.5, 0.5), True))
         return predict(capture, omega, legs.half_size, phases, landing)
 
     def _landing(self, phase: int) -> Landing:
         stance = self.feet[1 - self.side]
-        lowest, highest = self._legs.region(self.side, self._goal.yaw - stance.yaw)
+        lowest, highest = self._legs.region(
+            self.side, self._goal.yaw - stance.yaw, self._stride.reach
+        )
         planned = (self._goal.place - stance.place) / stance.ahead
         lowest, highest = lowest - planned, highest - planned
-        if self.stage is Stage.SHIFT:
+        if self.stage is Stage.SHIFT and self._stride is PLACED:
             lowest = highest = 0j
         elif self._age > LANDING_FROM * self._duration:  # too late to change
             lowest = highest = clamp(self._shift / stance.ahead, lowest, highest)

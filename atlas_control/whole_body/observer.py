@@ -14,7 +14,8 @@ from atlas_core.messages import JointState
 
 VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less
 ROTATION_RATE = 4.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
-POSITION_RATE = 40.0  # 1/s; higher trusts the footholds more, and the velocity less
+FOOTHOLD_RATE = 10.0  # 1/s; higher trusts the footholds more, and the accelerometer less
+SLIP = 0.003  # m; a foot that is further from its foothold has slipped or rocked
 LEARNING_RATES = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
 SURPRISE = np.array([0.6, 0.6, 2.0, 0.3, 0.3, 0.3])  # N/kg and N·m/kg; more is a blow, not a load
 MAX_UNSEEN = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
@@ -34,7 +35,8 @@ class Observer:
         self.unseen = np.zeros(6)  # the same without its upward force
         self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
         if self._floating:
-            self.rotation, linear, self._spin = estimator.motion()
+            self.rotation, linear, self._spin, self._drift = estimator.inertial()
+            linear = linear - self._drift
             self.position = estimator.position.copy()
             if dynamics.stands:
                 self.velocity[:6] = *linear.dot(self.rotation), *self._spin
@@ -42,29 +44,34 @@ class Observer:
     def predict(self, acceleration: Floats, elapsed: float) -> None:
         self.velocity[self._dynamics.free] += acceleration * elapsed
 
-    def correct(self, state: JointState, estimator: Estimator, elapsed: float) -> None:
+    def correct(
+        self, state: JointState, estimator: Estimator, elapsed: float, *, learn: bool
+    ) -> None:
         dynamics = self._dynamics
         measured = dynamics.body.velocity(state.velocity)
         if self._floating:
-            rotation, linear, spin = estimator.motion()
+            rotation, linear, spin, _ = estimator.inertial()
             turned = self.rotation.dot(pinocchio.exp3((spin + self._spin) * (elapsed / 2)))
             self._samples += 1  # at first, their mean
             trust = max(ROTATION_RATE * elapsed, 1 / self._samples)
             error = pinocchio.log3(turned.T.dot(rotation)) * trust
             self.rotation, self._spin = turned.dot(pinocchio.exp3(error)), spin
             if dynamics.stands:
+                linear = linear - self._drift
                 measured[:3], measured[3:6] = linear.dot(self.rotation), spin
                 self.position = self.position + linear * elapsed
             else:
                 self.position = estimator.position.copy()
         surprise = (measured - self.velocity) * VELOCITY_RATE  # an acceleration
         self.velocity = self.velocity + surprise * elapsed
-        if dynamics.stands:
+        if dynamics.stands and learn:
             self._learn(dynamics.momentum_map.dot(surprise), elapsed)
 
     def anchor(self, error: Floats, estimator: Estimator, elapsed: float) -> None:
         """Move the base by some of what the footholds say, so that odom does not drift."""
-        self.position = self.position + error * (POSITION_RATE * elapsed)
+        self.position = self.position + error * (2 * FOOTHOLD_RATE * elapsed)
+        believed = np.minimum(np.maximum(error, -SLIP), SLIP)
+        self._drift = self._drift - believed * (FOOTHOLD_RATE**2 * elapsed)
         estimator.position[:2] = self.position[:2]
 
     def _learn(self, wrench: Floats, elapsed: float) -> None:

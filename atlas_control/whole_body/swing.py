@@ -6,7 +6,7 @@ from atlas_control.whole_body.footing import Foothold
 from atlas_core.arrays import Floats
 from atlas_core.rotations import wrap
 
-APEX_AT, ARRIVE_AT = 0.45, 0.85  # shares of a swing: at its highest, and above the foothold
+APEX_AT, ARRIVE_AT = 0.5, 0.92  # shares of a swing: at its highest, and above the foothold
 SINK = 0.006  # m below the floor that a foot aims for
 SHORTEST = 0.07  # s; a nearer deadline would ask for more than a tick can follow
 HOVER_TIME, HOVER_SPEED = 0.35, 0.5  # s and m/s, with which a raised foot follows its goal

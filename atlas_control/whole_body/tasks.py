@@ -15,8 +15,9 @@ from atlas_core.arrays import Floats
 
 CENTRE_WEIGHTS = np.array([400.0, 400.0])
 CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)
-CONTACT_DAMPING = 10.0  # 1/s
+CONTACT_GAIN, CONTACT_DAMPING = 10.0, 30.0  # 1/s
 LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 10.0, 5.0, 20.0])  # for N/kg and N·m/kg
+STEPPING_LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 1000.0, 100.0, 100.0])
 STEADYING = 20.0  # 1/s
 
 
@@ -68,8 +69,11 @@ def follow(
 
 
 def stay_planted(qp: Builder, foot: Frame) -> None:
-    """J a + drift = -damping · velocity."""
-    qp.want(foot.jacobian, -CONTACT_DAMPING * foot.velocity - foot.drift, CONTACT_WEIGHTS)
+    """J a + drift = -damping (velocity + gain · error), for the sole's height and tilt alone."""
+    x, y, _ = foot.rotation[:, 2].tolist()
+    error = np.array([0.0, 0.0, foot.position[2], -y, x, 0.0])
+    wanted = -CONTACT_DAMPING * (foot.velocity + CONTACT_GAIN * error)
+    qp.want(foot.jacobian, wanted - foot.drift, CONTACT_WEIGHTS)
 
 
 def accelerate_centre(qp: Builder, dynamics: Dynamics, acceleration: complex) -> None:
@@ -78,14 +82,14 @@ def accelerate_centre(qp: Builder, dynamics: Dynamics, acceleration: complex) ->
     qp.want(dynamics.momentum_map[:2], wanted, CENTRE_WEIGHTS)
 
 
-def bear_load(qp: Builder, wrench: slice, share: float, offset: complex) -> None:
+def bear_load(qp: Builder, wrench: slice, share: float, offset: complex, *, calm: bool) -> None:
     """A foot bears its share of the weight, at this offset (m) from the middle of its sole.
 
     So the limbs swing no harder than the soles can take without rocking, which would let them slip.
     """
     load = share * GRAVITY
     wanted = np.array([0, 0, load, load * offset.imag, -load * offset.real, 0])
-    qp.want_each(wrench, wanted, LOAD_WEIGHTS)
+    qp.want_each(wrench, wanted, LOAD_WEIGHTS if calm else STEPPING_LOAD_WEIGHTS)
 
 
 def move_joints(qp: Builder, dynamics: Dynamics, velocity: Floats, weights: Floats) -> None:
