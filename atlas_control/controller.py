@@ -177,7 +177,8 @@ class Controller:
         if needs_nodes and (missing := self.not_ready()):
             return missing
         keeps_hands = behavior.policy and behavior.whole_body_groups
-        if keeps_hands and self.task_space.has_legs and not self.task_space.is_upright():
+        task_space = self.task_space
+        if keeps_hands and task_space.has_legs and not task_space.is_nearly_upright(self.estimator):
             return "the robot must first stand upright and still, with its feet side by side"
         balancing = self.supervisor.balancing
         return unmet_condition(

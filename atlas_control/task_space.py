@@ -25,6 +25,7 @@ from atlas_core.topics import FEET, TORSO
 
 PRIORITY = 30  # above the policies, which take over only when it lets go
 LISTEN_PERIOD = 0.008  # s
+NEAR_TILT, NEAR_SPEED, NEAR_HEIGHT = 0.3, 0.15, 0.9  # rad, m/s, and share of standing height
 SQUARE_DISTANCE, SQUARE_ANGLE = 0.06, 0.25  # m and rad by which a stance may differ from home's
 
 
@@ -63,6 +64,18 @@ class TaskSpace:
         """Whether a policy could take the legs."""
         solver = self._running
         return solver is not None and solver.at_rest and not self._squaring_step(solver)
+
+    def is_nearly_upright(self, estimator: Estimator) -> bool:
+        """As upright as can be asked of a robot whose hands keep their targets."""
+        solver = self._running
+        return (
+            solver is not None
+            and solver.standing
+            and estimator.tilt < NEAR_TILT
+            and estimator.speed < NEAR_SPEED
+            and estimator.position[2] > NEAR_HEIGHT * estimator.standing_height
+            and not self._squaring_step(solver)
+        )
 
     def release(self) -> None:
         if self._running is not None:

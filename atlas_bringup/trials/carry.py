@@ -17,9 +17,17 @@ from atlas_sim.props import PROP, Box, add_box
 from atlas_sim.witness import Pose
 
 SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # m; that of the palms
-ON_THE_POST, CARRIED = (0.42, 0.0, 1.05), (0.34, 0.0, 1.15)  # m, of its centre
-PALM_DEPTH = 0.05  # m by which the palm is behind a hand's frame
-OPEN, SQUEEZE = 0.16, 0.04  # m by which a palm's target is outside the box, and then inside it
+ON_THE_POST = (0.45, 0.0, 1.15)  # m, of its centre
+UNDER_THE_BOX = (0.01, 0.14, 0.05 - SIZE[2] / 2)  # m from there to the left hand's frame
+PALM_UP = euler2quat(0, -math.pi / 2, 0)  # with the fingers ahead
+LIFT = (  # at each time (s), where the box would be if it lay on the palms, from its place (m)
+    (0.0, (-0.3, 0.0, -0.1)),
+    (1.5, (-0.3, 0.0, -0.1)),
+    (2.5, (0.0, 0.0, -0.05)),
+    (4.0, (0.0, 0.0, 0.12)),
+    (5.0, (-0.1, 0.0, 0.15)),
+    (6.0, (-0.1, 0.0, 0.15)),
+)
 TURN, TURN_TIME, SPEED = 0.6, 2.8, 0.5  # rad/s and s away from the post, then m/s
 PATIENCE = 2.0  # times the time that the walk should take
 
@@ -49,11 +57,11 @@ def carry(run: TaskRun, settings: CarrySettings) -> None:
         raise Failure("no policy that balances is loaded")
     fingers = tuple(j for hand in plant.robot.file.hands for j in plant.robot.joints_below(hand))
     bus.publisher(topics.JOINT_TARGETS)(JointValues(0.0, fingers, np.zeros(len(fingers))))
-    for centre, gap in ((ON_THE_POST, OPEN), (ON_THE_POST, 0.01), (ON_THE_POST, -SQUEEZE)):
-        run.targets = _beside(centre, gap)
-        run.wait(1.2)
-    for time in run.looks(2.5):
-        run.targets = _beside(np.add(ON_THE_POST, min(time, 1) * np.subtract(CARRIED, ON_THE_POST)))
+    times, way = zip(*LIFT, strict=True)
+    for time in run.looks(times[-1]):
+        centre = np.add(ON_THE_POST, [np.interp(time, times, axis) for axis in np.transpose(way)])
+        for hand, side in zip(HANDS, (1, -1), strict=True):
+            run.targets[hand] = Pose(centre + np.multiply(UNDER_THE_BOX, (1, side, 1)), PALM_UP)
 
     box, send = (
         plant.model.geom_bodyid == plant.model.body(PROP).id,
@@ -89,17 +97,6 @@ def carry(run: TaskRun, settings: CarrySettings) -> None:
     run.samples |= {"distance": [distance], "slip": [float(held[2] - place_in_hand()[2])]}
     if distance < settings.distance:
         raise Failure(f"it walked only {distance:.2f} m")
-
-
-def _beside(centre: tuple[float, ...] | Floats, gap: float = -SQUEEZE) -> dict[str, Pose]:
-    """The palms face the box's sides, with the fingers pointing ahead."""
-    return {
-        hand: Pose(
-            np.add(centre, [0, side * (SIZE[1] / 2 - PALM_DEPTH + gap), 0]),
-            euler2quat(0, -math.pi / 2, -side * math.pi / 2, "rxyz"),
-        )
-        for hand, side in zip(HANDS, (1, -1), strict=True)
-    }
 
 
 SCENARIOS = {
