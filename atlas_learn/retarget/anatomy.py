@@ -8,6 +8,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_learn.retarget.geometry import Y, Z, cross, frame, length, nearest_axis, unit
 from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.skeleton import SIDES
 
 OFF_CENTRE = 0.03  # m to the side, from where a joint belongs to a limb
 
@@ -76,6 +77,19 @@ class Anatomy:
         self.trunk = [j for j in rest if j not in in_arms]
         neck = [j for j in self.trunk if not puppet.moved_by[self.chest.body, puppet.dof_of[j]]]
         self.head = self._segment(self._bodies[neck[-1]]) if neck else None
+
+    def segments(self) -> dict[str, Segment]:
+        """By the names of a performance's frames, but for the feet."""
+        segments = {"chest": self.chest, "pelvis": self.pelvis}
+        if self.head:
+            segments["head"] = self.head
+        for side, foot in zip(SIDES, self.feet, strict=False):
+            segments[f"{side}_thigh"] = foot.leg.upper
+        for side, arm in self.arms.items():
+            segments |= {f"{side}_upper_arm": arm.upper, f"{side}_forearm": arm.lower}
+            if arm.joints[-1] != arm.hinge:
+                segments[f"{side}_hand"] = self.hands[side]
+        return segments
 
     def _above(self, joint: int) -> list[int]:
         """The joints from the base down to this one."""

@@ -1,15 +1,23 @@
 """Measuring a finished motion against the floor and itself, from forward kinematics alone."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_data.motion import Motion
-from atlas_learn.retarget.geometry import length
+from atlas_learn.retarget.anatomy import Anatomy
+from atlas_learn.retarget.geometry import cross, from_quaternions, length
 from atlas_learn.retarget.puppet import TOUCHING, Puppet
 
-PRESSED = 0.001  # m; points of a link that are this near its lowest bear its weight
+PRESSED = 0.001  # m; the points of a foot that are this near its lowest bear its weight
+
+
+class Footprint(NamedTuple):
+    position: Floats
+    orientation: Floats
+    arms: Floats  # from there to the points that bear its weight
 
 
 def travel(motion: Motion) -> dict[str, float]:
@@ -22,39 +30,35 @@ def travel(motion: Motion) -> dict[str, float]:
 
 
 def audit(motion: Motion, puppet: Puppet) -> dict[str, Any]:
-    """The worst of each fault. A link skates if it moves along the floor while it touches it,
+    """The worst of each fault. A foot skates if it moves along the floor while it touches it,
     whatever the motion says of its contacts."""
     model, data = puppet.model, puppet.data
-    feet = [puppet.body(link) for link in puppet.robot.file.feet if puppet.floating]
+    wheels = {foot.segment.body: foot.wheel is not None for foot in Anatomy(puppet).feet}
     claims = {puppet.body(link): down for link, down in motion.contacts.items()}
     sink = hover = skate = slide = overlap = 0.0
     overlapping: list[str] = []
-    slid = dict.fromkeys(feet, 0.0)
-    pressed: dict[int, tuple[Floats, Floats]] = {}  # by foot: points in its frame, and in the world
+    slid, prints = dict.fromkeys(wheels, 0.0), dict[int, Footprint]()
     for i, qpos in enumerate(puppet.configurations(motion)):
         puppet.pose(qpos)
         bodies, widths, points, _ = puppet.gaps()
-        on_floor, links = bodies.min(1) == 0, bodies.min(1) > 0
-        if puppet.floating:
-            sink = max(sink, -widths[on_floor].min(initial=0))
-        if -widths[links].min(initial=0) > overlap:
-            worst = np.where(links, widths, np.inf).argmin()
+        on_floor = bodies.min(1) == 0
+        sink = max(sink, -widths[on_floor].min(initial=0))
+        if -widths[~on_floor].min(initial=0) > overlap:
+            worst = np.where(on_floor, np.inf, widths).argmin()
             overlap, overlapping = -widths[worst], [model.body(b).name for b in bodies[worst]]
         hover = max([hover, *(puppet.lowest(body)[2] for body, down in claims.items() if down[i])])
-        for foot in feet:
+        for foot, is_wheel in wheels.items():
             own = on_floor & (bodies.max(1) == foot)
-            lowest, before = widths[own].min(initial=np.inf), pressed.pop(foot, None)
+            lowest, before = widths[own].min(initial=np.inf), prints.pop(foot, None)
             if lowest > TOUCHING:
                 slid[foot] = 0.0
                 continue
-            rotation = puppet.rotation(foot)
-            if before is not None:
-                moved = data.xpos[foot] + before[0] @ rotation.T - before[1]
-                slip = float(length(moved[:, :2]).max())
+            arms = points[own & (widths < lowest + PRESSED)] - data.xpos[foot]
+            prints[foot] = Footprint(data.xpos[foot].copy(), data.xquat[foot].copy(), arms)
+            if before:
+                slip = (_tread_slip if is_wheel else _sole_slip)(before, prints[foot])
                 slid[foot] += slip
                 skate, slide = max(skate, slip * motion.rate), max(slide, slid[foot])
-            bearing = points[own & (widths < lowest + PRESSED)]
-            pressed[foot] = (bearing - data.xpos[foot]) @ rotation, bearing
     return {
         "foot_sink": float(sink),
         "foot_hover": float(hover),
@@ -63,3 +67,19 @@ def audit(motion: Motion, puppet: Puppet) -> dict[str, Any]:
         "self_collision": float(overlap),
         "colliding_links": overlapping,
     }
+
+
+def _sole_slip(before: Footprint, now: Footprint) -> float:
+    """Of the points that bore weight before, or those that do now: rocking changes them."""
+    turn = from_quaternions(now.orientation) @ from_quaternions(before.orientation).T
+    shift = now.position - before.position
+    moves = shift + before.arms @ turn.T - before.arms, shift + now.arms - now.arms @ turn
+    return min(float(length(move[:, :2]).max()) for move in moves)
+
+
+def _tread_slip(before: Footprint, now: Footprint) -> float:
+    spin = np.empty(3)
+    mujoco.mju_subQuat(spin, now.orientation, before.orientation)
+    arm = (before.arms.mean(0) + now.arms.mean(0)) / 2
+    move = now.position - before.position + cross(from_quaternions(now.orientation) @ spin, arm)
+    return float(length(move[:2]))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_data.motion.clip import Clip
 from atlas_learn.retarget.geometry import GRAVITY, X, Y, Z, frame, length, unit
 from atlas_learn.retarget.performance import Performance, leg_length, middle, performance
@@ -28,7 +28,7 @@ class Overrides:
     """What the user knows better."""
 
     frame_time: float | None = None  # s
-    unit: float | None = None  # m
+    unit: str | None = None  # a key of UNITS, or metres
     up: str | None = None  # a key of AXES
     joints: Mapping[str, str] = field(default_factory=dict)  # the clip's joint for a role
 
@@ -56,14 +56,18 @@ def interpret(clip: Clip, given: Overrides) -> tuple[Performance, Conventions]:
     points, rotations = (
         dict(zip(roles, pose[skipped:].swapaxes(0, 1), strict=True)) for pose in poses
     )
-    metres, up = given.unit or _unit(leg_length(points)), given.up or _up(points)
+    metres, up = _unit(leg_length(points), given.unit), given.up or _up(points)
+    if up not in AXES:
+        raise AtlasError(unknown("up axis", up, AXES))
     to_world = frame(AXES[up], np.roll(AXES[up], -1)).T
     person = performance(
         {role: metres * at @ to_world.T for role, at in points.items()},
         {role: to_world @ rotation for role, rotation in rotations.items()},
     )
     implied = _flight_frame_time(person)
-    frame_time = given.frame_time or _frame_time(clip.frame_time, implied)
+    frame_time = (
+        _frame_time(clip.frame_time, implied) if given.frame_time is None else given.frame_time
+    )
     if not FRAME_TIMES[0] <= frame_time <= FRAME_TIMES[1]:
         raise AtlasError(
             f"the frame time {frame_time:g} s is outside {FRAME_TIMES[0]:g} to {FRAME_TIMES[1]:g}; "
@@ -86,7 +90,15 @@ def _rest_frames(positions: Floats) -> int:
     return first + int(np.argmin(np.r_[rush > max(0.02 * size, 2 * np.median(later)), False]))
 
 
-def _unit(leg: float) -> float:
+def _unit(leg: float, given: str | None) -> float:
+    if given is not None:
+        try:
+            metres = UNITS.get(given.lower()) or float(given)
+        except ValueError:
+            raise AtlasError(unknown("unit", given, UNITS)) from None
+        if not 1 / 3 < metres * leg / USUAL_LEG < 3:
+            raise AtlasError(f"in the unit '{given}' its legs would be {metres * leg:.3g} m long")
+        return metres
     metres = min(UNITS.values(), key=lambda known: abs(math.log(known * leg / USUAL_LEG)))
     return metres if 1 / LEG_RANGE < metres * leg / USUAL_LEG < LEG_RANGE else USUAL_LEG / leg
 

@@ -36,6 +36,7 @@ class Fit:
         self._feet, self.aims = anatomy.feet, Imitation(person, puppet, anatomy)
         legs, arms = [foot.leg for foot in self._feet], list(anatomy.arms.values())
         joints = {*anatomy.trunk, *(joint for limb in legs + arms for joint in limb.joints)}
+        self.untouched = [name for j, name in enumerate(puppet.robot.joints) if j not in joints]
         joints -= {foot.wheel for foot in self._feet}
         self._solver = solver = Solver(puppet, [puppet.robot.joints[j] for j in joints])
         solver.lower += END_STOP_MARGIN

@@ -50,6 +50,21 @@ class Directions:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """An orientation that may matter more about some of the world's axes than about others."""
+
+    body: int
+    target: Floats  # wxyz
+    weights: Floats
+
+    def rows(self, puppet: Puppet) -> Rows:
+        error = np.empty(3)
+        mujoco.mju_subQuat(error, self.target, puppet.data.xquat[self.body])
+        jacobian = puppet.data.cdof[:, :3].T * puppet.moved_by[self.body]
+        return self.weights[:, None] * jacobian, self.weights * (puppet.rotation(self.body) @ error)
+
+
+@dataclass(frozen=True)
 class Centre:
     """Of mass."""
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_learn.retarget.anatomy import Anatomy, Segment
+from atlas_learn.retarget.anatomy import Anatomy
 from atlas_learn.retarget.balance import balanced
 from atlas_learn.retarget.footfalls import on_level_floor, stances, without_gliding
 from atlas_learn.retarget.geometry import Z, cross, inverse, length
@@ -45,7 +45,7 @@ class Imitation:
             fixed = "pelvis" if puppet.moved_by[anatomy.chest.body].any() else "chest"
             rotations = {name: inverse(rotations[fixed]) @ each for name, each in rotations.items()}
         rows = []
-        for name, segment in self._segments().items():
+        for name, segment in anatomy.segments().items():
             side, _, part = name.partition("_")
             along, twist = np.outer(WEIGHTS[part or name], np.ones(self.frames))
             if part == "upper_arm":  # a straight arm's twist hardly shows, and is badly captured
@@ -74,19 +74,6 @@ class Imitation:
                 if leaning[i] > 0
             ]
         return goals
-
-    def _segments(self) -> dict[str, Segment]:
-        anatomy = self._anatomy
-        segments = {"chest": anatomy.chest, "pelvis": anatomy.pelvis}
-        if anatomy.head:
-            segments["head"] = anatomy.head
-        for side, foot in zip(SIDES, anatomy.feet, strict=False):
-            segments[f"{side}_thigh"] = foot.leg.upper
-        for side, arm in anatomy.arms.items():
-            segments |= {f"{side}_upper_arm": arm.upper, f"{side}_forearm": arm.lower}
-            if arm.joints[-1] != arm.hinge:
-                segments[f"{side}_hand"] = anatomy.hands[side]
-        return segments
 
     def _plan(self, person: Performance, puppet: Puppet) -> None:
         feet = self._anatomy.feet

@@ -16,6 +16,7 @@ from atlas_sim.model import joint_addresses, robot_spec, standing_height
 from atlas_sim.scenes import FLOOR, flat
 
 SIGHT = 0.03  # m; shapes are seen to be near each other from here
+BODY = mujoco.mjtObj.mjOBJ_BODY
 TOUCHING = 0.005  # m from the floor
 
 
@@ -61,12 +62,21 @@ class Puppet:
         mujoco.mj_comPos(self.model, self.data)
 
     def body(self, link: str) -> int:
-        if link not in self.robot.urdf.links or mujoco.mj_name2id(self.model, 1, link) < 0:
+        if link not in self.robot.urdf.links or mujoco.mj_name2id(self.model, BODY, link) < 0:
             raise AtlasError(unknown("link", link, self.robot.urdf.links))
         return int(self.model.body(link).id)
 
     def rotation(self, bodies: int | Indices) -> Floats:
         return self.data.xmat.reshape(-1, 3, 3)[bodies].copy()
+
+    def trace(self, configurations: Floats, bodies: list[int]) -> tuple[Floats, Floats]:
+        """The positions (T, N, 3) and rotations (T, N, 3, 3) of these bodies."""
+        positions = np.empty((len(configurations), len(bodies), 3))
+        rotations = np.empty((*positions.shape, 3))
+        for i, qpos in enumerate(configurations):
+            self.pose(qpos)
+            positions[i], rotations[i] = self.data.xpos[bodies], self.rotation(np.array(bodies))
+        return positions, rotations
 
     def centre(self) -> Floats:
         """Of mass."""

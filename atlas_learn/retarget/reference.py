@@ -3,67 +3,146 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError
 from atlas_core.files import check_file
+from atlas_core.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_data.motion import Motion, read_motion
+from atlas_data.motion.animation import read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
+from atlas_learn.retarget.animate import animate
 from atlas_learn.retarget.conventions import Overrides, interpret
 from atlas_learn.retarget.editing import at_origin, trimmed
 from atlas_learn.retarget.fit import Fit, Progress
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import resampled, sample_times, smoothed
+from atlas_learn.retarget.transfer import performance_of
 
 NOISE = 0.015  # s; captured motion is smoothed over this
+MAGIC = {ZIP_MAGIC: "motion", b"\x89MCAP": "flight log", b"HIERARCHY": "bvh"}
+SUFFIXES = {".npz": "motion", ".mcap": "flight log", ".yaml": "animation", ".yml": "animation"}
+UNREAD = (".fbx", ".c3d", ".glb", ".gltf", ".amc", ".asf", ".dae", ".pkl", ".npy", ".csv")
+
+Found = tuple[Motion, dict[str, Any]]  # and what was worked out about its source
 
 
 def load_reference(
     path: Path, robot: Robot, *, start: float | None = None, end: float | None = None
 ) -> Motion:
-    """The motion in a file, for this robot, from `start` to `end` seconds."""
-    return retarget(Path(path), robot, start, end, Overrides(), lambda _: None)[0]
+    """The motion in a file of any kind, for this robot, from `start` to `end` seconds."""
+    return Retargeting(Path(path), robot, start, end).run()[0]
 
 
-def retarget(
-    path: Path,
-    robot: Robot,
-    start: float | None,
-    end: float | None,
-    given: Overrides,
-    progress: Progress,
-) -> tuple[Motion, dict[str, Any]]:
-    """The motion, and what was worked out about its source."""
+@dataclass(frozen=True)
+class Retargeting:
+    path: Path
+    robot: Robot
+    start: float | None = None  # s
+    end: float | None = None
+    given: Overrides = field(default_factory=Overrides)
+    progress: Progress = field(default=lambda _: None)
+
+    def run(self) -> Found:
+        kind = _kind(self.path)
+        if kind != "bvh" and self.given != Overrides():
+            raise AtlasError(f"{self.path}: only BVH takes a frame time, unit, up axis or joints")
+        readers = {"bvh": self._bvh, "animation": self._animation, "motion": self._motion}
+        motion, found = readers.get(kind, self._log)()
+        motion = replace(at_origin(motion), source=motion.source or self.path.name)
+        return motion, {"kind": kind, **found}
+
+    def _bvh(self) -> Found:
+        clip = read_bvh(self.path)
+        with self._naming_the_file():
+            person, found = interpret(clip, self.given)
+            times = np.arange(len(person.frames["chest"])) * found.frame_time
+            wanted, rate = sample_times(times[-1], self.start, self.end), 1 / found.frame_time
+            person = person.filtered(
+                lambda raw: resampled(smoothed(raw, NOISE, rate), times, wanted)
+            )
+            fit = Fit(person, Puppet(self.robot), self.progress)
+            return fit.motion(), {**asdict(found), "scale": fit.aims.scale}
+
+    def _animation(self) -> Found:
+        animation = read_animation(self.path)
+        with self._naming_the_file():
+            return trimmed(animate(animation, Puppet(self.robot)), self.start, self.end), {}
+
+    def _motion(self) -> Found:
+        motion = read_motion(self.path)
+        with self._naming_the_file():
+            return self._for_the_robot(trimmed(motion, self.start, self.end)), {}
+
+    def _log(self) -> Found:
+        from atlas_data.flight_log.reader import FlightLog  # its libraries are slow to import
+        from atlas_learn.retarget.logged import logged_motion, with_contacts
+
+        log = FlightLog(self.path, self.progress)
+        with self._naming_the_file():
+            motion, base_from = logged_motion(log, self.start, self.end)
+            if self.robot.file.floating and not base_from:
+                raise AtlasError("it has no odometry, so the base's motion is unknown")
+            motion = self._for_the_robot(motion)
+            if not motion.contacts:
+                motion = with_contacts(motion, Puppet(self.robot))
+            return motion, {"base_from": base_from}
+
+    def _for_the_robot(self, motion: Motion) -> Motion:
+        """A motion made for a built-in configuration can be fitted to any other robot."""
+        if set(motion.joints) == set(self.robot.joints):
+            return _as(motion, self.robot)
+        maker = Robot(motion.configuration) if motion.configuration in CONFIGURATIONS else None
+        if maker is None or set(motion.joints) != set(maker.joints):
+            raise AtlasError(
+                f"made for '{motion.robot}', whose joints are not those of {self.robot.path}"
+            )
+        times, wanted = (
+            np.arange(motion.frames) / motion.rate,
+            sample_times(motion.duration, None, None),
+        )
+        person = performance_of(_as(motion, maker), Puppet(maker))
+        person = person.filtered(lambda values: resampled(values, times, wanted))
+        fit = Fit(person, Puppet(self.robot), self.progress)
+        fitted = fit.motion()
+        copied = [name for name in fit.untouched if name in motion.joints]  # such as fingers
+        angles = arranged(motion.joint_position, motion.joints, tuple(copied))
+        fitted.joint_position[:, self.robot.indices(copied)] = resampled(angles, times, wanted)
+        return fitted
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except AtlasError as error:
+            raise AtlasError(f"{self.path}: {error}") from None
+
+
+def _as(motion: Motion, robot: Robot) -> Motion:
+    """With the same joints, in this robot's order."""
+    angles = arranged(motion.joint_position, motion.joints, robot.joints)
+    names = {"robot": robot.file.name, "configuration": robot.file.configuration}
+    return replace(motion, **names, joints=robot.joints, joint_position=angles)  # type: ignore[arg-type]
+
+
+def _kind(path: Path) -> str:
+    if path.is_dir():
+        return "flight log"
     check_file(path, sys.maxsize)
     with path.open("rb") as file:
-        head = file.read(4)
-    if head == ZIP_MAGIC:
-        motion = read_motion(path)
-        with _about(path):
-            if motion.joints != robot.joints:
-                raise AtlasError(f"made for the joints of {motion.robot} ({motion.configuration})")
-            return at_origin(trimmed(motion, start, end)), {}
-    clip = read_bvh(path)
-    with _about(path):
-        person, found = interpret(clip, given)
-        times = np.arange(len(person.frames["chest"])) * found.frame_time
-        wanted = sample_times(times[-1], start, end)
-        person = person.filtered(
-            lambda values: resampled(smoothed(values, NOISE, 1 / found.frame_time), times, wanted)
+        head = file.read(16)
+    for magic, kind in MAGIC.items():
+        if head.startswith(magic):
+            return kind
+    if path.suffix.lower() in UNREAD:
+        raise AtlasError(
+            f"{path}: {path.suffix} is not a format that Atlas reads; export it as BVH"
         )
-        motion = Fit(person, Puppet(robot), progress).motion()
-    return replace(at_origin(motion), source=path.name), asdict(found)
-
-
-@contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
+    return SUFFIXES.get(path.suffix.lower(), "bvh")

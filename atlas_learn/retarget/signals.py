@@ -22,7 +22,7 @@ def sample_times(duration: float, start: float | None, end: float | None) -> Flo
 
 def resampled(values: Floats, times: Floats, wanted: Floats) -> Floats:
     columns = values.reshape(len(values), -1).T
-    rows = np.stack([np.interp(wanted, times, column) for column in columns], axis=1)
+    rows = np.array([np.interp(wanted, times, column) for column in columns]).T
     return rows.reshape(len(wanted), *values.shape[1:])
 
 

@@ -55,6 +55,7 @@ class Solver:
         nothing = np.zeros((0, puppet.model.nv)), np.zeros(0)
         self._clearances[0] = 0
         self._clearances[0, list(lifts)] = list(lifts.values())
+        reach = MAX_STEP
         puppet.pose(qpos)
         for _ in range(iterations):
             jacobians, errors = zip(nothing, *(goal.rows(puppet) for goal in goals), strict=True)
@@ -62,21 +63,24 @@ class Solver:
             mujoco.mj_differentiatePos(puppet.model, away, 1.0, posture, qpos)
             hessian = jacobian.T @ jacobian + np.diag(squares + DAMPING**2)
             gradient = squares * away[self._dofs] - jacobian.T @ np.concatenate(errors)
-            step[self._dofs] = self._step(qpos, hessian, gradient)
+            ahead = self._step(qpos, hessian, gradient, reach)
+            if ahead @ step[self._dofs] < -0.5 * ahead @ ahead:  # it overshot, and would swing on
+                reach = np.abs(ahead).max() / 2
+            step[self._dofs] = ahead
             mujoco.mj_integratePos(puppet.model, qpos, step, 1.0)
             puppet.pose(qpos)
             if np.abs(step).max() < CONVERGED:
                 break
         return qpos
 
-    def _step(self, qpos: Floats, hessian: Floats, gradient: Floats) -> Floats:
+    def _step(self, qpos: Floats, hessian: Floats, gradient: Floats, reach: float) -> Floats:
         """Each gap has a slack variable of its own, so that there is always a solution."""
         rates, shortfalls = self._gaps()
         size, slacks = len(gradient), len(shortfalls)
         angles = qpos[self._puppet.qpos_of[self._joints]]
-        room = np.tile([[-MAX_STEP], [MAX_STEP]], size)
+        room = np.tile([[-reach], [reach]], size)
         room[:, self._base :] = np.array([self.lower, self.upper])[:, self._joints] - angles
-        room = room.clip(-MAX_STEP, MAX_STEP)
+        room = room.clip(-reach, reach)
         cost = np.eye(size + slacks)
         cost[:size, :size] = hessian
         solution, _, status, _ = daqp.solve(

@@ -13,6 +13,7 @@ from atlas_learn.retarget.signals import RATE, derivative, ease, runs, smoothed
 FLAT = 0.2  # rad of pitch that a planted foot ignores; beyond it, it rocks on its toe or heel
 MAX_ROCK = 0.7  # rad
 LIFT, LIFT_TIME = 0.035, 0.07  # m that a step clears the floor by, within this many s
+LEAST_LIFT = 0.025  # m of that which the solver insists on
 PEEL_TIME = 0.1  # s for which a foot that leaves or lands moves mostly up or down
 FADE_TIME = 0.3  # s in which a foot in the air gets back to the person's path
 ROLLS_BELOW = 0.03  # m; a wheel rolls where the person's foot stays this low
@@ -44,7 +45,7 @@ def foot_path(foot: Foot, sole: Floats, rotation: Floats, planted: Mask, low: Fl
         axes[step] = frame(axes[step, :, 2], axes[step, :, 1])
         heights = position[step, 2:] + axes[step, 2] @ foot.spheres[:, :3].T - foot.spheres[:, 3]
         rise = ease(np.minimum(*_since_ends(step, len(down))) / LIFT_TIME)
-        lift[step] = 0.7 * LIFT * rise
+        lift[step] = LEAST_LIFT * rise
         raised = np.maximum(heights.min(1), LIFT * rise) * ~down[step]
         position[step, 2] += raised - heights.min(1)
     if foot.wheel is not None:

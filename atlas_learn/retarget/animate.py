@@ -1,0 +1,139 @@
+"""The frames between an animation's keys."""
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_data.motion import Motion
+from atlas_data.motion.animation import Animation
+from atlas_learn.retarget.geometry import (
+    GRAVITY,
+    Z,
+    from_angles,
+    from_quaternions,
+    inverse,
+    length,
+    to_quaternions,
+)
+from atlas_learn.retarget.goals import Centre, Goal, Point, Touch, placed
+from atlas_learn.retarget.keys import KeyResolver, Resolved
+from atlas_learn.retarget.objects import object_poses
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.signals import RATE, ease, gentle_slopes, runs, sample_times, spline
+from atlas_learn.retarget.solver import RESTING
+from atlas_learn.retarget.steps import LEAST_LIFT, LIFT_TIME
+from atlas_learn.retarget.wheels import rolling, spin
+
+CENTRE, TURN, HUB = 30.0, 5.0, 20.0  # weights of staying on the curves through the keys
+GRIP = 100.0  # weight of a touching link not slipping
+MAX_ASTRAY = 0.1  # m by which wheels may hold the body off its curve
+
+
+def animate(animation: Animation, puppet: Puppet) -> Motion:
+    resolver = KeyResolver(animation, puppet)
+    keys = resolver.resolve()
+    key_times = np.array([key.time for key in keys])
+    times = key_times[0] + sample_times(np.ptp(key_times) + 0.99 / RATE, None, None)
+    configurations = spline(key_times, np.array([key.qpos for key in keys]), times)
+    links = sorted({*resolver.feet, *(link for key in keys for link in key.down)})
+    contacts = {link: np.zeros(len(times), bool) for link in links}
+    if puppet.floating:
+        configurations[:, 3:7] = _orientations(keys, key_times, times)
+        centres = _centres(keys, key_times, times, puppet)
+        earlier = np.searchsorted(key_times, times + 1e-6) - 1  # on a key, both are that key
+        later = np.searchsorted(key_times, times - 1e-6).clip(max=len(keys) - 1)
+        span = _Span(resolver, puppet, keys[0], keys[0], set())
+        for i, time in enumerate(times):
+            span = _Span(
+                resolver, puppet, keys[earlier[i]], keys[later[i]], span.down if i else set()
+            )
+            previous = configurations[max(i - 1, 0)]
+            configurations[i] = span.frame(time, previous, configurations[i], centres[i])
+            for link in span.down:
+                contacts[link][i] = True
+        spin(puppet, configurations, resolver.feet.values(), contacts)
+    thing = object_poses(animation, puppet, times, configurations)
+    return puppet.motion(configurations, contacts, thing)
+
+
+class _Span:
+    """Between two keys, what is down at both stays down."""
+
+    def __init__(
+        self,
+        resolver: KeyResolver,
+        puppet: Puppet,
+        before: Resolved,
+        after: Resolved,
+        was_down: set[str],
+    ) -> None:
+        self._resolver, self._puppet, self._before, self._after = resolver, puppet, before, after
+        self.down, self._was_down = before.down & after.down, was_down
+
+    def frame(self, time: float, previous: Floats, wish: Floats, centre: Floats) -> Floats:
+        resolver, puppet, before, after = self._resolver, self._puppet, self._before, self._after
+        puppet.pose(previous)
+        goals = [goal for link in sorted(self.down) for goal in self._contact(link)]
+        goals.append(Centre(centre, np.full(3, CENTRE)))
+        puppet.pose(wish)
+        shift = centre - puppet.centre()
+        wish[:3] += shift
+        hubs = [puppet.body(link) for link in self.down & resolver.wheels.keys()]
+        goals += [
+            Point(hub, np.zeros(3), puppet.data.xpos[hub] + shift, HUB * (1 - Z)) for hub in hubs
+        ]
+        stiffness = resolver.stiffness(before.down | after.down)
+        stiffness[3:6] = TURN
+        lifts = {puppet.body(link): RESTING for link in before.planted & after.planted}
+        lift = LEAST_LIFT * ease(np.minimum(time - before.time, after.time - time) / LIFT_TIME)
+        lifts |= {
+            puppet.body(link): float(lift)
+            for link in before.planted ^ after.planted
+            if link not in self.down
+        }
+        qpos = resolver.solver.solve(wish, goals, wish, stiffness, lifts=lifts, iterations=12)
+        if hubs and length((puppet.centre() - centre)[:2]) > MAX_ASTRAY:
+            raise AtlasError(f"at {time:.2f} s the wheels do not point where the base goes")
+        return qpos
+
+    def _contact(self, link: str) -> list[Goal]:
+        puppet, staying = self._puppet, link in self._was_down
+        if link in self._before.anchors and link in self._after.anchors:
+            return placed(puppet.body(link), *self._before.anchors[link])
+        if link in self._resolver.wheels and staying:
+            return [rolling(puppet, self._resolver.wheels[link])]
+        return [Touch.following(puppet, puppet.body(link), GRIP * staying * np.eye(3)[:2])]
+
+
+def _orientations(keys: list[Resolved], key_times: Floats, times: Floats) -> Floats:
+    """The stated angles carry whole turns. What the floor added to them is blended apart."""
+    angles = np.array([key.angles for key in keys])
+    solved = from_quaternions(np.array([key.qpos[3:7] for key in keys]))
+    added = to_quaternions(solved @ inverse(from_angles(angles)))
+    stated = from_angles(spline(key_times, angles, times))
+    return to_quaternions(from_quaternions(spline(key_times, added, times)) @ stated)
+
+
+def _centres(keys: list[Resolved], key_times: Floats, times: Floats, puppet: Puppet) -> Floats:
+    """The path of the centre of mass. In the air it falls freely, along axes that no key states."""
+    centres = np.empty((len(keys), 3))
+    for k, key in enumerate(keys):
+        puppet.pose(key.qpos)
+        centres[k] = puppet.centre()
+    falling = np.full_like(centres, np.nan)  # velocities
+    for flight in runs(np.array([not key.down for key in keys])):
+        ends = [k for k in (flight.start - 1, flight.stop) if 0 <= k < len(keys)]
+        for axis, path in enumerate(centres.T):
+            known = [k for k in range(flight.start, flight.stop) if keys[k].stated[axis]]
+            if len(ends) == 2 and not known:
+                whole, pull = slice(ends[0], ends[1] + 1), GRAVITY * Z[axis]
+                t = key_times[whole] - key_times[ends[0]]
+                speed = (path[ends[1]] - path[ends[0]]) / t[-1] + pull * t[-1] / 2
+                path[whole] = path[ends[0]] + speed * t - pull * t**2 / 2
+                falling[whole, axis] = speed - pull * t
+            elif known := sorted(known + ends):
+                path[flight] = np.interp(key_times[flight], key_times[known], path[known])
+            elif Z[axis]:
+                raise AtlasError("nothing is ever on the floor, so a key must state the base's 'z'")
+    slopes = np.where(np.isnan(falling), gentle_slopes(key_times, centres), falling)
+    return spline(key_times, centres, times, slopes)

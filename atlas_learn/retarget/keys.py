@@ -1,0 +1,206 @@
+"""An animation's keys, each worked out into a whole pose that stands on what it says."""
+
+from dataclasses import dataclass, field
+from fnmatch import filter as matching
+
+import numpy as np
+
+from atlas_core.arrays import Floats, Mask
+from atlas_core.errors import AtlasError, unknown
+from atlas_data.motion.animation import MAX_FIGURE, Animation, Key, Place
+from atlas_learn.retarget.anatomy import Anatomy
+from atlas_learn.retarget.geometry import (
+    Z,
+    from_angles,
+    from_quaternions,
+    length,
+    nearest_axis,
+    to_quaternions,
+)
+from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, Touch, Turn, placed
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.solver import RESTING, Solver
+
+STATED, UNSTATED, BALANCED = 200.0, 0.05, 100.0  # weights of the base, and of balance
+HOLD = 10.0  # weight of a wheel, or a link that only touches, staying where it was
+AS_WRITTEN = 10.0  # weight of a joint that is not between the base and the floor; those have 1
+FAR_ABOVE = 10.0  # m; a key in the air is worked out there, until its flight is known
+
+
+@dataclass
+class Resolved:
+    time: float
+    qpos: Floats
+    angles: Floats  # roll, pitch and yaw as last stated, which count whole turns
+    stated: Mask  # x, y, z, roll, pitch, yaw
+    planted: set[str]
+    touching: set[str]
+    balanced: bool = False
+    anchors: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)  # of the rigid links
+
+    @property
+    def down(self) -> set[str]:
+        return self.planted | self.touching
+
+
+class KeyResolver:
+    def __init__(self, animation: Animation, puppet: Puppet) -> None:
+        self._animation, self._puppet, robot = animation, puppet, puppet.robot
+        self.feet = {foot.link: foot for foot in Anatomy(puppet).feet}
+        self.wheels = {link: foot for link, foot in self.feet.items() if foot.wheel is not None}
+        spinning = {robot.joints[foot.wheel or 0] for foot in self.wheels.values()}
+        self.solver = Solver(puppet, set(robot.joints) - spinning)
+        bodies = np.unique(puppet.model.geom_bodyid[puppet.solid])
+        self._solid_links = [puppet.model.body(body).name for body in bodies if body]
+
+    def resolve(self) -> list[Resolved]:
+        written = self._puppet.robot.home
+        keys = [
+            Resolved(0, self._puppet.home, np.zeros(3), np.zeros(6, bool), set(self.feet), set())
+        ]
+        for key in self._animation.keys:
+            try:
+                written = self._joints(key, written)
+                keys.append(self._key(key, written, keys[-1], is_first=len(keys) == 1))
+            except AtlasError as error:
+                raise AtlasError(f"the key at {key.time:g} s: {error}") from None
+        return keys[1:]
+
+    def stiffness(self, down: set[str]) -> Floats:
+        """The joints that carry the body give way first."""
+        puppet = self._puppet
+        carrying = puppet.moved_by[[puppet.body(link) for link in down]].any(0)
+        weights = np.zeros(puppet.model.nv)
+        weights[puppet.dof_of] = np.where(carrying[puppet.dof_of], 1.0, AS_WRITTEN)
+        return weights
+
+    def _joints(self, key: Key, before: Floats) -> Floats:
+        robot, own = self._puppet.robot, self._animation.poses
+
+        def posed(table: dict[str, float], others: Floats) -> Floats:
+            return robot.posed(
+                {name: self._animation.radian * angle for name, angle in table.items()}, others
+            )
+
+        if key.pose in own:
+            before = posed(own[key.pose], robot.home)
+        elif key.pose is not None:
+            if key.pose not in robot.poses:
+                raise AtlasError(unknown("pose", key.pose, [*own, *robot.poses]))
+            before = robot.poses[key.pose]
+        angles = posed(key.joints, before)
+        limits = np.array([robot.lower, robot.upper]).clip(-MAX_FIGURE, MAX_FIGURE)
+        for j in np.flatnonzero(np.abs(angles - angles.clip(*limits)) > 1e-9):
+            angle, low, high = np.r_[angles[j], limits[:, j]] / self._animation.radian
+            raise AtlasError(
+                f"'{robot.joints[j]}' is at {angle:.4g}, outside {low:.4g} to {high:.4g} "
+                + self._animation.angles
+            )
+        return angles
+
+    def _links(self, patterns: list[str] | None, before: set[str]) -> set[str]:
+        for pattern in patterns or []:
+            if not matching(self._solid_links, pattern):
+                raise AtlasError(unknown("link with a shape", pattern, self._solid_links))
+        found = {link for each in patterns or [] for link in matching(self._solid_links, each)}
+        return before if patterns is None else found
+
+    def _key(self, key: Key, joints: Floats, before: Resolved, *, is_first: bool) -> Resolved:
+        puppet, qpos = self._puppet, before.qpos.copy()
+        qpos[puppet.qpos_of] = joints
+        place = self._animation.figures(key.base, np.r_[qpos[:3], before.angles])
+        stated = np.array([figure is not None for figure in key.base.stated])
+        touching = self._links(key.touching, before.touching - set(key.planted or []))
+        planted = self._links(key.planted, before.planted - touching)
+        balanced = before.balanced if key.balanced is None else key.balanced
+        now = Resolved(key.time, qpos, place[3:], stated, planted, touching - planted, balanced)
+        if puppet.floating:
+            qpos[:3] = place[:3]
+            if stated[3:].any():
+                qpos[3:7] = to_quaternions(from_angles(place[None, 3:]))[0]
+            self._stand(now, before, set() if is_first else before.down & now.down)
+        elif stated.any() or now.down:
+            raise AtlasError("this robot is fixed, so it takes no 'base', 'planted' or 'touching'")
+        return now
+
+    def _stand(self, now: Resolved, before: Resolved, staying: set[str]) -> None:
+        """Solve for the base, and for as little change to the joints as the floor needs."""
+        puppet, wish = self._puppet, now.qpos.copy()
+        now.anchors = {link: before.anchors[link] for link in now.planted & before.anchors.keys()}
+        weights = np.where(now.stated, STATED, UNSTATED)
+        weights[3:5] = weights[3:5].max()
+        goals = self._contacts(now, before, staying)
+        if not now.stated[2]:
+            puppet.pose(wish)
+            heights = [puppet.lowest(puppet.body(link))[2] for link in now.down]
+            wish[2] = wish[2] - min(heights) if heights else FAR_ABOVE
+        goals.append(Point(puppet.base, np.zeros(3), wish[:3], weights[:3]))
+        goals.append(Turn(puppet.base, wish[3:7], weights[3:]))
+        rigid = now.planted - self.wheels.keys()
+        lifts = {puppet.body(link): RESTING for link in now.planted}
+
+        def solve(*more: Goal) -> None:
+            now.qpos = self.solver.solve(
+                now.qpos,
+                [*goals, *more],
+                wish,
+                self.stiffness(now.down),
+                lifts=lifts,
+                iterations=60,
+            )
+
+        now.qpos = wish
+        goals += [
+            self._flat(link) for link in sorted(rigid - now.anchors.keys()) if link in self.feet
+        ]
+        solve()
+        goals += [
+            self._flat(link) for link in sorted(rigid - now.anchors.keys() - self.feet.keys())
+        ]
+        for _ in range(4):  # the middle of the support moves as the pose does
+            solve(*([self._balance(now.down)] if now.balanced and now.down else []))
+        self._check(now, wish)
+        for link in rigid - now.anchors.keys():
+            body = puppet.body(link)
+            now.anchors[link] = puppet.data.xpos[body].copy(), puppet.rotation(body)
+
+    def _contacts(self, now: Resolved, before: Resolved, staying: set[str]) -> list[Goal]:
+        puppet, goals = self._puppet, list[Goal]()
+        puppet.pose(before.qpos)
+        for link in sorted(now.down):
+            body, hold = puppet.body(link), HOLD * (link in staying)
+            if link in now.anchors:
+                goals += placed(body, *now.anchors[link])
+            elif link in self.wheels:
+                hold *= not now.stated[[0, 1, 5]].any()
+                hub = Point(body, np.zeros(3), puppet.data.xpos[body].copy(), hold * (1 - Z))
+                goals += [hub, Touch.following(puppet, body, np.zeros((0, 3)))]
+            else:
+                goals.append(Touch.following(puppet, body, hold * np.eye(3)[:2]))
+        return goals
+
+    def _flat(self, link: str) -> Goal:
+        """A foot lies on its sole, and any other link on whichever side is now lowest."""
+        body, foot = self._puppet.body(link), self.feet.get(link)
+        up = foot.segment.axes[:, 2] if foot else nearest_axis(self._puppet.rotation(body)[2])
+        return Directions(np.array([body]), up[None], Z[None], np.array([FIRM / 5]))
+
+    def _balance(self, down: set[str]) -> Goal:
+        puppet = self._puppet
+        middles = [puppet.data.geom_xpos[puppet.shapes(puppet.body(link))].mean(0) for link in down]
+        return Centre(np.mean(middles, axis=0), BALANCED * (1 - Z))
+
+    def _check(self, now: Resolved, wish: Floats) -> None:
+        puppet = self._puppet
+        for link in sorted(now.down):
+            body = puppet.body(link)
+            astray = (
+                length(puppet.data.xpos[body] - now.anchors[link][0]) if link in now.anchors else 0
+            )
+            if (miss := max(astray, abs(puppet.lowest(body)[2]))) > 0.003:
+                raise AtlasError(f"'{link}' misses its place on the floor by {miss:.3f} m")
+        up, wanted_up = from_quaternions(np.array([now.qpos[3:7], wish[3:7]]))[:, 2]
+        missed = np.r_[np.abs(now.qpos[:3] - wish[:3]), [length(up - wanted_up) / 3] * 2, 0]
+        for axis in np.array([*Place.model_fields])[now.stated & (missed > 0.02)]:
+            on = ", ".join(sorted(now.down)) or "nothing"
+            raise AtlasError(f"the base cannot get to its '{axis}' with {on} on the floor")

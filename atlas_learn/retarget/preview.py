@@ -1,0 +1,66 @@
+"""A small video of a motion, with the links that are on the floor marked."""
+
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import missing_extra
+from atlas_core.files import replacing
+from atlas_data.motion import Motion
+from atlas_learn.retarget.geometry import from_quaternions
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.signals import smoothed
+
+WIDTH, HEIGHT, FRAME_RATE = 400, 304, 25
+GREEN, AMBER = np.array([0.2, 0.9, 0.3, 1], "f"), np.array([0.9, 0.6, 0.1, 1], "f")
+
+try:
+    import av
+except ModuleNotFoundError:
+    raise missing_extra("video", "video") from None
+
+
+def film(motion: Motion, puppet: Puppet, path: Path, seconds: float) -> None:
+    """Of up to this many seconds from the start."""
+    model, shown = puppet.model, mujoco.MjvOption()
+    model.vis.quality.offsamples = 0
+    shown.geomgroup[3] = puppet.solid.sum() > model.ngeom / 2  # there is little else to see
+    puppet.pose(puppet.home)
+    size = max(puppet.data.geom_xpos[:, 2].max(), 1.0)
+    camera = mujoco.MjvCamera()
+    camera.distance, camera.azimuth, camera.elevation = 2.1 * size, 135, -12
+    focus = smoothed(motion.base_position * [1, 1, 0], 0.4, motion.rate) + np.array(
+        [0, 0, 0.6 * size]
+    )
+    configurations = puppet.configurations(motion)
+    times = np.arange(0, min(seconds, motion.duration) + 1e-6, 1 / FRAME_RATE)
+    with (
+        replacing(path) as scratch,
+        av.open(str(scratch.absolute()), "w") as container,
+        mujoco.Renderer(model, HEIGHT, WIDTH) as renderer,
+    ):
+        stream = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"})
+        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        for i in np.round(times * motion.rate).astype(int):
+            puppet.pose(configurations[i])
+            mujoco.mj_camlight(model, puppet.data)
+            camera.lookat[:] = focus[i]
+            renderer.update_scene(puppet.data, camera, shown)
+            scene = renderer.scene
+            for costly in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+                scene.flags[costly] = 0
+            for link in (link for link, down in motion.contacts.items() if down[i]):
+                under = puppet.data.xpos[puppet.body(link)] * [1, 1, 0]
+                _mark(scene, [0.09 * size, 0.09 * size, 0.002], np.r_[under, 1, 0, 0, 0], GREEN)
+            if motion.object_pose is not None:
+                _mark(scene, [0.06 * size] * 3, motion.object_pose[i], AMBER)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(renderer.render(), "rgb24")))
+        container.mux(stream.encode())
+
+
+def _mark(scene: mujoco.MjvScene, half_sizes: list[float], pose: Floats, colour: Floats) -> None:
+    box, axes = mujoco.mjtGeom.mjGEOM_BOX, from_quaternions(pose[3:]).ravel()
+    mujoco.mjv_initGeom(scene.geoms[scene.ngeom], box, np.array(half_sizes), pose[:3], axes, colour)
+    scene.ngeom += 1
