@@ -148,7 +148,7 @@ class Balance:
             if guide:
                 self.height, rotation = guide.stance.position[2], guide.stance.rotation
                 if guide.velocity is not None:
-                    how = replace(UPRIGHT, gain=guide.pace, speed=0.6)
+                    how = replace(UPRIGHT, gain=guide.pace, speed=0.4)
         error = tasks.pose_error(base, base.position, rotation)
         error[2] = self.height - base.position[2]
         axes = np.eye(6)

@@ -4,30 +4,32 @@ Once a hand stalls short of an aim that stays put, a search looks for a stance t
 arms go there joint by joint, and the hands take over again with that stance as their posture.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.ghost import Ghost, Stance
+from atlas_control.whole_body.ghost import Ghost, Stance, pace
 from atlas_control.whole_body.goals import TORSO, Goals, Pose
 from atlas_control.whole_body.problem import NoSolution
-from atlas_control.whole_body.search import ARRIVED, Search, Steps, size_of
+from atlas_control.whole_body.search import PASSING, Route, Search, Steps, size_of
 from atlas_control.whole_body.tasks import pose_error
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
 LOOK_PERIOD = 0.2  # s between looks at the hands' progress
 CLOSE = 0.005  # m; a hand that is nearer to its aim needs no help
-PROGRESS = 0.15, 0.03  # the share of its error, or the metres, that a hand gains between looks
+PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between looks
 AIM_MOVED = 0.01  # m
-SEARCH_TIME, TRIES = 2.5, 3  # s for each search, and searches for each aim
-WAYS = 3  # that are tried to a stance, before another is looked for
-SPEED, ACCELERATION = 2.5, 6.0  # rad/s and rad/s² of the joint that has furthest to go
-HAND_SPEED = 1.0  # m/s
-GAIN = 5.0  # 1/s
-LEG_TIME = 3.0  # s at most for each part of a route
+SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each aim
+THINKING = 0.15  # of a route's time, that is spent looking for a quicker one
+FAR = 0.3  # m; the way to a new aim that is further is tried at once
+ACCELERATION = 8.0  # rad/s² of the joint that has furthest to go
+GAIN = 6.0  # 1/s
+HANDING_BACK = 0.12  # rad from the stance, at which the hands take over again
+STUCK_TIME = 0.4  # s
 NEARBY = 0.6  # rad; a stance within this of the present one needs no route
 
 
@@ -55,7 +57,8 @@ class Detour:
         self._plan: Steps[None] | None = None
         self._free: list[str] = []  # the hands whose arms move joint by joint
         self._errors: dict[str, float] = {}
-        self._since_look, self._tries = 0.0, 0
+        self._since_look, self._looks, self._tries = LOOK_PERIOD / 2, 0, 0
+        self._arrived = False
 
     def step(self, elapsed: float, goals: Goals, stance: Stance, *, allowed: bool) -> Goals:
         """The goals to follow instead. A new detour begins only if `allowed`."""
@@ -66,16 +69,23 @@ class Detour:
             self._aims = aims
         self._since_look += elapsed
         if self._plan is None and self._since_look >= LOOK_PERIOD:
-            self._since_look = 0.0
-            if self._is_stalled() and allowed and self._tries < TRIES:
-                self._plan, self._tries = self._go_round(), self._tries + 1
+            first, stalled, self._since_look = not self._looks, self._is_stalled(), 0.0
+            self._looks += 1
+            far = first and max(self._errors.values(), default=0.0) > FAR
+            if (stalled or far) and allowed and self._tries < TRIES:
+                self._plan, self._tries = self._go_round(stalled=stalled), self._tries + 1
         if self._plan is not None:
             try:
                 next(self._plan)
             except (StopIteration, NoSolution):
-                self._plan, self._free, self._errors = None, [], {}
+                self._plan, self._free, self._errors = None, [], self._measure()
+                self._since_look = 0.0
+                if self.guide and self.guide.velocity is not None:
+                    self.guide = Guide(self._stance, self.guide.centre)
         if self.guide is None:
             return goals
+        if not self._arrived:
+            return replace(goals, posture=self.guide.stance.joints)
         poses = {
             name: pose for name, pose in {**goals.poses, **aims}.items() if name not in self._free
         }
@@ -101,60 +111,53 @@ class Detour:
             if name in before
         )
 
-    def _go_round(self) -> Steps[None]:
-        search, time = self._find_route(), 0.0
-        try:
-            while time < SEARCH_TIME:
-                if max(self._measure().values()) < CLOSE:
-                    return
-                next(search)
-                time += self._elapsed
-                yield
-            self._tries = TRIES
-        except StopIteration as found:
-            yield from self._travel(*found.value)
-
-    def _find_route(self) -> Steps[tuple[list[Stance], complex]]:
-        ghost, aims = self._ghost, dict(self._aims)
+    def _go_round(self, *, stalled: bool) -> Steps[None]:
+        """Unless a hand has stalled, the straight way is kept if it looks as if it will do."""
+        search, aims, time = self._search, dict(self._aims), 0.0
         if TORSO in self._goals.poses and self._dynamics.stands:
             aims[TORSO] = self._goals.poses[TORSO]
-        ghost.begin(self._stance)
-        while True:
-            goal = yield from self._search.stance_for(aims)
-            centre = complex(*ghost.dynamics.centre[:2]) if self._dynamics.stands else 0j
-            for way in range(WAYS):
-                if route := (yield from self._search.route(self._stance, goal, straight=not way)):
-                    return route, centre
-            ghost.place(goal)
-            self._search.shake(aims)
+        for _ in search.plan(aims, lambda: self._stance):
+            time += self._elapsed
+            if max(self._measure().values()) < CLOSE:
+                return
+            if search.best and not stalled and search.restarts <= 1:
+                self.guide = Guide(search.best.stances[-1], search.best.centre)
+                return
+            if search.best and time > THINKING * search.best.duration:
+                break
+            if time > SEARCH_TIME:
+                self._tries = TRIES
+                return
             yield
+        assert search.best
+        yield from self._travel(search.best)
 
-    def _travel(self, route: list[Stance], centre: complex) -> Steps[None]:
-        ghost, errors, speed = self._ghost, self._measure(), 0.0
-        way = np.abs(ghost.way_to(route[-1], self._stance))
+    def _travel(self, route: Route) -> Steps[None]:
+        ghost, goal, speed = self._ghost, route.stances[-1], 0.0
+        way = np.abs(ghost.way_to(goal, self._stance))
+        self._arrived = True
         if way.max() > NEARBY:
             self._free = [
                 name
-                for name, error in errors.items()
+                for name, error in self._measure().items()
                 if error > 4 * CLOSE or way[self._arms[name]].max(initial=0) > NEARBY
             ]
-            for stance in route:
-                time, near = 0.0, ARRIVED / 2 if stance is route[-1] else 2 * ARRIVED
-                while time < LEG_TIME:
+            for stance in route.stances:
+                least, idle = math.inf, 0.0
+                while True:
                     way = ghost.way_to(stance, self._stance)
-                    if (furthest := np.abs(way).max()) < near:
+                    if (furthest := np.abs(way).max()) < (
+                        HANDING_BACK if stance is goal else PASSING
+                    ):
                         break
-                    speed = min(speed + ACCELERATION * self._elapsed, SPEED, GAIN * furthest)
-                    speed = min(speed, HAND_SPEED * furthest / self._hand_travel(way))
-                    self.guide = Guide(stance, centre, way * (speed / furthest), speed / furthest)
-                    time += self._elapsed
+                    left, idle = math.hypot(*way), idle + self._elapsed
+                    if left < least - HANDING_BACK / 2:
+                        least, idle = left, 0.0
+                    if idle > STUCK_TIME:
+                        return
+                    fastest = min(pace(self._dynamics, way, stance), GAIN) * furthest
+                    speed = min(speed + ACCELERATION * self._elapsed, fastest)
+                    share = speed / furthest
+                    self.guide = Guide(stance, route.centre, way * share, share)
                     yield
-        self.guide = Guide(route[-1], centre)
-
-    def _hand_travel(self, way: Floats) -> float:
-        """How far these turns would move a hand, at the present rate (m)."""
-        dynamics = self._dynamics
-        shifts = [
-            dynamics.frames[name].jacobian[:3, dynamics.driven].dot(way) for name in self._arms
-        ]
-        return max(float(np.linalg.norm(shift)) for shift in shifts) + 1e-9
+        self.guide = Guide(goal, route.centre)

@@ -3,6 +3,7 @@
 Each of its moves is one small QP over a change Δ of pose, within the robot's own limits.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import pinocchio
 from atlas_control.whole_body.constraints import JointLimits
 from atlas_control.whole_body.dynamics import BASE, Dynamics
 from atlas_control.whole_body.footing import level, mean_yaw, yaw_of
-from atlas_control.whole_body.goals import Pose
+from atlas_control.whole_body.goals import HANDS, Pose
 from atlas_control.whole_body.obstacles import Floor, SelfCollision, room_to_lean
 from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, solve
 from atlas_control.whole_body.tasks import pose_error
@@ -20,6 +21,8 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 
+JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a stance
+MOVE_TIME = 0.08  # s of that way for each move, in which no hand passes through a limb
 MAX_TURN, MAX_SHIFT = 0.35, 0.1  # rad of any joint, and m of the base, in one move
 SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot's margins
 HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
@@ -34,6 +37,18 @@ class Stance(NamedTuple):
     joints: Floats  # rad, of all the robot's
     position: Floats  # of the base, in odom
     rotation: Floats
+
+
+def pace(dynamics: Dynamics, way: Floats, goal: Stance) -> float:
+    """The share of these turns that can be made in a second, within the limits of speed."""
+    frames = dynamics.frames
+    rise = goal.position[2] - frames[BASE].position[2] if dynamics.stands else 0.0
+    times = [np.abs(way).max() / JOINT_SPEED, abs(rise) / BASE_SPEED, 1e-3]
+    for name in HANDS:
+        if name in frames:
+            x, y, z = frames[name].jacobian[:3, dynamics.driven].dot(way).tolist()
+            times.append(math.hypot(x, y, z + rise) / HAND_SPEED)
+    return 1 / max(times)
 
 
 class Ghost:
@@ -81,7 +96,7 @@ class Ghost:
     def approach(self, goal: Stance) -> None:
         """A step straight towards a stance, which slides along whatever is in the way."""
         dynamics, way = self.dynamics, self.way_to(goal, self.stance)
-        qp, share = Builder(dynamics.size), MAX_TURN / max(np.abs(way).max(), MAX_TURN)
+        qp, share = Builder(dynamics.size), min(MOVE_TIME * pace(dynamics, way, goal), 1.0)
         qp.want_each(slice(None), np.zeros(qp.size), CAUTION[0])
         qp.want_each(dynamics.driven, share * way, 1.0 * self._is_upper)
         if dynamics.stands:

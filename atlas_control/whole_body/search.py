@@ -4,13 +4,13 @@ A search is a generator that makes one move of the ghost at a time, so it can be
 """
 
 import math
-from collections.abc import Generator, Mapping
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Generator, Mapping
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.ghost import Ghost, Stance
+from atlas_control.whole_body.ghost import MOVE_TIME, Ghost, Stance
 from atlas_control.whole_body.goals import Pose
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
@@ -22,9 +22,17 @@ RADIUS = 0.2  # m for which a radian of error counts
 FOUND, TOUCHING = 0.0015, 0.002  # m of error, and of overlap with a margin, that are accepted
 STALLED, STALLED_MOVES = 0.8, 4  # an error that keeps this share over so many moves is stuck
 PATIENCE = 3  # restarts of an arm, after which the waist starts again too
-ARRIVED = 0.3  # rad
+ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a route, and from a stance on the way
+SCRAPING = 0.02  # m inside a margin
 SAMPLES, CANDIDATES = 1500, 25  # poses of an arm that are kept, and the nearest that are tried
+WAYS = 3  # that are tried to each stance
 SPREAD = 0.8  # rad by which a way round strays from the straight one
+
+
+class Route(NamedTuple):
+    stances: list[Stance]
+    centre: complex  # m, x + iy, of mass at the end
+    duration: float  # s
 
 
 def size_of(error: Floats) -> float:
@@ -36,6 +44,8 @@ def size_of(error: Floats) -> float:
 class Search:
     def __init__(self, robot: Robot, ghost: Ghost, arms: Mapping[str, list[int]]) -> None:
         self._ghost, self._home, self._rng = ghost, robot.home, np.random.default_rng(0)
+        self.best: Route | None = None
+        self.restarts = 0
         in_arms = [joint for joints in arms.values() for joint in joints]
         trunk = np.delete(ghost.dynamics.columns, in_arms)
         self._waist = np.setdiff1d(trunk, robot.indices(robot.leg_joints))
@@ -43,9 +53,32 @@ class Search:
             name: _ArmPoses(robot, ghost, name, joints) for name, joints in arms.items() if joints
         }
 
+    def plan(self, aims: Mapping[str, Pose], now: Callable[[], Stance]) -> Steps[None]:
+        """Keep finding quicker routes from wherever the robot is, each of which becomes `best`."""
+        ghost = self._ghost
+        ghost.begin(now())
+        self.best, self.restarts = None, 0
+        while True:
+            goal = yield from self.stance_for(aims)
+            for way in range(WAYS):
+                limit = self.best.duration if self.best else math.inf
+                if route := (yield from self.route(now(), goal, limit, straight=not way)):
+                    self.best = route
+                    break
+            ghost.place(goal)
+            self.restarts += 1
+            errors = {
+                name: np.abs(ghost.way_to(goal, now())[arm.joints]).max()
+                for name, arm in self._arms.items()
+                if name in aims
+            }
+            furthest = max(errors, key=errors.__getitem__)
+            self.shake({furthest: aims[furthest]})
+            yield
+
     def stance_for(self, aims: Mapping[str, Pose]) -> Steps[Stance]:
         """Go downhill from the ghost's stance. An arm that gets stuck starts again elsewhere."""
-        ghost, history, restarts = self._ghost, list[float](), 0
+        ghost, history = self._ghost, list[float]()
         while True:
             errors = ghost.errors(aims)
             sizes = {name: size_of(errors[name]) for name in self._arms if name in aims}
@@ -55,8 +88,8 @@ class Search:
             history.append(sum(sizes.values()) + ghost.overlap)
             if len(history) > STALLED_MOVES and history[-1] > STALLED * history[-1 - STALLED_MOVES]:
                 history.clear()
-                restarts += 1
-                if restarts % PATIENCE:
+                self.restarts += 1
+                if self.restarts % PATIENCE:
                     self.shake({worst: aims[worst]})
                 else:
                     self._start_afresh(aims)
@@ -78,26 +111,33 @@ class Search:
         self._ghost.place(self._ghost.stance._replace(joints=joints))
         self.shake(aims)
 
-    def route(self, start: Stance, goal: Stance, *, straight: bool) -> Steps[list[Stance] | None]:
-        """Try to get there, straight or by way of a random stance."""
-        ghost = self._ghost
+    def route(
+        self, start: Stance, goal: Stance, limit: float, *, straight: bool
+    ) -> Steps[Route | None]:
+        """Try to get there in under `limit` seconds, straight or by way of a random stance."""
+        ghost, duration = self._ghost, 0.0
         stances = [goal] if straight else [self._stopover(start, goal), goal]
+        ghost.place(goal)
+        centre = complex(*ghost.dynamics.centre[:2]) if ghost.dynamics.stands else 0j
         ghost.place(start)
         for stance in stances:
-            before = math.inf
-            while np.abs(way := ghost.way_to(stance, ghost.stance)).max() > ARRIVED:
-                if (left := float(np.linalg.norm(way))) > before - ARRIVED / 4:
+            before, near = math.inf, ARRIVED if stance is goal else PASSING
+            while np.abs(way := ghost.way_to(stance, ghost.stance)).max() > near:
+                left, duration = float(np.linalg.norm(way)), duration + MOVE_TIME
+                if left > before - ARRIVED / 2 or duration >= limit:
                     return None
                 before = left
                 ghost.approach(stance)
                 yield
-        return stances
+                if ghost.overlap > SCRAPING:
+                    return None
+        return Route(stances, centre, duration)
 
     def _stopover(self, start: Stance, goal: Stance) -> Stance:
         """An arm that has far to go passes near the middle of its way, or near its home."""
         joints, way, rng = goal.joints.copy(), self._ghost.way_to(goal, start), self._rng
         for arm in self._arms.values():
-            if np.abs(way[arm.joints]).max() > 2 * ARRIVED:
+            if np.abs(way[arm.joints]).max() > PASSING:
                 middle = joints[arm.columns] - way[arm.joints] / 2
                 angles = rng.normal(middle if rng.integers(2) else self._home[arm.columns], SPREAD)
                 joints[arm.columns] = np.clip(angles, arm.lower, arm.upper)
