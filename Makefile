@@ -12,9 +12,15 @@ unexport ROS_DISTRO ROS_VERSION RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLET
 demo: .venv/.run
 	$(BIN)/atlas demo $(ARGS)
 
+# Tests in real time have the machine to themselves; the others share it.
 test: lint system-packages
-	$(BIN)/coverage run -m pytest -q $(ARGS)
-	$(if $(ARGS),,$(BIN)/coverage report)
+ifdef ARGS
+	$(BIN)/pytest -q $(ARGS)
+else
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live' --cov --cov-report=
+	$(BIN)/pytest -q -m live
+	$(BIN)/coverage report
+endif
 
 lint: .venv/.develop
 	$(BIN)/ruff check .
@@ -22,9 +28,10 @@ lint: .venv/.develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.run
+bench: .venv/.develop
 	$(BIN)/python benchmarks/stack.py
 	$(BIN)/python benchmarks/takeover.py
+	$(BIN)/python benchmarks/training.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'

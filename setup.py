@@ -57,7 +57,7 @@ setup(
         "video": ["av>=14"],
         "train": ["torch>=2.6", "rsl-rl-lib>=6.1,<7", "tensorboard", "onnx"],
         "warp": ["mujoco-warp>=4.2,<5"],
-        "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "onnx", "coverage"],
+        "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "onnx", "pytest-cov"],
         "lint": ["ruff", "mypy", "import-linter"],
     },
     entry_points={

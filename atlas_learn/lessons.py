@@ -7,11 +7,13 @@ from pathlib import Path
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
+from atlas_learn.drive import DRIVE
 from atlas_learn.physics.backend import Backend
+from atlas_learn.steered.task import SteeredTask
 from atlas_learn.task import Task
 from atlas_learn.track.recipe import read_recipe
 from atlas_learn.track.task import TrackTask
-from atlas_learn.walk.task import WalkTask
+from atlas_learn.walk import WALK
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,18 @@ class Lesson:
     warm_start: Path | None = None
 
 
-def _walk(robot: str) -> Lesson:
-    body = Robot(robot or "biped")
-    return Lesson("walk", body, partial(WalkTask, body), 42_000_000, 512)
-
-
-BUILT_IN = {"walk": _walk}
+GAITS = {"walk": (WALK, 42_000_000), "drive": (DRIVE, 14_000_000)}  # with their steps
 
 
 def find_lesson(source: str, robot: str = "") -> Lesson:
     """`robot` is a configuration or a robot file, in place of the lesson's own."""
-    if source in BUILT_IN:
-        return BUILT_IN[source](robot)
+    if source in GAITS:
+        gait, steps = GAITS[source]
+        body = Robot(robot or gait.configuration)
+        return Lesson(gait.name, body, partial(SteeredTask, gait, body), steps, 512)
     path = Path(source)
     if not path.suffix and not path.is_file():
-        raise AtlasError(unknown("task", source, BUILT_IN) + ", or a recipe's file")
+        raise AtlasError(unknown("task", source, GAITS) + ", or a recipe's file")
     recipe = read_recipe(path)
     body = Robot(robot or recipe.robot)
     task = partial(TrackTask, recipe, body)

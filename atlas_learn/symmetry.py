@@ -60,6 +60,7 @@ def observation_mirror(model: mujoco.MjModel, contract: Contract, *, history: bo
             "joint_velocity": joints,
             "velocity_command": Mirror.flipping(1, -1, -1),
             "height_command": SCALAR,
+            "rolling_error": SCALAR,
             "last_action": joints,
             "gait_clock": Mirror.joined([Mirror.swapping(1)] * 2),
         }[observation.term]

@@ -41,6 +41,8 @@ class Observation(Record):
     scale: float | list[float] = 1.0
     history: int = Field(default=1, ge=1, le=100)
     period: PositiveFloat | None = None  # s, for gait_clock
+    radius: PositiveFloat | None = None  # m, for rolling_error
+    integral: PositiveFloat | None = None  # observe the term's sum over time, within this bound
 
 
 class Commands(Record):

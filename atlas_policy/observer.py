@@ -36,6 +36,7 @@ class Observer:
                 defaults=self._floats([contract.defaults[name] for name in joints]),
                 continuous=self._floats(continuous),
                 period=observation.period,
+                radius=observation.radius,
             )
             self._terms.append((TERMS[observation.term], binding))
 
@@ -45,6 +46,10 @@ class Observer:
         sized = list(zip(contract.observations, self.term_widths, strict=True))
         self._offset = self._floats([x for o, width in sized for x in _spread(o, "offset", width)])
         self._scale = self._floats([x for o, width in sized for x in _spread(o, "scale", width)])
+        bounds = [o.integral or 0.0 for o, width in sized for _ in range(width)]
+        self._bounds = self._floats(bounds) if any(bounds) else None
+        self._period = 1 / contract.rate
+        self._sums: Array = 0.0
 
         # The past is kept as whole frames, newest first; one gather puts it in the policy's order.
         frame_width = sum(self.term_widths)
@@ -61,19 +66,30 @@ class Observer:
         self._past: Array = None
 
     def frame(self, senses: Senses) -> Array:
-        """Every term's current value, without history."""
-        values = self._xp.concat([term(senses, binding) for term, binding in self._terms], axis=1)
-        return self._xp.astype((values - self._offset) * self._scale, self._xp.float32)
+        """Every term's current value, without history. Sums are those of the last `observe`."""
+        return self._scaled(self._values(senses))
 
     def observe(self, senses: Senses, fresh: Array) -> Array:
         """The next input. In rows where `fresh` is true, history is filled with this sample."""
-        xp, frame = self._xp, self.frame(senses)
+        xp, values = self._xp, self._values(senses)
+        if self._bounds is not None:
+            sums = xp.where(fresh[:, None], 0.0, self._sums + self._period * values)
+            self._sums = xp.minimum(xp.maximum(sums, -self._bounds), self._bounds)
+        frame = self._scaled(values)
         filled = xp.concat([frame] * self._depth, axis=1)
         if self._past is None:
             self._past = filled
         shifted = xp.concat([frame, self._past[:, : -frame.shape[1]]], axis=1)
         self._past = xp.where(fresh[:, None], filled, shifted)
         return self._past[:, self._order]
+
+    def _values(self, senses: Senses) -> Array:
+        return self._xp.concat([term(senses, binding) for term, binding in self._terms], axis=1)
+
+    def _scaled(self, values: Array) -> Array:
+        if self._bounds is not None:
+            values = self._xp.where(self._bounds > 0, self._sums, values)
+        return self._xp.astype((values - self._offset) * self._scale, self._xp.float32)
 
     def _floats(self, values: Any) -> Array:
         return self._xp.asarray(np.asarray(values, dtype=np.float32), device=self._device)

@@ -39,6 +39,7 @@ class Binding:
     defaults: Array
     continuous: Array  # 1 for a joint without end stops, else 0
     period: float | None
+    radius: float | None
 
 
 def joint_position(senses: Senses, term: Binding) -> Array:
@@ -59,6 +60,14 @@ def gait_clock(senses: Senses, term: Binding) -> Array:
     return _cos_sin(term.xp.concat([left, left + math.pi], axis=1), term)
 
 
+def rolling_error(senses: Senses, term: Binding) -> Array:
+    """How much faster than the forward command its wheels roll, on average."""
+    if term.radius is None:
+        raise AtlasError("the term 'rolling_error' needs a 'radius'")
+    spin = term.xp.mean(senses.joint_velocity[:, term.columns], axis=1, keepdims=True)
+    return term.radius * spin - senses.velocity_command[:, :1]
+
+
 def _cos_sin(angles: Array, term: Binding) -> Array:
     return term.xp.concat([term.xp.cos(angles), term.xp.sin(angles)], axis=1)
 
@@ -73,6 +82,7 @@ TERMS: dict[str, Callable[[Senses, Binding], Array]] = {
     "joint_velocity": lambda senses, term: senses.joint_velocity[:, term.columns],
     "velocity_command": lambda senses, _: senses.velocity_command,
     "height_command": lambda senses, _: senses.height_command,
+    "rolling_error": rolling_error,
     "last_action": lambda senses, _: senses.last_action,
     "gait_clock": gait_clock,
     "time": lambda senses, _: senses.time,

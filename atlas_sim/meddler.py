@@ -85,6 +85,7 @@ class Meddler:
         on_floor = pairs[(pairs == self._floor).any(axis=1)]
         return Truth(
             velocity=np.array([forward, sideways, -down @ free[3:6]]),
+            position=data.xpos[self._base.id].copy(),
             tilt=math.acos(max(-1.0, min(1.0, -down[2]))),
             grounded=bool(self._not_foot[on_floor].any()),
         )

@@ -28,6 +28,11 @@ def pytest_pycollect_makemodule(module_path, parent):
     return pytest.Module.from_parent(parent, path=module_path)
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "integration" or item.path.stem.endswith("_driver"):
+        item.add_marker("live")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory):
     """Keeps flight logs out of the user's home."""

@@ -20,7 +20,7 @@ from atlas_core.errors import AtlasError, missing_extra
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "train", train, reports=True)
-    parser.add_argument("task", metavar="TASK|FILE", help="walk, or a new behavior's recipe")
+    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, or a new behavior's recipe")
     add_options(parser, "robot", "standby")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")

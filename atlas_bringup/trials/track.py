@@ -20,7 +20,7 @@ from atlas_sim.meddler import Meddler, Shove
 from atlas_sim.plant import Furnisher
 from atlas_sim.props import add_box
 from atlas_sim.track_trial import COURSE_KEY, STANDING_TIME, Course, TrackJudge, TrackSettings
-from atlas_sim.walk_trial import FASTEST, MAX_TILT, SLOWEST
+from atlas_sim.walk_trial import MAX_TILT, regime_of
 
 SETTLING_TIME = 2.5  # s of standing before the start
 
@@ -94,7 +94,7 @@ class TrackTrial:
         walkers = [s.behavior.name for s in self.stack.skills[topics.POLICY] if s.behavior.balances]
         if walkers and not self.course.box and self.settings.stroll:
             run.start(walkers[0])
-            velocity = 0.5 * rng.uniform(SLOWEST, FASTEST)
+            velocity = 0.5 * regime_of(self.stack.robot).command(rng)
             for _ in range(math.ceil(self.settings.stroll / TRIAL_PERIOD)):
                 run.bus.publisher(topics.VELOCITY_COMMAND)(velocity)
                 run.run(TRIAL_PERIOD)

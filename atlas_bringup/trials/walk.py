@@ -1,7 +1,8 @@
-"""Judged trials of a walking behavior, through the whole stack in lockstep."""
+"""Judged trials of a behavior that is steered, through the whole stack in lockstep."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from atlas_core.messages import JointValues
 from atlas_core.timing import Every
 from atlas_sim import walk_trial
 from atlas_sim.meddler import Meddler, Shove
-from atlas_sim.walk_trial import WalkJudge, WalkSettings
+from atlas_sim.walk_trial import DRIVING, WalkJudge, WalkSettings, regime_of
 
 POSE_ATTEMPTS = 30
 
@@ -31,17 +32,20 @@ class WalkTrial:
     velocity: Sequence[float] | None = None  # one steady command, in place of random ones
 
     units = {"velocity_error": "m/s", "turn_error": "rad/s", "forward_speed": "m/s"}
+    units |= {"travel": "m", "launch_time": "s"}
 
     @classmethod
     def of(cls, stack: Stack, request: Request) -> Self:
-        changes = (walk_trial.UNDISTURBED if request.velocity else {}) | dict(request.changes)
+        unladen = {"payload": 0.0} if regime_of(stack.robot) is DRIVING else {}
+        changes = (walk_trial.UNDISTURBED if request.velocity else unladen) | dict(request.changes)
         return cls(stack, stack.given[0], parse(WalkSettings, changes, "--set"), request.velocity)
 
     def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
         if not self.stack.robot.is_carried_by(self.behavior.policy_groups):
             raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
         rng = np.random.default_rng([seed, index])
-        settings, judge = self.settings, WalkJudge()
+        settings, regime = self.settings, regime_of(self.stack.robot)
+        judge = WalkJudge(regime, settings.launch)
         run = Lockstep(self.stack, seed=int(rng.integers(2**31)))
         meddler = Meddler(run.plant)
         meddler.load(rng.uniform(0, settings.payload))
@@ -62,7 +66,7 @@ class WalkTrial:
         for step in range(round(settings.duration / TRIAL_PERIOD)):
             time = step * TRIAL_PERIOD
             if command_due(time):
-                velocity = rng.uniform(walk_trial.SLOWEST, walk_trial.FASTEST)
+                velocity = regime.command(rng)
                 velocity = velocity if self.velocity is None else np.array(self.velocity)
                 judge.commanded(time, velocity)
                 send_height(tallest - rng.uniform(0, settings.crouch))
@@ -70,6 +74,9 @@ class WalkTrial:
                 pose = self._next_pose(pose, meddler, rng)
                 send_targets(JointValues(0.0, robot.joints, pose))
             send_velocity(velocity)
+            begins = 0 <= time - shove.start < TRIAL_PERIOD
+            if begins and math.hypot(*meddler.truth().velocity[:2]) >= regime.shove_below:
+                shove = replace(shove, start=shove.start + TRIAL_PERIOD)
             meddler.push(shove.force(time))
             run.run(TRIAL_PERIOD)
             judge.watch(time, meddler.truth())

@@ -64,8 +64,12 @@ class WarpPhysics:
         self.qvel += kick
         self._force.copy_(force)
         self._controls.copy_(controls.transpose(0, 1))
-        wp.capture_launch(self._period, self._stream)
+        self.advance()
         return self._overflow & FATAL != 0
+
+    def advance(self) -> None:
+        """One period, under the controls and forces that were last given."""
+        wp.capture_launch(self._period, self._stream)
 
     def place(self, chosen: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         self._chosen.copy_(chosen)

@@ -10,12 +10,12 @@ from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body
 from atlas_learn.batch_plant import RATE
+from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.recipe import Recipe
-from atlas_learn.track.reference import ORIENTATION, POSITION, Body, Reference
+from atlas_learn.track.reference import ORIENTATION, POSITION, Reference
 from atlas_learn.training_model import Cut
 from atlas_policy.contract import Contract, DrivenJoint, Observation
 from atlas_policy.library import AT_REST
-from atlas_sim.model import standing_height
 from atlas_sim.track_trial import Course
 
 LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
@@ -38,8 +38,8 @@ def learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
         raise AtlasError(f"learned: {error} (or a group: {', '.join(robot.groups)})") from None
 
 
-def track_cut(recipe: Recipe, reference: Reference, body: Body, learned: list[str]) -> Cut:
-    robot, model, joints = body.robot, body.model, reference.pose[:, 7:]
+def track_cut(recipe: Recipe, reference: Reference, puppet: Puppet, learned: list[str]) -> Cut:
+    robot, model, joints = puppet.robot, puppet.model, reference.pose[:, 7:]
     for link in reference.contacts:
         if link not in robot.urdf.links:
             raise AtlasError(f"{recipe.reference}: {unknown('link', link, robot.urdf.links)}")
@@ -82,12 +82,12 @@ def track_contract(
     )
 
 
-def track_record(recipe: Recipe, reference: Reference, body: Body) -> Behavior:
+def track_record(recipe: Recipe, reference: Reference, puppet: Puppet) -> Behavior:
     """Its envelope is the reference's own, with a margin."""
-    robot, usual = body.robot, Envelope()
+    robot, usual = puppet.robot, Envelope()
     down = gravity_in_body(reference.pose[:, ORIENTATION])[:, 2]
     tilt = float(np.arccos(np.clip(-down, -1, 1)).max())
-    lowest = reference.pose[:, 2].min() / standing_height(body.model, robot, robot.home)
+    lowest = reference.pose[:, 2].min() / puppet.home[2]
     on_feet = len(reference.contacts) == len(robot.file.feet)
     record: dict[str, Any] = {
         "version": 1,

@@ -30,7 +30,7 @@ class Recipe(Record):
     randomisation: Randomisation = Randomisation()
     push: NonNegativeFloat = 0.45  # m/s at most, of the kicks
     rewards: dict[str, float] = {}  # weights in place of the table's
-    steps: PositiveInt = 8_000_000  # on a CPU
+    steps: PositiveInt = 4_000_000  # on a CPU
     warm_start: Path | None = None  # the folder of a run that learned the same joints
     behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
 

@@ -11,7 +11,8 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import in_heading_frame, turned, twist, wrap_where
 from atlas_data.motion import Motion
 from atlas_learn.batch_plant import RATE
-from atlas_sim.model import joint_addresses, robot_spec, standing_height
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.signals import ease, resampled
 
 MAX_DURATION = 120.0  # s; the policy's file holds the whole reference
 REST_BEFORE, REST_AFTER = 0.2, 0.6  # s of standing, which cover the hand-overs
@@ -39,33 +40,20 @@ class Reference:
         return (self.frames - 1) / RATE
 
 
-class Body:
-    """The robot's whole model, to be put into poses."""
-
-    def __init__(self, robot: Robot) -> None:
-        self.robot, self.model = robot, robot_spec(robot, heat=False).compile()
-        self.data = mujoco.MjData(self.model)
-        positions, velocities = joint_addresses(self.model, robot.joints)
-        self.positions, self.velocities = np.r_[:7, positions], np.r_[:6, velocities]
-        self._limbs = [self.model.body(link).id for link in (*robot.file.feet, *robot.file.hands)]
-
-    def limbs(self, pose: Floats) -> Floats:
-        self.data.qpos[self.positions] = pose
-        mujoco.mj_kinematics(self.model, self.data)
-        return self.data.xpos[self._limbs] - pose[POSITION]
-
-    def lowest_foot(self, pose: Floats) -> float:
-        self.limbs(pose)
-        heights = []
-        for foot in self.robot.file.feet:
-            link, spheres = self.data.body(foot), self.robot.urdf.contact_spheres(foot)
-            heights.append(link.xpos[2] + (spheres[:, :3] @ link.xmat[6:] - spheres[:, 3]).min())
-        return float(min(heights))
+def configuration(puppet: Puppet, pose: Floats) -> Floats:
+    qpos = puppet.home.copy()
+    qpos[:7], qpos[puppet.qpos_of] = pose[:7], pose[JOINTS]
+    return qpos
 
 
-def prepare(motion: Motion, body: Body, lead_in: float, lead_out: float) -> Reference:
+def lowest_foot(puppet: Puppet, pose: Floats) -> float:
+    puppet.pose(configuration(puppet, pose))
+    return min(float(puppet.lowest(puppet.body(foot))[2]) for foot in puppet.robot.file.feet)
+
+
+def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> Reference:
     """A lead of 0 leaves that end as it is, for a motion that does not start or end upright."""
-    robot = body.robot
+    robot = puppet.robot
     if motion.duration > MAX_DURATION:
         raise AtlasError(
             f"the reference lasts {motion.duration:.0f} s, and the limit is {MAX_DURATION:g}; "
@@ -75,8 +63,8 @@ def prepare(motion: Motion, body: Body, lead_in: float, lead_out: float) -> Refe
     joints = motion.joint_position[:, [motion.joints.index(name) for name in robot.joints]]
     joints = joints - (joints[0] - _nearest(joints[0], robot.home, robot))
     pose = _resampled(np.hstack([motion.base_position, motion.base_orientation, joints]), frames)
-    before = _lead(pose[::-1], body, lead_in, REST_BEFORE)[::-1]
-    after = _lead(pose, body, lead_out, REST_AFTER)
+    before = _lead(pose[::-1], puppet, lead_in, REST_BEFORE)[::-1]
+    after = _lead(pose, puppet, lead_out, REST_AFTER)
     pose, padding = np.vstack([before, pose, after]), (len(before), len(after))
 
     nearest = np.minimum(frames.round().astype(int), motion.frames - 1)
@@ -94,33 +82,39 @@ def prepare(motion: Motion, body: Body, lead_in: float, lead_out: float) -> Refe
     return Reference(
         pose,
         _velocity(pose),
-        np.array([body.limbs(row) for row in pose]),
+        np.array([_limbs(puppet, row) for row in pose]),
         contacts,
         object_pose,
         None if object_pose is None else _velocity(object_pose),
     )
 
 
-def _lead(pose: Floats, body: Body, seconds: float, rest: float) -> Floats:
+def _lead(pose: Floats, puppet: Puppet, seconds: float, rest: float) -> Floats:
     """The frames that bring the robot from the last of `pose` to a stand, over its feet."""
     if seconds == 0:
         return pose[:0]
-    robot, last = body.robot, pose[-1]
+    robot, last = puppet.robot, pose[-1]
     upright = turned(np.array([1.0, 0, 0, 0]), np.asarray(twist(last[ORIENTATION])))
     stand = np.r_[last[POSITION], upright, _nearest(robot.home, last[JOINTS], robot)]
     feet = len(robot.file.feet)
-    stand[:2] += (body.limbs(last) - body.limbs(stand))[:feet, :2].mean(axis=0)
-    stand[2] = standing_height(body.model, robot, robot.home)
+    stand[:2] += (_limbs(puppet, last) - _limbs(puppet, stand))[:feet, :2].mean(axis=0)
+    stand[2] = puppet.home[2]
     speed = RATE * (last - pose[-2])[:2]
     if np.abs(np.r_[stand - last, speed / 10]).max() < AT_HOME:
         seconds = rest
 
     share = np.linspace(0, 1, max(round(seconds * RATE), 1) + 1)[1:, None]
-    frames = _normalised(last + share**2 * (3 - 2 * share) * (stand - last))
+    frames = _normalised(last + ease(share) * (stand - last))
     if np.linalg.norm(speed) > 0.3:  # m/s; it cannot stop on the spot
         frames[:, :2] += speed * seconds * (share - share**2 / 2)
-    frames[:, 2] -= [body.lowest_foot(frame) for frame in frames]
+    frames[:, 2] -= [lowest_foot(puppet, frame) for frame in frames]
     return np.vstack([frames, *[frames[-1]] * round(rest * RATE)])
+
+
+def _limbs(puppet: Puppet, pose: Floats) -> Floats:
+    puppet.pose(configuration(puppet, pose))
+    links = *puppet.robot.file.feet, *puppet.robot.file.hands
+    return puppet.data.xpos[[puppet.body(link) for link in links]] - pose[POSITION]
 
 
 def _nearest(joints: Floats, near: Floats, robot: Robot) -> Floats:
@@ -132,8 +126,7 @@ def _resampled(pose: Floats, frames: Floats) -> Floats:
     pose, turns = pose.copy(), pose[:, ORIENTATION]
     flips = np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1)  # q and -q are one turn
     pose[1:, ORIENTATION] *= np.cumprod(flips)[:, None]
-    columns = [np.interp(frames, np.arange(len(pose)), column) for column in pose.T]
-    return _normalised(np.column_stack(columns))
+    return _normalised(resampled(pose, np.arange(len(pose), dtype=float), frames))
 
 
 def _normalised(pose: Floats) -> Floats:

@@ -16,13 +16,14 @@ from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
+from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
 from atlas_learn.track import interface
 from atlas_learn.track.assist import assisting_force, next_level, rotation_error
 from atlas_learn.track.network import Guide, Tracker
 from atlas_learn.track.playback import playback
 from atlas_learn.track.recipe import Recipe
-from atlas_learn.track.reference import Body, Reference, prepare
+from atlas_learn.track.reference import Reference, prepare
 from atlas_learn.track.rewards import REWARDS, Errors, is_lost
 from atlas_learn.track.starts import Starts
 from atlas_learn.worlds import pick, side_by_side
@@ -49,20 +50,20 @@ class TrackTask(Task):
     ) -> None:
         if not robot.file.floating:
             raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
-        learned, body = interface.learned_joints(recipe, robot), Body(robot)
-        self.reference = reference = _reference(recipe, body)
+        learned, puppet = interface.learned_joints(recipe, robot), Puppet(robot)
+        self.reference = reference = _reference(recipe, puppet)
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
         self.contract = interface.track_contract(recipe, reference, robot, learned)
-        self._record = interface.track_record(recipe, reference, body)
+        self._record = interface.track_record(recipe, reference, puppet)
         self._course = interface.track_course(recipe, reference, robot).model_dump_json()
-        cut = interface.track_cut(recipe, reference, body, learned)
+        cut = interface.track_cut(recipe, reference, puppet, learned)
         self.plant = plant = BatchPlant(robot, cut, recipe.randomisation, count, backend, seed)
         self._worlds = worlds = plant.worlds
-        self._guide = Guide(self.contract, robot, reference, playback(reference, body), learned)
+        self._guide = Guide(self.contract, robot, reference, playback(reference, puppet), learned)
         self._guide.to(worlds.device)
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
         self._actions = Actions(self.contract, xp, worlds.device)
-        self._starts, self._mass = Starts(reference.frames, worlds), body.model.body_mass.sum()
+        self._starts, self._mass = Starts(reference.frames, worlds), puppet.model.body_mass.sum()
         self._weights = {
             name: recipe.rewards.get(name, weight)
             for name, (weight, _) in REWARDS.items()
@@ -227,9 +228,9 @@ class TrackTask(Task):
         self._drift, self._starting = pick(ended, 0.0, self._drift), ended
 
 
-def _reference(recipe: Recipe, body: Body) -> Reference:
+def _reference(recipe: Recipe, puppet: Puppet) -> Reference:
     part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
-    motion = load_reference(recipe.reference, body.robot, **part)
+    motion = load_reference(recipe.reference, puppet.robot, **part)
     if recipe.object and motion.object_pose is None:
         raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
-    return prepare(motion, body, recipe.lead_in, recipe.lead_out)
+    return prepare(motion, puppet, recipe.lead_in, recipe.lead_out)

@@ -12,6 +12,7 @@ from atlas_learn.walk.interface import (
     HEIGHT_SCALE,
     LIFT_THRESHOLD,
 )
+from atlas_policy.contract import Contract
 
 LEAD = 0.3  # rad of phase by which the march runs ahead, since the joints lag their targets
 
@@ -26,9 +27,10 @@ class MarchingNetwork(torch.nn.Module):
 
     folds: torch.Tensor
 
-    def __init__(self, inputs: int, outputs: int, joints: list[str], hidden: list[int]) -> None:
+    def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
         super().__init__()
-        self.mlp = MLP(inputs, outputs + 1, hidden, "elu")
+        joints = contract.driven
+        self.mlp = MLP(inputs, len(joints) + 1, hidden, "elu")
         self.mlp[-1].weight.data *= 0.1
         self.mlp[-1].bias.data *= 0.0
         folds = [

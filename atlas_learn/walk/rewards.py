@@ -1,55 +1,16 @@
 """What good walking is, as a table of weighted terms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
 
 import torch
 from torch import Tensor, exp
 
+from atlas_learn.steered.stride import Rewards, Stride, turn_error, velocity_error
+from atlas_learn.walk.interface import GAIT_PERIOD, LIFT_THRESHOLD
 from atlas_learn.worlds import squares
 
 STEP_HEIGHT = 0.09  # m
 STANCE_WIDTH = 0.28  # m
-
-
-@dataclass(frozen=True)
-class Stride:
-    """The true state after a step: a row a simulation, vectors in the heading frame."""
-
-    command: Tensor  # forward, sideways, turn
-    velocity: Tensor  # forward, sideways, turn
-    smooth_velocity: Tensor  # without the sway of the gait
-    climb: Tensor  # m/s
-    height_error: Tensor  # m
-    gravity: Tensor
-    spin: Tensor  # rad/s
-    commanded: Tensor  # asked to move
-    unsettled: Tensor  # lately moving or off balance, so that steps are in order
-    swing: Tensor  # of each foot: 0 when due on the floor, 1 at the top of its step
-    contact: Tensor
-    foot_height: Tensor  # m above where it is when planted
-    foot_velocity: Tensor
-    foot_tilt: Tensor  # squared sine
-    foot_gap: Tensor  # from the right foot to the left
-    capture_point: Tensor  # from midway between the feet
-    hip_offsets: Tensor  # rad, of the roll and yaw joints
-    joint_velocity: Tensor
-    end_stop_gap: Tensor  # rad
-    load: Tensor  # torque over continuous torque
-    action_change: Tensor
-    action_jerk: Tensor
-
-    @property
-    def resting(self) -> Tensor:
-        return ~self.unsettled
-
-
-def velocity_error(s: Stride) -> Tensor:
-    return torch.sqrt(squares(s.smooth_velocity[:, :2] - s.command[:, :2]))
-
-
-def turn_error(s: Stride) -> Tensor:
-    return torch.abs(s.smooth_velocity[:, 2] - s.command[:, 2])
 
 
 def footwork(s: Stride) -> Tensor:
@@ -60,7 +21,10 @@ def footwork(s: Stride) -> Tensor:
         clearance = exp(-squares(s.foot_height - STEP_HEIGHT * swing) / 0.002)
         return (on_time + clearance) / 2
 
-    marching, standing = following(s.swing), following(torch.zeros_like(s.swing))
+    wave = torch.sin(math.tau / GAIT_PERIOD * s.clock)
+    # For each foot: 0 when it is due on the floor, and 1 at the top of its step.
+    swing = (torch.stack([wave, -wave], dim=1) - LIFT_THRESHOLD).relu() / (1 - LIFT_THRESHOLD)
+    marching, standing = following(swing), following(torch.zeros_like(swing))
     return torch.where(s.commanded, marching, torch.maximum(standing, 0.9 * marching * s.unsettled))
 
 
@@ -79,7 +43,7 @@ def hard_landing(s: Stride) -> Tensor:
     return squares((s.foot_velocity[..., 2] + 0.3).clamp(max=0) * (s.foot_height < 0.025))
 
 
-REWARDS: dict[str, tuple[float, Callable[[Stride], Tensor]]] = {
+REWARDS: Rewards = {
     "alive": (2.6, lambda s: torch.ones_like(s.climb)),
     "velocity": (1.0, lambda s: exp(-squares((s.velocity - s.command)[:, :2]) / 0.25)),
     "mean_velocity": (1.2, lambda s: exp(-velocity_error(s) / 0.25)),
@@ -108,8 +72,7 @@ REWARDS: dict[str, tuple[float, Callable[[Stride], Tensor]]] = {
     "heat": (-0.03, lambda s: squares(s.load)),
 }
 
-# These grow with the curriculum: at full weight from the start they would stifle exploration.
-POLISH: dict[str, tuple[float, Callable[[Stride], Tensor]]] = {
+POLISH: Rewards = {
     "action_change": (-0.02, lambda s: squares(s.action_change)),
     "action_jerk": (-0.006, lambda s: squares(s.action_jerk)),
 }

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture
 def make_task(biped, tmp_path):
-    """Makes the walking task, or a tracking task from these keys of a recipe, always alike."""
+    """Makes a steered task, or a tracking task from these keys of a recipe, always alike."""
     import torch
     from recipes import swaying, write_recipe
 
@@ -12,7 +12,7 @@ def make_task(biped, tmp_path):
 
     def make(name, count=4, backend=None, motion=None, **keys):
         source = (
-            name if name == "walk" else write_recipe(tmp_path, motion or swaying(biped), **keys)
+            name if name != "track" else write_recipe(tmp_path, motion or swaying(biped), **keys)
         )
         torch.manual_seed(0)
         return find_lesson(str(source)).task(count, backend or Backend.choose("cpu", 1), 0)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,11 +23,16 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import turned
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.export import export
+from atlas_learn.randomisation import Randomisation
+from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.assist import GONE_BY
-from atlas_learn.track.reference import Body, prepare
+from atlas_learn.track.recipe import Recipe
+from atlas_learn.track.reference import lowest_foot, prepare
 from atlas_learn.track.starts import RUN_UP, Starts
 from atlas_learn.worlds import Worlds
 from atlas_policy.policy import Policy
+from atlas_sim.props import Box
+from atlas_sim.track_trial import TrackSettings
 
 ANKLES, SPIN_Y, GRAVITY_X = [4, 10], 7, 15  # outputs, and the newest samples among the features
 
@@ -51,7 +57,7 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     orientation = turned(motion.base_orientation, np.full(80, 2.0)) * np.resize([1, -1], (80, 1))
     position = motion.base_position + np.array([3, 4, 0])
     motion = replace(motion, joint_position=joints, base_orientation=orientation)
-    reference = prepare(replace(motion, base_position=position), body := Body(biped), 0.8, 0.8)
+    reference = prepare(replace(motion, base_position=position), puppet := Puppet(biped), 0.8, 0.8)
 
     assert reference.duration == pytest.approx(79 / 120 + 2.4, abs=0.03)
     first, last = reference.pose[[0, -1]]
@@ -59,7 +65,7 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     assert first[7:] == pytest.approx(biped.home, abs=1e-6)
     assert last[7:] == pytest.approx(biped.posed({"waist_yaw": 2 * np.pi}, biped.home), abs=1e-6)
     assert np.abs(reference.velocity[:, :6]).max() < 0.2
-    assert max(abs(body.lowest_foot(pose)) for pose in reference.pose) < 0.002
+    assert max(abs(lowest_foot(puppet, pose)) for pose in reference.pose) < 0.002
 
 
 def test_the_playback_bears_the_robots_weight(make_task, biped):
@@ -67,7 +73,7 @@ def test_the_playback_bears_the_robots_weight(make_task, biped):
     still = {"mass_scale": [1, 1], "mass_shift": [0, 0], "gain_scale": [1, 1]}
     bent = biped.posed({"*_hip_pitch": -0.8, "*_knee": 1.4, "*_ankle_pitch": -0.6}, biped.home)
     motion = replace(swaying(biped), joint_position=np.tile(bent, (51, 1)))
-    motion.base_position[:, 2] = -Body(biped).lowest_foot(np.r_[0, 0, 0, 1, 0, 0, 0, bent])
+    motion.base_position[:, 2] = -lowest_foot(Puppet(biped), np.r_[0, 0, 0, 1, 0, 0, 0, bent])
     task = make_task("track", 16, motion=motion, randomisation=still, lead_in=0, lead_out=0, push=0)
     task.level, sags = 1.0, []
     for _ in range(25):
@@ -181,3 +187,11 @@ def test_a_wrong_recipe_is_refused_with_its_cause(biped, tmp_path, capsys, keys,
     assert main(["train", str(recipe), "-o", str(tmp_path / "run"), "--trials", "0"]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_every_key_of_a_recipe_is_documented():
+    text = (Path(__file__).parents[2] / "docs/tracking.md").read_text()
+    keys = [
+        key for kind in (Recipe, Randomisation, Box, TrackSettings) for key in kind.model_fields
+    ]
+    assert [key for key in keys if f"`{key}`" not in text] == []

@@ -1,6 +1,5 @@
-"""The walking task: episodes, disturbances, observations and the curriculum."""
+"""The steered task: episodes, disturbances, observations and the curriculum."""
 
-import math
 from collections.abc import Mapping
 
 import array_api_compat.torch as xp
@@ -12,21 +11,18 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.physics.backend import Backend
-from atlas_learn.randomisation import Randomisation
+from atlas_learn.steered.demands import Demands
+from atlas_learn.steered.gait import Gait
+from atlas_learn.steered.stride import Stride, turn_error, velocity_error
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror, joint_mirror, observation_mirror
-from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
+from atlas_learn.task import PER_MINUTE, Step, Task
 from atlas_learn.training_model import Cut
-from atlas_learn.walk import rewards
-from atlas_learn.walk.demands import Demands
-from atlas_learn.walk.interface import GAIT_PERIOD, LIFT_THRESHOLD, UPPER_BODY, walk_contract
-from atlas_learn.walk.network import MarchingNetwork
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
 from atlas_sim.model import robot_spec, standing_height
 
-RANGES = Randomisation(payload=(0.0, 11.0))
 EPISODE_STEPS = 1000
 PUSH_TIME, PUSH_SPEED, PUSH_SPIN = 4.0, 0.85, 0.3  # s on average between them; m/s, rad/s at most
 TAKEOVER_TIME, TAKEOVER_STEPS = 10.0, 4  # s on average between them, and steps blind at most
@@ -36,38 +32,41 @@ REWARD_SCALE = 0.04
 FALL_PENALTY = 6.0  # on top of the rewards that a fall forgoes, which come to about 15
 
 
-class WalkTask(Task):
-    name, tuning = "walk", Tuning()
-
-    def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
-        if robot.file.configuration != "biped" or "legs" not in robot.groups:
-            raise AtlasError(f"{robot.path}: 'walk' needs a biped with a joint group named 'legs'")
+class SteeredTask(Task):
+    def __init__(self, gait: Gait, robot: Robot, count: int, backend: Backend, seed: int) -> None:
+        if robot.file.configuration != gait.configuration or "legs" not in robot.groups:
+            raise AtlasError(
+                f"{robot.path}: '{gait.name}' needs the configuration {gait.configuration}, "
+                "with a joint group named 'legs'"
+            )
+        self._gait, self.name, self.tuning = gait, gait.name, gait.tuning
         height = round(standing_height(robot_spec(robot).compile(), robot, robot.home), 3)
-        self.contract, self.level = walk_contract(robot, height, RANGES), 0.2
-        legs = self.contract.driven
-        cut = Cut([*legs, *robot.matching(UPPER_BODY)], robot.home, robot.file.feet)
-        self.plant = plant = BatchPlant(robot, cut, RANGES, count, backend, seed)
+        self.contract, self.level = gait.contract(robot, height, gait.ranges), 0.2
+        driven = self.contract.driven
+        cut = Cut([*driven, *robot.matching(gait.upper_body)], robot.home, robot.file.feet)
+        self.plant = plant = BatchPlant(robot, cut, gait.ranges, count, backend, seed)
         self._worlds = worlds = plant.worlds
-        self.actions = len(legs)
-        self.demands = Demands(robot, self.contract.commands, worlds)
+        self.actions = len(driven)
+        self.demands = Demands(gait, robot, self.contract.commands, worlds)
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
         self._actions = Actions(self.contract, xp, worlds.device)
 
-        ours = [*legs, *self.demands.upper_joints]
-        self._legs = worlds.columns([plant.joints.index(name) for name in legs])
+        ours = [*driven, *self.demands.upper_joints]
+        self._driven = worlds.columns([plant.joints.index(name) for name in driven])
         self._to_plant = worlds.columns([ours.index(name) for name in plant.joints])
-        hips = [i for i, name in enumerate(legs) if name.endswith(("hip_roll", "hip_yaw"))]
+        hips = [i for i, name in enumerate(driven) if name.endswith(("hip_roll", "hip_yaw"))]
         self._hips = worlds.columns(hips)
+        self._above = worlds.columns([i for i, n in enumerate(driven) if n not in robot.leg_joints])
         self._lower_stop, self._upper_stop, self._continuous_torque = (
-            worlds.constant(figures[robot.indices(legs)])
+            worlds.constant(figures[robot.indices(driven)])
             for figures in (robot.lower, robot.upper, robot.continuous_torque)
         )
         self._ankle_height = -robot.urdf.contact_spheres(robot.file.feet[0])[:, 2].min()
         self._upright = worlds.constant([0, 0, height + 0.008, 1, 0, 0, 0]).expand(count, -1)
-        self._phases, self._margin = worlds.constant([0, 0.5]), worlds.constant([0.10, 0.02])
+        self._margin = worlds.constant([0.10, 0.02])
 
-        self._leg_targets = worlds.zeros(len(legs))
-        self._recent_actions = worlds.zeros(3, len(legs))  # newest first
+        self._own_targets = worlds.zeros(len(driven))
+        self._recent_actions = worlds.zeros(3, len(driven))  # newest first
         self._blind_steps, self._steps = worlds.whole(0, 0), worlds.whole(0, 0)
         self._clock, self._unsettled_for = worlds.zeros(), worlds.zeros()
         self._fresh = self._starting = worlds.every()
@@ -77,7 +76,7 @@ class WalkTask(Task):
         self._steps = worlds.whole(0, EPISODE_STEPS - 1)  # so that they end apart
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        return MarchingNetwork(inputs, outputs, self.contract.driven, list(self.tuning.hidden))
+        return self._gait.network(inputs, self.contract, list(self.tuning.hidden))
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return network, self._observation
@@ -119,15 +118,15 @@ class WalkTask(Task):
         self._steps, self._clock = self._steps + 1, self._clock + 1 / RATE
         s = self._measure()
 
-        terms = {name: weight * term(s) for name, (weight, term) in rewards.REWARDS.items()}
-        terms |= {name: self.level * w * term(s) for name, (w, term) in rewards.POLISH.items()}
+        terms = {name: weight * term(s) for name, (weight, term) in self._gait.rewards.items()}
+        terms |= {name: self.level * w * term(s) for name, (w, term) in self._gait.polish.items()}
         fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
         earned = REWARD_SCALE * torch.stack(list(terms.values())).sum(dim=0).relu()
         log = {f"reward/{name}": pick(diverged, 0.0, value) for name, value in terms.items()} | {
             "task/falls_per_minute": PER_MINUTE * fell,
             "task/standing_falls_per_minute": PER_MINUTE * (fell & ~s.commanded),
-            "task/velocity_error": rewards.velocity_error(s),
-            "task/turn_error": rewards.turn_error(s),
+            "task/velocity_error": velocity_error(s),
+            "task/turn_error": turn_error(s),
             "task/resting": s.resting,
         }
         step = Step(pick(fell, -FALL_PENALTY, earned), fell, self._steps >= EPISODE_STEPS, log)
@@ -139,7 +138,7 @@ class WalkTask(Task):
 
     def promote(self, log: Mapping[str, float], progress: float) -> None:
         """The curriculum waits for good tracking: making it harder sooner only slows learning."""
-        if log["task/falls_per_minute"] < 6 and log["task/velocity_error"] < 0.34:
+        if log["task/falls_per_minute"] < 6 and log["task/velocity_error"] < self._gait.good_enough:
             self.level = min(1.0, self.level + 0.004)
 
     def headline(self, log: Mapping[str, float]) -> str:
@@ -155,16 +154,16 @@ class WalkTask(Task):
         action = self._actions.clipped(output)
         newest = pick(blind, 0.0, action)[:, None]
         self._recent_actions = torch.cat([newest, self._recent_actions[:, :2]], dim=1)
-        self._leg_targets = pick(blind, self._leg_targets, self._actions.targets(action))
+        self._own_targets = pick(blind, self._own_targets, self._actions.targets(action))
 
     def _targets(self) -> Tensor:
-        return torch.cat([self._leg_targets, self.demands.pose], dim=1)[:, self._to_plant]
+        return torch.cat([self._own_targets, self.demands.pose], dim=1)[:, self._to_plant]
 
-    def _measure(self) -> rewards.Stride:
+    def _measure(self) -> Stride:
         """Call once a step: it also advances what is smoothed or differenced."""
         plant, (action, last, before_last) = self.plant, self._recent_actions.unbind(dim=1)
         yaw = heading(plant.base_orientation)
-        feet, legs = plant.foot_position, plant.position[:, self._legs]
+        feet, driven = plant.foot_position, plant.position[:, self._driven]
         points = torch.cat([feet, plant.center_of_mass[:, None]], dim=1)
         speeds = pick(self._starting, 0.0, RATE * (points - self._points_before))
         capture_point = points[:, 2] + PENDULUM_TIME * speeds[:, 2] - feet.mean(dim=1)
@@ -173,39 +172,40 @@ class WalkTask(Task):
         vectors = in_heading_frame(vectors, yaw[:, None])
         base_velocity, foot_gap, capture_point = vectors[:, 0], vectors[:, 1], vectors[:, 2, :2]
 
-        velocity = side_by_side(base_velocity[:, :2], plant.base_spin[:, 2])
+        gravity = gravity_in_body(plant.base_orientation)
+        velocity = side_by_side(base_velocity[:, :2], -(gravity * plant.base_spin).sum(dim=1))
         commanded = self.demands.velocity.abs().sum(dim=1) > 0.05
         off_balance = (capture_point.abs() > foot_gap[:, :2].abs() / 2 + self._margin).any(dim=1)
         self._points_before = points
         self._smooth_velocity = self._smooth_velocity.lerp(velocity, SMOOTHING)
         self._unsettled_for = pick(commanded | off_balance, 0.9, self._unsettled_for - 1 / RATE)
-        phases = math.tau * (self._clock[:, None] / GAIT_PERIOD + self._phases)
-        return rewards.Stride(
+        return Stride(
             command=self.demands.velocity,
             velocity=velocity,
             smooth_velocity=self._smooth_velocity,
             climb=base_velocity[:, 2],
             height_error=plant.base_position[:, 2] - self.demands.height,
-            gravity=gravity_in_body(plant.base_orientation),
+            gravity=gravity,
             spin=plant.base_spin,
             commanded=commanded,
             unsettled=self._unsettled_for > 0,
-            swing=(phases.sin() - LIFT_THRESHOLD).relu() / (1 - LIFT_THRESHOLD),
+            clock=self._clock,
             contact=plant.contacts > 0,
             foot_height=feet[..., 2] - self._ankle_height,
             foot_velocity=vectors[:, 3:],
             foot_tilt=1 - plant.foot_up[..., 2] ** 2,
             foot_gap=foot_gap,
             capture_point=capture_point,
-            hip_offsets=legs[:, self._hips],
-            joint_velocity=plant.velocity[:, self._legs],
-            end_stop_gap=torch.minimum(legs - self._lower_stop, self._upper_stop - legs),
-            load=plant.torque[:, self._legs] / self._continuous_torque,
+            hip_offsets=driven[:, self._hips],
+            upper_offsets=(driven - self._actions.defaults)[:, self._above],
+            joint_velocity=plant.velocity[:, self._driven],
+            end_stop_gap=torch.minimum(driven - self._lower_stop, self._upper_stop - driven),
+            load=plant.torque[:, self._driven] / self._continuous_torque,
             action_change=action - last,
             action_jerk=action - 2 * last + before_last,
         )
 
-    def _privileged(self, s: rewards.Stride) -> Tensor:
+    def _privileged(self, s: Stride) -> Tensor:
         return side_by_side(
             *(s.velocity, s.smooth_velocity, 6 * s.capture_point, 4 * s.foot_gap[:, :2]),
             *(s.contact, 12 * s.foot_height, 0.5 * s.foot_velocity),
@@ -225,7 +225,7 @@ class WalkTask(Task):
     def _forget(self, chosen: Tensor) -> None:
         self._fresh = self._fresh | chosen
         self._recent_actions = pick(chosen, 0.0, self._recent_actions)
-        self._clock = pick(chosen, self._worlds.uniform(0, GAIT_PERIOD), self._clock)
+        self._clock = pick(chosen, self._worlds.uniform(0, self._gait.period), self._clock)
 
     def _renew(self, ended: Tensor) -> None:
         """New demands where they are due, and new episodes in place of those that have ended."""
@@ -233,7 +233,7 @@ class WalkTask(Task):
         self.demands.step(ended, self.level)
         self._forget(ended)
         scattered = self._actions.defaults + worlds.around_zero(0.04, self.actions)
-        self._leg_targets = pick(ended, scattered, self._leg_targets)
+        self._own_targets = pick(ended, scattered, self._own_targets)
         pose = self._targets()
         plant.reset(ended, torch.cat([self._upright, pose], 1), torch.zeros_like(plant.qvel), pose)
         self._steps, self._starting = self._steps * ~ended, ended

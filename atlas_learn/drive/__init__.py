@@ -1,0 +1,24 @@
+"""Driving: what the steered task is given for the robot on wheels."""
+
+from atlas_learn.drive.interface import UPPER_BODY, drive_contract
+from atlas_learn.drive.network import BalancingNetwork
+from atlas_learn.drive.rewards import POLISH, REWARDS
+from atlas_learn.randomisation import Randomisation
+from atlas_learn.steered.gait import Gait
+from atlas_learn.task import Tuning
+
+DRIVE = Gait(
+    name="drive",
+    configuration="wheeled",
+    contract=drive_contract,
+    network=BalancingNetwork,
+    rewards=REWARDS,
+    polish=POLISH,
+    upper_body=UPPER_BODY,
+    ranges=Randomisation(payload=(0.0, 6.0), floor_friction=(0.6, 1.2), damping_scale=(0.5, 2.5)),
+    good_enough=0.75,
+    tuning=Tuning(hidden=(192, 96), exploration=0.3, entropy=0.0008, discount=0.988),
+    command_time=4.5,
+    standing_share=0.18,
+    max_sideways=2.7,
+)

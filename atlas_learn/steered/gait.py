@@ -1,0 +1,32 @@
+"""What sets one way of getting about apart from another."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+
+from atlas_core.robot import Robot
+from atlas_learn.randomisation import Randomisation
+from atlas_learn.steered.stride import Rewards
+from atlas_learn.task import Tuning
+from atlas_policy.contract import Contract
+
+
+@dataclass(frozen=True)
+class Gait:
+    name: str
+    configuration: str
+    contract: Callable[[Robot, float, Randomisation], Contract]  # given the standing height
+    network: Callable[[int, Contract, list[int]], torch.nn.Module]  # given its input's width
+    rewards: Rewards
+    polish: Rewards  # these grow with the curriculum: from the start they would stifle exploration
+    upper_body: Mapping[str, tuple[float, float]]  # joints that another source moves, and how far
+    ranges: Randomisation
+    good_enough: float  # m/s of mean velocity error, below which the curriculum moves on
+    tuning: Tuning
+    period: float = 1.0  # s, of its clock
+    command_time: float = 3.0  # s on average between new commands
+    standing_share: float = 0.27  # of the commands
+    crouch_slowing: float = 0.0  # share of its speed that a crouch takes, for each metre
+    max_sideways: float = math.inf  # m/s², of a turn
