@@ -133,7 +133,8 @@ class Client:
         """A target may be sent only once, so the first waits until it will be heard."""
         if not self._senders:
             self.behaviors()
-            command = [*topics.POSE_TARGETS.values(), topics.JOINT_TARGETS, topics.GRIP_FORCE]
+            command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]
+            command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
             time.sleep(MATCH_TIME)
         self._senders[topic.name](target)

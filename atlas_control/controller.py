@@ -28,6 +28,7 @@ from atlas_core.topics import POLICY, STANDBY
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
+RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
 WEAK_DRIVE = 0.03  # of the strongest: a flicked finger is no reason to drop the robot
 PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
@@ -67,7 +68,7 @@ class Controller:
         }
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = 0.0
-        self._fast_since = math.inf
+        self._fast_since, self._relieved_at = math.inf, -math.inf
         weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
         self._overspeed = np.where(weak, np.inf, robot.no_load_speed)
 
@@ -152,7 +153,7 @@ class Controller:
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
         planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
-        upright = supervisor.next_mode is None or self._has_risen()
+        upright = supervisor.next_mode is None or self._has_risen(fresh)
         if successor := supervisor.advance(fresh.stamp, planted, upright):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
@@ -185,9 +186,9 @@ class Controller:
             behavior, self._robot, state, self.estimator, self.health, balancing=balancing
         )
 
-    def _has_risen(self) -> bool:
+    def _has_risen(self, state: JointState) -> bool:
         """The mixed mode checked it at its start, and must not drop what the hands hold."""
-        return self.takes_targets() or self.task_space.is_upright()
+        return self.takes_targets() or self.task_space.has_risen(state, self.estimator)
 
     def _take_from_cradle(self) -> None:
         """Only a simulator cradles the robot, so hardware never moves unasked."""
@@ -289,6 +290,14 @@ class Controller:
     def _overdue(self) -> bool:
         return self.supervisor.time - self.supervisor.since > FIRST_OFFER_TIME
 
+    def _hand_over(self, time: float) -> float:
+        """A policy that takes the legs from the QP would jerk them into a stance of its own."""
+        if self.task_space.has_legs:
+            self._relieved_at = time
+        elif time - self._relieved_at < RELIEF_TIME and not self.supervisor.distrusted:
+            return RELIEF_TIME
+        return self._current_record().hand_over
+
     def _damp(self, state: JointState) -> Floats:
         self.arbiter.forget()
         self.task_space.release()
@@ -314,9 +323,7 @@ class Controller:
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)
 
         holding = self.grippers.limit(posture.step(elapsed, self._stiffness), state.position)
-        setpoint = self.arbiter.decide(
-            state.stamp, holding, claims, self._current_record().hand_over
-        )
+        setpoint = self.arbiter.decide(state.stamp, holding, claims, self._hand_over(state.stamp))
         if self.estimate_is_new:  # often enough, and cheaper than every tick
             posture.follow(setpoint, state.position, self.arbiter.claimed)
         if supervisor.running is HOLD and posture.arrived and self._stiffness == 1:

@@ -40,6 +40,7 @@ def unmet_condition(
         return "a foot is off the floor"
     if not balancing or entry.from_home:
         errors = np.abs(wrap_where(robot.continuous, state.position - robot.home))
+        errors *= robot.kp > 0  # a wheel has no home
         for group in [*behavior.policy_groups, *robot.groups_of(robot.leg_joints * takes_legs)]:
             worst = max(robot.groups[group], key=lambda joint: errors[joint])
             if errors[worst] > entry.max_pose_error:

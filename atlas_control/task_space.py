@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Collection, Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pinocchio
@@ -20,13 +21,15 @@ from atlas_core.behavior import Behavior
 from atlas_core.bus import Bus
 from atlas_core.messages import HEADING, ODOM, JointState, Offer
 from atlas_core.robot import Robot
+from atlas_core.rotations import wrap_where
 from atlas_core.timing import Every
 from atlas_core.topics import FEET, TORSO
 
 PRIORITY = 30  # above the policies, which take over only when it lets go
 LISTEN_PERIOD = 0.008  # s
+RISEN_ANGLE = 0.3  # rad from home, of each joint of legs and waist
 NEAR_TILT, NEAR_SPEED, NEAR_HEIGHT = 0.3, 0.15, 0.9  # rad, m/s, and share of standing height
-SQUARE_DISTANCE, SQUARE_ANGLE = 0.06, 0.25  # m and rad by which a stance may differ from home's
+SQUARE_DISTANCE, SQUARE_ANGLE = 0.12, 0.5  # m and rad by which a stance may differ from home's
 
 
 class TaskSpace:
@@ -48,6 +51,8 @@ class TaskSpace:
         self._soles = {
             foot: robot.urdf.placement(frames[foot])[0] for foot in FEET if foot in frames
         }
+        links = [frames[part] for part in (*FEET, TORSO) if part in frames]
+        self._trunk = robot.indices(j for link in links for j in robot.urdf.joints_above(link))
         self._unsolved: Problem | None = None
 
     def prepare(self, behaviors: Iterable[Behavior]) -> None:
@@ -60,10 +65,13 @@ class TaskSpace:
     def is_running(self) -> bool:
         return self._running is not None
 
-    def is_upright(self) -> bool:
-        """Whether a policy could take the legs."""
-        solver = self._running
-        return solver is not None and solver.at_rest and not self._squaring_step(solver)
+    def has_risen(self, state: JointState, estimator: Estimator) -> bool:
+        """Whether `rise` has led to a stance from which a policy can take the legs."""
+        solver, robot = self._running, self._robot
+        if solver is None or self._rising is None or not solver.at_rest:
+            return False
+        bends = wrap_where(robot.continuous, state.position - robot.home)[self._trunk]
+        return bool(np.abs(bends).max() < RISEN_ANGLE) and self.is_nearly_upright(estimator)
 
     def is_nearly_upright(self, estimator: Estimator) -> bool:
         """As upright as can be asked of a robot whose hands keep their targets."""
@@ -103,10 +111,8 @@ class TaskSpace:
         """Drop the targets, and stand up with the feet side by side. The arms keep their angles."""
         if self._running is None or self._rising is not None:
             return
-        robot, posture = self._robot, state.position.copy()
-        frames = [robot.target_frames[part] for part in (*FEET, TORSO)]
-        trunk = robot.indices(joint for frame in frames for joint in robot.urdf.joints_above(frame))
-        posture[trunk] = robot.home[trunk]
+        posture = state.position.copy()
+        posture[self._trunk] = self._robot.home[self._trunk]
         self._rising = Goals(self._squaring_step(self._running), posture=posture)
         self.targets.forget()
 
@@ -144,7 +150,8 @@ class TaskSpace:
         if self._unsolved is None:
             return None
         file, problem, self._unsolved = io.BytesIO(), self._unsolved, None
-        np.savez(file, **problem.arrays())
+        arrays: dict[str, Any] = problem.arrays()
+        np.savez(file, **arrays)
         return file.getvalue()
 
     def _squaring_step(self, solver: WholeBody) -> dict[str, Pose]:

@@ -112,7 +112,7 @@ class BalancedPoses:
 
     def _middle_of_feet(self) -> Floats:
         self._update()
-        return sum(self._pose(foot).position for foot in FEET) / np.float64(2)
+        return (self._pose(FEET[0]).position + self._pose(FEET[1]).position) / 2
 
     def _lean_to_balance(self, angles: Floats) -> None:
         """Tip the robot about its ankles until its centre of mass is over them."""

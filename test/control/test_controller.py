@@ -7,6 +7,7 @@ import pytest
 from graphs import linear_policy, neck_contract
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from task_runs import place
 
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
@@ -218,11 +219,13 @@ def test_the_estimate_follows_the_true_velocity_and_height(biped_stack):
 WILD = st.one_of(st.floats(-3, 3), st.floats(), st.sampled_from([1e30, -1e300, 50.0]))
 SERVICES = [topics.STOP, topics.ESTOP, topics.RESET, topics.SIM_RESET]
 SERVICES += [topics.start_service(name) for name in ("hold", "balance", "walk", "walk", "park")]
+SERVICES += [topics.start_service(name) for name in ("whole_body", "walk_and_reach")]
 EVENTS = st.one_of(
     st.tuples(st.just("call"), st.sampled_from(SERVICES)),
     st.tuples(st.just("call"), st.sampled_from(SERVICES)),
     st.tuples(st.sampled_from(["freeze", "thaw"]), st.sampled_from(["policy", "standby", "sim"])),
     st.tuples(st.sampled_from(["velocity", "height", "target", "state", "imu", "stamp"]), WILD),
+    st.tuples(st.just("pose"), st.tuples(st.sampled_from(list(topics.POSE_TARGETS)), WILD, WILD)),
     st.tuples(
         st.just("offer"), st.tuples(st.sampled_from(["policy", "standby"]), st.integers(0, 4), WILD)
     ),
@@ -246,7 +249,10 @@ def happen(run, kind, detail):
     elif kind == "height":
         run.bus.publisher(topics.HEIGHT_COMMAND)(detail)
     elif kind == "target":
-        aim(run, waist_yaw=detail, left_elbow=detail)
+        aim(run, waist_yaw=detail, left_elbow=detail, left_thumb_base=detail)
+    elif kind == "pose":
+        part, far, turn = detail
+        place(run, part, (far, 0.2, abs(far)), (turn, 0, 0, 0.5), "heading")
     elif kind == "state":
         filters["joint_states"] = lambda s: replace(s, position=changed(s.position, 3, detail))
     elif kind == "stamp":
@@ -262,14 +268,15 @@ def happen(run, kind, detail):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=60)
-@given(st.booleans(), st.lists(st.tuples(EVENTS, st.integers(1, 40)), min_size=8, max_size=25))
-def test_no_sequence_of_events_gives_a_bad_command_or_leaves_an_estop(
-    biped_stack, walk_first, events
-):
+@given(
+    st.sampled_from([None, "walk", "whole_body", "walk_and_reach"]),
+    st.lists(st.tuples(EVENTS, st.integers(1, 40)), min_size=8, max_size=25),
+)
+def test_no_sequence_of_events_gives_a_bad_command_or_leaves_an_estop(biped_stack, first, events):
     run, robot, estopped = Lockstep(biped_stack), biped_stack.robot, False
     commands = run.bus.reader(topics.JOINT_COMMAND)
-    if walk_first:
-        run.start("walk")
+    if first:
+        run.start(first)
         run.run(0.05)
     while commands():
         pass

@@ -1,7 +1,7 @@
 import pytest
 
 from atlas_control.catalogue import HOLD, PARK, catalogue
-from atlas_control.supervisor import Supervisor
+from atlas_control.supervisor import RISE_TIME, Supervisor
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 
@@ -86,6 +86,42 @@ def test_no_fault_wakes_a_passive_robot_or_ends_an_estop(fault):
     assert supervisor.mode == "estop"
     supervisor.reset()
     assert (supervisor.mode, supervisor.faults) == ("passive", {})
+
+
+def reaching():
+    return running(Behavior(version=1, name="whole_body"))
+
+
+def test_whole_body_control_keeps_the_robot_until_it_has_risen():
+    supervisor = reaching()
+    supervisor.start(FLIP)
+    assert supervisor.advance(3.0, upright=False) is None
+    assert (supervisor.mode, supervisor.running) == ("whole_body", FLIP)
+    supervisor.advance(3.1)
+    assert (supervisor.mode, supervisor.since, supervisor.next_mode) == ("flip", 3.1, None)
+
+
+def test_a_park_that_waits_for_the_robot_to_rise_is_not_undone_nor_put_off_for_ever():
+    supervisor = reaching()
+    supervisor.stop()
+    supervisor.advance(4.0, upright=False)
+    supervisor.start(PARK)
+    supervisor.stop()
+    supervisor.fault("heartbeat_lost", "silence")
+    supervisor.reset()
+    assert "parking" in supervisor.objection(WALK)
+    supervisor.advance(RISE_TIME, upright=False)
+    assert supervisor.mode == "park"
+
+
+@pytest.mark.parametrize(
+    ("fault", "mode"), [("qp_unsolvable", "park"), ("imu_late", "settle"), ("fall", "passive")]
+)
+def test_nothing_waits_for_a_qp_that_cannot_go_on(fault, mode):
+    supervisor = reaching()
+    supervisor.start(PARK)
+    supervisor.fault(fault, "")
+    assert (supervisor.mode, supervisor.next_mode) == (mode, None)
 
 
 def test_objections_name_what_is_in_the_way():
