@@ -120,7 +120,7 @@ class Balance:
         left, right = self.gait.feet
         rate = LEAN_GAIN * pull - LEAN_RETURN * self._lean
         if guide:
-            rate = LEAN_GUIDED * (guide.centre - (left.place + right.place) / 2 - self._lean)
+            rate = LEAN_GUIDED * (guide.stance.centre - (left.place + right.place) / 2 - self._lean)
         lean = self._lean + rate * elapsed * min(1.0, LEAN_SPEED / (abs(rate) + 1e-9))
         span, ahead = left.place - right.place, cmath.rect(1.0, mean_yaw(left.yaw, right.yaw))
         share, room = (

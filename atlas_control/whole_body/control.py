@@ -70,7 +70,7 @@ class WholeBody:
         dynamics, observer, balance = self._dynamics, self._observer, self._balance
         elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
         self._goals = goals = self._observe(state, estimator, elapsed, goals)
-        stance = Stance(state.position, observer.position, observer.rotation)
+        stance = Stance(state.position, observer.position, observer.rotation, dynamics.level_centre)
         if not self.standing:
             self._detour.forget()
         goals = self._detour.step(elapsed, goals, stance, allowed=self._servo.strain < PRESSING)

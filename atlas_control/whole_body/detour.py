@@ -14,8 +14,8 @@ from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.ghost import Ghost, Stance, pace
 from atlas_control.whole_body.goals import TORSO, Goals, Pose
 from atlas_control.whole_body.problem import NoSolution
-from atlas_control.whole_body.search import PASSING, Route, Search, Steps, size_of
-from atlas_control.whole_body.tasks import pose_error
+from atlas_control.whole_body.search import PASSING, Route, Search, Steps
+from atlas_control.whole_body.tasks import pose_error, size_of
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
@@ -24,7 +24,7 @@ CLOSE = 0.005  # m; a hand that is nearer to its aim needs no help
 PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between looks
 AIM_MOVED = 0.01  # m
 SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each aim
-THINKING = 0.15  # of a route's time, that is spent looking for a quicker one
+THINKING = 0.25  # of a route's time, that is spent looking for a quicker one
 FAR = 0.3  # m; the way to a new aim that is further is tried at once
 ACCELERATION = 8.0  # rad/s² of the joint that has furthest to go
 GAIN = 6.0  # 1/s
@@ -38,7 +38,6 @@ class Guide:
     """A stance to keep near. While `velocity` is given, it is what moves the joints (rad/s)."""
 
     stance: Stance
-    centre: complex  # m, x + iy, of mass
     velocity: Floats | None = None
     pace: float = 0.0  # 1/s: the share of the way that is gone each second
 
@@ -81,11 +80,10 @@ class Detour:
                 self._plan, self._free, self._errors = None, [], self._measure()
                 self._since_look = 0.0
                 if self.guide and self.guide.velocity is not None:
-                    self.guide = Guide(self._stance, self.guide.centre)
+                    self.guide = Guide(self._stance)
         if self.guide is None:
             return goals
-        if not self._arrived:
-            return replace(goals, posture=self.guide.stance.joints)
+        aims = aims if self._arrived else {}
         poses = {
             name: pose for name, pose in {**goals.poses, **aims}.items() if name not in self._free
         }
@@ -116,21 +114,23 @@ class Detour:
         search, aims, time = self._search, dict(self._aims), 0.0
         if TORSO in self._goals.poses and self._dynamics.stands:
             aims[TORSO] = self._goals.poses[TORSO]
+        if stalled:
+            self._ghost.begin(self._stance)
+        elif straight := (yield from search.rehearse(aims, self._stance)):
+            self.guide = Guide(straight)
+            return
         for _ in search.plan(aims, lambda: self._stance):
             time += self._elapsed
-            if max(self._measure().values()) < CLOSE:
-                return
-            if search.best and not stalled and search.restarts <= 1:
-                self.guide = Guide(search.best.stances[-1], search.best.centre)
-                return
             if search.best and time > THINKING * search.best.duration:
-                break
-            if time > SEARCH_TIME:
-                self._tries = TRIES
+                yield from self._travel(search.best)
                 return
+            if time > SEARCH_TIME or max(self._measure().values()) < CLOSE:
+                self.guide, self._tries = None, TRIES
+                return
+            if search.reachable and not stalled and not self._free:  # a route needs a known start
+                self._free = list(self._aims)
+                self.guide = Guide(self._stance, np.zeros(len(self._dynamics.joints)))
             yield
-        assert search.best
-        yield from self._travel(search.best)
 
     def _travel(self, route: Route) -> Steps[None]:
         ghost, goal, speed = self._ghost, route.stances[-1], 0.0
@@ -158,6 +158,6 @@ class Detour:
                     fastest = min(pace(self._dynamics, way, stance), GAIN) * furthest
                     speed = min(speed + ACCELERATION * self._elapsed, fastest)
                     share = speed / furthest
-                    self.guide = Guide(stance, route.centre, way * share, share)
+                    self.guide = Guide(stance, way * share, share)
                     yield
-        self.guide = Guide(goal, route.centre)
+        self.guide = Guide(goal)

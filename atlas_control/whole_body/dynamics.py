@@ -95,6 +95,12 @@ class Dynamics:
         if self.stands:
             self._update_centre(data, base_rotation)
 
+    @property
+    def level_centre(self) -> complex:
+        """Of mass, as x + iy."""
+        x, y, _ = self._data.com[0].tolist()
+        return complex(x, y)
+
     def generalised(self, wrench: Floats) -> Floats:
         """For a wrench per kg, whose force acts on all the mass and its moment on the base."""
         forces = wrench[:3].dot(self.momentum_map[:3])

@@ -19,9 +19,9 @@ from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, sol
 from atlas_control.whole_body.tasks import pose_error
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap_where
 
 JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a stance
+HAND_SPIN = 2.5  # rad/s
 MOVE_TIME = 0.08  # s of that way for each move, in which no hand passes through a limb
 MAX_TURN, MAX_SHIFT = 0.35, 0.1  # rad of any joint, and m of the base, in one move
 SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot's margins
@@ -37,6 +37,7 @@ class Stance(NamedTuple):
     joints: Floats  # rad, of all the robot's
     position: Floats  # of the base, in odom
     rotation: Floats
+    centre: complex  # m, x + iy, of mass
 
 
 def pace(dynamics: Dynamics, way: Floats, goal: Stance) -> float:
@@ -58,7 +59,7 @@ class Ghost:
         self.dynamics = dynamics = Dynamics(robot, legs=legs)
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
-        self._continuous, self._still = robot.continuous, np.zeros(len(dynamics.velocity))
+        self._still = np.zeros(len(dynamics.velocity))
         self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
         self._lean = LEAN * -dynamics.feet[0].position[2] if dynamics.feet else 0.0
         self._feet: list[Pose] = []
@@ -70,8 +71,8 @@ class Ghost:
         self._feet = [foot.pose for foot in self.dynamics.feet]
 
     def place(self, stance: Stance) -> None:
-        self.stance = stance
         self.dynamics.update(stance.joints, self._still, stance.position, stance.rotation)
+        self.stance = stance._replace(centre=self.dynamics.level_centre)
 
     def errors(self, poses: Mapping[str, Pose]) -> dict[str, Floats]:
         frames = self.dynamics.frames
@@ -90,8 +91,7 @@ class Ghost:
 
     def way_to(self, goal: Stance, stance: Stance) -> Floats:
         """The turn of each driven joint above the legs (rad)."""
-        turns = wrap_where(self._continuous, goal.joints - stance.joints)
-        return turns[self.dynamics.columns] * self._is_upper
+        return (goal.joints - stance.joints)[self.dynamics.columns] * self._is_upper
 
     def approach(self, goal: Stance) -> None:
         """A step straight towards a stance, which slides along whatever is in the way."""
@@ -106,7 +106,7 @@ class Ghost:
         self._move(qp)
 
     def _move(self, qp: Builder) -> None:
-        dynamics, (joints, position, rotation) = self.dynamics, self.stance
+        dynamics, (joints, position, rotation, centre) = self.dynamics, self.stance
         rooms = [obstacle.measure(joints) for obstacle in self._obstacles]
         self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in rooms)
         if dynamics.stands:
@@ -123,7 +123,7 @@ class Ghost:
         if dynamics.stands:
             position = position + rotation.dot(change[:3])
             rotation = rotation.dot(pinocchio.exp3(change[3:6]))
-        self.place(Stance(joints, position, rotation))
+        self.place(Stance(joints, position, rotation, centre))
 
     def _stand(self, qp: Builder, upright: Floats) -> None:
         dynamics, base = self.dynamics, self.dynamics.frames[BASE]

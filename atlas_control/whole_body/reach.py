@@ -23,7 +23,6 @@ IDLE, BUSY_ARM, BUSY_WAIST, LEG = (0.3, 4.0), (0.002, 1.0), (0.02, 1.5), (0.001,
 POSTURE_SPEED = 1.2  # rad/s
 STEADYING = 0.5  # weight for each metre that a hand lacks, up to FAR
 FAR = 0.06  # m
-RADIUS = 0.2  # m for which a radian of error counts
 MISSED, PROGRESS, PATIENCE = 0.02, 0.005, 0.5  # m of error, m gained, and s in which to gain it
 
 
@@ -53,11 +52,10 @@ class Reach:
             if how is CARRIED_TRUNK:
                 error[:3] = 0.0
             tasks.follow(qp, frame, error, how, goals.twists.get(name))
-            x, y, z, *turn = error.tolist()
-            distance = max(math.hypot(x, y, z), RADIUS * math.hypot(*turn))
+            distance = tasks.size_of(error)
             self._watch(name, distance, elapsed)
             if how is HAND:
-                lacking, self.pull = max(lacking, distance), self.pull + complex(x, y)
+                lacking, self.pull = max(lacking, distance), self.pull + complex(*error[:2])
         posture = self._home if goals.posture is None else goals.posture
         error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
         if velocity is None:

@@ -18,6 +18,7 @@ CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)
 CONTACT_GAIN, CONTACT_DAMPING = 10.0, 30.0  # 1/s
 LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 10.0, 5.0, 20.0])  # for N/kg and N·m/kg
 STEPPING_LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 1000.0, 100.0, 100.0])
+RADIUS = 0.2  # m for which a radian of error counts
 STEADYING = 20.0  # 1/s
 
 
@@ -36,6 +37,12 @@ def pose_error(frame: Frame, position: Floats, rotation: Floats) -> Floats:
     """The shift (m) and the turn (rad) from a frame to a pose, in odom's axes."""
     turn = pinocchio.log3(rotation.dot(frame.rotation.T))
     return np.concatenate((position - frame.position, turn))
+
+
+def size_of(error: Floats) -> float:
+    """Of an error of pose, in metres."""
+    x, y, z, *turn = error.tolist()
+    return math.hypot(x, y, z) + RADIUS * math.hypot(*turn)
 
 
 def follow(
