@@ -30,6 +30,13 @@ class Clip:
             line.append(parent)
         return line[::-1]
 
+    def subtree(self, joint: int) -> range:
+        """A joint and its descendants, which follow it in the file."""
+        end = joint + 1
+        while end < len(self.joints) and self.joints[end].parent >= joint:
+            end += 1
+        return range(joint, end)
+
     def poses(self, joints: Sequence[int], frames: slice | Indices) -> tuple[Floats, Floats]:
         """Positions (T, N, 3) and rotations (T, N, 3, 3), in the file's own world and unit."""
         values = self.values[frames]
@@ -45,9 +52,8 @@ class Clip:
                 if channel.endswith("rotation"):
                     rotation = rotation @ about(channel[0], np.radians(values[:, column]))
             rotations[index] = rotation
-        return np.stack([positions[j] for j in joints], 1), np.stack(
-            [rotations[j] for j in joints], 1
-        )
+        at, turned = (np.stack([each[j] for j in joints], 1) for each in (positions, rotations))
+        return at, turned
 
     def _offsets(self, joint: Joint, values: Floats) -> Floats:
         """Most exporters' position channels replace the offset. Some add to it, and stay small."""

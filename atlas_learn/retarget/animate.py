@@ -14,6 +14,7 @@ from atlas_learn.retarget.geometry import (
     inverse,
     length,
     to_quaternions,
+    unit,
 )
 from atlas_learn.retarget.goals import Centre, Goal, Point, Touch, placed
 from atlas_learn.retarget.keys import KeyResolver, Resolved
@@ -22,10 +23,11 @@ from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import RATE, ease, gentle_slopes, runs, sample_times, spline
 from atlas_learn.retarget.solver import RESTING
 from atlas_learn.retarget.steps import LEAST_LIFT, LIFT_TIME
-from atlas_learn.retarget.wheels import rolling, spin
+from atlas_learn.retarget.wheels import Roll, spin
 
 CENTRE, TURN, HUB = 30.0, 5.0, 20.0  # weights of staying on the curves through the keys
 GRIP = 100.0  # weight of a touching link not slipping
+MEMORY = 0.5  # of the last frame's departure from the curves that the next is drawn to
 MAX_ASTRAY = 0.1  # m by which wheels may hold the body off its curve
 
 
@@ -40,6 +42,8 @@ def animate(animation: Animation, puppet: Puppet) -> Motion:
     if puppet.floating:
         configurations[:, 3:7] = _orientations(keys, key_times, times)
         centres = _centres(keys, key_times, times, puppet)
+        configurations[:, :3] += centres - puppet.centres(configurations)
+        wishes = configurations.copy()
         earlier = np.searchsorted(key_times, times + 1e-6) - 1  # on a key, both are that key
         later = np.searchsorted(key_times, times - 1e-6).clip(max=len(keys) - 1)
         span = _Span(resolver, puppet, keys[0], keys[0], set())
@@ -47,8 +51,11 @@ def animate(animation: Animation, puppet: Puppet) -> Motion:
             span = _Span(
                 resolver, puppet, keys[earlier[i]], keys[later[i]], span.down if i else set()
             )
-            previous = configurations[max(i - 1, 0)]
-            configurations[i] = span.frame(time, previous, configurations[i], centres[i])
+            last = max(i - 1, 0)
+            change = configurations[last] - wishes[last]
+            configurations[i] = span.frame(
+                time, configurations[last], wishes[i], change, centres[i]
+            )
             for link in span.down:
                 contacts[link][i] = True
         spin(puppet, configurations, resolver.feet.values(), contacts)
@@ -70,17 +77,18 @@ class _Span:
         self._resolver, self._puppet, self._before, self._after = resolver, puppet, before, after
         self.down, self._was_down = before.down & after.down, was_down
 
-    def frame(self, time: float, previous: Floats, wish: Floats, centre: Floats) -> Floats:
+    def frame(
+        self, time: float, previous: Floats, wish: Floats, change: Floats, centre: Floats
+    ) -> Floats:
+        """`change` is what the floor did to the frame before. Starting from it avoids jitter."""
         resolver, puppet, before, after = self._resolver, self._puppet, self._before, self._after
         puppet.pose(previous)
         goals = [goal for link in sorted(self.down) for goal in self._contact(link)]
         goals.append(Centre(centre, np.full(3, CENTRE)))
         puppet.pose(wish)
-        shift = centre - puppet.centre()
-        wish[:3] += shift
         hubs = [puppet.body(link) for link in self.down & resolver.wheels.keys()]
         goals += [
-            Point(hub, np.zeros(3), puppet.data.xpos[hub] + shift, HUB * (1 - Z)) for hub in hubs
+            Point(hub, np.zeros(3), puppet.data.xpos[hub].copy(), HUB * (1 - Z)) for hub in hubs
         ]
         stiffness = resolver.stiffness(before.down | after.down)
         stiffness[3:6] = TURN
@@ -91,7 +99,9 @@ class _Span:
             for link in before.planted ^ after.planted
             if link not in self.down
         }
-        qpos = resolver.solver.solve(wish, goals, wish, stiffness, lifts=lifts, iterations=12)
+        start, posture = wish + change, wish + MEMORY * change
+        start[3:7], posture[3:7] = unit(start[3:7]), unit(posture[3:7])
+        qpos = resolver.solver.solve(start, goals, posture, stiffness, lifts, 12)
         if hubs and length((puppet.centre() - centre)[:2]) > MAX_ASTRAY:
             raise AtlasError(f"at {time:.2f} s the wheels do not point where the base goes")
         return qpos
@@ -101,8 +111,8 @@ class _Span:
         if link in self._before.anchors and link in self._after.anchors:
             return placed(puppet.body(link), *self._before.anchors[link])
         if link in self._resolver.wheels and staying:
-            return [rolling(puppet, self._resolver.wheels[link])]
-        return [Touch.following(puppet, puppet.body(link), GRIP * staying * np.eye(3)[:2])]
+            return [Roll.following(puppet, self._resolver.wheels[link])]
+        return [Touch.following(puppet, puppet.body(link), GRIP * staying)]
 
 
 def _orientations(keys: list[Resolved], key_times: Floats, times: Floats) -> Floats:
@@ -116,10 +126,7 @@ def _orientations(keys: list[Resolved], key_times: Floats, times: Floats) -> Flo
 
 def _centres(keys: list[Resolved], key_times: Floats, times: Floats, puppet: Puppet) -> Floats:
     """The path of the centre of mass. In the air it falls freely, along axes that no key states."""
-    centres = np.empty((len(keys), 3))
-    for k, key in enumerate(keys):
-        puppet.pose(key.qpos)
-        centres[k] = puppet.centre()
+    centres = puppet.centres(np.array([key.qpos for key in keys]))
     falling = np.full_like(centres, np.nan)  # velocities
     for flight in runs(np.array([not key.down for key in keys])):
         ends = [k for k in (flight.start - 1, flight.stop) if 0 <= k < len(keys)]

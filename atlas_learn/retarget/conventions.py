@@ -20,6 +20,7 @@ USUAL_LEG, LEG_RANGE = 0.83, 1.3  # m from hip to ankle, and the factor that peo
 USUAL_RATES = (24, 25, 30, 50, 60, 90, 100, 120, 200, 240)  # Hz
 FRAME_TIMES = (1 / 2000, 1 / 5)  # s
 MAX_RUSH = 8  # frames over which a filter smears the step from a rest pose
+MAX_LEAP, MAX_SPEED = 0.25, 12.0  # m and m/s, whose sum the hips may move by in a frame
 DOUBT = 1.35  # the factor by which a flight must contradict the stated frame time
 
 
@@ -77,6 +78,17 @@ def interpret(clip: Clip, given: Overrides) -> tuple[Performance, Conventions]:
     return person, Conventions(
         metres, up, frame_time, clip.frame_time, implied, skipped, skeleton.found_by, names
     )
+
+
+def check_unbroken(person: Performance, times: Floats, wanted: Floats) -> None:
+    """Refuse a cut between two takes, or a lost track, within the wanted times."""
+    leaps = length(np.diff(person.middle("hip"), axis=0))
+    within = (times[1:] > wanted[0]) & (times[:-1] < wanted[-1])
+    for i in np.flatnonzero(within & (leaps > MAX_LEAP + MAX_SPEED * times[1])):
+        raise AtlasError(
+            f"at {times[i]:.2f} s the body leaps {leaps[i]:.2f} m in one frame, as at a cut "
+            "between two takes; choose a start and an end on one side of that"
+        )
 
 
 def _rest_frames(positions: Floats) -> int:

@@ -1,29 +1,32 @@
 """Fitting a robot to a performance: follow it frame by frame, smooth that, and settle it again."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
-from atlas_learn.retarget.anatomy import Anatomy, Foot
-from atlas_learn.retarget.geometry import Z, to_quaternions, unit
-from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, oriented, placed
+from atlas_learn.retarget.anatomy import Anatomy
+from atlas_learn.retarget.contacts import with_contacts
+from atlas_learn.retarget.geometry import Z, length, to_quaternions, unit
+from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, Touch, oriented
 from atlas_learn.retarget.imitation import Imitation
 from atlas_learn.retarget.performance import Performance
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, smoothed
+from atlas_learn.retarget.signals import RATE, ease, smoothed
 from atlas_learn.retarget.solver import RESTING, Solver
 from atlas_learn.retarget.steps import FootPath
-from atlas_learn.retarget.wheels import rolling, spin
+from atlas_learn.retarget.wheels import Roll, spin
 
 LEAST_BEND = 0.2  # rad of a knee
 END_STOP_MARGIN = 0.02  # rad
-SWING, STEERING = 30.0, 10.0  # weights of a foot in the air, and of a wheel's heading
+SWING, STEERING = 30.0, 3.0  # weights of a foot in the air, and of a wheel's heading
+LETTING_GO = 0.06  # s in which a foot's weight falls from FIRM to SWING
 INERTIA, HOMING = 0.35, 0.03  # weight of staying as in the last frame; the share pulled to home
 STEADY = 40.0  # weight of the centre of mass staying on its smoothed path
 SMOOTHING = 0.025  # s
+MAX_MISS = 0.005  # m of a planted foot from its place
 FORGETTING = 0.85  # of a foot's displacement, left after each frame in the air
 
 Progress = Callable[[str], None]
@@ -31,127 +34,124 @@ Progress = Callable[[str], None]
 
 class Fit:
     def __init__(self, person: Performance, puppet: Puppet, progress: Progress) -> None:
-        self._puppet, self._progress = puppet, progress
+        self._puppet, self._progress, names = puppet, progress, puppet.robot.joints
         anatomy = Anatomy(puppet)
         self._feet, self.aims = anatomy.feet, Imitation(person, puppet, anatomy)
         legs, arms = [foot.leg for foot in self._feet], list(anatomy.arms.values())
         joints = {*anatomy.trunk, *(joint for limb in legs + arms for joint in limb.joints)}
-        self.untouched = [name for j, name in enumerate(puppet.robot.joints) if j not in joints]
+        self.untouched = [name for j, name in enumerate(names) if j not in joints]
         joints -= {foot.wheel for foot in self._feet}
-        self._solver = solver = Solver(puppet, [puppet.robot.joints[j] for j in joints])
+        self._solver = solver = Solver(puppet, [names[j] for j in joints])
         solver.lower += END_STOP_MARGIN
         solver.upper -= END_STOP_MARGIN
-        for limb in legs + arms:  # knees and elbows fold one way only
-            bounds = solver.lower if limb.folds > 0 else solver.upper
-            least = limb.straight + limb.folds * LEAST_BEND * (
-                limb.hinge in [leg.hinge for leg in legs]
-            )
-            bounds[limb.hinge] = np.clip(least, solver.lower[limb.hinge], solver.upper[limb.hinge])
+        for limbs, bend in ((legs, LEAST_BEND), (arms, 0.0)):
+            for limb in limbs:  # knees and elbows fold one way only
+                j, bounds = limb.hinge, solver.lower if limb.folds > 0 else solver.upper
+                bounds[j] = np.clip(
+                    limb.straight + limb.folds * bend, solver.lower[j], solver.upper[j]
+                )
 
     def motion(self) -> Motion:
-        rough, paths = self._follow()
-        settled = self._settle(smoothed(rough, SMOOTHING), paths)
-        contacts = {foot.link: path.down for foot, path in zip(self._feet, paths, strict=True)}
+        rough = self._follow()
+        for path in self.aims.paths:
+            path.rejoin()
+        settled = self._settle(smoothed(rough, SMOOTHING))
+        contacts = {path.foot.link: path.down for path in self.aims.paths}
         spin(self._puppet, settled, self._feet, contacts)
-        return self._puppet.motion(settled, contacts)
+        return with_contacts(self._puppet.motion(settled, contacts), self._puppet)
 
-    def _follow(self) -> tuple[Floats, list[FootPath]]:
-        """A foot that cannot get to its place, with the other in the way, stands where it lands."""
+    def _follow(self) -> Floats:
+        """A foot that cannot get to its place, with the other in the way, stands where it lands.
+        The paths are changed to where the feet went."""
         puppet, aims = self._puppet, self.aims
-        paths = [replace(path, position=path.position.copy()) for path in aims.paths]
-        shifts = np.zeros((len(paths), 3))
+        shifts = np.zeros((len(aims.paths), 3))
         stiffness = np.zeros(puppet.model.nv)
         stiffness[puppet.dof_of] = INERTIA
-        qpos, configurations = self._first_guess(), []
+        qpos, configurations = puppet.home.copy(), []
+        if puppet.floating:
+            qpos[:7] = [*aims.hips[0], *to_quaternions(aims.first_rotation[None])[0]]
         for i in range(aims.frames):
             self._report("fitting", i)
             goals = aims.goals(i)
-            for foot, path, shift in zip(self._feet, paths, shifts, strict=True):
+            for path, shift in zip(aims.paths, shifts, strict=True):
                 shift *= 1 if path.down[i] else FORGETTING
                 path.position[i] += shift
-                goals += self._foot_goals(foot, path, i, SWING, landed=i > 0 and path.down[i - 1])
+                goals += self._foot_goals(path, i, is_final=False)
             for _ in range(1 if i else 20):
                 posture = qpos.copy()
-                away = qpos[puppet.qpos_of] - puppet.robot.home
-                posture[puppet.qpos_of] -= HOMING * np.sin(away)
-                qpos = self._solve(qpos, goals, posture, stiffness, i, iterations=4)
+                posture[puppet.qpos_of] -= HOMING * np.sin(qpos[puppet.qpos_of] - puppet.robot.home)
+                qpos = self._solver.solve(qpos, goals, posture, stiffness, self._lifts(i), 4)
             configurations.append(qpos)
-            for foot, path, shift in zip(self._feet, paths, shifts, strict=True):
-                missed = puppet.data.xpos[foot.segment.body] - path.position[i]
-                if path.down[i] and not (i and path.down[i - 1]):
-                    shift[:2] += missed[:2]
-                if not (i and path.down[i] and path.down[i - 1]):
-                    path.position[i, : 3 - path.down[i]] += missed[: 3 - path.down[i]]
-        return np.array(configurations), paths
+            for path, shift in zip(aims.paths, shifts, strict=True):
+                missed = puppet.data.xpos[path.foot.segment.body] - path.position[i]
+                if not _has_landed(path, i):
+                    path.position[i] += missed
+                    shift += missed * path.down[i] * (1 - Z)
+        return np.array(configurations)
 
-    def _settle(self, smooth: Floats, paths: list[FootPath]) -> Floats:
+    def _settle(self, smooth: Floats) -> Floats:
         """The least change that puts the feet back and parts the links again."""
         puppet = self._puppet
         stiffness = np.ones(puppet.model.nv)
         if puppet.floating:
             smooth[:, 3:7], stiffness[:6] = unit(smooth[:, 3:7]), [5, 5, 5, 8, 8, 8]
-        centres = np.empty((len(smooth), 3))
-        for qpos, centre in zip(smooth, centres, strict=True):
-            puppet.pose(qpos)
-            centre[:] = puppet.centre()
-        centres = smoothed(centres, SMOOTHING / 2)
-        # Away from the floor a foot is left to the smoothing.
-        holds = [np.minimum(5 * smoothed(1.0 * path.down, 0.04, slope=False), 1) for path in paths]
+        centres = smoothed(puppet.centres(smooth), SMOOTHING / 2)
         settled = smooth.copy()
         for i, posture in enumerate(smooth):
             self._report("settling", i)
             goals: list[Goal] = [Centre(centres[i], np.full(3, STEADY * puppet.floating))]
-            for foot, path, hold in zip(self._feet, paths, holds, strict=True):
-                landed = (i > 0 and path.down[i - 1]) or foot.wheel is None
-                goals += self._foot_goals(foot, path, i, SWING * hold[i], landed=landed)
-            settled[i] = self._solve(posture, goals, posture, stiffness, i, iterations=10)
+            for path in self.aims.paths:
+                goals += self._foot_goals(path, i, is_final=True)
+            settled[i] = self._solver.solve(posture, goals, posture, stiffness, self._lifts(i), 12)
+            self._check_feet(i)
         return settled
 
-    def _foot_goals(
-        self, foot: Foot, path: FootPath, i: int, weight: float, *, landed: bool
-    ) -> list[Goal]:
+    def _check_feet(self, i: int) -> None:
+        for path in (path for path in self.aims.paths if path.down[i]):
+            body = path.foot.segment.body
+            astray = length(self._puppet.data.xpos[body] - path.position[i])
+            miss = max(abs(self._puppet.lowest(body)[2]), astray * (path.foot.wheel is None))
+            if miss > MAX_MISS:
+                raise AtlasError(
+                    f"{i / RATE:.2f} s into the motion '{path.foot.link}' cannot stay planted, by "
+                    f"{1e3 * miss:.0f} mm: the pose is beyond this robot. Trim that part off"
+                )
+
+    def _foot_goals(self, path: FootPath, i: int, *, is_final: bool) -> list[Goal]:
         """The puppet is still in the frame before."""
-        body, position = foot.segment.body, path.position[i]
-        weights = np.full(3, weight)
-        if foot.wheel is not None:
-            axle = foot.segment.axes[None, :, 1], path.rotation[None, i, :, 1]
-            goals: list[Goal] = [Directions(np.array([body]), *axle, np.array([STEERING / 3]))]
-            if path.down[i]:
-                touch, weights[2] = rolling(self._puppet, foot), 0
-                goals.append(touch if landed else replace(touch, grip=touch.grip[:0]))
-            return [*goals, Point(body, np.zeros(3), position, weights)]
-        rotation = path.rotation[i] @ foot.segment.axes.T
-        if path.down[i] and landed:
-            return placed(body, position, rotation)
-        turning = oriented(body, rotation, FIRM / 5 if path.down[i] else weight / 10)
-        return [Point(body, np.zeros(3), position, weights + path.down[i] * FIRM * Z), turning]
+        foot, body = path.foot, path.foot.segment.body
+        weights = np.full(3, _firmness(path.aloft[i]))
+        if is_final:  # high up, a foot is left to the smoothing
+            weights *= np.clip(2 - path.aloft[i] / LETTING_GO, 0, 1)
+        elif not _has_landed(path, i):
+            weights[:2] = _firmness(path.since[i] or np.inf)
+        if foot.wheel is None:
+            turning = oriented(body, path.rotation[i] @ foot.segment.axes.T, weights[2] / 10)
+            return [Point(body, np.zeros(3), path.position[i], weights), turning]
+        axle = foot.segment.axes[None, :, 1], path.rotation[None, i, :, 1]
+        near = 1 - ease(path.aloft[i : i + 1] / 0.2)  # high up, it points as the thigh does
+        goals: list[Goal] = [Directions(np.array([body]), *axle, STEERING * near)]
+        if _has_landed(path, i):
+            goals.append(Roll.following(self._puppet, foot))
+        elif path.down[i]:
+            goals.append(Touch.following(self._puppet, body, 0.0))
+        weights = np.minimum(weights, SWING) * (1 - path.down[i] * Z)
+        return [*goals, Point(body, np.zeros(3), path.position[i], weights)]
 
-    def _solve(
-        self,
-        start: Floats,
-        goals: list[Goal],
-        posture: Floats,
-        stiffness: Floats,
-        i: int,
-        iterations: int,
-    ) -> Floats:
-        feet = zip(self._feet, self.aims.paths, strict=True)
-        lifts = {
-            foot.segment.body: RESTING if path.down[i] else path.lift[i] for foot, path in feet
+    def _lifts(self, i: int) -> dict[int, float]:
+        return {
+            path.foot.segment.body: RESTING if path.down[i] else path.lift(i)
+            for path in self.aims.paths
         }
-        return self._solver.solve(
-            start, goals, posture, stiffness, lifts=lifts, iterations=iterations
-        )
-
-    def _first_guess(self) -> Floats:
-        qpos = self._puppet.home.copy()
-        if self._puppet.floating:
-            qpos[:3], qpos[3:7] = (
-                self.aims.hips[0],
-                to_quaternions(self.aims.first_rotation[None])[0],
-            )
-        return qpos
 
     def _report(self, stage: str, i: int) -> None:
         if i and i % round(30 * RATE) == 0:
             self._progress(f"{stage}: {i / RATE:.0f} of {self.aims.frames / RATE:.0f} s")
+
+
+def _has_landed(path: FootPath, i: int) -> bool:
+    return bool(i and path.down[i] and path.down[i - 1])
+
+
+def _firmness(aloft: float) -> float:
+    return SWING * (FIRM / SWING) ** max(1 - aloft / LETTING_GO, 0)

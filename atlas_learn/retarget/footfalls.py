@@ -90,13 +90,14 @@ def _add_steps(down: Mask, other: Mask, ball: Floats, yaw: Floats) -> None:
     """Lift a foot that has crept too far. With the other up that is a hop, so it waits longer."""
     for stance in runs(down):
         since = stance.start
-        for i in range(stance.start, stance.stop - SHORTEST_STEP):
-            step = slice(i - SHORTEST_STEP // 2, i + SHORTEST_STEP // 2)
-            crept = max(
-                length(ball[i] - ball[since]) / MAX_DRIFT, abs(yaw[i] - yaw[since]) / MAX_TWIST
-            )
-            if i >= since + SHORTEST_STEP and crept > (1 if other[step].all() else 3):
-                down[step], since = False, step.stop
+        for i in range(stance.start + SHORTEST_STEP, stance.stop):
+            if i < since + SHORTEST_STEP:
+                continue
+            step = slice(i - SHORTEST_STEP // 2, min(i + SHORTEST_STEP // 2, stance.stop))
+            drift, twist = length(ball[i] - ball[since]), abs(yaw[i] - yaw[since])
+            if max(drift / MAX_DRIFT, twist / MAX_TWIST) > (1 if other[step].all() else 2.5):
+                since = step.stop if step.stop + SHORTEST_STANCE <= stance.stop else stance.stop
+                down[step.start : since] = False
 
 
 def _velocities(points: Floats) -> Floats:

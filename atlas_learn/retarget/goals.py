@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats, Indices
-from atlas_learn.retarget.geometry import Z, cross, turned, unit
+from atlas_learn.retarget.geometry import cross, turned
 from atlas_learn.retarget.puppet import Puppet
 
 FIRM = 3000.0  # the weight of what must hold
@@ -84,10 +84,10 @@ class Touch:
     body: int
     local: Floats
     before: Floats
-    grip: Floats  # rows of the directions in which it must not slip, each times its weight
+    grip: float  # the weight of that
 
     @classmethod
-    def following(cls, puppet: Puppet, body: int, grip: Floats) -> "Touch":
+    def following(cls, puppet: Puppet, body: int, grip: float) -> "Touch":
         """For the frame after the one that the puppet is in."""
         point = puppet.lowest(body)
         return cls(body, (point - puppet.data.xpos[body]) @ puppet.rotation(body), point, grip)
@@ -95,10 +95,10 @@ class Touch:
     def rows(self, puppet: Puppet) -> Rows:
         lowest = puppet.lowest(self.body)
         held = puppet.data.xpos[self.body] + puppet.rotation(self.body) @ self.local
-        points = np.array([lowest, *[held] * len(self.grip)])
-        directions = np.vstack([FIRM * Z, self.grip])
-        jacobian = puppet.rates(np.full(len(points), self.body), points, directions)
-        return jacobian, np.r_[-FIRM * lowest[2], self.grip @ (self.before - held)]
+        weights = np.array([self.grip, self.grip, FIRM])
+        points = np.array([held, held, lowest])
+        jacobian = puppet.rates(np.full(3, self.body), points, np.diag(weights))
+        return jacobian, weights * np.r_[(self.before - held)[:2], -lowest[2]]
 
 
 def oriented(body: int, rotation: Floats, weight: float) -> Directions:
@@ -110,8 +110,3 @@ def placed(body: int, position: Floats, rotation: Floats, weight: float = FIRM) 
         Point(body, np.zeros(3), position, np.full(3, weight)),
         oriented(body, rotation, weight / 5),
     ]
-
-
-def sideways(axle: Floats) -> Floats:
-    """The grip of a wheel, which is free to roll."""
-    return FIRM * unit(axle * [1, 1, 0])[None]

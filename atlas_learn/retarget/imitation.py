@@ -11,9 +11,9 @@ from atlas_learn.retarget.geometry import Z, cross, inverse, length
 from atlas_learn.retarget.goals import Centre, Directions, Goal, Point
 from atlas_learn.retarget.performance import ANKLE_HEIGHT, BALL, HEEL, Performance
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import ease, envelope, smoothed
+from atlas_learn.retarget.signals import RATE, ease, envelope, smoothed
 from atlas_learn.retarget.skeleton import SIDES
-from atlas_learn.retarget.steps import FootPath, foot_path
+from atlas_learn.retarget.steps import FootPath
 
 # The weights of where a segment's long axis points, and of its twist about that axis.
 WEIGHTS = {
@@ -90,7 +90,7 @@ class Imitation:
             wider = (foot.out - np.sign(foot.out) * hip_width / 2) * left
             sole = person.on_sole(side, (HEEL + BALL) / 2) + wider
             rotation = person.frames[f"{side}_foot"]
-            self.paths.append(foot_path(foot, sole, rotation, planted[side], heights.min(1)))
+            self.paths.append(FootPath(foot, sole, rotation, heights.min(1), planted[side]))
         leaning = 1 - ease(person.undersides()[:, 4:, 2].min(1) / 0.15)  # on more than the feet
         self.centre = balanced(person.centre(), feet, self.paths, 1 - leaning)
         roots = np.array([foot.leg.root for foot in feet]) - puppet.data.xpos[puppet.base]
@@ -113,5 +113,5 @@ class Imitation:
             rise = np.sqrt(
                 np.maximum((MAX_REACH * foot.leg.length) ** 2 - length(leg[:, :2]) ** 2, 0)
             )
-            excess = np.maximum(excess, (leg[:, 2] - rise) * path.down)
+            excess = np.maximum(excess, (leg[:, 2] - rise) * (path.aloft < 1.5 / RATE))
         return hips - envelope(excess, 0.06)[:, None] * Z

@@ -174,9 +174,9 @@ class KeyResolver:
             elif link in self.wheels:
                 hold *= not now.stated[[0, 1, 5]].any()
                 hub = Point(body, np.zeros(3), puppet.data.xpos[body].copy(), hold * (1 - Z))
-                goals += [hub, Touch.following(puppet, body, np.zeros((0, 3)))]
+                goals += [hub, Touch.following(puppet, body, 0.0)]
             else:
-                goals.append(Touch.following(puppet, body, hold * np.eye(3)[:2]))
+                goals.append(Touch.following(puppet, body, hold))
         return goals
 
     def _flat(self, link: str) -> Goal:

@@ -1,6 +1,5 @@
 """What a robot did in a flight log, as a motion."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from atlas_core.joint_order import arranged
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.motion import Motion
 from atlas_learn.retarget.geometry import length, unflipped, unit
-from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, lasting, resampled, sample_times
+from atlas_learn.retarget.signals import RATE, resampled, sample_times
 
 PERIOD = 0.009  # s between the messages that are decoded
 MAX_HOLE = 0.25  # s without one
 MAX_LEAP = 0.3  # m between two of them, as when a simulator is reset
-ON_FLOOR = 0.008  # m, which allows for the sensors' noise
 ODOMETRIES = {topic.name: topic for topic in (topics.TRUE_ODOMETRY, topics.ODOMETRY)}  # best first
 
 
@@ -40,16 +37,6 @@ def logged_motion(log: FlightLog, start: float | None, end: float | None) -> tup
     configuration = str(log.run.options.get("configuration", ""))
     poses = base[:, :3], unit(base[:, 3:]), angles
     return Motion(log.run.robot, configuration, joints, RATE, *poses), base_from
-
-
-def with_contacts(motion: Motion, puppet: Puppet) -> Motion:
-    feet = puppet.robot.file.feet if puppet.floating else []
-    bodies, heights = [puppet.body(link) for link in feet], np.empty((motion.frames, len(feet)))
-    for i, qpos in enumerate(puppet.configurations(motion)):
-        puppet.pose(qpos)
-        heights[i] = [puppet.lowest(body)[2] for body in bodies]
-    steady = [~lasting(~lasting(height < ON_FLOOR, 2), 2) for height in heights.T]
-    return replace(motion, contacts=dict(zip(feet, steady, strict=True)))
 
 
 def _read(log: FlightLog, end: float | None) -> tuple[tuple[str, ...], dict[str, Floats]]:

@@ -82,6 +82,13 @@ class Puppet:
         """Of mass."""
         return self.data.subtree_com[self.base].copy()
 
+    def centres(self, configurations: Floats) -> Floats:
+        centres = np.empty((len(configurations), 3))
+        for i, qpos in enumerate(configurations):
+            self.pose(qpos)
+            centres[i] = self.centre()
+        return centres
+
     def rates(self, bodies: Indices, points: Floats, directions: Floats) -> Floats:
         """(N, nv): how fast each dof moves a point of a body along a direction."""
         moments = cross(points - self.data.subtree_com[self.base], directions)

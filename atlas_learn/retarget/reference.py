@@ -19,7 +19,8 @@ from atlas_data.motion.animation import read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
 from atlas_learn.retarget.animate import animate
-from atlas_learn.retarget.conventions import Overrides, interpret
+from atlas_learn.retarget.contacts import with_contacts
+from atlas_learn.retarget.conventions import Overrides, check_unbroken, interpret
 from atlas_learn.retarget.editing import at_origin, trimmed
 from atlas_learn.retarget.fit import Fit, Progress
 from atlas_learn.retarget.puppet import Puppet
@@ -65,6 +66,7 @@ class Retargeting:
             person, found = interpret(clip, self.given)
             times = np.arange(len(person.frames["chest"])) * found.frame_time
             wanted, rate = sample_times(times[-1], self.start, self.end), 1 / found.frame_time
+            check_unbroken(person, times, wanted)
             person = person.filtered(
                 lambda raw: resampled(smoothed(raw, NOISE, rate), times, wanted)
             )
@@ -83,7 +85,7 @@ class Retargeting:
 
     def _log(self) -> Found:
         from atlas_data.flight_log.reader import FlightLog  # its libraries are slow to import
-        from atlas_learn.retarget.logged import logged_motion, with_contacts
+        from atlas_learn.retarget.logged import logged_motion
 
         log = FlightLog(self.path, self.progress)
         with self._naming_the_file():
@@ -91,9 +93,7 @@ class Retargeting:
             if self.robot.file.floating and not base_from:
                 raise AtlasError("it has no odometry, so the base's motion is unknown")
             motion = self._for_the_robot(motion)
-            if not motion.contacts:
-                motion = with_contacts(motion, Puppet(self.robot))
-            return motion, {"base_from": base_from}
+            return with_contacts(motion, Puppet(self.robot)), {"base_from": base_from}
 
     def _for_the_robot(self, motion: Motion) -> Motion:
         """A motion made for a built-in configuration can be fitted to any other robot."""

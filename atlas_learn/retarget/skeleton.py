@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
 from atlas_data.motion.clip import Clip
 from atlas_learn.retarget.geometry import cross, length, unit
+from atlas_learn.retarget.shape import limb_pairs
 
 SIDES = ("left", "right")
 LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
@@ -88,42 +88,14 @@ class Skeleton:
         return None
 
     def _by_shape(self) -> dict[str, int]:
-        """Limbs are the two longest pairs of like branches. The longer pair are the legs."""
-        limbs: dict[int, tuple[float, list[int], list[int]]] = {}  # by the joint they part at
-        branches = {j: self._limb(j) for j in range(len(self._lines))}
-        for fork in branches:
-            children = [j for j in self._below(fork) if self._clip.joints[j].parent == fork]
-            for (a, first), (b, second) in combinations([branches[j] for j in children], 2):
-                alike = abs(a - b) < 0.12 * a and len(self._below(first[0])) == len(
-                    self._below(second[0])
-                )
-                if alike and a > limbs.get(fork, (0,))[0]:
-                    limbs[fork] = a, first, second
-        pairs = sorted(limbs.values(), reverse=True)[:2]
-        if len(pairs) == 2 and len(self._lines[pairs[0][1][0]]) > len(self._lines[pairs[1][1][0]]):
-            pairs.reverse()  # unless they are the further from the root, as an ape's arms are
         return {
             f"{side}_{part}": joint
-            for parts, (_, *pair) in zip((LEG, ARM), pairs, strict=False)
+            for parts, pair in zip(
+                (LEG, ARM), limb_pairs(self._clip, self._positions), strict=False
+            )
             for side, joints in zip(SIDES, pair, strict=True)
             for part, joint in zip(parts, joints, strict=True)
         }
-
-    def _limb(self, top: int) -> tuple[float, list[int]]:
-        """The size and the three joints of a branch's two long, rigid bones of like length."""
-        below = [j for j in self._below(top) if not self._clip.joints[j].is_end]
-        end = max(below, key=lambda j: self._distance(top, j), default=top)
-        line = self._lines[end][len(self._lines[top]) - 1 :][:12]
-        points = self._positions[:, line]
-        spans = length(points[:, :, None] - points[:, None])
-        rigid = spans.mean(0) * (spans.std(0) <= 0.004 * spans.mean(0))
-        best, joints = 0.0, [top] * 3
-        for a, b, c in combinations(range(len(line)), 3):
-            upper, lower = rigid[a, b], rigid[b, c]
-            neighbours = 1.25 if c - a == 2 else 1.0  # a stiff ankle or collar must not count in
-            if (size := neighbours * (min(upper, lower) - 0.3 * abs(upper - lower))) > best:
-                best, joints = size, [line[a], line[b], line[c]]
-        return best, joints
 
     def _is_human(self) -> bool:
         if len({self.roles.get(role) for role in NEEDED} - {None}) < len(NEEDED):
@@ -169,7 +141,7 @@ class Skeleton:
         arms = {j for side in SIDES for j in self._lines[self.roles[f"{side}_shoulder"]]}
         above = [
             j
-            for j in self._below(self.roles["chest"])
+            for j in self._clip.subtree(self.roles["chest"])
             if arms.intersection(self._lines[j]) <= set(self._lines[self.roles["chest"]])
             and not self._clip.joints[j].is_end
         ]
@@ -179,15 +151,10 @@ class Skeleton:
     def _tip(self, ankle: int) -> int:
         """The first joint below an ankle that is some way off, if there is one."""
         shin = self._distance(ankle, self._lines[ankle][-2])
-        below = [j for j in self._below(ankle) if not {"heel", *HELPERS} & set(self._words[j])]
+        below = [
+            j for j in self._clip.subtree(ankle) if not {"heel", *HELPERS} & set(self._words[j])
+        ]
         return next((j for j in below if self._distance(ankle, j) > 0.15 * shin), ankle)
-
-    def _below(self, joint: int) -> range:
-        """A joint and its descendants, which follow it in the file."""
-        end = joint + 1
-        while end < len(self._lines) and len(self._lines[end]) > len(self._lines[joint]):
-            end += 1
-        return range(joint, end)
 
     def _fork(self, first: str, second: str) -> int:
         return max(set(self._lines[self.roles[first]]) & set(self._lines[self.roles[second]]))

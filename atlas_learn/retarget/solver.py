@@ -42,9 +42,8 @@ class Solver:
         goals: Sequence[Goal],
         posture: Floats,
         stiffness: Floats,
-        *,
         lifts: Mapping[int, float],
-        iterations: int = 6,
+        iterations: int,
     ) -> Floats:
         """`stiffness` weighs each dof's distance from the configuration `posture`. `lifts` has
         the height that a body must keep above the floor, or RESTING if the goals see to that.

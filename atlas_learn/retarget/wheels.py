@@ -1,20 +1,66 @@
-"""Spinning wheels so that they roll along with the rest of a motion."""
+"""Steering and spinning wheels, so that they roll along with the rest of a motion."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_learn.retarget.anatomy import Foot
 from atlas_learn.retarget.geometry import Z, cross, unit
-from atlas_learn.retarget.goals import Touch, sideways
+from atlas_learn.retarget.goals import FIRM, Rows, Touch
 from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.retarget.signals import derivative, runs, smoothed
+
+STEADY_COURSE = 0.75  # 1 for a slide along one line of the foot, 0 for one that goes every way
+MAX_WEAVE = 0.6  # rad that a wheel steers off that line
+LATE = 0.6  # how far into a frame the axle is taken: 0.5 is exact, but lets the steering shimmy
+STEERING_TIME = 0.1  # s
 
 
-def rolling(puppet: Puppet, wheel: Foot) -> Touch:
-    """The goal for a wheel on the floor, in the frame after the puppet's."""
-    body = wheel.segment.body
-    return Touch.following(puppet, body, sideways(puppet.rotation(body) @ wheel.segment.axes[:, 1]))
+@dataclass(frozen=True)
+class Roll:
+    """A wheel is on the floor, and has not moved along its axle since the frame before."""
+
+    touch: Touch
+    axle: Floats  # in the wheel's frame
+    axle_before: Floats  # in the world
+
+    @classmethod
+    def following(cls, puppet: Puppet, wheel: Foot) -> "Roll":
+        body, axle = wheel.segment.body, wheel.segment.axes[:, 1]
+        return cls(Touch.following(puppet, body, 0.0), axle, puppet.rotation(body) @ axle)
+
+    def rows(self, puppet: Puppet) -> Rows:
+        jacobian, error = self.touch.rows(puppet)
+        slip, across, rates = self.slip(puppet)
+        steering = LATE * puppet.data.cdof[:, 2] * puppet.moved_by[self.touch.body]
+        jacobian[1] = FIRM * (across @ rates + (slip @ cross(Z, across)) * steering)
+        error[1] = -FIRM * (slip @ across)
+        return jacobian, error
+
+    def slip(self, puppet: Puppet) -> tuple[Floats, Floats, Floats]:
+        """How far the tread has moved, the level axle, and the tread's Jacobian."""
+        body, rotation = self.touch.body, puppet.rotation(self.touch.body)
+        tread = puppet.data.xpos[body] + rotation @ self.touch.local
+        rates = puppet.rates(np.full(3, body), np.tile(tread, (3, 1)), np.eye(3))
+        axle = LATE * rotation @ self.axle + (1 - LATE) * self.axle_before
+        return tread - self.touch.before, unit(axle * (1 - Z)), rates
+
+
+def steering(position: Floats, yaw: Floats, sliding: Mask) -> tuple[Floats, Mask]:
+    """A wheel's heading, turned in time to roll forwards or backwards along each slide of a foot;
+    and the slides that are steady enough for that."""
+    way = derivative(position[:, :2]) @ [1, 1j] / np.exp(1j * yaw)
+    line = way**2  # which is the same for both ways along it
+    weights, turns, rolling = np.zeros(len(yaw)), np.zeros(len(yaw)), np.zeros(len(yaw), bool)
+    for slide in runs(sliding):
+        if abs(course := line[slide].sum()) > STEADY_COURSE * np.abs(line[slide]).sum():
+            weave = np.clip(np.angle(line[slide] / course) / 2, -MAX_WEAVE, MAX_WEAVE)
+            turns[slide], weights[slide] = np.angle(course) / 2 + weave, np.abs(line[slide])
+            rolling[slide] = True
+    total, weight = smoothed(np.c_[weights * turns, weights], STEERING_TIME, slope=False).T
+    return smoothed(yaw + total / (weight + 0.005), STEERING_TIME / 2), rolling
 
 
 def spin(
@@ -22,17 +68,14 @@ def spin(
 ) -> None:
     """Add to each wheel's angle, in place, what keeps its tread from slipping along the floor."""
     for foot in feet:
-        if foot.wheel is None or foot.link not in contacts:
+        if foot.wheel is None:
             continue
-        body, down = foot.segment.body, contacts[foot.link]
-        turns = np.zeros(len(configurations))
+        down, turns = contacts[foot.link], np.zeros(len(configurations))
         for i in np.flatnonzero(down[:-1] & down[1:]):
             puppet.pose(configurations[i])
-            tread = rolling(puppet, foot)
+            roll = Roll.following(puppet, foot)
             puppet.pose(configurations[i + 1])
-            rotation = puppet.rotation(body)
-            moved = puppet.data.xpos[body] + rotation @ tread.local
-            ahead = unit(cross(rotation @ foot.segment.axes[:, 1], Z))
-            rates = puppet.rates(np.array([body]), moved[None], ahead[None])
-            turns[i + 1] = (tread.before - moved) @ ahead / rates[0, puppet.dof_of[foot.wheel]]
+            slip, across, rates = roll.slip(puppet)
+            ahead = cross(across, Z)
+            turns[i + 1] = -(slip @ ahead) / (ahead @ rates[:, puppet.dof_of[foot.wheel]])
         configurations[:, puppet.qpos_of[foot.wheel]] += turns.cumsum()
