@@ -118,6 +118,8 @@ class Robot:
         self.armature = column("armature")
         self.friction = column("friction")
         self.damping = column("damping")
+        self.load_friction = column("load_friction")
+        self.torque_constant_ratio = column("torque_constant_ratio")
         self.thermal_time = column("thermal_time")
         self.max_temperature = column("max_temperature")
 

@@ -13,13 +13,19 @@ BUILT_IN = Path(__file__).parent / "robots"
 
 
 class Actuator(Record):
-    """A type of drive. What is left out comes from the model's joint."""
+    """A type of drive. What is left out comes from the model's joint.
+
+    A drive knows its torque only by its current. So its limits, like its commands and reports,
+    are in the N·m that it believes in, and the joint gets `torque_constant_ratio` of that.
+    """
 
     peak_torque: PositiveFloat | None = None  # N·m
     no_load_speed: PositiveFloat | None = None  # rad/s
     armature: NonNegativeFloat | None = None  # kg·m²
     friction: NonNegativeFloat | None = None  # N·m
     damping: NonNegativeFloat | None = None  # N·m·s/rad
+    load_friction: float = Field(default=0.0, ge=0, lt=1)  # N·m more for each N·m of the motor
+    torque_constant_ratio: float = Field(default=1.0, ge=0.1, le=10)  # true over assumed
     corner_ratio: float = Field(
         default=0.6, gt=0, lt=1
     )  # of no-load speed: peak torque holds up to here

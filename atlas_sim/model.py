@@ -10,6 +10,7 @@ from transforms3d.quaternions import quat2mat
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.mjcf import drop_missing_meshes, read_mjcf
+from atlas_core.plant_figures import by_joint_and_name
 from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
 from atlas_core.robot_file import Surface
 
@@ -45,6 +46,26 @@ def joint_addresses(model: mujoco.MjModel, names: tuple[str, ...]) -> tuple[Indi
     """Where the joints are in qpos and in qvel."""
     ids = [model.joint(name).id for name in names]
     return model.jnt_qposadr[ids].astype(np.intp), model.jnt_dofadr[ids].astype(np.intp)
+
+
+def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
+    """Those of `plant_figures` that can be read back from what MuJoCo compiled."""
+    dofs, delivered = joint_addresses(model, robot.joints)[1], robot.torque_constant_ratio
+    resistance, torque_constant = model.actuator_gainprm.T[:2]
+    peak, no_load = model.actuator_forcerange[:, 1], BUS_VOLTAGE / torque_constant
+    columns = {
+        "peak_torque": peak / delivered,
+        "no_load_speed": no_load,
+        "corner_speed": no_load - peak * resistance / torque_constant**2,
+        "armature": model.dof_armature[dofs],
+        "friction": model.dof_frictionloss[dofs],
+        "damping": model.dof_damping[dofs],
+        "kp": model.actuator_gainprm[:, KP_COLUMN] / delivered,
+        "kd": model.actuator_gainprm[:, KD_COLUMN] / delivered,
+    }
+    mass = model.body(robot.urdf.base).subtreemass[0]
+    whole = {"mass": float(mass), "rate": 1 / model.opt.timestep}
+    return whole | by_joint_and_name(robot.joints, columns)
 
 
 def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
@@ -104,7 +125,8 @@ def _apply_surface(geom: mujoco.MjsGeom, surface: Surface) -> None:
 
 
 def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
-    name, peak, no_load = robot.joints[i], robot.peak_torque[i], robot.no_load_speed[i]
+    name, delivered = robot.joints[i], robot.torque_constant_ratio[i]
+    peak, no_load = delivered * robot.peak_torque[i], robot.no_load_speed[i]
     joint = spec.joint(name)
     joint.armature, joint.frictionloss = robot.armature[i], robot.friction[i]
     joint.damping[0] = robot.damping[i]
@@ -114,7 +136,7 @@ def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
     stall = peak * no_load / (no_load - robot.corner_speed[i])
     torque_constant = BUS_VOLTAGE / no_load
     resistance = torque_constant * BUS_VOLTAGE / stall
-    continuous_loss = resistance * (robot.continuous_torque[i] / torque_constant) ** 2
+    continuous_loss = resistance * (delivered * robot.continuous_torque[i] / torque_constant) ** 2
     kelvin_per_watt = (robot.max_temperature[i] - AMBIENT_TEMPERATURE) / continuous_loss
     thermal = [kelvin_per_watt, 0, robot.thermal_time[i], 0, *[AMBIENT_TEMPERATURE] * 2]
     inputs = mujoco.mjtCtrlInput
@@ -122,7 +144,7 @@ def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
         motorconst=[torque_constant, torque_constant],
         resistance=resistance,
         saturation=[peak, 0, 0],
-        controller=[robot.kp[i], 0, robot.kd[i], 0, 0, BUS_VOLTAGE],
+        controller=[delivered * robot.kp[i], 0, delivered * robot.kd[i], 0, 0, BUS_VOLTAGE],
         thermal=thermal if heat else [0] * 6,
         ctrlspec=int(inputs.mjINPUT_POS) | int(inputs.mjINPUT_VEL) | int(inputs.mjINPUT_FF),
     )

@@ -1,7 +1,7 @@
 """One simulated robot, with everything that stands between a command and a measurement."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import mujoco
@@ -73,6 +73,8 @@ class Plant:
         ]
         imu_noise = [noise.orientation / 2] * 4 + [noise.gyro] * 3 + [noise.accelerometer] * 3
         self._noise = np.concatenate([*joint_noise, imu_noise])
+        self._miscalibrated = bool((robot.torque_constant_ratio != 1).any())
+        self._has_load_friction = bool(robot.load_friction.any())
         self._ticks = 0
         self.reset()
 
@@ -89,13 +91,34 @@ class Plant:
     def temperatures(self) -> Floats:
         return AMBIENT_TEMPERATURE + self.data.act[self.model.actuator_actadr]
 
+    @property
+    def velocity(self) -> Floats:
+        return self.data.qvel[self._velocities]
+
+    @property
+    def torque(self) -> Floats:
+        """As the drives would report it."""
+        force = self.data.actuator_force
+        return force / self.robot.torque_constant_ratio if self._miscalibrated else force
+
     def reset(self) -> None:
         """Back to the home pose, supported, cool and charged."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[self._positions] = self.robot.home
+        if self._has_load_friction:
+            self._load_gears()
         self.supported, self.charge = self.robot.file.floating, 1.0
         self.applied = self.holding_home()
         self._in_flight = deque([self.applied] * round(self.robot.file.latency / self.robot.period))
+        self._actuate()
+        mujoco.mj_forward(self.model, self.data)
+
+    def resume(self, position: Floats, velocity: Floats, sent: Iterable[Floats]) -> None:
+        """Go on from a recorded state. The last of the setpoints `sent` are still on their way."""
+        self.data.qpos[self._positions], self.data.qvel[self._velocities] = position, velocity
+        for setpoint in sent:
+            self._in_flight.append(setpoint)
+            self.applied = self._in_flight.popleft()
         self._actuate()
         mujoco.mj_forward(self.model, self.data)
 
@@ -115,6 +138,8 @@ class Plant:
         self._actuate()
         # The halves in this order leave positions, contacts and sensors current.
         mujoco.mj_step2(self.model, self.data)
+        if self._has_load_friction:
+            self._load_gears()
         mujoco.mj_step1(self.model, self.data)
         self._ticks += 1
 
@@ -127,12 +152,7 @@ class Plant:
 
     def sense(self) -> tuple[JointState, ImuSample]:
         data, count = self.data, len(self.robot.joints)
-        exact = (
-            self.position,
-            data.qvel[self._velocities],
-            data.actuator_force,
-            data.sensordata[:10],
-        )
+        exact = self.position, self.velocity, self.torque, data.sensordata[:10]
         noisy = np.concatenate(exact) + self._noise * self._rng.standard_normal(len(self._noise))
         position, velocity, torque = noisy[:-10].reshape(3, count)
         orientation, gyro, acceleration = noisy[-10:-6], noisy[-6:-3], noisy[-3:]
@@ -164,5 +184,14 @@ class Plant:
                 )
 
     def _actuate(self) -> None:
-        self._controls[:] = self.applied[: TORQUE + 1]
-        self._gains[KP_COLUMN], self._gains[KD_COLUMN] = self.applied[KP], self.applied[KD]
+        setpoint = self.applied
+        if self._miscalibrated:
+            setpoint = setpoint.copy()
+            setpoint[[TORQUE, KP, KD]] *= self.robot.torque_constant_ratio
+        self._controls[:] = setpoint[: TORQUE + 1]
+        self._gains[KP_COLUMN], self._gains[KD_COLUMN] = setpoint[KP], setpoint[KD]
+
+    def _load_gears(self) -> None:
+        """MuJoCo's dry friction is a constant, so it is set from the last tick's torque."""
+        loaded = self.robot.load_friction * np.abs(self.data.actuator_force)
+        self.model.dof_frictionloss[self._velocities] = self.robot.friction + loaded
