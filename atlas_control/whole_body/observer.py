@@ -13,6 +13,7 @@ from atlas_core.arrays import Floats
 from atlas_core.messages import JointState
 
 VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less
+ENCODER_RATE = 40.0  # 1/s; below it, a joint's speed is taken from its angle, which is less noisy
 ROTATION_RATE = 4.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
 FOOTHOLD_RATE = 10.0  # 1/s; higher trusts the footholds more, and the accelerometer less
 SLIP = 0.003  # m; a foot that is further from its foothold has slipped or rocked
@@ -30,7 +31,7 @@ class Observer:
         self.rotation: Floats = np.eye(3)  # of the base, in odom
         self.position: Floats = np.zeros(3)
         self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
-        self._samples = 1
+        self._samples, self._travelled = 1, state.position.copy()
         self._lacking = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
         self.unseen = np.zeros(6)  # the same without its upward force
         self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
@@ -48,7 +49,10 @@ class Observer:
         self, state: JointState, estimator: Estimator, elapsed: float, *, learn: bool
     ) -> None:
         dynamics = self._dynamics
-        measured = dynamics.body.velocity(state.velocity)
+        self._travelled += state.velocity * elapsed
+        neglected = (state.position - self._travelled) * ENCODER_RATE
+        self._travelled += neglected * elapsed
+        measured = dynamics.body.velocity(state.velocity + neglected)
         if self._floating:
             rotation, linear, spin, _ = estimator.inertial()
             turned = self.rotation.dot(pinocchio.exp3((spin + self._spin) * (elapsed / 2)))

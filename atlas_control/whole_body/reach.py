@@ -23,6 +23,7 @@ IDLE, BUSY_ARM, BUSY_WAIST, LEG = (0.3, 4.0), (0.002, 1.0), (0.02, 1.5), (0.001,
 POSTURE_SPEED = 1.2  # rad/s
 STEADYING = 0.5  # weight for each metre that a hand lacks, up to FAR
 FAR = 0.06  # m
+TRIM_RATE, MAX_TRIM = 2.0, 0.008  # 1/s and m
 MISSED, PROGRESS, PATIENCE = 0.02, 0.005, 0.5  # m of error, m gained, and s in which to gain it
 
 
@@ -51,8 +52,9 @@ class Reach:
             how = HAND if name != TORSO else CARRIED_TRUNK if self._carried else TRUNK
             if how is CARRIED_TRUNK:
                 error[:3] = 0.0
-            tasks.follow(qp, frame, error, how, goals.twists.get(name))
             distance = tasks.size_of(error)
+            trim = self._trim(name, error, distance, elapsed)
+            tasks.follow(qp, frame, error + trim, how, goals.twists.get(name))
             self._watch(name, distance, elapsed)
             if how is HAND:
                 lacking, self.pull = max(lacking, distance), self.pull + complex(*error[:2])
@@ -72,7 +74,15 @@ class Reach:
         for name, arm in self._arms.items():
             table[arm] = BUSY_ARM if name in names else IDLE
         self._assigned, self._best = (names, not steered), {}
+        self._trims = {name: np.zeros(6) for name in names}
         self._weights, self._gains = table.T.copy()
+
+    def _trim(self, name: str, error: Floats, distance: float, elapsed: float) -> Floats:
+        """Near its goal a frame aims a little beyond, by as much as the posture holds it back."""
+        trim = self._trims[name]
+        trim += (error if distance < MISSED else -trim) * (TRIM_RATE * elapsed)
+        trim *= MAX_TRIM / max(tasks.size_of(trim), MAX_TRIM)
+        return trim
 
     def _watch(self, name: str, distance: float, elapsed: float) -> None:
         best, age = self._best.get(name, (math.inf, 0.0))
