@@ -123,7 +123,7 @@ class WholeBody:
             self.standing
             and math.hypot(*self._dynamics.centre_velocity) < STILL
             and base.rotation[2, 2] > math.cos(UPRIGHT)
-            and abs(base.position[2] - self._balance.height) < AT_HEIGHT
+            and abs(base.position[2] - self._balance.carriage.height) < AT_HEIGHT
         )
 
     def _observe(

@@ -1,12 +1,13 @@
 """What to do when the straight way to a hand's aim is barred by an end stop or by the body.
 
-Once a hand stalls short of an aim that stays put, a search looks for a stance that reaches it. The
-arms go there joint by joint, and the hands take over again with that stance as their posture.
+It concerns only aims that stay put. If the way to a far one fails in rehearsal, or a hand stalls,
+a search looks for a stance that reaches the aims. The arms go there joint by joint, and the hands
+take over again with that stance as their posture.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,18 +20,17 @@ from atlas_control.whole_body.tasks import pose_error, size_of
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
+AIM_MOVED = 0.01  # m or rad
 LOOK_PERIOD = 0.2  # s between looks at the hands' progress
-CLOSE = 0.005  # m; a hand that is nearer to its aim needs no help
+CLOSE, FAR = 0.005, 0.3  # m from its aim: a hand needs no help, and its way is rehearsed
 PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between looks
-AIM_MOVED = 0.01  # m
 SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each aim
 THINKING = 0.25  # of a route's time, that is spent looking for a quicker one
-FAR = 0.3  # m; the way to a new aim that is further is tried at once
-ACCELERATION = 8.0  # rad/s² of the joint that has furthest to go
-GAIN = 6.0  # 1/s
-HANDING_BACK = 0.12  # rad from the stance, at which the hands take over again
-STUCK_TIME = 0.4  # s
 NEARBY = 0.6  # rad; a stance within this of the present one needs no route
+ACCELERATION, GAIN = 8.0, 6.0  # rad/s² and 1/s, of the joint that has furthest to go
+HANDING_BACK = 0.12  # rad from the stance, at which the hands take over again
+STUCK_TIME = 0.4  # s without headway, after which a route is given up
+RELAX_LOOKS = 5  # at the aims, after which the body may find a more comfortable stance
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +46,9 @@ class Detour:
     def __init__(
         self, robot: Robot, dynamics: Dynamics, ghost: Ghost, arms: Mapping[str, list[int]]
     ) -> None:
-        self._dynamics, self._ghost, self._arms = dynamics, ghost, arms
-        self._search = Search(robot, ghost, arms)
+        self._dynamics, self._ghost, self._home = dynamics, ghost, robot.home
+        self._arms = {name: joints for name, joints in arms.items() if joints}
+        self._search = Search(robot, ghost, self._arms)
         self.forget()
 
     def forget(self) -> None:
@@ -55,9 +56,9 @@ class Detour:
         self._aims: dict[str, Pose] = {}
         self._plan: Steps[None] | None = None
         self._free: list[str] = []  # the hands whose arms move joint by joint
+        self._strayed = False  # from the hands' own goals, which are then left behind
         self._errors: dict[str, float] = {}
-        self._since_look, self._looks, self._tries = LOOK_PERIOD / 2, 0, 0
-        self._arrived = False
+        self._since_look, self._tries, self._looks_at_aims = LOOK_PERIOD / 2, 0, 0
 
     def step(self, elapsed: float, goals: Goals, stance: Stance, *, allowed: bool) -> Goals:
         """The goals to follow instead. A new detour begins only if `allowed`."""
@@ -65,14 +66,10 @@ class Detour:
         aims = {name: goals.aims[name] for name in self._arms if name in goals.aims}
         if aims.keys() != self._aims.keys() or any(map(self._has_moved, aims.items())):
             self.forget()
-            self._aims = aims
+            self._aims = {name: aim.copy() for name, aim in aims.items()}
         self._since_look += elapsed
-        if self._plan is None and self._since_look >= LOOK_PERIOD:
-            first, stalled, self._since_look = not self._looks, self._is_stalled(), 0.0
-            self._looks += 1
-            far = first and max(self._errors.values(), default=0.0) > FAR
-            if (stalled or far) and allowed and self._tries < TRIES:
-                self._plan, self._tries = self._go_round(stalled=stalled), self._tries + 1
+        if aims and self._plan is None and self._since_look >= LOOK_PERIOD:
+            self._look(allowed)
         if self._plan is not None:
             try:
                 next(self._plan)
@@ -80,19 +77,25 @@ class Detour:
                 self._plan, self._free, self._errors = None, [], self._measure()
                 self._since_look = 0.0
                 if self.guide and self.guide.velocity is not None:
-                    self.guide = Guide(self._stance)
-        if self.guide is None:
-            return goals
-        aims = aims if self._arrived else {}
-        poses = {
-            name: pose for name, pose in {**goals.poses, **aims}.items() if name not in self._free
-        }
-        twists = {name: twist for name, twist in goals.twists.items() if name not in aims}
-        return replace(goals, poses=poses, twists=twists, posture=self.guide.stance.joints)
+                    self.guide = Guide(stance)
+        return self._guided(goals, aims, self.guide) if self.guide else goals
+
+    def _guided(self, goals: Goals, aims: dict[str, Pose], guide: Guide) -> Goals:
+        posture = guide.stance.joints.copy()
+        for name in self._arms.keys() - aims:
+            idle = self._dynamics.columns[self._arms[name]]
+            posture[idle] = (self._home if goals.posture is None else goals.posture)[idle]
+        poses, twists = dict(goals.poses), dict(goals.twists)
+        for name in aims if self._strayed else ():
+            poses[name] = aims[name]
+            twists.pop(name, None)
+        for name in self._free:
+            poses.pop(name, None)
+        return Goals(poses, twists, goals.height, posture)
 
     def _has_moved(self, aim: tuple[str, Pose]) -> bool:
-        name, pose = aim
-        return np.abs(pose.homogeneous - self._aims[name].homogeneous).max() > AIM_MOVED
+        pose, known = aim[1], self._aims[aim[0]]
+        return pose != known and np.abs(pose.homogeneous - known.homogeneous).max() > AIM_MOVED
 
     def _measure(self) -> dict[str, float]:
         frames = self._dynamics.frames
@@ -101,31 +104,35 @@ class Detour:
             for name, aim in self._aims.items()
         }
 
-    def _is_stalled(self) -> bool:
-        before, self._errors = self._errors, self._measure()
-        return any(
-            error > CLOSE and before[name] - error < min(PROGRESS[0] * error, PROGRESS[1])
+    def _look(self, allowed: bool) -> None:
+        before, self._errors, self._since_look = self._errors, self._measure(), 0.0
+        worst = max(self._errors.values())
+        stalled = any(
+            error > CLOSE
+            and before.get(name, math.inf) - error < min(PROGRESS[0] * error, PROGRESS[1])
             for name, error in self._errors.items()
-            if name in before
         )
+        self._looks_at_aims += worst < CLOSE
+        if self._looks_at_aims == RELAX_LOOKS and worst < CLOSE:  # once: it stays if it returns
+            self.guide, self._strayed, self._tries = None, False, min(self._tries, TRIES - 1)
+        if (stalled or (not before and worst > FAR)) and allowed and self._tries < TRIES:
+            self._plan, self._tries = self._go_round(stalled=stalled), self._tries + 1
 
     def _go_round(self, *, stalled: bool) -> Steps[None]:
-        """Unless a hand has stalled, the straight way is kept if it looks as if it will do."""
         search, aims, time = self._search, dict(self._aims), 0.0
         if TORSO in self._goals.poses and self._dynamics.stands:
             aims[TORSO] = self._goals.poses[TORSO]
-        if stalled:
-            self._ghost.begin(self._stance)
-        elif straight := (yield from search.rehearse(aims, self._stance)):
-            self.guide = Guide(straight)
+        self._ghost.begin(self._stance, self._goals.height)
+        if not stalled and (end := (yield from search.rehearse(aims))):
+            self.guide = Guide(end)
             return
         for _ in search.plan(aims, lambda: self._stance):
             time += self._elapsed
             if search.best and time > THINKING * search.best.duration:
                 yield from self._travel(search.best)
                 return
-            if time > SEARCH_TIME or max(self._measure().values()) < CLOSE:
-                self.guide, self._tries = None, TRIES
+            if time > SEARCH_TIME:
+                self._tries = TRIES
                 return
             if search.reachable and not stalled and not self._free:  # a route needs a known start
                 self._free = list(self._aims)
@@ -135,21 +142,16 @@ class Detour:
     def _travel(self, route: Route) -> Steps[None]:
         ghost, goal, speed = self._ghost, route.stances[-1], 0.0
         way = np.abs(ghost.way_to(goal, self._stance))
-        self._arrived = True
         if way.max() > NEARBY:
+            self._strayed, errors = True, self._measure()
             self._free = [
                 name
-                for name, error in self._measure().items()
-                if error > 4 * CLOSE or way[self._arms[name]].max(initial=0) > NEARBY
+                for name in errors
+                if errors[name] > 4 * CLOSE or way[self._arms[name]].max() > NEARBY
             ]
             for stance in route.stances:
-                least, idle = math.inf, 0.0
-                while True:
-                    way = ghost.way_to(stance, self._stance)
-                    if (furthest := np.abs(way).max()) < (
-                        HANDING_BACK if stance is goal else PASSING
-                    ):
-                        break
+                least, idle, near = math.inf, 0.0, HANDING_BACK if stance is goal else PASSING
+                while (furthest := np.abs(way := ghost.way_to(stance, self._stance)).max()) > near:
                     left, idle = math.hypot(*way), idle + self._elapsed
                     if left < least - HANDING_BACK / 2:
                         least, idle = left, 0.0
@@ -157,7 +159,6 @@ class Detour:
                         return
                     fastest = min(pace(self._dynamics, way, stance), GAIN) * furthest
                     speed = min(speed + ACCELERATION * self._elapsed, fastest)
-                    share = speed / furthest
-                    self.guide = Guide(stance, way * share, share)
+                    self.guide = Guide(stance, way * (speed / furthest), speed / furthest)
                     yield
         self.guide = Guide(goal)

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from atlas_control.whole_body.footing import LEFT, LIFT, RIGHT, Foothold, Legs, clamp
-from atlas_control.whole_body.pendulum import Landing, Phase, Prediction, predict
+from atlas_control.whole_body.pendulum import Capture, Landing, Phase, Prediction, predict
 from atlas_control.whole_body.swing import Swing
 
 RAISED, LOWERED = 0.03, 0.02  # m: a goal above the first lifts a foot, until below the second
@@ -68,6 +68,13 @@ class Gait:
         )
 
     @property
+    def lifted(self) -> int | None:
+        return self.side if self.swing else None
+
+    def share_of(self, side: int) -> float:
+        return self.share if side == LEFT else 1 - self.share
+
+    @property
     def headroom(self) -> float:
         """The height of the base (m) from which the legs reach the present and next footholds."""
         legs, height = self._legs, self._legs.height_over(*self.feet)
@@ -82,18 +89,17 @@ class Gait:
         self,
         elapsed: float,
         wishes: Sequence[Wish | None],
-        capture: complex,
-        omega: float,
+        capture: Capture,
         rest: tuple[float, complex],
         sole_height: float,
     ) -> Prediction:
         """`rest` is the share and offset at which to stand; `sole_height` is the moving foot's."""
         self._age += elapsed
         self._advance(wishes, sole_height)
-        prediction = self._predict(capture, omega, rest)
+        prediction = self._predict(capture, rest)
         if prediction.miss > LOST and self.stage is not Stage.SWING:
-            self._recover(capture)
-            prediction = self._predict(capture, omega, rest)
+            self._recover(capture.point)
+            prediction = self._predict(capture, rest)
         self.share, self._shift = prediction.share, prediction.shift
         if self.swing and self.stage is Stage.HOVER:
             self.swing.hover(self._goal, self._lift, elapsed)
@@ -172,7 +178,7 @@ class Gait:
         outwards = beyond.imag if near == LEFT else -beyond.imag
         return near if outwards > self._legs.half_size.imag else 1 - near
 
-    def _predict(self, capture: complex, omega: float, rest: tuple[float, complex]) -> Prediction:
+    def _predict(self, capture: Capture, rest: tuple[float, complex]) -> Prediction:
         legs, feet, remaining = self._legs, self.feet, max(self._duration - self._age, 0.01)
         progress, phases, landing = min(self._age / self._duration, 1.0), [], None
         goal, offset = rest if self.stage is Stage.STAND else (float(self.side == RIGHT), 0j)
@@ -180,8 +186,10 @@ class Gait:
         if self.stage is Stage.STAND:
             duration = remaining if progress < 1 else REST_TIME
             phases.append(Phase(duration, feet, (share, goal), True, offset))
-            phases += [Phase(time, feet, (goal, goal), True, offset) for time in (REST_TIME, 0.0)]
-            return predict(capture, omega, legs.half_size, phases)
+            if progress < 1:
+                phases.append(Phase(REST_TIME, feet, (goal, goal), True, offset))
+            phases.append(Phase(0.0, feet, (goal, goal), True, offset))
+            return predict(capture, legs.half_size, phases)
         if self.stage is Stage.SHIFT:
             phases.append(Phase(remaining, feet, (share, goal), True))
         if self._lift and self.stage is not Stage.SWING:
@@ -195,7 +203,7 @@ class Gait:
             else:  # the new foot takes the weight at once
                 phases.append(Phase(REST_TIME, landed, (1 - goal, 1 - goal), True))
             phases.append(Phase(0.0, landed, (0.5, 0.5), True))
-        return predict(capture, omega, legs.half_size, phases, landing)
+        return predict(capture, legs.half_size, phases, landing)
 
     def _landing(self, phase: int) -> Landing:
         stance = self.feet[1 - self.side]

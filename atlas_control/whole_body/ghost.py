@@ -29,6 +29,7 @@ HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
 FOOT_WEIGHTS, CENTRE_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
 BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
 UPRIGHT_WEIGHTS = np.array([0.05, 0.0, 0.05])  # against its roll and yaw
+HEIGHT_WEIGHT = np.array([0.3])
 CAUTION = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
 LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
 
@@ -62,11 +63,13 @@ class Ghost:
         self._still = np.zeros(len(dynamics.velocity))
         self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
         self._lean = LEAN * -dynamics.feet[0].position[2] if dynamics.feet else 0.0
+        self._height: float | None = None
         self._feet: list[Pose] = []
         self.overlap = 0.0  # m by which its last move began inside a margin
 
-    def begin(self, stance: Stance) -> None:
-        """Take this stance, and keep the feet where it has them."""
+    def begin(self, stance: Stance, height: float | None) -> None:
+        """Take this stance. Keep the feet where it has them, and the base at a height if given."""
+        self._height = height
         self.place(stance)
         self._feet = [foot.pose for foot in self.dynamics.feet]
 
@@ -129,6 +132,8 @@ class Ghost:
         dynamics, base = self.dynamics, self.dynamics.frames[BASE]
         turn = pinocchio.log3(base.rotation.T.dot(upright))
         qp.want(upright.T.dot(base.jacobian[3:]), turn, UPRIGHT_WEIGHTS)
+        if self._height is not None:
+            qp.want(base.jacobian[2:3], self._height - base.position[2:], HEIGHT_WEIGHT)
         for foot, pose in zip(dynamics.feet, self._feet, strict=True):
             qp.want(foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS)
         off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.centre)[:2]

@@ -8,8 +8,8 @@ QP finds the p under the feet, and the next foothold, that meet this and stray l
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,12 @@ REST_COST = 3.0  # s, for which straying at the end counts
 MISS_COST = 1e4  # s
 
 
-@dataclass(frozen=True, slots=True)
-class Phase:
+class Capture(NamedTuple):
+    point: complex  # ξ
+    omega: float  # 1/s
+
+
+class Phase(NamedTuple):
     duration: float  # s; the last phase lasts for ever
     feet: Sequence[Foothold]
     shares: tuple[float, float]  # of the weight that is on the left foot, at its start and end
@@ -34,8 +38,7 @@ class Phase:
     offset: complex = 0j  # m, of p from the line between the feet
 
 
-@dataclass(frozen=True, slots=True)
-class Landing:
+class Landing(NamedTuple):
     """How the foothold that ends a swing may be moved."""
 
     side: int
@@ -46,8 +49,7 @@ class Landing:
     cost: float  # s; the larger, the more the soles do first
 
 
-@dataclass(frozen=True, slots=True)
-class Prediction:
+class Prediction(NamedTuple):
     pressure: complex  # p, now
     share: float  # of the weight that is on the left foot, now
     offset: complex  # m, of p from the middle of each sole
@@ -56,13 +58,13 @@ class Prediction:
 
 
 def predict(
-    capture: complex,
-    omega: float,
+    capture: Capture,
     half_size: complex,
     phases: Sequence[Phase],
     landing: Landing | None = None,
 ) -> Prediction:
     """Each interval has three variables: p along the sole, across it, and towards the left foot."""
+    omega = capture.omega
     effects: list[complex] = []  # of each variable on ξ
     costs: list[float] = []
     lower: list[float] = []
@@ -97,7 +99,7 @@ def predict(
     landing = landing or Landing(LEFT, 0, 1 + 0j, 0j, 0j, 1.0)
     effects += landed * landing.ahead, landed * landing.ahead * 1j, 1, 1j
     costs += landing.cost, landing.cost, MISS_COST, MISS_COST
-    unmet = capture - planned
+    unmet = capture.point - planned
     lower += (
         landing.lowest.real,
         landing.lowest.imag,

@@ -38,17 +38,16 @@ class Route(NamedTuple):
 class Search:
     def __init__(self, robot: Robot, ghost: Ghost, arms: Mapping[str, list[int]]) -> None:
         self._ghost, self._robot, self._rng = ghost, robot, np.random.default_rng(0)
-        self._arms = {name: ArmPoses(robot, ghost, name, own) for name, own in arms.items() if own}
+        self._arms = {name: ArmPoses(robot, ghost, name, own) for name, own in arms.items()}
         in_arms = [joint for joints in arms.values() for joint in joints]
         trunk = np.delete(ghost.dynamics.columns, in_arms)
         self._waist = np.setdiff1d(trunk, robot.indices(robot.leg_joints))
         self.best: Route | None = None
         self.reachable = False
 
-    def rehearse(self, aims: Mapping[str, Pose], start: Stance) -> Steps[Stance | None]:
+    def rehearse(self, aims: Mapping[str, Pose]) -> Steps[Stance | None]:
         """Move the hands straight to their aims. Gives where that ends, unless they are held up."""
         ghost, before = self._ghost, dict[str, float]()
-        ghost.begin(start)
         while True:
             errors = ghost.errors(aims)
             moves = {name: _moves_for(errors[name]) for name in self._arms if name in aims}

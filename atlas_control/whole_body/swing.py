@@ -20,9 +20,8 @@ class Swing:
         self.velocity, self.acceleration = np.zeros((2, 4))
 
     @property
-    def above(self) -> Foothold:
-        x, y, _, yaw = self.position.tolist()
-        return Foothold(complex(x, y), yaw)
+    def yaw(self) -> float:
+        return float(self.position[3])
 
     def land(
         self, goal: Foothold, apex: float, age: float, duration: float, elapsed: float

@@ -51,6 +51,7 @@ def follow(
     error: Floats,
     how: Tracking,
     twist: Floats | None,
+    *,
     lead: Floats | None = None,
     axes: Floats | None = None,
 ) -> None:

@@ -1,0 +1,87 @@
+"""How the body is carried over the feet: the base's height and lean, and where the weight rests."""
+
+import cmath
+from dataclasses import replace
+
+import numpy as np
+
+from atlas_control.whole_body import constraints, tasks
+from atlas_control.whole_body.detour import Guide
+from atlas_control.whole_body.dynamics import BASE, Dynamics
+from atlas_control.whole_body.footing import Legs, clamp, level, mean_yaw
+from atlas_control.whole_body.gait import Gait, Stage
+from atlas_control.whole_body.goals import FEET, HANDS, TORSO, Goals
+from atlas_control.whole_body.obstacles import MAX_LEAN, room_to_lean
+from atlas_control.whole_body.problem import Builder
+from atlas_control.whole_body.tasks import Tracking
+
+UPRIGHT = Tracking(5.0, 20.0, 0.4, 1.0, np.array([0, 0, 3.0, 1.0, 1.0, 1.0]))
+# A body that drops during a step takes the weight off the planted foot, which then slips.
+STEPPING = Tracking(4.0, 12.0, 0.3, 1.0, np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
+# Roll and yaw are left to the waist, since twisting the legs makes the soles creep.
+YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
+AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 1.0, 0.02, 1.0]))
+LOWEST = 0.42  # of the base's height at home
+STOOP_BELOW, STOOP = 0.8, 0.7  # a hand's goal under this share of that height lowers it by this
+NEARLY_UPRIGHT = 1 + 2 * np.cos(MAX_LEAN.min() / 2)  # the trace of a turn that needs no bound yet
+SHIFT_GAIN, SHIFT_RETURN, SHIFT_SPEED = 3.0, 0.5, 0.08  # 1/s, 1/s and m/s
+SHIFT_SHARE, SHIFT_AREA = 0.25, 0.45  # of the weight, and of a sole's length and width
+
+
+class Carriage:
+    def __init__(self, dynamics: Dynamics, legs: Legs, gait: Gait) -> None:
+        self._frames, self._legs, self._gait = dynamics.frames, legs, gait
+        self.height = legs.height  # m, that the base is asked to have
+        self._shift = 0j  # m, from between the feet to where the weight rests
+        self._axes = np.eye(6)
+
+    def shift_weight(
+        self, elapsed: float, pull: complex, guide: Guide | None
+    ) -> tuple[float, complex]:
+        """The left foot's share of the weight, and its offset along the soles (m), for standing.
+
+        The weight creeps towards what the hands cannot reach, but stays well inside the feet.
+        """
+        left, right = self._gait.feet
+        if guide:
+            rate = SHIFT_GAIN * (guide.stance.centre - (left.place + right.place) / 2 - self._shift)
+        else:
+            rate = SHIFT_GAIN * pull - SHIFT_RETURN * self._shift
+        shift = self._shift + rate * elapsed * SHIFT_SPEED / max(abs(rate), SHIFT_SPEED)
+        span, ahead = left.place - right.place, cmath.rect(1.0, mean_yaw(left.yaw, right.yaw))
+        share = min(max((shift / span).real, -SHIFT_SHARE), SHIFT_SHARE)
+        room = SHIFT_AREA * self._legs.half_size
+        offset = clamp((shift - share * span) / ahead, -room, room) * ahead
+        self._shift = share * span + offset if self._gait.stage is Stage.STAND else 0j
+        return 0.5 + share, offset
+
+    def add(self, qp: Builder, goals: Goals, guide: Guide | None, yaw: float) -> None:
+        """The base stays upright and faces `yaw`, unless hands or torso need it elsewhere."""
+        base, gait, upright = self._frames[BASE], self._gait, level(yaw)
+        self.height = min(self._wanted_height(goals), gait.headroom)
+        how, rotation = UPRIGHT if gait.calm else STEPPING, upright
+        if gait.standing and (guide or goals.poses.keys() - FEET):
+            how = YIELDING if goals.height is None else AT_HEIGHT
+        if guide and guide.velocity is not None:
+            how = replace(UPRIGHT, gain=guide.pace)
+        if guide and (guide.velocity is not None or TORSO not in goals.poses):
+            rotation = guide.stance.rotation
+            self.height = guide.stance.position[2] if goals.height is None else self.height
+        error = tasks.pose_error(base, base.position, rotation)
+        error[2] = self.height - base.position[2]
+        self._axes[3:, 3:] = upright.T
+        tasks.follow(qp, base, error, how, None, axes=self._axes)
+        if np.vdot(upright, base.rotation) < NEARLY_UPRIGHT:
+            constraints.keep_apart(qp, *room_to_lean(base, upright))
+
+    def _wanted_height(self, goals: Goals) -> float:
+        frames, home, poses = self._frames, self._legs.height, goals.poses
+        if goals.height is not None:
+            height = goals.height
+        elif TORSO in poses:
+            above_base = frames[TORSO].position[2] - frames[BASE].position[2]
+            height = poses[TORSO].translation[2] - above_base
+        else:
+            hands = [poses[name].translation[2] for name in HANDS if name in poses]
+            height = home - STOOP * max(STOOP_BELOW * home - min(hands, default=home), 0.0)
+        return max(height, LOWEST * home)
