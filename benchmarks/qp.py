@@ -1,0 +1,141 @@
+"""Whole-body control's speed: a QP tick beside placo's, and the stack as real processes."""
+
+import argparse
+import gc
+import importlib.util
+import math
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from rig import live_stack, show
+from stack import cores_used
+
+from atlas_bringup.evaluation import trial_for
+from atlas_bringup.options import Options
+from atlas_bringup.trials.trial import Request
+from atlas_control.estimator import Estimator
+from atlas_control.whole_body.control import WholeBody
+from atlas_control.whole_body.goals import HANDS, Goals
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.messages import JointState, Status
+from atlas_core.robot import Robot
+from atlas_data.flight_log.reader import FlightLog
+from atlas_data.flight_log.survey import Survey
+
+TRIALS = 2
+RATES = {"sim": 500, "controller": 500}  # Hz
+PALMS_INWARDS = (0.5, 0.5, -0.5, -0.5), (0.5, -0.5, -0.5, 0.5)
+
+
+def ticks() -> None:
+    """In trials of `reach`, each state and goal goes to both, in turns of who is first."""
+    times, unsolved = defaultdict[str, list[float]](list), []
+    has_peer = importlib.util.find_spec("placo") is not None
+
+    class Timed(WholeBody):
+        def __init__(self, robot: Robot, *, legs: bool) -> None:
+            super().__init__(robot, legs=legs)
+            if has_peer:
+                from qp_placo import Placo
+
+                self._peer = Placo(robot, self.columns)
+
+        def step(self, state: JointState, estimator: Estimator, goals: Goals) -> Floats:
+            if not goals.poses.keys() >= set(HANDS):
+                return super().step(state, estimator, goals)
+            base = estimator.odometry()
+            calls: dict[str, Any] = {"ours": lambda: WholeBody.step(self, state, estimator, goals)}
+            if has_peer:
+                calls["placo"] = lambda: self._peer.step(state, base, goals)
+            results = {}
+            for name in sorted(calls, reverse=bool(len(times["ours"]) % 2)):
+                started = time.thread_time()
+                results[name] = calls[name]()
+                times[name].append(1000 * (time.thread_time() - started))
+            unsolved.append(results.get("placo", 0) is None)
+            return results["ours"]
+
+    trial = trial_for(Request("reach", Options()))
+    with patch("atlas_control.task_space.WholeBody", Timed):
+        for index in range(TRIALS):
+            gc.disable()  # as in the controller's process
+            trial.run(0, index)
+            gc.enable()
+    print(f"{len(times['ours'])} ticks of reaching, in CPU time")
+    for label, percentile, limit in (("median", 50, 1.0), ("99th percentile", 99, 2.0)):
+        ours = float(np.percentile(times["ours"], percentile))
+        show(f"QP tick, {label}", ours, "ms", limit)
+        if has_peer:
+            show("    beside placo's", ours, "ms", float(np.percentile(times["placo"], percentile)))
+    print(
+        f"placo left {sum(unsolved)} unsolved"
+        if has_peer
+        else "for the peer, `pip install placo`, in an environment of its own"
+    )
+
+
+def show_rates(
+    rates: Mapping[str, float], first: Mapping[str, Status], last: Mapping[str, Status]
+) -> None:
+    """Between two reports of the nodes, with what went wrong."""
+    for node, rate in rates.items():
+        ticks, late, uptime = (
+            float(last[node].values[key]) - float(first[node].values[key])
+            for key in ("ticks", "late_ticks", "uptime")
+        )
+        show(f"{node}: rate", ticks / uptime, "Hz", 0.99 * rate, at_least=True)
+        show(f"{node}: late ticks", 100 * late / ticks, "%", 0.1)
+    faults = sum(key.startswith("fault") for key in last["controller"].values)
+    show("faults, falls included", faults, "", 0)
+    show("watchdog trips", int(last["sim"].values["watchdog_trips"]), "", 0)
+
+
+def live(configuration: str, behavior: str, seconds: float) -> None:
+    """Both hands go round circles, on targets at 30 Hz, with the flight log on."""
+    with tempfile.TemporaryDirectory() as logs:
+        with live_stack(Options(configuration, logs=logs)) as (runner, client):
+
+            def wave(seconds: float) -> None:
+                end = time.monotonic() + seconds
+                while (now := time.monotonic()) < end:
+                    x, z = 0.4 + 0.1 * math.cos(2 * now), 1.25 + 0.15 * math.sin(2 * now)
+                    for hand, y, turn in zip(HANDS, (0.3, -0.3), PALMS_INWARDS, strict=True):
+                        client.place(hand, (x, y, z), turn)
+                    client.drive((0.4, 0.0, 0.3))  # which only the mixed mode heeds
+                    time.sleep(1 / 30)
+
+            client.start(behavior)
+            wave(3.0)
+            first = client.nodes()
+            pids = {name: child.pid for name, child in runner.children.items()}
+            cores = cores_used(pids, lambda: wave(seconds))
+            last = client.nodes()
+        delays = Survey(FlightLog(Path(logs))).figures()["latencies"][topics.JOINT_COMMAND.name]
+    controller = last["controller"]
+    print(
+        f"{configuration}, {behavior}: {seconds:g} s; scheduler: {controller.values['scheduler']}"
+    )
+    show_rates(RATES, first, last)
+    show("whole stack's CPU", sum(cores.values()), "cores", 2)
+    print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
+    show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["ticks", "live"])
+    parser.add_argument("--seconds", type=float, default=30.0, help="of each live run")
+    arguments = parser.parse_args()
+    if arguments.only != "live":
+        ticks()
+    if arguments.only != "ticks":
+        live("biped", "whole_body", arguments.seconds)
+        live("biped", "walk_and_reach", arguments.seconds)
+        live("test_stand", "whole_body", arguments.seconds)
