@@ -1,5 +1,6 @@
 """Operates a running stack over ROS."""
 
+import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -40,6 +41,10 @@ class Client:
         """The behaviors on offer, with their descriptions."""
         self._catalogue = self._await(lambda: self._catalogues() or self._catalogue)
         return dict(self._catalogue.values)
+
+    def plant(self) -> dict[str, float]:
+        """The low-level parameters that the controller was started with."""
+        return json.loads(self._await(self.bus.reader(topics.PLANT)))
 
     def start(self, behavior: str) -> str:
         if behavior not in (known := self.behaviors()):

@@ -1,5 +1,6 @@
 """The controller node: a controller on the bus, with the services that operate the robot."""
 
+import json
 import logging
 import math
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.bus import Bus, unread
 from atlas_core.errors import AtlasError
 from atlas_core.messages import JointCommand, Level, Mode, Reply, Status
+from atlas_core.plant_figures import plant_figures
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 
@@ -53,6 +55,7 @@ class ControllerNode:
         self._logged_faults = 0
 
         bus.publisher(topics.ROBOT_DESCRIPTION)(robot.urdf.text)
+        bus.publisher(topics.PLANT)(json.dumps(plant_figures(robot)))
         descriptions = {name: behavior.description for name, behavior in behaviors.items()}
         bus.publisher(topics.BEHAVIORS)(Status("behaviors", values=descriptions))
         for name, behavior in behaviors.items():

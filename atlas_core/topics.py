@@ -33,6 +33,7 @@ IN_CONTROL = Topic("in_control", codecs.TEXT, latched=True)
 BEHAVIOR_STATUS = Topic("behavior_status", codecs.STATUS, depth=16, latched=True)
 BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
 ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
+PLANT = Topic("plant", codecs.TEXT, latched=True)
 GRASP = Topic("grasp", codecs.JOINT_VALUES)
 QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 

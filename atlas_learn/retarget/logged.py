@@ -1,6 +1,5 @@
 """What a robot did in a flight log, as a motion."""
 
-
 import numpy as np
 
 from atlas_core import topics
