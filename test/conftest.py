@@ -15,6 +15,8 @@ OUTSIDE_DATA = ROOT.parent / "shared" / "data"
 # A private domain, so that tests never meet a robot, or each other.
 os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
 limit_discovery("localhost")
+# Threads that spin while they wait make a test crawl on a busy machine.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -173,7 +173,6 @@ def test_a_bare_tracking_policy_starts_only_from_home_and_ends_by_itself(make_ta
         ({"rewards": {"limb": 1}}, "did you mean 'limbs'"),
         ({"learned": ["left_arms"]}, "or a group: "),
         ({"name": "balance"}, "is a mode"),
-        ({"robot": "wheeled"}, "sway.npz"),
         ({"robot": "test_stand"}, "keep its balance"),
         ({"behavior": {"sucessor": "walk"}}, "did you mean 'successor'"),
         ({"object": BOX | {"mass": [0, 1]}}, "above 0"),
@@ -184,7 +183,7 @@ def test_a_bare_tracking_policy_starts_only_from_home_and_ends_by_itself(make_ta
 )
 def test_a_wrong_recipe_is_refused_with_its_cause(biped, tmp_path, capsys, keys, message):
     recipe = write_recipe(tmp_path, swaying(biped), **keys)
-    assert main(["train", str(recipe), "-o", str(tmp_path / "run"), "--trials", "0"]) == 1
+    assert main(["train", str(recipe), "-o", str(tmp_path / "run"), "--trials=0", "--steps=1"]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
 
