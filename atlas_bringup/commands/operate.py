@@ -68,7 +68,8 @@ def status(arguments: argparse.Namespace) -> None:
     faults = {key.split()[1]: cause for key, cause in values.items() if key.startswith("fault ")}
     lines = [f"mode        {values['mode']}", f"behavior    {behavior.name} {behavior.message}"]
     lines += [f"FAULT       {name}: {cause}" for name, cause in faults.items()]
-    notes = ("battery", "hottest", "waiting", "derated", "limited", "joint_targets")
+    notes = ["battery", "hottest", "waiting", "derated", "limited", "joint_targets", "out_of_reach"]
+    notes += [key for key in values if key.startswith("targets/")]
     lines += [f"{key:11} {values[key]}" for key in notes if key in values]
     lines += [
         f"{name:11} {node.values['rate']:>5} Hz, {node.values['late_ticks']} late: {node.message}"

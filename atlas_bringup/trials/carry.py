@@ -1,11 +1,13 @@
 """The trial of the mixed mode: a box is lifted off a post by contact alone, and carried away."""
 
 import math
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 from pydantic import PositiveFloat
 from transforms3d.euler import euler2quat
+from transforms3d.quaternions import quat2mat
 
 from atlas_bringup.trials.task_space import Failure, Scenario, Settings, TaskRun
 from atlas_core import topics
@@ -29,6 +31,7 @@ LIFT = (  # at each time (s), where the box would be if it lay on the palms, fro
     (6.0, (-0.1, 0.0, 0.15)),
 )
 TURN, TURN_TIME, SPEED = 0.6, 2.8, 0.5  # rad/s and s away from the post, then m/s
+STOP_TIME = 2.0  # s
 PATIENCE = 2.0  # times the time that the walk should take
 
 
@@ -51,52 +54,52 @@ def furnish(settings: CarrySettings) -> Furnisher:
 
 
 def carry(run: TaskRun, settings: CarrySettings) -> None:
-    """From the lift until the robot stands again, both hands, and nothing else, touch it."""
-    plant, witness, bus = run.plant, run.witness, run.lockstep.bus
     if (mixed := run.lockstep.stack.mixed) is None:
         raise Failure("no policy that balances is loaded")
-    fingers = tuple(j for hand in plant.robot.file.hands for j in plant.robot.joints_below(hand))
-    bus.publisher(topics.JOINT_TARGETS)(JointValues(0.0, fingers, np.zeros(len(fingers))))
-    times, way = zip(*LIFT, strict=True)
+    _lift(run)
+    held = _place_in_hand(run)
+    run.start(mixed)
+    run.frame = HEADING
+    _walk(run, (0.0, 0.0, run.rng.choice([TURN, -TURN])), TURN_TIME)
+    patience = PATIENCE * settings.distance / SPEED
+    distance = _walk(run, (SPEED, 0.0, 0.0), patience, settings.distance)
+    _walk(run, (0.0, 0.0, 0.0), STOP_TIME)
+    run.samples |= {"distance": [distance], "slip": [math.dist(held, _place_in_hand(run))]}
+    if distance < settings.distance:
+        raise Failure(f"it walked only {distance:.2f} m")
+
+
+def _lift(run: TaskRun) -> None:
+    robot, (times, way) = run.plant.robot, zip(*LIFT, strict=True)
+    fingers = tuple(joint for hand in robot.file.hands for joint in robot.joints_below(hand))
+    flat = JointValues(0.0, fingers, np.zeros(len(fingers)))
+    run.lockstep.bus.publisher(topics.JOINT_TARGETS)(flat)
     for time in run.looks(times[-1]):
         centre = np.add(ON_THE_POST, [np.interp(time, times, axis) for axis in np.transpose(way)])
         for hand, side in zip(HANDS, (1, -1), strict=True):
             run.targets[hand] = Pose(centre + np.multiply(UNDER_THE_BOX, (1, side, 1)), PALM_UP)
 
-    box, send = (
-        plant.model.geom_bodyid == plant.model.body(PROP).id,
-        bus.publisher(topics.VELOCITY_COMMAND),
-    )
-    not_hands = ~np.any(witness.hands, axis=0)
 
-    def walk(
-        velocity: tuple[float, float, float], seconds: float, until: float = math.inf
-    ) -> float:
-        start = plant.true_odometry().position[:2]
-        for _ in run.looks(seconds):
-            send(np.array(velocity))
-            if witness.touches(box, not_hands) or not all(
-                witness.touches(box, hand) for hand in witness.hands
-            ):
-                raise Failure("the box is not held by both hands alone")
-            if (distance := math.dist(start, plant.true_odometry().position[:2])) >= until:
-                break
-        return distance
+def _walk(run: TaskRun, velocity: Sequence[float], seconds: float, goal: float = math.inf) -> float:
+    """How far it got (m). All the way both hands, and nothing else, must touch the box."""
+    plant, witness = run.plant, run.witness
+    box = plant.model.geom_bodyid == plant.model.body(PROP).id
+    others, start = ~np.any(witness.hands, axis=0), plant.true_odometry().position[:2]
+    send = run.lockstep.bus.publisher(topics.VELOCITY_COMMAND)
+    for _ in run.looks(seconds):
+        send(np.array(velocity))
+        if witness.touches(box, others):
+            raise Failure("something other than a hand touches the box")
+        if not all(witness.touches(box, hand) for hand in witness.hands):
+            raise Failure("a hand has left the box")
+        if (distance := math.dist(start, plant.true_odometry().position[:2])) >= goal:
+            break
+    return distance
 
-    def place_in_hand() -> Floats:
-        return plant.data.body(PROP).xpos - np.mean(
-            [witness.pose(h).position for h in HANDS], axis=0
-        )
 
-    held = place_in_hand()
-    run.start(mixed)
-    run.frame = HEADING
-    walk((0.0, 0.0, run.rng.choice([TURN, -TURN])), TURN_TIME)
-    distance = walk((SPEED, 0.0, 0.0), PATIENCE * settings.distance / SPEED, settings.distance)
-    walk((0.0, 0.0, 0.0), 2.0)
-    run.samples |= {"distance": [distance], "slip": [float(held[2] - place_in_hand()[2])]}
-    if distance < settings.distance:
-        raise Failure(f"it walked only {distance:.2f} m")
+def _place_in_hand(run: TaskRun) -> Floats:
+    position, orientation = run.witness.pose(HANDS[0])
+    return (run.plant.data.body(PROP).xpos - position) @ quat2mat(orientation)
 
 
 SCENARIOS = {
