@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from atlas_bringup import trials
+from atlas_bringup.options import Options
 from atlas_bringup.preflight import preflight
 from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_bringup.trials.walk import WalkTrial
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import read_yaml
 from atlas_core.topics import POLICY
 from atlas_policy.library import shipped_records
 
@@ -33,9 +35,17 @@ def trial_for(request: Request) -> Trial:
     path, shipped = Path(request.name), shipped_records()
     if request.name not in shipped and not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", request.name, [*shipped, *scenarios()]))
-    stack = preflight(replace(request.options, policy=(request.name,)))
+    stack = preflight(replace(_suited(request), policy=(request.name,)))
     plays_a_motion = stack.skills[POLICY][0].policy.contract.duration is not None
     return TrackTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
+
+
+def _suited(request: Request) -> Options:
+    """Unless a robot is named, a shipped behavior is judged on the configuration that it is for."""
+    record = shipped_records().get(request.name)
+    if record is None or request.options.robot:
+        return request.options
+    return replace(request.options, configuration=read_yaml(record)["entry"]["configurations"][0])
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:

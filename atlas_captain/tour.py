@@ -1,4 +1,4 @@
-"""A short tour of what the walking robot can do, measured against the simulator's truth."""
+"""A short tour of what the robot can do, measured against the simulator's truth."""
 
 import time
 from collections.abc import Iterator
@@ -33,6 +33,17 @@ WALKING_TOUR = (
     Leg("rise", 2.0),
     Leg("stop", 2.0, service=topics.STOP),
 )
+DRIVING_TOUR = (
+    Leg("balance", 2.0, service=topics.start_service("drive")),
+    Leg("launch", 5.0, (2.0, 0.0, 0.0)),
+    Leg("lean", 4.0, (1.6, 0.0, 1.2)),
+    Leg("brake", 4.0),
+    Leg("spin", 3.0, (0.0, 0.0, 2.0)),
+    Leg("crouch", 4.0, (0.6, 0.0, 0.0), height=0.8),
+    Leg("rise", 3.0),
+    Leg("stop", 2.0, service=topics.STOP),
+)
+TOURS = {"walk": WALKING_TOUR, "drive": DRIVING_TOUR}  # by the behavior that each needs
 
 
 @dataclass(frozen=True)

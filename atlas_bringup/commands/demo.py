@@ -32,11 +32,12 @@ def register(commands: Commands) -> None:
 def demo(arguments: argparse.Namespace) -> None:
     """Bring the simulated stack up, take a short tour, sum it up, and shut down."""
     from atlas_bringup.preflight import preflight
-    from atlas_captain.tour import WALKING_TOUR, Leg, tour
+    from atlas_captain.tour import TOURS, Leg, tour
 
     # A namespace of its own keeps the tour's commands away from any other robot.
     options = replace(Options.from_values(vars(arguments)), namespace=f"demo_{os.getpid()}")
-    legs = WALKING_TOUR if "walk" in preflight(options).behaviors else (Leg("hold", 3.0),)
+    behaviors = preflight(options).behaviors
+    legs = next((TOURS[name] for name in TOURS if name in behaviors), (Leg("hold", 3.0),))
     progress("Starting the sim, controller, policy and standby nodes...")
     results = []
     with Runner(options, quiet=True), connected(options, timeout=START_UP_TIMEOUT) as client:
