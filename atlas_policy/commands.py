@@ -8,15 +8,22 @@ import numpy as np
 from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
+from atlas_core.joint_order import arranged
+from atlas_core.robot import Robot
 from atlas_policy.contract import Commands
 
 HEIGHT_SPEED = 0.4  # m/s at which a new height is approached
+# Derating alone would let a crouch collapse. So a hot robot also rises, and slows down.
+EASING_FROM, EASED_AT = 18.0, 6.0  # K below a winding's limit
+EASED_SPEED = 0.4  # of the commanded velocity
 
 logger = logging.getLogger(__name__)
 
 
 class CommandInput:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, robot: Robot, bus: Bus) -> None:
+        self._robot, self._temperatures = robot, bus.reader(topics.TEMPERATURES)
+        self._coolness = 1.0  # from 1 while no winding is near its limit, to 0
         self._velocities = [
             bus.reader(topic)
             for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
@@ -38,6 +45,10 @@ class CommandInput:
                     velocity,
                     time if self._finite(velocity) else -math.inf,
                 )
+        if (reading := self._temperatures()) is not None:
+            degrees = arranged(reading.values, reading.names, self._robot.joints)
+            margin = np.fmin.reduce(self._robot.max_temperature - degrees, initial=EASING_FROM)
+            self._coolness = max(float(margin) - EASED_AT, 0) / (EASING_FROM - EASED_AT)
         height = self._heights()
         if not obey:
             self._heard = -math.inf
@@ -51,11 +62,14 @@ class CommandInput:
         if not 0 <= time - self._heard < topics.VELOCITY_TIMEOUT:
             return np.zeros(3)
         lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
-        return np.minimum(np.maximum(self._velocity, lowest), highest)
+        share = 1 - (1 - self._coolness) * (1 - EASED_SPEED)
+        return share * np.minimum(np.maximum(self._velocity, lowest), highest)
 
     def next_height(self, period: float, ranges: Commands) -> float:
         lowest, highest = ranges.height
         now, goal = (min(max(h, lowest), highest) for h in (self._height, self._height_goal))
+        if self._height_goal > -math.inf:  # the crouch of parking is brief
+            goal += (1 - self._coolness) * (highest - goal)
         step = HEIGHT_SPEED * period
         self._height = now + min(max(goal - now, -step), step)
         return self._height

@@ -34,7 +34,7 @@ class PolicyNode:
         self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
         terms = {term.term for skill in skills for term in skill.policy.contract.observations}
         self._estimates = bus.reader(topics.ODOMETRY) if "linear_velocity" in terms else None
-        self._commands = CommandInput(bus)
+        self._commands = CommandInput(robot, bus)
         self._send = bus.publisher(topics.OFFERS[source])
         self.schedule = Every(IDLE_PERIOD)
         self.time = 0.0
