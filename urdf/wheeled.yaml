@@ -16,3 +16,24 @@ groups:
 
 surfaces:
   "*_tread_*": {friction: 1.0}
+
+poses:
+  # It cannot rest on two wheels, so parking sits it down from a crouch, folded over its legs.
+  parking: &folded
+    "*_hip_pitch": -2.6
+    "*_knee": 1.45
+    waist_pitch: 0.85
+    "*_shoulder_pitch": -1.8
+    left_shoulder_roll: 0.3
+    right_shoulder_roll: -0.3
+    "*_elbow": -0.1
+    left_forearm_roll: -3.1
+    right_forearm_roll: 3.1
+    "*_wrist_pitch": 0.7
+    "*_finger_*": 0
+    neck_pitch: -0.5
+  parked:
+    <<: *folded
+    "*_hip_pitch": -2.3
+    "*_knee": 0.6
+    "*_elbow": -0.3

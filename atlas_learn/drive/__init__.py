@@ -19,6 +19,7 @@ DRIVE = Gait(
     good_enough=0.75,
     tuning=Tuning(hidden=(192, 96), exploration=0.3, entropy=0.0008, discount=0.988),
     command_time=4.5,
-    standing_share=0.18,
+    standing_share=0.15,
+    crouching_share=0.4,
     max_sideways=2.7,
 )

@@ -10,8 +10,8 @@ from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE
 from atlas_policy.contract import Contract
 
 # Of a wheel's target over its speed, near those that place the poles of a pendulum on a cart.
-LEAN_GAIN, RATE_GAIN, SPEED_GAIN, LAG_GAIN = 20.0, 2.5, 1.3, 0.8  # rad/s for rad, rad/s, m/s, m
-MAX_SHORTFALL = 1.6  # m/s of speed error that it leans for
+LEAN_GAIN, RATE_GAIN, SPEED_GAIN, LAG_GAIN = 20.0, 2.5, 1.9, 0.8  # rad/s for rad, rad/s, m/s, m
+MAX_SHORTFALL = 2.2  # m/s of speed error that it leans for
 LEAN_OF = {"hip_pitch": 0.35, "knee": 0.2}  # rad of the mass over the axle, for a rad of each
 GRAVITY = 9.81  # m/s²
 

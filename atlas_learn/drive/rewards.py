@@ -16,7 +16,7 @@ KEPT += ["end_stops", "heat"]
 def leaning(s: Stride) -> Tensor:
     """Into the turn, as a rider does. Pitch is freer, since launching and braking need it."""
     roll_error = s.gravity[:, 1] - s.velocity[:, 0] * s.velocity[:, 2] / GRAVITY
-    return exp(-(roll_error**2) / 0.02 - s.gravity[:, 0] ** 2 / 0.1)
+    return exp(-(roll_error**2) / 0.02 - s.gravity[:, 0] ** 2 / 0.3)
 
 
 def shortfall(s: Stride) -> Tensor:
@@ -29,8 +29,8 @@ def splay(s: Stride) -> Tensor:
 
 
 REWARDS: Rewards = {name: walk.REWARDS[name] for name in KEPT} | {
-    "alive": (4.0, lambda s: torch.ones_like(s.climb)),
-    "shortfall": (-0.8, shortfall),
+    "alive": (6.0, lambda s: torch.ones_like(s.climb)),
+    "shortfall": (-1.5, shortfall),
     "height": (0.7, lambda s: exp(-((s.height_error / 0.08) ** 2))),
     "leaning": (0.6, leaning),
     "on_the_floor": (0.6, lambda s: s.contact.all(dim=1).float()),

@@ -47,7 +47,10 @@ class Demands:
     def _new_command(self, chosen: Tensor, level: float) -> None:
         gait, worlds, (slowest, fastest) = self._gait, self._worlds, self._velocities
         crouch = (
-            self._max_crouch * level * (1.15 * worlds.random()).clamp(max=1) * worlds.chance(0.3)
+            self._max_crouch
+            * level
+            * (1.15 * worlds.random()).clamp(max=1)
+            * worlds.chance(gait.crouching_share)
         )
         velocity = worlds.uniform(slowest, fastest, 3)
         velocity *= worlds.chance(1 - gait.standing_share, 1) & worlds.chance(0.8, 3)

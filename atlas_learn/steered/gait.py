@@ -28,5 +28,6 @@ class Gait:
     period: float = 1.0  # s, of its clock
     command_time: float = 3.0  # s on average between new commands
     standing_share: float = 0.27  # of the commands
+    crouching_share: float = 0.3
     crouch_slowing: float = 0.0  # share of its speed that a crouch takes, for each metre
     max_sideways: float = math.inf  # m/s², of a turn
