@@ -40,7 +40,7 @@ def test_warp_agrees_with_the_cpu(make_task, name, keys):
         return [torch.stack(column) for column in zip(*rows, strict=True)]
 
     for ours, theirs, tolerance in zip(
-        history("cpu"), history("warp"), (1e-3, 1e-3, 1e-2, 1e-2), strict=True
+        history("cpu"), history("warp"), (1e-3, 5e-4, 1e-2, 1e-2), strict=True
     ):
         assert ours.std() > 5 * tolerance
         torch.testing.assert_close(theirs, ours, atol=tolerance, rtol=0)

@@ -120,7 +120,10 @@ def test_a_recipe_ends_with_a_policy_a_record_an_evaluation_and_a_video(
 ):
     pytest.importorskip("av")
     recipe = write_recipe(tmp_path, swaying(biped, 0.4, arm=0), behavior={"successor": "walk"})
-    command = [sys.executable, "-m", "atlas_bringup.cli", "train", recipe, *SMALL, "--json"]
+    script = "from atlas_sim.gl import choose_backend; choose_backend()\n"
+    script += "import atlas_sim.video; atlas_sim.video.FRAME_RATE = 1  # drawing is slow\n"
+    script += "import sys; from atlas_bringup.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", script, "train", recipe, *SMALL, "--json"]
     command += ["--steps", "1", "--trials", "1"]
     result = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert result["evaluation"]["trials"] == 1
