@@ -126,14 +126,9 @@ class Anatomy:
     def _limb(self, chain: list[int], bends: int) -> Limb:
         """`bends` is 1 for a knee, which folds about +y, and -1 for an elbow."""
         root, end = self._anchors[chain[0]], self._anchors[chain[-1]]
-        if length(end - root) < 0.05 or len(chain) < 5:  # no joint at the wrist: take the mass
-            end = np.array(
-                max(
-                    end,
-                    self._puppet.data.xipos[self._bodies[chain[-1]]],
-                    key=lambda at: length(at - root),
-                )
-            )
+        mass = self._puppet.data.xipos[self._bodies[chain[-1]]]
+        if len(chain) < 5 and length(mass - root) > length(end - root):  # it has no wrist
+            end = mass
         hinge = min(
             chain[1:],
             key=lambda j: length(self._anchors[j] - (root + end) / 2) - abs(self._axes[j, 1]),

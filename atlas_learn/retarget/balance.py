@@ -12,6 +12,7 @@ from atlas_learn.retarget.signals import RATE, convolved, derivative, smoothed
 from atlas_learn.retarget.steps import FootPath
 
 USABLE = 0.4  # of a sole, about its middle
+MAX_SHIFT = 0.15  # m, approached gently
 MAX_ERROR = 0.15  # m; pressure further off than this is noise, or something else bears the weight
 
 
@@ -20,12 +21,12 @@ def balanced(
 ) -> Floats:
     """On an inverted pendulum of time constant τ the pressure acts at p = c - τ² c''. So moving p
     by d(t) moves c by d convolved with exp(-|t| / τ). `trust` is 0 where that model fails."""
-    tau = np.sqrt(max(np.median(centre[:, 2]), 0.1) / GRAVITY)
+    tau = np.sqrt(max(float(np.median(centre[:, 2])), 0.1) / GRAVITY)
     reach = round(5 * tau * RATE)
     kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / RATE / tau)
     down = np.array([path.down for path in paths])
     trust = trust * down.any(0)
-    centre = smoothed(centre, 0.03)
+    centre = wanted = smoothed(centre, 0.03)
     for _ in range(4):
         acceleration = derivative(derivative(smoothed(centre, 0.05)))
         load = np.maximum(1 + acceleration[:, 2:] / GRAVITY, 0.3)
@@ -33,7 +34,8 @@ def balanced(
         error = _nearest_support(pressure, feet, paths) - pressure
         error *= (trust * np.minimum(1, MAX_ERROR / np.maximum(length(error), 1e-9)))[:, None]
         centre = centre + convolved(error * np.minimum(load, 1), kernel)
-    return centre
+    shift = centre - wanted
+    return wanted + shift / np.hypot(1, length(shift) / MAX_SHIFT)[:, None]
 
 
 def _nearest_support(points: Floats, feet: Sequence[Foot], paths: Sequence[FootPath]) -> Floats:

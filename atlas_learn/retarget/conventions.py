@@ -21,7 +21,7 @@ USUAL_RATES = (24, 25, 30, 50, 60, 90, 100, 120, 200, 240)  # Hz
 FRAME_TIMES = (1 / 2000, 1 / 5)  # s
 MAX_RUSH = 8  # frames over which a filter smears the step from a rest pose
 MAX_LEAP, MAX_SPEED = 0.25, 12.0  # m and m/s, whose sum the hips may move by in a frame
-DOUBT = 1.35  # the factor by which a flight must contradict the stated frame time
+DOUBT = 1.45  # the factor by which a flight must contradict the stated frame time
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,8 @@ def _flight_frame_time(person: Performance) -> float | None:
         arch = -curve[0] * count**2 / 4  # m
         is_parabola = (np.polyval(curve, frames) - centre[flight]).std() < 0.1 * arch
         is_standing = np.quantile(slowest[flight], 0.4) < arch / count  # on tiptoe, or on a box
-        if arch > 0.04 and is_parabola and not is_standing:
+        is_rolling = (centre - lowest)[flight].max() < 0.6 * person.leg_length  # about on the floor
+        if arch > 0.04 and is_parabola and not (is_standing or is_rolling):
             found.append((min(arch, np.ptp(lowest[flight])), math.sqrt(-2 * curve[0] / GRAVITY)))
     if not found:
         return None

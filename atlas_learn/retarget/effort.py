@@ -60,8 +60,8 @@ def inverse_dynamics(motion: Motion, puppet: Puppet) -> tuple[Floats, Floats]:
         mujoco.mj_differentiatePos(model, step, 1 / motion.rate, *configurations[i : i + 2])
     steps = np.pad(steps, ((1, 1), (0, 0)), "edge")
     velocities = (steps[1:] + steps[:-1]) / 2
-    accelerations = np.diff(steps, axis=0) * motion.rate
-    accelerations = smoothed(accelerations, SMOOTHING, motion.rate, slope=False)
+    changes = np.diff(steps, axis=0) * motion.rate
+    accelerations = smoothed(changes, SMOOTHING, motion.rate, slope=False)
     forces = np.empty_like(velocities)
     weight = GRAVITY * model.body_subtreemass[puppet.base]
     for i, qpos in enumerate(configurations):

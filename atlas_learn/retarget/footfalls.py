@@ -24,7 +24,7 @@ BEARING = 0.02  # m; the lowest point of a body is on the floor below this
 GLIDE = 0.12  # m/s up to which a planted foot's motion is noise, or its rolling
 TREADMILL = 0.35  # m/s of steady gliding
 MAX_DRIFT, MAX_TWIST = 0.12, 0.7  # m and rad that a planted foot may creep before it must step
-SHORTEST_STANCE, SHORTEST_STEP = 4, 8  # frames
+SHORTEST_STANCE, SHORTEST_STEP, SHORTEST_GLIDE = 4, 8, 15  # frames
 
 
 def on_level_floor(person: Performance) -> Performance:
@@ -34,6 +34,7 @@ def on_level_floor(person: Performance) -> Performance:
     lowest, velocity = undersides[frames, which, 2], _velocities(undersides)[frames, which]
     nearby = windows(lowest, 0.5)  # a flight lasts no more than a second
     down = (lowest < nearby.min(1) + 0.03) & (np.abs(velocity[:, 2]) < 0.3)
+    down |= _pushing(person) & (lowest < nearby.min(1) + 0.2) & (np.abs(velocity[:, 2]) < 0.5)
     down |= lasting(length(velocity) < 0.25, round(0.2 * RATE))
     down[lowest.argmin()] = True
     floor = smoothed(resampled(lowest[down], frames[down], frames), 0.05, slope=False)
@@ -53,37 +54,51 @@ def without_gliding(person: Performance) -> Performance:
     heights, velocities = undersides[..., 2], _velocities(undersides) * [1, 1, 0]
     speeds = np.where(heights < LOW, length(velocities), np.inf)
     glide = velocities[np.arange(len(speeds)), speeds.argmin(1)]
-    down = np.flatnonzero(heights.min(1) < BEARING)
+    down = np.flatnonzero(heights.min(1) < max(heights.min(), 0) + BEARING)
     glide = np.median(windows(glide[down], 0.1), axis=-1)  # landings and take-offs are outliers
-    glide = resampled(
-        glide * ease(length(glide) / GLIDE - 1)[:, None], down, np.arange(len(speeds))
-    )
+    glide *= ease(length(glide) / GLIDE - 1)[:, None]
+    glide = resampled(glide, down, np.arange(len(speeds)))
     drift = smoothed(glide, 0.06, slope=False).cumsum(0) / RATE
     if length(np.median(glide, axis=0)) < TREADMILL:  # slips alone must not add up to a journey
         drift -= smoothed(drift, 0.5)
     return person.moved(lambda points: points - drift)
 
 
-def stances(person: Performance) -> dict[str, Mask]:
-    """By side. A foot that slides or spins on the floor is given short steps instead."""
-    undersides = person.undersides()
-    heights, speeds = undersides[..., 2], length(_velocities(undersides))
-    # Whatever is lowest carries the body, even if the capture lets it slip.
-    carries = (heights <= heights.min(1, keepdims=True)) & (heights < BEARING) & (speeds < 3 * SLOW)
-    planted = (((heights < LOW) & (speeds < SLOW)) | carries)[:, :4].reshape(-1, 2, 2).any(2).T
-    lows = heights[:, :4].reshape(-1, 2, 2).min(2).T
-    balls = smoothed(undersides[:, [1, 3], :2], 0.04).swapaxes(0, 1)
+def stances(person: Performance, *, can_roll: bool) -> dict[str, Mask]:
+    """By side. A foot that slides or spins on the floor is given short steps instead, unless
+    it can roll."""
+    soles = (
+        person.undersides()[:, :4].reshape(-1, 2, 2, 3).swapaxes(0, 1)
+    )  # side, frame, heel or ball
+    lows, planted = soles[..., 2].min(2), _resting(person)
+    balls = [smoothed(sole[:, 1, :2], 0.04) for sole in soles]
     for down, low, ball in zip(planted, lows, balls, strict=True):
-        for gap in runs(~down):
+        for gap in runs(~down):  # a foot that goes nowhere has not stepped
             way = ball[max(gap.start - 1, 0) : gap.stop + 1]
             down[gap] = low[gap].max() < LOW and np.ptp(way, axis=0).max() < 0.05
-    for gap in runs(~planted.any(0)):
+    for gap in runs(~(planted[0] | planted[1])):
         if lows[:, gap].min(0).max() < 1.5 * BEARING:  # no flight, but a scuff
-            planted[lows[:, gap].mean(1).argmin(), gap] = True
-    planted = np.array([lasting(down, SHORTEST_STANCE) for down in planted])
+            planted[lows[:, gap].mean(1).argmin()][gap] = True
+    for down, ball in zip(planted, balls, strict=True):
+        if can_roll:
+            gliding = length(derivative(smoothed(ball, 0.1))) > 2 * GLIDE
+            down &= ~lasting(gliding & down, SHORTEST_GLIDE, ends=False)
+        for gap in runs(~down & ~lasting(~down, SHORTEST_STANCE)):  # too brief to get anywhere
+            down[max(gap.start - 1, 0) : gap.stop + 1] = False
+        down &= lasting(down, SHORTEST_STANCE)
     for side, down, other, ball in zip(SIDES, planted, planted[::-1], balls, strict=True):
         _add_steps(down, other, ball, np.unwrap(bearing(person.frames[f"{side}_foot"])))
     return dict(zip(SIDES, planted, strict=True))
+
+
+def _resting(person: Performance) -> list[Mask]:
+    """For each foot: when its heel or its ball is low and slow, or has to be carrying the body."""
+    undersides, pushing = person.undersides(), _pushing(person)[:, None]
+    heights, speeds = undersides[..., 2], length(_velocities(undersides))
+    is_lowest = heights <= heights.min(1, keepdims=True)
+    carries = is_lowest & (pushing | ((heights < BEARING) & (speeds < 3 * SLOW)))
+    resting = (heights < LOW) & ((speeds < SLOW) | carries)
+    return [resting[:, heel] | resting[:, heel + 1] for heel in (0, 2)]
 
 
 def _add_steps(down: Mask, other: Mask, ball: Floats, yaw: Floats) -> None:
@@ -98,6 +113,11 @@ def _add_steps(down: Mask, other: Mask, ball: Floats, yaw: Floats) -> None:
             if max(drift / MAX_DRIFT, twist / MAX_TWIST) > (1 if other[step].all() else 2.5):
                 since = step.stop if step.stop + SHORTEST_STANCE <= stance.stop else stance.stop
                 down[step.start : since] = False
+
+
+def _pushing(person: Performance) -> Mask:
+    """When the body speeds up upwards, which it cannot do in the air."""
+    return derivative(derivative(smoothed(person.centre()[:, 2], 0.04))) > 2.0
 
 
 def _velocities(points: Floats) -> Floats:

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_learn.retarget.anatomy import Anatomy
 from atlas_learn.retarget.balance import balanced
 from atlas_learn.retarget.footfalls import on_level_floor, stances, without_gliding
-from atlas_learn.retarget.geometry import Z, cross, inverse, length
+from atlas_learn.retarget.geometry import GRAVITY, Z, cross, inverse, length
 from atlas_learn.retarget.goals import Centre, Directions, Goal, Point
 from atlas_learn.retarget.performance import ANKLE_HEIGHT, BALL, HEEL, Performance
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, ease, envelope, smoothed
+from atlas_learn.retarget.signals import RATE, ease, envelope, runs, smoothed
 from atlas_learn.retarget.skeleton import SIDES
 from atlas_learn.retarget.steps import FootPath
 
@@ -79,11 +79,11 @@ class Imitation:
         feet = self._anatomy.feet
         if len(feet) != len(SIDES):
             raise AtlasError(f"a person's motion needs a robot with two feet, not {len(feet)}")
-        if feet[0].wheel is None:
-            person = without_gliding(person)
-        planted = stances(person)
+        can_roll = feet[0].wheel is not None
+        person = person if can_roll else without_gliding(person)
+        planted = stances(person, can_roll=can_roll)
         self.scale = feet[0].leg.length / person.leg_length
-        person = person.moved(lambda points: self.scale * points)
+        person = _scaled(person, self.scale, ~np.logical_or(*planted.values()))
         hip_width = length(person.points["left_hip"] - person.points["right_hip"]).mean()
         left, soles = person.frames["pelvis"][..., 1], person.undersides()[:, :4, 2]
         for side, foot, heights in zip(SIDES, feet, np.split(soles, 2, axis=1), strict=True):
@@ -115,3 +115,13 @@ class Imitation:
             )
             excess = np.maximum(excess, (leg[:, 2] - rise) * (path.aloft < 1.5 / RATE))
         return hips - envelope(excess, 0.06)[:, None] * Z
+
+
+def _scaled(person: Performance, scale: float, feet_up: Mask) -> Performance:
+    """Gravity does not scale, so a flight of the same duration needs its old arch back."""
+    arch = np.zeros(len(feet_up))
+    for flight in runs(feet_up & (person.undersides()[:, 4:, 2].min(1) > 0.15)):
+        if 0 < flight.start < flight.stop < len(arch) and flight.stop - flight.start < RATE:
+            t = np.arange(1, flight.stop - flight.start + 1) / RATE
+            arch[flight] = (1 - scale) * GRAVITY * t * t[::-1] / 2
+    return person.moved(lambda points: scale * points + arch[:, None] * Z)

@@ -69,7 +69,7 @@ class KeyResolver:
     def stiffness(self, down: set[str]) -> Floats:
         """The joints that carry the body give way first."""
         puppet = self._puppet
-        carrying = puppet.moved_by[[puppet.body(link) for link in down]].any(0)
+        carrying = puppet.moved_by[[puppet.body(link) for link in down]].sum(0) > 0
         weights = np.zeros(puppet.model.nv)
         weights[puppet.dof_of] = np.where(carrying[puppet.dof_of], 1.0, AS_WRITTEN)
         return weights

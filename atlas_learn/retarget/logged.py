@@ -3,7 +3,7 @@
 import numpy as np
 
 from atlas_core import topics
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.joint_order import arranged
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
@@ -32,7 +32,7 @@ def logged_motion(log: FlightLog, start: float | None, end: float | None) -> tup
         odometry[:, 4:] = unflipped(odometry[:, 4:])
         leaps = length(np.diff(odometry[:, 1:4], axis=0)) > MAX_LEAP
         base = _sampled(odometry, times, zero, base_from, leaps)
-    angles = _sampled(states, times, zero, topics.JOINT_STATES.name, np.False_)
+    angles = _sampled(states, times, zero, topics.JOINT_STATES.name, leaps=False)
     configuration = str(log.run.options.get("configuration", ""))
     poses = base[:, :3], unit(base[:, 3:]), angles
     return Motion(log.run.robot, configuration, joints, RATE, *poses), base_from
@@ -64,7 +64,7 @@ def _read(log: FlightLog, end: float | None) -> tuple[tuple[str, ...], dict[str,
     return joints, {topic: np.array(found) for topic, found in rows.items()}
 
 
-def _sampled(track: Floats, times: Floats, zero: float, topic: str, leaps: Floats) -> Floats:
+def _sampled(track: Floats, times: Floats, zero: float, topic: str, leaps: Mask | bool) -> Floats:
     stamps = np.r_[min(times[0], track[0, 0]), track[:, 0], max(times[-1], track[-1, 0])]
     broken = np.diff(stamps) > MAX_HOLE
     broken[1:-1] |= leaps

@@ -96,24 +96,23 @@ def performance(points: dict[str, Floats], rotations: dict[str, Floats]) -> Perf
         """The average of these world directions in a joint's own frame."""
         return turned(inverse(rotations[role]), directions).mean(0)
 
-    def trunk(role: str, up: Floats, left: Floats, within: float) -> Floats:
-        axes = (nearest_axis(riding(role, direction), within) for direction in (up, left))
-        return rotations[role] @ frame(*axes)
+    def trunk(role: str, up: Floats, left: Floats, within: float = 0.0) -> Floats:
+        """A joint that has an axis `within` this angle of left is taken to have one for up too."""
+        up, left = riding(role, up), unit(riding(role, left))
+        if np.abs(left).max() > np.cos(within):
+            up, left = nearest_axis(up, 0.6), nearest_axis(left)
+        return rotations[role] @ frame(up, left)
 
     def across(part: str) -> Floats:
         return points[f"left_{part}"] - points[f"right_{part}"]
 
     spine = middle(points, "shoulder") - middle(points, "hip")
-    frames = {
-        "pelvis": trunk("pelvis", points["waist"] - middle(points, "hip"), across("hip"), 0.6)
-    }
-    chest = rotations["chest"]
-    # A robot bends at one place, so its chest has to lie along the chord of the spine.
-    upper = trunk("chest", spine, across("shoulder"), 0.0)
-    frames["chest"] = frame(
-        unit(spine) + upper[..., 2], chest @ riding("chest", across("shoulder"))
-    )
-    frames["head"] = trunk("head", frames["chest"][..., 2], frames["chest"][..., 1], 0.5)
+    waist = points["waist"] - middle(points, "hip")
+    frames = {"pelvis": trunk("pelvis", waist, across("hip"), 0.1)}
+    upper = trunk("chest", spine, across("shoulder"))
+    # A robot bends at one place, so its chest has to lean towards the chord of the spine.
+    frames["chest"] = frame(unit(spine) + upper[..., 2], upper[..., 1])
+    frames["head"] = trunk("head", upper[..., 2], upper[..., 1], 0.3)
 
     def limb(root: str, hinge: str, end: str, folds: float, usual: Floats) -> tuple[Floats, Floats]:
         """The hinge's axis shows while it is bent, and otherwise rides on the upper bone."""
@@ -130,7 +129,7 @@ def performance(points: dict[str, Floats], rotations: dict[str, Floats]) -> Perf
         frames[f"{side}_thigh"], shin = limb(hip, knee, ankle, 1, frames["pelvis"][..., 1])
         frames[f"{side}_upper_arm"], forearm = limb(shoulder, elbow, wrist, -1, upper[..., 1])
         frames[f"{side}_forearm"] = forearm
-        up = nearest_axis(riding(wrist, forearm[..., 2]), 0.5)
+        up = nearest_axis(riding(wrist, forearm[..., 2]), 0.35)
         frames[f"{side}_hand"] = rotations[wrist] @ frame(up, riding(wrist, forearm[..., 1]))
         up = _sole_normal(points, side, rotations[ankle], unit(riding(ankle, shin[..., 2])))
         ahead = riding(ankle, points[toe] - points[ankle]) / leg_length(points)

@@ -14,7 +14,7 @@ from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import smoothed
 
 WIDTH, HEIGHT, FRAME_RATE = 400, 304, 25
-GREEN, AMBER = np.array([0.2, 0.9, 0.3, 1], "f"), np.array([0.9, 0.6, 0.1, 1], "f")
+GREEN, AMBER, GREY = np.array([[0.2, 0.9, 0.3, 1], [0.9, 0.6, 0.1, 1], [0.8, 0.8, 0.8, 1]], "f")
 
 try:
     import av
@@ -54,10 +54,21 @@ def film(motion: Motion, puppet: Puppet, path: Path, seconds: float) -> None:
             for link in (link for link, down in motion.contacts.items() if down[i]):
                 under = puppet.data.xpos[puppet.body(link)] * [1, 1, 0]
                 _mark(scene, [0.09 * size, 0.09 * size, 0.002], np.r_[under, 1, 0, 0, 0], GREEN)
+            if model.ngeom < model.nbody:  # its meshes are missing
+                _draw_bones(scene, puppet)
             if motion.object_pose is not None:
                 _mark(scene, [0.06 * size] * 3, motion.object_pose[i], AMBER)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(renderer.render(), "rgb24")))
         container.mux(stream.encode())
+
+
+def _draw_bones(scene: mujoco.MjvScene, puppet: Puppet) -> None:
+    at = puppet.data.xpos
+    for body, parent in enumerate(puppet.model.body_parentid):
+        if parent:
+            _mark(scene, [0.0] * 3, np.r_[at[body], 1, 0, 0, 0], GREY)
+            bone, capsule = scene.geoms[scene.ngeom - 1], mujoco.mjtGeom.mjGEOM_CAPSULE
+            mujoco.mjv_connector(bone, capsule, 0.025, at[parent], at[body])
 
 
 def _mark(scene: mujoco.MjvScene, half_sizes: list[float], pose: Floats, colour: Floats) -> None:

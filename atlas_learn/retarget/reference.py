@@ -104,10 +104,8 @@ class Retargeting:
             raise AtlasError(
                 f"made for '{motion.robot}', whose joints are not those of {self.robot.path}"
             )
-        times, wanted = (
-            np.arange(motion.frames) / motion.rate,
-            sample_times(motion.duration, None, None),
-        )
+        times = np.arange(motion.frames) / motion.rate
+        wanted = sample_times(motion.duration, None, None)
         person = performance_of(_as(motion, maker), Puppet(maker))
         person = person.filtered(lambda values: resampled(values, times, wanted))
         fit = Fit(person, Puppet(self.robot), self.progress)
@@ -128,8 +126,9 @@ class Retargeting:
 def _as(motion: Motion, robot: Robot) -> Motion:
     """With the same joints, in this robot's order."""
     angles = arranged(motion.joint_position, motion.joints, robot.joints)
-    names = {"robot": robot.file.name, "configuration": robot.file.configuration}
-    return replace(motion, **names, joints=robot.joints, joint_position=angles)  # type: ignore[arg-type]
+    name, configuration = robot.file.name, robot.file.configuration
+    motion = replace(motion, robot=name, configuration=configuration)
+    return replace(motion, joints=robot.joints, joint_position=angles)
 
 
 def _kind(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atlas_core.arrays import Floats, Mask
+from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError
 
 RATE = 50.0  # Hz, of every motion made here
@@ -20,7 +20,7 @@ def sample_times(duration: float, start: float | None, end: float | None) -> Flo
     return first + np.arange(int((last - first) * RATE + 1e-3) + 1) / RATE
 
 
-def resampled(values: Floats, times: Floats, wanted: Floats) -> Floats:
+def resampled(values: Floats, times: Floats | Indices, wanted: Floats | Indices) -> Floats:
     columns = values.reshape(len(values), -1).T
     rows = np.array([np.interp(wanted, times, column) for column in columns]).T
     return rows.reshape(len(wanted), *values.shape[1:])
@@ -66,11 +66,13 @@ def runs(mask: Mask) -> list[slice]:
     return [slice(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def lasting(mask: Mask, frames: int) -> Mask:
-    """Without the runs that are shorter than this, unless an end of the signal cuts them."""
+def lasting(mask: Mask, frames: int, *, ends: bool = True) -> Mask:
+    """Without the runs that are shorter than this. With `ends`, those at either end stay."""
     kept = mask.copy()
     for run in runs(mask):
-        kept[run] = run.stop - run.start >= frames or run.start == 0 or run.stop == len(mask)
+        kept[run] = run.stop - run.start >= frames or (
+            ends and (run.start == 0 or run.stop == len(mask))
+        )
     return kept
 
 

@@ -44,7 +44,7 @@ class Skeleton:
             lacking = [role for role in NEEDED if role not in self.roles]
             self.roles, self.found_by = self._by_shape() | chosen, "shape"
             if not self._is_human():
-                what = f"no {', '.join(lacking)}" if lacking else "limbs of unlikely proportions"
+                what = f"no {lacking[0]}" if lacking else "limbs of unlikely proportions"
                 raise AtlasError(
                     f"not a human skeleton by its shape, and its names give {what}; "
                     "name joints with --joint ROLE=NAME"

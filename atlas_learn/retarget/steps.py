@@ -5,8 +5,9 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 from atlas_data.motion.clip import about
 from atlas_learn.retarget.anatomy import Foot
+from atlas_learn.retarget.footfalls import SHORTEST_GLIDE
 from atlas_learn.retarget.geometry import X, Z, bearing, frame, turned
-from atlas_learn.retarget.signals import RATE, ease, runs, smoothed
+from atlas_learn.retarget.signals import RATE, ease, lasting, runs, smoothed
 from atlas_learn.retarget.wheels import steering
 
 FLAT = 0.2  # rad of pitch that a planted foot ignores; beyond it, it rocks on its toe or heel
@@ -34,13 +35,13 @@ class FootPath:
             self.position[stance], self.rotation[stance] = _stance(
                 foot, wanted[stance], rotation[stance]
             )
-        sliding = np.zeros_like(planted)
+        sliding = lasting(~planted & (low < ROLLS_BELOW), SHORTEST_GLIDE, ends=False)
         for step in runs(~planted):
             _bend(self.position, wanted, step)
             _bend(self.rotation, rotation, step)
             _peel(self.position[:, :2], step)
             _peel(self.rotation, step)
-            sliding[step] = low[step].max() < ROLLS_BELOW
+            sliding[step] |= low[step].max() < ROLLS_BELOW
         self.rotation = frame(self.rotation[..., 2], self.rotation[..., 1])
         if foot.wheel is not None:
             yaw, rolling = steering(self.position, np.unwrap(bearing(self.rotation)), sliding)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
 from atlas_data.motion.clip import about
@@ -18,12 +19,13 @@ def performance_of(motion: Motion, puppet: Puppet) -> Performance:
         raise AtlasError(f"made for the {motion.configuration}, which has no legs to copy")
     every = list(range(puppet.model.nbody))
     positions, rotations = puppet.trace(puppet.configurations(motion), every)
-    frames = {
+    frames: dict[str, Floats] = {
         name: rotations[:, part.body] @ part.axes for name, part in anatomy.segments().items()
     }
-    points = {}
+    points: dict[str, Floats] = {}
     for side, foot in zip(SIDES, anatomy.feet, strict=True):
-        arm, axes = anatomy.arms[side], rotations[:, foot.segment.body] @ foot.segment.axes
+        arm = anatomy.arms[side]
+        axes: Floats = rotations[:, foot.segment.body] @ foot.segment.axes
         frames[f"{side}_foot"] = axes = axes if foot.wheel is None else about("z", bearing(axes))
         sole = np.r_[foot.sole.mean(0), -foot.height]
         above_sole = foot.leg.length * np.array([-(HEEL + BALL) / 2, 0, ANKLE_HEIGHT])
