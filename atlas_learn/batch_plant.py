@@ -57,14 +57,16 @@ class BatchPlant:
 
         rows = robot.indices(self.joints)
         actuated = [model.actuator(i).name for i in range(model.nactuator)]
-        self._to_actuators = worlds.columns([self.joints.index(name) for name in actuated])
+        to_actuators = worlds.columns([self.joints.index(name) for name in actuated])
+        self._to_inputs = to_actuators.repeat_interleave(3)
         self._from_actuators = worlds.columns([actuated.index(name) for name in self.joints])
         self._kp = worlds.constant(robot.kp[rows]).clamp(min=1.0)
         self._stops = [
             worlds.constant(x[rows]) for x in (robot.lower, robot.upper, robot.peak_torque)
         ]
         # A drive's inputs are position, velocity and torque. One without kp follows a velocity.
-        self._inputs = worlds.constant([[kp > 0, kp == 0, 0] for kp in robot.kp[rows]])
+        inputs = [[kp > 0, kp == 0, 0] for kp in robot.kp[robot.indices(actuated)]]
+        self._inputs = worlds.constant(inputs).flatten()
         self._substeps = worlds.columns(range(SUBSTEPS))
         self._delays = [round(latency / TIMESTEP) for latency in ranges.latency]
         self._controls, self._tilt_bias = worlds.zeros(model.nu), worlds.zeros(3)
@@ -125,4 +127,4 @@ class BatchPlant:
         return replace(senses, **spoilt)
 
     def _as_controls(self, targets: Tensor) -> Tensor:
-        return (targets[..., None] * self._inputs)[:, self._to_actuators].flatten(1)
+        return targets.gather(1, self._to_inputs.expand(len(targets), -1)) * self._inputs

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from atlas_learn.task import Task
 from atlas_learn.team import Team
-from atlas_learn.worlds import side_by_side
 
 HORIZON = 24  # steps of each simulation between updates
 KL = 0.022  # it and the entropy bonus are annealed over the second half of a run
@@ -22,7 +21,8 @@ GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them co
 class Learner:
     def __init__(self, task: Task, team: Team) -> None:
         self._task, self._team, self._worlds = task, team, task.plant.worlds
-        self._observation = observation = self._observe()
+        self._observation = task.observe()
+        observation = TensorDict(self._observation, batch_size=[self._worlds.count])
         tuning, device = task.tuning, self._worlds.device
         groups = {"actor": ["actor"], "critic": ["critic"]}
         actor = MLPModel(
@@ -80,17 +80,31 @@ class Learner:
     @torch.inference_mode()
     def collect(self) -> dict[str, float]:
         """Fill the storage afresh. Returns the means of the task's log, over the whole team."""
-        self._ppo.storage.clear()
-        sums = []
+        actor, storage, steps = self._ppo.actor, self._ppo.storage, []
+        seen, means, actions = [], [], []
         for _ in range(HORIZON):
-            step = self._task.step(self._ppo.act(self._observation))
-            self._observation = self._observe()
-            extras = {"time_outs": step.cut_short}
-            self._ppo.process_env_step(self._observation, step.reward, step.ended, extras)
-            sums.append(side_by_side(*step.log.values()).mean(dim=0))
+            seen.append(self._observation)
+            actions.append(actor(self._observation, stochastic_output=True))
+            means.append(actor.output_mean)
+            steps.append(self._task.step(actions[-1]))
+            self._observation = self._task.observe()
+
+        # PPO's own `act` does the rest at every step, where it would keep the physics waiting.
+        for group, rows in storage.observations.items():
+            torch.stack([observation[group] for observation in seen], out=rows)
+        torch.stack(actions, out=storage.actions)
+        actor.distribution.update(torch.stack(means))
+        storage.actions_log_prob[..., 0] = actor.get_output_log_prob(storage.actions)
+        storage.distribution_params = actor.output_distribution_params
+        storage.values[:] = values = self._ppo.critic(storage.observations)
+        future = self._ppo.gamma * values[..., 0] * torch.stack([s.cut_short for s in steps])
+        storage.rewards[..., 0] = torch.stack([step.reward for step in steps]) + future
+        storage.dones[..., 0] = torch.stack([step.ended for step in steps])
         self._ppo.compute_returns(self._observation)
-        means = self._team.mean(torch.stack(sums).mean(dim=0))
-        return dict(zip(step.log, means.tolist(), strict=True))
+
+        names = list(steps[0].log)
+        logged = [torch.cat([step.log[name] for step in steps]).float().mean() for name in names]
+        return dict(zip(names, self._team.mean(torch.stack(logged)).tolist(), strict=True))
 
     def state(self) -> dict[str, Any]:
         return {"ppo": self._ppo.save()} | self._task.state()
@@ -105,9 +119,6 @@ class Learner:
         self.network.load_state_dict(
             {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
         )
-
-    def _observe(self) -> TensorDict:
-        return TensorDict(self._task.observe(), batch_size=[self._worlds.count])
 
     def _with_images(
         self, env: Task, obs: TensorDict, actions: Tensor

@@ -57,4 +57,5 @@ def squares(values: Tensor) -> Tensor:
 
 
 def side_by_side(*parts: Tensor) -> Tensor:
-    return torch.cat([part.reshape(len(part), -1).float() for part in parts], dim=1)
+    blocks = [part[:, None] if part.ndim == 1 else part.flatten(1) for part in parts]
+    return torch.cat(blocks, dim=1).float()

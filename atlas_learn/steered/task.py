@@ -122,7 +122,7 @@ class SteeredTask(Task):
         terms |= {name: self.level * w * term(s) for name, (w, term) in self._gait.polish.items()}
         fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
         earned = REWARD_SCALE * torch.stack(list(terms.values())).sum(dim=0).relu()
-        log = {f"reward/{name}": pick(diverged, 0.0, value) for name, value in terms.items()} | {
+        log = {f"reward/{name}": value for name, value in terms.items()} | {
             "task/falls_per_minute": PER_MINUTE * fell,
             "task/standing_falls_per_minute": PER_MINUTE * (fell & ~s.commanded),
             "task/velocity_error": velocity_error(s),

@@ -139,7 +139,7 @@ class TrackTask(Task):
 
         terms = {name: weight * REWARDS[name][1](e) for name, weight in self._weights.items()}
         lost, earned = is_lost(e), torch.stack(list(terms.values())).sum(dim=0).relu()
-        log = {f"reward/{name}": pick(diverged, 0.0, value) for name, value in terms.items()} | {
+        log = {f"reward/{name}": value for name, value in terms.items()} | {
             "task/failures_per_minute": PER_MINUTE * lost,
             "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),
             "task/drift": e.drift.norm(dim=1),

@@ -8,6 +8,7 @@ pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
 
 import torch
 from recipes import BOX
+from tensordict import TensorDict
 
 from atlas_core.errors import AtlasError
 from atlas_learn.learner import HORIZON, Learner
@@ -99,3 +100,26 @@ def test_the_back_end_follows_the_machine(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
     with pytest.raises(AtlasError, match=r"pip install '\.\[warp\]'"):
         Backend.choose("auto", 1)
+
+
+def test_a_rollout_is_stored_as_ppo_itself_would_store_it(make_task):
+    def stored(collect):
+        torch.manual_seed(0)
+        learner = Learner(task := make_task("walk"), Team())
+        task._steps[0] = 990  # its episode is cut short
+        with torch.inference_mode():
+            collect(learner, learner._ppo, task)
+        storage = learner._ppo.storage
+        names = "actions", "actions_log_prob", "values", "rewards", "dones", "advantages"
+        return [*(getattr(storage, name) for name in names), *storage.distribution_params]
+
+    def step_by_step(learner, ppo, task):
+        seen = learner._observation
+        for _ in range(HORIZON):
+            step = task.step(ppo.act(TensorDict(seen, batch_size=[4])))
+            seen = task.observe()
+            ppo.process_env_step(seen, step.reward, step.ended, {"time_outs": step.cut_short})
+        ppo.compute_returns(seen)
+
+    ours = stored(lambda learner, *_: learner.collect())
+    torch.testing.assert_close(ours, stored(step_by_step), atol=1e-4, rtol=1e-4)
