@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from atlas_bringup import commands
 from atlas_core.errors import AtlasError
 
-INTERRUPTED = 130
+INTERRUPTED, READER_GONE = 130, 141  # as shells report SIGINT and SIGPIPE
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,12 +29,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(level=logging.WARNING, format="atlas: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to gain
     try:
-        return parsed.run(parsed) or 0
+        status = parsed.run(parsed) or 0
+        sys.stdout.flush()
+        return status
     except AtlasError as error:
         print(f"atlas: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:  # as after `| head`. Python would flush once more as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return READER_GONE
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """A mistake gets one clear message, before any process starts."""
 
 import json
+import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -136,3 +138,12 @@ def test_options_mean_the_same_as_flags_and_as_launch_arguments():
     assert Options.from_values(vars(parser().parse_args(["up", *options.as_flags()]))) == options
     as_text = {"configuration": "wheeled", "policy": "a b.onnx,-c.yaml", "viewer": "True"}
     assert Options.from_values(as_text | {"real_time_factor": "0.5"}) == options
+
+
+def test_a_reader_that_has_gone_gets_no_traceback():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "atlas_bringup.cli", "up", "test_stand", "--check"]
+    result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")
