@@ -8,8 +8,8 @@ from atlas_control.whole_body import constraints, tasks
 from atlas_control.whole_body.carriage import Carriage
 from atlas_control.whole_body.detour import Guide
 from atlas_control.whole_body.dynamics import GRAVITY, Dynamics
-from atlas_control.whole_body.footing import Foothold, Legs, level, mean_yaw
-from atlas_control.whole_body.gait import MOVED, Gait, Stage, Wish
+from atlas_control.whole_body.footing import RAISED, Foothold, Legs, Wish, level, mean_yaw
+from atlas_control.whole_body.gait import MOVED, Gait, Stage
 from atlas_control.whole_body.goals import FEET, Goals, Pose
 from atlas_control.whole_body.pendulum import Capture, Prediction
 from atlas_control.whole_body.problem import Builder
@@ -29,7 +29,12 @@ class Balance:
         self._dynamics, self._legs, self._age = dynamics, legs, 0.0
         self.gait = Gait(legs, [Foothold.under(f.position, f.rotation) for f in dynamics.feet])
         self.carriage = Carriage(dynamics, legs, self.gait)
-        self._leaks = {lifted: np.zeros(len(dynamics.joints)) for lifted in (None, 0, 1)}
+        # Standing is planned on every other tick: those on which no obstacle is measured.
+        self._plan: Prediction | None = None
+        self._ticks, self._unplanned = 0, 0.0
+        self._leaks: dict[int | None, Floats] = {
+            lifted: np.zeros(len(dynamics.joints)) for lifted in (None, 0, 1)
+        }
         for lifted, leak in self._leaks.items():
             for side, joints in enumerate(legs.joints):
                 leak[joints] = LEG_LEAK
@@ -61,7 +66,7 @@ class Balance:
             wish = _wish(goals.poses.get(name))
             if wish and (gait.standing or gait.stage is Stage.HOVER):
                 foothold, height = gait.reachable(side, wish)
-                if not foothold.is_near(wish.foothold, *MOVED) or wish.height > height:
+                if not foothold.is_near(wish.foothold, *MOVED) or wish.height > height + RAISED:
                     names.append(name)
         return names
 
@@ -81,9 +86,15 @@ class Balance:
         centre = complex(x, y) + complex(ty + height * fx, height * fy - tx) / GRAVITY
         omega = math.sqrt(GRAVITY / max(height, 0.1))
         capture = Capture(centre + complex(vx, vy) / omega, omega)
-        wishes = [_wish(goals.poses.get(name)) for name in FEET]
-        rest = self.carriage.shift_weight(elapsed, pull, guide)
-        plan = gait.step(elapsed, wishes, capture, rest, dynamics.feet[gait.side].position[2])
+        self._ticks, self._unplanned = self._ticks + 1, self._unplanned + elapsed
+        if self._plan is None or self._ticks % 2 == 0 or not gait.standing:
+            elapsed, self._unplanned = self._unplanned, 0.0
+            wishes = [_wish(goals.poses.get(name)) for name in FEET]
+            rest = self.carriage.shift_weight(elapsed, pull, guide)
+            sole_height = dynamics.feet[gait.side].position[2]
+            gait.advance(elapsed, wishes, sole_height, poised=self.carriage.poised)
+            self._plan = gait.plan(elapsed, capture, rest)
+        plan = self._plan
         tasks.accelerate_centre(qp, dynamics, omega**2 * (centre - plan.pressure))
         yaws = [self._add_foot(qp, side, plan) for side in range(len(FEET))]
         self.carriage.add(qp, goals, guide, mean_yaw(*yaws))

@@ -15,13 +15,17 @@ from atlas_control.whole_body.obstacles import MAX_LEAN, room_to_lean
 from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.tasks import Tracking
 
-UPRIGHT = Tracking(5.0, 20.0, 0.4, 1.0, np.array([0, 0, 3.0, 1.0, 1.0, 1.0]))
+UPRIGHT = Tracking(5.0, 20.0, 0.4, 1.0, np.array([0, 0, 10.0, 4.0, 4.0, 4.0]))
 # A body that drops during a step takes the weight off the planted foot, which then slips.
-STEPPING = Tracking(4.0, 12.0, 0.3, 1.0, np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
+STEPPING = Tracking(4.0, 12.0, 0.3, 1.0, np.array([0, 0, 100.0, 8.0, 8.0, 8.0]))
+STUMBLING = replace(STEPPING, weights=np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
 # Roll and yaw are left to the waist, since twisting the legs makes the soles creep.
 YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
 AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 1.0, 0.02, 1.0]))
-LOWEST = 0.42  # of the base's height at home
+# Of the base's height at home. On one bent leg, the hip's yaw drive bears the body's roll.
+LOWEST, LOWEST_TO_STEP = 0.42, 0.87
+POISED_TORSO = np.cos(0.6)  # of its tilt
+POISE = 0.05  # of that height, by which the base may be too low when a step begins
 STOOP_BELOW, STOOP = 0.8, 0.7  # a hand's goal under this share of that height lowers it by this
 NEARLY_UPRIGHT = 1 + 2 * np.cos(MAX_LEAN.min() / 2)  # the trace of a turn that needs no bound yet
 SHIFT_GAIN, SHIFT_RETURN, SHIFT_SPEED = 3.0, 0.5, 0.08  # 1/s, 1/s and m/s
@@ -32,6 +36,7 @@ class Carriage:
     def __init__(self, dynamics: Dynamics, legs: Legs, gait: Gait) -> None:
         self._frames, self._legs, self._gait = dynamics.frames, legs, gait
         self.height = legs.height  # m, that the base is asked to have
+        self.poised = True  # upright enough to step
         self._shift = 0j  # m, from between the feet to where the weight rests
         self._axes = np.eye(6)
 
@@ -59,7 +64,8 @@ class Carriage:
         """The base stays upright and faces `yaw`, unless hands or torso need it elsewhere."""
         base, gait, upright = self._frames[BASE], self._gait, level(yaw)
         self.height = min(self._wanted_height(goals), gait.headroom)
-        how, rotation = UPRIGHT if gait.calm else STEPPING, upright
+        how = UPRIGHT if gait.calm else STUMBLING if gait.stumbling else STEPPING
+        rotation = upright
         if gait.standing and (guide or goals.poses.keys() - FEET):
             how = YIELDING if goals.height is None else AT_HEIGHT
         if guide and guide.velocity is not None:
@@ -71,17 +77,23 @@ class Carriage:
         error[2] = self.height - base.position[2]
         self._axes[3:, 3:] = upright.T
         tasks.follow(qp, base, error, how, None, axes=self._axes)
-        if np.vdot(upright, base.rotation) < NEARLY_UPRIGHT:
+        tilted = np.vdot(upright, base.rotation) < NEARLY_UPRIGHT
+        lowest = min(LOWEST_TO_STEP * self._legs.height, gait.headroom) - POISE * self._legs.height
+        self.poised = not tilted and base.position[2] > lowest and self._torso_is_upright()
+        if tilted:
             constraints.keep_apart(qp, *room_to_lean(base, upright))
+
+    def _torso_is_upright(self) -> bool:
+        return TORSO not in self._frames or self._frames[TORSO].rotation[2, 2] > POISED_TORSO
 
     def _wanted_height(self, goals: Goals) -> float:
         frames, home, poses = self._frames, self._legs.height, goals.poses
         if goals.height is not None:
             height = goals.height
-        elif TORSO in poses:
+        elif TORSO in poses and self._gait.standing:
             above_base = frames[TORSO].position[2] - frames[BASE].position[2]
             height = poses[TORSO].translation[2] - above_base
         else:
             hands = [poses[name].translation[2] for name in HANDS if name in poses]
             height = home - STOOP * max(STOOP_BELOW * home - min(hands, default=home), 0.0)
-        return max(height, LOWEST * home)
+        return max(height, (LOWEST if self._gait.standing else LOWEST_TO_STEP) * home)

@@ -10,7 +10,7 @@ from atlas_control.estimator import Estimator
 from atlas_control.whole_body import constraints
 from atlas_control.whole_body.balance import Balance
 from atlas_control.whole_body.detour import Detour
-from atlas_control.whole_body.dynamics import BASE, Dynamics
+from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics
 from atlas_control.whole_body.footing import Legs, level, yaw_of
 from atlas_control.whole_body.ghost import Ghost, Stance
 from atlas_control.whole_body.goals import FEET, Goals, Pose
@@ -25,7 +25,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import JointState
 from atlas_core.robot import Robot
 
-PERIOD = 0.004  # s
+__all__ = ["PERIOD", "WholeBody"]
+
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
@@ -46,10 +47,11 @@ class WholeBody:
             raise AtlasError(f"{robot.path}: 'targets' names no hand or torso that a joint moves")
         self.columns = dynamics.columns
         self._legs = Legs(robot, dynamics) if dynamics.stands else None
-        self._servo = Servo(robot, dynamics, PERIOD)
+        self._servo = Servo(robot, dynamics)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
-        self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        self._self_collision, self._floor = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        self._obstacles = self._self_collision, self._floor
         ghost = Ghost(robot, self._joint_limits, legs=legs)
         self._detour = Detour(robot, dynamics, ghost, self._servo.arms)
         self._balance: Balance | None = None
@@ -61,6 +63,8 @@ class WholeBody:
         self._reach = Reach(self._robot, self._dynamics, self._servo.arms)
         self._balance = Balance(self._dynamics, self._legs) if self._legs else None
         self._detour.forget()
+        self._self_collision.forget()
+        self._floor.forget()
         self._servo.start(state, setpoint)
         self._stamp, self._goals = state.stamp, Goals()
         self._acceleration: Floats = np.zeros(self._dynamics.size)
@@ -75,10 +79,14 @@ class WholeBody:
             self._detour.forget()
         goals = self._detour.step(elapsed, goals, stance, allowed=self._servo.strain < PRESSING)
         guide = self._detour.guide
+        if balance and balance.gait.stumbling:  # arms and waist are needed to keep the balance
+            goals = replace(goals, poses={}, posture=state.position)
 
         qp = Builder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        self._reach.add(qp, elapsed, goals, guide.velocity if guide else None)
+        self._reach.add(
+            qp, elapsed, goals, guide.velocity if guide else None, standing=self.standing
+        )
         if balance:
             bias = bias - dynamics.generalised(observer.unseen)
             constraints.float_freely(qp, motion, bias)

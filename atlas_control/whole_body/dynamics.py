@@ -7,9 +7,11 @@ import pinocchio
 
 from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.goals import FEET, Pose
+from atlas_control.whole_body.sole import add_sole
 from atlas_core.arrays import Floats, Indices
 from atlas_core.robot import Robot
 
+PERIOD = 0.004  # s between ticks
 BASE = "base"
 GRAVITY = 9.81  # m/s²
 WORLD_AXES = pinocchio.LOCAL_WORLD_ALIGNED
@@ -18,27 +20,22 @@ WORLD_AXES = pinocchio.LOCAL_WORLD_ALIGNED
 class Frame:
     """A link's motion in odom's axes, linear part first. Its acceleration is jacobian a + drift."""
 
-    position: Floats
-    rotation: Floats
-    jacobian: Floats
-    velocity: Floats
-    drift: Floats
+    def __init__(self, body: RigidBody, link: str, free: slice | Indices) -> None:
+        self._where = body.model, body.data, body.model.getFrameId(link, pinocchio.BODY)
+        self._free = free
 
-    def __init__(self, body: RigidBody, link: str) -> None:
-        self._id = body.model.getFrameId(link, pinocchio.BODY)
-        self._model, self._data = body.model, body.data
+    def update(self, velocity: Floats) -> None:
+        self.pose: Pose = pinocchio.updateFramePlacement(*self._where)
+        matrix = self.pose.homogeneous
+        self.position: Floats = matrix[:3, 3]
+        self.rotation: Floats = matrix[:3, :3]
+        jacobian = pinocchio.getFrameJacobian(*self._where, WORLD_AXES)
+        self.jacobian: Floats = jacobian[:, self._free]
+        self.velocity: Floats = jacobian.dot(velocity)
 
     @property
-    def pose(self) -> Pose:
-        return pinocchio.SE3(self.rotation, self.position)
-
-    def update(self, velocity: Floats, free: slice | Indices) -> None:
-        model, data, frame = self._model, self._data, self._id
-        pose = pinocchio.updateFramePlacement(model, data, frame).homogeneous
-        self.position, self.rotation = pose[:3, 3], pose[:3, :3]
-        jacobian = pinocchio.getFrameJacobian(model, data, frame, WORLD_AXES)
-        self.jacobian, self.velocity = jacobian[:, free], jacobian.dot(velocity)
-        self.drift = pinocchio.getFrameClassicalAcceleration(model, data, frame, WORLD_AXES).vector
+    def drift(self) -> Floats:
+        return pinocchio.getFrameClassicalAcceleration(*self._where, WORLD_AXES).vector
 
 
 class Dynamics:
@@ -61,6 +58,12 @@ class Dynamics:
         ]
         moving = [name for name in robot.joints if name in self.joints + robot.leg_joints]
         self.body = RigidBody(robot, floating=robot.file.floating, joints=moving)
+        self.soles = {
+            name: add_sole(robot, self.body, links[name])
+            for name in FEET
+            if name in links and robot.file.floating
+        }
+        links = links | {name: sole.frame for name, sole in self.soles.items()}
         self._model, self._data = self.body.model, self.body.data
         row_of = dict(zip(moving, self.body.velocity_rows.tolist(), strict=True))
         self.joints.sort(key=row_of.__getitem__)
@@ -70,8 +73,8 @@ class Dynamics:
         self.size = len(self.joints) + 6 * self.stands  # of a
         self.driven = slice(6 * self.stands, self.size)  # the joints' part of a
         self.mass = float(pinocchio.computeTotalMass(self._model))
-        self.frames = {name: Frame(self.body, link) for name, link in links.items()}
-        self.frames[BASE] = Frame(self.body, robot.urdf.base)
+        self.frames = {name: Frame(self.body, link, self.free) for name, link in links.items()}
+        self.frames[BASE] = Frame(self.body, robot.urdf.base, self.free)
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
         self._floating, self._zero = robot.file.floating, np.zeros(self._model.nv)
         self.update(robot.home, self._zero, np.zeros(3), np.eye(3))
@@ -87,11 +90,13 @@ class Dynamics:
             configuration[3:7] = pinocchio.Quaternion(base_rotation).coeffs()
         pinocchio.computeAllTerms(model, data, configuration, velocity)
         pinocchio.forwardKinematics(model, data, configuration, velocity, self._zero)
-        self.inertia, self.bias = data.M[free][:, free], data.nle[free]
+        self.inertia, self.bias = data.M, data.nle
+        if not self.stands:
+            self.inertia, self.bias = self.inertia[free][:, free], self.bias[free]
         self.velocity = velocity
         self.joint_position, self.joint_velocity = position[self.columns], velocity[self.joint_rows]
         for frame in self.frames.values():
-            frame.update(velocity, free)
+            frame.update(velocity)
         if self.stands:
             self._update_centre(data, base_rotation)
 

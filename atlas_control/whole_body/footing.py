@@ -2,23 +2,24 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pinocchio
 
 from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.goals import FEET
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
 
 LEFT, RIGHT = 0, 1
-STRIDE, STRADDLE, LIFT = 0.55, 0.68, 0.45  # of the base's height: the most that feet are apart
-SPLAY = 0.9  # rad at most between the feet
+STRIDE, STRADDLE = 0.48, 0.64  # of the base's height: the most that feet are apart, each way
+HOVER, LIFT = 0.3, 0.35  # of that height: how far from its place a foot is held, and how high
+RAISED = 0.03  # m; a lower goal is on the floor
+TOE_IN, TOE_OUT = 0.75, 0.9  # rad at most between the feet
+FORESIGHT = 1.5  # a push may not be over, so the foot is chosen for one that much harder
 FOOT_GAP = 0.04  # m at least between the soles
-SOLE_TOLERANCE = 0.01  # m
 
 
 class Foothold(NamedTuple):
@@ -35,6 +36,11 @@ class Foothold(NamedTuple):
 
     def is_near(self, other: "Foothold", distance: float, angle: float) -> bool:
         return abs(self.place - other.place) < distance and abs(wrap(self.yaw - other.yaw)) < angle
+
+
+class Wish(NamedTuple):
+    foothold: Foothold
+    height: float  # m above it
 
 
 def yaw_of(rotation: Floats) -> float:
@@ -63,7 +69,7 @@ class Legs:
         left, right = (foot.position for foot in dynamics.feet)
         self.height = -float(left[2])  # m, of the base above the floor
         self.width = float(left[1] - right[1])  # m between the feet
-        self.half_size = _half_size(robot, dynamics)  # of a sole
+        self.half_size = dynamics.soles[FEET[LEFT]].half_size
         self.joints, self.knees, self.ankles = [], [], []  # indices into `dynamics.joints`
         model, data = dynamics.body.model, dynamics.body.data
         for foot in FEET:
@@ -85,11 +91,33 @@ class Legs:
         low, high = (inner, outer) if side == LEFT else (-outer, -inner)
         return complex(-stride, low), complex(stride, high)
 
-    def nearest(self, side: int, wish: Foothold, other: Foothold) -> Foothold:
-        """The foothold within reach of the other foot that is nearest to a wish."""
-        turn = min(max(wrap(wish.yaw - other.yaw), -SPLAY), SPLAY)
-        offset = clamp((wish.place - other.place) / other.ahead, *self.region(side, turn))
-        return Foothold(other.place + offset * other.ahead, other.yaw + turn)
+    def nearest(self, side: int, wish: Wish, other: Foothold) -> Wish:
+        """The nearest that a foot can come to a wish while the other stays."""
+        outwards, (place, yaw), height = 1 if side == LEFT else -1, *wish
+        turn = outwards * min(max(outwards * wrap(yaw - other.yaw), -TOE_IN), TOE_OUT)
+        height = min(height, LIFT * self.height) if height > RAISED else 0.0
+        beside, (lowest, highest) = outwards * 1j * self.width, self.region(side, turn)
+        away = (place - other.place) / other.ahead - beside
+        ahead, aside = highest.real, STRADDLE * self.height - self.width
+        if height:
+            ahead, aside = HOVER * self.height, min(aside, HOVER * self.height)
+        away = clamp(away, lowest - beside, highest - beside)
+        away /= max(math.hypot(away.real / ahead, away.imag / aside), 1.0)
+        offset = clamp(beside + away, lowest, highest)
+        return Wish(Foothold(other.place + offset * other.ahead, other.yaw + turn), height)
+
+    def catching_foot(self, feet: Sequence[Foothold], capture: complex) -> int:
+        """The one further from a fall, unless it would have to cross the other."""
+        near = min((LEFT, RIGHT), key=lambda side: abs(capture - feet[side].place))
+        stance, middle = feet[near], (feet[LEFT].place + feet[RIGHT].place) / 2
+        beyond = (middle + FORESIGHT * (capture - middle) - stance.place) / stance.ahead
+        outwards = beyond.imag if near == LEFT else -beyond.imag
+        return near if outwards > self.half_size.imag else 1 - near
+
+    def splay(self, left: Foothold, right: Foothold) -> complex:
+        """By how much two footholds are not side by side (m)."""
+        across = 1j * self.width * cmath.rect(1.0, mean_yaw(left.yaw, right.yaw))
+        return left.place - right.place - across
 
     def beside(self, side: int, other: Foothold) -> Foothold:
         outwards = 1j if side == LEFT else -1j
@@ -97,27 +125,5 @@ class Legs:
 
     def height_over(self, left: Foothold, right: Foothold) -> float:
         """How high the base can be while its weight passes from one foothold to the other (m)."""
-        across = 1j * self.width * cmath.rect(1.0, mean_yaw(left.yaw, right.yaw))
-        slant = min(0.8 * abs(left.place - right.place - across), 0.7 * self.length)
+        slant = min(0.8 * abs(self.splay(left, right)), 0.7 * self.length)
         return self.height - self.length + math.sqrt(self.length**2 - slant**2)
-
-
-def _half_size(robot: Robot, dynamics: Dynamics) -> complex:
-    link, model, data = robot.target_frames[FEET[LEFT]], dynamics.body.model, dynamics.body.data
-    above = robot.urdf.joints_above(link)
-    feet = [foot for foot in robot.file.feet if robot.urdf.joints_above(foot) == above]
-    if feet:
-        foot = pinocchio.updateFramePlacement(
-            model, data, model.getFrameId(feet[0], pinocchio.BODY)
-        )
-        in_sole, spheres = (
-            dynamics.feet[LEFT].pose.actInv(foot),
-            robot.urdf.contact_spheres(feet[0]),
-        )
-        points = spheres[:, :3] @ in_sole.rotation.T + in_sole.translation
-        heights = points[:, 2] - spheres[:, 3]
-        sole = points[heights < heights.min() + SOLE_TOLERANCE, :2]
-        half = np.minimum(sole.max(axis=0), -sole.min(axis=0))
-        if abs(heights.min()) < SOLE_TOLERANCE and half.min() > SOLE_TOLERANCE:
-            return complex(*half)
-    raise AtlasError(f"{robot.path}: the target frame '{link}' is not in the middle of a flat sole")

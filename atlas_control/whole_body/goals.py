@@ -17,7 +17,8 @@ TORSO = "torso"
 class Goals:
     """Keys are those of `Robot.target_frames`. What has no pose returns gently to the posture.
 
-    A foot's pose is where it shall end up, so it may jump. The others are followed as they move.
+    A foot's pose is where the middle of its sole shall end up, so it may jump, and only its yaw
+    counts of its orientation. The others are followed as they move.
     """
 
     poses: Mapping[str, Pose] = field(default_factory=dict)  # in odom

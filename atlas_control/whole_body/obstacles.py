@@ -10,7 +10,7 @@ from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.clearance_shapes import shapes_of
 from atlas_control.whole_body.constraints import keep_apart
-from atlas_control.whole_body.dynamics import Dynamics, Frame
+from atlas_control.whole_body.dynamics import PERIOD, Dynamics, Frame
 from atlas_control.whole_body.goals import HANDS
 from atlas_control.whole_body.problem import Builder
 from atlas_core.arrays import Floats
@@ -34,19 +34,36 @@ class Room(NamedTuple):
 
 
 class Obstacle(ABC):
+    """Measuring is costly, so every other tick goes on from the last one's measurement."""
+
+    def __init__(self, dynamics: Dynamics) -> None:
+        self._dynamics = dynamics
+        self._last: tuple[Room, Floats] | None = None
+
     @abstractmethod
     def measure(self, position: Floats) -> Room: ...
 
+    def forget(self) -> None:
+        self._last = None
+
     def add(self, qp: Builder, position: Floats) -> None:
-        if len((room := self.measure(position)).rows):
-            keep_apart(qp, *room)
+        velocity, last = self._dynamics.velocity[self._dynamics.free], self._last
+        room = last[0] if last else self.measure(position)
+        self._last = None if last else (room, velocity.copy())
+        rows, distances, rates = room
+        if not len(rows):
+            return
+        if last:
+            distances, rates = distances + rates * PERIOD, rates + rows.dot(velocity - last[1])
+        keep_apart(qp, rows, distances, rates)
 
 
 class SelfCollision(Obstacle):
     """Every gap between two parts keeps a margin, which grows with the joints between them."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
-        self._clearance, self._dynamics = Clearance(robot), dynamics
+        super().__init__(dynamics)
+        self._clearance = Clearance(robot)
         above = {link: set(robot.urdf.joints_above(link)) for link in robot.urdf.links}
         between = [
             len(above[a] ^ above[b]) if a in above and b in above else np.inf
@@ -72,6 +89,7 @@ class Floor(Obstacle):
     """The lowest corners of each palm and its fingers stay above z = 0."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
+        super().__init__(dynamics)
         body = RigidBody(robot, floating=False)
         self._nothing = Room(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
         self._hands = [

@@ -1,5 +1,6 @@
 """A quadratic program: putting it together, and solving it."""
 
+import math
 from dataclasses import dataclass, fields
 
 import daqp
@@ -12,9 +13,11 @@ from atlas_core.errors import AtlasError
 HARD, EQUAL, SOFT = 0, 5, 8  # the kinds of constraint, as daqp numbers them
 UNBOUNDED = 1e30
 SOFTNESS = 1e-4  # a soft constraint gives way by this share of what it holds back
-MAX_ROWS = 128  # of tasks, and of constraints
+MAX_LIMITS = 256  # variables and constraints together
 MAX_ITERATIONS = 300
 FAILURES = {-1: "its constraints contradict each other", -4: "it takes too many iterations"}
+_NO_LOWER, _NO_UPPER = np.full(MAX_LIMITS, -UNBOUNDED), np.full(MAX_LIMITS, UNBOUNDED)
+_ALL_HARD = np.full(MAX_LIMITS, HARD, dtype=np.intc)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ def solve(problem: Problem) -> Floats:
     )
     if outcome <= 0:
         raise NoSolution(problem, FAILURES.get(outcome, f"daqp gives up with code {outcome}"))
-    if not np.isfinite(solution).all():
+    if not math.isfinite(solution.dot(solution)):
         raise NoSolution(problem, "it holds a number that is not finite")
     return solution
 
@@ -60,14 +63,11 @@ class Builder:
     """Gathers the tasks and constraints of one problem. Rows may leave out trailing variables."""
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size = self._end = size  # of the bounds and constraints so far
         self._tasks: list[tuple[Floats, Floats, Floats]] = []
-        self._weights, self._pulls = np.zeros((2, size))
-        self._rows = np.zeros((MAX_ROWS, size))
-        self._lower, self._upper = np.empty((2, size + MAX_ROWS))
-        self._lower[:size], self._upper[:size] = -UNBOUNDED, UNBOUNDED
-        self._kinds = np.zeros(size + MAX_ROWS, dtype=np.intc)
-        self._count = 0
+        self._weights, self._pulls = np.zeros(size), np.zeros(size)
+        self._rows: list[tuple[Floats, int]] = []
+        self._lower, self._upper, self._kinds = _NO_LOWER.copy(), _NO_UPPER.copy(), _ALL_HARD.copy()
 
     def want(self, rows: Floats, wanted: Floats, weights: Floats) -> None:
         """Add Σ weights · (rows x - wanted)² to the cost. All such rows are of one length."""
@@ -76,7 +76,7 @@ class Builder:
     def want_each(self, variables: slice, wanted: Floats, weights: Floats | float) -> None:
         """Add Σ weights · (x - wanted)² to the cost."""
         self._weights[variables] += weights
-        self._pulls[variables] += weights * wanted
+        self._pulls[variables] -= weights * wanted
 
     def bound(
         self, variables: slice, lower: Floats | float, upper: Floats | float, kind: int
@@ -87,17 +87,23 @@ class Builder:
         self, rows: Floats, lower: Floats | float, upper: Floats | float, kind: int, first: int = 0
     ) -> None:
         """lower ≤ rows x[first:] ≤ upper."""
-        start, self._count = self._count, self._count + len(rows)
-        self._rows[start : self._count, first : first + rows.shape[1]] = rows
-        self.bound(slice(self.size + start, self.size + self._count), lower, upper, kind)
+        start, self._end = self._end, self._end + len(rows)
+        self._rows.append((rows, first))
+        self.bound(slice(start, self._end), lower, upper, kind)
 
     def problem(self) -> Problem:
-        hessian, gradient = np.diag(self._weights), -self._pulls
+        size, end, start = self.size, self._end, 0
+        hessian, gradient = np.zeros((size, size)), self._pulls.copy()
         if self._tasks:
             rows, wanted, weights = map(np.concatenate, zip(*self._tasks, strict=True))
             weighted, width = rows.T * weights, rows.shape[1]
-            hessian[:width, :width] += weighted.dot(rows)
+            hessian[:width, :width] = weighted.dot(rows)
             gradient[:width] -= weighted.dot(wanted)
-        end = self.size + self._count
+        hessian.ravel()[:: size + 1] += self._weights
+        constraints = np.zeros((end - size, size))
+        for rows, first in self._rows:
+            height, width = rows.shape
+            constraints[start : start + height, first : first + width] = rows
+            start += height
         limits = self._lower[:end], self._upper[:end], self._kinds[:end]
-        return Problem(hessian, gradient, self._rows[: self._count], *limits)
+        return Problem(hessian, gradient, constraints, *limits)

@@ -6,7 +6,7 @@ joint back, the spring winds up until it has made good the difference.
 
 import numpy as np
 
-from atlas_control.whole_body.dynamics import Dynamics
+from atlas_control.whole_body.dynamics import PERIOD, Dynamics
 from atlas_control.whole_body.goals import HANDS
 from atlas_core.arrays import Floats
 from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, TORQUE, VELOCITY, JointState
@@ -17,16 +17,16 @@ SLIDING = 0.1  # rad/s from which a joint's friction is fed forward in full
 
 
 class Servo:
-    def __init__(self, robot: Robot, dynamics: Dynamics, period: float) -> None:
+    def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         self._dynamics, columns = dynamics, dynamics.columns
-        self._lead = robot.file.latency + (period - robot.period) / 2  # s until a setpoint acts
+        self._lead = robot.file.latency + (PERIOD - robot.period) / 2  # s until a setpoint acts
         self._friction, self._damping = robot.friction[columns], robot.damping[columns]
         self._gains = np.zeros((SETPOINT_ROWS, len(columns)))
         self._gains[KP], self._gains[KD] = robot.kp[columns], robot.kd[columns]
         self._stiffness = np.maximum(robot.kp[columns], 1.0)
         self._stretch = SPRING_SHARE * robot.peak_torque[columns] / self._stiffness  # rad at most
         self.arms = {name: _arm(robot, dynamics, name) for name in HANDS if name in dynamics.frames}
-        self.leak = np.zeros(len(columns))  # 1/s at which each spring unwinds
+        self.leak: Floats = np.zeros(len(columns))  # 1/s at which each spring unwinds
         self.strain = 0.0  # the share of its most that the tautest spring gives
         self._anchor: Floats = np.zeros(len(columns))
         self._inherited: Floats | None = None
