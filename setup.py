@@ -38,6 +38,7 @@ setup(
         "mujoco>=4.2,<5",
         "numpy>=1.26",
         "onnxruntime>=1.20",
+        "pillow>=10",
         "pin>=3.4",
         "pydantic>=2.7,<3",
         "rosbags>=0.10",

@@ -10,6 +10,7 @@ from atlas_core import topics
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Mode, Reply
 from atlas_core.topics import Topic
+from atlas_sim.cameras import CameraNode
 from atlas_sim.node import SimNode
 from atlas_sim.plant import Furnisher, Plant
 
@@ -95,6 +96,7 @@ class Lockstep:
         if name == "sim":
             self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._furnish)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step
+            self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
         elif name == "controller":
             self.controller = stack.controller_node(self.bus, identity)
             self._steps[name] = lambda: self.controller.step(self.time)

@@ -24,7 +24,8 @@ CONTROLLER = Process("controller", "atlas_bringup.loops:run_controller", priorit
 POLICY = Process("policy", "atlas_bringup.loops:run_policy", priority=30)
 STANDBY = Process("standby", "atlas_bringup.loops:run_policy", priority=35)
 RECORDER = Process("recorder", "atlas_bringup.recorder_loop:run_recorder", priority=0)
-ALL = {process.name: process for process in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER)}
+CAMERAS = Process("cameras", "atlas_bringup.camera_loop:run_cameras", priority=0)
+ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS)}
 
 
 def plant(options: Options) -> Process:
@@ -33,7 +34,8 @@ def plant(options: Options) -> Process:
 
 def processes(options: Options) -> list[Process]:
     recorder = [RECORDER] if options.logs != NO_LOG else []
-    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder]
+    cameras = [] if options.driver else [CAMERAS]
+    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder, *cameras]
 
 
 def ros_arguments(process: Process, options: Options) -> list[str]:

@@ -11,9 +11,9 @@ import numpy as np
 import pinocchio
 from transforms3d.quaternions import mat2quat, qmult, quat2mat
 
-from atlas_control.rigid_body import RigidBody
 from atlas_core.arrays import Floats
 from atlas_core.messages import ImuSample, JointState, Odometry
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 

@@ -6,11 +6,11 @@ import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.clearance_shapes import Shape, shapes_of
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.messages import POSITION, JointState, JointValues
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 STALL_SPEED = 0.3  # rad/s

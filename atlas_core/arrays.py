@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.uint8]  # height, width, and red, green and blue
 Array: TypeAlias = Any  # anything that follows the array API standard: numpy or torch
 
 _namespaces: dict[type, Any] = {}

@@ -6,6 +6,7 @@ Nothing here imports ROS: a reader takes any object with the right fields, such 
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from atlas_core import packings
 from atlas_core.arrays import Floats
 from atlas_core.cdr import Packing, split_stamp
+from atlas_core.images import to_rgb
 from atlas_core.messages import (
     KD,
     KP,
@@ -20,14 +22,17 @@ from atlas_core.messages import (
     SETPOINT_ROWS,
     TORQUE,
     VELOCITY,
+    Image,
     ImuSample,
     JointCommand,
     JointState,
     JointValues,
+    Lens,
     Level,
     Odometry,
     Offer,
     PoseTarget,
+    SceneState,
     Status,
 )
 
@@ -255,6 +260,42 @@ def _read_statuses(message: Any) -> tuple[float, list[Status]]:
     return _read_time(message.header.stamp), [_read_status(entry) for entry in message.status]
 
 
+def _write_scene(scene: SceneState, message: Any, _: Factory) -> None:
+    _write_time(scene.stamp, message.header.stamp)
+    message.position = _doubles(scene.qpos)
+
+
+def _read_scene(message: Any) -> SceneState:
+    return SceneState(_read_time(message.header.stamp), np.array(message.position, dtype=float))
+
+
+def _write_image(image: Image, message: Any, _: Factory) -> None:
+    _write_time(image.stamp, message.header.stamp)
+    pixels, message.header.frame_id, message.encoding = image.rgb(), image.frame, "rgb8"
+    message.height, message.width = pixels.shape[:2]
+    message.step, message.data = 3 * message.width, array("B", pixels.tobytes())
+
+
+def _read_image(message: Any) -> Image:
+    layout = message.encoding, message.height, message.width, message.step
+    rgb = cache(partial(to_rgb, message.data, *layout))
+    return Image(_read_time(message.header.stamp), message.header.frame_id, rgb)
+
+
+def _write_lens(lens: Lens, message: Any, _: Factory) -> None:
+    _write_time(lens.stamp, message.header.stamp)
+    message.header.frame_id, message.height, message.width = lens.frame, lens.height, lens.width
+    k = np.diag([lens.focal_length, lens.focal_length, 1.0])
+    k[:2, 2] = (lens.width - 1) / 2, (lens.height - 1) / 2
+    message.k, message.r, message.p = k.ravel(), np.eye(3).ravel(), np.c_[k, np.zeros(3)].ravel()
+    message.distortion_model, message.d = "plumb_bob", _doubles(np.zeros(5))
+
+
+def _read_lens(message: Any) -> Lens:
+    header, size = message.header, (message.height, message.width)
+    return Lens(_read_time(header.stamp), header.frame_id, *size, float(message.k[4]))
+
+
 def _write_charge(share: float, message: Any, _: Factory) -> None:
     message.percentage, message.present = float(share), True
 
@@ -287,6 +328,9 @@ STAMPED_TWIST = Codec[Floats](
 )
 STATUS = Codec("diagnostic_msgs/msg/DiagnosticStatus", _write_status, _read_status)
 STATUSES = Codec("diagnostic_msgs/msg/DiagnosticArray", _write_statuses, _read_statuses)
+SCENE = Codec("sensor_msgs/msg/JointState", _write_scene, _read_scene)
+IMAGE = Codec("sensor_msgs/msg/Image", _write_image, _read_image)
+LENS = Codec("sensor_msgs/msg/CameraInfo", _write_lens, _read_lens)
 CHARGE = Codec[float]("sensor_msgs/msg/BatteryState", _write_charge, lambda m: m.percentage)
 TEXT = Codec[str]("std_msgs/msg/String", _write_data, lambda message: message.data)
 NUMBER = Codec[float]("std_msgs/msg/Float64", _write_data, lambda message: message.data)

@@ -1,10 +1,10 @@
 """What the nodes tell each other. Stamps are seconds of plant time; quaternions are wxyz."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Pixels
 
 # The rows of a setpoint: torque = KP * (POSITION - q) + KD * (VELOCITY - dq) + TORQUE.
 POSITION, VELOCITY, TORQUE, KP, KD = range(5)
@@ -96,6 +96,30 @@ class PoseTarget:
     frame: str  # ODOM or HEADING
     position: Floats  # m
     orientation: Floats
+
+
+@dataclass(slots=True)
+class Image:
+    stamp: float
+    frame: str
+    rgb: Callable[[], Pixels]  # converts, or in lockstep renders, only when it is called
+
+
+@dataclass(slots=True)
+class Lens:
+    """An ideal pinhole."""
+
+    stamp: float
+    frame: str
+    height: int
+    width: int
+    focal_length: float  # pixels
+
+
+@dataclass(slots=True)
+class SceneState:
+    stamp: float
+    qpos: Floats  # of the whole MuJoCo model, robot and objects
 
 
 class Level(IntEnum):

@@ -1,7 +1,7 @@
 """The schema of a robot's YAML file."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -44,9 +44,13 @@ class Imu(Record):
     frame: str  # a link, or a site of an MJCF model
 
 
+Side = Annotated[int, Field(ge=16, le=2048)]
+
+
 class Camera(Record):
     frame: str  # optical: z ahead, y down
     vertical_fov: float = Field(gt=0, lt=3.1)  # rad
+    size: tuple[Side, Side] = (192, 192)  # pixels as simulated: height and width
 
 
 class Surface(Record):

@@ -204,8 +204,12 @@ class RosBus:
             time.sleep(0.002)
         return None
 
+    def has_readers(self, topic: Topic[Any]) -> bool:
+        return self.node.count_subscribers(topic.name) > 0
+
     def _subscribe(self, topic: Topic[Any], depth: int) -> Any:
-        reliability = ReliabilityPolicy.RELIABLE if topic.latched else ReliabilityPolicy.BEST_EFFORT
+        sure = topic.latched or topic.reliable
+        reliability = ReliabilityPolicy.RELIABLE if sure else ReliabilityPolicy.BEST_EFFORT
         kind, qos = message_class(topic.codec.ros_type), _profile(topic, depth, reliability)
         return self.node.create_subscription(kind, topic.name, lambda _: None, qos)
 

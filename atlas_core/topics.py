@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from atlas_core import codecs
+from atlas_core.messages import Image, Lens
 
 T = TypeVar("T")
 
@@ -14,6 +15,7 @@ class Topic(Generic[T]):
     codec: codecs.Codec[T]
     depth: int = 1  # how many unread messages a reader keeps
     latched: bool = False
+    reliable: bool = False  # a large message is lost with any one of its packets
 
 
 # From the plant
@@ -23,6 +25,18 @@ TEMPERATURES = Topic("joint_temperatures", codecs.JOINT_VALUES)
 BATTERY = Topic("battery", codecs.CHARGE)
 TRUE_ODOMETRY = Topic("sim/odom", codecs.ODOMETRY)
 CLOCK = Topic("/clock", codecs.CLOCK)
+SCENE_STATE = Topic("sim/scene", codecs.SCENE)
+FRAME_RATE = 30  # Hz, of the scene's state, of images, and of task-space commands
+
+
+def camera(name: str, topic: str = "") -> Topic[Image]:
+    """Another driver's `topic` may be best effort, which a reliable reader would never match."""
+    return Topic(topic or f"camera/{name}/image_raw", codecs.IMAGE, reliable=not topic)
+
+
+def camera_info(name: str) -> Topic[Lens]:
+    return Topic(f"camera/{name}/camera_info", codecs.LENS)
+
 
 # From the controller
 JOINT_COMMAND = Topic("joint_command", codecs.COMMAND, depth=8)
@@ -40,6 +54,7 @@ QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 # From the policy nodes
 POLICY, STANDBY = "policy", "standby"
 OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
 
 # From the captain
 VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
@@ -50,6 +65,7 @@ JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
 HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "torso"
 POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
 GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
+PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 
 # From any node

@@ -3,24 +3,33 @@
 import os
 import subprocess
 import sys
+from functools import cache
 
 from atlas_core.errors import AtlasError
 
 PROBE = "import mujoco; mujoco.GLContext(16, 16).make_current()"
 
 
+@cache
 def working_backend() -> str | None:
     """Each is tried in a process of its own, since a broken one can crash."""
-    for backend in filter(None, dict.fromkeys([os.environ.get("MUJOCO_GL"), "egl", "osmesa"])):
-        environment = os.environ | {"MUJOCO_GL": backend}
+    for name in filter(None, dict.fromkeys([os.environ.get("MUJOCO_GL"), "egl", "osmesa"])):
+        environment = os.environ | {"MUJOCO_GL": name}
         probe = subprocess.run([sys.executable, "-c", PROBE], env=environment, capture_output=True)
         if probe.returncode == 0:
-            return backend
+            return name
     return None
+
+
+def backend() -> str:
+    """The name of MuJoCo's module for it."""
+    if (found := working_backend()) is None:
+        raise AtlasError(
+            "drawing needs EGL or OSMesa; on Debian or Ubuntu, `apt install libosmesa6`"
+        )
+    return "glfw" if found == "glx" else found
 
 
 def choose_backend() -> None:
     """Call before anything imports MuJoCo."""
-    if (backend := working_backend()) is None:
-        raise AtlasError("video needs EGL or OSMesa; on Debian or Ubuntu, `apt install libosmesa6`")
-    os.environ["MUJOCO_GL"] = backend
+    os.environ["MUJOCO_GL"] = backend()

@@ -3,7 +3,7 @@
 from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
-from atlas_core.messages import Reply, Status
+from atlas_core.messages import Reply, SceneState, Status
 from atlas_core.plant_port import HEALTH_PERIOD, PlantPort, damping, is_passive
 from atlas_core.timing import Every
 from atlas_sim.plant import Plant
@@ -17,7 +17,8 @@ class SimNode:
         self._port = PlantPort(plant.robot, bus, "sim")
         self._send_truth = bus.publisher(topics.TRUE_ODOMETRY)
         self._send_clock = bus.publisher(topics.CLOCK)
-        self._truth_due = Every(TRUTH_PERIOD)
+        self._send_scene = bus.publisher(topics.SCENE_STATE)
+        self._truth_due, self._scene_due = Every(TRUTH_PERIOD), Every(1 / topics.FRAME_RATE)
         self._cradled = True
         bus.service(topics.SIM_RESET, self._reset)
 
@@ -30,6 +31,8 @@ class SimNode:
         if self._truth_due(plant.time):
             self._send_clock(plant.time)
             self._send_truth(plant.true_odometry())
+        if self._scene_due(plant.time):
+            self._send_scene(SceneState(plant.time, plant.data.qpos.copy()))
         if self._port.health_due(plant.time):
             plant.drain(HEALTH_PERIOD)
             self._port.publish_health(plant.time, plant.temperatures, plant.charge)

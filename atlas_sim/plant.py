@@ -21,7 +21,7 @@ from atlas_sim.model import (
     robot_spec,
     standing_height,
 )
-from atlas_sim.scenes import add_scene
+from atlas_sim.scenes import SCENES, add_scene
 
 SUPPORT = "support"
 IDLE_POWER = 200.0  # W drawn by computers and drives at rest
@@ -59,7 +59,7 @@ class Plant:
         self.robot = robot
         self.model = build_model(robot, scene, furnish)
         self.data = mujoco.MjData(self.model)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._scene = np.random.default_rng(seed), SCENES[scene]
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
         self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
         self._gains = self.model.actuator_gainprm.T
@@ -102,9 +102,10 @@ class Plant:
         return force / self.robot.torque_constant_ratio if self._miscalibrated else force
 
     def reset(self) -> None:
-        """Back to the home pose, supported, cool and charged."""
+        """Back to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[self._positions] = self.robot.home
+        self._scene.arrange(self.data, self._rng)
         if self._has_load_friction:
             self._load_gears()
         self.supported, self.charge = self.robot.file.floating, 1.0

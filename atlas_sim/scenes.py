@@ -1,10 +1,13 @@
 """The worlds that a robot can be put in."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import mujoco
+import numpy as np
 
 from atlas_core.errors import AtlasError, unknown
+from atlas_sim import workshop
 
 FLOOR = "floor"
 
@@ -48,10 +51,19 @@ def flat(spec: mujoco.MjSpec) -> None:
     )
 
 
-SCENES: dict[str, Callable[[mujoco.MjSpec], None]] = {"flat": flat}
+@dataclass(frozen=True)
+class Scene:
+    """Only `qpos` differs between its layouts, so that one model serves whoever draws it."""
+
+    furnish: Callable[[mujoco.MjSpec], None] = lambda _: None
+    arrange: Callable[[mujoco.MjData, np.random.Generator], None] = lambda *_: None
+
+
+SCENES = {"flat": Scene(), "workshop": Scene(workshop.furnish, workshop.arrange)}
 
 
 def add_scene(spec: mujoco.MjSpec, name: str) -> None:
     if name not in SCENES:
         raise AtlasError(unknown("scene", name, SCENES))
-    SCENES[name](spec)
+    flat(spec)
+    SCENES[name].furnish(spec)

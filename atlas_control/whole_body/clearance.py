@@ -11,9 +11,9 @@ import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.clearance_shapes import REFIT_ANGLE, Fingers, Shape, shapes_of
 from atlas_core.arrays import Floats, Indices
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 NEAR = 0.08  # m

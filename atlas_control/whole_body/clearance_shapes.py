@@ -9,8 +9,8 @@ import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_core.arrays import Floats
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 from atlas_core.urdf import Solid
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.goals import FEET, Pose
 from atlas_control.whole_body.sole import add_sole
 from atlas_core.arrays import Floats, Indices
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 PERIOD = 0.004  # s between ticks

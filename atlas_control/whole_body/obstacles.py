@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.clearance_shapes import shapes_of
 from atlas_control.whole_body.constraints import keep_apart
@@ -14,6 +13,7 @@ from atlas_control.whole_body.dynamics import PERIOD, Dynamics, Frame
 from atlas_control.whole_body.goals import HANDS
 from atlas_control.whole_body.problem import Builder
 from atlas_core.arrays import Floats
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 SELF_MARGIN, MARGIN_PER_JOINT = 0.012, 0.0015  # m

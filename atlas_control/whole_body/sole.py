@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio
 
-from atlas_control.rigid_body import RigidBody
 from atlas_core.errors import AtlasError
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 FLAT = 0.005  # m within which points are of one sole, and that it must extend to each side

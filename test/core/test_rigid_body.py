@@ -5,8 +5,8 @@ import numpy as np
 import pinocchio
 import pytest
 
-from atlas_control.rigid_body import RigidBody
 from atlas_core import CONFIGURATIONS
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 from atlas_sim.model import joint_addresses, robot_spec
 

@@ -1,0 +1,43 @@
+"""The newest image of each of some cameras, bound by name."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from atlas_core import topics
+from atlas_core.arrays import Pixels
+from atlas_core.bus import Bus
+from atlas_core.errors import AtlasError
+from atlas_core.images import fitted
+from atlas_core.messages import Image
+
+STALE = 0.25  # s without a new image
+
+
+class CameraFeed:
+    def __init__(self, bus: Bus, names: Iterable[str], bindings: Mapping[str, str]) -> None:
+        """`bindings` has the topic of any camera that is not where ours are."""
+        self._topics = {name: topics.camera(name, bindings.get(name, "")) for name in names}
+        self._readers = {name: bus.reader(topic) for name, topic in self._topics.items()}
+        self._images: dict[str, Image] = {}
+        self._heard = dict.fromkeys(self._readers, -math.inf)
+
+    def listen(self, time: float) -> None:
+        """Ages count from arrival, since a real camera's clock is not the plant's."""
+        for name, read in self._readers.items():
+            last = self._images.get(name)
+            if (image := read()) and not (last and 0 < image.stamp == last.stamp):
+                self._images[name], self._heard[name] = image, time
+
+    def stale(self, time: float) -> str:
+        """What is wrong, if anything is."""
+        late = [name for name, heard in self._heard.items() if not 0 <= time - heard <= STALE]
+        return "; ".join(f"no fresh image on {self._topics[name].name}" for name in late)
+
+    def pixels(self, size: tuple[int, int]) -> dict[str, Pixels]:
+        return {name: self._fitted(name, size) for name in self._topics}
+
+    def _fitted(self, name: str, size: tuple[int, int]) -> Pixels:
+        try:
+            return fitted(self._images[name].rgb(), size)
+        except AtlasError as error:
+            raise AtlasError(f"{self._topics[name].name}: {error}") from None

@@ -1,0 +1,185 @@
+"""The task-space command as a row of numbers, as datasets hold it and an LBM gives it.
+
+Columns go by name: `left_hand.x` to `left_hand.qz` for a pose in `odom`, a joint's name for its
+angle, and `base.forward`, `base.sideways`, `base.turn` and `base.height` in place of the feet.
+A row of what was measured has the same columns, and then `heading.x`, `heading.y`, `heading.yaw`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pinocchio
+from transforms3d.quaternions import mat2quat, quat2mat
+
+from atlas_core import topics
+from atlas_core.arrays import Floats
+from atlas_core.bus import Bus, unread
+from atlas_core.errors import AtlasError
+from atlas_core.joint_order import arranged_state
+from atlas_core.messages import HEADING, ODOM, JointState, JointValues, Odometry, PoseTarget
+from atlas_core.rigid_body import RigidBody
+from atlas_core.robot import Robot
+from atlas_core.rotations import heading, in_heading_frame, turned
+
+POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
+BASE = ("base.forward", "base.sideways", "base.turn", "base.height")
+FRAME = ("heading.x", "heading.y", "heading.yaw")
+
+
+class Columns:
+    """Where things are in a row with these names."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names = tuple(names)
+        starts = {name.removesuffix(".x"): i for i, name in enumerate(names)}
+        self.poses = {
+            part: slice(i, i + len(POSE))
+            for part, i in starts.items()
+            if names[i : i + len(POSE)] == tuple(f"{part}.{axis}" for axis in POSE)
+        }
+        posed = {f"{part}.{axis}" for part in self.poses for axis in POSE}
+        self.scalars = {name: i for i, name in enumerate(names) if name not in (*posed, *FRAME)}
+        self.joints = {name: i for name, i in self.scalars.items() if name not in BASE}
+        self.base = [names.index(name) for name in BASE if name in names]
+        self.frame = [names.index(name) for name in FRAME if name in names]
+
+
+def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
+    """`walking` is the mixed mode, where the base is steered and the feet take no targets."""
+    if not robot.target_frames:
+        raise AtlasError(f"{robot.path}: task-space commands need 'targets' in the robot file")
+    parts = [part for part in robot.target_frames if not (walking and part in topics.FEET)]
+    placed = {j for frame in robot.target_frames.values() for j in robot.urdf.joints_above(frame)}
+    joints = [name for name in robot.joints if name not in (*placed, *robot.leg_joints)]
+    poses = [f"{part}.{axis}" for part in parts for axis in POSE]
+    return Columns([*poses, *joints, *(BASE if walking else ())])
+
+
+class Proprioception:
+    """What the robot knows of itself, from its joints and its estimate."""
+
+    def __init__(self, robot: Robot, columns: Columns, bus: Bus) -> None:
+        self._robot, self._columns, self._body = robot, columns, RigidBody(robot, floating=False)
+        self.names = (*columns.names, *FRAME)
+        frames = robot.target_frames
+        self._frames = [self._body.model.getFrameId(frames[part]) for part in columns.poses]
+        self._joints = robot.indices(columns.joints)
+        self._states, self._estimates = bus.reader(topics.JOINT_STATES), bus.reader(topics.ODOMETRY)
+        self._state: JointState | None = None
+        self._estimate: Odometry | None = None
+
+    def listen(self) -> float | None:
+        """The plant time of the newest joint state, if there has been one."""
+        self._state = self._states() or self._state
+        return self._state.stamp if self._state else None
+
+    def row(self) -> Floats | None:
+        """None until it has heard all that it needs."""
+        self._estimate = estimate = self._estimates() or self._estimate
+        if self.listen() is None or (estimate is None and self._robot.file.floating):
+            return None
+        assert self._state
+        body, columns, row = self._body, self._columns, np.zeros(len(self.names))
+        position = arranged_state(self._state, self._robot.joints).position
+        pinocchio.framesForwardKinematics(body.model, body.data, body.configuration(position))
+        base = pinocchio.SE3.Identity()
+        if estimate and self._robot.file.floating:
+            base = pinocchio.SE3(quat2mat(estimate.orientation), estimate.position)
+            yaw = heading(estimate.orientation)
+            row[-len(FRAME) :] = *estimate.position[:2], yaw
+            velocity = in_heading_frame(base.rotation @ estimate.linear_velocity, np.array(yaw))
+            turn = base.rotation[2] @ estimate.angular_velocity
+            row[columns.base] = [*velocity[:2], turn, estimate.position[2]][: len(columns.base)]
+        for frame, span in zip(self._frames, columns.poses.values(), strict=True):
+            pose = base * body.data.oMf[frame]
+            row[span] = *pose.translation, *mat2quat(pose.rotation)
+        row[list(columns.joints.values())] = position[self._joints]
+        return row
+
+
+def at_rest(columns: Columns, measured: Floats) -> Floats:
+    """The command to stay as measured."""
+    command = measured[: len(columns.names)].copy()
+    command[columns.base[:3]] = 0.0
+    return command
+
+
+class CommandSender:
+    def __init__(self, columns: Columns, bus: Bus) -> None:
+        self._columns = columns
+        self._poses = [bus.publisher(topics.POSE_TARGETS[part]) for part in columns.poses]
+        self._joints = bus.publisher(topics.JOINT_TARGETS)
+        if columns.base:
+            self._velocity = bus.publisher(topics.VELOCITY_COMMAND)
+            self._height = bus.publisher(topics.HEIGHT_COMMAND)
+
+    def __call__(self, time: float, row: Floats) -> None:
+        columns = self._columns
+        for send, span in zip(self._poses, columns.poses.values(), strict=True):
+            send(PoseTarget(time, ODOM, row[span][:3].copy(), row[span][3:].copy()))
+        if columns.joints:
+            angles = row[list(columns.joints.values())]
+            self._joints(JointValues(time, tuple(columns.joints), angles))
+        if columns.base:
+            self._velocity(row[columns.base[:3]])
+            self._height(float(row[columns.base[3]]))
+
+
+class CommandListener:
+    """The command that stands, whoever sent it. What was never commanded is as first measured."""
+
+    def __init__(self, columns: Columns, bus: Bus) -> None:
+        self._columns = columns
+        self._poses = {part: bus.reader(topics.POSE_TARGETS[part]) for part in columns.poses}
+        self._joints = bus.reader(topics.JOINT_TARGETS)
+        steering = topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND
+        self._velocities = [bus.reader(topic) for topic in steering]
+        self._heights = bus.reader(topics.HEIGHT_COMMAND)
+        self._row: Floats | None = None
+        self._in_heading: dict[str, PoseTarget] = {}  # these come along with a robot that walks
+        self._steered = 0.0
+
+    def start_over(self) -> None:
+        for read in (*self._poses.values(), self._joints, *self._velocities, self._heights):
+            list(unread(read))  # type: ignore[arg-type]
+        self._row, self._in_heading = None, {}
+
+    def row(self, time: float, measured: Floats) -> Floats:
+        columns, (x, y, yaw) = self._columns, measured[-len(FRAME) :]
+        row = self._row = at_rest(columns, measured) if self._row is None else self._row.copy()
+        moving = self._in_heading if columns.base else {}
+        for part, read in self._poses.items():
+            if (target := read()) and _is_usable(target):
+                moving.pop(part, None)
+                if target.frame == HEADING:
+                    moving[part] = target
+                row[columns.poses[part]] = _pose(target.position, target.orientation)
+        for part, target in moving.items():
+            position = in_heading_frame(target.position, np.array(-yaw)) + np.array([x, y, 0])
+            row[columns.poses[part]] = _pose(position, turned(target.orientation, np.array(yaw)))
+        for targets in unread(self._joints):
+            for name, angle in zip(targets.names, targets.values, strict=True):
+                if name in columns.joints and np.isfinite(angle):
+                    row[columns.joints[name]] = angle
+        if columns.base:
+            self._steer(row, time)
+        return row
+
+    def _steer(self, row: Floats, time: float) -> None:
+        *velocity, height = self._columns.base
+        for read in self._velocities:
+            if (heard := read()) is not None and np.isfinite(heard).all():
+                row[velocity], self._steered = heard, time
+        if time - self._steered > topics.VELOCITY_TIMEOUT:
+            row[velocity] = 0.0
+        if (metres := self._heights()) is not None and np.isfinite(metres):
+            row[height] = metres
+
+
+def _is_usable(target: PoseTarget) -> bool:
+    finite = np.isfinite(target.position).all() and np.isfinite(target.orientation).all()
+    return bool(finite and target.orientation.any() and target.frame in (ODOM, HEADING))
+
+
+def _pose(position: Floats, orientation: Floats) -> Floats:
+    return np.concatenate([position, orientation / np.linalg.norm(orientation)])

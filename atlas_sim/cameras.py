@@ -1,0 +1,93 @@
+"""The simulated cameras. They draw a copy of the scene, and so never hold up the plant."""
+
+import importlib
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.arrays import Floats, Pixels
+from atlas_core.bus import Bus
+from atlas_core.messages import Image, Lens
+from atlas_core.robot import Robot
+from atlas_sim.gl import backend
+
+NEAR = 0.02  # m; nothing nearer to a lens is drawn
+SLICES, STACKS = 12, 6  # of round shapes: a software renderer's time goes into triangles
+
+
+class Painter:
+    """One for the process, since making a context takes a second."""
+
+    def __init__(self) -> None:
+        self._window = importlib.import_module(f"mujoco.{backend()}").GLContext(16, 16)
+        self._model: mujoco.MjModel | None = None
+        self._context: Any = None
+
+    def paint(
+        self, model: mujoco.MjModel, camera: str, size: tuple[int, int], qpos: Floats
+    ) -> Pixels:
+        self._window.make_current()
+        if model is not self._model:
+            self._load(model)
+        data, view = self._data, mujoco.MjvCamera()
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(camera).id
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, view, everything, self._scene)
+        if (self._context.offHeight, self._context.offWidth) != size:
+            mujoco.mjr_resizeOffscreen(*size[::-1], self._context)
+        frame, pixels = mujoco.MjrRect(0, 0, *size[::-1]), np.empty((*size, 3), np.uint8)
+        mujoco.mjr_render(frame, self._scene, self._context)
+        mujoco.mjr_readPixels(pixels, None, frame, self._context)
+        return pixels[::-1].copy()
+
+    def _load(self, model: mujoco.MjModel) -> None:
+        if self._context:
+            self._context.free()
+        model.vis.map.znear = NEAR / model.stat.extent
+        plain = model.__copy__()
+        quality = plain.vis.quality
+        quality.shadowsize = quality.offsamples = 0
+        quality.numslices, quality.numstacks, quality.numquads = SLICES, STACKS, 1
+        self._model, self._data = model, mujoco.MjData(model)
+        self._context = mujoco.MjrContext(plain, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 100)
+        for flag in ("SHADOW", "REFLECTION", "HAZE"):
+            self._scene.flags[getattr(mujoco.mjtRndFlag, f"mjRND_{flag}")] = False
+
+
+painter = cache(Painter)
+
+
+class CameraNode:
+    def __init__(self, robot: Robot, model: mujoco.MjModel, bus: Bus) -> None:
+        self._model, self._cameras = model, robot.file.cameras
+        self._scenes = bus.reader(topics.SCENE_STATE)
+        self._senders = {
+            name: (bus.publisher(topics.camera(name)), bus.publisher(topics.camera_info(name)))
+            for name in self._cameras
+        }
+
+    def step(self, is_wanted: Callable[[str], bool] = lambda _: True) -> bool:
+        """Returns whether there was a new state of the scene."""
+        if (scene := self._scenes()) is None or len(scene.qpos) != self._model.nq:
+            return False
+        for name in filter(is_wanted, self._cameras):
+            camera, (send_image, send_lens) = self._cameras[name], self._senders[name]
+            rgb = cache(partial(self._paint, name, scene.qpos))
+            send_image(Image(scene.stamp, camera.frame, rgb))
+            focal_length = camera.size[0] / 2 / math.tan(camera.vertical_fov / 2)
+            send_lens(Lens(scene.stamp, camera.frame, *camera.size, focal_length))
+        return True
+
+    def _paint(self, name: str, qpos: Floats) -> Pixels:
+        return painter().paint(self._model, name, self._cameras[name].size, qpos)
