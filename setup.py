@@ -53,6 +53,7 @@ setup(
             "ros-std-srvs",
             *(f"ros-{name}-msgs" for name in ROS_MESSAGES),
         ],
+        "identify": ["scipy>=1.11", "matplotlib>=3.6", "onnx"],
         "report": ["matplotlib>=3.6"],
         "unitree": ["cyclonedds>=11"],
         "video": ["av>=14"],

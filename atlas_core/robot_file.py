@@ -9,6 +9,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import Record, locate, merged, parse, read_yaml
 
 MAX_EXTENDS = 8
+USUAL_LATENCY = 0.002  # s, from a command's arrival to its torque
 BUILT_IN = Path(__file__).parent / "robots"
 
 
@@ -87,7 +88,7 @@ class RobotFile(Record):
     model_arguments: dict[str, str] = {}
     floating: bool = True
     rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
-    latency: float = Field(default=0.002, ge=0, le=0.1)  # s, from a command's arrival to its torque
+    latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)
     battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
     actuators: dict[str, Actuator]
     joints: dict[str, JointRow]
@@ -106,6 +107,11 @@ class RobotFile(Record):
 
 def read_robot_file(path: Path) -> RobotFile:
     return parse(RobotFile, _read_with_parents(path, MAX_EXTENDS), path)
+
+
+def parent_name(path: Path) -> str:
+    """What another file writes after `extends` to build on this one."""
+    return path.stem if path.parent == BUILT_IN else str(path.resolve())
 
 
 def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:

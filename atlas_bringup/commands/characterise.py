@@ -1,0 +1,136 @@
+"""`atlas characterise`."""
+
+import argparse
+import signal
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from atlas_bringup.commands.common import (
+    Commands,
+    add_command,
+    add_options,
+    connected,
+    positive,
+    progress,
+    report,
+)
+from atlas_bringup.options import NO_STANDBY, Options
+from atlas_core import CONFIGURATIONS
+from atlas_core.errors import AtlasError, missing_extra
+
+HARDWARE_EFFORT, MIN_EFFORT = 0.3, 0.05
+MAX_JOINTS = 20  # so that `atlas identify` reads the whole log
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "characterise", characterise, reports=True)
+    parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
+    parser.add_argument(
+        "--joints",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="names or patterns (default: a heavy and a light joint for each type of drive)",
+    )
+    parser.add_argument(
+        "--effort",
+        type=positive,
+        metavar="SHARE",
+        help=f"of torque, speed and travel (default: 1, or {HARDWARE_EFFORT} with a driver)",
+    )
+    parser.add_argument("--output", type=Path, metavar="DIR", help="default: motors-DATE-TIME")
+    parser.add_argument(
+        "--plant", default="", metavar="FILE", help="simulate this robot, unknown to the controller"
+    )
+    parser.add_argument(
+        "--hoisted", action="store_true", help="the real robot hangs, with room for every limb"
+    )
+    add_options(parser, "robot", "driver", "interface", "seed", "cpus", "namespace", "discovery")
+
+
+def characterise(arguments: argparse.Namespace) -> None:
+    """Put joints through speed sweeps, chirps and steps, one at a time, and log it.
+
+    It brings up a stack of its own: in simulation, unless a driver is named.
+    """
+    from atlas_bringup.characterisation import simulate
+    from atlas_bringup.hoisted import write_hoisted
+    from atlas_core.robot import Robot
+    from atlas_data.flight_log.reader import find_log
+    from atlas_learn.identify.excitation import Planner
+
+    try:
+        from atlas_learn.identify.playback import write_behavior
+    except ModuleNotFoundError:
+        raise missing_extra("characterising", "identify") from None
+
+    options = Options.from_values(vars(arguments))
+    robot = Robot(options.robot or options.configuration)
+    effort = arguments.effort or (HARDWARE_EFFORT if options.driver else 1.0)
+    folder = arguments.output or Path(f"motors-{datetime.now(UTC):%Y%m%d-%H%M%S}")
+    _check(arguments, options, effort, folder, floating=robot.file.floating)
+    planner = Planner(robot)
+    patterns = [name for word in arguments.joints or [] for name in word.split(",") if name]
+    joints = robot.matching(patterns) if patterns else planner.telling_joints()
+    if not 0 < len(joints) <= MAX_JOINTS:
+        raise AtlasError(f"one run takes 1 to {MAX_JOINTS} --joints, not {len(joints)}")
+    programmes = [planner.programme(joint, effort) for joint in joints]
+
+    records = [folder.absolute() / f"characterise_{i}.yaml" for i in range(len(joints))]
+    for programme, record in zip(programmes, records, strict=True):
+        write_behavior(programme, robot, record)
+    options = replace(
+        options,
+        robot=str(write_hoisted(robot, folder)),
+        policy=tuple(map(str, records)),
+        standby=NO_STANDBY,
+        logs=str(folder.absolute()),
+    )
+    behaviors = {record.stem: joint for record, joint in zip(records, joints, strict=True)}
+    if options.driver:
+        _on_hardware(options, behaviors)
+    else:
+        simulate(options, arguments.plant, behaviors, progress)
+    data = {"log": str(find_log(folder)), "joints": joints, "effort": effort}
+    report(arguments, data, f"logged {', '.join(joints)}\nNext: atlas identify {folder}")
+
+
+def _check(
+    arguments: argparse.Namespace, options: Options, effort: float, folder: Path, *, floating: bool
+) -> None:
+    if not MIN_EFFORT <= effort <= 1:
+        raise AtlasError(f"the effort must be from {MIN_EFFORT:g} to 1")
+    if options.driver and arguments.plant:
+        raise AtlasError("--plant is for simulation, not for a driver")
+    if options.driver and floating and not arguments.hoisted:
+        raise AtlasError(
+            "nothing will balance the robot, and its limbs will swing: "
+            "hang it clear of the floor, then say so with --hoisted"
+        )
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise AtlasError(f"{folder}: exists already; name a new --output")
+
+
+def _on_hardware(options: Options, behaviors: Mapping[str, str]) -> None:
+    """However it ends, the nodes end with it, which leaves the robot damped."""
+    from atlas_bringup.characterisation import await_ready, play_all
+    from atlas_bringup.exclusive import claim
+    from atlas_bringup.preflight import preflight
+    from atlas_bringup.processes import processes
+    from atlas_bringup.runner import Runner
+    from atlas_core.messages import Status
+
+    def play(behavior: str) -> Status:
+        client.start(behavior)
+        return client.wait()
+
+    preflight(options)
+    for process in processes(options):
+        claim(process, options.namespace).close()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with connected(options) as client, Runner(options, quiet=True) as runner:
+        await_ready(client, runner.tend)
+        play_all(behaviors, play, progress)
