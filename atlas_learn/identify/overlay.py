@@ -1,0 +1,46 @@
+"""A robot file that changes another only in what was determined."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml.comments import CommentedMap
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import merged, parse, write_yaml
+from atlas_core.robot import Robot
+from atlas_core.robot_file import Actuator, RobotFile, parent_name
+
+CORNER_RATIOS = (0.02, 0.98)
+
+
+def write_overlay(
+    path: Path, robot: Robot, drives: Mapping[str, Mapping[str, float]], latency: float | None
+) -> None:
+    """`drives` holds the determined figures of each type of actuator."""
+    changes: dict[str, Any] = {} if latency is None else {"latency": round(latency, 6)}
+    rows = {kind: _row(robot, kind, found) for kind, found in drives.items()}
+    changes["actuators"] = {kind: _a_line_each(row) for kind, row in rows.items() if row}
+    try:
+        parse(RobotFile, merged(robot.file.model_dump(), changes), path)
+    except AtlasError as error:
+        raise AtlasError(f"the fit is not that of a drive, so it is not written: {error}") from None
+    write_yaml(path, {"extends": parent_name(robot.path), **changes})
+
+
+def _a_line_each(row: Mapping[str, float]) -> CommentedMap:
+    ordered = CommentedMap({name: row[name] for name in Actuator.model_fields if name in row})
+    ordered.fa.set_block_style()
+    return ordered
+
+
+def _row(robot: Robot, kind: str, found: Mapping[str, float]) -> dict[str, float]:
+    row = {name: value for name, value in found.items() if name in Actuator.model_fields}
+    joints = [name for name, r in robot.by_joint(robot.file.joints).items() if r.actuator == kind]
+    peak = row.get("peak_torque") or robot.peak_torque[robot.indices(joints)].max(initial=0)
+    if "stall_torque" in found:
+        row["corner_ratio"] = np.clip(1 - peak / found["stall_torque"], *CORNER_RATIOS)
+    if "continuous_torque" in found:
+        row["continuous_ratio"] = min(found["continuous_torque"] / peak, 1)
+    return {name: round(float(f"{value:.4g}"), 7) for name, value in row.items()}
