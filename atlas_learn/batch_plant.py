@@ -13,6 +13,7 @@ from atlas_learn.randomisation import Draw, Randomisation
 from atlas_learn.training_model import TIMESTEP, Cut, training_model
 from atlas_learn.worlds import Worlds, pick, side_by_side
 from atlas_policy.terms import Senses
+from atlas_policy.trained_plant import absolute_ranges
 
 RATE = 50.0  # Hz, of every policy that is trained here
 SUBSTEPS = round(1 / (RATE * TIMESTEP))
@@ -34,6 +35,8 @@ class BatchPlant:
         self.worlds = worlds = Worlds(count, backend.device)
         self.model = model = training_model(robot, cut)
         self.joints = tuple(model.joint(1 + i).name for i in range(model.nactuator))
+        varied = dict(ranges) | {"latency": ranges.latency_on(robot)}
+        self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
         draw = Draw(model, robot, ranges, count, seed)
         if cut.box:
             draw.vary(cut.box)
@@ -68,8 +71,14 @@ class BatchPlant:
         inputs = [[kp > 0, kp == 0, 0] for kp in robot.kp[robot.indices(actuated)]]
         self._inputs = worlds.constant(inputs).flatten()
         self._substeps = worlds.columns(range(SUBSTEPS))
-        self._delays = [round(latency / TIMESTEP) for latency in ranges.latency]
-        self._controls, self._tilt_bias = worlds.zeros(model.nu), worlds.zeros(3)
+        self._delays = [round(latency / TIMESTEP) for latency in varied["latency"]]
+        self._sent = worlds.zeros(
+            1 + math.ceil(self._delays[1] / SUBSTEPS), model.nu
+        )  # newest first
+        self._tilt_bias = worlds.zeros(3)
+        self._has_load_friction = bool(robot.load_friction[rows].any())
+        self._load_friction = worlds.constant(robot.load_friction[rows])
+        self._steepest_friction = worlds.constant(robot.kd[rows] / 2)
         self._imu_rotation = worlds.constant(robot.imu_rotation)
 
     @property
@@ -82,7 +91,7 @@ class BatchPlant:
         self.physics.place(chosen, qpos, qvel)
         self.kick = pick(chosen, 0.0, self.kick)
         self.delay = pick(chosen, worlds.whole(*self._delays), self.delay)
-        self._controls = pick(chosen, self._as_controls(targets), self._controls)
+        self._sent = pick(chosen, self._as_controls(targets)[:, None], self._sent)
         self._tilt_bias = pick(chosen, worlds.around_zero(TILT_BIAS, 3), self._tilt_bias)
 
     def step(self, targets: Tensor) -> Tensor:
@@ -92,10 +101,11 @@ class BatchPlant:
         """
         physics, position = self.physics, self.position
         push = push_allowed(self._kp * (targets - position), position, *self._stops)
-        old, self._controls = self._controls, self._as_controls(position + push / self._kp)
-        arrived = self._substeps >= self.delay[:, None]
-        controls = torch.where(arrived[..., None], self._controls[:, None], old[:, None])
-        diverged = physics.step(controls, self.kick, self.force)
+        newest = self._as_controls(position + push / self._kp)
+        self._sent = torch.cat([newest[:, None], self._sent[:, :-1]], dim=1)
+        age = (self.delay[:, None] - self._substeps + SUBSTEPS - 1) // SUBSTEPS  # periods
+        controls = self._sent.take_along_dim(age[..., None], dim=1)
+        diverged = physics.step(controls, self.kick, self._force_with_gear_losses())
         self.kick.zero_()
         outputs = physics.qpos, physics.qvel, physics.sensors, physics.torque
         diverged = diverged | ~(torch.cat(outputs, dim=1).abs().amax(dim=1) < SANE)
@@ -125,6 +135,15 @@ class BatchPlant:
         if senses.start_direction is not None:
             spoilt["start_direction"] = senses.start_direction + noise(DIRECTION_NOISE, 3)
         return replace(senses, **spoilt)
+
+    def _force_with_gear_losses(self) -> Tensor:
+        """Load friction is held for a period, so it fades near rest, where it would chatter."""
+        if not self._has_load_friction:
+            return self.force
+        most, force = self._load_friction * self.torque.abs(), self.force.clone()
+        loss = (self._steepest_friction * self.velocity).clamp(-most, most)
+        force[:, 6 : 6 + len(self.joints)] -= loss
+        return force
 
     def _as_controls(self, targets: Tensor) -> Tensor:
         return targets.gather(1, self._to_inputs.expand(len(targets), -1)) * self._inputs

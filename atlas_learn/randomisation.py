@@ -9,6 +9,8 @@ from pydantic import model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Range, Record
 from atlas_core.robot import Robot
+from atlas_core.robot_file import USUAL_LATENCY
+from atlas_policy.trained_plant import FRICTION_SCALE
 from atlas_sim.model import KD_COLUMN, KP_COLUMN
 from atlas_sim.props import PROP, Box
 from atlas_sim.scenes import FLOOR
@@ -26,8 +28,13 @@ class Randomisation(Record):
     floor_friction: Range = (0.4, 1.2)
     gain_scale: Range = (0.88, 1.12)  # of each kp and kd
     torque_scale: Range = (0.8, 1.0)  # of each peak torque
-    damping_scale: Range = (0.5, 5.0)  # also stands in for dry friction
+    damping_scale: Range = (0.5, 5.0)  # also stands in for slight dry friction
     latency: Range = (0.0, 0.015)  # s, from a state to the torque that answers it
+
+    def latency_on(self, robot: Robot) -> Range:
+        """Drives that are slower than usual add their excess."""
+        excess = max(robot.file.latency - USUAL_LATENCY, 0.0)
+        return self.latency[0] + excess, self.latency[1] + excess
 
     @model_validator(mode="after")
     def _is_physical(self) -> Self:
@@ -55,6 +62,8 @@ class Draw:
         self._scale(self._field("actuator_gainprm")[..., KP_COLUMN], ranges.gain_scale)
         self._scale(self._field("actuator_gainprm")[..., KD_COLUMN], ranges.gain_scale)
         self._scale(self._field("actuator_forcerange"), ranges.torque_scale)
+        if model.dof_frictionloss.any():
+            self._scale(self._field("dof_frictionloss"), FRICTION_SCALE)
         centres = self._field("body_ipos")[:, 1:]
         centres += rng.uniform(*ranges.mass_shift, centres.shape)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
+from atlas_policy.trained_plant import SLIGHT_FRICTION
 from atlas_sim.model import robot_spec
 from atlas_sim.props import Box, add_box
 from atlas_sim.scenes import FLOOR
@@ -18,7 +19,7 @@ FLOOR_BIT, LEG_BIT = 1, 2
 
 @dataclass(frozen=True)
 class Cut:
-    """What a task keeps of the plant. Heat and dry friction are always left out."""
+    """What a task keeps of the plant. Heat and slight dry friction are always left out."""
 
     moving: Collection[str]  # joints
     pose: Floats  # at which the other joints are locked
@@ -33,8 +34,10 @@ def training_model(robot: Robot, cut: Cut) -> mujoco.MjModel:
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
-    for name, angle in zip(robot.joints, cut.pose, strict=True):
-        spec.joint(name).frictionloss = 0
+    slight = robot.friction <= SLIGHT_FRICTION * robot.peak_torque
+    for name, angle, left_out in zip(robot.joints, cut.pose, slight, strict=True):
+        if left_out:  # it costs the solver a row for each joint
+            spec.joint(name).frictionloss = 0
         if name not in cut.moving:
             _lock(spec, name, angle)
     for element in [*spec.cameras, *spec.lights, *spec.pairs]:
