@@ -8,8 +8,9 @@ from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
 from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError
+from atlas_core.messages import Status
 from atlas_core.robot import Robot
-from atlas_core.topics import POLICY, STANDBY
+from atlas_core.topics import BEHAVIOR_RECORDS, POLICY, STANDBY
 from atlas_policy.library import Skill, load_skill, shipped_for
 from atlas_policy.node import PolicyNode
 
@@ -36,6 +37,8 @@ class Stack:
     def controller_node(
         self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT
     ) -> ControllerNode:
+        records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
+        bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
         return ControllerNode(
             self.robot, self.behaviors, self.sources, bus, identity, state_timeout
         )

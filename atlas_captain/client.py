@@ -1,17 +1,20 @@
-"""Operates a running stack over ROS."""
+"""Operates a running stack, over ROS or in lockstep."""
 
 import json
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
+from atlas_captain.link import Clock, Link
+from atlas_captain.navigation import Navigator, Place, steers
 from atlas_core import topics
+from atlas_core.behavior import Behavior
 from atlas_core.bus import unread
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import HEADING, JointValues, PoseTarget, Status
-from atlas_core.ros import RosBus
+from atlas_core.messages import HEADING, ODOM, JointValues, Odometry, PoseTarget, Status
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
@@ -19,13 +22,23 @@ DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement ev
 ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
+GO_TO_TIMEOUT = 120.0  # s
+BY_A_PERSON = ("stopped", "replaced by", "e-stop", "the scene was reset")  # a behavior's ends
 
 T = TypeVar("T")
 
 
+class Interrupted(AtlasError):
+    """Somebody else stopped the robot, or gave it another behavior."""
+
+
 class Client:
-    def __init__(self, bus: RosBus, timeout: float = TIMEOUT) -> None:
-        self.bus, self._timeout = bus, timeout
+    """A refusal or a failure is raised as an `AtlasError`. Its methods count plant time."""
+
+    def __init__(self, bus: Link, timeout: float = TIMEOUT, clock: Clock = time) -> None:
+        self.bus, self._timeout, self._clock = bus, timeout, clock
+        self._odometry: Callable[[], Odometry | None] | None = None
+        self._records: dict[str, Behavior] = {}
         self._catalogues = bus.reader(topics.BEHAVIORS)
         self._outcomes = bus.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = bus.reader(topics.DIAGNOSTICS)
@@ -36,11 +49,23 @@ class Client:
         self._grasps: Callable[[], JointValues | None] | None = None
         self._grasp: dict[str, float] = {}
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
+        self._ended: Status | None = None  # its outcome, until somebody has asked for it
 
     def behaviors(self) -> dict[str, str]:
         """The behaviors on offer, with their descriptions."""
         self._catalogue = self._await(lambda: self._catalogues() or self._catalogue)
         return dict(self._catalogue.values)
+
+    def records(self) -> dict[str, Behavior]:
+        if not self._records:
+            texts = self._await(self.bus.reader(topics.BEHAVIOR_RECORDS)).values
+            self._records = {name: Behavior.model_validate_json(texts[name]) for name in texts}
+        return self._records
+
+    def running(self) -> str | None:
+        """The behavior that runs now, whoever started it."""
+        status = self.behavior_status()
+        return status.name if status.values["state"] == "running" else None
 
     def plant(self) -> dict[str, float]:
         """The low-level parameters that the controller was started with."""
@@ -49,27 +74,82 @@ class Client:
     def start(self, behavior: str) -> str:
         if behavior not in (known := self.behaviors()):
             raise AtlasError(unknown("behavior", behavior, known))
+        self._started, self._ended = "", None
         before = self.behavior_status()
         answer = self.call(topics.start_service(behavior))
         going_on = before.name == behavior and before.values["state"] == "running"
         self._started, self._run = behavior, int(before.values["run"]) + (not going_on)
         return answer
 
-    def wait(self) -> Status:
+    def do(self, behavior: str, timeout: float = math.inf) -> None:
+        """Start a behavior that has an end, and wait until it has succeeded."""
+        self.start(behavior)
+        self._insist_on(self.wait(timeout))
+
+    def stop(self) -> str:
+        self._started, self._ended = "", None
+        return self.call(topics.STOP)
+
+    def wait(self, timeout: float = math.inf) -> Status:
         """Block until the behavior that was last started has succeeded or failed."""
-        heard = time.monotonic()
-        while time.monotonic() - heard < self._timeout:
-            for outcome in unread(self._outcomes):
-                self._outcome, values = outcome, outcome.values
-                ours = outcome.name == self._started and int(values["run"]) >= self._run
-                if ours and values["state"] != "running":
-                    return outcome
-                if int(values["run"]) == 0:
-                    raise AtlasError("the controller restarted, and resumes nothing")
+        if not (self._started or self._ended):
+            raise AtlasError("nothing that this client started is left to wait for")
+        heard = self._clock.monotonic()
+        end = self.odometry().stamp + timeout if timeout < math.inf else timeout
+        while self._clock.monotonic() - heard < self._timeout:
+            if outcome := self._ending():
+                return outcome
+            if end < math.inf and self.odometry().stamp > end:
+                raise AtlasError(f"{self._started} did not end within {timeout:g} s")
             if "controller" in self._reports():
-                heard = time.monotonic()
-            time.sleep(POLL_PERIOD)
+                heard = self._clock.monotonic()
+            self._clock.sleep(POLL_PERIOD)
         raise AtlasError("the controller has gone silent")
+
+    def sleep(self, seconds: float) -> None:
+        """Let time pass. It raises if the behavior fails meanwhile."""
+        for _ in self._watch(seconds):
+            pass
+
+    def pose(self) -> Place:
+        """Where the robot believes that it is, in `odom`."""
+        return Place.of(self.odometry())
+
+    def odometry(self) -> Odometry:
+        """The next estimate of the base."""
+        self._odometry = self._odometry or self.bus.reader(topics.ODOMETRY)
+        self._odometry()  # it may be old
+        return self._await(self._odometry)
+
+    def go_to(
+        self, x: float, y: float, yaw: float, frame: str = ODOM, timeout: float = GO_TO_TIMEOUT
+    ) -> Place:
+        """Steer straight to a pose (m, rad), and stand there. It sees no obstacles."""
+        if frame not in (ODOM, HEADING):
+            raise AtlasError(unknown("frame", frame, (ODOM, HEADING)))
+        if not all(map(math.isfinite, (x, y, yaw))):
+            raise AtlasError("go_to needs finite numbers")
+        name = self.running()
+        if outcome := self._ending():
+            self._insist_on(outcome)
+        if name is None or not steers(self.records()[name]):
+            raise AtlasError("go_to needs a behavior that follows cmd_vel, such as walk: start it")
+        if not self._started:
+            self._started, self._run = name, int(self.behavior_status().values["run"])
+        goal = Place(x, y, yaw)
+        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal))
+        try:
+            for odometry in self._watch(timeout):
+                if (velocity := navigator.steer(odometry)) is None:
+                    return Place.of(odometry)
+                self.drive(velocity)
+        finally:
+            self.drive((0.0, 0.0, 0.0))
+        distance, angle = navigator.goal.errors(self.pose())
+        raise AtlasError(
+            f"after {timeout:g} s the robot is still {distance:.2f} m "
+            f"and {math.degrees(angle):.0f}° from its goal"
+        )
 
     def call(self, service: str) -> str:
         """The answer of a Trigger service. A refusal is raised, with its reason."""
@@ -117,22 +197,55 @@ class Client:
 
     def behavior_status(self) -> Status:
         def newest() -> Status | None:
-            return [self._outcome, *unread(self._outcomes)][-1]
+            for outcome in unread(self._outcomes):
+                self._note(outcome)
+            return self._outcome
 
-        self._outcome = self._await(newest)
-        return self._outcome
+        return self._await(newest)
 
     def nodes(self) -> dict[str, Status]:
         """What each live node says of itself now."""
         self._reports()  # these may be old
-        found, first = self._await(lambda: self._reports() or None), time.monotonic()
-        while (waited := time.monotonic() - first) < DISCOVERY_TIME:
+        found, first = self._await(lambda: self._reports() or None), self._clock.monotonic()
+        while (waited := self._clock.monotonic() - first) < DISCOVERY_TIME:
             whole = found.keys() >= ALWAYS_UP and found.keys() & PLANTS
             if whole and waited > DIAGNOSTICS_TIME:
                 break
-            time.sleep(POLL_PERIOD)
+            self._clock.sleep(POLL_PERIOD)
             found |= self._reports()
         return found
+
+    def _watch(self, seconds: float) -> Iterator[Odometry]:
+        odometry = self.odometry()
+        end = odometry.stamp + seconds
+        while odometry.stamp < end:
+            if outcome := self._ending():
+                self._insist_on(outcome)
+            yield odometry
+            odometry = self.odometry()
+
+    def _ending(self) -> Status | None:
+        """The outcome of the behavior that was last started, the first time that it is known."""
+        for outcome in unread(self._outcomes):
+            self._note(outcome)
+        ended, self._ended = self._ended, None
+        return ended
+
+    def _note(self, outcome: Status) -> None:
+        self._outcome, run = outcome, int(outcome.values["run"])
+        if self._started and run == 0:
+            self._started = ""
+            raise AtlasError("the controller restarted, and resumes nothing")
+        ours = outcome.name == self._started and run >= self._run
+        if ours and outcome.values["state"] != "running":
+            self._ended, self._started = outcome, ""
+
+    @staticmethod
+    def _insist_on(outcome: Status) -> None:
+        if (reason := outcome.values["reason"]).startswith(BY_A_PERSON):
+            raise Interrupted(f"{outcome.name} was interrupted: {reason}")
+        if outcome.values["state"] == "failed":
+            raise AtlasError(f"{outcome.name} {outcome.message}")
 
     def _send_target(self, topic: topics.Topic[T], target: T) -> None:
         """A target may be sent only once, so the first waits until it will be heard."""
@@ -141,24 +254,24 @@ class Client:
             command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]
             command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
-            time.sleep(MATCH_TIME)
+            self._clock.sleep(MATCH_TIME)
         self._senders[topic.name](target)
 
     def _reports(self) -> dict[str, Status]:
-        namespace = self.bus.node.get_namespace()
+        namespace = self.bus.namespace
         batches = unread(self._diagnostics)
         return {s.name: s for _, statuses in batches for s in statuses if s.stack == namespace}
 
     def _await(self, look: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + self._timeout
+        deadline = self._clock.monotonic() + self._timeout
         while (found := look()) is None:
-            if time.monotonic() > deadline:
+            if self._clock.monotonic() > deadline:
                 raise self._no_stack()
-            time.sleep(POLL_PERIOD)
+            self._clock.sleep(POLL_PERIOD)
         return found
 
     def _no_stack(self) -> AtlasError:
         return AtlasError(
             f"no controller answered within {self._timeout:g} s in the namespace "
-            f"'{self.bus.node.get_namespace()}'; is `atlas up` running, with this ROS_DOMAIN_ID?"
+            f"'{self.bus.namespace}'; is `atlas up` running, with this ROS_DOMAIN_ID?"
         )

@@ -82,6 +82,10 @@ class RosBus:
         self._services_due = Every(SERVICE_PERIOD)
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, self._context.handle)
 
+    @property
+    def namespace(self) -> str:
+        return self.node.get_namespace()
+
     def close(self) -> None:
         self._wait_set.destroy_when_not_in_use()
         self.node.destroy_node()

@@ -49,7 +49,7 @@ def wander(client: Client, seconds: float) -> None:
 
 
 def beside_the_echo(client: Client, controller: int) -> None:
-    script, namespace = Path(__file__).with_name("echo_node.py"), client.bus.node.get_namespace()
+    script, namespace = Path(__file__).with_name("echo_node.py"), client.bus.namespace
     echo = subprocess.Popen(
         [sys.executable, script, "--ros-args", "-r", f"__ns:={namespace}"],
         preexec_fn=end_with_parent,

@@ -3,14 +3,13 @@
 import argparse
 import json
 import math
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from atlas_bringup.options import Options, limit_discovery
+from atlas_bringup.options import Options
 
 if TYPE_CHECKING:
     from atlas_captain.client import Client
@@ -75,11 +74,7 @@ def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-@contextmanager
-def connected(options: Options, **client_options: float) -> Iterator["Client"]:
-    limit_discovery(options.discovery)
-    from atlas_captain.client import Client
-    from atlas_core.ros import RosBus
+def connected(options: Options, **client_options: Any) -> AbstractContextManager["Client"]:
+    from atlas_bringup.scripting import connect
 
-    with closing(RosBus(f"captain_{os.getpid()}", options.namespace)) as bus:
-        yield Client(bus, **client_options)
+    return connect(options.namespace, discovery=options.discovery, **client_options)

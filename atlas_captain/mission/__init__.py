@@ -1,0 +1,1 @@
+"""Missions: a file of steps, checked whole and then carried out."""

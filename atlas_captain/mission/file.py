@@ -1,0 +1,136 @@
+"""The mission file. Every complaint about it names a line."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import Record, parse, read_yaml
+
+MAX_STEPS = 1000
+VERBS = ("start", "do", "go_to", "prompt", "wait", "stop")
+TIMED_VERBS = ("do", "go_to", "prompt")
+
+Seconds = Annotated[float, Field(strict=True, gt=0, le=86_400)]
+Metres = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
+Degrees = Annotated[float, Field(strict=True, ge=-360, le=360)]
+
+
+class Goal(Record):
+    x: Metres
+    y: Metres
+    yaw: Annotated[float, Field(strict=True)] | None = None  # rad
+    yaw_degrees: Degrees | None = None
+    frame: Literal["odom", "start", "heading"] = "odom"
+
+    @model_validator(mode="after")
+    def _has_one_yaw(self) -> Self:
+        if (self.yaw is None) == (self.yaw_degrees is None):
+            raise ValueError("give either yaw, in radians, or yaw_degrees")
+        if abs(self.radians) > math.tau + 0.01:
+            raise ValueError(f"yaw is in radians; for {self.yaw:g}°, write yaw_degrees")
+        return self
+
+    @property
+    def radians(self) -> float:
+        return self.yaw if self.yaw is not None else math.radians(self.yaw_degrees or 0)
+
+
+class Step(Record):
+    start: str | None = None
+    do: str | None = None
+    go_to: Goal | None = None
+    prompt: Annotated[str, Field(min_length=1, max_length=500)] | None = None
+    wait: Seconds | None = None
+    stop: Literal[True] | None = None
+    timeout: Seconds | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _has_one_verb(cls, data: Any, build: Any) -> Self:
+        data = {"stop": True} if data in ("stop", {"stop": None}) else data
+        if not isinstance(data, dict):
+            raise ValueError(f"a step is 'stop', or 'key: value' with one of {', '.join(VERBS)}")
+        step = build(data)
+        verbs = [verb for verb in VERBS if verb in data]
+        if len(verbs) != 1:
+            raise ValueError(f"a step has exactly one of {', '.join(VERBS)}")
+        if data[verbs[0]] is None:
+            raise ValueError(f"{verbs[0]} needs a value")
+        if "timeout" in data and verbs[0] not in TIMED_VERBS:
+            raise ValueError(f"only {', '.join(TIMED_VERBS)} take a timeout")
+        return step
+
+    def __str__(self) -> str:
+        if goal := self.go_to:
+            return f"go_to {goal.x:g}, {goal.y:g}, {math.degrees(goal.radians):.0f}°"
+        verb = next(verb for verb in VERBS if getattr(self, verb) is not None)
+        return verb if self.stop else f"{verb} {getattr(self, verb)}"
+
+
+class MissionFile(Record):
+    version: Literal[1] = 1
+    timeout: Seconds = 120.0  # of each step that has none of its own
+    steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+    on_failure: list[Step] = Field(default=[], max_length=MAX_STEPS)
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    step: Step
+    timeout: float  # s
+
+
+@dataclass(frozen=True)
+class Mission:
+    path: Path
+    steps: list[Line]
+    on_failure: list[Line]
+
+
+def read_mission(path: Path) -> Mission:
+    data = read_yaml(path)
+    root = YAML(typ="safe", pure=True).compose(path.read_bytes())
+    if isinstance(data.get("on_failure"), str | dict):
+        data["on_failure"] = [data["on_failure"]]
+    try:
+        file = MissionFile.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        named = first["msg"].partition("unknown key '")[2].partition("'")[0]
+        try:
+            parse(MissionFile, data, f"{path}, line {_line_of(root, [*first['loc'], named])}")
+        except AtlasError as complaint:
+            list_index = ".".join(map(str, first["loc"][:2]))  # the line says it better
+            text = str(complaint).replace(f" {list_index}:", "", len(first["loc"]) == 2)
+            raise AtlasError(text.replace(f" {list_index}.", " ", 1)) from None
+        raise
+
+    def lines(key: str) -> list[Line]:
+        steps: list[Step] = getattr(file, key)
+        return [
+            Line(_line_of(root, [key, i]), step, step.timeout or file.timeout)
+            for i, step in enumerate(steps)
+        ]
+
+    return Mission(path, lines("steps"), lines("on_failure"))
+
+
+def _line_of(node: Node, keys: Sequence[str | int]) -> int:
+    """Of the deepest of these nested keys that the file has."""
+    mark = node.start_mark
+    for key in keys:
+        if isinstance(node, SequenceNode) and isinstance(key, int):
+            node = node.value[key]
+            mark = node.start_mark
+        elif isinstance(node, MappingNode):
+            for name, value in node.value:
+                if name.value == key:
+                    node, mark = value, name.start_mark
+    return mark.line + 1

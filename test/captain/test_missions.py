@@ -1,0 +1,119 @@
+"""Missions and the Python client, in lockstep."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+from atlas_bringup.cli import main
+from atlas_bringup.lockstep import Lockstep
+from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
+from atlas_captain.mission.file import read_mission
+from atlas_captain.mission.run import run_mission
+from atlas_core import topics
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "missions" / "round.yaml"
+
+
+@pytest.fixture
+def link(biped_stack):
+    return LockstepLink(Lockstep(biped_stack))
+
+
+@pytest.fixture(scope="module")
+def untouched(biped_stack):
+    return LockstepLink(Lockstep(biped_stack))
+
+
+def mission(folder, text):
+    (folder / "m.yaml").write_text(text)
+    return read_mission(folder / "m.yaml")
+
+
+def test_the_example_walks_to_three_poses(capsys):
+    assert main(["run", str(EXAMPLE), "--lockstep", "--json"]) == 0
+    steps = json.loads(capsys.readouterr().out)["steps"]
+    reached = [step["pose"] for step in steps if step["step"].startswith("go_to")]
+    for (x, y, yaw), goal in zip(reached, [(1.5, 0, 90), (1.2, 0.5, 135), (0, 0, 0)], strict=True):
+        assert math.dist((x, y), goal[:2]) < 0.05
+        assert abs(math.degrees(yaw) - goal[2]) < 5
+
+
+@pytest.mark.parametrize(
+    ("wrong", "line", "cause"),
+    [
+        ("- start: wlak", 4, "did you mean 'walk'"),
+        ("- strat: walk", 4, "did you mean 'start'"),
+        ("- do: walk", 4, "has no end"),
+        ("- walk", 4, "a step is"),
+        ("- wait:", 4, "needs a value"),
+        ("- wait: -1", 4, "greater than 0"),
+        ("- wait: true", 4, "valid number"),
+        ("- wait: .nan", 4, "finite|less than"),
+        ("- {wait: 1, start: walk}", 4, "exactly one"),
+        ("- wait: 1\n  timeout: 2", 4, "take a timeout"),
+        ("- go_to: {x: 1, y: 0, yaw: 90}", 4, "yaw_degrees"),
+        ("- go_to:\n    x: 1\n    y: far\n    yaw: 0", 6, "go_to.y"),
+        ("- go_to:\n    x: 1\n    y: 0\n    z: 0", 7, "unknown key 'z'"),
+        ("- stop\n- go_to: {x: 1, y: 0, yaw: 0}", 5, "needs 'start: walk'"),
+        ("- prompt: tidy up", 4, "none is loaded"),
+        ("on_failure:\n  do: prak", 4, "did you mean 'park'"),
+        ("on_failure:\n- go_to: {x: 0, y: 0, yaw: 0}", 5, "needs 'start: walk'"),
+        ("- wait: [1", 5, "not valid YAML"),
+    ],
+)
+def test_a_wrong_step_is_refused_by_its_line_before_anything_moves(
+    wrong, line, cause, tmp_path, untouched
+):
+    with pytest.raises(AtlasError) as refusal:
+        run_mission(
+            mission(tmp_path, f"steps:\n- start: walk\n- wait: 1\n{wrong}\n"), untouched.client()
+        )
+    assert re.search(rf"m\.yaml, line {line}: .*({cause})", str(refusal.value))
+    assert untouched.run.mode == "hold"
+
+
+FAR = """\
+steps:
+- start: walk
+- go_to: {x: 9, y: 0, yaw: 0}
+  timeout: 1
+- start: walk
+on_failure: {start: park}
+"""
+
+
+def test_a_timeout_stops_the_robot_and_runs_the_step_for_failure(tmp_path, link):
+    outcome = run_mission(mission(tmp_path, FAR), link.client())
+    assert [done.line for done in outcome.steps] == [2, 3]
+    assert "after 1 s the robot is still 8." in outcome.failed.failure
+    assert (len(outcome.on_failure), link.run.mode) == (1, "park")
+
+
+@pytest.mark.parametrize(("service", "mode"), [(topics.STOP, "balance"), (topics.ESTOP, "estop")])
+def test_after_somebody_stops_the_robot_a_mission_does_nothing_more(service, mode, tmp_path, link):
+    outcome = run_mission(
+        mission(tmp_path, FAR), link.client(), lambda _: link.run.bus.call(service)
+    )
+    assert "interrupted" in outcome.failed.failure
+    assert (outcome.on_failure, link.run.mode) == ([], mode)
+
+
+def test_a_fault_fails_a_wait(link):
+    client = link.client()
+    client.start("walk")
+    client.sleep(0.3)
+    link.run.frozen.add("policy")
+    with pytest.raises(AtlasError, match="walk failed: policy_lost"):
+        client.sleep(1)
+
+
+def test_the_client_refuses_what_cannot_work():
+    with pytest.raises(AtlasError, match="did you mean 'scene'"), simulate(sceen="flat"):
+        pass
+    with simulate("test_stand") as robot:
+        robot.do("hold", timeout=2)
+        with pytest.raises(AtlasError, match="follows cmd_vel"):
+            robot.go_to(1, 0, 0)
