@@ -1,0 +1,158 @@
+"""Finding what would spoil training, in any LeRobot v3.0 dataset."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_data.dataset import layout, symptoms, tables
+from atlas_data.dataset.layout import Damage
+from atlas_data.dataset.reader import Dataset
+
+STATE, ACTION = "observation.state", "action"
+IDLE = 1.0  # s without a movement, at the start
+FROZEN, FROZEN_FRAMES = 0.2, 4  # s and frames without a change; a freeze lasts both
+TIMESTAMP_TOLERANCE = 1e-4  # s, as lerobot's
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    detail: str
+    episode: int | None = None  # None for the dataset as a whole
+    frame: int | None = None  # the first that is affected
+    feature: str | None = None  # a vector's or a camera's name
+
+
+def check(dataset: Dataset, progress: Callable[[int], None] | None = None) -> list[Finding]:
+    """Rejected episodes are checked too. `progress` is told how many episodes are done."""
+    findings = list(_metadata(dataset))
+    for episode in dataset.episodes:
+        findings += check_episode(dataset, episode.index)
+        if progress:
+            progress(episode.index + 1)
+    return findings
+
+
+def check_episode(dataset: Dataset, index: int) -> list[Finding]:
+    """At most one finding of a kind for each feature, so that a bad episode does not flood."""
+    findings: list[Finding] = []
+    motion: dict[str, Floats] = {}
+    try:
+        findings += _timing(dataset, index)
+        columns = dataset.columns(index)
+    except Damage as damage:
+        findings.append(Finding(damage.kind, str(damage), index, damage.frame))
+    else:
+        for key, values in columns.items():
+            if len(bad := np.argwhere(~np.isfinite(values))):
+                detail = f"'{dataset.vectors[key][bad[0, 1]]}' is not finite"
+                findings.append(Finding("not_finite", detail, index, int(bad[0, 0]), key))
+            elif key.startswith((STATE, ACTION)) and len(values) > 1:
+                motion[key] = symptoms.continuous(values)
+        findings += _idle_start(dataset, index, motion)
+        findings += _jumps(dataset, index, motion)
+        findings += _copied_action(dataset, index, columns)
+        findings += _frozen_state(dataset, index, motion)
+    for camera in dataset.cameras:
+        findings += _camera(dataset, index, camera, motion)
+    return findings
+
+
+def _metadata(dataset: Dataset) -> Iterator[Finding]:
+    if not dataset.episodes:
+        return
+    for name, read in ((layout.TASKS, tables.read_tasks), (layout.STATS, layout.read_json)):
+        try:
+            read(layout.existing(dataset.folder, name))
+        except Damage as damage:
+            yield Finding(damage.kind, str(damage))
+    frames, stated = sum(e.length for e in dataset.episodes), dataset.info.total_frames
+    if frames != stated:
+        detail = (
+            f"{dataset.folder / layout.INFO}: counts {stated} frames, and its episodes {frames}"
+        )
+        yield Finding("damaged_file", detail)
+
+
+def _timing(dataset: Dataset, index: int) -> Iterator[Finding]:
+    numbers, stamps = dataset.timing(index)
+    periods = np.diff(stamps, prepend=stamps[0] - 1 / dataset.fps) * dataset.fps
+    steps = np.maximum(np.diff(numbers, prepend=-1), np.round(periods))
+    errors = abs(stamps - np.arange(len(stamps)) / dataset.fps)
+    if len(gaps := np.flatnonzero(steps > 1)):
+        detail = f"frames that were skipped: {(steps[gaps] - 1).sum():.0f}"
+        yield Finding("dropped_frames", detail, index, int(gaps[0]))
+    elif len(off := np.flatnonzero(~(errors <= TIMESTAMP_TOLERANCE))):
+        detail = f"timestamps are up to {errors.max():.4f} s off the rate of {dataset.fps:g} Hz"
+        yield Finding("bad_timestamps", detail, index, int(off[0]), "timestamp")
+
+
+def _idle_start(dataset: Dataset, index: int, motion: Mapping[str, Floats]) -> Iterator[Finding]:
+    still = min(map(symptoms.first_movement, motion.values()), default=0)
+    if still >= IDLE * dataset.fps:
+        detail = f"nothing moves for the first {still / dataset.fps:.1f} s"
+        yield Finding("idle_start", detail, index, 0)
+
+
+def _jumps(dataset: Dataset, index: int, motion: Mapping[str, Floats]) -> Iterator[Finding]:
+    for key, values in motion.items():
+        names = dataset.vectors[key]
+        smooth = [at for at, name in enumerate(names) if not symptoms.may_step(f"{key} {name}")]
+        if found := list(symptoms.jumps(values[:, smooth])):
+            frame, column, size = found[0]
+            detail = f"'{names[smooth[column]]}' jumps by {size:.3g}"
+            if later := len({at for at, _, _ in found}) - 1:
+                detail += f"; later frames with jumps: {later}"
+            yield Finding("jump", detail, index, frame, key)
+
+
+def _copied_action(
+    dataset: Dataset, index: int, columns: Mapping[str, Floats]
+) -> Iterator[Finding]:
+    if STATE not in columns or ACTION not in columns:
+        return
+    states = {name: at for at, name in enumerate(dataset.vectors[STATE])}
+    actions = dataset.vectors[ACTION]
+    by_name = [(at, states[name]) for at, name in enumerate(actions) if name in states]
+    by_place = [(at, at) for at in range(min(len(actions), len(states)))]
+    for pairs in filter(None, (by_name, by_place)):
+        ours, theirs = np.transpose(pairs)
+        copied = symptoms.copied_columns(columns[ACTION][:, ours], columns[STATE][:, theirs])
+        if copied.any() and copied.mean() >= 0.5:
+            detail = f"{copied.sum()} of {len(copied)} moving columns are copies of the state"
+            yield Finding("action_equals_state", detail, index, feature=ACTION)
+            return
+
+
+def _frozen_state(dataset: Dataset, index: int, motion: Mapping[str, Floats]) -> Iterator[Finding]:
+    if STATE in motion and ACTION in motion:
+        spans = symptoms.repeats(motion[STATE], 2 * _shortest_freeze(dataset))  # a servo lags
+        spans = [span for span in spans if symptoms.travels(motion[ACTION], span)]
+        yield from _frozen(index, STATE, spans, "the action changes")
+
+
+def _camera(
+    dataset: Dataset, index: int, camera: str, motion: Mapping[str, Floats]
+) -> Iterator[Finding]:
+    try:
+        pictures = symptoms.thumbnails(dataset.frames(index, camera))
+    except Damage as damage:
+        yield Finding(damage.kind, str(damage), index, damage.frame, camera)
+        return
+    witnesses = [v for key, v in motion.items() if key.startswith(STATE)] or [*motion.values()]
+    if witnesses:
+        spans = symptoms.freezes(pictures, _shortest_freeze(dataset))
+        spans = [span for span in spans if any(symptoms.travels(v, span) for v in witnesses)]
+        yield from _frozen(index, camera, spans, "the robot moves")
+
+
+def _shortest_freeze(dataset: Dataset) -> int:
+    return max(FROZEN_FRAMES, round(FROZEN * dataset.fps))
+
+
+def _frozen(index: int, feature: str, spans: Sequence[range], despite: str) -> Iterator[Finding]:
+    if spans:
+        detail = f"stands still for {sum(map(len, spans))} frames while {despite}"
+        yield Finding("frozen_frames", detail, index, spans[0].start, feature)

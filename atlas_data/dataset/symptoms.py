@@ -1,0 +1,142 @@
+"""Signs of a bad recording in an episode's numbers.
+
+Units are unknown, so a column is measured against its own range and noise. Arrays have a row for
+each frame, and at least two.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from atlas_core.arrays import Floats, Mask
+from atlas_data.dataset.video import Image
+
+JUMP_OF_RANGE, JUMP_OF_WIDEST, JUMP_OF_NOISE = 0.1, 0.03, 8.0  # a jump exceeds all of these
+MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # and a movement these
+TRAVEL = 5  # least movements, after which a camera or a sensor should show some change
+NEARBY = 7  # frames on each side
+CELLS = 16  # along each side of a thumbnail
+FLICKER = 5.0  # levels of 255 by which a lossy codec may change a cell of a still picture
+
+# Grippers snap, and rates and forces may step. Words are parted by anything but letters.
+_ABRUPT = re.compile(
+    r"grip|finger|thumb|jaw|claw|suction|veloc|speed|twist|effort|torque|force|wrench|accel"
+    r"|(?<![a-z])(vel|qvel|[vw][xyz]|rate|current|contact|delta|mode|done)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def may_step(name: str) -> bool:
+    return bool(_ABRUPT.search(name))
+
+
+def continuous(values: Floats) -> Floats:
+    """Undo the steps that are no motion: a rotation's change of sign, and an angle's wrapping."""
+    values = values.astype(np.float64)
+    for width, norm, slack in ((4, 1.0, 0.02), (3, np.pi, 0.3)):  # quaternions, rotation vectors
+        if values.shape[1] < width:
+            continue
+        windows = sliding_window_view(values, width, axis=1)
+        turned = np.einsum("tcw,tcw->tc", windows[1:], windows[:-1]) < -0.7 * norm**2
+        for first in np.flatnonzero(turned.any(0)):
+            part = values[:, first : first + width]
+            sizes = np.linalg.norm(part, axis=1)
+            fits = abs(sizes - norm) < slack
+            flips = ((part[1:] * part[:-1]).sum(1) < -0.7 * norm**2) & fits[1:] & fits[:-1]
+            if width == 4 and fits.all():
+                part[1:] *= np.cumprod(np.where(flips, -1, 1))[:, None]
+            elif width == 3 and sizes.max() < norm + slack:
+                part[1:] -= np.cumsum(np.diff(part, axis=0) * flips[:, None], 0)
+    for turn in (2 * np.pi, 360.0):
+        steps = np.diff(values, axis=0)
+        wraps = (abs(abs(steps) - turn) < 0.05 * turn) & (np.ptp(values, axis=0) < 1.001 * turn)
+        values[1:] -= np.cumsum(turn * np.sign(steps) * wraps, 0)
+    return values
+
+
+def jumps(values: Floats) -> Iterator[tuple[int, int, float]]:
+    """The frame, column and size of each step that the steps around it do not explain."""
+    if len(values) < 6 or not values.size:
+        return
+    steps, ranges = np.diff(values, axis=0), np.ptp(values, axis=0)
+    levels = 1 + np.count_nonzero(np.diff(np.sort(values, 0), axis=0), axis=0)
+    least = np.maximum(JUMP_OF_RANGE * ranges, JUMP_OF_WIDEST * ranges.max())
+    least[levels <= 3] = np.inf  # a switch, such as a gripper without a name
+    bends = abs(np.diff(steps, axis=0))
+    least = np.maximum(least, JUMP_OF_NOISE * np.median(bends, 0))
+    for at, column in np.argwhere(abs(steps) > least):
+        around = steps[max(0, min(at - 2, len(steps) - 5)) :, column][:5]
+        noise = np.median(bends[max(0, at - NEARBY) : at + NEARBY, column])
+        if abs(steps[at, column] - np.median(around)) > max(least[column], JUMP_OF_NOISE * noise):
+            yield int(at) + 1, int(column), float(steps[at, column])
+
+
+def least_movement(values: Floats) -> Floats:
+    """For each column, the smallest change that counts. It is infinite for one of mere noise."""
+    ranges = np.ptp(values, axis=0)
+    least = np.maximum(MOVE_OF_RANGE * ranges, MOVE_OF_WIDEST * ranges.max())
+    if len(values) > NEARBY:
+        noise = np.median(abs(np.diff(values[: 2 * NEARBY], 2, axis=0)), 0)
+        noisy = MOVE_OF_NOISE * noise > ranges / 2
+        if ((ranges > least) & ~noisy).any():
+            return np.where(noisy, np.inf, np.maximum(least, MOVE_OF_NOISE * noise))
+    return least
+
+
+def first_movement(values: Floats) -> int:
+    """The number of frames, if nothing ever moves."""
+    moved = (abs(values - values[0]) > least_movement(values)).any(1)
+    return int(moved.argmax()) if moved.any() else len(values)
+
+
+def travels(values: Floats, span: range) -> bool:
+    return bool((np.ptp(values[span], axis=0) > TRAVEL * least_movement(values)).any())
+
+
+def copied_columns(action: Floats, state: Floats) -> Mask:
+    """Of the columns that move, which equal the state's in nine of ten frames of motion."""
+    moving = np.diff(action, axis=0) != 0
+    same = np.isclose(action, state, rtol=1e-6, atol=1e-9)[1:] & moving
+    enough = moving.sum(0) >= 3
+    return same.sum(0)[enough] >= 0.9 * moving.sum(0)[enough]
+
+
+def repeats(values: Floats, shortest: int) -> list[range]:
+    """The spans in which every row is the same."""
+    edges = [0, *np.flatnonzero(np.diff(values, axis=0).any(1)) + 1, len(values)]
+    return [range(a, b) for a, b in pairwise(edges) if b - a >= shortest]
+
+
+def thumbnails(images: Iterable[Image]) -> Floats:
+    """The mean colour of each cell, which a codec's noise hardly changes."""
+    rows = []
+    for image in images:
+        height, width = (max(1, side // CELLS) for side in image.shape[:2])
+        down, across = image.shape[0] // height, image.shape[1] // width
+        bands = image[: down * height, : across * width].reshape(down, height, -1)
+        cells = bands.sum(1, dtype=np.float32).reshape(down, across, width, 3).sum(2)
+        rows.append(cells.ravel() / (height * width))
+    return np.array(rows)
+
+
+def freezes(pictures: Floats, shortest: int) -> Sequence[range]:
+    """The spans in which thumbnails stand still, and which begin and end abruptly.
+
+    A view in which nothing happens stands still as well, but things leave and enter it by degrees.
+    """
+    if abs(pictures - pictures[0]).max() <= FLICKER:
+        return [range(len(pictures))] if len(pictures) >= shortest else []
+    changes = abs(np.diff(pictures, axis=0)).max(1)
+    lively = changes[changes > FLICKER]
+    usual = np.median(lively) if len(lively) >= shortest else np.quantile(changes, 0.75)
+    tolerance = min(FLICKER, usual / 3)
+    edges = [0]
+    for frame, picture in enumerate(pictures):
+        if abs(picture - pictures[edges[-1]]).max() > tolerance:
+            edges.append(frame)
+    abrupt = np.concatenate([[True], changes >= usual / 2, [True]])
+    spans = pairwise([*edges, len(pictures)])
+    return [range(a, b) for a, b in spans if b - a >= shortest and abrupt[a] and abrupt[b]]

@@ -1,0 +1,94 @@
+"""Encoding a camera's frames, and decoding them from video or from single pictures."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from atlas_data.dataset.layout import Damage
+
+Image: TypeAlias = NDArray[np.uint8]  # height x width x RGB
+
+# Colour at full resolution, since a part may be two pixels wide. No frame waits for a later one,
+# so closing a file is quick, and a seek decodes less than one group.
+PIXELS, QUALITY, GROUP = "yuv444p", 8, 10
+_OPTIONS = {"crf": str(QUALITY), "g": str(GROUP), "preset": "veryfast", "tune": "zerolatency,psnr"}
+_PICTURE_CODECS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"II": "tiff", b"MM": "tiff"}
+
+
+class Encoder:
+    def __init__(self, path: Path, fps: int, size: tuple[int, int]) -> None:
+        self._file = av.open(str(path.absolute()), "w", format="mp4")
+        self._stream = self._file.add_stream("libx264", rate=fps, options=_OPTIONS)
+        self._stream.height, self._stream.width = size
+        self._stream.pix_fmt = PIXELS
+        self._stream.codec_context.thread_count = 1  # the control loop has the other cores
+        self._frames = 0
+
+    def add(self, image: Image) -> None:
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+        frame.pts = self._frames
+        self._file.mux(self._stream.encode(frame))
+        self._frames += 1
+
+    def finish(self) -> None:
+        self._file.mux(self._stream.encode(None))
+        self._file.close()
+
+    def abandon(self) -> None:
+        with suppress(av.FFmpegError, OSError):
+            self._file.close()
+
+
+def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
+    """How `meta/info.json` describes what `Encoder` writes."""
+    facts = {"height": size[0], "width": size[1], "channels": 3, "fps": fps}
+    facts_of_codec = {"codec": "h264", "pix_fmt": PIXELS, "crf": QUALITY, "g": GROUP}
+    info = {f"video.{name}": value for name, value in (facts | facts_of_codec).items()}
+    return {
+        "dtype": "video",
+        "shape": [*size, 3],
+        "names": ["height", "width", "channels"],
+        "info": {**info, "video.is_depth_map": False, "has_audio": False},
+    }
+
+
+def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterator[Image]:
+    """The `wanted` frames, counted from `origin` seconds into the file. A gap is an error."""
+    due = wanted.start
+    try:
+        with av.open(str(path.absolute()), format="mp4") as file:
+            if not file.streams.video:
+                raise Damage(f"{path}: holds no video")
+            stream = file.streams.video[0]
+            stream.codec_context.thread_count = 1
+            file.seek(int((origin + (due + 0.25) / fps) / (stream.time_base or 1)), stream=stream)
+            scaler = av.video.reformatter.VideoReformatter()
+            for frame in file.decode(stream):
+                number = round((frame.time - origin) * fps)
+                if number > due:
+                    raise Damage(f"{path}: skips frame {due}", "dropped_frames", due)
+                if number == due:
+                    yield scaler.reformat(frame, format="rgb24").to_ndarray()  # type: ignore[misc]
+                    if (due := due + 1) == wanted.stop:
+                        return
+    except av.FFmpegError as error:
+        raise Damage(f"{path}: cut short or damaged: {error.strerror}", frame=due) from None
+    raise Damage(f"{path}: ends before frame {due} of {wanted.stop}", "dropped_frames", due)
+
+
+def decode_picture(content: bytes, source: Path) -> Image:
+    codec = _PICTURE_CODECS.get(content[:2])
+    if codec is None:
+        raise Damage(f"{source}: holds a picture that is not PNG, JPEG or TIFF")
+    try:
+        decoder: Any = av.CodecContext.create(codec, "r")
+        decoder.thread_count = 1
+        (frame,) = decoder.decode(av.Packet(content))
+    except (av.FFmpegError, ValueError):
+        raise Damage(f"{source}: holds a picture that is cut short or damaged") from None
+    return frame.to_ndarray(format="rgb24")
