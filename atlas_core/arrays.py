@@ -1,5 +1,6 @@
 """Names for array types, and the way from an array to its library."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,3 +21,8 @@ def namespace_of(array: Array) -> Any:
     if type(array) not in _namespaces:
         _namespaces[type(array)] = array_namespace(array)
     return _namespaces[type(array)]
+
+
+def as_text(numbers: Iterable[float]) -> str:
+    """As XML attributes hold a vector."""
+    return " ".join(repr(float(number)) for number in numbers)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from atlas_core.errors import AtlasError, unknown
@@ -86,12 +87,27 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
+class _PlainData(SafeConstructor):
+    """Reads what stands under a Python tag, and ignores the tag."""
+
+    def untagged(self, _tag: str, node: nodes.Node) -> Any:
+        if isinstance(node, nodes.SequenceNode):
+            return self.construct_sequence(node, deep=True)
+        if isinstance(node, nodes.MappingNode):
+            return self.construct_mapping(node, deep=True)
+        return self.construct_scalar(node)
+
+
+_PlainData.add_multi_constructor("tag:yaml.org,2002:python/", _PlainData.untagged)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file. Tags never run code."""
-    content = read_bytes(path, MAX_YAML_BYTES)
+    content, yaml = read_bytes(path, MAX_YAML_BYTES), YAML(typ="safe", pure=True)
+    yaml.Constructor = _PlainData
     try:
         _check_extent(content, path)
-        data = YAML(typ="safe", pure=True).load(content)
+        data = yaml.load(content)
     except (YAMLError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""

@@ -1,46 +1,29 @@
-"""MJCF models: read without their missing meshes, and restated as URDF for pinocchio and ROS."""
+"""An MJCF model, restated as URDF for pinocchio and ROS."""
 
-import logging
 import xml.etree.ElementTree as ET
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
 from transforms3d.euler import quat2euler
 from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats
-
-logger = logging.getLogger(__name__)
-
-
-def drop_missing_meshes(spec: mujoco.MjSpec, folder: Path) -> None:
-    """Models are often passed around without their meshes, which are mostly for show."""
-    missing = [m for m in spec.meshes if m.file and not (folder / spec.meshdir / m.file).is_file()]
-    names = {mesh.name or Path(mesh.file).stem for mesh in missing}
-    for element in [*(geom for geom in spec.geoms if geom.meshname in names), *missing]:
-        spec.delete(element)
-    if missing:
-        logger.info("%d mesh files are missing, so their shapes are left out", len(missing))
-
-
-def read_mjcf(path: Path) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_file(str(path))
-    drop_missing_meshes(spec, path.parent)
-    spec.compiler.fusestatic = False
-    return spec
+from atlas_core.arrays import Floats, as_text
+from atlas_core.specs import read_mjcf
 
 
 def mjcf_as_urdf(path: Path) -> ET.Element:
     """The largest tree of bodies, with inertias and primitive collisions. Sites become links."""
-    model = read_mjcf(path).compile()
+    model = read_mjcf(path)[0].compile()
+    if model.nbody < 2:
+        raise ValueError("it has no body")
     root = np.bincount(model.body_rootid[1:]).argmax()
     robot = ET.Element("robot", name=path.stem)
     for body in np.flatnonzero(model.body_rootid == root).tolist():
         _add_link(robot, model, body)
         if body != root:
-            _add_joint(robot, model, body)
+            _add_joints(robot, model, body)
     bodies = {model.body(i).name for i in range(model.nbody)}
     for site in map(model.site, np.flatnonzero(model.body_rootid[model.site_bodyid] == root)):
         if site.name and site.name not in bodies:
@@ -53,8 +36,8 @@ def mjcf_as_urdf(path: Path) -> ET.Element:
 def _add_link(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
     link = ET.SubElement(robot, "link", name=_link_name(model, body))
     inertial = ET.SubElement(link, "inertial")
-    ET.SubElement(inertial, "origin", xyz=_text(model.body_ipos[body]))
-    ET.SubElement(inertial, "mass", value=_text([model.body_mass[body]]))
+    ET.SubElement(inertial, "origin", xyz=as_text(model.body_ipos[body]))
+    ET.SubElement(inertial, "mass", value=as_text([model.body_mass[body]]))
     axes = quat2mat(model.body_iquat[body])
     tensor = axes @ np.diag(model.body_inertia[body]) @ axes.T
     moments = map(str, tensor[np.triu_indices(3)])
@@ -72,7 +55,7 @@ def _add_link(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
 
 def _shape(kind: mujoco.mjtGeom, size: Floats) -> ET.Element | None:
     if kind == mujoco.mjtGeom.mjGEOM_BOX:
-        return ET.Element("box", size=_text(2 * size))
+        return ET.Element("box", size=as_text(2 * size))
     if kind == mujoco.mjtGeom.mjGEOM_SPHERE:
         return ET.Element("sphere", radius=str(size[0]))
     if kind in (mujoco.mjtGeom.mjGEOM_CAPSULE, mujoco.mjtGeom.mjGEOM_CYLINDER):
@@ -80,28 +63,63 @@ def _shape(kind: mujoco.mjtGeom, size: Floats) -> ET.Element | None:
     return None
 
 
-def _add_joint(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
+def _add_joints(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
+    """In URDF a link has one joint, at its origin. Others get a link without mass in between."""
     child, parent = _link_name(model, body), _link_name(model, model.body_parentid[body])
-    placement = model.body_pos[body], model.body_quat[body]
-    if model.body_jntnum[body] == 0:
-        _connect(robot, f"{child}_mount", "fixed", parent, child, *placement)
-        return
-    source = model.joint(model.body_jntadr[body])
-    hinge = source.type[0] == mujoco.mjtJoint.mjJNT_HINGE
-    if model.body_jntnum[body] > 1 or not hinge or source.pos.any() or source.qpos0[0]:
-        raise ValueError(f"body '{child}' must have one hinge, at its origin and without 'ref'")
-    kind = "revolute" if source.limited[0] else "continuous"
-    joint = _connect(robot, source.name, kind, parent, child, *placement)
-    ET.SubElement(joint, "axis", xyz=_text(source.axis))
+    position, orientation = model.body_pos[body], model.body_quat[body]
+    sources = [model.joint(i) for i in np.flatnonzero(model.jnt_bodyid == body)]
+    for source in sources:
+        is_last = source is sources[-1] and not source.pos.any()
+        link = child if is_last else f"{source.name}_pivot"
+        if not is_last:
+            ET.SubElement(robot, "link", name=link)
+        position = position + quat2mat(orientation) @ source.pos
+        kind = _joint_type(source, child)
+        joint = _connect(robot, source.name, kind, parent, link, position, orientation)
+        _add_figures(joint, model, source.id)
+        parent, position, orientation = link, -source.pos, np.array([1.0, 0, 0, 0])
+    if parent != child:
+        _connect(robot, f"{child}_mount", "fixed", parent, child, position, orientation)
+
+
+def _joint_type(source: Any, body: str) -> str:
+    if source.name and not source.qpos0[0]:
+        if source.type[0] == mujoco.mjtJoint.mjJNT_HINGE:
+            return "revolute" if source.limited[0] else "continuous"
+        if source.type[0] == mujoco.mjtJoint.mjJNT_SLIDE and source.limited[0]:
+            return "prismatic"
+    raise ValueError(
+        f"each joint of body '{body}' must be a hinge or a limited slide, named, and without 'ref'"
+    )
+
+
+def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
+    on_joint = model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT
+    return np.flatnonzero(on_joint & (model.actuator_trnid[:, 0] == joint)).tolist()
+
+
+def _peak_torque(model: mujoco.MjModel, joint: int) -> float:
+    """The tightest limit on the joint or on its actuators; 0 if there is none."""
+    limits = [model.jnt_actfrcrange[joint, 1]]
+    for actuator in map(model.actuator, actuators_of(model, joint)):
+        gear = abs(actuator.gear[0])
+        limits.append(gear * actuator.forcerange[1])
+        is_plain_motor = not (actuator.biastype[0] or actuator.gaintype[0] or actuator.dyntype[0])
+        limits.append(gear * actuator.gainprm[0] * actuator.ctrlrange[1] * is_plain_motor)
+    return min((float(limit) for limit in limits if limit > 0), default=0.0)
+
+
+def _add_figures(joint: ET.Element, model: mujoco.MjModel, index: int) -> None:
+    source, effort = model.joint(index), str(_peak_torque(model, index))
+    ET.SubElement(joint, "axis", xyz=as_text(source.axis))
     lower, upper = map(str, source.range)
-    effort = str(model.jnt_actfrcrange[source.id, 1])
     ET.SubElement(joint, "limit", lower=lower, upper=upper, effort=effort, velocity="0")
     ET.SubElement(
         joint,
         "dynamics",
-        armature=_text(source.armature),
-        friction=_text(source.frictionloss),
-        damping=_text(source.damping),
+        armature=as_text(source.armature),
+        friction=as_text(source.frictionloss),
+        damping=as_text(source.damping),
     )
 
 
@@ -116,12 +134,8 @@ def _connect(
 
 
 def _add_origin(element: ET.Element, pos: Floats, quat: Floats) -> None:
-    ET.SubElement(element, "origin", xyz=_text(pos), rpy=_text(quat2euler(quat)))
+    ET.SubElement(element, "origin", xyz=as_text(pos), rpy=as_text(quat2euler(quat)))
 
 
 def _link_name(model: mujoco.MjModel, body: int) -> str:
     return str(model.body(body).name or f"body_{body}")
-
-
-def _text(numbers: Iterable[float]) -> str:
-    return " ".join(repr(float(number)) for number in numbers)

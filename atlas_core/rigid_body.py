@@ -17,14 +17,12 @@ class RigidBody:
         self, robot: Robot, *, floating: bool, joints: Sequence[str] | None = None
     ) -> None:
         """If `joints` is given, all others are locked at zero."""
+        names = list(robot.joints if joints is None else joints)
         try:
             root = [pinocchio.JointModelFreeFlyer()] if floating else []
-            model = pinocchio.buildModelFromXML(robot.urdf.text, *root)
+            model = pinocchio.buildModelFromXML(robot.urdf.locked_but(names), *root)
         except ValueError as error:
             raise AtlasError(f"{robot.file.model}: pinocchio cannot read it: {error}") from None
-        names = list(robot.joints if joints is None else joints)
-        if locked := [model.getJointId(name) for name in robot.joints if name not in names]:
-            model = pinocchio.buildReducedModel(model, locked, pinocchio.neutral(model))
         self.model, self.data = model, model.createData()
 
         entries = [model.joints[model.getJointId(name)] for name in names]

@@ -34,6 +34,7 @@ class Robot:
         self.continuous = np.isinf(self.upper)
         self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
         try:
+            self.urdf.add_soles(self.file.soles)
             self._resolve_actuators()
             self.groups = self._resolve_groups()
             self.poses = {name: self._resolve_pose(name) for name in ["home", *self.file.poses]}

@@ -59,6 +59,14 @@ class Surface(Record):
     friction: PositiveFloat | None = None
 
 
+class Sole(Record):
+    """A collision shape for a link that has none but meshes."""
+
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | PositiveFloat  # m: box, or ball
+    position: tuple[float, float, float] = (0, 0, 0)  # m, of its centre in the link's frame
+    rpy: tuple[float, float, float] = (0, 0, 0)  # rad
+
+
 class Noise(Record):
     """Standard deviations of the simulated sensors."""
 
@@ -96,6 +104,7 @@ class RobotFile(Record):
     poses: dict[str, dict[str, float]]
     imu: Imu
     feet: list[str] = []  # links that it stands on
+    soles: dict[str, Sole] = {}  # by link
     hands: list[str] = []  # links that carry a payload
     targets: TargetFrames = TargetFrames()
     grip_force: PositiveFloat = 25.0  # N at each fingertip

@@ -2,20 +2,25 @@
 
 import math
 import xml.etree.ElementTree as ET
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import xacro
 from transforms3d.euler import euler2mat
+from xacro import substitution_args
 
-from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.arrays import Floats, as_text
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import read_bytes
+from atlas_core.packages import find_package
+from atlas_core.robot_file import Sole
 
 MAX_MODEL_BYTES = 16 * 1024 * 1024
+ENDLESS = 1000.0  # rad; a range beyond this is how some makers write that a joint has no end stops
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,8 @@ class Urdf:
 
                 root = mjcf_as_urdf(path)
             elif path.suffix == ".xacro":
-                root = ET.fromstring(
-                    xacro.process_file(str(path), mappings=dict(arguments)).toxml()
-                )
+                root = _expand_xacro(path, arguments)
+            _normalise(root)
             self.joints = {
                 joint.attrib["name"]: _read_joint(joint)
                 for joint in root.findall("joint")
@@ -69,7 +73,29 @@ class Urdf:
             raise AtlasError(f"{path}: a model needs exactly one root link, and a moving joint")
         self.base = bases[0]
         self._joint_above = {_link_of(joint, "child"): joint for joint in root.findall("joint")}
+        self._root = root
         self.text = ET.tostring(root, encoding="unicode")
+
+    def add_soles(self, soles: Mapping[str, Sole]) -> None:
+        for link, sole in soles.items():
+            if link not in self._links:
+                raise AtlasError(f"soles: {unknown('link', link, self._links)}")
+            collision = ET.SubElement(self._links[link], "collision")
+            ET.SubElement(collision, "origin", xyz=as_text(sole.position), rpy=as_text(sole.rpy))
+            geometry = ET.SubElement(collision, "geometry")
+            if isinstance(sole.size, tuple):
+                ET.SubElement(geometry, "box", size=as_text(sole.size))
+            else:
+                ET.SubElement(geometry, "sphere", radius=str(sole.size / 2))
+            self.text = ET.tostring(self._root, encoding="unicode")
+
+    def locked_but(self, joints: Collection[str]) -> str:
+        """The text, with all other joints fixed at zero."""
+        root = ET.fromstring(self.text)
+        for joint in root.findall("joint"):
+            if joint.get("name") not in joints:
+                joint.set("type", "fixed")
+        return ET.tostring(root, encoding="unicode")
 
     @property
     def links(self) -> list[str]:
@@ -120,6 +146,43 @@ class Urdf:
         if element.find("collision/geometry/mesh") is not None and inertial is not None:
             solids += _inertia_box(inertial)
         return solids
+
+
+def _expand_xacro(path: Path, arguments: dict[str, str]) -> ET.Element:
+    """xacro's own $(find) knows only installed packages, and it offers no hook."""
+    theirs = substitution_args._eval_find
+    substitution_args._eval_find = lambda name: str(find_package(name, path))
+    try:
+        return ET.fromstring(xacro.process_file(str(path), mappings=dict(arguments)).toxml())
+    except xacro.XacroException as error:
+        if isinstance(error.exc, substitution_args.ArgException):
+            raise AtlasError(
+                f"{path}: needs the argument '{error.exc}': "
+                "give it under 'model_arguments', or with --arg to `atlas robot init`"
+            ) from None
+        raise (error.exc if isinstance(error.exc, AtlasError) else error) from None
+    except ExpatError as error:
+        raise ValueError(f"in a file that it includes: {error}") from None
+    finally:
+        substitution_args._eval_find = theirs
+
+
+def _normalise(root: ET.Element) -> None:
+    """Restate what makers write in several ways: a free base, and a joint that turns for ever."""
+    for joint in root.findall("joint"):
+        if joint.get("type") == "floating":
+            anchor = _link_of(joint, "parent")
+            if all(_link_of(other, "child") != anchor for other in root.findall("joint")):
+                root.remove(joint)
+                root[:] = [
+                    part for part in root if (part.tag, part.get("name")) != ("link", anchor)
+                ]
+        limit = joint.find("limit")
+        if joint.get("type") == "revolute" and limit is not None:
+            lower, upper = float(limit.get("lower", "-inf")), float(limit.get("upper", "inf"))
+            if lower < -ENDLESS and upper > ENDLESS:
+                joint.set("type", "continuous")
+                limit.attrib = {k: v for k, v in limit.items() if k not in ("lower", "upper")}
 
 
 def _half_size(shape: ET.Element) -> Floats:

@@ -1,18 +1,18 @@
 """The MuJoCo model of a robot, derived from its model file and its robot file."""
 
-import xml.etree.ElementTree as ET
 from fnmatch import fnmatchcase
 
 import mujoco
 import numpy as np
+from transforms3d.euler import euler2quat
 from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_core.mjcf import drop_missing_meshes, read_mjcf
 from atlas_core.plant_figures import by_joint_and_name
 from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
 from atlas_core.robot_file import Surface
+from atlas_core.specs import read_mjcf, read_urdf
 
 BUS_VOLTAGE = 100.0  # V; only ratios matter, since a drive is given by torque and speed
 KP_COLUMN, KD_COLUMN = 4, 6  # of a dcmotor's actuator_gainprm
@@ -87,14 +87,7 @@ def _at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData
 
 
 def _read_urdf(robot: Robot) -> mujoco.MjSpec:
-    root = ET.fromstring(robot.urdf.text)
-    for extension in root.findall("mujoco"):
-        root.remove(extension)
-    options = {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
-    ET.SubElement(ET.SubElement(root, "mujoco"), "compiler", options)
-    spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
-    spec.meshdir = str(robot.file.model.parent)
-    drop_missing_meshes(spec, robot.file.model.parent)
+    spec = read_urdf(robot.urdf.text, robot.file.model)[0]
     for geom in spec.geoms:
         if geom.contype:
             geom.group = COLLISION_GROUP
@@ -104,9 +97,16 @@ def _read_urdf(robot: Robot) -> mujoco.MjSpec:
 
 
 def _read_mjcf(robot: Robot) -> mujoco.MjSpec:
-    spec = read_mjcf(robot.file.model)
+    spec = read_mjcf(robot.file.model)[0]
     for element in [*spec.sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
+    for link, sole in robot.file.soles.items():
+        if (body := spec.body(link)) is None:
+            raise ValueError(f"soles: '{link}' is no body")
+        kind = mujoco.mjtGeom.mjGEOM_BOX if np.ndim(sole.size) else mujoco.mjtGeom.mjGEOM_SPHERE
+        shape = body.add_geom(type=kind, size=np.full(3, sole.size) / 2, pos=sole.position)
+        shape.quat, shape.mass, shape.group = euler2quat(*sole.rpy), 0, COLLISION_GROUP
+        shape.contype = shape.conaffinity = 1
     base = spec.body(robot.urdf.base)
     for joint in list(base.joints):
         spec.delete(joint)

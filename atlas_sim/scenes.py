@@ -7,9 +7,8 @@ import mujoco
 import numpy as np
 
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.specs import FLOOR as FLOOR
 from atlas_sim import workshop
-
-FLOOR = "floor"
 
 
 def flat(spec: mujoco.MjSpec) -> None:

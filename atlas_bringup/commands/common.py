@@ -4,12 +4,13 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from atlas_bringup.options import Options
+from atlas_core.errors import AtlasError
 
 if TYPE_CHECKING:
     from atlas_captain.client import Client
@@ -64,6 +65,14 @@ def positive(text: str) -> float:
     if not (value := finite(text)) > 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not above 0")
     return value
+
+
+def assignments(option: str, texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    parts = [text.partition("=") for text in texts]
+    for name, equals, _ in parts:
+        if not equals:
+            raise AtlasError(f"{option} takes NAME=VALUE, not '{name}'")
+    return tuple((name.strip(), value.strip()) for name, _, value in parts)
 
 
 def report(arguments: argparse.Namespace, data: object, text: str) -> None:

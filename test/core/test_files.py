@@ -32,7 +32,7 @@ def test_yaml_as_people_save_it_reads_like_a_clean_file(content, tmp_path):
         (b"a:\n\tb: 1", "line 2"),
         (b"a: \xff\xfe\x00", "not valid YAML"),
         (b"a: 2026-13-45", "not valid YAML"),
-        (b"a: !!python/object/apply:os.getcwd []", "constructor"),
+        (b"a: !include b.yaml", "constructor"),
         (b"a: " + b"[" * 5000, "nested deeper"),
         (b"a: &a [*a]", "contains itself"),
         (BOMB.encode(), "more than the limit"),
@@ -56,3 +56,13 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_a_python_tag_is_read_as_the_data_under_it_and_never_run(tmp_path):
+    path, made = tmp_path / "tags.yaml", str(tmp_path / "made")
+    path.write_text(
+        f"a: !!python/object/apply:os.mkdir ['{made}']\n"
+        "b: !!python/object:x.Y {c: !!python/tuple [1, 2]}\nd: !!python/name:os.system ''"
+    )
+    assert read_yaml(path) == {"a": [made], "b": {"c": [1, 2]}, "d": ""}
+    assert list(tmp_path.iterdir()) == [path]

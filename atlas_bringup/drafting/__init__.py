@@ -1,0 +1,1 @@
+"""`atlas robot init`: a first robot file from a model alone."""
