@@ -58,7 +58,13 @@ class Meddler:
         mujoco.mj_setConst(model, self._scratch)
 
     def pave(self, friction: float) -> None:
-        self._plant.model.geom_friction[self._floor, 0] = friction
+        """In an MJCF model, a sole or a pair of shapes may overrule the floor."""
+        model = self._plant.model
+        rivals = model.geom_priority >= model.geom_priority[self._floor]
+        model.geom_friction[rivals & self._ours[model.geom_bodyid], 0] = friction
+        model.geom_friction[self._floor, 0] = friction
+        on_floor = (model.pair_geom1 == self._floor) | (model.pair_geom2 == self._floor)
+        model.pair_friction[on_floor, :2] = friction
 
     def push(self, force_world: Floats) -> None:
         """The force stays until it is replaced."""

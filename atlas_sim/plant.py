@@ -123,6 +123,10 @@ class Plant:
         self._actuate()
         mujoco.mj_forward(self.model, self.data)
 
+    def lag(self, seconds: float) -> None:
+        """Add to the latency, in whole ticks, until the next reset."""
+        self._in_flight.extendleft([self.applied] * round(seconds / self.robot.period))
+
     def holding_home(self) -> Floats:
         setpoint = damping(self.robot, self.robot.home)
         setpoint[KP] = self.robot.kp

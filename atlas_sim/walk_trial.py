@@ -70,6 +70,10 @@ class Truth:
     tilt: float  # rad from upright
     grounded: bool  # something other than a foot touches the floor
 
+    @property
+    def fallen(self) -> bool:
+        return self.grounded or self.tilt > MAX_TILT
+
 
 class WalkJudge:
     """Success is staying up. The steady error of a command is that of the mean velocity."""
@@ -86,7 +90,7 @@ class WalkJudge:
         self._steady_from = time + self._regime.settling_time
 
     def watch(self, time: float, truth: Truth) -> None:
-        self.fell |= truth.grounded or truth.tilt > MAX_TILT
+        self.fell |= truth.fallen
         self._start = truth.position if self._start is None else self._start
         away = math.hypot(*(truth.position - self._start)[:2])
         self._extremes["travel"] = max(self._extremes["travel"], away)

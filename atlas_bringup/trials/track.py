@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -30,6 +31,7 @@ class TrackTrial:
     stack: Stack
     course: Course
     settings: TrackSettings
+    prepare: Callable[[Lockstep], None] | None = None  # has the last word on the conditions
 
     units = {
         "limb_error": "m",
@@ -60,6 +62,8 @@ class TrackTrial:
         meddler, name = Meddler(run.plant), self.stack.given[0].name
         meddler.vary(rng, settings.mass_error)
         meddler.pave(settings.friction + rng.uniform(0, 0.5))
+        if self.prepare:
+            self.prepare(run)
         shove = Shove.drawn(rng, settings.shove, self.course.duration)
         self._come_to_a_stand(run, rng)
         if not (reply := run.bus.call(topics.start_service(name))).success:

@@ -1,28 +1,25 @@
 """The plots of a report."""
 
 from collections.abc import Iterator
-from io import BytesIO
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from atlas_core import topics
 from atlas_core.errors import missing_extra
+from atlas_data.drawing import WIDTH, Figure, drawn
 from atlas_data.flight_log.format import Drive
 from atlas_data.flight_log.survey import COMMANDED, LOAD_REACH, Survey
 
 try:
-    import matplotlib
     from matplotlib.colors import LogNorm
-    from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator
 except ModuleNotFoundError:
     raise missing_extra("a report", "report") from None
 
-WIDTH = 11.0  # inches
 SHOWN_JOINTS = 6
 MAX_MARKS = 60  # events; more would hide the curves
-STYLE: Any = {"font.size": 9, "lines.linewidth": 1.0, "axes.grid": True, "grid.alpha": 0.25}
 
 
 def plots(survey: Survey) -> Iterator[tuple[str, str, bytes]]:
@@ -35,11 +32,7 @@ def plots(survey: Survey) -> Iterator[tuple[str, str, bytes]]:
         "Temperature": _temperature,
     }
     for title, draw in drawings.items():
-        with matplotlib.rc_context(STYLE):
-            figure, image = Figure(layout="constrained"), BytesIO()
-            caption = draw(survey, figure)
-            figure.savefig(image, format="png", dpi=110)
-        yield title, caption, image.getvalue()
+        yield title, *drawn(partial(draw, survey))
 
 
 def _timing(survey: Survey, figure: Figure) -> str:
