@@ -17,9 +17,11 @@ DRIVE = Gait(
     upper_body=UPPER_BODY,
     ranges=Randomisation(payload=(0.0, 6.0), floor_friction=(0.6, 1.2), damping_scale=(0.5, 2.5)),
     good_enough=0.75,
-    tuning=Tuning(hidden=(192, 96), exploration=0.3, entropy=0.0008, discount=0.988),
+    tuning=Tuning(hidden=(192, 96), exploration=0.2, entropy=0.0003, discount=0.988),
     command_time=4.5,
     standing_share=0.15,
-    crouching_share=0.4,
+    crouching_share=0.3,
     max_sideways=2.7,
+    push_speed=0.65,
+    pushed_below=2.05,
 )

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, exp
 
+from atlas_learn.drive.balance import GRAVITY
 from atlas_learn.drive.interface import TRACK
-from atlas_learn.drive.network import GRAVITY
 from atlas_learn.steered.stride import Rewards, Stride, velocity_error
 from atlas_learn.walk import rewards as walk
 from atlas_learn.worlds import squares

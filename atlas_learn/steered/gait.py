@@ -31,3 +31,5 @@ class Gait:
     crouching_share: float = 0.3
     crouch_slowing: float = 0.0  # share of its speed that a crouch takes, for each metre
     max_sideways: float = math.inf  # m/s², of a turn
+    push_speed: float = 0.85  # m/s at most, of a kick
+    pushed_below: float = math.inf  # m/s; any faster, and the drives have no speed left to answer

@@ -24,7 +24,7 @@ from atlas_policy.terms import Senses
 from atlas_sim.model import robot_spec, standing_height
 
 EPISODE_STEPS = 1000
-PUSH_TIME, PUSH_SPEED, PUSH_SPIN = 4.0, 0.85, 0.3  # s on average between them; m/s, rad/s at most
+PUSH_TIME, PUSH_SPIN = 4.0, 0.3  # s on average between them, and rad/s at most
 TAKEOVER_TIME, TAKEOVER_STEPS = 10.0, 4  # s on average between them, and steps blind at most
 SMOOTHING = 0.07  # a step, of the velocity that is judged against the command
 PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
@@ -213,8 +213,9 @@ class SteeredTask(Task):
         )
 
     def _disturb(self) -> None:
-        worlds, demands = self._worlds, self.demands
-        self.plant.push(demands.due(PUSH_TIME), self.level * PUSH_SPEED, self.level * PUSH_SPIN)
+        worlds, demands, gait = self._worlds, self.demands, self._gait
+        pushed = demands.due(PUSH_TIME) & (self._smooth_velocity[:, 0].abs() < gait.pushed_below)
+        self.plant.push(pushed, self.level * gait.push_speed, self.level * PUSH_SPIN)
 
         # A takeover in mid-stride: no history, a clock that is out of step, and often a stop.
         taken = demands.due(TAKEOVER_TIME / self.level)
