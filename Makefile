@@ -43,7 +43,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.develop: setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[ros,video,dataset,identify,report,unitree,train,warp,test,lint]'
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
 	touch $@ .venv/.run
 
 # The tests render video without a display.

@@ -12,6 +12,7 @@ import numpy as np
 from atlas_bringup import trials
 from atlas_bringup.options import Options
 from atlas_bringup.preflight import preflight
+from atlas_bringup.statistics import SIGNIFICANCE, sign_test, wilson_interval
 from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_bringup.trials.walk import WalkTrial
@@ -50,12 +51,25 @@ def _suited(request: Request) -> Options:
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.metrics)
-    return {
+    successes = sum(outcome.failure is None for outcome in outcomes)
+    return _comparison(outcomes) | {
         "trials": len(outcomes),
-        "successes": sum(outcome.failure is None for outcome in outcomes),
+        "successes": successes,
+        "interval": wilson_interval(successes, len(outcomes)),
         "metrics": {
             name: float(np.mean([o.metrics[name] for o in outcomes if name in o.metrics]))
             for name in names
         },
         "failures": {str(i + 1): o.failure for i, o in enumerate(outcomes) if o.failure},
     }
+
+
+def _comparison(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    pairs = [(o.failure is None, o.rival.failure is None) for o in outcomes if o.rival]
+    if not pairs:
+        return {}
+    wins, losses = pairs.count((True, False)), pairs.count((False, True))
+    rival = summary([outcome.rival for outcome in outcomes if outcome.rival])
+    chance = sign_test(wins, losses)
+    verdict = {"wins": wins, "losses": losses, "p": chance, "significant": chance < SIGNIFICANCE}
+    return {"against": rival | verdict}

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from atlas_bringup.prompting import lbm_in_lockstep, load_lbm
 from atlas_bringup.stack import Stack
 from atlas_core import topics
 from atlas_core.errors import AtlasError
@@ -82,6 +83,8 @@ class Lockstep:
         self._steps: dict[str, Callable[[], object]] = {}
         for name in ("sim", "controller", *stack.sources):
             self.restart(name)
+        if stack.options.lbm:
+            self.add("lbm", lbm_in_lockstep(stack, load_lbm(stack), self.bus).step)
         while self.mode != Mode.HOLD and self.time < START_UP_TIME:
             self.step()
         self.run(5 * self._period)
@@ -103,6 +106,10 @@ class Lockstep:
         else:
             self._steps[name] = stack.policy_node(name, self.bus).step
         self.frozen.discard(name)
+
+    def add(self, name: str, step: Callable[[], object]) -> None:
+        """Something more to step at every tick, after the nodes."""
+        self._steps[name] = step
 
     def start(self, behavior: str) -> None:
         if not (reply := self.bus.call(topics.start_service(behavior))).success:

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import ExitStack
 
+from atlas_bringup.prompting import live_lbm
 from atlas_bringup.shell import DIAGNOSTICS_PERIOD, Shell
 from atlas_bringup.stack import Stack
 from atlas_control.catalogue import PARK
@@ -12,6 +13,8 @@ from atlas_core import topics
 from atlas_core.messages import Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Ticker
+from atlas_policy.lbm.node import LbmNode
+from atlas_policy.node import PolicyNode
 
 WAIT_TIMEOUT = 0.01  # s; a node without states still answers its services this often
 PATIENCE = 5.0  # s for which requests wait for the other nodes to come up, and are not refused
@@ -64,23 +67,27 @@ def run_controller(shell: Shell) -> None:
 
 def run_policy(shell: Shell) -> None:
     stack, bus, source = Stack(shell.options), shell.bus, shell.process.name
-    if not stack.skills[source]:
+    has_lbm = source == topics.POLICY and bool(shell.options.lbm)
+    if not (stack.skills[source] or has_lbm):
         _idle(shell, Status(source, message="no policy is loaded"))
         return
-    node = stack.policy_node(source, bus)
-    shell.begin(max(node.schedule.period, *(skill.policy.period for skill in stack.skills[source])))
+    lbm = [live_lbm(stack, bus)] if has_lbm else []
+    policies = [stack.policy_node(source, bus)] if stack.skills[source] else []
+    nodes: list[PolicyNode | LbmNode] = [*policies, *lbm]
+    first = nodes[0]  # its rate and status are the process's
+    shell.begin(max([first.schedule.period, *(s.policy.period for s in stack.skills[source])]))
     while shell.running():
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()
-        if node.step():
-            shell.meter.tick(now)
+        if any(acted := [node.step() for node in nodes]):
+            if acted[0]:
+                shell.meter.tick(now)
             bus.serve()
             # Sleep through the states that it has no use for, and wake one early.
-            unneeded = (
-                node.schedule.due - node.time - 1.5 * stack.robot.period
-            ) / shell.options.real_time_factor
-            time.sleep(min(max(now + unneeded - time.monotonic(), 0), DIAGNOSTICS_PERIOD))
-        shell.report(now, node.time, node.status)
+            idle = min(node.schedule.due - node.time for node in nodes) - 1.5 * stack.robot.period
+            awake = now + idle / shell.options.real_time_factor
+            time.sleep(min(max(awake - time.monotonic(), 0), DIAGNOSTICS_PERIOD))
+        shell.report(now, first.time, first.status)
 
 
 def _idle(shell: Shell, status: Status) -> None:

@@ -29,6 +29,10 @@ class Options:
     standby: str = _option(
         "", "the policy that balances if the policy node fails, or 'none'", "FILE"
     )
+    lbm: str = _option("", "an LBM's .onnx file, or an openpi server's ws:// address", "SOURCE")
+    camera: tuple[str, ...] = _option(
+        (), "the image topic that stands in for a camera", "NAME=TOPIC"
+    )
     provider: str = _option("cpu", "where policies run: cpu or cuda", "NAME")
     scene: str = _option("flat", "the simulated world", "NAME")
     real_time_factor: float = _option(1.0, "simulated seconds for each real one", "X")
@@ -57,12 +61,19 @@ class Options:
             raise AtlasError(f"'{self.namespace}' is no ROS namespace: use letters, digits and '_'")
         if not re.fullmatch(r"([0-9]{1,4}(,[0-9]{1,4})*)?", self.cpus):
             raise AtlasError(f"'{self.cpus}' is no list of CPUs, such as 2,3")
+        for binding in self.camera:
+            if not re.fullmatch(r"\w+=/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", binding, re.ASCII):
+                raise AtlasError(f"'{binding}' binds no camera, as left=/zed/left/image_raw does")
         if self.driver and (self.viewer or self.real_time_factor != 1):
             raise AtlasError(
                 "the viewer and a real-time factor are for simulation, not for a driver"
             )
         if not self.driver and (self.interface or self.dry_run):
             raise AtlasError("an interface and a dry run need a driver")
+
+    @property
+    def camera_topics(self) -> dict[str, str]:
+        return dict(binding.split("=") for binding in self.camera)
 
     @classmethod
     def from_values(cls, values: Mapping[str, object]) -> Self:

@@ -5,11 +5,12 @@ import logging
 import numpy as np
 
 from atlas_bringup.options import Options
+from atlas_bringup.prompting import check_speed, load_lbm
 from atlas_bringup.stack import Stack
 from atlas_control.estimator import Estimator
 from atlas_control.hardware.registry import load_driver
 from atlas_control.whole_body.control import WholeBody
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Mode
 from atlas_policy.trained_plant import beyond_training, is_shipped
 from atlas_sim.plant import Plant
@@ -25,6 +26,10 @@ def preflight(options: Options) -> Stack:
     if Mode.WHOLE_BODY in stack.behaviors:
         WholeBody(robot, legs=True)
     _check_training(stack)
+    for name in options.camera_topics.keys() - robot.file.cameras.keys():
+        raise AtlasError(unknown("camera", name, robot.file.cameras))
+    if options.lbm:
+        check_speed(load_lbm(stack), options.lbm)
     if options.driver:
         load_driver(options.driver, robot, options.interface)
         return stack  # the rest is about simulation

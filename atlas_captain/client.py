@@ -48,6 +48,9 @@ class Client:
         self._senders: dict[str, Callable[[Any], None]] = {}
         self._grasps: Callable[[], JointValues | None] | None = None
         self._grasp: dict[str, float] = {}
+        self._prompts: Callable[[], Status | None] | None = None
+        self._lbm: Status | None = None  # as last heard
+        self._prompted: Status | None = None  # its answer to our last prompt
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
         self._ended: Status | None = None  # its outcome, until somebody has asked for it
 
@@ -105,6 +108,53 @@ class Client:
                 heard = self._clock.monotonic()
             self._clock.sleep(POLL_PERIOD)
         raise AtlasError("the controller has gone silent")
+
+    def prompt(self, text: str, speed: float = 1.0) -> Status:
+        """Give the LBM a task, and start the behavior that it needs. Returns once it has begun."""
+        before = self._prompt_status()
+        if text.strip():
+            self.start(before.values["needs"])
+        self._send_target(topics.PROMPT_SPEED, float(speed))
+        self._clock.sleep(2 / topics.FRAME_RATE)  # so that the LBM has heard of both
+        self._send_target(topics.PROMPT, text)
+
+        def answer() -> Status | None:
+            status = self._prompt_status()
+            is_new = status.values["run"] != before.values["run"]
+            return status if is_new and status.values["state"] != "starting" else None
+
+        self._prompted = self._await(answer)
+        return self._unless_failed(self._prompted)
+
+    def wait_for_prompt(self, timeout: float = math.inf) -> Status:
+        """Block until the LBM says that it has finished, which is no proof of success."""
+        if self._prompted is None:
+            raise AtlasError("this client has given no prompt")
+        end = self.odometry().stamp + timeout
+        while (status := self._prompt_status()).values["state"] in ("running", "holding"):
+            if self.odometry().stamp > end:
+                raise AtlasError(f"the LBM did not finish within {timeout:g} s")
+            self.sleep(1 / topics.FRAME_RATE)
+        if status.values["run"] != self._prompted.values["run"]:
+            raise Interrupted("another prompt took its place")
+        return self._unless_failed(status)
+
+    def _prompt_status(self) -> Status:
+        self.behaviors()
+        self._prompts = self._prompts or self.bus.reader(topics.PROMPT_STATUS)
+        deadline = self._clock.monotonic() + self._timeout / 3
+        while (status := [self._lbm, *unread(self._prompts)][-1]) is None:
+            if self._clock.monotonic() > deadline:
+                raise AtlasError("no LBM is loaded; bring the stack up with --lbm FILE")
+            self._clock.sleep(POLL_PERIOD)
+        self._lbm = status
+        return status
+
+    @staticmethod
+    def _unless_failed(status: Status) -> Status:
+        if status.values["state"] == "failed":
+            raise AtlasError(f"the prompt {status.message}")
+        return status
 
     def sleep(self, seconds: float) -> None:
         """Let time pass. It raises if the behavior fails meanwhile."""
@@ -252,6 +302,7 @@ class Client:
         if not self._senders:
             self.behaviors()
             command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]
+            command += topics.PROMPT, topics.PROMPT_SPEED
             command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
             self._clock.sleep(MATCH_TIME)

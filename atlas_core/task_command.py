@@ -1,11 +1,4 @@
-"""The task-space command as a row of numbers, as datasets hold it and an LBM gives it.
-
-Columns go by name: `left_hand.x` to `left_hand.qz` for a pose in `odom`, a joint's name for its
-angle, and `base.forward`, `base.sideways`, `base.turn` and `base.height` in place of the feet.
-A row of what was measured has the same columns, and then `heading.x`, `heading.y`, `heading.yaw`.
-"""
-
-from collections.abc import Sequence
+"""Measuring, sending and overhearing the task-space command, as rows of `Columns`."""
 
 import numpy as np
 import pinocchio
@@ -14,6 +7,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus, unread
+from atlas_core.command_columns import BASE, FRAME, POSE, Columns
 from atlas_core.errors import AtlasError
 from atlas_core.joint_order import arranged_state
 from atlas_core.messages import HEADING, ODOM, JointState, JointValues, Odometry, PoseTarget
@@ -21,27 +15,10 @@ from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 from atlas_core.rotations import heading, in_heading_frame, turned
 
-POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
-BASE = ("base.forward", "base.sideways", "base.turn", "base.height")
-FRAME = ("heading.x", "heading.y", "heading.yaw")
 
-
-class Columns:
-    """Where things are in a row with these names."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names = tuple(names)
-        starts = {name.removesuffix(".x"): i for i, name in enumerate(names)}
-        self.poses = {
-            part: slice(i, i + len(POSE))
-            for part, i in starts.items()
-            if names[i : i + len(POSE)] == tuple(f"{part}.{axis}" for axis in POSE)
-        }
-        posed = {f"{part}.{axis}" for part in self.poses for axis in POSE}
-        self.scalars = {name: i for i, name in enumerate(names) if name not in (*posed, *FRAME)}
-        self.joints = {name: i for name, i in self.scalars.items() if name not in BASE}
-        self.base = [names.index(name) for name in BASE if name in names]
-        self.frame = [names.index(name) for name in FRAME if name in names]
+def robot_type(robot: Robot) -> str:
+    """What datasets and LBMs call this embodiment."""
+    return f"{robot.file.name}_{robot.file.configuration}"
 
 
 def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
@@ -126,7 +103,7 @@ class CommandSender:
 
 
 class CommandListener:
-    """The command that stands, whoever sent it. What was never commanded is as first measured."""
+    """The command that stands, whoever sent it. What has had no target is as measured."""
 
     def __init__(self, columns: Columns, bus: Bus) -> None:
         self._columns = columns
@@ -137,12 +114,13 @@ class CommandListener:
         self._heights = bus.reader(topics.HEIGHT_COMMAND)
         self._row: Floats | None = None
         self._in_heading: dict[str, PoseTarget] = {}  # these come along with a robot that walks
+        self._placed: set[str] = set()
         self._steered = 0.0
 
     def start_over(self) -> None:
         for read in (*self._poses.values(), self._joints, *self._velocities, self._heights):
             list(unread(read))  # type: ignore[arg-type]
-        self._row, self._in_heading = None, {}
+        self._row, self._in_heading, self._placed = None, {}, set()
 
     def row(self, time: float, measured: Floats) -> Floats:
         columns, (x, y, yaw) = self._columns, measured[-len(FRAME) :]
@@ -150,10 +128,13 @@ class CommandListener:
         moving = self._in_heading if columns.base else {}
         for part, read in self._poses.items():
             if (target := read()) and _is_usable(target):
+                self._placed.add(part)
                 moving.pop(part, None)
                 if target.frame == HEADING:
                     moving[part] = target
                 row[columns.poses[part]] = _pose(target.position, target.orientation)
+            elif columns.base and part not in self._placed:
+                row[columns.poses[part]] = measured[columns.poses[part]]
         for part, target in moving.items():
             position = in_heading_frame(target.position, np.array(-yaw)) + np.array([x, y, 0])
             row[columns.poses[part]] = _pose(position, turned(target.orientation, np.array(yaw)))

@@ -1,4 +1,4 @@
-"""An ONNX graph with one input and one output, on onnxruntime."""
+"""An ONNX graph from observation to action, on onnxruntime."""
 
 from pathlib import Path
 
@@ -11,31 +11,50 @@ from atlas_core.files import check_file
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 MAX_GRAPH_BYTES = 2 * 1024**3  # protobuf's own limit
+MEMORY, NEXT_MEMORY = "atlas_memory", "atlas_next_memory"  # a recurrent graph's input and output
 
 
 class Graph:
-    def __init__(self, path: Path, provider: str = "cpu") -> None:
-        self._session = _open(path, provider)
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        if len(inputs) != 1 or inputs[0].type != "tensor(float)" or len(inputs[0].shape) != 2:
-            found = ", ".join(f"{tensor.name} {tensor.type} {tensor.shape}" for tensor in inputs)
-            raise AtlasError(f"{path}: needs one float input of shape [1, width], and has: {found}")
-        self._input, self._outputs = inputs[0].name, [outputs[0].name]
-        self.input_width: int | str | None = inputs[0].shape[1]  # text or None where it is open
+    """It keeps nothing between calls: a recurrent graph's memory is its caller's."""
+
+    def __init__(self, path: Path, provider: str = "cpu", content: bytes | None = None) -> None:
+        """`content` is the model, if it is not the file at `path`."""
+        self._session = open_session(path, provider, content)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        inputs = {tensor.name: tensor for tensor in self._session.get_inputs()}
+        memory = inputs.pop(MEMORY, None)
+        found = list(inputs.values())
+        if len(found) != 1 or found[0].type != "tensor(float)" or len(found[0].shape) != 2:
+            has = ", ".join(f"{tensor.name} {tensor.type} {tensor.shape}" for tensor in found)
+            raise AtlasError(
+                f"{path}: needs one float input of shape [1, width], and has: {has}; "
+                "`atlas import` converts other graphs"
+            )
+        self._input, self._outputs = found[0].name, [self._session.get_outputs()[0].name]
+        self.input_width: int | str | None = found[0].shape[1]  # text or None where it is open
+        self.blank_memory: Floats | None = memory and np.zeros(memory.shape, np.float32)
 
     def __call__(self, observation: Floats) -> Floats:
         return self._session.run(self._outputs, {self._input: observation})[0]
 
+    def recur(self, observation: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        """The output of a recurrent graph, and its memory for the next step."""
+        feed = {self._input: observation, MEMORY: memory}
+        output, remembered = self._session.run([*self._outputs, NEXT_MEMORY], feed)
+        return output, remembered
+
     def warm_up(self, width: int) -> Floats:
         """The first runs allocate and are slow, so they happen before anything moves."""
+        blank, memory = np.zeros((1, width), np.float32), self.blank_memory
         try:
-            return [self(np.zeros((1, width), np.float32)) for _ in range(3)][-1]
+            for _ in range(3):
+                output = self(blank) if memory is None else self.recur(blank, memory)[0]
         except Exception as error:  # onnxruntime's errors share no base class
-            raise AtlasError(f"the graph does not run on {width} inputs: {_gist(error)}") from None
+            raise AtlasError(f"the graph does not run on {width} inputs: {gist(error)}") from None
+        return output
 
 
-def _open(path: Path, provider: str) -> onnxruntime.InferenceSession:
+def open_session(path: Path, provider: str, content: bytes | None) -> onnxruntime.InferenceSession:
     if provider not in PROVIDERS:
         raise AtlasError(unknown("provider", provider, PROVIDERS))
     wanted = PROVIDERS[provider]
@@ -50,13 +69,14 @@ def _open(path: Path, provider: str) -> onnxruntime.InferenceSession:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it starves the loops
     options.log_severity_level = 4 if provider == "cpu" else 2  # its warnings say why CUDA failed
     try:
-        session = onnxruntime.InferenceSession(path, options, [wanted], enable_fallback=False)
+        model = content or path
+        session = onnxruntime.InferenceSession(model, options, [wanted], enable_fallback=False)
     except Exception as error:
-        raise AtlasError(f"{path}: not a whole, valid ONNX file: {_gist(error)}") from None
+        raise AtlasError(f"{path}: not a whole, valid ONNX file: {gist(error)}") from None
     if wanted not in session.get_providers():  # missing libraries only cost it a log line
         raise AtlasError("CUDA was asked for but did not load; check the CUDA and cuDNN libraries")
     return session
 
 
-def _gist(error: Exception) -> str:
+def gist(error: Exception) -> str:
     return " ".join(str(error).split()).rpartition("failed:")[2][:300]

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.command_columns import Columns
 from atlas_core.rotations import turned
-from atlas_core.task_command import Columns
 from atlas_core.topics import FRAME_RATE
 from atlas_sim.chores import Bench
 from atlas_sim.workshop import HANDLE, SHELF, THINGS, TOP, TRAVEL, TRUCK
@@ -73,7 +73,7 @@ class Arm:
     def rise(self, thing: str, yaw: float) -> Script:
         """From below the furniture to above it, by the lane at the robot's side."""
         station = (*THINGS[thing].place[:2], TOP)
-        yield from self.move((0.08, 0.54 * self.outward, 1.26), yaw, OPEN, look=station)
+        yield from self.move((0.05, 0.52 * self.outward, 1.27), yaw, OPEN, look=station)
 
     def pick(self, thing: str) -> Script:
         """It tries again if it has missed the thing, or dropped it."""
@@ -113,20 +113,22 @@ def legs(arm: Arm) -> Script:
 
 def plates(arm: Arm) -> Script:
     grip, back = HANDLE.centre + np.array([0, 0, 0.015]), np.array([0.01 - TRAVEL, 0, 0])
-    above = np.array([0, 0, 0.09])
-    yield from arm.move((0.12, 0.40, 1.08), -1.0, OPEN, look=(0.25, 0.15, 0.95))
-    yield from arm.move(grip + above, -math.pi / 2, exact=True)
+    above, low = np.array([0, 0, 0.07]), (0.25, 0.15, 0.95)
+    yield from arm.move((0.10, 0.28, 1.05), -0.3, OPEN, look=low)
+    yield from arm.move(grip + above, exact=True)
     yield from arm.move(grip, exact=True, seconds=0.5)
     yield from arm.move(fingers=CLOSED, seconds=SQUEEZE_TIME)
     yield from arm.move(grip + back, exact=True, seconds=0.8)
     yield from arm.let_go()
-    yield from arm.move(grip + back + above + np.array([0.06, 0.06, 0]), exact=True)
-    yield from arm.move((0.22, 0.34, 1.27), -0.6, look=(*THINGS["plate"].place[:2], TOP))
+    yield from arm.move(grip + back + above, exact=True)
+    yield from arm.move((0.08, 0.46, 1.25), 0.0, look=(*THINGS["plate"].place[:2], TOP))
+    yield from arm.move((0.32, 0.30, 1.28), -0.3)
     yield from arm.pick("plate")
-    yield from arm.move((0.21, 0.22, 1.22), -1.2, look=(0.25, 0.15, 0.95))
-    yield from arm.move((0.17, 0.185, 1.00), -math.pi / 2, exact=True, seconds=0.6)
+    yield from arm.move((0.22, 0.20, 1.22), -0.9, look=low)
+    yield from arm.move((0.16, 0.19, 1.14), exact=True)
+    yield from arm.move((0.155, 0.18, 0.99), exact=True, seconds=0.5)
     yield from arm.let_go()
-    yield from arm.move((0.17, 0.26, 1.10), seconds=0.6)
+    yield from arm.move((0.12, 0.22, 1.06), seconds=0.6)
 
 
 def parts(arm: Arm) -> Script:

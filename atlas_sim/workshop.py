@@ -62,7 +62,7 @@ HANDLE = Block((0.18, 0.22), (0.165, 0.205), (0.93, 0.98))
 SLIDE, TRAVEL = "low_bin", 0.19  # its joint, and how far that lets it come
 THINGS = {
     "leg": Thing((0.045, 0.26, 0.05), 1.2, YELLOW, (0.40, -0.47, -0.3)),
-    "plate": Thing((0.07, 0.10, 0.025), 0.3, WHITE, (0.41, 0.04, -0.3)),
+    "plate": Thing((0.07, 0.10, 0.025), 0.3, WHITE, (0.41, 0.08, -0.2)),
     "part": Thing((0.04, 0.08, 0.04), 0.25, ORANGE, (0.41, 0.48, 0.3)),
 }
 

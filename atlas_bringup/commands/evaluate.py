@@ -80,9 +80,20 @@ def judged(
         outcomes.append(outcome)
         progress(f"trial {len(outcomes)} of {trials}: {outcome.failure or 'succeeded'}")
     result = summary(outcomes)
-    lines = [f"{result['successes']} of {result['trials']} trials succeeded"]
+    lines = [_score(result)]
+    if rival := result.get("against"):
+        verdict = "significant" if rival["significant"] else "not significant"
+        lines.append(
+            f"the other: {_score(rival)}; the difference is {verdict}, p = {rival['p']:.2g}"
+        )
     lines += [f"{n:18} {value:7.4f} {trial.units[n]}" for n, value in result["metrics"].items()]
     return result, "\n".join(lines)
+
+
+def _score(result: dict[str, Any]) -> str:
+    lowest, highest = result["interval"]
+    counts = f"{result['successes']} of {result['trials']} trials succeeded"
+    return f"{counts} ({lowest:.0%} to {highest:.0%}, at 95% confidence)"
 
 
 def _pair(assignment: str) -> tuple[str, str]:

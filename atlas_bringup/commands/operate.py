@@ -4,7 +4,14 @@ import argparse
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from atlas_bringup.commands.common import Commands, add_command, add_options, connected, report
+from atlas_bringup.commands.common import (
+    Commands,
+    add_command,
+    add_options,
+    connected,
+    positive,
+    report,
+)
 from atlas_bringup.options import Options
 from atlas_core.errors import AtlasError
 
@@ -13,12 +20,16 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    for handler in (behaviors, start, stop, estop, reset, status):
+    for handler in (behaviors, start, prompt, stop, estop, reset, status):
         parser = add_command(commands, handler.__name__, handler, reports=True)
         add_options(parser, "namespace", "discovery")
         if handler is start:
             parser.add_argument("behavior")
             parser.add_argument("--wait", action="store_true", help="until it succeeds or fails")
+        if handler is prompt:
+            parser.add_argument("text", help='an empty one, "", ends the task')
+            parser.add_argument("--speed", type=positive, default=1.0, help="1 to 2; default: 1")
+            parser.add_argument("--wait", action="store_true", help="until it is finished")
 
 
 def behaviors(arguments: argparse.Namespace) -> None:
@@ -40,6 +51,15 @@ def start(arguments: argparse.Namespace) -> None:
             if outcome.values["state"] == "failed":
                 raise AtlasError(message)
     report(arguments, {"message": message}, message)
+
+
+def prompt(arguments: argparse.Namespace) -> None:
+    """Tell the LBM what to do. It replaces the prompt before, even in mid-task."""
+    with _client(arguments) as client:
+        status = client.prompt(arguments.text, arguments.speed)
+        if arguments.wait:
+            status = client.wait_for_prompt()
+    report(arguments, {"prompt": status.name, **status.values}, status.message)
 
 
 def stop(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from atlas_bringup.commands import train_lbm
 from atlas_bringup.commands.common import (
     Commands,
     add_command,
@@ -20,7 +21,7 @@ from atlas_core.errors import AtlasError, missing_extra
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "train", train, reports=True)
-    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, or a new behavior's recipe")
+    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, lbm, or a recipe")
     add_options(parser, "robot", "standby")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")
@@ -42,10 +43,15 @@ def register(commands: Commands) -> None:
         metavar="N",
         help="to judge it by at the end, the first one filmed; default: 20 for a recipe, else 0",
     )
+    train_lbm.add_arguments(parser)
 
 
 def train(arguments: argparse.Namespace) -> None:
     """Train a policy, export it and judge it. Run it again to resume."""
+    train_lbm.refuse_stray(arguments)
+    if arguments.task == train_lbm.LBM:
+        train_lbm.train_lbm(arguments)
+        return
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin on MuJoCo's cores
     cannot_film = None if arguments.trials == 0 else _cannot_film()
     try:

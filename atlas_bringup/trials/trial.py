@@ -34,6 +34,7 @@ class Request:
 class Outcome:
     failure: str | None
     metrics: dict[str, float]
+    rival: "Outcome | None" = None  # of another policy, from the same start
 
 
 class Trial(Protocol):

@@ -1,0 +1,85 @@
+"""Puts an LBM into a stack: in the policy node's process, or in lockstep."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from atlas_bringup.stack import Stack
+from atlas_core.bus import Bus
+from atlas_core.command_columns import FRAME, Columns
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.messages import Mode
+from atlas_core.task_command import command_columns, robot_type
+from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
+from atlas_policy.lbm.model import Lbm
+from atlas_policy.lbm.node import LbmNode, fastest
+
+CHUNK_TIME = 0.1  # s that a chunk takes in lockstep
+
+
+def load_lbm(stack: Stack, source: str = "") -> ChunkSource:
+    """That of the stack's options, unless another is named."""
+    source, robot = source or stack.options.lbm, stack.robot
+    if source.startswith(("ws://", "wss://")):
+        from atlas_policy.lbm.openpi import OpenPiServer
+
+        return OpenPiServer(source, _embodiment(stack, walking=stack.mixed is not None))
+    lbm = Lbm(Path(source), robot_type(robot), stack.options.provider)
+    theirs = lbm.embodiment
+    ours = _embodiment(stack, walking=bool(Columns(theirs.action).base))
+    if (theirs.state, theirs.action) != (ours.state, ours.action):
+        odd = sorted({*theirs.state, *theirs.action} ^ set(ours.state)) or ["their order"]
+        raise AtlasError(f"{source}: its columns and the robot's differ in {', '.join(odd[:6])}")
+    for name in set(theirs.cameras) - set(ours.cameras):
+        raise AtlasError(f"{source}: {unknown('camera', name, ours.cameras)}")
+    behavior_for(stack, lbm)
+    return lbm
+
+
+def check_speed(lbm: ChunkSource, name: str) -> None:
+    if (speed := fastest(lbm.latency)) < 1:
+        raise AtlasError(
+            f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
+            f"{lbm.latency * speed:.2f} s; use a smaller model, or --provider cuda"
+        )
+
+
+def behavior_for(stack: Stack, lbm: ChunkSource) -> str:
+    """The one that follows its commands."""
+    name = stack.mixed if Columns(lbm.embodiment.action).base else Mode.WHOLE_BODY.value
+    if name is None or name not in stack.behaviors:
+        raise AtlasError(f"{stack.robot.path}: no behavior here follows this LBM's commands")
+    return name
+
+
+def live_lbm(stack: Stack, bus: Bus) -> LbmNode:
+    lbm, worker = load_lbm(stack), ThreadPoolExecutor(1, "lbm", _leave_real_time)
+    behavior, cameras = behavior_for(stack, lbm), stack.options.camera_topics
+    return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
+
+
+def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
+    return LbmNode(lbm, stack.robot, behavior_for(stack, lbm), bus, {}, _at_once, CHUNK_TIME)
+
+
+def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
+    robot = stack.robot
+    names, cameras = command_columns(robot, walking=walking).names, tuple(robot.file.cameras)
+    return Embodiment(
+        robot_type=robot_type(robot), cameras=cameras, state=(*names, *FRAME), action=names
+    )
+
+
+def _leave_real_time() -> None:
+    """For this thread alone. A long inference must not keep a core from the control loops."""
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
+def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:
+    future = Future[Chunk]()
+    try:
+        future.set_result(work())
+    except AtlasError as error:
+        future.set_exception(error)
+    return future

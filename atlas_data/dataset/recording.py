@@ -1,0 +1,100 @@
+"""Samples a running stack into a dataset: what it saw and felt, and what it was commanded."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from atlas_core.bus import Bus
+from atlas_core.camera_feed import CameraFeed
+from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
+from atlas_core.task_command import CommandListener, Proprioception, command_columns, robot_type
+from atlas_core.timing import Every
+from atlas_core.topics import FRAME_RATE
+from atlas_data.dataset.writer import DatasetWriter, Episode
+
+STATE, ACTION = "observation.state", "action"
+SIZE = (128, 128)  # pixels, as stored
+MAX_GAP = 0.2  # s of plant time without a sample, which would make the episode's clock a lie
+
+
+class EpisodeRecorder:
+    """Call `step` at least once a frame. It subscribes to the cameras for as long as it lives."""
+
+    def __init__(
+        self,
+        folder: Path,
+        robot: Robot,
+        bus: Bus,
+        *,
+        walking: bool = False,
+        cameras: Mapping[str, str] | None = None,
+    ) -> None:
+        """`walking` is for the mixed mode. `cameras` binds names to other topics than ours."""
+        columns = command_columns(robot, walking=walking)
+        self._senses, self._commands = (
+            Proprioception(robot, columns, bus),
+            CommandListener(columns, bus),
+        )
+        self._feed = CameraFeed(bus, robot.file.cameras, cameras or {})
+        self.writer = DatasetWriter(
+            folder,
+            fps=FRAME_RATE,
+            robot_type=robot_type(robot),
+            vectors={STATE: self._senses.names, ACTION: columns.names},
+            cameras=dict.fromkeys(robot.file.cameras, SIZE),
+        )
+        self._episode: Episode | None = None
+        self._due, self._sampled = Every(1 / FRAME_RATE), 0.0
+        self.frames = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.discard()
+        self.writer.close()
+
+    @property
+    def is_recording(self) -> bool:
+        return self._episode is not None
+
+    def begin(self, prompt: str) -> None:
+        self.discard()
+        self._episode, self.frames = self.writer.begin(prompt), 0
+
+    def forget_commands(self) -> None:
+        """Call when a behavior starts, since the controller then drops all targets too."""
+        self._commands.start_over()
+
+    def step(self) -> None:
+        """If a camera or the recorder itself has stalled, it discards the episode and raises."""
+        if (time := self._senses.listen()) is None:
+            return
+        self._feed.listen(time)
+        if not self._due(time) or (state := self._senses.row()) is None:
+            return
+        action, gap, self._sampled = self._commands.row(time, state), time - self._sampled, time
+        stale = self._feed.stale(time)
+        if self._episode is None or (stale and not self.frames):
+            return
+        if stale or (self.frames and gap > MAX_GAP):
+            self.discard()
+            raise AtlasError(f"episode discarded: {stale or f'{gap:.2f} s went unrecorded'}")
+        self._episode.add({STATE: state, ACTION: action}, self._feed.pixels(SIZE))
+        self.frames += 1
+
+    def keep(self, source: str, outcome: str, **labels: str) -> int:
+        """Returns the episode's index."""
+        if self._episode is None:
+            raise AtlasError("no episode is being recorded")
+        episode, self._episode = self._episode, None
+        return episode.keep(source, outcome, **labels)
+
+    def discard(self) -> None:
+        if self._episode is not None:
+            episode, self._episode = self._episode, None
+            episode.discard()

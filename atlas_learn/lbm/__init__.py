@@ -1,0 +1,1 @@
+"""Training a Large Behavior Model on demonstrations."""

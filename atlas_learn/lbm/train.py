@@ -1,0 +1,184 @@
+"""An LBM's training run: resumable, on a CPU or on the GPUs that `torchrun` gives it."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.tensorboard import SummaryWriter
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_learn.checkpoint import FILE_NAME, Checkpoint, locked, read_checkpoint, write_checkpoint
+from atlas_learn.lbm.export import example_inputs, export
+from atlas_learn.lbm.network import SIZES, LbmNetwork
+from atlas_learn.lbm.samples import Mix
+from atlas_learn.team import Team, joined
+from atlas_policy.lbm.contract import LbmContract
+from atlas_policy.lbm.text import DEFAULT_ENCODER, TextEncoder
+
+WARM_UP = 100  # steps
+AVERAGING = 0.998  # of the weights that are exported, a step
+REPORT_EVERY, SAVE_TIME = 100, 120.0  # steps, and s
+
+
+@dataclass(frozen=True)
+class LbmRun:
+    folder: Path
+    data: Sequence[tuple[Path, float]]  # datasets, with their weights
+    device: torch.device
+    size: str = "tiny"
+    steps: int = 30_000  # in all, those of earlier attempts included
+    batch: int = 64  # in each process
+    minutes: float = math.inf  # for this attempt
+    seed: int = 0
+    text_encoder: str = DEFAULT_ENCODER
+    half: bool = False  # export in float16, for a GPU
+
+
+def train(run: LbmRun, report: Callable[[str], None]) -> Path | None:
+    """Returns the exported model, in the process that wrote it."""
+    if run.size not in SIZES:
+        raise AtlasError(unknown("size", run.size, SIZES))
+    with joined(run.device) as team, ExitStack() as resources:
+        if not team.leads:
+            Trainer(run, team, lambda _: None).train(lambda *_: None)
+            return None
+        resources.enter_context(locked(run.folder))
+        trainer = Trainer(run, team, report)
+        curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
+        trainer.train(resources.enter_context(curves).add_scalar)
+        trainer.save()
+        return trainer.export()
+
+
+class Trainer:
+    def __init__(self, run: LbmRun, team: Team, report: Callable[[str], None]) -> None:
+        self._run, self._team, self._report, self._size = run, team, report, SIZES[run.size]
+        self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
+        self._mix = mix = Mix(run.data, self._pixels, TextEncoder(run.text_encoder, download=True))
+        saved = read_checkpoint(run.folder)
+        self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
+        self._rng = np.random.default_rng([run.seed, self.steps, team.rank])
+        torch.manual_seed(int(self._rng.integers(2**31)))
+        statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
+        text_width = len(next(iter(mix.prompts.values())))
+        network = LbmNetwork(self._size, len(mix.cameras), text_width, statistics)
+        self.network = network.to(run.device, memory_format=torch.channels_last)
+        self._learner: torch.nn.Module = network
+        if team.size > 1:  # this gives every process the first one's weights
+            self._learner = DistributedDataParallel(network)
+        self._average = copy.deepcopy(network).requires_grad_(False)
+        self._optimiser = torch.optim.AdamW(
+            network.parameters(), betas=(0.9, 0.95), weight_decay=0.02, fused=True
+        )
+        weights = sum(map(torch.numel, network.parameters()))
+        report(
+            f"{weights / 1e6:.1f} M weights, {mix.episodes} episodes, {len(mix.prompts)} prompts"
+        )
+        if saved:
+            self._resume(saved)
+
+    def train(self, plot: Callable[[str, float, int], None]) -> None:
+        run, losses = self._run, []
+        reported = saved = time.monotonic()
+        while self.steps < run.steps and not self._is_time_up():
+            losses.append(self._step())
+            if self.steps % REPORT_EVERY and self.steps < run.steps:
+                continue
+            loss, now = float(self._team.mean(torch.stack(losses).mean())), time.monotonic()
+            if not math.isfinite(loss):
+                raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
+            plot("loss", loss, self.steps)
+            pace, reported, losses = (now - reported) / len(losses), now, []
+            left = (run.steps - self.steps) * pace / 60
+            self._report(
+                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  loss {loss:.4f}"
+            )
+            if self._team.leads and now - saved > SAVE_TIME:
+                self.save()
+                saved = now
+
+    def save(self) -> None:
+        if not all(weights.isfinite().all() for weights in self.network.parameters()):
+            raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
+        parts = {"network": self.network, "average": self._average, "optimiser": self._optimiser}
+        checkpoint = Checkpoint(
+            version=1,
+            contract=self._identity(),
+            steps=self.steps,
+            seconds=self._seconds + time.monotonic() - self._began,
+            learner={name: part.state_dict() for name, part in parts.items()},  # type: ignore[attr-defined]
+        )
+        write_checkpoint(self._run.folder, checkpoint)
+
+    def export(self) -> Path:
+        run, mix, path = self._run, self._mix, self._run.folder / "lbm.onnx"
+        facts = {"size": run.size, "steps": self.steps, "episodes": mix.episodes, "seed": run.seed}
+        contract = LbmContract(
+            version=1,
+            embodiments=mix.embodiments,
+            image_size=self._pixels,
+            text_encoder=run.text_encoder,
+            prompts={text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()},
+            provenance={name: str(fact) for name, fact in facts.items()},
+        )
+        inputs, precision = example_inputs(mix.batch(self._rng, 1)), torch.float32
+        difference = export(
+            self._average, contract, inputs, path, torch.float16 if run.half else precision
+        )
+        self._report(f"exported {path}, within {difference:.0e} of torch")
+        return path
+
+    def _step(self) -> torch.Tensor:
+        run, self.steps = self._run, self.steps + 1
+        arrays = self._mix.batch(self._rng, run.batch)
+        batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
+        share = min(self.steps / WARM_UP, 1, 0.02 + 2 * (1 - self.steps / run.steps))
+        self._optimiser.param_groups[0]["lr"] = share * self._size.learning_rate
+        with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
+            loss = self._learner(batch)
+        self._optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self._optimiser.step()
+        forgetting = max(1 - AVERAGING, 9 / (9 + self.steps))
+        for average, weights in zip(
+            self._average.parameters(), self.network.parameters(), strict=True
+        ):
+            average.lerp_(weights.detach(), forgetting)
+        return loss.detach()
+
+    def _is_time_up(self) -> bool:
+        """The same in every process, so that they stop together."""
+        minutes = torch.tensor((time.monotonic() - self._began) / 60, device=self._run.device)
+        return self._run.minutes < math.inf and bool(self._team.mean(minutes) > self._run.minutes)
+
+    def _identity(self) -> str:
+        """Episodes and prompts may be added between attempts; this may not change."""
+        layouts = [each.model_dump_json() for each in self._mix.embodiments]
+        return "\n".join([self._run.size, self._run.text_encoder, *layouts])
+
+    def _resume(self, saved: Checkpoint) -> None:
+        if saved.contract != self._identity():
+            raise AtlasError(
+                f"{self._run.folder / FILE_NAME} is of another size, text encoder or set of "
+                "embodiments; choose a new folder"
+            )
+        self.network.load_state_dict(saved.learner["network"])
+        self._average.load_state_dict(saved.learner["average"])
+        self._optimiser.load_state_dict(saved.learner["optimiser"])
+        self._report(f"resuming at {self.steps:,} steps")
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()

@@ -1,0 +1,103 @@
+"""Between dataset rows and the model's numbers. The trainer and the policy node both use this.
+
+Everything is seen from `heading` as it was at the observation. A commanded position is an offset
+from the measured one, and an orientation is the first two columns of its matrix.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.command_columns import Columns
+from atlas_core.rotations import in_heading_frame, turned
+from atlas_policy.lbm.contract import Embodiment
+
+FINISHED = "finished"  # the last feature of an action
+POSE_FEATURES = 9
+
+
+class Features:
+    """For one of a model's embodiments. Features that it lacks are zero, and masked."""
+
+    def __init__(self, own: Embodiment, every: Sequence[Embodiment]) -> None:
+        self._state, self._action = Columns(own.state), Columns(own.action)
+        states = _union(_names(Columns(each.state)) for each in every)
+        actions = [*_union(_names(Columns(each.action)) for each in every), FINISHED]
+        self._to_state = [states.index(name) for name in _names(self._state)]
+        self._to_action = [actions.index(name) for name in (*_names(self._action), FINISHED)]
+        self.state_mask = np.isin(range(len(states)), self._to_state).astype(np.float32)
+        self.action_mask = np.isin(range(len(actions)), self._to_action).astype(np.float32)
+
+    def of_state(self, state: Floats) -> Floats:
+        origin, yaw = self._heading(state)
+        features = np.zeros_like(self.state_mask)
+        origins = dict.fromkeys(self._state.poses, origin)
+        features[self._to_state] = _seen(self._state, state[None], origins, yaw)[0]
+        return features
+
+    def of_actions(self, commands: Floats, finished: Floats, state: Floats) -> Floats:
+        seen = _seen(self._action, commands, self._origins(state), self._heading(state)[1])
+        features = np.zeros((len(commands), len(self.action_mask)), np.float32)
+        features[:, self._to_action] = np.c_[seen, finished]
+        return features
+
+    def to_commands(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
+        """The inverse of `of_actions`."""
+        columns, yaw, origins = self._action, self._heading(state)[1], self._origins(state)
+        own = features[:, self._to_action].astype(float)
+        commands = np.empty((len(own), len(columns.names)))
+        for i, (part, span) in enumerate(columns.poses.items()):
+            offset, x, y = np.split(own[:, POSE_FEATURES * i :][:, :POSE_FEATURES], 3, axis=1)
+            position = origins[part] + in_heading_frame(offset, -yaw)
+            commands[:, span] = np.c_[position, turned(_quaternions(x, y), yaw)]
+        commands[:, list(columns.scalars.values())] = own[:, POSE_FEATURES * len(origins) : -1]
+        return commands, own[:, -1]
+
+    def _heading(self, state: Floats) -> tuple[Floats, Floats]:
+        x, y, yaw = state[self._state.frame] if len(self._state.frame) == 3 else (0, 0, 0)
+        return np.array([x, y, 0.0]), np.array(yaw, float)
+
+    def _origins(self, state: Floats) -> dict[str, Floats]:
+        measured = {part: state[span][:3] for part, span in self._state.poses.items()}
+        return {part: measured.get(part, self._heading(state)[0]) for part in self._action.poses}
+
+
+def _names(columns: Columns) -> list[str]:
+    return [f"{part}.{i}" for part in columns.poses for i in range(POSE_FEATURES)] + [
+        *columns.scalars
+    ]
+
+
+def _union(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))
+
+
+def _seen(columns: Columns, rows: Floats, origins: dict[str, Floats], yaw: Floats) -> Floats:
+    blocks = []
+    for part, span in columns.poses.items():
+        w, x, y, z = turned(rows[:, span][:, 3:], -yaw).T
+        first = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y)
+        second = 2 * (x * y - w * z), 1 - 2 * (x * x + z * z), 2 * (y * z + w * x)
+        blocks += [in_heading_frame(rows[:, span][:, :3] - origins[part], yaw), *first, *second]
+    return np.column_stack([*blocks, rows[:, list(columns.scalars.values())]])
+
+
+def _quaternions(x: Floats, y: Floats) -> Floats:
+    """Of the rotations with about these axes. The largest row of 4·q·qᵀ is the surest."""
+    x = _unit(x)
+    z = _unit(np.cross(x, y))
+    (a, d, g), (b, e, h), (c, f, i) = x.T, np.cross(z, x).T, z.T
+    outer = np.array(
+        [
+            [1 + a + e + i, h - f, c - g, d - b],
+            [h - f, 1 + a - e - i, b + d, c + g],
+            [c - g, b + d, 1 - a + e - i, f + h],
+            [d - b, c + g, f + h, 1 - a - e + i],
+        ]
+    ).transpose(2, 0, 1)
+    return _unit(outer[np.arange(len(x)), outer.diagonal(axis1=1, axis2=2).argmax(1)])
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)

@@ -1,0 +1,103 @@
+"""An exported LBM: one ONNX graph that holds the encoders, the normalisation and all flow steps."""
+
+import json
+import time
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from onnxruntime import OrtValue
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.files import parse
+from atlas_policy.graph import gist, open_session
+from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, Chunk, LbmContract, Query
+from atlas_policy.lbm.features import Features
+from atlas_policy.lbm.text import TextEncoder, tidy
+
+NOISE = 0.7  # of the deviation that it was trained on; less keeps it nearer to the usual way
+
+
+class LbmGraph:
+    """Inputs and output stay at fixed addresses on the device, as a CUDA graph needs."""
+
+    def __init__(self, path: Path, provider: str = "cpu") -> None:
+        self._session = session = open_session(path, provider, None)
+        if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
+            raise AtlasError(f"{path}: not an LBM from `atlas train lbm`: it has no contract")
+        try:
+            self.contract = parse(LbmContract, json.loads(text), path)
+        except ValueError as error:
+            raise AtlasError(f"{path}: its contract is not JSON: {error}") from None
+        self._binding, self._inputs = session.io_binding(), {}
+        for tensor in session.get_inputs():
+            blank = np.zeros(tensor.shape, np.uint8 if "uint8" in tensor.type else np.float32)
+            self._inputs[tensor.name] = OrtValue.ortvalue_from_numpy(blank, provider)
+            self._binding.bind_ortvalue_input(tensor.name, self._inputs[tensor.name])
+        output = session.get_outputs()[0]
+        self._output = OrtValue.ortvalue_from_shape_and_type(output.shape, np.float32, provider)
+        self._binding.bind_ortvalue_output(output.name, self._output)
+
+    def __call__(self, **inputs: np.ndarray) -> Floats:
+        """Without a batch axis."""
+        try:
+            for name, values in inputs.items():
+                kind = np.uint8 if name == "images" else np.float32
+                self._inputs[name].update_inplace(np.ascontiguousarray(values[None], kind))
+            self._session.run_with_iobinding(self._binding)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise AtlasError(f"the LBM's graph does not run: {gist(error)}") from None
+        return self._output.numpy()[0].copy()
+
+
+class Lbm:
+    def __init__(self, path: Path, robot_type: str, provider: str = "cpu") -> None:
+        self._graph = LbmGraph(path, provider)
+        self.contract = contract = self._graph.contract
+        fitting = [each for each in contract.embodiments if each.robot_type == robot_type]
+        if not fitting:
+            known = ", ".join(dict.fromkeys(each.robot_type for each in contract.embodiments))
+            raise AtlasError(f"{path}: trained on {known}, and not on {robot_type}")
+        self.embodiment, self.image_size = fitting[0], contract.image_size
+        self._features = Features(self.embodiment, contract.embodiments)
+        self._embeddings = {text: np.array(vector) for text, vector in contract.prompts.items()}
+        self.rng = np.random.default_rng(0)
+        self.latency = min(self._timed() for _ in range(3))
+
+    def chunk(self, query: Query) -> Chunk:
+        features, count = self._features, len(query.prefix)
+        prefix = np.zeros((HORIZON, len(features.action_mask)))
+        prefix[:count] = features.of_actions(query.prefix, np.zeros(count), query.state)
+        black = np.zeros((*self.image_size, 3), np.uint8)
+        actions = self._graph(
+            images=np.array([query.images.get(name, black) for name in self.contract.cameras]),
+            state=features.of_state(query.state),
+            text=self._embedding(query.prompt),
+            state_mask=features.state_mask,
+            action_mask=features.action_mask,
+            prefix=prefix,
+            known=np.arange(HORIZON) < count,
+            noise=NOISE * self.rng.standard_normal(prefix.shape),
+        )
+        commands, finished = features.to_commands(actions, query.state)
+        commands[:count] = query.prefix
+        return Chunk(commands, finished > 0.5)
+
+    def _embedding(self, prompt: str) -> Floats:
+        if (text := tidy(prompt)) not in self._embeddings:
+            try:
+                self._embeddings[text] = self._encoder(text)
+            except AtlasError as error:
+                known = "; ".join(list(self.contract.prompts)[:20])
+                raise AtlasError(f"{error}. Without it, the prompts are: {known}") from None
+        return self._embeddings[text]
+
+    @cached_property
+    def _encoder(self) -> TextEncoder:
+        return TextEncoder(self.contract.text_encoder, download=False)
+
+    def _timed(self) -> float:
+        started = time.monotonic()
+        self._graph()
+        return time.monotonic() - started

@@ -1,0 +1,170 @@
+"""The LBM on the bus. Like a teleoperator, it sends targets while a behavior follows them."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from atlas_core import topics
+from atlas_core.bus import Bus
+from atlas_core.camera_feed import CameraFeed
+from atlas_core.command_columns import Columns
+from atlas_core.errors import AtlasError
+from atlas_core.messages import Level, Status
+from atlas_core.robot import Robot
+from atlas_core.task_command import CommandSender, Proprioception, at_rest
+from atlas_core.timing import Every
+from atlas_core.topics import FRAME_RATE
+from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
+from atlas_policy.lbm.playhead import Playhead
+
+MAX_PROMPT = 500  # characters
+MAX_SPEED = 2.0
+MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after which the task fails
+MARGIN, SPARE_STEPS = 2.0, 3  # on the latency, for the length of a prefix
+
+Submit: TypeAlias = Callable[[Callable[[], Chunk]], Future[Chunk]]
+
+
+class Asked(NamedTuple):
+    future: Future[Chunk]
+    time: float
+    run: int
+    playhead: Playhead
+
+
+def fastest(latency: float) -> float:
+    """The speed at which the longest prefix still covers this latency."""
+    return (MAX_PREFIX - SPARE_STEPS) / (FRAME_RATE * max(latency, 1e-3))
+
+
+class LbmNode:
+    def __init__(
+        self,
+        source: ChunkSource,
+        robot: Robot,
+        behavior: str,
+        bus: Bus,
+        cameras: Mapping[str, str],
+        submit: Submit,
+        delay: float | None = None,
+    ) -> None:
+        """`behavior` must be running. In lockstep, a chunk takes `delay` seconds of plant time."""
+        self._source, self._behavior, self._submit, self._delay = source, behavior, submit, delay
+        self._latency = source.latency if delay is None else delay
+        self._columns = columns = Columns(source.embodiment.action)
+        self._senses, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
+        self._feed = CameraFeed(bus, source.embodiment.cameras, cameras)
+        self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
+        self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
+        self._send_status = bus.publisher(topics.PROMPT_STATUS)
+        self.schedule, self.time = Every(1 / FRAME_RATE), 0.0
+        self._following: str | None = None  # the number of the behavior's run
+        self._playhead: Playhead | None = None
+        self._asked: Asked | None = None
+        self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
+        self._run = self._answered = 0  # counts prompts; and the run of the last chunk
+        self._status: Status | None = None
+        self._tell("idle")
+
+    def step(self) -> bool:
+        """Returns whether this state was one to act on."""
+        if (time := self._senses.listen()) is None:
+            return False
+        self.time = time
+        if not self.schedule(time):
+            return False
+        self._feed.listen(time)
+        try:
+            self._listen(time)
+            if self._playhead:
+                self._play(self._playhead, time)
+        except AtlasError as error:
+            self._end(time, "failed", str(error))
+        return True
+
+    def status(self) -> Status:
+        return Status(topics.POLICY, message=f"LBM {self._status and self._status.message}")
+
+    def _listen(self, time: float) -> None:
+        before = self._following
+        if status := self._outcomes():
+            runs = status.name == self._behavior and status.values["state"] == "running"
+            self._following = status.values["run"] if runs else None
+        if self._playhead and self._following != before:
+            self._playhead = None  # so that nothing more is sent
+            self._tell("failed", f"{self._behavior} has ended")
+        if (speed := self._speeds()) is not None:
+            self._speed = speed
+        if (prompt := self._prompts()) is not None:
+            self._prompt, self._run = prompt[:MAX_PROMPT], self._run + 1
+            if not prompt.strip():
+                self._end(time, "idle")
+                return
+            if len(prompt) > MAX_PROMPT:
+                raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
+            if self._following is None or (state := self._senses.row()) is None:
+                raise AtlasError(f"start {self._behavior} first")
+            self._playhead = self._playhead or Playhead(
+                self._columns, at_rest(self._columns, state)
+            )
+            self._moved_at = time
+
+    def _play(self, playhead: Playhead, time: float) -> None:
+        limit = min(MAX_SPEED, max(fastest(self._latency), 1))
+        if not 1 <= self._speed <= limit:
+            raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
+        self._collect(playhead, time)
+        stale, current = self._feed.stale(time), self._answered == self._run
+        if not (stale or self._asked) and (playhead.wants_chunk or not current):
+            self._ask(playhead, time)
+        command, moved = playhead.advance(0 if stale else self._speed)
+        self._send(time, command)
+        self._moved_at = time if moved else self._moved_at
+        if current and playhead.finished:
+            self._end(time, "finished")
+        elif time - self._moved_at > MAX_HOLD:
+            raise AtlasError(stale or f"no chunk for {MAX_HOLD:g} s")
+        elif stale or (current and not moved):
+            self._tell("holding", stale or "the next chunk is late")
+        else:
+            self._tell("running" if current else "starting")
+
+    def _ask(self, playhead: Playhead, time: float) -> None:
+        state, source, prompt = self._senses.row(), self._source, self._prompt
+        assert state is not None
+        steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
+        images = self._feed.pixels(source.image_size)
+        query = Query(prompt, state, images, playhead.promise(min(steps, MAX_PREFIX)))
+        self._asked = Asked(self._submit(lambda: source.chunk(query)), time, self._run, playhead)
+
+    def _collect(self, playhead: Playhead, time: float) -> None:
+        if self._asked is None:
+            return
+        future, asked_at, run, asker = self._asked
+        if not future.done() or time - asked_at < (self._delay or 0):
+            return
+        self._asked = None
+        if asker is not playhead:
+            return  # for a task that has ended
+        if not np.isfinite((chunk := future.result()).commands).all():
+            raise AtlasError("the model gave a command that is not finite")
+        playhead.take(chunk)
+        self._answered = run
+
+    def _end(self, time: float, state: str, reason: str = "") -> None:
+        if self._playhead:
+            self._send(time, self._playhead.advance(0)[0])  # a walking robot stands at once
+        self._playhead = None
+        self._tell(state, reason)
+
+    def _tell(self, state: str, reason: str = "") -> None:
+        values = {"state": state, "reason": reason, "run": str(self._run), "needs": self._behavior}
+        level = Level.ERROR if state == "failed" else Level.OK
+        status = Status(self._prompt, level, ": ".join(filter(None, [state, reason])), values)
+        if status != self._status:
+            self._status = status
+            self._send_status(status)

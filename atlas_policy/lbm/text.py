@@ -1,0 +1,57 @@
+"""A pretrained sentence encoder, on onnxruntime."""
+
+from pathlib import Path
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError, missing_extra
+from atlas_policy.graph import open_session
+
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers' model, as ONNX
+FILES = ("tokenizer.json", "onnx/model.onnx")
+MAX_TOKENS = 128
+
+
+def tidy(prompt: str) -> str:
+    """Case, spacing and a full stop do not make another prompt."""
+    return " ".join(prompt.lower().split()).rstrip(".!")
+
+
+class TextEncoder:
+    def __init__(self, name: str, *, download: bool) -> None:
+        """`name` is a model on Hugging Face's hub, or a folder laid out like one."""
+        try:
+            from tokenizers import Tokenizer
+        except ModuleNotFoundError:
+            raise missing_extra("the text encoder", "lbm") from None
+        words, graph = (_find(name, file, download) for file in FILES)
+        self._session, self._tokenizer = (
+            open_session(graph, "cpu", None),
+            Tokenizer.from_file(str(words)),
+        )
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+
+    def __call__(self, prompt: str) -> Floats:
+        """The mean over its tokens, of length 1."""
+        ids = np.array([self._tokenizer.encode(tidy(prompt)).ids], np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        feed = {tensor.name: known[tensor.name] for tensor in self._session.get_inputs()}
+        mean = self._session.run(None, feed)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+
+def _find(name: str, file: str, download: bool) -> Path:
+    if Path(name).is_dir():
+        if not (path := Path(name, file)).is_file():
+            raise AtlasError(f"{name}: a text encoder's folder needs {file}")
+        return path
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, local_files_only=not download))
+    except (OSError, ValueError):  # the hub's own errors derive from these
+        raise AtlasError(
+            f"the text encoder is not here; get it with `hf download {name} {' '.join(FILES)}`"
+        ) from None

@@ -1,0 +1,173 @@
+"""From datasets of two embodiments to a model that runs in the stack."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("torch", reason="the extra 'train' is not installed")
+pytest.importorskip("tokenizers", reason="the extra 'lbm' is not installed")
+
+import torch
+from lbm_rig import embodiment, text_encoder
+
+from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
+from atlas_data.dataset import reviews
+from atlas_data.dataset.writer import DatasetWriter
+from atlas_learn.checkpoint import read_checkpoint
+from atlas_learn.lbm import network, samples
+from atlas_learn.lbm.train import LbmRun, train
+from atlas_policy.lbm.contract import Query
+from atlas_policy.lbm.model import Lbm
+
+pytestmark = pytest.mark.xdist_group("lbm")
+SMALLEST, FRAMES = network.Size(64, 1, 12, 16, 8, 1, 4, 5e-3), 24
+COLOURS = {1: [220, 30, 30], -1: [30, 30, 220]}
+
+
+def picture(side):
+    return np.full((16, 16, 3), COLOURS[side], np.uint8)
+
+
+def rest(body):
+    return np.array([name.endswith(".qw") for name in body.state], float)
+
+
+def record(folder, body):
+    """The prompt says whether the hand goes up or down, and the picture whether left or right."""
+    vectors = {"observation.state": body.state, "action": body.action}
+    schema = {"robot_type": body.robot_type, "vectors": vectors, "cameras": {"left": (16, 16)}}
+    with DatasetWriter(folder, fps=30, **schema) as writer:
+        for side, up in [(1, 1), (1, -1), (-1, 1), (-1, -1)]:
+            episode = writer.begin("Raise the hand" if up > 0 else "Lower the hand")
+            for frame in range(FRAMES):
+                action = rest(body)[:-3]
+                action[1:3] = np.array([side, up]) * 0.3 * min(frame / 8, 1)
+                rows = {"observation.state": rest(body), "action": action}
+                episode.add(rows, {"left": picture(side)})
+            episode.keep("scripted", "success")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, biped):
+    root = tmp_path_factory.mktemp("lbm")
+    bodies = embodiment(Robot("test_stand")), embodiment(biped, walking=True)
+    data = [
+        (record(root / body.robot_type, body), w) for body, w in zip(bodies, (3, 1), strict=True)
+    ]
+    encoder, cpu = str(text_encoder(root / "encoder")), torch.device("cpu")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(network.SIZES, "tiny", SMALLEST)
+        torch.set_num_threads(1)
+        yield LbmRun(root / "run", data, cpu, steps=300, batch=16, text_encoder=encoder)
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return train(run, print)
+
+
+def test_it_heeds_prompt_and_picture_and_says_when_it_is_finished(model):
+    lbm = Lbm(model, "atlas_test_stand")
+    state = rest(lbm.embodiment)
+    for side, prompt, up in [
+        (1, "raise the hand", 1),
+        (-1, "LOWER  the hand.", -1),
+        (1, "lower", -1),
+    ]:
+        chunk = lbm.chunk(Query(prompt, state, {"left": picture(side)}, state[None, :-3]))
+        assert chunk.commands[0] == pytest.approx(state[:-3])
+        assert chunk.commands[30, :3] == pytest.approx([0, 0.3 * side, 0.3 * up], abs=0.12)
+        assert chunk.finished[-1]
+
+
+def test_without_the_text_encoder_only_trained_prompts_work(model, tmp_path):
+    lbm = Lbm(model, "atlas_biped")
+    lbm.contract = lbm.contract.model_copy(update={"text_encoder": str(tmp_path)})
+    query = Query("raise the hand", rest(lbm.embodiment), {}, rest(lbm.embodiment)[None, :-3])
+    assert lbm.chunk(query).commands.shape == (48, len(lbm.embodiment.action))
+    with pytest.raises(AtlasError, match="the prompts are: lower the hand; raise the hand"):
+        lbm.chunk(replace(query, prompt="lift the hand"))
+    with pytest.raises(AtlasError, match="not on atlas_wheeled"):
+        Lbm(model, "atlas_wheeled")
+
+
+def test_it_is_judged_in_the_stack_beside_a_rival(model, capsys):
+    settings = f"policy={model}", f"against={model}", "patience=0.4"
+    assert main(["eval", "lbm", "--trials=1", "--json", *(f"--set={s}" for s in settings)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["failures"] == {"1": "never touched"}
+    assert result["against"]["metrics"] == result["metrics"]
+    assert (result["against"]["p"], result["against"]["significant"]) == (1, False)
+
+
+def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "POOL_BYTES", 1)
+    folder = record(tmp_path / "reviewed", embodiment(Robot("test_stand")))
+    reviews.reject(folder, 0)
+    reviews.reject(folder, 1)
+    reviews.relabel(folder, 2, "lift")
+    mix = samples.Mix([(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]))
+    batch = mix.batch(np.random.default_rng(0), 300)
+    ours = ~batch["action_mask"].all(axis=1)
+    assert ours.mean() == pytest.approx(0.75, abs=0.07)
+    assert set(batch["text"][ours, 0]) == {len("lift"), len("lower the hand")}
+    assert (batch["images"][ours, ..., 2] > 200).all()
+
+
+def test_two_processes_resume_a_run_and_export_it_in_float16(run, model, tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes((run.folder / "checkpoint.pt").read_bytes())
+    script = f"""
+import os, sys, torch
+from atlas_bringup.cli import main
+from atlas_learn.lbm.network import SIZES, Size
+from atlas_learn.lbm.train import Trainer
+SIZES["tiny"], rank, train = {SMALLEST}, int(os.environ["RANK"]), Trainer.train
+torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
+def noting(self, plot):
+    train(self, plot)
+    torch.save(self.network.emit.weight, f"{tmp_path}/{{rank}}.pt")
+Trainer.train = noting
+sys.exit(main())
+"""
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "train",
+        "lbm",
+        "-o",
+        tmp_path,
+        "--steps=303",
+        "--half",
+    ]
+    command += [f"--text-encoder={run.text_encoder}", *(f"--data={d}:{w}" for d, w in run.data)]
+    team = os.environ | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    members = [subprocess.Popen(command, env=team | {"RANK": rank}) for rank in "01"]
+    assert [member.wait(200) for member in members] == [0, 0]
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in "01")
+    before = read_checkpoint(run.folder).learner["network"]["emit.weight"]
+    assert torch.equal(first, second)
+    assert 0 < (first - before).abs().max() < 0.01
+    assert read_checkpoint(tmp_path).steps == 303
+    assert Lbm(tmp_path / "lbm.onnx", "atlas_biped").contract.provenance["steps"] == "303"
+
+
+def test_the_largest_size_has_450_million_weights():
+    shapes = {
+        "state_mean": [60],
+        "state_scale": [60],
+        "action_mean": [48, 62],
+        "action_scale": [48, 62],
+    }
+    with torch.device("meta"):
+        statistics = {name: torch.empty(shape) for name, shape in shapes.items()}
+        largest = network.LbmNetwork(network.SIZES["450m"], 2, 384, statistics)
+    assert sum(map(torch.numel, largest.parameters())) == pytest.approx(450e6, rel=0.03)

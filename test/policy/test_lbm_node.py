@@ -1,0 +1,146 @@
+"""Chunks become a steady stream of targets, and whatever goes wrong holds the robot still."""
+
+from concurrent.futures import Future
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from lbm_rig import Raiser, embodiment
+
+from atlas_bringup.lockstep import Lockstep
+from atlas_bringup.options import Options
+from atlas_bringup.prompting import check_speed, lbm_in_lockstep
+from atlas_bringup.stack import Stack
+from atlas_core import topics
+from atlas_core.command_columns import Columns
+from atlas_core.errors import AtlasError
+from atlas_core.rotations import in_heading_frame, turned
+from atlas_policy.lbm.contract import EXECUTED
+from atlas_policy.lbm.features import Features
+
+CAMERA, HAND = topics.camera("left").name, topics.POSE_TARGETS["left_hand"].name
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return Stack(Options("test_stand"))
+
+
+class Rig:
+    def __init__(self, stack, top=np.inf):
+        self.run, self.source, self.sent = Lockstep(stack), Raiser(stack.robot, top), []
+        filters, grey = self.run.bus.filters, np.full((32, 32, 3), 99, np.uint8)
+        filters[CAMERA] = lambda image: replace(image, rgb=lambda: grey)
+        filters[HAND] = lambda target: (
+            self.sent.append((target.stamp, target.position[2])) or target
+        )
+        self.node = lbm_in_lockstep(stack, self.source, self.run.bus)
+        self.run.add("lbm", self.node.step)
+        self.run.start("whole_body")
+
+    def prompt(self, text, seconds):
+        self.run.bus.publisher(topics.PROMPT)(text)
+        self.run.run(seconds)
+
+    @property
+    def status(self):
+        return self.run.bus.latest[topics.PROMPT_STATUS.name].message
+
+    @property
+    def steps(self):
+        return np.diff(np.array(self.sent)[:, 1]) / Raiser.STEP
+
+
+@pytest.mark.parametrize("speed", [1, 1.5, 2])
+def test_chunks_join_without_a_gap_or_a_jump(stack, speed):
+    rig = Rig(stack)
+    rig.run.bus.publisher(topics.PROMPT_SPEED)(speed)
+    rig.prompt("raise", 2.2)
+    assert len(rig.source.queries) == 1 + int(2.05 * 30 * speed / EXECUTED)
+    assert np.diff(np.array(rig.sent)[:, 0]) == pytest.approx(1 / 30, abs=0.002)
+    assert rig.steps[4:] == pytest.approx(speed)
+
+
+def test_the_prompt_changes_in_mid_task_and_the_task_ends_when_the_model_says_so(stack):
+    rig = Rig(stack, top=1.0)
+    rig.prompt("lower", 0.5)
+    rig.prompt("raise", 0.6)
+    assert set(rig.steps[4:].round(6)) == {-1, 1}
+    rig.source.top = rig.sent[-1][1]
+    rig.run.run(1.0)
+    assert rig.status == "finished"
+    assert rig.sent[-1][0] < rig.run.time - 0.1
+
+
+def test_a_stale_camera_holds_the_robot_until_it_is_back(stack):
+    rig = Rig(stack)
+    rig.prompt("raise", 0.4)
+    rig.run.frozen.add("cameras")
+    rig.run.run(0.6)
+    assert rig.status == f"holding: no fresh image on {CAMERA}"
+    assert not rig.steps[-8:].any()
+    rig.run.frozen.clear()
+    rig.run.run(0.3)
+    assert (rig.status, rig.steps[-1], rig.steps.max()) == ("running", *[pytest.approx(1)] * 2)
+
+
+def test_a_late_chunk_holds_the_robot_where_that_chunk_will_take_over(stack):
+    rig, late = Rig(stack), Future()
+    rig.prompt("raise", 0.4)
+    work = []
+    rig.node._submit = lambda job: work.append(job) or late
+    rig.run.run(1.2)
+    assert rig.status == "holding: the next chunk is late"
+    assert not rig.steps[-5:].any()
+    late.set_result(work[0]())
+    rig.run.run(0.2)
+    assert (rig.steps[-1], rig.steps.max()) == pytest.approx((1, 1))
+
+
+def test_stop_ends_the_task_and_starting_again_does_not_resume_it(stack):
+    rig = Rig(stack)
+    rig.prompt("raise", 0.3)
+    rig.run.bus.call(topics.STOP)
+    rig.run.start("whole_body")
+    rig.run.run(0.3)
+    assert rig.status == "failed: whole_body has ended"
+    assert rig.sent[-1][0] < rig.run.time - 0.25
+
+
+def test_refusals_name_their_cause_and_move_nothing(stack):
+    rig = Rig(stack)
+    rig.prompt("x" * 501, 0.05)
+    assert "500 characters" in rig.status
+    for speed in (0.5, 2.1, np.nan):
+        rig.run.bus.publisher(topics.PROMPT_SPEED)(speed)
+        rig.prompt("raise", 0.05)
+        assert "the speed must be from 1 to 2" in rig.status
+    rig.run.bus.call(topics.STOP)
+    rig.prompt("raise", 0.05)
+    assert rig.status == "failed: start whole_body first"
+    assert not rig.source.queries
+    rig.source.latency = 0.5
+    with pytest.raises(AtlasError, match=r"takes 0\.50 s here, and its horizon allows 0\.43 s"):
+        check_speed(rig.source, "slow.onnx")
+
+
+def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(stack, biped):
+    walker, stand = embodiment(biped, walking=True), embodiment(stack.robot)
+    features, rng = Features(walker, [stand, walker]), np.random.default_rng(0)
+    rows, poses = rng.normal(size=(200, len(walker.state))), Columns(walker.state).poses.values()
+    for span in poses:
+        rows[:, span][:, 3:] /= np.linalg.norm(rows[:, span][:, 3:], axis=1, keepdims=True)
+    moved, yaw = rows.copy(), np.array(2.9)
+    for span in poses:
+        moved[:, span][:, :3] = in_heading_frame(rows[:, span][:, :3], -yaw) + np.array([5, 3, 0])
+        moved[:, span][:, 3:] = turned(rows[:, span][:, 3:], yaw)
+    moved[:, -3:] = in_heading_frame(rows[:, -3:], -yaw) + np.array([5, 3, yaw])
+
+    here, there = (features.of_actions(x[1:, :-3], np.zeros(199), x[0]) for x in (rows, moved))
+    assert there == pytest.approx(here, abs=1e-5)
+    assert features.of_state(moved[0]) == pytest.approx(features.of_state(rows[0]), abs=1e-5)
+    back = features.to_commands(there, moved[0])[0]
+    assert np.abs(back) == pytest.approx(np.abs(moved[1:, :-3]), abs=1e-5)
+    assert features.of_actions(back, np.zeros(199), moved[0]) == pytest.approx(there, abs=1e-5)
+    assert features.action_mask.all()
+    assert (Features(stand, [stand, walker]).action_mask == 0).sum() == 9 + 4
