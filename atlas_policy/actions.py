@@ -1,5 +1,6 @@
 """Turns a policy's output into joint targets, as its contract says."""
 
+import math
 from typing import Any
 
 import array_api_compat.numpy
@@ -23,6 +24,9 @@ class Actions:
         self.defaults = column([joint.default for joint in joints])
         self._offsets = column([joint.default * (joint.target == "position") for joint in joints])
         self._scales = column([joint.scale for joint in joints])
+        ranges = [joint.limits or (-math.inf, math.inf) for joint in joints]
+        self._limits = [column(list(side)) for side in zip(*ranges, strict=True)]
+        self._is_limited = any(joint.limits for joint in joints)
 
     def clipped(self, output: Array) -> Array:
         """The action, which is also what the term `last_action` sees next."""
@@ -30,4 +34,7 @@ class Actions:
 
     def targets(self, action: Array) -> Array:
         """A position, or a velocity, for each joint."""
-        return self._offsets + self._scales * action
+        targets = self._offsets + self._scales * action
+        if self._is_limited:
+            return self._xp.minimum(self._xp.maximum(targets, self._limits[0]), self._limits[1])
+        return targets

@@ -1,8 +1,9 @@
 """What a policy expects and what its output means. It travels in the ONNX file's metadata."""
 
+from itertools import pairwise
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from atlas_core.errors import unknown
 from atlas_core.files import Range, Record
@@ -22,6 +23,7 @@ class DrivenJoint(Record):
     kp: NonNegativeFloat  # N·m/rad
     kd: NonNegativeFloat  # N·m·s/rad
     target: Literal["position", "velocity"] = "position"
+    limits: Range | None = None  # of the target
 
     @model_validator(mode="after")
     def _has_the_gain_for_its_target(self) -> Self:
@@ -32,16 +34,31 @@ class DrivenJoint(Record):
         return self
 
 
+class Standing(Record):
+    """What a term reads instead while the robot is told to stand."""
+
+    below: PositiveFloat  # the length of the velocity command
+    value: float | list[float]
+
+
 class Observation(Record):
-    """One slice of the policy's input: (term - offset) * scale, oldest sample first."""
+    """One slice of the policy's input: clip(term - offset) * scale, oldest sample first."""
 
     term: str
     joints: list[str] | None = None  # for joint terms; the driven joints if left out
+    select: list[NonNegativeInt] | None = Field(default=None, min_length=1)  # of the term's values
     offset: float | list[float] = 0.0
+    clip: Range | None = None
     scale: float | list[float] = 1.0
+    scale_first: bool = False  # the clip bounds the scaled value
     history: int = Field(default=1, ge=1, le=100)
+    frame: str | None = None  # neighbours that name the same one form whole frames of history
+    newest_first: bool = False
+    padding: Literal["first", "zeros"] = "first"  # what stands for samples before the take-over
     period: PositiveFloat | None = None  # s, for gait_clock
     radius: PositiveFloat | None = None  # m, for rolling_error
+    parameters: dict[str, float] | None = None  # for a term from another package
+    standing: Standing | None = None
     integral: PositiveFloat | None = None  # observe the term's sum over time, within this bound
 
 
@@ -65,7 +82,12 @@ class Contract(Record):
     rate: float = Field(ge=5, le=1000)  # Hz; a slower one would answer a new mode too late
     joints: list[DrivenJoint] = Field(min_length=1)  # in the order of the output
     watched: dict[str, float] = {}  # joints that are only observed, with their defaults
-    observations: list[Observation] = Field(min_length=1)  # in the order of the input
+    observations: list[Observation] = Field(min_length=1, max_length=200)  # in the input's order
+    # If given, vectors lie along the base's axes rather than the IMU's, and the linear velocity
+    # is that of this point of the base.
+    base_point: tuple[float, float, float] | None = None  # m
+    anchor: str | None = None  # the link whose pose a reference motion gives
+    reference_lead: int = Field(default=0, ge=0, le=100)  # steps by which it is observed ahead
     action_clip: PositiveFloat = 100.0
     commands: Commands = Commands()
     duration: PositiveFloat | None = None  # s, if it plays one motion from home and then is done
@@ -90,4 +112,15 @@ class Contract(Record):
             for name in observation.joints or []:
                 if name not in declared:
                     raise ValueError(f"{observation.term}: {unknown('joint', name, declared)}")
+        return self
+
+    @model_validator(mode="after")
+    def _frames_are_whole(self) -> Self:
+        for one, other in pairwise(self.observations):
+            alike = (one.history, one.newest_first) == (other.history, other.newest_first)
+            if one.frame is not None and one.frame == other.frame and not alike:
+                raise ValueError(
+                    f"'{one.term}' and '{other.term}' share a frame, "
+                    "so they need the same history and newest_first"
+                )
         return self

@@ -33,9 +33,20 @@ class Graph:
         self._input, self._outputs = found[0].name, [self._session.get_outputs()[0].name]
         self.input_width: int | str | None = found[0].shape[1]  # text or None where it is open
         self.blank_memory: Floats | None = memory and np.zeros(memory.shape, np.float32)
+        self._is_on_cpu = provider == "cpu"
+        self._bound: tuple[onnxruntime.IOBinding, Floats, Floats] | None = None
 
     def __call__(self, observation: Floats) -> Floats:
         return self._session.run(self._outputs, {self._input: observation})[0]
+
+    def act(self, observation: Floats) -> Floats:
+        """Like a call, without the batch axis. Once warm, it works in buffers of its own."""
+        if self._bound is None:
+            return self(observation[None])[0].astype(float)
+        binding, given, output = self._bound
+        given[0] = observation
+        self._session.run_with_iobinding(binding)
+        return output[0].astype(float)
 
     def recur(self, observation: Floats, memory: Floats) -> tuple[Floats, Floats]:
         """The output of a recurrent graph, and its memory for the next step."""
@@ -51,6 +62,13 @@ class Graph:
                 output = self(blank) if memory is None else self.recur(blank, memory)[0]
         except Exception as error:  # onnxruntime's errors share no base class
             raise AtlasError(f"the graph does not run on {width} inputs: {gist(error)}") from None
+        # On a GPU, an input would be copied only once, as it is bound.
+        if self._is_on_cpu and memory is None and getattr(output, "dtype", None) == np.float32:
+            binding, result = self._session.io_binding(), np.zeros_like(output)
+            binding.bind_input(self._input, "cpu", 0, np.float32, blank.shape, blank.ctypes.data)
+            name = self._outputs[0]
+            binding.bind_output(name, "cpu", 0, np.float32, result.shape, result.ctypes.data)
+            self._bound = binding, blank, result
         return output
 
 

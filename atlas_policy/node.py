@@ -32,8 +32,8 @@ class PolicyNode:
         self._balancer = next((skill for skill in skills if skill.behavior.balances), None)
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
         self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
-        terms = {term.term for skill in skills for term in skill.policy.contract.observations}
-        self._estimates = bus.reader(topics.ODOMETRY) if "linear_velocity" in terms else None
+        needs_estimate = any(skill.policy.needs_estimate for skill in skills)
+        self._estimates = bus.reader(topics.ODOMETRY) if needs_estimate else None
         self._commands = CommandInput(robot, bus)
         self._send = bus.publisher(topics.OFFERS[source])
         self.schedule = Every(IDLE_PERIOD)
@@ -42,6 +42,7 @@ class PolicyNode:
         self._in_control: str | None = None
         self._imu: ImuSample | None = None
         self._velocity_imu: Floats = np.zeros(3)
+        self._position_world: Floats = np.zeros(3)
         self._running: Skill | None = None
 
     def step(self) -> bool:
@@ -95,11 +96,14 @@ class PolicyNode:
         if self._estimates and (estimate := self._estimates()):
             swing = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + swing) @ robot.imu_rotation
+            self._position_world = estimate.position
         steered = self._source == topics.POLICY and self._mode == skill.behavior.name
         velocity = self._commands.velocity(self.time, ranges) if steered else np.zeros(3)
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)
-        setpoint = policy.step(state, imu, self._velocity_imu, command, afresh=afresh)
+        setpoint = policy.step(
+            state, imu, self._velocity_imu, command, self._position_world, afresh=afresh
+        )
         behavior = skill.behavior.name if steered else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -7,13 +7,15 @@ import array_api_compat.numpy
 import numpy as np
 
 from atlas_core.arrays import Array
-from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
-from atlas_policy.contract import Contract, Observation
-from atlas_policy.terms import TERMS, Binding, Senses
+from atlas_policy.contract import Contract
+from atlas_policy.layout import Layout
+from atlas_policy.terms import Senses
 
 
 class Observer:
+    """Senses may have a batch axis or none. A stage that no term asks for is skipped."""
+
     def __init__(
         self,
         contract: Contract,
@@ -23,84 +25,76 @@ class Observer:
         device: Any = None,
     ) -> None:
         """`sensed_joints` names the columns of `Senses`, whose arrays belong to `xp`."""
-        self._xp, self._device = xp, device
-        self._terms = []
-        for observation in contract.observations:
-            if observation.term not in TERMS:
-                raise AtlasError(unknown("observation term", observation.term, TERMS))
-            joints = observation.joints or [n for n in contract.driven if n in sensed_joints]
-            continuous = robot.continuous[robot.indices(joints)]
-            binding = Binding(
-                xp=xp,
-                columns=xp.asarray([sensed_joints.index(name) for name in joints], device=device),
-                defaults=self._floats([contract.defaults[name] for name in joints]),
-                continuous=self._floats(continuous),
-                period=observation.period,
-                radius=observation.radius,
-            )
-            self._terms.append((TERMS[observation.term], binding))
+        # Constants have the type of the senses, since mixing types is slow.
+        dtype = np.float64 if xp is array_api_compat.numpy else np.float32
 
-        sizes = [len(sensed_joints)] * 2 + [3, 3, 3, 3, 1, len(contract.joints), 1, 3]
-        blank = Senses(*(self._floats(np.zeros((1, size))) for size in sizes))
-        self.term_widths = [term(blank, binding).shape[1] for term, binding in self._terms]
-        sized = list(zip(contract.observations, self.term_widths, strict=True))
-        self._offset = self._floats([x for o, width in sized for x in _spread(o, "offset", width)])
-        self._scale = self._floats([x for o, width in sized for x in _spread(o, "scale", width)])
-        bounds = [o.integral or 0.0 for o, width in sized for _ in range(width)]
-        self._bounds = self._floats(bounds) if any(bounds) else None
-        self._period = 1 / contract.rate
+        def floats(values: Sequence[float]) -> Array:
+            return xp.asarray(np.array(values, dtype), device=device)
+
+        self._xp, self._period = xp, 1 / contract.rate
+        self.layout = layout = Layout(contract, robot, sensed_joints, xp, floats)
+        self.term_widths, columns = layout.term_widths, layout.columns
+        self._readers = layout.readers
+        self._sources = xp.asarray([column.source for column in columns], device=device)
+        self._offset = floats([column.offset for column in columns])
+        self._scale = floats([column.scale for column in columns])
+        self._clip = None
+        if any(observation.clip for observation in contract.observations):
+            self._clip = floats([c.lowest for c in columns]), floats([c.highest for c in columns])
+        bounds = [column.observation.integral or 0.0 for column in columns]
+        self._bounds = floats(bounds) if any(bounds) else None
         self._sums: Array = 0.0
 
         # The past is kept as whole frames, newest first; one gather puts it in the policy's order.
-        frame_width = sum(self.term_widths)
-        starts = np.cumsum([0, *self.term_widths])
-        order = [
-            age * frame_width + int(start) + column
-            for (observation, width), start in zip(sized, starts, strict=False)
-            for age in reversed(range(observation.history))
-            for column in range(width)
-        ]
+        order = [age * len(columns) + column for age, column in layout.order()]
         self.width = len(order)
         self._order = xp.asarray(order, device=device)
         self._depth = max(observation.history for observation in contract.observations)
+        padded = floats([column.observation.padding == "first" for column in columns])
+        self._padded = xp.astype(padded, xp.float32)
         self._past: Array = None
 
     def frame(self, senses: Senses) -> Array:
         """Every term's current value, without history. Sums are those of the last `observe`."""
         return self._scaled(self._values(senses))
 
-    def observe(self, senses: Senses, fresh: Array) -> Array:
-        """The next input. In rows where `fresh` is true, history is filled with this sample."""
+    def observe(self, senses: Senses, fresh: Array | bool) -> Array:
+        """The next input. Where `fresh` is true, the past is forgotten."""
         xp, values = self._xp, self._values(senses)
         if self._bounds is not None:
-            sums = xp.where(fresh[:, None], 0.0, self._sums + self._period * values)
+            sums = self._where(fresh, 0.0 * self._bounds, self._sums + self._period * values)
             self._sums = xp.minimum(xp.maximum(sums, -self._bounds), self._bounds)
         frame = self._scaled(values)
-        filled = xp.concat([frame] * self._depth, axis=1)
+        if self._depth == 1:
+            return frame
+        filled = None
+        if fresh is not False or self._past is None:
+            filled = xp.concat([frame, *[frame * self._padded] * (self._depth - 1)], axis=-1)
         if self._past is None:
             self._past = filled
-        shifted = xp.concat([frame, self._past[:, : -frame.shape[1]]], axis=1)
-        self._past = xp.where(fresh[:, None], filled, shifted)
-        return self._past[:, self._order]
+        else:
+            shifted = xp.concat([frame, self._past[..., : -frame.shape[-1]]], axis=-1)
+            self._past = self._where(fresh, filled, shifted)
+        return _gathered(self._past, self._order)
 
     def _values(self, senses: Senses) -> Array:
-        return self._xp.concat([term(senses, binding) for term, binding in self._terms], axis=1)
+        pool = self._xp.concat([read(senses) for read in self._readers], axis=-1)
+        return _gathered(pool, self._sources) - self._offset
 
     def _scaled(self, values: Array) -> Array:
+        xp = self._xp
         if self._bounds is not None:
-            values = self._xp.where(self._bounds > 0, self._sums, values)
-        return self._xp.astype((values - self._offset) * self._scale, self._xp.float32)
+            values = xp.where(self._bounds > 0, self._sums, values)
+        values = values * self._scale
+        if self._clip is not None:
+            values = xp.minimum(xp.maximum(values, self._clip[0]), self._clip[1])
+        return xp.astype(values, xp.float32)
 
-    def _floats(self, values: Any) -> Array:
-        return self._xp.asarray(np.asarray(values, dtype=np.float32), device=self._device)
+    def _where(self, fresh: Array | bool, anew: Array, otherwise: Array) -> Array:
+        if isinstance(fresh, bool):
+            return anew if fresh else otherwise
+        return self._xp.where(fresh[:, None], anew, otherwise)
 
 
-def _spread(observation: Observation, field: str, width: int) -> list[float]:
-    value: float | list[float] = getattr(observation, field)
-    if not isinstance(value, list):
-        return [value] * width
-    if len(value) != width:
-        raise AtlasError(
-            f"'{observation.term}' has {width} values, but its {field} has {len(value)}"
-        )
-    return value
+def _gathered(values: Array, columns: Array) -> Array:
+    return values[columns] if values.ndim == 1 else values[:, columns]  # quicker than `...`

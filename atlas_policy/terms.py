@@ -1,22 +1,29 @@
 """Observation terms, written once for training and for running.
 
-Every array has a leading batch axis, and may be numpy's or torch's. To add a term, add a
-function here and a row to `TERMS`.
+A term is made once from its `Binding`, and then reads `Senses` at every step. Values lie along
+the last axis. In training a batch axis comes before it, and the arrays are torch's.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from importlib.metadata import entry_points
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import device
 
 from atlas_core.arrays import Array
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.rotations import wrap_where
+from atlas_policy.contract import Observation
+
+GROUP = "atlas_humanoid.terms"  # the entry points of other packages' terms
 
 
 @dataclass(slots=True)
 class Senses:
-    """All that a policy may know. Vectors are in the frame of the IMU."""
+    """All that a policy may know. Vectors are in the frame of the IMU, or as `base_point` says."""
 
     joint_position: Array  # rad
     joint_velocity: Array  # rad/s
@@ -27,63 +34,145 @@ class Senses:
     height_command: Array  # m, one column
     last_action: Array
     time: Array  # s since the policy took over, one column
+    joint_torque: Array = None  # N·m
+    acceleration: Array = None  # m/s², as the IMU measures it
     start_direction: Array = None  # level unit vector, where the base faced as the policy took over
+    # Of a reference motion: its driven joints, and its anchor as seen from the robot's own.
+    reference_joint_position: Array = None  # rad
+    reference_joint_velocity: Array = None  # rad/s
+    reference_offset: Array = None  # m
+    reference_orientation: Array = None  # two columns of the rotation matrix, row by row
+
+
+def sense_widths(sensed: int, driven: int) -> dict[str, int]:
+    """Of each field of `Senses`, for these numbers of joints."""
+    widths = {field.name: 3 for field in fields(Senses)} | {"reference_orientation": 6}
+    widths |= dict.fromkeys(["joint_position", "joint_velocity", "joint_torque"], sensed)
+    widths |= dict.fromkeys(["reference_joint_position", "reference_joint_velocity"], driven)
+    return widths | {"last_action": driven, "height_command": 1, "time": 1}
 
 
 @dataclass(frozen=True, slots=True)
 class Binding:
     """One observation's settings, resolved against a robot."""
 
+    observation: Observation
     xp: Any  # the array namespace
-    columns: Array  # of its joints in `Senses`
-    defaults: Array
-    continuous: Array  # 1 for a joint without end stops, else 0
-    period: float | None
-    radius: float | None
+    floats: Callable[[Sequence[float]], Array]  # makes a constant of the right type and device
+    columns: list[int]  # of its joints in `Senses`
+    defaults: list[float]  # rad
+    continuous: list[bool]  # true for a joint without end stops
 
 
-def joint_position(senses: Senses, term: Binding) -> Array:
+@dataclass(frozen=True, slots=True)
+class Picked:
+    """A term that only picks from one of the senses. All such terms are read in one gather."""
+
+    sense: str
+    columns: Sequence[int] | None = None
+    offsets: Sequence[float] | None = None  # subtracted
+
+
+Reader: TypeAlias = Callable[[Senses], Array]
+Term: TypeAlias = Callable[[Binding], Picked | Reader]
+
+
+def joint_position(term: Binding) -> Picked | Reader:
     """Relative to the default pose, and wrapped, so that the tenth turn looks like the first."""
-    return wrap_where(term.continuous, senses.joint_position[:, term.columns] - term.defaults)
+    if not any(term.continuous):
+        return Picked("joint_position", term.columns, term.defaults)
+    continuous, angles = term.floats(term.continuous), _from_default(term)
+    return lambda senses: wrap_where(continuous, angles(senses))
 
 
-def joint_direction(senses: Senses, term: Binding) -> Array:
+def joint_direction(term: Binding) -> Reader:
     """Cosines, then sines: for a joint that turns right round, which a wrapped angle jumps on."""
-    return _cos_sin(senses.joint_position[:, term.columns] - term.defaults, term)
+    xp, from_default = term.xp, _from_default(term)
+
+    def read(senses: Senses) -> Array:
+        angles = from_default(senses)
+        return xp.concat([xp.cos(angles), xp.sin(angles)], axis=-1)
+
+    return read
 
 
-def gait_clock(senses: Senses, term: Binding) -> Array:
+def gait_clock(term: Binding) -> Reader:
     """Cosines, then sines, of the left and right leg's phases, which start at 0 and π."""
-    if term.period is None:
+    if term.observation.period is None:
         raise AtlasError("the term 'gait_clock' needs a 'period'")
-    left = senses.time * (math.tau / term.period)
-    return _cos_sin(term.xp.concat([left, left + math.pi], axis=1), term)
+    xp, speed = term.xp, math.tau / term.observation.period
+
+    def read(senses: Senses) -> Array:
+        if senses.time.ndim == 1:  # one robot, for which plain numbers are quicker
+            cos, sin = math.cos(phase := speed * senses.time.item()), math.sin(phase)
+            return np.array((cos, -cos, sin, -sin))
+        cosines, sines = xp.cos(speed * senses.time), xp.sin(speed * senses.time)
+        return xp.concat([cosines, -cosines, sines, -sines], axis=-1)
+
+    return read
 
 
-def rolling_error(senses: Senses, term: Binding) -> Array:
+def rolling_error(term: Binding) -> Reader:
     """How much faster than the forward command its wheels roll, on average."""
-    if term.radius is None:
+    if (radius := term.observation.radius) is None:
         raise AtlasError("the term 'rolling_error' needs a 'radius'")
-    spin = term.xp.mean(senses.joint_velocity[:, term.columns], axis=1, keepdims=True)
-    return term.radius * spin - senses.velocity_command[:, :1]
+
+    def read(senses: Senses) -> Array:
+        spin = term.xp.mean(senses.joint_velocity[..., term.columns], axis=-1, keepdims=True)
+        return radius * spin - senses.velocity_command[..., :1]
+
+    return read
 
 
-def _cos_sin(angles: Array, term: Binding) -> Array:
-    return term.xp.concat([term.xp.cos(angles), term.xp.sin(angles)], axis=1)
+def _from_default(term: Binding) -> Reader:
+    defaults = term.floats(term.defaults)
+    columns = term.xp.asarray(term.columns, device=device(defaults))
+    return lambda senses: senses.joint_position[..., columns] - defaults
 
 
-TERMS: dict[str, Callable[[Senses, Binding], Array]] = {
-    "angular_velocity": lambda senses, _: senses.angular_velocity,
-    "gravity": lambda senses, _: senses.gravity,
-    "start_direction": lambda senses, _: senses.start_direction,
-    "linear_velocity": lambda senses, _: senses.linear_velocity,
+def _whole(sense: str) -> Term:
+    return lambda _: Picked(sense)
+
+
+def _of_joints(sense: str) -> Term:
+    return lambda term: Picked(sense, term.columns)
+
+
+TERMS: dict[str, Term] = {
+    "angular_velocity": _whole("angular_velocity"),
+    "gravity": _whole("gravity"),
+    "start_direction": _whole("start_direction"),
+    "linear_velocity": _whole("linear_velocity"),
+    "acceleration": _whole("acceleration"),
     "joint_position": joint_position,
+    "joint_angle": _of_joints("joint_position"),
     "joint_direction": joint_direction,
-    "joint_velocity": lambda senses, term: senses.joint_velocity[:, term.columns],
-    "velocity_command": lambda senses, _: senses.velocity_command,
-    "height_command": lambda senses, _: senses.height_command,
+    "joint_velocity": _of_joints("joint_velocity"),
+    "joint_torque": _of_joints("joint_torque"),
+    "velocity_command": _whole("velocity_command"),
+    "height_command": _whole("height_command"),
     "rolling_error": rolling_error,
-    "last_action": lambda senses, _: senses.last_action,
+    "last_action": _whole("last_action"),
     "gait_clock": gait_clock,
-    "time": lambda senses, _: senses.time,
+    "time": _whole("time"),
+    "reference_joint_position": _whole("reference_joint_position"),
+    "reference_joint_velocity": _whole("reference_joint_velocity"),
+    "reference_offset": _whole("reference_offset"),
+    "reference_orientation": _whole("reference_orientation"),
 }
+
+
+def term_names() -> list[str]:
+    """Ours, and those of installed packages."""
+    return [*TERMS, *sorted(entry_points(group=GROUP).names - TERMS.keys())]
+
+
+def find_term(name: str) -> Term:
+    if name in TERMS:
+        return TERMS[name]
+    if name not in term_names():
+        raise AtlasError(unknown("observation term", name, term_names()))
+    try:
+        return entry_points(group=GROUP)[name].load()
+    except (ImportError, AttributeError) as error:
+        raise AtlasError(f"the observation term '{name}' cannot be loaded: {error}") from None

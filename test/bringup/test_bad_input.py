@@ -51,7 +51,7 @@ def joint(name, **changes):
     [
         ({"joints": [joint("neck_yaw"), joint("nek_pitch")]}, "did you mean 'neck_pitch'"),
         ({"joints": [joint("neck_yaw"), joint("neck_yaw")]}, "listed twice"),
-        ({"joints": [joint("neck_yaw"), joint("neck_pitch", kp=0)]}, "joints.1.kp"),
+        ({"joints": [joint("neck_yaw"), joint("neck_pitch", kp=0)]}, "joints.1: kp must"),
         ({"joints": [joint("neck_yaw"), joint("left_thumb_tip", kd=9)]}, "chatter"),
         (
             {

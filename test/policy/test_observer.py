@@ -7,10 +7,10 @@ from transforms3d.quaternions import quat2mat
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
 from atlas_policy.contract import Contract
 from atlas_policy.observer import Observer
-from atlas_policy.terms import TERMS, Senses
+from atlas_policy.terms import TERMS, Senses, sense_widths
 
 JOINTS = ("neck_yaw", "neck_pitch")
-WIDTHS = [2, 2, 3, 3, 3, 3, 1, 2, 1]
+WIDTHS = sense_widths(2, 2).values()
 
 
 def test_history_is_oldest_first_within_a_term_and_starts_full(biped):
@@ -33,7 +33,8 @@ def test_every_term_gives_the_same_in_torch_as_in_numpy(biped):
     torch = pytest.importorskip("torch")
     xp_torch = pytest.importorskip("array_api_compat.torch")
 
-    terms = [{"term": name, "history": 2, "period": 0.7} for name in TERMS]
+    terms = [{"term": name, "history": 2, "period": 0.7, "radius": 0.1} for name in TERMS]
+    terms.append({"term": "gait_clock", "period": 1, "standing": {"below": 9, "value": 0.5}})
     contract, rng = Contract(**neck_contract(observations=terms)), np.random.default_rng(0)
     ours, theirs = (
         Observer(contract, biped, JOINTS, xp) for xp in (array_api_compat.numpy, xp_torch)

@@ -1,0 +1,191 @@
+"""From an export to a checked ONNX model with its contract inside."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import Record, locate, merged, parse, read_yaml
+from atlas_core.robot import Robot
+from atlas_policy.contract import METADATA_KEY, Contract
+from atlas_policy.importing import holosoma, isaac_lab, mjlab, playground, unitree
+from atlas_policy.importing.assembly import Parts, assembled, split
+from atlas_policy.importing.draft import Draft, Request
+from atlas_policy.importing.finding import find_description, find_graph
+from atlas_policy.importing.motions import read_motion
+from atlas_policy.importing.network import Network
+from atlas_policy.importing.plausibility import misplaced_gravity, suspicions
+from atlas_policy.policy import Policy, contract_in
+from atlas_policy.reference import REFERENCE_KEY, Reference
+
+
+@dataclass(frozen=True)
+class Format:
+    read: Callable[[Draft], None]
+    describes: Callable[[Mapping[str, str]], bool] = lambda _: False  # by a graph's metadata
+    file_name: str | None = None  # of the description, if that is a file of its own
+
+
+def _read_own(draft: Draft) -> None:
+    draft.contract = contract_in(draft.network.metadata, draft.network.path).model_dump()
+
+
+# What is inside a graph surely belongs to it, so those formats are tried first.
+FORMATS = {
+    "atlas": Format(_read_own, lambda metadata: METADATA_KEY in metadata),
+    "holosoma": Format(holosoma.read, holosoma.describes),
+    "mjlab": Format(mjlab.read, mjlab.describes),
+    "beyondmimic": Format(mjlab.read),
+    "unitree": Format(unitree.read, file_name="deploy.yaml"),
+    "isaaclab": Format(isaac_lab.read, file_name="IO_descriptors.yaml"),
+    "playground": Format(playground.read),
+}
+
+
+class Changes(Record):
+    """The keys of --contract that are looked into before the whole is checked."""
+
+    joints: list[dict[str, Any]] | dict[str, dict[str, Any]] = {}  # all rows, or some by pattern
+    observations: list[dict[str, Any]] = []
+
+
+@dataclass(frozen=True)
+class Imported:
+    model: onnx.ModelProto
+    policy: Policy
+    format: str
+    files: list[Path]  # that it was made from
+    assumptions: list[str]
+    warnings: list[str]
+
+
+def convert(request: Request, robot: Robot, output: Path) -> Imported:
+    """Nothing is written; `output` is only never taken for the source."""
+    parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
+    parse(
+        Changes, {key: given[key] for key in given.keys() & Changes.model_fields}, request.contract
+    )
+    given |= {"rate": request.rate} if request.rate else {}
+    if parts.graph and request.source.is_dir():
+        graph = _named(parts.graph, request)
+    else:
+        graph = find_graph(request.source, output)
+    draft = Draft(request, robot, Network(graph), given)
+    encoder = Network(_named(parts.encoder.graph, request)) if parts.encoder else None
+    kind = _recognise(draft)
+    try:
+        if kind in FORMATS:
+            FORMATS[kind].read(draft)
+        contract = _completed(draft)
+        _note_wiring(draft, parts)
+        reference = _reference(draft, parts, contract)
+        contract = _with_provenance(contract, draft, kind)
+        model = assembled(contract, parts, draft.network, encoder, reference, robot)
+    except AtlasError as error:
+        source = str(request.contract if kind == "contract" else draft.description or graph)
+        raise AtlasError(error if source in str(error) else f"{source}: {error}") from None
+
+    policy = Policy(graph, robot, content=model.SerializeToString())
+    doubts = suspicions(policy.contract, robot)
+    doubts += misplaced_gravity(policy, None if encoder else draft.network.input_mean())
+    if doubts and not request.force:
+        raise AtlasError(
+            f"{graph}: {'; '.join(doubts)}. Correct it with --contract, or give --force if it "
+            "was trained so"
+        )
+    files = [
+        graph,
+        encoder.path if encoder else None,
+        draft.description,
+        draft.motion,
+        request.contract,
+    ]
+    return Imported(model, policy, kind, [f for f in files if f], draft.assumptions, doubts)
+
+
+def _named(name: Path, request: Request) -> Path:
+    """A file that --contract names may lie with the source, or with the contract."""
+    assert request.contract is not None
+    with_source = (request.source if request.source.is_dir() else request.source.parent) / name
+    return with_source if with_source.exists() else locate(name, request.contract)
+
+
+def _recognise(draft: Draft) -> str:
+    request, network = draft.request, draft.network
+    if request.format not in (None, *FORMATS):
+        raise AtlasError(f"--from: {unknown('format', str(request.format), FORMATS)}")
+    wanted = request.format
+    if request.description:
+        draft.description = request.description
+        return wanted or ("isaaclab" if "scene" in read_yaml(request.description) else "unitree")
+    if not wanted and isinstance(draft.given.get("joints"), list) and "observations" in draft.given:
+        return "contract"
+    for name, kind in ({wanted: FORMATS[wanted]} if wanted else FORMATS).items():
+        if kind.file_name:
+            draft.description = find_description(network.path, kind.file_name)
+            if wanted and not draft.description:
+                raise AtlasError(f"{network.path}: no {kind.file_name} is near; give --description")
+        if wanted or draft.description or kind.describes(network.metadata):
+            return name
+    raise AtlasError(
+        f"{network.path}: describes nothing, and no deploy.yaml or IO_descriptors.yaml is near. "
+        "Give --description FILE, --from playground, or `joints` and `observations` in "
+        "--contract FILE"
+    )
+
+
+def _completed(draft: Draft) -> Contract:
+    """What was read, with the user's changes."""
+    robot, given = draft.robot, dict(draft.given)
+    changes = given.pop("joints") if isinstance(given.get("joints"), dict) else {}
+    data = merged({"version": 1} | draft.contract, given)
+    rows = data["joints"] = [dict(row) for row in data["joints"]]
+    for row in rows if draft.request.robot_gains else ():
+        [joint] = robot.indices([str(row.get("name"))])
+        row |= {"kp": robot.kp[joint] * (row.get("target") != "velocity"), "kd": robot.kd[joint]}
+    for pattern, change in changes.items():
+        matching = robot.matching([pattern])
+        for row in rows:
+            row |= change if row["name"] in matching else {}
+    if limp := [r.get("name") for r in rows if r.get("kp") == 0 and r.get("target") != "velocity"]:
+        raise AtlasError(
+            f"kp is 0 at {'every joint' if len(limp) == len(rows) else limp[0]}, as in exports "
+            "whose actuators work out their own torque. Give the gains of its training under "
+            "`joints` in --contract, or take the robot file's with --robot-gains"
+        )
+    if draft.request.robot_gains:
+        draft.assume("", "it was trained with the gains of the robot file")
+    contract = parse(Contract, data, "")
+    robot.indices(contract.defaults)
+    return contract
+
+
+def _note_wiring(draft: Draft, parts: Parts) -> None:
+    network = draft.network
+    memory = network.likely_memory() if parts.memory is None else {}
+    if memory and METADATA_KEY not in network.metadata:
+        pairs = ", ".join(f"'{name}' gets '{output}' back" for name, output in memory.items())
+        draft.assume("", f"it is recurrent, from zero: {pairs} (`memory` in --contract)")
+
+
+def _reference(draft: Draft, parts: Parts, contract: Contract) -> Reference | None:
+    request = draft.request
+    chosen = request.motion or (parts.motion and _named(parts.motion, request))
+    draft.motion = chosen or (None if draft.reference else draft.motion)
+    if draft.motion:
+        rate, columns = request.motion_rate or parts.motion_rate, draft.motion_columns
+        return read_motion(draft.motion, rate, contract, draft.robot, columns or draft.robot.joints)
+    has_own = draft.reference or REFERENCE_KEY in draft.network.metadata
+    if not has_own and any(row.term.startswith("reference_") for row in contract.observations):
+        raise AtlasError("it follows a reference motion, which it does not hold: give --motion")
+    return draft.reference
+
+
+def _with_provenance(contract: Contract, draft: Draft, kind: str) -> Contract:
+    provenance = {"imported_from": f"{draft.network.path.name} ({kind})"}
+    if draft.assumptions:
+        provenance["assumed"] = "; ".join(draft.assumptions)
+    return contract.model_copy(update={"provenance": provenance | contract.provenance})

@@ -1,0 +1,47 @@
+"""Finding the files of an export, as the frameworks lay them out."""
+
+import os
+from pathlib import Path
+
+from atlas_core.errors import AtlasError
+
+MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
+
+
+def find_graph(source: Path, output: Path) -> Path:
+    if not source.is_dir():
+        return source
+    for depth in range(MAX_DEPTH + 1):
+        found = [path for path in _graphs(source, depth) if path.resolve() != output.resolve()]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(str(path.relative_to(source)) for path in found[:10])
+            raise AtlasError(
+                f"{source}: holds several ONNX files ({names}); give one as the source, or name "
+                "them as `graph` and `encoder` in --contract"
+            )
+    raise AtlasError(f"{source}: holds no ONNX file")
+
+
+def find_description(graph: Path, name: str) -> Path | None:
+    """Beside the graph, or in a neighbouring folder that has no graph of its own."""
+    folder = Path(os.path.abspath(graph)).parent
+    if (folder / name).is_file():
+        return folder / name
+    for pattern, root in (
+        (f"*/{name}", folder),
+        (name, folder.parent),
+        (f"*/{name}", folder.parent),
+    ):
+        found = [path for path in sorted(root.glob(pattern)) if not _graphs(path.parent, 0)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise AtlasError(f"both {found[0]} and {found[1]} may describe it: give --description")
+    return None
+
+
+def _graphs(folder: Path, depth: int) -> list[Path]:
+    paths = folder.glob("*/" * depth + "*.[oO][nN][nN][xX]")
+    return sorted(path for path in paths if not path.name.startswith("."))

@@ -1,0 +1,138 @@
+"""Isaac Lab's IO_descriptors.yaml."""
+
+import xml.etree.ElementTree as ET
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import parse, read_yaml
+from atlas_core.robot import Robot
+from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded, each
+
+TARGETS = {"joint_position_action": "position", "joint_velocity_action": "velocity"}
+
+
+class Action(Foreign):
+    name: str
+    joint_names: list[str] = []
+    scale: float | list[float] | list[list[float]] = 1.0  # the last has a row for each simulation
+    offset: float | list[float] = 0.0
+    clip: list[Bounds] | None = None
+
+
+class Overloads(Foreign):
+    clip: Bounds | None = None
+    scale: float | list[float] | None = None
+    history_length: NonNegativeInt | None = None
+    flatten_history_dim: bool = True
+
+
+class Extras(Foreign):
+    modifiers: Any = None
+
+
+class Term(Foreign):
+    name: str
+    shape: list[int] = []
+    joint_names: list[str] | None = None
+    joint_pos_offsets: list[float] | None = None
+    joint_vel_offsets: list[float] = []
+    overloads: Overloads = Overloads()
+    extras: Extras = Extras()
+
+
+class Groups(Foreign):
+    policy: list[Term] = Field(min_length=1)
+
+
+class Articulation(Foreign):
+    joint_names: list[str]
+    default_joint_pos: list[float]
+    default_joint_stiffness: list[float]
+    default_joint_damping: list[float]
+
+    def by_joint(self, key: str, names: list[str]) -> list[float]:
+        values = each(getattr(self, key), self.joint_names, key)
+        for name in names:
+            if name not in self.joint_names:
+                raise AtlasError(f"articulations: {unknown('joint', name, self.joint_names)}")
+        return [values[self.joint_names.index(name)] for name in names]
+
+
+class Scene(Foreign):
+    dt: PositiveFloat  # s, of a step of the policy
+    physics_dt: PositiveFloat | None = None
+    decimation: int | None = None
+
+
+class Descriptors(Foreign):
+    actions: list[Action] = Field(min_length=1)
+    observations: Groups
+    articulations: dict[str, Articulation] = Field(min_length=1)
+    scene: Scene
+
+
+def read(draft: Draft) -> None:
+    assert draft.description is not None
+    file = parse(Descriptors, read_yaml(draft.description), draft.description)
+    body = file.articulations.get("robot") or next(iter(file.articulations.values()))
+    scene = file.scene
+    steps = (scene.physics_dt or 0) * (scene.decimation or 0)
+    if steps and abs(steps - scene.dt) > 1e-6 and "rate" not in draft.given:
+        raise AtlasError("scene: dt is not physics_dt times decimation; give --rate")
+    draft.contract |= {"rate": 1 / scene.dt, "base_point": centre_of_base(draft.robot)}
+    for action in file.actions:
+        _act(draft, action, body)
+    for term in file.observations.policy:
+        _observe(draft, term, body)
+    draft.steer(None)
+
+
+def centre_of_base(robot: Robot) -> list[float]:
+    """Isaac Lab's linear velocity is that of the base link's centre of mass."""
+    links = ET.fromstring(robot.urdf.text).findall("link")
+    base = next(link for link in links if link.get("name") == robot.urdf.base)
+    origin = base.find("inertial/origin")
+    return [float(x) for x in ("0 0 0" if origin is None else origin.get("xyz", "0 0 0")).split()]
+
+
+def _act(draft: Draft, action: Action, body: Articulation) -> None:
+    if action.name not in TARGETS:
+        raise AtlasError(unknown("kind of action", action.name, TARGETS))
+    if not (names := action.joint_names):
+        raise AtlasError(f"the action '{action.name}' has no joint_names")
+    scale = action.scale
+    draft.act(
+        names,
+        TARGETS[action.name],
+        action.offset,
+        dict(zip(names, body.by_joint("default_joint_pos", names), strict=True)),
+        scale=scale[0]
+        if isinstance(scale, list) and scale and isinstance(scale[0], list)
+        else scale,
+        kp=body.by_joint("default_joint_stiffness", names),
+        kd=body.by_joint("default_joint_damping", names),
+        limits=action.clip and [bounded(bounds) for bounds in action.clip],
+    )
+
+
+def _observe(draft: Draft, term: Term, body: Articulation) -> None:
+    name, overloads, joints = term.name, term.overloads, term.joint_names or body.joint_names
+    if (term.extras.modifiers or any(term.joint_vel_offsets)) and "observations" not in draft.given:
+        raise AtlasError(
+            f"'{name}' has modifiers or velocity offsets, which are not reproduced; "
+            "give `observations` in --contract"
+        )
+    if name == "generated_commands" and name not in draft.request.terms and term.shape == [3]:
+        name = "velocity_commands"
+        draft.assume("observations", "'generated_commands' is a velocity (--term)")
+    angles = term.joint_pos_offsets or body.by_joint("default_joint_pos", joints)
+    draft.observe_from(
+        dict(zip(joints, each(angles, joints, "joint_pos_offsets"), strict=True)),
+        name,
+        clip=bounded(overloads.clip),
+        scale=overloads.scale,
+        history=overloads.history_length or 1,
+        frame=None if overloads.flatten_history_dim else "history",
+    )

@@ -1,0 +1,99 @@
+"""MuJoCo Playground's joystick policies. Their files say nothing; their model holds the figures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import check_file
+from atlas_core.specs import read_mjcf
+from atlas_core.urdf import MAX_MODEL_BYTES
+from atlas_policy.importing.draft import Draft
+from atlas_policy.importing.vocabulary import BOTH_AT_PI
+
+BASE = ["base_lin_vel", "base_ang_vel", "projected_gravity"]
+JOINTS = ["dof_pos", "dof_vel", "last_action"]
+KEYFRAMES = ("knees_bent", "home")
+GAIT_PERIOD = 1 / 1.5  # s
+NEEDS_MODEL = "give the scene that it was trained in with --model"
+
+
+@dataclass(frozen=True)
+class Task:
+    scale: float = 0.5
+    stands: bool = False  # its clock stops at zero command
+    unseen: int = 0  # leading joints that are observed as zero
+
+
+TASKS = {
+    "AAHead_yaw": Task(1.0, stands=True, unseen=2),
+    "l_hip_ie": Task(stands=True),
+}  # T1, Apollo
+
+
+def read(draft: Draft) -> None:
+    path = draft.request.model or draft.robot.file.model
+    model = _compiled(path)
+    hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)
+    names, kp = [model.joint(joint).name for joint in hinges], model.actuator_gainprm[:, 0]
+    are_servos = np.array_equal(model.actuator_biasprm[:, 1], -kp)
+    if not (are_servos and np.array_equal(model.actuator_trnid[:, 0], hinges)):
+        raise AtlasError(f"{path} has no position actuator for each joint in turn: {NEEDS_MODEL}")
+    keys = [model.key(index).name for index in range(model.nkey)]
+    if (key := next((name for name in KEYFRAMES if name in keys), None)) is None:
+        raise AtlasError(f"{path} has no keyframe {' or '.join(KEYFRAMES)}: {NEEDS_MODEL}")
+
+    # There the joints' passive damping is the kd. What the robot has of it must not act twice.
+    damping = model.dof_damping[model.jnt_dofadr[hinges]] - model.actuator_biasprm[:, 2]
+    passive = draft.robot.damping[draft.robot.indices(names)]
+    task = next((task for joint, task in TASKS.items() if joint in names), Task())
+    draft.drive(
+        names,
+        default=model.key(key).qpos[model.jnt_qposadr[hinges]].tolist(),
+        scale=task.scale,
+        kp=kp.tolist(),
+        kd=np.maximum(damping - passive, 0).round(6).tolist(),
+    )
+    draft.assume("kd", f"kp is from the actuators of {path.name}, and kd from its joints' damping")
+    if (passive > damping / 2).any():
+        draft.assume(
+            "kd",
+            "the joints' own damping stands in for kd, which holds in simulation only: "
+            "for a real robot, set `damping: 0` on its actuators and import again",
+        )
+    draft.assume("default", f"the default pose is the keyframe '{key}' (`joints` in --contract)")
+    draft.assume("scale", f"the action scale is {task.scale:g} (`joints` in --contract)")
+    draft.assume_rate()
+    _observe(draft, task, len(names))
+    draft.contract["commands"] = {"forward": (-1, 1), "sideways": (-0.5, 0.5), "turn": (-1, 1)}
+    draft.assume("commands", "commands have the ranges of the G1's task (`commands` in --contract)")
+
+
+def _observe(draft: Draft, task: Task, joints: int) -> None:
+    """Bipeds have a clock, and their command before the joints. The Go1 has it last."""
+    has_clock, command = draft.network.width != 12 + 3 * joints, "velocity_commands"
+    seen = [float(index >= task.unseen) for index in range(joints)]
+    for name in [*BASE, command, *JOINTS] if has_clock else [*BASE, *JOINTS, command]:
+        draft.observe(name, scale=seen if task.unseen and name.startswith("dof") else None)
+    draft.assume("observations", "the terms are the joystick task's (`observations` in --contract)")
+    if has_clock:
+        clock = {"term": "gait_clock", "period": draft.request.gait_period or GAIT_PERIOD}
+        draft.contract["observations"].append(
+            clock | {"standing": BOTH_AT_PI if task.stands else None}
+        )
+        if not draft.request.gait_period:
+            draft.assume("observations", "the gait's clock runs at 1.5 Hz (--gait-period)")
+
+
+def _compiled(path: Path) -> mujoco.MjModel:
+    check_file(path, MAX_MODEL_BYTES)
+    if path.suffix.lower() in (".urdf", ".xacro"):
+        raise AtlasError(f"{path} holds no gains: {NEEDS_MODEL}")
+    try:
+        return read_mjcf(path)[0].compile()
+    except ValueError as error:
+        raise AtlasError(
+            f"{path}: not a usable MJCF model: {' '.join(str(error).split())}"
+        ) from None

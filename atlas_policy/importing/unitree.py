@@ -1,0 +1,171 @@
+"""Unitree's deploy.yaml, as unitree_rl_lab and unitree_rl_mjlab write and read it."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import parse, read_yaml
+from atlas_core.wire.unitree_settings import read_settings
+from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded, each
+from atlas_policy.importing.motions import SUFFIXES
+
+TARGETS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
+SWITCHES = ("scale_first", "use_gym_history")  # they stand among the terms
+ANCHOR = "torso_link"
+
+
+class Subset(Foreign):
+    joint_ids: list[NonNegativeInt] | None = None
+
+    @field_validator("joint_ids", mode="before")
+    @classmethod
+    def _whole_slice_is_all(cls, ids: Any) -> Any:
+        """Exports have it as a Python tag over three nulls, or as text."""
+        return (
+            None if ids in ([None] * 3, "slice(None,None,None)", "slice(None, None, None)") else ids
+        )
+
+    def of(self, joints: list[str]) -> list[str]:
+        if max(self.joint_ids or [0]) >= len(joints):
+            raise AtlasError(f"joint_ids goes beyond the {len(joints)} joints of joint_ids_map")
+        return [joints[index] for index in self.joint_ids] if self.joint_ids else joints
+
+
+class Action(Subset):
+    scale: float | list[float] | None = None
+    offset: float | list[float] | None = None
+    clip: list[Bounds] | None = None
+
+
+class Parameters(Foreign):
+    period: PositiveFloat | None = None
+    asset_cfg: Subset = Subset()
+
+
+class Term(Foreign):
+    params: Parameters | None = None
+    clip: Bounds | None = None
+    scale: float | list[float] | None = None
+    history_length: NonNegativeInt | None = None
+
+
+class Switches(Foreign):
+    scale_first: bool = False
+    use_gym_history: bool = False
+
+
+class Ranges(Foreign):
+    lin_vel_x: Bounds
+    lin_vel_y: Bounds
+    ang_vel_z: Bounds
+
+
+class Command(Foreign):
+    ranges: Ranges | None = None
+
+
+class Deploy(Foreign):
+    joint_ids_map: list[NonNegativeInt] = Field(min_length=1)  # the motor of each of the policy's
+    step_dt: PositiveFloat
+    stiffness: list[float]  # in the order of the motors
+    damping: list[float]
+    default_joint_pos: list[float]  # in the policy's order
+    commands: dict[str, Command] | None = None
+    actions: dict[str, Action] = Field(min_length=1)
+    observations: dict[str, Any] = Field(min_length=1)
+
+
+def read(draft: Draft) -> None:
+    assert draft.description is not None
+    file = parse(Deploy, read_yaml(draft.description), draft.description)
+    joints = _joints(draft, file.joint_ids_map)
+    angles = each(file.default_joint_pos, joints, "default_joint_pos")
+    defaults = dict(zip(joints, angles, strict=True))
+    kp, kd = (_by_joint(draft, file, key, joints) for key in ("stiffness", "damping"))
+    draft.contract |= {"rate": 1 / file.step_dt, "base_point": (0, 0, 0)}
+    for kind, action in file.actions.items():
+        if kind not in TARGETS:
+            raise AtlasError(unknown("kind of action", kind, TARGETS))
+        draft.act(
+            action.of(joints),
+            TARGETS[kind],
+            action.offset or 0.0,
+            defaults,
+            scale=1.0 if action.scale is None else action.scale,
+            kp=[kp[name] for name in action.of(joints)],
+            kd=[kd[name] for name in action.of(joints)],
+            limits=action.clip and [bounded(bounds) for bounds in action.clip],
+        )
+    _observe(draft, file.observations, defaults)
+    ranges = (file.commands or {}).get("base_velocity", Command()).ranges
+    draft.steer([ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z] if ranges else None)
+    if any(row["term"].startswith("reference") for row in draft.contract["observations"]):
+        _find_motion(draft, draft.description.parent)
+
+
+def _joints(draft: Draft, slots: list[int]) -> list[str]:
+    """The file has no names, only the numbers of the motors."""
+    robot = draft.robot
+    if len(set(slots)) != len(slots):
+        raise AtlasError("joint_ids_map names a motor twice")
+    motors: dict[int, str | None] = dict(enumerate(robot.joints))
+    if "unitree" in robot.file.drivers:
+        motors = dict(enumerate(read_settings(robot)[0].motors))
+    else:
+        if len(slots) == len(robot.joints):  # a variant with fewer joints leaves some slots empty
+            motors = dict(zip(sorted(slots), robot.joints, strict=True))
+        draft.assume(
+            "",
+            "the model lists its joints in the order of Unitree's motors "
+            "(`drivers.unitree.motors` in the robot file)",
+        )
+    draft.motion_columns = [name for name in motors.values() if name]
+    if empty := [slot for slot in slots if not motors.get(slot)]:
+        raise AtlasError(f"joint_ids_map has the motor {empty[0]}, and {robot.path} has none such")
+    return [str(motors[slot]) for slot in slots]
+
+
+def _by_joint(draft: Draft, file: Deploy, key: str, joints: list[str]) -> dict[str, float]:
+    gains, slots = getattr(file, key), file.joint_ids_map
+    if len(gains) > max(slots):
+        return {joint: gains[slot] for joint, slot in zip(joints, slots, strict=True)}
+    by_slot = dict(zip(sorted(slots), each(gains, joints, key), strict=True))
+    draft.assume("kp", "the lists of gains skip the motors that are not in joint_ids_map")
+    return {joint: by_slot[slot] for joint, slot in zip(joints, slots, strict=True)}
+
+
+def _observe(draft: Draft, entries: dict[str, Any], defaults: dict[str, float]) -> None:
+    """Terms stand either directly under `observations`, or in a group for each input."""
+    groups = {"observations": entries}
+    if any(isinstance(entries.get(name), dict) for name in draft.network.inputs):
+        named = [name for name in draft.network.inputs if isinstance(entries.get(name), dict)]
+        groups = {name: entries[name] for name in named}
+    switches = {name: parse(Switches, group, name) for name, group in groups.items()}
+    by_frame = any(switch.use_gym_history for switch in switches.values())  # one serves all
+    for name, group in groups.items():
+        scale_first = False  # it holds for the terms after it
+        for key, entry in group.items():
+            scale_first = switches[name].scale_first if key == "scale_first" else scale_first
+            if key in SWITCHES:
+                continue
+            term = parse(Term, entry, f"{name}.{key}")
+            parameters = term.params or Parameters()
+            draft.observe_from(
+                {joint: defaults[joint] for joint in parameters.asset_cfg.of(list(defaults))},
+                str(key),
+                clip=bounded(term.clip),
+                scale=term.scale,
+                scale_first=scale_first,
+                history=term.history_length or 1,
+                frame=name if by_frame else None,
+                period=parameters.period,
+            )
+
+
+def _find_motion(draft: Draft, folder: Path) -> None:
+    draft.contract["anchor"] = ANCHOR
+    draft.assume("anchor", f"the motion places '{ANCHOR}' (`anchor` in --contract)")
+    found = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
+    draft.motion = found[0] if len(found) == 1 else None

@@ -1,0 +1,174 @@
+"""Gives any network the one shape that the runtime knows.
+
+That is one observation of shape [1, width] in and one action of shape [1, joints] out, and for a
+recurrent network one more pair that carries its memory. Several inputs take consecutive slices.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, version_converter
+
+from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError, unknown
+from atlas_policy.graph import MEMORY, NEXT_MEMORY, gist
+from atlas_policy.importing.network import TIME_STEP, Network
+
+OBSERVATION, ACTION, ENCODER = "atlas_observation", "atlas_action", "atlas_encoder/"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """It takes the first values of the observation, and the policy takes the rest."""
+
+    network: Network
+    position: int  # of its output within the policy's input
+
+
+def wired(
+    policy: Network, action: str, memory: Mapping[str, str], encoder: Encoder | None
+) -> onnx.ModelProto:
+    """`memory` names, for each recurrent input, the output that it gets back."""
+    _check_names(policy, action, memory)
+    observed = {n: blank for n, blank in policy.inputs.items() if n not in (*memory, TIME_STEP)}
+    model = policy.model
+    if TIME_STEP in policy.inputs:  # which sheds the reference's tables too
+        extractor = onnx.utils.Extractor(model)
+        model = extractor.extract_model([*observed, *memory], [action, *memory.values()])
+    if encoder is None and _is_plain(policy, observed, action, memory):
+        return model
+
+    joiner = Joiner(model)
+    places = np.arange(sum(blank.size for blank in observed.values()))
+    width, parts = len(places), [OBSERVATION]
+    if encoder:
+        network = encoder.network
+        taken = sum(blank.size for blank in network.inputs.values())
+        given = network.results[network.outputs[0]].size
+        width += taken - given
+        joiner.include(network)
+        inputs = {ENCODER + name: blank for name, blank in network.inputs.items()}
+        joiner.feed(inputs, [OBSERVATION], np.arange(taken))
+        parts.append(ENCODER + network.outputs[0])
+        before, after = np.split(np.arange(taken, width), [encoder.position])
+        places = np.r_[before, width + np.arange(given), after]
+    joiner.feed(observed, parts, places)
+    joiner.expose(OBSERVATION, width)
+    joiner.collect(ACTION, [action], policy.results[action].size)
+    if memory:
+        size = sum(policy.inputs[name].size for name in memory)
+        joiner.feed({name: policy.inputs[name] for name in memory}, [MEMORY], np.arange(size))
+        joiner.expose(MEMORY, size)
+        joiner.collect(NEXT_MEMORY, list(memory.values()), size)
+    return joiner.model()
+
+
+class Joiner:
+    """Uses only operators that have meant the same since opset 7."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._models = [model]
+        self._nodes: list[onnx.NodeProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+
+    def include(self, encoder: Network) -> None:
+        models = [*self._models, onnx.compose.add_prefix(encoder.model, ENCODER)]
+        newest = max(map(_opset, models))
+        try:
+            self._models = [
+                model
+                if _opset(model) == newest
+                else version_converter.convert_version(model, newest)
+                for model in models
+            ]
+        except (RuntimeError, version_converter.ConvertError) as error:
+            raise AtlasError(
+                f"{encoder.path}: export it and the policy with the same opset: {gist(error)}"
+            ) from None
+
+    def feed(self, inputs: Mapping[str, Floats], parts: Sequence[str], places: Indices) -> None:
+        """`places` says where each value of the inputs lies, with `parts` laid end to end."""
+        pool = self._joined(parts)
+        for name, blank in inputs.items():
+            own, places = np.split(places, [blank.size])
+            picked = self._node("Gather", pool, self._constant(own.reshape(blank.shape)))
+            kind = helper.np_dtype_to_tensor_dtype(blank.dtype)
+            self._nodes.append(helper.make_node("Cast", [picked], [name], to=kind))
+
+    def expose(self, name: str, width: int) -> None:
+        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
+
+    def collect(self, name: str, parts: Sequence[str], width: int) -> None:
+        row = self._constant(np.array([1, -1]))
+        self._nodes.append(helper.make_node("Reshape", [self._joined(parts), row], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
+
+    def model(self) -> onnx.ModelProto:
+        graphs = [model.graph for model in self._models]
+        weights = [tensor for graph in graphs for tensor in graph.initializer]
+        nodes = [*self._nodes, *(node for graph in graphs for node in graph.node)]
+        opsets = {entry.domain: entry for model in self._models for entry in model.opset_import}
+        return helper.make_model(
+            helper.make_graph(_sorted(nodes), "policy", self._inputs, self._outputs, weights),
+            ir_version=max(4, *(model.ir_version for model in self._models)),
+            opset_imports=opsets.values(),
+            functions=[function for model in self._models for function in model.functions],
+        )
+
+    def _joined(self, parts: Sequence[str]) -> str:
+        floats = [self._node("Cast", part, to=TensorProto.FLOAT) for part in parts]
+        flat = [self._node("Reshape", part, self._constant(np.array([-1]))) for part in floats]
+        return flat[0] if len(flat) == 1 else self._node("Concat", *flat, axis=0)
+
+    def _constant(self, values: Indices) -> str:
+        return self._node("Constant", value=onnx.numpy_helper.from_array(values.astype(np.int64)))
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"atlas_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+
+def _sorted(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """Each after those that feed it, as the format demands."""
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    feeders = {
+        index: [makers[name] for name in node.input if name in makers]
+        for index, node in enumerate(nodes)
+    }
+    return [nodes[index] for index in TopologicalSorter(feeders).static_order()]
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+
+
+def _is_plain(
+    policy: Network, observed: Mapping[str, Floats], action: str, memory: Mapping[str, str]
+) -> bool:
+    if len(observed) != 1 or memory not in ({}, {MEMORY: NEXT_MEMORY}):
+        return False
+    [blank] = observed.values()
+    if policy.is_open and blank.ndim != 2:
+        raise AtlasError(f"{policy.path}: does not state the width of its input")
+    tensors = [blank] if policy.is_open else [blank, policy.results[action]]
+    is_row = all(t.ndim == 2 and len(t) == 1 and t.dtype == np.float32 for t in tensors)
+    return is_row and action == policy.outputs[0]
+
+
+def _check_names(policy: Network, action: str, memory: Mapping[str, str]) -> None:
+    for name in (action, *memory.values()):
+        if name not in policy.outputs:
+            raise AtlasError(f"{policy.path}: {unknown('output', name, policy.outputs)}")
+    for name, output in memory.items():
+        if name not in policy.inputs:
+            raise AtlasError(f"{policy.path}: {unknown('input', name, policy.inputs)}")
+        if policy.inputs[name].size != policy.results[output].size:
+            raise AtlasError(f"{policy.path}: '{name}' and '{output}' differ in size")
+    if not policy.inputs.keys() - {*memory, TIME_STEP}:
+        raise AtlasError(f"{policy.path}: has no input left for the observation")

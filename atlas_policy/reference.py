@@ -1,0 +1,99 @@
+"""A reference motion that a policy observes, and where the robot is in relation to it."""
+
+import base64
+import io
+import math
+import zipfile
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from transforms3d.euler import euler2mat
+from transforms3d.quaternions import quat2mat
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
+from atlas_policy.contract import Contract
+from atlas_policy.terms import Senses
+
+REFERENCE_KEY = "atlas_reference"  # in the metadata of the policy's file
+MAX_FRAMES = 200_000
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A row for each step of the policy."""
+
+    joint_position: Floats  # rad, of the driven joints
+    joint_velocity: Floats  # rad/s
+    position_world: Floats  # m, of the anchor, over a floor at 0
+    orientation: Floats  # of the anchor
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # it is large, and never changes
+
+    def check(self, joints: int) -> None:
+        frames = len(self.position_world)
+        if not 2 <= frames <= MAX_FRAMES:
+            raise AtlasError(f"a reference needs 2 to {MAX_FRAMES} frames, and this has {frames}")
+        for field, width in zip(fields(self), (joints, joints, 3, 4), strict=True):
+            values = getattr(self, field.name)
+            if values.shape != (frames, width) or not np.isfinite(values).all():
+                raise AtlasError(
+                    f"the reference's {field.name} needs {frames} rows of {width} finite numbers, "
+                    f"and has the shape {list(values.shape)}"
+                )
+        if np.abs(np.linalg.norm(self.orientation, axis=1) - 1).max() > 0.01:
+            raise AtlasError("the reference's orientations are not unit quaternions")
+
+    def as_text(self) -> str:
+        np.savez(file := io.BytesIO(), **{k: v.astype(np.float32) for k, v in vars(self).items()})
+        return base64.b64encode(file.getvalue()).decode()
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        try:
+            with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
+                return cls(*(arrays[field.name].astype(float) for field in fields(cls)))
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise AtlasError("the reference inside it is damaged") from None
+
+
+class Playhead:
+    """Lays the reference on the floor where the anchor is at the take-over, facing its way."""
+
+    def __init__(self, reference: Reference, contract: Contract, robot: Robot) -> None:
+        from atlas_policy.link_poses import LinkPoses  # spares other policies pinocchio
+
+        if contract.anchor is None:
+            raise AtlasError("anchor: a reference needs this key, which names the link it places")
+        reference.check(len(contract.joints))
+        self._reference, self._rate, self._lead = reference, contract.rate, contract.reference_lead
+        self._links = LinkPoses(robot, [contract.anchor])
+        self._turn: Floats = np.eye(3)  # from the reference's world to ours
+        self._shift: Floats = np.zeros(3)
+
+    def sense(
+        self, senses: Senses, base_rotation: Floats, base_position_world: Floats, *, afresh: bool
+    ) -> None:
+        """Fill in what `senses` says of the reference."""
+        reference = self._reference
+        [(offset, rotation)] = self._links(senses.joint_position)
+        position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
+        if afresh:
+            self._turn = euler2mat(0, 0, yaw_of(rotation @ quat2mat(reference.orientation[0]).T))
+            self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
+        step = max(round(senses.time[0] * self._rate), 0)
+        frame = min(step + self._lead, len(reference.orientation) - 1)
+        goal = reference.position_world[frame]
+        goal_rotation = quat2mat(reference.orientation[frame])
+        senses.reference_joint_position = reference.joint_position[frame]
+        senses.reference_joint_velocity = reference.joint_velocity[frame]
+        senses.reference_offset = (self._turn @ goal + self._shift - position) @ rotation
+        senses.reference_orientation = (rotation.T @ self._turn @ goal_rotation)[:, :2].ravel()
+
+
+def yaw_of(rotation: Floats) -> float:
+    """Of the turn about the vertical that comes nearest to this rotation."""
+    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
