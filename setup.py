@@ -54,7 +54,7 @@ setup(
             *(f"ros-{name}-msgs" for name in ROS_MESSAGES),
         ],
         "identify": ["scipy>=1.11", "matplotlib>=3.6", "onnx"],
-        "lbm": ["tokenizers", "huggingface-hub", "msgpack", "websockets>=15"],
+        "lbm": ["tokenizers>=1,<2", "huggingface-hub", "msgpack", "websockets>=15"],
         "dataset": ["pyarrow>=16", "av>=14"],
         "report": ["matplotlib>=3.6"],
         "unitree": ["cyclonedds>=11"],

@@ -1,7 +1,7 @@
 """Chunks from an openpi policy server: msgpack over a WebSocket, where the server speaks first."""
 
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class OpenPiServer:
     def __init__(self, address: str, embodiment: Embodiment) -> None:
         self._address, self.embodiment = address, embodiment
         self._link: ClientConnection | None = None
+        self._open = ExitStack()
 
     def chunk(self, query: Query) -> Chunk:
         request = {f"observation/images/{name}": _packed(x) for name, x in query.images.items()}
@@ -52,16 +53,22 @@ class OpenPiServer:
         return Chunk(commands, np.zeros(len(commands), bool))
 
     def close(self) -> None:
-        if self._link:
-            with suppress(OSError):
-                self._link.close()
         self._link = None
+        with suppress(OSError):
+            self._open.close()
 
     def _ask(self, request: bytes) -> bytes:
         deadline = time.monotonic() + TIMEOUT
         if self._link is None:
-            limits = {"open_timeout": TIMEOUT, "close_timeout": 0.1, "max_size": MAX_ANSWER}
-            self._link = connect(self._address, compression=None, proxy=None, **limits)  # type: ignore[arg-type]
+            opening = connect(
+                self._address,
+                compression=None,
+                proxy=None,
+                open_timeout=TIMEOUT,
+                close_timeout=0.1,
+                max_size=MAX_ANSWER,
+            )
+            self._link = self._open.enter_context(opening)
             self._link.recv(TIMEOUT)  # its metadata
         self._link.send(request)
         if isinstance(answer := self._link.recv(max(deadline - time.monotonic(), 0)), str):

@@ -22,16 +22,13 @@ class TextEncoder:
     def __init__(self, name: str, *, download: bool) -> None:
         """`name` is a model on Hugging Face's hub, or a folder laid out like one."""
         try:
-            from tokenizers import Tokenizer
+            from tokenizers import Tokenizer, Truncation
         except ModuleNotFoundError:
             raise missing_extra("the text encoder", "lbm") from None
         words, graph = (_find(name, file, download) for file in FILES)
-        self._session, self._tokenizer = (
-            open_session(graph, "cpu", None),
-            Tokenizer.from_file(str(words)),
-        )
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._session, tokenizer = open_session(graph, "cpu", None), Tokenizer.from_file(str(words))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
 
     def __call__(self, prompt: str) -> Floats:
         """The mean over its tokens, of length 1."""

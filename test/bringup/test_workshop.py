@@ -87,7 +87,7 @@ def test_collect_records_the_command_and_what_came_of_it(tmp_path, capsys):
     from atlas_data.dataset.reader import Dataset
 
     robot, folder = tmp_path / "robot.yaml", tmp_path / "demonstrations"
-    small = "cameras: {left: {size: [32, 32]}, right: {size: [32, 32]}}"
+    small = "cameras: {left: {size: [96, 96]}, right: {size: [96, 96]}}"
     robot.write_text(f"extends: {BUILT_IN / 'test_stand.yaml'}\n{small}")
     arguments = "collect", "legs", "-o", folder, "--episodes", 1, "--robot", robot, "--json"
     assert main(list(map(str, arguments))) == 0
