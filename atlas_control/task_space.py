@@ -13,7 +13,8 @@ from atlas_control.arbiter import Claim
 from atlas_control.estimator import Estimator
 from atlas_control.faults import WHOLE_BODY, RaiseFault
 from atlas_control.targets import Targets
-from atlas_control.whole_body.control import PERIOD, WholeBody
+from atlas_control.whole_body.control import WholeBody
+from atlas_control.whole_body.dynamics import PERIOD
 from atlas_control.whole_body.goals import Goals, Pose
 from atlas_control.whole_body.problem import NoSolution, Problem
 from atlas_core.arrays import Floats

@@ -7,7 +7,7 @@ import numpy as np
 import placo
 
 from atlas_control.whole_body.constraints import FRICTION
-from atlas_control.whole_body.control import PERIOD
+from atlas_control.whole_body.dynamics import PERIOD
 from atlas_control.whole_body.goals import FEET, HANDS, Goals
 from atlas_core.arrays import Floats, Indices
 from atlas_core.messages import JointState, Odometry

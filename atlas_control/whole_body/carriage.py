@@ -21,7 +21,6 @@ STEPPING = Tracking(4.0, 12.0, 0.3, 1.0, np.array([0, 0, 100.0, 8.0, 8.0, 8.0]))
 STUMBLING = replace(STEPPING, weights=np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
 # Roll and yaw are left to the waist, since twisting the legs makes the soles creep.
 YIELDING = Tracking(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
-AT_HEIGHT = replace(YIELDING, weights=np.array([0, 0, 0.3, 1.0, 0.02, 1.0]))
 # Of the base's height at home. On one bent leg, the hip's yaw drive bears the body's roll.
 LOWEST, LOWEST_TO_STEP = 0.42, 0.87
 POISED_TORSO = np.cos(0.6)  # of its tilt
@@ -67,12 +66,11 @@ class Carriage:
         how = UPRIGHT if gait.calm else STUMBLING if gait.stumbling else STEPPING
         rotation = upright
         if gait.standing and (guide or goals.poses.keys() - FEET):
-            how = YIELDING if goals.height is None else AT_HEIGHT
+            how = YIELDING
         if guide and guide.velocity is not None:
             how = replace(UPRIGHT, gain=guide.pace)
         if guide and (guide.velocity is not None or TORSO not in goals.poses):
-            rotation = guide.stance.rotation
-            self.height = guide.stance.position[2] if goals.height is None else self.height
+            rotation, self.height = guide.stance.rotation, guide.stance.position[2]
         error = tasks.pose_error(base, base.position, rotation)
         error[2] = self.height - base.position[2]
         self._axes[3:, 3:] = upright.T
@@ -88,9 +86,7 @@ class Carriage:
 
     def _wanted_height(self, goals: Goals) -> float:
         frames, home, poses = self._frames, self._legs.height, goals.poses
-        if goals.height is not None:
-            height = goals.height
-        elif TORSO in poses and self._gait.standing:
+        if TORSO in poses and self._gait.standing:
             above_base = frames[TORSO].position[2] - frames[BASE].position[2]
             height = poses[TORSO].translation[2] - above_base
         else:

@@ -25,8 +25,6 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import JointState
 from atlas_core.robot import Robot
 
-__all__ = ["PERIOD", "WholeBody"]
-
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
@@ -84,9 +82,7 @@ class WholeBody:
 
         qp = Builder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        self._reach.add(
-            qp, elapsed, goals, guide.velocity if guide else None, standing=self.standing
-        )
+        self._reach.add(qp, elapsed, goals, guide, standing=self.standing)
         if balance:
             bias = bias - dynamics.generalised(observer.unseen)
             constraints.float_freely(qp, motion, bias)

@@ -91,7 +91,7 @@ class Detour:
             twists.pop(name, None)
         for name in self._free:
             poses.pop(name, None)
-        return Goals(poses, twists, goals.height, posture)
+        return Goals(poses, twists, posture)
 
     def _has_moved(self, aim: tuple[str, Pose]) -> bool:
         pose, known = aim[1], self._aims[aim[0]]
@@ -122,7 +122,7 @@ class Detour:
         search, aims, time = self._search, dict(self._aims), 0.0
         if TORSO in self._goals.poses and self._dynamics.stands:
             aims[TORSO] = self._goals.poses[TORSO]
-        self._ghost.begin(self._stance, self._goals.height)
+        self._ghost.begin(self._stance)
         if not stalled and (end := (yield from search.rehearse(aims))):
             self.guide = Guide(end)
             return

@@ -28,8 +28,7 @@ SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot
 HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
 FOOT_WEIGHTS, CENTRE_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
 BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
-UPRIGHT_WEIGHTS = np.array([0.05, 0.0, 0.05])  # against its roll and yaw
-HEIGHT_WEIGHT = np.array([0.3])
+UPRIGHT_WEIGHTS = np.array([0.05, 0.002, 0.05])  # against its roll, pitch and yaw
 CAUTION = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
 LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
 
@@ -62,20 +61,22 @@ class Ghost:
         self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
         self._still = np.zeros(len(dynamics.velocity))
         self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
-        self._lean = LEAN * -dynamics.feet[0].position[2] if dynamics.feet else 0.0
-        self._height: float | None = None
+        self.home_height = -dynamics.feet[0].position[2] if dynamics.feet else 0.0  # m, of the base
         self._feet: list[Pose] = []
         self.overlap = 0.0  # m by which its last move began inside a margin
 
-    def begin(self, stance: Stance, height: float | None) -> None:
-        """Take this stance. Keep the feet where it has them, and the base at a height if given."""
-        self._height = height
+    def begin(self, stance: Stance) -> None:
+        """Take this stance, and keep the feet where it has them."""
         self.place(stance)
         self._feet = [foot.pose for foot in self.dynamics.feet]
 
     def place(self, stance: Stance) -> None:
         self.dynamics.update(stance.joints, self._still, stance.position, stance.rotation)
         self.stance = stance._replace(centre=self.dynamics.level_centre)
+
+    def is_beside_legs(self, hand: str) -> bool:
+        frames = self.dynamics.frames
+        return self.dynamics.stands and frames[hand].position[2] < frames[BASE].position[2]
 
     def errors(self, poses: Mapping[str, Pose]) -> dict[str, Floats]:
         frames = self.dynamics.frames
@@ -132,10 +133,9 @@ class Ghost:
         dynamics, base = self.dynamics, self.dynamics.frames[BASE]
         turn = pinocchio.log3(base.rotation.T.dot(upright))
         qp.want(upright.T.dot(base.jacobian[3:]), turn, UPRIGHT_WEIGHTS)
-        if self._height is not None:
-            qp.want(base.jacobian[2:3], self._height - base.position[2:], HEIGHT_WEIGHT)
         for foot, pose in zip(dynamics.feet, self._feet, strict=True):
             qp.want(foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS)
         off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.centre)[:2]
         qp.want(dynamics.momentum_map[:2], off, CENTRE_WEIGHTS)
-        qp.require(dynamics.momentum_map[:2], off - self._lean, off + self._lean, SOFT)
+        lean = LEAN * self.home_height
+        qp.require(dynamics.momentum_map[:2], off - lean, off + lean, SOFT)

@@ -23,6 +23,5 @@ class Goals:
 
     poses: Mapping[str, Pose] = field(default_factory=dict)  # in odom
     twists: Mapping[str, Floats] = field(default_factory=dict)  # m/s and rad/s, in odom's axes
-    height: float | None = None  # m, of the base above the floor
     posture: Floats | None = None  # rad, for all the robot's joints; home if absent
     aims: Mapping[str, Pose] = field(default_factory=dict)  # where the hands' poses are bound for

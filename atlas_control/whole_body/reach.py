@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio
 
 from atlas_control.whole_body import tasks
+from atlas_control.whole_body.detour import Guide
 from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.footing import level, yaw_of
 from atlas_control.whole_body.goals import TORSO, Goals
@@ -51,9 +52,9 @@ class Reach:
         return [name for name, (_, age) in self._best.items() if age > PATIENCE]
 
     def add(
-        self, qp: Builder, elapsed: float, goals: Goals, velocity: Floats | None, *, standing: bool
+        self, qp: Builder, elapsed: float, goals: Goals, guide: Guide | None, *, standing: bool
     ) -> None:
-        """`velocity` (rad/s) replaces the posture's pull."""
+        velocity = guide.velocity if guide else None  # rad/s, in place of the posture's pull
         dynamics, lacking, self.pull = self._dynamics, 0.0, 0j
         names = [name for name in (*self._arms, TORSO) if name in goals.poses]
         # The waist serves the hands only on both feet; a moving body needs it still.
@@ -82,7 +83,8 @@ class Reach:
             velocity = np.minimum(np.maximum(self._gains * error, -POSTURE_SPEED), POSTURE_SPEED)
         tasks.move_joints(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
-            tasks.steady(qp, dynamics, self._steadying * (min(lacking, FAR) - NEAR))
+            weights = STEADY_ARM if guide else self._steadying  # a guide's goals can be reached
+            tasks.steady(qp, dynamics, weights * (min(lacking, FAR) - NEAR))
 
     def _assign(self, names: list[str], *, waist_helps: bool) -> None:
         """Joints that serve a goal hold the posture only lightly."""

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from atlas_control.whole_body.arm_poses import ArmPoses
+from atlas_control.whole_body.footing import level, yaw_of
 from atlas_control.whole_body.ghost import HAND_SPEED, HAND_SPIN, MOVE_TIME, Ghost, Stance
 from atlas_control.whole_body.goals import Pose
 from atlas_control.whole_body.tasks import size_of
@@ -26,7 +27,8 @@ PATIENCE = 3  # restarts of an arm, after which the waist starts again too
 HEADWAY = 0.5  # of a full move, that a hand must make on the straight way
 ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a route, and from a stance on the way
 SCRAPING = 0.02  # m inside a margin
-WAYS = 4  # that are tried to each stance
+WAYS_ROUND = 3  # that are tried to each stance
+RISEN = 0.85  # of the base's height at home
 SPREAD = 0.7  # rad by which a way round strays
 
 
@@ -68,23 +70,25 @@ class Search:
         ghost, self.best, self.reachable = self._ghost, None, False
         while True:
             goal = yield from self._stance_for(aims, now())
-            self.reachable, arms = True, list[ArmPoses]()
-            for _ in range(WAYS):
-                start = now()
-                stopovers = [self._stopover(start, goal, arms)] if arms else []
-                if not (stuck := (yield from self._travel(start, [*stopovers, goal]))):
-                    break
-                arms += [arm for arm in stuck if arm not in arms]
-            ways = {
-                name: np.abs(ghost.way_to(goal, now())[arm.joints]).max()
-                for name, arm in self._arms.items()
-                if name in aims
-            }
+            self.reachable = True
+            stuck = yield from self._routes_to(goal, now)
+            way = np.abs(ghost.way_to(goal, now()))
+            hands = [name for name in self._arms if name in aims]
+            slowest = max(hands, key=lambda name: way[self._arms[name].joints].max())
             ghost.place(goal)
-            self._shake(
-                {name: aims[name] for name in ways if ways[name] == max(ways.values())}, now()
-            )
+            self._shake({name: aims[name] for name in stuck or [slowest] if name in aims}, now())
             yield
+
+    def _routes_to(self, goal: Stance, now: Callable[[], Stance]) -> Steps[list[str]]:
+        """Try the straight way, and then ways round. Gives the hands that stay stuck."""
+        hands = stuck = yield from self._travel(now(), [goal])
+        if any(map(self._ghost.is_beside_legs, stuck)):
+            return (yield from self._travel(now(), [self._risen(now(), goal, stuck), goal]))
+        for _ in range(WAYS_ROUND):
+            if stuck:
+                stuck = yield from self._travel(now(), [self._stopover(now(), goal, hands), goal])
+                hands = sorted({*hands, *stuck})
+        return stuck
 
     def _stance_for(self, aims: Mapping[str, Pose], start: Stance) -> Steps[Stance]:
         """Go downhill from the ghost's stance. An arm that gets stuck starts again elsewhere."""
@@ -117,8 +121,8 @@ class Search:
                 joints[arm.columns] = arm.near(aims[name], start.joints[arm.columns], self._rng)
         self._ghost.place(self._ghost.stance._replace(joints=joints))
 
-    def _travel(self, start: Stance, stances: list[Stance]) -> Steps[list[ArmPoses]]:
-        """Try a route, for as long as it may become the best. Gives the arms that get stuck."""
+    def _travel(self, start: Stance, stances: list[Stance]) -> Steps[list[str]]:
+        """Try a route, for as long as it may become the best. Gives the hands that get stuck."""
         ghost, duration = self._ghost, 0.0
         ghost.place(start)
         for stance in stances:
@@ -128,22 +132,36 @@ class Search:
                 if self.best and duration >= self.best.duration:
                     return []
                 if left > before - ARRIVED / 2 or (before < math.inf and ghost.overlap > SCRAPING):
-                    return [
-                        arm for arm in self._arms.values() if way[arm.joints].max() > way.max() / 2
-                    ]
+                    lags = {name: way[arm.joints].max() for name, arm in self._arms.items()}
+                    return [name for name, lag in lags.items() if lag >= max(lags.values()) / 2]
                 before = left
                 ghost.approach(stance)
                 yield
         self.best = Route(stances, duration)
         return []
 
-    def _stopover(self, start: Stance, goal: Stance, arms: list[ArmPoses]) -> Stance:
-        """These arms pass near the middle of their way, an end of it, or their home."""
+    def _risen(self, start: Stance, goal: Stance, hands: list[str]) -> Stance:
+        """Upright, with these hands' arms as at the end of the way near which the ghost is stuck.
+
+        An arm cannot cross a leg, but it swings in and out beside one as the body bows and rises.
+        """
+        ghost, robot, waist = self._ghost, self._robot, self._waist
+        end = min(goal, start, key=lambda end: math.hypot(*ghost.way_to(end, ghost.stance)))
+        joints = (start.joints + goal.joints) / 2
+        joints[waist] = np.where(robot.continuous, end.joints, robot.home)[waist]
+        for arm in map(self._arms.__getitem__, hands):
+            joints[arm.columns] = end.joints[arm.columns]
+        height = max(start.position[2], goal.position[2], RISEN * ghost.home_height)
+        position = np.array([*end.position[:2], height])
+        return Stance(joints, position, level(yaw_of(end.rotation)), end.centre)
+
+    def _stopover(self, start: Stance, goal: Stance, hands: list[str]) -> Stance:
+        """These hands' arms pass near the middle of their way, an end of it, or their home."""
         joints, rng = (start.joints + goal.joints) / 2, self._rng
         home = self._nearest_turn(
             start._replace(joints=self._robot.home), start._replace(joints=joints)
         )
-        for arm in arms:
+        for arm in map(self._arms.__getitem__, hands):
             centre = (joints, start.joints, goal.joints, home.joints)[rng.integers(4)]
             joints[arm.columns] = np.clip(
                 rng.normal(centre[arm.columns], SPREAD), arm.lower, arm.upper

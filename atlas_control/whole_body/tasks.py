@@ -105,6 +105,6 @@ def move_joints(qp: Builder, dynamics: Dynamics, velocity: Floats, weights: Floa
     qp.want_each(dynamics.driven, STEADYING * (velocity - dynamics.joint_velocity), weights)
 
 
-def steady(qp: Builder, dynamics: Dynamics, weights: Floats) -> None:
+def steady(qp: Builder, dynamics: Dynamics, weights: Floats | float) -> None:
     """a = -damping · velocity for each joint, which calms a limb that is stretched straight."""
     qp.want_each(dynamics.driven, -2 * STEADYING * dynamics.joint_velocity, weights)
