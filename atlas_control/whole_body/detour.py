@@ -29,7 +29,7 @@ THINKING = 0.25  # of a route's time, that is spent looking for a quicker one
 NEARBY = 0.6  # rad; a stance within this of the present one needs no route
 ACCELERATION, GAIN = 8.0, 6.0  # rad/s² and 1/s, of the joint that has furthest to go
 HANDING_BACK = 0.12  # rad from the stance, at which the hands take over again
-STUCK_TIME = 0.4  # s without headway, after which a route is given up
+HEADWAY, STUCK_TIME = 0.12, 0.4  # rad that a route must gain in so many s, or be given up
 RELAX_LOOKS = 5  # at the aims, after which the body may find a more comfortable stance
 
 
@@ -129,7 +129,9 @@ class Detour:
         for _ in search.plan(aims, lambda: self._stance):
             time += self._elapsed
             if search.best and time > THINKING * search.best.duration:
-                yield from self._travel(search.best)
+                if not (yield from self._travel(search.best)) and self._tries < TRIES:
+                    self._tries += 1
+                    yield from self._go_round(stalled=True)
                 return
             if time > SEARCH_TIME:
                 self._tries = TRIES
@@ -139,7 +141,8 @@ class Detour:
                 self.guide = Guide(self._stance, np.zeros(len(self._dynamics.joints)))
             yield
 
-    def _travel(self, route: Route) -> Steps[None]:
+    def _travel(self, route: Route) -> Steps[bool]:
+        """Gives whether it arrives. If not, the joints stop where they are."""
         ghost, goal, speed = self._ghost, route.stances[-1], 0.0
         way = np.abs(ghost.way_to(goal, self._stance))
         if way.max() > NEARBY:
@@ -153,12 +156,14 @@ class Detour:
                 least, idle, near = math.inf, 0.0, HANDING_BACK if stance is goal else PASSING
                 while (furthest := np.abs(way := ghost.way_to(stance, self._stance)).max()) > near:
                     left, idle = math.hypot(*way), idle + self._elapsed
-                    if left < least - HANDING_BACK / 2:
+                    if left < least - HEADWAY:
                         least, idle = left, 0.0
                     if idle > STUCK_TIME:
-                        return
+                        self.guide = Guide(self._stance, np.zeros_like(way))
+                        return False
                     fastest = min(pace(self._dynamics, way, stance), GAIN) * furthest
                     speed = min(speed + ACCELERATION * self._elapsed, fastest)
                     self.guide = Guide(stance, way * (speed / furthest), speed / furthest)
                     yield
         self.guide = Guide(goal)
+        return True

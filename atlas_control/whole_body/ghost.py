@@ -28,7 +28,8 @@ SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot
 HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
 FOOT_WEIGHTS, CENTRE_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
 BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
-UPRIGHT_WEIGHTS = np.array([0.05, 0.002, 0.05])  # against its roll, pitch and yaw
+# Against the base's roll, pitch and yaw. It bows freely, but does not lean back without need.
+BOWING_WEIGHTS, RECLINING_WEIGHTS = np.array([[0.05, 0.0, 0.05], [0.05, 0.002, 0.05]])
 CAUTION = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
 LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
 
@@ -132,7 +133,8 @@ class Ghost:
     def _stand(self, qp: Builder, upright: Floats) -> None:
         dynamics, base = self.dynamics, self.dynamics.frames[BASE]
         turn = pinocchio.log3(base.rotation.T.dot(upright))
-        qp.want(upright.T.dot(base.jacobian[3:]), turn, UPRIGHT_WEIGHTS)
+        weights = RECLINING_WEIGHTS if turn[1] > 0 else BOWING_WEIGHTS
+        qp.want(upright.T.dot(base.jacobian[3:]), turn, weights)
         for foot, pose in zip(dynamics.feet, self._feet, strict=True):
             qp.want(foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS)
         off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.centre)[:2]
