@@ -6,6 +6,7 @@ dd/dq = ±(n · v + (p x n) · ω), for the twist (v, ω) of each joint between 
 
 from dataclasses import dataclass
 from itertools import combinations, product
+from weakref import WeakKeyDictionary
 
 import coal
 import numpy as np
@@ -20,6 +21,7 @@ NEAR = 0.08  # m
 NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet
 SEARCH_STEPS = 9  # across each joint's range
 GRAZE = 0.002  # m; neighbours that come closer than this in the search may meet
+_PAIRS = WeakKeyDictionary[Robot, list[tuple[int, int]]]()  # that can meet, which is slow to find
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,10 @@ class Clearance:
         levers = np.array([self._levers(shape) for shape in self._shapes])
         levers = levers.reshape(len(self._shapes), len(robot.joints))
         self._moved_by = levers > 0
-        self._pairs = [p for p in combinations(range(len(self._shapes)), 2) if self._can_meet(*p)]
+        if robot not in _PAIRS:
+            pairs = combinations(range(len(self._shapes)), 2)
+            _PAIRS[robot] = [pair for pair in pairs if self._can_meet(*pair)]
+        self._pairs = _PAIRS[robot]
         self.names = [(self._shapes[a].name, self._shapes[b].name) for a, b in self._pairs]
         first, second = np.array(self._pairs, dtype=np.intp).reshape(-1, 2).T
         self._signs = 1.0 * self._moved_by[second] - self._moved_by[first]

@@ -66,6 +66,18 @@ def test_a_robot_that_cannot_do_it_fails(name, robot, changes, failure):
     assert failure in outcome(name, robot, **changes).failure
 
 
+@pytest.mark.parametrize(
+    ("name", "robot", "changes"),
+    [
+        ("reach", "", {"patience": "12"}),
+        ("random_targets", "test_stand", {"targets": "12", "patience": "12"}),
+        ("push", "", {}),
+    ],
+)
+def test_the_robot_passes_a_trial(name, robot, changes):
+    assert outcome(name, robot, **changes).failure is None
+
+
 def test_a_robot_without_feet_is_refused_a_trial_of_them():
     with pytest.raises(AtlasError, match="left_foot, right_foot under 'targets'"):
         outcome("step", "test_stand")

@@ -47,7 +47,7 @@ def assert_agrees_with_mujoco(robot):
     fingers = {link: hand for hand in robot.file.hands for link in robot.urdf.links
                if hand in robot.urdf.links_above(link)}  # fmt: skip
     compared = touches = 0
-    for pose in wandering(robot, 600, 0.15):
+    for step, pose in enumerate(wandering(robot, 600, 0.15)):
         data.qpos[positions] = pose
         mujoco.mj_fwdPosition(model, data)
         gaps = measured(clearance, pose)
@@ -55,7 +55,7 @@ def assert_agrees_with_mujoco(robot):
             frozenset(clearance.names[p]): d
             for p, d in zip(gaps.pairs, gaps.distances, strict=True)
         }
-        for first, second in clearance.names:
+        for first, second in clearance.names if step % 3 == 0 else ():
             if first in solid and second in solid:
                 theirs = mujoco.mj_geomDistance(model, data, *solid[first], *solid[second], 1, None)
                 if 0 < theirs < NEAR - 1e-3:

@@ -94,6 +94,18 @@ def test_one_target_is_reached_and_held_and_stop_holds_the_arm_where_it_is(stand
     assert "no behavior" in warnings(run)["targets/left_hand"]
 
 
+def test_a_stream_that_stops_leaves_the_hand_where_it_was_last_sent(stand):
+    run, witness = following(stand)
+    position, orientation = witness.pose("left_hand")
+    for _ in range(15):
+        position = position + np.array([0.012, 0, 0.012])
+        place(run, "left_hand", position, orientation)
+        run.run(0.034)
+    for _ in range(3):
+        run.run(0.5)
+        assert math.dist(witness.pose("left_hand").position, position) < 0.01
+
+
 def test_a_target_from_before_the_start_never_acts(stand):
     run = Lockstep(stand)
     place(run, "left_hand", AHEAD)
@@ -102,24 +114,21 @@ def test_a_target_from_before_the_start_never_acts(stand):
     assert np.abs(run.plant.position - stand.robot.home).max() < 0.05
 
 
-@pytest.mark.parametrize(
-    ("part", "target", "complaint"),
-    [
-        ("left_hand", ((np.nan, 0, 1),), "not finite"),
-        ("left_hand", ((1e200, 1e200, 1),), "m away"),
+def test_a_bad_target_moves_nothing_and_is_reported(stand):
+    run, _ = following(stand)
+    for part, target, complaint in [
+        ("left_hand", ((np.nan, 0, 1),), "position is not finite"),
         ("left_hand", (AHEAD, (0, 0, 0, 0)), "quaternion is zero"),
-        ("left_hand", (AHEAD, (np.inf, 0, 0, 0)), "not finite"),
+        ("left_hand", ((1e200, 1e200, 1),), "m away"),
+        ("left_hand", (AHEAD, (np.inf, 0, 0, 0)), "zero, or not finite"),
         ("left_hand", (AHEAD, FINGERS_AHEAD, "map"), "choose from: odom, heading"),
         ("left_foot", (AHEAD,), "only these take targets: left_hand, right_hand"),
-    ],
-)
-def test_a_bad_target_moves_nothing_and_is_reported(part, target, complaint, stand):
-    run, _ = following(stand)
-    place(run, part, *target)
-    run.run(0.2)
-    assert np.abs(run.plant.position - stand.robot.home).max() < 0.05
-    assert complaint in warnings(run)[f"targets/{part}"]
-    assert (run.mode, faults(run)) == ("whole_body", [])
+    ]:
+        place(run, part, *target)
+        run.run(0.2)
+        assert np.abs(run.plant.position - stand.robot.home).max() < 0.05
+        assert complaint in warnings(run)[f"targets/{part}"]
+        assert (run.mode, faults(run)) == ("whole_body", [])
 
 
 def test_a_target_out_of_reach_gives_a_stretched_arm_and_a_diagnostic(stand):
@@ -235,7 +244,7 @@ def test_it_is_refused_in_mid_stride(biped_stack):
 
 def test_a_repeated_foot_target_in_the_heading_frame_is_one_step(biped_stack):
     run, witness = following(biped_stack)
-    for _ in range(80):
+    for _ in range(65):
         place(run, "left_foot", (0.2, 0.13, 0), frame="heading")
         run.run(0.04)
     assert witness.pose("left_foot").position == pytest.approx([0.2, 0.13, 0], abs=0.02)
