@@ -105,7 +105,13 @@ def _video(asked: Path | None, output: Path) -> Path | None:
             raise
         progress(f"no preview: {error}")
         return None
-    return asked or output.with_suffix(".mp4")
+    from atlas_learn.retarget.preview import is_preview
+
+    beside = output.with_suffix(".mp4")
+    if not asked and beside.is_file() and not is_preview(beside):  # such as the take's own footage
+        progress(f"no preview: it would overwrite {beside}; name another file with --video")
+        return None
+    return asked or beside
 
 
 def _describe(data: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ FRAME_TIMES = (1 / 2000, 1 / 5)  # s
 MAX_RUSH = 8  # frames over which a filter smears the step from a rest pose
 MAX_LEAP, MAX_SPEED = 0.25, 12.0  # m and m/s, whose sum the hips may move by in a frame
 DOUBT = 1.45  # the factor by which a flight must contradict the stated frame time
+CONVINCING = 0.1  # m that the feet must rise in all flights together; less may be a sensor's jitter
 
 
 @dataclass(frozen=True)
@@ -145,11 +146,12 @@ def _flight_frame_time(person: Performance) -> float | None:
         is_standing = np.quantile(slowest[flight], 0.4) < arch / count  # on tiptoe, or on a box
         is_rolling = (centre - lowest)[flight].max() < 0.6 * person.leg_length  # about on the floor
         if arch > 0.04 and is_parabola and not (is_standing or is_rolling):
-            found.append((min(arch, np.ptp(lowest[flight])), math.sqrt(-2 * curve[0] / GRAVITY)))
-    if not found:
+            found.append((arch, np.ptp(lowest[flight]), math.sqrt(-2 * curve[0] / GRAVITY)))
+    arches, lifts, times = np.reshape(found, (-1, 3)).T
+    if lifts.sum() < CONVINCING or lifts.max() < 0.04:
         return None
-    heights, times = np.array(found).T
-    return float(np.median(times[heights >= heights.max() / 2])) if heights.max() > 0.04 else None
+    heights = np.minimum(arches, lifts)
+    return float(np.median(times[heights >= heights.max() / 2]))
 
 
 def _frame_time(stated: float, implied: float | None) -> float:

@@ -14,6 +14,7 @@ from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import smoothed
 
 WIDTH, HEIGHT, FRAME_RATE = 400, 304, 25
+COMMENT = "A preview by atlas retarget"
 GREEN, AMBER, GREY = np.array([[0.2, 0.9, 0.3, 1], [0.9, 0.6, 0.1, 1], [0.8, 0.8, 0.8, 1]], "f")
 
 try:
@@ -41,6 +42,7 @@ def film(motion: Motion, puppet: Puppet, path: Path, seconds: float) -> None:
         av.open(str(scratch.absolute()), "w") as container,
         mujoco.Renderer(model, HEIGHT, WIDTH) as renderer,
     ):
+        container.metadata["comment"] = COMMENT
         stream = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"})
         stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for i in np.round(times * motion.rate).astype(int):
@@ -60,6 +62,14 @@ def film(motion: Motion, puppet: Puppet, path: Path, seconds: float) -> None:
                 _mark(scene, [0.06 * size] * 3, motion.object_pose[i], AMBER)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(renderer.render(), "rgb24")))
         container.mux(stream.encode())
+
+
+def is_preview(path: Path) -> bool:
+    try:
+        with av.open(str(path.absolute())) as container:
+            return container.metadata.get("comment") == COMMENT
+    except (av.FFmpegError, ValueError):
+        return False
 
 
 def _draw_bones(scene: mujoco.MjvScene, puppet: Puppet) -> None:

@@ -30,6 +30,7 @@ from atlas_learn.retarget.transfer import performance_of
 NOISE = 0.015  # s; captured motion is smoothed over this
 MAGIC = {ZIP_MAGIC: "motion", b"\x89MCAP": "flight log", b"HIERARCHY": "bvh"}
 SUFFIXES = {".npz": "motion", ".mcap": "flight log", ".yaml": "animation", ".yml": "animation"}
+LFS_POINTER = b"version https://"
 UNREAD = (".fbx", ".c3d", ".glb", ".gltf", ".amc", ".asf", ".dae", ".pkl", ".npy", ".csv")
 
 Found = tuple[Motion, dict[str, Any]]  # and what was worked out about its source
@@ -140,6 +141,8 @@ def _kind(path: Path) -> str:
     for magic, kind in MAGIC.items():
         if head.startswith(magic):
             return kind
+    if head.startswith(LFS_POINTER):
+        raise AtlasError(f"{path}, line 1: a Git LFS pointer; get its file with `git lfs pull`")
     if path.suffix.lower() in UNREAD:
         raise AtlasError(
             f"{path}: {path.suffix} is not a format that Atlas reads; export it as BVH"

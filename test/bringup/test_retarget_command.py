@@ -33,12 +33,20 @@ def test_the_report_is_one_json_object_in_seconds_and_metres(tmp_path, capsys):
 
 def test_a_preview_is_made_beside_the_motion_and_needs_no_pinocchio(tmp_path):
     av = pytest.importorskip("av")
-    if working_backend() is None:
+    if (backend := working_backend()) is None:
         pytest.skip("nothing can render here")
     write_motion(routine(), tmp_path / "whole.npz")
-    code = "import sys, atlas_bringup.cli as c; sys.exit(c.main() or 'pinocchio' in sys.modules)"
-    arguments = ["retarget", tmp_path / "whole.npz", "-o", tmp_path / "part.npz", "--end", "0.2"]
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+    (tmp_path / "take.mp4").write_text("footage")
+    code = """
+import sys, atlas_sim.gl
+from atlas_bringup.cli import main
+atlas_sim.gl.working_backend = lambda: sys.argv[1]
+for name, end in ("part", "0.04"), ("part", "0.2"), ("take", "0.2"):
+    assert not main(["retarget", "whole.npz", "-o", name + ".npz", "--end", end])
+assert "pinocchio" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code, backend], cwd=tmp_path, check=True)
+    assert (tmp_path / "take.mp4").read_text() == "footage", "only a preview may be replaced"
     with av.open(str(tmp_path / "part.mp4")) as video:
         frames = [frame.to_ndarray(format="gray") for frame in video.decode()]
     assert len(frames) == 6
@@ -51,6 +59,7 @@ def test_a_preview_is_made_beside_the_motion_and_needs_no_pinocchio(tmp_path):
         ("clip.bvh -o clip.bvh", "needs a name of its own"),
         ("clip.bvh -o out.npz --video out.gif", "a video's name must end in"),
         ("cut.bvh -o out.npz --no-video", "cut.bvh, line 1: the file is cut short"),
+        ("lfs.bvh -o out.npz --no-video", "git lfs pull"),
         ("take.fbx -o out.npz --no-video", "export it as BVH"),
         ("move.yaml -o out.npz --no-video --up z", "only BVH takes"),
     ],
@@ -60,7 +69,7 @@ def test_a_refusal_names_its_cause_and_writes_nothing(
 ):
     monkeypatch.chdir(tmp_path)
     source = tmp_path / arguments.split()[0]
-    source.write_text("")
+    source.write_text("version https://git-lfs.github.com/spec/v1" * (source.stem == "lfs"))
     assert main(["retarget", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [source]

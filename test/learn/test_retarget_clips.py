@@ -74,6 +74,16 @@ def test_an_exporters_conventions_change_nothing(path, export):
         )
 
 
+@pytest.mark.parametrize(("hops", "frame_time"), [(1, 0.04), (3, 0.02)])
+def test_one_small_hop_does_not_overrule_the_frame_time_and_several_do(path, hops, frame_time):
+    """A depth camera's jitter looks like one."""
+    clip = read_bvh(Export(frames=slice(1), frame_time=0.04).write(path))
+    fall = 9.81 / 2 * (0.02 * np.arange(-30, 30)) ** 2
+    values = np.repeat(clip.values, hops * len(fall), axis=0)
+    values[:, 1] += np.tile(100 * np.maximum(0.14 - fall, 0), hops)
+    assert interpret(replace(clip, values=values), Overrides())[1].frame_time == frame_time
+
+
 def test_what_was_guessed_can_be_overridden(path):
     _, found = understood(Export(), path, frame_time=0.05, unit="0.012", joints={"head": "Spine"})
     assert (found.frame_time, found.unit, found.joints["head"]) == (0.05, 0.012, "Spine")
