@@ -4,7 +4,7 @@ import fcntl
 import os
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -43,7 +43,11 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Two runs in one folder would overwrite each other. The lock ends with its process."""
+    """Two runs in one folder would overwrite each other. The lock ends with its process.
+
+    A run that is refused before it writes anything leaves no folder.
+    """
+    is_new = not os.path.exists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
@@ -59,4 +63,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        if is_new:
+            with suppress(OSError):  # it is not empty
+                folder.rmdir()
         os.close(descriptor)

@@ -1,12 +1,15 @@
 """The processes of one run: one alone, or those that `torchrun` started."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Team:
         if self.size > 1:
             distributed.all_reduce(values)
         return values / self.size
+
+    def from_leader(self, read: Callable[[], T | None]) -> T | None:
+        """The first reads for all: another might see the file later, or not have it at all."""
+        shared = [read() if self.leads else None]
+        if self.size > 1:
+            distributed.broadcast_object_list(shared)
+        return shared[0]
 
 
 def own_cores() -> int:

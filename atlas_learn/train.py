@@ -40,11 +40,11 @@ def train(lesson: Lesson, run: Run, report: Callable[[str], None]) -> Path | Non
     Returns the file to run, in the process that wrote it.
     """
     with joined(run.backend.device) as team, ExitStack() as resources:
-        trainer = Trainer(lesson, run, team, report if team.leads else lambda _: None)
         if not team.leads:
-            trainer.train(lambda *_: None)
+            Trainer(lesson, run, team, lambda _: None).train(lambda *_: None)
             return None
-        resources.enter_context(locked(run.folder))
+        resources.enter_context(locked(run.folder))  # before the checkpoint is read
+        trainer = Trainer(lesson, run, team, report)
         trainer.save()  # shows an unwritable folder before any time is spent
         curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
         trainer.train(resources.enter_context(curves).add_scalar)
@@ -58,7 +58,7 @@ class Trainer:
         self._began = time.monotonic()
         self._lesson, self._run, self._team, self._report = lesson, run, team, report
         self.policy_path, backend = run.folder / f"{lesson.name}.onnx", run.backend
-        saved = read_checkpoint(run.folder)
+        saved = team.from_leader(lambda: read_checkpoint(run.folder))
         self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
         self._total = run.steps or lesson.steps * (GPU_STEPS if backend.on_gpu else 1)
         count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else lesson.simulations)
@@ -66,7 +66,8 @@ class Trainer:
 
         seed = (run.seed + self.steps) * team.size + team.rank
         torch.set_num_threads(backend.threads)
-        torch.set_float32_matmul_precision("high" if backend.on_gpu else "highest")
+        # For CUDA alone: some CPUs have TF32 too, and the export's check needs all the digits.
+        torch.backends.cuda.matmul.allow_tf32 = backend.on_gpu
         torch.manual_seed(seed)
         report(f"{team.size * count:,} simulations, {backend.name} back end, {backend.device.type}")
         self.task = lesson.task(count, backend, seed)
@@ -130,7 +131,7 @@ class Trainer:
         self._report(f"resuming at {self.steps:,} steps")
 
     def _borrow(self, folder: Path) -> None:
-        if (saved := read_checkpoint(folder)) is None:
+        if (saved := self._team.from_leader(lambda: read_checkpoint(folder))) is None:
             raise AtlasError(f"warm_start: {folder} has no {FILE_NAME}")
         try:
             self._learner.borrow(saved.learner)

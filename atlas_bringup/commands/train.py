@@ -1,6 +1,7 @@
 """`atlas train`."""
 
 import argparse
+import importlib.util
 import os
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from atlas_bringup.commands.common import (
 from atlas_bringup.commands.evaluate import judged
 from atlas_bringup.options import Options
 from atlas_core.errors import AtlasError, missing_extra
+from atlas_core.files import read_yaml
 
 
 def register(commands: Commands) -> None:
@@ -64,8 +66,8 @@ def train(arguments: argparse.Namespace) -> None:
     options = Options.from_values(vars(arguments))
     lesson = lessons.find_lesson(arguments.task, options.robot)
     folder = arguments.output or Path("runs") / lesson.name
-    if (folder / f"{lesson.name}.yaml").resolve() == Path(arguments.task).resolve():
-        raise AtlasError(f"the behavior's record would overwrite {arguments.task}; change -o")
+    if arguments.task not in lessons.GAITS:
+        _check_replaceable(folder / f"{lesson.name}.yaml")
     backend = Backend.choose(
         arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
     )
@@ -76,7 +78,10 @@ def train(arguments: argparse.Namespace) -> None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
     result["behavior"], lines = str(behavior), []
-    if trials := lesson.trials if arguments.trials is None else arguments.trials:
+    trials = lesson.trials if arguments.trials is None else arguments.trials
+    if trials and importlib.util.find_spec("pinocchio") is None:
+        progress("no evaluation: judging needs pinocchio")
+    elif trials:
         from atlas_bringup.trials.trial import Request
 
         if cannot_film:
@@ -88,6 +93,12 @@ def train(arguments: argparse.Namespace) -> None:
         lines += [text, *[f"Video:    {video}"] * bool(video)]
     lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]
     report(arguments, result, "\n".join([*lines, f"Curves:   tensorboard --logdir {folder}"]))
+
+
+def _check_replaceable(record: Path) -> None:
+    """A recipe, its keyframes and its robot file are YAML too, and often have the same name."""
+    if os.path.exists(record) and read_yaml(record).get("policy") != f"{record.stem}.onnx":
+        raise AtlasError(f"the behavior's record would overwrite {record}; change -o")
 
 
 def _cannot_film() -> AtlasError | None:

@@ -1,7 +1,6 @@
 """`atlas train` as a run: checkpoints, limits, several processes and the export."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -37,20 +36,23 @@ def weights(checkpoint):
     return next(value for key, value in state.items() if key.endswith("mlp.0.weight"))
 
 
-def test_a_killed_run_resumes_and_exports_a_policy_that_loads(train, biped, tmp_path, capsys):
-    folder = tmp_path / "run"
-    command = [sys.executable, "-m", "atlas_bringup.cli", "train", "walk", *SMALL, "-o", folder]
+def test_a_run_without_ros_and_pinocchio_is_killed_and_resumes(train, biped, tmp_path, capsys):
+    folder, recipe = tmp_path / "run", write_recipe(tmp_path, swaying(biped))
+    script = "import sys; sys.modules['rclpy'] = sys.modules['pinocchio'] = None\n"
+    script += "import atlas_learn.train; atlas_learn.train.CHECKPOINT_EVERY = 2\n"
+    script += "from atlas_bringup.cli import main; main()"
+    command = [sys.executable, "-c", script, "train", recipe, *SMALL, "-o", folder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
         next(line for line in first.stderr if "M steps" in line)
         first.send_signal(signal.SIGKILL)
     before = read_checkpoint(folder)
     (folder / ".checkpoint.partial.pt").write_bytes(b"what a kill in mid-write leaves")
-    assert train("walk", "--steps", str(before.steps + 1)) == 0
+    assert train(recipe, "--steps", str(before.steps + 1)) == 0
     assert f"resuming at {before.steps:,} steps" in capsys.readouterr().err
 
     after = read_checkpoint(folder)
     assert 0 < (weights(after) - weights(before)).norm() < 0.3 * weights(before).norm()
-    provenance = Policy(folder / "walk.onnx", biped).contract.provenance
+    provenance = Policy(folder / "sway.onnx", biped).contract.provenance
     assert int(provenance["steps"]) == after.steps > before.steps > 0
     assert list(folder.glob("events.out.tfevents.*"))
     assert not list(folder.glob(".*"))
@@ -80,35 +82,33 @@ def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
     assert seen[4:] == pytest.approx([4 * 96e-6, 5 * 96e-6])
 
 
-def test_two_processes_learn_one_policy(tmp_path):
+def test_two_processes_learn_one_policy(tmp_path, monkeypatch, capsys):
     """As under torchrun, but they meet through a file, since its store listens on all addresses."""
     script = f"""
-import os, sys, torch
+import datetime, torch
 from atlas_bringup.cli import main
 from atlas_learn.learner import Learner
 torch.distributed.init_process_group(
-    "gloo", "file://{tmp_path}/meeting", rank=int(os.environ["RANK"]), world_size=2
+    "gloo", "file://{tmp_path}/meeting", datetime.timedelta(minutes=3), world_size=2, rank=rank
 )
-iterate = Learner.iterate
-def telling(self, progress):
+def telling(self, progress, iterate=Learner.iterate):
     log = iterate(self, progress)
-    print(float(self.network.mlp[0].weight.sum()), float(self._task.plant.qpos.sum()))
+    print(self.network.mlp[0].weight.sum().item(), self._task.plant.qpos.sum().item())
     return log
 Learner.iterate = telling
-sys.exit(main())
+assert not main(["train", "walk", *{SMALL}, "-o", "run", "--steps={16 * HORIZON}"])
 """
-    arguments = ["train", "walk", *SMALL, "-o", tmp_path / "run", "--steps", str(16 * HORIZON)]
-    ranks = [
-        subprocess.Popen(
-            [sys.executable, "-c", script, *arguments],
-            env=os.environ | {"RANK": rank, "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"},
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        for rank in "01"
-    ]
-    first, second = (rank.communicate(timeout=200)[0].splitlines() for rank in ranks)
-    assert [rank.returncode for rank in ranks] == [0, 0]
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(Learner, "iterate", Learner.iterate)  # so that it is put back
+    monkeypatch.chdir(tmp_path)
+    (other := tmp_path / "other machine/run").mkdir(parents=True)
+    (other / "checkpoint.pt").write_text("only the first process reads it")
+    command = [sys.executable, "-c", "rank = 1" + script]
+    with subprocess.Popen(command, cwd=other.parent, stdout=subprocess.PIPE, text=True) as follower:
+        exec(script, {"rank": 0})
+        first, second = capsys.readouterr().out.splitlines(), follower.stdout.readlines()
+    assert follower.returncode == 0
     assert len(second) == 2 < len(first), "only the first reports"
     assert first[1].split()[0] == second[1].split()[0], "the weights differ"
     assert first[1].split()[1] != second[1].split()[1], "the worlds are the same"
@@ -141,12 +141,19 @@ def test_a_recipe_ends_with_a_policy_a_record_an_evaluation_and_a_video(
     assert "learned the same joints" in capsys.readouterr().err
 
 
-def test_training_needs_neither_ros_nor_pinocchio(biped, tmp_path):
-    script = "import sys; sys.modules['rclpy'] = sys.modules['pinocchio'] = None\n"
-    script += "from atlas_bringup.cli import main; sys.exit(main())"
-    arguments = ["train", write_recipe(tmp_path, swaying(biped)), *SMALL, "--steps", "1"]
-    subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True)
-    assert (tmp_path / "runs/sway/sway.onnx").exists()
+def test_without_pinocchio_a_run_ends_unjudged(train, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "pinocchio", None)
+    monkeypatch.setattr("atlas_bringup.commands.train._cannot_film", lambda: None)
+    assert train("walk", "--steps=1", "--trials=1") == 0
+    assert "no evaluation: judging needs pinocchio" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("recipe", ["recipe.yaml", "bow.yaml"])
+def test_the_record_overwrites_no_other_file_of_its_name(train, tmp_path, capsys, recipe):
+    (tmp_path / "bow.yaml").write_text("version: 1\nkeys: [{time: 0}, {time: 1}]")
+    (tmp_path / recipe).write_text("version: 1\nname: bow\nreference: bow.yaml")
+    assert train(tmp_path / recipe, "--steps=1", folder="") == 1
+    assert f"would overwrite {tmp_path / 'bow.yaml'}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"", b"version: 1"])
@@ -159,6 +166,7 @@ def test_a_broken_checkpoint_is_named_and_kept(train, tmp_path, capsys, content)
 
 def test_a_folder_takes_one_run_at_a_time(train, tmp_path, capsys):
     with locked(tmp_path / "run"):
+        (tmp_path / "run/checkpoint.pt").write_text("not read while it may yet change")
         assert train("walk") == 1
     assert "another run is training" in capsys.readouterr().err
 
