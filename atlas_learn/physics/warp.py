@@ -9,6 +9,7 @@ import warp as wp
 from torch import Tensor
 
 from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
 
 CONTACTS_PER_GEOM = 1.5  # on average over the simulations, which share one pool
 ROWS_PER_GEOM = 8  # of constraints in any one simulation, beside those of the joints' end stops
@@ -28,12 +29,21 @@ class WarpPhysics:
         device: torch.device,
     ) -> None:
         wp.config.log_level = wp.LOG_WARNING
+        if device.type == "cpu":  # only ever a check of a few steps, which compiling would dwarf
+            wp.config.optimization_level, wp.config.cpu_compiler_flags = 0, ""
         wp.init()
+        if device.type == "cuda" and not wp.is_cuda_available():
+            raise AtlasError(
+                "torch sees a GPU and Warp does not: the driver is too old for this build of "
+                "warp-lang. Update it, install a build for your CUDA, or give --backend cpu"
+            )
         # On torch's stream, so that the graphs and torch's kernels run in the order of the code.
         self._stream = wp.stream_from_torch(device) if device.type == "cuda" else None
         with wp.ScopedDevice(wp.device_from_torch(device)):
             self.model = m = mjw.put_model(model, dict.fromkeys([*fields, *DERIVED], count))
             m.opt.warn_overflow = 0
+            if device.type == "cuda":  # before CUDA 12.4 a graph cannot leave the solver's loop
+                m.opt.graph_conditional = wp.is_conditional_graph_supported()
             self.data = d = mjw.make_data(
                 model,
                 count,

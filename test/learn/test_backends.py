@@ -81,6 +81,7 @@ def test_a_diverged_simulation_is_reset_and_counted_and_never_reaches_the_learne
     task.plant.kick[:3, 0] = torch.tensor([torch.nan, torch.inf, 1e7])
     log, storage = learner.collect(), learner._ppo.storage
     assert log["task/diverged"] * HORIZON * 4 == pytest.approx(3)
+    assert torch.tensor(list(log.values())).isfinite().all(), "the run would be stopped"
     assert storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]
     kept = [*storage.observations.values(), storage.rewards, storage.returns, storage.advantages]
     assert all(tensor.abs().max() < 100 for tensor in kept)
@@ -100,6 +101,13 @@ def test_the_back_end_follows_the_machine(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
     with pytest.raises(AtlasError, match=r"pip install '\.\[warp\]'"):
         Backend.choose("auto", 1)
+
+
+@pytest.mark.xdist_group("warp")
+def test_a_gpu_that_warp_cannot_use_is_named(monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("warp"), "is_cuda_available", lambda: False)
+    with pytest.raises(AtlasError, match="the driver is too old"):
+        Backend("warp", torch.device("cuda", 0)).physics(None, 4, 4, {})
 
 
 def test_a_rollout_is_stored_as_ppo_itself_would_store_it(make_task):
