@@ -102,7 +102,8 @@ class Trainer:
         provenance = {"task": task.name, "robot": self._lesson.robot.file.name}
         provenance |= {"seed": str(run.seed), "steps": str(self.steps)}
         provenance |= {"minutes": f"{self._seconds / 60:.0f}"}
-        contract = task.contract.model_copy(update={"provenance": provenance})
+        recorded = {"provenance": provenance, "plant": task.plant.ranges}
+        contract = task.contract.model_copy(update=recorded)
         graph, samples = task.exportable(self._learner.network)
         difference = export(graph, contract, samples, self.policy_path, task.metadata())
         task.write_record(self.policy_path)

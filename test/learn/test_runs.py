@@ -141,11 +141,13 @@ def test_a_recipe_ends_with_a_policy_a_record_an_evaluation_and_a_video(
     assert "learned the same joints" in capsys.readouterr().err
 
 
-def test_without_pinocchio_a_run_ends_unjudged(train, monkeypatch, capsys):
+def test_without_pinocchio_a_run_ends_unjudged(train, biped, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "pinocchio", None)
     monkeypatch.setattr("atlas_bringup.commands.train._cannot_film", lambda: None)
     assert train("walk", "--steps=1", "--trials=1") == 0
     assert "no evaluation: judging needs pinocchio" in capsys.readouterr().err
+    plant = Policy(tmp_path / "run/walk.onnx", biped).contract.plant
+    assert any("left_knee" in name for name in plant), "it records its motors"
 
 
 @pytest.mark.parametrize("recipe", ["recipe.yaml", "bow.yaml"])
