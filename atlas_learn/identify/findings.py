@@ -25,7 +25,8 @@ UNITS = {
     "thermal_time": "s",
     "latency": "s",
 }
-MECHANICS = ("torque_constant_ratio", "armature", "friction", "damping", "load_friction")
+RATIO = "torque_constant_ratio"
+MECHANICS = (RATIO, "armature", "friction", "damping", "load_friction")
 SPEED_LIMIT = ("no_load_speed", "stall_torque")
 HEAT = ("continuous_torque", "thermal_time")
 SIGNED = ("zero_angle", "load", "load_slope")

@@ -10,12 +10,12 @@ import numpy as np
 import pinocchio
 from scipy import ndimage
 
-from atlas_control.rigid_body import RigidBody
+from atlas_core.rigid_body import RigidBody
 from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
 from atlas_data.trace import Trace
 from atlas_learn.identify.drive import MAX_DELAY, Joint
-from atlas_learn.identify.findings import MECHANICS, Findings
+from atlas_learn.identify.findings import MECHANICS, RATIO, Findings
 from atlas_learn.identify.fitting import Values, deviation, fit, values_of
 from atlas_learn.identify.signals import SPOILT, averaged, noise_of
 
@@ -23,8 +23,6 @@ MIN_SPEED = 0.1  # rad/s, below which a joint may be sticking
 MAX_STICKING = 0.08  # of a window
 END_STOP = 0.03  # rad from a stop, within which the stop may bear load
 TRUSTED = 0.65  # shares of peak torque and of no-load speed, added up
-MIN_WINDOWS = 20
-RATIO = "torque_constant_ratio"
 LEAD = "lead"  # s by which friction turns round before the speed does; it would pass for inertia
 
 

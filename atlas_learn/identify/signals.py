@@ -8,6 +8,7 @@ from atlas_learn.identify.fitting import deviation
 
 WINDOW = 0.1  # s, which halves the amplitude at 10 Hz
 STRIDE = 4  # results in each window's length
+MIN_WINDOWS = 20  # for a fit
 SPOILT = 1e-6  # a window with more than this share of bad samples is dropped
 
 

@@ -18,10 +18,11 @@ from atlas_learn.identify.drive import (
     fit_limits,
     reporting_misfit,
 )
-from atlas_learn.identify.findings import MECHANICS, Findings, Identification, Panel
+from atlas_learn.identify.findings import MECHANICS, RATIO, Findings, Identification, Panel
 from atlas_learn.identify.fitting import Estimate, Values, rms
 from atlas_learn.identify.heat import fit_heat
-from atlas_learn.identify.mechanics import MIN_WINDOWS, Windows, fit_mechanics
+from atlas_learn.identify.mechanics import Windows, fit_mechanics
+from atlas_learn.identify.signals import MIN_WINDOWS
 
 MIN_TRAVEL = 0.05  # rad of a target, or rad/s, for a joint to count as driven
 
@@ -128,6 +129,6 @@ def _errors(run: Run, drives: dict[str, Values], lag: int) -> dict[str, float]:
 
 def _panel(joint: str, windows: Windows, drive: Values) -> Panel:
     labels = "s", "torque less the links' (N·m)"
-    links = windows.links / drive[mechanics.RATIO]
+    links = windows.links / drive[RATIO]
     curve = {"fit": (windows.time, windows.needed(drive) - links)}
     return Panel(joint, labels, (windows.time, windows.demand - links), curve)
