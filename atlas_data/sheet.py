@@ -1,0 +1,138 @@
+"""A table of numbers, as loggers and spreadsheets save it."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_core.files import read_bytes
+
+MAX_BYTES = 64 * 1024 * 1024
+MAX_ROWS, MAX_COLUMNS = 500_000, 1000
+MAX_TITLE_LINES = 100
+BLANKS = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"}  # noqa: RUF001
+PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "'": None, " ": None, "\xa0": None, "\u202f": None})
+GROUPED = r"[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"  # thousands, then decimals
+
+
+class Sheet:
+    """Its header is the first row with a cell that `is_key`. Only that column must be filled."""
+
+    def __init__(self, path: Path, is_key: Callable[[str], bool], wanted: str) -> None:
+        self.path, lines = path, _lines(path)
+        found = _find_header(lines[:MAX_TITLE_LINES], is_key)
+        if found is None:
+            first = next((line.strip() for line in lines if line.strip()), "")
+            raise AtlasError(f"{path}: no header row names {wanted}. It begins {first[:80]!r}")
+        top, delimiter, self.header = found
+        if len(self.header) > MAX_COLUMNS or len(lines) - top > MAX_ROWS:
+            raise AtlasError(f"{path}: over the limit of {MAX_COLUMNS} columns or {MAX_ROWS} rows")
+        key = next(i for i, cell in enumerate(self.header) if is_key(cell))
+        rows = self._rows_of(lines, top + 1, delimiter)
+        has_units = rows and not any(map(_has_digits_first, rows[0][1]))
+        self.units = rows.pop(0)[1] if has_units else [""] * len(self.header)
+        while rows and not _has_digits_first(rows[-1][1][key]):  # totals, or a signature
+            rows.pop()
+        self._rows = [(line, cells) for line, cells in rows if cells[key].lower() not in BLANKS]
+        self.lines = [line for line, _ in self._rows]
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """A row for each of these columns. A blank cell is not-a-number."""
+        texts = [[cells[i].translate(PLAIN) for _, cells in self._rows] for i in columns]
+        decimal = _decimal_mark(list(itertools.chain(*texts)))
+        values = np.empty((len(columns), len(self._rows)))
+        for row, column, cells in zip(values, columns, texts, strict=True):
+            for i, text in enumerate(cells):
+                try:
+                    row[i] = _number(text, decimal)
+                except ValueError:
+                    raise AtlasError(
+                        f"{self.path}, line {self.lines[i]}: {self._rows[i][1][column][:40]!r} "
+                        f"under {self.header[column]!r} is not a number such as 1{decimal}5"
+                    ) from None
+        return values
+
+    def _rows_of(self, lines: list[str], top: int, delimiter: str) -> list[tuple[int, list[str]]]:
+        rows, width = [], len(self.header)
+        reader = _reader(lines[top:], delimiter)
+        try:
+            for row in reader:
+                cells, line = [cell.strip() for cell in row], top + reader.line_num
+                if not any(cells) or cells[:width] == self.header or _is_comment(cells[0]):
+                    continue
+                if any(cells[width:]):
+                    hint = "; decimal commas need quotes, or semicolons" * (delimiter == ",")
+                    raise AtlasError(
+                        f"{self.path}, line {line}: {len(cells)} cells under {width} names{hint}"
+                    )
+                rows.append((line, cells + [""] * (width - len(cells))))
+        except csv.Error as error:
+            raise AtlasError(f"{self.path}, line {top + reader.line_num}: {error}") from None
+        return rows
+
+
+def _lines(path: Path) -> list[str]:
+    content = read_bytes(path, MAX_BYTES)
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    if "\0" in text[:1000]:
+        raise AtlasError(f"{path}: not text; save it as CSV")
+    return list(itertools.islice(io.StringIO(text, newline=None), MAX_ROWS + MAX_TITLE_LINES + 1))
+
+
+def _reader(lines: list[str], delimiter: str) -> "csv.Reader":
+    if delimiter == " ":
+        lines = [line.strip() for line in lines]
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
+
+
+def _find_header(
+    lines: list[str], is_key: Callable[[str], bool]
+) -> tuple[int, str, list[str]] | None:
+    """Its index, the delimiter and its cells. Spaces come last: names and titles have them."""
+    for delimiters in (";\t|,", " "):
+        for (index, line), delimiter in itertools.product(enumerate(lines), delimiters):
+            if len(line) < csv.field_size_limit():
+                row = next(_reader([line.lstrip("#% ")], delimiter), [])
+                cells = [cell.strip() for cell in row]
+                names = [cell for cell in cells if cell and not _has_digits_first(cell)]
+                if len(names) > 1 and any(map(is_key, names)):
+                    return index, delimiter, cells
+    return None
+
+
+def _is_comment(cell: str) -> bool:
+    return cell.startswith(("#", "%", "//")) and cell.lower() not in BLANKS
+
+
+def _has_digits_first(cell: str) -> bool:
+    return bool(re.match(r"[-+]?[.,]?\d", cell.translate(PLAIN)))
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    """The first cell that can be read in only one way decides."""
+    for cell in cells:
+        marks = re.findall("[.,]", cell)
+        if len(set(marks)) == 2:
+            return marks[-1]
+        if marks and not re.fullmatch(GROUPED.format(marks[0], marks[0]), cell):
+            return marks[0]
+    return "." if any("." in cell for cell in cells) else ","
+
+
+def _number(text: str, decimal: str) -> float:
+    if text.lower() in BLANKS:
+        return np.nan
+    grouping = "," if decimal == "." else "."
+    if grouping in text and not re.fullmatch(GROUPED.format(grouping, decimal), text):
+        raise ValueError
+    if not abs(value := float(text.replace(grouping, "").replace(decimal, "."))) < 1e20:
+        raise ValueError
+    return value
