@@ -70,7 +70,7 @@ def best_delay(misfits: Floats, period: float) -> Estimate:
     best = int(misfits.sum(axis=1).argmin())
     excess = misfits - misfits[best]
     as_good = excess.mean(axis=1) <= 2 * excess.std(axis=1) / np.sqrt(misfits.shape[1])
-    ticks = np.abs(np.flatnonzero(as_good) - best).max()
+    ticks = int(np.abs(np.flatnonzero(as_good) - best).max())
     return Estimate(best * period, (ticks + 0.5) * period)
 
 

@@ -7,6 +7,7 @@ from atlas_core.arrays import Floats
 from atlas_learn.identify.fitting import Estimate, values_of
 
 LOOSEST = 0.2  # of a value: with a wider margin than this, it is not determined
+SLIGHT_LOAD_FRICTION = 0.01
 UNITS = {
     "inertia": "kg·m²",
     "armature": "kg·m²",
@@ -32,6 +33,11 @@ HEAT = ("continuous_torque", "thermal_time")
 SIGNED = ("zero_angle", "load", "load_slope")
 
 
+def is_determined(found: Estimate, negligible: float) -> bool:
+    """A margin that is `negligible` will do however small the value, which may well be 0."""
+    return found.margin <= max(LOOSEST * abs(found.value), negligible)
+
+
 @dataclass
 class Findings:
     estimates: dict[str, Estimate] = field(default_factory=dict)
@@ -48,12 +54,11 @@ class Findings:
     def add(
         self, estimates: Mapping[str, Estimate], negligible: Mapping[str, float] | None = None
     ) -> None:
-        """A margin that is `negligible` will do however small the value, which may well be 0."""
         for name, found in estimates.items():
             if found.margin < float("inf"):
                 self.estimates[name] = found
-            if not found.margin <= max(LOOSEST * abs(found.value), (negligible or {}).get(name, 0)):
-                self.undetermined[name] = "this motion does not tell it well from the others"
+            if not is_determined(found, (negligible or {}).get(name, 0)):
+                self.undetermined[name] = "its interval is too wide"
 
     def lack(self, names: Iterable[str], why: str) -> None:
         self.undetermined |= dict.fromkeys(names, why)

@@ -10,12 +10,12 @@ import numpy as np
 import pinocchio
 from scipy import ndimage
 
-from atlas_core.rigid_body import RigidBody
 from atlas_core.arrays import Floats, Mask
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 from atlas_data.trace import Trace
 from atlas_learn.identify.drive import MAX_DELAY, Joint
-from atlas_learn.identify.findings import MECHANICS, RATIO, Findings
+from atlas_learn.identify.findings import MECHANICS, RATIO, SLIGHT_LOAD_FRICTION, Findings
 from atlas_learn.identify.fitting import Values, deviation, fit, values_of
 from atlas_learn.identify.signals import SPOILT, averaged, noise_of
 
@@ -121,7 +121,11 @@ def fit_mechanics(joints: list[Windows], stated: Values, peak: float) -> Finding
     for _ in range(2):  # a heavy joint's errors are larger, and must not drown a light one's
         found = fit(errors, start, signed=[LEAD], robust=True)
         noises = [deviation(joint.errors(values_of(found))) for joint in joints]
-    negligible = {"load_friction": 0.008, "friction": 2e-4 * peak, "damping": 5e-5 * peak}
+    negligible = {
+        "load_friction": SLIGHT_LOAD_FRICTION,
+        "friction": 2e-4 * peak,
+        "damping": 5e-5 * peak,
+    }
     findings.add({RATIO: found[RATIO]})
     if RATIO in findings.undetermined:
         known[RATIO], findings = stated[RATIO], Findings()

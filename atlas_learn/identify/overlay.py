@@ -11,14 +11,18 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import merged, parse, write_yaml
 from atlas_core.robot import Robot
 from atlas_core.robot_file import Actuator, RobotFile, parent_name
+from atlas_learn.identify.findings import Identification
 
 CORNER_RATIOS = (0.02, 0.98)
 
 
-def write_overlay(
-    path: Path, robot: Robot, drives: Mapping[str, Mapping[str, float]], latency: float | None
-) -> None:
-    """`drives` holds the determined figures of each type of actuator."""
+def write_overlay(path: Path, robot: Robot, result: Identification, kind: str | None) -> None:
+    """The parts of `result` are types of actuator, or else motors that are all of this `kind`."""
+    if path.resolve() == robot.path.resolve():
+        raise AtlasError(f"the overlay would replace {robot.path}, which it extends; change -o")
+    drives = {part: findings.determined for part, findings in result.parts.items()}
+    whole = _medians(list(drives.values())) if kind else drives.pop("")
+    drives, latency = {kind: whole} if kind else drives, whole.get("latency")
     changes: dict[str, Any] = {} if latency is None else {"latency": round(latency, 6)}
     rows = {kind: _row(robot, kind, found) for kind, found in drives.items()}
     changes["actuators"] = {kind: _a_line_each(row) for kind, row in rows.items() if row}
@@ -27,6 +31,11 @@ def write_overlay(
     except AtlasError as error:
         raise AtlasError(f"the fit is not that of a drive, so it is not written: {error}") from None
     write_yaml(path, {"extends": parent_name(robot.path), **changes})
+
+
+def _medians(motors: list[dict[str, float]]) -> dict[str, float]:
+    names = {name for motor in motors for name in motor}
+    return {name: float(np.median([m[name] for m in motors if name in m])) for name in names}
 
 
 def _a_line_each(row: Mapping[str, float]) -> CommentedMap:

@@ -1,5 +1,6 @@
 """Identifies each type of drive from a robot's flight log."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from atlas_learn.identify.heat import fit_heat
 from atlas_learn.identify.mechanics import Windows, fit_mechanics
 from atlas_learn.identify.signals import MIN_WINDOWS
 
+SWAY = 0.1  # of a figure, by which an uncertain latency may move it
 MIN_TRAVEL = 0.05  # rad of a target, or rad/s, for a joint to count as driven
 
 
@@ -100,7 +102,7 @@ def identify_robot(run: Run, second: Run | None = None) -> Identification:
         windows, findings = run.mechanics(kind, lag)
         result.parts[kind], drives[kind] = findings, run.stated(kind) | findings.values
         if whole.undetermined:
-            findings.lack(findings.determined, "it depends on the latency, which is not known")
+            findings.lack(_swayed(run, kind, delay, findings), "it depends on the latency")
         joints = [Joint(run.trace, i, lag) for i in columns]
         panels = [_panel(name, each, drives[kind]) for name, each in list(windows.items())[:2]]
         extra = fit_limits(kind, joints, findings), fit_heat(kind, joints, robot, findings)
@@ -114,6 +116,18 @@ def identify_robot(run: Run, second: Run | None = None) -> Identification:
     if still := [kind for kind in robot.file.actuators if kind not in run.types]:
         result.notes.append(f"No drive of these types was exercised: {', '.join(still)}.")
     return result
+
+
+def _swayed(run: Run, kind: str, delay: Estimate, findings: Findings) -> list[str]:
+    """The figures that would be others at either end of the delay's interval."""
+    ticks = (np.array([-1, 1]) * delay.margin + delay.value) / run.robot.period
+    lags = np.clip(ticks, 0, MAX_DELAY / run.robot.period).round().astype(int).tolist()
+    ends = [run.mechanics(kind, lag)[1].values for lag in lags]
+    return [
+        name
+        for name, found in findings.estimates.items()
+        if not all(math.isclose(end.get(name, np.inf), found.value, rel_tol=SWAY) for end in ends)
+    ]
 
 
 def _errors(run: Run, drives: dict[str, Values], lag: int) -> dict[str, float]:
