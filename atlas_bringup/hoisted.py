@@ -1,7 +1,10 @@
 """A robot that hangs clear of the floor, and finding the robot that a log was made on."""
 
+import copy
 import os
 from pathlib import Path
+
+import mujoco
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError
@@ -9,8 +12,21 @@ from atlas_core.files import read_yaml, write_yaml
 from atlas_core.robot import Robot
 from atlas_core.robot_file import BUILT_IN, TargetFrames, parent_name
 from atlas_data.flight_log.reader import FlightLog
+from atlas_sim.plant import Plant
 
 HOISTED = "hoisted.yaml"
+HOIST_HEIGHT = 3.0  # m
+
+
+def hanging_plant(robot: Robot, seed: int = 0) -> Plant:
+    """Its base is fixed in the air."""
+
+    def hoist(spec: mujoco.MjSpec) -> None:
+        spec.body(robot.urdf.base).pos[2] = HOIST_HEIGHT
+
+    fixed = copy.copy(robot)
+    fixed.file = robot.file.model_copy(update={"floating": False})
+    return Plant(fixed, seed=seed, furnish=hoist)
 
 
 def write_hoisted(robot: Robot, folder: Path) -> Path:

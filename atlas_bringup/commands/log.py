@@ -2,24 +2,26 @@
 
 import argparse
 import math
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlas_bringup.commands import common
 from atlas_bringup.commands.common import Commands, add_command, finite, progress
+from atlas_bringup.commands.tables import table
 from atlas_core.errors import AtlasError
 
 if TYPE_CHECKING:
     from atlas_bringup.replay import Comparison
 
 TOLERANCE = 1e-4  # rad; far above single precision's rounding, and far below what a joint feels
+WINDOWS = (0.01, 5.0)  # s
 
 
 def register(commands: Commands) -> None:
-    group = commands.add_parser("log", help="Plot, replay or repair a flight log.")
+    group = commands.add_parser("log", help="Plot, replay, simulate or repair a flight log.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for handler in (report, replay, repair):
+    for handler in (report, replay, gap, repair):
         parser = add_command(actions, handler.__name__, handler, reports=True)
         parser.add_argument(
             "log",
@@ -37,6 +39,17 @@ def register(commands: Commands) -> None:
             parser.add_argument("--robot", default="", metavar="FILE", help="if its file has moved")
             parser.add_argument("--node", choices=("policy", "standby"), default="policy")
             parser.add_argument("--tolerance", type=finite, default=TOLERANCE, metavar="RAD")
+        if handler is gap:
+            parser.add_argument(
+                "--robot", default="", metavar="FILE", help="default: the log's own"
+            )
+            parser.add_argument(
+                "--window", type=finite, default=0.2, metavar="S", help="default: 0.2"
+            )
+            parser.add_argument(
+                "--start", type=finite, default=0.0, metavar="S", help="skip this much"
+            )
+            parser.add_argument("--hoisted", action="store_true", help="the robot hung in the air")
 
 
 def report(arguments: argparse.Namespace) -> None:
@@ -83,6 +96,28 @@ def replay(arguments: argparse.Namespace) -> None:
     common.report(arguments, data, _describe(found, arguments.tolerance))
 
 
+def gap(arguments: argparse.Namespace) -> None:
+    """Replay a log's commands in simulation over short windows, and rank the joints by mismatch."""
+    from atlas_bringup.hoisted import hanging_plant, is_hoisted, logged_robot
+    from atlas_data.flight_log.reader import FlightLog
+    from atlas_data.trace import read_trace
+    from atlas_sim.gap import joint_gaps
+    from atlas_sim.plant import Plant
+
+    if not WINDOWS[0] <= arguments.window <= WINDOWS[1]:
+        raise AtlasError("the window must be from {:g} to {:g} s".format(*WINDOWS))
+    log = FlightLog(_path(arguments), progress)
+    robot = logged_robot(log, arguments.robot)
+    progress(f"replaying {log.path}")
+    plant = hanging_plant(robot) if arguments.hoisted or is_hoisted(log) else Plant(robot)
+    gaps, windows = joint_gaps(read_trace(log, robot, arguments.start), plant, arguments.window)
+    rows = [[g.joint, *map(_figure, astuple(g)[1:-1]), f"{g.worst_at:.1f}"] for g in gaps]
+    header = ["joint", "position (rad)", "velocity (rad/s)", "torque (N·m)", "worst at (s)"]
+    closing = f"RMS of simulated less logged, over {windows} windows of {arguments.window:g} s"
+    data = {"log": str(log.path), "windows": windows, "joints": list(map(asdict, gaps))}
+    common.report(arguments, data, f"{table(header, rows)}\n{closing}")
+
+
 def repair(arguments: argparse.Namespace) -> None:
     """Mend segments that a crash cut short, so that other tools can open them."""
     from atlas_data.flight_log.reader import find_log
@@ -102,6 +137,10 @@ def _path(arguments: argparse.Namespace) -> Path:
     if not logs_folder().exists():
         raise AtlasError(f"no run has been recorded in {logs_folder()}; name a log")
     return logs_folder()
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3g}"
 
 
 def _describe(found: "Comparison", tolerance: float) -> str:

@@ -1,0 +1,85 @@
+"""Replays a log's commands in simulation, from its own states, and measures how joints stray."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from transforms3d.quaternions import mat2quat, quat2mat
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
+from atlas_data.trace import Trace
+from atlas_sim.plant import Plant
+
+SINKING = 0.002  # m by which a loaded foot presses into the simulated floor
+MAX_TICKS = 20_000  # simulated in all; a longer log is sampled evenly
+
+
+@dataclass(frozen=True)
+class JointGap:
+    """Root mean squares, over all windows, of simulated less logged."""
+
+    joint: str
+    position: float  # rad
+    velocity: float  # rad/s
+    torque: float | None  # N·m, if the drives report it
+    worst_at: float  # s into the log: the window in which its position strays most
+
+
+def joint_gaps(trace: Trace, plant: Plant, window: float) -> tuple[list[JointGap], int]:
+    """The worst first, and the number of windows. A free base is replayed while it balances."""
+    robot = plant.robot
+    length, lag = max(round(window / robot.period), 1), round(robot.file.latency / robot.period)
+    usable = trace.whole
+    if robot.file.floating:
+        base = np.hstack([trace.orientation, trace.angular_velocity, trace.base_velocity])
+        usable = usable & trace.balancing & np.isfinite(base).all(axis=1)
+    starts = range(lag, len(usable) - length, length)
+    chosen = [first for first in starts if usable[first - lag : first + length + 1].all()]
+    if not chosen:
+        hint = " while the robot balances; if it hung, give --hoisted" * robot.file.floating
+        raise AtlasError(f"the log has no {window:g} s of states and commands{hint}")
+    chosen = chosen[:: 1 + len(chosen) * length // (MAX_TICKS + length)]
+    squares = np.array([_replay(trace, plant, first, length, lag) for first in chosen])
+    if not np.isfinite(squares[:, :2]).all():
+        raise AtlasError(f"the simulation diverged; is the log of {robot.path}?")
+    worst = trace.time[chosen][squares[:, 0].argmax(axis=0)].round(3).tolist()
+    rows = zip(robot.joints, np.sqrt(squares.mean(axis=0)).T.tolist(), worst, strict=True)
+    gaps = [
+        JointGap(joint, position, velocity, torque if np.isfinite(torque) else None, at)
+        for joint, (position, velocity, torque), at in rows
+    ]
+    return sorted(gaps, key=lambda gap: -gap.position), len(chosen)
+
+
+def _replay(trace: Trace, plant: Plant, first: int, length: int, lag: int) -> Floats:
+    """Mean squared errors: rows of position, velocity and torque."""
+    plant.reset()
+    plant.release()
+    plant.resume(trace.position[first], trace.velocity[first], trace.setpoint[first - lag : first])
+    if plant.robot.file.floating:
+        _place_base(trace, plant, first)
+    simulated = []
+    for setpoint in trace.setpoint[first : first + length]:
+        plant.step(setpoint)
+        simulated.append(np.array([plant.position, plant.velocity, plant.torque]))
+    after = slice(first + 1, first + 1 + length)
+    logged = np.stack([trace.position[after], trace.velocity[after], trace.torque[after]], axis=1)
+    return np.mean((simulated - logged) ** 2, axis=0)
+
+
+def _place_base(trace: Trace, plant: Plant, tick: int) -> None:
+    """As the IMU and the estimator had it, with its lowest foot on the floor."""
+    robot, model, data = plant.robot, plant.model, plant.data
+    free = data.joint(model.body(robot.urdf.base).jntadr[0])
+    world_from_base = quat2mat(trace.orientation[tick]) @ robot.imu_rotation.T
+    free.qpos[3:] = mat2quat(world_from_base)
+    free.qvel[:3] = world_from_base @ trace.base_velocity[tick]
+    free.qvel[3:] = robot.imu_rotation @ trace.angular_velocity[tick]
+    mujoco.mj_kinematics(model, data)
+    feet = [(data.body(foot), robot.urdf.contact_spheres(foot)) for foot in robot.file.feet]
+    heights = [
+        body.xpos[2] + spheres[:, :3] @ body.xmat[6:] - spheres[:, 3] for body, spheres in feet
+    ]
+    free.qpos[2] -= np.concatenate(heights).min() + SINKING
+    mujoco.mj_forward(model, data)
