@@ -7,8 +7,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-import mujoco
-
+from atlas_bringup.hoisted import hanging_plant
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
@@ -21,9 +20,7 @@ from atlas_data.flight_log.format import Run, drives_of
 from atlas_data.flight_log.writer import LogWriter
 from atlas_data.tap import Tap
 from atlas_sim.node import SimNode
-from atlas_sim.plant import Plant
 
-HOIST_HEIGHT = 3.0  # m
 BATCH_TIME = 0.1  # s between writes of a simulated run's log
 READY_TIME = 60.0  # s that a real stack has to come up
 
@@ -32,11 +29,7 @@ class Hanging(Lockstep):
     """The base is fixed in the air, and the plant may differ from what the controller believes."""
 
     def __init__(self, stack: Stack, plant: Robot, seed: int) -> None:
-        def hoist(spec: mujoco.MjSpec) -> None:
-            spec.body(plant.urdf.base).pos[2] = HOIST_HEIGHT
-
-        plant.file = plant.file.model_copy(update={"floating": False})
-        self.plant = Plant(plant, seed=seed, furnish=hoist)
+        self.plant = hanging_plant(plant, seed)
         super().__init__(stack)
 
     def restart(self, name: str) -> None:
@@ -58,13 +51,10 @@ def play_all(
 
 
 class SimulatedSession:
-    def __init__(self, options: Options, plant: str) -> None:
+    def __init__(self, options: Options, plant: Robot) -> None:
         stack = Stack(options)
-        body = Robot(plant or options.robot)
-        if (body.joints, body.period) != (stack.robot.joints, stack.robot.period):
-            raise AtlasError(f"{plant}: a plant must have the robot's joints and rate")
-        self._run = run = Hanging(stack, body, options.seed)
-        run.plant.check_damping(list(body.joints), stack.robot.kd, stack.robot.path)
+        self._run = run = Hanging(stack, plant, options.seed)
+        run.plant.check_damping(list(plant.joints), stack.robot.kd, stack.robot.path)
         self._tap = Tap(lambda: run.time)
         run.bus.filters |= self._tap.listeners
         described = Run(
@@ -93,7 +83,7 @@ class SimulatedSession:
 
 
 def simulate(
-    options: Options, plant: str, behaviors: Mapping[str, str], progress: Callable[[str], None]
+    options: Options, plant: Robot, behaviors: Mapping[str, str], progress: Callable[[str], None]
 ) -> None:
     with closing(SimulatedSession(options, plant)) as session:
         play_all(behaviors, session.play, progress)

@@ -40,7 +40,9 @@ def register(commands: Commands) -> None:
         metavar="SHARE",
         help=f"of torque, speed and travel (default: 1, or {HARDWARE_EFFORT} with a driver)",
     )
-    parser.add_argument("--output", type=Path, metavar="DIR", help="default: motors-DATE-TIME")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="default: motors-DATE-TIME"
+    )
     parser.add_argument(
         "--plant", default="", metavar="FILE", help="simulate this robot, unknown to the controller"
     )
@@ -57,6 +59,7 @@ def characterise(arguments: argparse.Namespace) -> None:
     """
     from atlas_bringup.characterisation import simulate
     from atlas_bringup.hoisted import write_hoisted
+    from atlas_control.hardware.registry import load_driver
     from atlas_core.robot import Robot
     from atlas_data.flight_log.reader import find_log
     from atlas_learn.identify.excitation import Planner
@@ -71,6 +74,11 @@ def characterise(arguments: argparse.Namespace) -> None:
     effort = arguments.effort or (HARDWARE_EFFORT if options.driver else 1.0)
     folder = arguments.output or Path(f"motors-{datetime.now(UTC):%Y%m%d-%H%M%S}")
     _check(arguments, options, effort, folder, floating=robot.file.floating)
+    plant = Robot(arguments.plant) if arguments.plant else robot
+    if (plant.joints, plant.period) != (robot.joints, robot.period):
+        raise AtlasError(f"{plant.path}: a plant must have the robot's joints and rate")
+    if options.driver:
+        load_driver(options.driver, robot, options.interface)
     planner = Planner(robot)
     patterns = [name for word in arguments.joints or [] for name in word.split(",") if name]
     joints = robot.matching(patterns) if patterns else planner.telling_joints()
@@ -92,7 +100,7 @@ def characterise(arguments: argparse.Namespace) -> None:
     if options.driver:
         _on_hardware(options, behaviors)
     else:
-        simulate(options, arguments.plant, behaviors, progress)
+        simulate(options, plant, behaviors, progress)
     data = {"log": str(find_log(folder)), "joints": joints, "effort": effort}
     report(arguments, data, f"logged {', '.join(joints)}\nNext: atlas identify {folder}")
 
