@@ -100,7 +100,7 @@ def await_ready(client: Client, tend: Callable[[], None]) -> None:
             raise AtlasError(f"the stack did not come up: {waiting}")
         time.sleep(0.05)
         if heard := reports():
-            namespace = client.bus.node.get_namespace()
+            namespace = client.bus.namespace
             nodes |= {status.name: status for status in heard[1] if status.stack == namespace}
         if {"controller", "recorder"} <= nodes.keys():
             waiting = nodes["controller"].values.get("waiting", "")

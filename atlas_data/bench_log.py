@@ -67,8 +67,8 @@ def read_bench_log(
         elif quantity != "velocity":
             name = columns[joint, quantity][1].text
             raise AtlasError(f"{path}: fewer than {MIN_ROWS} numbers under {name!r}")
-    for joint in log.joints.values():
-        _check_speed(log, joint)
+    for quantities in log.joints.values():
+        _check_speed(log, quantities)
     return log
 
 

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,8 @@ def _lines(path: Path) -> list[str]:
     return list(itertools.islice(io.StringIO(text, newline=None), MAX_ROWS + MAX_TITLE_LINES + 1))
 
 
-def _reader(lines: list[str], delimiter: str) -> "csv.Reader":
+def _reader(lines: list[str], delimiter: str) -> Any:
+    """A `csv.reader`, whose type has no public name."""
     if delimiter == " ":
         lines = [line.strip() for line in lines]
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
@@ -100,7 +102,7 @@ def _find_header(
     for delimiters in (";\t|,", " "):
         for (index, line), delimiter in itertools.product(enumerate(lines), delimiters):
             if len(line) < csv.field_size_limit():
-                row = next(_reader([line.lstrip("#% ")], delimiter), [])
+                row: list[str] = next(_reader([line.lstrip("#% ")], delimiter), [])
                 cells = [cell.strip() for cell in row]
                 names = [cell for cell in cells if cell and not _has_digits_first(cell)]
                 if len(names) > 1 and any(map(is_key, names)):

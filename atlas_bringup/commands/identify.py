@@ -113,7 +113,7 @@ def _from_flight_log(
     second = arguments.validate and FlightLog(arguments.validate, progress)
     robot = logged_robot(log, arguments.robot)
     names = robot.matching(joints or ["*"])
-    return identify_robot(run(log, arguments.start or 0.0), second and run(second)), robot
+    return identify_robot(run(log, arguments.start or 0.0), run(second) if second else None), robot
 
 
 def _from_csv(

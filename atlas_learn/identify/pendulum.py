@@ -56,7 +56,7 @@ class Swings:
         smooth = ndimage.gaussian_filter1d(speed, SMOOTHING / period)
         terms = [period * np.arange(len(torque)), torque, np.gradient(speed, period), speed]
         terms += [np.sin(position), np.cos(position), np.sign(smooth)]
-        keep = averaged(np.isnan(terms).any(axis=0), period, WINDOW) < SPOILT
+        keep = averaged(np.isnan(np.sum(terms, axis=0)), period, WINDOW) < SPOILT
         keep &= averaged(np.abs(np.nan_to_num(smooth)), period, WINDOW) > STILL * angle_unit
         if keep.sum() < MIN_WINDOWS or np.nanmax(position) - np.nanmin(position) < MIN_SWING:
             raise AtlasError(f"{log.path}: the load does not swing for long enough between gaps")

@@ -52,10 +52,9 @@ class Servo:
 
     @property
     def is_exercised(self) -> bool:
-        enough = len(self._stretches) >= MIN_STRETCHES
-        return (
-            enough and min(np.ptp(x[self.whole]) for x in (self.position, self.target)) > MIN_TRAVEL
-        )
+        if len(self._stretches) < MIN_STRETCHES:
+            return False
+        return all(np.ptp(x[self.whole]) > MIN_TRAVEL for x in (self.position, self.target))
 
     def errors(self, servo: Values) -> Floats:
         ticks = self._stretches
