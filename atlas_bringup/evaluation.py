@@ -12,6 +12,7 @@ import numpy as np
 from atlas_bringup import trials
 from atlas_bringup.options import Options
 from atlas_bringup.preflight import preflight
+from atlas_bringup.stack import Stack
 from atlas_bringup.statistics import SIGNIFICANCE, sign_test, wilson_interval
 from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
@@ -36,9 +37,14 @@ def trial_for(request: Request) -> Trial:
     path, shipped = Path(request.name), shipped_records()
     if request.name not in shipped and not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", request.name, [*shipped, *scenarios()]))
-    stack = preflight(replace(_suited(request), policy=(request.name,)))
+    stack = stack_for(request)
     plays_a_motion = stack.skills[POLICY][0].policy.contract.duration is not None
     return TrackTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
+
+
+def stack_for(request: Request) -> Stack:
+    """With the behavior or file that is named as its first policy."""
+    return preflight(replace(_suited(request), policy=(request.name,)))
 
 
 def _suited(request: Request) -> Options:

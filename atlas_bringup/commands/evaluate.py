@@ -8,13 +8,13 @@ from atlas_bringup.commands.common import (
     Commands,
     add_command,
     add_options,
+    assignments,
     at_least,
     finite,
     progress,
     report,
 )
 from atlas_bringup.options import Options
-from atlas_core.errors import AtlasError
 
 if TYPE_CHECKING:
     from atlas_bringup.trials.trial import Request
@@ -56,7 +56,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     request = Request(
         arguments.behavior,
         Options.from_values(vars(arguments)),
-        tuple(map(_pair, arguments.set)),
+        assignments("--set", arguments.set),
         arguments.velocity and tuple(arguments.velocity),
     )
     report(arguments, *judged(request, arguments.trials, arguments.seed, arguments.video))
@@ -94,10 +94,3 @@ def _score(result: dict[str, Any]) -> str:
     lowest, highest = result["interval"]
     counts = f"{result['successes']} of {result['trials']} trials succeeded"
     return f"{counts} ({lowest:.0%} to {highest:.0%}, at 95% confidence)"
-
-
-def _pair(assignment: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not equals:
-        raise AtlasError(f"--set takes NAME=VALUE, not '{assignment}'")
-    return name.strip(), value.strip()

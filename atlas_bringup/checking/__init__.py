@@ -1,0 +1,1 @@
+"""`atlas check`: what a policy must pass before it meets hardware."""
