@@ -119,7 +119,7 @@ class CommandListener:
 
     def start_over(self) -> None:
         for read in (*self._poses.values(), self._joints, *self._velocities, self._heights):
-            list(unread(read))  # type: ignore[arg-type]
+            list(unread(read))
         self._row, self._in_heading, self._placed = None, {}, set()
 
     def row(self, time: float, measured: Floats) -> Floats:

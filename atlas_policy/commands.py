@@ -33,7 +33,9 @@ class CommandInput:
         self.forget()
 
     def forget(self) -> None:
+        self._approached = np.zeros(3)
         self._velocity: Floats = np.zeros(3)
+        self._approached: Floats = np.zeros(3)
         self._heard = -math.inf
         self._height = self._height_goal = math.inf  # as tall as the policy stands
 
@@ -64,6 +66,13 @@ class CommandInput:
         lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
         share = 1 - (1 - self._coolness) * (1 - EASED_SPEED)
         return share * np.minimum(np.maximum(self._velocity, lowest), highest)
+
+    def next_velocity(self, goal: Floats, period: float, ranges: Commands) -> Floats:
+        if ranges.acceleration:
+            step = period * np.array(ranges.acceleration)
+            goal = self._approached + np.clip(goal - self._approached, -step, step)
+        self._approached = goal
+        return goal
 
     def next_height(self, period: float, ranges: Commands) -> float:
         lowest, highest = ranges.height

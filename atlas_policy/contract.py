@@ -69,6 +69,7 @@ class Commands(Record):
     sideways: Range = (0.0, 0.0)  # m/s
     turn: Range = (0.0, 0.0)  # rad/s
     height: Range = (0.0, 0.0)  # m, of the base above the floor; the highest is the default
+    acceleration: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None  # of the three
 
     @model_validator(mode="after")
     def _can_stand_still(self) -> Self:

@@ -99,6 +99,7 @@ class PolicyNode:
             self._position_world = estimate.position
         steered = self._source == topics.POLICY and self._mode == skill.behavior.name
         velocity = self._commands.velocity(self.time, ranges) if steered else np.zeros(3)
+        velocity = self._commands.next_velocity(velocity, policy.period, ranges)
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(

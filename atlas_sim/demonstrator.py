@@ -62,7 +62,7 @@ class Arm:
             x, y = look[:2]
             neck = [joints["neck_yaw"], joints["neck_pitch"]]
             goal[neck] = NECK_SHARE * math.atan2(y, x), NECK_PITCH
-        angle = 2 * math.acos(min(after[3:] @ before[3:], 1))
+        angle = 2 * math.acos(min(float(after[3:] @ before[3:]), 1))
         seconds = max(seconds, math.dist(before[:3], after[:3]) / SPEED, angle / SPIN)
         frames = round(FRAME_RATE * seconds * self._rng.uniform(0.95, 1.1))
         for share in np.arange(1, frames + 1) / frames:

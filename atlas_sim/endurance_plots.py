@@ -24,7 +24,8 @@ def write_plots(path: Path, gauges: Gauges, minutes: Floats, watts: Floats) -> N
         name = robot.joints[joint].removeprefix("left_").removeprefix("right_")
         kinds.setdefault(name, []).append(int(joint))
     figure = Figure((11, 7), layout="constrained")
-    top, bottom = figure.subfigures(2)
+    rows = figure.add_gridspec(2)
+    top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     for axes, (name, joints) in zip(top.subplots(1, SHOWN), kinds.items(), strict=False):
         limits = robot.no_load_speed, robot.corner_speed, robot.peak_torque
         fastest, corner, peak = (figures[joints[0]] for figures in limits)

@@ -1,6 +1,7 @@
 """The tracking trial: the course that a policy claims to follow, and how it is judged."""
 
 import math
+from collections.abc import Sized
 from itertools import groupby
 from typing import Literal, Self
 
@@ -50,7 +51,7 @@ class Course(Record):
 
     @model_validator(mode="after")
     def _has_a_row_for_each_frame(self) -> Self:
-        lists = [self.orientation, *self.limbs.values(), *self.contacts.values()]
+        lists: list[Sized] = [self.orientation, *self.limbs.values(), *self.contacts.values()]
         if any(
             len(rows) != len(self.position) for rows in lists + [self.box_pose] * bool(self.box)
         ):

@@ -85,7 +85,7 @@ def reading_matrix(contract: Contract, inputs: int) -> np.ndarray:
     """Takes an observation to the columns of a `Reading`."""
     widths = {"rolling_error": 1, "height_command": 1, "last_action": len(contract.joints)}
     widths["joint_velocity"] = len(contract.joints)
-    newest, start, joints = [], 0, {}
+    newest, start, joints = [], 0, dict[str, np.ndarray]()
     for term in contract.observations:
         width = widths.get(term.term, len(term.joints or "xyz"))
         start += width * term.history

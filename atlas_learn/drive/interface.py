@@ -1,5 +1,7 @@
 """What the driving policy senses and drives."""
 
+from functools import partial
+
 from atlas_core.robot import Robot
 from atlas_learn.batch_plant import RATE
 from atlas_learn.randomisation import Randomisation
@@ -10,6 +12,7 @@ WHEELS = ["left_wheel", "right_wheel"]
 WHEEL_RADIUS, TRACK = 0.13, 0.42  # m
 ACTION_SCALE, WHEEL_SCALE = 0.16, 2.0  # rad and rad/s for an action of 1
 TOP_ACTION = 13.0  # a wheel's target stays where the controller's speed limit leaves it alone
+ACCELERATION = (3.0, 3.0, 2.0)  # of commands: reversing speed and turn at once would tip it
 MAX_CROUCH = 0.3  # m
 MAX_LAG = 0.4  # m by which it remembers having rolled further than it was asked to
 
@@ -35,7 +38,7 @@ def drive_contract(robot: Robot, standing_height: float, ranges: Randomisation) 
         [0.2 if j.kp else 0.1 for j in joints],
         [0.5 if j.kp else 0.2 for j in joints],
     )
-    rolling = {"term": "rolling_error", "joints": WHEELS, "radius": WHEEL_RADIUS}
+    rolling = partial(Observation, term="rolling_error", joints=WHEELS, radius=WHEEL_RADIUS)
     observations = [
         Observation(term="angular_velocity", scale=0.7, history=3),
         Observation(term="gravity", offset=[0, 0, -1], scale=5.0, history=3),
@@ -43,8 +46,8 @@ def drive_contract(robot: Robot, standing_height: float, ranges: Randomisation) 
         Observation(term="joint_velocity", scale=speeds, history=2),
         Observation(term="last_action", scale=actions, history=2),
         Observation(term="joint_position", joints=upper, scale=0.7),
-        Observation(**rolling),
-        Observation(**rolling, integral=MAX_LAG, scale=3.0),
+        rolling(),
+        rolling(integral=MAX_LAG, scale=3.0),
         Observation(term="velocity_command", scale=[0.7, 1.0, 0.8]),
         Observation(term="height_command", offset=standing_height, scale=walk.HEIGHT_SCALE),
     ]
@@ -59,6 +62,7 @@ def drive_contract(robot: Robot, standing_height: float, ranges: Randomisation) 
             forward=(-2.55, 2.55),
             turn=(-2.2, 2.2),
             height=(standing_height - MAX_CROUCH, standing_height),
+            acceleration=ACCELERATION,
         ),
         plant=dict(ranges),
     )

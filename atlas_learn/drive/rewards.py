@@ -5,11 +5,11 @@ from torch import Tensor, exp
 
 from atlas_learn.drive.balance import GRAVITY
 from atlas_learn.drive.interface import TRACK
-from atlas_learn.steered.stride import Rewards, Stride, velocity_error
+from atlas_learn.steered.stride import Rewards, Stride, turn_error, velocity_error
 from atlas_learn.walk import rewards as walk
 from atlas_learn.worlds import squares
 
-KEPT = ["velocity", "mean_velocity", "turn", "mean_turn", "turn_shortfall", "rocking", "bouncing"]
+KEPT = ["velocity", "mean_velocity", "turn", "mean_turn", "rocking", "bouncing"]
 KEPT += ["end_stops", "heat"]
 
 
@@ -29,11 +29,12 @@ def splay(s: Stride) -> Tensor:
 
 
 REWARDS: Rewards = {name: walk.REWARDS[name] for name in KEPT} | {
-    "alive": (6.0, lambda s: torch.ones_like(s.climb)),
+    "alive": (7.0, lambda s: torch.ones_like(s.climb)),
     "shortfall": (-1.5, shortfall),
+    "turn_shortfall": (-3.0, lambda s: turn_error(s).clamp(max=1.0)),
     "height": (0.7, lambda s: exp(-((s.height_error / 0.08) ** 2))),
     "leaning": (0.6, leaning),
-    "on_the_floor": (0.6, lambda s: s.contact.all(dim=1).float()),
+    "on_the_floor": (1.5, lambda s: s.contact.all(dim=1).float()),
     "holding_still": (0.8, lambda s: ~s.commanded * exp(-squares(s.velocity) / 0.01)),
     "splay": (-2.0, splay),
     "hip_offsets": (-2.5, lambda s: squares(s.hip_offsets)),

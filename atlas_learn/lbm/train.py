@@ -70,7 +70,7 @@ class Trainer:
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
         network = LbmNetwork(self._size, len(mix.cameras), text_width, statistics)
-        self.network = network.to(run.device, memory_format=torch.channels_last)
+        self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._learner: torch.nn.Module = network
         if team.size > 1:  # this gives every process the first one's weights
             self._learner = DistributedDataParallel(network)
@@ -114,7 +114,7 @@ class Trainer:
             contract=self._identity(),
             steps=self.steps,
             seconds=self._seconds + time.monotonic() - self._began,
-            learner={name: part.state_dict() for name, part in parts.items()},  # type: ignore[attr-defined]
+            learner={name: part.state_dict() for name, part in parts.items()},
         )
         write_checkpoint(self._run.folder, checkpoint)
 

@@ -26,7 +26,8 @@ class Demands:
         self._home = worlds.constant(home)
         self._offsets = worlds.constant(np.array([ranges[n] for n in self.upper_joints]).T - home)
 
-        self.velocity = worlds.zeros(3)
+        self._acceleration = worlds.constant(commands.acceleration or [1e6] * 3)
+        self.velocity = self._velocity_goal = worlds.zeros(3)
         self.height = self._height_goal = worlds.zeros() + self._standing_height
         self.pose = self._pose_goal = worlds.zeros(len(home)) + self._home
         self._pose_speed = worlds.zeros(1)
@@ -35,10 +36,17 @@ class Demands:
         """`starting` chooses the simulations whose episode begins."""
         self._new_command(starting | self.due(self._gait.command_time), level)
         self._new_pose(starting | self.due(POSE_TIME), level)
+        velocity = pick(starting, 0.0, self.velocity)
+        self.velocity = _approach(velocity, self._velocity_goal, self._acceleration / RATE)
         height = _approach(self.height, self._height_goal, HEIGHT_SPEED / RATE)
         pose = _approach(self.pose, self._pose_goal, self._pose_speed / RATE)
         self.height = pick(starting, self._standing_height, height)
         self.pose = pick(starting, self._home + 0.3 * (self._pose_goal - self._home), pose)
+
+    def halt(self, chosen: Tensor) -> None:
+        """At once, as a standby does."""
+        self.velocity = pick(chosen, 0.0, self.velocity)
+        self._velocity_goal = pick(chosen, 0.0, self._velocity_goal)
 
     def due(self, mean_interval: float) -> Tensor:
         """The simulations in which an event of this frequency happens now."""
@@ -57,7 +65,7 @@ class Demands:
         velocity *= (1 - gait.crouch_slowing * crouch[:, None]) * min(1.0, 0.3 + level)
         tightest = gait.max_sideways / (velocity[:, 0].abs() + 1e-6)
         velocity[:, 2] = velocity[:, 2].clamp(-tightest, tightest)
-        self.velocity = pick(chosen, velocity, self.velocity)
+        self._velocity_goal = pick(chosen, velocity, self._velocity_goal)
         self._height_goal = pick(chosen, self._standing_height - crouch, self._height_goal)
 
     def _new_pose(self, chosen: Tensor, level: float) -> None:

@@ -221,7 +221,7 @@ class SteeredTask(Task):
         taken = demands.due(TAKEOVER_TIME / self.level)
         self._forget(taken)
         self._blind_steps = pick(taken, worlds.whole(0, TAKEOVER_STEPS), self._blind_steps)
-        demands.velocity = pick(taken & worlds.chance(0.5), 0.0, demands.velocity)
+        demands.halt(taken & worlds.chance(0.5))
 
     def _forget(self, chosen: Tensor) -> None:
         self._fresh = self._fresh | chosen

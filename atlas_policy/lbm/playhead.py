@@ -14,7 +14,7 @@ def blended(columns: Columns, first: Floats, second: Floats, share: float) -> Fl
     for span in columns.poses.values():
         a, b = first[span][3:], second[span][3:]
         mixed = a + share * (math.copysign(1, a @ b) * b - a)
-        row[span][3:] = mixed / max(np.linalg.norm(mixed), 1e-9)
+        row[span][3:] = mixed / max(math.hypot(*mixed), 1e-9)
     return row
 
 
