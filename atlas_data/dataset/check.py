@@ -143,8 +143,8 @@ def _camera(
         return
     witnesses = [v for key, v in motion.items() if key.startswith(STATE)] or [*motion.values()]
     if witnesses:
-        spans = symptoms.freezes(pictures, _shortest_freeze(dataset))
-        spans = [span for span in spans if any(symptoms.travels(v, span) for v in witnesses)]
+        still = symptoms.freezes(pictures, _shortest_freeze(dataset))
+        spans = [span for span in still if any(symptoms.travels(v, span) for v in witnesses)]
         yield from _frozen(index, camera, spans, "the robot moves")
 
 

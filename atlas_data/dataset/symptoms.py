@@ -5,7 +5,7 @@ each frame, and at least two.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -19,12 +19,14 @@ MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # and a movemen
 TRAVEL = 5  # least movements, after which a camera or a sensor should show some change
 NEARBY = 7  # frames on each side
 CELLS = 16  # along each side of a thumbnail
-FLICKER = 5.0  # levels of 255 by which a lossy codec may change a cell of a still picture
+FLICKER = 12.0  # levels of 255 by which a lossy codec may change a cell of a still picture
+SHARP, LEAP = 0.75, 1.8  # of the usual change from one frame to the next
+LEAST_CHANGE = 0.3  # levels, as the root mean square over all cells
 
 # Grippers snap, and rates and forces may step. Words are parted by anything but letters.
 _ABRUPT = re.compile(
     r"grip|finger|thumb|jaw|claw|suction|veloc|speed|twist|effort|torque|force|wrench|accel"
-    r"|(?<![a-z])(vel|qvel|[vw][xyz]|rate|current|contact|delta|mode|done)(?![a-z])",
+    r"|(?<![a-z])(q?vel|[vw][xyz]|forward|sideways|turn|rate|current|contact|delta|mode|done)(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -122,21 +124,35 @@ def thumbnails(images: Iterable[Image]) -> Floats:
     return np.array(rows)
 
 
-def freezes(pictures: Floats, shortest: int) -> Sequence[range]:
-    """The spans in which thumbnails stand still, and which begin and end abruptly.
+def freezes(pictures: Floats, shortest: int) -> Iterator[range]:
+    """The spans in which thumbnails stand still, and that are cut off sharply or end in a leap.
 
     A view in which nothing happens stands still as well, but things leave and enter it by degrees.
     """
+    if len(pictures) < shortest:
+        return
     if abs(pictures - pictures[0]).max() <= FLICKER:
-        return [range(len(pictures))] if len(pictures) >= shortest else []
-    changes = abs(np.diff(pictures, axis=0)).max(1)
-    lively = changes[changes > FLICKER]
+        yield range(len(pictures))
+        return
+    steps = np.diff(pictures, axis=0)
+    changes = _size(steps)  # from each frame to the next
+    lively = changes[abs(steps).max(1) > FLICKER]
     usual = np.median(lively) if len(lively) >= shortest else np.quantile(changes, 0.75)
-    tolerance = min(FLICKER, usual / 3)
-    edges = [0]
-    for frame, picture in enumerate(pictures):
-        if abs(picture - pictures[edges[-1]]).max() > tolerance:
-            edges.append(frame)
-    abrupt = np.concatenate([[True], changes >= usual / 2, [True]])
-    spans = pairwise([*edges, len(pictures)])
-    return [range(a, b) for a, b in spans if b - a >= shortest and abrupt[a] and abrupt[b]]
+    usual = max(usual, LEAST_CHANGE)
+    quiet = changes <= usual / 10
+    amid_quiet = quiet[:-4] & quiet[1:-3] & quiet[3:-1] & quiet[4:]
+    quiet[2:-2] |= amid_quiet & (changes[2:-2] < usual)  # a new key frame
+    for first, last in np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2):
+        before, after = changes[max(0, first - 2) : first], changes[last : last + 2]  # smeared
+        if len(after):
+            pace = changes[last + 2 : last + 5].max(initial=usual)
+            cut = after[0] > SHARP * pace and (first == 0 or before[-1] > SHARP * usual)
+            frozen = cut or after.max() > LEAP * pace
+        else:
+            frozen = first == 0 or before.max() > SHARP * usual
+        if frozen and last + 1 - first >= shortest:
+            yield range(first, last + 1)
+
+
+def _size(difference: Floats) -> Floats:
+    return np.sqrt(np.square(difference).mean(-1))

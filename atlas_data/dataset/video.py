@@ -61,9 +61,9 @@ def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterat
     """The `wanted` frames, counted from `origin` seconds into the file. A gap is an error."""
     due = wanted.start
     try:
-        with av.open(str(path.absolute()), format="mp4") as file:
-            if not file.streams.video:
-                raise Damage(f"{path}: holds no video")
+        with av.open(str(path.absolute()), format="mp4", metadata_errors="ignore") as file:
+            if not (file.streams.video and file.streams.video[0].codec_context):
+                raise Damage(f"{path}: holds no video that can be decoded")
             stream = file.streams.video[0]
             stream.codec_context.thread_count = 1
             file.seek(int((origin + (due + 0.25) / fps) / (stream.time_base or 1)), stream=stream)
