@@ -32,6 +32,7 @@ bench: .venv/.develop
 	$(BIN)/python benchmarks/stack.py
 	$(BIN)/python benchmarks/takeover.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/dataset.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'

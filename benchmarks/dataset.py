@@ -110,13 +110,18 @@ def read(folder: Path, given: Episodes) -> bool:
         f"{1e3 * (decoded - start) / count:.2f} ms a frame, {1e3 * seek:.1f} ms a seek; "
         f"same numbers: {same}; findings: {found}"
     )
-    return same and [entry[:2] for entry in found] == [("frozen_frames", numbers[-1])]
+    return same and found == [("frozen_frames", numbers[-1], FROZEN.start)]
 
 
 def with_lerobot(python: Path, folder: Path, given: Episodes) -> bool:
     np.savez(folder / "given.npz", **given)
     settings = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "cache"), "SVT_LOG": "1"}
-    command = [python, Path(__file__).with_name("dataset_lerobot.py"), folder, *CODECS]
+    command: list[str | Path] = [
+        python,
+        Path(__file__).with_name("dataset_lerobot.py"),
+        folder,
+        *CODECS,
+    ]
     subprocess.run(command, env={"PATH": os.defpath, **settings}, check=True)
     seen, ours = np.load(folder / "seen.npz"), Dataset(folder / "atlas")
     images = np.concatenate([list(ours.frames(e.index, "left")) for e in ours.episodes])

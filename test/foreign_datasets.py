@@ -22,7 +22,8 @@ def png(image):
 def film(path, images, codec="libx264", without=()):
     """With lerobot's own settings, which are far from lossless."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    options = {"crf": "30", "g": "2"} | ({"preset": "12"} if codec == "libsvtav1" else {})
+    options = {"crf": "30", "g": "2", "threads": "1"}
+    options |= {"preset": "12"} if codec == "libsvtav1" else {"mbtree": "0"}  # the same every run
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream(codec, rate=FPS, options=options)
         stream.height, stream.width = images.shape[1:3]

@@ -137,11 +137,9 @@ def freezes(pictures: Floats, shortest: int) -> Iterator[range]:
     steps = np.diff(pictures, axis=0)
     changes = _size(steps)  # from each frame to the next
     lively = changes[abs(steps).max(1) > FLICKER]
-    usual = np.median(lively) if len(lively) >= shortest else np.quantile(changes, 0.75)
-    usual = max(usual, LEAST_CHANGE)
-    quiet = changes <= usual / 10
-    amid_quiet = quiet[:-4] & quiet[1:-3] & quiet[3:-1] & quiet[4:]
-    quiet[2:-2] |= amid_quiet & (changes[2:-2] < usual)  # a new key frame
+    typical = np.median(lively) if len(lively) >= shortest else np.quantile(changes, 0.75)
+    usual = max(float(typical), LEAST_CHANGE)
+    quiet = _quiet(pictures, changes, usual)
     for first, last in np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2):
         before, after = changes[max(0, first - 2) : first], changes[last : last + 2]  # smeared
         if len(after):
@@ -149,9 +147,19 @@ def freezes(pictures: Floats, shortest: int) -> Iterator[range]:
             cut = after[0] > SHARP * pace and (first == 0 or before[-1] > SHARP * usual)
             frozen = cut or after.max() > LEAP * pace
         else:
-            frozen = first == 0 or before.max() > SHARP * usual
+            frozen = first == 0 or before.max() > usual / 2
         if frozen and last + 1 - first >= shortest:
             yield range(first, last + 1)
+
+
+def _quiet(pictures: Floats, changes: Floats, usual: float) -> Mask:
+    """Which changes are none, or a codec's own."""
+    quiet = changes <= usual / 10
+    returns = _size(pictures[2:] - pictures[:-2]) <= usual / 10  # every other is a key frame
+    quiet |= (np.append(returns, False) | np.append(False, returns)) & (changes < usual / 2)
+    amid_quiet = quiet[:-4] & quiet[1:-3] & quiet[3:-1] & quiet[4:]
+    quiet[2:-2] |= amid_quiet & (changes[2:-2] < usual)  # a new key frame
+    return quiet
 
 
 def _size(difference: Floats) -> Floats:
