@@ -72,7 +72,10 @@ class Graph:
         return output
 
 
-def open_session(path: Path, provider: str, content: bytes | None) -> onnxruntime.InferenceSession:
+def open_session(
+    path: Path, provider: str, content: bytes | None, *, cuda_graph: bool = False
+) -> onnxruntime.InferenceSession:
+    """With `cuda_graph`, a GPU replays its first run, so tensors must keep their addresses."""
     if provider not in PROVIDERS:
         raise AtlasError(unknown("provider", provider, PROVIDERS))
     wanted = PROVIDERS[provider]
@@ -86,9 +89,11 @@ def open_session(path: Path, provider: str, content: bytes | None) -> onnxruntim
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it starves the loops
     options.log_severity_level = 4 if provider == "cpu" else 2  # its warnings say why CUDA failed
+    settings = {"enable_cuda_graph": "1"} if cuda_graph and provider == "cuda" else {}
     try:
-        model = content or path
-        session = onnxruntime.InferenceSession(model, options, [wanted], enable_fallback=False)
+        session = onnxruntime.InferenceSession(
+            content or path, options, [wanted], [settings], enable_fallback=False
+        )
     except Exception as error:
         raise AtlasError(f"{path}: not a whole, valid ONNX file: {gist(error)}") from None
     if wanted not in session.get_providers():  # missing libraries only cost it a log line

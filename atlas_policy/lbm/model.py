@@ -23,7 +23,7 @@ class LbmGraph:
     """Inputs and output stay at fixed addresses on the device, as a CUDA graph needs."""
 
     def __init__(self, path: Path, provider: str = "cpu") -> None:
-        self._session = session = open_session(path, provider, None)
+        self._session = session = open_session(path, provider, None, cuda_graph=True)
         if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
             raise AtlasError(f"{path}: not an LBM from `atlas train lbm`: it has no contract")
         try:
