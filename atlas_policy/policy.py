@@ -1,7 +1,6 @@
 """A graph and its contract, bound to a robot: senses in, joint setpoints out."""
 
 import json
-import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,8 +22,6 @@ from atlas_policy.sensing import Sensing
 
 YAML_SUFFIXES = (".yaml", ".yml")
 ORIGIN = np.zeros(3)
-
-logger = logging.getLogger(__name__)
 
 
 class Policy:
@@ -126,9 +123,6 @@ class Policy:
                 f"the graph takes an observation of width {self.graph.input_width}, "
                 f"but the contract's terms add up to {width} ({terms})"
             )
-        if robot.file.latency > (longest := contract.plant.get("latency", (0, np.inf))[1]):
-            message = "%s was trained with at most %g s of latency, and this robot has %g s"
-            logger.warning(message, self.path.name, longest, robot.file.latency)
         output = self.graph.warm_up(width)
         if np.shape(output) != (1, len(self.joints)):
             raise AtlasError(

@@ -29,12 +29,14 @@ def find_description(graph: Path, name: str) -> Path | None:
     folder = Path(os.path.abspath(graph)).parent
     if (folder / name).is_file():
         return folder / name
-    for pattern, root in (
-        (f"*/{name}", folder),
-        (name, folder.parent),
-        (f"*/{name}", folder.parent),
-    ):
-        found = [path for path in sorted(root.glob(pattern)) if not _graphs(path.parent, 0)]
+
+    def is_unclaimed(place: Path) -> bool:
+        graphs = [*_graphs(place, 0), *_graphs(place, 1)]
+        return all(other.parent == folder for other in graphs)
+
+    above = folder.parent
+    for paths in (folder.glob(f"*/{name}"), above.glob(name), above.glob(f"*/{name}")):
+        found = [path for path in sorted(paths) if is_unclaimed(path.parent)]
         if len(found) == 1:
             return found[0]
         if found:

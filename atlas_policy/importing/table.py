@@ -10,7 +10,8 @@ from atlas_policy.policy import Policy
 def contract_table(policy: Policy) -> str:
     contract = policy.contract
     facts = [["rate", f"{contract.rate:g} Hz"]]
-    for name, (low, high) in contract.commands:
+    for name in ("forward", "sideways", "turn", "height"):
+        low, high = getattr(contract.commands, name)
         facts += [[name, f"{low:g} to {high:g}"]] * bool(low or high)
     if contract.duration:
         facts.append(["duration", f"{contract.duration:g} s"])

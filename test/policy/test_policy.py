@@ -43,13 +43,6 @@ def test_the_tenth_turn_is_like_the_first(biped, tmp_path):
     assert tenth - first == pytest.approx(10 * math.tau, abs=1e-4)
 
 
-def test_a_latency_beyond_its_training_is_named_at_load(biped, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("atlas_policy.policy.logger.propagate", True)  # ROS's launch turns it off
-    contract = neck_contract(plant={"latency": [0, 0.001]})
-    Policy(linear_policy(tmp_path / "p.onnx", np.eye(2), contract), biped)
-    assert "at most 0.001 s of latency" in caplog.text
-
-
 def test_clipping_does_not_hide_an_infinite_output(biped, tmp_path):
     policy = Policy(linear_policy(tmp_path / "p.onnx", np.eye(2), neck_contract(), np.inf), biped)
     assert np.isnan(step(policy, biped)[POSITION]).all()
