@@ -13,6 +13,7 @@ from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
 from atlas_core import topics
+from atlas_core.bus import unread
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Mode, Status
 from atlas_core.robot import Robot
@@ -99,8 +100,11 @@ def await_ready(client: Client, tend: Callable[[], None]) -> None:
         if time.monotonic() > deadline:
             raise AtlasError(f"the stack did not come up: {waiting}")
         time.sleep(0.05)
-        if heard := reports():
-            namespace = client.bus.namespace
-            nodes |= {status.name: status for status in heard[1] if status.stack == namespace}
-        if {"controller", "recorder"} <= nodes.keys():
-            waiting = nodes["controller"].values.get("waiting", "")
+        for _, statuses in unread(reports):
+            nodes |= {s.name: s for s in statuses if s.stack == client.bus.namespace}
+        silent = [name for name in ("controller", "recorder") if name not in nodes]
+        waiting = (
+            f"the {silent[0]} is silent"
+            if silent
+            else nodes["controller"].values.get("waiting", "")
+        )

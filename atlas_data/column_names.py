@@ -65,10 +65,10 @@ class ColumnName:
     def size(self, quantity: str, unit_below: str) -> float:
         """Of its unit, in SI. `unit_below` is what a row of units says."""
         unit, sizes = self.unit or unit_below.strip("()[]"), UNITS[quantity]
-        if unit and _plain(unit) not in sizes:
+        if _plain(unit) not in ("", *sizes):
             known = ", ".join(name for name in sizes if name.isascii())
             raise AtlasError(f"{self.text!r}: a {quantity} is not in {unit!r}, but in: {known}")
-        return sizes[_plain(unit)] if unit else 1.0
+        return sizes.get(_plain(unit), 1.0)
 
 
 def _plain(unit: str) -> str:

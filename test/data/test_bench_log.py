@@ -50,6 +50,7 @@ SAVED = {
     ),
     "a row of units": csv_text(IN_OTHER_UNITS, HEADER + "\nms,deg,[rpm],mNm"),
     "empty rows and a footer": "".join([*LINES[:9], "\n,,,\n", HEADER + "\n", *LINES[9:], "Sum,1"]),
+    "a row of dashes": csv_text(ROWS, HEADER + "\ns,-,-,-"),
     "a column of notes": CLEAN.replace("\n", ",note\n"),
     "newest first": csv_text(ROWS[::-1]),
     "a repeated row": "".join(LINES[:50] + LINES[49:]),
