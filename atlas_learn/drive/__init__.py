@@ -18,7 +18,7 @@ DRIVE = Gait(
     ranges=Randomisation(payload=(0.0, 6.0), floor_friction=(0.6, 1.2), damping_scale=(0.5, 2.5)),
     good_enough=0.75,
     tuning=Tuning(hidden=(192, 96), exploration=0.2, entropy=0.0003, discount=0.988),
-    command_time=3.5,
+    command_time=4.0,
     standing_share=0.15,
     crouching_share=0.3,
     max_sideways=2.7,

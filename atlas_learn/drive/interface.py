@@ -12,7 +12,7 @@ WHEELS = ["left_wheel", "right_wheel"]
 WHEEL_RADIUS, TRACK = 0.13, 0.42  # m
 ACTION_SCALE, WHEEL_SCALE = 0.16, 2.0  # rad and rad/s for an action of 1
 TOP_ACTION = 13.0  # a wheel's target stays where the controller's speed limit leaves it alone
-ACCELERATION = (3.0, 3.0, 2.0)  # of commands: reversing speed and turn at once would tip it
+ACCELERATION = (4.0, 4.0, 2.0)  # of commands: reversing speed and turn at once would tip it
 MAX_CROUCH = 0.3  # m
 MAX_LAG = 0.4  # m by which it remembers having rolled further than it was asked to
 

@@ -21,7 +21,7 @@ def leaning(s: Stride) -> Tensor:
 
 def shortfall(s: Stride) -> Tensor:
     """It keeps a slope right across a reversal at full speed."""
-    return velocity_error(s).clamp(max=4) + 2 * velocity_error(s).clamp(max=0.5)
+    return velocity_error(s).clamp(max=4) + 5 * velocity_error(s).clamp(max=0.4)
 
 
 def splay(s: Stride) -> Tensor:
@@ -29,7 +29,7 @@ def splay(s: Stride) -> Tensor:
 
 
 REWARDS: Rewards = {name: walk.REWARDS[name] for name in KEPT} | {
-    "alive": (7.0, lambda s: torch.ones_like(s.climb)),
+    "alive": (9.0, lambda s: torch.ones_like(s.climb)),
     "shortfall": (-1.5, shortfall),
     "turn_shortfall": (-3.0, lambda s: turn_error(s).clamp(max=1.0)),
     "height": (0.7, lambda s: exp(-((s.height_error / 0.08) ** 2))),
