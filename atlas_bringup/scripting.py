@@ -70,6 +70,9 @@ class LockstepLink:
         except KeyError:
             return None
 
+    def drop(self, reader: Callable[[], object]) -> None:
+        """In lockstep, what nobody reads costs nothing."""
+
     def monotonic(self) -> float:
         return self.run.time
 

@@ -1,9 +1,13 @@
 """What the captain's tools need of a stack, be it live or in lockstep."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 from atlas_core.bus import Bus
 from atlas_core.messages import Reply
+from atlas_core.topics import Topic
+
+T = TypeVar("T")
 
 
 class Link(Bus, Protocol):
@@ -12,6 +16,30 @@ class Link(Bus, Protocol):
 
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means that nobody answered in time."""
+
+    def drop(self, reader: Callable[[], object]) -> None:
+        """Unsubscribe."""
+
+
+class Lease:
+    """A bus whose subscriptions end together, so that nothing is sent that nobody needs."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self._readers = link, list[Callable[[], object]]()
+
+    def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
+        return self._link.publisher(topic)
+
+    def reader(self, topic: Topic[T]) -> Callable[[], T | None]:
+        self._readers.append(reader := self._link.reader(topic))
+        return reader
+
+    def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
+        self._link.service(name, handler, urgent=urgent)
+
+    def close(self) -> None:
+        while self._readers:
+            self._link.drop(self._readers.pop())
 
 
 class Clock(Protocol):

@@ -76,6 +76,7 @@ class RosBus:
         except (RuntimeError, rclpy.exceptions.NameValidationException) as error:
             raise AtlasError(f"cannot start the ROS node '{name}': {error}") from None
         self._subscriptions: dict[str, Any] = {}
+        self._readers: dict[Callable[[], object], Any] = {}  # with their subscriptions
         self._clients: dict[str, Any] = {}
         self._urgent: list[Any] = []
         self._replies: list[tuple[float, Callable[[], None]]] = []  # unsent, each with its expiry
@@ -123,6 +124,15 @@ class RosBus:
 
     def reader(self, topic: Topic[T]) -> Callable[[], T | None]:
         subscription = self._subscriptions[topic.name] = self._subscribe(topic, topic.depth)
+        receive = self._receiver(topic, subscription)
+        self._readers[receive] = subscription
+        return receive
+
+    def drop(self, reader: Callable[[], object]) -> None:
+        """Unsubscribe. The reader must not be called again."""
+        self.node.destroy_subscription(self._readers.pop(reader))
+
+    def _receiver(self, topic: Topic[T], subscription: Any) -> Callable[[], T | None]:
         take, kind, read = subscription.handle.take_message, subscription.msg_type, topic.codec.read
 
         def receive() -> T | None:

@@ -67,6 +67,8 @@ HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "
 POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
 GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
 PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
+HEAD, CHEST = "head", "chest"
+TRACKERS = {name: Topic(f"trackers/{name}", codecs.POSE) for name in (HEAD, CHEST, *HANDS, *FEET)}
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 
 # From any node
@@ -74,6 +76,8 @@ FAULTS = Topic("faults", codecs.STATUS, depth=8)
 DIAGNOSTICS = Topic("/diagnostics", codecs.STATUSES, depth=32)
 
 STOP, ESTOP, RESET, SIM_RESET = "stop", "estop", "reset", "sim/reset"
+PUSHES = {way: f"sim/push/{way}" for way in ("forward", "left", "backward", "right")}
+CALIBRATE, ENGAGE, RELEASE = "teleop/calibrate", "teleop/engage", "teleop/release"
 
 
 def start_service(behavior: str) -> str:

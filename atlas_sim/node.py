@@ -1,14 +1,21 @@
 """The sim node: a plant on the bus."""
 
+import math
+from functools import partial
+
+import numpy as np
+
 from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
 from atlas_core.messages import Reply, SceneState, Status
 from atlas_core.plant_port import HEALTH_PERIOD, PlantPort, damping, is_passive
+from atlas_core.rotations import heading
 from atlas_core.timing import Every
 from atlas_sim.plant import Plant
 
 TRUTH_PERIOD = 0.01  # s, of sim/odom and /clock
+PUSH_SPEED, PUSH_TIME = 0.6, 0.1  # m/s that a push would give the whole robot, and s
 
 
 class SimNode:
@@ -21,10 +28,15 @@ class SimNode:
         self._truth_due, self._scene_due = Every(TRUTH_PERIOD), Every(1 / topics.FRAME_RATE)
         self._cradled = True
         bus.service(topics.SIM_RESET, self._reset)
+        self._push_ends = math.inf
+        for quarters, service in enumerate(topics.PUSHES.values()):
+            bus.service(service, partial(self._push, quarters * math.pi / 2))
 
     def step(self) -> None:
         plant = self.plant
         plant.step(self._setpoint())
+        if plant.time >= self._push_ends:
+            plant.data.xfrc_applied[:], self._push_ends = 0, math.inf
         state, imu = plant.sense()
         state.plant, state.cradled = self._identity, self._cradled
         self._port.publish(state, imu)
@@ -53,6 +65,18 @@ class SimNode:
         if command.balancing:
             self.plant.release()
         return command.setpoint
+
+    def _push(self, bearing: float) -> Reply:
+        """Level, on the heaviest link."""
+        plant, base = self.plant, self.plant.model.body(self.plant.robot.urdf.base)
+        if plant.supported or not plant.robot.file.floating:
+            return Reply(False, "the robot is supported, so a push would not move it")
+        heaviest = np.argmax(plant.model.body_mass * (plant.model.body_rootid == base.id))
+        impulse = PUSH_SPEED * base.subtreemass[0]
+        yaw = heading(plant.true_odometry().orientation) + bearing
+        force = impulse / PUSH_TIME * np.array([math.cos(yaw), math.sin(yaw), 0])
+        plant.data.xfrc_applied[heaviest, :3], self._push_ends = force, plant.time + PUSH_TIME
+        return Reply(True, f"pushed with {impulse:.0f} N·s")
 
     def _reset(self) -> Reply:
         self.plant.reset()

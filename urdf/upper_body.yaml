@@ -29,6 +29,9 @@ poses:
     left_forearm_roll: -1.57
     right_forearm_roll: 1.57
     "*_finger_*": -0.4
+  # A teleoperator's trigger moves the fingers from the one to the other.
+  open: {"*_finger_*_base": -1.05, "*_finger_*_tip": 0, "*_thumb_base": -2.05}
+  closed: {"*_finger_*_base": -1.95, "*_finger_*_tip": 0, "*_thumb_base": -1.15}
 
 hands: [left_palm, right_palm]
 targets: {left_hand: left_hand, right_hand: right_hand}

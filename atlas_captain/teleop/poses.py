@@ -1,0 +1,45 @@
+"""The few operations on poses that teleoperation needs. Every frame here has z up."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pinocchio
+
+from atlas_core.arrays import Floats
+
+Pose: TypeAlias = pinocchio.SE3
+FARTHEST = 1e4  # m
+
+
+def pose_of(numbers: Sequence[float] | Floats) -> Pose | None:
+    """From xyz and wxyz, unless they are no pose."""
+    position, quaternion = np.array(numbers[:3], dtype=float), list(map(float, numbers[3:]))
+    if not (math.hypot(*position) < FARTHEST and 1e-6 < math.hypot(*quaternion) < 1e6):
+        return None
+    return Pose(pinocchio.Quaternion(*quaternion).normalized().matrix(), position)
+
+
+def quaternion_of(pose: Pose) -> Floats:
+    return np.roll(pinocchio.Quaternion(pose.rotation).coeffs(), 1)
+
+
+def about_z(yaw: float) -> Floats:
+    return pinocchio.exp3(np.array([0.0, 0.0, yaw]))
+
+
+def yaw_of(rotation: Floats) -> float:
+    """Its turn about the vertical, which a tilt does not change."""
+    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
+
+
+def apart(first: Pose, second: Pose) -> tuple[float, float]:
+    """In metres and radians."""
+    turn = pinocchio.log3(first.rotation @ second.rotation.T)
+    return math.dist(first.translation, second.translation), math.hypot(*turn)
+
+
+def displaced(pose: Pose, shift: Floats, turn: Floats, axes: Floats) -> Pose:
+    """Shifted, and turned about its own origin. Both are given along the columns of `axes`."""
+    return Pose(axes @ turn @ axes.T @ pose.rotation, pose.translation + axes @ shift)

@@ -1,0 +1,183 @@
+"""Trackers and handles on one side, the robot on the other, and the clutches between them."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+
+import numpy as np
+import pinocchio
+
+from atlas_captain.teleop.clutch import Clutch, FootClutch, TorsoClutch
+from atlas_captain.teleop.command import Command
+from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of, yaw_of
+from atlas_captain.teleop.trackers import Trackers
+from atlas_core import topics
+from atlas_core.behavior import Behavior
+from atlas_core.bus import Bus
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.messages import Reply
+from atlas_core.robot import Robot
+from atlas_core.rotations import wrap
+from atlas_core.topics import CHEST, FEET, HEAD, TORSO
+
+BODY = (CHEST, *FEET)
+CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}
+
+
+class Teleoperator:
+    """It sends nothing until somebody engages it, and after trouble until they do so again."""
+
+    def __init__(self, robot: Robot, bus: Bus) -> None:
+        self._robot, self._bus, self.trackers = robot, bus, Trackers()
+        self._readers = {name: bus.reader(topic) for name, topic in topics.TRACKERS.items()}
+        self._clutches: dict[str, Clutch] = {}
+        self._drags: dict[str, tuple[Pose, float]] = {}  # where each began, and the robot's yaw
+        self._behavior: Behavior | None = None
+        self._looks = False  # the head follows, from the first clutch until a hold
+        self._yaw = self.now = 0.0  # from the operator's calibrated facing to the targets' frame
+        self.held = ""  # why the robot was held still, until a clutch is in again
+        actions = {
+            topics.CALIBRATE: self.calibrate,
+            topics.ENGAGE: lambda: self.engage(self.trackers.live(self.now)),
+            topics.RELEASE: self.let_go,
+        }
+        for service, action in actions.items():
+            bus.service(service, partial(_answer, action))
+
+    @cached_property
+    def command(self) -> Command:
+        """Made at the first need, since it subscribes to every joint state."""
+        return Command(self._robot, self._bus)
+
+    @property
+    def engaged(self) -> list[str]:
+        return [*self._clutches, *([HEAD] * self._looks)]
+
+    @property
+    def parts(self) -> list[str]:
+        """Those that take targets now."""
+        return self.command.parts if self._behavior else []
+
+    def follow(self, behavior: Behavior | None) -> None:
+        """Call when the running behavior changes. The controller has then dropped its targets."""
+        if self.engaged:
+            self.held = "the behavior changed"
+        self._clutches, self._drags, self._looks = {}, {}, False
+        self._behavior = behavior if behavior and behavior.whole_body_groups else None
+        if self._behavior or "command" in vars(self):
+            self.command.start_over(walking=bool(behavior and behavior.policy_groups))
+
+    def calibrate(self) -> str:
+        self.let_go()
+        return f"calibrated {', '.join(self.trackers.calibrate(self.now))}"
+
+    def engage(self, names: Iterable[str]) -> str:
+        """Of these trackers, those whose part the behavior places. The head comes with any."""
+        parts, trackers, names = self._parts_or_refusal(), self.trackers, list(names)
+        if trouble := trackers.trouble(self.engaged, self.now):
+            self.hold(trouble)
+        ready = trackers.ready(self.now)
+        names = [name for name in names if name == HEAD or _part_of(name) in parts]
+        if not names:
+            raise AtlasError("no tracker is live whose part this behavior places")
+        if lacking := [name for name in names if name not in ready]:
+            live = lacking[0] in trackers.live(self.now)
+            raise AtlasError("calibrate first" if live else f"the {lacking[0]} tracker is lost")
+        if not self._clutches:
+            self._yaw = self.command.ahead() - trackers.turned(self.now, FEET, (CHEST,))
+        for name in set(names) - {HEAD, *self._clutches}:
+            axes, anchor = about_z(self._yaw - trackers[name].facing), self._anchor(name)
+            self._clutches[name] = CLUTCHES.get(name, Clutch)(trackers[name], anchor, axes)
+        self._looks, self.held = HEAD in ready, ""
+        return f"following {', '.join(sorted(self.engaged))}"
+
+    def release(self, names: Iterable[str]) -> None:
+        """Their parts go on to their last targets."""
+        for name in names:
+            self._clutches.pop(name, None)
+
+    def let_go(self) -> str:
+        self._clutches, self._looks = {}, False
+        return "following nothing"
+
+    def hold(self, why: str) -> None:
+        if self.engaged or self._drags:
+            self.let_go()
+            self._drags, self.held = {}, why
+            with suppress(AtlasError):  # without a state, the controller is damping anyway
+                self.command.freeze()
+
+    def drag(self, part: str, shift: Sequence[float], turn: Sequence[float], *, done: bool) -> None:
+        """A handle has come this far since it was grabbed, along the axes of `heading`."""
+        if part not in (parts := self._parts_or_refusal()):
+            raise AtlasError(unknown("part", part, parts))
+        if part in map(_part_of, self._clutches):
+            raise AtlasError(f"{part} follows its tracker")
+        if part not in self._drags:
+            self._drags[part], self.held = (self.command.anchor(part), self.command.ahead()), ""
+        anchor, yaw = self._drags.pop(part) if done else self._drags[part]
+        if done or part not in FEET:  # a foot takes one step, to where it is let go
+            rotation = pinocchio.exp3(np.array(turn))
+            self.command.place(part, displaced(anchor, np.array(shift), rotation, about_z(yaw)))
+
+    def squeeze(self, hand: str, share: float) -> None:
+        self._parts_or_refusal()
+        self.command.squeeze(hand, share)
+
+    def look(self, yaw: float, pitch: float) -> None:
+        self._parts_or_refusal()
+        self.command.look(yaw, pitch)
+
+    def gaze(self) -> tuple[float, float] | None:
+        """The yaw and pitch in the head tracker's room at which the robot is looking."""
+        with suppress(AtlasError):
+            if self._looks:
+                yaw, pitch = self.command.gaze()
+                return yaw + self._straight_ahead(), pitch
+        return None
+
+    def listen(self, now: float) -> None:
+        """`now` is monotonic."""
+        self.now = now
+        for name, read in self._readers.items():
+            if heard := read():
+                pose = pose_of([*heard.position, *heard.orientation])
+                self.trackers.hear(name, f"topic {heard.frame}", pose, now)
+
+    def step(self) -> None:
+        if trouble := self.trackers.trouble(self.engaged, self.now):
+            self.hold(trouble)
+        for name, clutch in self._clutches.items():
+            if (target := clutch.target(self.now)) is not None:
+                self.command.place(_part_of(name), target)
+        if self._looks:
+            rotation = self.trackers[HEAD].pose.rotation
+            pitch = -math.asin(min(max(rotation[2, 0], -1), 1))
+            self.command.look(wrap(yaw_of(rotation) - self._straight_ahead()), pitch)
+        if self._behavior:
+            with suppress(AtlasError):
+                self.command.step(self.now)
+
+    def _anchor(self, name: str) -> Pose:
+        self._drags.pop(_part_of(name), None)
+        return self.command.anchor(_part_of(name))
+
+    def _straight_ahead(self) -> float:
+        return self.trackers[HEAD].facing + self.trackers.turned(self.now, (CHEST,), FEET)
+
+    def _parts_or_refusal(self) -> list[str]:
+        if not self.parts:
+            raise AtlasError("no behavior that follows targets is running; start whole_body")
+        return self.parts
+
+
+def _part_of(tracker: str) -> str:
+    return TORSO if tracker == CHEST else tracker
+
+
+def _answer(action: Callable[[], str]) -> Reply:
+    try:
+        return Reply(True, action())
+    except AtlasError as error:
+        return Reply(False, str(error))
