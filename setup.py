@@ -23,7 +23,7 @@ setup(
     maintainer_email="maintainers@atlas.example",
     python_requires=">=3.11",
     packages=find_packages(include=["atlas_*"]),
-    package_data={"atlas_core": ["robots/*", "*.xml"], "atlas_policy": ["behaviors/*"]},
+    package_data={"atlas_captain": ["console/web/*"], "atlas_core": ["robots/*", "*.xml"], "atlas_policy": ["behaviors/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -32,6 +32,7 @@ setup(
         (f"lib/{NAME}", glob("libexec/*")),
     ],
     install_requires=[
+        "aiohttp>=3.9",
         "array-api-compat>=1.12",
         "daqp>=0.11",
         "mcap>=1.6",
@@ -62,7 +63,7 @@ setup(
         "video": ["av>=14"],
         "train": ["torch>=2.6", "rsl-rl-lib>=6.1,<7", "tensorboard"],
         "warp": ["mujoco-warp>=4.2,<5"],
-        "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "pytest-cov"],
+        "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "pytest-cov", "playwright"],
         "lint": ["ruff", "mypy", "import-linter"],
     },
     entry_points={

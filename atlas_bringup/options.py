@@ -14,7 +14,8 @@ from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, unknown
 
 DISCOVERY_RANGES = ("localhost", "subnet")
-NO_STANDBY = NO_LOG = "none"
+NO_STANDBY = NO_LOG = NO_CONSOLE = "none"
+DEFAULT_CONSOLE = "127.0.0.1:8765"
 
 
 def _option(default: Any, description: str, metavar: str = "") -> Any:
@@ -42,6 +43,10 @@ class Options:
     interface: str = _option("", "where the driver finds the robot", "NAME")
     dry_run: bool = _option(False, "listen to the real robot and send it nothing")
     logs: str = _option("", "the folder for flight logs, or 'none'", "DIR")
+    console: str = _option(DEFAULT_CONSOLE, "where the console listens, or 'none'", "[HOST:]PORT")
+    console_token: str = _option("", "admit only those with the token in this file", "FILE")
+    console_certificate: str = _option("", "serve by TLS, with this certificate and key", "PEM")
+    demonstrations: str = _option("", "the folder for the console's datasets", "DIR")
     cpus: str = _option("", "CPUs to pin the control loops to, such as 2,3", "LIST")
     namespace: str = _option("", "the ROS namespace of every node, topic and service", "NAME")
     discovery: str = _option(
@@ -64,6 +69,8 @@ class Options:
         for binding in self.camera:
             if not re.fullmatch(r"\w+=/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", binding, re.ASCII):
                 raise AtlasError(f"'{binding}' binds no camera, as left=/zed/left/image_raw does")
+        if self.console != NO_CONSOLE:
+            console_address(self.console)
         if self.driver and (self.viewer or self.real_time_factor != 1):
             raise AtlasError(
                 "the viewer and a real-time factor are for simulation, not for a driver"
@@ -101,6 +108,14 @@ class Options:
             if (value := getattr(self, option.name)) != option.default
             for word in ("-p", f"{option.name}:={json.dumps(value, ensure_ascii=False)}")
         ]
+
+
+def console_address(text: str) -> tuple[str, int]:
+    """Port 0 is any that is free."""
+    found = re.fullmatch(r"(?:([\w.-]{1,63}|\[[0-9a-fA-F:]+\]):)?([0-9]{1,5})", text, re.ASCII)
+    if not found or int(found[2]) > 65535:
+        raise AtlasError(f"'{text}' is no address for the console, such as 8080 or 0.0.0.0:8443")
+    return (found[1] or "127.0.0.1").strip("[]"), int(found[2])
 
 
 def limit_discovery(discovery: str) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from atlas_bringup.options import NO_LOG, Options
+from atlas_bringup.options import NO_CONSOLE, NO_LOG, Options
 
 BAD_INPUT = 2  # the exit status of a node that a restart would not help
 WITH_PARENT = "--with-parent"  # the node ends when whatever started it does
@@ -25,7 +25,8 @@ POLICY = Process("policy", "atlas_bringup.loops:run_policy", priority=30)
 STANDBY = Process("standby", "atlas_bringup.loops:run_policy", priority=35)
 RECORDER = Process("recorder", "atlas_bringup.recorder_loop:run_recorder", priority=0)
 CAMERAS = Process("cameras", "atlas_bringup.camera_loop:run_cameras", priority=0)
-ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS)}
+CONSOLE = Process("console", "atlas_bringup.console_loop:run_console", priority=0)
+ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS, CONSOLE)}
 
 
 def plant(options: Options) -> Process:
@@ -35,7 +36,8 @@ def plant(options: Options) -> Process:
 def processes(options: Options) -> list[Process]:
     recorder = [RECORDER] if options.logs != NO_LOG else []
     cameras = [] if options.driver else [CAMERAS]
-    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder, *cameras]
+    console = [CONSOLE] if options.console != NO_CONSOLE else []
+    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder, *cameras, *console]
 
 
 def ros_arguments(process: Process, options: Options) -> list[str]:

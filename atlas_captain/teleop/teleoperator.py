@@ -21,7 +21,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
 from atlas_core.topics import CHEST, FEET, HEAD, TORSO
 
-BODY = (CHEST, *FEET)
+TOPIC_ROOM = "topic "  # followed by its frame
 CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}
 
 
@@ -39,7 +39,7 @@ class Teleoperator:
         self.held = ""  # why the robot was held still, until a clutch is in again
         actions = {
             topics.CALIBRATE: self.calibrate,
-            topics.ENGAGE: lambda: self.engage(self.trackers.live(self.now)),
+            topics.ENGAGE: self.engage_topics,
             topics.RELEASE: self.let_go,
         }
         for service, action in actions.items():
@@ -92,6 +92,10 @@ class Teleoperator:
         self._looks, self.held = HEAD in ready, ""
         return f"following {', '.join(sorted(self.engaged))}"
 
+    def engage_topics(self) -> str:
+        live = self.trackers.live(self.now)
+        return self.engage(n for n in live if self.trackers[n].room.startswith(TOPIC_ROOM))
+
     def release(self, names: Iterable[str]) -> None:
         """Their parts go on to their last targets."""
         for name in names:
@@ -143,7 +147,7 @@ class Teleoperator:
         for name, read in self._readers.items():
             if heard := read():
                 pose = pose_of([*heard.position, *heard.orientation])
-                self.trackers.hear(name, f"topic {heard.frame}", pose, now)
+                self.trackers.hear(name, TOPIC_ROOM + heard.frame, pose, now)
 
     def step(self) -> None:
         if trouble := self.trackers.trouble(self.engaged, self.now):

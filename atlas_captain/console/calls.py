@@ -1,0 +1,66 @@
+"""Service calls that hold nobody up, keep their order, and never get in an e-stop's way."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
+
+from atlas_captain.link import Link
+from atlas_core.messages import Reply
+from atlas_core.topics import ESTOP, STOP
+
+TIMEOUT = 3.0  # s
+
+
+class Calls:
+    """Without `threads`, as in lockstep, calls are made in `replies`."""
+
+    def __init__(self, link: Link, services: Iterable[str], *, threads: bool) -> None:
+        self._link, self.estops = link, 0
+        self._lanes = [ThreadPoolExecutor(1), ThreadPoolExecutor(1)] if threads else []
+        self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._replies: SimpleQueue[tuple[str, Reply]] = SimpleQueue()
+        self._halts = 0
+        for service in services:
+            link.call(service, 0.0)  # asks nothing, but begins to look for it
+
+    def call(self, service: str) -> None:
+        """A stop cancels the calls that wait, and follows the one that is on its way."""
+        if service == STOP:
+            self._halts += 1
+        self._submit(0, partial(self._unless_halted, service, self._halts))
+
+    def estop(self) -> None:
+        """From any thread."""
+        self.estops += 1
+        self._halts += 1
+        self._submit(1, self._estop)
+
+    def replies(self) -> list[tuple[str, Reply]]:
+        while not self._waiting.empty():
+            self._waiting.get()()
+        return [self._replies.get() for _ in range(self._replies.qsize())]
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            lane.shutdown()
+
+    def _submit(self, lane: int, job: Callable[[], None]) -> None:
+        if self._lanes:
+            self._lanes[lane].submit(job)
+        else:
+            self._waiting.put(job)
+
+    def _unless_halted(self, service: str, halts: int) -> None:
+        if halts == self._halts:
+            estops = self.estops
+            self._call(service)
+            if estops != self.estops:  # this call may have been a reset, and have arrived later
+                self._submit(1, self._estop)
+
+    def _estop(self) -> None:
+        self._call(ESTOP)
+
+    def _call(self, service: str) -> None:
+        reply = self._link.call(service, TIMEOUT)
+        self._replies.put((service, reply or Reply(False, f"nobody answered {service}")))

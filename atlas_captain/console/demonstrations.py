@@ -1,0 +1,117 @@
+"""Episodes that an operator records, and the notes that a reviewer leaves on them."""
+
+import importlib
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from atlas_captain.console.settings import Settings
+from atlas_captain.link import Lease, Link
+from atlas_core.behavior import Behavior
+from atlas_core.errors import AtlasError
+from atlas_core.timing import Every
+from atlas_core.topics import FRAME_RATE
+
+if TYPE_CHECKING:
+    from atlas_data.dataset.recording import EpisodeRecorder
+
+SOURCE = "teleoperation"
+NOTES, NOTES_PERIOD = 3, 1.0  # the latest so many, looked for every so many seconds
+
+
+class Demonstrations:
+    """Each behavior has a dataset of its own, since the mixed mode's command has other columns."""
+
+    def __init__(self, settings: Settings, link: Link) -> None:
+        self._settings, self._link = settings, link
+        self._held = ExitStack()
+        self._recorder: EpisodeRecorder | None = None
+        self._behavior: Behavior | None = None
+        self._prompt, self._notes, self._notes_due = "", list[Any](), Every(NOTES_PERIOD)
+        self._reviewed: object = None
+
+    @property
+    def is_recording(self) -> bool:
+        return self._recorder is not None and self._recorder.is_recording
+
+    def follow(self, behavior: Behavior | None) -> None:
+        """An open episode is discarded."""
+        self.close()
+        self._behavior = behavior if behavior and behavior.whole_body_groups else None
+        if self._behavior:  # loading takes a second, for which no hand should stand still later
+            threading.Thread(target=_load, daemon=True).start()
+
+    def begin(self, prompt: str) -> str:
+        if self._behavior is None:
+            raise AtlasError("an episode needs a behavior that follows targets; start whole_body")
+        if self.is_recording:
+            raise AtlasError("an episode is open; keep or discard it first")
+        if not (prompt := prompt.strip() or self._prompt):
+            raise AtlasError("an episode needs a prompt that says what is done")
+        if self._recorder is None:
+            from atlas_data.dataset.recording import EpisodeRecorder
+
+            settings, lease = self._settings, Lease(self._link)
+            self._held.callback(lease.close)
+            walking, cameras = bool(self._behavior.policy_groups), settings.camera_topics
+            self._recorder = self._held.enter_context(
+                EpisodeRecorder(
+                    self._folder(self._behavior), settings.robot, lease, walking=walking, cameras=cameras
+                )
+            )
+        self._recorder.begin(prompt)
+        self._prompt = prompt
+        return f"recording: {prompt}"
+
+    def keep(self, outcome: str, operator: str) -> str:
+        index = self._open().keep(SOURCE, outcome, operator=operator)
+        return f"kept as episode {index}"
+
+    def discard(self) -> str:
+        self._open().discard()
+        return "episode discarded"
+
+    def step(self) -> None:
+        if self._recorder:
+            self._recorder.step()
+
+    def close(self) -> None:
+        """Lets go of the dataset and of the cameras."""
+        self._recorder = None
+        self._held.close()
+
+    def view(self, now: float) -> dict[str, Any]:
+        if self._behavior and self._notes_due(now):
+            with suppress(AtlasError, OSError):
+                self._read_notes(self._folder(self._behavior))
+        recorder = self._recorder
+        return {
+            "possible": self._behavior is not None,
+            "seconds": recorder.frames / FRAME_RATE if recorder and self.is_recording else None,
+            "kept": recorder.writer.episodes if recorder else None,
+            "prompt": self._prompt,
+            "notes": self._notes,
+        }
+
+    def _read_notes(self, folder: Path) -> None:
+        if (changed := (folder, (folder / "meta").stat().st_mtime_ns)) != self._reviewed:
+            from atlas_data.dataset.reviews import read_reviews
+
+            self._reviewed, reviews = changed, sorted(read_reviews(folder).items())
+            self._notes = [[index, review.note] for index, review in reviews if review.note][-NOTES:]
+
+    def _folder(self, behavior: Behavior) -> Path:
+        file = self._settings.robot.file
+        name = f"{file.name}_{file.configuration}_{behavior.name}"
+        return self._settings.demonstrations / name.replace("/", "_")
+
+    def _open(self) -> "EpisodeRecorder":
+        if self._recorder is None or not self.is_recording:
+            raise AtlasError("no episode is being recorded")
+        return self._recorder
+
+
+def _load() -> None:
+    with suppress(AtlasError):  # `begin` says what is not installed
+        importlib.import_module("atlas_data.dataset.recording")

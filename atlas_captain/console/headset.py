@@ -1,0 +1,36 @@
+"""A headset's head and controllers, as trackers with a clutch and a trigger each."""
+
+from atlas_captain.console.requests import Track
+from atlas_captain.teleop.poses import pose_of
+from atlas_captain.teleop.teleoperator import Teleoperator
+from atlas_core.topics import HANDS, HEAD
+
+ROOM = "headset"
+CATCH = 0.05  # of the trigger's way
+
+
+class Headset:
+    def __init__(self, teleop: Teleoperator) -> None:
+        self._teleop = teleop
+        self._pressed: set[str] = set()
+        self._shares = dict.fromkeys(HANDS, 0.0)
+        self._caught: set[str] = set()
+
+    def hear(self, track: Track) -> None:
+        """Only a new press engages, so after a hold the operator has to let go first."""
+        teleop = self._teleop
+        poses = {HEAD: track.head} | {hand: held.pose for hand, held in track.hands.items()}
+        for name, numbers in poses.items():
+            teleop.trackers.hear(name, ROOM, pose_of(numbers) if numbers else None, teleop.now)
+        pressed: set[str] = {hand for hand, held in track.hands.items() if held.clutch}
+        before, self._pressed = self._pressed, pressed
+        teleop.release(before - pressed)
+        self._caught &= pressed & before
+        if pressed - before:
+            teleop.engage(sorted(pressed - before))
+        for hand, held in track.hands.items():
+            if held.trigger >= self._shares[hand] - CATCH:  # or a new clutch would drop the load
+                self._caught.add(hand)
+            if hand in teleop.engaged and hand in self._caught:
+                teleop.squeeze(hand, held.trigger)
+                self._shares[hand] = held.trigger

@@ -1,0 +1,234 @@
+"""The console's node: who has control, and what their requests do."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from atlas_captain.console import requests
+from atlas_captain.console.audience import Audience
+from atlas_captain.console.calls import Calls
+from atlas_captain.console.demonstrations import Demonstrations
+from atlas_captain.console.headset import ROOM, Headset
+from atlas_captain.console.page import Page
+from atlas_captain.console.requests import Request, read_request
+from atlas_captain.console.settings import Settings
+from atlas_captain.console.telemetry import Telemetry
+from atlas_captain.link import Link
+from atlas_captain.teleop.teleoperator import Teleoperator
+from atlas_core import topics
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.messages import Status
+from atlas_core.timing import Every
+
+STALE = 0.5  # s: a velocity or a pose that answers an older frame was held up on its way
+LISTEN_PERIOD = 0.03  # s between looks at what the stack says
+SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SIM_RESET}
+
+
+class ConsoleNode:
+    """`join`, `receive`, `leave` and `estop` are for the server's thread; the rest for one other."""
+
+    def __init__(self, settings: Settings, link: Link, *, threads: bool = True) -> None:
+        self._simulated, self.woken = settings.simulated, Event()
+        self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._calls = Calls(link, [topics.ESTOP, topics.STOP], threads=threads)
+        self._telemetry, self.audience = Telemetry(settings.robot, link), Audience(settings, link)
+        self._teleop = Teleoperator(settings.robot, link)
+        self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link)
+        self._send_velocity = link.publisher(topics.VELOCITY_COMMAND)
+        self._send_height = link.publisher(topics.HEIGHT_COMMAND)
+        self._send_prompt = link.publisher(topics.PROMPT)
+        self.operator: Page | None = None
+        self._driving, self._now, self._listen_due = False, -math.inf, Every(LISTEN_PERIOD)
+
+    def join(self, page: Page) -> None:
+        self._post(partial(self.audience.add, page))
+
+    def receive(self, page: Page, text: str) -> None:
+        try:
+            request = read_request(text)
+        except AtlasError as error:
+            _refuse(page, error)
+            return
+        if request.type == "estop":
+            self.estop()
+        else:
+            self._post(partial(self._take, page, request, self._calls.estops))
+
+    def leave(self, page: Page) -> None:
+        self._post(partial(self._dismiss, page, "the operator's page was closed"))
+
+    def estop(self) -> None:
+        """At once, whatever the node is busy with."""
+        self._calls.estop()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it has reason to be stepped often."""
+        return bool(self.audience.pages or self._teleop.trackers.live(self._now))
+
+    def step(self, now: float) -> None:
+        """`now` is monotonic."""
+        self._now, telemetry = now, self._telemetry
+        self.woken.clear()
+        self._teleop.listen(now)
+        for _ in range(self._inbox.qsize()):
+            self._inbox.get()()
+        if self.operator and self.operator.is_lost(now):
+            self._dismiss(self.operator, "the link to the operator was lost")
+        self._reporting(self._teleop.step)
+        for service, reply in self._calls.replies():
+            telemetry.note_reply(service, reply)
+        if self._listen_due(now) and telemetry.listen(now):
+            self._reporting(self._follow_behavior)
+        self._reporting(self._episodes.step)
+        self.audience.show(now, self.operator, self._view)
+
+    def close(self) -> None:
+        if self.operator:
+            self._dismiss(self.operator, "the console ended")
+        self._episodes.close()
+        self._calls.close()
+
+    def status(self) -> Status:
+        pages, operator = len(self.audience.pages), "yes" if self.operator else "no"
+        message = f"{pages} open, {'one' if self.operator else 'none'} in control"
+        return Status("console", message=message, values={"pages": str(pages), "operator": operator})
+
+    def _post(self, job: Callable[[], None]) -> None:
+        self._inbox.put(job)
+        self.woken.set()
+
+    def _reporting(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except AtlasError as error:
+            self._telemetry.tell(str(error), ok=False)
+
+    def _follow_behavior(self) -> None:
+        if self._episodes.is_recording:
+            self._telemetry.tell("episode discarded: the behavior ended", ok=False)
+        self._episodes.follow(self._telemetry.running)
+        self._teleop.follow(self._telemetry.running)
+
+    def _take(self, page: Page, request: Request, estops: int) -> None:
+        overtaken = estops != self._calls.estops and request.type in ("reset", "start")
+        if not page.is_open or overtaken:
+            return
+        try:
+            if isinstance(request, requests.Ack):
+                page.answered(request.seen)
+                if page is self.operator:
+                    self._drive(request.velocity if self._is_fresh(request.seen) else None)
+            elif isinstance(request, requests.Watch):
+                page.name, page.wants_cameras = request.name.strip(), request.cameras
+                page.wants_scene = request.scene
+            elif isinstance(request, requests.Track):
+                if page is self.operator and self._is_fresh(request.seen):
+                    self._headset.hear(request)
+            elif self.operator not in (None, page):
+                raise AtlasError("somebody else has control; only the e-stop is yours")
+            else:
+                if self.operator is None and request.type not in ("stop", "release"):
+                    self.operator = page
+                    self._telemetry.tell(f"{page.name or 'somebody'} has control")
+                if answer := self._obey(page, request):
+                    self._telemetry.tell(answer)
+        except AtlasError as error:
+            _refuse(page, error)
+
+    def _obey(self, page: Page, request: Request) -> str | None:
+        teleop, episodes = self._teleop, self._episodes
+        match request:
+            case requests.Plain(type="release") if self.operator:
+                self._vacate("control was given up")
+                return "nobody has control"
+            case requests.Plain(type="calibrate"):
+                return teleop.calibrate()
+            case requests.Plain(type="reset_scene") | requests.Push() if not self._simulated:
+                raise AtlasError("this is a real robot")
+            case requests.Plain(type=kind) if kind in SERVICES:
+                self._calls.call(SERVICES[kind])
+            case requests.Push(way=way):
+                self._calls.call(topics.PUSHES[way])
+            case requests.Start(behavior=name):
+                if name not in self._telemetry.records:
+                    raise AtlasError(unknown("behavior", name, self._telemetry.records))
+                self._calls.call(topics.start_service(name))
+            case requests.Height(metres=metres):
+                self._send_height(metres)
+            case requests.Prompt(text=text):
+                self._prompt(text.strip())
+            case requests.Follow(engaged=engaged):
+                return teleop.engage_topics() if engaged else teleop.let_go()
+            case requests.Drag():
+                teleop.drag(request.part, request.shift, request.turn, done=request.done)
+            case requests.Squeeze(hand=hand, share=share):
+                teleop.squeeze(hand, share)
+            case requests.Look(yaw=yaw, pitch=pitch):
+                teleop.look(yaw, pitch)
+            case requests.Episode(action="begin", prompt=prompt):
+                return episodes.begin(prompt)
+            case requests.Episode(action="keep", outcome=outcome):
+                return episodes.keep(outcome, page.name)
+            case requests.Episode():
+                return episodes.discard()
+        return None
+
+    def _prompt(self, text: str) -> None:
+        status, running = self._telemetry.prompt, self._telemetry.running
+        if status is None:
+            raise AtlasError("no Large Behavior Model is loaded, so nothing can follow a prompt")
+        if (needs := status.values.get("needs")) and not (running and running.name == needs):
+            raise AtlasError(f"a prompt needs the behavior {needs}; start it first")
+        self._teleop.let_go()
+        self._send_prompt(text)
+
+    def _is_fresh(self, seen: float) -> bool:
+        return 0 <= self._now - seen < STALE
+
+    def _drive(self, velocity: tuple[float, float, float] | None) -> None:
+        """It is silent while nobody drives, so that others may."""
+        if velocity is not None or self._driving:
+            self._send_velocity(np.array(velocity or (0.0, 0.0, 0.0)))
+        self._driving = velocity is not None
+
+    def _dismiss(self, page: Page, why: str) -> None:
+        if page is self.operator:
+            self._calls.call(topics.STOP)
+            self._telemetry.tell(f"{why}, so the robot stops", ok=False)
+            self._vacate(why)
+        if page in self.audience.pages:
+            self.audience.pages.remove(page)
+            page.close()
+
+    def _vacate(self, why: str) -> None:
+        self.operator, self._headset = None, Headset(self._teleop)
+        self._drive(None)
+        self._teleop.hold(why)
+        self._teleop.trackers.forget_calibration(ROOM)
+        self._reporting(self._episodes.close)
+
+    def _view(self) -> dict[str, Any]:
+        teleop, now = self._teleop, self._now
+        teleoperation = {
+            "parts": teleop.parts,
+            "live": teleop.trackers.live(now),
+            "calibrated": teleop.trackers.ready(now),
+            "engaged": teleop.engaged,
+            "held": teleop.held,
+            "gaze": teleop.gaze(),
+            "grasp": self._telemetry.grasp(),
+        }
+        episode = self._episodes.view(now)
+        return {**self._telemetry.view(now), "teleop": teleoperation, "episode": episode}
+
+
+def _refuse(page: Page, error: AtlasError) -> None:
+    page.send(json.dumps({"type": "refusal", "text": str(error)}))

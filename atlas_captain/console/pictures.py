@@ -1,0 +1,36 @@
+"""The head cameras as JPEG."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import PIL.Image
+
+from atlas_core import topics
+from atlas_core.arrays import Pixels
+from atlas_core.bus import Bus
+from atlas_core.errors import AtlasError
+
+QUALITY, LARGEST = 85, 960  # and pixels along a side
+STALE = 0.5  # s after which a picture is taken away, so that nobody steers by it
+
+
+def jpeg(pixels: Pixels) -> bytes:
+    picture, file = PIL.Image.fromarray(pixels), io.BytesIO()
+    picture.thumbnail((LARGEST, 65_000))
+    picture.save(file, "JPEG", quality=QUALITY)
+    return file.getvalue()
+
+
+class Pictures:
+    def __init__(self, names: Iterable[str], bindings: Mapping[str, str], bus: Bus) -> None:
+        self._readers = {n: bus.reader(topics.camera(n, bindings.get(n, ""))) for n in names}
+        self._newest: dict[str, tuple[float, str]] = {}
+
+    def view(self, now: float) -> dict[str, str]:
+        for name, read in self._readers.items():
+            if image := read():
+                with suppress(AtlasError):  # an encoding that cannot be converted shows as none
+                    self._newest[name] = now, base64.b64encode(jpeg(image.rgb())).decode()
+        return {name: text for name, (heard, text) in self._newest.items() if now - heard < STALE}

@@ -1,0 +1,116 @@
+"""What a page may send. Lengths are metres, angles radians and quaternions wxyz."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import Record
+
+Small: TypeAlias = Annotated[float, Field(ge=-10, le=10)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Vector: TypeAlias = tuple[Small, Small, Small]
+Numbers: TypeAlias = Annotated[list[float], Field(min_length=7, max_length=7)]  # xyz, wxyz
+Name: TypeAlias = Annotated[str, Field(max_length=64)]
+Text: TypeAlias = Annotated[str, Field(max_length=500)]
+Hand: TypeAlias = Literal["left_hand", "right_hand"]
+
+
+class Ack(Record):
+    """The answer to each frame. Only while the dead-man is held does it have a velocity."""
+
+    type: Literal["ack"]
+    seen: float  # the frame's time
+    velocity: Vector | None = None
+
+
+class Watch(Record):
+    type: Literal["watch"]
+    name: Name = ""
+    cameras: bool = False
+    scene: bool = True
+
+
+class Plain(Record):
+    type: Literal["take", "release", "stop", "estop", "reset", "reset_scene", "calibrate"]
+
+
+class Start(Record):
+    type: Literal["start"]
+    behavior: Name
+
+
+class Push(Record):
+    type: Literal["push"]
+    way: Literal["forward", "backward", "left", "right"]
+
+
+class Height(Record):
+    type: Literal["height"]
+    metres: Small
+
+
+class Prompt(Record):
+    type: Literal["prompt"]
+    text: Text
+
+
+class Follow(Record):
+    """The clutch of the trackers that come as topics."""
+
+    type: Literal["follow"]
+    engaged: bool
+
+
+class Controller(Record):
+    pose: Numbers | None  # None while it is not tracked
+    clutch: bool = False
+    trigger: Share = 0.0
+
+
+class Track(Record):
+    type: Literal["track"]
+    seen: float
+    head: Numbers | None
+    hands: dict[Hand, Controller]
+
+
+class Drag(Record):
+    type: Literal["drag"]
+    part: Name
+    shift: Vector
+    turn: Vector
+    done: bool = False
+
+
+class Squeeze(Record):
+    type: Literal["squeeze"]
+    hand: Hand
+    share: Share
+
+
+class Look(Record):
+    type: Literal["look"]
+    yaw: Small
+    pitch: Small
+
+
+class Episode(Record):
+    type: Literal["episode"]
+    action: Literal["begin", "keep", "discard"]
+    prompt: Text = ""
+    outcome: Literal["success", "failure"] = "success"
+
+
+Request: TypeAlias = (
+    Ack | Watch | Plain | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
+) | Episode
+_REQUESTS = TypeAdapter[Request](Annotated[Request, Field(discriminator="type")])
+
+
+def read_request(text: str) -> Request:
+    try:
+        return _REQUESTS.validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise AtlasError(": ".join([*map(str, first["loc"]), first["msg"]])[:200]) from None

@@ -1,0 +1,125 @@
+"""The review page's routes. Pictures go as strips of JPEG, so that any codec plays anywhere."""
+
+import asyncio
+import itertools
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from aiohttp import web
+
+from atlas_captain.console.pictures import jpeg
+from atlas_captain.console.site import Handler
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import Record, parse
+
+if TYPE_CHECKING:
+    from atlas_data.dataset.reader import Dataset
+
+STRIP = 30  # frames, one below the other
+PLOTTED = 600  # points at most of a column
+INFO = "meta/info.json"
+
+
+class Verdict(Record):
+    rejected: bool | None = None
+    prompt: str | None = None
+    note: str | None = None
+
+
+def review_routes(root: Path) -> list[web.RouteDef]:
+    """`root` is a dataset, or a folder of datasets."""
+    shelf, worker = Shelf(root), ThreadPoolExecutor(1)
+
+    def route(answer: Callable[..., Any]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            named = {k: int(v) if k in ("index", "strip") else v for k, v in request.match_info.items()}
+            body = [await request.read()] if request.method == "POST" else []
+            loop = asyncio.get_running_loop()
+            result = await loop.run_in_executor(worker, lambda: answer(*body, **named))
+            if isinstance(result, bytes):
+                return web.Response(body=result, content_type="image/jpeg")
+            return web.json_response(result)
+
+        return handle
+
+    episode = r"/datasets/{name}/{index:\d{1,9}}"
+    return [
+        web.get("/datasets", route(lambda: list(shelf.folders()))),
+        web.get("/datasets/{name}", route(shelf.summary)),
+        web.get(episode + "/findings", route(shelf.findings)),
+        web.get(episode + "/columns", route(shelf.columns)),
+        web.get(episode + r"/pictures/{camera}/{strip:\d{1,6}}", route(shelf.pictures)),
+        web.post(episode, route(shelf.decide)),
+    ]
+
+
+class Shelf:
+    def __init__(self, root: Path) -> None:
+        self._root = root.absolute()
+
+    def folders(self) -> dict[str, Path]:
+        found = [self._root / INFO, *sorted(self._root.glob(f"*/{INFO}"))]
+        return {path.parents[1].resolve().name: path.parents[1] for path in found if path.is_file()}
+
+    def summary(self, name: str) -> dict[str, Any]:
+        dataset = self._dataset(name)
+        return {
+            "folder": str(dataset.folder),
+            "fps": dataset.fps,
+            "strip": STRIP,
+            "cameras": dataset.cameras,
+            "episodes": [asdict(episode) for episode in dataset.episodes],
+        }
+
+    def findings(self, name: str, index: int) -> list[dict[str, Any]]:
+        from atlas_data.dataset.check import check_episode
+
+        return [asdict(finding) for finding in check_episode(self._dataset(name), index)]
+
+    def columns(self, name: str, index: int) -> dict[str, dict[str, list[float]]]:
+        dataset = self._dataset(name)
+        return {
+            key: dict(zip(dataset.vectors[key], _thinned(values).T.tolist(), strict=True))
+            for key, values in dataset.columns(index).items()
+        }
+
+    def pictures(self, name: str, index: int, camera: str, strip: int) -> bytes:
+        frames = self._dataset(name).frames(index, camera, strip * STRIP)
+        if not (images := list(itertools.islice(frames, STRIP))):
+            raise AtlasError(f"episode {index} has no frame {strip * STRIP}")
+        return jpeg(np.vstack(images))
+
+    def decide(self, body: bytes, name: str, index: int) -> dict[str, Any]:
+        from atlas_data.dataset.reviews import review
+
+        try:
+            verdict = parse(Verdict, json.loads(body), "the verdict")
+        except (ValueError, RecursionError):
+            raise AtlasError("the verdict is not JSON") from None
+        review(self._dataset(name).folder, index, **verdict.model_dump())
+        return asdict(self._dataset(name).episodes[index])
+
+    def _dataset(self, name: str) -> "Dataset":
+        if name not in (folders := self.folders()):
+            raise AtlasError(unknown("dataset", name, folders))
+        described = sorted((folders[name] / "meta").glob("*.json"))
+        versions = tuple((s.st_ino, s.st_mtime_ns) for s in map(Path.stat, described))
+        return _read(folders[name], versions)
+
+
+@lru_cache(maxsize=2)
+def _read(folder: Path, _versions: object) -> "Dataset":
+    from atlas_data.dataset.reader import Dataset
+
+    return Dataset(folder)
+
+
+def _thinned(values: Any) -> Any:
+    rows = np.linspace(0, len(values) - 1, min(len(values), PLOTTED)).round().astype(int)
+    return np.nan_to_num(values[rows].astype(float), posinf=0, neginf=0).round(4)

@@ -1,0 +1,20 @@
+"""What the console is told of the stack that it belongs to."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from atlas_core.robot import Robot
+
+if TYPE_CHECKING:
+    import mujoco
+
+
+@dataclass(frozen=True)
+class Settings:
+    robot: Robot
+    model: Callable[[], "mujoco.MjModel"]  # of the robot in its scene; called for the first page
+    simulated: bool
+    demonstrations: Path  # the folder of the datasets
+    camera_topics: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,118 @@
+"""A web server for the console's files, behind its access rules, on a thread of its own."""
+
+import asyncio
+import errno
+import socket
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import Self
+
+from aiohttp import web
+
+from atlas_captain.console.access import is_loopback, refusal
+from atlas_core.errors import AtlasError
+
+FILES = Path(__file__).with_name("web")
+KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+MAX_REQUEST = 16 * 1024  # bytes
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def listening(host: str, port: int, *, or_any_port: bool = False) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if or_any_port and error.errno == errno.EADDRINUSE:
+            return listening(host, 0)
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise AtlasError(f"the console cannot listen on {host}:{port}: {cause}") from None
+
+
+def tls_from(path: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(path, password="")
+    except OSError as error:
+        cause = "" if isinstance(error, ssl.SSLError) else f"{error.strerror}; "
+        raise AtlasError(
+            f"{path}: {cause}expected a certificate and its key, as PEM without a passphrase"
+        ) from None
+    return context
+
+
+class Site:
+    def __init__(
+        self,
+        listener: socket.socket,
+        routes: Iterable[web.RouteDef],
+        token: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        front: str = "console",
+    ) -> None:
+        host, port = listener.getsockname()[:2]
+        if token is None and not is_loopback(host):
+            raise AtlasError(f"a console on {host} needs a token")
+        self._listener, self._token, self._tls, self._front = listener, token, tls, front
+        self._cookie = f"atlas_{port}"  # a browser shares cookies between ports
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        self.origin = f"http{'s' if tls else ''}://{f'[{name}]' if ':' in name else name}:{port}"
+        self.address = f"{self.origin}/" + (f"?token={token}" if token else "")
+        self._files = {path.name: path for path in FILES.iterdir() if path.suffix in KINDS}
+        self._app = web.Application(middlewares=[self._guard], client_max_size=MAX_REQUEST)
+        self._app.add_routes([*routes, web.get("/{name:[^/]*}", self._file)])
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._runner = web.AppRunner(self._app, access_log=None, shutdown_timeout=0.2)
+        self._loop.run_until_complete(self._runner.setup())
+        site = web.SockSite(self._runner, self._listener, ssl_context=self._tls)
+        self._loop.run_until_complete(site.start())
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        given = request.query.get("token", "")
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        shown = [given, bearer, request.cookies.get(self._cookie, "")]
+        if why := refusal(request.headers, shown, self._token):
+            return web.Response(status=403, text=why, headers=HEADERS)
+        try:
+            response = await handler(request)
+        except AtlasError as error:
+            response = web.Response(status=400, text=str(error).encode(errors="replace").decode())
+        if not response.prepared:
+            response.headers.update(HEADERS)
+            if given and self._token:
+                secure = self._tls is not None
+                response.set_cookie(
+                    self._cookie, self._token, httponly=True, samesite="Strict", secure=secure
+                )
+        return response
+
+    async def _file(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"] or self._front
+        if (path := self._files.get(name) or self._files.get(f"{name}.html")) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=path.read_bytes(), content_type=KINDS[path.suffix], charset="utf-8")

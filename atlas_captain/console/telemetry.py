@@ -1,0 +1,118 @@
+"""What the stack says of itself, gathered for the pages."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from atlas_captain.link import Link
+from atlas_captain.navigation import steers
+from atlas_core import topics
+from atlas_core.behavior import Behavior
+from atlas_core.bus import unread
+from atlas_core.joint_order import arranged
+from atlas_core.messages import Reply, Status
+from atlas_core.robot import Robot
+
+SILENCE = 2.0  # s after which a node counts as silent; it reports twice a second
+EVENTS = 30
+WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "targets/")
+
+
+class Telemetry:
+    def __init__(self, robot: Robot, link: Link) -> None:
+        self._robot, self._namespace = robot, link.namespace
+        self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
+        self._statuses = link.reader(topics.BEHAVIOR_STATUS)
+        self._diagnostics = link.reader(topics.DIAGNOSTICS)
+        self._temperatures, self._grasps = link.reader(topics.TEMPERATURES), link.reader(topics.GRASP)
+        self._prompts = link.reader(topics.PROMPT_STATUS)
+        self.mode, self.records = "", dict[str, Behavior]()
+        self.running: Behavior | None = None
+        self.prompt: Status | None = None  # None without a Large Behavior Model
+        self._outcomes: dict[str, tuple[str, str]] = {}  # state and reason, by behavior
+        self._nodes: dict[str, tuple[float, Status]] = {}
+        self._degrees = np.full(len(robot.joints), math.nan)
+        self._grasp: dict[str, float] = {}
+        self._events: deque[dict[str, Any]] = deque(maxlen=EVENTS)
+        self._told = 0
+
+    def tell(self, text: str, *, ok: bool = True) -> None:
+        self._told += 1
+        self._events.append({"number": self._told, "text": text, "ok": ok})
+
+    def note_reply(self, service: str, reply: Reply) -> None:
+        self.tell(reply.message, ok=reply.success)
+        for name in self.records:
+            if service == topics.start_service(name) and not reply.success:
+                self._outcomes[name] = "refused", reply.message.partition("refused: ")[2]
+
+    def listen(self, now: float) -> bool:
+        """Returns whether a behavior has started or ended."""
+        self.mode = self._modes() or self.mode
+        if catalogue := self._records():
+            try:
+                texts = catalogue.values
+                self.records = {name: Behavior.model_validate_json(texts[name]) for name in texts}
+            except ValidationError:
+                self.tell("the controller's behaviors are of another release", ok=False)
+        for _, statuses in unread(self._diagnostics):
+            self._nodes |= {s.name: (now, s) for s in statuses if s.stack == self._namespace}
+        if reading := self._temperatures():
+            self._degrees = arranged(reading.values, reading.names, self._robot.joints)
+        if grasp := self._grasps():
+            self._grasp = dict(zip(grasp.names, np.nan_to_num(grasp.values).tolist(), strict=False))
+        self.prompt = [self.prompt, *unread(self._prompts)][-1]
+        news = list(unread(self._statuses)) if self.records else []
+        for status in news:
+            state, reason = status.values.get("state", ""), status.values.get("reason", "")
+            self._outcomes = {n: o for n, o in self._outcomes.items() if o[0] != "running"}
+            self._outcomes[status.name] = state, reason
+            self.running = self.records.get(status.name) if state == "running" else None
+            if state == "failed":
+                self.tell(f"{status.name} {status.message}", ok=False)
+        return bool(news)
+
+    def view(self, now: float) -> dict[str, Any]:
+        live = {name: s for name, (heard, s) in self._nodes.items() if now - heard < SILENCE}
+        values = live["controller"].values if "controller" in live else {}
+        return {
+            "mode": self.mode if values else "",
+            "steers": bool(self.running and steers(self.running)),
+            "behaviors": [
+                [name, record.description, *self._outcomes.get(name, ("", ""))]
+                for name, record in self.records.items()
+            ],
+            "faults": {k[6:]: cause for k, cause in values.items() if k.startswith("fault ")},
+            "warnings": {k: text for k, text in values.items() if k.startswith(WARNINGS)},
+            "battery": values.get("battery"),
+            "temperatures": self._hottest_of_each_group(),
+            "nodes": [
+                [name, s.values.get("rate"), s.values.get("late_ticks"), s.message, name in live]
+                for name, (_, s) in sorted(self._nodes.items())
+            ],
+            "prompt": self.prompt and {"text": self.prompt.name, **self.prompt.values},
+            "events": list(self._events),
+        }
+
+    def grasp(self) -> dict[str, float]:
+        """Of each hand, as a share of the robot's grip force."""
+        robot = self._robot
+        return {
+            hand: round(force / robot.file.grip_force, 2)
+            for hand, frame in robot.target_frames.items()
+            for palm, force in self._grasp.items()
+            if hand in topics.HANDS and palm in (frame, *robot.urdf.links_above(frame))
+        }
+
+    def _hottest_of_each_group(self) -> list[list[Any]]:
+        robot, rows = self._robot, []
+        margins = np.nan_to_num(robot.max_temperature - self._degrees, nan=math.inf)
+        for group, members in robot.groups.items():
+            joint = members[margins[members].argmin()]
+            if math.isfinite(degrees := self._degrees[joint]):
+                limit = float(robot.max_temperature[joint])
+                rows.append([group, robot.joints[joint], round(degrees), limit])
+        return rows

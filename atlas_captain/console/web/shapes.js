@@ -1,0 +1,73 @@
+// MuJoCo's shapes as triangles. Each gives `points`, pairs of position and normal, and `faces`.
+
+import { add, cross, rotate, sub, unit, unpacked } from "./maths.js";
+
+const range = (count) => [...Array(count).keys()];
+
+/** Turns a profile of [radius, z, normal's radius, normal's z] about z, and stretches it. */
+function lathed(profile, slices, stretch = [1, 1, 1]) {
+  const points = profile.flatMap(([r, z, nr, nz]) =>
+    range(slices).map((i) => {
+      const [c, s] = [Math.cos, Math.sin].map((f) => f((2 * Math.PI * i) / slices));
+      const normal = [nr * c, nr * s, nz].map((x, k) => x / stretch[k]);
+      return [[r * c, r * s, z].map((x, k) => x * stretch[k]), unit(normal)];
+    }),
+  );
+  const faces = range(points.length - slices).flatMap((a) => {
+    const b = a % slices === slices - 1 ? a + 1 - slices : a + 1;
+    return [a, b, b + slices, a, b + slices, a + slices];
+  });
+  return { points, faces };
+}
+
+const slicesFor = (radius) => (radius > 0.04 ? 24 : 12);
+
+function rounded(radius, halfLength, slices) {
+  return [-1, 1].flatMap((side) =>
+    range(slices / 4 + 1).map((i) => {
+      const angle = (Math.PI / 2) * (i / (slices / 4) - (side < 0));
+      const [c, s] = [Math.cos(angle), Math.sin(angle)];
+      return [radius * c, radius * s + side * halfLength, c, s];
+    }),
+  );
+}
+
+function faceted(corners) {
+  const points = corners.map((corner, i) => {
+    const [a, b, c] = corners.slice(i - (i % 3), i - (i % 3) + 3);
+    return [corner, unit(cross(sub(b, a), sub(c, a)))];
+  });
+  return { points, faces: range(points.length) };
+}
+
+const BOX_FACES = [0, 2, 3, 0, 3, 1, 4, 5, 7, 4, 7, 6, 0, 1, 5, 0, 5, 4, 2, 6, 7, 2, 7, 3, 0, 4, 6, 0, 6, 2, 1, 3, 7, 1, 7, 5];
+
+const MAKERS = {
+  sphere: ({ size: [r] }) => lathed(rounded(r, 0, slicesFor(r)), slicesFor(r)),
+  capsule: ({ size: [r, h] }) => lathed(rounded(r, h, slicesFor(r)), slicesFor(r)),
+  ellipsoid: ({ size }) => lathed(rounded(1, 0, 24), 24, size),
+  cylinder: ({ size: [r, h] }) =>
+    lathed([[0, -h, 0, -1], [r, -h, 0, -1], [r, -h, 1, 0], [r, h, 1, 0], [r, h, 0, 1], [0, h, 0, 1]], slicesFor(r)),
+  box: ({ size }) => faceted(BOX_FACES.map((bits) => size.map((x, k) => (bits & (1 << k) ? x : -x)))),
+  mesh({ mesh }, meshes) {
+    const points = unpacked(meshes[mesh].points);
+    const faces = unpacked(meshes[mesh].faces, Uint32Array);
+    return faceted(Array.from(faces, (i) => [...points.subarray(3 * i, 3 * i + 3)]));
+  },
+};
+
+/** For each body: vertices of position, normal and colour in its frame, and their indices. */
+export function bodiesOf({ shapes, meshes }) {
+  const bodies = new Map();
+  for (const shape of shapes) {
+    if (!bodies.has(shape.body)) bodies.set(shape.body, { vertices: [], indices: [] });
+    const { vertices, indices } = bodies.get(shape.body);
+    const { points, faces } = MAKERS[shape.kind](shape, meshes);
+    const [origin, turn] = [shape.pose.slice(0, 3), shape.pose.slice(3)];
+    for (const index of faces) indices.push(vertices.length / 9 + index);
+    for (const [position, normal] of points) {
+      vertices.push(...add(origin, rotate(turn, position)), ...rotate(turn, normal), ...shape.colour);
+    }
+  }
+  return bodies;
+}
