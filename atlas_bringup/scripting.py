@@ -66,7 +66,7 @@ class LockstepLink:
 
     def call(self, name: str, timeout: float) -> Reply | None:
         try:
-            return self.run.bus.call(name)
+            return self.run.bus.call(name) if timeout > 0 else None
         except KeyError:
             return None
 

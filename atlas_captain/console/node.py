@@ -134,6 +134,8 @@ class ConsoleNode:
                     self._headset.hear(request)
             elif self.operator not in (None, page):
                 raise AtlasError("somebody else has control; only the e-stop is yours")
+            elif page.is_behind(self._now) and request.type not in ("stop", "release"):
+                raise AtlasError("that took over a second to arrive, and was not done")
             else:
                 if self.operator is None and request.type not in ("stop", "release"):
                     self.operator = page

@@ -12,7 +12,7 @@ class Page:
     def __init__(self, send: Callable[[str], None], close: Callable[[], None]) -> None:
         self.send, self._close = send, close
         self.name, self.wants_cameras, self.wants_scene = "", False, True
-        self.is_open = True
+        self.is_open, self._seen = True, -math.inf
         self._unanswered: deque[float] = deque()
 
     @property
@@ -25,11 +25,16 @@ class Page:
             self.send(frame())
 
     def answered(self, seen: float) -> None:
+        self._seen = seen
         while self._unanswered and self._unanswered[0] <= seen:
             self._unanswered.popleft()
 
     def is_lost(self, now: float) -> bool:
         return now - next(iter(self._unanswered), math.inf) > LINK_TIMEOUT
+
+    def is_behind(self, now: float) -> bool:
+        """Whether what it sends now was decided on an old view, or held up on its way."""
+        return now - self._seen > LINK_TIMEOUT
 
     def close(self) -> None:
         """What it has sent, and is still on its way, no longer counts."""

@@ -78,11 +78,8 @@ class Site:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self) -> Self:
-        self._runner = web.AppRunner(self._app, access_log=None, shutdown_timeout=0.2)
-        self._loop.run_until_complete(self._runner.setup())
-        site = web.SockSite(self._runner, self._listener, ssl_context=self._tls)
-        self._loop.run_until_complete(site.start())
         self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -90,6 +87,11 @@ class Site:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _start(self) -> None:
+        self._runner = web.AppRunner(self._app, access_log=None, shutdown_timeout=0.2)
+        await self._runner.setup()
+        await web.SockSite(self._runner, self._listener, ssl_context=self._tls).start()
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -16,8 +16,9 @@ const drive = new Drive({ stop: () => send("stop"), estop: () => link.estop() })
 const link = new Link({
   watch: () => ({ name: nameOfOperator(), cameras: $("show-cameras").checked }),
   velocity: () => drive.velocity(),
-  lost: () => (drive.letGo(), showLost()),
+  lost: showLost,
   hello(hello) {
+    drive.letGo();
     write($("robot"), `${hello.robot} · ${spaced(hello.configuration)} · ${hello.simulated ? "simulated" : "REAL"}`);
     $("simulator").hidden = !hello.simulated;
     $("pushes").hidden = $("driving").hidden = !hello.floating;

@@ -30,8 +30,7 @@ export function showHeader(frame) {
 export function showLost() {
   write($("mode"), "no link");
   $("mode").className = "pill bad";
-  for (const element of document.querySelectorAll(".operated")) element.disabled = true;
-  showAlarm([["No link", "What is shown is old. Trying again…"]], false);
+  showAlarm([["No link", "What is shown is old. Trying again…"]], !$("reset").hidden);
 }
 
 export function alarmsOf(frame) {

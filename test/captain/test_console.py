@@ -1,0 +1,137 @@
+"""The console's node, with pages that need no browser."""
+
+import threading
+
+import numpy as np
+import pytest
+from console_rig import ConsoleRig, FakePage
+
+from atlas_captain.console.calls import Calls
+from atlas_core import topics
+from atlas_core.messages import Reply
+
+
+@pytest.fixture
+def rig(biped_stack):
+    rig = ConsoleRig(biped_stack)
+    rig.waits_for_pages = False
+    return rig
+
+
+@pytest.fixture
+def ada(rig):
+    """She has started `walk`."""
+    page = FakePage(rig, "Ada")
+    page.send("start", behavior="walk")
+    rig.run(0.2)
+    return page
+
+
+def last_velocity(rig):
+    return list(rig.lockstep.bus.latest.get(topics.VELOCITY_COMMAND.name, []))
+
+
+def test_others_watch_and_may_only_e_stop(rig, ada):
+    bob = FakePage(rig)
+    bob.velocity = (1, 0, 0)
+    for kind in ("take", "release", "stop", "reset_scene"):
+        bob.send(kind)
+    rig.run(0.2)
+    assert (bob.frame["operator"], bob.frame["in_control"], len(bob.refusals)) == ("Ada", False, 4)
+    rig.node.leave(bob.page)
+    rig.run(0.1)
+    assert (rig.mode, last_velocity(rig)) == ("walk", [])
+    FakePage(rig).send("estop")
+    rig.run(0.1)
+    assert rig.mode == "estop"
+
+
+def test_a_lost_link_stops_the_robot_and_what_comes_late_is_ignored(rig, ada):
+    ada.velocity = (0.5, 0, 0)
+    rig.run(0.2)
+    ada.answers, seen = False, ada.frame["time"]
+    rig.run(0.7)
+    assert (rig.mode, last_velocity(rig)) == ("walk", [0.5, 0, 0])
+    ada.send("ack", seen=seen, velocity=(0.9, 0, 0))
+    rig.run(0.5)
+    assert (rig.mode, last_velocity(rig), rig.node.operator) == ("balance", [0, 0, 0], None)
+    ada.send("start", behavior="walk")
+    rig.run(0.1)
+    assert rig.mode == "balance"
+
+
+def test_a_start_that_was_held_up_is_not_done(rig):
+    page = FakePage(rig)
+    page.answers = False
+    rig.run(1.1)
+    page.send("start", behavior="walk")
+    rig.run(0.1)
+    assert (rig.mode, "was not done" in page.refusals[0]) == ("hold", True)
+
+
+def test_nothing_that_was_sent_before_an_e_stop_undoes_it(rig, ada):
+    for kind in ("reset", "estop"):
+        ada.send(kind)
+    rig.run(0.1)
+    assert rig.mode == "estop"
+
+
+def test_an_e_stop_passes_a_call_that_hangs_and_is_repeated_after_it():
+    called, entered, let_go, done = [], threading.Event(), threading.Event(), threading.Semaphore(0)
+
+    class Link:
+        def call(self, name, timeout):
+            if name == topics.RESET:
+                entered.set()
+                let_go.wait(30)
+            called.append(name)
+            done.release()
+            return Reply(True, name)
+
+    calls = Calls(Link(), [], threads=True)
+    calls.call(topics.RESET)
+    calls.call(topics.start_service("walk"))
+    entered.wait(30)
+    calls.estop()
+    assert done.acquire(timeout=30)
+    let_go.set()
+    assert all(done.acquire(timeout=30) for _ in range(2))
+    calls.close()
+    assert called == [topics.ESTOP, topics.RESET, topics.ESTOP]
+
+
+@pytest.mark.parametrize("way", ["forward", "right"])
+def test_a_push_moves_the_robot_that_way(way, rig, ada):
+    ada.send("push", way=way)
+    rig.run(0.3)
+    expected = {"forward": [1, 0], "right": [0, -1]}[way]
+    assert rig.plant.true_odometry().linear_velocity[:2] @ np.array(expected) > 0.25
+    assert not rig.plant.data.xfrc_applied.any()
+
+
+def test_bad_requests_are_refused_with_their_cause_and_move_nothing(rig):
+    page = FakePage(rig)
+    wrong = {
+        "no Large Behavior Model": ("prompt", {"text": "tidy up"}),
+        "did you mean 'walk'": ("start", {"behavior": "wlak"}),
+        "velocity": ("ack", {"seen": 0, "velocity": [float("nan"), 0, 0]}),
+        "start whole_body": ("drag", {"part": "torso", "shift": [0, 0, 1], "turn": [0, 0, 0]}),
+        "follows targets": ("episode", {"action": "begin", "prompt": "wave"}),
+        "no episode": ("episode", {"action": "keep"}),
+        "no tracker": ("calibrate", {}),
+        "fly": ("fly", {}),
+    }
+    for cause, (kind, fields) in wrong.items():
+        page.send(kind, **fields)
+        rig.run(0.03)
+        assert cause in page.refusals.pop()
+    for text in ("", "[]", "[" * 10_000, '{"type": "watch", "name": "\\ud800"}'):
+        rig.node.receive(page.page, text)
+    assert (len(page.refusals), rig.mode) == (4, "hold")
+
+
+def test_a_fault_is_shown_with_its_cause(rig, ada):
+    rig.lockstep.frozen.add("policy")
+    rig.run(0.7)
+    assert "expired" in ada.frame["faults"]["policy_lost"]
+    assert [row[2] for row in ada.frame["behaviors"] if row[0] == "walk"] == ["failed"]

@@ -1,0 +1,116 @@
+"""Who gets in, over real sockets on the loopback."""
+
+import http.client
+import shutil
+import socket
+import ssl
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+from unittest.mock import Mock
+from urllib.parse import urlsplit
+
+import pytest
+
+from atlas_bringup import console_setup
+from atlas_bringup.console_setup import open_site
+from atlas_bringup.options import Options
+from atlas_captain.console.review import review_routes
+from atlas_captain.console.site import Site, listening
+from atlas_captain.console.sockets import console_routes
+from atlas_core.errors import AtlasError
+
+ANY_PORT = Options(console="0")
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+}
+DOORS = [("GET", "/", {}), ("GET", "/socket", UPGRADE), ("GET", "/datasets", {}), ("POST", "/estop", {})]
+OPEN, SHUT = [200, 101, 200, 200], [403] * 4
+
+
+def ask(site, method, path, headers, **tls):
+    kind = http.client.HTTPSConnection if tls else http.client.HTTPConnection
+    with closing(kind(urlsplit(site.origin).netloc, timeout=30, **tls)) as connection:
+        connection.request(method, path, headers=headers)
+        return connection.getresponse()
+
+
+def statuses(site, headers, query=""):
+    return [ask(site, method, path + query, own | headers).status for method, path, own in DOORS]
+
+
+def serving(options, node, folder):
+    return open_site(options, [*console_routes(node), *review_routes(folder)])
+
+
+def test_another_origin_or_host_can_neither_command_nor_watch(tmp_path):
+    with serving(ANY_PORT, node := Mock(), tmp_path) as site:
+        assert site.origin.startswith("http://127.0.0.1:")
+        rebound = f"robot.example:{urlsplit(site.origin).port}"
+        for headers in (
+            {"Origin": "https://robot.example"},
+            {"Origin": "http://127.0.0.1:1"},
+            {"Origin": "null"},
+            {"Host": rebound, "Origin": f"http://{rebound}"},
+            {"Host": "127.0.0.1.robot.example"},
+            {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "image"},
+            {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"},
+        ):
+            assert statuses(site, headers) == SHUT, headers
+        assert node.mock_calls == []
+        assert statuses(site, {"Origin": site.origin}) == OPEN
+        assert statuses(site, {"Host": "localhost:9", "Origin": "http://localhost:9"}) == OPEN
+        assert ask(site, "GET", "/..%2Fsite.py", {}).status == 404
+
+
+def test_with_a_token_nobody_gets_in_without_it(tmp_path):
+    options = replace(ANY_PORT, console_token=str(file := tmp_path / "token"))
+    with serving(options, node := Mock(), tmp_path) as site:
+        token = file.read_text().strip()
+        assert (site.address, file.stat().st_mode & 0o77) == (f"{site.origin}/?token={token}", 0)
+        for query in ("", "?token=", f"?token={token[:-1]}", "?token=%C3%A9"):
+            assert statuses(site, {}, query) == SHUT
+        assert statuses(site, {"Origin": "https://robot.example"}, f"?token={token}") == SHUT
+        assert node.mock_calls == []
+        cookie = ask(site, "GET", f"/?token={token}", {}).headers["Set-Cookie"]
+        assert "HttpOnly" in cookie
+        assert statuses(site, {"Cookie": cookie.partition(";")[0]}) == OPEN
+        assert statuses(site, {"Authorization": f"Bearer {token}"}) == OPEN
+
+
+def test_any_other_address_gets_a_token(monkeypatch):
+    monkeypatch.setattr(console_setup, "listening", lambda *_, **__: listening("127.0.0.1", 0))
+    with open_site(Options(console="0.0.0.0:8443"), []) as site:
+        assert "?token=" in site.address
+        assert ask(site, "GET", "/", {}).status == 403
+    with pytest.raises(AtlasError, match="needs a token"):
+        Site(Mock(getsockname=lambda: ("0.0.0.0", 8443)), [])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_it_serves_by_tls(tmp_path):
+    pem = tmp_path / "atlas.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=atlas"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    with open_site(replace(ANY_PORT, console_certificate=str(pem)), []) as site:
+        trusting = ssl.create_default_context(cafile=pem)
+        assert ask(site, "GET", "/headset", {}, context=trusting).status == 200
+
+
+def test_bad_options_are_named(tmp_path):
+    (file := tmp_path / "short").write_text("secret")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for changes, cause in (
+            ({"console": "localhost"}, "no address"),
+            ({"console": "70000"}, "no address"),
+            ({"console": str(taken.getsockname()[1])}, "already in use"),
+            ({"console_token": str(file)}, "16 to 200"),
+            ({"console_certificate": str(file)}, "certificate and its key"),
+            ({"console_certificate": str(tmp_path / "none")}, "No such file"),
+        ):
+            with pytest.raises(AtlasError, match=cause):
+                open_site(replace(ANY_PORT, **changes), [])
