@@ -13,7 +13,7 @@ demo: .venv/.run
 	$(BIN)/atlas demo $(ARGS)
 
 # Tests in real time have the machine to themselves; the others share it.
-test: lint system-packages
+test: lint system-packages .venv/node_modules/iwer
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else
@@ -40,15 +40,21 @@ $(BIN)/python:
 
 .venv/.run: setup.py | $(BIN)/python
 	@echo "Installing Atlas into .venv; the first time takes a minute or two."
-	$(BIN)/pip install --quiet --editable '.[ros,video]'
+	$(BIN)/pip install --quiet --editable '.[ros,video,dataset]'
 	touch $@
 
 .venv/.develop: setup.py | $(BIN)/python
 	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
 	touch $@ .venv/.run
 
-# The tests render video without a display.
+# An emulated headset, for the browser's tests.
+.venv/node_modules/iwer: | system-packages $(BIN)/python
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .venv iwer@2.5.0
+
+# The tests render video without a display, and open the console in a browser.
 system-packages:
-	@/sbin/ldconfig -p | grep -q libOSMesa || { \
-		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq libosmesa6; }
+	@missing=$$(/sbin/ldconfig -p | grep -q libOSMesa || echo libosmesa6; \
+		for program in chromium npm; do command -v $$program >/dev/null || echo $$program; done); \
+	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	[ -z "$$missing" ] || { $$sudo apt-get update -qq && \
+		$$sudo apt-get install -y -qq --no-install-recommends $$missing; }

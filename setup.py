@@ -23,7 +23,11 @@ setup(
     maintainer_email="maintainers@atlas.example",
     python_requires=">=3.11",
     packages=find_packages(include=["atlas_*"]),
-    package_data={"atlas_captain": ["console/web/*"], "atlas_core": ["robots/*", "*.xml"], "atlas_policy": ["behaviors/*"]},
+    package_data={
+        "atlas_captain": ["console/web/*"],
+        "atlas_core": ["robots/*", "*.xml"],
+        "atlas_policy": ["behaviors/*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -26,7 +26,9 @@ def run_console(shell: "Shell") -> None:
     sys.setswitchinterval(SWITCH_TIME)
     with (
         closing(node := ConsoleNode(settings, shell.bus)),
-        open_site(options, [*console_routes(node), *review_routes(settings.demonstrations)]) as site,
+        open_site(
+            options, [*console_routes(node), *review_routes(settings.demonstrations)]
+        ) as site,
     ):
         print(f"The console is at {site.address}", file=sys.stderr, flush=True)
         shell.begin(IDLE_PERIOD * options.real_time_factor)

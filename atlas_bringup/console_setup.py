@@ -23,7 +23,8 @@ def console_settings(options: Options, robot: Robot) -> Settings:
 
         return build_model(robot, options.scene)
 
-    return Settings(robot, model, not options.driver, demonstrations_folder(options))
+    folder = demonstrations_folder(options)
+    return Settings(robot, model, not options.driver, folder, options.camera_topics)
 
 
 def demonstrations_folder(options: Options) -> Path:

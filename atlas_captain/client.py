@@ -139,6 +139,10 @@ class Client:
             raise Interrupted("another prompt took its place")
         return self._unless_failed(status)
 
+    def prompted_behavior(self) -> str:
+        """The behavior that a prompt starts. It raises if no LBM is loaded."""
+        return self._prompt_status().values["needs"]
+
     def _prompt_status(self) -> Status:
         self.behaviors()
         self._prompts = self._prompts or self.bus.reader(topics.PROMPT_STATUS)

@@ -1,13 +1,14 @@
 """A short tour of what the robot can do, measured against the simulator's truth."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from atlas_captain.client import Client
 from atlas_core import topics
+from atlas_core.bus import unread
 from atlas_core.errors import AtlasError
 
 COMMAND_PERIOD = 0.05  # s
@@ -57,16 +58,41 @@ class Result:
         return float(np.linalg.norm(np.subtract(self.velocity, self.leg.velocity)[:2]))
 
 
-def tour(client: Client, legs: tuple[Leg, ...]) -> Iterator[Result]:
+class Visitors:
+    """Who is at the console, by its diagnostics."""
+
+    def __init__(self, client: Client) -> None:
+        self._reports, self._stack = client.bus.reader(topics.DIAGNOSTICS), client.bus.namespace
+        self._values: Mapping[str, str] = {}
+
+    def are_there(self) -> bool:
+        return self._newest().get("pages", "0") != "0"
+
+    def have_control(self) -> bool:
+        return self._newest().get("operator") == "yes"
+
+    def _newest(self) -> Mapping[str, str]:
+        for _, statuses in unread(self._reports):
+            for status in statuses:
+                if (status.name, status.stack) == ("console", self._stack):
+                    self._values = status.values
+        return self._values
+
+
+def tour(client: Client, legs: tuple[Leg, ...], visitors: Visitors) -> Iterator[Result]:
+    """It ends early once somebody takes control at the console."""
     truth, send_height = (
         client.bus.reader(topics.TRUE_ODOMETRY),
         client.bus.publisher(topics.HEIGHT_COMMAND),
     )
     for leg in legs:
-        if leg.service:
+        if leg.service and not visitors.have_control():
             client.call(leg.service)
         samples = []
         for _ in range(round(leg.seconds / COMMAND_PERIOD)):
+            if visitors.have_control():
+                send_height(STANDING)
+                return
             client.drive(leg.velocity)
             send_height(leg.height)
             time.sleep(COMMAND_PERIOD)

@@ -90,7 +90,8 @@ def watching(namespace):
 def atlas_up(*arguments):
     """Yields the runner's process and a Watcher, in a namespace of their own."""
     namespace = private_namespace()
-    runner = subprocess.Popen([*ATLAS, "up", *map(str, arguments), "--namespace", namespace])
+    flags = ["--console", "none", *map(str, arguments), "--namespace", namespace]
+    runner = subprocess.Popen([*ATLAS, "up", *flags])
     try:
         with watching(namespace) as watcher:
             yield runner, watcher

@@ -2,8 +2,11 @@
 
 import argparse
 import os
+import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from atlas_bringup.commands.common import (
     Commands,
@@ -13,53 +16,89 @@ from atlas_bringup.commands.common import (
     progress,
     report,
 )
-from atlas_bringup.options import Options
+from atlas_bringup.options import NO_CONSOLE, Options
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError
 
+if TYPE_CHECKING:
+    from atlas_captain.client import Client
+    from atlas_captain.tour import Leg, Visitors
+
 START_UP_TIMEOUT = 60.0  # s; a fresh install compiles its Python first
-HOW_TO_WATCH = """To watch it, with a display:  atlas demo --viewer   (or: make demo ARGS=--viewer)
-               without one:   atlas eval walk --trials 1 --video walk.mp4"""
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, reports=True)
     parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
-    add_options(parser, "viewer", "logs")
+    parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")
+    add_options(parser, "viewer", "logs", "scene", "console")
 
 
 def demo(arguments: argparse.Namespace) -> None:
-    """Bring the simulated stack up, take a short tour, sum it up, and shut down."""
+    """Bring the simulated stack up, take a short tour, and sum it up.
+
+    In a terminal it then stays up for the console, until Ctrl-C. Otherwise it shuts down as soon
+    as no page of the console is open.
+    """
     from atlas_bringup.preflight import preflight
-    from atlas_captain.tour import TOURS, Leg, tour
+    from atlas_captain.tour import TOURS, Leg, Visitors
 
     # A namespace of its own keeps the tour's commands away from any other robot.
     options = replace(Options.from_values(vars(arguments)), namespace=f"demo_{os.getpid()}")
     behaviors = preflight(options).behaviors
     legs = next((TOURS[name] for name in TOURS if name in behaviors), (Leg("hold", 3.0),))
-    progress("Starting the sim, controller, policy and standby nodes...")
-    results = []
-    with Runner(options, quiet=True), connected(options, timeout=START_UP_TIMEOUT) as client:
-        deadline = time.monotonic() + START_UP_TIMEOUT
+    attended = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    stays = arguments.stay or (attended and not arguments.json and options.console != NO_CONSOLE)
+    progress("Starting the nodes...")
+    with (
+        Runner(options, quiet=True) as runner,
+        connected(options, timeout=START_UP_TIMEOUT) as client,
+    ):
+        visitors, deadline = Visitors(client), time.monotonic() + START_UP_TIMEOUT
         while client.behavior_status().values["state"] != "succeeded":  # of the first `hold`
+            if visitors.have_control():
+                break
             if time.monotonic() > deadline:
                 raise AtlasError("the controller did not take hold of the robot")
+            runner.tend()
             time.sleep(0.1)
-        progress(
-            f"{'':9}{'asked: m/s':>12}{'rad/s':>13}{'measured: m/s':>16}{'rad/s':>8}{'height':>8}"
+        try:
+            _tour(arguments, client, legs, visitors)
+        except AtlasError as error:
+            if not visitors.are_there():  # else it was their e-stop, or their push
+                raise
+            progress(f"The tour ends: {error}")
+        console = client.nodes().get("console") if stays or visitors.are_there() else None
+        if console:
+            progress(f"The robot is yours, at {console.values['address']}/   Ctrl-C ends it.")
+        with suppress(KeyboardInterrupt):
+            while stays or visitors.are_there():
+                runner.tend()
+                time.sleep(0.1)
+
+
+def _tour(
+    arguments: argparse.Namespace, client: "Client", legs: tuple["Leg", ...], visitors: "Visitors"
+) -> None:
+    from atlas_captain.tour import tour
+
+    results = []
+    progress(f"{'':9}{'asked: m/s':>12}{'rad/s':>13}{'measured: m/s':>16}{'rad/s':>8}{'height':>8}")
+    for result in tour(client, legs, visitors):
+        asked, got = (
+            "{:6.2f} {:5.2f} {:7.2f}".format(*v) for v in (result.leg.velocity, result.velocity)
         )
-        for result in tour(client, legs):
-            asked, got = (
-                "{:6.2f} {:5.2f} {:7.2f}".format(*v) for v in (result.leg.velocity, result.velocity)
-            )
-            progress(f"{result.leg.name:9}     {asked}    {got} {result.height:5.2f} m")
-            results.append(result)
-        nodes = client.nodes()
-    rates = {name: float(node.values["rate"]) for name, node in sorted(nodes.items())}
+        progress(f"{result.leg.name:9}     {asked}    {got} {result.height:5.2f} m")
+        results.append(result)
+    if len(results) < len(legs):
+        raise AtlasError("somebody has taken control")
+    nodes = {name: node for name, node in sorted(client.nodes().items()) if name != "console"}
+    rates = {name: float(node.values["rate"]) for name, node in nodes.items()}
     moving = [result.velocity_error for result in results if any(result.leg.velocity)]
     error = sum(moving) / len(moving) if moving else results[0].velocity_error
     measured = {r.leg.name: {"velocity": r.velocity, "height": r.height} for r in results}
     text = "Rates: " + ", ".join(f"{name} {rate:.0f} Hz" for name, rate in rates.items() if rate)
-    text += f"\nMean velocity tracking error: {error:.2f} m/s\n{HOW_TO_WATCH}"
+    text += f"\nMean velocity tracking error: {error:.2f} m/s"
     report(arguments, {"rates": rates, "velocity_error": error, "tour": measured}, text)
+    sys.stdout.flush()

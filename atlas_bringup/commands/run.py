@@ -15,7 +15,7 @@ from atlas_core.errors import AtlasError
 if TYPE_CHECKING:
     from atlas_captain.mission.run import Done
 
-SIMULATED = ("robot", "policy", "standby", "scene", "seed")
+SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
 
 
 def register(commands: Commands) -> None:
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         else connect(options.namespace, discovery=options.discovery)
     ) as client:
         if arguments.check:
-            check_mission(mission, client.records(), client.running())
+            check_mission(mission, client)
             count = len(mission.steps)
             report(arguments, {"steps": count}, f"{mission.path}: all {count} steps can be done")
             return

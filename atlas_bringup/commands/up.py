@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from atlas_bringup.commands.common import Commands, add_command, add_options, progress, report
 from atlas_bringup.exclusive import claim
-from atlas_bringup.options import Options
+from atlas_bringup.options import NO_CONSOLE, Options
 from atlas_bringup.processes import processes
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
@@ -27,12 +27,17 @@ def up(arguments: argparse.Namespace) -> None:
 
     options = Options.from_values(vars(arguments))
     stack = preflight(options)
+    if not arguments.check:
+        for process in processes(options):
+            claim(process, options.namespace).close()
+    if options.console != NO_CONSOLE:
+        from atlas_bringup.console_setup import check_console
+
+        check_console(options)
     if arguments.check:
         found = {"behaviors": list(stack.behaviors), "robot_description": stack.robot.urdf.text}
         report(arguments, found, f"{stack.robot.file.name} is ready: {', '.join(stack.behaviors)}")
         return
-    for process in processes(options):
-        claim(process, options.namespace).close()
     importlib.import_module(
         "atlas_core.ros"
     )  # one message if ROS is missing, not one from each node

@@ -57,7 +57,11 @@ class Demonstrations:
             walking, cameras = bool(self._behavior.policy_groups), settings.camera_topics
             self._recorder = self._held.enter_context(
                 EpisodeRecorder(
-                    self._folder(self._behavior), settings.robot, lease, walking=walking, cameras=cameras
+                    self._folder(self._behavior),
+                    settings.robot,
+                    lease,
+                    walking=walking,
+                    cameras=cameras,
                 )
             )
         self._recorder.begin(prompt)
@@ -99,7 +103,9 @@ class Demonstrations:
             from atlas_data.dataset.reviews import read_reviews
 
             self._reviewed, reviews = changed, sorted(read_reviews(folder).items())
-            self._notes = [[index, review.note] for index, review in reviews if review.note][-NOTES:]
+            self._notes = [[index, review.note] for index, review in reviews if review.note][
+                -NOTES:
+            ]
 
     def _folder(self, behavior: Behavior) -> Path:
         file = self._settings.robot.file

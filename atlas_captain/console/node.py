@@ -16,6 +16,7 @@ from atlas_captain.console.calls import Calls
 from atlas_captain.console.demonstrations import Demonstrations
 from atlas_captain.console.headset import ROOM, Headset
 from atlas_captain.console.page import Page
+from atlas_captain.console.prompter import Prompter
 from atlas_captain.console.requests import Request, read_request
 from atlas_captain.console.settings import Settings
 from atlas_captain.console.telemetry import Telemetry
@@ -43,7 +44,7 @@ class ConsoleNode:
         self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link)
         self._send_velocity = link.publisher(topics.VELOCITY_COMMAND)
         self._send_height = link.publisher(topics.HEIGHT_COMMAND)
-        self._send_prompt = link.publisher(topics.PROMPT)
+        self._prompter = Prompter(link, self._telemetry, self._calls)
         self.operator: Page | None = None
         self._driving, self._now, self._listen_due = False, -math.inf, Every(LISTEN_PERIOD)
 
@@ -83,10 +84,13 @@ class ConsoleNode:
         if self.operator and self.operator.is_lost(now):
             self._dismiss(self.operator, "the link to the operator was lost")
         self._reporting(self._teleop.step)
+        if self._teleop.engaged:
+            self._prompter.cancel()
         for service, reply in self._calls.replies():
             telemetry.note_reply(service, reply)
         if self._listen_due(now) and telemetry.listen(now):
             self._reporting(self._follow_behavior)
+        self._prompter.step(now)
         self._reporting(self._episodes.step)
         self.audience.show(now, self.operator, self._view)
 
@@ -99,7 +103,9 @@ class ConsoleNode:
     def status(self) -> Status:
         pages, operator = len(self.audience.pages), "yes" if self.operator else "no"
         message = f"{pages} open, {'one' if self.operator else 'none'} in control"
-        return Status("console", message=message, values={"pages": str(pages), "operator": operator})
+        return Status(
+            "console", message=message, values={"pages": str(pages), "operator": operator}
+        )
 
     def _post(self, job: Callable[[], None]) -> None:
         self._inbox.put(job)
@@ -156,6 +162,7 @@ class ConsoleNode:
             case requests.Plain(type="reset_scene") | requests.Push() if not self._simulated:
                 raise AtlasError("this is a real robot")
             case requests.Plain(type=kind) if kind in SERVICES:
+                self._prompter.forget()
                 self._calls.call(SERVICES[kind])
             case requests.Push(way=way):
                 self._calls.call(topics.PUSHES[way])
@@ -166,10 +173,12 @@ class ConsoleNode:
             case requests.Height(metres=metres):
                 self._send_height(metres)
             case requests.Prompt(text=text):
-                self._prompt(text.strip())
+                self._prompter.give(text.strip(), self._now)
+                teleop.let_go()
             case requests.Follow(engaged=engaged):
                 return teleop.engage_topics() if engaged else teleop.let_go()
             case requests.Drag():
+                self._prompter.cancel()
                 teleop.drag(request.part, request.shift, request.turn, done=request.done)
             case requests.Squeeze(hand=hand, share=share):
                 teleop.squeeze(hand, share)
@@ -182,15 +191,6 @@ class ConsoleNode:
             case requests.Episode():
                 return episodes.discard()
         return None
-
-    def _prompt(self, text: str) -> None:
-        status, running = self._telemetry.prompt, self._telemetry.running
-        if status is None:
-            raise AtlasError("no Large Behavior Model is loaded, so nothing can follow a prompt")
-        if (needs := status.values.get("needs")) and not (running and running.name == needs):
-            raise AtlasError(f"a prompt needs the behavior {needs}; start it first")
-        self._teleop.let_go()
-        self._send_prompt(text)
 
     def _is_fresh(self, seen: float) -> bool:
         return 0 <= self._now - seen < STALE
@@ -213,6 +213,7 @@ class ConsoleNode:
     def _vacate(self, why: str) -> None:
         self.operator, self._headset = None, Headset(self._teleop)
         self._drive(None)
+        self._prompter.forget()
         self._teleop.hold(why)
         self._teleop.trackers.forget_calibration(ROOM)
         self._reporting(self._episodes.close)

@@ -38,7 +38,9 @@ def review_routes(root: Path) -> list[web.RouteDef]:
 
     def route(answer: Callable[..., Any]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            named = {k: int(v) if k in ("index", "strip") else v for k, v in request.match_info.items()}
+            named = {
+                k: int(v) if k in ("index", "strip") else v for k, v in request.match_info.items()
+            }
             body = [await request.read()] if request.method == "POST" else []
             loop = asyncio.get_running_loop()
             result = await loop.run_in_executor(worker, lambda: answer(*body, **named))

@@ -117,4 +117,6 @@ class Site:
         name = request.match_info["name"] or self._front
         if (path := self._files.get(name) or self._files.get(f"{name}.html")) is None:
             raise web.HTTPNotFound
-        return web.Response(body=path.read_bytes(), content_type=KINDS[path.suffix], charset="utf-8")
+        return web.Response(
+            body=path.read_bytes(), content_type=KINDS[path.suffix], charset="utf-8"
+        )

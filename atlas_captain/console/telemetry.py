@@ -27,7 +27,10 @@ class Telemetry:
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
         self._statuses = link.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = link.reader(topics.DIAGNOSTICS)
-        self._temperatures, self._grasps = link.reader(topics.TEMPERATURES), link.reader(topics.GRASP)
+        self._temperatures, self._grasps = (
+            link.reader(topics.TEMPERATURES),
+            link.reader(topics.GRASP),
+        )
         self._prompts = link.reader(topics.PROMPT_STATUS)
         self.mode, self.records = "", dict[str, Behavior]()
         self.running: Behavior | None = None

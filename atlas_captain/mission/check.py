@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from atlas_captain.client import Client
 from atlas_captain.mission.file import Line, Mission, Step
 from atlas_captain.navigation import steers
 from atlas_core.behavior import Behavior
@@ -9,26 +10,19 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Mode
 
 
-def check_mission(mission: Mission, records: Mapping[str, Behavior], running: str | None) -> None:
-    """`running` is the behavior that runs before it. A failure leaves none running."""
-    _check(mission, mission.steps, records, running)
-    _check(mission, mission.on_failure, records, None)
+def check_mission(mission: Mission, client: Client) -> None:
+    """The steps for failure begin with no behavior running."""
+    for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
+        for line in lines:
+            try:
+                running = _after(line, client, running)
+            except AtlasError as error:
+                raise AtlasError(f"{mission.path}, line {line.number}: {error}") from None
 
 
-def _check(
-    mission: Mission, lines: list[Line], records: Mapping[str, Behavior], running: str | None
-) -> None:
-    for line in lines:
-        try:
-            running = _after(line.step, line.timeout, records, running)
-        except AtlasError as error:
-            raise AtlasError(f"{mission.path}, line {line.number}: {error}") from None
-
-
-def _after(
-    step: Step, timeout: float, records: Mapping[str, Behavior], running: str | None
-) -> str | None:
+def _after(line: Line, client: Client, running: str | None) -> str | None:
     """The behavior that runs once the step is done."""
+    step, timeout, records = line.step, line.timeout, client.records()
     name = step.do if step.start is None else step.start
     if name is not None and name not in records:
         raise AtlasError(unknown("behavior", name, records))
@@ -47,5 +41,5 @@ def _after(
             else "go_to needs a behavior that follows cmd_vel, and this stack has none"
         )
     if step.prompt:
-        raise AtlasError("a prompt needs a Large Behavior Model, and none is loaded")
+        return client.prompted_behavior()
     return None if step.stop else step.start or running

@@ -45,7 +45,7 @@ class Step(Record):
     start: str | None = None
     do: str | None = None
     go_to: Goal | None = None
-    prompt: Annotated[str, Field(min_length=1, max_length=500)] | None = None
+    prompt: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
     wait: Seconds | None = None
     stop: Literal[True] | None = None
     timeout: Seconds | None = None

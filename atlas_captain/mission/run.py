@@ -39,7 +39,7 @@ def run_mission(
 
     The steps for failure follow, unless it was a person who stopped the robot.
     """
-    check_mission(mission, client.records(), client.running())
+    check_mission(mission, client)
     outcome, origin = Outcome(), client.pose()
 
     def carry_out(lines: list[Line], log: list[Done]) -> AtlasError | None:
@@ -81,6 +81,9 @@ def _take(line: Line, client: Client, origin: Place) -> None:
             client.go_to(*origin.moved(place), timeout=line.timeout)
         else:
             client.go_to(*place, goal.frame, line.timeout)
+    elif step.prompt:
+        client.prompt(step.prompt)
+        client.wait_for_prompt(line.timeout)
     elif step.wait:
         client.sleep(step.wait)
     else:

@@ -107,7 +107,9 @@ class Command:
             self._angles[name] += min(max(goal - self._angles[name], -reach), reach)
         angles = np.array([self._angles[name] for name in self._goals])
         self._send_joints(JointValues(0.0, tuple(self._goals), angles))
-        self._goals = {n: goal for n, goal in self._goals.items() if abs(goal - self._angles[n]) > 1e-9}
+        self._goals = {
+            n: goal for n, goal in self._goals.items() if abs(goal - self._angles[n]) > 1e-9
+        }
 
     def _row(self) -> Floats:
         if (row := self._senses.row()) is None or not np.isfinite(row).all():

@@ -5,10 +5,16 @@ import threading
 import numpy as np
 import pytest
 from console_rig import ConsoleRig, FakePage
+from lbm_rig import Raiser
 
+from atlas_bringup.options import Options
+from atlas_bringup.prompting import lbm_in_lockstep
+from atlas_bringup.stack import Stack
 from atlas_captain.console.calls import Calls
 from atlas_core import topics
 from atlas_core.messages import Reply
+from atlas_data.dataset import reviews
+from atlas_data.dataset.reader import Dataset
 
 
 @pytest.fixture
@@ -135,3 +141,34 @@ def test_a_fault_is_shown_with_its_cause(rig, ada):
     rig.run(0.7)
     assert "expired" in ada.frame["faults"]["policy_lost"]
     assert [row[2] for row in ada.frame["behaviors"] if row[0] == "walk"] == ["failed"]
+
+
+def test_a_prompt_starts_the_lbm_and_a_handle_takes_over_from_it():
+    rig = ConsoleRig(stack := Stack(Options("test_stand")))
+    lbm, latest = Raiser(stack.robot), rig.lockstep.bus.latest
+    rig.lockstep.add("lbm", lbm_in_lockstep(stack, lbm, rig.lockstep.bus).step)
+    (page := FakePage(rig)).send("prompt", text="raise")
+    rig.run_until(lambda: latest["prompt_status"].values["state"] == "running", 1)
+    page.send("drag", part="right_hand", shift=[0, 0, 0.1], turn=[0, 0, 0], done=True)
+    rig.run(0.2)
+    assert (lbm.queries[0].prompt, page.frame["prompt"]["state"]) == ("raise", "idle")
+
+
+def test_an_episode_is_discarded_with_its_operator_and_notes_reach_the_next(tmp_path):
+    rig = ConsoleRig(Stack(Options("test_stand", demonstrations=str(tmp_path))))
+    (page := FakePage(rig, "Ada")).send("start", behavior="whole_body")
+    for action in ("begin", "discard", "begin", "keep", "begin"):
+        rig.run(0.14)
+        page.send("episode", action=action, prompt="wave")
+    rig.run(0.14)
+    page.send("release")
+    (folder,) = tmp_path.iterdir()
+    reviews.note(folder, 0, "slower, please")
+    rig.run(1.1)
+    assert [episode.labels for episode in Dataset(folder).episodes] == [{"operator": "Ada"}]
+    episode = page.frame["episode"]
+    assert (episode["seconds"], episode["notes"], page.refusals) == (
+        None,
+        [[0, "slower, please"]],
+        [],
+    )

@@ -27,7 +27,12 @@ UPGRADE = {
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
 }
-DOORS = [("GET", "/", {}), ("GET", "/socket", UPGRADE), ("GET", "/datasets", {}), ("POST", "/estop", {})]
+DOORS = [
+    ("GET", "/", {}),
+    ("GET", "/socket", UPGRADE),
+    ("GET", "/datasets", {}),
+    ("POST", "/estop", {}),
+]
 OPEN, SHUT = [200, 101, 200, 200], [403] * 4
 
 

@@ -6,13 +6,18 @@ import re
 from pathlib import Path
 
 import pytest
+from lbm_rig import Raiser
 
 from atlas_bringup.cli import main
 from atlas_bringup.lockstep import Lockstep
+from atlas_bringup.options import Options
+from atlas_bringup.prompting import lbm_in_lockstep
 from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
+from atlas_bringup.stack import Stack
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
 from atlas_core import topics
+from atlas_sim.witness import Witness
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "missions" / "round.yaml"
 
@@ -58,7 +63,7 @@ def test_the_example_walks_to_three_poses(capsys):
         ("- go_to:\n    x: 1\n    y: far\n    yaw: 0", 6, "go_to.y"),
         ("- go_to:\n    x: 1\n    y: 0\n    z: 0", 7, "unknown key 'z'"),
         ("- stop\n- go_to: {x: 1, y: 0, yaw: 0}", 5, "needs 'start: walk'"),
-        ("- prompt: tidy up", 4, "none is loaded"),
+        ("- prompt: tidy up", 4, "no LBM is loaded"),
         ("on_failure:\n  do: prak", 4, "did you mean 'park'"),
         ("on_failure:\n- go_to: {x: 0, y: 0, yaw: 0}", 5, "needs 'start: walk'"),
         ("- wait: [1", 5, "not valid YAML"),
@@ -117,3 +122,13 @@ def test_the_client_refuses_what_cannot_work():
         robot.do("hold", timeout=2)
         with pytest.raises(AtlasError, match="follows cmd_vel"):
             robot.go_to(1, 0, 0)
+
+
+def test_a_prompt_is_waited_for(tmp_path):
+    run = Lockstep(stack := Stack(Options("test_stand")))
+    height = Witness(run.plant).pose("left_hand").position[2]
+    run.add("lbm", lbm_in_lockstep(stack, Raiser(stack.robot, height + 0.04), run.bus).step)
+    text = "steps:\n- prompt: raise\n- {prompt: lower, timeout: 0.3}\n"
+    raised, lowered = run_mission(mission(tmp_path, text), LockstepLink(run).client()).steps
+    assert (raised.failure, raised.seconds > 0.6) == (None, True)
+    assert "did not finish within 0.3 s" in lowered.failure

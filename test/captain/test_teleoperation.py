@@ -105,7 +105,9 @@ def test_hands_and_head_follow_one_to_one_and_only_while_the_clutch_is_in(operat
     operator.wait(0.3)
     after = operator.witness.pose("left_hand")
     assert after.position - before.position == pytest.approx([0.2, 0.05, 0.25], abs=0.01)
-    assert angle_between(after.orientation, qmult(euler2quat(0, -0.8, 0), before.orientation)) < 0.05
+    assert (
+        angle_between(after.orientation, qmult(euler2quat(0, -0.8, 0), before.orientation)) < 0.05
+    )
     neck = operator.run.plant.position[operator.run.stack.robot.groups["neck"]]
     assert neck == pytest.approx([-0.5, 0.4], abs=0.05)
 

@@ -41,7 +41,7 @@ const FLOOR_FRAGMENT = `
 export class Viewer {
   /** `afterDrawing` is called whenever the picture has changed. */
   constructor(canvas, afterDrawing) {
-    Object.assign(this, { canvas, afterDrawing, azimuth: 0.65, elevation: 0.25, distance: 3.9 });
+    Object.assign(this, { canvas, afterDrawing, azimuth: 0.65, elevation: 0.25, distance: 4.2 });
     this.gl = canvas.getContext("webgl2", { stencil: true, alpha: false });
     onDrag(canvas, () => {
       const { azimuth, elevation } = this;
@@ -71,7 +71,7 @@ export class Viewer {
   }
 
   show(scene) {
-    const target = [scene.base[0], scene.base[1], 0.95];
+    const target = [scene.base[0], scene.base[1], 0.82];
     this.target = this.target ? add(this.target, scale(sub(target, this.target), 0.15)) : target;
     this.scene = scene;
     this.redraw();

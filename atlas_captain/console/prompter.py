@@ -1,0 +1,54 @@
+"""The prompt box: it starts the behavior that the LBM needs, and gives way to a teleoperator."""
+
+from atlas_captain.console.calls import Calls
+from atlas_captain.console.telemetry import Telemetry
+from atlas_core import topics
+from atlas_core.bus import Bus
+from atlas_core.errors import AtlasError
+
+LEAD = 0.1  # s by which the LBM must have heard of its behavior
+PATIENCE = 2.0  # s for that behavior to start
+BUSY = ("starting", "running", "holding")
+
+
+class Prompter:
+    def __init__(self, bus: Bus, telemetry: Telemetry, calls: Calls) -> None:
+        self._telemetry, self._calls, self._send = telemetry, calls, bus.publisher(topics.PROMPT)
+        self._waiting: tuple[str, str, float] | None = None  # text, behavior, and its expiry
+        self._due, self._cancelled = 0.0, ""
+
+    def give(self, text: str, now: float) -> None:
+        if (status := self._telemetry.prompt) is None:
+            raise AtlasError(
+                "no Large Behavior Model is loaded; bring the stack up with --lbm FILE"
+            )
+        needs = status.values["needs"]
+        self._waiting, self._due = (text, needs, now + PATIENCE), now + LEAD
+        if not self._runs(needs):
+            self._calls.call(topics.start_service(needs))
+
+    def forget(self) -> None:
+        self._waiting = None
+
+    def cancel(self) -> None:
+        """Ends what the LBM is doing, whoever prompted it."""
+        status = self._telemetry.prompt
+        busy = status.values["run"] if status and status.values["state"] in BUSY else ""
+        if busy not in ("", self._cancelled):
+            self._cancelled = busy
+            self._send("")
+
+    def step(self, now: float) -> None:
+        if self._waiting is None:
+            return
+        text, needs, expiry = self._waiting
+        if now > expiry:
+            self.forget()
+        elif not self._runs(needs):
+            self._due = now + LEAD
+        elif now >= self._due:
+            self.forget()
+            self._send(text)
+
+    def _runs(self, behavior: str) -> bool:
+        return self._telemetry.running is not None and self._telemetry.running.name == behavior
