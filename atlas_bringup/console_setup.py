@@ -37,7 +37,8 @@ def open_site(options: Options, routes: Iterable[web.RouteDef], front: str = "co
     file, certificate = _path(options.console_token), _path(options.console_certificate)
     if file is None and not is_loopback(host):
         file = logs_folder().with_name("console_token")
-    token, tls = file and read_token(file), certificate and tls_from(certificate)
+    token = read_token(file) if file else None
+    tls = tls_from(certificate) if certificate else None
     listener = listening(host, port, or_any_port=options.console == DEFAULT_CONSOLE)
     return Site(listener, routes, token, tls, front)
 

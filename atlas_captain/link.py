@@ -15,7 +15,7 @@ class Link(Bus, Protocol):
     def namespace(self) -> str: ...
 
     def call(self, name: str, timeout: float) -> Reply | None:
-        """Call a Trigger service. None means that nobody answered in time; at 0 s nobody is asked."""
+        """Call a Trigger service. None means no answer in time; at 0 s, nobody is asked."""
 
     def drop(self, reader: Callable[[], object]) -> None:
         """Unsubscribe."""

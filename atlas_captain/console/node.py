@@ -33,7 +33,7 @@ SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SI
 
 
 class ConsoleNode:
-    """`join`, `receive`, `leave` and `estop` are for the server's thread; the rest for one other."""
+    """`join`, `receive`, `leave` and `estop` are for the server's thread, and the rest are not."""
 
     def __init__(self, settings: Settings, link: Link, *, threads: bool = True) -> None:
         self._simulated, self.woken = settings.simulated, Event()

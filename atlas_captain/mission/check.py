@@ -1,11 +1,8 @@
 """Whether the stack at hand can do every step of a mission."""
 
-from collections.abc import Mapping
-
 from atlas_captain.client import Client
-from atlas_captain.mission.file import Line, Mission, Step
+from atlas_captain.mission.file import Line, Mission
 from atlas_captain.navigation import steers
-from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Mode
 

@@ -202,6 +202,11 @@ class Wearer:
         self.hold(side, button)
         self.hold(side, button, 0)
 
+    def vibration(self):
+        self._page.evaluate("pulses.length = 0")
+        self.wait(2 * PERIOD)
+        return max(self._page.evaluate("pulses"), default=0)
+
     def reach(self, place, yaw, seconds):
         hand, steps = self._witness.pose("left_hand"), round(seconds / PERIOD)
         goal = quat2mat(turned(PALM_DOWN, np.array(yaw)))
@@ -218,7 +223,6 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         wearer, bench = Wearer(rig, page), Bench(rig.plant)
         page.click("[name=whole_body]")
         page.fill("#task", "pick up the part")
-        screenshot(page, "lobby")
         page.click("#enter")
         page.set_viewport_size({"width": 480, "height": 240})
         rig.pause_until(lambda: rig.node.operator and rig.node.operator.wants_cameras)
@@ -234,18 +238,23 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         page.evaluate("device.quaternion.set(-0.15, 0.1, 0, 0.98)")
         wearer.reach((0.08, 0.54, 1.26), 0.5, 0.8)
 
+        assert Witness(rig.plant).pose("left_hand").position[2] > 1.15, "it does not follow"
         screenshot(page, "visor")
         x, y, _ = rig.plant.data.body("part").xmat[1::3]
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2
         above = grasp + np.array([0, 0, 0.12])
         wearer.reach(above, yaw, 0.5)
+        unladen = wearer.vibration()
         wearer.reach(grasp, yaw, 0.4)
-        assert page.evaluate("pulses") == []
         wearer.hold("left", "trigger")
         wearer.wait(0.7)
         wearer.reach(above, yaw, 0.4)
-        assert bench.is_lifted("part")
-        assert max(page.evaluate("pulses")) > 0.1
+        assert bench.is_lifted("part"), (
+            bench.position("part"),
+            Witness(rig.plant).pose("left_hand"),
+            grasp,
+        )
+        assert (unladen, wearer.vibration() > 0.1) == (0, True)
         wearer.press("right", "a-button")
 
         page.evaluate("device.controllers.left.connected = false")

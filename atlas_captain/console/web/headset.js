@@ -10,6 +10,7 @@ const TRIGGER = 0, GRIP = 1, STICK = 3, LOWER = 4, UPPER = 5; // of the xr-stand
 const SPEED = 0.5; // m/s
 const NOTICE_TIME = 4000, PULSE_TIME = 80, STICK_TIME = 250; // ms
 
+const measured = new Set();
 let cameras = {};
 let visor = null;
 let steering = { velocity: null, at: 0 };
@@ -37,8 +38,10 @@ const link = new Link({
 });
 
 /** From WebXR's axes (x right, y up, z back) to the robot's (x ahead, y left, z up). */
-function numbersOf(pose) {
-  if (!pose || pose.emulatedPosition) return null;
+function numbersOf(name, pose) {
+  // A guessed position means that tracking is lost, except on a device that never has another.
+  if (!pose || (pose.emulatedPosition && measured.has(name))) return null;
+  if (!pose.emulatedPosition) measured.add(name);
   const { position: p, orientation: q } = pose.transform;
   return [-p.z, -p.x, p.y, q.w, -q.z, -q.x, q.y];
 }
@@ -65,9 +68,9 @@ async function enter() {
     if (link.frame?.in_control && session.visibilityState === "visible") {
       const hands = sources.map(({ handedness, gripSpace, gamepad: { buttons } }) => [
         `${handedness}_hand`,
-        { pose: numbersOf(xrFrame.getPose(gripSpace, room)), clutch: buttons[GRIP].pressed, trigger: buttons[TRIGGER].value },
+        { pose: numbersOf(handedness, xrFrame.getPose(gripSpace, room)), clutch: buttons[GRIP].pressed, trigger: buttons[TRIGGER].value },
       ]);
-      link.send("track", { seen: link.frame.time, head: numbersOf(head), hands: Object.fromEntries(hands) });
+      link.send("track", { seen: link.frame.time, head: numbersOf("head", head), hands: Object.fromEntries(hands) });
       steer(pads);
       vibrate(pads, link.frame.teleop.grasp);
     }
