@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pinocchio
-from atlas_control.rigid_body import RigidBody
 from scipy import ndimage
 
 from atlas_core.arrays import Floats, Mask
