@@ -1,10 +1,13 @@
 """Trials of the hands: targets that can be reached, and targets that cannot."""
 
+import math
+
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from atlas_bringup.trials.task_space import Failure, Scenario, Settings, TaskRun
-from atlas_core.topics import HANDS
+from atlas_core.arrays import Floats
+from atlas_core.topics import FEET, HANDS
 from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
 from atlas_sim.witness import Pose
 
@@ -14,6 +17,7 @@ DWELL_TIME = 0.5  # s for which both hands must stay within the tolerances
 INFEASIBLE_TIME = 2.0  # s for which a target that cannot be reached stands
 INFEASIBLE_SHARE = 0.6
 UNITS = {"position_error": "m", "angle_error": "°", "reach_time": "s", "reached": "of all"}
+RANDOM_UNITS = {"unharmed": "of the trials", "creep": "m", "lost_to_creep": "of all"}
 
 
 class ReachSettings(Settings):
@@ -34,24 +38,25 @@ def reach(run: TaskRun, settings: ReachSettings) -> None:
 
 def random_targets(run: TaskRun, settings: RandomSettings) -> None:
     """Whatever came before, a pose that can be reached must be."""
-    poses, misses = BalancedPoses(run.plant), []
+    poses, misses, stance = BalancedPoses(run.plant), [], _middle_of_feet(run)
     run.samples["unharmed"] = [0.0]
     for _ in range(settings.targets // 2):
         if run.rng.random() < INFEASIBLE_SHARE:
             run.targets = _infeasible(run)
             run.wait(INFEASIBLE_TIME)
         else:
-            misses.append(_miss(run, poses, "anywhere", settings))
-    run.samples["unharmed"] = [1.0]
+            misses.append(miss := _miss(run, poses, "anywhere", settings))
+            creep = _middle_of_feet(run) - stance
+            run.samples["lost_to_creep"].append(bool(miss) and _has_arrived(run, creep))
+    run.samples |= {"unharmed": [1.0], "creep": [math.dist(_middle_of_feet(run), stance)]}
     _fail_on(misses)
 
 
 def _miss(run: TaskRun, poses: BalancedPoses, kind: str, settings: ReachSettings) -> str | None:
-    tolerance = TOLERANCE if run.plant.robot.file.floating else TOLERANCE_ON_A_STAND
     run.targets, arrival = poses.draw(kind, run.rng), 0.0
     for time in run.looks(settings.patience):
         distance, angle = run.errors(HANDS)
-        if distance > tolerance or angle > ANGLE_TOLERANCE:
+        if distance > _tolerance(run) or angle > ANGLE_TOLERANCE:
             arrival = time
         elif time - arrival >= DWELL_TIME:
             for name, value in zip(UNITS, (distance, angle, arrival, 1.0), strict=True):
@@ -59,6 +64,25 @@ def _miss(run: TaskRun, poses: BalancedPoses, kind: str, settings: ReachSettings
             return None
     run.samples["reached"].append(0.0)
     return f"'{kind}' by {1000 * distance:.0f} mm and {angle:.1f}°"
+
+
+def _middle_of_feet(run: TaskRun) -> Floats:
+    feet = [run.witness.pose(f).position for f in FEET if f in run.plant.robot.target_frames]
+    return np.mean(feet, axis=0) if feet else np.zeros(3)
+
+
+def _has_arrived(run: TaskRun, creep: Floats) -> bool:
+    """But for the soles' creep over the floor, which no sensor shows. It excuses no miss."""
+    for hand in HANDS:
+        position, orientation = run.witness.pose(hand)
+        distance, angle = Pose(position - creep, orientation).errors(run.targets[hand])
+        if distance > _tolerance(run) or math.degrees(angle) > ANGLE_TOLERANCE:
+            return False
+    return True
+
+
+def _tolerance(run: TaskRun) -> float:
+    return TOLERANCE if run.plant.robot.file.floating else TOLERANCE_ON_A_STAND
 
 
 def _fail_on(misses: list[str | None]) -> None:
@@ -89,7 +113,5 @@ def _infeasible(run: TaskRun) -> dict[str, Pose]:
 
 SCENARIOS = {
     "reach": Scenario(reach, ReachSettings, HANDS, UNITS),
-    "random_targets": Scenario(
-        random_targets, RandomSettings, HANDS, UNITS | {"unharmed": "of the trials"}
-    ),
+    "random_targets": Scenario(random_targets, RandomSettings, HANDS, UNITS | RANDOM_UNITS),
 }
