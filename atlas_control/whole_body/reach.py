@@ -84,7 +84,8 @@ class Reach:
         tasks.move_joints(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
             weights = STEADY_ARM if guide else self._steadying  # a guide's goals can be reached
-            tasks.steady(qp, dynamics, weights * (min(lacking, FAR) - NEAR))
+            pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
+            tasks.steady(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
 
     def _assign(self, names: list[str], *, waist_helps: bool) -> None:
         """Joints that serve a goal hold the posture only lightly."""
