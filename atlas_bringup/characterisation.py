@@ -108,3 +108,4 @@ def await_ready(client: Client, tend: Callable[[], None]) -> None:
             if silent
             else nodes["controller"].values.get("waiting", "")
         )
+    client.behavior_status()  # so that an older outcome is not taken for ours
