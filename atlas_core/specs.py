@@ -17,7 +17,12 @@ logger = logging.getLogger(__name__)
 
 def read_mjcf(path: Path) -> tuple[mujoco.MjSpec, list[str]]:
     """With the mesh files that it has to do without."""
-    spec = mujoco.MjSpec.from_file(str(path))
+    if path.suffix == ".xml":
+        spec = mujoco.MjSpec.from_file(str(path))
+    else:  # MuJoCo picks its reader by the suffix, but includes a file of any name
+        include = ET.tostring(ET.Element("include", file=str(path.absolute())), encoding="unicode")
+        spec = mujoco.MjSpec.from_string(f"<mujoco>{include}</mujoco>")
+        spec.modelfiledir = f"{path.absolute().parent}/"
     spec.compiler.fusestatic = False
     _name_the_floor(spec)
     _drop_missing_textures(spec, path.parent)

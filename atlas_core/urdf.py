@@ -56,7 +56,7 @@ class Urdf:
                 from atlas_core.mjcf import mjcf_as_urdf  # spares URDF robots the import of MuJoCo
 
                 root = mjcf_as_urdf(path)
-            elif path.suffix == ".xacro":
+            elif path.suffix.lower() == ".xacro":
                 root = _expand_xacro(path, arguments)
             _normalise(root)
             self.joints = {

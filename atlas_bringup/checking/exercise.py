@@ -1,5 +1,6 @@
 """What a policy is asked to do under a stress, through the whole stack in lockstep."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,8 +85,15 @@ class Exercise:
         ]
 
     def attempt(self, stress: Stress, seed: int, spells: Sequence[Spell]) -> Attempt:
-        if self._tracking:
-            return self._track(self._tracking, stress, seed)
+        logging.disable()  # faults are meant to happen here, and the attempt names them
+        try:
+            if self._tracking:
+                return self._track(self._tracking, stress, seed)
+            return self._follow(spells, stress, seed)
+        finally:
+            logging.disable(logging.NOTSET)
+
+    def _follow(self, spells: Sequence[Spell], stress: Stress, seed: int) -> Attempt:
         run = Lockstep(self.stack, seed)
         stress.apply(run)
         meddler, send = Meddler(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)

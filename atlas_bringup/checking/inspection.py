@@ -21,6 +21,7 @@ from atlas_policy.policy import Policy
 from atlas_policy.trained_plant import beyond_training, trained_ranges
 
 MIN_DAMPING_TIME = 0.002  # s, of kd over kp: less cannot make up for one tick's lag
+OPPOSED, MIN_SAMPLE = -0.3, 8  # correlation of kp with peak torque, over this many joints
 TIMED_STEPS = 300
 PERIOD_SHARE = 0.5  # of its period that a step may take; the rest is for transport and jitter
 NUDGE = 0.02  # in a term's own unit
@@ -64,6 +65,8 @@ def gains(policy: Policy, robot: Robot) -> Finding:
         for what, where in absurd.items()
         if where.any()
     ]
+    if _are_opposed(kp[kp > 0], peak[kp > 0]):
+        failures.append("the weak drives have the high gains, as if the list were in another order")
     spans = f"kp {kp.min():.4g} to {kp.max():.4g}, kd {kd.min():.3g} to {kd.max():.3g}"
     return judged(failures, [], spans)
 
@@ -110,6 +113,12 @@ def inference(policy: Policy, robot: Robot) -> Finding:
     return Finding(
         verdict, summary, {"median": median, "p99": slow, "allowed": allowed, "unit": "ms"}
     )
+
+
+def _are_opposed(kp: Floats, peak: Floats) -> bool:
+    if len(kp) < MIN_SAMPLE or not (np.ptp(kp) and np.ptp(peak)):
+        return False
+    return bool(np.corrcoef(np.log(kp), np.log(peak))[0, 1] < OPPOSED)
 
 
 def _stepper(policy: Policy, robot: Robot) -> Callable[[bool], object]:

@@ -100,6 +100,7 @@ def test_the_shipped_walk_passes_and_gets_a_page(check, tmp_path):
     [
         (gains_in_actuator_order, "gains", "another order"),
         (each_joint(lambda _: {"kp": 1, "kd": -0.0}), "gains", "kp is at most 1"),
+        (each_joint(lambda j: {"kp": 40000 / j["kp"]}), "gains", "weak drives"),
         (newest_first(5), "history", "reversed"),
         (newest_first(1), "history", "angular_velocity"),
         (gravity_before_gyro, "commands", "fell"),

@@ -65,8 +65,8 @@ def init(tmp_path, capsys):
 
 @pytest.fixture
 def walker(tmp_path):
-    (tmp_path / "walker.xml").write_text(WALKER)
-    return tmp_path / "walker.xml"
+    (tmp_path / "walker.mjcf").write_text(WALKER)
+    return tmp_path / "walker.mjcf"
 
 
 def test_it_finds_the_limbs_of_the_built_in_body_without_their_names(init, biped):
