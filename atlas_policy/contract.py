@@ -1,6 +1,6 @@
 """What a policy expects and what its output means. It travels in the ONNX file's metadata."""
 
-from itertools import pairwise
+from itertools import groupby
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
@@ -117,11 +117,13 @@ class Contract(Record):
 
     @model_validator(mode="after")
     def _frames_are_whole(self) -> Self:
-        for one, other in pairwise(self.observations):
-            alike = (one.history, one.newest_first) == (other.history, other.newest_first)
-            if one.frame is not None and one.frame == other.frame and not alike:
-                raise ValueError(
-                    f"'{one.term}' and '{other.term}' share a frame, "
-                    "so they need the same history and newest_first"
-                )
+        """A slip in a frame's name would else change the order without changing the width."""
+        for name, run in groupby(self.observations, lambda observation: observation.frame):
+            members = list(run)
+            if name is None:
+                continue
+            if not 2 <= len(members) == sum(other.frame == name for other in self.observations):
+                raise ValueError(f"the frame '{name}' needs two or more terms, with none between")
+            if len({(member.history, member.newest_first) for member in members}) > 1:
+                raise ValueError(f"the terms of the frame '{name}' differ in their history")
         return self

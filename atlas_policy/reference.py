@@ -39,11 +39,13 @@ class Reference:
             raise AtlasError(f"a reference needs 2 to {MAX_FRAMES} frames, and this has {frames}")
         for field, width in zip(fields(self), (joints, joints, 3, 4), strict=True):
             values = getattr(self, field.name)
-            if values.shape != (frames, width) or not np.isfinite(values).all():
+            if values.shape != (frames, width):
                 raise AtlasError(
-                    f"the reference's {field.name} needs {frames} rows of {width} finite numbers, "
+                    f"the reference's {field.name} needs {frames} rows of {width} numbers, "
                     f"and has the shape {list(values.shape)}"
                 )
+            if not (finite := np.isfinite(values).all(axis=1)).all():
+                raise AtlasError(f"frame {finite.argmin()} of the reference is not finite")
         if np.abs(np.linalg.norm(self.orientation, axis=1) - 1).max() > 0.01:
             raise AtlasError("the reference's orientations are not unit quaternions")
 

@@ -23,7 +23,8 @@ def drive(
 ) -> Floats:
     """The base's true velocity at each look, until the time is up or it has turned so far."""
     send, meddler = run.bus.publisher(topics.VELOCITY_COMMAND), Meddler(run.plant)
-    seen, turned = [], 0.0
+    seen: list[Floats] = []
+    turned = 0.0
     while len(seen) * PERIOD < seconds and turned < turn:
         send(np.array(velocity))
         run.run(PERIOD)

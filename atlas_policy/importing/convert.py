@@ -79,6 +79,7 @@ def convert(request: Request, robot: Robot, output: Path) -> Imported:
     try:
         if kind in FORMATS:
             FORMATS[kind].read(draft)
+            draft.drop_lone_frames()
         contract = _completed(draft)
         _note_wiring(draft, parts)
         reference = _reference(draft, parts, contract)

@@ -127,7 +127,7 @@ class Draft:
         for index, row in enumerate(rows):
             if len(rows) > 1:  # together they are one term, with one history and one list of scales
                 row.setdefault("frame", name)
-                if isinstance(scale := row.get("scale"), list):
+                if isinstance(scale := row.get("scale"), list) and len(scale) % len(rows) == 0:
                     share = len(scale) // len(rows)
                     row["scale"] = scale[index * share : (index + 1) * share]
             if row["term"] == "gait_clock":
@@ -151,6 +151,13 @@ class Draft:
             offsets = [angle - (watched | driven)[name] for name, angle in defaults.items()]
             if row["term"] == "joint_position" and any(abs(offset) > 1e-6 for offset in offsets):
                 row["offset"] = offsets
+
+    def drop_lone_frames(self) -> None:
+        """For a single term, history by frame is history by term."""
+        names = [row.get("frame") for row in self.contract["observations"]]
+        for row in self.contract["observations"]:
+            if names.count(row.get("frame")) == 1:
+                row["frame"] = None
 
     @property
     def _observations(self) -> list[dict[str, Any]]:

@@ -82,10 +82,11 @@ def _from_npz(content: bytes) -> tuple[Reference, float | None]:
 
 def _from_csv(content: bytes, rate: float, driven: list[str], columns: Sequence[str]) -> Reference:
     """Rows of the base's position, its orientation as xyzw, and the joints."""
-    lines = [line for line in content.decode("utf-8-sig").splitlines() if line.strip(", \t")]
+    text = content.decode("utf-8-sig").replace(";", ",").replace("\t", ",")
+    lines = [cells for line in text.splitlines() if (cells := line.rstrip(", "))]
     if not 2 <= len(lines) <= MAX_FRAMES:
         raise ValueError(f"it needs 2 to {MAX_FRAMES} rows")
-    rows = np.loadtxt(lines, delimiter=",", quotechar='"', ndmin=2)
+    rows = np.loadtxt(lines, delimiter=",", comments=None, quotechar='"', ndmin=2)
     if rows.shape[1] == 7 + len(driven):
         columns = [name for name in columns if name in driven]
     if rows.shape[1] != 7 + len(columns):

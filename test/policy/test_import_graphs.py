@@ -60,6 +60,13 @@ def test_an_encoder_of_rank_1_and_another_opset_feeds_the_middle_of_the_input(bi
         assert_close(new.given_to(policy)[POSITION], DEFAULTS + action)
 
 
+@pytest.mark.parametrize("frames", [("a", "A", "a"), ("a", None, "a"), ("a", "a", "b")])
+def test_a_slip_in_a_frames_name_is_refused(frames, biped, tmp_path):
+    terms = [{"term": "gravity", "history": 2, "frame": frame} for frame in frames]
+    with pytest.raises(AtlasError, match="two or more terms, with none between"):
+        Policy(contract_file(tmp_path, observations=terms), biped)
+
+
 def test_recurrent_state_is_fed_back_and_forgotten_at_a_take_over(biped, tmp_path):
     nodes = [
         ("Add", "obs h_in", "h_out"),
@@ -178,6 +185,9 @@ def test_a_csv_has_xyzw_and_the_robots_order_and_is_resampled(biped, tmp_path):
     with pytest.raises(AtlasError, match="give --motion"):
         imported(tmp_path, biped, contract=path)
     (motion := tmp_path / "nod.csv").write_text("0,0,1,0,0,0,1,1,2,3,4\n2,0,1,0,0,-1,0,3,4,5,6\n")
+    (spoilt := tmp_path / "spoilt.csv").write_text(motion.read_text() + "#N/A" + ",1" * 10)
+    with pytest.raises(AtlasError, match="'#N/A'"):
+        imported(tmp_path, biped, contract=path, motion=spoilt, motion_rate=25)
     with pytest.raises(AtlasError, match="--motion-rate"):
         imported(tmp_path, biped, contract=path, motion=motion)
     policy = imported(tmp_path, biped, contract=path, motion=motion, motion_rate=25).policy

@@ -45,6 +45,17 @@ def test_every_term_gives_the_same_in_torch_as_in_numpy(biped):
         np.testing.assert_allclose(in_torch, ours.observe(Senses(*values), fresh), atol=1e-5)
 
 
+def test_one_robot_without_a_batch_axis_observes_what_a_batch_does(biped):
+    terms = [{"term": name, "history": 2, "period": 0.7, "radius": 0.1} for name in TERMS]
+    terms.append({"term": "gait_clock", "period": 1, "standing": {"below": 9, "value": 0.5}})
+    contract, rng = Contract(**neck_contract(observations=terms)), np.random.default_rng(0)
+    alone, batched = (Observer(contract, biped, JOINTS) for _ in range(2))
+    for fresh in (True, False, False, True, False, False):
+        values = [rng.uniform(-9, 9, width) for width in WIDTHS]
+        rows = batched.observe(Senses(*(value[None] for value in values)), np.array([fresh]))
+        np.testing.assert_allclose(alone.observe(Senses(*values), fresh), rows[0], atol=1e-6)
+
+
 def test_rotations_agree_with_rotation_matrices():
     for orientation in np.random.default_rng(0).normal(size=(20, 4)):
         orientation /= np.linalg.norm(orientation)
