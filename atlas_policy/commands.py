@@ -33,7 +33,6 @@ class CommandInput:
         self.forget()
 
     def forget(self) -> None:
-        self._approached = np.zeros(3)
         self._velocity: Floats = np.zeros(3)
         self._approached: Floats = np.zeros(3)
         self._heard = -math.inf
