@@ -3,6 +3,7 @@
 import importlib
 import threading
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +40,6 @@ class Demonstrations:
         """An open episode is discarded."""
         self.close()
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
-        if self._behavior:  # loading takes a second, for which no hand should stand still later
-            threading.Thread(target=_load, daemon=True).start()
 
     def begin(self, prompt: str) -> str:
         if self._behavior is None:
@@ -116,6 +115,12 @@ class Demonstrations:
         if self._recorder is None or not self.is_recording:
             raise AtlasError("no episode is being recorded")
         return self._recorder
+
+
+@cache
+def prepare_recording() -> None:
+    """Loading takes a second, for which no hand should stand still later."""
+    threading.Thread(target=_load, daemon=True).start()
 
 
 def _load() -> None:

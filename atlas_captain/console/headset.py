@@ -23,6 +23,7 @@ class Headset:
         for name, numbers in poses.items():
             teleop.trackers.hear(name, ROOM, pose_of(numbers) if numbers else None, teleop.now)
         pressed: set[str] = {hand for hand, held in track.hands.items() if held.clutch}
+        pressed |= self._pressed - track.hands.keys()  # one that vanishes is lost, not let go
         before, self._pressed = self._pressed, pressed
         teleop.release(before - pressed)
         self._caught &= pressed & before

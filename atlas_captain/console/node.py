@@ -13,7 +13,7 @@ import numpy as np
 from atlas_captain.console import requests
 from atlas_captain.console.audience import Audience
 from atlas_captain.console.calls import Calls
-from atlas_captain.console.demonstrations import Demonstrations
+from atlas_captain.console.demonstrations import Demonstrations, prepare_recording
 from atlas_captain.console.headset import ROOM, Headset
 from atlas_captain.console.page import Page
 from atlas_captain.console.prompter import Prompter
@@ -49,6 +49,7 @@ class ConsoleNode:
         self._driving, self._now, self._listen_due = False, -math.inf, Every(LISTEN_PERIOD)
 
     def join(self, page: Page) -> None:
+        prepare_recording()
         self._post(partial(self.audience.add, page))
 
     def receive(self, page: Page, text: str) -> None:

@@ -44,13 +44,17 @@ pytestmark = [
 
 ANY_PORT = Options(console="0")
 MARKUP = "<img src=x onerror=alert(1)>"
-# A page draws only when it is told to, which a software renderer can afford.
+# A page draws only when it is told to, which a software renderer can afford. It does not mind
+# how long the plant stands still.
 ON_DEMAND = """
-const waiting = [];
+const waiting = [], later = setTimeout;
+window.setTimeout = (callback, delay) => (delay >= 2000 ? 0 : later(callback, delay));
 window.requestAnimationFrame = (callback) => waiting.push(callback);
 window.tick = () => waiting.splice(0).forEach((callback) => callback(performance.now()));
 """
 HEADSET = """
+const { left } = IWER.metaQuest3.controllerConfig.layout;
+left.gripOffsetMatrix = [...new DOMMatrix().toFloat32Array()]; // so that the test places the grip
 window.device = new IWER.XRDevice(IWER.metaQuest3, { stereoEnabled: true });
 device.installRuntime({ forceInstall: true });
 window.pulses = [];
@@ -178,10 +182,11 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
 
 
 class Wearer:
-    """Sees where the robot's left hand is, and moves the left controller by what is missing."""
+    """Moves the left controller by just as much as the robot's left hand is to move."""
 
     def __init__(self, rig, page):
-        self._rig, self._page, self._witness = rig, page, Witness(rig.plant)
+        self._rig, self._page, hand = rig, page, Witness(rig.plant).pose("left_hand")
+        self._place, self._turn = hand.position, quat2mat(hand.orientation)
         self._position, self._rotation = np.array([0.3, 0.25, 1.2]), np.eye(3)
 
     def wait(self, seconds):
@@ -208,14 +213,14 @@ class Wearer:
         return max(self._page.evaluate("pulses"), default=0)
 
     def reach(self, place, yaw, seconds):
-        hand, steps = self._witness.pose("left_hand"), round(seconds / PERIOD)
-        goal = quat2mat(turned(PALM_DOWN, np.array(yaw)))
-        axis, angle = mat2axangle(goal @ quat2mat(hand.orientation).T)
+        goal, steps = quat2mat(turned(PALM_DOWN, np.array(yaw))), round(seconds / PERIOD)
+        shift, (axis, angle) = place - self._place, mat2axangle(goal @ self._turn.T)
+        self._place, self._turn = np.array(place), goal
         for _ in range(steps):
-            self._position = self._position + (place - hand.position) / steps
+            self._position = self._position + shift / steps
             self._rotation = axangle2mat(axis, angle / steps) @ self._rotation
             self.wait(PERIOD)
-        self.wait(0.3)
+        self.wait(0.2)
 
 
 def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, visit):
@@ -235,25 +240,21 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         wearer.press("left", "x-button")
         wearer.press("right", "a-button")
         wearer.hold("left", "squeeze")
-        page.evaluate("device.quaternion.set(-0.15, 0.1, 0, 0.98)")
-        wearer.reach((0.08, 0.54, 1.26), 0.5, 0.8)
+        page.evaluate("device.quaternion.set(-0.2, 0, 0, 0.98)")
+        wearer.reach((0.08, 0.54, 1.26), 0.5, 1.2)
 
         assert Witness(rig.plant).pose("left_hand").position[2] > 1.15, "it does not follow"
         screenshot(page, "visor")
         x, y, _ = rig.plant.data.body("part").xmat[1::3]
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2
         above = grasp + np.array([0, 0, 0.12])
-        wearer.reach(above, yaw, 0.5)
+        wearer.reach(above, yaw, 0.7)
         unladen = wearer.vibration()
-        wearer.reach(grasp, yaw, 0.4)
+        wearer.reach(grasp, yaw, 0.5)
         wearer.hold("left", "trigger")
         wearer.wait(0.7)
         wearer.reach(above, yaw, 0.4)
-        assert bench.is_lifted("part"), (
-            bench.position("part"),
-            Witness(rig.plant).pose("left_hand"),
-            grasp,
-        )
+        assert bench.is_lifted("part")
         assert (unladen, wearer.vibration() > 0.1) == (0, True)
         wearer.press("right", "a-button")
 

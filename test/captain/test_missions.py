@@ -5,8 +5,10 @@ import math
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from lbm_rig import Raiser
+from transforms3d.euler import euler2quat
 
 from atlas_bringup.cli import main
 from atlas_bringup.lockstep import Lockstep
@@ -16,7 +18,9 @@ from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
 from atlas_bringup.stack import Stack
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
+from atlas_captain.navigation import Navigator, Place
 from atlas_core import topics
+from atlas_core.messages import Odometry
 from atlas_sim.witness import Witness
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "missions" / "round.yaml"
@@ -132,3 +136,23 @@ def test_a_prompt_is_waited_for(tmp_path):
     raised, lowered = run_mission(mission(tmp_path, text), LockstepLink(run).client()).steps
     assert (raised.failure, raised.seconds > 0.6) == (None, True)
     assert "did not finish within 0.3 s" in lowered.failure
+
+
+@pytest.mark.parametrize("goal", [(0, 0.3, 0), (-0.4, 0.1, 3), (3, -2, -1.5)])
+def test_a_base_that_cannot_sidestep_gets_there_too(goal):
+    navigator, place, velocity, period = Navigator(Place(*goal)), Place(0, 0, 0), np.zeros(3), 0.02
+    for stamp in np.arange(0, 60, period):
+        orientation, position = euler2quat(0, 0, place.yaw), np.array([*place[:2], 1])
+        seen = Odometry(stamp, "base", position, orientation, velocity * [1, 0, 0], np.zeros(3))
+        if (asked := navigator.steer(seen)) is None:
+            break
+        velocity += (np.array(asked) * [1, 0, 1] - velocity) * period / 0.25  # it lags
+        place = place.moved(Place(*velocity * period))
+    assert asked is None
+    assert np.less(place.errors(Place(*goal)), (0.05, math.radians(5))).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_windows_has_the_same_lines(encoding, tmp_path):
+    (path := tmp_path / "m.yaml").write_text(EXAMPLE.read_text(), encoding, newline="\r\n")
+    assert read_mission(path).steps == read_mission(EXAMPLE).steps

@@ -6,6 +6,7 @@ import { add, clamp, lookAt, perspective, product, scale, sub, transform, unpack
 import { bodiesOf } from "./shapes.js";
 
 const BACKGROUND = [0.105, 0.125, 0.16];
+const SLOW = 45, LONGEST_REST = 1000; // ms
 const SHARED = "uniform mat4 camera; const vec3 SUN = normalize(vec3(0.45, 0.3, 1.0));";
 
 const BODY_VERTEX = `${SHARED}
@@ -42,7 +43,8 @@ export class Viewer {
   /** `afterDrawing` is called whenever the picture has changed. */
   constructor(canvas, afterDrawing) {
     Object.assign(this, { canvas, afterDrawing, azimuth: 0.65, elevation: 0.25, distance: 4.2 });
-    this.gl = canvas.getContext("webgl2", { stencil: true, alpha: false });
+    const context = (options) => canvas.getContext("webgl2", { stencil: true, alpha: false, ...options });
+    this.gl = context({ failIfMajorPerformanceCaveat: true }) ?? context({ antialias: false });
     onDrag(canvas, () => {
       const { azimuth, elevation } = this;
       const move = (dx, dy) => {
@@ -84,12 +86,28 @@ export class Viewer {
   }
 
   redraw() {
-    if (this.bodies && this.scene) this.pending ||= requestAnimationFrame(() => this.draw());
+    this.outdated = true;
+    if (this.bodies && this.scene) this.pending ||= requestAnimationFrame(() => this.drawAndRest());
+  }
+
+  /** Without a GPU, drawing would leave no time to answer frames, and the robot would stop. */
+  drawAndRest() {
+    const began = performance.now();
+    const resume = () => {
+      this.pending = 0;
+      if (this.outdated) this.redraw();
+    };
+    this.outdated = false;
+    this.draw();
+    requestAnimationFrame(() => {
+      const took = performance.now() - began;
+      if (took > SLOW) setTimeout(resume, Math.min(3 * took, LONGEST_REST));
+      else resume();
+    });
   }
 
   draw() {
     const { gl, canvas, azimuth, elevation, target } = this;
-    this.pending = 0;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((n) => Math.round(n * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const way = [Math.cos(azimuth) * Math.cos(elevation), Math.sin(azimuth) * Math.cos(elevation), Math.sin(elevation)];
