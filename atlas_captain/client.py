@@ -290,7 +290,7 @@ class Client:
         if self._started and run == 0:
             self._started = ""
             raise AtlasError("the controller restarted, and resumes nothing")
-        ours = outcome.name == self._started and run >= self._run
+        ours = self._started and outcome.name == self._started and run >= self._run
         if ours and outcome.values["state"] != "running":
             self._ended, self._started = outcome, ""
 

@@ -156,3 +156,11 @@ def test_a_base_that_cannot_sidestep_gets_there_too(goal):
 def test_a_file_from_windows_has_the_same_lines(encoding, tmp_path):
     (path := tmp_path / "m.yaml").write_text(EXAMPLE.read_text(), encoding, newline="\r\n")
     assert read_mission(path).steps == read_mission(EXAMPLE).steps
+
+
+def test_the_first_behavior_of_an_idle_controller_is_waited_for(link):
+    link.run.restart("controller")
+    link.sleep(0.3)
+    client = link.client()
+    client.start("hold")
+    assert client.wait().values["reason"] == "at the home pose"
