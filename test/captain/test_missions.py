@@ -159,8 +159,10 @@ def test_a_file_from_windows_has_the_same_lines(encoding, tmp_path):
 
 
 def test_the_first_behavior_of_an_idle_controller_is_waited_for(link):
+    link.run.frozen.add("controller")
+    link.sleep(0.15)
     link.run.restart("controller")
-    link.sleep(0.3)
+    link.sleep(0.15)
     client = link.client()
     client.start("hold")
     assert client.wait().values["reason"] == "at the home pose"
