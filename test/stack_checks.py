@@ -39,6 +39,13 @@ def walks_at_the_commanded_speed(watcher):
     assert abs(np.mean([sample.linear_velocity[0] for sample in estimated]) - np.mean(true)) < 0.1
 
 
+def drives_at_the_commanded_speed(watcher):
+    watcher.client.start("drive")
+    watcher.follow(3.0, (1.5, 0, 0))
+    true = [sample.linear_velocity[0] for sample in watcher.follow(1.0, (1.5, 0, 0))]
+    assert abs(np.mean(true) - 1.5) < 0.25
+
+
 def stands_when_cmd_vel_falls_silent(watcher):
     watcher.follow(2.5)
     first, *_, last = watcher.follow(1.0)

@@ -18,10 +18,10 @@ surfaces:
   "*_tread_*": {friction: 1.0}
 
 poses:
-  # It cannot rest on two wheels, so parking sits it down from a crouch, folded over its legs.
+  # It cannot rest on two wheels, so parking lowers it from a crouch onto knees and hands.
   parking: &folded
-    "*_hip_pitch": -2.6
-    "*_knee": 1.45
+    "*_hip_pitch": -2.0
+    "*_knee": 2.4
     waist_pitch: 0.85
     "*_shoulder_pitch": -1.8
     left_shoulder_roll: 0.3
@@ -34,6 +34,6 @@ poses:
     neck_pitch: -0.5
   parked:
     <<: *folded
-    "*_hip_pitch": -2.3
-    "*_knee": 0.6
+    "*_hip_pitch": -2.4
+    "*_knee": 2.0
     "*_elbow": -0.3

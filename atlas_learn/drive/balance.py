@@ -10,6 +10,7 @@ from atlas_learn.drive.interface import TRACK, WHEEL_RADIUS
 from atlas_policy.contract import Contract
 
 GRAVITY = 9.81  # m/s²
+CROUCHED = 0.15  # m
 
 
 class Gains(NamedTuple):
@@ -39,6 +40,7 @@ class Gains(NamedTuple):
     roll_rate: float = 0.072  # for a rad/s
     max_bank: float = 0.14
     bow: float = -0.041  # rad of the waist for a m/s too slow
+    toe: float = 0.4  # rad of hip roll for a rad of splay, backwards in a crouch
 
 
 class Reading(NamedTuple):
@@ -53,6 +55,7 @@ class Reading(NamedTuple):
     knee: Tensor
     waist: Tensor
     elbow: Tensor
+    splay: Tensor  # half of the right hip's yaw less the left's
     excess: Tensor
     lag: Tensor
     wanted_speed: Tensor
@@ -61,7 +64,7 @@ class Reading(NamedTuple):
 
 
 def balance(r: Reading, k: Gains, top_speed: float) -> Tensor:
-    """Both wheels' speeds (rad/s), both legs' shortening (m), and the waist's pitch (rad)."""
+    """Wheel speeds (rad/s), the legs' shortening (m), the waist's pitch and the hips' spread."""
     speed = r.wanted_speed + r.excess
     lean = r.pitch + k.hip * r.hip + k.knee * r.knee + k.waist * r.waist + k.elbow * r.elbow
     rate = r.pitch_rate + r.turn_rate * r.roll  # a banked gyro feels some of the turn as pitch
@@ -78,7 +81,9 @@ def balance(r: Reading, k: Gains, top_speed: float) -> Tensor:
 
     rolling = speed / WHEEL_RADIUS + push
     legs = bank.relu() - r.wanted_height, (-bank).relu() - r.wanted_height
-    return torch.cat([rolling - steer, rolling + steer, *legs, -k.bow * excess], dim=1)
+    # Bent legs trail their wheels like castors, which run apart when they are pushed backwards.
+    toe = k.toe * r.splay * (-speed).clamp(0, 1) * (-r.wanted_height / CROUCHED).clamp(0, 1)
+    return torch.cat([rolling - steer, rolling + steer, *legs, -k.bow * excess, toe], dim=1)
 
 
 def reading_matrix(contract: Contract, inputs: int) -> np.ndarray:
@@ -95,6 +100,7 @@ def reading_matrix(contract: Contract, inputs: int) -> np.ndarray:
     spin, gravity, *_, excess, lag, command, height = newest
     ends = "hip_pitch", "knee", "waist_pitch", "elbow"
     sums = [sum(row for name, row in joints.items() if name.endswith(end)) for end in ends]
+    sums.append((joints["right_hip_yaw"] - joints["left_hip_yaw"]) / 2)
     return np.column_stack([*gravity[:2], *spin, *sums, *excess, *lag, *command[::2], *height])
 
 

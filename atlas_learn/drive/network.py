@@ -36,9 +36,13 @@ class BalancingNetwork(torch.nn.Module):
             for side in ("left_", "right_")
         ]
         waist = [(name == "waist_pitch") / ACTION_SCALE for name in joints]
-        tables = {"reading": reading_matrix(contract, inputs), "acting": [*wheels, *folds, waist]}
+        sides = {"left_hip_roll": 1, "right_hip_roll": -1}
+        acting = [*wheels, *folds, waist, [sides.get(name, 0) / ACTION_SCALE for name in joints]]
+        tables = {"reading": reading_matrix(contract, inputs), "acting": acting}
         for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(np.array(table), dtype=torch.float32))
+            self.register_buffer(
+                name, torch.tensor(np.array(table), dtype=torch.float32), persistent=False
+            )
 
     def forward(self, observation: Tensor) -> Tensor:
         reading = Reading(*(observation @ self.reading).split(1, dim=1))

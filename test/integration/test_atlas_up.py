@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from live import ATLAS, atlas_up, eventually, node_pids
-from stack_checks import CHECKS, atlas, waits_supported_in_a_pose
+from stack_checks import CHECKS, atlas, drives_at_the_commanded_speed, waits_supported_in_a_pose
 
 from atlas_core import topics
 
@@ -26,9 +26,11 @@ def test_the_biped_passes_its_checks_and_ends_on_ctrl_c():
 
 
 @pytest.mark.parametrize("configuration", ["wheeled", "test_stand"])
-def test_other_configurations_hold_a_pose_and_no_node_outlives_the_runner(configuration):
+def test_other_configurations_come_up_and_no_node_outlives_the_runner(configuration):
     with atlas_up(configuration) as (runner, watcher):
         waits_supported_in_a_pose(watcher)
+        if configuration == "wheeled":
+            drives_at_the_commanded_speed(watcher)
         runner.kill()
         eventually(lambda: not node_pids(watcher.namespace), "the nodes to end")
 

@@ -12,7 +12,7 @@ from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_testing.actions import ReadyToTest
 from live import private_namespace, watching
-from stack_checks import CHECKS, waits_supported_in_a_pose
+from stack_checks import CHECKS, drives_at_the_commanded_speed, waits_supported_in_a_pose
 
 LAUNCH_FILES = Path(__file__).resolve().parents[2] / "launch"
 
@@ -31,6 +31,8 @@ class TestRunningStack(unittest.TestCase):
         with watching(namespace) as watcher:
             for check in CHECKS if launch_file == "sim" else [waits_supported_in_a_pose]:
                 check(watcher)
+            if launch_file == "wheeled":
+                drives_at_the_commanded_speed(watcher)
 
 
 @launch_testing.post_shutdown_test()
