@@ -60,8 +60,8 @@ def sweeps_for(exercise: Exercise, required: Requirements) -> dict[str, Sweep]:
         Sweep("tilt_error", "rad", required.tilt_error, _ladder(0.02, 16), DIAGONALS),
         Sweep("velocity_error", "m/s", required.velocity_error, _ladder(0.1, 16), DIAGONALS),
         Sweep("friction", "", required.friction, _ladder(0.05, 16)[::-1]),
-        Sweep("payload", "kg", payload, _ladder(_tidy(mass / 32, 1), 32)),
-        Sweep("push", "N·s", push, _ladder(_tidy(mass / 10, 1), 17), SIDES),
+        Sweep("payload", "kg", payload, _ladder(_tidy(mass / 32, 2), 32)),
+        Sweep("push", "N·s", push, _ladder(_tidy(mass / 10, 2), 17), SIDES),
     ]
     useless = () if exercise.policy.needs_estimate else ("velocity_error",)
     return {s.name: s for s in sweeps[: None if exercise.carries else 1] if s.name not in useless}
