@@ -55,10 +55,10 @@ class Exercise:
         lowest, highest = np.array([ranges.forward, ranges.sideways, ranges.turn]).T
         pace = np.minimum(PACE, regime_of(self.robot).fastest)  # wheels do not go sideways
         self._paces = np.diag(np.minimum(pace, highest)), np.diag(np.maximum(-pace, lowest))
-        self._tracking = None
+        self.tracking = None
         self.measured = "off the command (m/s)" if self.is_steered else "greatest tilt (rad)"
         if COURSE_KEY in self.policy.metadata:
-            self._tracking, self.measured = TrackTrial.of(stack, request), "limb error (m)"
+            self.tracking, self.measured = TrackTrial.of(stack, request), "limb error (m)"
 
     def short(self) -> list[Spell]:
         if not self.is_steered:
@@ -87,8 +87,8 @@ class Exercise:
     def attempt(self, stress: Stress, seed: int, spells: Sequence[Spell]) -> Attempt:
         logging.disable()  # faults are meant to happen here, and the attempt names them
         try:
-            if self._tracking:
-                return self._track(self._tracking, stress, seed)
+            if self.tracking:
+                return self._track(self.tracking, stress, seed)
             return self._follow(spells, stress, seed)
         finally:
             logging.disable(logging.NOTSET)
@@ -97,10 +97,8 @@ class Exercise:
         run = Lockstep(self.stack, seed)
         stress.apply(run)
         meddler, send = Meddler(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)
-        base, faults = (
-            run.plant.data.body(self.robot.urdf.base),
-            run.controller.controller.supervisor.faults,
-        )
+        base = run.plant.data.body(self.robot.urdf.base)
+        faults = run.controller.controller.supervisor.faults
         # Somewhere in a stride, with time left to fall.
         moment = np.random.default_rng(seed).uniform(0.3, 0.45) * sum(s.seconds for s in spells)
         shove = Shove(moment, stress.push * stress.towards)

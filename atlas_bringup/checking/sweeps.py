@@ -16,6 +16,7 @@ from atlas_core.plant_figures import plant_figures
 PAYLOAD_SHARE = 0.05  # of the robot's mass, which it must carry
 PUSH_SPEED = 0.2  # m/s that a push which it must take would give the robot
 SIDES = {"forward": 0, "left": 90, "back": 180, "right": 270}  # degrees
+DRAWS = {f"draw {n}": n for n in range(1, 5)}  # the tracking trial picks the side itself
 DIAGONALS = {"forward and left": 45, "back and right": 225}
 
 
@@ -55,13 +56,14 @@ def sweeps_for(exercise: Exercise, required: Requirements) -> dict[str, Sweep]:
     payload = _tidy(PAYLOAD_SHARE * mass, 2) if required.payload is None else required.payload
     push = _tidy(PUSH_SPEED * mass, 2) if required.push is None else required.push
     ticks = tick * math.ceil(2 / tick)  # ms; a delay is a whole number of them
+    sides = DRAWS if exercise.tracking else SIDES
     sweeps = [
         Sweep("delay", "ms", required.delay, _ladder(ticks, round(100 / ticks))),
         Sweep("tilt_error", "rad", required.tilt_error, _ladder(0.02, 16), DIAGONALS),
         Sweep("velocity_error", "m/s", required.velocity_error, _ladder(0.1, 16), DIAGONALS),
         Sweep("friction", "", required.friction, _ladder(0.05, 16)[::-1]),
         Sweep("payload", "kg", payload, _ladder(_tidy(mass / 32, 2), 32)),
-        Sweep("push", "N·s", push, _ladder(_tidy(mass / 10, 2), 17), SIDES),
+        Sweep("push", "N·s", push, _ladder(_tidy(mass / 10, 2), 17), sides),
     ]
     useless = () if exercise.policy.needs_estimate else ("velocity_error",)
     return {s.name: s for s in sweeps[: None if exercise.carries else 1] if s.name not in useless}
