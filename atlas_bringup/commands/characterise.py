@@ -16,7 +16,7 @@ from atlas_bringup.commands.common import (
     progress,
     report,
 )
-from atlas_bringup.options import NO_STANDBY, Options
+from atlas_bringup.options import NO_CONSOLE, NO_STANDBY, Options
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, missing_extra
 
@@ -94,6 +94,7 @@ def characterise(arguments: argparse.Namespace) -> None:
         robot=str(write_hoisted(robot, folder)),
         policy=tuple(map(str, records)),
         standby=NO_STANDBY,
+        console=NO_CONSOLE,
         logs=str(folder.absolute()),
     )
     behaviors = {record.stem: joint for record, joint in zip(records, joints, strict=True)}
@@ -139,6 +140,11 @@ def _on_hardware(options: Options, behaviors: Mapping[str, str]) -> None:
         claim(process, options.namespace).close()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with connected(options) as client, Runner(options, quiet=True) as runner:
+    # The client closes first: Fast DDS has deadlocked in closing one whose peers were leaving.
+    with Runner(options, quiet=True) as runner, connected(options) as client:
         await_ready(client, runner.tend)
-        play_all(behaviors, play, progress)
+        try:
+            play_all(behaviors, play, progress)
+        except KeyboardInterrupt:
+            client.stop()
+            raise
