@@ -8,6 +8,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.messages import KP, POSITION, VELOCITY
 from atlas_core.robot import Robot
 from atlas_data.trace import Trace
 from atlas_learn.identify import mechanics
@@ -36,12 +37,14 @@ class Run:
         self.trace, self.robot, self._hoisted = trace, robot, hoisted
         if not trace.whole.any():
             raise AtlasError("the log has no stretch with both joint states and commands")
-        travel = np.ptp(trace.setpoint[:, :2][trace.whole], axis=0).max(axis=0)
+        commands = trace.setpoint[trace.whole]
         moved = np.ptp(trace.position[trace.whole], axis=0)
         rows = robot.by_joint(robot.file.joints)
         self.types: dict[str, list[int]] = {}
         for i in robot.indices(names).tolist():
-            if min(travel[i], moved[i]) > MIN_TRAVEL:
+            held = commands[commands[:, KP, i] > 0, POSITION, i]  # a limp joint's target follows it
+            driven = _to_and_fro(held) or _to_and_fro(commands[:, VELOCITY, i])
+            if driven and moved[i] > MIN_TRAVEL:
                 self.types.setdefault(rows[robot.joints[i]].actuator, []).append(i)
         if not self.types:
             raise AtlasError("no joint is driven to and fro in the log; see `atlas characterise`")
@@ -90,6 +93,12 @@ class Run:
                 )
                 misfit += by_block(errors**2) / (each.demand @ each.demand)
         return misfit
+
+
+def _to_and_fro(targets: Floats) -> bool:
+    """More than the one move that takes a joint home."""
+    travel = float(np.ptp(targets)) if len(targets) else 0.0
+    return travel > MIN_TRAVEL and float(np.abs(np.diff(targets)).sum()) > 1.5 * travel
 
 
 def identify_robot(run: Run, second: Run | None = None) -> Identification:
