@@ -90,7 +90,8 @@ def _headings(axes: Any, attempts: dict[int, Attempt]) -> None:
     axes.plot(list(shifts), list(shifts.values()), "o", ms=4, clip_on=False)
     _crosses(axes, [heading for heading in attempts if heading not in shifts], 0, "C3")
     axes.axhline(HEADING_TOLERANCE, color="black", linestyle="--")
-    axes.set(xlabel="heading (°)", ylabel="change in velocity (m/s, rad/s)", xticks=list(attempts))
+    axes.set(xlabel="heading (°)", ylabel="change in velocity (m/s, rad/s)")
+    axes.set_xticks(list(attempts)[::2])
     axes.set_ylim(0, 1.35 * max(HEADING_TOLERANCE, *shifts.values(), 0))
 
 
