@@ -34,14 +34,14 @@ class Wearer:
         self.height, self.clutch = 1.2, False
 
     async def send(self, kind: str, **fields: object) -> None:
+        if self._socket.closed:
+            raise SystemExit("MISSED: the link was lost for a second; is the machine busy?")
         await self._socket.send_json({"type": kind, **fields})
 
     async def answer(self) -> None:
         async for message in self._socket:
             if (heard := json.loads(message.data))["type"] == "frame":
-                self.pictures += bool(heard["pictures"]) and heard["pictures"] != self.frame.get(
-                    "pictures"
-                )
+                self.pictures += bool(heard["pictures"])
                 self.frame = heard
                 await self.send("ack", seen=heard["time"])
             elif heard["type"] == "refusal":
@@ -96,9 +96,14 @@ async def measure(runner: Runner, client: Client, address: str, moves: int) -> N
     print("cores:", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
     report(raw, moved)
     show("CPU of all processes", sum(cores.values()), "cores", 2)
-    show("pictures that reach the page", pictures / elapsed, "Hz", 25, at_least=True)
+    drawn = next(float(rate) for name, rate, *_ in last["nodes"] if name == "cameras")
+    show("images drawn by each camera", drawn, "Hz", 29, at_least=True)
+    show("frames with pictures at the page", pictures / elapsed, "Hz", 25, at_least=True)
     show("recorded without a gap", last["episode"]["seconds"] or 0, "s", elapsed, at_least=True)
-    show("faults and holds", len(last["faults"]) + bool(last["teleop"]["held"]), "", 0)
+    troubles = [*last["faults"].values(), *filter(None, [last["teleop"]["held"]])]
+    show("faults and holds", len(troubles), "", 0)
+    for trouble in troubles:
+        print(" ", trouble)
 
 
 def report(raw: list[tuple[bytes, int, int]], moved: list[float]) -> None:

@@ -28,6 +28,7 @@ from atlas_core.messages import Status
 from atlas_core.timing import Every
 
 STALE = 0.5  # s: a velocity or a pose that answers an older frame was held up on its way
+LONGEST_STEP = 0.1  # s from one step to the next, unless it has stalled
 LISTEN_PERIOD = 0.03  # s between looks at what the stack says
 SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SIM_RESET}
 
@@ -77,11 +78,13 @@ class ConsoleNode:
 
     def step(self, now: float) -> None:
         """`now` is monotonic."""
-        self._now, telemetry = now, self._telemetry
+        self._now, stalled, telemetry = now, now - self._now - LONGEST_STEP, self._telemetry
         self.woken.clear()
         self._teleop.listen(now)
         for _ in range(self._inbox.qsize()):
             self._inbox.get()()
+        if self.operator and stalled > 0:
+            self.operator.excuse(stalled)
         if self.operator and self.operator.is_lost(now):
             self._dismiss(self.operator, "the link to the operator was lost")
         self._reporting(self._teleop.step)

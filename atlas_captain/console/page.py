@@ -13,6 +13,7 @@ class Page:
         self.send, self._close = send, close
         self.name, self.wants_cameras, self.wants_scene = "", False, True
         self.is_open, self._seen = True, -math.inf
+        self._excused = 0.0  # s
         self._unanswered: deque[float] = deque()
 
     @property
@@ -25,12 +26,16 @@ class Page:
             self.send(frame())
 
     def answered(self, seen: float) -> None:
-        self._seen = seen
+        self._seen, self._excused = seen, 0.0
         while self._unanswered and self._unanswered[0] <= seen:
             self._unanswered.popleft()
 
+    def excuse(self, seconds: float) -> None:
+        """The console itself has stalled for so long, which is no fault of the link."""
+        self._excused += seconds
+
     def is_lost(self, now: float) -> bool:
-        return now - next(iter(self._unanswered), math.inf) > LINK_TIMEOUT
+        return now - next(iter(self._unanswered), math.inf) > LINK_TIMEOUT + self._excused
 
     def is_behind(self, now: float) -> bool:
         """Whether what it sends now was decided on an old view, or held up on its way."""

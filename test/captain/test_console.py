@@ -66,6 +66,14 @@ def test_a_lost_link_stops_the_robot_and_what_comes_late_is_ignored(rig, ada):
     assert rig.mode == "balance"
 
 
+def test_a_stall_of_the_console_is_not_taken_for_a_lost_link(rig, ada):
+    ada.answers = False
+    rig.run(0.03)
+    rig.link.sleep(1.1)
+    rig.run(0.03)
+    assert rig.node.operator is ada.page
+
+
 def test_a_start_that_was_held_up_is_not_done(rig):
     page = FakePage(rig)
     page.answers = False
