@@ -77,7 +77,8 @@ async def measure(runner: Runner, client: Client, address: str, moves: int) -> N
             await wearer.track(0.05)
         await wearer.send("episode", action="begin", prompt="move the hand up and down")
         commands = bus.raw_reader(topics.JOINT_COMMAND, 2000)
-        await wearer.track(2.0)
+        for wearer.clutch in (True, False, True):  # afresh, in case all that loading held the hand
+            await wearer.track(1.0)
 
         def cpu() -> dict[str, float]:
             return {name: cpu_seconds(child.pid) for name, child in runner.children.items()}
