@@ -64,7 +64,9 @@ class Observer:
                 linear = linear - self._drift
                 measured[:3], measured[3:6] = linear.dot(self.rotation), spin
                 self.position = self.position + linear * elapsed
-            else:
+            else:  # goals go along with the heading, so only the base's bobbing and rocking count
+                up = self.rotation[2]
+                measured[:3], measured[3:6] = linear[2] * up, spin - spin.dot(up) * up
                 self.position = estimator.position.copy()
         surprise = (measured - self.velocity) * VELOCITY_RATE  # an acceleration
         self.velocity = self.velocity + surprise * elapsed

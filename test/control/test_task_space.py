@@ -250,12 +250,16 @@ def test_a_repeated_foot_target_in_the_heading_frame_is_one_step(biped_stack):
     assert witness.pose("left_foot").position == pytest.approx([0.2, 0.13, 0], abs=0.02)
 
 
-def test_in_the_mixed_mode_a_hand_in_the_heading_frame_comes_along(biped_stack):
+def test_in_the_mixed_mode_a_hand_in_the_heading_frame_comes_along_without_bobbing(biped_stack):
     run, witness = following(biped_stack, "walk_and_reach")
     place(run, "left_hand", AHEAD, FINGERS_AHEAD, "heading")
+    heights = []
     for _ in range(150):
         run.bus.publisher(topics.VELOCITY_COMMAND)(np.array([0.6, 0, 0]))
         run.run(0.02)
+        heights.append([witness.pose("left_hand").position[2], run.plant.data.qpos[2]])
+    hand_bobs, base_bobs = np.ptp(heights[-60:], axis=0)
+    assert hand_bobs < base_bobs / 2
     base = run.plant.true_odometry().position * [1, 1, 0]
     assert base[0] > 1.2
     assert witness.pose("left_hand").position - base == pytest.approx(AHEAD, abs=0.08)
