@@ -12,6 +12,7 @@ from atlas_control.whole_body.balance import Balance
 from atlas_control.whole_body.detour import Detour
 from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics
 from atlas_control.whole_body.footing import Legs, level, yaw_of
+from atlas_control.whole_body.gait import Stage
 from atlas_control.whole_body.ghost import Ghost, Stance
 from atlas_control.whole_body.goals import FEET, Goals, Pose
 from atlas_control.whole_body.observer import Observer
@@ -82,7 +83,8 @@ class WholeBody:
 
         qp = Builder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        self._reach.add(qp, elapsed, goals, guide, standing=self.standing)
+        hovering = balance is not None and balance.gait.stage is Stage.HOVER
+        self._reach.add(qp, elapsed, goals, guide, standing=self.standing, hovering=hovering)
         if balance:
             bias = bias - dynamics.generalised(observer.unseen)
             constraints.float_freely(qp, motion, bias)

@@ -25,7 +25,7 @@ MOVING_TILT = 0.35  # rad at most of the torso, unless the QP has both feet down
 TURNING_TRUNK = Tracking(6.0, 24.0, 0.4, 1.5, np.array([0.0] * 3 + [0.3] * 3))
 
 # A joint's weight and gain (1/s) in the posture.
-STILL_WAIST = 2.0, 4.0
+STILL_WAIST, WARY_WAIST = (2.0, 4.0), (0.05, 2.0)
 IDLE, BUSY_ARM, BUSY_WAIST, LEG = (0.3, 4.0), (0.002, 1.0), (0.02, 1.5), (0.001, 0.0)
 POSTURE_SPEED = 1.2  # rad/s
 # A hand that cannot reach its goal keeps pulling, and would set the body swinging. So joints are
@@ -44,7 +44,7 @@ class Reach:
         self._steadying = np.full(len(dynamics.joints), STEADY_TRUNK)
         self._steadying[[joint for arm in arms.values() for joint in arm]] = STEADY_ARM
         self._carried = not dynamics.stands
-        self._assigned: tuple[list[str], bool] | None = None
+        self._assigned: tuple[list[str], tuple[float, float]] | None = None
         self._best: dict[str, tuple[float, float]] = {}  # each frame's least error, and its age
         self.pull = 0j  # m, x + iy: what the hands lack, summed
 
@@ -52,16 +52,27 @@ class Reach:
         return [name for name, (_, age) in self._best.items() if age > PATIENCE]
 
     def add(
-        self, qp: Builder, elapsed: float, goals: Goals, guide: Guide | None, *, standing: bool
+        self,
+        qp: Builder,
+        elapsed: float,
+        goals: Goals,
+        guide: Guide | None,
+        *,
+        standing: bool,
+        hovering: bool,
     ) -> None:
         velocity = guide.velocity if guide else None  # rad/s, in place of the posture's pull
         dynamics, lacking, self.pull = self._dynamics, 0.0, 0j
         names = [name for name in (*self._arms, TORSO) if name in goals.poses]
-        # The waist serves the hands only on both feet; a moving body needs it still.
-        helps = TORSO in names or bool(names and standing and not self._carried)
-        helps &= velocity is None
-        if (names, helps) != self._assigned:
-            self._assign(names, waist_helps=helps)
+        # The waist serves the hands on both feet, and warily on one; a moving body needs it still.
+        if not names:
+            waist = IDLE
+        elif velocity is None and (TORSO in names or (standing and not self._carried)):
+            waist = BUSY_WAIST
+        else:
+            waist = WARY_WAIST if hovering else STILL_WAIST
+        if (names, waist) != self._assigned:
+            self._assign(names, waist)
         hand = HAND if standing else GENTLE_HAND
         for name in names:
             frame, pose, how = dynamics.frames[name], goals.poses[name], hand
@@ -87,15 +98,13 @@ class Reach:
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
             tasks.steady(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
 
-    def _assign(self, names: list[str], *, waist_helps: bool) -> None:
+    def _assign(self, names: list[str], waist: tuple[float, float]) -> None:
         """Joints that serve a goal hold the posture only lightly."""
-        table = np.tile(
-            BUSY_WAIST if waist_helps else STILL_WAIST if names else IDLE, (len(self._is_leg), 1)
-        )
+        table = np.tile(waist, (len(self._is_leg), 1))
         table[self._is_leg] = LEG
         for name, arm in self._arms.items():
             table[arm] = BUSY_ARM if name in names else IDLE
-        self._assigned, self._best = (names, waist_helps), {}
+        self._assigned, self._best = (names, waist), {}
         self._trims = {name: np.zeros(6) for name in names}
         self._weights, self._gains = table.T.copy()
 
