@@ -108,7 +108,9 @@ class Balance:
             constraints.bear_nothing(qp, wrench)
             self._swing(qp, gait.swing)
             return gait.swing.yaw
-        constraints.stay_on_sole(qp, wrench, self._legs.half_size, gait.feet[side].yaw)
+        constraints.stay_on_sole(
+            qp, wrench, self._legs.half_size, gait.feet[side].yaw, calm=gait.calm
+        )
         tasks.stay_planted(qp, self._dynamics.feet[side])
         return gait.feet[side].yaw
 

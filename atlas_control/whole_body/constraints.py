@@ -14,7 +14,8 @@ from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, Build
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
-FRICTION = 0.7  # along each of a sole's axes
+FRICTION = 0.7  # along each of a sole's axes, which is 1.0 diagonally
+CALM_FRICTION = 0.5  # between steps there is no need to go so near to slipping
 PRESSURE_AREA = 0.9  # of a sole's length and width
 SPARE = 0.015  # N/kg or N·m/kg inside each of those limits, so a planted foot is never idle
 TORQUE_SHARE = 0.9  # of a drive's limit; the rest is for the joint's spring
@@ -35,12 +36,13 @@ def float_freely(qp: Builder, motion: Floats, bias: Floats) -> None:
     qp.require(motion[:6], rest, rest, EQUAL)
 
 
-def stay_on_sole(qp: Builder, wrench: slice, half_size: complex, yaw: float) -> None:
+def stay_on_sole(qp: Builder, wrench: slice, half_size: complex, yaw: float, *, calm: bool) -> None:
     """Friction cone and centre of pressure, for a level sole of half length X and half width Y.
 
     In its axes, |fx|, |fy| ≤ μ fz, |τx| ≤ Y fz, |τy| ≤ X fz, and |τz| ≤ μ (X + Y) fz / 2.
     """
-    qp.require(_wrench_cone(half_size, round(yaw, 2)), SPARE, UNBOUNDED, HARD, wrench.start)
+    cone = _wrench_cone(half_size, round(yaw, 2), CALM_FRICTION if calm else FRICTION)
+    qp.require(cone, SPARE, UNBOUNDED, HARD, wrench.start)
 
 
 def bear_nothing(qp: Builder, wrench: slice) -> None:
@@ -89,11 +91,11 @@ def _slack(distance: Floats, rate: Floats, speed: Floats | float) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _wrench_cone(half_size: complex, yaw: float) -> Floats:
+def _wrench_cone(half_size: complex, yaw: float, friction: float) -> Floats:
     length, width = PRESSURE_AREA * half_size.real, PRESSURE_AREA * half_size.imag
     cos, sin = math.cos(yaw), math.sin(yaw)
     to_sole = np.kron(np.eye(2), [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
     parts = to_sole[[0, 1, 3, 4, 5]]
-    limits = [FRICTION, FRICTION, width, length, FRICTION * (length + width) / 2]
+    limits = [friction, friction, width, length, friction * (length + width) / 2]
     pressing = np.outer(limits, to_sole[2])
     return np.concatenate((pressing - parts, pressing + parts))

@@ -16,7 +16,8 @@ from atlas_core.arrays import Floats
 CENTRE_WEIGHTS = np.array([400.0, 400.0])
 CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)
 CONTACT_GAIN, CONTACT_DAMPING = 10.0, 30.0  # 1/s
-LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 10.0, 5.0, 20.0])  # for N/kg and N·m/kg
+# Level forces are dear, or the feet would brace against each other to spare a hip, and slip.
+LOAD_WEIGHTS = np.array([0.3, 0.3, 0.01, 10.0, 5.0, 20.0])  # for N/kg and N·m/kg
 STEPPING_LOAD_WEIGHTS = np.array([0.03, 0.03, 0.01, 1000.0, 100.0, 100.0])
 RADIUS = 0.2  # m for which a radian of error counts
 STEADYING = 20.0  # 1/s
