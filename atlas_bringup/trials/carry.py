@@ -31,7 +31,7 @@ LIFT = (  # at each time (s), where the box would be if it lay on the palms, fro
     (6.0, (-0.1, 0.0, 0.15)),
 )
 TURN, TURN_TIME, SPEED = 0.6, 2.8, 0.5  # rad/s and s away from the post, then m/s
-STOP_TIME = 2.0  # s
+SLOWING, SLOWING_TIME, STOP_TIME = (0.8, 0.6, 0.4, 0.2), 0.2, 2.0  # shares of it, s for each, s
 PATIENCE = 2.0  # times the time that the walk should take
 
 
@@ -63,6 +63,8 @@ def carry(run: TaskRun, settings: CarrySettings) -> None:
     _walk(run, (0.0, 0.0, run.rng.choice([TURN, -TURN])), TURN_TIME)
     patience = PATIENCE * settings.distance / SPEED
     distance = _walk(run, (SPEED, 0.0, 0.0), patience, settings.distance)
+    for share in SLOWING:
+        _walk(run, (share * SPEED, 0.0, 0.0), SLOWING_TIME)
     _walk(run, (0.0, 0.0, 0.0), STOP_TIME)
     run.samples |= {"distance": [distance], "slip": [math.dist(held, _place_in_hand(run))]}
     if distance < settings.distance:

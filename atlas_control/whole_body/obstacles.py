@@ -17,6 +17,7 @@ from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 SELF_MARGIN, MARGIN_PER_JOINT = 0.012, 0.0015  # m
+WALKING_MARGIN, LIMB_APART = 0.015, 4  # m, for parts with so many joints between them
 MAX_LEAN = np.array([0.5, 1.3, 0.7])  # rad
 MAX_PAIRS = 40  # the nearest
 FLOOR_MARGIN = 0.004  # m
@@ -70,6 +71,8 @@ class SelfCollision(Obstacle):
             for a, b in self._clearance.names
         ]
         self._margins = np.minimum(MARGIN_PER_JOINT * np.array(between), SELF_MARGIN)
+        if robot.file.floating and not dynamics.stands:  # a gait's jolts swing a loaded arm
+            self._margins[np.array(between) >= LIMB_APART] = WALKING_MARGIN
         self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
         self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
