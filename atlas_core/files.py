@@ -31,6 +31,8 @@ class Record(BaseModel):
             return data
         if "version" in cls.model_fields and "version" in data:
             readable = typing.get_args(cls.model_fields["version"].annotation)
+            if isinstance(data["version"], str) and data["version"].isdecimal():
+                raise ValueError("the version is a number, and takes no quotes")
             if data["version"] not in readable:  # before the keys, which a newer version may add to
                 raise ValueError(
                     f"format version {data['version']!r} is unknown; "

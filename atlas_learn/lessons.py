@@ -27,7 +27,7 @@ class Lesson:
     warm_start: Path | None = None
 
 
-GAITS = {"walk": (WALK, 42_000_000), "drive": (DRIVE, 15_000_000)}  # with their steps
+GAITS = {"walk": (WALK, 42_000_000), "drive": (DRIVE, 19_000_000)}  # with their steps
 
 
 def find_lesson(source: str, robot: str = "") -> Lesson:

@@ -22,6 +22,6 @@ DRIVE = Gait(
     standing_share=0.15,
     crouching_share=0.3,
     max_sideways=2.7,
-    push_speed=0.65,
+    push_speed=0.8,
     pushed_below=2.05,
 )

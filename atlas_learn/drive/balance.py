@@ -26,6 +26,7 @@ class Gains(NamedTuple):
     rate: float = 6.4  # for a rad/s
     excess: float = 2.1  # for a m/s too fast
     lag: float = 1.2  # for a m too far
+    hold: float = 1.5  # times as much again for the lag, and half that for the excess, at rest
     drag: float = 0.16  # for a m/s, against friction
     brake: float = 1.2  # for a m/s over the top speed
     max_excess: float = 2.1  # m/s that it leans for
@@ -41,6 +42,8 @@ class Gains(NamedTuple):
     max_bank: float = 0.14
     bow: float = -0.041  # rad of the waist for a m/s too slow
     toe: float = 0.4  # rad of hip roll for a rad of splay, backwards in a crouch
+    stance: float = 0.05  # rad of spread that the wheels are steered to
+    track: float = 1.5  # rad of hip yaw for a rad of spread that is lacking
 
 
 class Reading(NamedTuple):
@@ -56,6 +59,7 @@ class Reading(NamedTuple):
     waist: Tensor
     elbow: Tensor
     splay: Tensor  # half of the right hip's yaw less the left's
+    spread: Tensor  # half of the left hip's roll less the right's
     excess: Tensor
     lag: Tensor
     wanted_speed: Tensor
@@ -64,12 +68,14 @@ class Reading(NamedTuple):
 
 
 def balance(r: Reading, k: Gains, top_speed: float) -> Tensor:
-    """Wheel speeds (rad/s), the legs' shortening (m), the waist's pitch and the hips' spread."""
+    """Wheel speeds (rad/s), the legs' shortening (m), waist pitch, hip roll and hip yaw."""
     speed = r.wanted_speed + r.excess
     lean = r.pitch + k.hip * r.hip + k.knee * r.knee + k.waist * r.waist + k.elbow * r.elbow
     rate = r.pitch_rate + r.turn_rate * r.roll  # a banked gyro feels some of the turn as pitch
     excess = _within(r.excess, k.max_excess)
+    staying = (1 - 20 * r.wanted_speed.abs()).relu() * (1 - 2 * speed.abs()).relu()
     push = k.lean * lean + k.rate * rate + k.lag * r.lag + k.excess * excess
+    push = push + k.hold * staying * (k.lag * r.lag + k.excess * excess / 2)
     push = push + k.drag * speed + k.brake * (speed - _within(speed, top_speed))
 
     turn = _within(r.wanted_turn, k.max_sideways / (speed.abs() + 0.01))
@@ -83,7 +89,9 @@ def balance(r: Reading, k: Gains, top_speed: float) -> Tensor:
     legs = bank.relu() - r.wanted_height, (-bank).relu() - r.wanted_height
     # Bent legs trail their wheels like castors, which run apart when they are pushed backwards.
     toe = k.toe * r.splay * (-speed).clamp(0, 1) * (-r.wanted_height / CROUCHED).clamp(0, 1)
-    return torch.cat([rolling - steer, rolling + steer, *legs, -k.bow * excess, toe], dim=1)
+    out = _within(k.track * (k.stance - r.spread), 0.1) * _within(2 * speed, 1.0)
+    out = out * (1 + r.wanted_height / CROUCHED).relu()
+    return torch.cat([rolling - steer, rolling + steer, *legs, -k.bow * excess, toe, out], dim=1)
 
 
 def reading_matrix(contract: Contract, inputs: int) -> np.ndarray:
@@ -101,6 +109,7 @@ def reading_matrix(contract: Contract, inputs: int) -> np.ndarray:
     ends = "hip_pitch", "knee", "waist_pitch", "elbow"
     sums = [sum(row for name, row in joints.items() if name.endswith(end)) for end in ends]
     sums.append((joints["right_hip_yaw"] - joints["left_hip_yaw"]) / 2)
+    sums.append((joints["left_hip_roll"] - joints["right_hip_roll"]) / 2)
     return np.column_stack([*gravity[:2], *spin, *sums, *excess, *lag, *command[::2], *height])
 
 

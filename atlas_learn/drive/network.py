@@ -36,8 +36,11 @@ class BalancingNetwork(torch.nn.Module):
             for side in ("left_", "right_")
         ]
         waist = [(name == "waist_pitch") / ACTION_SCALE for name in joints]
-        sides = {"left_hip_roll": 1, "right_hip_roll": -1}
-        acting = [*wheels, *folds, waist, [sides.get(name, 0) / ACTION_SCALE for name in joints]]
+        hips = [
+            [((name == f"left_{hip}") - (name == f"right_{hip}")) / ACTION_SCALE for name in joints]
+            for hip in ("hip_roll", "hip_yaw")
+        ]
+        acting = [*wheels, *folds, waist, *hips]
         tables = {"reading": reading_matrix(contract, inputs), "acting": acting}
         for name, table in tables.items():
             self.register_buffer(
