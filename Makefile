@@ -31,6 +31,7 @@ lint: .venv/.develop
 bench: .venv/.develop
 	$(BIN)/python benchmarks/stack.py
 	$(BIN)/python benchmarks/takeover.py
+	$(BIN)/python benchmarks/qp.py
 	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/dataset.py

@@ -74,7 +74,7 @@ class SensorMonitor:
         elif -MAX_GAP <= gap <= 0:
             self._raise("state_out_of_order", f"a joint state went back by {-gap:.3f} s")
             return None
-        elif gap < 0 or (gap > MAX_GAP and active):
+        elif gap < 0 or (gap > MAX_GAP and active and not last.cradled):  # start-up may stutter
             fault = "controller_stalled" if stalled and gap > 0 else "clock_jump"
             self._raise(fault, f"plant time moved by {gap:+.3f} s between two ticks")
         return state

@@ -82,12 +82,15 @@ class Learner:
         """Fill the storage afresh. Returns the means of the task's log, over the whole team."""
         actor, storage, steps = self._ppo.actor, self._ppo.storage, []
         seen, means, actions = [], [], []
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # waking another costs more than these small operations do
         for _ in range(HORIZON):
             seen.append(self._observation)
             actions.append(actor(self._observation, stochastic_output=True))
             means.append(actor.output_mean)
             steps.append(self._task.step(actions[-1]))
             self._observation = self._task.observe()
+        torch.set_num_threads(threads)
 
         # PPO's own `act` does the rest at every step, where it would keep the physics waiting.
         for group, rows in storage.observations.items():

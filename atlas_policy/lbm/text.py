@@ -1,5 +1,6 @@
 """A pretrained sentence encoder, on onnxruntime."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -44,11 +45,13 @@ def _find(name: str, file: str, download: bool) -> Path:
         if not (path := Path(name, file)).is_file():
             raise AtlasError(f"{name}: a text encoder's folder needs {file}")
         return path
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    try:
-        return Path(hf_hub_download(name, file, local_files_only=not download))
-    except (OSError, ValueError):  # the hub's own errors derive from these
-        raise AtlasError(
-            f"the text encoder is not here; get it with `hf download {name} {' '.join(FILES)}`"
-        ) from None
+    # Even with `local_files_only`, hf_hub_download may call the hub.
+    with suppress(OSError, ValueError):  # the hub's own errors derive from these
+        found = (hf_hub_download if download else try_to_load_from_cache)(name, file)
+        if isinstance(found, str):
+            return Path(found)
+    raise AtlasError(
+        f"the text encoder is not here; get it with `hf download {name} {' '.join(FILES)}`"
+    )

@@ -334,3 +334,14 @@ def test_a_flicked_finger_is_no_overspeed(biped_stack):
     spoil(STATES, lambda s: replace(s, velocity=s.velocity + flick))(run)
     run.run(0.05)
     assert not latched(run)
+
+
+def test_a_stutter_is_no_fault_while_a_fresh_simulator_cradles_the_robot():
+    run = Lockstep(Stack(Options("test_stand")))
+    run.bus.filters[STATES] = lambda state: replace(state, cradled=True)
+    run.run(0.01)
+    run.frozen.add("controller")
+    run.run(0.2)
+    run.frozen.clear()
+    run.run(0.01)
+    assert not {"clock_jump", "controller_stalled"} & set(latched(run))
