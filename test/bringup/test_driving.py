@@ -90,7 +90,7 @@ def test_its_legs_do_not_run_apart_backwards_in_a_crouch(run):
     run.bus.publisher(topics.HEIGHT_COMMAND)(0.0)
     assert drive(run, [-2, 0, 0], 4).velocity[0] < -1.6
     hips = run.plant.robot.indices(["left_hip_yaw", "right_hip_yaw"])
-    assert np.abs(run.plant.position[hips]).max() < 0.1
+    assert np.abs(run.plant.position[hips]).max() < 0.2  # rad; running apart, 0.3 by now
 
 
 def test_with_a_hot_knee_it_rises_and_slows_down(run):

@@ -338,7 +338,7 @@ def test_a_flicked_finger_is_no_overspeed(biped_stack):
 
 def test_a_stutter_is_no_fault_while_a_fresh_simulator_cradles_the_robot():
     run = Lockstep(Stack(Options("test_stand")))
-    run.bus.filters[STATES] = lambda state: replace(state, cradled=True)
+    run.bus.filters[topics.JOINT_STATES.name] = lambda state: replace(state, cradled=True)
     run.run(0.01)
     run.frozen.add("controller")
     run.run(0.2)
