@@ -131,7 +131,16 @@ def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
         return data
     if levels_left == 0:
         raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
-    name = str(data.pop("extends"))
-    shipped = {file.stem: file for file in BUILT_IN.glob("*.yaml")}
-    parent = shipped.get(name) or locate(name, path)
+    parent = _parent(str(data.pop("extends")), path)
     return merged(_read_with_parents(parent, levels_left - 1), data)
+
+
+def lineage(path: Path) -> list[Path]:
+    """A robot file that loads, and all that it extends."""
+    name = read_yaml(path).get("extends")
+    return [path.resolve(), *(lineage(_parent(str(name), path)) if name else [])]
+
+
+def _parent(name: str, child: Path) -> Path:
+    shipped = {file.stem: file for file in BUILT_IN.glob("*.yaml")}
+    return shipped.get(name) or locate(name, child)

@@ -99,8 +99,8 @@ class PolicyNode:
             self._position_world = estimate.position
         steered = self._source == topics.POLICY and self._mode == skill.behavior.name
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
-        shadowing = self._source == topics.STANDBY and afresh and ranges.acceleration is not None
-        obeys = steered or shadowing
+        shadowing = afresh and ranges.acceleration is not None
+        obeys = steered or (shadowing and self._mode == skill.behavior.name)
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
         velocity = self._commands.next_velocity(velocity, policy.period, ranges)
         command = velocity, self._commands.next_height(policy.period, ranges)

@@ -53,6 +53,6 @@ def tapped(stack):
 
     for name, topic in RECORDED.items():
         run.bus.filters[name] = tap(topic)
-        if topic.latched:
+        if topic.latched and name in run.bus.latest:
             run.bus.filters[name](run.bus.latest[name])
     return run, entries

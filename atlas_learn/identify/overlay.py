@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 from atlas_core.errors import AtlasError
 from atlas_core.files import merged, parse, write_yaml
 from atlas_core.robot import Robot
-from atlas_core.robot_file import Actuator, RobotFile, parent_name
+from atlas_core.robot_file import Actuator, RobotFile, lineage, parent_name
 from atlas_learn.identify.findings import Identification
 
 CORNER_RATIOS = (0.02, 0.98)
@@ -18,8 +18,8 @@ CORNER_RATIOS = (0.02, 0.98)
 
 def write_overlay(path: Path, robot: Robot, result: Identification, kind: str | None) -> None:
     """The parts of `result` are types of actuator, or else motors that are all of this `kind`."""
-    if path.resolve() == robot.path.resolve():
-        raise AtlasError(f"the overlay would replace {robot.path}, which it extends; change -o")
+    if path.resolve() in lineage(robot.path):
+        raise AtlasError(f"the overlay would replace {path}, which it extends; change -o")
     drives = {part: findings.determined for part, findings in result.parts.items()}
     whole = _medians(list(drives.values())) if kind else drives.pop("")
     drives, latency = {kind: whole} if kind else drives, whole.get("latency")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from atlas_core.errors import AtlasError
+from atlas_policy.contract import METADATA_KEY
 
 MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
 
@@ -11,8 +12,10 @@ MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
 def find_graph(source: Path, output: Path) -> Path:
     if not source.is_dir():
         return source
+    is_ours = output.is_file() and METADATA_KEY.encode() in output.read_bytes()
+    earlier_import = output.resolve() if is_ours else None
     for depth in range(MAX_DEPTH + 1):
-        found = [path for path in _graphs(source, depth) if path.resolve() != output.resolve()]
+        found = [path for path in _graphs(source, depth) if path.resolve() != earlier_import]
         if len(found) == 1:
             return found[0]
         if found:

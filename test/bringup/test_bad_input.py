@@ -11,7 +11,10 @@ from graphs import linear_policy, neck_contract
 
 from atlas_bringup.cli import main, parser
 from atlas_bringup.options import Options
+from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
 from atlas_core.robot_file import BUILT_IN
+from atlas_policy.importing.finding import find_graph
 from atlas_policy.library import SHIPPED
 
 
@@ -147,3 +150,21 @@ def test_a_reader_that_has_gone_gets_no_traceback():
     result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, check=False)
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_an_overlay_never_replaces_a_file_that_its_robot_extends(tmp_path):
+    pytest.importorskip("scipy")
+    from atlas_learn.identify.overlay import write_overlay
+
+    (fit := tmp_path / "identified.yaml").write_text("extends: test_stand")
+    (mine := tmp_path / "mine.yaml").write_text("extends: identified.yaml")
+    with pytest.raises(AtlasError, match="which it extends"):
+        write_overlay(fit, Robot(mine), None, None)
+    assert fit.read_text() == "extends: test_stand"
+
+
+def test_an_import_does_not_pass_over_an_original_that_has_its_output_name(tmp_path):
+    for name in ("policy.onnx", "model_500.onnx"):
+        (tmp_path / name).write_bytes(b"an export")
+    with pytest.raises(AtlasError, match="several ONNX files"):
+        find_graph(tmp_path, tmp_path / "policy.onnx")
