@@ -48,6 +48,9 @@ class Client:
         self._senders: dict[str, Callable[[Any], None]] = {}
         self._grasps: Callable[[], JointValues | None] | None = None
         self._grasp: dict[str, float] = {}
+        self._halts: Callable[[], float | None] | None = None
+        self._halted: float | None = None
+        self._own_stops = 0
         self._prompts: Callable[[], Status | None] | None = None
         self._lbm: Status | None = None  # as last heard
         self._prompted: Status | None = None  # its answer to our last prompt
@@ -91,7 +94,16 @@ class Client:
 
     def stop(self) -> str:
         self._started, self._ended = "", None
-        return self.call(topics.STOP)
+        answer = self.call(topics.STOP)
+        self._own_stops += 1
+        return answer
+
+    def halts_by_others(self) -> int:
+        """How often anybody else has asked for a stop or an e-stop."""
+        self._halts = self._halts or self.bus.reader(topics.HALTS)
+        read = self._halts
+        self._halted = self._await(lambda: [self._halted, *unread(read)][-1])
+        return round(self._halted) - self._own_stops
 
     def wait(self, timeout: float = math.inf) -> Status:
         """Block until the behavior that was last started has succeeded or failed."""

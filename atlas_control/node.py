@@ -1,5 +1,6 @@
 """The controller node: a controller on the bus, with the services that operate the robot."""
 
+import itertools
 import json
 import logging
 import math
@@ -60,7 +61,9 @@ class ControllerNode:
         bus.publisher(topics.BEHAVIORS)(Status("behaviors", values=descriptions))
         for name, behavior in behaviors.items():
             bus.service(topics.start_service(name), partial(controller.start, behavior))
-        bus.service(topics.STOP, controller.stop)
+        self._send_halts, self._halts = bus.publisher(topics.HALTS), itertools.count()
+        self._count_halt()
+        bus.service(topics.STOP, self._stop)
         bus.service(topics.ESTOP, self.estop, urgent=True)
         bus.service(topics.RESET, self._reset)
 
@@ -89,7 +92,16 @@ class ControllerNode:
 
     def estop(self) -> Reply:
         self._supervisor.estop()
+        self._count_halt()
         return Reply(True, "damping until reset")
+
+    def _stop(self) -> Reply:
+        self._count_halt()
+        return self.controller.stop()
+
+    def _count_halt(self) -> None:
+        """A stop is news even when no behavior runs: a mission may be about to start one."""
+        self._send_halts(float(next(self._halts)))
 
     def status(self) -> Status:
         controller, supervisor = self.controller, self._supervisor

@@ -49,6 +49,7 @@ BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
 BEHAVIOR_RECORDS = Topic("behaviors/records", codecs.STATUS, latched=True)
 ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
 PLANT = Topic("plant", codecs.TEXT, latched=True)
+HALTS = Topic("halts", codecs.NUMBER, latched=True)
 GRASP = Topic("grasp", codecs.JOINT_VALUES)
 QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 

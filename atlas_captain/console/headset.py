@@ -3,7 +3,7 @@
 from atlas_captain.console.requests import Track
 from atlas_captain.teleop.poses import pose_of
 from atlas_captain.teleop.teleoperator import Teleoperator
-from atlas_core.topics import HANDS, HEAD
+from atlas_core.topics import HEAD
 
 ROOM = "headset"
 CATCH = 0.05  # of the trigger's way
@@ -13,7 +13,6 @@ class Headset:
     def __init__(self, teleop: Teleoperator) -> None:
         self._teleop = teleop
         self._pressed: set[str] = set()
-        self._shares = dict.fromkeys(HANDS, 0.0)
         self._caught: set[str] = set()
 
     def hear(self, track: Track) -> None:
@@ -30,8 +29,8 @@ class Headset:
         if pressed - before:
             teleop.engage(sorted(pressed - before))
         for hand, held in track.hands.items():
-            if held.trigger >= self._shares[hand] - CATCH:  # or a new clutch would drop the load
+            # Or a new clutch would drop the load.
+            if held.trigger >= teleop.squeezed.get(hand, 0.0) - CATCH:
                 self._caught.add(hand)
             if hand in teleop.engaged and hand in self._caught:
                 teleop.squeeze(hand, held.trigger)
-                self._shares[hand] = held.trigger

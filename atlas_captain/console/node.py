@@ -219,6 +219,7 @@ class ConsoleNode:
         self._drive(None)
         self._prompter.forget()
         self._teleop.hold(why)
+        self._teleop.cut_off.clear()
         self._teleop.trackers.forget_calibration(ROOM)
         self._reporting(self._episodes.close)
 

@@ -42,10 +42,17 @@ def run_mission(
     check_mission(mission, client)
     outcome, origin = Outcome(), client.pose()
 
+    halts = client.halts_by_others()
+
+    def heed() -> None:
+        if client.halts_by_others() > halts:
+            raise Interrupted("the mission was interrupted: somebody stopped the robot")
+
     def carry_out(lines: list[Line], log: list[Done]) -> AtlasError | None:
         for line in lines:
             try:
                 began = client.odometry().stamp
+                heed()
                 _take(line, client, origin)
                 now = client.odometry()
             except AtlasError as error:
@@ -60,7 +67,7 @@ def run_mission(
 
     try:
         error = carry_out(mission.steps, outcome.steps)
-        if error and not isinstance(error, Interrupted):
+        if error and not isinstance(error, Interrupted) and client.halts_by_others() <= halts:
             carry_out(mission.on_failure, outcome.on_failure)
     except BaseException:  # Ctrl-C
         _halt(client)

@@ -37,6 +37,8 @@ class Teleoperator:
         self._looks = False  # the head follows, from the first clutch until a hold
         self._yaw = self.now = 0.0  # from the operator's calibrated facing to the targets' frame
         self.held = ""  # why the robot was held still, until a clutch is in again
+        self.cut_off: set[str] = set()  # handles that were held up in mid-drag, until let go
+        self.squeezed: dict[str, float] = {}  # by hand, the share that it was last closed by
         actions = {
             topics.CALIBRATE: self.calibrate,
             topics.ENGAGE: self.engage_topics,
@@ -63,6 +65,7 @@ class Teleoperator:
         """Call when the running behavior changes. The controller has then dropped its targets."""
         if self.engaged:
             self.held = "the behavior changed"
+        self.cut_off.update(self._drags)
         self._clutches, self._drags, self._looks = {}, {}, False
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
         if self._behavior or "command" in vars(self):
@@ -108,12 +111,17 @@ class Teleoperator:
     def hold(self, why: str) -> None:
         if self.engaged or self._drags:
             self.let_go()
+            self.cut_off.update(self._drags)
             self._drags, self.held = {}, why
             with suppress(AtlasError):  # without a state, the controller is damping anyway
                 self.command.freeze()
 
     def drag(self, part: str, shift: Sequence[float], turn: Sequence[float], *, done: bool) -> None:
         """A handle has come this far since it was grabbed, along the axes of `heading`."""
+        if part in self.cut_off:
+            if done:
+                self.cut_off.remove(part)
+            return
         if part not in (parts := self._parts_or_refusal()):
             raise AtlasError(unknown("part", part, parts))
         if part in map(_part_of, self._clutches):
@@ -128,6 +136,7 @@ class Teleoperator:
     def squeeze(self, hand: str, share: float) -> None:
         self._parts_or_refusal()
         self.command.squeeze(hand, share)
+        self.squeezed[hand] = share
 
     def look(self, yaw: float, pitch: float) -> None:
         self._parts_or_refusal()

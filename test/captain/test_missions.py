@@ -166,3 +166,12 @@ def test_the_first_behavior_of_an_idle_controller_is_waited_for(link):
     client = link.client()
     client.start("hold")
     assert client.wait().values["reason"] == "at the home pose"
+
+
+def test_a_stop_while_no_behavior_runs_ends_a_mission_too(tmp_path, link):
+    text = "version: 1\nsteps:\n  - wait: 0.1\n  - start: walk\n"
+    outcome = run_mission(
+        mission(tmp_path, text), link.client(), lambda _: link.run.bus.call(topics.STOP)
+    )
+    assert "somebody stopped the robot" in outcome.failed.failure
+    assert link.run.mode == "hold"

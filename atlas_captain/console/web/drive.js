@@ -33,6 +33,7 @@ export class Drive {
       this.shift &&= event.shiftKey;
       this.keys.delete(event.code);
     });
+    setInterval(() => this.fromGamepad(), 30); // its e-stop must not wait for a frame
     // A page that is not in front is never told that a key has come up.
     addEventListener("blur", () => this.letGo());
     document.addEventListener("visibilitychange", () => this.letGo());
