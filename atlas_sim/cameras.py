@@ -10,14 +10,16 @@ import mujoco
 import numpy as np
 
 from atlas_core import topics
-from atlas_core.arrays import Floats, Pixels
+from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.bus import Bus
 from atlas_core.messages import Image, Lens
 from atlas_core.robot import Robot
 from atlas_sim.gl import backend
+from atlas_sim.model import COLLISION_GROUP
 
 NEAR = 0.02  # m; nothing nearer to a lens is drawn
 SLICES, STACKS = 12, 6  # of round shapes: a software renderer's time goes into triangles
+FLOOR_REACH = 100.0  # m from the origin; an endless floor takes most of a frame's time
 
 
 class Painter:
@@ -34,14 +36,16 @@ class Painter:
         self._window.make_current()
         if model is not self._model:
             self._load(model)
-        data, view = self._data, mujoco.MjvCamera()
+        plain, data, view = self._plain, self._data, mujoco.MjvCamera()
         data.qpos = qpos
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_camlight(model, data)
-        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(camera).id
+        mujoco.mj_kinematics(plain, data)
+        mujoco.mj_comPos(plain, data)
+        mujoco.mj_camlight(plain, data)
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, plain.camera(camera).id
+        in_view = self._in_view(view.fixedcamid, size[1] / size[0])
+        plain.geom_group = np.where(in_view, model.geom_group, COLLISION_GROUP)
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, view, everything, self._scene)
+        mujoco.mjv_updateScene(plain, data, mujoco.MjvOption(), None, view, everything, self._scene)
         if (self._context.offHeight, self._context.offWidth) != size:
             mujoco.mjr_resizeOffscreen(*size[::-1], self._context)
         frame, pixels = mujoco.MjrRect(0, 0, *size[::-1]), np.empty((*size, 3), np.uint8)
@@ -49,15 +53,25 @@ class Painter:
         mujoco.mjr_readPixels(pixels, None, frame, self._context)
         return pixels[::-1].copy()
 
+    def _in_view(self, camera: int, aspect: float) -> Mask:
+        """The shapes whose bounding spheres reach into the camera's pyramid, and all planes."""
+        model, data = self._plain, self._data
+        places = (data.geom_xpos - data.cam_xpos[camera]) @ data.cam_xmat[camera].reshape(3, 3)
+        slopes = math.tan(math.radians(model.cam_fovy[camera]) / 2) * np.array([aspect, 1])
+        outside = (np.abs(places[:, :2]) + slopes * places[:, 2:]) / np.hypot(1, slopes)
+        return (outside.max(axis=1) < model.geom_rbound) | (model.geom_rbound == 0)
+
     def _load(self, model: mujoco.MjModel) -> None:
         if self._context:
             self._context.free()
-        model.vis.map.znear = NEAR / model.stat.extent
         plain = model.__copy__()
+        plain.vis.map.znear = NEAR / model.stat.extent
+        endless = (plain.geom_type == mujoco.mjtGeom.mjGEOM_PLANE) & (plain.geom_size[:, 0] == 0)
+        plain.geom_size[endless] = FLOOR_REACH
         quality = plain.vis.quality
         quality.shadowsize = quality.offsamples = 0
         quality.numslices, quality.numstacks, quality.numquads = SLICES, STACKS, 1
-        self._model, self._data = model, mujoco.MjData(model)
+        self._model, self._plain, self._data = model, plain, mujoco.MjData(plain)
         self._context = mujoco.MjrContext(plain, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 100)
