@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The release that the tests were run with. Any from 2.6 on should train.
+# The release that the tests were run with. Any from 2.9 on should train.
 TORCH ?= torch==2.13.0
 
 # The pip build of ROS in .venv must never meet a sourced one.

@@ -26,7 +26,7 @@ setup(
     package_data={
         "atlas_captain": ["console/web/*"],
         "atlas_core": ["robots/*", "*.xml"],
-        "atlas_policy": ["behaviors/*"],
+        "atlas_policy": ["behaviors/*", "lbm/*.onnx"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -65,7 +65,7 @@ setup(
         "report": ["matplotlib>=3.6"],
         "unitree": ["cyclonedds>=11"],
         "video": ["av>=14"],
-        "train": ["torch>=2.6", "rsl-rl-lib>=6.1,<7", "tensorboard"],
+        "train": ["torch>=2.9", "rsl-rl-lib>=6.1,<7", "tensorboard"],
         "warp": ["mujoco-warp>=4.2,<5"],
         "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "pytest-cov", "playwright"],
         "lint": ["ruff", "mypy", "import-linter"],

@@ -1,20 +1,30 @@
 """Records episodes in lockstep: scripted demonstrations, and rollouts of a steered policy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from atlas_bringup.chore_setup import stack_for_chores
 from atlas_bringup.lockstep import Lockstep
+from atlas_bringup.options import Options
+from atlas_bringup.preflight import preflight
+from atlas_bringup.prompting import behavior_for
 from atlas_bringup.stack import Stack
 from atlas_core import topics
-from atlas_core.messages import Mode
-from atlas_core.task_command import CommandSender, Proprioception, at_rest, command_columns
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.task_command import CommandSender, Proprioception, command_columns
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
-from atlas_sim.chores import CHORES, Bench, ChoreJudge, Knock
-from atlas_sim.demonstrator import demonstration
+from atlas_sim.chores import CHORES, in_a_row
+from atlas_sim.chores.chore import AFTERMATH, ChoreJudge
+from atlas_sim.chores.demonstrator import Demonstrator
+from atlas_sim.chores.disturbances import DISTURBANCES
+from atlas_sim.chores.truth import Truth
 from atlas_sim.meddler import Meddler
 from atlas_sim.walk_trial import WalkJudge
 
@@ -28,37 +38,71 @@ ERRANDS = {  # forward, sideways and turn
 }
 
 
-def demonstrate(stack: Stack, folder: Path, task: str, seed: int, index: int, knock: float) -> str:
-    """Returns what went wrong, if anything. `knock` is the chance of a disturbance."""
-    rng, chore = np.random.default_rng([seed, index, COLLECTING]), CHORES[task]
-    run, columns = Lockstep(stack, int(rng.integers(2**31))), command_columns(stack.robot)
+Episodes: TypeAlias = Generator[tuple[str, str], None, None]  # a name, and what went wrong
+
+
+@dataclass(frozen=True)
+class Collection:
+    folder: Path
+    cameras: Sequence[str]  # all, if empty
+    disturbed: float  # the chance of a mishap, in a chore that can recover from one
+
+
+def recorders(
+    tasks: Sequence[str], options: Options, into: Collection
+) -> list[Callable[[int], Episodes]]:
+    """One for each task. It is given the index of its first episode."""
+    scripted = [task for task in tasks if "+" in task or task in CHORES]
+    if len(scripted) == len(tasks):
+        stacks = {task: stack_for_chores(task, options) for task in tasks}
+        return [partial(_demonstrate, stacks[task], into, task) for task in tasks]
+    stack = preflight(options)
+    steered = [name for name, b in stack.behaviors.items() if b.balances and b.policy_groups]
+    for task in tasks:
+        if task not in (*scripted, *steered):
+            raise AtlasError(unknown("task", task, [*CHORES, *steered]))
+    if scripted:
+        raise AtlasError("chores and rollouts need a dataset each")
+    return [partial(_roll_out, stack, into, task) for task in tasks]
+
+
+def _demonstrate(stack: Stack, into: Collection, task: str, index: int) -> Episodes:
+    rng, walking = _randomness(stack, index), stack.robot.file.floating
+    run = Lockstep(stack, int(rng.integers(2**31)))
+    columns, truth = command_columns(stack.robot, walking=walking), Truth(run.plant)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
-    judge = ChoreJudge(chore, bench := Bench(run.plant))
-    if knocked := rng.random() < knock:
-        run.add("knock", Knock(chore.thing, bench).step)
-    with _recording(run, folder, Mode.WHOLE_BODY, walking=False) as recorder:
-        measured, due = senses.row(), Every(1 / topics.FRAME_RATE)
-        assert measured is not None
-        recorder.begin(str(rng.choice(chore.prompts)))
-        for command in demonstration(task, columns, at_rest(columns, measured), bench, rng):
-            while not due(run.time):
-                run.step()
-            send(run.time, command)
-            recorder.step()
-            judge.watch()
-        failure = judge.failure()
-        labels = {"chore": task, "disturbance": "knocked" if knocked else "none"}
-        recorder.keep("scripted", "failure" if failure else "success", **labels)
-    return failure or ""
+    with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
+        for name, chore in in_a_row(task, on_foot=walking).items():
+            judge, mishap = ChoreJudge(chore, truth, CHORES.values()), "none"
+            if chore.disturbances and rng.random() < into.disturbed:
+                mishap = str(rng.choice(chore.disturbances))
+                run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
+            recorder.begin(str(rng.choice(chore.prompts)))
+            due = Every(1 / topics.FRAME_RATE)
+            for command in chore.script(Demonstrator(columns, senses, truth, rng)):
+                while not due(run.time):
+                    run.step()
+                send(run.time, command)
+                recorder.step()
+                judge.watch()
+            end = run.time + AFTERMATH
+            while (failure := judge.failure()) and run.time < end:
+                run.run(1 / topics.FRAME_RATE)
+                judge.watch()
+            outcome = "failure" if failure else "success"
+            recorder.keep("scripted", outcome, chore=name, disturbance=mishap)
+            yield name, failure or ""
+            if failure:
+                return
 
 
-def roll_out(stack: Stack, folder: Path, behavior: str, seed: int, index: int) -> str:
-    rng = np.random.default_rng([seed, index, COLLECTING])
+def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Episodes:
+    rng = _randomness(stack, index)
     run, errand = Lockstep(stack, int(rng.integers(2**31))), str(rng.choice(list(ERRANDS)))
     velocity = np.array(ERRANDS[errand]) * rng.uniform(0.8, 1.2)
     meddler, judge = Meddler(run.plant), WalkJudge()
     judge.commanded(0, velocity)
-    with _recording(run, folder, behavior, walking=True) as recorder:
+    with _recording(run, into, behavior, walking=True) as recorder:
         recorder.begin(errand)
         run.add("recorder", recorder.step)
         for frame in range(round(ROLLOUT_TIME * topics.FRAME_RATE)):
@@ -67,14 +111,21 @@ def roll_out(stack: Stack, folder: Path, behavior: str, seed: int, index: int) -
             run.run(1 / topics.FRAME_RATE)
             judge.watch(0, meddler.truth())
         recorder.keep("policy", "failure" if judge.fell else "success", policy=behavior)
-    return "fell" * judge.fell
+    yield behavior, "fell" * judge.fell
+
+
+def _randomness(stack: Stack, index: int) -> np.random.Generator:
+    return np.random.default_rng([stack.options.seed, index, COLLECTING])
 
 
 @contextmanager
 def _recording(
-    run: Lockstep, folder: Path, behavior: str, *, walking: bool
+    run: Lockstep, into: Collection, behavior: str, *, walking: bool
 ) -> Iterator[EpisodeRecorder]:
-    with EpisodeRecorder(folder, run.stack.robot, run.bus, walking=walking) as recorder:
+    robot = run.stack.robot
+    with EpisodeRecorder(
+        into.folder, robot, run.bus, walking=walking, only=into.cameras
+    ) as recorder:
         run.start(behavior)
         run.run(SETTLING_TIME)
         yield recorder

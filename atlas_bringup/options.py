@@ -30,7 +30,9 @@ class Options:
     standby: str = _option(
         "", "the policy that balances if the policy node fails, or 'none'", "FILE"
     )
-    lbm: str = _option("", "an LBM's .onnx file, or an openpi server's ws:// address", "SOURCE")
+    lbm: str = _option(
+        "", "'workshop', the shipped LBM; an .onnx file; or an openpi server's ws:// URL", "SOURCE"
+    )
     camera: tuple[str, ...] = _option(
         (), "the image topic that stands in for a camera", "NAME=TOPIC"
     )

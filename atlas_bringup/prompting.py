@@ -7,12 +7,12 @@ from pathlib import Path
 
 from atlas_bringup.stack import Stack
 from atlas_core.bus import Bus
-from atlas_core.command_columns import FRAME, Columns
+from atlas_core.command_columns import FRAME
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Mode
 from atlas_core.task_command import command_columns, robot_type
 from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
-from atlas_policy.lbm.model import Lbm
+from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
 from atlas_policy.lbm.node import LbmNode, fastest
 
 CHUNK_TIME = 0.1  # s that a chunk takes in lockstep
@@ -25,15 +25,19 @@ def load_lbm(stack: Stack, source: str = "") -> ChunkSource:
         from atlas_policy.lbm.openpi import OpenPiServer
 
         return OpenPiServer(source, _embodiment(stack, walking=stack.mixed is not None))
-    lbm = Lbm(Path(source), robot_type(robot), stack.options.provider)
+    lbm = Lbm(
+        SHIPPED_FILE if source == SHIPPED else Path(source),
+        robot_type(robot),
+        stack.options.provider,
+    )
     theirs = lbm.embodiment
-    ours = _embodiment(stack, walking=bool(Columns(theirs.action).base))
+    ours = _embodiment(stack, walking=theirs.walks)
     if (theirs.state, theirs.action) != (ours.state, ours.action):
         odd = sorted({*theirs.state, *theirs.action} ^ set(ours.state)) or ["their order"]
         raise AtlasError(f"{source}: its columns and the robot's differ in {', '.join(odd[:6])}")
     for name in set(theirs.cameras) - set(ours.cameras):
         raise AtlasError(f"{source}: {unknown('camera', name, ours.cameras)}")
-    behavior_for(stack, lbm)
+    behavior_for(stack, lbm.embodiment.walks)
     return lbm
 
 
@@ -45,22 +49,24 @@ def check_speed(lbm: ChunkSource, name: str) -> None:
         )
 
 
-def behavior_for(stack: Stack, lbm: ChunkSource) -> str:
-    """The one that follows its commands."""
-    name = stack.mixed if Columns(lbm.embodiment.action).base else Mode.WHOLE_BODY.value
+def behavior_for(stack: Stack, walking: bool) -> str:
+    """The one that follows task-space commands that steer the base, or those that do not."""
+    name = stack.mixed if walking else Mode.WHOLE_BODY.value
     if name is None or name not in stack.behaviors:
-        raise AtlasError(f"{stack.robot.path}: no behavior here follows this LBM's commands")
+        raise AtlasError(f"{stack.robot.path}: no behavior here follows an LBM's commands")
     return name
 
 
 def live_lbm(stack: Stack, bus: Bus) -> LbmNode:
     lbm, worker = load_lbm(stack), ThreadPoolExecutor(1, "lbm", _leave_real_time)
-    behavior, cameras = behavior_for(stack, lbm), stack.options.camera_topics
+    behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
     return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
 
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
-    return LbmNode(lbm, stack.robot, behavior_for(stack, lbm), bus, {}, _at_once, CHUNK_TIME)
+    return LbmNode(
+        lbm, stack.robot, behavior_for(stack, lbm.embodiment.walks), bus, {}, _at_once, CHUNK_TIME
+    )
 
 
 def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:

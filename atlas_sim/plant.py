@@ -21,7 +21,7 @@ from atlas_sim.model import (
     robot_spec,
     standing_height,
 )
-from atlas_sim.scenes import SCENES, add_scene
+from atlas_sim.scenes import flat, scene_for
 
 SUPPORT = "support"
 IDLE_POWER = 200.0  # W drawn by computers and drives at rest
@@ -37,7 +37,8 @@ def build_model(robot: Robot, scene: str, furnish: Furnisher | None = None) -> m
     for kind in (sensor.mjSENS_FRAMEQUAT, sensor.mjSENS_GYRO, sensor.mjSENS_ACCELEROMETER):
         spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
     try:
-        add_scene(spec, scene)
+        flat(spec)
+        scene_for(robot, scene).furnish(spec)
         if furnish:
             furnish(spec)
         if robot.file.floating:
@@ -59,7 +60,7 @@ class Plant:
         self.robot = robot
         self.model = build_model(robot, scene, furnish)
         self.data = mujoco.MjData(self.model)
-        self._rng, self._scene = np.random.default_rng(seed), SCENES[scene]
+        self._rng, self.scene = np.random.default_rng(seed), scene_for(robot, scene)
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
         self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
         self._gains = self.model.actuator_gainprm.T
@@ -105,7 +106,7 @@ class Plant:
         """Back to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[self._positions] = self.robot.home
-        self._scene.arrange(self.data, self._rng)
+        self.scene.arrange(self.data, self._rng)
         if self._has_load_friction:
             self._load_gears()
         self.supported, self.charge = self.robot.file.floating, 1.0

@@ -1,12 +1,13 @@
-"""The scenario `lbm`: one prompt in the workshop, from images and proprioception alone."""
+"""The scenario `lbm`: prompts in a scene, answered from images and proprioception alone."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from pydantic import Field
 
+from atlas_bringup.chore_setup import stack_for_chores
 from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.preflight import preflight
 from atlas_bringup.prompting import behavior_for, lbm_in_lockstep, load_lbm
 from atlas_bringup.trials.trial import TRIAL_PERIOD, Outcome, Request, Watcher
 from atlas_core import topics
@@ -14,23 +15,28 @@ from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
-from atlas_policy.lbm.model import Lbm
-from atlas_sim.chores import CHORES, RESTING_TIME, Bench, ChoreJudge, Knock
+from atlas_policy.lbm.model import SHIPPED, Lbm
+from atlas_sim.chores import CHORES, in_a_row
+from atlas_sim.chores.chore import AFTERMATH, Chore, ChoreJudge
+from atlas_sim.chores.disturbances import DISTURBANCES
+from atlas_sim.chores.truth import Truth
 
-SETTLING_TIME, AFTERMATH = 0.3, 1.0  # s before the prompt, and after it says that it has finished
+SETTLING_TIME = 0.3  # s before the first prompt
+
+T = TypeVar("T")
 
 
 class LbmSettings(Record):
     """What `atlas eval --set` can change."""
 
-    policy: str = ""  # a file or a server
+    policy: str = SHIPPED  # or a file, or a server
     against: str = ""  # another, which gets the same starts
     task: str = "parts"
     speed: float = Field(default=1.0, ge=1, le=2)
-    patience: float = Field(default=25.0, gt=0, le=300)  # s
+    patience: float = Field(default=25.0, gt=0, le=300)  # s for each chore
     reworded: bool = False
     blank: bool = False  # the cameras show black
-    knocked: bool = False  # the thing is knocked out of the hand once
+    disturbance: str = ""
 
 
 class Observed:
@@ -59,57 +65,84 @@ class Observed:
 class LbmTrial:
     def __init__(self, request: Request) -> None:
         self._settings = settings = request.settings(LbmSettings)
-        if settings.task not in CHORES:
-            raise AtlasError(unknown("task", settings.task, CHORES))
-        if not settings.policy:
-            raise AtlasError("name the LBM to judge, with --set policy=FILE")
-        self._chore = CHORES[settings.task]
-        self._stack = preflight(
-            replace(request.options, configuration="test_stand", scene="workshop")
-        )
-        names = filter(None, [settings.policy, settings.against])
-        self._sources = [load_lbm(self._stack, name) for name in names]
-        self.units = dict.fromkeys([*self._chore.milestones, "finished"], "of the trials")
-        self.units |= {"duration": "s", "roughness_at_joins": "m/s²", "roughness_within": "m/s²"}
+        self._stack = stack = stack_for_chores(settings.task, request.options)
+        self._chores = in_a_row(settings.task, on_foot=stack.robot.file.floating)
+        possible = dict.fromkeys(n for chore in self._chores.values() for n in chore.disturbances)
+        if settings.disturbance and settings.disturbance not in possible:
+            kind = f"disturbance of {settings.task}"
+            raise AtlasError(unknown(kind, settings.disturbance, possible))
+        names = [settings.policy, *filter(None, [settings.against])]
+        self._sources = [load_lbm(stack, name) for name in names]
+        self.units = {"roughness_at_joins": "m/s²", "roughness_within": "m/s²"}
+        for name, chore in self._chores.items():
+            shares = dict.fromkeys([*chore.milestones, "obeyed", "finished"], "of the trials")
+            self.units |= self._named(name, shares | {"duration": "s"})
 
     def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
-        ours, *rivals = (self._try(source, seed, index, watch) for source in self._sources)
-        return replace(ours, rival=rivals[0]) if rivals else ours
+        ours, *rivals = self._sources
+        outcome = self._try(ours, seed, index, watch)
+        for rival in rivals:
+            outcome = replace(outcome, rival=self._try(rival, seed, index, lambda _: None))
+        return outcome
 
     def _try(self, source: ChunkSource, seed: int, index: int, watch: Watcher) -> Outcome:
-        rng, settings, chore = np.random.default_rng([seed, index]), self._settings, self._chore
-        run, observed = (
-            Lockstep(self._stack, int(rng.integers(2**31))),
-            Observed(source, settings.blank),
-        )
-        prompt = str(rng.choice(chore.rewordings)) if settings.reworded else chore.prompts[0]
+        rng, settings = np.random.default_rng([seed, index]), self._settings
+        run = Lockstep(self._stack, int(rng.integers(2**31)))
+        observed, truth = Observed(source, settings.blank), Truth(run.plant)
         if isinstance(source, Lbm):
             source.rng = rng
         run.add("lbm", lbm_in_lockstep(self._stack, observed, run.bus).step)
-        judge = ChoreJudge(chore, bench := Bench(run.plant))
-        if settings.knocked:
-            run.add("knock", Knock(chore.thing, bench).step)
-        run.start(behavior_for(self._stack, source))
+        run.start(behavior_for(self._stack, source.embodiment.walks))
         run.run(SETTLING_TIME)
         run.bus.publisher(topics.PROMPT_SPEED)(settings.speed)
-        run.bus.publisher(topics.PROMPT)(prompt)
+        failure, metrics = None, dict[str, float]()
+        for name, chore in self._chores.items():
+            figures = dict.fromkeys([*chore.milestones, "obeyed", "finished"], 0.0)
+            if not failure:
+                prompt = (
+                    str(rng.choice(chore.rewordings)) if settings.reworded else chore.prompts[0]
+                )
+                failure = self._ask(run, truth, chore, prompt, figures, watch)
+            metrics |= self._named(name, figures)
+        for where, sizes in observed.roughness.items():
+            if sizes:
+                metrics[f"roughness_{where}"] = float(np.mean(sizes))
+        return Outcome(failure, metrics)
 
-        began, end, metrics = run.time, run.time + settings.patience, {"finished": 0.0}
-        while run.time < end:
+    def _ask(
+        self,
+        run: Lockstep,
+        truth: Truth,
+        chore: Chore,
+        prompt: str,
+        figures: dict[str, float],
+        watch: Watcher,
+    ) -> str | None:
+        """Returns the failure, if there is one, and fills in `figures`."""
+        judge, settings = ChoreJudge(chore, truth, CHORES.values()), self._settings
+        if (mishap := settings.disturbance) in chore.disturbances:
+            run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
+        statuses = run.bus.reader(topics.PROMPT_STATUS)
+        statuses()  # the last chore's
+        run.bus.publisher(topics.PROMPT)(prompt)
+        began, end, refusal = run.time, run.time + settings.patience, None
+        while run.time < end and not (refusal or judge.fell):
             run.run(TRIAL_PERIOD)
             judge.watch()
             watch(run.plant)
-            status = run.bus.latest[topics.PROMPT_STATUS.name]
-            if status.values["state"] == "failed":
-                return Outcome(status.message, metrics)
-            if status.values["state"] == "finished" and not metrics["finished"]:
-                metrics |= {"finished": 1.0, "duration": run.time - began}
-                end = run.time + AFTERMATH + RESTING_TIME
-        metrics |= {name: float(reached) for name, reached in judge.reached.items()}
-        metrics |= {
-            f"roughness_{at}": float(np.mean(x)) for at, x in observed.roughness.items() if x
-        }
-        return Outcome(judge.failure(), metrics)
+            if (status := statuses()) and status.values["state"] == "failed":
+                refusal = status.message
+            elif status and status.values["state"] == "finished":
+                figures |= {"finished": 1.0, "duration": run.time - began}
+                end = run.time + AFTERMATH
+        figures |= {name: float(reached) for name, reached in judge.reached.items()}
+        figures["obeyed"] = float(judge.obeyed())
+        return refusal or judge.failure()
+
+    def _named(self, chore: str, figures: dict[str, T]) -> dict[str, T]:
+        """Those of chores in a row are told apart."""
+        prefix = f"{chore}_" * (len(self._chores) > 1)
+        return {prefix + name: figure for name, figure in figures.items()}
 
 
 SCENARIOS = {"lbm": LbmTrial}

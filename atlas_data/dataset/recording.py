@@ -1,12 +1,12 @@
 """Samples a running stack into a dataset: what it saw and felt, and what it was commanded."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from atlas_core.bus import Bus
 from atlas_core.camera_feed import CameraFeed
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.task_command import CommandListener, Proprioception, command_columns, robot_type
 from atlas_core.timing import Every
@@ -29,20 +29,27 @@ class EpisodeRecorder:
         *,
         walking: bool = False,
         cameras: Mapping[str, str] | None = None,
+        only: Sequence[str] = (),
     ) -> None:
-        """`walking` is for the mixed mode. `cameras` binds names to other topics than ours."""
+        """`walking` is for the mixed mode. `cameras` binds names to other topics than ours.
+
+        It records the cameras that are named in `only`, or else all.
+        """
+        for name in set(only) - robot.file.cameras.keys():
+            raise AtlasError(unknown("camera", name, robot.file.cameras))
+        names = [name for name in robot.file.cameras if name in only or not only]
         columns = command_columns(robot, walking=walking)
         self._senses, self._commands = (
             Proprioception(robot, columns, bus),
             CommandListener(columns, bus),
         )
-        self._feed = CameraFeed(bus, robot.file.cameras, cameras or {})
+        self._feed = CameraFeed(bus, names, cameras or {})
         self.writer = DatasetWriter(
             folder,
             fps=FRAME_RATE,
             robot_type=robot_type(robot),
             vectors={STATE: self._senses.names, ACTION: columns.names},
-            cameras=dict.fromkeys(robot.file.cameras, SIZE),
+            cameras=dict.fromkeys(names, SIZE),
         )
         self._episode: Episode | None = None
         self._due, self._sampled = Every(1 / FRAME_RATE), 0.0

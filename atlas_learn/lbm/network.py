@@ -2,72 +2,27 @@
 
 Flow time runs from noise at 0 to the chunk at 1. The network estimates the clean chunk, from which
 the flow's velocity follows: a narrow network could not carry the noise through to its output.
+
+It first estimates its goal, the command at which the hands will next pause, and the transformer is
+told that. So every frame before a grasp teaches the eye where the thing is.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from atlas_learn.lbm.eye import Eye
+from atlas_learn.lbm.sizes import Size
 from atlas_policy.lbm.contract import HORIZON, MAX_PREFIX
 
 FLOW_STEPS = 10
 HEAD_WIDTH, FREQUENCIES = 32, 8
-TEXT_NOISE = 0.02  # on each entry of an embedding, so that rewordings near it mean the same
-
-
-@dataclass(frozen=True)
-class Size:
-    width: int
-    depth: int
-    steps_per_token: int
-    pixels: int  # along each side of an image
-    channels: int
-    convolutions: int
-    keypoints: int
-    learning_rate: float
-
-
-SIZES = {
-    "tiny": Size(128, 3, 6, 128, 48, 1, 16, 2e-3),
-    "small": Size(192, 4, 3, 128, 64, 3, 32, 1e-3),
-    "base": Size(512, 10, 2, 224, 192, 8, 64, 3e-4),
-    "450m": Size(1024, 22, 1, 224, 512, 12, 128, 1e-4),
-}
-
-
-class Eye(nn.Module):
-    """Where in an image the features are that the prompt makes matter, and how strong they are."""
-
-    places: Tensor
-
-    def __init__(self, size: Size) -> None:
-        super().__init__()
-        wide, narrow = size.channels, size.channels // 2
-        self.stem = nn.Sequential(
-            *(nn.Conv2d(3, narrow, 4, 4), nn.ReLU()),
-            *(nn.Conv2d(narrow, wide, 3, 2, 1), nn.GroupNorm(4, wide), nn.ReLU()),
-        )
-        self.film = nn.Linear(size.width, wide)
-        self.layers = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(wide, wide, 3, 1, 1), nn.GroupNorm(4, wide), nn.ReLU())
-            for _ in range(size.convolutions)
-        )
-        self.heat = nn.Conv2d(wide, size.keypoints, 1)
-        ruler = torch.linspace(-2, 2, size.pixels // 8)
-        self.register_buffer("places", torch.cartesian_prod(ruler, ruler))
-        self.width = 2 * size.keypoints + wide
-
-    def forward(self, images: Tensor, meaning: Tensor) -> Tensor:
-        maps = self.stem(images.permute(0, 3, 1, 2).to(self.places.dtype) / 64 - 2)
-        maps = maps * (1 + self.film(meaning)[..., None, None])
-        for layer in self.layers:
-            maps = maps + layer(maps)
-        heat = (3 * self.heat(maps).flatten(2).float()).softmax(-1)
-        points = (heat[..., None] * self.places.float()).sum(2)  # bfloat16 is too coarse for this
-        return torch.cat([points.flatten(1).to(self.places.dtype), maps.mean((2, 3))], 1)
+TEXT_NOISE, TEXT_BLEND = 0.03, 0.4  # on each entry of an embedding; the most of another mixed in
+TOLD = 0.5  # the share of samples in which the transformer is told the true goal
+CLOSE_UP = 4.0  # it also gets the goal magnified by this, and clipped
+TOLERATED = 0.03  # deviations; the loss of a greater error grows only in proportion
 
 
 class Block(nn.Module):
@@ -89,11 +44,31 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
         shift, scale, gate, *second = self.modulation(condition)[:, None].chunk(6, -1)
         qkv = self.qkv(self.norm(tokens) * (1 + scale) + shift)
-        heads = qkv.unflatten(-1, (3, self._heads, HEAD_WIDTH)).permute(2, 0, 3, 1, 4).unbind()
-        mixed = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+        query, key, value = qkv.unflatten(-1, (3, self._heads, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        # For so few tokens this is quicker than torch's fused attention.
+        attention = (query @ key.transpose(2, 3) / HEAD_WIDTH**0.5).softmax(-1)
+        mixed = (attention @ value).transpose(1, 2).flatten(2)
         tokens = tokens + gate * self.merge(mixed)
         shift, scale, gate = second
         return tokens + gate * self.mlp(self.norm(tokens) * (1 + scale) + shift)
+
+
+class Sense(nn.Module):
+    """Makes one situation of all that is seen, felt and asked."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(inputs, width)
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+            for _ in range(3)
+        )
+
+    def forward(self, sensed: Tensor) -> Tensor:
+        situation = self.first(sensed).to(sensed.dtype)
+        for layer in self.layers:
+            situation = situation + layer(situation)
+        return situation
 
 
 class LbmNetwork(nn.Module):
@@ -101,6 +76,7 @@ class LbmNetwork(nn.Module):
     state_scale: Tensor
     action_mean: Tensor  # for each step of a chunk
     action_scale: Tensor
+    emphasis: Tensor  # of each feature of an action, in the loss
     pitches: Tensor
 
     def __init__(
@@ -112,9 +88,12 @@ class LbmNetwork(nn.Module):
         self.register_buffer("pitches", torch.pi * 1.6 ** torch.arange(FREQUENCIES) / 2)
         width, states, actions = size.width, len(self.state_mean), self.action_mean.shape[1]
         self.eye, self.read = Eye(size), nn.Linear(text_width, width)
-        sensed = cameras * self.eye.width + 2 * states + width
-        self.sense = nn.Sequential(
-            *(nn.Linear(sensed, 3 * width), nn.SiLU(), nn.Linear(3 * width, 2 * width))
+        self.sense = Sense(cameras * self.eye.width + 2 * states + width, 2 * width)
+        self.aim = nn.Linear(2 * width + states, actions)
+        self.brief = nn.Sequential(
+            nn.Linear(2 * width + states + 2 * actions, 3 * width),
+            nn.SiLU(),
+            nn.Linear(3 * width, 2 * width),
         )
         self.clock = nn.Linear(2 * FREQUENCIES, width)
         self._tokens = HORIZON // size.steps_per_token
@@ -122,22 +101,27 @@ class LbmNetwork(nn.Module):
         self.order = nn.Parameter(0.3 * torch.randn(self._tokens, width))
         self.blocks = nn.ModuleList(Block(width) for _ in range(size.depth))
         self.emit = nn.Linear(width, size.steps_per_token * actions)
+        nn.init.zeros_(self.aim.weight)
         nn.init.zeros_(self.emit.weight)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """The loss of flow matching, where some chunks begin with a clean prefix."""
-        mask, clean = batch["action_mask"][:, None], self._normal(batch["actions"])
+        """The losses of flow matching, where some chunks begin with a clean prefix, and of the goal."""
+        mask, clean = batch["action_mask"], self._normal(batch["actions"])
         count, device = len(clean), clean.device
-        text = batch["text"] + TEXT_NOISE * torch.randn_like(batch["text"])
-        situation = self._situation(batch["images"], batch["state"], text, batch["state_mask"])
-        lengths = torch.randint(0, MAX_PREFIX + 1, (count, 1, 1), device=device)
-        lengths = lengths * (torch.rand(count, 1, 1, device=device) < 0.8)
+        text, goal = _reworded(batch["text"]), self._normal(batch["goal"][:, None])[:, -1] * mask
+        sensed = batch["images"], batch["state"], text, batch["state_mask"]
+        situation = self._situation(*sensed, batch["shift"])
+        aim = self.aim(situation).float() * mask
+        told = torch.where(torch.rand(count, 1, device=device) < TOLD, goal, aim.detach())
+
+        lengths = torch.randint(1, MAX_PREFIX + 1, (count, 1, 1), device=device)
         known = (torch.arange(HORIZON, device=device)[:, None] < lengths).float()
         time = torch.rand(count, 1, 1, device=device) ** 2  # most is decided while it is noisy
         noisy = torch.lerp(torch.randn_like(clean), clean, torch.maximum(time, known))
-        errors = (self._estimate(noisy * mask, known, time, situation).float() - clean) ** 2
-        weights = mask * (1 - known)
-        return (weights * errors / (1 - time).clamp(min=0.4) ** 2).sum() / weights.sum()
+        estimate = self._estimate(noisy * mask[:, None], known, time, self._brief(situation, told))
+        weights = mask * self.emphasis
+        flow = _loss(estimate.float() - clean, weights[:, None] * (1 - known))
+        return torch.stack([flow, _loss(aim - goal, weights)])
 
     def sample(
         self,
@@ -152,25 +136,31 @@ class LbmNetwork(nn.Module):
     ) -> Tensor:
         """The chunk that begins with `prefix` where `known` is 1."""
         situation = self._situation(images, state, text, state_mask)
+        brief = self._brief(situation, self.aim(situation) * action_mask)
         chunk, prefix, known = noise, self._normal(prefix), known[..., None]
         for step in range(FLOW_STEPS):
             chunk = (known * prefix + (1 - known) * chunk) * action_mask[:, None]
             time = chunk.new_full((1, 1, 1), step / FLOW_STEPS)
-            estimate = self._estimate(chunk, known, time, situation)
+            estimate = self._estimate(chunk, known, time, brief)
             chunk = chunk + (estimate - chunk) / (FLOW_STEPS - step)
         return chunk * self.action_scale + self.action_mean
 
     def _normal(self, actions: Tensor) -> Tensor:
         return (actions - self.action_mean) / self.action_scale
 
-    def _situation(self, images: Tensor, state: Tensor, text: Tensor, mask: Tensor) -> Tensor:
+    def _situation(
+        self, images: Tensor, state: Tensor, text: Tensor, mask: Tensor, shift: Tensor | float = 0.0
+    ) -> Tensor:
         meaning = self.read(8 * text)  # an embedding has the length 1
-        seen = [self.eye(view, meaning) for view in images.unbind(1)]
+        seen = [self.eye(view, meaning, shift) for view in images.unbind(1)]
         felt = (state - self.state_mean) / self.state_scale * mask
-        return self.sense(torch.cat([*seen, felt, mask, meaning], 1))
+        return torch.cat([self.sense(torch.cat([*seen, felt, mask, meaning], 1)), felt], 1)
 
-    def _estimate(self, chunk: Tensor, known: Tensor, time: Tensor, situation: Tensor) -> Tensor:
-        (steering, content), phases = situation.chunk(2, 1), time[:, 0] * self.pitches
+    def _brief(self, situation: Tensor, goal: Tensor) -> Tensor:
+        return self.brief(torch.cat([situation, goal, torch.tanh(CLOSE_UP * goal)], 1))
+
+    def _estimate(self, chunk: Tensor, known: Tensor, time: Tensor, brief: Tensor) -> Tensor:
+        (steering, content), phases = brief.chunk(2, 1), time[:, 0] * self.pitches
         condition = functional.silu(
             steering + self.clock(torch.cat([phases.sin(), phases.cos()], 1))
         )
@@ -181,3 +171,18 @@ class LbmNetwork(nn.Module):
         for block in self.blocks:
             tokens = block(tokens, condition)
         return self.emit(tokens).reshape_as(chunk)
+
+
+def _reworded(text: Tensor) -> Tensor:
+    """Embeddings that have strayed, as those of other wordings do."""
+    blend = TEXT_BLEND * torch.rand_like(text[:, :1])
+    noise = TEXT_NOISE * torch.rand_like(blend) * torch.randn_like(text)
+    return functional.normalize(torch.lerp(text, text.roll(1, 0), blend) + noise, dim=1)
+
+
+def _loss(errors: Tensor, weights: Tensor) -> Tensor:
+    """Squares would spend the network on the few moments that nobody could foresee."""
+    losses = functional.smooth_l1_loss(
+        errors, torch.zeros_like(errors), reduction="none", beta=TOLERATED
+    )
+    return (weights * losses).sum() / weights.sum()

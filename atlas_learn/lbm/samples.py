@@ -6,29 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from atlas_core.arrays import Floats, Pixels
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
 from atlas_core.topics import FRAME_RATE
 from atlas_data.dataset.reader import Dataset
-from atlas_policy.lbm.contract import HORIZON, Embodiment
+from atlas_learn.lbm.lessons import lessons
+from atlas_policy.lbm.contract import Embodiment
 from atlas_policy.lbm.features import Features
 from atlas_policy.lbm.text import tidy
 
 STATE, ACTION = "observation.state", "action"
-POOL_BYTES = 4 * 1024**3  # for all datasets together
-TURNOVER = 2  # samples for each frame of an episode before another takes its place in a full pool
-LAST_STEPS = 6  # of an episode, at which it counts as finished
-MIN_SCALE = 0.03  # m or rad; a feature that hardly varies must not be blown up
+THINNING = 3  # of so many frames one is kept, since neighbours teach much the same
+TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
+MAX_SHIFT = 4  # pixels by which images are moved, so that the eye's cells fall anywhere
+MIN_SCALE = 0.05  # m or rad; a feature that hardly varies must not be blown up
+MAX_REACH = 0.2  # m; as a position's scale, since a grasp needs centimetres however far it walks
+PLACING = 4.0  # the weight of a position in the loss, beside 1 for anything else
 SURVEYED = 2000  # chunks of each dataset, for the statistics
 
 
 @dataclass(frozen=True)
 class Loaded:
     prompt: str
-    state: Floats
-    action: Floats
-    images: Pixels  # frame, camera, and then as usual
+    samples: dict[str, np.ndarray]  # a row for each frame that is kept
+    size: int  # bytes
 
 
 class Source:
@@ -36,6 +38,7 @@ class Source:
 
     def __init__(self, folder: Path) -> None:
         self.dataset = dataset = Dataset(folder)
+        self.folder = folder
         if dataset.fps != FRAME_RATE:
             raise AtlasError(f"{folder}: recorded at {dataset.fps:g} Hz, not at {FRAME_RATE}")
         if missing := {STATE, ACTION} - dataset.vectors.keys():
@@ -53,41 +56,56 @@ class Source:
             state=tuple(dataset.vectors[STATE]),
             action=tuple(dataset.vectors[ACTION]),
         )
-        self._folder, self._pool, self._queue = folder, list[Loaded](), list[int]()
-        self._drawn = 0
 
     def rows(self, index: int) -> tuple[Floats, Floats]:
         columns = self.dataset.columns(index)
         if not (np.isfinite(columns[STATE]).all() and np.isfinite(columns[ACTION]).all()):
-            raise AtlasError(f"{self._folder}: episode {index} is not finite; reject it")
+            raise AtlasError(f"{self.folder}: episode {index} is not finite; reject it")
         return columns[STATE], columns[ACTION]
 
-    def draw(
-        self, rng: np.random.Generator, cameras: Sequence[str], size: tuple[int, int], room: float
-    ) -> Loaded:
-        """The pool grows by an episode a draw until it has all, or `room` bytes, and then turns."""
-        pool, self._drawn = self._pool, self._drawn + 1
-        if len(pool) < len(self.episodes):
-            if sum(loaded.images.nbytes for loaded in pool) < room:
-                pool.append(self._load(rng, cameras, size))
-                return pool[-1]
-            if self._drawn > TURNOVER * len(pool[0].state):
-                pool[:], self._drawn = [*pool[1:], self._load(rng, cameras, size)], 0
-        return pool[rng.integers(len(pool))]
 
-    def _load(
-        self, rng: np.random.Generator, cameras: Sequence[str], size: tuple[int, int]
-    ) -> Loaded:
-        self._queue = self._queue or rng.permutation(len(self.episodes)).tolist()
-        episode = self.episodes[self._queue.pop()]
-        state, action = self.rows(episode.index)
-        images = np.zeros((len(state), len(cameras), *size, 3), np.uint8)
-        for camera in self.dataset.cameras:
-            frames = [fitted(frame, size) for frame in self.dataset.frames(episode.index, camera)]
+class Pool:
+    """Those of a source's episodes that are in memory."""
+
+    def __init__(
+        self,
+        source: Source,
+        features: Features,
+        cameras: Sequence[str],
+        size: tuple[int, int],
+        room: float,
+    ) -> None:
+        self.source, self.features = source, features
+        self._cameras, self._size, self._room = cameras, size, room
+        self._loaded, self._queue, self._drawn = list[Loaded](), list[int](), 0
+
+    def draw(self, rng: np.random.Generator) -> Loaded:
+        """It grows by an episode a draw until it has all, or `room` bytes, and then turns."""
+        loaded, self._drawn = self._loaded, self._drawn + 1
+        if len(loaded) < len(self.source.episodes):
+            if sum(each.size for each in loaded) < self._room:
+                loaded.append(self._load(rng))
+                return loaded[-1]
+            if self._drawn > TURNOVER * len(loaded[0].samples["state"]):
+                loaded[:], self._drawn = [*loaded[1:], self._load(rng)], 0
+        return loaded[rng.integers(len(loaded))]
+
+    def _load(self, rng: np.random.Generator) -> Loaded:
+        source, dataset = self.source, self.source.dataset
+        self._queue = self._queue or rng.permutation(len(source.episodes)).tolist()
+        episode = source.episodes[self._queue.pop()]
+        state, action = source.rows(episode.index)
+        kept = np.unique(np.r_[0, np.arange(rng.integers(THINNING), len(state), THINNING)])
+        images = np.zeros((len(kept), len(self._cameras), *self._size, 3), np.uint8)
+        for camera in dataset.cameras:
+            frames = list(dataset.frames(episode.index, camera))
             if len(frames) != len(state):
-                raise AtlasError(f"{self._folder}: episode {episode.index} lacks frames; reject it")
-            images[:, cameras.index(camera)] = frames
-        return Loaded(tidy(episode.prompt), state, action, images)
+                raise AtlasError(
+                    f"{source.folder}: episode {episode.index} lacks frames; reject it"
+                )
+            images[:, self._cameras.index(camera)] = [fitted(frames[i], self._size) for i in kept]
+        samples = lessons(self.features, state, action, kept) | {"images": images}
+        return Loaded(tidy(episode.prompt), samples, sum(x.nbytes for x in samples.values()))
 
 
 class Mix:
@@ -96,54 +114,56 @@ class Mix:
         weighted: Sequence[tuple[Path, float]],
         size: tuple[int, int],
         encode: Callable[[str], Floats],
+        memory: float,
     ) -> None:
-        self._sources, self._size = [Source(folder) for folder, _ in weighted], size
+        """`memory` is the bytes that its episodes may take."""
+        sources = [Source(folder) for folder, _ in weighted]
         self._shares = np.array([weight for _, weight in weighted]) / sum(w for _, w in weighted)
-        self.embodiments = tuple(dict.fromkeys(source.embodiment for source in self._sources))
+        self.embodiments = tuple(dict.fromkeys(source.embodiment for source in sources))
         self.cameras = list(dict.fromkeys(n for each in self.embodiments for n in each.cameras))
         if not self.cameras:
             raise AtlasError("none of the datasets has a camera")
-        self._features = [Features(s.embodiment, self.embodiments) for s in self._sources]
-        prompts = {tidy(e.prompt) for source in self._sources for e in source.episodes}
-        self.prompts = {prompt: encode(prompt) for prompt in sorted(prompts)}
-        self.episodes = sum(len(source.episodes) for source in self._sources)
+        frames = np.array([sum(e.length for e in source.episodes) for source in sources])
+        self._pools = [
+            Pool(source, Features(source.embodiment, self.embodiments), self.cameras, size, room)
+            for source, room in zip(sources, memory * frames / frames.sum(), strict=True)
+        ]
+        prompts = {tidy(e.prompt) for source in sources for e in source.episodes}
+        self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
+        self.episodes = sum(len(source.episodes) for source in sources)
 
     def batch(self, rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
         samples = []
-        for i in rng.choice(len(self._sources), count, p=self._shares):
-            room = POOL_BYTES / len(self._sources)
-            loaded = self._sources[i].draw(rng, self.cameras, self._size, room)
-            frame = int(rng.integers(len(loaded.state)))
-            sample = _sample(self._features[i], loaded.state, loaded.action, frame)
-            text = self.prompts[loaded.prompt].astype(np.float32)
-            samples.append(sample | {"images": loaded.images[frame], "text": text})
-        return {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+        for i in rng.choice(len(self._pools), count, p=self._shares):
+            loaded = self._pools[i].draw(rng)
+            frame = rng.integers(len(loaded.samples["state"]))
+            sample = {name: rows[frame] for name, rows in loaded.samples.items()}
+            samples.append(sample | {"text": self.prompts[loaded.prompt]})
+        batch = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+        shift = rng.integers(-MAX_SHIFT, MAX_SHIFT + 1, 2)
+        images = np.roll(batch["images"], shift, (2, 3))
+        return batch | {"images": images, "shift": shift.astype(np.float32)}
 
     def statistics(self) -> dict[str, Floats]:
         """Of the features as the model sees them, each over the datasets that have it."""
-        rng, samples = np.random.default_rng(0), []
-        for source, features in zip(self._sources, self._features, strict=True):
-            chosen = rng.permutation(len(source.episodes))[: SURVEYED // 10]
-            for episode in (source.episodes[i] for i in chosen):
-                state, action = source.rows(episode.index)
+        rng, surveyed = np.random.default_rng(0), []
+        for pool in self._pools:
+            chosen = rng.permutation(len(pool.source.episodes))[: SURVEYED // 20]
+            for i in chosen:
+                state, action = pool.source.rows(pool.source.episodes[i].index)
                 frames = rng.permutation(len(state))[: SURVEYED // len(chosen)]
-                samples += [_sample(features, state, action, frame) for frame in frames]
+                surveyed.append(lessons(pool.features, state, action, frames))
+        every = {name: np.concatenate([each[name] for each in surveyed]) for name in surveyed[0]}
+        masked = {
+            "state": np.where(every["state_mask"], every["state"], np.nan),
+            "action": np.where(every["action_mask"][:, None], every["actions"], np.nan),
+        }
         found = {}
-        for name, key in (("state", "state"), ("action", "actions")):
-            values = np.array([np.where(s[f"{name}_mask"], s[key], np.nan) for s in samples])
+        for name, values in masked.items():
             found[f"{name}_mean"] = np.nanmean(values, axis=0)
             found[f"{name}_scale"] = np.maximum(np.nanstd(values, axis=0), MIN_SCALE)
         found["action_scale"][:, -1] = 0.5  # `finished` is rare in a chunk's first steps
-        return found
-
-
-def _sample(features: Features, state: Floats, action: Floats, frame: int) -> dict[str, np.ndarray]:
-    steps = frame + np.arange(HORIZON)
-    commands = action[np.minimum(steps, len(action) - 1)]
-    finished = (steps >= len(action) - LAST_STEPS).astype(float)
-    return {
-        "state": features.of_state(state[frame]),
-        "actions": features.of_actions(commands, finished, state[frame]),
-        "state_mask": features.state_mask,
-        "action_mask": features.action_mask,
-    }
+        placing = self._pools[0].features.positions
+        found["action_mean"][:, placing] = 0.0  # a hand that is there is then exactly there
+        found["action_scale"][:, placing] = np.minimum(found["action_scale"][:, placing], MAX_REACH)
+        return found | {"emphasis": np.where(placing, PLACING, 1.0)}

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -17,14 +18,17 @@ from torch.utils.tensorboard import SummaryWriter
 from atlas_core.errors import AtlasError, unknown
 from atlas_learn.checkpoint import FILE_NAME, Checkpoint, locked, read_checkpoint, write_checkpoint
 from atlas_learn.lbm.export import example_inputs, export
-from atlas_learn.lbm.network import SIZES, LbmNetwork
+from atlas_learn.lbm.network import LbmNetwork
+from atlas_learn.lbm.optimiser import Optimiser
 from atlas_learn.lbm.samples import Mix
+from atlas_learn.lbm.sizes import SIZES
 from atlas_learn.team import Team, joined
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.lbm.text import DEFAULT_ENCODER, TextEncoder
 
 WARM_UP = 100  # steps
 AVERAGING = 0.998  # of the weights that are exported, a step
+MEMORY_SHARE = 0.3  # of the machine's, for the episodes of all processes
 REPORT_EVERY, SAVE_TIME = 100, 120.0  # steps, and s
 
 
@@ -62,7 +66,9 @@ class Trainer:
     def __init__(self, run: LbmRun, team: Team, report: Callable[[str], None]) -> None:
         self._run, self._team, self._report, self._size = run, team, report, SIZES[run.size]
         self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
-        self._mix = mix = Mix(run.data, self._pixels, TextEncoder(run.text_encoder, download=True))
+        encoder = TextEncoder(run.text_encoder, download=True)
+        memory = MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / team.size
+        self._mix = mix = Mix(run.data, self._pixels, encoder, memory)
         saved = read_checkpoint(run.folder)
         self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
         self._rng = np.random.default_rng([run.seed, self.steps, team.rank])
@@ -75,9 +81,7 @@ class Trainer:
         if team.size > 1:  # this gives every process the first one's weights
             self._learner = DistributedDataParallel(network)
         self._average = copy.deepcopy(network).requires_grad_(False)
-        self._optimiser = torch.optim.AdamW(
-            network.parameters(), betas=(0.9, 0.95), weight_decay=0.02, fused=True
-        )
+        self._optimiser = Optimiser(network)
         weights = sum(map(torch.numel, network.parameters()))
         report(
             f"{weights / 1e6:.1f} M weights, {mix.episodes} episodes, {len(mix.prompts)} prompts"
@@ -92,14 +96,18 @@ class Trainer:
             losses.append(self._step())
             if self.steps % REPORT_EVERY and self.steps < run.steps:
                 continue
-            loss, now = float(self._team.mean(torch.stack(losses).mean())), time.monotonic()
-            if not math.isfinite(loss):
+            (loss, goal), now = (
+                self._team.mean(torch.stack(losses).mean(0)).tolist(),
+                time.monotonic(),
+            )
+            if not math.isfinite(loss + goal):
                 raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
             plot("loss", loss, self.steps)
+            plot("goal_loss", goal, self.steps)
             pace, reported, losses = (now - reported) / len(losses), now, []
             left = (run.steps - self.steps) * pace / 60
             self._report(
-                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  loss {loss:.4f}"
+                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  loss {loss:.4f}, of the goal {goal:.4f}"
             )
             if self._team.leads and now - saved > SAVE_TIME:
                 self.save()
@@ -141,19 +149,18 @@ class Trainer:
         arrays = self._mix.batch(self._rng, run.batch)
         batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
         share = min(self.steps / WARM_UP, 1, 0.02 + 2 * (1 - self.steps / run.steps))
-        self._optimiser.param_groups[0]["lr"] = share * self._size.learning_rate
         with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
-            loss = self._learner(batch)
-        self._optimiser.zero_grad()
-        loss.backward()
+            losses = self._learner(batch)
+        self.network.zero_grad()
+        losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self._optimiser.step()
+        self._optimiser.step(share * self._size.learning_rate)
         forgetting = max(1 - AVERAGING, 9 / (9 + self.steps))
         for average, weights in zip(
             self._average.parameters(), self.network.parameters(), strict=True
         ):
             average.lerp_(weights.detach(), forgetting)
-        return loss.detach()
+        return losses.detach()
 
     def _is_time_up(self) -> bool:
         """The same in every process, so that they stop together."""

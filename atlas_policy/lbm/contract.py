@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from pydantic import PositiveInt
 
 from atlas_core.arrays import Floats, Mask, Pixels
+from atlas_core.command_columns import Columns
 from atlas_core.files import Record
 
 METADATA_KEY = "atlas_lbm"
@@ -20,6 +21,10 @@ class Embodiment(Record):
     cameras: tuple[str, ...]
     state: tuple[str, ...]
     action: tuple[str, ...]
+
+    @property
+    def walks(self) -> bool:
+        return bool(Columns(self.action).base)
 
 
 class LbmContract(Record):

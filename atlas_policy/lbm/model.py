@@ -14,9 +14,11 @@ from atlas_core.files import parse
 from atlas_policy.graph import gist, open_session
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, Chunk, LbmContract, Query
 from atlas_policy.lbm.features import Features
+from atlas_policy.lbm.smoothing import smoothed
 from atlas_policy.lbm.text import TextEncoder, tidy
 
-NOISE = 0.7  # of the deviation that it was trained on; less keeps it nearer to the usual way
+SHIPPED, SHIPPED_FILE = "workshop", Path(__file__).with_name("workshop.onnx")
+NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
 
 
 class LbmGraph:
@@ -80,7 +82,8 @@ class Lbm:
             known=np.arange(HORIZON) < count,
             noise=NOISE * self.rng.standard_normal(prefix.shape),
         )
-        commands, finished = features.to_commands(actions, query.state)
+        actions[:count] = prefix[:count]
+        commands, finished = features.to_commands(smoothed(actions, count), query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)
 

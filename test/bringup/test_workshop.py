@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from atlas_sim.demonstrator import demonstration
+from atlas_sim.workshop import TRUCK
 
 from atlas_bringup.cli import main
 from atlas_bringup.lockstep import Lockstep
@@ -15,9 +17,7 @@ from atlas_core.messages import JointValues
 from atlas_core.robot_file import BUILT_IN
 from atlas_core.task_command import CommandSender, Proprioception, at_rest, command_columns
 from atlas_sim.chores import CHORES, Bench, ChoreJudge, Knock
-from atlas_sim.demonstrator import demonstration
 from atlas_sim.gl import working_backend
-from atlas_sim.workshop import TRUCK
 
 
 @pytest.fixture

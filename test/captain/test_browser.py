@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from atlas_sim.demonstrator import FINGERTIPS, PALM_DOWN
 from console_rig import PATIENCE, PERIOD, ConsoleRig
 from demonstrations import demonstration, record
 from transforms3d.axangles import axangle2mat, mat2axangle
@@ -29,9 +30,8 @@ from atlas_core.rotations import turned
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.samples import Mix
 from atlas_sim.chores import Bench
-from atlas_sim.demonstrator import FINGERTIPS, PALM_DOWN
+from atlas_sim.scenes.workshop import TOP
 from atlas_sim.witness import Witness
-from atlas_sim.workshop import TOP
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

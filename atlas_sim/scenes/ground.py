@@ -1,14 +1,8 @@
-"""The worlds that a robot can be put in."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The floor and the sky that every scene has."""
 
 import mujoco
-import numpy as np
 
-from atlas_core.errors import AtlasError, unknown
-from atlas_core.specs import FLOOR as FLOOR
-from atlas_sim import workshop
+from atlas_core.specs import FLOOR
 
 
 def flat(spec: mujoco.MjSpec) -> None:
@@ -48,21 +42,3 @@ def flat(spec: mujoco.MjSpec) -> None:
         dir=[-0.4, -0.25, -1],
         diffuse=[0.55] * 3,
     )
-
-
-@dataclass(frozen=True)
-class Scene:
-    """Only `qpos` differs between its layouts, so that one model serves whoever draws it."""
-
-    furnish: Callable[[mujoco.MjSpec], None] = lambda _: None
-    arrange: Callable[[mujoco.MjData, np.random.Generator], None] = lambda *_: None
-
-
-SCENES = {"flat": Scene(), "workshop": Scene(workshop.furnish, workshop.arrange)}
-
-
-def add_scene(spec: mujoco.MjSpec, name: str) -> None:
-    if name not in SCENES:
-        raise AtlasError(unknown("scene", name, SCENES))
-    flat(spec)
-    SCENES[name].furnish(spec)

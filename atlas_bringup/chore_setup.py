@@ -1,0 +1,16 @@
+"""The stack that a chore is demonstrated or judged on."""
+
+from dataclasses import replace
+
+from atlas_bringup.options import Options
+from atlas_bringup.preflight import preflight
+from atlas_bringup.stack import Stack
+from atlas_sim.chores import in_a_row
+
+
+def stack_for_chores(task: str, options: Options) -> Stack:
+    """In their scene, and on the test stand unless the options name a robot."""
+    first, *_ = in_a_row(task, on_foot=False).values()
+    stack = preflight(replace(options, configuration="test_stand", scene=first.scene))
+    in_a_row(task, on_foot=stack.robot.file.floating)
+    return stack

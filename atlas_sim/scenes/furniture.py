@@ -1,0 +1,109 @@
+"""What scenes are built from. Lengths are metres."""
+
+import math
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats
+
+Span: TypeAlias = tuple[float, float]
+Colour: TypeAlias = tuple[float, float, float]
+Place: TypeAlias = tuple[float, float, float] | Floats
+
+SHIFT, TURN = 0.10, math.radians(30)  # by which each loose thing's place varies, either way
+WALL = 0.01
+NO_CREEP = 3  # MuJoCo's noslip iterations, without which a pinched part creeps out at 1 mm/s
+STEEL, WOOD, DARK = (0.62, 0.64, 0.67), (0.72, 0.58, 0.40), (0.16, 0.17, 0.19)
+BLUE, GREEN, RED = (0.10, 0.28, 0.80), (0.20, 0.50, 0.30), (0.80, 0.15, 0.12)
+YELLOW, ORANGE, WHITE = (0.95, 0.78, 0.10), (1.0, 0.45, 0.05), (0.95, 0.95, 0.97)
+CYAN, PURPLE = (0.10, 0.80, 0.85), (0.55, 0.20, 0.75)
+
+
+class Scene:
+    """Only `qpos` differs between its layouts, so that one model serves whoever draws it."""
+
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        """Add its bodies to the floor."""
+
+    def arrange(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
+        """Lay its loose things out anew."""
+
+
+@dataclass(frozen=True)
+class Block:
+    x: Span
+    y: Span
+    z: Span
+
+    @classmethod
+    def sized(cls, *edges: float) -> Self:
+        return cls(*((-edge / 2, edge / 2) for edge in edges))
+
+    @property
+    def centre(self) -> Floats:
+        return np.mean([self.x, self.y, self.z], axis=1)
+
+    @property
+    def half(self) -> Floats:
+        return np.ptp([self.x, self.y, self.z], axis=1) / 2
+
+    def holds(self, point: Floats) -> bool:
+        return bool((np.abs(point - self.centre) <= self.half).all())
+
+    def moved(self, by: Place) -> "Block":
+        spans = zip((self.x, self.y, self.z), by, strict=True)
+        return Block(*((low + step, high + step) for (low, high), step in spans))
+
+    def above(self, height: float) -> "Block":
+        """The space on top of it."""
+        return Block(self.x, self.y, (self.z[1], self.z[1] + height))
+
+
+def add_block(
+    body: mujoco.MjsBody, block: Block, colour: Colour, *, solid: bool = True
+) -> mujoco.MjsGeom:
+    box = mujoco.mjtGeom.mjGEOM_BOX
+    geom = body.add_geom(type=box, pos=block.centre, size=block.half, rgba=[*colour, 1])
+    if not solid:
+        geom.contype = geom.conaffinity = geom.density = 0
+    return geom
+
+
+def add_tub(body: mujoco.MjsBody, tub: Block, colour: Colour) -> None:
+    """`tub` is its inside."""
+    add_block(body, Block(tub.x, tub.y, (tub.z[0] - 2 * WALL, tub.z[0])), colour)
+    for side in (0, 1):
+        x, y = (span[side] + WALL * (side - 1) for span in (tub.x, tub.y))
+        add_block(body, Block((x, x + WALL), tub.y, tub.z), colour)
+        add_block(body, Block(tub.x, (y, y + WALL), tub.z), colour)
+
+
+def add_legs(body: mujoco.MjsBody, top: Block) -> None:
+    """For the eye alone."""
+    for x in (top.x[0] + 0.05, top.x[1] - 0.05):
+        for y in (top.y[0] + 0.01, top.y[1] - 0.03):
+            leg = Block((x, x + 0.02), (y, y + 0.02), (0, top.z[0] - 0.01))
+            add_block(body, leg, STEEL, solid=False)
+
+
+def add_table(body: mujoco.MjsBody, top: Block, colour: Colour) -> None:
+    add_block(body, top, colour)
+    add_legs(body, top)
+
+
+def add_loose(spec: mujoco.MjSpec, name: str) -> mujoco.MjsBody:
+    spec.option.noslip_iterations = NO_CREEP
+    body = spec.worldbody.add_body(name=name)
+    body.add_freejoint(name=name)
+    return body
+
+
+def scatter(
+    data: mujoco.MjData, name: str, place: Place, yaw: float, rng: np.random.Generator
+) -> None:
+    x, y, turn = rng.uniform(-1, 1, 3) * [SHIFT, SHIFT, TURN]
+    upright = math.cos((yaw + turn) / 2), 0, 0, math.sin((yaw + turn) / 2)
+    data.joint(name).qpos = *np.add(place, (x, y, 0)), *upright
