@@ -35,6 +35,7 @@ bench: .venv/.develop
 	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/dataset.py
+	$(BIN)/python benchmarks/lbm.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from atlas_bringup.prompting import lbm_in_lockstep, load_lbm
+from atlas_bringup.prompting import chosen_lbm, lbm_in_lockstep, load_lbm
 from atlas_bringup.stack import Stack
 from atlas_core import topics
 from atlas_core.errors import AtlasError
@@ -83,8 +83,8 @@ class Lockstep:
         self._steps: dict[str, Callable[[], object]] = {}
         for name in ("sim", "controller", *stack.sources):
             self.restart(name)
-        if stack.options.lbm:
-            self.add("lbm", lbm_in_lockstep(stack, load_lbm(stack), self.bus).step)
+        if lbm := chosen_lbm(stack.options):
+            self.add("lbm", lbm_in_lockstep(stack, load_lbm(stack, lbm), self.bus).step)
         while self.mode != Mode.HOLD and self.time < START_UP_TIME:
             self.step()
         self.run(5 * self._period)

@@ -4,7 +4,7 @@ import math
 import time
 from contextlib import ExitStack
 
-from atlas_bringup.prompting import live_lbm
+from atlas_bringup.prompting import chosen_lbm, live_lbm
 from atlas_bringup.shell import DIAGNOSTICS_PERIOD, Shell
 from atlas_bringup.stack import Stack
 from atlas_control.catalogue import PARK
@@ -67,11 +67,11 @@ def run_controller(shell: Shell) -> None:
 
 def run_policy(shell: Shell) -> None:
     stack, bus, source = Stack(shell.options), shell.bus, shell.process.name
-    has_lbm = source == topics.POLICY and bool(shell.options.lbm)
-    if not (stack.skills[source] or has_lbm):
+    model = chosen_lbm(shell.options) if source == topics.POLICY else None
+    if not (stack.skills[source] or model):
         _idle(shell, Status(source, message="no policy is loaded"))
         return
-    lbm = [live_lbm(stack, bus)] if has_lbm else []
+    lbm = [live_lbm(stack, model, bus)] if model else []
     policies = [stack.policy_node(source, bus)] if stack.skills[source] else []
     nodes: list[PolicyNode | LbmNode] = [*policies, *lbm]
     first = nodes[0]  # its rate and status are the process's

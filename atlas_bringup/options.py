@@ -14,7 +14,7 @@ from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, unknown
 
 DISCOVERY_RANGES = ("localhost", "subnet")
-NO_STANDBY = NO_LOG = NO_CONSOLE = "none"
+NO_STANDBY = NO_LOG = NO_CONSOLE = NO_LBM = "none"
 DEFAULT_CONSOLE = "127.0.0.1:8765"
 
 
@@ -31,7 +31,7 @@ class Options:
         "", "the policy that balances if the policy node fails, or 'none'", "FILE"
     )
     lbm: str = _option(
-        "", "'workshop', the shipped LBM; an .onnx file; or an openpi server's ws:// URL", "SOURCE"
+        "", "an LBM's .onnx file, an openpi server's ws:// URL, 'shipped' or 'none'", "SOURCE"
     )
     camera: tuple[str, ...] = _option(
         (), "the image topic that stands in for a camera", "NAME=TOPIC"

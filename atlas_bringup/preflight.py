@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from atlas_bringup.options import Options
-from atlas_bringup.prompting import check_speed, load_lbm
+from atlas_bringup.prompting import check_speed, chosen_lbm, load_lbm
 from atlas_bringup.stack import Stack
 from atlas_control.estimator import Estimator
 from atlas_control.hardware.registry import load_driver
@@ -28,8 +28,8 @@ def preflight(options: Options) -> Stack:
     _check_training(stack)
     for name in options.camera_topics.keys() - robot.file.cameras.keys():
         raise AtlasError(unknown("camera", name, robot.file.cameras))
-    if options.lbm:
-        check_speed(load_lbm(stack), options.lbm)
+    if lbm := chosen_lbm(options):
+        check_speed(load_lbm(stack, lbm), lbm)
     if options.driver:
         load_driver(options.driver, robot, options.interface)
         return stack  # the rest is about simulation

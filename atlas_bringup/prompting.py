@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from atlas_bringup.options import NO_LBM, Options
 from atlas_bringup.stack import Stack
 from atlas_core.bus import Bus
 from atlas_core.command_columns import FRAME
@@ -16,11 +17,19 @@ from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
 from atlas_policy.lbm.node import LbmNode, fastest
 
 CHUNK_TIME = 0.1  # s that a chunk takes in lockstep
+SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("workshop",)}
 
 
-def load_lbm(stack: Stack, source: str = "") -> ChunkSource:
-    """That of the stack's options, unless another is named."""
-    source, robot = source or stack.options.lbm, stack.robot
+def chosen_lbm(options: Options) -> str | None:
+    """Unless one is named, it is the shipped one wherever that has a chore to do in simulation."""
+    if options.lbm:
+        return None if options.lbm == NO_LBM else options.lbm
+    suits = options.scene in SHIPPED_SCENES.get(options.robot or options.configuration, ())
+    return SHIPPED if suits and not options.driver else None
+
+
+def load_lbm(stack: Stack, source: str) -> ChunkSource:
+    robot = stack.robot
     if source.startswith(("ws://", "wss://")):
         from atlas_policy.lbm.openpi import OpenPiServer
 
@@ -57,8 +66,8 @@ def behavior_for(stack: Stack, walking: bool) -> str:
     return name
 
 
-def live_lbm(stack: Stack, bus: Bus) -> LbmNode:
-    lbm, worker = load_lbm(stack), ThreadPoolExecutor(1, "lbm", _leave_real_time)
+def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
+    lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _leave_real_time)
     behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
     return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
 

@@ -161,7 +161,9 @@ class Client:
         deadline = self._clock.monotonic() + self._timeout / 3
         while (status := [self._lbm, *unread(self._prompts)][-1]) is None:
             if self._clock.monotonic() > deadline:
-                raise AtlasError("no LBM is loaded; bring the stack up with --lbm FILE")
+                raise AtlasError(
+                    "no LBM is loaded; bring the stack up with --scene workshop, or --lbm FILE"
+                )
             self._clock.sleep(POLL_PERIOD)
         self._lbm = status
         return status

@@ -32,22 +32,26 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, reports=True)
     parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
     parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")
-    add_options(parser, "viewer", "logs", "scene", "console")
+    parser.add_argument("--prompt", metavar="TEXT", help="for the LBM, in place of the tour")
+    add_options(parser, "viewer", "logs", "scene", "console", "lbm")
 
 
 def demo(arguments: argparse.Namespace) -> None:
     """Bring the simulated stack up, take a short tour, and sum it up.
 
+    The test stand's tour is a prompt for the LBM, and in a terminal you can type more.
     In a terminal it then stays up for the console, until Ctrl-C. Otherwise it shuts down as soon
     as no page of the console is open.
     """
     from atlas_bringup.preflight import preflight
+    from atlas_bringup.prompted_tour import prompted_options, prompted_tour
     from atlas_captain.tour import TOURS, Leg, Visitors
 
     # A namespace of its own keeps the tour's commands away from any other robot.
     options = replace(Options.from_values(vars(arguments)), namespace=f"demo_{os.getpid()}")
-    behaviors = preflight(options).behaviors
-    legs = next((TOURS[name] for name in TOURS if name in behaviors), (Leg("hold", 3.0),))
+    options, prompt = prompted_options(options, arguments.prompt)
+    stack = preflight(options)
+    legs = next((TOURS[name] for name in TOURS if name in stack.behaviors), (Leg("hold", 3.0),))
     attended = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     stays = arguments.stay or (attended and not arguments.json and options.console != NO_CONSOLE)
     progress("Starting the nodes...")
@@ -64,7 +68,12 @@ def demo(arguments: argparse.Namespace) -> None:
             runner.tend()
             time.sleep(0.1)
         try:
-            _tour(arguments, client, legs, visitors)
+            if prompt:
+                typing = attended and not arguments.json
+                tour = prompted_tour(stack, client, prompt, progress, typing=typing)
+                _sum_up(arguments, client, {"prompts": tour}, "")
+            else:
+                _tour(arguments, client, legs, visitors)
         except AtlasError as error:
             if not visitors.are_there():  # else it was their e-stop, or their push
                 raise
@@ -93,12 +102,18 @@ def _tour(
         results.append(result)
     if len(results) < len(legs):
         raise AtlasError("somebody has taken control")
-    nodes = {name: node for name, node in sorted(client.nodes().items()) if name != "console"}
-    rates = {name: float(node.values["rate"]) for name, node in nodes.items()}
     moving = [result.velocity_error for result in results if any(result.leg.velocity)]
     error = sum(moving) / len(moving) if moving else results[0].velocity_error
     measured = {r.leg.name: {"velocity": r.velocity, "height": r.height} for r in results}
-    text = "Rates: " + ", ".join(f"{name} {rate:.0f} Hz" for name, rate in rates.items() if rate)
-    text += f"\nMean velocity tracking error: {error:.2f} m/s"
-    report(arguments, {"rates": rates, "velocity_error": error, "tour": measured}, text)
+    text = f"\nMean velocity tracking error: {error:.2f} m/s"
+    _sum_up(arguments, client, {"velocity_error": error, "tour": measured}, text)
+
+
+def _sum_up(
+    arguments: argparse.Namespace, client: "Client", data: dict[str, object], text: str
+) -> None:
+    nodes = {name: node for name, node in sorted(client.nodes().items()) if name != "console"}
+    rates = {name: float(node.values["rate"]) for name, node in nodes.items()}
+    listed = ", ".join(f"{name} {rate:.0f} Hz" for name, rate in rates.items() if rate)
+    report(arguments, {"rates": rates, **data}, f"Rates: {listed}{text}")
     sys.stdout.flush()

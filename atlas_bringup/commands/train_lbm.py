@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for lbm").add_argument
     add("--data", action="append", type=_weighted, metavar="DIR[:WEIGHT]", help="a dataset; repeat")
     add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
-    add("--batch", type=at_least(1), metavar="N", help="in each process; default: 64")
+    add("--batch", type=at_least(1), metavar="N", help="in each process; default: 192")
     add("--text-encoder", metavar="NAME", help="on Hugging Face's hub, or a folder")
     add("--half", action="store_true", default=None, help="export in float16, for a GPU")
 

@@ -20,7 +20,8 @@ class Prompter:
     def give(self, text: str, now: float) -> None:
         if (status := self._telemetry.prompt) is None:
             raise AtlasError(
-                "no Large Behavior Model is loaded; bring the stack up with --lbm FILE"
+                "no Large Behavior Model is loaded; bring the stack up with --scene workshop, "
+                "or --lbm FILE"
             )
         needs = status.values["needs"]
         self._waiting, self._due = (text, needs, now + PATIENCE), now + LEAD

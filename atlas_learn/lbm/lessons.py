@@ -1,4 +1,4 @@
-"""What the frames of an episode teach: the chunk that follows each, and the goal that it leads to."""
+"""What an episode's frames teach: the chunk that follows each, and the goal that it leads to."""
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def lessons(
 
 
 def next_pauses(action: Floats, places: list[int]) -> Indices:
-    """For each frame, the last one of the pause that it is in or comes to next, or the episode's."""
+    """For each frame, the end of the pause that it is in or comes to next, or of the episode."""
     moves = np.abs(np.diff(action[:, places], axis=0)).max(axis=1, initial=0) > STILL
     moving = np.r_[-1, np.flatnonzero(moves)]
     ends = np.r_[moving[1:][np.diff(moving) > PAUSE], len(action) - 1]

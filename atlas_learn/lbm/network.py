@@ -105,7 +105,7 @@ class LbmNetwork(nn.Module):
         nn.init.zeros_(self.emit.weight)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """The losses of flow matching, where some chunks begin with a clean prefix, and of the goal."""
+        """The losses of flow matching, on chunks with a clean prefix, and of the goal."""
         mask, clean = batch["action_mask"], self._normal(batch["actions"])
         count, device = len(clean), clean.device
         text, goal = _reworded(batch["text"]), self._normal(batch["goal"][:, None])[:, -1] * mask

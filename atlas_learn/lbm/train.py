@@ -38,8 +38,8 @@ class LbmRun:
     data: Sequence[tuple[Path, float]]  # datasets, with their weights
     device: torch.device
     size: str = "tiny"
-    steps: int = 30_000  # in all, those of earlier attempts included
-    batch: int = 64  # in each process
+    steps: int = 4500  # in all, those of earlier attempts included
+    batch: int = 192  # in each process
     minutes: float = math.inf  # for this attempt
     seed: int = 0
     text_encoder: str = DEFAULT_ENCODER
@@ -107,7 +107,8 @@ class Trainer:
             pace, reported, losses = (now - reported) / len(losses), now, []
             left = (run.steps - self.steps) * pace / 60
             self._report(
-                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  loss {loss:.4f}, of the goal {goal:.4f}"
+                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  "
+                f"loss {loss:.4f}, of the goal {goal:.4f}"
             )
             if self._team.leads and now - saved > SAVE_TIME:
                 self.save()
@@ -148,7 +149,7 @@ class Trainer:
         run, self.steps = self._run, self.steps + 1
         arrays = self._mix.batch(self._rng, run.batch)
         batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
-        share = min(self.steps / WARM_UP, 1, 0.02 + 2 * (1 - self.steps / run.steps))
+        share = min(self.steps / WARM_UP, 1.01 - self.steps / run.steps)
         with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
             losses = self._learner(batch)
         self.network.zero_grad()

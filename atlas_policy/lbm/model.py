@@ -17,7 +17,7 @@ from atlas_policy.lbm.features import Features
 from atlas_policy.lbm.smoothing import smoothed
 from atlas_policy.lbm.text import TextEncoder, tidy
 
-SHIPPED, SHIPPED_FILE = "workshop", Path(__file__).with_name("workshop.onnx")
+SHIPPED, SHIPPED_FILE = "shipped", Path(__file__).with_name("workshop.onnx")
 NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
 
 

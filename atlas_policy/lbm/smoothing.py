@@ -1,4 +1,4 @@
-"""Takes the jitter out of a chunk, which a small network leaves from one step to the next."""
+"""Takes out the small steps that a network leaves after a prefix, and between its tokens."""
 
 from functools import cache
 
@@ -6,18 +6,20 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 
-STIFFNESS = 10.0  # the weight of the jerk; it halves a wave of 3.4 Hz, and hardly touches 2 Hz
+STIFFNESS = 10.0  # the weight of the jerk; it halves a wave of 3.4 Hz, and takes 5% off 2 Hz
+BRIDGE = 16  # steps after the prefix over which the chunk comes to count in full
 
 
 def smoothed(chunk: Floats, fixed: int) -> Floats:
-    """Minimises |x - chunk|² + STIFFNESS · |third differences of x|², keeping the first rows."""
+    """Minimises Σ trust · (x - chunk)² + STIFFNESS · Σ jerk(x)², and keeps the first rows."""
     return _smoother(len(chunk), fixed) @ chunk
 
 
 @cache
 def _smoother(steps: int, fixed: int) -> Floats:
-    same = np.eye(steps)
+    same, after = np.eye(steps), np.arange(steps) + 1 - fixed
+    trust = np.diag(np.where(after > 0, np.minimum(after / BRIDGE, 1) ** 4, 1))
     jerk = np.diff(same, 3, axis=0)
-    normal = same + STIFFNESS * jerk.T @ jerk
+    normal = trust + STIFFNESS * jerk.T @ jerk
     normal[:fixed] = same[:fixed]
-    return np.linalg.inv(normal)
+    return np.linalg.solve(normal, trust)

@@ -1,23 +1,31 @@
 """Cameras, scripted demonstrations and their judge."""
 
+import itertools
 import json
 
 import numpy as np
 import pytest
-from atlas_sim.demonstrator import demonstration
-from atlas_sim.workshop import TRUCK
 
+from atlas_bringup.chore_setup import stack_for_chores
 from atlas_bringup.cli import main
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
+from atlas_bringup.prompting import behavior_for
 from atlas_bringup.stack import Stack
 from atlas_bringup.statistics import sign_test, wilson_interval
 from atlas_core import topics
+from atlas_core.errors import AtlasError
 from atlas_core.messages import JointValues
-from atlas_core.robot_file import BUILT_IN
-from atlas_core.task_command import CommandSender, Proprioception, at_rest, command_columns
-from atlas_sim.chores import CHORES, Bench, ChoreJudge, Knock
+from atlas_core.task_command import CommandSender, Proprioception, command_columns
+from atlas_sim.cameras import Painter, painter
+from atlas_sim.chores import CHORES
+from atlas_sim.chores.chore import ChoreJudge
+from atlas_sim.chores.demonstrator import Demonstrator
+from atlas_sim.chores.disturbances import DISTURBANCES
+from atlas_sim.chores.truth import Truth
 from atlas_sim.gl import working_backend
+from atlas_sim.plant import Plant
+from atlas_sim.scenes.workshop import BENCH
 
 
 @pytest.fixture
@@ -28,7 +36,7 @@ def gl():
 
 @pytest.fixture(scope="module")
 def stack():
-    return Stack(Options("test_stand", scene="workshop"))
+    return Stack(Options("test_stand", scene="workshop", lbm="none"))
 
 
 @pytest.mark.usefixtures("gl")
@@ -46,32 +54,94 @@ def test_a_camera_shows_a_thing_where_its_lens_says(stack):
         assert orange.mean(axis=0) == pytest.approx(expected, abs=2)
 
 
-@pytest.mark.parametrize(("task", "knocked"), [("plates", False), ("parts", True)])
-def test_a_script_does_its_chore_and_picks_up_what_it_drops(stack, task, knocked):
-    run, columns = Lockstep(stack, 1), command_columns(stack.robot)
+@pytest.mark.usefixtures("gl")
+def test_leaving_out_what_a_camera_cannot_see_changes_no_pixel(stack, monkeypatch):
+    plant = Plant(stack.robot, "workshop")
+    for yaw in (0.0, 0.9, -2.0):
+        plant.data.joint("neck_yaw").qpos, plant.data.joint("neck_pitch").qpos = yaw, 0.7
+        view = plant.model, "left", (60, 100), plant.data.qpos
+        culled = painter().paint(*view)
+        with monkeypatch.context() as patch:
+            patch.setattr(Painter, "_in_view", lambda *_: True)
+            assert np.array_equal(culled, painter().paint(*view))
+
+
+def demonstrated(robot, task, mishap=None):
+    """The judge, a judge of every other chore, and the truth at each frame."""
+    stack, chore, walks = (
+        stack_for_chores(task, Options(robot=robot)),
+        CHORES[task],
+        robot == "biped",
+    )
+    run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
-    bench, chore, lifted = Bench(run.plant), CHORES[task], []
-    judge, other = ChoreJudge(chore, bench), ChoreJudge(CHORES["legs"], bench)
-    if knocked:
-        run.add("knock", Knock(chore.thing, bench).step)
-    run.start("whole_body")
-    run.run(0.1)
-    assert senses.row()[:3] == pytest.approx(bench.witness.pose("left_hand").position, abs=0.003)
-    start = at_rest(columns, senses.row())
-    for command in demonstration(task, columns, start, bench, np.random.default_rng(1)):
-        send(run.time, command)
+    truth, seen = Truth(run.plant), []
+    judges = {
+        n: ChoreJudge(c, truth, CHORES.values())
+        for n, c in CHORES.items()
+        if c.scene == chore.scene
+    }
+    run.start(behavior_for(stack, walks))
+    run.run(0.3)
+    if mishap:
+        run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
+    script = chore.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
+    for command in itertools.chain(script, [None] * 30):
+        if command is not None:
+            send(run.time, command)
         run.run(1 / 30)
-        judge.watch()
-        lifted.append(bench.position(chore.thing)[2] > 1.16)
-    assert judge.failure() is None
-    assert np.count_nonzero(np.diff(np.array(lifted, int)) > 0) >= 1 + knocked
-    assert other.failure() == f"it delivered the {chore.thing}, which was not asked for"
+        judges[task].watch()
+        seen.append((truth.is_lifted(chore.thing), run.plant.data.qpos.copy()))
+    return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
+
+
+@pytest.mark.parametrize("task", ["stool", "tyre"])
+def test_a_script_passes_every_milestone(task):
+    judges, *_ = demonstrated("test_stand", task)
+    assert judges[task].failure() is None
+    assert all(judges[task].reached.values())
+
+
+def test_a_script_picks_up_what_is_knocked_from_its_hand():
+    judges, lifted, *_ = demonstrated("test_stand", "legs", "knock")
+    assert judges["legs"].failure() is None
+    assert judges["legs"].obeyed()
+    assert np.count_nonzero(np.diff(lifted.astype(int)) > 0) >= 2
+    assert judges["parts"].failure() == "it delivered the leg, which was not asked for"
+
+
+def test_a_script_opens_a_lid_that_has_fallen_shut():
+    judges, _, qpos, model = demonstrated("test_stand", "parts", "lid")
+    assert judges["parts"].failure() is None
+    assert abs(qpos[:, model.joint("lid").qposadr].min()) < 0.05
+
+
+def test_the_biped_walks_and_crouches_for_its_chore():
+    judges, _, qpos, _ = demonstrated("biped", "plates")
+    assert judges["plates"].failure() is None
+    assert qpos[-1, 0] > 0.35
+    assert qpos[:, 2].min() < 0.78
+
+
+@pytest.mark.parametrize(
+    ("task", "robot", "cause"),
+    [
+        ("stool", "biped", "a task for the test stand"),
+        ("legs+tyre", "", "in one scene"),
+        ("legs+legs", "", "must differ"),
+        ("legs+", "", "unknown task"),
+        ("legs", "wheeled", "test stand or the biped"),
+    ],
+)
+def test_a_task_that_cannot_be_done_is_refused(task, robot, cause):
+    with pytest.raises(AtlasError, match=cause):
+        stack_for_chores(task, Options(robot=robot))
 
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
-    judge, part = ChoreJudge(CHORES["parts"], Bench(run.plant)), run.plant.data.joint("part")
-    part.qpos[:3] = *TRUCK.centre[:2], 1.0
+    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    run.plant.data.joint("part").qpos[:3] = *BENCH.block("truck").centre[:2], 1.0
     verdicts = []
     for _ in range(50):
         run.run(0.02)
@@ -86,15 +156,14 @@ def test_collect_records_the_command_and_what_came_of_it(tmp_path, capsys):
     from atlas_data.dataset.check import check
     from atlas_data.dataset.reader import Dataset
 
-    robot, folder = tmp_path / "robot.yaml", tmp_path / "demonstrations"
-    small = "cameras: {left: {size: [96, 96]}, right: {size: [96, 96]}}"
-    robot.write_text(f"extends: {BUILT_IN / 'test_stand.yaml'}\n{small}")
-    arguments = "collect", "legs", "-o", folder, "--episodes", 1, "--robot", robot, "--json"
+    folder = tmp_path / "demonstrations"
+    arguments = "collect", "legs+parts", "-o", folder, "--episodes=1", "--cameras=right", "--json"
     assert main(list(map(str, arguments))) == 0
     assert json.loads(capsys.readouterr().out)["failures"] == {}
     (episode,) = (dataset := Dataset(folder)).episodes
     assert (episode.source, episode.outcome) == ("scripted", "success")
     assert episode.prompt in CHORES["legs"].prompts
+    assert list(dataset.cameras) == ["right"]
     assert check(dataset) == []
     rows, hand = dataset.columns(0), dataset.vectors["action"].index("right_hand.x")
     action, state = rows["action"][:, hand], rows["observation.state"][:, hand]

@@ -22,12 +22,14 @@ from atlas_data.dataset import reviews
 from atlas_data.dataset.writer import DatasetWriter
 from atlas_learn.checkpoint import read_checkpoint
 from atlas_learn.lbm import network, samples
+from atlas_learn.lbm.lessons import next_pauses
+from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
 from atlas_policy.lbm.contract import Query
 from atlas_policy.lbm.model import Lbm
 
 pytestmark = pytest.mark.xdist_group("lbm")
-SMALLEST, FRAMES = network.Size(64, 1, 12, 16, 8, 1, 4, 5e-3), 24
+SMALLEST, FRAMES = Size(64, 1, 12, 16, 8, 1, 4, 5e-3), 24
 COLOURS = {1: [220, 30, 30], -1: [30, 30, 220]}
 
 
@@ -64,7 +66,7 @@ def run(tmp_path_factory, biped):
     ]
     encoder, cpu = str(text_encoder(root / "encoder")), torch.device("cpu")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(network.SIZES, "tiny", SMALLEST)
+        patch.setitem(SIZES, "tiny", SMALLEST)
         torch.set_num_threads(1)
         yield LbmRun(root / "run", data, cpu, steps=300, batch=16, text_encoder=encoder)
 
@@ -108,13 +110,12 @@ def test_it_is_judged_in_the_stack_beside_a_rival(model, capsys):
     assert (result["against"]["p"], result["against"]["significant"]) == (1, False)
 
 
-def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "POOL_BYTES", 1)
+def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):
     folder = record(tmp_path / "reviewed", embodiment(Robot("test_stand")))
     reviews.reject(folder, 0)
     reviews.reject(folder, 1)
     reviews.relabel(folder, 2, "lift")
-    mix = samples.Mix([(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]))
+    mix = samples.Mix([(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1)
     batch = mix.batch(np.random.default_rng(0), 300)
     ours = ~batch["action_mask"].all(axis=1)
     assert ours.mean() == pytest.approx(0.75, abs=0.07)
@@ -127,7 +128,7 @@ def test_two_processes_resume_a_run_and_export_it_in_float16(run, model, tmp_pat
     script = f"""
 import os, sys, torch
 from atlas_bringup.cli import main
-from atlas_learn.lbm.network import SIZES, Size
+from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import Trainer
 SIZES["tiny"], rank, train = {SMALLEST}, int(os.environ["RANK"]), Trainer.train
 torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
@@ -160,6 +161,14 @@ sys.exit(main())
     assert Lbm(tmp_path / "lbm.onnx", "atlas_biped").contract.provenance["steps"] == "303"
 
 
+def test_a_goal_is_the_end_of_the_next_long_pause():
+    speeds = np.repeat([0.01, 0, 0.01, 0, 0.01], [5, 3, 5, 12, 4])
+    action = np.r_[0, speeds].cumsum()[:, None]
+    assert next_pauses(action, [0]).tolist() == [25] * 26 + [29] * 4
+    assert next_pauses(action[:1], [0]).tolist() == [0]
+    assert next_pauses(action, []).tolist() == [29] * 30
+
+
 def test_the_largest_size_has_450_million_weights():
     shapes = {
         "state_mean": [60],
@@ -169,5 +178,5 @@ def test_the_largest_size_has_450_million_weights():
     }
     with torch.device("meta"):
         statistics = {name: torch.empty(shape) for name, shape in shapes.items()}
-        largest = network.LbmNetwork(network.SIZES["450m"], 2, 384, statistics)
+        largest = network.LbmNetwork(SIZES["450m"], 2, 384, statistics)
     assert sum(map(torch.numel, largest.parameters())) == pytest.approx(450e6, rel=0.03)

@@ -1,0 +1,74 @@
+"""The demo of the LBM: prompts, and what the simulator shows to have come of each."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import mujoco
+
+from atlas_bringup.options import Options
+from atlas_bringup.prompting import chosen_lbm
+from atlas_bringup.stack import Stack
+from atlas_captain.client import Client
+from atlas_core import topics
+from atlas_core.errors import AtlasError
+from atlas_sim.chores import CHORES
+from atlas_sim.chores.chore import AFTERMATH, Chore
+from atlas_sim.chores.truth import Truth
+from atlas_sim.plant import Plant
+
+PATIENCE = 60.0  # s for a prompt
+
+
+def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str | None]:
+    """With the first prompt, if the demo is of the LBM. A bare floor becomes the workshop."""
+    if prompt is None and options.configuration != "test_stand":
+        return options, None
+    furnished = replace(options, scene="workshop") if options.scene == "flat" else options
+    if chosen_lbm(furnished):
+        first = next((chore.prompts[0] for chore in _chores(furnished).values()), None)
+        return furnished, prompt or first
+    if prompt is not None:
+        raise AtlasError(f"--prompt needs an LBM, and none is loaded for {options.configuration}")
+    return options, None
+
+
+def prompted_tour(
+    stack: Stack, client: Client, first: str, say: Callable[[str], None], *, typing: bool
+) -> list[dict[str, object]]:
+    """For each prompt, the chores that are done by its end."""
+    chores, results = _chores(stack.options), list[dict[str, object]]()
+    scenes, plant = client.bus.reader(topics.SCENE_STATE), Plant(stack.robot, stack.options.scene)
+    for prompt in _prompts(first, chores, say) if typing else [first]:
+        say(f'Prompt: "{prompt}"')
+        try:
+            client.prompt(prompt)
+            client.wait_for_prompt(PATIENCE)
+        except AtlasError as error:
+            if not typing:
+                raise
+            client.prompt("")
+            say(str(error))
+            continue
+        client.sleep(AFTERMATH)
+        if (scene := scenes()) is None:
+            raise AtlasError("the simulator published no state of its scene")
+        plant.data.qpos = scene.qpos
+        mujoco.mj_forward(plant.model, plant.data)
+        done = [name for name, chore in chores.items() if chore.is_done(Truth(plant))]
+        say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
+        results.append({"prompt": prompt, "done": done})
+    return results
+
+
+def _prompts(first: str, chores: dict[str, Chore], say: Callable[[str], None]) -> Iterator[str]:
+    yield first
+    examples = "".join(f"\n  {chore.prompts[1]}" for chore in chores.values())
+    say(f"Type a prompt, or nothing to go on. For example:{examples}")
+    with suppress(EOFError):
+        while text := input("> ").strip():
+            yield text
+
+
+def _chores(options: Options) -> dict[str, Chore]:
+    return {name: chore for name, chore in CHORES.items() if chore.scene == options.scene}

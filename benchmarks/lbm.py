@@ -1,0 +1,140 @@
+"""The shipped LBM live, and the largest one: its training steps, its export, and a chunk's time."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from rig import cpu_seconds, live_stack, show
+
+from atlas_bringup.options import Options
+from atlas_core import topics
+from atlas_core.bus import unread
+from atlas_sim.chores import CHORES
+
+GAP = 1.5 / topics.FRAME_RATE  # s between two targets
+CHUNK_LIMIT = 33.0  # ms on an H100
+STATES, ACTIONS, TEXT = 47, 48, 384  # features, as for both embodiments
+
+
+def live(configuration: str) -> None:
+    """The workshop's chores in a row, with the flight log and the console on."""
+    with live_stack(Options(configuration, scene="workshop", console="0")) as (runner, client):
+        while client.behavior_status().values["state"] != "succeeded":
+            time.sleep(0.1)
+        targets = client.bus.reader(topics.POSE_TARGETS["left_hand"])
+        statuses = client.bus.reader(topics.PROMPT_STATUS)
+        pids = [process.pid for process in runner.children.values()]
+        began, used, start = time.monotonic(), sum(map(cpu_seconds, pids)), client.odometry().stamp
+        intervals, holds = [], 0
+        for chore in ("legs", "parts", "plates"):
+            client.prompt(CHORES[chore].prompts[0])
+            stamps, states, end = [], ["starting"], time.monotonic() + 40
+            list(unread(statuses)), list(unread(targets))
+            while states[-1] not in ("finished", "failed") and time.monotonic() < end:
+                client.bus.wait(topics.POSE_TARGETS["left_hand"], 0.1)
+                stamps += [target.stamp for target in unread(targets)]
+                states += [status.values["state"] for status in unread(statuses)]
+            intervals, holds = [*intervals, *np.diff(stamps)], holds + states.count("holding")
+        elapsed = time.monotonic() - began
+        print(f"{configuration}, for {elapsed:.0f} s")
+        speed = (client.odometry().stamp - start) / elapsed
+        show("simulated time over real time", speed, "", 0.99, at_least=True)
+        show("targets", 1 / np.mean(intervals), "Hz", 29.5, at_least=True)
+        show("longest wait for a target", 1000 * max(intervals), "ms", 1000 * GAP)
+        show("holds for a chunk or an image", holds, "", 0)
+        show("CPU", (sum(map(cpu_seconds, pids)) - used) / elapsed, "cores", 2)
+
+
+def largest() -> None:
+    """On random data. It uses a GPU, in float16, if torch and onnxruntime both see one."""
+    import onnxruntime
+    import torch
+
+    from atlas_learn.lbm.export import Sampler, example_inputs, export
+    from atlas_learn.lbm.network import LbmNetwork
+    from atlas_learn.lbm.optimiser import Optimiser
+    from atlas_learn.lbm.sizes import SIZES
+    from atlas_policy.lbm.contract import HORIZON, LbmContract
+    from atlas_policy.lbm.model import LbmGraph
+
+    providers, size = onnxruntime.get_available_providers(), SIZES["450m"]
+    on_gpu = torch.cuda.is_available() and "CUDAExecutionProvider" in providers
+    device, precision = ("cuda", torch.float16) if on_gpu else ("cpu", torch.float32)
+    torch.manual_seed(0)
+    shapes = {"state": (STATES,), "action": (HORIZON, ACTIONS)}
+    statistics = {f"{name}_mean": torch.zeros(shape) for name, shape in shapes.items()}
+    statistics |= {f"{name}_scale": torch.ones(shape) for name, shape in shapes.items()}
+    network = LbmNetwork(size, 2, TEXT, statistics | {"emphasis": torch.ones(ACTIONS)}).to(device)
+    print(
+        f"450m, with {sum(map(torch.numel, network.parameters())) / 1e6:.0f} M weights, on {device}"
+    )
+    batch = {
+        "images": torch.randint(256, (1, 2, size.pixels, size.pixels, 3), dtype=torch.uint8),
+        "state": torch.randn(1, STATES),
+        "text": torch.randn(1, TEXT) / TEXT**0.5,
+        "actions": torch.randn(1, 1, ACTIONS).repeat(1, HORIZON, 1),
+        "goal": torch.randn(1, ACTIONS),
+        "state_mask": torch.ones(1, STATES),
+        "action_mask": torch.ones(1, ACTIONS),
+        "shift": torch.zeros(2),
+    }
+    optimiser, losses = Optimiser(network), []
+    for step in range(3):
+        torch.manual_seed(0)  # the same noise, so that the losses compare
+        loss = network({name: rows.to(device) for name, rows in batch.items()}).sum()
+        losses.append(loss.item())
+        if step < 2:
+            loss.backward()
+            optimiser.step(size.learning_rate / 2)
+            network.zero_grad()
+    del optimiser, loss
+    show("loss after two steps", losses[-1], "", losses[0])
+
+    inputs = example_inputs({name: rows.numpy() for name, rows in batch.items()})
+    pixels = size.pixels, size.pixels
+    contract = LbmContract(
+        version=1, embodiments=(), image_size=pixels, text_encoder="", prompts={}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        difference = export(network, contract, inputs, path := Path(folder, "lbm.onnx"), precision)
+        show("difference from torch", difference, "", 5e-2 if on_gpu else 1e-3)
+        graph = LbmGraph(path, device)
+    ours = milliseconds(lambda: graph(**inputs), on_gpu)
+    sampler = Sampler(network, precision).to(device)
+    tensors = [torch.from_numpy(values)[None].to(device) for values in inputs.values()]
+    with torch.no_grad():
+        show(
+            "a chunk, beside PyTorch",
+            ours,
+            "ms",
+            milliseconds(lambda: sampler(*tensors).cpu(), on_gpu),
+        )
+    if on_gpu:
+        show(f"a chunk on {torch.cuda.get_device_name()}", ours, "ms", CHUNK_LIMIT)
+
+
+def milliseconds(work: Callable[[], object], many: bool) -> float:
+    times = []
+    for _ in range(50 if many else 2):
+        began = time.monotonic()
+        work()
+        times.append(time.monotonic() - began)
+    return 1000 * float(np.median(times[1:]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("live", "450m"), help="450m needs 12 GB of memory")
+    only = parser.parse_args().only
+    if only != "450m":
+        live("test_stand")
+        live("biped")
+    if only != "live":
+        largest()
+
+
+if __name__ == "__main__":
+    main()
