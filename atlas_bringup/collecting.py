@@ -21,14 +21,14 @@ from atlas_core.task_command import CommandSender, Proprioception, command_colum
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
 from atlas_sim.chores import CHORES, in_a_row
-from atlas_sim.chores.chore import AFTERMATH, ChoreJudge
+from atlas_sim.chores.chore import AFTERMATH, SETTLING_TIME, ChoreJudge
 from atlas_sim.chores.demonstrator import Demonstrator
 from atlas_sim.chores.disturbances import DISTURBANCES
 from atlas_sim.chores.truth import Truth
 from atlas_sim.meddler import Meddler
 from atlas_sim.walk_trial import WalkJudge
 
-SETTLING_TIME, ROLLOUT_TIME = 0.3, 5.0  # s
+ROLLOUT_TIME = 5.0  # s
 COLLECTING = 1  # in every seed, so that no trial starts as a demonstration did
 ERRANDS = {  # forward, sideways and turn
     "go forward": (0.6, 0, 0),

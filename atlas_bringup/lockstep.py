@@ -53,6 +53,9 @@ class LocalBus:
         self._queues[topic.name].append(queue)
         return lambda: queue.popleft() if queue else None
 
+    def drop(self, reader: Callable[[], object]) -> None:
+        """In lockstep, what nobody reads costs nothing."""
+
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         self._services[name] = handler
 

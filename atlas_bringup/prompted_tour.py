@@ -1,5 +1,6 @@
 """The demo of the LBM: prompts, and what the simulator shows to have come of each."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,22 +11,30 @@ from atlas_bringup.options import Options
 from atlas_bringup.prompting import chosen_lbm
 from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
+from atlas_captain.tour import Visitors
 from atlas_core import topics
 from atlas_core.errors import AtlasError
 from atlas_sim.chores import CHORES
 from atlas_sim.chores.chore import AFTERMATH, Chore
 from atlas_sim.chores.truth import Truth
+from atlas_sim.gl import backend, working_backend
 from atlas_sim.plant import Plant
 
 PATIENCE = 60.0  # s for a prompt
+
+logger = logging.getLogger(__name__)
 
 
 def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str | None]:
     """With the first prompt, if the demo is of the LBM. A bare floor becomes the workshop."""
     if prompt is None and options.configuration != "test_stand":
         return options, None
+    if prompt is None and working_backend() is None:
+        logger.warning("the LBM needs EGL or OSMesa for its camera, so the stand only holds a pose")
+        return options, None
     furnished = replace(options, scene="workshop") if options.scene == "flat" else options
     if chosen_lbm(furnished):
+        backend()
         first = next((chore.prompts[0] for chore in _chores(furnished).values()), None)
         return furnished, prompt or first
     if prompt is not None:
@@ -34,12 +43,20 @@ def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str
 
 
 def prompted_tour(
-    stack: Stack, client: Client, first: str, say: Callable[[str], None], *, typing: bool
+    stack: Stack,
+    client: Client,
+    visitors: Visitors,
+    first: str,
+    say: Callable[[str], None],
+    *,
+    typing: bool,
 ) -> list[dict[str, object]]:
     """For each prompt, the chores that are done by its end."""
     chores, results = _chores(stack.options), list[dict[str, object]]()
     scenes, plant = client.bus.reader(topics.SCENE_STATE), Plant(stack.robot, stack.options.scene)
     for prompt in _prompts(first, chores, say) if typing else [first]:
+        if visitors.have_control():
+            raise AtlasError("somebody has taken control")
         say(f'Prompt: "{prompt}"')
         try:
             client.prompt(prompt)

@@ -54,7 +54,7 @@ def check_speed(lbm: ChunkSource, name: str) -> None:
     if (speed := fastest(lbm.latency)) < 1:
         raise AtlasError(
             f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
-            f"{lbm.latency * speed:.2f} s; use a smaller model, or --provider cuda"
+            f"{lbm.latency * speed:.2f} s; use a smaller model, --provider cuda or --lbm none"
         )
 
 

@@ -71,7 +71,7 @@ class LockstepLink:
             return None
 
     def drop(self, reader: Callable[[], object]) -> None:
-        """In lockstep, what nobody reads costs nothing."""
+        self.run.bus.drop(reader)
 
     def monotonic(self) -> float:
         return self.run.time

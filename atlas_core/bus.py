@@ -16,6 +16,9 @@ class Bus(Protocol):
     def reader(self, topic: Topic[T]) -> Callable[[], T | None]:
         """A function that takes the oldest unread message, and never waits."""
 
+    def drop(self, reader: Callable[[], object]) -> None:
+        """Unsubscribe. The reader must not be called again."""
+
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         """Handlers run between a node's steps; urgent ones before every step."""
 

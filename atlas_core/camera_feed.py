@@ -18,8 +18,14 @@ class CameraFeed:
         """`bindings` has the topic of any camera that is not where ours are."""
         self._topics = {name: topics.camera(name, bindings.get(name, "")) for name in names}
         self._readers = {name: bus.reader(topic) for name, topic in self._topics.items()}
+        self._bus = bus
         self._images: dict[str, Image] = {}
         self._heard = dict.fromkeys(self._readers, -math.inf)
+
+    def close(self) -> None:
+        """Simulated cameras then stop drawing."""
+        for reader in self._readers.values():
+            self._bus.drop(reader)
 
     def listen(self, time: float) -> None:
         """Ages count from arrival, since a real camera's clock is not the plant's."""

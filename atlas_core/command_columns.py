@@ -23,6 +23,7 @@ class Columns:
             for part, i in starts.items()
             if names[i : i + len(POSE)] == tuple(f"{part}.{axis}" for axis in POSE)
         }
+        self.places = [span.start + axis for span in self.poses.values() for axis in range(3)]
         posed = {f"{part}.{axis}" for part in self.poses for axis in POSE}
         self.scalars = {name: i for i, name in enumerate(names) if name not in (*posed, *FRAME)}
         self.joints = {name: i for name, i in self.scalars.items() if name not in BASE}

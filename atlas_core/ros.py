@@ -129,7 +129,6 @@ class RosBus:
         return receive
 
     def drop(self, reader: Callable[[], object]) -> None:
-        """Unsubscribe. The reader must not be called again."""
         self.node.destroy_subscription(self._readers.pop(reader))
 
     def _receiver(self, topic: Topic[T], subscription: Any) -> Callable[[], T | None]:

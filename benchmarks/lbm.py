@@ -1,9 +1,11 @@
 """The shipped LBM live, and the largest one: its training steps, its export, and a chunk's time."""
 
 import argparse
+import itertools
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from atlas_core import topics
 from atlas_core.bus import unread
 from atlas_sim.chores import CHORES
 
-GAP = 1.5 / topics.FRAME_RATE  # s between two targets
+GAP = 1.5 / topics.FRAME_RATE  # s of plant time between two targets
 CHUNK_LIMIT = 33.0  # ms on an H100
 STATES, ACTIONS, TEXT = 47, 48, 384  # features, as for both embodiments
 
@@ -24,24 +26,28 @@ def live(configuration: str) -> None:
     with live_stack(Options(configuration, scene="workshop", console="0")) as (runner, client):
         while client.behavior_status().values["state"] != "succeeded":
             time.sleep(0.1)
-        targets = client.bus.reader(topics.POSE_TARGETS["left_hand"])
+        targets = client.bus.reader(replace(topics.POSE_TARGETS["left_hand"], depth=32))
         statuses = client.bus.reader(topics.PROMPT_STATUS)
         pids = [process.pid for process in runner.children.values()]
         began, used, start = time.monotonic(), sum(map(cpu_seconds, pids)), client.odometry().stamp
-        intervals, holds = [], 0
-        for chore in ("legs", "parts", "plates"):
+        intervals, holds, finished = [], 0, 0
+        for chore in (chores := ("legs", "parts", "plates")):
             client.prompt(CHORES[chore].prompts[0])
             stamps, states, end = [], ["starting"], time.monotonic() + 40
-            list(unread(statuses)), list(unread(targets))
             while states[-1] not in ("finished", "failed") and time.monotonic() < end:
-                client.bus.wait(topics.POSE_TARGETS["left_hand"], 0.1)
-                stamps += [target.stamp for target in unread(targets)]
-                states += [status.values["state"] for status in unread(statuses)]
-            intervals, holds = [*intervals, *np.diff(stamps)], holds + states.count("holding")
+                time.sleep(0.05)
+                heard = [s for s in unread(statuses) if s.name == CHORES[chore].prompts[0]]
+                states += [status.values["state"] for status in heard]
+                sent = [target.stamp for target in unread(targets)]
+                stamps += sent if "running" in states[: len(states) - len(heard)] else []
+            since_the_start = itertools.dropwhile(lambda state: state != "running", states)
+            holds += list(since_the_start).count("holding")
+            intervals, finished = [*intervals, *np.diff(stamps)], finished + ("finished" in states)
         elapsed = time.monotonic() - began
         print(f"{configuration}, for {elapsed:.0f} s")
         speed = (client.odometry().stamp - start) / elapsed
         show("simulated time over real time", speed, "", 0.99, at_least=True)
+        show("prompts finished", finished, "", len(chores), at_least=True)
         show("targets", 1 / np.mean(intervals), "Hz", 29.5, at_least=True)
         show("longest wait for a target", 1000 * max(intervals), "ms", 1000 * GAP)
         show("holds for a chunk or an image", holds, "", 0)
@@ -53,7 +59,7 @@ def largest() -> None:
     import onnxruntime
     import torch
 
-    from atlas_learn.lbm.export import Sampler, example_inputs, export
+    from atlas_learn.lbm.export import TOLERANCE, Sampler, example_inputs, export
     from atlas_learn.lbm.network import LbmNetwork
     from atlas_learn.lbm.optimiser import Optimiser
     from atlas_learn.lbm.sizes import SIZES
@@ -100,7 +106,7 @@ def largest() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         difference = export(network, contract, inputs, path := Path(folder, "lbm.onnx"), precision)
-        show("difference from torch", difference, "", 5e-2 if on_gpu else 1e-3)
+        show("difference from torch", difference, "", TOLERANCE[precision])
         graph = LbmGraph(path, device)
     ours = milliseconds(lambda: graph(**inputs), on_gpu)
     sampler = Sampler(network, precision).to(device)

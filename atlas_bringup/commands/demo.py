@@ -70,7 +70,7 @@ def demo(arguments: argparse.Namespace) -> None:
         try:
             if prompt:
                 typing = attended and not arguments.json
-                tour = prompted_tour(stack, client, prompt, progress, typing=typing)
+                tour = prompted_tour(stack, client, visitors, prompt, progress, typing=typing)
                 _sum_up(arguments, client, {"prompts": tour}, "")
             else:
                 _tour(arguments, client, legs, visitors)

@@ -17,11 +17,9 @@ from atlas_core.files import Record
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
 from atlas_sim.chores import CHORES, in_a_row
-from atlas_sim.chores.chore import AFTERMATH, Chore, ChoreJudge
+from atlas_sim.chores.chore import AFTERMATH, SETTLING_TIME, Chore, ChoreJudge
 from atlas_sim.chores.disturbances import DISTURBANCES
 from atlas_sim.chores.truth import Truth
-
-SETTLING_TIME = 0.3  # s before the first prompt
 
 T = TypeVar("T")
 
@@ -46,8 +44,7 @@ class Observed:
         self._source, self._blank = source, blank
         self.embodiment, self.image_size = source.embodiment, source.image_size
         self.latency = source.latency
-        spans = Columns(source.embodiment.action).poses.values()
-        self._positions = [span.start + axis for span in spans for axis in range(3)]
+        self._positions = Columns(source.embodiment.action).places
         self.roughness: dict[str, list[float]] = {"at_joins": [], "within": []}
 
     def chunk(self, query: Query) -> Chunk:
@@ -65,14 +62,16 @@ class Observed:
 class LbmTrial:
     def __init__(self, request: Request) -> None:
         self._settings = settings = request.settings(LbmSettings)
-        self._stack = stack = stack_for_chores(settings.task, request.options)
-        self._chores = in_a_row(settings.task, on_foot=stack.robot.file.floating)
+        tasks = settings.task.split(",")  # they take turns
+        self._stacks = [stack_for_chores(task, request.options) for task in tasks]
+        self._tasks = [in_a_row(task, on_foot=False) for task in tasks]
+        self._chores = {name: chore for task in self._tasks for name, chore in task.items()}
         possible = dict.fromkeys(n for chore in self._chores.values() for n in chore.disturbances)
         if settings.disturbance and settings.disturbance not in possible:
             kind = f"disturbance of {settings.task}"
             raise AtlasError(unknown(kind, settings.disturbance, possible))
         names = [settings.policy, *filter(None, [settings.against])]
-        self._sources = [load_lbm(stack, name) for name in names]
+        self._sources = [load_lbm(self._stacks[0], name) for name in names]
         self.units = {"roughness_at_joins": "m/s²", "roughness_within": "m/s²"}
         for name, chore in self._chores.items():
             shares = dict.fromkeys([*chore.milestones, "obeyed", "finished"], "of the trials")
@@ -87,16 +86,18 @@ class LbmTrial:
 
     def _try(self, source: ChunkSource, seed: int, index: int, watch: Watcher) -> Outcome:
         rng, settings = np.random.default_rng([seed, index]), self._settings
-        run = Lockstep(self._stack, int(rng.integers(2**31)))
+        turn = index % len(self._tasks)
+        stack, chores = self._stacks[turn], self._tasks[turn]
+        run = Lockstep(stack, int(rng.integers(2**31)))
         observed, truth = Observed(source, settings.blank), Truth(run.plant)
         if isinstance(source, Lbm):
-            source.rng = rng
-        run.add("lbm", lbm_in_lockstep(self._stack, observed, run.bus).step)
-        run.start(behavior_for(self._stack, source.embodiment.walks))
+            source.rng = rng.spawn(1)[0]  # so that a rival gets the same wordings
+        run.add("lbm", lbm_in_lockstep(stack, observed, run.bus).step)
+        run.start(behavior_for(stack, source.embodiment.walks))
         run.run(SETTLING_TIME)
         run.bus.publisher(topics.PROMPT_SPEED)(settings.speed)
         failure, metrics = None, dict[str, float]()
-        for name, chore in self._chores.items():
+        for name, chore in chores.items():
             figures = dict.fromkeys([*chore.milestones, "obeyed", "finished"], 0.0)
             if not failure:
                 prompt = (
@@ -140,7 +141,7 @@ class LbmTrial:
         return refusal or judge.failure()
 
     def _named(self, chore: str, figures: dict[str, T]) -> dict[str, T]:
-        """Those of chores in a row are told apart."""
+        """Those of several chores are told apart."""
         prefix = f"{chore}_" * (len(self._chores) > 1)
         return {prefix + name: figure for name, figure in figures.items()}
 

@@ -16,7 +16,7 @@ from atlas_learn.lbm.network import LbmNetwork
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, LbmContract
 from atlas_policy.lbm.model import LbmGraph
 
-TOLERANCE = {torch.float32: 1e-3, torch.float16: 5e-2}  # m or rad
+TOLERANCE = {torch.float32: 1e-3, torch.float16: 5e-2}  # m or rad, or that share of a value over 1
 
 
 class Sampler(torch.nn.Module):
@@ -69,7 +69,8 @@ def export(
         onnx.helper.set_model_props(model, {METADATA_KEY: contract.model_dump_json()})
         onnx.save(model, scratch)
         del model
-        difference = float(np.abs(LbmGraph(scratch)(**inputs) - expected).max())
+        errors = np.abs(LbmGraph(scratch)(**inputs) - expected)
+        difference = float((errors / np.maximum(np.abs(expected), 1)).max())
         if not difference < TOLERANCE[precision]:
             raise AtlasError(f"the exported graph differs from torch by {difference:g}")
     return difference

@@ -11,12 +11,12 @@ from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
 from atlas_core.topics import FRAME_RATE
 from atlas_data.dataset.reader import Dataset
+from atlas_data.dataset.recording import ACTION, STATE
 from atlas_learn.lbm.lessons import lessons
 from atlas_policy.lbm.contract import Embodiment
 from atlas_policy.lbm.features import Features
 from atlas_policy.lbm.text import tidy
 
-STATE, ACTION = "observation.state", "action"
 THINNING = 3  # of so many frames one is kept, since neighbours teach much the same
 TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
 MAX_SHIFT = 4  # pixels by which images are moved, so that the eye's cells fall anywhere
@@ -98,12 +98,15 @@ class Pool:
         kept = np.unique(np.r_[0, np.arange(rng.integers(THINNING), len(state), THINNING)])
         images = np.zeros((len(kept), len(self._cameras), *self._size, 3), np.uint8)
         for camera in dataset.cameras:
-            frames = list(dataset.frames(episode.index, camera))
-            if len(frames) != len(state):
+            count, wanted, pictures = 0, set(kept.tolist()), []
+            for count, frame in enumerate(dataset.frames(episode.index, camera), 1):
+                if count - 1 in wanted:
+                    pictures.append(fitted(frame, self._size))
+            if count != len(state):
                 raise AtlasError(
                     f"{source.folder}: episode {episode.index} lacks frames; reject it"
                 )
-            images[:, self._cameras.index(camera)] = [fitted(frames[i], self._size) for i in kept]
+            images[:, self._cameras.index(camera)] = pictures
         samples = lessons(self.features, state, action, kept) | {"images": images}
         return Loaded(tidy(episode.prompt), samples, sum(x.nbytes for x in samples.values()))
 

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,9 +67,8 @@ class Trainer:
         self._run, self._team, self._report, self._size = run, team, report, SIZES[run.size]
         self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
         encoder = TextEncoder(run.text_encoder, download=True)
-        memory = MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / team.size
-        self._mix = mix = Mix(run.data, self._pixels, encoder, memory)
-        saved = read_checkpoint(run.folder)
+        self._mix = mix = Mix(run.data, self._pixels, encoder, MEMORY_SHARE * _memory() / team.size)
+        saved = team.from_leader(lambda: read_checkpoint(run.folder))
         self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
         self._rng = np.random.default_rng([run.seed, self.steps, team.rank])
         torch.manual_seed(int(self._rng.integers(2**31)))
@@ -171,7 +170,7 @@ class Trainer:
     def _identity(self) -> str:
         """Episodes and prompts may be added between attempts; this may not change."""
         layouts = [each.model_dump_json() for each in self._mix.embodiments]
-        return "\n".join([self._run.size, self._run.text_encoder, *layouts])
+        return "\n".join([repr(self._size), self._run.text_encoder, *layouts])
 
     def _resume(self, saved: Checkpoint) -> None:
         if saved.contract != self._identity():
@@ -183,6 +182,14 @@ class Trainer:
         self._average.load_state_dict(saved.learner["average"])
         self._optimiser.load_state_dict(saved.learner["optimiser"])
         self._report(f"resuming at {self.steps:,} steps")
+
+
+def _memory() -> int:
+    """The machine's bytes, or its container's."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # there is none, or it says "max"
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
 
 
 @cache

@@ -28,9 +28,9 @@ class Features:
         self._to_action = [actions.index(name) for name in (*_names(self._action), FINISHED)]
         self.state_mask = np.isin(range(len(states)), self._to_state).astype(np.float32)
         self.action_mask = np.isin(range(len(actions)), self._to_action).astype(np.float32)
-        self.positions = np.array([name.endswith((".0", ".1", ".2")) for name in actions])
-        spans = self._action.poses.values()
-        self.commanded_places = [span.start + axis for span in spans for axis in range(3)]
+        parts = {part for each in every for part in Columns(each.action).poses}
+        self.positions = np.isin(actions, [f"{part}.{axis}" for part in parts for axis in range(3)])
+        self.commanded_places = self._action.places
 
     def of_state(self, state: Floats) -> Floats:
         origin, yaw = self._heading(state)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,7 +58,8 @@ class LbmNode:
         self._latency = source.latency if delay is None else delay
         self._columns = columns = Columns(source.embodiment.action)
         self._senses, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
-        self._feed = CameraFeed(bus, source.embodiment.cameras, cameras)
+        self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
+        self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
         self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
@@ -77,11 +79,12 @@ class LbmNode:
         self.time = time
         if not self.schedule(time):
             return False
-        self._feed.listen(time)
         try:
             self._listen(time)
-            if self._playhead:
-                self._play(self._playhead, time)
+            if self._feed:
+                self._feed.listen(time)
+                if self._playhead:
+                    self._play(self._playhead, self._feed, time)
         except AtlasError as error:
             self._end(time, "failed", str(error))
         return True
@@ -94,6 +97,9 @@ class LbmNode:
         if status := self._outcomes():
             runs = status.name == self._behavior and status.values["state"] == "running"
             self._following = status.values["run"] if runs else None
+        if self._feed and self._following != before:
+            self._feed.close()
+            self._feed = None
         if self._playhead and self._following != before:
             self._playhead = None  # so that nothing more is sent
             self._tell("failed", f"{self._behavior} has ended")
@@ -111,16 +117,16 @@ class LbmNode:
             self._playhead = self._playhead or Playhead(
                 self._columns, at_rest(self._columns, state)
             )
-            self._moved_at = time
+            self._feed, self._moved_at = self._feed or self._open_feed(), time
 
-    def _play(self, playhead: Playhead, time: float) -> None:
+    def _play(self, playhead: Playhead, feed: CameraFeed, time: float) -> None:
         limit = min(MAX_SPEED, max(fastest(self._latency), 1))
         if not 1 <= self._speed <= limit:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
         self._collect(playhead, time)
-        stale, current = self._feed.stale(time), self._answered == self._run
+        stale, current = feed.stale(time), self._answered == self._run
         if not (stale or self._asked) and (playhead.wants_chunk or not current):
-            self._ask(playhead, time)
+            self._ask(playhead, feed, time)
         command, moved = playhead.advance(0 if stale else self._speed)
         self._send(time, command)
         self._moved_at = time if moved else self._moved_at
@@ -133,11 +139,11 @@ class LbmNode:
         else:
             self._tell("running" if current else "starting")
 
-    def _ask(self, playhead: Playhead, time: float) -> None:
+    def _ask(self, playhead: Playhead, feed: CameraFeed, time: float) -> None:
         state, source, prompt = self._senses.row(), self._source, self._prompt
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
-        images = self._feed.pixels(source.image_size)
+        images = feed.pixels(source.image_size)
         query = Query(prompt, state, images, playhead.promise(min(steps, MAX_PREFIX)))
         self._asked = Asked(self._submit(lambda: source.chunk(query)), time, self._run, playhead)
 

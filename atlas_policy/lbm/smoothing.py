@@ -11,8 +11,13 @@ BRIDGE = 16  # steps after the prefix over which the chunk comes to count in ful
 
 
 def smoothed(chunk: Floats, fixed: int) -> Floats:
-    """Minimises Σ trust · (x - chunk)² + STIFFNESS · Σ jerk(x)², and keeps the first rows."""
-    return _smoother(len(chunk), fixed) @ chunk
+    """Minimises Σ trust · (x - chunk)² + STIFFNESS · Σ jerk(x)², and keeps the first rows.
+
+    A prefix that is too short to show an acceleration is taken to follow a rest.
+    """
+    rest = max(3 - fixed, 0)
+    padded = np.concatenate([chunk[[0] * rest], chunk])
+    return (_smoother(len(padded), fixed + rest) @ padded)[rest:]
 
 
 @cache

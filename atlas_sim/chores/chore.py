@@ -7,6 +7,7 @@ from typing import TypeAlias
 from atlas_sim.chores.demonstrator import Demonstrator, Script
 from atlas_sim.chores.truth import Truth
 
+SETTLING_TIME = 0.3  # s from the behavior's start to the first chore
 RESTING_TIME, AFTERMATH = 0.3, 1.3  # s; the second is from the robot's end to the verdict
 
 Check: TypeAlias = Callable[[Truth], bool]
@@ -37,39 +38,41 @@ class Chore:
 
 
 class ChoreJudge:
-    """Success is the thing at rest in its place and let go of, with nothing else delivered.
+    """Success is the thing at rest in its place and let go of, with every other chore as it was.
 
-    A robot that has legs must not have fallen.
+    What comes before touching it must have been done, and a robot that has legs must not fall.
     """
 
     def __init__(self, chore: Chore, truth: Truth, every: Iterable[Chore]) -> None:
         self._chore, self._truth, self._milestones = chore, truth, chore.milestones
         here = [other for other in every if other.scene == chore.scene and other is not chore]
-        self._unasked = [other for other in here if not other.is_done(truth)]
+        self._others = [(other, other.is_done(truth)) for other in here]
         self.reached = dict.fromkeys(self._milestones, False)
-        self.fell, self._unsettled_at = False, truth.plant.time
+        self.fell = self._strayed = False
+        self._unsettled_at = truth.plant.time
 
     def watch(self) -> None:
         truth = self._truth
         self.fell = self.fell or truth.has_fallen()
+        self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)
         if not self._chore.is_done(truth):
             self._unsettled_at = truth.plant.time
 
     def obeyed(self) -> bool:
-        """Whether the thing that was asked for has been touched, and no other delivered."""
-        return self.reached["touched"] and not self._misdelivered()
+        """Whether the thing that was asked for has been lifted, and no other."""
+        return self.reached["lifted"] and not self._strayed
 
     def failure(self) -> str | None:
         if self.fell:
             return "the robot fell"
-        if thing := self._misdelivered():
-            return f"it delivered the {thing}, which was not asked for"
-        if self._truth.plant.time - self._unsettled_at >= RESTING_TIME:
-            return None
+        for other, was_done in self._others:
+            if other.is_done(self._truth) != was_done:
+                deed = "disturbed" if was_done else "delivered"
+                return f"it {deed} the {other.thing}, which was not asked for"
         missed = next((name for name, reached in self.reached.items() if not reached), None)
+        settled = self._truth.plant.time - self._unsettled_at >= RESTING_TIME
+        if settled and missed not in self._chore.before:
+            return None
         return f"never {missed}" if missed else f"the {self._chore.thing} is not in its place"
-
-    def _misdelivered(self) -> str | None:
-        return next((other.thing for other in self._unasked if other.is_done(self._truth)), None)

@@ -18,7 +18,7 @@ WALL = 0.01
 NO_CREEP = 3  # MuJoCo's noslip iterations, without which a pinched part creeps out at 1 mm/s
 STEEL, WOOD, DARK = (0.62, 0.64, 0.67), (0.72, 0.58, 0.40), (0.16, 0.17, 0.19)
 BLUE, GREEN, RED = (0.10, 0.28, 0.80), (0.20, 0.50, 0.30), (0.80, 0.15, 0.12)
-YELLOW, ORANGE, WHITE = (0.95, 0.78, 0.10), (1.0, 0.45, 0.05), (0.95, 0.95, 0.97)
+YELLOW, ORANGE = (0.95, 0.78, 0.10), (1.0, 0.45, 0.05)
 CYAN, PURPLE = (0.10, 0.80, 0.85), (0.55, 0.20, 0.75)
 
 

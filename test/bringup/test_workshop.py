@@ -138,6 +138,36 @@ def test_a_task_that_cannot_be_done_is_refused(task, robot, cause):
         stack_for_chores(task, Options(robot=robot))
 
 
+def put(run, thing, place):
+    run.plant.data.joint(thing).qpos[:3] = place
+
+
+def verdict(run, judge):
+    for _ in range(40):
+        run.run(0.02)
+        judge.watch()
+    return judge.failure()
+
+
+def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
+    run = Lockstep(stack)
+    judge = ChoreJudge(CHORES["plates"], Truth(run.plant), CHORES.values())
+    put(run, "plate", BENCH.block("low_bin").centre)
+    assert verdict(run, judge) == "never pulled"
+    assert judge.reached["placed"]
+
+
+def test_a_chore_must_not_undo_an_earlier_one(stack):
+    run = Lockstep(stack)
+    put(run, "leg", BENCH.block("shelf").above(0.06).centre)
+    run.run(0.4)
+    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    put(run, "part", BENCH.block("truck").centre)
+    assert verdict(run, judge) is None
+    put(run, "leg", (1.0, -1.0, 0.1))
+    assert verdict(run, judge) == "it disturbed the leg, which was not asked for"
+
+
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
     judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
-from atlas_sim.demonstrator import FINGERTIPS, PALM_DOWN
 from console_rig import PATIENCE, PERIOD, ConsoleRig
 from demonstrations import demonstration, record
 from transforms3d.axangles import axangle2mat, mat2axangle
@@ -29,7 +28,9 @@ from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import turned
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.samples import Mix
-from atlas_sim.chores import Bench
+from atlas_sim.chores.demonstrator import PALM_DOWN
+from atlas_sim.chores.truth import Truth
+from atlas_sim.chores.workshop import FINGERTIPS
 from atlas_sim.scenes.workshop import TOP
 from atlas_sim.witness import Witness
 
@@ -160,7 +161,7 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("demonstrations"))
-    return Stack(Options("test_stand", scene="workshop", demonstrations=folder))
+    return Stack(Options("test_stand", scene="workshop", lbm="none", demonstrations=folder))
 
 
 def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
@@ -225,7 +226,7 @@ class Wearer:
 
 def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, visit):
     with console(workshop, visit, "headset", IWER.read_text() + HEADSET) as (rig, page):
-        wearer, bench = Wearer(rig, page), Bench(rig.plant)
+        wearer, bench = Wearer(rig, page), Truth(rig.plant)
         page.click("[name=whole_body]")
         page.fill("#task", "pick up the part")
         page.click("#enter")
@@ -268,7 +269,7 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
     assert [(e.source, e.outcome) for e in dataset.episodes] == [("teleoperation", "success")]
     commanded = dataset.columns(0)["action"][:, dataset.vectors["action"].index("left_hand.z")]
     assert commanded[-1] == pytest.approx(above[2], abs=0.02)
-    mix = Mix([(folder, 1.0)], (32, 32), lambda _: np.ones(4))
+    mix = Mix([(folder, 1.0)], (32, 32), lambda _: np.ones(4), 1e9)
     batch = mix.batch(np.random.default_rng(0), 4)
     assert (list(mix.prompts), batch["images"].shape) == (["pick up the part"], (4, 2, 32, 32, 3))
     assert batch["images"].std() > 10

@@ -72,6 +72,19 @@ def test_the_prompt_changes_in_mid_task_and_the_task_ends_when_the_model_says_so
     assert rig.sent[-1][0] < rig.run.time - 0.1
 
 
+def test_it_takes_images_only_from_a_prompt_until_its_behavior_ends(stack):
+    rig, dropped = Rig(stack), []
+    rig.run.bus.drop = dropped.append
+    rig.run.run(0.1)
+    assert not rig.run.bus._queues[CAMERA]
+    rig.prompt("raise", 0.1)
+    rig.prompt("lower", 0.1)
+    assert (len(rig.run.bus._queues[CAMERA]), len(dropped)) == (1, 0)
+    rig.run.bus.call(topics.STOP)
+    rig.run.run(0.1)
+    assert len(dropped) == 1
+
+
 def test_a_stale_camera_holds_the_robot_until_it_is_back(stack):
     rig = Rig(stack)
     rig.prompt("raise", 0.4)
