@@ -30,6 +30,7 @@ class Features:
         self.action_mask = np.isin(range(len(actions)), self._to_action).astype(np.float32)
         parts = {part for each in every for part in Columns(each.action).poses}
         self.positions = np.isin(actions, [f"{part}.{axis}" for part in parts for axis in range(3)])
+        self.poses = np.isin(actions, [f"{p}.{i}" for p in parts for i in range(POSE_FEATURES)])
         self.commanded_places = self._action.places
 
     def of_state(self, state: Floats) -> Floats:

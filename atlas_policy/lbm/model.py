@@ -83,7 +83,8 @@ class Lbm:
             noise=NOISE * self.rng.standard_normal(prefix.shape),
         )
         actions[:count] = prefix[:count]
-        commands, finished = features.to_commands(smoothed(actions, count), query.state)
+        actions[:, features.poses] = smoothed(actions[:, features.poses], count)
+        commands, finished = features.to_commands(actions, query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)
 

@@ -1,4 +1,7 @@
-"""Takes out the small steps that a network leaves after a prefix, and between its tokens."""
+"""Takes out the small steps that a network leaves after a prefix, and between its tokens.
+
+It is for poses alone: a bridged velocity would put the robot in the wrong place.
+"""
 
 from functools import cache
 

@@ -11,6 +11,7 @@ from live import ATLAS, atlas_up, eventually, node_pids
 from stack_checks import CHECKS, atlas, drives_at_the_commanded_speed, waits_supported_in_a_pose
 
 from atlas_core import topics
+from atlas_sim.gl import working_backend
 
 
 def test_the_biped_passes_its_checks_and_ends_on_ctrl_c():
@@ -71,3 +72,11 @@ def test_the_demo_tours_and_sums_up():
     assert summary["tour"]["turn"]["velocity"][2] > 0.6
     assert summary["tour"]["crouch"]["height"] < 0.75 < summary["tour"]["stop"]["height"]
     assert {"sim", "controller", "policy"} <= summary["rates"].keys()
+
+
+def test_the_stands_demo_does_what_its_prompt_says():
+    if working_backend() is None:
+        pytest.skip("neither EGL nor OSMesa")
+    command = [*ATLAS, "demo", "test_stand", "--prompt", "Put the leg on the shelf.", "--json"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, timeout=180, check=True)
+    assert [each["done"] for each in json.loads(result.stdout)["prompts"]] == [["legs"]]
