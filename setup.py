@@ -26,6 +26,7 @@ setup(
     package_data={
         "atlas_captain": ["console/web/*"],
         "atlas_core": ["robots/*", "*.xml"],
+        "atlas_learn": ["fridge/*.yaml"],
         "atlas_policy": ["behaviors/*", "lbm/*.onnx"],
     },
     data_files=[

@@ -40,6 +40,13 @@ def world_x_in_body(orientation: Array) -> Array:
     return namespace_of(orientation).stack(ahead, axis=-1)
 
 
+def rotation_matrix(orientation: Array) -> Array:
+    """Its columns are a body's axes in the world."""
+    xp = namespace_of(orientation)
+    ahead, up = world_x_in_body(orientation), -gravity_in_body(orientation)
+    return xp.stack([ahead, xp.linalg.cross(up, ahead), up], axis=-2)
+
+
 def turned(orientation: Array, yaw: Array) -> Array:
     """The orientation after a turn about the world's vertical."""
     xp = namespace_of(orientation)

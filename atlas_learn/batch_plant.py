@@ -8,6 +8,7 @@ from torch import Tensor
 
 from atlas_core.end_stops import push_allowed
 from atlas_core.robot import Robot
+from atlas_core.rotations import gravity_in_body
 from atlas_learn.physics.backend import Backend
 from atlas_learn.randomisation import Draw, Randomisation
 from atlas_learn.training_model import TIMESTEP, Cut, training_model
@@ -39,7 +40,9 @@ class BatchPlant:
         self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
         draw = Draw(model, robot, ranges, count, seed)
         if cut.box:
-            draw.vary(cut.box)
+            self.box_friction = worlds.constant(draw.vary(cut.box))
+        if cut.box and cut.grasp:
+            self.box_size = worlds.constant(draw.reshape(cut.box, cut.grasp))
         self.payload, self.friction = worlds.constant(draw.payload), worlds.constant(draw.friction)
         self.physics = physics = backend.physics(model, count, SUBSTEPS, draw.fields)
         self.kick = worlds.zeros(model.nv)  # added to qvel by the next step, once
@@ -52,7 +55,10 @@ class BatchPlant:
         self.position = qpos[:, 7 : 7 + len(self.joints)]
         self.velocity = qvel[:, 6 : 6 + len(self.joints)]
         feet, limbs = len(robot.file.feet), len(robot.file.feet) + len(robot.file.hands)
-        sensed = physics.sensors.split([3, 3, 3 * limbs, 3 * feet, len(cut.touching)], dim=1)
+        widths = [3, 3, 3 * limbs, 3 * feet, len(cut.touching)]
+        *sensed, self.box_contacts = physics.sensors.split(
+            [*widths, model.nsensordata - sum(widths)], dim=1
+        )
         self.center_of_mass, self.sensed_base, limb_position, foot_up, self.contacts = sensed
         self.limb_position = limb_position.unflatten(1, (limbs, 3))  # feet, then hands
         self.foot_position = self.limb_position[:, :feet]
@@ -113,7 +119,9 @@ class BatchPlant:
             output.masked_fill_(diverged[:, None], 0.0)
         return diverged
 
-    def push(self, chosen: Tensor, speed: float, spin: float, first_column: int = 0) -> None:
+    def push(
+        self, chosen: Tensor, speed: Tensor | float, spin: float, first_column: int = 0
+    ) -> None:
         """Kick a free body from any side at the next step, by at most these m/s and rad/s."""
         worlds = self.worlds
         angle, size = worlds.uniform(0, math.tau), speed * worlds.uniform(0.12, 1)
@@ -123,6 +131,16 @@ class BatchPlant:
 
     def in_imu_frame(self, vector_base: Tensor) -> Tensor:
         return vector_base @ self._imu_rotation
+
+    def senses(
+        self, velocity: Tensor | None, height: Tensor | None, last_action: Tensor, time: Tensor
+    ) -> Senses:
+        """The truth, with these commands."""
+        spin = self.in_imu_frame(self.base_spin)
+        down = self.in_imu_frame(gravity_in_body(self.base_orientation))
+        return Senses(
+            self.position, self.velocity, spin, down, None, velocity, height, last_action, time
+        )
 
     def noisy(self, senses: Senses) -> Senses:
         """The truth, as the sensors would report it."""

@@ -15,6 +15,7 @@ from atlas_learn.team import Team
 
 HORIZON = 24  # steps of each simulation between updates
 KL = 0.022  # it and the entropy bonus are annealed over the second half of a run
+FIRST_RATE, CRITIC_RATE = 5e-5, 1e-3  # of learning, after a warm start
 GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them costs little
 
 
@@ -58,6 +59,9 @@ class Learner:
         )
         if self._mirrors:  # without a mirror loss it is only logged, at the price of a second pass
             self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
+        self._updates = 0
+        if tuning.critic_head_start:
+            self._pace_apart()
         if team.size > 1:
             self._ppo.broadcast_parameters()
 
@@ -68,6 +72,7 @@ class Learner:
         self._ppo.entropy_coef = self._task.tuning.entropy * remaining
         self._ppo.desired_kl = KL * (0.3 + 0.7 * remaining)
         losses, statistics = self._ppo.update()
+        self._updates += 1
         with torch.no_grad():
             self._task.promote(log, progress)
         return log | {
@@ -110,11 +115,12 @@ class Learner:
         return dict(zip(names, self._team.mean(torch.stack(logged)).tolist(), strict=True))
 
     def state(self) -> dict[str, Any]:
-        return {"ppo": self._ppo.save()} | self._task.state()
+        return {"ppo": self._ppo.save(), "updates": self._updates} | self._task.state()
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._ppo.load(state["ppo"], None, strict=True)
         self._task.restore(state)
+        self._updates = state.get("updates", 0)
 
     def borrow(self, state: Mapping[str, Any]) -> None:
         """Start from the weights of another run's actor, with fresh exploration."""
@@ -122,6 +128,20 @@ class Learner:
         self.network.load_state_dict(
             {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
         )
+
+    def _pace_apart(self) -> None:
+        """A trained actor needs small steps, at which a new critic would never catch up."""
+        ppo = self._ppo
+
+        def set_rates(*_: object) -> None:
+            actor, critic = ppo.optimizer.param_groups
+            critic["lr"] = CRITIC_RATE
+            if self._updates < self._task.tuning.critic_head_start:
+                actor["lr"], ppo.learning_rate = 0.0, FIRST_RATE
+
+        groups = [{"params": list(model.parameters())} for model in (ppo.actor, ppo.critic)]
+        ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, FIRST_RATE), FIRST_RATE
+        ppo.optimizer.register_step_pre_hook(set_rates)
 
     def _with_images(
         self, env: Task, obs: TensorDict, actions: Tensor

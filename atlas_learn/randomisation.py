@@ -10,6 +10,7 @@ from atlas_core.arrays import Floats
 from atlas_core.files import Range, Record
 from atlas_core.robot import Robot
 from atlas_core.robot_file import USUAL_LATENCY
+from atlas_learn.training_model import Grasp
 from atlas_policy.trained_plant import FRICTION_SCALE
 from atlas_sim.model import KD_COLUMN, KP_COLUMN
 from atlas_sim.props import PROP, Box
@@ -74,13 +75,23 @@ class Draw:
         self.friction = rng.uniform(*ranges.floor_friction, count)
         self._field("geom_friction")[:, model.geom(FLOOR).id, 0] = self.friction
 
-    def vary(self, box: Box) -> None:
-        """The critic's payload is then the box's mass."""
+    def vary(self, box: Box) -> Floats:
+        """Returns its friction. The critic's payload is then its mass."""
         body, geom = self._model.body(PROP), self._model.geom(PROP)
         self.payload = mass = self._rng.uniform(*box.mass, self._count)
         self._field("body_mass")[:, body.id] = mass
         self._field("body_inertia")[:, body.id] *= mass[:, None] / body.mass
-        self._field("geom_friction")[:, geom.id, 0] = self._rng.uniform(*box.friction, self._count)
+        friction = self._rng.uniform(*box.friction, self._count)
+        self._field("geom_friction")[:, geom.id, 0] = friction
+        return friction
+
+    def reshape(self, box: Box, grasp: Grasp) -> Floats:
+        """Returns its size."""
+        size, centre = self._rng.uniform(-1, 1, (2, self._count, 3))
+        size = box.size + size * grasp.size_error
+        self._field("geom_size")[:, self._model.geom(PROP).id] = size / 2
+        self._field("body_ipos")[:, self._model.body(PROP).id] = centre * grasp.centre_shift
+        return size
 
     def _field(self, name: str) -> Floats:
         if name not in self.fields:

@@ -26,6 +26,7 @@ class Tuning:
     discount: float = 0.985
     epochs: int = 2  # on a CPU
     batches: int = 8  # in an epoch
+    critic_head_start: int = 0  # updates that leave a warm-started actor as it is
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from atlas_learn.learner import HORIZON, Learner
 from atlas_learn.lessons import Lesson
 from atlas_learn.physics.backend import Backend
 from atlas_learn.team import Team, joined
+from atlas_learn.warm_start import adopt_weights
 from atlas_policy.contract import Contract
 
 CHECKPOINT_EVERY = 20  # iterations
@@ -32,6 +33,7 @@ class Run:
     simulations: int | None = None  # in each process
     steps: int | None = None  # in all, those of earlier attempts included
     minutes: float | None = None  # for this attempt. Without `steps`, they also pace the run
+    warm_start: Path | None = None  # a policy or a run's folder, in place of the lesson's
 
 
 def train(lesson: Lesson, run: Run, report: Callable[[str], None]) -> Path | None:
@@ -74,8 +76,8 @@ class Trainer:
         self._learner = Learner(self.task, team)
         if saved:
             self._resume(saved)
-        elif lesson.warm_start:
-            self._borrow(lesson.warm_start)
+        elif source := run.warm_start or lesson.warm_start:
+            self._borrow(source)
 
     def train(self, plot: Callable[[str, float, int], None]) -> None:
         first, iterations, diverged = min(self.steps / self._total, 1.0), 0, 0.0
@@ -131,7 +133,14 @@ class Trainer:
             ) from None
         self._report(f"resuming at {self.steps:,} steps")
 
-    def _borrow(self, folder: Path) -> None:
+    def _borrow(self, source: Path) -> None:
+        if source.suffix == ".onnx":
+            adopt_weights(self._learner.network, source)
+        else:
+            self._borrow_from_run(source)
+        self._report(f"starting from the weights in {source}")
+
+    def _borrow_from_run(self, folder: Path) -> None:
         if (saved := self._team.from_leader(lambda: read_checkpoint(folder))) is None:
             raise AtlasError(f"warm_start: {folder} has no {FILE_NAME}")
         try:
@@ -140,7 +149,6 @@ class Trainer:
             raise AtlasError(
                 f"warm_start: {folder} is not of a tracking run that learned the same joints"
             ) from None
-        self._report(f"starting from the weights in {folder}")
 
     def _time_used(self) -> float:
         """As a share of the limit, and the same in every process, so that they stop together."""

@@ -10,11 +10,21 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_policy.trained_plant import SLIGHT_FRICTION
 from atlas_sim.model import robot_spec
-from atlas_sim.props import Box, add_box
+from atlas_sim.props import PROP, Box, add_box, harden
 from atlas_sim.scenes import FLOOR
 
 TIMESTEP = 0.005  # s
-FLOOR_BIT, LEG_BIT = 1, 2
+FLOOR_BIT, LEG_BIT, BOX_BIT = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Grasp:
+    """For a box that is squeezed, and meets only the floor, the legs and these shapes."""
+
+    sensed: Sequence[str]  # shapes whose contact with it is sensed
+    others: Sequence[str]
+    size_error: tuple[float, float, float]  # m at most, of its edges
+    centre_shift: float  # m at most, of its centre of mass on each axis
 
 
 @dataclass(frozen=True)
@@ -26,11 +36,12 @@ class Cut:
     touching: Sequence[str]  # links whose contact with the floor is sensed
     all_contacts: bool = False  # else the feet meet the floor, and each leg the other
     box: Box | None = None
+    grasp: Grasp | None = None
 
 
 def training_model(robot: Robot, cut: Cut) -> mujoco.MjModel:
     """Its sensors, in order: the centre of mass; the positions of base, feet and hands; the feet's
-    z axes; and the contacts of `cut.touching`. A box's joint comes after the robot's.
+    z axes; the contacts of `cut.touching`; and a grasp's. A box's joint comes after the robot's.
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
@@ -46,12 +57,14 @@ def training_model(robot: Robot, cut: Cut) -> mujoco.MjModel:
         if not (geom.contype or geom.conaffinity) or geom.parent.name == "world":
             spec.delete(geom)
     if not cut.all_contacts:
-        _keep_leg_contacts(spec, robot)
+        _keep_leg_contacts(spec, robot, cut.grasp)
     floor = spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     floor.contype, floor.conaffinity, floor.priority = 0, FLOOR_BIT, 1
     if cut.box:
         add_box(spec, cut.box, cut.box.mass[1], 1.0, np.array([1.0, 0, 1, 1, 0, 0, 0]))
     _add_sensors(spec, robot, cut.touching)
+    if cut.grasp:
+        _prepare_grasp(spec, cut.grasp)
     spec.compiler.fusestatic = True
     return spec.compile()
 
@@ -64,7 +77,7 @@ def _lock(spec: mujoco.MjSpec, name: str, angle: float) -> None:
     spec.delete(joint)
 
 
-def _keep_leg_contacts(spec: mujoco.MjSpec, robot: Robot) -> None:
+def _keep_leg_contacts(spec: mujoco.MjSpec, robot: Robot, grasp: Grasp | None) -> None:
     legs: dict[str, int] = {}
     for side, foot in enumerate(robot.file.feet):
         body = spec.body(foot)
@@ -74,11 +87,24 @@ def _keep_leg_contacts(spec: mujoco.MjSpec, robot: Robot) -> None:
     for exclude in list(spec.excludes):
         spec.delete(exclude)
     for geom in list(spec.geoms):
+        if grasp and geom.name in (*grasp.sensed, *grasp.others):
+            geom.contype, geom.conaffinity = BOX_BIT, 0
+            continue
         if (side_of_geom := legs.get(geom.parent.name)) is None:
             spec.delete(geom)
             continue
         geom.contype = FLOOR_BIT * (geom.parent.name in robot.file.feet) | LEG_BIT * side_of_geom
         geom.conaffinity = LEG_BIT * (1 - side_of_geom)
+        geom.contype |= BOX_BIT * bool(grasp)
+
+
+def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
+    box = spec.geom(PROP)
+    box.contype, box.conaffinity = FLOOR_BIT, BOX_BIT
+    box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
+    harden(box)
+    for shape in grasp.sensed:
+        _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)
 
 
 def _add_sensors(spec: mujoco.MjSpec, robot: Robot, touching: Sequence[str]) -> None:
@@ -90,11 +116,15 @@ def _add_sensors(spec: mujoco.MjSpec, robot: Robot, touching: Sequence[str]) -> 
     for foot in feet:
         spec.add_sensor(type=sensor.mjSENS_FRAMEZAXIS, objtype=obj.mjOBJ_XBODY, objname=foot)
     for link in touching:
-        spec.add_sensor(
-            type=sensor.mjSENS_CONTACT,
-            objtype=obj.mjOBJ_BODY,
-            objname=link,
-            reftype=obj.mjOBJ_GEOM,
-            refname=FLOOR,
-            intprm=[1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1],
-        )
+        _sense_contact(spec, obj.mjOBJ_BODY, link, FLOOR)
+
+
+def _sense_contact(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str, shape: str) -> None:
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        objtype=kind,
+        objname=name,
+        reftype=mujoco.mjtObj.mjOBJ_GEOM,
+        refname=shape,
+        intprm=[1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1],
+    )

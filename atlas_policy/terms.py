@@ -37,6 +37,7 @@ class Senses:
     joint_torque: Array = None  # N·m
     acceleration: Array = None  # m/s², as the IMU measures it
     start_direction: Array = None  # level unit vector, where the base faced as the policy took over
+    lift_phase: Array = None  # s into a lift, then 1 on the way up, 0 at the top, -1 going down
     # Of a reference motion: its driven joints, and its anchor as seen from the robot's own.
     reference_joint_position: Array = None  # rad
     reference_joint_velocity: Array = None  # rad/s
@@ -49,7 +50,7 @@ def sense_widths(sensed: int, driven: int) -> dict[str, int]:
     widths = {field.name: 3 for field in fields(Senses)} | {"reference_orientation": 6}
     widths |= dict.fromkeys(["joint_position", "joint_velocity", "joint_torque"], sensed)
     widths |= dict.fromkeys(["reference_joint_position", "reference_joint_velocity"], driven)
-    return widths | {"last_action": driven, "height_command": 1, "time": 1}
+    return widths | {"last_action": driven, "height_command": 1, "time": 1, "lift_phase": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +156,7 @@ TERMS: dict[str, Term] = {
     "last_action": _whole("last_action"),
     "gait_clock": gait_clock,
     "time": _whole("time"),
+    "lift_phase": _whole("lift_phase"),
     "reference_joint_position": _whole("reference_joint_position"),
     "reference_joint_velocity": _whole("reference_joint_velocity"),
     "reference_offset": _whole("reference_offset"),

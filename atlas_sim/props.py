@@ -35,3 +35,8 @@ def add_box(spec: mujoco.MjSpec, box: Box, mass: float, friction: float, pose: F
     geom = body.add_geom(name=PROP, type=mujoco.mjtGeom.mjGEOM_BOX, mass=mass, priority=1)
     geom.size, geom.rgba = [edge / 2 for edge in box.size], [0.85, 0.6, 0.25, 1]
     geom.friction[0] = friction
+
+
+def harden(geom: mujoco.MjsGeom) -> None:
+    """At MuJoCo's usual softness, a heavy thing creeps out of any grip, whatever the friction."""
+    geom.solimp[:2] = 0.99, 0.998

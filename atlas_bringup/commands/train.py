@@ -23,7 +23,7 @@ from atlas_core.files import read_yaml
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "train", train, reports=True)
-    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, lbm, or a recipe")
+    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
     add_options(parser, "robot", "standby")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")
@@ -38,6 +38,12 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--simulations", type=at_least(2), metavar="N", help="in each process")
     parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
+    parser.add_argument(
+        "--warm-start",
+        type=Path,
+        metavar="FILE",
+        help="an exported policy for a new run to begin as",
+    )
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
     parser.add_argument(
         "--trials",
@@ -71,9 +77,8 @@ def train(arguments: argparse.Namespace) -> None:
     backend = Backend.choose(
         arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
     )
-    run = trainer.Run(
-        folder, backend, options.seed, arguments.simulations, arguments.steps, arguments.minutes
-    )
+    amounts = arguments.simulations, arguments.steps, arguments.minutes
+    run = trainer.Run(folder, backend, options.seed, *amounts, arguments.warm_start)
     if (behavior := trainer.train(lesson, run, progress)) is None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}

@@ -12,7 +12,7 @@ from torch import Tensor
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
-from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
+from atlas_core.rotations import angle_between, turned, world_x_in_body
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
@@ -29,7 +29,6 @@ from atlas_learn.track.starts import Starts
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
-from atlas_policy.terms import Senses
 from atlas_sim.track_trial import COURSE_KEY
 
 REWARD_SCALE = 0.02
@@ -114,18 +113,8 @@ class TrackTask(Task):
 
     def observe(self) -> dict[str, Tensor]:
         plant = self.plant
-        senses = Senses(
-            joint_position=plant.position,
-            joint_velocity=plant.velocity,
-            angular_velocity=plant.in_imu_frame(plant.base_spin),
-            gravity=plant.in_imu_frame(gravity_in_body(plant.base_orientation)),
-            linear_velocity=None,
-            velocity_command=None,
-            height_command=None,
-            last_action=self._action,
-            time=self._frame[:, None] / RATE,
-            start_direction=plant.in_imu_frame(world_x_in_body(plant.base_orientation)),
-        )
+        senses = plant.senses(None, None, self._action, self._frame[:, None] / RATE)
+        senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
         self._observation = self._observer.observe(plant.noisy(senses), self._starting)
         features = self._guide.features(self._observation, self._frame)
         hidden = plant.payload / self._mass * 10, plant.friction, plant.delay / 2

@@ -3,6 +3,7 @@
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.specs import FLOOR
+from atlas_sim.scenes.fridge import FridgeScene
 from atlas_sim.scenes.furniture import Scene
 from atlas_sim.scenes.ground import flat
 from atlas_sim.scenes.stool import StoolScene
@@ -17,6 +18,7 @@ SCENES: dict[str, tuple[Scene, Scene]] = {
     "workshop": (BENCH, AISLE),
     "stool": (StoolScene(),) * 2,
     "tyre": (TyreScene(),) * 2,
+    "fridge": (FridgeScene(),) * 2,
 }
 
 

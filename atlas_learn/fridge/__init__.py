@@ -1,0 +1,1 @@
+"""The fridge carry: one network that lifts, walks and sets down, grown out of the walker."""

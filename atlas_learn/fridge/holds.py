@@ -1,0 +1,107 @@
+"""Measures how the simulations hold their fridges."""
+
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from atlas_core.robot import Robot
+from atlas_core.rotations import heading, in_heading_frame, rotation_matrix
+from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn.fridge.errands import Errands
+from atlas_learn.fridge.lift import RISEN, TURNED, Lift
+from atlas_learn.fridge.rewards import Hold
+from atlas_learn.steered.stride import Stride
+from atlas_learn.symmetry import SCALAR, VECTOR, Mirror
+from atlas_learn.training_model import Grasp
+from atlas_learn.worlds import pick, side_by_side
+from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
+
+NEAR_FLOOR = 0.02  # m
+ARM_PADS = [
+    f"{side}_{pad}" for side in ("left", "right") for pad in ("forearm_pad_rod", "palm_pad")
+]
+GRASP = Grasp(
+    sensed=[*ARM_PADS, "chest_pad"],
+    others=["pelvis", "left_upper_arm_rod", "right_upper_arm_rod"],
+    size_error=SIZE_ERROR,
+    centre_shift=CENTRE_SHIFT,
+)
+HOLD_MIRROR = Mirror.joined([SCALAR, *[VECTOR] * 3, Mirror.swapping(1), *[SCALAR] * 3])
+
+
+class HoldMeter:
+    def __init__(self, plant: BatchPlant, robot: Robot, lift: Lift, errands: Errands) -> None:
+        self._plant, self._errands, worlds = plant, errands, plant.worlds
+        self.growth = plant.box_size - worlds.constant(FRIDGE.size)
+        bottom = worlds.constant([(x, y, -0.5) for x, y in product((-0.5, 0.5), repeat=2)])
+        self._corners = bottom * plant.box_size[:, None]
+        self._height, self._hands = worlds.constant(lift.fridge[:, 2]), worlds.constant(lift.hands)
+        self._up = rotation_matrix(worlds.constant(lift.fridge[:, 3:]))[..., 2]
+        self._squeeze, self._weight = worlds.constant(lift.squeeze), worlds.constant(lift.weight)
+        self._sideways = worlds.constant([0, 1, 0])
+        self._ankles = worlds.constant(
+            [0, 0, -robot.urdf.contact_spheres(robot.file.feet[0])[0, 2]]
+        )
+        self._waist = plant.joints.index("waist_pitch")
+        self._waist_torque = float(robot.continuous_torque[robot.indices(["waist_pitch"])][0])
+        self._mass = float(plant.model.body(robot.urdf.base).subtreemass[0])
+        self._heights_before, self._grip_before = worlds.zeros(4), worlds.zeros(2, 3)
+
+    def centre_of_mass(self) -> Tensor:
+        """Of the robot, and as much of the fridge as it should bear by now."""
+        plant, errands = self._plant, self._errands
+        borne = (plant.payload * self._weight[errands.frame] * ~errands.empty)[:, None]
+        return plant.center_of_mass.lerp(plant.qpos[:, -7:-4], borne / (borne + self._mass))
+
+    def is_squatting(self) -> Tensor:
+        return (self._errands.frame > RATE * TURNED) & (self._errands.frame < RATE * RISEN)
+
+    def measure(self, stride: Stride, upper_output: Tensor, starting: Tensor) -> Hold:
+        """Call once a step: it also advances what is differenced."""
+        plant, frame, empty = self._plant, self._errands.frame, self._errands.empty
+        centre, rotation = plant.qpos[:, -7:-4], rotation_matrix(plant.qpos[:, -4:])
+        yaw, squatting = heading(plant.base_orientation), self.is_squatting()
+        hands, squeeze = plant.limb_position[:, 2:], self._squeeze[frame]
+        heights = centre[:, 2:] + (self._corners * rotation[:, None, 2]).sum(dim=2)
+        falling = RATE * (self._heights_before - heights) * (heights < NEAR_FLOOR)
+        grip = (hands - centre[:, None]) @ rotation
+        slip = RATE * (grip - self._grip_before).norm(dim=2).mean(dim=1)
+        self._heights_before, self._grip_before = heights, grip
+
+        origin = plant.foot_position.mean(dim=1) - self._ankles
+        in_world = [
+            rotation[..., 2],
+            centre - hands.mean(dim=1),
+            *(hands - origin[:, None]).unbind(1),
+        ]
+        vectors = in_heading_frame(torch.stack(in_world, dim=1), yaw[:, None])
+        hand_error = vectors[:, 2:] - self._hands[frame]
+        hand_error *= 1 - self._sideways * squeeze[:, None, None]  # the fridge decides that
+        touching = plant.box_contacts > 0
+        return Hold(
+            height_error=pick(
+                empty, 0.0, centre[:, 2] - self.growth[:, 2] / 2 - self._height[frame]
+            ),
+            tilt_error=pick(empty, 0.0, vectors[:, 0] - self._up[frame]),
+            place=pick(empty, 0.0, vectors[:, 1]),
+            slip=pick(empty | starting, 0.0, slip),
+            landing_speed=pick(empty | starting, 0.0, falling.amax(dim=1)),
+            arms=touching[:, :-1].unflatten(1, (2, 2)).any(dim=2),
+            chest=touching[:, -1],
+            hand_error=pick(~squatting, 0.0, hand_error),
+            squeezing=(squeeze == 1) & ~empty,
+            carrying=(frame >= RATE * RISEN) & ~empty,
+            shuffling=squatting & ~stride.contact.all(dim=1),
+            sway=pick(~squatting, 0.0, stride.capture_point),
+            waist_load=plant.torque[:, self._waist] / self._waist_torque,
+            upper_output=upper_output,
+        )
+
+
+def privileged_hold(h: Hold) -> Tensor:
+    """For the critic."""
+    return side_by_side(
+        *(10 * h.height_error, 5 * h.tilt_error, 6 * h.place, 10 * h.hand_error.mean(dim=1)),
+        *(h.arms, h.chest, 5 * h.slip.clamp(max=0.6), h.waist_load),
+    )

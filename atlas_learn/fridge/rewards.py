@@ -1,0 +1,54 @@
+"""What good handling of the fridge is. The walker's rewards apply too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor, exp
+
+from atlas_learn.worlds import squares
+
+LOST_HEIGHT, LOST_TILT = 0.22, 0.55  # m and about rad from the animation
+SOFT_LANDING = 0.15  # m/s; any faster costs
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The true state after a step, in the heading frame. Without a fridge, its errors are 0."""
+
+    height_error: Tensor  # m
+    tilt_error: Tensor  # between its up and the animation's
+    place: Tensor  # m, of its centre from the hands
+    slip: Tensor  # m/s, of the hands on it
+    landing_speed: Tensor  # m/s, of its corners near the floor
+    arms: Tensor  # for each, whether it touches the fridge
+    chest: Tensor
+    hand_error: Tensor  # m, from the feet; 0 unless squatting
+    squeezing: Tensor  # what the animation does now
+    carrying: Tensor
+    shuffling: Tensor  # a foot is in the air while squatting
+    sway: Tensor  # m of the capture point from the feet, while squatting
+    waist_load: Tensor  # torque over continuous torque
+    upper_output: Tensor
+
+
+REWARDS: dict[str, tuple[float, Callable[[Hold], Tensor]]] = {
+    "fridge_height": (1.2, lambda h: exp(-((h.height_error / 0.08) ** 2))),
+    "fridge_tilt": (1.2, lambda h: exp(-squares(h.tilt_error) / 0.04)),
+    "grip": (-0.8, lambda h: h.squeezing * ~h.arms.all(dim=1)),
+    "hug": (-0.3, lambda h: h.carrying * ~h.chest),
+    "grip_slip": (-4.0, lambda h: h.squeezing * h.slip.clamp(max=0.4)),
+    "reach": (1.2, lambda h: exp(-squares(h.hand_error).mean(dim=1) / 0.008)),
+    "shuffling": (-1.0, lambda h: h.shuffling.float()),
+    "sway": (-30.0, lambda h: squares(h.sway).clamp(max=0.04)),
+    "waist_heat": (-0.15, lambda h: h.waist_load**2),
+    "improvising": (-0.02, lambda h: squares(h.upper_output)),
+}
+
+
+def is_lost(h: Hold) -> Tensor:
+    return (h.height_error.abs() > LOST_HEIGHT) | (squares(h.tilt_error) > LOST_TILT**2)
+
+
+def bump(h: Hold) -> Tensor:
+    """A landing lasts a step or two, so it is charged apart from the rewards, which stop at 0."""
+    return (h.landing_speed - SOFT_LANDING).clamp(0, 0.6)

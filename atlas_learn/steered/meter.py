@@ -1,0 +1,108 @@
+"""Measures the strides of the simulations."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from atlas_core.robot import Robot
+from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
+from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn.steered.stride import Stride
+from atlas_learn.symmetry import SCALAR, VECTOR, Mirror
+from atlas_learn.worlds import pick, side_by_side
+
+SMOOTHING = 0.07  # a step, of the velocity that is judged against the command
+PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
+STRIDE_MIRROR = Mirror.joined(
+    [
+        *[Mirror.flipping(1, -1, -1)] * 2,
+        Mirror.flipping(1, -1, -1, 1),
+        *[Mirror.swapping(1)] * 2,
+        Mirror.swapping(*VECTOR.sign),
+        *[SCALAR] * 3,
+    ]
+)
+
+
+class StrideMeter:
+    def __init__(self, plant: BatchPlant, robot: Robot, driven: Sequence[str]) -> None:
+        self._plant, worlds = plant, plant.worlds
+        self._driven = worlds.columns([plant.joints.index(name) for name in driven])
+        hips = [i for i, name in enumerate(driven) if name.endswith(("hip_roll", "hip_yaw"))]
+        self._hips = worlds.columns(hips)
+        self._above = worlds.columns([i for i, n in enumerate(driven) if n not in robot.leg_joints])
+        self._home, self._lower_stop, self._upper_stop, self._continuous_torque = (
+            worlds.constant(figures[robot.indices(driven)])
+            for figures in (robot.home, robot.lower, robot.upper, robot.continuous_torque)
+        )
+        self._ankle_height = -robot.urdf.contact_spheres(robot.file.feet[0])[:, 2].min()
+        self._margin = worlds.constant([0.10, 0.02])
+        self.smooth_velocity, self._points_before = worlds.zeros(3), worlds.zeros(3, 3)
+        self._starting, self._unsettled_for = worlds.every(), worlds.zeros()
+
+    def renew(self, ended: Tensor) -> None:
+        """Call after every step."""
+        self._starting = ended
+        self.smooth_velocity = pick(ended, 0.0, self.smooth_velocity)
+        self._unsettled_for = pick(ended, 0.5, self._unsettled_for)
+
+    def measure(
+        self, command: Tensor, height: Tensor, clock: Tensor, actions: Tensor, centre: Tensor
+    ) -> Stride:
+        """Call once a step: it also advances what is smoothed or differenced.
+
+        `actions` are the last three, newest first. `centre` is that of all the mass on the feet.
+        """
+        plant, (action, last, before_last) = self._plant, actions.unbind(dim=1)
+        yaw = heading(plant.base_orientation)
+        feet, driven = plant.foot_position, plant.position[:, self._driven]
+        points = torch.cat([feet, centre[:, None]], dim=1)
+        speeds = pick(self._starting, 0.0, RATE * (points - self._points_before))
+        capture_point = points[:, 2] + PENDULUM_TIME * speeds[:, 2] - feet.mean(dim=1)
+        in_world = [plant.base_velocity_world, feet[:, 0] - feet[:, 1], capture_point]
+        vectors = torch.cat([torch.stack(in_world, dim=1), speeds[:, :2]], dim=1)
+        vectors = in_heading_frame(vectors, yaw[:, None])
+        base_velocity, foot_gap, capture_point = vectors[:, 0], vectors[:, 1], vectors[:, 2, :2]
+
+        gravity = gravity_in_body(plant.base_orientation)
+        velocity = side_by_side(base_velocity[:, :2], -(gravity * plant.base_spin).sum(dim=1))
+        commanded = command.abs().sum(dim=1) > 0.05
+        off_balance = (capture_point.abs() > foot_gap[:, :2].abs() / 2 + self._margin).any(dim=1)
+        self._points_before = points
+        self.smooth_velocity = self.smooth_velocity.lerp(velocity, SMOOTHING)
+        self._unsettled_for = pick(commanded | off_balance, 0.9, self._unsettled_for - 1 / RATE)
+        return Stride(
+            command=command,
+            velocity=velocity,
+            smooth_velocity=self.smooth_velocity,
+            climb=base_velocity[:, 2],
+            height_error=plant.base_position[:, 2] - height,
+            gravity=gravity,
+            spin=plant.base_spin,
+            commanded=commanded,
+            unsettled=self._unsettled_for > 0,
+            clock=clock,
+            contact=plant.contacts > 0,
+            foot_height=feet[..., 2] - self._ankle_height,
+            foot_velocity=vectors[:, 3:],
+            foot_tilt=1 - plant.foot_up[..., 2] ** 2,
+            foot_gap=foot_gap,
+            capture_point=capture_point,
+            hip_offsets=driven[:, self._hips],
+            upper_offsets=(driven - self._home)[:, self._above],
+            joint_velocity=plant.velocity[:, self._driven],
+            end_stop_gap=torch.minimum(driven - self._lower_stop, self._upper_stop - driven),
+            load=plant.torque[:, self._driven] / self._continuous_torque,
+            action_change=action - last,
+            action_jerk=action - 2 * last + before_last,
+        )
+
+
+def privileged_stride(s: Stride) -> Tensor:
+    """For the critic."""
+    return side_by_side(
+        *(s.velocity, s.smooth_velocity, 6 * s.capture_point, 4 * s.foot_gap[:, :2]),
+        *(s.contact, 12 * s.foot_height, 0.5 * s.foot_velocity),
+        *(2 * s.climb, 10 * s.height_error, s.unsettled),
+    )

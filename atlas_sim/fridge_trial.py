@@ -1,0 +1,124 @@
+"""The conditions of a fridge carry, and its judge, which reads the simulator."""
+
+import math
+from itertools import product
+from typing import Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from atlas_core.arrays import Floats
+from atlas_core.files import Record
+from atlas_core.rotations import heading, wrap
+from atlas_sim.meddler import Meddler
+from atlas_sim.plant import Plant
+from atlas_sim.props import PROP
+from atlas_sim.scenes import FLOOR
+from atlas_sim.witness import Witness
+
+CLEAR = 0.10  # m of its lowest corner above the floor, for it to be lifted
+DISTANCE = 3.0  # m in a straight line, and
+TURN = math.pi / 2  # rad, both while it is lifted
+GENTLE = 0.4  # m/s at most, of a corner that comes down: a drop of 8 mm
+NEAR = 0.01  # m from the floor, within which that counts
+UPRIGHT = math.radians(3)
+STANDING_TILT, STANDING_HEIGHT = 0.3, 0.85  # rad at most, and share of its first height at least
+STANDING_TIME = 2.0  # s after the set-down
+CHEST = "chest_pad"
+
+
+class FridgeSettings(Record):
+    mass: float | None = Field(default=None, ge=1, le=500)  # kg in all; else as in training
+    loose: NonNegativeFloat = 5.0  # kg of a `mass` that is set
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    friction: float = Field(default=0.6, gt=0)  # of the floor, and up to 0.5 more
+    shove: NonNegativeFloat = 20.0  # N·s on the torso, and half of that on the fridge
+    speed: float = Field(default=0.5, gt=0)  # m/s
+
+    @model_validator(mode="after")
+    def _holds_its_contents(self) -> Self:
+        if self.mass is not None and self.loose >= self.mass:
+            raise ValueError(f"mass must be more than the {self.loose:g} kg that are loose")
+        return self
+
+
+class FridgeJudge:
+    def __init__(self, plant: Plant) -> None:
+        self._plant, self._meddler, self._witness = plant, Meddler(plant), Witness(plant)
+        model = plant.model
+        self._body = plant.data.body(PROP)
+        self._corners = np.array(list(product((-1, 1), repeat=3))) * model.geom(PROP).size
+        self._fridge, self._floor, self._chest = (
+            np.arange(model.ngeom) == model.geom(name).id for name in (PROP, FLOOR, CHEST)
+        )
+        self._standing_height = self._meddler.truth().position[2]
+        self._lifted_at: Floats | None = None
+        self._yaw = float(heading(self._body.xquat))
+        self._has_landed = False
+        self.distance = self.turn = self._landing_speed = 0.0
+        self._hugging: list[bool] = []
+        self._torques = self._temperatures = np.zeros(len(plant.robot.joints))
+
+    def watch(self, *, carrying: bool) -> str | None:
+        """A failure, if there is one. Call it at least every 20 ms.
+
+        While `carrying`, from the end of the lift until the command to set down, the fridge must
+        be off the floor.
+        """
+        plant, body = self._plant, self._body
+        self._torques = np.maximum(self._torques, np.abs(plant.torque))
+        self._temperatures = np.maximum(self._temperatures, plant.temperatures)
+        levers = self._corners @ body.xmat.reshape(3, 3).T
+        heights, yaw = body.xpos[2] + levers[:, 2], float(heading(body.xquat))
+        if heights.min() > CLEAR and not self._has_landed:
+            if self._lifted_at is None:
+                self._lifted_at = body.xpos[:2].copy()
+            self.distance = math.dist(body.xpos[:2], self._lifted_at)
+            self.turn += wrap(yaw - self._yaw)
+        elif self._lifted_at is not None:
+            self._has_landed |= self._witness.touches(self._fridge, self._floor)
+            self._landing_speed = max(self._landing_speed, self._fall_speed(levers, heights))
+        self._yaw = yaw
+        if self._meddler.truth().grounded:
+            return "the robot fell"
+        if carrying and heights.min() <= CLEAR:
+            return "the fridge was not lifted" if self._lifted_at is None else "the fridge slipped"
+        if carrying:
+            self._hugging.append(self._witness.touches(self._fridge, self._chest))
+        return None
+
+    def verdict(self) -> str | None:
+        """At the end."""
+        truth, witness = self._meddler.truth(), self._witness
+        is_low = truth.position[2] < STANDING_HEIGHT * self._standing_height
+        failures = {
+            "the fridge was not lifted": self._lifted_at is None,
+            f"the fridge went only {self.distance:.2f} m": self.distance < DISTANCE,
+            f"the fridge turned only {abs(self.turn):.2f} rad": abs(self.turn) < TURN,
+            "the fridge is not on the floor": not witness.touches(self._fridge, self._floor),
+            "the fridge is not upright": self._body.xmat[8] < math.cos(UPRIGHT),
+            f"the fridge landed at {self._landing_speed:.2f} m/s": self._landing_speed > GENTLE,
+            "the robot still touches the fridge": witness.touches(self._fridge, witness.ours),
+            "the robot is not standing": is_low or truth.tilt > STANDING_TILT,
+        }
+        return next((failure for failure, holds in failures.items() if holds), None)
+
+    def metrics(self) -> dict[str, float]:
+        robot = self._plant.robot
+        found = {"distance": self.distance, "turn": abs(self.turn)}
+        if self._has_landed:
+            found["landing_speed"] = self._landing_speed
+        if self._hugging:
+            found["on_chest"] = float(np.mean(self._hugging))
+        for part in ("knee", "waist", "shoulder"):
+            joints = [i for i, name in enumerate(robot.joints) if part in name]
+            found[f"{part}_torque"] = float(self._torques[joints].max())
+            found[f"{part}_temperature"] = float(self._temperatures[joints].max())
+        return found
+
+    def _fall_speed(self, levers: Floats, heights: Floats) -> float:
+        """Of the corners that are near the floor, or will be by the next look."""
+        velocity = self._plant.data.joint(PROP).qvel
+        spin = self._body.xmat.reshape(3, 3) @ velocity[3:]
+        falling = -(velocity[2] + np.cross(spin, levers)[:, 2])
+        return float(falling[heights < NEAR + 0.02 * falling].max(initial=0.0))
