@@ -14,6 +14,7 @@ from atlas_bringup.options import Options
 from atlas_bringup.preflight import preflight
 from atlas_bringup.stack import Stack
 from atlas_bringup.statistics import SIGNIFICANCE, sign_test, wilson_interval
+from atlas_bringup.trials.fridge import FridgeTrial
 from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_bringup.trials.walk import WalkTrial
@@ -38,6 +39,8 @@ def trial_for(request: Request) -> Trial:
     if request.name not in shipped and not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", request.name, [*shipped, *scenarios()]))
     stack = stack_for(request)
+    if stack.given[0].load:
+        return FridgeTrial.of(stack, request)
     plays_a_motion = stack.skills[POLICY][0].policy.contract.duration is not None
     return TrackTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
 

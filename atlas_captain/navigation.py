@@ -24,7 +24,7 @@ STAND = (0.0, 0.0, 0.0)
 
 def steers(behavior: Behavior) -> bool:
     """Whether it follows `cmd_vel`."""
-    return behavior.balances and behavior.name not in MODES
+    return (behavior.balances or behavior.load is not None) and behavior.name not in MODES
 
 
 class Place(NamedTuple):

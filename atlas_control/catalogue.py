@@ -15,6 +15,7 @@ HOLD = Behavior(
     entry=Entry(max_tilt=0.7),
 )
 PARK = Behavior(version=1, name=Mode.PARK.value, description="Get low, then go passive")
+SET_DOWN = Behavior(version=1, name=Mode.SET_DOWN.value, description="Put the load down")
 
 
 def catalogue(
@@ -44,6 +45,8 @@ def catalogue(
         if robot and behavior.whole_body_groups:
             _check_mixed(behavior, robot)
         behaviors[behavior.name] = behavior
+    if any(behavior.load for behavior in loaded):
+        behaviors[SET_DOWN.name] = SET_DOWN
     behaviors[PARK.name] = PARK
     for behavior in loaded:
         if behavior.successor is not None and behavior.successor not in behaviors:

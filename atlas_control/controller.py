@@ -23,9 +23,11 @@ from atlas_core.behavior import Behavior
 from atlas_core.bus import Bus
 from atlas_core.messages import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
 from atlas_core.robot import Robot
+from atlas_core.rotations import wrap
 from atlas_core.topics import POLICY, STANDBY
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
+HOMING_TIME = 3.0  # s for the arms and the waist, once a load is lost
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
@@ -67,6 +69,7 @@ class Controller:
             name for name, groups in self._groups.items() if robot.is_carried_by(groups)
         }
         self._last_mode: str = Mode.PASSIVE
+        self._going_home = False  # the posture is to, as soon as it has all but the legs
         self._stiffness = self._now = 0.0
         self._fast_since, self._relieved_at = math.inf, -math.inf
         weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
@@ -110,7 +113,8 @@ class Controller:
         if self.supervisor.mode != Mode.SETTLE:
             self._posture.freeze()
         if next_mode := self.supervisor.next_mode:
-            return Reply(True, f"stopped; the mode is {next_mode} once the robot stands upright")
+            when = "the load is down" if self.supervisor.laden else "the robot stands upright"
+            return Reply(True, f"stopped; the mode is {next_mode} once {when}")
         return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
 
     def takes_targets(self) -> bool:
@@ -153,7 +157,9 @@ class Controller:
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
         planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
-        upright = supervisor.next_mode is None or self._has_risen(fresh)
+        self._check_load(fresh)
+        rising = supervisor.next_mode is not None and not supervisor.laden
+        upright = not rising or self._has_risen(fresh)
         if successor := supervisor.advance(fresh.stamp, planted, upright):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
@@ -166,7 +172,7 @@ class Controller:
 
     def _unmet(self, behavior: Behavior) -> str | None:
         state, imu = self.sensors.state, self.sensors.imu
-        if behavior.name == Mode.PARK:
+        if behavior.name in (Mode.PARK, Mode.SET_DOWN):
             return None
         if state is None or self.sensors.is_silent(self._now):
             return "the robot is sending no joint states"
@@ -202,7 +208,7 @@ class Controller:
         if supervisor.mode == Mode.WHOLE_BODY:
             return self._behaviors[Mode.WHOLE_BODY]
         running = supervisor.running if supervisor.mode not in MODES else None
-        return running or self._behaviors.get(Mode.BALANCE, HOLD)
+        return supervisor.laden or running or self._behaviors.get(Mode.BALANCE, HOLD)
 
     def _take_offer(self, source: str, offer: Offer, state: JointState) -> None:
         envelope = self._behaviors.get(offer.behavior, HOLD).envelope
@@ -230,6 +236,17 @@ class Controller:
                     "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
                 )
 
+    def _check_load(self, state: JointState) -> None:
+        """Arms that close on nothing go further than any load would let them."""
+        supervisor, laden = self.supervisor, self.supervisor.laden
+        if not (laden and laden.load and supervisor.lift.is_at_top(state.stamp)):
+            return
+        marks = laden.load.empty_at
+        angles = wrap(state.position[self._robot.indices(marks)])
+        if all(angle * mark >= mark**2 for angle, mark in zip(angles, marks.values(), strict=True)):
+            supervisor.lose_load()
+            self._going_home = True
+
     def _trusted_offers(self, time: float) -> dict[str, Offer]:
         supervisor, offers = self.supervisor, dict[str, Offer]()
         for name, source in self._sources.items():
@@ -251,6 +268,7 @@ class Controller:
             self.task_space.release()
             return claims
         asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
+        asked = supervisor.laden.name if supervisor.laden else asked
         # Beneath a behavior that has the legs, an offer to balance is there for the legs alone.
         beneath = asked != Mode.BALANCE and asked in self._carriers
         balance_groups, carried = self._leg_groups if beneath else self._all_groups, False
@@ -318,6 +336,10 @@ class Controller:
                 posture.freeze()
         if supervisor.faults and supervisor.mode == Mode.HOLD and supervisor.running is None:
             posture.freeze()
+        if self._going_home and len(self.arbiter.owners) <= len(self._leg_groups):
+            self._going_home = False
+            if supervisor.mode == Mode.BALANCE:
+                posture.move_through([robot.home], HOMING_TIME)
         softening = supervisor.mode == Mode.SETTLE and state.stamp - supervisor.since > SINK_TIME
         change = -elapsed / SOFTEN_TIME if softening else elapsed / STIFFEN_TIME
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)

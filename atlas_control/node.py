@@ -128,6 +128,8 @@ class ControllerNode:
         return Status("controller", level, "; ".join([supervisor.mode, *supervisor.faults]), values)
 
     def _reset(self) -> Reply:
+        if self._supervisor.mode == Mode.SET_DOWN:  # a node that was away has lost its place in it
+            return Reply(False, "the robot is setting its load down; reset after that")
         cleared = [*self._supervisor.faults, *(["estop"] * (self._supervisor.mode == Mode.ESTOP))]
         self._supervisor.reset()
         self.controller.health.expect_nobody()

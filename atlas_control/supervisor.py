@@ -4,14 +4,16 @@ passive ─► hold ─► behavior ◄─► balance ─► park ─► settle 
 any mode ─► estop ─► (reset) ─► passive
 
 A policy can take the legs only from an upright stance. So whole_body lasts until the robot has
-risen, and the mode that was asked for waits.
+risen, and the mode that was asked for waits. It waits likewise, in set_down, while a behavior
+that has lifted a load puts it down, since no other policy can bear it.
 """
 
 from collections.abc import Mapping
 
 from atlas_control.faults import FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
-from atlas_core.messages import Level, Mode, Status
+from atlas_core.lifting import LiftClock
+from atlas_core.messages import FINITE_MODES, Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
@@ -28,8 +30,10 @@ class Supervisor:
         self.time = self.since = 0.0  # now, and when the mode began
         self.mode: str = Mode.PASSIVE
         self.balancing = False  # a policy, or whole-body control, carries the robot
-        self.next_mode: str | None = None  # which waits for the robot to rise
+        self.next_mode: str | None = None  # which waits for the robot to rise, or to unload
         self._rising_since = 0.0
+        self.laden: Behavior | None = None  # from the start of its lift until it has set down
+        self.lift = LiftClock(0.0, 0.0)
         self.faults: dict[str, str] = {}  # latched, with their causes
         self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
@@ -46,11 +50,17 @@ class Supervisor:
             return "the e-stop is latched; reset first"
         if behavior.name == Mode.PARK:
             return "the robot is passive already" if self.mode == Mode.PASSIVE else None
+        if behavior.name == Mode.SET_DOWN and not self.going_down:
+            return None if self.laden else "the robot has lifted nothing"
         if self.faults:
             name, cause = next(iter(self.faults.items()))
             return f"the fault {name} is latched ({cause}); reset first"
         if self.going_down:
             return "the robot is parking"
+        if self.mode == Mode.SET_DOWN:
+            return "the robot is setting its load down"
+        if self.laden:
+            return f"{self.laden.name} has a load; start set_down first"
         if behavior.name == Mode.HOLD and self.balancing:
             return "the robot is balancing, and would topple in a stiff pose; park first"
         return None
@@ -63,6 +73,8 @@ class Supervisor:
         self._announce(behavior, "running", "")
         if behavior.name == Mode.PARK:
             self._react(Reaction.SETTLE)
+        elif behavior.name == Mode.SET_DOWN:
+            self._enter(Mode.BALANCE)
         else:
             self._enter(behavior.name)
 
@@ -87,6 +99,12 @@ class Supervisor:
         self.finish("failed", cause)
         self._react(Reaction.DAMP)
 
+    def lose_load(self) -> None:
+        """With empty arms, and standing, the robot is any balancer's again."""
+        self.finish("failed", "its arms are empty: it missed its load, or dropped it")
+        self.laden = None
+        self._react(Reaction.BALANCE)
+
     def fault(self, name: str, cause: str) -> None:
         """Called for as long as the cause lasts, so that `reset` clears only what is over."""
         self.faults.setdefault(name, cause)
@@ -100,13 +118,16 @@ class Supervisor:
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
             self._enter(self.next_mode)
-        if self.mode == Mode.PARK and self.distrusted.issuperset(FAULTS["no_balance"].distrusts):
+        is_blind = self.distrusted.issuperset(FAULTS["no_balance"].distrusts)
+        if is_blind and self.mode in (Mode.PARK, Mode.SET_DOWN):
             self._enter(Mode.SETTLE)
 
     def advance(self, time: float, planted: bool = True, upright: bool = True) -> Behavior | None:
         """Let time pass. Returns a successor that is now due to start."""
         self.time = time
         elapsed, running = time - self.since, self.running
+        if self.laden:
+            return self._unload(self.laden) if self.lift.is_over(time) else None
         if self.next_mode:
             if upright or time - self._rising_since >= RISE_TIME:
                 self._enter(self.next_mode, risen=True)
@@ -126,10 +147,18 @@ class Supervisor:
             self._announce(self.running, state, reason)
             self.running = None
 
+    def _unload(self, laden: Behavior) -> Behavior | None:
+        self.laden = None
+        self._enter(self.next_mode or Mode.BALANCE)
+        if self.running is None or self.running.name != Mode.SET_DOWN:
+            return None
+        self.finish("succeeded", "")
+        return self._behaviors.get(laden.successor or "")
+
     def _interrupt(self, reason: str) -> None:
         """Only a behavior without an end of its own has done its job when it is told to stop."""
         running = self.running
-        unfinished = running and (running.duration or running.name in (Mode.HOLD, Mode.PARK))
+        unfinished = running and (running.duration or running.name in FINITE_MODES)
         self.finish("failed" if unfinished else "succeeded", reason)
 
     def _react(self, reaction: Reaction) -> None:
@@ -155,6 +184,13 @@ class Supervisor:
             self.next_mode = mode
             return
         self.next_mode = None
+        if self.laden and self.balancing and mode not in (*LIMP, Mode.SETTLE):
+            mode, self.next_mode = Mode.SET_DOWN, mode
+            self.lift.turn_back(self.time)
+        elif (behavior := self._behaviors.get(mode)) and behavior.load:
+            self.laden, self.lift = behavior, LiftClock(behavior.load.lift_time, self.time)
+        else:
+            self.laden = None
         if mode != self.mode:
             self.mode, self.since = mode, self.time
         if mode in (*LIMP, Mode.SETTLE):

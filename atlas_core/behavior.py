@@ -1,9 +1,9 @@
 """A behavior is a record: who drives which joints, when it may start, and how it ends."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from atlas_core.files import Record
 
@@ -30,6 +30,14 @@ class Envelope(Record):
     max_jump: PositiveFloat = 2.5  # rad by which a target may differ from the one before
 
 
+class Load(Record):
+    """For a behavior that lifts something, carries it, and plays the lift backwards to end."""
+
+    lift_time: PositiveFloat  # s
+    # rad; at the top, the load is lost once all these joints are this far from 0, or further.
+    empty_at: dict[str, float] = Field(min_length=1)
+
+
 class Behavior(Record):
     version: Literal[1]
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
@@ -44,8 +52,15 @@ class Behavior(Record):
     duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
     successor: str | None = None  # started on success; else the robot returns to balancing
     balances: bool = False  # at zero command its policy stands, so it can serve `balance` too
+    load: Load | None = None  # the successor then follows `set_down`
     on_stop: Literal["balance", "settle", "damp"] = "balance"
     on_fault: Literal["balance", "settle", "damp"] = "balance"  # the mildest reaction allowed
+
+    @model_validator(mode="after")
+    def _ends_by_setting_down(self) -> Self:
+        if self.load and (self.balances or self.duration or self.whole_body_groups):
+            raise ValueError("a behavior with a load takes no balances, duration or whole_body")
+        return self
 
     @property
     def policy_groups(self) -> list[str]:

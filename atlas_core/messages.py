@@ -18,12 +18,14 @@ class Mode(StrEnum):
     HOLD = "hold"  # a stiff pose, which needs support
     BALANCE = "balance"  # standing under a policy
     WHOLE_BODY = "whole_body"  # following task-space targets, and balancing by the QP
+    SET_DOWN = "set_down"  # the policy that lifted a load puts it down
     PARK = "park"  # crouching under a policy, before it settles
     SETTLE = "settle"  # sinking to the parked pose, and going soft
     ESTOP = "estop"  # damping only, until a reset
 
 
 MODES = frozenset(Mode)
+FINITE_MODES = (Mode.HOLD, Mode.SET_DOWN, Mode.PARK)  # started as behaviors, they end by themselves
 
 
 @dataclass(slots=True)

@@ -14,7 +14,6 @@ from atlas_learn.task import Task
 from atlas_learn.team import Team
 
 HORIZON = 24  # steps of each simulation between updates
-KL = 0.022  # it and the entropy bonus are annealed over the second half of a run
 FIRST_RATE, CRITIC_RATE = 5e-5, 1e-3  # of learning, after a warm start
 GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them costs little
 
@@ -70,7 +69,7 @@ class Learner:
         log = self.collect()
         remaining = min(1.0, 2 * (1 - progress))
         self._ppo.entropy_coef = self._task.tuning.entropy * remaining
-        self._ppo.desired_kl = KL * (0.3 + 0.7 * remaining)
+        self._ppo.desired_kl = self._task.tuning.kl * (0.3 + 0.7 * remaining)
         losses, statistics = self._ppo.update()
         self._updates += 1
         with torch.no_grad():

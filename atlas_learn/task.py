@@ -23,6 +23,7 @@ class Tuning:
     critic_hidden: tuple[int, ...] = (192, 96)
     exploration: float = 0.55  # the first standard deviation of an action
     entropy: float = 0.0015
+    kl: float = 0.022  # of an update; it and the entropy are annealed over a run's second half
     discount: float = 0.985
     epochs: int = 2  # on a CPU
     batches: int = 8  # in an epoch

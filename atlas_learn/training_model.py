@@ -10,7 +10,7 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_policy.trained_plant import SLIGHT_FRICTION
 from atlas_sim.model import robot_spec
-from atlas_sim.props import PROP, Box, add_box, harden
+from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import FLOOR
 
 TIMESTEP = 0.005  # s
@@ -102,7 +102,8 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     box = spec.geom(PROP)
     box.contype, box.conaffinity = FLOOR_BIT, BOX_BIT
     box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
-    harden(box)
+    pad_box(spec)
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)
 

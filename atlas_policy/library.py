@@ -46,6 +46,10 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
     data = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
     if data is None or data.keys() & {"graph", "joints", "observations"}:
         policy = Policy(path, robot, provider)
+        if policy.lifts:
+            raise AtlasError(
+                f"{path}: it lifts a load, so give its record, which has the key 'load'"
+            )
         return Skill(_default_record(path, policy, robot), policy)
 
     behavior = parse(Behavior, data, path)
@@ -70,6 +74,11 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
         behavior = behavior.model_copy(update={"duration": duration})
     if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
         raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
+    if policy.lifts != bool(behavior.load):
+        raise AtlasError(f"{path}: load: it goes with a policy that observes 'lift_phase'")
+    for joint in behavior.load.empty_at if behavior.load else ():
+        if joint not in robot.joints:
+            raise AtlasError(f"{path}: load: {unknown('joint', joint, robot.joints)}")
     return Skill(behavior, policy)
 
 

@@ -8,6 +8,7 @@ from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.bus import Bus
 from atlas_core.joint_order import arranged_state
+from atlas_core.lifting import LiftClock
 from atlas_core.messages import MODES, SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
@@ -23,7 +24,8 @@ IDLE_PERIOD = 0.02  # s between looks at the mode while no policy runs
 class PolicyNode:
     """Runs one policy at a time, at that policy's rate on plant time.
 
-    The standby runs its policy all the time, so that an offer to balance is always waiting.
+    The standby runs its policy all the time, so that an offer to balance is always waiting. Under
+    a load, it runs the laden policy beside the policy node, and so is ready to set the load down.
     """
 
     def __init__(self, source: str, skills: Sequence[Skill], robot: Robot, bus: Bus) -> None:
@@ -44,6 +46,7 @@ class PolicyNode:
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
         self._running: Skill | None = None
+        self._lift: LiftClock | None = None
 
     def step(self) -> bool:
         """Returns whether this state was one to act on."""
@@ -62,12 +65,14 @@ class PolicyNode:
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
         self._listen(self._mode)
+        self._follow_lift(self._running, self._mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
             carries_on = before is not None and before.policy is self._running.policy
-            afresh = not carries_on or self._source not in self._in_control.split()
+            waiting = self._source not in self._in_control.split() and self._lift is None
+            afresh = not carries_on or waiting
             offer = self._infer(self._running, state, self._imu, afresh)
         self._send(offer)
         return True
@@ -77,12 +82,22 @@ class PolicyNode:
         return Status(self._source, message=doing, values={"loaded": ", ".join(self._skills)})
 
     def _choose(self, mode: str) -> Skill | None:
-        if self._source == topics.STANDBY:
+        running, asked = self._running, self._skills.get(mode)
+        if mode == Mode.SET_DOWN:
+            return running if running and running.behavior.load else self._balancer
+        if self._source == topics.STANDBY and not (asked and asked.behavior.load):
             return self._balancer
         if mode in (Mode.BALANCE, Mode.PARK):
-            carries_on = self._running is not None and self._running.behavior.balances
-            return self._running if carries_on else self._balancer
-        return self._skills.get(mode)
+            return running if running and running.behavior.balances else self._balancer
+        return asked
+
+    def _follow_lift(self, skill: Skill | None, mode: str) -> None:
+        if skill is None or skill.behavior.load is None:
+            self._lift = None
+        elif self._lift and mode == Mode.SET_DOWN:
+            self._lift.turn_back(self.time)
+        elif self._lift is None or self._lift.is_going_down:
+            self._lift = LiftClock(skill.behavior.load.lift_time, self.time)
 
     def _listen(self, mode: str) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
@@ -101,13 +116,15 @@ class PolicyNode:
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
         shadowing = afresh and ranges.acceleration is not None
         obeys = steered or (shadowing and self._mode == skill.behavior.name)
+        phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
+        obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
         velocity = self._commands.next_velocity(velocity, policy.period, ranges)
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(
-            state, imu, self._velocity_imu, command, self._position_world, afresh=afresh
+            state, imu, self._velocity_imu, command, self._position_world, phase, afresh=afresh
         )
-        behavior = skill.behavior.name if steered else Mode.BALANCE.value
+        behavior = skill.behavior.name if steered or self._lift else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -48,6 +48,7 @@ class Policy:
         except AtlasError as error:
             raise AtlasError(f"{path}: {error}") from None
         self.needs_estimate = self._sensing.needs_estimate
+        self.lifts = any(each.term == "lift_phase" for each in contract.observations)
         self._columns = robot.indices(self.joints)
         self._continuous = robot.continuous[self._columns]
         self._actions = Actions(contract)
@@ -68,6 +69,7 @@ class Policy:
         velocity_imu: Floats,
         command: tuple[Floats, float],
         position_world: Floats = ORIGIN,
+        lift_phase: tuple[float, int] = (0.0, 0),
         *,
         afresh: bool,
     ) -> Floats:
@@ -80,6 +82,8 @@ class Policy:
         senses = self._sensing(
             state, imu, velocity_imu, command, position_world, self._action, afresh
         )
+        if self.lifts:
+            senses.lift_phase = np.array(lift_phase)
         self.observation = self.observer.observe(senses, afresh)
         if self._memory is None:
             action = self.graph.act(self.observation)

@@ -25,6 +25,7 @@ UPRIGHT = math.radians(3)
 STANDING_TILT, STANDING_HEIGHT = 0.3, 0.85  # rad at most, and share of its first height at least
 STANDING_TIME = 2.0  # s after the set-down
 CHEST = "chest_pad"
+STRAINED = ("knee", "waist", "shoulder")
 
 
 class FridgeSettings(Record):
@@ -110,7 +111,7 @@ class FridgeJudge:
             found["landing_speed"] = self._landing_speed
         if self._hugging:
             found["on_chest"] = float(np.mean(self._hugging))
-        for part in ("knee", "waist", "shoulder"):
+        for part in STRAINED:
             joints = [i for i, name in enumerate(robot.joints) if part in name]
             found[f"{part}_torque"] = float(self._torques[joints].max())
             found[f"{part}_temperature"] = float(self._temperatures[joints].max())

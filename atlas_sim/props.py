@@ -37,6 +37,10 @@ def add_box(spec: mujoco.MjSpec, box: Box, mass: float, friction: float, pose: F
     geom.friction[0] = friction
 
 
-def harden(geom: mujoco.MjsGeom) -> None:
-    """At MuJoCo's usual softness, a heavy thing creeps out of any grip, whatever the friction."""
-    geom.solimp[:2] = 0.99, 0.998
+def pad_box(spec: mujoco.MjSpec) -> None:
+    """Make the box's contacts like those of rubber pads: round friction cones, and well damped.
+
+    With MuJoCo's defaults they chatter, and a heavy box ratchets out of any grip at 4 cm/s.
+    """
+    spec.option.cone, geom = mujoco.mjtCone.mjCONE_ELLIPTIC, spec.geom(PROP)
+    geom.solref, geom.solimp[:2] = (0.01, 2), 0.96

@@ -4,7 +4,7 @@ from atlas_captain.client import Client
 from atlas_captain.mission.file import Line, Mission
 from atlas_captain.navigation import steers
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Mode
+from atlas_core.messages import FINITE_MODES, Mode
 
 
 def check_mission(mission: Mission, client: Client) -> None:
@@ -23,15 +23,19 @@ def _after(line: Line, client: Client, running: str | None) -> str | None:
     name = step.do if step.start is None else step.start
     if name is not None and name not in records:
         raise AtlasError(unknown("behavior", name, records))
+    if name == Mode.SET_DOWN:
+        if not (running and records[running].load):
+            raise AtlasError("set_down needs a behavior that has lifted a load before it")
+        return records[running].successor if step.do else None
     if step.do:
         record = records[step.do]
-        if record.duration is None and step.do not in (Mode.HOLD, Mode.PARK):
+        if record.duration is None and step.do not in FINITE_MODES:
             raise AtlasError(f"{step.do} has no end to wait for; write 'start: {step.do}'")
         if (record.duration or 0) >= timeout:
             raise AtlasError(f"{step.do} takes {record.duration:g} s; its timeout is {timeout:g} s")
         return record.successor
     if step.go_to and not (running and steers(records[running])):
-        able = [f"'start: {name}'" for name, record in records.items() if steers(record)]
+        able = [f"'start: {n}'" for n, each in records.items() if steers(each) and not each.load]
         raise AtlasError(
             f"go_to needs {' or '.join(able)} before it"
             if able

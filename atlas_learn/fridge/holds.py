@@ -9,9 +9,9 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import heading, in_heading_frame, rotation_matrix
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.fridge.errands import Errands
-from atlas_learn.fridge.lift import RISEN, TURNED, Lift
+from atlas_learn.fridge.lift import GRIPPED, RISEN, TURNED, Lift
 from atlas_learn.fridge.rewards import Hold
-from atlas_learn.steered.stride import Stride
+from atlas_learn.steered.stride import Stride, velocity_error
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror
 from atlas_learn.training_model import Grasp
 from atlas_learn.worlds import pick, side_by_side
@@ -43,6 +43,8 @@ class HoldMeter:
         self._ankles = worlds.constant(
             [0, 0, -robot.urdf.contact_spheres(robot.file.feet[0])[0, 2]]
         )
+        gripped = round(RATE * GRIPPED)
+        self._grip_height = float(lift.hands[gripped, 0, 2] - lift.fridge[gripped, 2])
         self._waist = plant.joints.index("waist_pitch")
         self._waist_torque = float(robot.continuous_torque[robot.indices(["waist_pitch"])][0])
         self._mass = float(plant.model.body(robot.urdf.base).subtreemass[0])
@@ -69,6 +71,7 @@ class HoldMeter:
         slip = RATE * (grip - self._grip_before).norm(dim=2).mean(dim=1)
         self._heights_before, self._grip_before = heights, grip
 
+        shallowness = grip[..., 2].mean(dim=1) - self.growth[:, 2] / 2 - self._grip_height
         origin = plant.foot_position.mean(dim=1) - self._ankles
         in_world = [
             rotation[..., 2],
@@ -85,6 +88,7 @@ class HoldMeter:
             ),
             tilt_error=pick(empty, 0.0, vectors[:, 0] - self._up[frame]),
             place=pick(empty, 0.0, vectors[:, 1]),
+            shallowness=pick(empty | (squeeze < 1), 0.0, shallowness),
             slip=pick(empty | starting, 0.0, slip),
             landing_speed=pick(empty | starting, 0.0, falling.amax(dim=1)),
             arms=touching[:, :-1].unflatten(1, (2, 2)).any(dim=2),
@@ -95,6 +99,7 @@ class HoldMeter:
             shuffling=squatting & ~stride.contact.all(dim=1),
             sway=pick(~squatting, 0.0, stride.capture_point),
             waist_load=plant.torque[:, self._waist] / self._waist_torque,
+            velocity_error=velocity_error(stride),
             upper_output=upper_output,
         )
 

@@ -18,23 +18,28 @@ keys:
       "*_wrist_pitch": 0.35  # so that the heel of the palm lines up with the forearm
       "*_finger_*": 0
   - time: 3.5  # down
-    base: {x: 0.19, y: 0, z: 0.69, pitch: -1.11, yaw: 0}
-    joints: {"*_hip_pitch": 0.81, "*_knee": 1.41, "*_ankle_pitch": -1.11, "*_shoulder_pitch": -1.09}
+    base: {x: 0.198, y: 0, z: 0.69, pitch: -1.1, yaw: 0}
+    joints:
+      "*_hip_pitch": 0.81
+      "*_knee": 1.41
+      "*_ankle_pitch": -1.11
+      waist_pitch: -0.1
+      "*_shoulder_pitch": -1.15
   - time: 4.0  # the arms touch it
-    base: {x: 0.19, y: 0, z: 0.69, pitch: -1.11, yaw: 0}
+    base: {x: 0.198, y: 0, z: 0.69, pitch: -1.1, yaw: 0}
     joints: {"*_shoulder_roll": 0}
   - time: 4.3  # they have it
-    base: {x: 0.19, y: 0, z: 0.69, pitch: -1.11, yaw: 0}
+    base: {x: 0.198, y: 0, z: 0.69, pitch: -1.1, yaw: 0}
     object: {held_by: left_forearm}
   - time: 4.8
-    base: {x: 0.197, y: 0, z: 0.679, pitch: -1.12, yaw: 0}
-    joints: {waist_pitch: 0.02, "*_shoulder_pitch": -0.8, "*_elbow": -1.54}
+    base: {x: 0.206, y: 0, z: 0.68, pitch: -1.11, yaw: 0}
+    joints: {waist_pitch: -0.08, "*_shoulder_pitch": -0.87, "*_elbow": -1.53}
   - time: 5.3  # tipped, and just off the floor
-    base: {x: 0.219, y: 0, z: 0.657, pitch: -1.13, yaw: 0}
-    joints: {waist_pitch: 0.02, "*_shoulder_pitch": -0.55, "*_elbow": -1.96}
+    base: {x: 0.228, y: 0, z: 0.662, pitch: -1.14, yaw: 0}
+    joints: {waist_pitch: -0.07, "*_shoulder_pitch": -0.63, "*_elbow": -1.95}
   - time: 6.6  # on the chest
-    base: {x: 0.21, y: 0, z: 0.71, pitch: -0.72, yaw: 0}
-    joints: {waist_pitch: 0.47, "*_shoulder_pitch": -0.73, "*_elbow": -0.86}
+    base: {x: 0.22, y: 0, z: 0.71, pitch: -0.75, yaw: 0}
+    joints: {waist_pitch: 0.47, "*_shoulder_pitch": -0.77, "*_elbow": -0.82}
   - time: 7.7  # standing
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}
     joints:
@@ -43,6 +48,6 @@ keys:
       "*_ankle_pitch": -0.46
       waist_pitch: 0.15
       "*_shoulder_pitch": -0.67
-      "*_elbow": -0.51
+      "*_elbow": -0.49
   - time: 9.0  # on the way down, this is the time to stop walking
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}

@@ -85,7 +85,7 @@ class Guide(torch.nn.Module):
         seen = observation[:, PHASE:] - shift * (1 + self.is_rate * (direction - 1))
         seen = seen - self.wrapped * (seen / self.wrapped.clamp(min=1)).round()
         first, last = self._vectors  # of the IMU, which pitches with the base
-        level = seen[:, first:last].reshape(len(seen), -1, 3) @ self.turns[frame]
+        level = seen[:, first:last].reshape(-1, (last - first) // 3, 3) @ self.turns[frame]
         cues = self.cues[frame]
         parts = cues, cues * direction, seen[:, :first], level.flatten(1), seen[:, last:]
         return torch.cat(parts, dim=1)

@@ -18,6 +18,7 @@ class Hold:
     height_error: Tensor  # m
     tilt_error: Tensor  # between its up and the animation's
     place: Tensor  # m, of its centre from the hands
+    shallowness: Tensor  # m by which the hands are nearer its top than in the animation
     slip: Tensor  # m/s, of the hands on it
     landing_speed: Tensor  # m/s, of its corners near the floor
     arms: Tensor  # for each, whether it touches the fridge
@@ -28,6 +29,7 @@ class Hold:
     shuffling: Tensor  # a foot is in the air while squatting
     sway: Tensor  # m of the capture point from the feet, while squatting
     waist_load: Tensor  # torque over continuous torque
+    velocity_error: Tensor  # m/s
     upper_output: Tensor
 
 
@@ -35,12 +37,15 @@ REWARDS: dict[str, tuple[float, Callable[[Hold], Tensor]]] = {
     "fridge_height": (1.2, lambda h: exp(-((h.height_error / 0.08) ** 2))),
     "fridge_tilt": (1.2, lambda h: exp(-squares(h.tilt_error) / 0.04)),
     "grip": (-0.8, lambda h: h.squeezing * ~h.arms.all(dim=1)),
-    "hug": (-0.3, lambda h: h.carrying * ~h.chest),
+    "shallow_grip": (-14.0, lambda h: h.shallowness.clamp(0, 0.15)),
+    "hug": (-0.4, lambda h: h.carrying * ~h.chest),
     "grip_slip": (-4.0, lambda h: h.squeezing * h.slip.clamp(max=0.4)),
     "reach": (1.2, lambda h: exp(-squares(h.hand_error).mean(dim=1) / 0.008)),
+    "high_hands": (-8.0, lambda h: h.hand_error[..., 2].mean(dim=1).clamp(0, 0.15)),
+    "dawdling": (-2.0, lambda h: h.velocity_error.clamp(max=0.6)),
     "shuffling": (-1.0, lambda h: h.shuffling.float()),
     "sway": (-30.0, lambda h: squares(h.sway).clamp(max=0.04)),
-    "waist_heat": (-0.15, lambda h: h.waist_load**2),
+    "waist_heat": (-0.1, lambda h: h.waist_load**2),
     "improvising": (-0.02, lambda h: squares(h.upper_output)),
 }
 

@@ -40,13 +40,20 @@ BUMP_PENALTY = 3.0  # for each m/s
 PUSH_TIME, PUSH_SPIN = 4.0, 0.2  # s on average between pushes, and rad/s at most
 PUSH, SQUAT_PUSH, FRIDGE_PUSH = 0.5, 0.28, 0.6  # m/s at most
 SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the floor
+OBEDIENCE = 40.0  # of the march, which learning to stand in a squat would else shut for good
 OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
 
 class FridgeTask(Task):
     name = interface.NAME
     tuning = Tuning(
-        exploration=0.3, entropy=0.0005, discount=0.988, epochs=3, batches=4, critic_head_start=25
+        exploration=0.3,
+        entropy=0.0,
+        kl=0.016,
+        discount=0.988,
+        epochs=3,
+        batches=4,
+        critic_head_start=25,
     )
 
     def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
@@ -84,7 +91,7 @@ class FridgeTask(Task):
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         joints = [self.contract.joints[i] for i in self._robot.indices(self._learned)]
         learned = self.contract.model_copy(update={"joints": joints})
-        return MarchingNetwork(inputs, learned, list(self.tuning.hidden))
+        return MarchingNetwork(inputs, learned, list(self.tuning.hidden), OBEDIENCE)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return Carrier(self._guide, network), self._observation
@@ -138,6 +145,7 @@ class FridgeTask(Task):
             "task/carrying": PER_MINUTE * (failed & at_top),
             "task/setting_down": PER_MINUTE * (failed & (errands.direction < 0)),
             "task/set_downs_per_minute": PER_MINUTE * errands.finished,
+            "task/shallowness": h.shallowness,
             "task/bump": PER_MINUTE * rewards.bump(h),
             "task/velocity_error": velocity_error(s),
         }

@@ -27,8 +27,12 @@ class MarchingNetwork(torch.nn.Module):
 
     folds: torch.Tensor
 
-    def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
+    def __init__(
+        self, inputs: int, contract: Contract, hidden: list[int], obedience: float = 5.0
+    ) -> None:
+        """`obedience` is how far a command leans the gate open."""
         super().__init__()
+        self._obedience = obedience
         joints = contract.driven
         self.mlp = MLP(inputs, len(joints) + 1, hidden, "elu")
         self.mlp[-1].weight.data *= 0.1
@@ -45,7 +49,7 @@ class MarchingNetwork(torch.nn.Module):
         output = self.mlp(observation)
 
         commanded = (10 * velocity.abs().sum(1, keepdim=True)).clamp(max=1)
-        gate = torch.sigmoid(3 * output[:, -1:] + 5 * commanded - 2.5)
+        gate = torch.sigmoid(3 * output[:, -1:] + self._obedience * commanded - 2.5)
         wave = sines * math.cos(LEAD) + cosines * math.sin(LEAD)
         march = ((wave - LIFT_THRESHOLD) / (1 - LIFT_THRESHOLD)).clamp(min=0)
         crouch = -height * (FOLDS_PER_METRE / HEIGHT_SCALE)

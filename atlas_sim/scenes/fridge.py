@@ -1,13 +1,13 @@
 """A mini-fridge on the floor, and the ranges within which fridges differ."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import mujoco
 import numpy as np
 
-from atlas_sim.props import PROP, Box, add_box, harden
+from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import furniture
 from atlas_sim.scenes.furniture import Block, Scene
 
@@ -44,14 +44,11 @@ class Fridge:
             centre=tuple(rng.uniform(-CENTRE_SHIFT, CENTRE_SHIFT, 3)),
         )
 
-    def weighing(self, mass: float, loose: float) -> Self:
-        return replace(self, mass=mass, loose=loose)
-
     def furnish(self, spec: mujoco.MjSpec) -> None:
         (x, y, yaw), size, mass = self.place, np.array(self.size), self.mass - self.loose
         pose = np.array([x, y, size[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
         add_box(spec, FRIDGE.model_copy(update={"size": self.size}), mass, self.friction, pose)
-        harden(spec.geom(PROP))
+        pad_box(spec)
         spec.geom(PROP).rgba = [*furniture.RED, 1]
         body = spec.body(PROP)
         body.explicitinertial, body.mass, body.ipos = True, mass, self.centre
