@@ -24,6 +24,7 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["atlas_*"]),
     package_data={
+        "atlas_bringup": ["*.yaml"],
         "atlas_captain": ["console/web/*"],
         "atlas_core": ["robots/*", "*.xml"],
         "atlas_learn": ["fridge/*.yaml"],

@@ -16,6 +16,7 @@ from atlas_bringup.commands.common import (
     progress,
     report,
 )
+from atlas_bringup.commands.run import tell_step
 from atlas_bringup.options import NO_CONSOLE, Options
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
@@ -26,11 +27,12 @@ if TYPE_CHECKING:
     from atlas_captain.tour import Leg, Visitors
 
 START_UP_TIMEOUT = 60.0  # s; a fresh install compiles its Python first
+FRIDGE = "fridge"  # a demo of the biped, and its scene
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, reports=True)
-    parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
+    parser.add_argument("name", nargs="?", choices=(*CONFIGURATIONS, FRIDGE), default="biped")
     parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")
     parser.add_argument("--prompt", metavar="TEXT", help="for the LBM, in place of the tour")
     add_options(parser, "viewer", "logs", "scene", "console", "lbm")
@@ -40,15 +42,22 @@ def demo(arguments: argparse.Namespace) -> None:
     """Bring the simulated stack up, take a short tour, and sum it up.
 
     The test stand's tour is a prompt for the LBM, and in a terminal you can type more.
+    That of `fridge` is a mission that fetches the fridge and delivers it.
     In a terminal it then stays up for the console, until Ctrl-C. Otherwise it shuts down as soon
     as no page of the console is open.
     """
+    from atlas_bringup.delivery import deliver
     from atlas_bringup.preflight import preflight
     from atlas_bringup.prompted_tour import prompted_options, prompted_tour
     from atlas_captain.tour import TOURS, Leg, Visitors
 
+    values = vars(arguments) | {"configuration": arguments.name}
+    if arguments.name == FRIDGE:
+        if values.get("scene", FRIDGE) != FRIDGE or arguments.prompt:
+            raise AtlasError("the fridge's demo has its own scene, and takes no prompt")
+        values |= {"configuration": "biped", "scene": FRIDGE}
     # A namespace of its own keeps the tour's commands away from any other robot.
-    options = replace(Options.from_values(vars(arguments)), namespace=f"demo_{os.getpid()}")
+    options = replace(Options.from_values(values), namespace=f"demo_{os.getpid()}")
     options, prompt = prompted_options(options, arguments.prompt)
     stack = preflight(options)
     legs = next((TOURS[name] for name in TOURS if name in stack.behaviors), (Leg("hold", 3.0),))
@@ -72,6 +81,10 @@ def demo(arguments: argparse.Namespace) -> None:
                 typing = attended and not arguments.json
                 tour = prompted_tour(stack, client, visitors, prompt, progress, typing=typing)
                 _sum_up(arguments, client, {"prompts": tour}, "")
+            elif arguments.name == FRIDGE:
+                moved = deliver(stack, client, tell_step)
+                text = f"\nThe fridge stands upright, {moved:.1f} m from where it was"
+                _sum_up(arguments, client, {"distance": moved}, text)
             else:
                 _tour(arguments, client, legs, visitors)
         except AtlasError as error:

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
         endings = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # each must stop the robot
         handlers = {number: signal.signal(number, signal.default_int_handler) for number in endings}
         try:
-            outcome = run_mission(mission, client, _tell)
+            outcome = run_mission(mission, client, tell_step)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise AtlasError(f"{mission.path}, line {failed.line}: {failed.failure}")
 
 
-def _tell(done: "Done") -> None:
+def tell_step(done: "Done") -> None:
     result = f"FAILED: {done.failure}"
     if done.pose:
         x, y, yaw = done.pose

@@ -95,6 +95,7 @@ class HoldMeter:
             chest=touching[:, -1],
             hand_error=pick(~squatting, 0.0, hand_error),
             squeezing=(squeeze == 1) & ~empty,
+            reaching=self._weight[frame] < 0.5,
             carrying=(frame >= RATE * RISEN) & ~empty,
             shuffling=squatting & ~stride.contact.all(dim=1),
             sway=pick(~squatting, 0.0, stride.capture_point),

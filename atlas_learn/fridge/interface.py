@@ -1,5 +1,6 @@
 """What the fridge's policy senses and drives, and the record under which it runs."""
 
+import copy
 from typing import Any
 
 from atlas_core.robot import Robot
@@ -8,22 +9,25 @@ from atlas_learn.walk.interface import ACTION_SCALE
 from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
 
 NAME = "fridge"
-WRISTS = {"kp": 300.0, "kd": 7.0}  # stiff, since training takes them to be locked
+# Wrists are stiff, since training takes them to be locked. The upper arms turn softly, so that
+# the squeeze is shared along the arm in the same way whatever the fridge's width.
+KP = {"*_forearm_roll": 300.0, "*_wrist_*": 300.0, "*_shoulder_yaw": 150.0}
+KD = {"*_forearm_roll": 7.0, "*_wrist_*": 7.0, "*_shoulder_yaw": 12.0}
 COMMANDS = Commands(
     forward=(-0.5, 0.7), sideways=(-0.25, 0.25), turn=(-0.8, 0.8), acceleration=(1.2, 1.2, 2.4)
 )
 
 
+def with_own_gains(robot: Robot) -> Robot:
+    tuned = copy.copy(robot)
+    tuned.kp, tuned.kd = robot.posed(KP, robot.kp), robot.posed(KD, robot.kd)
+    return tuned
+
+
 def fridge_contract(robot: Robot, walker: Contract) -> Contract:
     """It drives every joint, and observes a little more than `walker`, and then all of that."""
-    wrists = robot.matching(["*_forearm_roll", "*_wrist_*"])
     joints = [
-        DrivenJoint(
-            name=name,
-            default=home,
-            scale=ACTION_SCALE,
-            **(WRISTS if name in wrists else {"kp": kp, "kd": kd}),
-        )
+        DrivenJoint(name=name, default=home, scale=ACTION_SCALE, kp=kp, kd=kd)
         for name, home, kp, kd in zip(robot.joints, robot.home, robot.kp, robot.kd, strict=True)
     ]
     upper = list(walker.watched)

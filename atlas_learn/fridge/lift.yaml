@@ -47,7 +47,7 @@ keys:
       "*_knee": 0.63
       "*_ankle_pitch": -0.46
       waist_pitch: 0.15
-      "*_shoulder_pitch": -0.67
-      "*_elbow": -0.49
+      "*_shoulder_pitch": -0.63
+      "*_elbow": -0.66
   - time: 9.0  # on the way down, this is the time to stop walking
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}

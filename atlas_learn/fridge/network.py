@@ -24,6 +24,8 @@ from atlas_policy.terms import Senses
 PHASE, OWN_TERMS = 2, 3  # the width of the first term, and the terms before the walker's
 UPPER_REACH = 0.08  # rad for an output of 1; the legs have the walker's scale
 LEAD = 3  # frames by which targets run ahead, since the joints lag them
+# rad for each metre of crouch. Shown this, the walker shifts its weight away from the fridge.
+FEIGNED_LEAN = {"waist_pitch": -1.7}
 MAX_OUTPUT = 10.0
 MARKS = (TURNED, 2.8, DOWN, 4.2, 4.8, 5.4, 6.0, 6.8, RISEN)  # s, each with a cue that peaks there
 CUES = 2 * len(MARKS)
@@ -121,6 +123,7 @@ def _shifts(
         return observer.frame(senses)
 
     animated = observed(lift.pose[:, 7:], lift.pitch, 0 * lift.crouch, playback)
-    plain = observed(lift.crouched, 0 * lift.pitch, lift.crouch, 0 * playback)
+    leaning = lift.crouched + lift.crouch[:, None] * robot.posed(FEIGNED_LEAN)
+    plain = observed(leaning, 0 * lift.pitch, lift.crouch, 0 * playback)
     plain[:, : sum(observer.term_widths[:OWN_TERMS])] = 0
     return animated - plain

@@ -25,6 +25,7 @@ class Hold:
     chest: Tensor
     hand_error: Tensor  # m, from the feet; 0 unless squatting
     squeezing: Tensor  # what the animation does now
+    reaching: Tensor
     carrying: Tensor
     shuffling: Tensor  # a foot is in the air while squatting
     sway: Tensor  # m of the capture point from the feet, while squatting
@@ -42,10 +43,11 @@ REWARDS: dict[str, tuple[float, Callable[[Hold], Tensor]]] = {
     "grip_slip": (-4.0, lambda h: h.squeezing * h.slip.clamp(max=0.4)),
     "reach": (1.2, lambda h: exp(-squares(h.hand_error).mean(dim=1) / 0.008)),
     "high_hands": (-8.0, lambda h: h.hand_error[..., 2].mean(dim=1).clamp(0, 0.15)),
+    "misplaced_hands": (-10.0, lambda h: h.reaching * h.hand_error[..., 0].mean(dim=1).abs()),
     "dawdling": (-2.0, lambda h: h.velocity_error.clamp(max=0.6)),
     "shuffling": (-1.0, lambda h: h.shuffling.float()),
-    "sway": (-30.0, lambda h: squares(h.sway).clamp(max=0.04)),
-    "waist_heat": (-0.1, lambda h: h.waist_load**2),
+    "sway": (-40.0, lambda h: squares((h.sway.abs() - 0.05).clamp(0, 0.15))),
+    "waist_heat": (-0.06, lambda h: h.waist_load**2),
     "improvising": (-0.02, lambda h: squares(h.upper_output)),
 }
 

@@ -49,18 +49,19 @@ class FridgeTask(Task):
     tuning = Tuning(
         exploration=0.3,
         entropy=0.0,
-        kl=0.016,
+        kl=0.014,
         discount=0.988,
         epochs=3,
         batches=4,
-        critic_head_start=25,
+        critic_head_start=15,
     )
 
     def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
         if robot.file.configuration != WALK.configuration:
             raise AtlasError(f"{robot.path}: '{self.name}' needs the configuration biped")
-        self._robot, self.lift = robot, Lift.of(robot)
-        lift, self.level = self.lift, 0.3
+        self._robot = robot = interface.with_own_gains(robot)
+        self.lift = lift = Lift.of(robot)
+        self.level = 0.3
         self._walker = walker = WALK.contract(robot, round(lift.pose[0, 2], 3), RANGES)
         self.contract = interface.fridge_contract(robot, walker)
         self._learned = [*walker.watched, *walker.driven]
@@ -202,7 +203,9 @@ class FridgeTask(Task):
         qpos[:, 2] += DROP
         # A held fridge must stay out of the chest and the floor, whatever its size.
         depth, _, height = self._holds.growth.unbind(dim=1)
-        along = pick(held, -depth / 2 - worlds.uniform(0, 0.03), worlds.around_zero(FRIDGE.shift))
+        along = pick(
+            held, -depth / 2 - worlds.uniform(0.01, 0.035), worlds.around_zero(FRIDGE.shift)
+        )
         offset = side_by_side(along, worlds.around_zero(FRIDGE.shift) * ~held, height / 2)
         qpos[:, -7:-4] += (rotation_matrix(qpos[:, -4:]) @ offset[..., None])[..., 0]
         qpos[:, -5] += 0.012 * held
