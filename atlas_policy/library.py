@@ -27,11 +27,11 @@ def shipped_records() -> dict[str, Path]:
 
 
 def shipped_for(robot: Robot) -> list[str]:
-    """The names of the shipped behaviors that were made for this robot and configuration."""
+    """The names of the shipped behaviors that were made for this robot, balancers first."""
     records = [parse(Behavior, read_yaml(path), path) for path in shipped_records().values()]
     return [
         record.name
-        for record in records
+        for record in sorted(records, key=lambda record: not record.balances)
         if record.robot == robot.file.name
         and robot.file.configuration in record.entry.configurations
     ]

@@ -1,0 +1,53 @@
+import pytest
+
+pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
+
+import numpy as np
+import torch
+
+from atlas_core.errors import AtlasError
+from atlas_learn.learner import Learner
+from atlas_learn.team import joined
+from atlas_learn.warm_start import adopt_weights
+from atlas_policy.graph import Graph
+from atlas_policy.library import SHIPPED, load_skill
+
+
+def started_from(task, name):
+    features = task.observe()["actor"]
+    network = task.network(features.shape[1], task.actions)
+    adopt_weights(network, SHIPPED / f"{name}.onnx")
+    return network, features
+
+
+def test_it_starts_as_the_walker_on_the_legs_and_the_animation_above(make_task):
+    task, walker = make_task("fridge"), Graph(SHIPPED / "walk.onnx")
+    network, features = started_from(task, "walk")
+    output = network(features).detach()
+    theirs = np.vstack([walker(row[None, -walker.input_width :]) for row in features.numpy()])
+    assert output[:, -12:].numpy() == pytest.approx(theirs, abs=1e-4)
+    assert not output[:, :-12].any()
+    with pytest.raises(AtlasError, match="is not of this task"):
+        started_from(make_task("walk"), "fridge")
+
+
+def test_training_goes_on_from_the_shipped_policy(biped, make_task):
+    task, shipped = make_task("fridge"), load_skill("fridge", biped).policy
+    assert shipped.contract.model_copy(update={"provenance": {}, "plant": {}}) == task.contract
+    graph, samples = task.exportable(started_from(task, "fridge")[0])
+    theirs = np.vstack([shipped.graph(row[None]) for row in samples.numpy()])
+    assert graph(samples).detach().numpy() == pytest.approx(theirs, abs=1e-3)
+
+
+def test_the_critic_has_a_head_start_and_then_the_actor_learns(make_task):
+    def changes():
+        before = [weights.clone() for weights in learner.network.parameters()]
+        learner.iterate(0.0)
+        return not all(map(torch.equal, before, learner.network.parameters()))
+
+    task = make_task("fridge")
+    with joined(torch.device("cpu")) as team:
+        learner = Learner(task, team)
+        assert not changes()
+        learner.restore(learner.state() | {"updates": task.tuning.critic_head_start})
+        assert changes()
