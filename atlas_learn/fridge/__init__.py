@@ -1,1 +1,1 @@
-"""The fridge carry: one network that lifts, walks and sets down, grown out of the walker."""
+"""The fridge carry: one policy that lifts, walks and sets down, grown out of the walker."""

@@ -17,7 +17,7 @@ from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE, MAX_CROUCH
 from atlas_sim.scenes.fridge import FRIDGE
 
 ANIMATION = Path(__file__).with_name("lift.yaml")
-TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 2.0, 3.5, 4.0, 4.3, 5.3, 7.7  # s, of its keys
+TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 2.0, 3.5, 4.0, 4.3, 5.3, 8.2  # s, of its keys
 FOREARMS = ("left_forearm", "right_forearm")
 SQUEEZE = 380.0  # N from each arm: friction of 0.8 then bears 62 kg
 SQUEEZE_POINT = (0.0, 0.0, -0.21)  # m, on a forearm

@@ -37,10 +37,10 @@ keys:
   - time: 5.3  # tipped, and just off the floor
     base: {x: 0.228, y: 0, z: 0.662, pitch: -1.14, yaw: 0}
     joints: {waist_pitch: -0.07, "*_shoulder_pitch": -0.63, "*_elbow": -1.95}
-  - time: 6.6  # on the chest
+  - time: 7.1  # on the chest
     base: {x: 0.22, y: 0, z: 0.71, pitch: -0.75, yaw: 0}
     joints: {waist_pitch: 0.47, "*_shoulder_pitch": -0.77, "*_elbow": -0.82}
-  - time: 7.7  # standing
+  - time: 8.2  # standing
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}
     joints:
       "*_hip_pitch": -0.17
@@ -49,5 +49,5 @@ keys:
       waist_pitch: 0.15
       "*_shoulder_pitch": -0.63
       "*_elbow": -0.66
-  - time: 9.0  # on the way down, this is the time to stop walking
+  - time: 9.5  # on the way down, this is the time to stop walking
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}

@@ -1,4 +1,4 @@
-"""The graph of the fridge's policy: the walker's network between two look-ups in the lift.
+"""The graph of the fridge's policy: networks like the walker's, between two look-ups in the lift.
 
 The network is shown how the robot departs from the animation, dressed up as a departure from a
 plain crouch with empty hands. So the walker's weights keep it upright from the first sample on.
@@ -17,6 +17,7 @@ from atlas_learn.batch_plant import RATE
 from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, TWIST, Lift
 from atlas_learn.retarget.geometry import about
 from atlas_learn.walk.interface import ACTION_SCALE
+from atlas_learn.walk.network import MarchingNetwork
 from atlas_policy.contract import Contract
 from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
@@ -25,9 +26,12 @@ PHASE, OWN_TERMS = 2, 3  # the width of the first term, and the terms before the
 UPPER_REACH = 0.08  # rad for an output of 1; the legs have the walker's scale
 LEAD = 3  # frames by which targets run ahead, since the joints lag them
 # rad for each metre of crouch. Shown this, the walker shifts its weight away from the fridge.
-FEIGNED_LEAN = {"waist_pitch": -1.7}
+FEIGNED_LEAN = {"waist_pitch": -1.2}
+# It does so by pitching its base less, and these targets make up for that.
+TRIM = {"waist_pitch": -0.55, "*_shoulder_pitch": -0.2}
 MAX_OUTPUT = 10.0
-MARKS = (TURNED, 2.8, DOWN, 4.2, 4.8, 5.4, 6.0, 6.8, RISEN)  # s, each with a cue that peaks there
+MARKS = (TURNED, 2.8, DOWN, 4.2, 4.8, 5.4, 6.3, 7.3, RISEN)  # s, each with a cue that peaks there
+OBEDIENCE = 40.0  # the march never stops under a command
 CUES = 2 * len(MARKS)
 
 
@@ -50,6 +54,7 @@ class Guide(torch.nn.Module):
         upper, legs = robot.indices(walker.watched), robot.indices(walker.driven)
         playback = (lift.targets - robot.home) / ACTION_SCALE
         playback[:, legs] = (lift.targets - lift.crouched_targets)[:, legs] / ACTION_SCALE
+        playback += lift.crouch[:, None] * robot.posed(TRIM) / ACTION_SCALE
         reach = np.ones(len(robot.joints))
         reach[upper] = UPPER_REACH / ACTION_SCALE
         shifts = _shifts(observer, robot, lift, playback, contract.commands.height[1])
@@ -97,6 +102,23 @@ class Guide(torch.nn.Module):
             0, self._last_frame
         )
         return self.playback[ahead] + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread
+
+
+class Specialists(torch.nn.Module):
+    """One network for the squat, and one for the carry. In one alone, all that standing still
+    wears the walk away within a million steps.
+    """
+
+    def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
+        super().__init__()
+        self.squat, self.carry = (
+            MarchingNetwork(inputs, contract, hidden, OBEDIENCE) for _ in range(2)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        risen = features[:, len(MARKS) - 1 : len(MARKS)]
+        output: Tensor = (1 - risen) * self.squat(features) + risen * self.carry(features)
+        return output
 
 
 class Carrier(torch.nn.Module):

@@ -18,7 +18,7 @@ from atlas_learn.fridge import interface, rewards
 from atlas_learn.fridge.errands import Errands
 from atlas_learn.fridge.holds import GRASP, HOLD_MIRROR, HoldMeter, privileged_hold
 from atlas_learn.fridge.lift import GRIPPED, Lift
-from atlas_learn.fridge.network import CUES, Carrier, Guide
+from atlas_learn.fridge.network import CUES, Carrier, Guide, Specialists
 from atlas_learn.physics.backend import Backend
 from atlas_learn.randomisation import Randomisation
 from atlas_learn.steered.meter import STRIDE_MIRROR, StrideMeter, privileged_stride
@@ -27,7 +27,6 @@ from atlas_learn.symmetry import SCALAR, Mirror, joint_mirror, observation_mirro
 from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
 from atlas_learn.training_model import Cut
 from atlas_learn.walk import WALK
-from atlas_learn.walk.network import MarchingNetwork
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
@@ -36,11 +35,10 @@ from atlas_sim.scenes.fridge import FRIDGE
 RANGES = Randomisation(floor_friction=(0.5, 1.2), torque_scale=(0.85, 1.0))
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 4.0  # on top of the rewards that a failure forgoes, which come to about 18
-BUMP_PENALTY = 3.0  # for each m/s
+BUMP_PENALTY = 5.0  # for each m/s
 PUSH_TIME, PUSH_SPIN = 4.0, 0.2  # s on average between pushes, and rad/s at most
 PUSH, SQUAT_PUSH, FRIDGE_PUSH = 0.5, 0.28, 0.6  # m/s at most
 SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the floor
-OBEDIENCE = 40.0  # of the march, which learning to stand in a squat would else shut for good
 OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
 
@@ -92,7 +90,7 @@ class FridgeTask(Task):
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         joints = [self.contract.joints[i] for i in self._robot.indices(self._learned)]
         learned = self.contract.model_copy(update={"joints": joints})
-        return MarchingNetwork(inputs, learned, list(self.tuning.hidden), OBEDIENCE)
+        return Specialists(inputs, learned, list(self.tuning.hidden))
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return Carrier(self._guide, network), self._observation

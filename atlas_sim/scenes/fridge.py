@@ -49,6 +49,7 @@ class Fridge:
         pose = np.array([x, y, size[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
         add_box(spec, FRIDGE.model_copy(update={"size": self.size}), mass, self.friction, pose)
         pad_box(spec)
+        spec.option.noslip_iterations = furniture.NO_CREEP
         spec.geom(PROP).rgba = [*furniture.RED, 1]
         body = spec.body(PROP)
         body.explicitinertial, body.mass, body.ipos = True, mass, self.centre

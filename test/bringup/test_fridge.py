@@ -18,7 +18,7 @@ from atlas_sim.meddler import Meddler
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 
-LIFT_TIME = 9.0  # s
+LIFT_TIME = 9.5  # s
 
 
 def lifting(stack, seconds, behind=BEHIND):
@@ -48,10 +48,10 @@ def test_the_demos_mission_delivers_the_fridge():
 
 
 def test_a_stop_in_mid_lift_puts_the_fridge_back(biped_stack):
-    run = lifting(biped_stack, 6.5)
+    run = lifting(biped_stack, 7.0)
     assert fridge_height(run) > 0.5
     assert "once the load is down" in run.bus.call(topics.STOP).message
-    run.run(7.0)
+    run.run(7.5)
     assert_both_stand(run)
 
 
