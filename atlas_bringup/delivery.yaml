@@ -4,7 +4,7 @@ steps:
   - go_to: {x: 1.0, y: 0.1, yaw_degrees: -90}
   - go_to: {x: 1.0, y: 0.35, yaw_degrees: -90}  # with its back to the fridge
   - start: fridge
-  - wait: 9.5
-  - go_to: {x: 3.5, y: -1.5, yaw_degrees: 0}
+  - wait: 10
+  - go_to: {x: 3.2, y: -2.0, yaw_degrees: -45}
   - do: set_down
-  - go_to: {x: 4.0, y: -1.5, yaw_degrees: 0}
+  - go_to: {x: 0.4, y: 0, yaw: 0, frame: heading}

@@ -27,6 +27,9 @@ class Stack:
             POLICY: [*given, *(load_skill(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
+        if self.skills[STANDBY]:  # its walker bears no load, so it must be able to set one down
+            named = zip((*options.policy, *shipped), self.skills[POLICY], strict=True)
+            self.skills[STANDBY] += [load_skill(n, robot) for n, s in named if s.behavior.load]
         self.mixed = self._add_mixed_mode()
         self.sources = [source for source, skills in self.skills.items() if skills]
         standby = next((skill.behavior for skill in self.skills[STANDBY]), None)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from atlas_captain.link import Clock, Link
-from atlas_captain.navigation import Navigator, Place, steers
+from atlas_captain.navigation import LADEN_SLACK, Navigator, Place, steers
 from atlas_core import topics
 from atlas_core.behavior import Behavior
 from atlas_core.bus import unread
@@ -205,7 +205,8 @@ class Client:
         if not self._started:
             self._started, self._run = name, int(self.behavior_status().values["run"])
         goal = Place(x, y, yaw)
-        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal))
+        slack = LADEN_SLACK if self.records()[name].load else 1.0
+        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), slack)
         try:
             for odometry in self._watch(timeout):
                 if (velocity := navigator.steer(odometry)) is None:

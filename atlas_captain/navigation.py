@@ -10,6 +10,7 @@ from atlas_core.rotations import heading, wrap
 
 TOLERANCE = 0.04, math.radians(4)  # m and rad, at rest
 AIM = 0.02, math.radians(2)  # within these it stops, and looks where it comes to rest
+LADEN_SLACK = 6.0  # times both of these, since a load cannot be borne for long
 SETTLE_TIME = 1.5  # s
 FAR = 0.8  # m beyond which it faces the way that it goes
 SPEED, NEAR_SPEED, TURN_RATE = 0.7, 0.3, 0.8  # m/s, m/s and rad/s at most
@@ -51,8 +52,8 @@ class Place(NamedTuple):
 
 
 class Navigator:
-    def __init__(self, goal: Place) -> None:
-        self.goal = goal
+    def __init__(self, goal: Place, slack: float = 1.0) -> None:
+        self.goal, self._slack = goal, slack
         self._resting_since: float | None = None
         self._last: tuple[float, float] | None = None  # stamp, and sideways speed asked for
         self._asked = self._done = 0.0  # m sideways
@@ -62,15 +63,16 @@ class Navigator:
         """None once the robot rests at the goal."""
         here, now = Place.of(odometry), odometry.stamp
         distance, angle = self.goal.errors(here)
+        miss, misturn = distance / self._slack, angle / self._slack
         if self._resting_since is not None:
             if now - self._resting_since < SETTLE_TIME:
                 return STAND
-            if distance < TOLERANCE[0] and angle < TOLERANCE[1]:
+            if miss < TOLERANCE[0] and misturn < TOLERANCE[1]:
                 return None
             self._resting_since, self._last, self._on_the_spot = None, None, False
         way, turn = here.way_to(self.goal), wrap(self.goal.yaw - here.yaw)
-        self._on_the_spot |= self._rolls and distance < AIM[0]
-        if angle < AIM[1] and (distance < AIM[0] or self._on_the_spot):
+        self._on_the_spot |= self._rolls and miss < AIM[0]
+        if misturn < AIM[1] and (miss < AIM[0] or self._on_the_spot):
             self._resting_since = now
             return STAND
         if self._on_the_spot:

@@ -244,8 +244,13 @@ class Controller:
         marks = laden.load.empty_at
         angles = wrap(state.position[self._robot.indices(marks)])
         if all(angle * mark >= mark**2 for angle, mark in zip(angles, marks.values(), strict=True)):
-            supervisor.lose_load()
+            supervisor.give_up_load("its arms are empty: the load was missed or lost", is_lost=True)
             self._going_home = True
+        elif self.estimate_is_new:  # derated drives could no longer set it down
+            joint, temperature, margin = self.health.hottest()
+            if margin < laden.load.heat_margin:
+                reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
+                supervisor.give_up_load(reason, is_lost=False)
 
     def _trusted_offers(self, time: float) -> dict[str, Offer]:
         supervisor, offers = self.supervisor, dict[str, Offer]()

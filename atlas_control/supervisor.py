@@ -99,10 +99,11 @@ class Supervisor:
         self.finish("failed", cause)
         self._react(Reaction.DAMP)
 
-    def lose_load(self) -> None:
-        """With empty arms, and standing, the robot is any balancer's again."""
-        self.finish("failed", "its arms are empty: it missed its load, or dropped it")
-        self.laden = None
+    def give_up_load(self, reason: str, *, is_lost: bool) -> None:
+        """With empty arms there is nothing to set down, and any balancer can take over."""
+        self.finish("failed", reason)
+        if is_lost:
+            self.laden = None
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:

@@ -133,10 +133,10 @@ class Learner:
         ppo = self._ppo
 
         def set_rates(*_: object) -> None:
-            actor, critic = ppo.optimizer.param_groups
-            critic["lr"] = CRITIC_RATE
+            ppo.optimizer.param_groups[1]["lr"] = CRITIC_RATE
             if self._updates < self._task.tuning.critic_head_start:
-                actor["lr"], ppo.learning_rate = 0.0, FIRST_RATE
+                ppo.actor.zero_grad()
+                ppo.learning_rate = FIRST_RATE
 
         groups = [{"params": list(model.parameters())} for model in (ppo.actor, ppo.critic)]
         ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, FIRST_RATE), FIRST_RATE

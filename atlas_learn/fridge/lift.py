@@ -17,7 +17,7 @@ from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE, MAX_CROUCH
 from atlas_sim.scenes.fridge import FRIDGE
 
 ANIMATION = Path(__file__).with_name("lift.yaml")
-TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 2.0, 3.5, 4.0, 4.3, 5.3, 8.2  # s, of its keys
+TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 2.0, 3.5, 4.0, 4.3, 6.1, 8.7  # s, of its keys
 FOREARMS = ("left_forearm", "right_forearm")
 SQUEEZE = 380.0  # N from each arm: friction of 0.8 then bears 62 kg
 SQUEEZE_POINT = (0.0, 0.0, -0.21)  # m, on a forearm
@@ -46,7 +46,7 @@ class Lift:
         assert motion.object_pose is not None
         poses, times = puppet.configurations(motion), np.arange(motion.frames) / RATE
         squeeze = np.interp(times, [TOUCHING - 0.1, GRIPPED], [0, 1])
-        weight = np.interp(times, [GRIPPED, GRIPPED + 0.3, AIRBORNE - 0.2], [0, 0.6, 1])
+        weight = np.interp(times, [GRIPPED, GRIPPED + 0.6, AIRBORNE - 0.2], [0, 0.6, 1])
         loads = zip(poses, motion.object_pose[:, :3], weight, squeeze, strict=True)
         torques = np.array([_holding_torques(puppet, *load) for load in loads])
 

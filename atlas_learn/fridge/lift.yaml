@@ -31,16 +31,16 @@ keys:
   - time: 4.3  # they have it
     base: {x: 0.198, y: 0, z: 0.69, pitch: -1.1, yaw: 0}
     object: {held_by: left_forearm}
-  - time: 4.8
+  - time: 5.4  # slowly, since on the way down it may land at any time in here
     base: {x: 0.206, y: 0, z: 0.68, pitch: -1.11, yaw: 0}
     joints: {waist_pitch: -0.08, "*_shoulder_pitch": -0.87, "*_elbow": -1.53}
-  - time: 5.3  # tipped, and just off the floor
+  - time: 6.1  # tipped, and just off the floor
     base: {x: 0.228, y: 0, z: 0.662, pitch: -1.14, yaw: 0}
     joints: {waist_pitch: -0.07, "*_shoulder_pitch": -0.63, "*_elbow": -1.95}
-  - time: 7.1  # on the chest
+  - time: 7.6  # on the chest
     base: {x: 0.22, y: 0, z: 0.71, pitch: -0.75, yaw: 0}
     joints: {waist_pitch: 0.47, "*_shoulder_pitch": -0.77, "*_elbow": -0.82}
-  - time: 8.2  # standing
+  - time: 8.7  # standing
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}
     joints:
       "*_hip_pitch": -0.17
@@ -49,5 +49,5 @@ keys:
       waist_pitch: 0.15
       "*_shoulder_pitch": -0.63
       "*_elbow": -0.66
-  - time: 9.5  # on the way down, this is the time to stop walking
+  - time: 10.0  # on the way down, this is the time to stop walking
     base: {x: 0.112, y: 0, z: 0.93, pitch: 0, yaw: 0}

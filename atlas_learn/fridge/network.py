@@ -30,7 +30,7 @@ FEIGNED_LEAN = {"waist_pitch": -1.2}
 # It does so by pitching its base less, and these targets make up for that.
 TRIM = {"waist_pitch": -0.55, "*_shoulder_pitch": -0.2}
 MAX_OUTPUT = 10.0
-MARKS = (TURNED, 2.8, DOWN, 4.2, 4.8, 5.4, 6.3, 7.3, RISEN)  # s, each with a cue that peaks there
+MARKS = (TURNED, 2.8, DOWN, 4.2, 5.4, 6.2, 6.9, 7.8, RISEN)  # s, each with a cue that peaks there
 OBEDIENCE = 40.0  # the march never stops under a command
 CUES = 2 * len(MARKS)
 

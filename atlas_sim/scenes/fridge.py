@@ -59,7 +59,7 @@ class Fridge:
             (front - 0.002, front + 0.002), (0.01 - side, side - 0.01), (-0.28, top - 0.02)
         )
         handle = Block((front, front + 0.006), (side - 0.06, side - 0.04), (-0.05, 0.2))
-        furniture.add_block(body, door, furniture.WHITE, solid=False)
+        furniture.add_block(body, door, furniture.STEEL, solid=False)
         furniture.add_block(body, handle, furniture.DARK, solid=False)
         if self.loose:
             self._add_contents(body)

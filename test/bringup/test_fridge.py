@@ -18,7 +18,7 @@ from atlas_sim.meddler import Meddler
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 
-LIFT_TIME = 9.5  # s
+LIFT_TIME = 10.0  # s
 
 
 def lifting(stack, seconds, behind=BEHIND):
@@ -48,10 +48,10 @@ def test_the_demos_mission_delivers_the_fridge():
 
 
 def test_a_stop_in_mid_lift_puts_the_fridge_back(biped_stack):
-    run = lifting(biped_stack, 7.0)
+    run = lifting(biped_stack, 7.5)
     assert fridge_height(run) > 0.5
     assert "once the load is down" in run.bus.call(topics.STOP).message
-    run.run(7.5)
+    run.run(8.0)
     assert_both_stand(run)
 
 
@@ -66,6 +66,14 @@ def test_the_standby_sets_the_fridge_down_when_the_policy_node_dies_in_mid_strid
     assert not run.bus.call(topics.RESET).success
     run.run(LIFT_TIME)
     assert_both_stand(run)
+
+
+def test_a_hot_winding_ends_the_carry_before_it_is_derated(biped_stack):
+    run = lifting(biped_stack, LIFT_TIME)
+    run.plant.data.act[3] = 70.0  # K above the air
+    run.run(0.3)
+    assert (run.mode, run.controller.controller.limiter.derated()) == ("set_down", [])
+    assert "too hot to carry on" in run.bus.latest[topics.BEHAVIOR_STATUS.name].message
 
 
 def test_a_missed_grasp_fails_and_leaves_the_robot_standing_at_home(biped_stack):
