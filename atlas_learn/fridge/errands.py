@@ -8,7 +8,7 @@ from atlas_learn.fridge.lift import DOWN, GRIPPED, TURNED
 from atlas_learn.worlds import Worlds, pick
 from atlas_policy.contract import Commands
 
-CARRY_TIME, EMPTY_TIME = (3.0, 12.0), 0.6  # s at the top, with a fridge and without
+CARRY_TIME, EMPTY_TIME = (0.5, 5.0), 0.6  # s at the top, with a fridge and without
 COMMAND_TIME, ABORT_TIME = 2.5, 40.0  # s on average between new commands, and between aborts
 EMPTY_SHARE = 0.08  # of the episodes: the grasp has missed
 WHOLE_SHARE = 0.12  # of them also turn the torso, which the walker can do already

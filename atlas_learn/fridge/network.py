@@ -13,9 +13,9 @@ from torch import Tensor
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
+from atlas_data.motion.clip import about
 from atlas_learn.batch_plant import RATE
 from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, TWIST, Lift
-from atlas_learn.retarget.geometry import about
 from atlas_learn.walk.interface import ACTION_SCALE
 from atlas_learn.walk.network import MarchingNetwork
 from atlas_policy.contract import Contract
@@ -107,6 +107,8 @@ class Guide(torch.nn.Module):
 class Specialists(torch.nn.Module):
     """One network for the squat, and one for the carry. In one alone, all that standing still
     wears the walk away within a million steps.
+
+    The carry's is not trained: under these rewards it soon trades its stride for a shuffle.
     """
 
     def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
@@ -114,6 +116,7 @@ class Specialists(torch.nn.Module):
         self.squat, self.carry = (
             MarchingNetwork(inputs, contract, hidden, OBEDIENCE) for _ in range(2)
         )
+        self.carry.requires_grad_(False)
 
     def forward(self, features: Tensor) -> Tensor:
         risen = features[:, len(MARKS) - 1 : len(MARKS)]

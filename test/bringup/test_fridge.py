@@ -43,7 +43,8 @@ def assert_both_stand(run):
 
 def test_the_demos_mission_delivers_the_fridge():
     run = Lockstep(Stack(Options(scene="fridge")))
-    assert deliver(run.stack, LockstepLink(run).client(), lambda _: None) > 3
+    moved = deliver(run.stack, LockstepLink(run).client(), lambda _: None)
+    assert moved == pytest.approx(3.1, abs=0.4)  # go_to's slack under load, and odometry's drift
     assert run.mode == "walk"
 
 
