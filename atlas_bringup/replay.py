@@ -98,6 +98,9 @@ class Branch:
         self.read.add(topic.name)
         return partial(_take, self._waiting, topic.name)
 
+    def drop(self, reader: Callable[[], object]) -> None:
+        """A log costs the same, read or not."""
+
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         """Nobody calls on a replayed node."""
 

@@ -17,9 +17,6 @@ class Link(Bus, Protocol):
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means no answer in time; at 0 s, nobody is asked."""
 
-    def drop(self, reader: Callable[[], object]) -> None:
-        """Unsubscribe."""
-
 
 class Lease:
     """A bus whose subscriptions end together, so that nothing is sent that nobody needs."""
@@ -37,9 +34,13 @@ class Lease:
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         self._link.service(name, handler, urgent=urgent)
 
+    def drop(self, reader: Callable[[], object]) -> None:
+        self._readers.remove(reader)
+        self._link.drop(reader)
+
     def close(self) -> None:
         while self._readers:
-            self._link.drop(self._readers.pop())
+            self.drop(self._readers[-1])
 
 
 class Clock(Protocol):

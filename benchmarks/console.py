@@ -141,7 +141,9 @@ def main() -> None:
     parser.add_argument("--moves", type=int, default=30, help="of the hand, one a second")
     moves = parser.parse_args().moves
     with tempfile.TemporaryDirectory() as folder:
-        options = Options("test_stand", scene="workshop", console="0", demonstrations=folder)
+        options = Options(
+            "test_stand", scene="workshop", lbm="none", console="0", demonstrations=folder
+        )
         with live_stack(options) as (runner, client):
             while (console := client.nodes().get("console")) is None:
                 runner.tend()

@@ -30,7 +30,7 @@ def live(configuration: str) -> None:
         statuses = client.bus.reader(topics.PROMPT_STATUS)
         pids = [process.pid for process in runner.children.values()]
         began, used, start = time.monotonic(), sum(map(cpu_seconds, pids)), client.odometry().stamp
-        intervals, holds, finished = [], 0, 0
+        intervals, holds, finished = list[float](), 0, 0
         for chore in (chores := ("legs", "parts", "plates")):
             client.prompt(CHORES[chore].prompts[0])
             stamps, states, end = [], ["starting"], time.monotonic() + 40

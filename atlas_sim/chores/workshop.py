@@ -130,7 +130,7 @@ def _grasp(robot: Demonstrator, hand: Hand, thing: str) -> Script:
     def pose() -> tuple[Floats, float]:
         """Across its length, whichever way up and round it lies."""
         x, y, _ = robot.truth.axes(thing)[1]
-        place = robot.near((*robot.truth.position(thing)[:2], TOP + FINGERTIPS))
+        place = robot.near(np.append(robot.truth.position(thing)[:2], TOP + FINGERTIPS))
         return place, robot.near_yaw(math.atan2(y, x) % math.pi - math.pi / 2)
 
     place, yaw = pose()
