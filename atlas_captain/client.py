@@ -21,6 +21,7 @@ DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
 DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement every 3 s
 ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
+UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 GO_TO_TIMEOUT = 120.0  # s
 BY_A_PERSON = ("stopped", "replaced by", "e-stop", "the scene was reset")  # a behavior's ends
@@ -143,7 +144,7 @@ class Client:
         if self._prompted is None:
             raise AtlasError("this client has given no prompt")
         end = self.odometry().stamp + timeout
-        while (status := self._prompt_status()).values["state"] in ("running", "holding"):
+        while (status := self._prompt_status()).values["state"] in UNDER_WAY:
             if self.odometry().stamp > end:
                 raise AtlasError(f"the LBM did not finish within {timeout:g} s")
             self.sleep(1 / topics.FRAME_RATE)

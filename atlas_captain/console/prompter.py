@@ -1,5 +1,6 @@
 """The prompt box: it starts the behavior that the LBM needs, and gives way to a teleoperator."""
 
+from atlas_captain.client import UNDER_WAY
 from atlas_captain.console.calls import Calls
 from atlas_captain.console.telemetry import Telemetry
 from atlas_core import topics
@@ -8,7 +9,6 @@ from atlas_core.errors import AtlasError
 
 LEAD = 0.1  # s by which the LBM must have heard of its behavior
 PATIENCE = 2.0  # s for that behavior to start
-BUSY = ("starting", "running", "holding")
 
 
 class Prompter:
@@ -34,7 +34,7 @@ class Prompter:
     def cancel(self) -> None:
         """Ends what the LBM is doing, whoever prompted it."""
         status = self._telemetry.prompt
-        busy = status.values["run"] if status and status.values["state"] in BUSY else ""
+        busy = status.values["run"] if status and status.values["state"] in UNDER_WAY else ""
         if busy not in ("", self._cancelled):
             self._cancelled = busy
             self._send("")

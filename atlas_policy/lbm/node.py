@@ -25,6 +25,7 @@ from atlas_policy.lbm.playhead import Playhead
 MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
 MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after which the task fails
+FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not yet called stale
 MARGIN, SPARE_STEPS = 2.0, 3  # on the latency, for the length of a prefix
 
 Submit: TypeAlias = Callable[[Callable[[], Chunk]], Future[Chunk]]
@@ -134,6 +135,8 @@ class LbmNode:
             self._end(time, "finished")
         elif time - self._moved_at > MAX_HOLD:
             raise AtlasError(stale or f"no chunk for {MAX_HOLD:g} s")
+        elif not current and time - self._moved_at < FIRST_IMAGE:
+            self._tell("starting")
         elif stale or (current and not moved):
             self._tell("holding", stale or "the next chunk is late")
         else:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from graphs import linear_policy, neck_contract
 
+import atlas_bringup.preflight  # noqa: F401  (MuJoCo's import starts a process)
 from atlas_bringup.cli import main, parser
 from atlas_bringup.options import Options
 from atlas_core.errors import AtlasError

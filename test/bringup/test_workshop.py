@@ -91,7 +91,7 @@ def demonstrated(robot, task, mishap=None):
             send(run.time, command)
         run.run(1 / 30)
         judges[task].watch()
-        seen.append((truth.is_lifted(chore.thing), run.plant.data.qpos.copy()))
+        seen.append((truth.rise(chore.thing) > 0.02, run.plant.data.qpos.copy()))
     return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
 
 
