@@ -5,11 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from atlas_bringup.options import NO_LBM, Options
 from atlas_bringup.stack import Stack
 from atlas_core.bus import Bus
 from atlas_core.command_columns import FRAME
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.images import fitted
 from atlas_core.messages import Mode
 from atlas_core.task_command import command_columns, robot_type
 from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
@@ -68,6 +71,7 @@ def behavior_for(stack: Stack, walking: bool) -> str:
 
 def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
     lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _leave_real_time)
+    fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)  # its first import would stall the loop
     behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
     return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
 
