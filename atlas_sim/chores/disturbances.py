@@ -5,7 +5,7 @@ from collections.abc import Callable
 from atlas_sim.chores.truth import Truth
 from atlas_sim.scenes.workshop import LID
 
-KNOCK = 150.0  # N downwards, which no pinch holds
+KNOCK = 150.0  # N downwards, until the thing is down or for a moment out of touch
 SLAM, SHUT = 2.0, 0.6  # N·m on the lid, until it is within this many rad of shut
 
 

@@ -103,11 +103,11 @@ def test_a_script_passes_every_milestone(task):
 
 
 def test_a_script_picks_up_what_is_knocked_from_its_hand():
-    judges, lifted, *_ = demonstrated("test_stand", "legs", "knock")
-    assert judges["legs"].failure() is None
-    assert judges["legs"].obeyed()
+    judges, lifted, *_ = demonstrated("test_stand", "parts", "knock")
+    assert judges["parts"].failure() is None
+    assert judges["parts"].obeyed()
     assert np.count_nonzero(np.diff(lifted.astype(int)) > 0) >= 2
-    assert judges["parts"].failure() == "it delivered the leg, which was not asked for"
+    assert judges["legs"].failure() == "it delivered the part, which was not asked for"
 
 
 def test_a_script_opens_a_lid_that_has_fallen_shut():
