@@ -69,6 +69,19 @@ def test_only_set_down_and_park_can_start_under_load_even_after_a_fault():
     assert "lifted nothing" in Supervisor(BEHAVIORS).objection(BEHAVIORS["set_down"])
 
 
+def test_nothing_starts_while_the_load_is_being_set_down():
+    supervisor = laden()
+    supervisor.stop()
+    assert "setting its load down" in supervisor.objection(HAUL)
+
+
+@pytest.mark.parametrize(("is_lost", "mode"), [(True, "balance"), (False, "set_down")])
+def test_a_load_that_is_given_up_is_set_down_unless_it_is_lost(is_lost, mode):
+    supervisor = laden()
+    supervisor.give_up_load("a reason", is_lost=is_lost)
+    assert (supervisor.mode, supervisor.news[-1].message) == (mode, "failed: a reason")
+
+
 def test_a_laden_behavior_cannot_be_a_standby():
     with pytest.raises(AtlasError, match="takes no balances"):
         parse(Behavior, HAUL.model_dump() | {"balances": True}, "haul.yaml")
