@@ -85,11 +85,10 @@ def _demonstrate(stack: Stack, into: Collection, task: str, index: int) -> Episo
                 send(run.time, command)
                 recorder.step()
                 judge.watch()
-            end = run.time + AFTERMATH
-            while (failure := judge.failure()) and run.time < end:
+            for _ in range(round(AFTERMATH * topics.FRAME_RATE)):
                 run.run(1 / topics.FRAME_RATE)
                 judge.watch()
-            outcome = "failure" if failure else "success"
+            outcome = "failure" if (failure := judge.failure()) else "success"
             recorder.keep("scripted", outcome, chore=name, disturbance=mishap)
             yield name, failure or ""
             if failure:

@@ -17,9 +17,8 @@ from atlas_core.messages import Mode
 from atlas_core.task_command import command_columns, robot_type
 from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
 from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
-from atlas_policy.lbm.node import LbmNode, fastest
+from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, fastest
 
-CHUNK_TIME = 0.1  # s that a chunk takes in lockstep
 SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("workshop",)}
 
 
@@ -70,16 +69,18 @@ def behavior_for(stack: Stack, walking: bool) -> str:
 
 
 def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
-    lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _leave_real_time)
-    fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)  # its first import would stall the loop
+    lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _give_way)
+    # Loading holds Python's lock, so at the first prompt it would stall the policies.
+    fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
+    if isinstance(lbm, Lbm):
+        lbm.preload()
     behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
     return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
 
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
-    return LbmNode(
-        lbm, stack.robot, behavior_for(stack, lbm.embodiment.walks), bus, {}, _at_once, CHUNK_TIME
-    )
+    behavior = behavior_for(stack, lbm.embodiment.walks)
+    return LbmNode(lbm, stack.robot, behavior, bus, {}, _at_once, USUAL_LATENCY)
 
 
 def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
@@ -90,9 +91,13 @@ def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
     )
 
 
-def _leave_real_time() -> None:
-    """For this thread alone. A long inference must not keep a core from the control loops."""
-    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+def _give_way() -> None:
+    """This thread yields to every control loop, and to nothing else.
+
+    If an ordinary process could suspend it while it holds Python's lock, the policies would wait.
+    """
+    if os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setparam(0, os.sched_param(os.sched_get_priority_min(os.SCHED_FIFO)))
 
 
 def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:

@@ -1,7 +1,7 @@
 """The newest image of each of some cameras, bound by name."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from atlas_core import topics
 from atlas_core.arrays import Pixels
@@ -39,11 +39,13 @@ class CameraFeed:
         late = [name for name, heard in self._heard.items() if not 0 <= time - heard <= STALE]
         return "; ".join(f"no fresh image on {self._topics[name].name}" for name in late)
 
-    def pixels(self, size: tuple[int, int]) -> dict[str, Pixels]:
-        return {name: self._fitted(name, size) for name in self._topics}
+    def snapshot(self, size: tuple[int, int]) -> Callable[[], dict[str, Pixels]]:
+        """The newest images. They are converted and scaled by whichever thread calls it."""
+        images = dict(self._images)
+        return lambda: {name: self._fitted(name, image, size) for name, image in images.items()}
 
-    def _fitted(self, name: str, size: tuple[int, int]) -> Pixels:
+    def _fitted(self, name: str, image: Image, size: tuple[int, int]) -> Pixels:
         try:
-            return fitted(self._images[name].rgb(), size)
+            return fitted(image.rgb(), size)
         except AtlasError as error:
             raise AtlasError(f"{self._topics[name].name}: {error}") from None

@@ -74,6 +74,20 @@ class Proprioception:
         return row
 
 
+def seen_from(frame: Floats, pose: Floats) -> Floats:
+    """A pose, relative to a level frame at x, y and yaw."""
+    x, y, yaw = frame
+    position = in_heading_frame(pose[:3] - (x, y, 0), np.array(yaw))
+    return np.concatenate([position, turned(pose[3:], np.array(-yaw))])
+
+
+def placed_at(frame: Floats, pose: Floats) -> Floats:
+    """The inverse of `seen_from`."""
+    x, y, yaw = frame
+    position = in_heading_frame(pose[:3], np.array(-yaw)) + np.array([x, y, 0])
+    return np.concatenate([position, turned(pose[3:], np.array(yaw))])
+
+
 def at_rest(columns: Columns, measured: Floats) -> Floats:
     """The command to stay as measured."""
     command = measured[: len(columns.names)].copy()
@@ -123,7 +137,7 @@ class CommandListener:
         self._row, self._in_heading, self._placed = None, {}, set()
 
     def row(self, time: float, measured: Floats) -> Floats:
-        columns, (x, y, yaw) = self._columns, measured[-len(FRAME) :]
+        columns, frame = self._columns, measured[-len(FRAME) :]
         row = self._row = at_rest(columns, measured) if self._row is None else self._row.copy()
         moving = self._in_heading if columns.base else {}
         for part, read in self._poses.items():
@@ -136,8 +150,7 @@ class CommandListener:
             elif columns.base and part not in self._placed:
                 row[columns.poses[part]] = measured[columns.poses[part]]
         for part, target in moving.items():
-            position = in_heading_frame(target.position, np.array(-yaw)) + np.array([x, y, 0])
-            row[columns.poses[part]] = _pose(position, turned(target.orientation, np.array(yaw)))
+            row[columns.poses[part]] = placed_at(frame, _pose(target.position, target.orientation))
         for targets in unread(self._joints):
             for name, angle in zip(targets.names, targets.values, strict=True):
                 if name in columns.joints and np.isfinite(angle):

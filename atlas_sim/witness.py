@@ -64,8 +64,9 @@ class Witness:
         self._collides = np.outer(self.ours, self.ours)
         for hand in self.hands:  # fingers are meant to meet
             self._collides &= ~np.outer(hand, hand)
-        self._falls = np.outer(self._floor, self.ours & ~limbs & robot.file.floating)
-        self._mishaps = self._collides | self._falls | self._falls.T
+        self._grounding = self.ours & ~limbs & robot.file.floating
+        falls = np.outer(self._floor, self._grounding)
+        self._mishaps = self._collides | falls | falls.T
 
     def pose(self, part: str) -> Pose:
         return frame_pose(self._model, self._data, self._robot.target_frames[part])
@@ -80,6 +81,9 @@ class Witness:
         if self._collides[*pair]:
             return f"self-collision of {links[0]} and {links[1]}"
         return f"fell on its {links[self.ours[pair].argmax()]}"
+
+    def has_fallen(self) -> bool:
+        return self.touches(self._floor, self._grounding)
 
     def touches(self, these: Mask, those: Mask) -> bool:
         pairs = self._touching()

@@ -53,8 +53,9 @@ def collect(arguments: argparse.Namespace) -> None:
     if not 0 <= arguments.disturbed <= 1:
         raise AtlasError("--disturbed is a share, from 0 to 1")
     into = Collection(folder, arguments.cameras, arguments.disturbed)
-    turns = itertools.cycle(recorders(arguments.tasks, options, into))
+    each = recorders(arguments.tasks, options, into)
     first = index = len(Dataset(folder).episodes) if (folder / INFO).exists() else 0
+    turns = itertools.islice(itertools.cycle(each), first % len(each), None)
     end, failures = first + arguments.episodes, {}
     while index < end:
         with closing(next(turns)(index)) as episodes:

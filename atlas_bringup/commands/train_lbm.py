@@ -9,7 +9,7 @@ from atlas_core.errors import AtlasError, missing_extra
 
 LBM = "lbm"
 OWN = ("data", "size", "batch", "text_encoder", "half")
-FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
+FOR_SIMULATION = ("robot", "standby", "simulations", "trials", "warm_start")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

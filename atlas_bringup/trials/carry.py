@@ -16,6 +16,7 @@ from atlas_core.messages import HEADING, JointValues
 from atlas_core.topics import FEET, HANDS
 from atlas_sim.plant import Furnisher
 from atlas_sim.props import PROP, Box, add_box
+from atlas_sim.scenes.furniture import NO_CREEP
 from atlas_sim.witness import Pose
 
 SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # m; that of the palms
@@ -48,7 +49,7 @@ def furnish(settings: CarrySettings) -> Furnisher:
         spec.worldbody.add_geom(type=box, size=[0.05, 0.05, half], pos=[x, y, half])
         kind = Box(size=SIZE, mass=(settings.mass, settings.mass))
         add_box(spec, kind, settings.mass, FRICTION, np.array([x, y, z, 1, 0, 0, 0]))
-        spec.option.noslip_iterations = 3  # or MuJoCo's soft friction lets any load creep
+        spec.option.noslip_iterations = NO_CREEP
 
     return post_and_box
 

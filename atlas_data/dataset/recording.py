@@ -91,7 +91,7 @@ class EpisodeRecorder:
         if stale or (self.frames and gap > MAX_GAP):
             self.discard()
             raise AtlasError(f"episode discarded: {stale or f'{gap:.2f} s went unrecorded'}")
-        self._episode.add({STATE: state, ACTION: action}, self._feed.pixels(SIZE))
+        self._episode.add({STATE: state, ACTION: action}, self._feed.snapshot(SIZE)())
         self.frames += 1
 
     def keep(self, source: str, outcome: str, **labels: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,10 @@ SURVEYED = 2000  # chunks of each dataset, for the statistics
 class Loaded:
     prompt: str
     samples: dict[str, np.ndarray]  # a row for each frame that is kept
-    size: int  # bytes
+
+    @cached_property
+    def size(self) -> int:
+        return sum(rows.nbytes for rows in self.samples.values())
 
 
 class Source:
@@ -108,7 +112,7 @@ class Pool:
                 )
             images[:, self._cameras.index(camera)] = pictures
         samples = lessons(self.features, state, action, kept) | {"images": images}
-        return Loaded(tidy(episode.prompt), samples, sum(x.nbytes for x in samples.values()))
+        return Loaded(tidy(episode.prompt), samples)
 
 
 class Mix:

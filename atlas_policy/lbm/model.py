@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -87,6 +88,11 @@ class Lbm:
         commands, finished = features.to_commands(actions, query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)
+
+    def preload(self) -> None:
+        """The text encoder, if it is on this machine."""
+        with suppress(AtlasError):
+            self._encoder("")
 
     def _embedding(self, prompt: str) -> Floats:
         if (text := tidy(prompt)) not in self._embeddings:

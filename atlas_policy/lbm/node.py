@@ -26,6 +26,7 @@ MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
 MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after which the task fails
 FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not yet called stale
+USUAL_LATENCY = 0.1  # s; a faster model is planned for as this slow, since cores get busy
 MARGIN, SPARE_STEPS = 2.0, 3  # on the latency, for the length of a prefix
 
 Submit: TypeAlias = Callable[[Callable[[], Chunk]], Future[Chunk]]
@@ -56,7 +57,7 @@ class LbmNode:
     ) -> None:
         """`behavior` must be running. In lockstep, a chunk takes `delay` seconds of plant time."""
         self._source, self._behavior, self._submit, self._delay = source, behavior, submit, delay
-        self._latency = source.latency if delay is None else delay
+        self._latency = max(source.latency, USUAL_LATENCY) if delay is None else delay
         self._columns = columns = Columns(source.embodiment.action)
         self._senses, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
         self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
@@ -146,9 +147,9 @@ class LbmNode:
         state, source, prompt = self._senses.row(), self._source, self._prompt
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
-        images = feed.pixels(source.image_size)
-        query = Query(prompt, state, images, playhead.promise(min(steps, MAX_PREFIX)))
-        self._asked = Asked(self._submit(lambda: source.chunk(query)), time, self._run, playhead)
+        images, prefix = feed.snapshot(source.image_size), playhead.promise(min(steps, MAX_PREFIX))
+        future = self._submit(lambda: source.chunk(Query(prompt, state, images(), prefix)))
+        self._asked = Asked(future, time, self._run, playhead)
 
     def _collect(self, playhead: Playhead, time: float) -> None:
         if self._asked is None:

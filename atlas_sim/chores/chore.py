@@ -53,7 +53,7 @@ class ChoreJudge:
 
     def watch(self) -> None:
         truth = self._truth
-        self.fell = self.fell or truth.has_fallen()
+        self.fell = self.fell or truth.witness.has_fallen()
         self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)

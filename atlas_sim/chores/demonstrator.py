@@ -15,10 +15,10 @@ from transforms3d.quaternions import qmult
 
 from atlas_core.arrays import Floats
 from atlas_core.command_columns import FRAME, Columns
-from atlas_core.rotations import in_heading_frame, turned
-from atlas_core.task_command import Proprioception, at_rest
+from atlas_core.rotations import angle_between
+from atlas_core.task_command import Proprioception, at_rest, placed_at, seen_from
 from atlas_core.topics import FRAME_RATE, TORSO
-from atlas_sim.chores.stride import Stride
+from atlas_sim.chores.route import Route
 from atlas_sim.chores.truth import Truth
 from atlas_sim.scenes.furniture import Place
 
@@ -44,19 +44,19 @@ class Demonstrator:
     ) -> None:
         self.columns, self.truth, self.rng, self._senses = columns, truth, rng, senses
         measured = self._measure()
-        self._stride = Stride(truth.heading(), measured[-len(FRAME) :])
+        self._route = Route(truth.heading(), measured[-len(FRAME) :])
         self.goal = at_rest(columns, measured)  # of the next `go`
         for span in columns.poses.values():
-            self.goal[span] = _seen_from(self._stride.anchor_in_odom, self.goal[span])
+            self.goal[span] = seen_from(self._route.anchor_in_odom, self.goal[span])
         self._path = deque([self.goal.copy()] * len(ROUNDING), len(ROUNDING))
         self.left, self.right = Hand(self, "left", 1), Hand(self, "right", -1)
         self.walks, self._depth = bool(columns.base), 0.0
 
     def near(self, place: Place) -> Floats:
-        return _seen_from(self._stride.anchor, np.array([*place, 1, 0, 0, 0]))[:3]
+        return seen_from(self._route.anchor, np.array([*place, 1, 0, 0, 0]))[:3]
 
     def near_yaw(self, yaw: float) -> float:
-        return float(yaw - self._stride.anchor[2])
+        return float(yaw - self._route.anchor[2])
 
     def look(self, bearing: float) -> None:
         joints = self.columns.joints
@@ -71,11 +71,11 @@ class Demonstrator:
     def set_out(self, place: Place) -> None:
         """Walk there during whatever comes next. On a stand, nothing happens."""
         if self.walks:
-            self._stride.goal = np.array(place[:2]) + self.rng.uniform(-MISSTEP, MISSTEP, 2)
+            self._route.goal = np.array(place[:2]) + self.rng.uniform(-MISSTEP, MISSTEP, 2)
 
     def arrive(self) -> Script:
         for _ in range(round(WALKING_TIME * FRAME_RATE)):
-            if not self._stride.is_under_way:
+            if not self._route.is_under_way:
                 return
             yield self._command(self.goal)
 
@@ -98,7 +98,7 @@ class Demonstrator:
         start, goal = self._path[-1], self.goal.copy()
         for span in self.columns.poses.values():
             before, after = start[span], goal[span]
-            angle = 2 * math.acos(min(float(after[3:] @ before[3:]), 1))
+            angle = float(angle_between(before[3:], after[3:]))
             seconds = max(seconds, math.dist(before[:3], after[:3]) / SPEED, angle / SPIN)
         if self.walks:
             seconds = max(seconds, abs((goal - start)[self.columns.base[3]]) / CROUCH_SPEED)
@@ -122,12 +122,10 @@ class Demonstrator:
         row = self._normalised(ROUNDING @ np.array(self._path))
         if not self.walks:
             return row
-        self._stride.step(self.truth.heading(), self._measure()[-len(FRAME) :])
-        row[self.columns.base[:3]] = self._stride.velocity
-        x, y, yaw = self._stride.anchor_in_odom
+        self._route.step(self.truth.heading(), self._measure()[-len(FRAME) :])
+        row[self.columns.base[:3]] = self._route.velocity
         for span in self.columns.poses.values():
-            position = in_heading_frame(row[span][:3], np.array(-yaw)) + np.array([x, y, 0])
-            row[span] = *position, *turned(row[span][3:], np.array(yaw))
+            row[span] = placed_at(self._route.anchor_in_odom, row[span])
         return row
 
     def _normalised(self, row: Floats) -> Floats:
@@ -187,9 +185,3 @@ class Hand:
         self.grip(fingers)
         yield from self._demonstrator.go(0.9 / FINGER_SPEED)
         yield from self._demonstrator.go(0.1)
-
-
-def _seen_from(frame: Floats, pose: Floats) -> Floats:
-    x, y, yaw = frame
-    position = in_heading_frame(pose[:3] - (x, y, 0), np.array(yaw))
-    return np.concatenate([position, turned(pose[3:], np.array(-yaw))])

@@ -49,8 +49,5 @@ class Truth:
         inside = still and place.holds(self.position(thing))
         return bool(inside and not self.witness.touches(self.witness.ours, self._shapes(thing)))
 
-    def has_fallen(self) -> bool:
-        return (self.witness.mishap() or "").startswith("fell")
-
     def _shapes(self, thing: str) -> Mask:
         return self.plant.model.geom_bodyid == self.plant.model.body(thing).id

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from atlas_sim.chores.chore import Chore
-from atlas_sim.chores.demonstrator import Demonstrator, Script
+from atlas_sim.chores.demonstrator import READY, Demonstrator, Script
 from atlas_sim.scenes.tyre import CART, RADIUS, TYRE
 
 INSIDE, CARRYING = 1.21, 1.38  # m, the hand's heights: clear of the tyre, and with it hanging
@@ -22,12 +22,12 @@ def tyre(robot: Demonstrator) -> Script:
     yield from robot.go(0.8)
     yield from hand.shift((0, 0, CARRYING - INSIDE), seconds=0.7)
     yield from hand.move((0.36, -0.62, CARRYING), -0.8, seconds=0.8)
-    yield from hand.reach((-0.04, -0.80, CARRYING), -math.pi / 2, seconds=1.0)
+    yield from hand.reach((-0.04, -0.80, CARRYING), -math.pi / 2, seconds=1.3)
     yield from robot.go(0.2)
-    yield from hand.shift((0, 0, INSIDE - CARRYING), seconds=0.8)
-    yield from robot.go(0.8)
-    yield from hand.shift((0, OUTSIDE + THROUGH, 0), seconds=0.6)
-    yield from robot.go(0.6)
+    yield from hand.shift((0, 0, INSIDE - CARRYING), seconds=1.6)  # any faster, and it rocks
+    yield from robot.go(0.3)
+    yield from hand.shift((0, OUTSIDE + THROUGH, 0), seconds=1.0)
+    yield from hand.move(hand.beside(np.add(READY, (0.05, -0.05, 0))), -0.3, seconds=1.0)
 
 
 CHORES = {

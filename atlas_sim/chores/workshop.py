@@ -123,7 +123,7 @@ def _deliver(robot: Demonstrator, hand: Hand, thing: str, carry: Callable[[], Sc
         robot.crouch(0.0, robot.right)
         if THINGS[thing].station != "bench":
             robot.set_out(_stance(robot.truth, thing))
-        yield from hand.move(np.multiply((0.24, 0.45, 1.28), (1, hand.outward, 1)), seconds=0.5)
+        yield from hand.move(hand.beside((0.24, 0.45, 1.28)), seconds=0.5)
 
 
 def _grasp(robot: Demonstrator, hand: Hand, thing: str) -> Script:

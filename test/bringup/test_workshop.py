@@ -2,7 +2,9 @@
 
 import itertools
 import json
+from unittest.mock import Mock
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -16,6 +18,7 @@ from atlas_bringup.statistics import sign_test, wilson_interval
 from atlas_core import topics
 from atlas_core.errors import AtlasError
 from atlas_core.messages import JointValues
+from atlas_core.robot import Robot
 from atlas_core.task_command import CommandSender, Proprioception, command_columns
 from atlas_sim.cameras import Painter, painter
 from atlas_sim.chores import CHORES
@@ -26,6 +29,7 @@ from atlas_sim.chores.truth import Truth
 from atlas_sim.gl import working_backend
 from atlas_sim.plant import Plant
 from atlas_sim.scenes.workshop import BENCH
+from atlas_sim.witness import Witness
 
 
 @pytest.fixture
@@ -199,6 +203,31 @@ def test_collect_records_the_command_and_what_came_of_it(tmp_path, capsys):
     action, state = rows["action"][:, hand], rows["observation.state"][:, hand]
     errors = [np.abs(action[:-9] - state[lag:][: len(state) - 9]).mean() for lag in range(9)]
     assert 2 <= np.argmin(errors) <= 5  # the command leads
+
+
+def test_collect_goes_on_with_the_next_task_in_a_dataset_that_has_episodes(tmp_path, monkeypatch):
+    pytest.importorskip("pyarrow")
+    done = []
+
+    def recorder(task):
+        return lambda _: ((done.append(task), "") for _ in range(1))
+
+    monkeypatch.setattr("atlas_bringup.collecting.recorders", lambda t, *_: list(map(recorder, t)))
+    monkeypatch.setattr("atlas_data.dataset.reader.Dataset", lambda _: Mock(episodes=range(4)))
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta" / "info.json").touch()
+    assert main(["collect", "legs", "parts", "plates", "-o", str(tmp_path), "--episodes=3"]) == 0
+    assert done == ["parts", "plates", "legs"]
+
+
+def test_a_fall_is_seen_whatever_else_collides():
+    plant = Plant(Robot("biped"), "workshop")
+    witness = Witness(plant)
+    assert not witness.has_fallen()
+    plant.data.joint("left_shoulder_roll").qpos = -0.6
+    plant.data.qpos[2] = 0.05
+    mujoco.mj_forward(plant.model, plant.data)
+    assert witness.has_fallen()
 
 
 def test_intervals_and_significance_are_the_textbooks():

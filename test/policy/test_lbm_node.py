@@ -1,6 +1,7 @@
 """Chunks become a steady stream of targets, and whatever goes wrong holds the robot still."""
 
-from concurrent.futures import Future
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ from lbm_rig import Raiser, embodiment
 
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
-from atlas_bringup.prompting import check_speed, lbm_in_lockstep
+from atlas_bringup.processes import ALL, POLICY
+from atlas_bringup.prompting import _give_way, check_speed, lbm_in_lockstep
 from atlas_bringup.stack import Stack
 from atlas_core import topics
 from atlas_core.command_columns import Columns
@@ -157,3 +159,18 @@ def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(st
     assert features.of_actions(back, np.zeros(199), moved[0]) == pytest.approx(there, abs=1e-5)
     assert features.action_mask.all()
     assert (Features(stand, [stand, walker]).action_mask == 0).sum() == 9 + 4
+
+
+def test_inference_stays_in_real_time_below_every_loop():
+    def in_a_policy_loop():
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(POLICY.priority))
+        _give_way()
+        return os.sched_getscheduler(0), os.sched_getparam(0).sched_priority
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            scheduler, priority = thread.submit(in_a_policy_loop).result()
+        except PermissionError:
+            pytest.skip("real-time priorities are not allowed")
+    assert scheduler == os.SCHED_FIFO
+    assert priority < min(process.priority for process in ALL.values() if process.priority)
