@@ -266,10 +266,14 @@ class Client:
         return self._grasp
 
     def behavior_status(self) -> Status:
+        """The newest, and never one from before this client's last start."""
+
         def newest() -> Status | None:
             for outcome in unread(self._outcomes):
                 self._note(outcome)
-            return self._outcome
+            status = self._outcome
+            is_old = status and self._started and int(status.values["run"]) < self._run
+            return None if is_old else status
 
         return self._await(newest)
 
