@@ -9,7 +9,7 @@ from atlas_core.errors import AtlasError, missing_extra
 
 LBM = "lbm"
 OWN = ("data", "size", "batch", "text_encoder", "half")
-FOR_SIMULATION = ("robot", "standby", "simulations", "trials", "warm_start")
+FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +30,8 @@ def refuse_stray(arguments: argparse.Namespace) -> None:
 def train_lbm(arguments: argparse.Namespace) -> None:
     if not arguments.data:
         raise AtlasError("name a dataset with --data DIR; `atlas collect` makes one")
+    if arguments.warm_start and (arguments.size or arguments.text_encoder):
+        raise AtlasError("--warm-start decides the size and the text encoder; leave them out")
     try:
         import torch
 
@@ -41,7 +43,8 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     on_gpu = torch.cuda.is_available() and arguments.backend != "cpu"
     device = torch.device("cuda", team.own_gpu()) if on_gpu else torch.device("cpu")
     torch.set_num_threads(arguments.threads or team.own_cores())
-    given = {name: x for name in (*OWN, "steps", "seed") if (x := getattr(arguments, name))}
+    names = *OWN, "steps", "seed", "warm_start"
+    given = {name: x for name in names if (x := getattr(arguments, name))}
     folder, minutes = arguments.output or Path("runs") / LBM, arguments.minutes or math.inf
     if path := train(LbmRun(folder, device=device, minutes=minutes, **given), progress):
         judge = f"atlas eval lbm --set policy={path}"

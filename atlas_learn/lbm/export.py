@@ -59,6 +59,7 @@ def export(
                 input_names=list(inputs),
                 output_names=["actions"],
                 opset_version=17,
+                do_constant_folding=False,  # weights keep their names, for a warm start
                 dynamo=False,
             )
         model = onnx.load(scratch)

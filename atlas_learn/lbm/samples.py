@@ -122,11 +122,21 @@ class Mix:
         size: tuple[int, int],
         encode: Callable[[str], Floats],
         memory: float,
+        embodiments: Sequence[Embodiment] = (),
     ) -> None:
-        """`memory` is the bytes that its episodes may take."""
+        """`memory` is the bytes that its episodes may take. `embodiments` are the only ones that
+        the network can learn, if it exists already.
+        """
         sources = [Source(folder) for folder, _ in weighted]
         self._shares = np.array([weight for _, weight in weighted]) / sum(w for _, w in weighted)
-        self.embodiments = tuple(dict.fromkeys(source.embodiment for source in sources))
+        self.embodiments = tuple(embodiments or dict.fromkeys(s.embodiment for s in sources))
+        for source in sources:
+            if source.embodiment not in self.embodiments:
+                known = [f"{e.robot_type} with {', '.join(e.cameras)}" for e in self.embodiments]
+                raise AtlasError(
+                    f"{source.folder}: its robot, cameras or columns are new to the model, "
+                    f"which knows {'; '.join(known)}"
+                )
         self.cameras = list(dict.fromkeys(n for each in self.embodiments for n in each.cameras))
         if not self.cameras:
             raise AtlasError("none of the datasets has a camera")
@@ -167,6 +177,7 @@ class Mix:
         }
         found = {}
         for name, values in masked.items():
+            values[..., np.isnan(values).reshape(-1, values.shape[-1]).all(axis=0)] = 0.0
             found[f"{name}_mean"] = np.nanmean(values, axis=0)
             found[f"{name}_scale"] = np.maximum(np.nanstd(values, axis=0), MIN_SCALE)
         found["action_scale"][:, -1] = 0.5  # `finished` is rare in a chunk's first steps

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 from atlas_core.errors import AtlasError, unknown
 from atlas_learn.checkpoint import FILE_NAME, Checkpoint, locked, read_checkpoint, write_checkpoint
 from atlas_learn.lbm.export import example_inputs, export
+from atlas_learn.lbm.fine_tuning import PACE, Ancestor
 from atlas_learn.lbm.network import LbmNetwork
 from atlas_learn.lbm.optimiser import Optimiser
 from atlas_learn.lbm.samples import Mix
@@ -44,18 +45,23 @@ class LbmRun:
     seed: int = 0
     text_encoder: str = DEFAULT_ENCODER
     half: bool = False  # export in float16, for a GPU
+    warm_start: Path | None = None  # an exported LBM, whose size and text encoder then hold
 
 
 def train(run: LbmRun, report: Callable[[str], None]) -> Path | None:
     """Returns the exported model, in the process that wrote it."""
+    ancestor = Ancestor(run.warm_start) if run.warm_start else None
+    if ancestor:
+        size = ancestor.contract.provenance.get("size", run.size)
+        run = replace(run, size=size, text_encoder=ancestor.contract.text_encoder)
     if run.size not in SIZES:
         raise AtlasError(unknown("size", run.size, SIZES))
     with joined(run.device) as team, ExitStack() as resources:
         if not team.leads:
-            Trainer(run, team, lambda _: None).train(lambda *_: None)
+            Trainer(run, team, lambda _: None, ancestor).train(lambda *_: None)
             return None
         resources.enter_context(locked(run.folder))
-        trainer = Trainer(run, team, report)
+        trainer = Trainer(run, team, report, ancestor)
         curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
         trainer.train(resources.enter_context(curves).add_scalar)
         trainer.save()
@@ -63,11 +69,15 @@ def train(run: LbmRun, report: Callable[[str], None]) -> Path | None:
 
 
 class Trainer:
-    def __init__(self, run: LbmRun, team: Team, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, run: LbmRun, team: Team, report: Callable[[str], None], ancestor: Ancestor | None
+    ) -> None:
         self._run, self._team, self._report, self._size = run, team, report, SIZES[run.size]
         self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
         encoder = TextEncoder(run.text_encoder, download=True)
-        self._mix = mix = Mix(run.data, self._pixels, encoder, MEMORY_SHARE * _memory() / team.size)
+        self._inherited = inherited = ancestor.contract if ancestor else None
+        memory, bodies = MEMORY_SHARE * _memory() / team.size, inherited and inherited.embodiments
+        self._mix = mix = Mix(run.data, self._pixels, encoder, memory, bodies or ())
         saved = team.from_leader(lambda: read_checkpoint(run.folder))
         self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
         self._rng = np.random.default_rng([run.seed, self.steps, team.rank])
@@ -75,6 +85,8 @@ class Trainer:
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
         network = LbmNetwork(self._size, len(mix.cameras), text_width, statistics)
+        if ancestor:
+            ancestor.bequeath(network)
         self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._learner: torch.nn.Module = network
         if team.size > 1:  # this gives every process the first one's weights
@@ -129,12 +141,16 @@ class Trainer:
     def export(self) -> Path:
         run, mix, path = self._run, self._mix, self._run.folder / "lbm.onnx"
         facts = {"size": run.size, "steps": self.steps, "episodes": mix.episodes, "seed": run.seed}
+        prompts = {text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()}
+        if inherited := self._inherited:
+            prompts = inherited.prompts | prompts
+            facts |= {f"before_{name}": fact for name, fact in inherited.provenance.items()}
         contract = LbmContract(
             version=1,
             embodiments=mix.embodiments,
             image_size=self._pixels,
             text_encoder=run.text_encoder,
-            prompts={text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()},
+            prompts=prompts,
             provenance={name: str(fact) for name, fact in facts.items()},
         )
         inputs, precision = example_inputs(mix.batch(self._rng, 1)), torch.float32
@@ -154,7 +170,7 @@ class Trainer:
         self.network.zero_grad()
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self._optimiser.step(share * self._size.learning_rate)
+        self._optimiser.step(share * self._size.learning_rate * (PACE if run.warm_start else 1))
         forgetting = max(1 - AVERAGING, 9 / (9 + self.steps))
         for average, weights in zip(
             self._average.parameters(), self.network.parameters(), strict=True

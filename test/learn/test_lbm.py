@@ -161,6 +161,22 @@ sys.exit(main())
     assert Lbm(tmp_path / "lbm.onnx", "atlas_biped").contract.provenance["steps"] == "303"
 
 
+def test_a_warm_start_keeps_the_bodies_prompts_and_skill_that_its_data_lacks(run, model, tmp_path):
+    folder = record(tmp_path / "new", embodiment(Robot("test_stand")))
+    for episode in range(4):
+        reviews.relabel(folder, episode, "lift")
+    tuning = replace(run, folder=tmp_path, data=[(folder, 1)], steps=2, warm_start=model)
+    before, after = Lbm(model, "atlas_biped"), Lbm(train(tuning, print), "atlas_biped")
+    assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}
+    state = rest(after.embodiment)
+    query = Query("raise the hand", state, {"left": picture(1)}, state[None, :-3])
+    assert after.chunk(query).commands == pytest.approx(before.chunk(query).commands, abs=0.02)
+
+    body = embodiment(Robot("test_stand")).model_copy(update={"robot_type": "stranger"})
+    with pytest.raises(AtlasError, match="new to the model, which knows atlas_test_stand"):
+        train(replace(tuning, data=[(record(tmp_path / "other", body), 1)]), print)
+
+
 def test_a_goal_is_the_end_of_the_next_long_pause():
     speeds = np.repeat([0.01, 0, 0.01, 0, 0.01], [5, 3, 5, 12, 4])
     action = np.r_[0, speeds].cumsum()[:, None]
