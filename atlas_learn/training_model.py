@@ -15,6 +15,7 @@ from atlas_sim.scenes import FLOOR
 
 TIMESTEP = 0.005  # s
 FLOOR_BIT, LEG_BIT, BOX_BIT = 1, 2, 4
+FIRM_GRIP = 10.0  # friction is so much stiffer than usual, or a held box creeps by 8 mm/s
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     box.contype, box.conaffinity = FLOOR_BIT, BOX_BIT
     box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
     pad_box(spec)
+    spec.option.impratio = FIRM_GRIP
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)

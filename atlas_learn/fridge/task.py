@@ -32,12 +32,15 @@ from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
 from atlas_sim.scenes.fridge import FRIDGE
 
-RANGES = Randomisation(floor_friction=(0.5, 1.2), torque_scale=(0.85, 1.0))
+# Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
+RANGES = Randomisation(floor_friction=(0.5, 1.2), torque_scale=(0.74, 1.0), gain_scale=(0.8, 1.12))
+SLIPPERY = FRIDGE.model_copy(update={"friction": (0.65, 1.2)})
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 4.0  # on top of the rewards that a failure forgoes, which come to about 18
 BUMP_PENALTY = 5.0  # for each m/s
 PUSH_TIME, PUSH_SPIN = 4.0, 0.2  # s on average between pushes, and rad/s at most
 PUSH, SQUAT_PUSH, FRIDGE_PUSH = 0.5, 0.28, 0.6  # m/s at most
+PIVOT = 4.0  # rad/s at most; it turns the fridge in the grip, as a long carry does
 SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the floor
 OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
@@ -45,7 +48,7 @@ OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 class FridgeTask(Task):
     name = interface.NAME
     tuning = Tuning(
-        exploration=0.3,
+        exploration=0.22,
         entropy=0.0,
         kl=0.014,
         discount=0.988,
@@ -64,7 +67,7 @@ class FridgeTask(Task):
         self.contract = interface.fridge_contract(robot, walker)
         self._learned = [*walker.watched, *walker.driven]
         self.actions = len(self._learned)
-        cut = Cut(self._learned, lift.pose[-1, 7:], robot.file.feet, box=FRIDGE, grasp=GRASP)
+        cut = Cut(self._learned, lift.pose[-1, 7:], robot.file.feet, box=SLIPPERY, grasp=GRASP)
         self.plant = plant = BatchPlant(robot, cut, RANGES, count, backend, seed)
         self._worlds = worlds = plant.worlds
         self._guide = Guide(self.contract, walker, robot, lift).to(worlds.device)
@@ -191,6 +194,7 @@ class FridgeTask(Task):
         plant.push(worlds.chance(chance), speed, self.level * PUSH_SPIN)
         knocked = worlds.chance(chance) & h.squeezing
         plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, plant.model.nv - 6)
+        plant.kick[:, -2] += worlds.around_zero(self.level * PIVOT) * (knocked & h.carrying)
 
     def _renew(self, ended: Tensor) -> None:
         worlds, plant, errands = self._worlds, self.plant, self.errands
