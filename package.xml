@@ -6,7 +6,7 @@
   <maintainer email="maintainers@atlas.example">The Atlas contributors</maintainer>
   <license>MIT</license>
 
-  <!-- MuJoCo, onnxruntime and the other Python libraries come from pip: see setup.py. -->
+  <!-- MuJoCo, onnxruntime and the other Python libraries come from pip: see docs/install.md. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -14,8 +14,9 @@
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>pinocchio</exec_depend>
-  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>robot_state_publisher</exec_depend>

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from atlas_core.errors import install_command
 from atlas_core.realtime import enter_real_time
 from atlas_sim.gl import working_backend
 
@@ -38,7 +39,7 @@ def check_ros() -> list[Finding]:
         "import rclpy; print(rclpy.get_rmw_implementation_identifier())"
     )
     if probe.returncode:
-        remedy = "source your ROS installation, or run `pip install '.[ros]'` in the Atlas checkout"
+        remedy = f"source your ROS installation, or run `{install_command('ros')}`"
         return [Finding("ros", "failed", _last_words(probe), remedy)]
     domain = os.environ.get("ROS_DOMAIN_ID", "0")
     return [Finding("ros", "ok", f"{probe.stdout.strip()}, domain {domain}")]

@@ -1,7 +1,12 @@
 """The one error that users are meant to read."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+DISTRIBUTION = "atlas_humanoid"
 
 
 class AtlasError(Exception):
@@ -17,6 +22,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def missing_extra(purpose: str, extra: str) -> AtlasError:
-    return AtlasError(
-        f"{purpose} needs more packages: in the Atlas checkout, `pip install '.[{extra}]'`"
-    )
+    return AtlasError(f"{purpose} needs the extra '{extra}': `{install_command(extra)}`")
+
+
+def install_command(extra: str) -> str:
+    """It names the extra's own packages, since Atlas is on no index and may have no checkout."""
+    from importlib import metadata
+
+    pip, marker = [sys.executable, "-m", "pip", "install"], f'extra == "{extra}"'
+    try:
+        listed = [line.partition(";") for line in metadata.requires(DISTRIBUTION) or ()]
+    except metadata.PackageNotFoundError:  # it runs from a checkout that was never installed
+        return shlex.join([*pip, f"{Path(__file__).parents[1]}[{extra}]"])
+    return shlex.join(pip + [name.strip() for name, _, when in listed if when.strip() == marker])

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from atlas_core.cdr import Packer
 from atlas_core.dds_profile import dds_profile
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, install_command
 from atlas_core.messages import Reply
 from atlas_core.timing import Every
 from atlas_core.topics import Topic
@@ -34,7 +34,7 @@ try:
 except ModuleNotFoundError as error:
     raise AtlasError(
         f"ROS 2 is not available (no module '{error.name}'): source your ROS installation, "
-        "or run `pip install '.[ros]'` in the Atlas checkout"
+        f"or run `{install_command('ros')}`"
     ) from None
 
 T = TypeVar("T")

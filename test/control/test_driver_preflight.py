@@ -55,7 +55,7 @@ def test_unitree_needs_its_settings(tmp_path):
 def test_unitree_names_its_extra(tmp_path, motors, monkeypatch):
     monkeypatch.setitem(sys.modules, "cyclonedds", None)
     monkeypatch.delitem(sys.modules, "atlas_core.wire.unitree_dds", raising=False)
-    with pytest.raises(AtlasError, match=r"pip install '\.\[unitree\]'"):
+    with pytest.raises(AtlasError, match="pip install 'cyclonedds"):
         check(tmp_path, "unitree", "lo", motors=motors, variants=[5])
 
 

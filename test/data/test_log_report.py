@@ -111,7 +111,7 @@ def test_without_matplotlib_it_names_the_extra():
         "from atlas_bringup.cli import main; main(['log', 'report'])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install '.[report]'" in done.stderr
+    assert "pip install 'matplotlib" in done.stderr
 
 
 def test_an_hour_fits_the_bins_and_keeps_its_one_spike():

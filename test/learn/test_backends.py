@@ -99,7 +99,7 @@ def test_the_back_end_follows_the_machine(monkeypatch):
     with pytest.raises(AtlasError, match="more processes than the 2 GPUs"):
         Backend.choose("auto", 1, gpu=2)
     monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
-    with pytest.raises(AtlasError, match=r"pip install '\.\[warp\]'"):
+    with pytest.raises(AtlasError, match="pip install 'mujoco-warp"):
         Backend.choose("auto", 1)
 
 

@@ -1,0 +1,102 @@
+"""What users have stored opens whole: the files in `samples/` never change."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from atlas_bringup.cli import main
+from atlas_captain.mission.file import read_mission
+from atlas_core.files import parse
+from atlas_core.robot import Robot
+from atlas_data.flight_log.reader import FlightLog
+from atlas_data.motion.animation import read_animation
+from atlas_data.motion.file import read_motion
+from atlas_policy.lbm.contract import LbmContract
+from atlas_policy.library import load_skill
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+@pytest.fixture(scope="module")
+def robot():
+    return Robot(str(SAMPLES / "robot.yaml"))
+
+
+def test_a_robot_file(robot):
+    assert (robot.joints, robot.period, robot.peak_torque[0]) == (("nod",), 0.004, 15)
+    assert robot.file.actuators["small"].load_friction == 0.03
+    assert robot.file.cameras["eye"].size == (48, 64)
+
+
+@pytest.mark.parametrize("name", ["policy.onnx", "contract.yaml"])
+def test_a_policy(robot, name):
+    policy = load_skill(str(SAMPLES / name), robot).policy
+    (joint,) = policy.contract.joints
+    assert (policy.period, joint.default, joint.scale, joint.kp) == (0.02, 0.1, 0.5, 25)
+    assert [each.term for each in policy.contract.observations] == ["joint_position", "last_action"]
+
+
+def test_a_behavior(robot):
+    behavior = load_skill(str(SAMPLES / "behavior.yaml"), robot).behavior
+    assert (behavior.duration, behavior.on_stop, behavior.on_fault) == (2, "settle", "damp")
+    assert (behavior.entry.max_tilt, behavior.envelope.max_jump) == (0.2, 0.8)
+
+
+def test_a_mission():
+    mission = read_mission(SAMPLES / "mission.yaml")
+    assert [line.timeout for line in mission.steps[1:3]] == [30, 45]
+    assert mission.steps[1].step.go_to.radians == math.pi / 2
+    assert [str(line.step) for line in mission.on_failure] == ["do park"]
+
+
+def test_a_motion():
+    motion = read_motion(SAMPLES / "motion.npz")
+    assert (motion.rate, motion.joint_position[:, 0].tolist()) == (50, [0, 0.25, 0.5])
+    assert motion.contacts["post"].tolist() == [True, False, True]
+    assert motion.object_pose[2, :3].tolist() == [1, 2, 3]
+
+
+def test_an_animation_and_its_recipe():
+    pytest.importorskip("torch")
+    from atlas_learn.track.recipe import read_recipe
+
+    recipe = read_recipe(SAMPLES / "recipe.yaml")
+    assert (recipe.steps, recipe.behavior) == (2e6, {"successor": "walk"})
+    assert [key.time for key in read_animation(SAMPLES / "animation.yaml").keys] == [0, 1, 2]
+
+
+def test_a_flight_log_replays_through_the_policy_that_flew(capsys):
+    assert len(list(FlightLog(SAMPLES / "flight_log").entries())) == 221
+    files = "--robot", str(SAMPLES / "robot.yaml"), "--policy", str(SAMPLES / "behavior.yaml")
+    assert main(["log", "replay", str(SAMPLES / "flight_log"), *files, "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["agrees"]
+    assert found["compared"] >= 9
+
+
+def test_a_dataset_with_its_reviews():
+    pytest.importorskip("pyarrow")
+    from atlas_data.dataset.reader import Dataset
+
+    dataset = Dataset(SAMPLES / "dataset")
+    described = [(each.length, each.prompt, each.rejected) for each in dataset.episodes]
+    assert described == [(12, "wave", True), (9, "greet", False)]
+    assert dataset.columns(1)["action"][0, 0] == pytest.approx(0.3 * math.sin(2.2))
+    assert np.shape(list(dataset.frames(1, "left"))) == (9, 32, 48, 3)
+
+
+def test_a_checkpoint():
+    pytest.importorskip("torch")
+    from atlas_learn.checkpoint import read_checkpoint
+
+    checkpoint = read_checkpoint(SAMPLES)
+    assert (checkpoint.steps, checkpoint.learner["weights"].tolist()) == (1000, [1, 2])
+
+
+def test_an_lbms_contract():
+    path = SAMPLES / "lbm_contract.json"
+    contract = parse(LbmContract, json.loads(path.read_text()), path)
+    assert (contract.cameras, contract.prompts) == (["eye"], {"nod": [0.6, 0.8]})
