@@ -104,6 +104,6 @@ def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:
     future = Future[Chunk]()
     try:
         future.set_result(work())
-    except AtlasError as error:
+    except Exception as error:  # as a thread's future would hold it
         future.set_exception(error)
     return future

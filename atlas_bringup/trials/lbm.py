@@ -43,7 +43,7 @@ class Observed:
     def __init__(self, source: ChunkSource, blank: bool) -> None:
         self._source, self._blank = source, blank
         self.embodiment, self.image_size = source.embodiment, source.image_size
-        self.latency = source.latency
+        self.latency, self.has_answered = source.latency, False
         self._positions = Columns(source.embodiment.action).places
         self.roughness: dict[str, list[float]] = {"at_joins": [], "within": []}
 
@@ -51,6 +51,7 @@ class Observed:
         if self._blank:
             query = replace(query, images={name: 0 * x for name, x in query.images.items()})
         chunk, join = self._source.chunk(query), len(query.prefix)
+        self.has_answered = True
         if join > 2:
             bends = np.diff(chunk.commands[: join + EXECUTED, self._positions], 2, axis=0)
             sizes = (np.linalg.norm(bends, axis=1) * topics.FRAME_RATE**2).tolist()
@@ -105,6 +106,8 @@ class LbmTrial:
                 )
                 failure = self._ask(run, truth, chore, prompt, figures, watch)
             metrics |= self._named(name, figures)
+        if not observed.has_answered and failure and failure.startswith("failed"):
+            raise AtlasError(f"the model cannot be judged, since its first prompt {failure}")
         for where, sizes in observed.roughness.items():
             if sizes:
                 metrics[f"roughness_{where}"] = float(np.mean(sizes))

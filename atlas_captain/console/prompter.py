@@ -14,6 +14,7 @@ PATIENCE = 2.0  # s for that behavior to start
 class Prompter:
     def __init__(self, bus: Bus, telemetry: Telemetry, calls: Calls) -> None:
         self._telemetry, self._calls, self._send = telemetry, calls, bus.publisher(topics.PROMPT)
+        self._send_speed = bus.publisher(topics.PROMPT_SPEED)
         self._waiting: tuple[str, str, float] | None = None  # text, behavior, and its expiry
         self._due, self._cancelled = 0.0, ""
 
@@ -25,6 +26,7 @@ class Prompter:
             )
         needs = status.values["needs"]
         self._waiting, self._due = (text, needs, now + PATIENCE), now + LEAD
+        self._send_speed(1.0)  # or the last client's would hold
         if not self._runs(needs):
             self._calls.call(topics.start_service(needs))
 

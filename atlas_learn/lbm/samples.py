@@ -1,5 +1,6 @@
 """Batches from a weighted mix of datasets. Only a pool of episodes is in memory at a time."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +39,7 @@ class Loaded:
 
 
 class Source:
-    """One dataset, without its rejected and failed episodes."""
+    """One dataset, without its rejected episodes, and the failed ones that nobody accepted."""
 
     def __init__(self, folder: Path) -> None:
         self.dataset = dataset = Dataset(folder)
@@ -50,7 +51,9 @@ class Source:
         self.episodes = [
             episode
             for episode in dataset.episodes
-            if episode.length and not episode.rejected and episode.outcome != "failure"
+            if episode.length
+            and not episode.rejected
+            and (episode.accepted or episode.outcome != "failure")
         ]
         if not self.episodes:
             raise AtlasError(f"{folder}: it has no episode that is neither rejected nor failed")
@@ -148,6 +151,8 @@ class Mix:
         prompts = {tidy(e.prompt) for source in sources for e in source.episodes}
         self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
         self.episodes = sum(len(source.episodes) for source in sources)
+        contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]
+        self.fingerprint = zlib.crc32(repr(sorted(contents)).encode())
 
     def batch(self, rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
         samples = []

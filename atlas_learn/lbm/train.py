@@ -134,7 +134,8 @@ class Trainer:
             contract=self._identity(),
             steps=self.steps,
             seconds=self._seconds + time.monotonic() - self._began,
-            learner={name: part.state_dict() for name, part in parts.items()},
+            learner={name: part.state_dict() for name, part in parts.items()}
+            | {"data": self._mix.fingerprint},
         )
         write_checkpoint(self._run.folder, checkpoint)
 
@@ -193,6 +194,12 @@ class Trainer:
             raise AtlasError(
                 f"{self._run.folder / FILE_NAME} is of another size, text encoder or set of "
                 "embodiments; choose a new folder"
+            )
+        data = self._mix.fingerprint
+        if self.steps >= self._run.steps and saved.learner.get("data", data) != data:
+            raise AtlasError(
+                f"{self._run.folder} has had its {self.steps:,} steps, on other episodes; "
+                "raise --steps, or choose a new folder"
             )
         self.network.load_state_dict(saved.learner["network"])
         self._average.load_state_dict(saved.learner["average"])

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from atlas_core import topics
-from atlas_core.bus import Bus
+from atlas_core.bus import Bus, unread
 from atlas_core.camera_feed import CameraFeed
 from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError
@@ -64,6 +64,7 @@ class LbmNode:
         self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
         self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
+        self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
         self.schedule, self.time = Every(1 / FRAME_RATE), 0.0
         self._following: str | None = None  # the number of the behavior's run
@@ -71,6 +72,7 @@ class LbmNode:
         self._asked: Asked | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
         self._run = self._answered = 0  # counts prompts; and the run of the last chunk
+        self._was_blind = False  # since the last chunk was asked for
         self._status: Status | None = None
         self._tell("idle")
 
@@ -99,6 +101,7 @@ class LbmNode:
         if status := self._outcomes():
             runs = status.name == self._behavior and status.values["state"] == "running"
             self._following = status.values["run"] if runs else None
+        self._overhear_grip(afresh=self._following != before)
         if self._feed and self._following != before:
             self._feed.close()
             self._feed = None
@@ -116,10 +119,19 @@ class LbmNode:
                 raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
             if self._following is None or (state := self._senses.row()) is None:
                 raise AtlasError(f"start {self._behavior} first")
-            self._playhead = self._playhead or Playhead(
-                self._columns, at_rest(self._columns, state)
-            )
+            standing = at_rest(self._columns, state)
+            standing[list(self._grip)] = list(self._grip.values())
+            self._playhead = self._playhead or Playhead(self._columns, standing)
             self._feed, self._moved_at = self._feed or self._open_feed(), time
+
+    def _overhear_grip(self, *, afresh: bool) -> None:
+        """Fingers squeeze by their targets' lead, so starting them as measured would let go."""
+        for targets in unread(self._joint_targets):
+            for name, angle in zip(targets.names, targets.values, strict=True):
+                if name in self._columns.joints and math.isfinite(angle):
+                    self._grip[self._columns.joints[name]] = angle
+        if afresh:
+            self._grip.clear()
 
     def _play(self, playhead: Playhead, feed: CameraFeed, time: float) -> None:
         limit = min(MAX_SPEED, max(fastest(self._latency), 1))
@@ -127,9 +139,10 @@ class LbmNode:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
         self._collect(playhead, time)
         stale, current = feed.stale(time), self._answered == self._run
-        if not (stale or self._asked) and (playhead.wants_chunk or not current):
+        self._was_blind |= bool(stale)
+        if not (stale or self._asked) and (playhead.wants_chunk or self._was_blind or not current):
             self._ask(playhead, feed, time)
-        command, moved = playhead.advance(0 if stale else self._speed)
+        command, moved = playhead.advance(0 if self._was_blind else self._speed)
         self._send(time, command)
         self._moved_at = time if moved else self._moved_at
         if current and playhead.finished:
@@ -147,6 +160,8 @@ class LbmNode:
         state, source, prompt = self._senses.row(), self._source, self._prompt
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
+        if self._was_blind:  # the scene may have changed, so the old plan is not played on
+            steps, self._was_blind = 2, False
         images, prefix = feed.snapshot(source.image_size), playhead.promise(min(steps, MAX_PREFIX))
         future = self._submit(lambda: source.chunk(Query(prompt, state, images(), prefix)))
         self._asked = Asked(future, time, self._run, playhead)
@@ -160,6 +175,8 @@ class LbmNode:
         self._asked = None
         if asker is not playhead:
             return  # for a task that has ended
+        if (error := future.exception()) and not isinstance(error, AtlasError):
+            raise AtlasError(f"the model failed: {error!r:.300}")  # this process also balances
         if not np.isfinite((chunk := future.result()).commands).all():
             raise AtlasError("the model gave a command that is not finite")
         playhead.take(chunk)

@@ -16,6 +16,7 @@ try:
     import msgpack
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import ClientConnection, connect
+    from websockets.uri import parse_uri
 except ModuleNotFoundError:
     raise missing_extra("an openpi server", "lbm") from None
 
@@ -30,6 +31,10 @@ class OpenPiServer:
     image_size, latency = (224, 224), 0.15
 
     def __init__(self, address: str, embodiment: Embodiment) -> None:
+        try:
+            parse_uri(address)
+        except (ValueError, WebSocketException) as error:
+            raise AtlasError(f"{address}: {error}") from None
         self._address, self.embodiment = address, embodiment
         self._link: ClientConnection | None = None
         self._open = ExitStack()

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -41,7 +43,7 @@ def rest(body):
     return np.array([name.endswith(".qw") for name in body.state], float)
 
 
-def record(folder, body):
+def record(folder, body, outcome="success"):
     """The prompt says whether the hand goes up or down, and the picture whether left or right."""
     vectors = {"observation.state": body.state, "action": body.action}
     schema = {"robot_type": body.robot_type, "vectors": vectors, "cameras": {"left": (16, 16)}}
@@ -53,7 +55,7 @@ def record(folder, body):
                 action[1:3] = np.array([side, up]) * 0.3 * min(frame / 8, 1)
                 rows = {"observation.state": rest(body), "action": action}
                 episode.add(rows, {"left": picture(side)})
-            episode.keep("scripted", "success")
+            episode.keep("scripted", outcome)
     return folder
 
 
@@ -108,6 +110,30 @@ def test_it_is_judged_in_the_stack_beside_a_rival(model, capsys):
     assert result["failures"] == {"1": "never touched"}
     assert result["against"]["metrics"] == result["metrics"]
     assert (result["against"]["p"], result["against"]["significant"]) == (1, False)
+
+
+def test_a_rival_that_never_answers_is_an_error_and_no_defeat(model, capsys):
+    with socket.socket() as ours:  # bound, so that it is nobody else's, but not listening
+        ours.bind(("127.0.0.1", 0))
+        address = f"ws://127.0.0.1:{ours.getsockname()[1]}"
+        settings = f"policy={model}", f"against={address}", "patience=0.4"
+        assert main(["eval", "lbm", "--trials=1", *(f"--set={s}" for s in settings)]) == 1
+    assert f"first prompt failed: {address}" in capsys.readouterr().err
+
+
+def test_a_finished_run_does_not_claim_other_episodes(run, model):
+    before = model.read_bytes()
+    shutil.copytree(run.data[0][0], fewer := run.folder.with_name("fewer"))
+    reviews.reject(fewer, 0)
+    with pytest.raises(AtlasError, match="raise --steps"):
+        train(replace(run, data=[(fewer, 3), run.data[1]]), print)
+    assert model.read_bytes() == before
+
+
+def test_a_failed_episode_is_trained_on_only_once_accepted(tmp_path):
+    folder = record(tmp_path / "failed", embodiment(Robot("test_stand")), "failure")
+    reviews.accept(folder, 2)
+    assert [episode.index for episode in samples.Source(folder).episodes] == [2]
 
 
 def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):

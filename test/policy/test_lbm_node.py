@@ -16,6 +16,7 @@ from atlas_bringup.stack import Stack
 from atlas_core import topics
 from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError
+from atlas_core.messages import JointValues
 from atlas_core.rotations import in_heading_frame, turned
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import Features
@@ -95,7 +96,9 @@ def test_a_stale_camera_holds_the_robot_until_it_is_back(stack):
     assert rig.status == f"holding: no fresh image on {CAMERA}"
     assert not rig.steps[-8:].any()
     rig.run.frozen.clear()
-    rig.run.run(0.3)
+    rig.run.run(0.1)
+    assert rig.steps[-3:].sum() < 1.1  # no more of the plan from before
+    rig.run.run(0.2)
     assert (rig.status, rig.steps[-1], rig.steps.max()) == ("running", *[pytest.approx(1)] * 2)
 
 
@@ -110,6 +113,39 @@ def test_a_late_chunk_holds_the_robot_where_that_chunk_will_take_over(stack):
     late.set_result(work[0]())
     rig.run.run(0.2)
     assert (rig.steps[-1], rig.steps.max()) == pytest.approx((1, 1))
+
+
+def test_a_long_hold_fails_the_task(stack, monkeypatch):
+    monkeypatch.setattr("atlas_policy.lbm.node.MAX_HOLD", 0.5)
+    rig = Rig(stack)
+    rig.node._submit = lambda job: Future()
+    rig.prompt("raise", 0.7)
+    assert rig.status == "failed: no chunk for 0.5 s"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda chunk: replace(chunk, commands=chunk.commands * np.nan), "not finite"),
+        (lambda chunk: 1 / 0, "the model failed: ZeroDivisionError"),
+    ],
+)
+def test_a_broken_model_fails_the_task_and_not_the_process(stack, spoil, reason):
+    rig = Rig(stack)
+    rig.source.chunk = lambda query, sound=rig.source.chunk: spoil(sound(query))
+    rig.prompt("raise", 0.3)
+    assert reason in rig.status
+    assert not rig.steps.any()
+
+
+def test_an_empty_prompt_ends_the_task_and_the_next_keeps_the_grip(stack):
+    rig, finger = Rig(stack), "left_finger_a_base"
+    rig.prompt("raise", 0.3)
+    rig.prompt("", 0.1)
+    assert rig.status == "idle"
+    rig.run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, (finger,), np.array([-1.9])))
+    rig.prompt("lower", 0.1)
+    assert rig.source.queries[-1].prefix[0, rig.source.embodiment.action.index(finger)] == -1.9
 
 
 def test_stop_ends_the_task_and_starting_again_does_not_resume_it(stack):
@@ -134,6 +170,7 @@ def test_refusals_name_their_cause_and_move_nothing(stack):
     rig.prompt("raise", 0.05)
     assert rig.status == "failed: start whole_body first"
     assert not rig.source.queries
+    assert all(height == pytest.approx(rig.sent[0][1], abs=0.003) for _, height in rig.sent)
     rig.source.latency = 0.5
     with pytest.raises(AtlasError, match=r"takes 0\.50 s here, and its horizon allows 0\.43 s"):
         check_speed(rig.source, "slow.onnx")

@@ -65,3 +65,9 @@ def test_a_bad_answer_is_named(answer, cause, monkeypatch):
         monkeypatch.setattr(openpi, "TIMEOUT", 5 if answer else 0.3)
         with pytest.raises(AtlasError, match=cause):
             client.chunk(QUERY)
+
+
+@pytest.mark.parametrize("address", ["ws://127.0.0.1:80000", "ws://127.0.0.1:80x", "ws://"])
+def test_a_mistyped_address_is_refused_at_once(address):
+    with pytest.raises(AtlasError, match=address):
+        openpi.OpenPiServer(address, BODY)
