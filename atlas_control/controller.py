@@ -158,7 +158,7 @@ class Controller:
         self._check_motion(fresh)
         planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
         self._check_load(fresh)
-        rising = supervisor.next_mode is not None and not supervisor.laden
+        rising = supervisor.next_mode is not None and supervisor.mode == Mode.WHOLE_BODY
         upright = not rising or self._has_risen(fresh)
         if successor := supervisor.advance(fresh.stamp, planted, upright):
             self.start(successor)
@@ -207,7 +207,7 @@ class Controller:
         supervisor = self.supervisor
         if supervisor.mode == Mode.WHOLE_BODY:
             return self._behaviors[Mode.WHOLE_BODY]
-        running = supervisor.running if supervisor.mode not in MODES else None
+        running = self._behaviors[supervisor.mode] if supervisor.mode not in MODES else None
         return supervisor.laden or running or self._behaviors.get(Mode.BALANCE, HOLD)
 
     def _take_offer(self, source: str, offer: Offer, state: JointState) -> None:
@@ -228,10 +228,8 @@ class Controller:
             )
         if supervisor.balancing and self.estimate_is_new:
             envelope, height = self._current_record().envelope, estimator.position[2]
-            low = (
-                envelope.min_height > 0 and height < envelope.min_height * estimator.standing_height
-            )
-            if low or estimator.tilt > envelope.max_tilt:
+            elapsed = state.stamp - supervisor.since
+            if not envelope.contains(elapsed, estimator.tilt, height / estimator.standing_height):
                 supervisor.fault(
                     "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
                 )

@@ -28,6 +28,10 @@ def unmet_condition(
         return (
             f"the robot is tilted by {estimator.tilt:.2f} rad, and the limit is {entry.max_tilt:g}"
         )
+    if entry.min_tilt and balancing:
+        return "it starts on the floor, and the robot is balancing"
+    if estimator.tilt < entry.min_tilt:
+        return f"it starts on the floor, and the robot is tilted by only {estimator.tilt:.2f} rad"
     if estimator.speed > entry.max_speed:
         return (
             f"the robot's speed is {estimator.speed:.2f} m/s, and the limit is {entry.max_speed:g}"

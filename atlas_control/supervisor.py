@@ -5,7 +5,8 @@ any mode ─► estop ─► (reset) ─► passive
 
 A policy can take the legs only from an upright stance. So whole_body lasts until the robot has
 risen, and the mode that was asked for waits. It waits likewise, in set_down, while a behavior
-that has lifted a load puts it down, since no other policy can bear it.
+that has lifted a load puts it down, since no other policy can bear it. And it waits for
+the end of a phase of a behavior's envelope, such as the flight of a flip.
 """
 
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from atlas_control.faults import FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.lifting import LiftClock
 from atlas_core.messages import FINITE_MODES, Level, Mode, Status
+from atlas_core.topics import POLICY
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
@@ -30,7 +32,7 @@ class Supervisor:
         self.time = self.since = 0.0  # now, and when the mode began
         self.mode: str = Mode.PASSIVE
         self.balancing = False  # a policy, or whole-body control, carries the robot
-        self.next_mode: str | None = None  # which waits for the robot to rise, or to unload
+        self.next_mode: str | None = None  # which waits for the robot to rise, unload or land
         self._rising_since = 0.0
         self.laden: Behavior | None = None  # from the start of its lift until it has set down
         self.lift = LiftClock(0.0, 0.0)
@@ -44,11 +46,23 @@ class Supervisor:
     def going_down(self) -> bool:
         return (self.next_mode or self.mode) in GOING_DOWN
 
+    @property
+    def committed(self) -> Behavior | None:
+        """The behavior that has the robot, while no other can bring it back to its feet."""
+        behavior = self._behaviors.get(self.mode)
+        if behavior is None or not self.balancing or POLICY in self.distrusted:
+            return None
+        elapsed = self.time - self.since
+        is_over = behavior.duration is not None and elapsed >= behavior.duration
+        return behavior if behavior.envelope.phase(elapsed) and not is_over else None
+
     def objection(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
         if self.mode == Mode.ESTOP:
             return "the e-stop is latched; reset first"
         if behavior.name == Mode.PARK:
+            if (owner := self.committed) and "damp" in (owner.on_stop, owner.on_fault):
+                return f"{self.mode} cannot park from where it is; stop it"
             return "the robot is passive already" if self.mode == Mode.PASSIVE else None
         if behavior.name == Mode.SET_DOWN and not self.going_down:
             return None if self.laden else "the robot has lifted nothing"
@@ -61,6 +75,8 @@ class Supervisor:
             return "the robot is setting its load down"
         if self.laden:
             return f"{self.laden.name} has a load; start set_down first"
+        if self.committed:
+            return f"{self.mode} must first bring the robot back to its feet"
         if behavior.name == Mode.HOLD and self.balancing:
             return "the robot is balancing, and would topple in a stiff pose; park first"
         return None
@@ -109,12 +125,12 @@ class Supervisor:
     def fault(self, name: str, cause: str) -> None:
         """Called for as long as the cause lasts, so that `reset` clears only what is over."""
         self.faults.setdefault(name, cause)
-        fault = FAULTS[name]
+        fault, owner = FAULTS[name], self.committed or self.running
         self.distrusted.update(fault.distrusts)
         reaction = fault.reaction
         parking_anyway = self.going_down and reaction <= Reaction.SETTLE
-        if self.running and reaction > Reaction.REFUSE and not parking_anyway:
-            reaction = max(reaction, REACTIONS[self.running.on_fault])
+        if owner and reaction > Reaction.REFUSE and not parking_anyway:
+            reaction = max(reaction, REACTIONS[owner.on_fault])
             self.finish("failed", f"{name}: {cause}")
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
@@ -180,7 +196,8 @@ class Supervisor:
     def _enter(self, mode: str, *, risen: bool = False) -> None:
         carries = self.mode == Mode.WHOLE_BODY and self.balancing
         needs_stance = mode not in (*LIMP, Mode.SETTLE, Mode.WHOLE_BODY)
-        if carries and needs_stance and not risen and WHOLE_BODY not in self.distrusted:
+        must_rise = carries and not risen and WHOLE_BODY not in self.distrusted
+        if needs_stance and (must_rise or self.committed):
             self._rising_since = self._rising_since if self.next_mode else self.time
             self.next_mode = mode
             return

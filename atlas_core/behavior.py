@@ -1,11 +1,12 @@
 """A behavior is a record: who drives which joints, when it may start, and how it ends."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from atlas_core.files import Record
+from atlas_core.files import Range, Record
 
 NAME_PATTERN = r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$"  # it becomes part of a ROS service's name
 
@@ -15,10 +16,18 @@ class Entry(Record):
 
     configurations: list[str] = []  # any, if empty
     max_tilt: PositiveFloat = 0.5  # rad of the base from upright
+    min_tilt: NonNegativeFloat = 0.0  # rad, for a behavior that starts on the floor
     max_speed: PositiveFloat = 1.6  # m/s of the base
     max_pose_error: PositiveFloat = 0.4  # rad from home, of its joints, unless already balancing
     from_home: bool = False  # the pose is checked even while balancing, since it starts from home
     heat_margin: NonNegativeFloat = 20.0  # K by which every winding is below its limit
+
+
+class Phase(Record):
+    """A part of a behavior in which the robot is where no balancer could take it over."""
+
+    during: Range  # s from the behavior's start
+    tilt: Range  # rad; outside it the robot has fallen
 
 
 class Envelope(Record):
@@ -28,6 +37,22 @@ class Envelope(Record):
     min_height: NonNegativeFloat = 0.4  # share of standing height; below it the robot has fallen
     max_overshoot: PositiveFloat = 3.0  # rad by which a target may lie outside a joint's range
     max_jump: PositiveFloat = 2.5  # rad by which a target may differ from the one before
+    phases: list[Phase] = []  # in these, `max_tilt` and `min_height` do not apply
+
+    @model_validator(mode="after")
+    def _phases_are_in_order(self) -> Self:
+        if any(a.during[1] > b.during[0] for a, b in pairwise(self.phases)):
+            raise ValueError("a phase begins before the one above it has ended")
+        return self
+
+    def phase(self, elapsed: float) -> Phase | None:
+        return next((p for p in self.phases if p.during[0] <= elapsed < p.during[1]), None)
+
+    def contains(self, elapsed: float, tilt: float, height: float) -> bool:
+        """`height` is a share of standing height. A `min_height` of 0 allows any."""
+        if phase := self.phase(elapsed):
+            return phase.tilt[0] <= tilt <= phase.tilt[1]
+        return tilt <= self.max_tilt and (height >= self.min_height or not self.min_height)
 
 
 class Load(Record):

@@ -152,3 +152,77 @@ def test_objections_name_what_is_in_the_way():
 def test_a_catalogue_that_cannot_work_is_refused(loaded, message):
     with pytest.raises(AtlasError, match=message):
         catalogue(loaded, None)
+
+
+SOMERSAULT = Behavior(
+    version=1,
+    name="somersault",
+    duration=3,
+    envelope={
+        "phases": [{"during": [1, 1.5], "tilt": [0, 2]}, {"during": [1.5, 2], "tilt": [2, 4]}]
+    },
+)
+
+
+def in_the_air(**changes):
+    behavior = SOMERSAULT.model_copy(update=changes)
+    supervisor = Supervisor({"somersault": behavior, "walk": WALK})
+    supervisor.start(behavior)
+    supervisor.balancing = True
+    supervisor.advance(1.2)
+    return supervisor
+
+
+@pytest.mark.parametrize(
+    ("act", "modes"),
+    [
+        (Supervisor.stop, ["somersault", "balance"]),
+        (lambda s: s.start(PARK), ["somersault", "park"]),
+        (lambda s: s.fault("heartbeat_lost", ""), ["somersault", "balance"]),
+        (lambda s: s.fault("policy_lost", ""), ["balance", "balance"]),
+        (lambda s: s.fault("fall", ""), ["passive", "passive"]),
+        (Supervisor.estop, ["estop", "estop"]),
+    ],
+)
+def test_only_damping_or_the_loss_of_its_policy_cuts_a_phase_short(act, modes):
+    supervisor, seen = in_the_air(), []
+    act(supervisor)
+    for time in (1.9, 2.0):
+        supervisor.advance(time)
+        seen.append(supervisor.mode)
+    assert seen == modes
+
+
+def test_a_behavior_that_damps_at_a_fault_does_so_whatever_waits_for_its_phase():
+    supervisor = in_the_air(on_fault="damp")
+    assert "stop it" in supervisor.objection(PARK)
+    supervisor.stop()
+    supervisor.fault("heartbeat_lost", "")
+    assert supervisor.mode == "passive"
+
+
+def test_a_phase_ends_with_its_behavior():
+    supervisor = in_the_air(duration=1.8, successor="walk")
+    assert supervisor.advance(1.8) is WALK
+    assert supervisor.objection(WALK) is None
+
+
+def test_nothing_else_starts_during_a_phase():
+    supervisor = in_the_air()
+    assert "back to its feet" in supervisor.objection(WALK)
+    supervisor.advance(2.1)
+    assert supervisor.objection(WALK) is None
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "tilt", "height", "is_inside"),
+    [(1.7, 3.0, 0.1, True), (1.7, 0.2, 1, False), (2.1, 3.0, 1, False), (0.5, 0.2, 0.1, False)],
+)
+def test_upside_down_is_a_fall_only_out_of_turn(elapsed, tilt, height, is_inside):
+    assert SOMERSAULT.envelope.contains(elapsed, tilt, height) == is_inside
+
+
+def test_phases_may_not_overlap():
+    phases = [{"during": [1, 2], "tilt": [0, 2]}, {"during": [1.5, 3], "tilt": [0, 2]}]
+    with pytest.raises(ValueError, match="before the one above it has ended"):
+        Behavior(version=1, name="muddle", envelope={"phases": phases})
