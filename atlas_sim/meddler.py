@@ -41,6 +41,7 @@ class Meddler:
         feet = model.body_weldid[[model.body(foot).id for foot in robot.file.feet]]
         self._not_foot = (self._ours & ~np.isin(model.body_weldid, feet))[model.geom_bodyid]
         self._scratch = copy.copy(plant.data)
+        self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
     def load(self, kilograms: float) -> None:
         """Add mass to the hands, or to the base of a robot without any."""
@@ -65,6 +66,10 @@ class Meddler:
         model.geom_friction[self._floor, 0] = friction
         on_floor = (model.pair_geom1 == self._floor) | (model.pair_geom2 == self._floor)
         model.pair_friction[on_floor, :2] = friction
+
+    def unpave(self) -> None:
+        model = self._plant.model
+        model.geom_friction[:], model.pair_friction[:] = self._frictions
 
     def push(self, force_world: Floats) -> None:
         """The force stays until it is replaced."""

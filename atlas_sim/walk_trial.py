@@ -15,6 +15,7 @@ FASTEST = (1.2, 0.4, 1.0)
 COMMAND_TIME = 5.0  # s for which each random command holds
 POSE_TIME = 2.0  # s between new targets for the upper body
 SHOVE_TIME = 0.1  # s over which the impulse arrives
+PATCH_TIME = 2.0  # s for which a slippery patch is under the feet: about a metre of a walk
 MAX_TILT = math.radians(60)
 
 
@@ -55,6 +56,7 @@ class WalkSettings(Record):
     lean: NonNegativeFloat = 0.0  # rad at most, of the waist's pitch
     twist: NonNegativeFloat = 0.0  # rad at most, of the waist's yaw
     crouch: NonNegativeFloat = 0.0  # m at most below standing height
+    patch: PositiveFloat | None = None  # the friction of a patch, met once and without warning
     launch: PositiveFloat | None = None  # m/s; the time to this forward speed is measured
 
 

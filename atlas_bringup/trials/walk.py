@@ -50,6 +50,7 @@ class WalkTrial:
         meddler = Meddler(run.plant)
         meddler.load(rng.uniform(0, settings.payload))
         shove = Shove.drawn(rng, settings.shove, settings.duration)
+        patch_start = rng.uniform(0.1, 0.7) * settings.duration if settings.patch else math.inf
         tallest = max(
             s.policy.contract.commands.height[1] for s in self.stack.skills[topics.POLICY]
         )
@@ -78,6 +79,10 @@ class WalkTrial:
             if begins and math.hypot(*meddler.truth().velocity[:2]) >= regime.shove_below:
                 shove = replace(shove, start=shove.start + TRIAL_PERIOD)
             meddler.push(shove.force(time))
+            if settings.patch and 0 <= time - patch_start < walk_trial.PATCH_TIME:
+                meddler.pave(settings.patch)
+            elif settings.patch:
+                meddler.unpave()
             run.run(TRIAL_PERIOD)
             judge.watch(time, meddler.truth())
             watch(run.plant)

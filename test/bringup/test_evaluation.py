@@ -45,6 +45,11 @@ def test_a_hard_enough_shove_fells_it(evaluate):
     )
 
 
+def test_a_patch_of_ice_fells_it(evaluate):
+    brisk = "walk", "--trials", 1, "--velocity", 1.2, 0, 0, "--set", "duration=4"
+    assert [evaluate(*brisk, "--set", f"patch={mu}")["successes"] for mu in (0.8, 0.01)] == [1, 0]
+
+
 def test_the_same_seed_gives_the_same_bits(evaluate):
     first, again, other = (
         evaluate("walk", "--trials", 1, "--set", "duration=2.5", "--seed", s) for s in (1, 1, 2)
