@@ -67,7 +67,7 @@ setup(
         "report": ["matplotlib>=3.6"],
         "unitree": ["cyclonedds>=11"],
         "video": ["av>=14"],
-        "train": ["torch>=2.9", "rsl-rl-lib>=6.1,<7", "tensorboard"],
+        "train": ["torch>=2.9", "rsl-rl-lib>=6.1,<7", "tensorboard", "cmaes>=0.11"],
         "warp": ["mujoco-warp>=4.2,<5"],
         "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "pytest-cov", "playwright"],
         "lint": ["ruff", "mypy", "import-linter"],

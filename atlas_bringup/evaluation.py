@@ -18,10 +18,10 @@ from atlas_bringup.trials.fridge import FridgeTrial
 from atlas_bringup.trials.track import TrackTrial
 from atlas_bringup.trials.trial import Outcome, Request, Trial
 from atlas_bringup.trials.walk import WalkTrial
+from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import read_yaml
 from atlas_core.topics import POLICY
-from atlas_policy.library import shipped_records
+from atlas_policy.library import read_record, shipped_records
 
 
 def scenarios() -> dict[str, Callable[[Request], Trial]]:
@@ -51,11 +51,12 @@ def stack_for(request: Request) -> Stack:
 
 
 def _suited(request: Request) -> Options:
-    """Unless a robot is named, a shipped behavior is judged on the configuration that it is for."""
-    record = shipped_records().get(request.name)
-    if record is None or request.options.robot:
-        return request.options
-    return replace(request.options, configuration=read_yaml(record)["entry"]["configurations"][0])
+    """Unless a robot is named, a behavior is judged on the configuration that it is for."""
+    record = None if request.options.robot else read_record(request.name)
+    suits = (
+        [name for name in record.entry.configurations if name in CONFIGURATIONS] if record else []
+    )
+    return replace(request.options, configuration=suits[0]) if suits else request.options
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:

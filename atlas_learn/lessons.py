@@ -27,6 +27,7 @@ class Lesson:
     simulations: int  # on a CPU
     trials: int = 0  # with which a run ends
     warm_start: Path | None = None
+    twins: tuple[str, ...] = ()  # the other behaviors that a run writes
 
 
 GAITS = {"walk": (WALK, 42_000_000), "drive": (DRIVE, 19_000_000)}  # with their steps
@@ -50,4 +51,5 @@ def find_lesson(source: str, robot: str = "") -> Lesson:
     recipe = read_recipe(path)
     body = Robot(robot or recipe.robot)
     task = partial(TrackTask, recipe, body)
-    return Lesson(recipe.name, body, task, recipe.steps, 256, 20, recipe.warm_start)
+    twins = (recipe.mirror,) if recipe.mirror else ()
+    return Lesson(recipe.name, body, task, recipe.steps, 256, 20, recipe.warm_start, twins)

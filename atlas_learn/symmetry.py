@@ -39,12 +39,15 @@ class Mirror:
 VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mirror.flipping(1)
 
 
+def other_side(name: str) -> str:
+    twin = {"left": "right", "right": "left"}
+    return "_".join(twin.get(word, word) for word in name.split("_"))
+
+
 def joint_mirror(model: mujoco.MjModel, joints: Sequence[str]) -> Mirror:
     """A joint trades places with its twin, and changes sign unless it turns about y."""
-    twin = {"left": "right", "right": "left"}
-    twins = ["_".join(twin.get(word, word) for word in name.split("_")) for name in joints]
     signs = [1.0 if model.joint(name).axis[1] else -1.0 for name in joints]
-    return Mirror(tuple(joints.index(name) for name in twins), tuple(signs))
+    return Mirror(tuple(joints.index(other_side(name)) for name in joints), tuple(signs))
 
 
 def observation_mirror(model: mujoco.MjModel, contract: Contract, *, history: bool) -> Mirror:
@@ -55,6 +58,8 @@ def observation_mirror(model: mujoco.MjModel, contract: Contract, *, history: bo
             "angular_velocity": SPIN,
             "gravity": VECTOR,
             "linear_velocity": VECTOR,
+            "start_direction": VECTOR,
+            "time": SCALAR,
             "joint_position": joints,
             "joint_direction": Mirror.joined([cosines, joints]),
             "joint_velocity": joints,

@@ -91,6 +91,10 @@ class Task(ABC):
         """What the policy's file carries beside the contract."""
         return {}
 
+    def twins(self, graph: torch.nn.Module) -> dict[str, tuple[torch.nn.Module, dict[str, str]]]:
+        """By name, more graphs of the same contract that follow from it, with their metadata."""
+        return {}
+
     def write_record(self, policy: Path) -> Path:
         """Returns the file to run: the behavior's record, where the bare policy will not do."""
         return policy

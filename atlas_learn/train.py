@@ -108,6 +108,8 @@ class Trainer:
         contract = task.contract.model_copy(update=recorded)
         graph, samples = task.exportable(self._learner.network)
         difference = export(graph, contract, samples, self.policy_path, task.metadata())
+        for name, (twin, metadata) in task.twins(graph).items():
+            export(twin, contract, samples, self.policy_path.with_stem(name), metadata)
         task.write_record(self.policy_path)
         checkpoint = Checkpoint(
             version=1,

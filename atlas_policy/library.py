@@ -37,14 +37,19 @@ def shipped_for(robot: Robot) -> list[str]:
     ]
 
 
-def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
-    """`source` is a shipped behavior's name, a behavior record, a contract or an ONNX file."""
-    shipped = shipped_records()
-    path = shipped.get(source, Path(source))
-    if not path.suffix and not path.exists():
-        raise AtlasError(unknown("behavior", source, shipped))
+def read_record(source: str) -> Behavior | None:
+    """None for a contract or an ONNX file."""
+    path = _path_of(source)
     data = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
     if data is None or data.keys() & {"graph", "joints", "observations"}:
+        return None
+    return parse(Behavior, data, path)
+
+
+def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
+    """`source` is a shipped behavior's name, a behavior record, a contract or an ONNX file."""
+    path, behavior = _path_of(source), read_record(source)
+    if behavior is None:
         policy = Policy(path, robot, provider)
         if policy.lifts:
             raise AtlasError(
@@ -52,7 +57,6 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
             )
         return Skill(_default_record(path, policy, robot), policy)
 
-    behavior = parse(Behavior, data, path)
     if behavior.policy is None:
         raise AtlasError(f"{path}: policy: this key is required")
     if behavior.robot not in (None, robot.file.name):
@@ -80,6 +84,14 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
         if joint not in robot.joints:
             raise AtlasError(f"{path}: load: {unknown('joint', joint, robot.joints)}")
     return Skill(behavior, policy)
+
+
+def _path_of(source: str) -> Path:
+    shipped = shipped_records()
+    path = shipped.get(source, Path(source))
+    if not path.suffix and not path.exists():
+        raise AtlasError(unknown("behavior", source, shipped))
+    return path
 
 
 def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:

@@ -11,9 +11,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import angle_between, in_heading_frame, turned, twist
+from atlas_sim.criteria import Criteria, measured, unmet
+from atlas_sim.moments import MomentReader
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP, Box
 from atlas_sim.scenes import FLOOR
+from atlas_sim.walk_trial import MAX_TILT
 
 COURSE_KEY = "atlas_course"  # in the metadata of the policy's file
 MAX_ANGLE = 0.6  # rad, of the base or the box from the course's, heading included
@@ -48,6 +51,8 @@ class Course(Record):
     contacts: dict[str, list[bool]] = Field(min_length=1)  # the links that may touch the floor
     box: Box | None = None
     box_pose: list[tuple[float, float, float, float, float, float, float]] = []
+    criteria: Criteria = {}  # if there are any, it is judged by them, and not by the rows above
+    righting_time: NonNegativeFloat = 0.0  # s before the first row, if it starts from a fall
 
     @model_validator(mode="after")
     def _has_a_row_for_each_frame(self) -> Self:
@@ -60,7 +65,56 @@ class Course(Record):
 
     @property
     def duration(self) -> float:
-        return (len(self.position) - 1) / self.rate
+        return self.righting_time + (len(self.position) - 1) / self.rate
+
+    @property
+    def links(self) -> list[str]:
+        named = [link for criterion in self.criteria.values() for link in criterion.links]
+        return [*self.limbs, *self.contacts, *named]
+
+
+class Effort:
+    """The most that any drive has done, as a share of its limit. Finger-sized ones count too."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant, self._peaks = plant, np.zeros((3, len(plant.robot.joints)))
+
+    def watch(self) -> None:
+        plant = self._plant
+        now = plant.data.actuator_force, plant.data.actuator_velocity, plant.temperatures
+        np.maximum(self._peaks, np.abs(now), out=self._peaks)
+
+    def metrics(self) -> dict[str, float]:
+        robot, (torque, speed, temperature) = self._plant.robot, self._peaks
+        return {
+            "peak_torque": float((torque / robot.peak_torque).max()),
+            "peak_speed": float((speed / robot.no_load_speed).max()),
+            "peak_temperature": float(temperature.max()),
+        }
+
+
+class CriteriaJudge:
+    """Holds a trial to the course's criteria, and to standing once the behavior is over."""
+
+    def __init__(self, course: Course, plant: Plant) -> None:
+        self._course, self._feet = course, set(plant.robot.file.feet)
+        self._reader = MomentReader(plant, course.links)
+        self._moments = [self._reader.read(0.0)]
+
+    def watch(self, time: float) -> str | None:
+        self._moments.append(moment := self._reader.read(time))
+        if time <= self._course.duration:
+            return None
+        if stray := moment.on_floor - self._feet:
+            return f"{min(stray)} touches the floor"
+        return "it fell" if moment.tilt > MAX_TILT else None
+
+    def verdict(self) -> str | None:
+        return unmet(self._course.criteria, self._moments)
+
+    def metrics(self) -> dict[str, float]:
+        figures = measured(self._course.criteria, self._moments)
+        return {name: float(row.mean()) for name, row in figures.items() if np.isfinite(row).all()}
 
 
 class TrackJudge:
@@ -79,13 +133,14 @@ class TrackJudge:
         ].cumsum()
         self._errors: list[tuple[float, float, float]] = []
         self._airborne: set[int] = set()  # frames
-        self._peak_torque = self._peak_speed = 0.0
 
     def watch(self, time: float) -> str | None:
         """Why the trial has failed at this time from the start, if it has."""
-        course, robot, data = self._course, self._plant.robot, self._plant.data
-        if fault := self.stray_contact():
+        course, data = self._course, self._plant.data
+        if fault := self._stray_contact():
             return fault
+        if time > course.duration:
+            return "it fell" if self._base.xmat[-1] < math.cos(MAX_TILT) else None
         frame = min(round(time * course.rate), len(course.position) - 1)
         if not self._on_floor().size:
             self._airborne.add(frame)
@@ -97,9 +152,6 @@ class TrackJudge:
             self._seen(data.xpos[self._limbs] - self._base.xpos) - wanted, axis=1
         )
         self._errors.append((limbs.mean(), angle, drift))
-        load, speed = data.actuator_force / robot.peak_torque, data.actuator_velocity
-        self._peak_torque = max(self._peak_torque, np.abs(load).max())
-        self._peak_speed = max(self._peak_speed, np.abs(speed / robot.no_load_speed).max())
 
         checks = [
             ("the base's orientation", angle, MAX_ANGLE, "rad"),
@@ -117,7 +169,7 @@ class TrackJudge:
                 return f"{name} is off by {error:.2f} {unit}"
         return None
 
-    def stray_contact(self) -> str | None:
+    def _stray_contact(self) -> str | None:
         geoms, model = self._on_floor(), self._plant.model
         stray = model.geom_bodyid[geoms[~self._may_touch[geoms]]]
         return f"{model.body(stray[0]).name} touches the floor" if stray.size else None
@@ -142,9 +194,6 @@ class TrackJudge:
             "limb_error": float(limbs.mean()),
             "orientation_error": float(angle.mean()),
             "final_drift": float(drift[-1]),
-            "peak_torque": float(self._peak_torque),
-            "peak_speed": float(self._peak_speed),
-            "peak_temperature": float(self._plant.temperatures.max()),
         }
 
     def _seen(self, vector_world: Floats) -> Floats:

@@ -136,7 +136,7 @@ class Exercise:
         settings = TrackSettings(stroll=0, mass_error=0, shove=stress.push)
         trial = replace(trial, settings=settings, prepare=stress.apply)
         outcome = trial.run(seed, round(math.degrees(stress.direction)))
-        error = math.nan if outcome.failure else outcome.metrics["limb_error"]
+        error = math.nan if outcome.failure else outcome.metrics.get("limb_error", math.nan)
         return Attempt(outcome.failure, error, np.zeros((1, 3)), [], np.zeros(1))
 
 

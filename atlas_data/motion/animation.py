@@ -56,6 +56,7 @@ class Key(Record):
 class Animation(Record):
     version: Literal[1]
     angles: Literal["radians", "degrees"] = "radians"
+    rehearsed: bool = False  # the joints are targets, and a simulation says what comes of them
     poses: dict[str, dict[str, float]] = {}  # beside the robot's; each on top of its home pose
     keys: list[Key] = Field(min_length=2, max_length=MAX_KEYS)
 

@@ -16,6 +16,7 @@ from atlas_data.motion.motion import Motion
 MAX_MOTION_BYTES = 256 * 1024 * 1024  # also once unpacked
 ZIP_MAGIC = b"PK\x03\x04"
 POSES = ("base_position", "base_orientation", "joint_position")
+OPTIONAL = ("object_pose", "joint_target")
 
 
 class Header(Record):
@@ -40,8 +41,7 @@ def write_motion(motion: Motion, path: Path) -> None:
     )
     arrays: dict[str, Any] = {name: getattr(motion, name) for name in POSES}
     arrays["contacts"] = np.array([*motion.contacts.values()], bool).reshape(-1, motion.frames).T
-    if motion.object_pose is not None:
-        arrays["object_pose"] = motion.object_pose
+    arrays |= {name: rows for name in OPTIONAL if (rows := getattr(motion, name)) is not None}
     # Given a name in place of an open file, NumPy would add ".npz" to it.
     with replacing(Path(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, header=np.array(header.model_dump_json()), **arrays)
@@ -61,7 +61,7 @@ def read_motion(path: Path) -> Motion:
             header.rate,
             **{name: arrays[name].astype(float) for name in POSES},
             contacts=dict(zip(header.contact_links, columns, strict=True)),
-            object_pose=arrays["object_pose"].astype(float) if "object_pose" in arrays else None,
+            **{name: arrays[name].astype(float) for name in OPTIONAL if name in arrays},
             source=header.source,
         )
     except KeyError as error:
@@ -77,7 +77,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     arrays = {}
     left = MAX_MOTION_BYTES
     with zipfile.ZipFile(path) as archive:
-        for name in ["header", *POSES, "contacts", "object_pose"]:
+        for name in ["header", *POSES, "contacts", *OPTIONAL]:
             if f"{name}.npy" not in archive.namelist():
                 continue
             with archive.open(f"{name}.npy") as member:

@@ -24,6 +24,7 @@ class Motion:
     contacts: dict[str, Mask] = field(default_factory=dict)  # by link: whether it is on the floor
     object_pose: Floats | None = None  # (T, 7) position, then wxyz
     source: str = ""
+    joint_target: Floats | None = None  # (T, J) that caused it: rad, or rad/s of a wheel
 
     def __post_init__(self) -> None:
         if not 0 < self.rate <= MAX_RATE:
@@ -33,6 +34,8 @@ class Motion:
         widths = {"base_position": 3, "base_orientation": 4, "joint_position": len(self.joints)}
         if self.object_pose is not None:
             widths["object_pose"] = 7
+        if self.joint_target is not None:
+            widths["joint_target"] = len(self.joints)
         if np.ndim(self.base_position) != 2 or self.frames < 2:
             raise AtlasError("a motion needs at least two frames")
         for name, width in widths.items():
@@ -65,4 +68,5 @@ class Motion:
             joint_position=self.joint_position[frames],
             contacts={link: touching[frames] for link, touching in self.contacts.items()},
             object_pose=None if self.object_pose is None else self.object_pose[frames],
+            joint_target=None if self.joint_target is None else self.joint_target[frames],
         )

@@ -1,13 +1,12 @@
 """An animation's keys, each worked out into a whole pose that stands on what it says."""
 
 from dataclasses import dataclass, field
-from fnmatch import filter as matching
 
 import numpy as np
 
 from atlas_core.arrays import Floats, Mask
-from atlas_core.errors import AtlasError, unknown
-from atlas_data.motion.animation import MAX_FIGURE, Animation, Key, Place
+from atlas_core.errors import AtlasError
+from atlas_data.motion.animation import Animation, Key, Place
 from atlas_learn.retarget.anatomy import Anatomy
 from atlas_learn.retarget.geometry import (
     Z,
@@ -20,6 +19,7 @@ from atlas_learn.retarget.geometry import (
 from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, Touch, Turn, placed
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.solver import RESTING, Solver
+from atlas_learn.retarget.written import matching_links, naming, written_poses
 
 STATED, UNSTATED, BALANCED = 200.0, 0.05, 100.0  # weights of the base, and of balance
 HOLD = 10.0  # weight of a wheel, or a link that only touches, staying where it was
@@ -50,20 +50,15 @@ class KeyResolver:
         self.wheels = {link: foot for link, foot in self.feet.items() if foot.wheel is not None}
         spinning = {robot.joints[foot.wheel or 0] for foot in self.wheels.values()}
         self.solver = Solver(puppet, set(robot.joints) - spinning)
-        bodies = np.unique(puppet.model.geom_bodyid[puppet.solid])
-        self._solid_links = [puppet.model.body(body).name for body in bodies if body]
 
     def resolve(self) -> list[Resolved]:
-        written = self._puppet.robot.home
+        poses = written_poses(self._animation, self._puppet.robot)
         keys = [
             Resolved(0, self._puppet.home, np.zeros(3), np.zeros(6, bool), set(self.feet), set())
         ]
-        for key in self._animation.keys:
-            try:
-                written = self._joints(key, written)
+        for key, written in zip(self._animation.keys, poses, strict=True):
+            with naming(key):
                 keys.append(self._key(key, written, keys[-1], is_first=len(keys) == 1))
-            except AtlasError as error:
-                raise AtlasError(f"the key at {key.time:g} s: {error}") from None
         return keys[1:]
 
     def stiffness(self, down: set[str]) -> Floats:
@@ -74,36 +69,8 @@ class KeyResolver:
         weights[puppet.dof_of] = np.where(carrying[puppet.dof_of], 1.0, AS_WRITTEN)
         return weights
 
-    def _joints(self, key: Key, before: Floats) -> Floats:
-        robot, own = self._puppet.robot, self._animation.poses
-
-        def posed(table: dict[str, float], others: Floats) -> Floats:
-            return robot.posed(
-                {name: self._animation.radian * angle for name, angle in table.items()}, others
-            )
-
-        if key.pose in own:
-            before = posed(own[key.pose], robot.home)
-        elif key.pose is not None:
-            if key.pose not in robot.poses:
-                raise AtlasError(unknown("pose", key.pose, [*own, *robot.poses]))
-            before = robot.poses[key.pose]
-        angles = posed(key.joints, before)
-        limits = np.array([robot.lower, robot.upper]).clip(-MAX_FIGURE, MAX_FIGURE)
-        for j in np.flatnonzero(np.abs(angles - angles.clip(*limits)) > 1e-9):
-            angle, low, high = np.r_[angles[j], limits[:, j]] / self._animation.radian
-            raise AtlasError(
-                f"'{robot.joints[j]}' is at {angle:.4g}, outside {low:.4g} to {high:.4g} "
-                + self._animation.angles
-            )
-        return angles
-
     def _links(self, patterns: list[str] | None, before: set[str]) -> set[str]:
-        for pattern in patterns or []:
-            if not matching(self._solid_links, pattern):
-                raise AtlasError(unknown("link with a shape", pattern, self._solid_links))
-        found = {link for each in patterns or [] for link in matching(self._solid_links, each)}
-        return before if patterns is None else found
+        return before if patterns is None else matching_links(patterns, self._puppet.solid_links)
 
     def _key(self, key: Key, joints: Floats, before: Resolved, *, is_first: bool) -> Resolved:
         puppet, qpos = self._puppet, before.qpos.copy()
@@ -186,9 +153,7 @@ class KeyResolver:
         return Directions(np.array([body]), up[None], Z[None], np.array([FIRM / 5]))
 
     def _balance(self, down: set[str]) -> Goal:
-        puppet = self._puppet
-        middles = [puppet.data.geom_xpos[puppet.shapes(puppet.body(link))].mean(0) for link in down]
-        return Centre(np.mean(middles, axis=0), BALANCED * (1 - Z))
+        return Centre(self._puppet.middle(down), BALANCED * (1 - Z))
 
     def _check(self, now: Resolved, wish: Floats) -> None:
         puppet = self._puppet

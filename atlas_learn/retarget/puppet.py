@@ -1,6 +1,6 @@
 """A robot's MuJoCo model, posed without physics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import mujoco
@@ -50,6 +50,8 @@ class Puppet:
             self.moved_by[body, model.dof_bodyid == body] = 1
         self.solid = (model.geom_contype | model.geom_conaffinity) > 0
         self.solid[np.r_[model.pair_geom1, model.pair_geom2]] = True
+        solids = np.unique(model.geom_bodyid[self.solid])
+        self.solid_links = [model.body(body).name for body in solids if body]
         self.home = model.qpos0.copy()
         self.home[self.qpos_of] = robot.home
         if self.floating:
@@ -96,6 +98,11 @@ class Puppet:
 
     def shapes(self, body: int) -> Indices:
         return np.flatnonzero(self.solid & (self.model.geom_bodyid == body))
+
+    def middle(self, links: Iterable[str]) -> Floats:
+        """Of their shapes."""
+        shapes = [self.shapes(self.body(link)) for link in links]
+        return np.mean([self.data.geom_xpos[each].mean(0) for each in shapes], axis=0)
 
     def lowest(self, body: int) -> Floats:
         """The lowest point of a body that has shapes."""

@@ -1,7 +1,7 @@
 """One way in for every kind of reference."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from atlas_core import CONFIGURATIONS
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.files import check_file
 from atlas_core.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_data.motion import Motion, read_motion
-from atlas_data.motion.animation import read_animation
+from atlas_data.motion.animation import Animation, read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
 from atlas_learn.retarget.animate import animate
@@ -76,8 +76,9 @@ class Retargeting:
 
     def _animation(self) -> Found:
         animation = read_animation(self.path)
+        make = _rehearser() if animation.rehearsed else animate
         with self._naming_the_file():
-            return trimmed(animate(animation, Puppet(self.robot)), self.start, self.end), {}
+            return trimmed(make(animation, Puppet(self.robot)), self.start, self.end), {}
 
     def _motion(self) -> Found:
         motion = read_motion(self.path)
@@ -124,9 +125,20 @@ class Retargeting:
             raise AtlasError(f"{self.path}: {error}") from None
 
 
+def _rehearser() -> Callable[[Animation, Puppet], Motion]:
+    try:
+        from atlas_learn.retarget.rehearsal import rehearse
+    except ModuleNotFoundError:
+        raise missing_extra("rehearsing", "train") from None
+    return rehearse
+
+
 def _as(motion: Motion, robot: Robot) -> Motion:
     """With the same joints, in this robot's order."""
     angles = arranged(motion.joint_position, motion.joints, robot.joints)
+    if motion.joint_target is not None:
+        targets = arranged(motion.joint_target, motion.joints, robot.joints)
+        motion = replace(motion, joint_target=targets)
     name, configuration = robot.file.name, robot.file.configuration
     motion = replace(motion, robot=name, configuration=configuration)
     return replace(motion, joints=robot.joints, joint_position=angles)

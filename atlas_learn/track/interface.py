@@ -1,16 +1,17 @@
 """What a tracking policy senses and drives, and the record under which it runs."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from atlas_core.behavior import Behavior, Envelope
+from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
-from atlas_core.rotations import gravity_in_body
 from atlas_learn.batch_plant import RATE
 from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.track.envelope import track_envelope
 from atlas_learn.track.recipe import Recipe
 from atlas_learn.track.reference import ORIENTATION, POSITION, Reference
 from atlas_learn.training_model import Cut
@@ -20,8 +21,14 @@ from atlas_sim.track_trial import Course
 
 LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
 STILL = 0.05  # rad; a joint that moves less is locked, unless it is learned
-TILT_MARGIN = 0.7  # rad beyond the reference's own tilt, at which the robot has fallen
 HAND_OVER = 0.15  # s
+# Lying any way round, in any pose. Neither a balancer nor a stiff pose helps a robot half-way up.
+FROM_A_FALL = {
+    "entry": {"min_tilt": 0.8, "max_tilt": 2.4, "max_pose_error": math.tau},
+    "hand_over": 0.6,
+    "on_stop": "damp",
+    "on_fault": "damp",
+}
 
 
 def learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
@@ -53,7 +60,7 @@ def track_cut(recipe: Recipe, reference: Reference, puppet: Puppet, learned: lis
 
 
 def track_contract(
-    recipe: Recipe, reference: Reference, robot: Robot, learned: list[str]
+    recipe: Recipe, reference: Reference, robot: Robot, learned: list[str], righting_time: float
 ) -> Contract:
     joints = [
         DrivenJoint(
@@ -65,7 +72,7 @@ def track_contract(
     observations = [
         Observation(term="angular_velocity", history=3),
         Observation(term="gravity", history=3),
-        Observation(term="start_direction"),
+        *[Observation(term="start_direction")] * (not righting_time),  # a roll turns it round
         Observation(term="joint_position", joints=angled, history=3),
         Observation(term="joint_velocity", joints=learned, history=2),
         Observation(term="last_action", history=2),
@@ -77,18 +84,15 @@ def track_contract(
         joints=joints,
         observations=observations,
         action_clip=1000.0,
-        duration=reference.duration,
+        duration=righting_time + reference.duration,
         plant=dict(recipe.randomisation),
     )
 
 
-def track_record(recipe: Recipe, reference: Reference, puppet: Puppet) -> Behavior:
-    """Its envelope is the reference's own, with a margin."""
-    robot, usual = puppet.robot, Envelope()
-    down = gravity_in_body(reference.pose[:, ORIENTATION])[:, 2]
-    tilt = float(np.arccos(np.clip(-down, -1, 1)).max())
-    lowest = reference.pose[:, 2].min() / puppet.home[2]
-    on_feet = len(reference.contacts) == len(robot.file.feet)
+def track_record(
+    recipe: Recipe, reference: Reference, puppet: Puppet, righting_time: float
+) -> Behavior:
+    robot = puppet.robot
     record: dict[str, Any] = {
         "version": 1,
         "name": recipe.name,
@@ -96,22 +100,22 @@ def track_record(recipe: Recipe, reference: Reference, puppet: Puppet) -> Behavi
         "robot": robot.file.name,
         "policy": f"{recipe.name}.onnx",
         "entry": {"configurations": [robot.file.configuration], **AT_REST},
-        "envelope": {
-            "max_tilt": round(max(usual.max_tilt, tilt + TILT_MARGIN), 2),
-            "min_height": round(min(usual.min_height, 0.6 * float(lowest)), 2) * on_feet,
-        },
+        "envelope": track_envelope(reference, puppet, righting_time),
         "hand_over": HAND_OVER,
-        "duration": reference.duration,
+        "duration": righting_time + reference.duration,
     }
+    record = merged(record, FROM_A_FALL) if righting_time else record
     return parse(Behavior, merged(record, recipe.behavior), "behavior")
 
 
-def track_course(recipe: Recipe, reference: Reference, robot: Robot) -> Course:
+def track_course(
+    recipe: Recipe, reference: Reference, robot: Robot, righting_time: float
+) -> Course:
     def rows(values: Any) -> Any:
         return np.round(values, 4).tolist()
 
     links = *robot.file.feet, *robot.file.hands
-    return Course(
+    course = Course(
         version=1,
         rate=RATE,
         position=rows(reference.pose[:, POSITION]),
@@ -120,4 +124,10 @@ def track_course(recipe: Recipe, reference: Reference, robot: Robot) -> Course:
         contacts={link: touching.tolist() for link, touching in reference.contacts.items()},
         box=recipe.object,
         box_pose=rows(reference.object_pose) if recipe.object else [],
+        criteria=recipe.judge,
+        righting_time=righting_time,
     )
+    for link in course.links:
+        if link not in robot.urdf.links:
+            raise AtlasError(f"judge: {unknown('link', link, robot.urdf.links)}")
+    return course

@@ -1,7 +1,7 @@
 """The graph of a tracking policy: a small network between two look-ups in the reference.
 
     features = (observation - what a perfect robot would observe now, cues about what comes next)
-    action = playback + correction(features)
+    action = playback + correction(features) + reflex(features)
 
 The reference is inside the exported graph, so the runtime needs nothing but the clock.
 """
@@ -18,6 +18,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, world_x_in_body
 from atlas_learn.batch_plant import RATE
 from atlas_learn.track.reference import JOINTS, ORIENTATION, POSITION, Reference
+from atlas_learn.track.reflex import rolling_wheels
 from atlas_policy.contract import Contract
 from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
@@ -47,6 +48,8 @@ class Guide(torch.nn.Module):
     scales: Tensor
     wrapped: Tensor
     spread: Tensor
+    reflex: Tensor
+    rolling: Tensor
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Guide(torch.nn.Module):
         reference: Reference,
         targets: Floats,
         learned: list[str],
+        reflex: dict[str, Floats],
     ) -> None:
         super().__init__()
         actions = targets - robot.home * (robot.kp > 0)
@@ -62,7 +66,7 @@ class Guide(torch.nn.Module):
             robot.joints, learned
         )
         observer = Observer(contract, robot, robot.joints, xp)
-        scales, wrapped = [], []
+        scales, wrapped, gains, self.newest = [], [], [], dict[str, slice]()
         for observation, width in zip(contract.observations, observer.term_widths, strict=True):
             scale, turns = np.full(width, SCALES[observation.term]), np.zeros(width)
             if observation.term == "last_action":
@@ -71,6 +75,10 @@ class Guide(torch.nn.Module):
                 turns = robot.continuous[robot.indices(observation.joints or [])]
             scales += [*scale] * observation.history
             wrapped += [*turns] * observation.history
+            gain = reflex.get(observation.term, np.zeros(width))
+            gain = gain[robot.indices(observation.joints)] if observation.joints else gain
+            gains += [0.0] * width * (observation.history - 1) + [*gain]
+            self.newest[observation.term] = slice(len(scales) - width, len(scales))
         columns = np.flatnonzero(scales)
         self.register_buffer("columns", torch.from_numpy(columns))
         tables = {
@@ -80,6 +88,8 @@ class Guide(torch.nn.Module):
             "scales": np.array(scales)[columns],
             "wrapped": math.tau * np.array(wrapped)[columns],
             "spread": np.diag(reach)[robot.indices(learned)],
+            "reflex": np.array(gains)[columns, None] / np.array(scales)[columns, None],
+            "rolling": rolling_wheels(robot, reference) * (reach > 0),
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32))
@@ -93,8 +103,9 @@ class Guide(torch.nn.Module):
         error = error - self.wrapped * (error / math.tau).round()
         return torch.cat([(error * self.scales).clamp(-10, 10), self.cues[frame]], dim=1)
 
-    def action(self, output: Tensor, frame: Tensor) -> Tensor:
-        return self.playback[frame] + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread
+    def action(self, output: Tensor, features: Tensor, frame: Tensor) -> Tensor:
+        reflex = features[:, : self.reflex.shape[0]] @ self.reflex * self.rolling[frame]
+        return self.playback[frame] + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread + reflex
 
 
 class Tracker(torch.nn.Module):
@@ -104,7 +115,8 @@ class Tracker(torch.nn.Module):
 
     def forward(self, observation: Tensor) -> Tensor:
         frame = self.guide.frame(observation)
-        return self.guide.action(self.network(self.guide.features(observation, frame)), frame)
+        features = self.guide.features(observation, frame)
+        return self.guide.action(self.network(features), features, frame)
 
 
 def _expected(observer: Observer, robot: Robot, reference: Reference, actions: Floats) -> Floats:

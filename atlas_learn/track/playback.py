@@ -16,6 +16,7 @@ def playback(reference: Reference, puppet: Puppet) -> Floats:
     """For each frame and each of `robot.joints`: a position, or a velocity where kp is 0.
 
     From kp (target - q) - kd dq = torque, a frame ahead, since a target takes that long to act.
+    A rehearsed motion has the very targets that caused it.
     """
     robot, limit = puppet.robot, MAX_SHARE * puppet.robot.peak_torque
     poses = np.array([configuration(puppet, pose) for pose in reference.pose])
@@ -24,4 +25,4 @@ def playback(reference: Reference, puppet: Puppet) -> Floats:
     position, velocity = reference.pose[:, JOINTS], reference.velocity[:, 6:]
     stiff = position + (robot.kd * velocity + torque) / np.maximum(robot.kp, 1.0)
     targets = np.where(robot.kp > 0, stiff, velocity + torque / robot.kd)
-    return np.vstack([targets[1:], targets[-1]])
+    return np.where(np.isnan(reference.targets), [*targets[1:], targets[-1]], reference.targets)

@@ -11,7 +11,9 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Range, Record, locate, parse, read_yaml
 from atlas_core.messages import MODES
 from atlas_learn.randomisation import Randomisation
+from atlas_learn.track.reflex import Reflex
 from atlas_learn.track.rewards import REWARDS
+from atlas_sim.criteria import Criteria
 from atlas_sim.props import Box
 
 
@@ -24,7 +26,9 @@ class Recipe(Record):
     trim: Range | None = None  # s of the reference to use
     lead_in: float = Field(default=0.8, ge=0, le=10)  # s from standing to its first pose
     lead_out: float = Field(default=0.8, ge=0, le=10)  # s from its last pose to standing
+    righting: Path | None = None  # keyframes that bring a fallen robot to the first pose
     learned: list[str] = Field(default=["legs", "waist"], min_length=1)  # groups or joints
+    reflex: Reflex = Reflex()  # for a robot on wheels
     object: Box | None = None
     all_contacts: bool = False  # implied by an object, or by more than the feet on the floor
     randomisation: Randomisation = Randomisation()
@@ -33,11 +37,19 @@ class Recipe(Record):
     steps: PositiveInt = 4_000_000  # on a CPU
     warm_start: Path | None = None  # the folder of a run that learned the same joints
     behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
+    judge: Criteria = {}  # in place of the limits on how far it strays from the reference
+    mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)  # a twin's name
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
         if self.name in MODES:
             raise ValueError(f"name: '{self.name}' is a mode of the controller")
+        if self.mirror in (self.name, *MODES):
+            raise ValueError("mirror: the mirror image needs a name of its own")
+        if self.mirror and self.object:
+            raise ValueError("mirror: a behavior with an object has no mirror image")
+        if self.righting and (self.lead_in or self.object or not self.judge):
+            raise ValueError("righting: it goes with a judge, with lead_in: 0, and with no object")
         for name in self.rewards:
             if name not in REWARDS:
                 raise ValueError(unknown("reward", name, REWARDS))
@@ -54,6 +66,7 @@ def read_recipe(path: Path) -> Recipe:
     located: dict[str, Any] = {"reference": locate(recipe.reference, path)}
     if recipe.robot not in CONFIGURATIONS:
         located["robot"] = str(locate(recipe.robot, path))
-    if recipe.warm_start:
-        located["warm_start"] = locate(recipe.warm_start, path)
+    for key in ("warm_start", "righting"):
+        if named := getattr(recipe, key):
+            located[key] = locate(named, path)
     return recipe.model_copy(update=located)

@@ -7,6 +7,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
+from atlas_core.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_core.rotations import in_heading_frame, turned, twist, wrap_where
 from atlas_data.motion import Motion
@@ -30,6 +31,7 @@ class Reference:
     contacts: dict[str, Mask]  # the feet first
     object_pose: Floats | None
     object_velocity: Floats | None
+    targets: Floats  # of the joints, where the motion has them, and else NaN
 
     @property
     def frames(self) -> int:
@@ -60,8 +62,12 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
             "choose a part with 'trim'"
         )
     frames = np.arange(max(round(motion.duration * RATE), 1) + 1) * motion.rate / RATE
-    joints = motion.joint_position[:, [motion.joints.index(name) for name in robot.joints]]
-    joints = joints - (joints[0] - _nearest(joints[0], robot.home, robot))
+    joints = arranged(motion.joint_position, motion.joints, robot.joints)
+    turns = joints[0] - _nearest(joints[0], robot.home, robot)
+    joints, targets = joints - turns, np.full_like(joints, np.nan)
+    if motion.joint_target is not None:
+        targets = arranged(motion.joint_target, motion.joints, robot.joints)
+        targets = targets - turns * (robot.kp > 0)
     pose = _resampled(np.hstack([motion.base_position, motion.base_orientation, joints]), frames)
     before = _lead(pose[::-1], puppet, lead_in, REST_BEFORE)[::-1]
     after = _lead(pose, puppet, lead_out, REST_AFTER)
@@ -86,6 +92,7 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
         contacts,
         object_pose,
         None if object_pose is None else _velocity(object_pose),
+        np.pad(targets[nearest], (padding, (0, 0)), constant_values=np.nan),
     )
 
 

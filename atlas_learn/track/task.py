@@ -12,7 +12,7 @@ from torch import Tensor
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
-from atlas_core.rotations import angle_between, turned, world_x_in_body
+from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
@@ -23,9 +23,12 @@ from atlas_learn.track.assist import assisting_force, next_level, rotation_error
 from atlas_learn.track.network import Guide, Tracker
 from atlas_learn.track.playback import playback
 from atlas_learn.track.recipe import Recipe
-from atlas_learn.track.reference import Reference, prepare
+from atlas_learn.track.reference import ORIENTATION, Reference, prepare
+from atlas_learn.track.reflex import reflex_gains
 from atlas_learn.track.rewards import REWARDS, Errors, is_lost
+from atlas_learn.track.righting import Righting, righting_poses
 from atlas_learn.track.starts import Starts
+from atlas_learn.track.twin import Twin, check_symmetry, mirrored_course
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
@@ -52,13 +55,19 @@ class TrackTask(Task):
         learned, puppet = interface.learned_joints(recipe, robot), Puppet(robot)
         self.reference = reference = _reference(recipe, puppet)
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
-        self.contract = interface.track_contract(recipe, reference, robot, learned)
-        self._record = interface.track_record(recipe, reference, puppet)
-        self._course = interface.track_course(recipe, reference, robot).model_dump_json()
+        if recipe.mirror:
+            check_symmetry(robot, learned)
+        self._puppet = puppet
+        self._righting = righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
+        righting_time = len(self._righting) / RATE
+        self.contract = interface.track_contract(recipe, reference, robot, learned, righting_time)
+        self._record = interface.track_record(recipe, reference, puppet, righting_time)
+        self._course = interface.track_course(recipe, reference, robot, righting_time)
         cut = interface.track_cut(recipe, reference, puppet, learned)
         self.plant = plant = BatchPlant(robot, cut, recipe.randomisation, count, backend, seed)
         self._worlds = worlds = plant.worlds
-        self._guide = Guide(self.contract, robot, reference, playback(reference, puppet), learned)
+        targets, reflex = playback(reference, puppet), reflex_gains(recipe.reflex, puppet)
+        self._guide = Guide(self.contract, robot, reference, targets, learned, reflex)
         self._guide.to(worlds.device)
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
         self._actions = Actions(self.contract, xp, worlds.device)
@@ -92,6 +101,7 @@ class TrackTask(Task):
         self._action, self._output = worlds.zeros(len(robot.joints)), worlds.zeros(len(learned))
         self._drift, self._feet_before = worlds.zeros(2), torch.zeros_like(plant.foot_position)
         self._truth = torch.zeros_like(self._privileged(self._measure(self._output)))
+        self._features = worlds.zeros(len(self._guide.reflex))
         self._renew(worlds.every())
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
@@ -101,14 +111,29 @@ class TrackTask(Task):
         return mlp
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        return Tracker(self._guide, network), self._observation
+        tracker, robot = Tracker(self._guide, network), self._puppet.robot
+        if not self._recipe.righting:
+            return tracker, self._observation
+        down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
+        samples = self._observation.clone()
+        samples[::2, -1] += self._course.righting_time
+        return Righting(tracker, (self._righting - robot.home) * (robot.kp > 0), down), samples
 
     def metadata(self) -> dict[str, str]:
-        return {COURSE_KEY: self._course}
+        return {COURSE_KEY: self._course.model_dump_json(exclude_defaults=True)}
+
+    def twins(self, graph: torch.nn.Module) -> dict[str, tuple[torch.nn.Module, dict[str, str]]]:
+        if (name := self._recipe.mirror) is None:
+            return {}
+        course = mirrored_course(self._course).model_dump_json(exclude_defaults=True)
+        return {name: (Twin(graph, self._puppet.model, self.contract), {COURSE_KEY: course})}
 
     def write_record(self, policy: Path) -> Path:
         path = policy.with_suffix(".yaml")
-        write_yaml(path, self._record.model_dump(mode="json", exclude_unset=True))
+        write_yaml(path, record := self._record.model_dump(mode="json", exclude_unset=True))
+        if name := self._recipe.mirror:
+            twin = {"name": name, "description": f"As {self.name}, but to the other side"}
+            write_yaml(path.with_stem(name), record | twin | {"policy": f"{name}.onnx"})
         return path
 
     def observe(self) -> dict[str, Tensor]:
@@ -116,12 +141,12 @@ class TrackTask(Task):
         senses = plant.senses(None, None, self._action, self._frame[:, None] / RATE)
         senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
         self._observation = self._observer.observe(plant.noisy(senses), self._starting)
-        features = self._guide.features(self._observation, self._frame)
+        self._features = features = self._guide.features(self._observation, self._frame)
         hidden = plant.payload / self._mass * 10, plant.friction, plant.delay / 2
         return {"actor": features, "critic": side_by_side(features, self._truth, *hidden)}
 
     def step(self, output: Tensor) -> Step:
-        self._action = self._guide.action(output, self._frame)
+        self._action = self._guide.action(output, self._features, self._frame)
         diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
         self._frame = self._frame + 1
         e = self._measure(output)
@@ -209,7 +234,7 @@ class TrackTask(Task):
         if box:  # later it may be between the arms, where there is no room to move it
             qpos[:, -7:-5] += worlds.around_zero(box.shift, 2) * is_first[:, None]
             qpos[:, -4:] = turned(qpos[:, -4:], worlds.around_zero(box.turn) * is_first)
-        else:
+        elif not self._recipe.righting:  # which leaves it no sense of its heading
             qpos[:, 3:7] = turned(qpos[:, 3:7], worlds.around_zero(START_TURN) * ~is_first)
         last = self._guide.playback[(frame - 1).relu()]
         self.plant.reset(ended, qpos, qvel, self._actions.targets(last)[:, self._simulated])

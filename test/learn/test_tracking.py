@@ -28,9 +28,11 @@ from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.assist import GONE_BY
 from atlas_learn.track.recipe import Recipe
 from atlas_learn.track.reference import lowest_foot, prepare
+from atlas_learn.track.reflex import Reflex
 from atlas_learn.track.starts import RUN_UP, Starts
 from atlas_learn.worlds import Worlds
 from atlas_policy.policy import Policy
+from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.props import Box
 from atlas_sim.track_trial import TrackSettings
 
@@ -178,6 +180,10 @@ def test_a_bare_tracking_policy_starts_only_from_home_and_ends_by_itself(make_ta
         ({"object": BOX | {"mass": [0, 1]}}, "above 0"),
         ({"randomisation": {"mass_scale": [-1, 1]}}, "mass_scale"),
         ({"randomisation": {"latency": [0, 0.1]}}, "latency"),
+        ({"judge": {"swivel": {"max": 9, "links": ["torsos"]}}}, "did you mean 'torso'"),
+        ({"mirror": "sway"}, "a name of its own"),
+        ({"mirror": "other", "learned": ["legs", "left_arm"]}, "on the left and on the right"),
+        ({"righting": "sway.npz"}, "it goes with a judge"),
         ({"warm_start": "nowhere"}, "has no checkpoint"),
     ],
 )
@@ -191,6 +197,8 @@ def test_a_wrong_recipe_is_refused_with_its_cause(biped, tmp_path, capsys, keys,
 def test_every_key_of_a_recipe_is_documented():
     text = (Path(__file__).parents[2] / "docs/tracking.md").read_text()
     keys = [
-        key for kind in (Recipe, Randomisation, Box, TrackSettings) for key in kind.model_fields
+        key
+        for kind in (Recipe, Randomisation, Box, TrackSettings, Reflex, Criterion)
+        for key in kind.model_fields
     ]
-    assert [key for key in keys if f"`{key}`" not in text] == []
+    assert [key for key in [*keys, *MEASURES] if f"`{key}`" not in text] == []

@@ -1,0 +1,63 @@
+"""What an animation's keys say, before the floor has had its say."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fnmatch import filter as matching
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.robot import Robot
+from atlas_data.motion.animation import MAX_FIGURE, Animation, Key
+
+
+def written_poses(animation: Animation, robot: Robot) -> Floats:
+    """A row a key."""
+    poses = [robot.home]
+    for key in animation.keys:
+        with naming(key):
+            poses.append(_written_joints(animation, key, poses[-1], robot))
+    return np.array(poses[1:])
+
+
+def matching_links(patterns: Iterable[str], links: list[str]) -> set[str]:
+    found = set[str]()
+    for pattern in patterns:
+        if not (fitting := matching(links, pattern)):
+            raise AtlasError(unknown("link with a shape", pattern, links))
+        found.update(fitting)
+    return found
+
+
+@contextmanager
+def naming(key: Key) -> Iterator[None]:
+    try:
+        yield
+    except AtlasError as error:
+        raise AtlasError(f"the key at {key.time:g} s: {error}") from None
+
+
+def _written_joints(animation: Animation, key: Key, before: Floats, robot: Robot) -> Floats:
+    own = animation.poses
+
+    def posed(table: dict[str, float], others: Floats) -> Floats:
+        return robot.posed(
+            {name: animation.radian * angle for name, angle in table.items()}, others
+        )
+
+    if key.pose in own:
+        before = posed(own[key.pose], robot.home)
+    elif key.pose is not None:
+        if key.pose not in robot.poses:
+            raise AtlasError(unknown("pose", key.pose, [*own, *robot.poses]))
+        before = robot.poses[key.pose]
+    angles = posed(key.joints, before)
+    limits = np.array([robot.lower, robot.upper]).clip(-MAX_FIGURE, MAX_FIGURE)
+    for j in np.flatnonzero(np.abs(angles - angles.clip(*limits)) > 1e-9):
+        angle, low, high = np.r_[angles[j], limits[:, j]] / animation.radian
+        raise AtlasError(
+            f"'{robot.joints[j]}' is at {angle:.4g}, outside {low:.4g} to {high:.4g} "
+            + animation.angles
+        )
+    return angles

@@ -1,0 +1,40 @@
+"""A linear controller that keeps a robot on wheels near its reference, under the network."""
+
+import mujoco
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.files import Record
+from atlas_core.robot import Robot
+from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.track.reference import Reference
+
+
+class Reflex(Record):
+    """The rad/s that are added to each wheel's target. The defaults are those of `drive`."""
+
+    lean: float = 33.0  # for a rad by which the mass leans too far ahead of the axle
+    pitch_rate: float = 6.4  # for a rad/s
+    speed: float = 1.27  # for a rad/s by which the wheels turn too fast; above 1, it brakes
+
+
+def reflex_gains(reflex: Reflex, puppet: Puppet) -> dict[str, Floats]:
+    """By observation term, for the error of each of its values, or of each of `robot.joints`."""
+    robot, model = puppet.robot, puppet.model
+    wheels, feet = robot.kp == 0, [puppet.body(foot) for foot in robot.file.feet]
+    puppet.pose(puppet.home)
+    centre, hubs = np.empty((3, model.nv)), puppet.data.xpos[feet]
+    mujoco.mj_jacSubtreeCom(model, puppet.data, centre, puppet.base)
+    axle = puppet.rates(np.array(feet), hubs, np.tile([1.0, 0, 0], (len(feet), 1))).mean(axis=0)
+    leans = (centre[0] - axle)[puppet.dof_of] / (puppet.centre()[2] - hubs[:, 2].mean())
+    return {
+        "gravity": reflex.lean * robot.imu_rotation[0],
+        "angular_velocity": reflex.pitch_rate * robot.imu_rotation[1],
+        "joint_position": reflex.lean * leans * ~wheels,
+        "joint_velocity": reflex.speed * wheels / max(wheels.sum(), 1),
+    }
+
+
+def rolling_wheels(robot: Robot, reference: Reference) -> Floats:
+    """For each frame and joint: 1 for a wheel, unless the reference is in the air."""
+    return np.outer(np.any(list(reference.contacts.values()), axis=0), robot.kp == 0).astype(float)

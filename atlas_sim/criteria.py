@@ -1,0 +1,181 @@
+"""What a recipe's `judge` can measure of a trial, and the ranges that it holds them to."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, model_validator
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import unknown
+from atlas_core.files import Record
+from atlas_core.rotations import gravity_in_body, in_heading_frame, twist
+
+UPRIGHT, UPSIDE_DOWN = math.radians(20), math.radians(135)  # of the base's tilt
+TALL = 0.85  # of standing height
+AT_REST = 0.3  # m/s
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The truth at one time. A trial's moments are evenly spaced, from its start."""
+
+    time: float  # s
+    position: Floats  # m, of the base
+    speed: float  # m/s, of the base
+    stature: float  # the base's height, as a share of its height at home
+    orientation: Floats  # of the base
+    link_orientations: Mapping[str, Floats]  # of the links that the criteria name
+    on_floor: frozenset[str]  # links; a finger counts as its hand
+    slip: float  # m/s, the mean over what is on the floor
+
+    @property
+    def tilt(self) -> float:
+        return math.acos(np.clip(-gravity_in_body(self.orientation)[2], -1, 1))
+
+
+Moments = Sequence[Moment]
+Links = frozenset[str]
+
+
+def _period(moments: Moments) -> float:
+    return moments[1].time - moments[0].time
+
+
+def _longest(moments: Moments, holds: Callable[[Moment], bool]) -> Moments:
+    runs = [list(run) for held, run in groupby(moments, holds) if held]
+    return max(runs, key=len, default=[])
+
+
+def _flight(moments: Moments) -> Moments:
+    return _longest(moments, lambda moment: not moment.on_floor)
+
+
+def _travel(moments: Moments) -> Floats:
+    first, last = moments[0], moments[-1]
+    return in_heading_frame(last.position - first.position, np.asarray(twist(first.orientation)))
+
+
+def _turns(moments: Moments, links: Links) -> Floats:
+    """Degrees to the left since the first moment: a row a moment, a column a link."""
+    if not moments:
+        return np.zeros((1, len(links)))
+    rows = np.array([[moment.link_orientations[n] for n in sorted(links)] for moment in moments])
+    headings = np.unwrap(twist(rows), axis=0)
+    return np.degrees(headings - headings[0])
+
+
+def _turn_to_landing(moments: Moments, links: Links) -> Floats:
+    if not (flight := _flight(moments)):
+        return np.full(len(links), math.nan)
+    return _turns([moment for moment in moments if moment.time <= flight[-1].time], links)[-1]
+
+
+def _flip(moments: Moments) -> float:
+    """Degrees backwards, by the way that gravity goes round the base's y axis."""
+    if not moments:
+        return 0.0
+    down = gravity_in_body(np.array([moment.orientation for moment in moments]))
+    pitch = np.unwrap(np.arctan2(down[:, 0], -down[:, 2]))
+    return math.degrees(pitch[0] - pitch[-1])
+
+
+def _time_inverted_on(moments: Moments, links: Links) -> float:
+    run = _longest(moments, lambda m: frozenset() < m.on_floor <= links and m.tilt > UPSIDE_DOWN)
+    return run[-1].time - run[0].time if run else 0.0
+
+
+def _time_to_stand(moments: Moments, links: Links) -> float:
+    def stands(m: Moment) -> bool:
+        return m.on_floor <= links and m.tilt < UPRIGHT and m.stature > TALL
+
+    if not stands(moments[-1]) or moments[-1].speed > AT_REST:
+        return math.inf
+    return max((m.time + _period(moments) for m in moments if not stands(m)), default=0.0)
+
+
+class Measure(NamedTuple):
+    unit: str
+    of: Callable[[Moments, Links], float | Floats]  # one figure, or one for each link
+    takes_links: bool = False
+    is_handed: bool = False  # it changes sign in a mirror
+
+
+MEASURES: dict[str, Measure] = {
+    "forward": Measure("m", lambda ms, _: _travel(ms)[0]),
+    "leftward": Measure("m", lambda ms, _: _travel(ms)[1], is_handed=True),
+    "speed": Measure("m/s", lambda ms, _: max(m.speed for m in ms)),
+    "slip": Measure("m", lambda ms, _: _period(ms) * sum(m.slip for m in ms)),
+    "swivel": Measure("°", lambda ms, links: np.abs(_turns(ms, links)).max(axis=0), True),
+    "turn_to_landing": Measure("°", _turn_to_landing, True, is_handed=True),
+    "turn_in_flight": Measure("°", lambda ms, links: _turns(_flight(ms), links)[-1], True, True),
+    "flip": Measure("°", lambda ms, _: _flip(ms)),
+    "flip_in_flight": Measure("°", lambda ms, _: _flip(_flight(ms))),
+    "time_off": Measure(
+        "s", lambda ms, links: _period(ms) * sum(not links <= m.on_floor for m in ms), True
+    ),
+    "time_on_others": Measure(
+        "s", lambda ms, links: _period(ms) * sum(not m.on_floor <= links for m in ms), True
+    ),
+    "time_inverted_on": Measure("s", _time_inverted_on, True),
+    "time_to_stand": Measure("s", _time_to_stand, True),
+}
+
+
+class Criterion(Record):
+    """The range of a measure, which is taken over a part of the trial, or all of it."""
+
+    min: float | None = None
+    max: float | None = None
+    since: NonNegativeFloat = 0.0  # s from the behavior's start
+    until: PositiveFloat | None = None
+    links: list[str] = []
+
+    @model_validator(mode="after")
+    def _can_be_met_and_missed(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give a min, a max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        if self.until is not None and self.until <= self.since:
+            raise ValueError("until must come after since")
+        return self
+
+
+def _known(criteria: dict[str, Criterion]) -> dict[str, Criterion]:
+    for name, criterion in criteria.items():
+        if name not in MEASURES:
+            raise ValueError(unknown("measure", name, MEASURES))
+        if MEASURES[name].takes_links != bool(criterion.links):
+            raise ValueError(f"{name} {'takes no' if criterion.links else 'needs'} links")
+    return criteria
+
+
+Criteria = Annotated[dict[str, Criterion], AfterValidator(_known)]
+
+
+def measured(criteria: Criteria, moments: Moments) -> dict[str, Floats]:
+    """Those whose part of the trial has been seen."""
+    figures = {}
+    for name, criterion in criteria.items():
+        since, until = criterion.since - 1e-6, (criterion.until or math.inf) + 1e-6
+        if len(part := [moment for moment in moments if since < moment.time < until]) > 1:
+            figures[name] = np.atleast_1d(MEASURES[name].of(part, frozenset(criterion.links)))
+    return figures
+
+
+def unmet(criteria: Criteria, moments: Moments) -> str | None:
+    figures = measured(criteria, moments)
+    for name, criterion in criteria.items():
+        if name not in figures:
+            return f"{name} was not measured: the trial has too little between since and until"
+        for figure in figures[name]:
+            found = f"{name} is {figure:.3g} {MEASURES[name].unit}"
+            if criterion.min is not None and not figure >= criterion.min:
+                return f"{found}, and must be at least {criterion.min:g}"
+            if criterion.max is not None and not figure <= criterion.max:
+                return f"{found}, and must be at most {criterion.max:g}"
+    return None

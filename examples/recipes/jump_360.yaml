@@ -1,0 +1,12 @@
+version: 1
+name: jump_360
+description: Jump, and turn right round to the left
+robot: wheeled
+reference: ../motions/jump_360.yaml
+steps: 30e6
+randomisation: {floor_friction: [0.55, 1.2], damping_scale: [0.5, 2.5]}
+behavior: {successor: drive, entry: {heat_margin: 40}}
+judge:
+  turn_to_landing: {links: [pelvis, torso], min: 330, max: 390}
+  turn_in_flight: {links: [pelvis, torso], min: 180}
+  time_on_others: {links: [left_tyre, right_tyre], max: 0}
