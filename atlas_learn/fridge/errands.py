@@ -8,11 +8,12 @@ from atlas_learn.fridge.lift import DOWN, GRIPPED, TURNED
 from atlas_learn.worlds import Worlds, pick
 from atlas_policy.contract import Commands
 
-CARRY_TIME, EMPTY_TIME = (0.5, 5.0), 0.6  # s at the top, with a fridge and without
+CARRY_TIME, EMPTY_TIME = (1.0, 5.0), 0.6  # s at the top, with a fridge and without
 COMMAND_TIME, ABORT_TIME = 2.5, 40.0  # s on average between new commands, and between aborts
 EMPTY_SHARE = 0.08  # of the episodes: the grasp has missed
-WHOLE_SHARE = 0.12  # of them also turn the torso, which the walker can do already
-STANDING_SHARE = 0.2  # of the commands
+WHOLE_SHARE = 0.12  # of the starts before the grasp also turn the torso
+UNTWIST_SHARE = 0.7  # of the episodes turn it back, in whatever stance the carry has left
+STANDING_SHARE = 0.1  # of the commands
 
 
 class Errands:
@@ -57,7 +58,7 @@ class Errands:
         self.frame = pick(ended, frame, self.frame)
         self.direction = pick(ended, direction, self.direction)
         self.empty = pick(ended, empty, self.empty)
-        self._last = pick(ended, (turned - 10) * ~whole, self._last)
+        self._last = pick(ended, (turned - 10) * ~worlds.chance(UNTWIST_SHARE), self._last)
         self._steps_at_top = pick(ended, (RATE * stay).long(), self._steps_at_top)
         self.velocity = pick(ended, 0.0, self.velocity)
 

@@ -18,6 +18,7 @@ from atlas_learn.worlds import pick, side_by_side
 from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 
 NEAR_FLOOR = 0.02  # m
+HEEL_ROOM = 0.44  # m from the ankles back to its centre; any nearer, a step may land on it
 ARM_PADS = [
     f"{side}_{pad}" for side in ("left", "right") for pad in ("forearm_pad_rod", "palm_pad")
 ]
@@ -79,6 +80,8 @@ class HoldMeter:
             *(hands - origin[:, None]).unbind(1),
         ]
         vectors = in_heading_frame(torch.stack(in_world, dim=1), yaw[:, None])
+        ahead = in_heading_frame(centre - origin, yaw)[:, 0]
+        put_back = (self._errands.direction < 0) & (self._weight[frame] < 0.5) & ~empty
         hand_error = vectors[:, 2:] - self._hands[frame]
         hand_error *= 1 - self._sideways * squeeze[:, None, None]  # the fridge decides that
         touching = plant.box_contacts > 0
@@ -97,7 +100,8 @@ class HoldMeter:
             squeezing=(squeeze == 1) & ~empty,
             reaching=self._weight[frame] < 0.5,
             carrying=(frame >= RATE * RISEN) & ~empty,
-            shuffling=squatting & ~stride.contact.all(dim=1),
+            shuffling=(frame < RATE * RISEN) & ~stride.contact.all(dim=1),
+            crowding=pick(~put_back, 0.0, ahead + HEEL_ROOM),
             sway=pick(~squatting, 0.0, stride.capture_point),
             waist_load=plant.torque[:, self._waist] / self._waist_torque,
             velocity_error=velocity_error(stride),

@@ -27,7 +27,8 @@ class Hold:
     squeezing: Tensor  # what the animation does now
     reaching: Tensor
     carrying: Tensor
-    shuffling: Tensor  # a foot is in the air while squatting
+    shuffling: Tensor  # a foot is in the air, other than in the carry
+    crowding: Tensor  # m by which it is being set down too near the heels
     sway: Tensor  # m of the capture point from the feet, while squatting
     waist_load: Tensor  # torque over continuous torque
     velocity_error: Tensor  # m/s
@@ -46,6 +47,7 @@ REWARDS: dict[str, tuple[float, Callable[[Hold], Tensor]]] = {
     "misplaced_hands": (-10.0, lambda h: h.reaching * h.hand_error[..., 0].mean(dim=1).abs()),
     "dawdling": (-2.0, lambda h: h.velocity_error.clamp(max=0.6)),
     "shuffling": (-1.0, lambda h: h.shuffling.float()),
+    "crowding": (-10.0, lambda h: h.crowding.clamp(0, 0.12)),
     "sway": (-40.0, lambda h: squares((h.sway.abs() - 0.05).clamp(0, 0.15))),
     "waist_heat": (-0.06, lambda h: h.waist_load**2),
     "improvising": (-0.02, lambda h: squares(h.upper_output)),
