@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from cmaes import CMA
-from ruamel.yaml import YAML, CommentedMap
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
