@@ -22,6 +22,7 @@ DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement ev
 ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
 UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
+REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 GO_TO_TIMEOUT = 120.0  # s
 BY_A_PERSON = ("stopped", "replaced by", "e-stop", "the scene was reset")  # a behavior's ends
@@ -127,13 +128,17 @@ class Client:
         before = self._prompt_status()
         if text.strip():
             self.start(before.values["needs"])
-        self._send_target(topics.PROMPT_SPEED, float(speed))
-        self._clock.sleep(2 / topics.FRAME_RATE)  # so that the LBM has heard of both
-        self._send_target(topics.PROMPT, text)
+        due = -math.inf
 
         def answer() -> Status | None:
+            nonlocal due
             status = self._prompt_status()
             is_new = status.values["run"] != before.values["run"]
+            if not is_new and self._clock.monotonic() >= due:
+                self._send_target(topics.PROMPT_SPEED, float(speed))
+                self._clock.sleep(2 / topics.FRAME_RATE)  # so that the LBM has heard of both
+                self._send_target(topics.PROMPT, text)
+                due = self._clock.monotonic() + REPEAT_TIME
             return status if is_new and status.values["state"] != "starting" else None
 
         self._prompted = self._await(answer)

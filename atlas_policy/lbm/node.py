@@ -25,6 +25,7 @@ from atlas_policy.lbm.playhead import Playhead
 MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
 MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after which the task fails
+FIRST_HOLD = 30.0  # s likewise, before the first chunk of all: simulated cameras load on demand
 FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not yet called stale
 USUAL_LATENCY = 0.1  # s; a faster model is planned for as this slow, since cores get busy
 MARGIN, SPARE_STEPS = 2.0, 3  # on the latency, for the length of a prefix
@@ -147,8 +148,8 @@ class LbmNode:
         self._moved_at = time if moved else self._moved_at
         if current and playhead.finished:
             self._end(time, "finished")
-        elif time - self._moved_at > MAX_HOLD:
-            raise AtlasError(stale or f"no chunk for {MAX_HOLD:g} s")
+        elif time - self._moved_at > (patience := MAX_HOLD if self._answered else FIRST_HOLD):
+            raise AtlasError(stale or f"no chunk for {patience:g} s")
         elif not current and time - self._moved_at < FIRST_IMAGE:
             self._tell("starting")
         elif stale or (current and not moved):

@@ -12,6 +12,7 @@ from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
 from atlas_bringup.processes import ALL, POLICY
 from atlas_bringup.prompting import _give_way, check_speed, lbm_in_lockstep
+from atlas_bringup.scripting import simulate
 from atlas_bringup.stack import Stack
 from atlas_core import topics
 from atlas_core.command_columns import Columns
@@ -20,6 +21,7 @@ from atlas_core.messages import JointValues
 from atlas_core.rotations import in_heading_frame, turned
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import Features
+from atlas_sim.gl import working_backend
 
 CAMERA, HAND = topics.camera("left").name, topics.POSE_TARGETS["left_hand"].name
 
@@ -118,8 +120,13 @@ def test_a_late_chunk_holds_the_robot_where_that_chunk_will_take_over(stack):
 def test_a_long_hold_fails_the_task(stack, monkeypatch):
     monkeypatch.setattr("atlas_policy.lbm.node.MAX_HOLD", 0.5)
     rig = Rig(stack)
-    rig.node._submit = lambda job: Future()
+    rig.run.frozen.add("cameras")
     rig.prompt("raise", 0.7)
+    assert rig.status == "starting"  # the first image may take longer
+    rig.run.frozen.clear()
+    rig.run.run(0.3)
+    rig.node._submit = lambda job: Future()
+    rig.run.run(1.6)
     assert rig.status == "failed: no chunk for 0.5 s"
 
 
@@ -156,6 +163,16 @@ def test_stop_ends_the_task_and_starting_again_does_not_resume_it(stack):
     rig.run.run(0.3)
     assert rig.status == "failed: whole_body has ended"
     assert rig.sent[-1][0] < rig.run.time - 0.25
+
+
+def test_a_prompt_that_is_lost_is_sent_again():
+    if working_backend() is None:
+        pytest.skip("neither EGL nor OSMesa")
+    with simulate("test_stand", scene="stool") as robot:
+        fates = [None]
+        robot.bus.filters[topics.PROMPT.name] = lambda text: fates.pop() if fates else text
+        assert robot.prompt("turn the stool over").values["run"] == "1"
+        assert not fates
 
 
 def test_refusals_name_their_cause_and_move_nothing(stack):
