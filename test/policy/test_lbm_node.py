@@ -169,10 +169,10 @@ def test_a_prompt_that_is_lost_is_sent_again():
     if working_backend() is None:
         pytest.skip("neither EGL nor OSMesa")
     with simulate("test_stand", scene="stool") as robot:
-        fates = [None]
-        robot.bus.filters[topics.PROMPT.name] = lambda text: fates.pop() if fates else text
+        send, lost = robot._send_target, [topics.PROMPT]
+        robot._send_target = lambda topic, x: lost.pop() if topic in lost else send(topic, x)
         assert robot.prompt("turn the stool over").values["run"] == "1"
-        assert not fates
+        assert not lost
 
 
 def test_refusals_name_their_cause_and_move_nothing(stack):
