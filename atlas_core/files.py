@@ -2,6 +2,7 @@
 
 import os
 import typing
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,6 +102,11 @@ class _PlainData(SafeConstructor):
 
 
 _PlainData.add_multi_constructor("tag:yaml.org,2002:python/", _PlainData.untagged)
+
+
+def text_encoding(start: bytes) -> str:
+    """Of a file that begins with these bytes. Either one drops the byte order mark."""
+    return "utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

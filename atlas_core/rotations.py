@@ -22,6 +22,18 @@ def gravity_in_body(orientation: Array) -> Array:
     return namespace_of(orientation).stack(down, axis=-1)
 
 
+def tilt_of(orientation: Array) -> Array:
+    """The angle of a body's z axis from the vertical."""
+    xp = namespace_of(orientation)
+    return xp.acos(xp.clip(-gravity_in_body(orientation)[..., 2], -1.0, 1.0))
+
+
+def pitch_of(orientation: Array) -> Array:
+    """The way that gravity has gone round a body's y axis, within ±π."""
+    down = gravity_in_body(orientation)
+    return namespace_of(orientation).atan2(down[..., 0], -down[..., 2])
+
+
 def heading(orientation: Array) -> Array:
     """The angle of a body's x axis about the vertical."""
     w, x, y, z = (orientation[..., i] for i in range(4))

@@ -1,5 +1,7 @@
 """Measuring, sending and overhearing the task-space command, as rows of `Columns`."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pinocchio
 from transforms3d.quaternions import mat2quat, quat2mat
@@ -151,10 +153,8 @@ class CommandListener:
                 row[columns.poses[part]] = measured[columns.poses[part]]
         for part, target in moving.items():
             row[columns.poses[part]] = placed_at(frame, _pose(target.position, target.orientation))
-        for targets in unread(self._joints):
-            for name, angle in zip(targets.names, targets.values, strict=True):
-                if name in columns.joints and np.isfinite(angle):
-                    row[columns.joints[name]] = angle
+        for column, angle in overheard_joints(columns, self._joints).items():
+            row[column] = angle
         if columns.base:
             self._steer(row, time)
         return row
@@ -168,6 +168,16 @@ class CommandListener:
             row[velocity] = 0.0
         if (metres := self._heights()) is not None and np.isfinite(metres):
             row[height] = metres
+
+
+def overheard_joints(columns: Columns, read: Callable[[], JointValues | None]) -> dict[int, float]:
+    """By column, the newest finite angle among the targets that are waiting."""
+    return {
+        columns.joints[name]: angle
+        for targets in unread(read)
+        for name, angle in zip(targets.names, targets.values, strict=True)
+        if name in columns.joints and np.isfinite(angle)
+    }
 
 
 def _is_usable(target: PoseTarget) -> bool:

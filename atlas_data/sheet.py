@@ -1,6 +1,5 @@
 """A table of numbers, as loggers and spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -13,7 +12,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import read_bytes
+from atlas_core.files import read_bytes, text_encoding
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_ROWS, MAX_COLUMNS = 500_000, 1000
@@ -81,8 +80,7 @@ class Sheet:
 
 def _lines(path: Path) -> list[str]:
     content = read_bytes(path, MAX_BYTES)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = content.decode(text_encoding(content), errors="replace")
     if "\0" in text[:1000]:
         raise AtlasError(f"{path}: not text; save it as CSV")
     return list(itertools.islice(io.StringIO(text, newline=None), MAX_ROWS + MAX_TITLE_LINES + 1))

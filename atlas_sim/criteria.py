@@ -12,7 +12,7 @@ from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, model_vali
 from atlas_core.arrays import Floats
 from atlas_core.errors import unknown
 from atlas_core.files import Record
-from atlas_core.rotations import gravity_in_body, in_heading_frame, twist
+from atlas_core.rotations import in_heading_frame, pitch_of, tilt_of, twist
 
 UPRIGHT, UPSIDE_DOWN = math.radians(20), math.radians(135)  # of the base's tilt
 TALL = 0.85  # of standing height
@@ -34,7 +34,7 @@ class Moment:
 
     @property
     def tilt(self) -> float:
-        return math.acos(np.clip(-gravity_in_body(self.orientation)[2], -1, 1))
+        return float(tilt_of(self.orientation))
 
 
 Moments = Sequence[Moment]
@@ -78,8 +78,7 @@ def _flip(moments: Moments) -> float:
     """Degrees backwards, by the way that gravity goes round the base's y axis."""
     if not moments:
         return 0.0
-    down = gravity_in_body(np.array([moment.orientation for moment in moments]))
-    pitch = np.unwrap(np.arctan2(down[:, 0], -down[:, 2]))
+    pitch = np.unwrap(pitch_of(np.array([moment.orientation for moment in moments])))
     return math.degrees(pitch[0] - pitch[-1])
 
 

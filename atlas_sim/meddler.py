@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
+from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
@@ -97,6 +97,6 @@ class Meddler:
         return Truth(
             velocity=np.array([forward, sideways, -down @ free[3:6]]),
             position=data.xpos[self._base.id].copy(),
-            tilt=math.acos(max(-1.0, min(1.0, -down[2]))),
+            tilt=float(tilt_of(orientation)),
             grounded=bool(self._not_foot[on_floor].any()),
         )

@@ -1,6 +1,5 @@
 """Reads Biovision Hierarchy files. Every complaint names its line."""
 
-import codecs
 import math
 import re
 import sys
@@ -12,7 +11,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import check_file
+from atlas_core.files import check_file, text_encoding
 from atlas_data.motion.clip import Clip, Joint
 
 MAX_BVH_BYTES = 256 * 1024 * 1024
@@ -28,8 +27,8 @@ WORD = re.compile(r"[{}]|(?i:frames|time)\s*:|[^\s{}]+")
 def read_bvh(path: Path) -> Clip:
     check_file(path, sys.maxsize)  # its size is checked where the frames begin, to name the line
     with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
+        encoding = text_encoding(file.read(2))
+    with path.open(encoding=encoding, errors="replace") as text:
         return _Reader(path, text).clip()
 
 

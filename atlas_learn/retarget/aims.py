@@ -3,7 +3,7 @@
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.rotations import gravity_in_body, twist
+from atlas_core.rotations import gravity_in_body, pitch_of, twist
 from atlas_data.motion.animation import Animation, Key
 from atlas_learn.retarget.geometry import GRAVITY
 from atlas_learn.retarget.puppet import Puppet
@@ -80,5 +80,5 @@ class Aims:
 def _angles(orientations: Floats) -> Floats:
     """Roll, pitch and yaw, which count whole turns. For a flip or a spin, but not both."""
     down = gravity_in_body(orientations)
-    pitch, yaw = np.arctan2(down[:, 0], -down[:, 2]), twist(orientations)
+    pitch, yaw = pitch_of(orientations), twist(orientations)
     return np.column_stack([np.arcsin(-down[:, 1].clip(-1, 1)), np.unwrap(pitch), np.unwrap(yaw)])

@@ -1,6 +1,5 @@
 """Searches for the joint angles with which a rehearsed animation meets its aims."""
 
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import replacing
+from atlas_core.files import replacing, text_encoding
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import Animation, read_animation
 from atlas_learn.retarget.aims import Aims
@@ -68,8 +67,7 @@ class Document:
         self._yaml = yaml = YAML()
         yaml.preserve_quotes, yaml.width = True, 200
         yaml.indent(sequence=4, offset=2)
-        is_wide = path.read_bytes().startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-        self._content = yaml.load(path.read_text("utf-16" if is_wide else "utf-8-sig"))
+        self._content = yaml.load(path.read_text(text_encoding(path.read_bytes())))
         keys = self._content["keys"]
         tables = [key.get("joints", CommentedMap()) for key in keys]
         for key, table in zip(keys, tables, strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from atlas_core.behavior import Envelope
-from atlas_core.rotations import gravity_in_body
+from atlas_core.rotations import tilt_of
 from atlas_learn.batch_plant import RATE
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import lasting, windows
@@ -22,7 +22,7 @@ RUN_UP = 0.4  # s before and after, that belong to a phase too
 
 def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -> dict[str, Any]:
     usual, feet = Envelope(), len(puppet.robot.file.feet)
-    tilt = np.arccos(np.clip(-gravity_in_body(reference.pose[:, ORIENTATION])[:, 2], -1, 1))
+    tilt = tilt_of(reference.pose[:, ORIENTATION])
     contacts = np.column_stack(list(reference.contacts.values()))
     leaps = lasting(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
     off_its_feet = leaps | contacts[:, feet:].any(axis=1) | (tilt > usual.max_tilt)

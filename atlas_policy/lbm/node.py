@@ -10,13 +10,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from atlas_core import topics
-from atlas_core.bus import Bus, unread
+from atlas_core.bus import Bus
 from atlas_core.camera_feed import CameraFeed
 from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Level, Status
 from atlas_core.robot import Robot
-from atlas_core.task_command import CommandSender, Proprioception, at_rest
+from atlas_core.task_command import CommandSender, Proprioception, at_rest, overheard_joints
 from atlas_core.timing import Every
 from atlas_core.topics import FRAME_RATE
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
@@ -127,10 +127,7 @@ class LbmNode:
 
     def _overhear_grip(self, *, afresh: bool) -> None:
         """Fingers squeeze by their targets' lead, so starting them as measured would let go."""
-        for targets in unread(self._joint_targets):
-            for name, angle in zip(targets.names, targets.values, strict=True):
-                if name in self._columns.joints and math.isfinite(angle):
-                    self._grip[self._columns.joints[name]] = angle
+        self._grip |= overheard_joints(self._columns, self._joint_targets)
         if afresh:
             self._grip.clear()
 
