@@ -75,6 +75,9 @@ class CommandInput:
 
     def next_height(self, period: float, ranges: Commands) -> float:
         lowest, highest = ranges.height
+        if lowest == highest:  # such a policy leaves the robot standing tall for the next one
+            self._height = math.inf
+            return highest
         now, goal = (min(max(h, lowest), highest) for h in (self._height, self._height_goal))
         if self._height_goal > -math.inf:  # the crouch of parking is brief
             goal += (1 - self._coolness) * (highest - goal)

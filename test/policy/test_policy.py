@@ -103,3 +103,9 @@ def test_a_height_is_clamped_and_approached_slowly(biped):
     bus.publisher(topics.HEIGHT_COMMAND)(0.0)
     commands.listen(0.0, obey=True)
     assert [commands.next_height(0.5, RANGES) for _ in range(3)] == pytest.approx([0.75, 0.6, 0.6])
+
+
+def test_a_policy_without_a_height_leaves_the_next_one_standing_tall(biped):
+    commands = CommandInput(biped, LocalBus())
+    commands.next_height(0.02, Commands())
+    assert commands.next_height(0.02, RANGES) == RANGES.height[1]
