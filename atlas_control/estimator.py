@@ -14,10 +14,10 @@ from transforms3d.quaternions import mat2quat, qmult, quat2mat
 from atlas_core.arrays import Floats
 from atlas_core.messages import ImuSample, JointState, Odometry
 from atlas_core.rigid_body import RigidBody
-from atlas_core.robot import Robot
+from atlas_core.robot import GRAVITY, Robot
 from atlas_core.timing import Every
 
-GRAVITY = np.array([0.0, 0.0, -9.81])  # m/s²
+GRAVITY_WORLD = np.array([0.0, 0.0, -GRAVITY])  # m/s²
 LEG_PERIOD = 0.01  # s between corrections from the legs
 LEG_TIME_CONSTANT = 0.08  # s; longer trusts the accelerometer more
 CONTACT_DEPTH = 0.003  # m above the lowest point at which a point counts 1/e as much
@@ -83,7 +83,7 @@ class Estimator:
         if not self._legs_due(state.stamp):
             return False
         imu_rotation = quat2mat(imu.orientation.tolist())  # faster on plain floats
-        gained = imu_rotation @ self._impulse_imu + GRAVITY * self._elapsed
+        gained = imu_rotation @ self._impulse_imu + GRAVITY_WORLD * self._elapsed
         self._imu_velocity_world += gained
         self._inertial_velocity += gained
         self._impulse_imu[:] = self._elapsed = 0.0
@@ -109,7 +109,7 @@ class Estimator:
         robot, imu_rotation = self._robot, quat2mat(self._imu.orientation.tolist())
         rotation = imu_rotation.dot(robot.imu_rotation.T)
         spin = robot.imu_rotation.dot(self._imu.angular_velocity)
-        gained = imu_rotation.dot(self._impulse_imu) + GRAVITY * self._elapsed
+        gained = imu_rotation.dot(self._impulse_imu) + GRAVITY_WORLD * self._elapsed
         swing = rotation.dot(pinocchio.skew(spin).dot(robot.imu_position))
         drift = self._inertial_velocity - self._imu_velocity_world
         return Inertial(rotation, self._inertial_velocity + gained - swing, spin, drift)

@@ -6,8 +6,7 @@ from enum import IntEnum, StrEnum
 
 from atlas_core.arrays import Floats, Pixels
 
-# The rows of a setpoint: torque = KP * (POSITION - q) + KD * (VELOCITY - dq) + TORQUE.
-POSITION, VELOCITY, TORQUE, KP, KD = range(5)
+POSITION, VELOCITY, TORQUE, KP, KD = range(5)  # the rows of a setpoint; see `torque_of`
 SETPOINT_ROWS = 5
 
 
@@ -37,6 +36,12 @@ class JointState:
     torque: Floats  # N·m
     plant: str = ""  # differs for each start of the plant's process
     cradled: bool = False  # a simulator holds the robot at home until a controller has it
+
+
+def torque_of(setpoint: Floats, state: JointState) -> Floats:
+    """What a setpoint asks of each drive in this state (N·m)."""
+    spring = setpoint[KP] * (setpoint[POSITION] - state.position)
+    return spring + setpoint[KD] * (setpoint[VELOCITY] - state.velocity) + setpoint[TORQUE]
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from atlas_core.robot_file import BUILT_IN, Actuator, read_robot_file
 from atlas_core.urdf import Urdf
 
 AMBIENT_TEMPERATURE = 25.0  # °C
+GRAVITY = 9.81  # m/s²
 
 T = TypeVar("T")
 

@@ -14,13 +14,12 @@ from atlas_control.hardware.driver import Driver, Inertial, Reading
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.joint_order import arranged_state
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
-from atlas_core.robot import Robot
+from atlas_core.messages import JointState, torque_of
+from atlas_core.robot import GRAVITY, Robot
 from atlas_core.wire.link import Link
 from atlas_core.wire.ros2_control import RobotTopics
 
 ABSENT = np.empty(0)
-GRAVITY = 9.81  # m/s²
 MAX_REORDERING = 0.1  # s; a stamp that is further back is a clock that was set
 MAX_BLIND_WRITES = 5  # commands worked out from one state
 LAST_WORDS = 10  # copies of the final command, since the robot's reader may drop any
@@ -78,11 +77,7 @@ class Ros2ControlDriver(Driver):
         if self._blind_writes > MAX_BLIND_WRITES:
             self._rest()
             return
-        torque = (
-            setpoint[KP] * (setpoint[POSITION] - state.position)
-            + setpoint[KD] * (setpoint[VELOCITY] - state.velocity)
-            + setpoint[TORQUE]
-        )
+        torque = torque_of(setpoint, state)
         if self._topics.command == "effort":
             self._command(ABSENT, ABSENT, np.clip(torque, -robot.peak_torque, robot.peak_torque))
             return

@@ -7,7 +7,7 @@ import numpy as np
 from atlas_control.whole_body import constraints, tasks
 from atlas_control.whole_body.carriage import Carriage
 from atlas_control.whole_body.detour import Guide
-from atlas_control.whole_body.dynamics import GRAVITY, Dynamics
+from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.footing import RAISED, Foothold, Legs, Wish, level, mean_yaw
 from atlas_control.whole_body.gait import MOVED, Gait, Stage
 from atlas_control.whole_body.goals import FEET, Goals, Pose
@@ -16,6 +16,7 @@ from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.swing import Swing
 from atlas_control.whole_body.tasks import Tracking
 from atlas_core.arrays import Floats
+from atlas_core.robot import GRAVITY
 
 SWINGING = Tracking(12.0, 40.0, 1.5, 4.0, np.array([100.0] * 3 + [10.0] * 3))
 LEG_LEAK, ANKLE_LEAK = 4.0, 30.0  # 1/s; the springs of planted legs must not fight the QP's forces

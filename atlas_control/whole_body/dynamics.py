@@ -9,11 +9,10 @@ from atlas_control.whole_body.goals import FEET, Pose
 from atlas_control.whole_body.sole import add_sole
 from atlas_core.arrays import Floats, Indices
 from atlas_core.rigid_body import RigidBody
-from atlas_core.robot import Robot
+from atlas_core.robot import GRAVITY, Robot
 
 PERIOD = 0.004  # s between ticks
 BASE = "base"
-GRAVITY = 9.81  # m/s²
 WORLD_AXES = pinocchio.LOCAL_WORLD_ALIGNED
 
 

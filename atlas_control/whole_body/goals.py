@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from atlas_core import topics
 from atlas_core.arrays import Floats
 
 Pose: TypeAlias = Any  # a pinocchio.SE3
 
-HANDS = ("left_hand", "right_hand")
-FEET = ("left_foot", "right_foot")
-TORSO = "torso"
+HANDS, FEET, TORSO = topics.HANDS, topics.FEET, topics.TORSO
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pinocchio
 
 from atlas_control.estimator import Estimator
-from atlas_control.whole_body.dynamics import GRAVITY, Dynamics
+from atlas_control.whole_body.dynamics import Dynamics
 from atlas_core.arrays import Floats
 from atlas_core.messages import JointState
+from atlas_core.robot import GRAVITY
 
 VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less
 ENCODER_RATE = 40.0  # 1/s; below it, a joint's speed is taken from its angle, which is less noisy

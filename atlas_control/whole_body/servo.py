@@ -9,7 +9,8 @@ import numpy as np
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics
 from atlas_control.whole_body.goals import HANDS
 from atlas_core.arrays import Floats
-from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, TORQUE, VELOCITY, JointState
+from atlas_core.messages import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
+from atlas_core.plant_port import damping
 from atlas_core.robot import Robot
 
 SPRING_SHARE = 0.25  # of peak torque: the most that a spring adds, which bounds a hand's force
@@ -21,8 +22,8 @@ class Servo:
         self._dynamics, columns = dynamics, dynamics.columns
         self._lead = robot.file.latency + (PERIOD - robot.period) / 2  # s until a setpoint acts
         self._friction, self._damping = robot.friction[columns], robot.damping[columns]
-        self._gains = np.zeros((SETPOINT_ROWS, len(columns)))
-        self._gains[KP], self._gains[KD] = robot.kp[columns], robot.kd[columns]
+        self._gains = damping(robot, robot.home).take(columns, axis=1)
+        self._gains[KP] = robot.kp[columns]
         self._stiffness = np.maximum(robot.kp[columns], 1.0)
         self._stretch = SPRING_SHARE * robot.peak_torque[columns] / self._stiffness  # rad at most
         self.arms = {name: _arm(robot, dynamics, name) for name in HANDS if name in dynamics.frames}
@@ -34,11 +35,8 @@ class Servo:
     def start(self, state: JointState, setpoint: Floats | None) -> None:
         """The springs will make up the difference from the torques of this setpoint."""
         columns = self._dynamics.columns
-        self._anchor, self._inherited = state.position[columns], None
-        if setpoint is not None:
-            springs = setpoint[KP] * (setpoint[POSITION] - state.position)
-            dampers = setpoint[KD] * (setpoint[VELOCITY] - state.velocity)
-            self._inherited = (springs + dampers + setpoint[TORQUE])[columns]
+        self._anchor = state.position[columns]
+        self._inherited = None if setpoint is None else torque_of(setpoint, state)[columns]
 
     def setpoint(self, acceleration: Floats, torque: Floats, elapsed: float) -> Floats:
         position, velocity = self._dynamics.joint_position, self._dynamics.joint_velocity

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.dynamics import GRAVITY, Dynamics, Frame
+from atlas_control.whole_body.dynamics import Dynamics, Frame
 from atlas_control.whole_body.problem import Builder
 from atlas_core.arrays import Floats
+from atlas_core.robot import GRAVITY
 
 CENTRE_WEIGHTS = np.array([400.0, 400.0])
 CONTACT_WEIGHTS = np.array([4000.0] * 3 + [400.0] * 3)

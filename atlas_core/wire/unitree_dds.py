@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
+from atlas_core.cdr import LITTLE_ENDIAN
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.topics import Topic
 from atlas_core.wire import unitree
@@ -23,7 +24,6 @@ except ImportError:
 
 T = TypeVar("T")
 
-CDR_HEADER = b"\0\1\0\0"  # version 1, little-endian
 CDR_ONLY = Policy.DataRepresentation(use_cdrv0_representation=True)
 LAYOUTS = {
     "MotorCmd_": unitree.MOTOR_COMMAND,
@@ -111,9 +111,9 @@ def dds_type(name: str) -> Any:
     else:
         package, fields = "unitree_api", _api_fields(name)
     kind: Any = idl.make_idl_struct(name, f"{package}.msg.dds_.{name}", fields)
-    kind.serialize = lambda sample, **_: CDR_HEADER + sample.payload
+    kind.serialize = lambda sample, **_: LITTLE_ENDIAN + sample.payload
     kind.deserialize = lambda data: SimpleNamespace(
-        payload=data[4:] if data[:2] == CDR_HEADER[:2] else b""
+        payload=data[4:] if data[:2] == LITTLE_ENDIAN[:2] else b""
     )
     return kind
 
