@@ -50,11 +50,8 @@ class Controller:
         self.supervisor = supervisor = Supervisor(behaviors)
         self.sensors = SensorMonitor(robot, supervisor.fault, state_timeout)
         self.health = HealthMonitor(robot, bus, supervisor.fault)
-        self.estimator, self.arbiter, self.limiter = (
-            Estimator(robot),
-            Arbiter(robot),
-            Limiter(robot),
-        )
+        self.estimator = Estimator(robot)
+        self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
         self.estimate_is_new = False
         self._sources = {name: SourceMonitor(name, robot, supervisor.fault) for name in sources}
         self._posture = Posture(robot)

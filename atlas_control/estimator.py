@@ -26,7 +26,7 @@ PLANTED_HEIGHT = 0.005  # m
 MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
 
 
-class Inertial(NamedTuple):
+class InertialMotion(NamedTuple):
     rotation: Floats
     velocity_world: Floats  # m/s, integrated since the start
     spin: Floats  # rad/s
@@ -103,7 +103,7 @@ class Estimator:
             self._robot.imu_rotation @ self._imu.angular_velocity,
         )
 
-    def inertial(self) -> Inertial:
+    def inertial(self) -> InertialMotion:
         """What the IMU alone says of the base, as of its last sample."""
         assert self._imu is not None, "update() comes first"
         robot, imu_rotation = self._robot, quat2mat(self._imu.orientation.tolist())
@@ -112,7 +112,7 @@ class Estimator:
         gained = imu_rotation.dot(self._impulse_imu) + GRAVITY_WORLD * self._elapsed
         swing = rotation.dot(pinocchio.skew(spin).dot(robot.imu_position))
         drift = self._inertial_velocity - self._imu_velocity_world
-        return Inertial(rotation, self._inertial_velocity + gained - swing, spin, drift)
+        return InertialMotion(rotation, self._inertial_velocity + gained - swing, spin, drift)
 
     def _correct(self, state: JointState, spin_world: Floats) -> None:
         heights, velocities = self._contacts(

@@ -18,10 +18,8 @@ RECORDER_TIMEOUT = 3.0  # s
 class HealthMonitor:
     def __init__(self, robot: Robot, bus: Bus, raise_fault: RaiseFault) -> None:
         self._robot, self._raise = robot, raise_fault
-        self._temperatures, self._charges = (
-            bus.reader(topics.TEMPERATURES),
-            bus.reader(topics.BATTERY),
-        )
+        self._temperatures = bus.reader(topics.TEMPERATURES)
+        self._charges = bus.reader(topics.BATTERY)
         self._beats, self._reports = bus.reader(topics.HEARTBEAT), bus.reader(topics.FAULTS)
         self.temperatures = np.full(len(robot.joints), AMBIENT_TEMPERATURE)
         self.charge = math.nan  # until the robot reports one

@@ -44,10 +44,8 @@ class ControllerNode:
         self._send_unsolved = bus.publisher(topics.QP_PROBLEM)
         self._send_command = bus.publisher(topics.JOINT_COMMAND)
         self._send_estimate = [bus.publisher(topics.ODOMETRY), bus.publisher(topics.TRANSFORMS)]
-        self._send_mode, self._send_grant = (
-            bus.publisher(topics.MODE),
-            bus.publisher(topics.IN_CONTROL),
-        )
+        self._send_mode = bus.publisher(topics.MODE)
+        self._send_in_control = bus.publisher(topics.IN_CONTROL)
         self._send_status = bus.publisher(topics.BEHAVIOR_STATUS)
         self._slow_due, self._grasp_due = Every(SLOW_PERIOD), Every(GRASP_PERIOD)
         self._mode = self._target_problem = self._grip_problem = ""
@@ -170,7 +168,7 @@ class ControllerNode:
         supervisor, owners = self._supervisor, self.controller.arbiter.owners
         if owners != self._owners:
             self._owners = owners
-            self._send_grant(" ".join(sorted(set(owners.values()))))
+            self._send_in_control(" ".join(sorted(set(owners.values()))))
         if supervisor.mode != self._mode:
             self._mode = str(supervisor.mode)
             self._send_mode(self._mode)

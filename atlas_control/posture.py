@@ -59,10 +59,8 @@ class Posture:
             raise AtlasError("each name needs one finite position")
         self.arrived = False
         lowest, highest = robot.lower[joints] + MARGIN, robot.upper[joints] - MARGIN
-        self._goal[joints], self._speed[joints] = (
-            np.clip(targets.values, lowest, highest),
-            TARGET_SPEED,
-        )
+        self._goal[joints] = np.clip(targets.values, lowest, highest)
+        self._speed[joints] = TARGET_SPEED
 
     def step(self, elapsed: float, stiffness: float) -> Floats:
         """The setpoint after `elapsed` seconds, with this share of the robot file's kp."""

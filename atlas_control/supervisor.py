@@ -11,7 +11,7 @@ the end of a phase of a behavior's envelope, such as the flight of a flip.
 
 from collections.abc import Mapping
 
-from atlas_control.faults import FAULTS, WHOLE_BODY, Reaction
+from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.lifting import LiftClock
 from atlas_core.messages import FINITE_MODES, Level, Mode, Status
@@ -135,8 +135,7 @@ class Supervisor:
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
             self._enter(self.next_mode)
-        is_blind = self.distrusted.issuperset(FAULTS["no_balance"].distrusts)
-        if is_blind and self.mode in (Mode.PARK, Mode.SET_DOWN):
+        if self.distrusted.issuperset(BLIND) and self.mode in (Mode.PARK, Mode.SET_DOWN):
             self._enter(Mode.SETTLE)
 
     def advance(self, time: float, planted: bool = True, upright: bool = True) -> Behavior | None:

@@ -27,9 +27,7 @@ class Actuator(Record):
     damping: NonNegativeFloat | None = None  # N·m·s/rad
     load_friction: float = Field(default=0.0, ge=0, lt=1)  # N·m more for each N·m of the motor
     torque_constant_ratio: float = Field(default=1.0, ge=0.1, le=10)  # true over assumed
-    corner_ratio: float = Field(
-        default=0.6, gt=0, lt=1
-    )  # of no-load speed: peak torque holds up to here
+    corner_ratio: float = Field(default=0.6, gt=0, lt=1)  # of no-load speed: peak torque ends here
     continuous_ratio: float = Field(default=0.4, gt=0, le=1)  # of peak torque: can be held for ever
     thermal_time: PositiveFloat = 120.0  # s
     max_temperature: float = Field(default=120.0, ge=50)  # °C, where continuous torque ends up

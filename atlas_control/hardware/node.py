@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from atlas_control.hardware.driver import Driver, Inertial, Reading
+from atlas_control.hardware.driver import Driver, Reading
 from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
 from atlas_control.supervisor import LIMP
 from atlas_core import topics
@@ -146,7 +146,8 @@ class HardwareNode:
             joint = self._robot.joints[finite.argmin()]
             self._reject(f"'{joint}' has no finite position and velocity")
             return None
-        if reading.imu and not _usable(reading.imu):
+        imu = reading.imu
+        if imu and not is_sane_imu(imu.orientation, imu.angular_velocity, imu.acceleration):
             self._reject("an IMU sample is not finite, or has no unit quaternion")
             reading.imu = None
         return reading
@@ -194,7 +195,3 @@ class HardwareNode:
     def _damping(self) -> Floats:
         assert self._reading is not None
         return damping(self._robot, self._reading.position)
-
-
-def _usable(imu: Inertial) -> bool:
-    return is_sane_imu(imu.orientation, imu.angular_velocity, imu.acceleration)

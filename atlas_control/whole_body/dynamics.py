@@ -75,7 +75,7 @@ class Dynamics:
         self.frames = {name: Frame(self.body, link, self.free) for name, link in links.items()}
         self.frames[BASE] = Frame(self.body, robot.urdf.base, self.free)
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
-        self._floating, self._zero = robot.file.floating, np.zeros(self._model.nv)
+        self.floating, self._zero = robot.file.floating, np.zeros(self._model.nv)
         self.update(robot.home, self._zero, np.zeros(3), np.eye(3))
 
     def update(
@@ -84,7 +84,7 @@ class Dynamics:
         """`position` is of all the robot's joints, and `velocity` is as pinocchio has it."""
         model, data, free = self._model, self._data, self.free
         configuration = self.body.configuration(position)
-        if self._floating:
+        if self.floating:
             configuration[:3] = base_position
             configuration[3:7] = pinocchio.Quaternion(base_rotation).coeffs()
         pinocchio.computeAllTerms(model, data, configuration, velocity)

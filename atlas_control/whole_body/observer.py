@@ -25,10 +25,7 @@ MAX_UNSEEN = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
 
 class Observer:
     def __init__(self, dynamics: Dynamics, state: JointState, estimator: Estimator) -> None:
-        self._dynamics, self._floating = (
-            dynamics,
-            len(dynamics.velocity) > len(dynamics.body.columns),
-        )
+        self._dynamics = dynamics
         self.rotation: Floats = np.eye(3)  # of the base, in odom
         self.position: Floats = np.zeros(3)
         self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
@@ -36,7 +33,7 @@ class Observer:
         self._lacking = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
         self.unseen = np.zeros(6)  # the same without its upward force
         self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
-        if self._floating:
+        if dynamics.floating:
             self.rotation, linear, self._spin, self._drift = estimator.inertial()
             linear = linear - self._drift
             self.position = estimator.position.copy()
@@ -54,7 +51,7 @@ class Observer:
         neglected = (state.position - self._travelled) * ENCODER_RATE
         self._travelled += neglected * elapsed
         measured = dynamics.body.velocity(state.velocity + neglected)
-        if self._floating:
+        if dynamics.floating:
             rotation, linear, spin, _ = estimator.inertial()
             turned = self.rotation.dot(pinocchio.exp3((spin + self._spin) * (elapsed / 2)))
             self._samples += 1  # at first, their mean

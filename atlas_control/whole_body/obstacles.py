@@ -78,10 +78,8 @@ class SelfCollision(Obstacle):
 
     def measure(self, position: Floats) -> Room:
         gaps, dynamics = self._clearance.near(position), self._dynamics
-        distances, rows = (
-            gaps.distances - self._margins[gaps.pairs],
-            gaps.jacobian.dot(self._to_velocity),
-        )
+        distances = gaps.distances - self._margins[gaps.pairs]
+        rows = gaps.jacobian.dot(self._to_velocity)
         if len(distances) > MAX_PAIRS:
             nearest = distances.argsort()[:MAX_PAIRS]
             distances, rows = distances[nearest], rows[nearest]

@@ -58,10 +58,7 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    capture: Capture,
-    half_size: complex,
-    phases: Sequence[Phase],
-    landing: Landing | None = None,
+    capture: Capture, half_size: complex, phases: Sequence[Phase], landing: Landing | None = None
 ) -> Prediction:
     """Each interval has three variables: p along the sole, across it, and towards the left foot."""
     omega = capture.omega
@@ -96,26 +93,15 @@ def predict(
             upper += room.real - offset.real, room.imag - offset.imag, (1 - share) * free
         start += phase.duration
 
+    # Four more variables: the landing's shift, and the miss.
     landing = landing or Landing(LEFT, 0, 1 + 0j, 0j, 0j, 1.0)
     effects += landed * landing.ahead, landed * landing.ahead * 1j, 1, 1j
     costs += landing.cost, landing.cost, MISS_COST, MISS_COST
-    unmet = capture.point - planned
-    lower += (
-        landing.lowest.real,
-        landing.lowest.imag,
-        -UNBOUNDED,
-        -UNBOUNDED,
-        unmet.real,
-        unmet.imag,
-    )
-    upper += (
-        landing.highest.real,
-        landing.highest.imag,
-        UNBOUNDED,
-        UNBOUNDED,
-        unmet.real,
-        unmet.imag,
-    )
+    lower += landing.lowest.real, landing.lowest.imag, -UNBOUNDED, -UNBOUNDED
+    upper += landing.highest.real, landing.highest.imag, UNBOUNDED, UNBOUNDED
+    unmet = capture.point - planned  # the two equations: the effects add up to this
+    lower += unmet.real, unmet.imag
+    upper += unmet.real, unmet.imag
     rows, kinds = np.array(effects), np.zeros(len(lower), dtype=np.intc)
     kinds[-2:] = EQUAL
     limits = np.array([rows.real, rows.imag]), np.array(lower), np.array(upper), kinds

@@ -25,6 +25,7 @@ FOUND, TOUCHING = 0.0015, 0.002  # m of error, and of overlap with a margin, tha
 STALLED, STALLED_MOVES = 0.8, 4  # an error that keeps this share over so many moves is stuck
 PATIENCE = 3  # restarts of an arm, after which the waist starts again too
 HEADWAY = 0.5  # of a full move, that a hand must make on the straight way
+JOSTLED = 0.02  # m that a hand may be held off its aim while either has over a move to go
 ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a route, and from a stance on the way
 SCRAPING = 0.02  # m inside a margin
 WAYS_ROUND = 3  # that are tried to each stance
@@ -55,11 +56,10 @@ class Search:
             moves = {name: _moves_for(errors[name]) for name in self._arms if name in aims}
             if max(size_of(errors[name]) for name in moves) < FOUND:
                 return ghost.stance
+            tolerance = JOSTLED if max(moves.values()) > 1 else FOUND
             for name, left in moves.items():
                 stuck = before.get(name, math.inf) - left < HEADWAY * min(left / 2, 1.0)
-                if stuck and size_of(errors[name]) > max(
-                    FOUND, MOVE_TIME * (max(moves.values()) > 1) / 4
-                ):
+                if stuck and size_of(errors[name]) > tolerance:
                     return None
             before = moves
             ghost.reach({name: _one_move(error) for name, error in errors.items()})
