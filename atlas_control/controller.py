@@ -9,13 +9,12 @@ from atlas_control.arbiter import Arbiter, Claim
 from atlas_control.catalogue import HOLD
 from atlas_control.entry import unmet_condition
 from atlas_control.estimator import Estimator
-from atlas_control.faults import WHOLE_BODY
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
 from atlas_control.sensor_monitor import IMU_TIMEOUT, SensorMonitor
-from atlas_control.source_monitor import SourceMonitor
+from atlas_control.sources import Sources
 from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
@@ -24,17 +23,14 @@ from atlas_core.bus import Bus
 from atlas_core.messages import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
-from atlas_core.topics import POLICY, STANDBY
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 HOMING_TIME = 3.0  # s for the arms and the waist, once a load is lost
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
-FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
 WEAK_DRIVE = 0.03  # of the strongest: a flicked finger is no reason to drop the robot
 PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
-WITHOUT_POLICY = (*LIMP, Mode.HOLD, Mode.SETTLE)
 
 
 class Controller:
@@ -53,18 +49,10 @@ class Controller:
         self.estimator = Estimator(robot)
         self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
         self.estimate_is_new = False
-        self._sources = {name: SourceMonitor(name, robot, supervisor.fault) for name in sources}
         self._posture = Posture(robot)
         self.task_space, self.grippers = TaskSpace(robot, bus, supervisor.fault), Grippers(robot)
-        self._task_groups = {
-            name: groups for name, b in behaviors.items() if (groups := b.whole_body_groups)
-        }
-        self._all_groups = tuple(robot.groups)
-        self._groups = {name: tuple(b.policy_groups) for name, b in behaviors.items()}
+        self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._leg_groups = robot.groups_of(robot.leg_joints)
-        self._carriers = {
-            name for name, groups in self._groups.items() if robot.is_carried_by(groups)
-        }
         self._last_mode: str = Mode.PASSIVE
         self._going_home = False  # the posture is to, as soon as it has all but the legs
         self._stiffness = self._now = 0.0
@@ -74,16 +62,11 @@ class Controller:
 
     def not_ready(self) -> str | None:
         """What the controller is still waiting for, if anything."""
-        if (
-            self.sensors.state is None
-            or self.sensors.imu is None
-            or self.sensors.is_silent(self._now)
-        ):
+        state = self.sensors.state
+        if state is None or self.sensors.imu is None or self.sensors.is_silent(self._now):
             return "the robot is sending no joint states or no IMU samples"
-        for name, source in self._sources.items():
-            if source.offer(self.sensors.state.stamp) is None:
-                return f"the {name} node has no warm model on offer"
-        return None
+        silent = self.sources.silent(state.stamp)
+        return f"the {silent[0]} node has no warm model on offer" if silent else None
 
     def is_up(self) -> bool:
         """Whether every node has been heard, and a simulator has heard the controller."""
@@ -95,7 +78,7 @@ class Controller:
             return Reply(True, f"{behavior.name} is running already")
         if objection := self.supervisor.objection(behavior) or self._unmet(behavior):
             return Reply(False, f"{behavior.name} refused: {objection}")
-        if not self.takes_targets():
+        if not self.sources.takes_targets():
             self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
         if behavior is HOLD:
@@ -114,16 +97,11 @@ class Controller:
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
         return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
 
-    def takes_targets(self) -> bool:
-        """Whether a behavior runs that follows task-space targets."""
-        running = self.supervisor.running
-        return running is not None and running.name in self._task_groups
-
     def aim(self, targets: JointValues) -> None:
         """Joint targets count while a behavior runs, and once `hold` has arrived."""
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
-        if holding or mode not in MODES or self.takes_targets():
+        if holding or mode not in MODES or self.sources.takes_targets():
             self._posture.aim(targets)
             self.grippers.notice(targets)
 
@@ -142,7 +120,7 @@ class Controller:
         if (known := self.sensors.state) is None:
             return None
         for name, offer in offers.items():
-            self._take_offer(name, offer, known)
+            self.sources.take(name, offer, known, self.arbiter.owners.values())
         if fresh is None:
             damp_now = state is not None and supervisor.mode in LIMP
             return self._damp(known) if damp_now else None
@@ -161,7 +139,7 @@ class Controller:
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
-        claims = self._claims(self._trusted_offers(fresh.stamp), fresh)
+        claims = self.sources.claims(fresh, self.estimator, self.arbiter.output)
         if supervisor.mode in LIMP:
             return self._damp(fresh)
         elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
@@ -191,7 +169,7 @@ class Controller:
 
     def _has_risen(self, state: JointState) -> bool:
         """The mixed mode checked it at its start, and must not drop what the hands hold."""
-        return self.takes_targets() or self.task_space.has_risen(state, self.estimator)
+        return self.sources.takes_targets() or self.task_space.has_risen(state, self.estimator)
 
     def _take_from_cradle(self) -> None:
         """Only a simulator cradles the robot, so hardware never moves unasked."""
@@ -206,13 +184,6 @@ class Controller:
             return self._behaviors[Mode.WHOLE_BODY]
         running = self._behaviors[supervisor.mode] if supervisor.mode not in MODES else None
         return supervisor.laden or running or self._behaviors.get(Mode.BALANCE, HOLD)
-
-    def _take_offer(self, source: str, offer: Offer, state: JointState) -> None:
-        envelope = self._behaviors.get(offer.behavior, HOLD).envelope
-        supervisor = self.supervisor
-        needed = supervisor.mode not in WITHOUT_POLICY and source not in supervisor.distrusted
-        in_control = source in self.arbiter.owners.values()
-        self._sources[source].take(offer, state, envelope, needed=needed, in_control=in_control)
 
     def _check_motion(self, state: JointState) -> None:
         robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
@@ -246,67 +217,6 @@ class Controller:
             if margin < laden.load.heat_margin:
                 reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
                 supervisor.give_up_load(reason, is_lost=False)
-
-    def _trusted_offers(self, time: float) -> dict[str, Offer]:
-        supervisor, offers = self.supervisor, dict[str, Offer]()
-        for name, source in self._sources.items():
-            if name in supervisor.distrusted or supervisor.mode in WITHOUT_POLICY:
-                continue
-            offer, awaited = source.offer(time), name == POLICY and supervisor.mode not in MODES
-            if offer is None:
-                supervisor.fault(f"{name}_lost", f"the {name} node's last offer has expired")
-            elif awaited and self._overdue() and offer.behavior != supervisor.mode:
-                supervisor.fault("policy_lost", f"the policy node does not run {supervisor.mode}")
-            elif offer.names:
-                offers[name] = offer
-        return offers
-
-    def _claims(self, offers: Mapping[str, Offer], state: JointState) -> list[Claim]:
-        """Until the policy that was asked for answers, whatever held the robot goes on doing so."""
-        supervisor, claims = self.supervisor, list[Claim]()
-        if supervisor.mode in WITHOUT_POLICY:
-            self.task_space.release()
-            return claims
-        asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
-        asked = supervisor.laden.name if supervisor.laden else asked
-        # Beneath a behavior that has the legs, an offer to balance is there for the legs alone.
-        beneath = asked != Mode.BALANCE and asked in self._carriers
-        balance_groups, carried = self._leg_groups if beneath else self._all_groups, False
-        for name, offer in offers.items():
-            standing_in = supervisor.balancing and (name == STANDBY or not self._overdue())
-            if offer.behavior == asked or standing_in:
-                balances = offer.behavior == Mode.BALANCE
-                groups = balance_groups if balances else self._groups.get(offer.behavior, ())
-                claims.append(Claim(name, offer, groups))
-                carried |= offer.behavior in self._carriers
-        if self.task_space.is_running or supervisor.mode in self._task_groups:
-            claims += self._task_space_claim(state, relieved=carried)
-            carried |= self.task_space.has_legs
-        if carried:
-            supervisor.balancing = True
-        elif supervisor.balancing or (asked in self._carriers and self._overdue()):
-            supervisor.fault("no_balance", "no policy node offers to balance")
-            return []
-        return claims
-
-    def _task_space_claim(self, state: JointState, *, relieved: bool) -> list[Claim]:
-        """Once it has the legs, it keeps them until a policy is there to take them."""
-        supervisor, task_space = self.supervisor, self.task_space
-        mode = supervisor.mode
-        if WHOLE_BODY in supervisor.distrusted:
-            task_space.release()
-        elif task_space.has_legs and (supervisor.next_mode or not (relieved or mode == WHOLE_BODY)):
-            if not self.takes_targets():
-                task_space.rise(state)
-        elif mode in self._task_groups:
-            task_space.take(self._task_groups[mode], state, self.estimator, self.arbiter.output)
-        else:
-            task_space.release()
-        claim = task_space.claim(state, self.estimator)
-        return [claim] if claim else []
-
-    def _overdue(self) -> bool:
-        return self.supervisor.time - self.supervisor.since > FIRST_OFFER_TIME
 
     def _hand_over(self, time: float) -> float:
         """A policy that takes the legs from the QP would jerk them into a stance of its own."""

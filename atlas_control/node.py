@@ -104,7 +104,7 @@ class ControllerNode:
     def status(self) -> Status:
         controller, supervisor = self.controller, self._supervisor
         joint, temperature, _ = controller.health.hottest()
-        if not controller.takes_targets():
+        if not controller.sources.takes_targets():
             controller.task_space.targets.discard_unread("no behavior that follows it is running")
         warnings = {
             "waiting": controller.not_ready(),
