@@ -9,11 +9,9 @@ import pinocchio
 from atlas_control.follower import Follower
 from atlas_control.whole_body.goals import Goals, Pose
 from atlas_core.bus import Bus
-from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import HEADING, ODOM, PoseTarget
 from atlas_core.topics import FEET, HANDS, POSE_TARGETS
 
-FARTHEST = 1e4  # m
 REPEAT_TIME = 1.5  # s within which the same foot target again means the same place
 
 
@@ -58,13 +56,13 @@ class Targets:
         for part, read in self._readers.items():
             if (target := read()) is None:
                 continue
-            try:
-                if part not in parts:
-                    raise AtlasError(f"here, only these take targets: {', '.join(parts)}")
+            if part not in parts:
+                self.problems[part] = f"here, only these take targets: {', '.join(parts)}"
+            elif flaw := target.flaw():
+                self.problems[part] = flaw
+            else:
                 self._take(time, part, target.frame, _pose_of(target), heading)
                 self.problems.pop(part, None)
-            except AtlasError as error:
-                self.problems[part] = str(error)
 
     def goals(self, elapsed: float, measured: Mapping[str, Pose], heading: Pose) -> Goals:
         poses, twists, aims, walking = {}, {}, {}, self._frame == HEADING
@@ -98,11 +96,6 @@ class Targets:
 
 
 def _pose_of(target: PoseTarget) -> Pose:
-    if target.frame not in (ODOM, HEADING):
-        raise AtlasError(unknown("frame", target.frame[:60], (ODOM, HEADING)))
-    if not math.hypot(*target.position) < FARTHEST:
-        raise AtlasError(f"its position is not finite, or over {FARTHEST:g} m away")
-    if not 1e-6 < (norm := math.hypot(*target.orientation)) < math.inf:
-        raise AtlasError("its quaternion is zero, or not finite")
+    norm = math.hypot(*target.orientation)
     rotation = pinocchio.Quaternion(*(target.orientation / norm).tolist()).matrix()
     return pinocchio.SE3(rotation, np.asarray(target.position, dtype=float))

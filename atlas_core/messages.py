@@ -1,10 +1,12 @@
 """What the nodes tell each other. Stamps are seconds of plant time; quaternions are wxyz."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
 from atlas_core.arrays import Floats, Pixels
+from atlas_core.errors import unknown
 
 POSITION, VELOCITY, TORQUE, KP, KD = range(5)  # the rows of a setpoint; see `torque_of`
 SETPOINT_ROWS = 5
@@ -95,6 +97,7 @@ class JointValues:
 
 
 ODOM, HEADING = "odom", "heading"  # the second is on the floor under the base, turned by its yaw
+FARTHEST = 1e4  # m, of a target
 
 
 @dataclass(slots=True)
@@ -103,6 +106,16 @@ class PoseTarget:
     frame: str  # ODOM or HEADING
     position: Floats  # m
     orientation: Floats
+
+    def flaw(self) -> str | None:
+        """Why the controller would ignore it."""
+        if self.frame not in (ODOM, HEADING):
+            return unknown("frame", self.frame[:60], (ODOM, HEADING))
+        if not math.hypot(*self.position) < FARTHEST:
+            return f"its position is not finite, or over {FARTHEST:g} m away"
+        if not 1e-6 < math.hypot(*self.orientation) < math.inf:
+            return "its quaternion is zero, or not finite"
+        return None
 
 
 @dataclass(slots=True)

@@ -143,16 +143,16 @@ class CommandListener:
         row = self._row = at_rest(columns, measured) if self._row is None else self._row.copy()
         moving = self._in_heading if columns.base else {}
         for part, read in self._poses.items():
-            if (target := read()) and _is_usable(target):
+            if (target := read()) and not target.flaw():
                 self._placed.add(part)
                 moving.pop(part, None)
                 if target.frame == HEADING:
                     moving[part] = target
-                row[columns.poses[part]] = _pose(target.position, target.orientation)
+                row[columns.poses[part]] = _pose(target)
             elif columns.base and part not in self._placed:
                 row[columns.poses[part]] = measured[columns.poses[part]]
         for part, target in moving.items():
-            row[columns.poses[part]] = placed_at(frame, _pose(target.position, target.orientation))
+            row[columns.poses[part]] = placed_at(frame, _pose(target))
         for column, angle in overheard_joints(columns, self._joints).items():
             row[column] = angle
         if columns.base:
@@ -180,10 +180,5 @@ def overheard_joints(columns: Columns, read: Callable[[], JointValues | None]) -
     }
 
 
-def _is_usable(target: PoseTarget) -> bool:
-    finite = np.isfinite(target.position).all() and np.isfinite(target.orientation).all()
-    return bool(finite and target.orientation.any() and target.frame in (ODOM, HEADING))
-
-
-def _pose(position: Floats, orientation: Floats) -> Floats:
-    return np.concatenate([position, orientation / np.linalg.norm(orientation)])
+def _pose(target: PoseTarget) -> Floats:
+    return np.r_[target.position, target.orientation / np.linalg.norm(target.orientation)]
