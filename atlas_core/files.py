@@ -167,6 +167,8 @@ def _check_extent(content: bytes, path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is completely written."""
+    if os.path.isdir(path):
+        raise AtlasError(f"cannot write {path}: it is a folder")
     scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -235,7 +235,8 @@ def _read_joint(joint: ET.Element) -> ModelJoint:
         raise ValueError(f"joint '{joint.get('name')}' is of the unsupported type '{kind}'")
 
     def figure(tag: str, attribute: str) -> float:
-        return float(_numbers(joint.find(tag), attribute)[0])
+        element = joint.find(tag)
+        return 0.0 if element is None else float(element.get(attribute, 0))
 
     return ModelJoint(
         lower=-math.inf if kind == "continuous" else figure("limit", "lower"),

@@ -1,9 +1,11 @@
 import codecs
+from pathlib import Path
 
 import pytest
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing
+from atlas_core.urdf import Urdf
 
 CLEAN = "name: no\ngains:\n  kd: 0.001\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))
@@ -56,6 +58,19 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_a_folder_is_refused_as_the_file_to_write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(AtlasError, match="it is a folder"), replacing(Path(".")):
+        pass
+
+
+def test_a_blank_figure_in_a_model_is_refused(tmp_path):
+    model = (Path(__file__).parents[1] / "samples" / "head.urdf").read_text()
+    (path := tmp_path / "head.urdf").write_text(model.replace('effort="20"', 'effort=""'))
+    with pytest.raises(AtlasError, match="not a usable URDF"):
+        Urdf(path, {})
 
 
 def test_a_python_tag_is_read_as_the_data_under_it_and_never_run(tmp_path):
