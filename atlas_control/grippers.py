@@ -1,6 +1,6 @@
 """Limits the force of the fingers, and tells whether they hold something."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import coal
 import numpy as np
@@ -85,19 +85,12 @@ class Grippers:
 
     def _touch(self, these: list[Shape], those: list[Shape]) -> bool:
         frames, request = self._body.data.oMi, coal.DistanceRequest()
-        return any(
-            coal.distance(
-                a.geometry,
-                frames[a.joint] * a.placement,
-                b.geometry,
-                frames[b.joint] * b.placement,
-                request,
-                coal.DistanceResult(),
-            )
-            < TOUCH
-            for a in these
-            for b in those
-        )
+        for a, b in product(these, those):
+            first = a.geometry, frames[a.joint] * a.placement
+            second = b.geometry, frames[b.joint] * b.placement
+            if coal.distance(*first, *second, request, coal.DistanceResult()) < TOUCH:
+                return True
+        return False
 
     def _measure(self, hands: dict[str, Indices]) -> None:
         robot, model, data = self._robot, self._body.model, self._body.data

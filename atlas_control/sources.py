@@ -48,14 +48,13 @@ class Sources:
         """`owners` are the sources that drive some joints now."""
         supervisor, envelope = self._supervisor, self._behaviors.get(offer.behavior, HOLD).envelope
         needed = supervisor.mode not in WITHOUT_POLICY and source not in supervisor.distrusted
-        self._monitors[source].take(
-            offer, state, envelope, needed=needed, in_control=source in owners
-        )
+        in_control = source in owners
+        self._monitors[source].take(offer, state, envelope, needed=needed, in_control=in_control)
 
     def claims(self, state: JointState, estimator: Estimator, last: Floats | None) -> list[Claim]:
         """Until the policy that was asked for answers, whatever held the robot goes on doing so.
 
-        `last` is the setpoint before. It tells the supervisor whether anything balances the robot.
+        Tells the supervisor whether anything balances the robot. `last` is the last setpoint.
         """
         offers = self._trusted_offers(state.stamp)  # first, since its faults may change the mode
         supervisor, claims = self._supervisor, list[Claim]()

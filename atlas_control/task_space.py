@@ -3,8 +3,8 @@
 import io
 import math
 from collections.abc import Collection, Iterable
+from dataclasses import asdict
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pinocchio
@@ -151,8 +151,7 @@ class TaskSpace:
         if self._unsolved is None:
             return None
         file, problem, self._unsolved = io.BytesIO(), self._unsolved, None
-        arrays: dict[str, Any] = problem.arrays()
-        np.savez(file, **arrays)
+        np.savez(file, **asdict(problem))
         return file.getvalue()
 
     def _squaring_step(self, solver: WholeBody) -> dict[str, Pose]:

@@ -1,7 +1,7 @@
 """A quadratic program: putting it together, and solving it."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import daqp
 import numpy as np
@@ -30,9 +30,6 @@ class Problem:
     lower: Floats
     upper: Floats
     kinds: NDArray[np.intc]
-
-    def arrays(self) -> dict[str, Floats]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 class NoSolution(AtlasError):
