@@ -1,13 +1,14 @@
 """What the nodes tell each other. Stamps are seconds of plant time; quaternions are wxyz."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
 from atlas_core.arrays import Floats, Pixels
+from atlas_core.errors import unknown
 
-# The rows of a setpoint: torque = KP * (POSITION - q) + KD * (VELOCITY - dq) + TORQUE.
-POSITION, VELOCITY, TORQUE, KP, KD = range(5)
+POSITION, VELOCITY, TORQUE, KP, KD = range(5)  # the rows of a setpoint; see `torque_of`
 SETPOINT_ROWS = 5
 
 
@@ -37,6 +38,12 @@ class JointState:
     torque: Floats  # N·m
     plant: str = ""  # differs for each start of the plant's process
     cradled: bool = False  # a simulator holds the robot at home until a controller has it
+
+
+def torque_of(setpoint: Floats, state: JointState) -> Floats:
+    """What a setpoint asks of each drive in this state (N·m)."""
+    spring = setpoint[KP] * (setpoint[POSITION] - state.position)
+    return spring + setpoint[KD] * (setpoint[VELOCITY] - state.velocity) + setpoint[TORQUE]
 
 
 @dataclass(slots=True)
@@ -90,6 +97,7 @@ class JointValues:
 
 
 ODOM, HEADING = "odom", "heading"  # the second is on the floor under the base, turned by its yaw
+FARTHEST = 1e4  # m, of a target
 
 
 @dataclass(slots=True)
@@ -98,6 +106,16 @@ class PoseTarget:
     frame: str  # ODOM or HEADING
     position: Floats  # m
     orientation: Floats
+
+    def flaw(self) -> str | None:
+        """Why the controller would ignore it."""
+        if self.frame not in (ODOM, HEADING):
+            return unknown("frame", self.frame[:60], (ODOM, HEADING))
+        if not math.hypot(*self.position) < FARTHEST:
+            return f"its position is not finite, or over {FARTHEST:g} m away"
+        if not 1e-6 < math.hypot(*self.orientation) < math.inf:
+            return "its quaternion is zero, or not finite"
+        return None
 
 
 @dataclass(slots=True)
