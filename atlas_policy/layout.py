@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from atlas_core.arrays import Array
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_policy.contract import Contract, Observation
-from atlas_policy.terms import Binding, Picked, Reader, Senses, find_term, sense_widths
+from atlas_policy.terms import TERMS, Binding, Picked, Reader, Senses, find_term, sense_widths
 
 SHAPING = {"term", "joints", "period", "radius", "parameters", "standing"}  # what a term reads
 
@@ -44,6 +44,7 @@ class Layout:
         floats: Callable[[Sequence[float]], Array],
     ) -> None:
         self.readers: list[Reader] = []  # of the pool's parts, in order
+        self.senses: set[str] = set()  # those that its terms are known to read
         self._parts: dict[str, range] = {}
         widths = sense_widths(len(sensed_joints), len(contract.joints))
         self._blank = Senses(**{name: floats([0.0] * size)[None] for name, size in widths.items()})
@@ -79,6 +80,7 @@ class Layout:
         observation = binding.observation
         term = find_term(observation.term)(binding)
         if isinstance(term, Picked) and not observation.standing:
+            self.senses.add(term.sense)
             part = self._part(term.sense, attrgetter(term.sense))
             places = part if term.columns is None else [part[column] for column in term.columns]
             return list(zip(places, term.offsets or [0.0] * len(places), strict=True))
@@ -86,6 +88,8 @@ class Layout:
             raise AtlasError(f"'standing' is for a clock, not for '{observation.term}'")
         if observation.standing:
             term = _unless_standing(term, binding, term(self._blank).shape[-1])
+        if observation.term in TERMS:
+            self.senses |= _senses_read_by(term, self._blank)
         key = observation.model_dump_json(include=SHAPING)
         return [(place, 0.0) for place in self._part(key, term)]
 
@@ -95,6 +99,19 @@ class Layout:
             self._parts[key] = range(start, start + reader(self._blank).shape[-1])
             self.readers.append(reader)
         return self._parts[key]
+
+
+def _senses_read_by(reader: Reader, blank: Senses) -> set[str]:
+    """Found by trying it, so that a new term need be listed nowhere else."""
+    names: set[str] = set()
+
+    class Noting:
+        def __getattr__(self, name: str) -> Array:
+            names.add(name)
+            return getattr(blank, name)
+
+    reader(cast(Senses, Noting()))
+    return names
 
 
 def _unless_standing(reader: Reader, term: Binding, width: int) -> Reader:

@@ -43,12 +43,12 @@ class Policy:
         try:
             robot.indices(contract.defaults)
             self.observer = Observer(contract, robot, robot.joints)
-            self._sensing = Sensing(contract, robot, self.metadata)
+            self._sensing = Sensing(contract, self.observer.layout.senses, robot, self.metadata)
             self._check(robot)
         except AtlasError as error:
             raise AtlasError(f"{path}: {error}") from None
         self.needs_estimate = self._sensing.needs_estimate
-        self.lifts = any(each.term == "lift_phase" for each in contract.observations)
+        self.lifts = "lift_phase" in self.observer.layout.senses
         self._columns = robot.indices(self.joints)
         self._continuous = robot.continuous[self._columns]
         self._actions = Actions(contract)

@@ -62,7 +62,7 @@ class Reference:
             raise AtlasError("the reference inside it is damaged") from None
 
 
-class Playhead:
+class Follower:
     """Lays the reference on the floor where the anchor is at the take-over, facing its way."""
 
     def __init__(self, reference: Reference, contract: Contract, robot: Robot) -> None:

@@ -11,7 +11,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_policy.contract import Contract
-from atlas_policy.reference import REFERENCE_KEY, Playhead, Reference, yaw_of
+from atlas_policy.reference import REFERENCE_KEY, Follower, Reference, yaw_of
 from atlas_policy.terms import TERMS, Senses
 
 VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "start_direction"
@@ -20,15 +20,16 @@ VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "sta
 class Sensing:
     """What no term reads is not worked out. A term from another package may read anything."""
 
-    def __init__(self, contract: Contract, robot: Robot, metadata: Mapping[str, str]) -> None:
-        terms = {observation.term for observation in contract.observations}
-        has_foreign = not terms <= TERMS.keys()
-        self.needs_estimate = has_foreign or bool(terms & {"linear_velocity", "reference_offset"})
-        self._is_oriented = has_foreign or "start_direction" in terms
-        self._playhead = None
+    def __init__(
+        self, contract: Contract, read: set[str], robot: Robot, metadata: Mapping[str, str]
+    ) -> None:
+        has_foreign = any(observation.term not in TERMS for observation in contract.observations)
+        self.needs_estimate = has_foreign or bool(read & {"linear_velocity", "reference_offset"})
+        self._is_oriented = has_foreign or "start_direction" in read
+        self._follower = None
         if REFERENCE_KEY in metadata:
-            self._playhead = Playhead(Reference.from_text(metadata[REFERENCE_KEY]), contract, robot)
-        elif wanting := sorted(term for term in terms & TERMS.keys() if "reference" in term):
+            self._follower = Follower(Reference.from_text(metadata[REFERENCE_KEY]), contract, robot)
+        elif wanting := sorted(sense for sense in read if sense.startswith("reference_")):
             raise AtlasError(f"the term '{wanting[0]}' needs a reference motion, and there is none")
 
         self._imu_rotation, self._axes, self._lever = robot.imu_rotation, None, None
@@ -69,7 +70,7 @@ class Sensing:
             state.torque,
             imu.acceleration,
         )
-        if self._is_oriented or self._playhead:
+        if self._is_oriented or self._follower:
             self._orient(senses, quat2mat(imu.orientation), position_world, afresh)
         if self._axes is not None:
             for name in VECTORS:
@@ -85,5 +86,5 @@ class Sensing:
             yaw = yaw_of(base_rotation)
             self._start_direction_world = np.array([math.cos(yaw), math.sin(yaw), 0.0])
         senses.start_direction = self._start_direction_world @ rotation
-        if self._playhead:
-            self._playhead.sense(senses, base_rotation, position, afresh=afresh)
+        if self._follower:
+            self._follower.sense(senses, base_rotation, position, afresh=afresh)

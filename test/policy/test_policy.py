@@ -17,6 +17,7 @@ from atlas_policy.contract import Commands
 from atlas_policy.graph import Graph
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
+from atlas_policy.terms import TERMS
 
 
 def step(policy, robot, **angles):
@@ -46,6 +47,21 @@ def test_the_tenth_turn_is_like_the_first(biped, tmp_path):
 def test_clipping_does_not_hide_an_infinite_output(biped, tmp_path):
     policy = Policy(linear_policy(tmp_path / "p.onnx", np.eye(2), neck_contract(), np.inf), biped)
     assert np.isnan(step(policy, biped)[POSITION]).all()
+
+
+def test_a_new_term_is_given_the_senses_that_it_reads(biped, tmp_path, monkeypatch):
+    def load(read):
+        monkeypatch.setitem(TERMS, "new", lambda _: read)
+        contract = neck_contract(observations=[{"term": "new"}])
+        return Policy(linear_policy(tmp_path / "p.onnx", np.eye(2), contract), biped)
+
+    assert not load(lambda senses: senses.gravity[..., :2]).needs_estimate
+    assert load(lambda senses: senses.linear_velocity[..., :2]).needs_estimate
+    assert load(lambda senses: -senses.lift_phase).lifts
+    facing = load(lambda senses: senses.start_direction[..., :2])
+    np.testing.assert_allclose(facing.observation, [1, 0], atol=1e-6)
+    with pytest.raises(AtlasError, match="needs a reference motion"):
+        load(lambda senses: senses.reference_offset[..., :2])
 
 
 def test_each_loaded_policy_runs_at_its_own_rate(tmp_path):
