@@ -17,10 +17,8 @@ class Actions:
             return xp.asarray(values, device=device)
 
         joints = contract.joints
-        self._xp, self._limit = (
-            xp,
-            xp.asarray(contract.action_clip, dtype=xp.float32, device=device),
-        )
+        self._xp = xp
+        self._limit = xp.asarray(contract.action_clip, dtype=xp.float32, device=device)
         self.defaults = column([joint.default for joint in joints])
         self._offsets = column([joint.default * (joint.target == "position") for joint in joints])
         self._scales = column([joint.scale for joint in joints])

@@ -42,10 +42,8 @@ class CommandInput:
         """Take what has arrived. Unless `obey`, it is dropped, so that it cannot act later."""
         for reader in self._velocities:
             if (velocity := reader()) is not None:
-                self._velocity, self._heard = (
-                    velocity,
-                    time if self._finite(velocity) else -math.inf,
-                )
+                self._velocity = velocity
+                self._heard = time if self._finite(velocity) else -math.inf
         if (reading := self._temperatures()) is not None:
             degrees = arranged(reading.values, reading.names, self._robot.joints)
             margin = np.fmin.reduce(self._robot.max_temperature - degrees, initial=EASING_FROM)

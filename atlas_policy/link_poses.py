@@ -8,6 +8,7 @@ import pinocchio
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
 
 
@@ -16,18 +17,15 @@ class LinkPoses:
         for link in links:
             if link not in robot.urdf.links:
                 raise AtlasError(unknown("link", link, robot.urdf.links))
-        self._model = model = pinocchio.buildModelFromXML(robot.urdf.text)
-        self._data, self._zero = model.createData(), pinocchio.neutral(model)
-        self._frames = [model.getFrameId(link, pinocchio.BODY) for link in links]
-        self._columns = robot.indices(list(model.names)[1:])
+        self._body = RigidBody(robot, floating=False)
+        self._frames = [self._body.model.getFrameId(link, pinocchio.BODY) for link in links]
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # nothing carries over from one call to the next
 
     def __call__(self, joint_position: Floats) -> list[tuple[Floats, Floats]]:
         """The position and the rotation matrix of each link."""
-        model, data = self._model, self._data
-        configuration = pinocchio.integrate(model, self._zero, joint_position[self._columns])
-        pinocchio.forwardKinematics(model, data, configuration)
+        model, data = self._body.model, self._body.data
+        pinocchio.forwardKinematics(model, data, self._body.configuration(joint_position))
         poses = [pinocchio.updateFramePlacement(model, data, frame) for frame in self._frames]
         return [(np.array(pose.translation), np.array(pose.rotation)) for pose in poses]

@@ -11,7 +11,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract, Observation
-from atlas_policy.importing.motions import read_motion
+from atlas_policy.importing.motions import read_reference
 from atlas_policy.importing.network import Network
 from atlas_policy.importing.wiring import Encoder, wired
 from atlas_policy.observer import Observer
@@ -53,7 +53,7 @@ def assembled_file(path: Path, robot: Robot) -> bytes:
         reference = None
         if parts.motion:
             motion = locate(parts.motion, path)
-            reference = read_motion(motion, parts.motion_rate, contract, robot, robot.joints)
+            reference = read_reference(motion, parts.motion_rate, contract, robot, robot.joints)
         return assembled(contract, parts, network, encoder, reference, robot).SerializeToString()
     except AtlasError as error:
         raise AtlasError(f"{path}: {error}") from None

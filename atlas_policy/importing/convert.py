@@ -8,14 +8,14 @@ from typing import Any
 import onnx
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import Record, locate, merged, parse, read_yaml
+from atlas_core.files import locate, merged, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.importing import holosoma, isaac_lab, mjlab, playground, unitree
 from atlas_policy.importing.assembly import Parts, assembled, split
-from atlas_policy.importing.draft import Draft, Request
+from atlas_policy.importing.draft import Draft, Foreign, Request
 from atlas_policy.importing.finding import find_description, find_graph
-from atlas_policy.importing.motions import read_motion
+from atlas_policy.importing.motions import read_reference
 from atlas_policy.importing.network import Network
 from atlas_policy.importing.plausibility import misplaced_gravity, suspicions
 from atlas_policy.policy import Policy, contract_in
@@ -45,7 +45,7 @@ FORMATS = {
 }
 
 
-class Changes(Record):
+class Changes(Foreign):
     """The keys of --contract that are looked into before the whole is checked."""
 
     joints: list[dict[str, Any]] | dict[str, dict[str, Any]] = {}  # all rows, or some by pattern
@@ -65,9 +65,7 @@ class Imported:
 def convert(request: Request, robot: Robot, output: Path) -> Imported:
     """Nothing is written; `output` is only never taken for the source."""
     parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
-    parse(
-        Changes, {key: given[key] for key in given.keys() & Changes.model_fields}, request.contract
-    )
+    parse(Changes, given, request.contract)
     given |= {"rate": request.rate} if request.rate else {}
     if parts.graph and request.source.is_dir():
         graph = _named(parts.graph, request)
@@ -97,14 +95,9 @@ def convert(request: Request, robot: Robot, output: Path) -> Imported:
             f"{graph}: {'; '.join(doubts)}. Correct it with --contract, or give --force if it "
             "was trained so"
         )
-    files = [
-        graph,
-        encoder.path if encoder else None,
-        draft.description,
-        draft.motion,
-        request.contract,
-    ]
-    return Imported(model, policy, kind, [f for f in files if f], draft.assumptions, doubts)
+    graphs = [graph, encoder.path] if encoder else [graph]
+    files = [*graphs, *filter(None, [draft.description, draft.motion, request.contract])]
+    return Imported(model, policy, kind, files, draft.assumptions, doubts)
 
 
 def _named(name: Path, request: Request) -> Path:
@@ -177,8 +170,9 @@ def _reference(draft: Draft, parts: Parts, contract: Contract) -> Reference | No
     chosen = request.motion or (parts.motion and _named(parts.motion, request))
     draft.motion = chosen or (None if draft.reference else draft.motion)
     if draft.motion:
-        rate, columns = request.motion_rate or parts.motion_rate, draft.motion_columns
-        return read_motion(draft.motion, rate, contract, draft.robot, columns or draft.robot.joints)
+        rate = request.motion_rate or parts.motion_rate
+        columns = draft.motion_columns or draft.robot.joints
+        return read_reference(draft.motion, rate, contract, draft.robot, columns)
     has_own = draft.reference or REFERENCE_KEY in draft.network.metadata
     if not has_own and any(row.term.startswith("reference_") for row in contract.observations):
         raise AtlasError("it follows a reference motion, which it does not hold: give --motion")

@@ -103,14 +103,14 @@ def _act(draft: Draft, action: Action, body: Articulation) -> None:
     if not (names := action.joint_names):
         raise AtlasError(f"the action '{action.name}' has no joint_names")
     scale = action.scale
+    if isinstance(scale, list) and scale and isinstance(scale[0], list):
+        scale = scale[0]
     draft.act(
         names,
         TARGETS[action.name],
         action.offset,
         dict(zip(names, body.by_joint("default_joint_pos", names), strict=True)),
-        scale=scale[0]
-        if isinstance(scale, list) and scale and isinstance(scale[0], list)
-        else scale,
+        scale=scale,
         kp=body.by_joint("default_joint_stiffness", names),
         kd=body.by_joint("default_joint_damping", names),
         limits=action.clip and [bounded(bounds) for bounds in action.clip],

@@ -87,10 +87,7 @@ def _observe(draft: Draft, file: Metadata, command: str) -> None:
     scales, clips = of_terms("observation_terms_scale", 1), of_terms("observation_terms_clip", None)
     if not file.observation_terms_scale:
         draft.assume("observations", "no term is scaled or clipped (`observations` in --contract)")
-    own_names = {
-        "command": command,
-        "joint_pos": "joint_pos_rel",
-    }  # keys of the task, not functions
+    own_names = {"command": command, "joint_pos": "joint_pos_rel"}  # a task's keys, not functions
     for index, name in enumerate(names):
         draft.observe(
             name if name in draft.request.terms else own_names.get(name, name),

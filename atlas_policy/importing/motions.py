@@ -34,7 +34,7 @@ def embedded_tables(network: Network, outputs: Sequence[str]) -> list[Floats]:
     return [np.array([row[name][0] for row in rows], float) for name in outputs]
 
 
-def read_motion(
+def read_reference(
     path: Path, rate: float | None, contract: Contract, robot: Robot, columns: Sequence[str]
 ) -> Reference:
     """`columns` names the joints of a .csv. Those of an .npz are in the policy's order."""

@@ -26,7 +26,9 @@ class Network:
         self._session = open_session(path, "cpu", self.model.SerializeToString())
         self.outputs: list[str] = [tensor.name for tensor in self._session.get_outputs()]
         self.inputs: dict[str, Floats] = {}  # zeros of each one's shape and type
-        for tensor in self._session.get_inputs():
+        if not (tensors := self._session.get_inputs()):
+            raise AtlasError(f"{path}: has no input")
+        for tensor in tensors:
             shape = [size if isinstance(size, int) else 1 for size in tensor.shape]
             if tensor.type not in TYPES or not shape or math.prod(shape) > MAX_INPUT_VALUES:
                 raise AtlasError(
@@ -34,9 +36,6 @@ class Network:
                     f"an input must be an array of at most {MAX_INPUT_VALUES} floats"
                 )
             self.inputs[tensor.name] = np.zeros(shape, TYPES[tensor.type])
-        tensors = self._session.get_inputs()
-        if not tensors:
-            raise AtlasError(f"{path}: has no input")
         self.is_open = not isinstance(tensors[0].shape[-1], int)  # it does not state its width
 
     @cached_property

@@ -28,9 +28,9 @@ class Task:
 
 
 TASKS = {
-    "AAHead_yaw": Task(1.0, stands=True, unseen=2),
-    "l_hip_ie": Task(stands=True),
-}  # T1, Apollo
+    "AAHead_yaw": Task(1.0, stands=True, unseen=2),  # T1
+    "l_hip_ie": Task(stands=True),  # Apollo
+}
 
 
 def read(draft: Draft) -> None:

@@ -23,9 +23,8 @@ class Subset(Foreign):
     @classmethod
     def _whole_slice_is_all(cls, ids: Any) -> Any:
         """Exports have it as a Python tag over three nulls, or as text."""
-        return (
-            None if ids in ([None] * 3, "slice(None,None,None)", "slice(None, None, None)") else ids
-        )
+        whole = [None] * 3, "slice(None,None,None)", "slice(None, None, None)"
+        return None if ids in whole else ids
 
     def of(self, joints: list[str]) -> list[str]:
         if max(self.joint_ids or [0]) >= len(joints):
@@ -138,10 +137,8 @@ def _by_joint(draft: Draft, file: Deploy, key: str, joints: list[str]) -> dict[s
 
 def _observe(draft: Draft, entries: dict[str, Any], defaults: dict[str, float]) -> None:
     """Terms stand either directly under `observations`, or in a group for each input."""
-    groups = {"observations": entries}
-    if any(isinstance(entries.get(name), dict) for name in draft.network.inputs):
-        named = [name for name in draft.network.inputs if isinstance(entries.get(name), dict)]
-        groups = {name: entries[name] for name in named}
+    named = [name for name in draft.network.inputs if isinstance(entries.get(name), dict)]
+    groups = {name: entries[name] for name in named} or {"observations": entries}
     switches = {name: parse(Switches, group, name) for name, group in groups.items()}
     by_frame = any(switch.use_gym_history for switch in switches.values())  # one serves all
     for name, group in groups.items():

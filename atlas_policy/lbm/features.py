@@ -68,9 +68,8 @@ class Features:
 
 
 def _names(columns: Columns) -> list[str]:
-    return [f"{part}.{i}" for part in columns.poses for i in range(POSE_FEATURES)] + [
-        *columns.scalars
-    ]
+    poses = [f"{part}.{i}" for part in columns.poses for i in range(POSE_FEATURES)]
+    return [*poses, *columns.scalars]
 
 
 def _union(lists: Iterable[list[str]]) -> list[str]:
