@@ -7,10 +7,9 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_data.dataset import layout, symptoms, tables
-from atlas_data.dataset.layout import Damage
+from atlas_data.dataset.layout import ACTION, STATE, Damage
 from atlas_data.dataset.reader import Dataset
 
-STATE, ACTION = "observation.state", "action"
 IDLE = 1.0  # s without a movement, at the start
 FROZEN, FROZEN_FRAMES = 0.2, 4  # s and frames without a change; a freeze lasts both
 TIMESTAMP_TOLERANCE = 1e-4  # s, as lerobot's
@@ -70,10 +69,8 @@ def _metadata(dataset: Dataset) -> Iterator[Finding]:
             yield Finding(damage.kind, str(damage))
     frames, stated = sum(e.length for e in dataset.episodes), dataset.info.total_frames
     if frames != stated:
-        detail = (
-            f"{dataset.folder / layout.INFO}: counts {stated} frames, and its episodes {frames}"
-        )
-        yield Finding("damaged_file", detail)
+        path = dataset.folder / layout.INFO
+        yield Finding("damaged_file", f"{path}: counts {stated} frames, and its episodes {frames}")
 
 
 def _timing(dataset: Dataset, index: int) -> Iterator[Finding]:
@@ -129,7 +126,7 @@ def _copied_action(
 def _frozen_state(dataset: Dataset, index: int, motion: Mapping[str, Floats]) -> Iterator[Finding]:
     if STATE in motion and ACTION in motion:
         spans = symptoms.repeats(motion[STATE], 2 * _shortest_freeze(dataset))  # a servo lags
-        spans = [span for span in spans if symptoms.travels(motion[ACTION], span)]
+        spans = symptoms.amid_travel(spans, [motion[ACTION]])
         yield from _frozen(index, STATE, spans, "the action changes")
 
 
@@ -144,8 +141,7 @@ def _camera(
     witnesses = [v for key, v in motion.items() if key.startswith(STATE)] or [*motion.values()]
     if witnesses:
         still = symptoms.freezes(pictures, _shortest_freeze(dataset))
-        spans = [span for span in still if any(symptoms.travels(v, span) for v in witnesses)]
-        yield from _frozen(index, camera, spans, "the robot moves")
+        yield from _frozen(index, camera, symptoms.amid_travel(still, witnesses), "the robot moves")
 
 
 def _shortest_freeze(dataset: Dataset) -> int:

@@ -20,7 +20,7 @@ EPISODES_PATH = f"{EPISODES}/{_NUMBERED}.parquet"
 DATA_PATH = f"data/{_NUMBERED}.parquet"
 VIDEO_PATH = f"videos/{{video_key}}/{_NUMBERED}.mp4"
 FILES_PER_CHUNK = 1000
-CAMERA_PREFIX = "observation.images."
+STATE, ACTION, CAMERA_PREFIX = "observation.state", "action", "observation.images."
 BOOKKEEPING = {
     "timestamp": "float32",
     "frame_index": "int64",
@@ -72,9 +72,8 @@ class Feature(BaseModel):
             names = sorted(names, key=names.__getitem__) if placed else list(names.values())
         if isinstance(names, list):
             names = [n for group in names for n in (group if isinstance(group, list) else [group])]
-        return tuple(
-            map(str, names if isinstance(names, list) and len(names) == width else range(width))
-        )
+        fits = isinstance(names, list) and len(names) == width
+        return tuple(map(str, names if fits else range(width)))
 
 
 class Info(BaseModel):

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import AtlasError, unknown
 from atlas_data.dataset import layout, tables
 from atlas_data.dataset.layout import Damage
 from atlas_data.dataset.reviews import Review, read_reviews
-from atlas_data.dataset.video import Image, decode_picture, decode_video
+from atlas_data.dataset.video import decode_picture, decode_video
 
 PICTURES_AT_ONCE = 32
 
@@ -56,6 +56,11 @@ class Dataset:
         }
         self.cameras = {name: features[key].size() for name, key in self._camera_keys.items()}
         self._rows = self._read_rows()
+        self._kept: tables.Kept = {}
+        self.refresh_reviews()
+
+    def refresh_reviews(self) -> None:
+        """Brings `episodes` up to date with the reviews, without reading their tables again."""
         reviews, undecided = read_reviews(self.folder), Review()
         self.episodes = [
             _record(index, row, reviews.get(index, undecided))
@@ -72,7 +77,7 @@ class Dataset:
         found = self._numbers(index, {"frame_index": 1, "timestamp": 1})
         return found["frame_index"][:, 0], found["timestamp"][:, 0]
 
-    def frames(self, index: int, camera: str, start: int = 0) -> Iterator[Image]:
+    def frames(self, index: int, camera: str, start: int = 0) -> Iterator[Pixels]:
         """One image for each frame from `start` on, or an error where one is lacking."""
         if camera not in self.cameras:
             raise AtlasError(unknown("camera", camera, self.cameras))
@@ -122,7 +127,7 @@ class Dataset:
 
     def _numbers(self, index: int, widths: Mapping[str, int]) -> dict[str, NDArray[Any]]:
         path, length = self._file(index, "data", self.info.data_path), self._row(index)["length"]
-        batches = list(tables.episode_rows(path, index, list(widths)))
+        batches = list(tables.episode_rows(path, index, list(widths), kept=self._kept))
         if (count := sum(map(len, batches))) != length or not count:
             kind = "dropped_frames" if 0 < count < length else "damaged_file"
             raise Damage(f"{path}: has {count} rows of episode {index}, not {length}", kind)
@@ -134,7 +139,7 @@ class Dataset:
             found[key] = values.reshape(length, width)
         return found
 
-    def _pictures(self, path: Path, index: int, key: str, wanted: range) -> Iterator[Image]:
+    def _pictures(self, path: Path, index: int, key: str, wanted: range) -> Iterator[Pixels]:
         count = 0
         for rows in tables.episode_rows(path, index, [key], PICTURES_AT_ONCE):
             for picture in rows[key].to_pylist():
@@ -152,7 +157,7 @@ class Dataset:
                 return layout.existing(self.folder, name).read_bytes()
         raise Damage(f"{path}: frame {frame} has no picture", "dropped_frames", frame)
 
-    def _sized(self, images: Iterator[Image], camera: str, path: Path) -> Iterator[Image]:
+    def _sized(self, images: Iterator[Pixels], camera: str, path: Path) -> Iterator[Pixels]:
         for image in images:
             if (size := image.shape[:2]) != self.cameras[camera]:
                 raise Damage(f"{path}: its images measure {size}, not {self.cameras[camera]}")

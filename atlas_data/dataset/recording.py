@@ -11,9 +11,9 @@ from atlas_core.robot import Robot
 from atlas_core.task_command import CommandListener, Proprioception, command_columns, robot_type
 from atlas_core.timing import Every
 from atlas_core.topics import FRAME_RATE
+from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.writer import DatasetWriter, Episode
 
-STATE, ACTION = "observation.state", "action"
 SIZE = (128, 128)  # pixels, as stored
 MAX_GAP = 0.2  # s of plant time without a sample, which would make the episode's clock a lie
 
@@ -39,10 +39,8 @@ class EpisodeRecorder:
             raise AtlasError(unknown("camera", name, robot.file.cameras))
         names = [name for name in robot.file.cameras if name in only or not only]
         columns = command_columns(robot, walking=walking)
-        self._senses, self._commands = (
-            Proprioception(robot, columns, bus),
-            CommandListener(columns, bus),
-        )
+        self._senses = Proprioception(robot, columns, bus)
+        self._commands = CommandListener(columns, bus)
         self._feed = CameraFeed(bus, names, cameras or {})
         self.writer = DatasetWriter(
             folder,
@@ -72,10 +70,6 @@ class EpisodeRecorder:
     def begin(self, prompt: str) -> None:
         self.discard()
         self._episode, self.frames = self.writer.begin(prompt), 0
-
-    def forget_commands(self) -> None:
-        """Call when a behavior starts, since the controller then drops all targets too."""
-        self._commands.start_over()
 
     def step(self) -> None:
         """If a camera or the recorder itself has stalled, it discards the episode and raises."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import AtlasError
 from atlas_data.dataset import layout
 from atlas_data.dataset.reader import Dataset
-from atlas_data.dataset.video import Image, video_feature
+from atlas_data.dataset.video import video_feature
 
 MAX_FPS = 1000
 MAX_SIDE = 8192  # pixels
@@ -80,7 +80,7 @@ class Schema:
             parts.append(values)
         return np.concatenate(parts)
 
-    def check_images(self, images: Mapping[str, Image]) -> None:
+    def check_images(self, images: Mapping[str, Pixels]) -> None:
         _check_names("images", images, self.cameras)
         for name, size in self.cameras.items():
             image = images[name]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas_data.dataset.video import Image
+from atlas_core.arrays import Pixels
 
 Statistics: TypeAlias = dict[str, NDArray[Any]]  # of one feature, by name
 
@@ -33,7 +33,7 @@ class Histogram:
         self._counts = np.zeros((3, 256), np.int64)
         self._images = 0
 
-    def add(self, image: Image) -> None:
+    def add(self, image: Pixels) -> None:
         stride = max(1, min(image.shape[:2]) // PIXELS_ACROSS)
         for colour, counts in enumerate(self._counts):
             counts += np.bincount(image[::stride, ::stride, colour].ravel(), minlength=256)

@@ -11,8 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from atlas_core.arrays import Floats, Mask
-from atlas_data.dataset.video import Image
+from atlas_core.arrays import Floats, Mask, Pixels
 
 JUMP_OF_RANGE, JUMP_OF_WIDEST, JUMP_OF_NOISE = 0.1, 0.03, 8.0  # a jump exceeds all of these
 MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # and a movement these
@@ -94,8 +93,10 @@ def first_movement(values: Floats) -> int:
     return int(moved.argmax()) if moved.any() else len(values)
 
 
-def travels(values: Floats, span: range) -> bool:
-    return bool((np.ptp(values[span], axis=0) > TRAVEL * least_movement(values)).any())
+def amid_travel(spans: Iterable[range], witnesses: Iterable[Floats]) -> list[range]:
+    """The spans in which a column of any witness goes far."""
+    limits = [(values, TRAVEL * least_movement(values)) for values in witnesses]
+    return [s for s in spans if any((np.ptp(v[s], axis=0) > far).any() for v, far in limits)]
 
 
 def copied_columns(action: Floats, state: Floats) -> Mask:
@@ -112,7 +113,7 @@ def repeats(values: Floats, shortest: int) -> list[range]:
     return [range(a, b) for a, b in pairwise(edges) if b - a >= shortest]
 
 
-def thumbnails(images: Iterable[Image]) -> Floats:
+def thumbnails(images: Iterable[Pixels]) -> Floats:
     """The mean colour of each cell, which a codec's noise hardly changes."""
     rows = []
     for image in images:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from atlas_data.dataset.layout import EPISODES, Damage
+
+# For each choice of columns: the file and the row group that were read last, and their rows.
+Kept: TypeAlias = dict[tuple[str, ...], tuple[Path, int, list[pa.RecordBatch]]]
 
 # lerobot reads the tasks with pandas, and looks for their text in its index.
 _TEXT_AS_INDEX = {
@@ -55,9 +58,12 @@ def episode_records(path: Path) -> list[dict[str, Any]]:
 
 
 def episode_rows(
-    path: Path, episode: int, columns: Sequence[str], batch: int = 65_536
+    path: Path, episode: int, columns: Sequence[str], batch: int = 65_536, kept: Kept | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """One episode's rows, from only those row groups that can hold any."""
+    """One episode's rows, from only those row groups that can hold any.
+
+    With `kept`, a row group that thousands of episodes share is not decoded again for each.
+    """
     wanted = [*dict.fromkeys([*columns, "episode_index"])]
     with opened(path) as file:
         if absent := sorted(set(wanted) - set(file.schema_arrow.names)):
@@ -67,7 +73,12 @@ def episode_rows(
             known = file.metadata.row_group(group).column(place).statistics
             if known and known.has_min_max and not known.min <= episode <= known.max:
                 continue
-            for rows in file.iter_batches(batch, [group], wanted, use_threads=False):
+            batches = file.iter_batches(batch, [group], wanted, use_threads=False)
+            if kept is not None:
+                last = kept.get(key := tuple(wanted))
+                batches = last[2] if last and last[:2] == (path, group) else list(batches)
+                kept[key] = path, group, batches
+            for rows in batches:
                 owners = rows["episode_index"].to_numpy(zero_copy_only=False)
                 if len(own := np.flatnonzero(owners == episode)):
                     yield rows.slice(own[0], own[-1] + 1 - own[0])

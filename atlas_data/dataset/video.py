@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
+from atlas_core.arrays import Pixels
 from atlas_data.dataset.layout import Damage
-
-Image: TypeAlias = NDArray[np.uint8]  # height x width x RGB
 
 # Colour at full resolution, since a part may be two pixels wide. No frame waits for a later one,
 # so closing a file is quick, and a seek decodes less than one group.
-PIXELS, QUALITY, GROUP = "yuv444p", 8, 10
+PIXEL_FORMAT, QUALITY, GROUP = "yuv444p", 8, 10
 _OPTIONS = {"crf": str(QUALITY), "g": str(GROUP), "preset": "veryfast", "tune": "zerolatency,psnr"}
 _PICTURE_CODECS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"II": "tiff", b"MM": "tiff"}
 
@@ -25,11 +23,11 @@ class Encoder:
         self._file = av.open(str(path.absolute()), "w", format="mp4")
         self._stream = self._file.add_stream("libx264", rate=fps, options=_OPTIONS)
         self._stream.height, self._stream.width = size
-        self._stream.pix_fmt = PIXELS
+        self._stream.pix_fmt = PIXEL_FORMAT
         self._stream.codec_context.thread_count = 1  # the control loop has the other cores
         self._frames = 0
 
-    def add(self, image: Image) -> None:
+    def add(self, image: Pixels) -> None:
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
         frame.pts = self._frames
         self._file.mux(self._stream.encode(frame))
@@ -47,7 +45,7 @@ class Encoder:
 def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
     """How `meta/info.json` describes what `Encoder` writes."""
     facts = {"height": size[0], "width": size[1], "channels": 3, "fps": fps}
-    facts_of_codec = {"codec": "h264", "pix_fmt": PIXELS, "crf": QUALITY, "g": GROUP}
+    facts_of_codec = {"codec": "h264", "pix_fmt": PIXEL_FORMAT, "crf": QUALITY, "g": GROUP}
     info = {f"video.{name}": value for name, value in (facts | facts_of_codec).items()}
     return {
         "dtype": "video",
@@ -57,7 +55,7 @@ def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
     }
 
 
-def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterator[Image]:
+def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterator[Pixels]:
     """The `wanted` frames, counted from `origin` seconds into the file. A gap is an error."""
     due = wanted.start
     try:
@@ -81,7 +79,7 @@ def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterat
     raise Damage(f"{path}: ends before frame {due} of {wanted.stop}", "dropped_frames", due)
 
 
-def decode_picture(content: bytes, source: Path) -> Image:
+def decode_picture(content: bytes, source: Path) -> Pixels:
     codec = _PICTURE_CODECS.get(content[:2])
     if codec is None:
         raise Damage(f"{source}: holds a picture that is not PNG, JPEG or TIFF")

@@ -12,13 +12,13 @@ from typing import Self
 import av
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import AtlasError, unknown
 from atlas_data.dataset.layout import CAMERA_PREFIX, checked_text
 from atlas_data.dataset.ledger import SCRATCH, Ledger
 from atlas_data.dataset.schema import Schema
 from atlas_data.dataset.statistics import Histogram
-from atlas_data.dataset.video import Encoder, Image
+from atlas_data.dataset.video import Encoder
 
 OUTCOMES = ("success", "failure", "unknown")
 MAX_SECONDS = 1800  # soon after, a float32 timestamp misses lerobot's tolerance of 1e-4 s
@@ -100,7 +100,7 @@ class Episode:
         self._histograms = {name: Histogram() for name in schema.cameras}
         self._rows = (self._scratch / "rows").open("wb")
 
-    def add(self, vectors: Mapping[str, Floats], images: Mapping[str, Image]) -> None:
+    def add(self, vectors: Mapping[str, Floats], images: Mapping[str, Pixels]) -> None:
         self._check_open()
         if self.length >= MAX_SECONDS * self._schema.fps:
             raise AtlasError(f"an episode may last at most {MAX_SECONDS} s")

@@ -44,6 +44,21 @@ def test_only_the_episodes_own_rows_are_read(tmp_path):
         Dataset(tmp_path).columns(0)
 
 
+def test_a_row_group_is_decoded_once_for_all_its_episodes(tmp_path, monkeypatch):
+    dataset, decoded = Dataset(foreign(tmp_path, SHOWN, group=None)), []
+    batches = pq.ParquetFile.iter_batches
+
+    def counted(*arguments, **options):
+        decoded.append(arguments)
+        yield from batches(*arguments, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", counted)
+    for index, (state, _, _) in enumerate(SHOWN):
+        assert len(dataset.timing(index)[0]) == len(state)
+        assert np.array_equal(dataset.columns(index)[STATE], state)
+    assert len(decoded) == 2  # the timing, and the vectors
+
+
 @pytest.mark.parametrize(
     "names", [["a", "b"], [["a", "b"]], {"l": ["a"], "r": ["b"]}, {"b": 1, "a": 0}]
 )
