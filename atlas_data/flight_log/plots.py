@@ -7,16 +7,9 @@ from typing import Any
 import numpy as np
 
 from atlas_core import topics
-from atlas_core.errors import missing_extra
 from atlas_data.drawing import WIDTH, Figure, drawn
 from atlas_data.flight_log.format import Drive
 from atlas_data.flight_log.survey import COMMANDED, LOAD_REACH, Survey
-
-try:
-    from matplotlib.colors import LogNorm
-    from matplotlib.ticker import LogLocator
-except ModuleNotFoundError:
-    raise missing_extra("a report", "report") from None
 
 SHOWN_JOINTS = 6
 MAX_MARKS = 60  # events; more would hide the curves
@@ -43,7 +36,7 @@ def _timing(survey: Survey, figure: Figure) -> str:
             times, _, peaks = durations.series.read()
             axes.plot(times, peaks, label=name, color=colours.get(name))
         axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         _legend(axes)
@@ -89,7 +82,7 @@ def _load(survey: Survey, figure: Figure) -> str:
         speed, torque = drive.no_load_speed, drive.peak_torque
         if (samples := survey.load[joints].sum(axis=0)).any():
             extent = (0, LOAD_REACH * speed, 0, LOAD_REACH * torque)
-            axes.imshow(samples.T, norm=LogNorm(), origin="lower", extent=extent, aspect="auto")
+            axes.imshow(samples.T, norm="log", origin="lower", extent=extent, aspect="auto")
         axes.plot([0, drive.corner_speed, speed], [torque, torque, 0], color="C3")
         axes.axhline(drive.continuous_torque, color="C3", linestyle="--")
         title = _literal(f"{drive.actuator}: {len(joints)} joints")

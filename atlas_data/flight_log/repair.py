@@ -39,9 +39,8 @@ def repair_all(root: Path) -> None:
     """Whatever can be mended now. The rest waits for the next start, or for a person."""
     for folder in reversed(store.runs(root)):
         with suppress(AtlasError):
-            if not (
-                os.path.exists(folder / BAG_INDEX) and all(map(is_whole, store.segments(folder)))
-            ):
+            has_index = os.path.exists(folder / BAG_INDEX)
+            if not (has_index and all(map(is_whole, store.segments(folder)))):
                 repair(folder)
 
 
