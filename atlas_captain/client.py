@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from atlas_captain.link import Clock, Link
 from atlas_captain.navigation import LADEN_SLACK, Navigator, Place, steers
 from atlas_core import topics
+from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.bus import unread
 from atlas_core.errors import AtlasError, unknown
@@ -39,34 +41,26 @@ class Client:
 
     def __init__(self, bus: Link, timeout: float = TIMEOUT, clock: Clock = time) -> None:
         self.bus, self._timeout, self._clock = bus, timeout, clock
-        self._odometry: Callable[[], Odometry | None] | None = None
-        self._records: dict[str, Behavior] = {}
-        self._catalogues = bus.reader(topics.BEHAVIORS)
+        self._readers: dict[str, Callable[[], Any]] = {}  # these two by topic
+        self._heard: dict[str, Any] = {}
+        self._reader(topics.BEHAVIORS)  # so that its discovery begins
         self._outcomes = bus.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = bus.reader(topics.DIAGNOSTICS)
-        self._catalogue: Status | None = None
+        self._records: dict[str, Behavior] = {}
         self._outcome: Status | None = None
-        self._send_velocity: Callable[..., None] | None = None
         self._senders: dict[str, Callable[[Any], None]] = {}
-        self._grasps: Callable[[], JointValues | None] | None = None
-        self._grasp: dict[str, float] = {}
-        self._halts: Callable[[], float | None] | None = None
-        self._halted: float | None = None
         self._own_stops = 0
-        self._prompts: Callable[[], Status | None] | None = None
-        self._lbm: Status | None = None  # as last heard
-        self._prompted: Status | None = None  # its answer to our last prompt
+        self._prompted: Status | None = None  # the LBM's answer to our last prompt
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
         self._ended: Status | None = None  # its outcome, until somebody has asked for it
 
     def behaviors(self) -> dict[str, str]:
         """The behaviors on offer, with their descriptions."""
-        self._catalogue = self._await(lambda: self._catalogues() or self._catalogue)
-        return dict(self._catalogue.values)
+        return dict(self._latched(topics.BEHAVIORS).values)
 
     def records(self) -> dict[str, Behavior]:
         if not self._records:
-            texts = self._await(self.bus.reader(topics.BEHAVIOR_RECORDS)).values
+            texts = self._latched(topics.BEHAVIOR_RECORDS).values
             self._records = {name: Behavior.model_validate_json(texts[name]) for name in texts}
         return self._records
 
@@ -77,7 +71,7 @@ class Client:
 
     def plant(self) -> dict[str, float]:
         """The low-level parameters that the controller was started with."""
-        return json.loads(self._await(self.bus.reader(topics.PLANT)))
+        return json.loads(self._latched(topics.PLANT))
 
     def start(self, behavior: str) -> str:
         if behavior not in (known := self.behaviors()):
@@ -102,10 +96,7 @@ class Client:
 
     def halts_by_others(self) -> int:
         """How often anybody else has asked for a stop or an e-stop."""
-        self._halts = self._halts or self.bus.reader(topics.HALTS)
-        read = self._halts
-        self._halted = self._await(lambda: [self._halted, *unread(read)][-1])
-        return round(self._halted) - self._own_stops
+        return round(self._latched(topics.HALTS)) - self._own_stops
 
     def wait(self, timeout: float = math.inf) -> Status:
         """Block until the behavior that was last started has succeeded or failed."""
@@ -161,25 +152,6 @@ class Client:
         """The behavior that a prompt starts. It raises if no LBM is loaded."""
         return self._prompt_status().values["needs"]
 
-    def _prompt_status(self) -> Status:
-        self.behaviors()
-        self._prompts = self._prompts or self.bus.reader(topics.PROMPT_STATUS)
-        deadline = self._clock.monotonic() + self._timeout / 3
-        while (status := [self._lbm, *unread(self._prompts)][-1]) is None:
-            if self._clock.monotonic() > deadline:
-                raise AtlasError(
-                    "no LBM is loaded; bring the stack up with --scene workshop, or --lbm FILE"
-                )
-            self._clock.sleep(POLL_PERIOD)
-        self._lbm = status
-        return status
-
-    @staticmethod
-    def _unless_failed(status: Status) -> Status:
-        if status.values["state"] == "failed":
-            raise AtlasError(f"the prompt {status.message}")
-        return status
-
     def sleep(self, seconds: float) -> None:
         """Let time pass. It raises if the behavior fails meanwhile."""
         for _ in self._watch(seconds):
@@ -191,9 +163,9 @@ class Client:
 
     def odometry(self) -> Odometry:
         """The next estimate of the base."""
-        self._odometry = self._odometry or self.bus.reader(topics.ODOMETRY)
-        self._odometry()  # it may be old
-        return self._await(self._odometry)
+        read = self._reader(topics.ODOMETRY)
+        read()  # it may be old
+        return self._await(read)
 
     def go_to(
         self, x: float, y: float, yaw: float, frame: str = ODOM, timeout: float = GO_TO_TIMEOUT
@@ -236,7 +208,6 @@ class Client:
 
     def drive(self, velocity: Sequence[float]) -> None:
         """Forward, sideways and turn. It must be repeated, or the robot stands."""
-        self._send_velocity = self._send_velocity or self.bus.publisher(topics.VELOCITY_COMMAND)
         self._send_velocity(np.array(velocity))
 
     def place(
@@ -265,17 +236,14 @@ class Client:
 
     def grasp(self) -> dict[str, float]:
         """The force (N) with which each hand was last heard to hold something, or 0."""
-        self._grasps = self._grasps or self.bus.reader(topics.GRASP)
-        if heard := self._grasps():
-            self._grasp = dict(zip(heard.names, heard.values.tolist(), strict=True))
-        return self._grasp
+        heard = self._newest(topics.GRASP)
+        return dict(zip(heard.names, heard.values.tolist(), strict=True)) if heard else {}
 
     def behavior_status(self) -> Status:
         """The newest, and never one from before this client's last start."""
 
         def newest() -> Status | None:
-            for outcome in unread(self._outcomes):
-                self._note(outcome)
+            self._hear_outcomes()
             status = self._outcome
             is_old = status and self._started and int(status.values["run"]) < self._run
             return None if is_old else status
@@ -294,6 +262,23 @@ class Client:
             found |= self._reports()
         return found
 
+    def _prompt_status(self) -> Status:
+        self.behaviors()
+        deadline = self._clock.monotonic() + self._timeout / 3
+        while (status := self._newest(topics.PROMPT_STATUS)) is None:
+            if self._clock.monotonic() > deadline:
+                raise AtlasError(
+                    "no LBM is loaded; bring the stack up with --scene workshop, or --lbm FILE"
+                )
+            self._clock.sleep(POLL_PERIOD)
+        return status
+
+    @staticmethod
+    def _unless_failed(status: Status) -> Status:
+        if status.values["state"] == "failed":
+            raise AtlasError(f"the prompt {status.message}")
+        return status
+
     def _watch(self, seconds: float) -> Iterator[Odometry]:
         odometry = self.odometry()
         end = odometry.stamp + seconds
@@ -305,19 +290,19 @@ class Client:
 
     def _ending(self) -> Status | None:
         """The outcome of the behavior that was last started, the first time that it is known."""
-        for outcome in unread(self._outcomes):
-            self._note(outcome)
+        self._hear_outcomes()
         ended, self._ended = self._ended, None
         return ended
 
-    def _note(self, outcome: Status) -> None:
-        self._outcome, run = outcome, int(outcome.values["run"])
-        if self._started and run == 0:
-            self._started = ""
-            raise AtlasError("the controller restarted, and resumes nothing")
-        ours = self._started and outcome.name == self._started and run >= self._run
-        if ours and outcome.values["state"] != "running":
-            self._ended, self._started = outcome, ""
+    def _hear_outcomes(self) -> None:
+        for outcome in unread(self._outcomes):
+            self._outcome, run = outcome, int(outcome.values["run"])
+            if self._started and run == 0:
+                self._started = ""
+                raise AtlasError("the controller restarted, and resumes nothing")
+            ours = self._started and outcome.name == self._started and run >= self._run
+            if ours and outcome.values["state"] != "running":
+                self._ended, self._started = outcome, ""
 
     @staticmethod
     def _insist_on(outcome: Status) -> None:
@@ -325,6 +310,10 @@ class Client:
             raise Interrupted(f"{outcome.name} was interrupted: {reason}")
         if outcome.values["state"] == "failed":
             raise AtlasError(f"{outcome.name} {outcome.message}")
+
+    @cached_property
+    def _send_velocity(self) -> Callable[[Floats], None]:
+        return self.bus.publisher(topics.VELOCITY_COMMAND)
 
     def _send_target(self, topic: topics.Topic[T], target: T) -> None:
         """A target may be sent only once, so the first waits until it will be heard."""
@@ -341,6 +330,20 @@ class Client:
         namespace = self.bus.namespace
         batches = unread(self._diagnostics)
         return {s.name: s for _, statuses in batches for s in statuses if s.stack == namespace}
+
+    def _reader(self, topic: topics.Topic[T]) -> Callable[[], T | None]:
+        """It subscribes at the first need, and only once."""
+        if topic.name not in self._readers:
+            self._readers[topic.name] = self.bus.reader(topic)
+        return self._readers[topic.name]
+
+    def _newest(self, topic: topics.Topic[T]) -> T | None:
+        for message in unread(self._reader(topic)):
+            self._heard[topic.name] = message
+        return self._heard.get(topic.name)
+
+    def _latched(self, topic: topics.Topic[T]) -> T:
+        return self._await(lambda: self._newest(topic))
 
     def _await(self, look: Callable[[], T | None]) -> T:
         deadline = self._clock.monotonic() + self._timeout

@@ -81,10 +81,8 @@ class Visitors:
 
 def tour(client: Client, legs: tuple[Leg, ...], visitors: Visitors) -> Iterator[Result]:
     """It ends early once somebody takes control at the console."""
-    truth, send_height = (
-        client.bus.reader(topics.TRUE_ODOMETRY),
-        client.bus.publisher(topics.HEIGHT_COMMAND),
-    )
+    truth = client.bus.reader(topics.TRUE_ODOMETRY)
+    send_height = client.bus.publisher(topics.HEIGHT_COMMAND)
     for leg in legs:
         if leg.service and not visitors.have_control():
             client.call(leg.service)
@@ -102,7 +100,6 @@ def tour(client: Client, legs: tuple[Leg, ...], visitors: Visitors) -> Iterator[
             raise AtlasError(f"during '{leg.name}', {status.name} {status.message}")
         if not samples:
             raise AtlasError(f"during '{leg.name}', the simulator published no sim/odom")
-        *velocity, height = np.mean(
-            samples[int(len(samples) * (1 - STEADY_SHARE)) :], axis=0
-        ).tolist()
+        steady = samples[int(len(samples) * (1 - STEADY_SHARE)) :]
+        *velocity, height = np.mean(steady, axis=0).tolist()
         yield Result(leg, tuple(velocity), height)

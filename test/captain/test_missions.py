@@ -175,3 +175,10 @@ def test_a_stop_while_no_behavior_runs_ends_a_mission_too(tmp_path, link):
     )
     assert "somebody stopped the robot" in outcome.failed.failure
     assert link.run.mode == "hold"
+
+
+def test_asking_again_subscribes_to_nothing_more(link, monkeypatch):
+    client = link.client()
+    plant = client.plant()
+    monkeypatch.setattr(link, "reader", None)
+    assert client.plant() == plant
