@@ -2,7 +2,7 @@
 
 import importlib
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,21 +48,7 @@ class Demonstrations:
             raise AtlasError("an episode is open; keep or discard it first")
         if not (prompt := prompt.strip() or self._prompt):
             raise AtlasError("an episode needs a prompt that says what is done")
-        if self._recorder is None:
-            from atlas_data.dataset.recording import EpisodeRecorder
-
-            settings, lease = self._settings, Lease(self._link)
-            self._held.callback(lease.close)
-            walking, cameras = bool(self._behavior.policy_groups), settings.camera_topics
-            self._recorder = self._held.enter_context(
-                EpisodeRecorder(
-                    self._folder(self._behavior),
-                    settings.robot,
-                    lease,
-                    walking=walking,
-                    cameras=cameras,
-                )
-            )
+        self._recorder = self._recorder or self._new_recorder(self._behavior)
         self._recorder.begin(prompt)
         self._prompt = prompt
         return f"recording: {prompt}"
@@ -97,14 +83,28 @@ class Demonstrations:
             "notes": self._notes,
         }
 
-    def _read_notes(self, folder: Path) -> None:
-        if (changed := (folder, (folder / "meta").stat().st_mtime_ns)) != self._reviewed:
-            from atlas_data.dataset.reviews import read_reviews
+    def _new_recorder(self, behavior: Behavior) -> "EpisodeRecorder":
+        from atlas_data.dataset.recording import EpisodeRecorder
 
-            self._reviewed, reviews = changed, sorted(read_reviews(folder).items())
-            self._notes = [[index, review.note] for index, review in reviews if review.note][
-                -NOTES:
-            ]
+        settings, folder = self._settings, self._folder(behavior)
+        walking, cameras = bool(behavior.policy_groups), settings.camera_topics
+        with ExitStack() as held:  # if the dataset is refused, the cameras must not go on drawing
+            lease = held.enter_context(closing(Lease(self._link)))
+            recorder = held.enter_context(
+                EpisodeRecorder(folder, settings.robot, lease, walking=walking, cameras=cameras)
+            )
+            self._held = held.pop_all()
+        return recorder
+
+    def _read_notes(self, folder: Path) -> None:
+        meta = folder / "meta"
+        if (version := (folder, meta.exists() and meta.stat().st_mtime_ns)) != self._reviewed:
+            self._reviewed, self._notes = version, []
+            if meta.exists():
+                from atlas_data.dataset.reviews import read_reviews
+
+                reviews = sorted(read_reviews(folder).items())
+                self._notes = [[index, each.note] for index, each in reviews if each.note][-NOTES:]
 
     def _folder(self, behavior: Behavior) -> Path:
         file = self._settings.robot.file

@@ -71,6 +71,7 @@ class Shelf:
 
     def summary(self, name: str) -> dict[str, Any]:
         dataset = self._dataset(name)
+        dataset.refresh_reviews()
         return {
             "folder": str(dataset.folder),
             "fps": dataset.fps,
@@ -105,18 +106,19 @@ class Shelf:
         except (ValueError, RecursionError):
             raise AtlasError("the verdict is not JSON") from None
         review(self._dataset(name).folder, index, **verdict.model_dump())
-        return asdict(self._dataset(name).episodes[index])
+        dataset = self._dataset(name)  # only now, since the episode may be a moment old
+        dataset.refresh_reviews()
+        return asdict(dataset.episodes[index])
 
     def _dataset(self, name: str) -> "Dataset":
         if name not in (folders := self.folders()):
             raise AtlasError(unknown("dataset", name, folders))
-        described = sorted((folders[name] / "meta").glob("*.json"))
-        versions = tuple((s.st_ino, s.st_mtime_ns) for s in map(Path.stat, described))
-        return _read(folders[name], versions)
+        info = (folders[name] / INFO).stat()  # it is replaced with every new episode
+        return _read(folders[name], (info.st_ino, info.st_mtime_ns))
 
 
 @lru_cache(maxsize=2)
-def _read(folder: Path, _versions: object) -> "Dataset":
+def _read(folder: Path, _version: object) -> "Dataset":
     from atlas_data.dataset.reader import Dataset
 
     return Dataset(folder)

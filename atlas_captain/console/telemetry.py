@@ -18,6 +18,7 @@ from atlas_core.robot import Robot
 
 SILENCE = 2.0  # s after which a node counts as silent; it reports twice a second
 EVENTS = 30
+FAULT = "fault "  # how the controller's diagnostics begin the key of one
 WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "targets/")
 
 
@@ -27,10 +28,8 @@ class Telemetry:
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
         self._statuses = link.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = link.reader(topics.DIAGNOSTICS)
-        self._temperatures, self._grasps = (
-            link.reader(topics.TEMPERATURES),
-            link.reader(topics.GRASP),
-        )
+        self._temperatures = link.reader(topics.TEMPERATURES)
+        self._grasps = link.reader(topics.GRASP)
         self._prompts = link.reader(topics.PROMPT_STATUS)
         self.mode, self.records = "", dict[str, Behavior]()
         self.running: Behavior | None = None
@@ -88,7 +87,7 @@ class Telemetry:
                 [name, record.description, *self._outcomes.get(name, ("", ""))]
                 for name, record in self.records.items()
             ],
-            "faults": {k[6:]: cause for k, cause in values.items() if k.startswith("fault ")},
+            "faults": {k.removeprefix(FAULT): v for k, v in values.items() if k.startswith(FAULT)},
             "warnings": {k: text for k, text in values.items() if k.startswith(WARNINGS)},
             "battery": values.get("battery"),
             "temperatures": self._hottest_of_each_group(),

@@ -1,19 +1,24 @@
 """The console's node, with pages that need no browser."""
 
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from console_rig import ConsoleRig, FakePage
+from demonstrations import demonstration, record
 from lbm_rig import Raiser
 
 from atlas_bringup.options import Options
 from atlas_bringup.prompting import lbm_in_lockstep
 from atlas_bringup.stack import Stack
 from atlas_captain.console.calls import Calls
+from atlas_captain.console.demonstrations import Demonstrations
+from atlas_captain.console.review import Shelf
 from atlas_core import topics
+from atlas_core.errors import AtlasError
 from atlas_core.messages import Reply
-from atlas_data.dataset import reviews
+from atlas_data.dataset import reviews, tables
 from atlas_data.dataset.reader import Dataset
 
 
@@ -180,3 +185,32 @@ def test_an_episode_is_discarded_with_its_operator_and_notes_reach_the_next(tmp_
         [[0, "slower, please"]],
         [],
     )
+
+
+def test_notes_stay_with_their_dataset_and_a_refused_one_holds_no_topic(tmp_path):
+    rig = ConsoleRig(Stack(Options("test_stand", demonstrations=str(tmp_path))))
+    rig.run(0.1)
+    whole_body = rig.link.client().records()["whole_body"]
+    name = f"{rig.settings.robot.file.name}_test_stand_whole_body"
+    reviews.note(record(tmp_path / name, demonstration(0, 11)), 0, "slower")
+    link = Mock(wraps=rig.link)
+    episodes = Demonstrations(rig.settings, link)
+
+    episodes.follow(whole_body)
+    with pytest.raises(AtlasError, match="cannot add to this dataset"):
+        episodes.begin("wave")
+    assert link.drop.call_count == link.reader.call_count > 0
+    assert episodes.view(0.0)["notes"] == [[0, "slower"]]
+    episodes.follow(whole_body.model_copy(update={"name": "another"}))
+    assert episodes.view(5.0)["notes"] == []
+
+
+def test_a_verdict_does_not_read_the_whole_dataset_again(tmp_path, monkeypatch):
+    shelf, shown = Shelf(record(tmp_path / "set", demonstration(0, 11))), demonstration(1, 11)
+    assert len(shelf.summary("set")["episodes"]) == 1
+    record(tmp_path / "set", shown)
+    assert len(shelf.summary("set")["episodes"]) == 2
+    monkeypatch.setattr(tables, "episode_records", None)
+    assert shelf.decide(b'{"rejected": true}', "set", 1)["rejected"]
+    reviews.note(tmp_path / "set", 0, "from elsewhere")
+    assert shelf.summary("set")["episodes"][0]["note"] == "from elsewhere"
