@@ -101,13 +101,16 @@ class LbmTrial:
         for name, chore in chores.items():
             figures = dict.fromkeys([*chore.milestones, "obeyed", "finished"], 0.0)
             if not failure:
-                prompt = (
-                    str(rng.choice(chore.rewordings)) if settings.reworded else chore.prompts[0]
-                )
-                failure = self._ask(run, truth, chore, prompt, figures, watch)
+                prompt = chore.prompts[0]
+                if settings.reworded:
+                    prompt = str(rng.choice(chore.rewordings))
+                refusal, miss = self._ask(run, truth, chore, prompt, figures, watch)
+                if refusal and not observed.has_answered:
+                    raise AtlasError(
+                        f"the model cannot be judged, since its first prompt {refusal}"
+                    )
+                failure = refusal or miss
             metrics |= self._named(name, figures)
-        if not observed.has_answered and failure and failure.startswith("failed"):
-            raise AtlasError(f"the model cannot be judged, since its first prompt {failure}")
         for where, sizes in observed.roughness.items():
             if sizes:
                 metrics[f"roughness_{where}"] = float(np.mean(sizes))
@@ -121,8 +124,8 @@ class LbmTrial:
         prompt: str,
         figures: dict[str, float],
         watch: Watcher,
-    ) -> str | None:
-        """Returns the failure, if there is one, and fills in `figures`."""
+    ) -> tuple[str | None, str | None]:
+        """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
         judge, settings = ChoreJudge(chore, truth, CHORES.values()), self._settings
         if (mishap := settings.disturbance) in chore.disturbances:
             run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
@@ -141,7 +144,7 @@ class LbmTrial:
                 end = run.time + AFTERMATH
         figures |= {name: float(reached) for name, reached in judge.reached.items()}
         figures["obeyed"] = float(judge.obeyed())
-        return refusal or judge.failure()
+        return refusal, judge.failure()
 
     def _named(self, chore: str, figures: dict[str, T]) -> dict[str, T]:
         """Those of several chores are told apart."""

@@ -59,6 +59,12 @@ def test_without_the_text_encoder_a_new_prompt_is_refused():
         robot.prompt("juggle")
 
 
+@pytest.mark.usefixtures("offline")
+def test_a_model_that_refuses_its_first_prompt_is_not_judged():
+    with pytest.raises(AtlasError, match=r"cannot be judged.*not here"):
+        outcome(task="stool", reworded="true")
+
+
 @pytest.mark.parametrize(
     ("options", "chosen"),
     [
