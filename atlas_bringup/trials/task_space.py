@@ -58,7 +58,7 @@ class TaskRun:
     def looks(self, seconds: float) -> Iterator[float]:
         """Let time pass, and stop for a look once a `TRIAL_PERIOD`. Every tick is judged."""
         run = self.lockstep
-        for look in range(1, round(seconds / TRIAL_PERIOD) + 1):
+        for look in range(1, max(round(seconds / TRIAL_PERIOD), 1) + 1):
             for _ in range(round(TRIAL_PERIOD / self.plant.robot.period)):
                 if self._targets_due(run.time):
                     for part, pose in self.targets.items():

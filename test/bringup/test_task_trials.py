@@ -58,6 +58,7 @@ def test_a_pose_of_each_kind_has_a_hand_at_its_height(kind, biped):
     ("name", "robot", "changes", "failure"),
     [
         ("reach", "test_stand", {"patience": "0.2"}, "missed 4 of 4"),
+        ("reach", "test_stand", {"patience": "0.001"}, "missed 4 of 4"),
         ("step", "", {"step_time": "0.1"}, "did not leave the floor"),
         ("push", "", {"shove": "400"}, ", after "),
     ],
