@@ -5,20 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-import mujoco
-
+from atlas_bringup.mirror import Mirror
 from atlas_bringup.options import Options
 from atlas_bringup.prompting import chosen_lbm
 from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
 from atlas_captain.tour import Visitors
-from atlas_core import topics
 from atlas_core.errors import AtlasError
 from atlas_sim.chores import CHORES
 from atlas_sim.chores.chore import AFTERMATH, Chore
 from atlas_sim.chores.truth import Truth
 from atlas_sim.gl import backend, working_backend
-from atlas_sim.plant import Plant
 
 PATIENCE = 60.0  # s for a prompt
 
@@ -53,7 +50,7 @@ def prompted_tour(
 ) -> list[dict[str, object]]:
     """For each prompt, the chores that are done by its end."""
     chores, results = _chores(stack.options), list[dict[str, object]]()
-    scenes, plant = client.bus.reader(topics.SCENE_STATE), Plant(stack.robot, stack.options.scene)
+    mirror = Mirror(stack, client)
     for prompt in _prompts(first, chores, say) if typing else [first]:
         if visitors.have_control():
             raise AtlasError("somebody has taken control")
@@ -68,11 +65,8 @@ def prompted_tour(
             say(str(error))
             continue
         client.sleep(AFTERMATH)
-        if (scene := scenes()) is None:
-            raise AtlasError("the simulator published no state of its scene")
-        plant.data.qpos = scene.qpos
-        mujoco.mj_forward(plant.model, plant.data)
-        done = [name for name, chore in chores.items() if chore.is_done(Truth(plant))]
+        truth = Truth(mirror.look())
+        done = [name for name, chore in chores.items() if chore.is_done(truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
         results.append({"prompt": prompt, "done": done})
     return results
