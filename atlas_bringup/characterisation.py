@@ -1,15 +1,20 @@
 """Runs programmes through the whole stack, in lockstep or on a driver, and logs them."""
 
 import os
+import signal
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.hoisted import hanging_plant
 from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.options import Options
+from atlas_bringup.preflight import preflight
+from atlas_bringup.runner import Runner
+from atlas_bringup.scripting import connect
 from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
 from atlas_core import topics
@@ -40,10 +45,66 @@ class Hanging(Lockstep):
             super().restart(name)
 
 
-def play_all(
+def play_in_simulation(
+    options: Options, plant: Robot, behaviors: Mapping[str, str], progress: Callable[[str], None]
+) -> None:
+    """`behaviors` names each one's joint."""
+
+    def play(behavior: str) -> Status:
+        run.start(behavior)
+        while True:
+            run.run(BATCH_TIME)
+            log.write(run.time, tap.take())
+            if log.problem:
+                raise AtlasError(log.problem)
+            outcome = run.bus.latest[topics.BEHAVIOR_STATUS.name]
+            if outcome.values["state"] != "running":
+                return outcome
+
+    run = Hanging(Stack(options), plant, options.seed)
+    robot, tap = run.stack.robot, Tap(lambda: run.time)
+    run.plant.check_damping(list(plant.joints), robot.kd, robot.path)
+    run.bus.filters |= tap.listeners
+    described = Run(
+        robot=robot.file.name,
+        directory=os.getcwd(),
+        options=asdict(options),
+        drives=drives_of(robot),
+    )
+    with closing(LogWriter(Path(options.logs), described)) as log:
+        _play_all(behaviors, play, progress)
+
+
+def play_on_hardware(
+    options: Options, behaviors: Mapping[str, str], progress: Callable[[str], None]
+) -> None:
+    """However it ends, the nodes end with it, which leaves the robot damped."""
+
+    def play(behavior: str) -> Status:
+        client.start(behavior)
+        return client.wait()
+
+    preflight(options)
+    check_vacant(options)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    # The client closes first: Fast DDS has deadlocked in closing one whose peers were leaving.
+    with (
+        Runner(options, quiet=True) as runner,
+        connect(options.namespace, discovery=options.discovery) as client,
+    ):
+        _await_ready(client, runner.tend)
+        try:
+            _play_all(behaviors, play, progress)
+        except KeyboardInterrupt:
+            client.stop()
+            raise
+
+
+def _play_all(
     behaviors: Mapping[str, str], play: Callable[[str], Status], progress: Callable[[str], None]
 ) -> None:
-    """`behaviors` names each one's joint. `play` starts one, and returns how it ended."""
+    """`play` starts a behavior, and returns how it ended."""
     for number, (behavior, joint) in enumerate(behaviors.items(), 1):
         progress(f"{joint} ({number} of {len(behaviors)})")
         for name in (Mode.HOLD.value, behavior):
@@ -51,46 +112,7 @@ def play_all(
                 raise AtlasError(f"stopped at {joint}: {name} {outcome.message}")
 
 
-class SimulatedSession:
-    def __init__(self, options: Options, plant: Robot) -> None:
-        stack = Stack(options)
-        self._run = run = Hanging(stack, plant, options.seed)
-        run.plant.check_damping(list(plant.joints), stack.robot.kd, stack.robot.path)
-        self._tap = Tap(lambda: run.time)
-        run.bus.filters |= self._tap.listeners
-        described = Run(
-            robot=stack.robot.file.name,
-            directory=os.getcwd(),
-            options=asdict(options),
-            drives=drives_of(stack.robot),
-        )
-        self._log = LogWriter(Path(options.logs), described)
-
-    def play(self, behavior: str) -> Status:
-        run = self._run
-        run.start(behavior)
-        while True:
-            run.run(BATCH_TIME)
-            self._log.write(run.time, self._tap.take())
-            if self._log.problem:
-                raise AtlasError(self._log.problem)
-            if (outcome := run.bus.latest[topics.BEHAVIOR_STATUS.name]).values[
-                "state"
-            ] != "running":
-                return outcome
-
-    def close(self) -> None:
-        self._log.close()
-
-
-def simulate(
-    options: Options, plant: Robot, behaviors: Mapping[str, str], progress: Callable[[str], None]
-) -> None:
-    with closing(SimulatedSession(options, plant)) as session:
-        play_all(behaviors, session.play, progress)
-
-
-def await_ready(client: Client, tend: Callable[[], None]) -> None:
+def _await_ready(client: Client, tend: Callable[[], None]) -> None:
     """Until the controller hears the robot and the policy node, and the recorder is recording."""
     deadline, waiting = time.monotonic() + READY_TIME, "no node answers"
     reports = client.bus.reader(topics.DIAGNOSTICS)

@@ -4,7 +4,8 @@ import hashlib
 import os
 import socket
 
-from atlas_bringup.processes import HARDWARE, SIM, Process
+from atlas_bringup.options import Options
+from atlas_bringup.processes import HARDWARE, SIM, Process, processes
 from atlas_core.errors import AtlasError
 
 
@@ -23,3 +24,9 @@ def claim(process: Process, namespace: str) -> socket.socket:
             "end it, or choose another --namespace"
         ) from None
     return place
+
+
+def check_vacant(options: Options) -> None:
+    """One refusal before any node starts, and not one from each."""
+    for process in processes(options):
+        claim(process, options.namespace).close()

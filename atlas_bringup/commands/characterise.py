@@ -1,8 +1,6 @@
 """`atlas characterise`."""
 
 import argparse
-import signal
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +9,6 @@ from atlas_bringup.commands.common import (
     Commands,
     add_command,
     add_options,
-    connected,
     positive,
     progress,
     report,
@@ -57,7 +54,7 @@ def characterise(arguments: argparse.Namespace) -> None:
 
     It brings up a stack of its own: in simulation, unless a driver is named.
     """
-    from atlas_bringup.characterisation import simulate
+    from atlas_bringup.characterisation import play_in_simulation, play_on_hardware
     from atlas_bringup.hoisted import write_hoisted
     from atlas_control.hardware.registry import load_driver
     from atlas_core.robot import Robot
@@ -99,9 +96,9 @@ def characterise(arguments: argparse.Namespace) -> None:
     )
     behaviors = {record.stem: joint for record, joint in zip(records, joints, strict=True)}
     if options.driver:
-        _on_hardware(options, behaviors)
+        play_on_hardware(options, behaviors, progress)
     else:
-        simulate(options, plant, behaviors, progress)
+        play_in_simulation(options, plant, behaviors, progress)
     data = {"log": str(find_log(folder)), "joints": joints, "effort": effort}
     report(arguments, data, f"logged {', '.join(joints)}\nNext: atlas identify {folder}")
 
@@ -120,31 +117,3 @@ def _check(
         )
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise AtlasError(f"{folder}: exists already; name a new --output")
-
-
-def _on_hardware(options: Options, behaviors: Mapping[str, str]) -> None:
-    """However it ends, the nodes end with it, which leaves the robot damped."""
-    from atlas_bringup.characterisation import await_ready, play_all
-    from atlas_bringup.exclusive import claim
-    from atlas_bringup.preflight import preflight
-    from atlas_bringup.processes import processes
-    from atlas_bringup.runner import Runner
-    from atlas_core.messages import Status
-
-    def play(behavior: str) -> Status:
-        client.start(behavior)
-        return client.wait()
-
-    preflight(options)
-    for process in processes(options):
-        claim(process, options.namespace).close()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    # The client closes first: Fast DDS has deadlocked in closing one whose peers were leaving.
-    with Runner(options, quiet=True) as runner, connected(options) as client:
-        await_ready(client, runner.tend)
-        try:
-            play_all(behaviors, play, progress)
-        except KeyboardInterrupt:
-            client.stop()
-            raise

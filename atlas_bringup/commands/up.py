@@ -7,9 +7,8 @@ import time
 from dataclasses import fields
 
 from atlas_bringup.commands.common import Commands, add_command, add_options, progress, report
-from atlas_bringup.exclusive import claim
+from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.options import NO_CONSOLE, Options
-from atlas_bringup.processes import processes
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
 
@@ -28,8 +27,7 @@ def up(arguments: argparse.Namespace) -> None:
     options = Options.from_values(vars(arguments))
     stack = preflight(options)
     if not arguments.check:
-        for process in processes(options):
-            claim(process, options.namespace).close()
+        check_vacant(options)
     if options.console != NO_CONSOLE:
         from atlas_bringup.console_setup import check_console
 
@@ -38,9 +36,7 @@ def up(arguments: argparse.Namespace) -> None:
         found = {"behaviors": list(stack.behaviors), "robot_description": stack.robot.urdf.text}
         report(arguments, found, f"{stack.robot.file.name} is ready: {', '.join(stack.behaviors)}")
         return
-    importlib.import_module(
-        "atlas_core.ros"
-    )  # one message if ROS is missing, not one from each node
+    importlib.import_module("atlas_core.ros")  # if ROS is missing: one message, not one a node
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` has it ignored
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Runner(options) as runner:
