@@ -67,6 +67,18 @@ def positive(text: str) -> float:
     return value
 
 
+def pair(form: str) -> Callable[[str], tuple[str, str]]:
+    """Two names, as in the `form` ROLE=NAME."""
+
+    def two_names(text: str) -> tuple[str, str]:
+        left, _, right = map(str.strip, text.partition("="))
+        if not (left and right):
+            raise argparse.ArgumentTypeError(f"'{text}' is not {form}")
+        return left, right
+
+    return two_names
+
+
 def assignments(option: str, texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
     parts = [text.partition("=") for text in texts]
     for name, equals, _ in parts:

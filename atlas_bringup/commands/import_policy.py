@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from atlas_bringup.commands.common import Commands, add_command, positive, report
+from atlas_bringup.commands.common import Commands, add_command, pair, positive, report
 from atlas_core.errors import AtlasError
 
 
@@ -33,7 +33,7 @@ def register(commands: Commands) -> None:
     add(
         "--term",
         dest="terms",
-        type=_renaming,
+        type=pair("THEIRS=OURS"),
         action="append",
         default=[],
         metavar="THEIRS=OURS",
@@ -80,10 +80,3 @@ def import_policy(arguments: argparse.Namespace) -> None:
         "warnings": warnings,
     }
     report(arguments, data, "\n\n".join(lines))
-
-
-def _renaming(text: str) -> tuple[str, str]:
-    theirs, _, ours = map(str.strip, text.partition("="))
-    if not (theirs and ours):
-        raise argparse.ArgumentTypeError(f"'{text}' is not THEIRS=OURS")
-    return theirs, ours

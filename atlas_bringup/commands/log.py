@@ -2,12 +2,13 @@
 
 import argparse
 import math
+from collections.abc import Callable
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlas_bringup.commands import common
-from atlas_bringup.commands.common import Commands, add_command, finite, progress
+from atlas_bringup.commands.common import Commands, Handler, add_command, finite, progress
 from atlas_bringup.commands.tables import table
 from atlas_core.errors import AtlasError
 
@@ -21,35 +22,26 @@ WINDOWS = (0.01, 5.0)  # s
 def register(commands: Commands) -> None:
     group = commands.add_parser("log", help="Plot, replay, simulate or repair a flight log.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for handler in (report, replay, gap, repair):
-        parser = add_command(actions, handler.__name__, handler, reports=True)
-        parser.add_argument(
-            "log",
-            nargs="?",
-            metavar="LOG",
-            help="a run's folder or a segment (default: the newest)",
-        )
-        if handler is report:
-            parser.add_argument(
-                "--output", type=Path, metavar="FILE", help="default: LOG's name.html"
-            )
-        if handler is replay:
-            parser.add_argument("--policy", default="", metavar="FILE", help="try this one instead")
-            parser.add_argument("--behavior", default="", metavar="NAME", help="which it replaces")
-            parser.add_argument("--robot", default="", metavar="FILE", help="if its file has moved")
-            parser.add_argument("--node", choices=("policy", "standby"), default="policy")
-            parser.add_argument("--tolerance", type=finite, default=TOLERANCE, metavar="RAD")
-        if handler is gap:
-            parser.add_argument(
-                "--robot", default="", metavar="FILE", help="default: the log's own"
-            )
-            parser.add_argument(
-                "--window", type=finite, default=0.2, metavar="S", help="default: 0.2"
-            )
-            parser.add_argument(
-                "--start", type=finite, default=0.0, metavar="S", help="skip this much"
-            )
-            parser.add_argument("--hoisted", action="store_true", help="the robot hung in the air")
+
+    def command(handler: Handler) -> Callable[..., object]:
+        add = add_command(actions, handler.__name__, handler, reports=True).add_argument
+        add("log", nargs="?", metavar="LOG", help="a run's folder or segment; default: the newest")
+        return add
+
+    add = command(report)
+    add("--output", type=Path, metavar="FILE", help="default: LOG's name.html")
+    add = command(replay)
+    add("--policy", default="", metavar="FILE", help="try this one instead")
+    add("--behavior", default="", metavar="NAME", help="which it replaces")
+    add("--robot", default="", metavar="FILE", help="if its file has moved")
+    add("--node", choices=("policy", "standby"), default="policy")
+    add("--tolerance", type=finite, default=TOLERANCE, metavar="RAD")
+    add = command(gap)
+    add("--robot", default="", metavar="FILE", help="default: the log's own")
+    add("--window", type=finite, default=0.2, metavar="S", help="default: 0.2")
+    add("--start", type=finite, default=0.0, metavar="S", help="skip this much")
+    add("--hoisted", action="store_true", help="the robot hung in the air")
+    command(repair)
 
 
 def report(arguments: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from atlas_bringup.commands.common import Commands, add_command, finite, progress, report
+from atlas_bringup.commands.common import Commands, add_command, finite, pair, progress, report
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, missing_extra
 
@@ -33,7 +33,7 @@ def register(commands: Commands) -> None:
     add("--up", type=str.lower, metavar="AXIS", help="x, y or z; write --up=-y for a negative axis")
     add(
         "--joint",
-        type=_role,
+        type=pair("ROLE=NAME"),
         action="append",
         default=[],
         metavar="ROLE=NAME",
@@ -160,10 +160,3 @@ def _rounded(value: Any) -> Any:
     if isinstance(value, list):
         return [_rounded(item) for item in value]
     return round(value, 6) + 0.0 if isinstance(value, float) else value
-
-
-def _role(text: str) -> tuple[str, str]:
-    role, equals, name = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"'{text}' is not ROLE=NAME")
-    return role, name
