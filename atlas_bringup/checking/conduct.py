@@ -35,18 +35,21 @@ def obedience(robot: Robot, spells: Sequence[Spell], attempt: Attempt, *, steere
     return judged(failures, [] if failures else doubts, summary, spells=means)
 
 
-def heading_shift(attempts: Mapping[int, Attempt], heading: int) -> float:
-    """The most by which a mean velocity differs from that at heading 0."""
-    pairs = zip(attempts[heading].steady, attempts[0].steady, strict=False)
-    return max((float(np.abs(ours - first).max()) for ours, first in pairs), default=0.0)
+def heading_shifts(attempts: Mapping[int, Attempt]) -> dict[int, float]:
+    """Where it came through: the most by which a mean velocity differs from that at heading 0."""
+
+    def shift(attempt: Attempt) -> float:
+        pairs = zip(attempt.steady, attempts[0].steady, strict=False)
+        return max((float(np.abs(ours - first).max()) for ours, first in pairs), default=0.0)
+
+    return {h: shift(attempt) for h, attempt in attempts.items() if not attempt.failure}
 
 
 def indifference(attempts: Mapping[int, Attempt]) -> Finding:
     failed = [f"{h}°" for h, attempt in attempts.items() if attempt.failure]
-    shifts = {
-        h: heading_shift(attempts, h) for h, attempt in attempts.items() if not attempt.failure
-    }
-    shifted = [f"{h}°" for h, shift in shifts.items() if shift > HEADING_TOLERANCE]
+    shifted = [
+        f"{h}°" for h, shift in heading_shifts(attempts).items() if shift > HEADING_TOLERANCE
+    ]
     failures = [
         f"it {what} when it faces {', '.join(headings)}"
         for what, headings in (("fails", failed), ("moves otherwise", shifted))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atlas_bringup.checking.conduct import AXES, HEADING_TOLERANCE, heading_shift
+from atlas_bringup.checking.conduct import AXES, HEADING_TOLERANCE, heading_shifts
 from atlas_bringup.checking.examination import Examination
 from atlas_bringup.checking.exercise import Attempt
 from atlas_bringup.checking.sweeps import Sweep, Tries
@@ -20,11 +20,9 @@ COLOURS = ("C0", "C1", "C2", "C4")  # red is for failures
 def page(result: Examination) -> str:
     exercise, failed = result.exercise, result.failed
     rows = [(name, found.verdict.upper(), found.summary) for name, found in result.findings.items()]
+    verdict = f"fails {', '.join(failed)}" if failed else "passes"
     parts = [
-        tag(
-            "h1",
-            f"{exercise.policy.path.name} {'fails ' + ', '.join(failed) if failed else 'passes'}",
-        ),
+        tag("h1", f"{exercise.policy.path.name} {verdict}"),
         tag("p", f"{exercise.policy.path} on {exercise.robot.path}, in simulation."),
         table("Checks", ("check", "verdict", "finding"), rows),
     ]
@@ -84,9 +82,7 @@ def _sweep(axes: Any, sweep: Sweep, by_direction: dict[str, Tries], fails: float
 
 
 def _headings(axes: Any, attempts: dict[int, Attempt]) -> None:
-    shifts = {
-        h: heading_shift(attempts, h) for h, attempt in attempts.items() if not attempt.failure
-    }
+    shifts = heading_shifts(attempts)
     axes.plot(list(shifts), list(shifts.values()), "o", ms=4, clip_on=False)
     _crosses(axes, [heading for heading in attempts if heading not in shifts], 0, "C3")
     axes.axhline(HEADING_TOLERANCE, color="black", linestyle="--")
