@@ -9,6 +9,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_data.trace import Trace
+from atlas_sim.model import lowest_point
 from atlas_sim.plant import Plant
 
 SINKING = 0.002  # m by which a loaded foot presses into the simulated floor
@@ -77,9 +78,5 @@ def _place_base(trace: Trace, plant: Plant, tick: int) -> None:
     free.qvel[:3] = world_from_base @ trace.base_velocity[tick]
     free.qvel[3:] = robot.imu_rotation @ trace.angular_velocity[tick]
     mujoco.mj_kinematics(model, data)
-    feet = [(data.body(foot), robot.urdf.contact_spheres(foot)) for foot in robot.file.feet]
-    heights = [
-        body.xpos[2] + spheres[:, :3] @ body.xmat[6:] - spheres[:, 3] for body, spheres in feet
-    ]
-    free.qpos[2] -= np.concatenate(heights).min() + SINKING
+    free.qpos[2] -= min(lowest_point(data, robot, foot) for foot in robot.file.feet) + SINKING
     mujoco.mj_forward(model, data)

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
@@ -29,6 +30,15 @@ class Shove:
 
     def force(self, time: float) -> Floats:
         return self.impulse_world / SHOVE_TIME * (0 <= time - self.start < SHOVE_TIME)
+
+
+def misweigh(spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Generator) -> None:
+    """Change each link's mass by up to this share: all of them together, and each by itself."""
+    together = rng.uniform(-error, error)
+    for body in filter(None, map(spec.body, robot.urdf.links)):
+        scale = 1 + np.clip(together + rng.uniform(-error, error), -error, error)
+        body.mass, body.inertia = scale * body.mass, scale * body.inertia
+        body.fullinertia = scale * body.fullinertia
 
 
 class Meddler:

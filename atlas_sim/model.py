@@ -71,12 +71,14 @@ def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
 def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
     """How high the upright base is when the feet just touch the floor."""
     data = _at_pose(model, robot, pose)
-    lowest = np.inf
-    for foot in robot.file.feet:
-        body, spheres = data.body(foot), robot.urdf.contact_spheres(foot)
-        heights = body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]
-        lowest = min(lowest, heights.min())
+    lowest = min((lowest_point(data, robot, foot) for foot in robot.file.feet), default=np.inf)
     return float(data.body(robot.urdf.base).xpos[2] - lowest)
+
+
+def lowest_point(data: mujoco.MjData, robot: Robot, link: str) -> float:
+    """Of a link's collision shapes, in m above the floor."""
+    body, spheres = data.body(link), robot.urdf.contact_spheres(link)
+    return float((body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]).min())
 
 
 def _at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats, Indices, Mask
+from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
+from atlas_sim.model import lowest_point
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
 
@@ -40,22 +40,10 @@ def geoms_below(model: mujoco.MjModel, robot: Robot, link: str) -> Mask:
     return np.isin(model.geom_bodyid, ids)
 
 
-def misweigh(spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Generator) -> None:
-    """Change each link's mass by up to this share: all of them together, and each by itself."""
-    together = rng.uniform(-error, error)
-    for body in filter(None, map(spec.body, robot.urdf.links)):
-        scale = 1 + np.clip(together + rng.uniform(-error, error), -error, error)
-        body.mass, body.inertia = scale * body.mass, scale * body.inertia
-        body.fullinertia = scale * body.fullinertia
-
-
 class Witness:
     def __init__(self, plant: Plant) -> None:
-        self._robot, self._model, self._data = robot, model, _ = (
-            plant.robot,
-            plant.model,
-            plant.data,
-        )
+        robot, model = plant.robot, plant.model
+        self._robot, self._model, self._data = robot, model, plant.data
         self._floor = np.arange(model.ngeom) == model.geom(FLOOR).id
         self.ours = geoms_below(model, robot, robot.urdf.base)
         self.hands = [geoms_below(model, robot, link) for link in robot.file.hands]
@@ -73,7 +61,7 @@ class Witness:
 
     def mishap(self) -> str | None:
         """A self-collision, or the floor touched by anything but a hand or a foot."""
-        pairs = self._touching()
+        pairs = self._data.contact.geom
         if not (wrong := self._mishaps[pairs[:, 0], pairs[:, 1]]).any():
             return None
         pair = pairs[wrong.argmax()]
@@ -86,7 +74,7 @@ class Witness:
         return self.touches(self._floor, self._grounding)
 
     def touches(self, these: Mask, those: Mask) -> bool:
-        pairs = self._touching()
+        pairs = self._data.contact.geom
         return bool((these[pairs] & those[pairs[:, ::-1]]).any())
 
     def is_on_floor(self, foot: str) -> bool:
@@ -94,10 +82,7 @@ class Witness:
 
     def lowest_point(self, foot: str) -> float:
         link = self._robot.file.feet[self._foot_index(foot)]
-        body, spheres = self._data.body(link), self._robot.urdf.contact_spheres(link)
-        return float(
-            (body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]).min()
-        )
+        return lowest_point(self._data, self._robot, link)
 
     def speed(self) -> float:
         """Of the centre of mass."""
@@ -108,6 +93,3 @@ class Witness:
         frame = self._robot.target_frames[foot]
         links = [frame, *self._robot.urdf.links_above(frame)]
         return next(i for i, link in enumerate(self._robot.file.feet) if link in links)
-
-    def _touching(self) -> Indices:
-        return self._data.contact.geom

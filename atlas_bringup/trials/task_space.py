@@ -19,8 +19,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_core.messages import ODOM, Mode, PoseTarget
 from atlas_core.timing import Every
+from atlas_sim.meddler import misweigh
 from atlas_sim.plant import Furnisher
-from atlas_sim.witness import Pose, Witness, misweigh
+from atlas_sim.witness import Pose, Witness
 
 TARGET_PERIOD = 1 / 30  # s
 SETTLING_TIME = 1.0  # s of standing before the first target

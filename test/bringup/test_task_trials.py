@@ -9,9 +9,10 @@ from atlas_bringup.options import Options
 from atlas_bringup.trials.trial import Request
 from atlas_core.errors import AtlasError
 from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
+from atlas_sim.meddler import misweigh
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
-from atlas_sim.witness import Witness, misweigh
+from atlas_sim.witness import Witness
 
 
 def outcome(name, robot="", **changes):
