@@ -42,9 +42,8 @@ def _course(reference: Reference, policy: Policy, robot: Robot) -> Course:
     links = [link for link in robot.urdf.links if link in limbs or robot.urdf.solids(link)]
     poses = LinkPoses(robot, [str(policy.contract.anchor), *links])
     pose, driven, frames = robot.home.copy(), robot.indices(policy.joints), []
-    for angles in reference.joint_position[
-        : round((policy.contract.duration or 0) / policy.period) + 1
-    ]:
+    count = round((policy.contract.duration or 0) / policy.period) + 1
+    for angles in reference.joint_position[:count]:
         pose[driven] = angles
         frames.append(poses(pose))
     # Axes: frame, link, and then those of a vector or a matrix.
@@ -52,10 +51,8 @@ def _course(reference: Reference, policy: Policy, robot: Robot) -> Course:
     anchor = np.array([quat2mat(quaternion) for quaternion in reference.orientation[: len(frames)]])
     base = anchor @ turns[:, 0].transpose(0, 2, 1)
     base = euler2mat(0, 0, -yaw_of(base[0])) @ base
-    offsets, upward = (
-        offsets @ base.transpose(0, 2, 1),
-        np.einsum("fj,fljk->flk", base[:, 2], turns),
-    )
+    offsets = offsets @ base.transpose(0, 2, 1)
+    upward = np.einsum("fj,fljk->flk", base[:, 2], turns)
     to_course = base[0] @ turns[0, 0] @ anchor[0].T
     position = reference.position_world[: len(frames)] @ to_course.T - offsets[:, 0]
     position[:, :2] -= position[0, :2].copy()

@@ -55,15 +55,8 @@ class Runner:
         self._await_exit(processes.PARK_TIMEOUT + 1)
 
     def _spawn(self, process: Process) -> None:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "atlas_bringup.node",
-            process.name,
-            processes.WITH_PARENT,
-        ]
-        command += ["--quiet"] * self._quiet
+        command = [sys.executable, "-P", "-m", "atlas_bringup.node", process.name]
+        command += [processes.WITH_PARENT] + ["--quiet"] * self._quiet
         command += ["--ros-args", *processes.ros_arguments(process, self._options)]
         self._started[process.name] = time.monotonic()
         self.children[process.name] = subprocess.Popen(

@@ -53,10 +53,8 @@ class LockstepLink:
 
     def __init__(self, run: "Lockstep") -> None:
         self.run, self.publisher, self.reader = run, run.bus.publisher, run.bus.reader
-        self._report, self._report_due = (
-            self.publisher(topics.DIAGNOSTICS),
-            Every(DIAGNOSTICS_PERIOD),
-        )
+        self._report = self.publisher(topics.DIAGNOSTICS)
+        self._report_due = Every(DIAGNOSTICS_PERIOD)
 
     def client(self) -> Client:
         return Client(self, clock=self)

@@ -45,10 +45,8 @@ class Stress:
     def _mislead_imu(self, run: Lockstep) -> None:
         """On a level floor, to turn the IMU's north is the same as to turn the robot."""
         axis_imu = np.cross([0, 0, 1], self.towards) @ run.stack.robot.imu_rotation
-        north, askew = (
-            axangle2quat([0, 0, 1], self.heading),
-            axangle2quat(axis_imu, self.tilt_error),
-        )
+        north = axangle2quat([0, 0, 1], self.heading)
+        askew = axangle2quat(axis_imu, self.tilt_error)
         both = np.array([qmult(qmult(north, unit), askew) for unit in np.eye(4)])
         run.bus.filters[topics.IMU.name] = lambda imu: replace(
             imu, orientation=imu.orientation @ both

@@ -37,9 +37,8 @@ def home_pose(body: Body, keyframe: str | None) -> tuple[Floats, str]:
     knees = pitches & (np.minimum(-body.lower, body.upper) < STRAIGHT)
     if body.wheels or not body.feet:
         return zero, "every joint at zero, or as near as its range allows"
-    return _crouch(
-        body, knees, pitches & ~knees
-    ), "knees off their stops, and the feet under the body"
+    crouch = _crouch(body, knees, pitches & ~knees)
+    return crouch, "knees off their stops, and the feet under the body"
 
 
 def soles(body: Body) -> dict[str, dict[str, Any]]:

@@ -35,17 +35,12 @@ class EnduranceTrial:
                 raise AtlasError(f"cannot write {report}: its folder is missing or read-only")
 
     def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
-        rng, settings, robot = (
-            np.random.default_rng([seed, index]),
-            self._settings,
-            self._stack.robot,
-        )
+        rng = np.random.default_rng([seed, index])
+        settings, robot = self._settings, self._stack.robot
         run = Lockstep(self._stack, int(rng.integers(2**31)))
         meddler, gauges, judge = Meddler(run.plant), Gauges(run.plant), WalkJudge()
-        controller, send_velocity = (
-            run.controller.controller,
-            run.bus.publisher(topics.VELOCITY_COMMAND),
-        )
+        controller = run.controller.controller
+        send_velocity = run.bus.publisher(topics.VELOCITY_COMMAND)
         meddler.load(settings.payload)
         run.start(self._skill.behavior.name)
         height = self._skill.policy.contract.commands.height[1] - settings.crouch
@@ -75,16 +70,13 @@ class EnduranceTrial:
             from atlas_sim.endurance_plots import write_plots
 
             write_plots(settings.report, gauges, LEG_TIME / 60 * np.arange(1, len(charges)), watts)
-        return Outcome(
-            failure,
-            metrics
-            | {
-                "peak_temperature": float(gauges.read()[2].max()),
-                "mean_power": float(watts.mean()),
-                "leg_coverage": gauges.coverage(robot.indices(robot.leg_joints).tolist()),
-                "late_speed": float(np.mean(speeds[-15:])),  # at the ends of the last minute's legs
-            },
-        )
+        metrics |= {
+            "peak_temperature": float(gauges.read()[2].max()),
+            "mean_power": float(watts.mean()),
+            "leg_coverage": gauges.coverage(robot.indices(robot.leg_joints).tolist()),
+            "late_speed": float(np.mean(speeds[-15:])),  # at the ends of the last minute's legs
+        }
+        return Outcome(failure, metrics)
 
 
 SCENARIOS = {"endurance": EnduranceTrial}

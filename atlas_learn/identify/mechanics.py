@@ -58,10 +58,8 @@ def link_torques(trace: Trace, robot: Robot) -> Floats:
     model, rows, period = body.model, body.velocity_rows, robot.period
     model.armature[:], model.gravity = 0, pinocchio.Motion.Zero()
     velocity = np.zeros((len(trace.time), model.nv))
-    velocity[:, rows], velocity[:, 3:6] = (
-        trace.velocity,
-        trace.angular_velocity @ robot.imu_rotation.T,
-    )
+    velocity[:, rows] = trace.velocity
+    velocity[:, 3:6] = trace.angular_velocity @ robot.imu_rotation.T
     acceleration, spin = np.diff(velocity, axis=0) / period, velocity[:-1, 3:6]
     swing = np.cross(spin, np.cross(spin, robot.imu_position))
     swing += np.cross(acceleration[:, 3:6], robot.imu_position)

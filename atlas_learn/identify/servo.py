@@ -86,9 +86,8 @@ class Servo:
         for push in np.moveaxis(pushes, -1, 0):
             path.append(position)
             free = kept * speed + push - spring * position - servo["load"]
-            after = (
-                free - np.minimum(np.maximum(free, -servo["friction"]), servo["friction"])
-            ) / moved
+            friction = np.minimum(np.maximum(free, -servo["friction"]), servo["friction"])
+            after = (free - friction) / moved
             position, speed = position + step * (speed + after) / 2, after
         return np.stack(np.broadcast_arrays(*path), axis=-1)
 

@@ -31,10 +31,8 @@ class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.modulation, self.qkv = nn.Linear(width, 6 * width), nn.Linear(width, 3 * width)
-        self.merge, self.norm = (
-            nn.Linear(width, width),
-            nn.LayerNorm(width, elementwise_affine=False),
-        )
+        self.merge = nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width, elementwise_affine=False)
         self.mlp = nn.Sequential(
             nn.Linear(width, 4 * width), nn.SiLU(), nn.Linear(4 * width, width)
         )

@@ -107,10 +107,8 @@ class Trainer:
             losses.append(self._step())
             if self.steps % REPORT_EVERY and self.steps < run.steps:
                 continue
-            (loss, goal), now = (
-                self._team.mean(torch.stack(losses).mean(0)).tolist(),
-                time.monotonic(),
-            )
+            loss, goal = self._team.mean(torch.stack(losses).mean(0)).tolist()
+            now = time.monotonic()
             if not math.isfinite(loss + goal):
                 raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
             plot("loss", loss, self.steps)
@@ -154,10 +152,9 @@ class Trainer:
             prompts=prompts,
             provenance={name: str(fact) for name, fact in facts.items()},
         )
-        inputs, precision = example_inputs(mix.batch(self._rng, 1)), torch.float32
-        difference = export(
-            self._average, contract, inputs, path, torch.float16 if run.half else precision
-        )
+        inputs = example_inputs(mix.batch(self._rng, 1))
+        precision = torch.float16 if run.half else torch.float32
+        difference = export(self._average, contract, inputs, path, precision)
         self._report(f"exported {path}, within {difference:.0e} of torch")
         return path
 
