@@ -19,8 +19,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_core.messages import ODOM, Mode, PoseTarget
 from atlas_core.timing import Every
+from atlas_sim.meddler import misweigh
 from atlas_sim.plant import Furnisher
-from atlas_sim.witness import Pose, Witness, misweigh
+from atlas_sim.witness import Pose, Witness
 
 TARGET_PERIOD = 1 / 30  # s
 SETTLING_TIME = 1.0  # s of standing before the first target
@@ -58,7 +59,7 @@ class TaskRun:
     def looks(self, seconds: float) -> Iterator[float]:
         """Let time pass, and stop for a look once a `TRIAL_PERIOD`. Every tick is judged."""
         run = self.lockstep
-        for look in range(1, round(seconds / TRIAL_PERIOD) + 1):
+        for look in range(1, max(round(seconds / TRIAL_PERIOD), 1) + 1):
             for _ in range(round(TRIAL_PERIOD / self.plant.robot.period)):
                 if self._targets_due(run.time):
                     for part, pose in self.targets.items():

@@ -9,9 +9,10 @@ from atlas_bringup.options import Options
 from atlas_bringup.trials.trial import Request
 from atlas_core.errors import AtlasError
 from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
+from atlas_sim.meddler import misweigh
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
-from atlas_sim.witness import Witness, misweigh
+from atlas_sim.witness import Witness
 
 
 def outcome(name, robot="", **changes):
@@ -58,6 +59,7 @@ def test_a_pose_of_each_kind_has_a_hand_at_its_height(kind, biped):
     ("name", "robot", "changes", "failure"),
     [
         ("reach", "test_stand", {"patience": "0.2"}, "missed 4 of 4"),
+        ("reach", "test_stand", {"patience": "0.001"}, "missed 4 of 4"),
         ("step", "", {"step_time": "0.1"}, "did not leave the floor"),
         ("push", "", {"shove": "400"}, ", after "),
     ],
