@@ -7,9 +7,10 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.behavior import Entry
 from atlas_core.robot import Robot
+from atlas_core.rotations import yaw_of
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
-from atlas_policy.reference import REFERENCE_KEY, Reference, yaw_of
+from atlas_policy.reference import REFERENCE_KEY, Reference
 from atlas_sim.track_trial import COURSE_KEY, Course
 
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.

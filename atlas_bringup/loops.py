@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 from atlas_bringup.prompting import chosen_lbm, live_lbm
-from atlas_bringup.shell import DIAGNOSTICS_PERIOD, Shell
+from atlas_bringup.shell import Shell
 from atlas_bringup.stack import Stack
 from atlas_control.catalogue import PARK
 from atlas_control.sensor_monitor import STATE_TIMEOUT
@@ -13,6 +13,7 @@ from atlas_core import topics
 from atlas_core.messages import Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Ticker
+from atlas_core.topics import DIAGNOSTICS_PERIOD
 from atlas_policy.lbm.node import LbmNode
 from atlas_policy.node import PolicyNode
 

@@ -12,13 +12,12 @@ from atlas_core import topics
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Reply
 from atlas_core.timing import Every
+from atlas_core.topics import DIAGNOSTICS_PERIOD
 
 if TYPE_CHECKING:
     from atlas_bringup.lockstep import Lockstep
 
 __all__ = ["AtlasError", "connect", "simulate"]
-
-DIAGNOSTICS_PERIOD = 0.5  # s
 
 
 @contextmanager

@@ -16,8 +16,7 @@ from atlas_core.messages import Mode, Status
 from atlas_core.realtime import enter_real_time
 from atlas_core.ros import RosBus
 from atlas_core.timing import Every, LoopMeter
-
-DIAGNOSTICS_PERIOD = 0.5  # s
+from atlas_core.topics import DIAGNOSTICS_PERIOD
 
 logger = logging.getLogger(__name__)
 

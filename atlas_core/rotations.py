@@ -2,7 +2,7 @@
 
 import math
 
-from atlas_core.arrays import Array, namespace_of
+from atlas_core.arrays import Array, Floats, namespace_of
 
 
 def wrap(angle: Array) -> Array:
@@ -43,6 +43,11 @@ def heading(orientation: Array) -> Array:
 def twist(orientation: Array) -> Array:
     """The turn about the vertical in an orientation. Unlike `heading`, it suits a lying body."""
     return 2 * namespace_of(orientation).atan2(orientation[..., 3], orientation[..., 0])
+
+
+def yaw_of(rotation: Floats) -> float:
+    """The `twist` of one rotation matrix, within half a turn."""
+    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
 
 
 def world_x_in_body(orientation: Array) -> Array:

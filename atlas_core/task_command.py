@@ -133,11 +133,6 @@ class CommandListener:
         self._placed: set[str] = set()
         self._steered = 0.0
 
-    def start_over(self) -> None:
-        for read in (*self._poses.values(), self._joints, *self._velocities, self._heights):
-            list(unread(read))
-        self._row, self._in_heading, self._placed = None, {}, set()
-
     def row(self, time: float, measured: Floats) -> Floats:
         columns, frame = self._columns, measured[-len(FRAME) :]
         row = self._row = at_rest(columns, measured) if self._row is None else self._row.copy()

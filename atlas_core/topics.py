@@ -75,6 +75,7 @@ HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 # From any node
 FAULTS = Topic("faults", codecs.STATUS, depth=8)
 DIAGNOSTICS = Topic("/diagnostics", codecs.STATUSES, depth=32)
+DIAGNOSTICS_PERIOD = 0.5  # s
 
 STOP, ESTOP, RESET, SIM_RESET = "stop", "estop", "reset", "sim/reset"
 PUSHES = {way: f"sim/push/{way}" for way in ("forward", "left", "backward", "right")}

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import zipfile
 from dataclasses import dataclass, fields
 from typing import Self
@@ -14,6 +13,7 @@ from transforms3d.quaternions import quat2mat
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
+from atlas_core.rotations import yaw_of
 from atlas_policy.contract import Contract
 from atlas_policy.terms import Senses
 
@@ -94,8 +94,3 @@ class Follower:
         senses.reference_joint_velocity = reference.joint_velocity[frame]
         senses.reference_offset = (self._turn @ goal + self._shift - position) @ rotation
         senses.reference_orientation = (rotation.T @ self._turn @ goal_rotation)[:, :2].ravel()
-
-
-def yaw_of(rotation: Floats) -> float:
-    """Of the turn about the vertical that comes nearest to this rotation."""
-    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])

@@ -10,8 +10,9 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.messages import ImuSample, JointState
 from atlas_core.robot import Robot
+from atlas_core.rotations import yaw_of
 from atlas_policy.contract import Contract
-from atlas_policy.reference import REFERENCE_KEY, Follower, Reference, yaw_of
+from atlas_policy.reference import REFERENCE_KEY, Follower, Reference
 from atlas_policy.terms import TERMS, Senses
 
 VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "start_direction"

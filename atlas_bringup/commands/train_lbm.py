@@ -40,7 +40,9 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
 
-    on_gpu = torch.cuda.is_available() and arguments.backend != "cpu"
+    if arguments.backend not in ("auto", "cpu"):
+        raise AtlasError("--backend: lbm has no physics; give cpu to keep it off a GPU, or nothing")
+    on_gpu = torch.cuda.is_available() and arguments.backend == "auto"
     device = torch.device("cuda", team.own_gpu()) if on_gpu else torch.device("cpu")
     torch.set_num_threads(arguments.threads or team.own_cores())
     names = *OWN, "steps", "seed", "warm_start"

@@ -7,8 +7,8 @@ import numpy as np
 
 from atlas_bringup.drafting.body import Body
 from atlas_core.mjcf import actuators_of
+from atlas_core.robot import GRAVITY
 
-GRAVITY = 9.81  # m/s²
 SPEED = 30.0  # rad/s, usual for a humanoid's drives
 ARMATURE_PER_TORQUE, GEARED_ARMATURE = 2e-4, 0.01  # kg·m² for each N·m, and at least with a gearbox
 STIFFNESS, MAX_STIFFNESS = 2.0, 8.0  # peak torques for each rad

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from atlas_captain.teleop.poses import Pose, about_z, apart, displaced, yaw_of
+from atlas_captain.teleop.poses import Pose, about_z, apart, displaced
 from atlas_captain.teleop.trackers import Tracker
 from atlas_core.arrays import Floats
+from atlas_core.rotations import yaw_of
 
 CHEST_ABOVE_WAIST = 0.35  # m
 LIFTED, LANDED = 0.05, 0.025  # m above the floor; between them a foot stays what it was

@@ -8,9 +8,9 @@ import numpy as np
 import pinocchio
 
 from atlas_core.arrays import Floats
+from atlas_core.messages import FARTHEST
 
 Pose: TypeAlias = pinocchio.SE3
-FARTHEST = 1e4  # m
 
 
 def pose_of(numbers: Sequence[float] | Floats) -> Pose | None:
@@ -27,11 +27,6 @@ def quaternion_of(pose: Pose) -> Floats:
 
 def about_z(yaw: float) -> Floats:
     return pinocchio.exp3(np.array([0.0, 0.0, yaw]))
-
-
-def yaw_of(rotation: Floats) -> float:
-    """Its turn about the vertical, which a tilt does not change."""
-    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
 
 
 def apart(first: Pose, second: Pose) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import pinocchio
 
 from atlas_captain.teleop.clutch import Clutch, FootClutch, TorsoClutch
 from atlas_captain.teleop.command import Command
-from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of, yaw_of
+from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of
 from atlas_captain.teleop.trackers import Trackers
 from atlas_core import topics
 from atlas_core.behavior import Behavior
@@ -18,7 +18,7 @@ from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Reply
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap
+from atlas_core.rotations import wrap, yaw_of
 from atlas_core.topics import CHEST, FEET, HEAD, TORSO
 
 TOPIC_ROOM = "topic "  # followed by its frame

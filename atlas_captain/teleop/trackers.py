@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_captain.teleop.poses import Pose, apart, yaw_of
+from atlas_captain.teleop.poses import Pose, apart
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.rotations import yaw_of
 from atlas_core.topics import CHEST, FEET, HANDS, HEAD
 
 LOST_TIME = 0.25  # s without a pose

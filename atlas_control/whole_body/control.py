@@ -11,7 +11,7 @@ from atlas_control.whole_body import constraints
 from atlas_control.whole_body.balance import Balance
 from atlas_control.whole_body.detour import Detour
 from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics
-from atlas_control.whole_body.footing import Legs, level, yaw_of
+from atlas_control.whole_body.footing import Legs, level
 from atlas_control.whole_body.gait import Stage
 from atlas_control.whole_body.ghost import Ghost, Stance
 from atlas_control.whole_body.goals import FEET, Goals, Pose
@@ -25,6 +25,7 @@ from atlas_core.end_stops import MARGIN
 from atlas_core.errors import AtlasError
 from atlas_core.messages import JointState
 from atlas_core.robot import Robot
+from atlas_core.rotations import yaw_of
 
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed

@@ -11,7 +11,7 @@ from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.goals import FEET
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap
+from atlas_core.rotations import wrap, yaw_of
 
 LEFT, RIGHT = 0, 1
 STRIDE, STRADDLE = 0.48, 0.64  # of the base's height: the most that feet are apart, each way
@@ -41,11 +41,6 @@ class Foothold(NamedTuple):
 class Wish(NamedTuple):
     foothold: Foothold
     height: float  # m above it
-
-
-def yaw_of(rotation: Floats) -> float:
-    """The turn about the vertical that is left once a tilt is undone by the shortest way."""
-    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
 
 
 def level(yaw: float) -> Floats:

@@ -12,13 +12,14 @@ import pinocchio
 
 from atlas_control.whole_body.constraints import JointLimits
 from atlas_control.whole_body.dynamics import BASE, Dynamics
-from atlas_control.whole_body.footing import level, mean_yaw, yaw_of
+from atlas_control.whole_body.footing import level, mean_yaw
 from atlas_control.whole_body.goals import HANDS, Pose
 from atlas_control.whole_body.obstacles import Floor, SelfCollision, room_to_lean
 from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, solve
 from atlas_control.whole_body.tasks import pose_error
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
+from atlas_core.rotations import yaw_of
 
 JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a stance
 HAND_SPIN = 2.5  # rad/s

@@ -10,13 +10,13 @@ import pinocchio
 from atlas_control.whole_body import tasks
 from atlas_control.whole_body.detour import Guide
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.footing import level, yaw_of
+from atlas_control.whole_body.footing import level
 from atlas_control.whole_body.goals import TORSO, Goals
 from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.tasks import Tracking
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap_where
+from atlas_core.rotations import wrap_where, yaw_of
 
 HAND = Tracking(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
 GENTLE_HAND = replace(HAND, speed=0.15, spin=1.0)  # while it is not on both feet

@@ -10,13 +10,13 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from atlas_control.whole_body.arm_poses import ArmPoses
-from atlas_control.whole_body.footing import level, yaw_of
+from atlas_control.whole_body.footing import level
 from atlas_control.whole_body.ghost import HAND_SPEED, HAND_SPIN, MOVE_TIME, Ghost, Stance
 from atlas_control.whole_body.goals import Pose
 from atlas_control.whole_body.tasks import size_of
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap_where
+from atlas_core.rotations import wrap_where, yaw_of
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from atlas_core.robot import GRAVITY
 from atlas_learn.drive.interface import TRACK, WHEEL_RADIUS
 from atlas_policy.contract import Contract
 
-GRAVITY = 9.81  # m/s²
 CROUCHED = 0.15  # m
 
 

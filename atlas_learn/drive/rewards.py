@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, exp
 
-from atlas_learn.drive.balance import GRAVITY
+from atlas_core.robot import GRAVITY
 from atlas_learn.drive.interface import TRACK
 from atlas_learn.steered.stride import Rewards, Stride, turn_error, velocity_error
 from atlas_learn.walk import rewards as walk

@@ -8,10 +8,10 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.robot import Robot
+from atlas_core.robot import GRAVITY, Robot
 from atlas_learn.batch_plant import RATE
 from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.geometry import GRAVITY, Z
+from atlas_learn.retarget.geometry import Z
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE, MAX_CROUCH
 from atlas_sim.scenes.fridge import FRIDGE

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.robot import GRAVITY
 from atlas_data.bench_log import SAY_UNIT, BenchLog
 from atlas_learn.identify.findings import (
     HEAT,
@@ -25,7 +26,6 @@ from atlas_learn.identify.findings import (
 from atlas_learn.identify.fitting import Estimate, Values, fit, rms, values_of
 from atlas_learn.identify.signals import MIN_WINDOWS, SPOILT, averaged
 
-GRAVITY = 9.81  # m/s²
 WINDOW = 0.25  # s; faster than this, backlash and a flexing arm make the inertia seem smaller
 MIN_SWING = 0.05  # rad
 STILL = 0.02  # rad/s over a whole window, where friction may hold any torque

@@ -12,8 +12,8 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
 from atlas_core.topics import FRAME_RATE
+from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.reader import Dataset
-from atlas_data.dataset.recording import ACTION, STATE
 from atlas_learn.lbm.lessons import lessons
 from atlas_policy.lbm.contract import Embodiment
 from atlas_policy.lbm.features import Features

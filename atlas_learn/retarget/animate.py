@@ -4,10 +4,10 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.robot import GRAVITY
 from atlas_data.motion import Motion
 from atlas_data.motion.animation import Animation
 from atlas_learn.retarget.geometry import (
-    GRAVITY,
     Z,
     from_angles,
     from_quaternions,

@@ -8,8 +8,9 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.robot import GRAVITY
 from atlas_data.motion.clip import Clip
-from atlas_learn.retarget.geometry import GRAVITY, X, Y, Z, frame, length, unit
+from atlas_learn.retarget.geometry import X, Y, Z, frame, length, unit
 from atlas_learn.retarget.performance import Performance, leg_length, middle, performance
 from atlas_learn.retarget.signals import runs
 from atlas_learn.retarget.skeleton import Skeleton

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.robot import GRAVITY
 from atlas_data.motion import Motion
-from atlas_learn.retarget.geometry import GRAVITY
 from atlas_learn.retarget.puppet import TOUCHING, Puppet
 from atlas_learn.retarget.signals import derivative, smoothed
 

@@ -6,7 +6,6 @@ from atlas_core.arrays import Floats
 from atlas_data.motion.clip import about
 
 X, Y, Z = np.eye(3)
-GRAVITY = 9.81  # m/s²
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
