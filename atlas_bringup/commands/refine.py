@@ -1,6 +1,7 @@
 """`atlas refine`."""
 
 import argparse
+import math
 from pathlib import Path
 
 from atlas_bringup.commands.common import Commands, add_command, at_least, progress, report
@@ -16,6 +17,13 @@ def register(commands: Commands) -> None:
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="a new .yaml")
     add("--robot", default="biped", help=f"{', '.join(CONFIGURATIONS)} or a robot file")
     add("--rounds", type=at_least(1), default=100, metavar="N", help="of 32 takes; default: 100")
+    add(
+        "--spread",
+        type=at_least(1),
+        default=9,
+        metavar="DEGREES",
+        help="of the first round's figures; default: 9, and about 3 to polish",
+    )
     add("--seed", type=at_least(0), default=0, metavar="S")
 
 
@@ -29,7 +37,12 @@ def refine(arguments: argparse.Namespace) -> None:
         raise missing_extra("refining", "train") from None
     from atlas_core.robot import Robot
 
-    search = Robot(arguments.robot), arguments.rounds, arguments.seed
+    search = (
+        Robot(arguments.robot),
+        arguments.rounds,
+        math.radians(arguments.spread),
+        arguments.seed,
+    )
     misses = refining.refine(arguments.animation, output, *search, progress)
     worst = sorted(misses, key=lambda name: -abs(misses[name]))[:LISTED]
     lines = [f"{name}: {misses[name]:+.1f} tolerances" for name in worst if abs(misses[name]) > 1]

@@ -18,6 +18,7 @@ SWAY = 0.03  # m, of the capture point from the middle of the planted links
 SPIN = 0.8  # rad/s, of the base while balanced
 STRAY = 0.02  # s of a link on the floor that no key allows there
 EXCESS_SPEED = 1.0  # rad/s beyond `SPEED_SHARE` of a joint's no-load speed
+ROOM, CROWDING = 0.2, 0.05  # rad to an end stop, which a policy needs for corrections, and less
 CLEARANCE, SPEED_SHARE, DIVERGED = 0.03, 0.75, 1e4
 
 
@@ -40,13 +41,16 @@ class Aims:
 
     def misses(self, takes: Takes, take: int) -> dict[str, float]:
         puppet, path = self._puppet, takes.configurations[take]
-        speeds = RATE * np.abs(np.diff(path[:, puppet.qpos_of], axis=0))
+        robot, joints = puppet.robot, path[:, puppet.qpos_of]
+        speeds = RATE * np.abs(np.diff(joints, axis=0))
+        room = np.minimum(joints - robot.lower, robot.upper - joints)[:, np.ptp(joints, axis=0) > 0]
         found = {
             "other links on the floor": takes.on_floor[take][:, self._forbidden].sum()
             / RATE
             / STRAY,
-            "joint speed": (speeds - SPEED_SHARE * puppet.robot.no_load_speed).max(initial=0)
+            "joint speed": (speeds - SPEED_SHARE * robot.no_load_speed).max(initial=0)
             / EXCESS_SPEED,
+            "end stops": (ROOM - room).max(initial=0) / CROWDING,
         }
         places = np.hstack([path[:, :3], _angles(path[:, 3:7])])
         for key, frame in zip(self._animation.keys[1:], self._frames[1:], strict=True):

@@ -18,7 +18,6 @@ from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.rehearsal import Rehearsal
 
 TAKES = 32  # a round
-SPREAD = 0.15  # of the first round, in rad
 WHEEL_SPEED = 12.0  # rad/s that count as a rad
 LOYALTY = 0.5  # the cost of a rad² from what was written
 MAX_FIGURES = 200
@@ -81,9 +80,18 @@ class Document:
 
 
 def refine(
-    source: Path, output: Path, robot: Robot, rounds: int, seed: int, report: Callable[[str], None]
+    source: Path,
+    output: Path,
+    robot: Robot,
+    rounds: int,
+    spread: float,
+    seed: int,
+    report: Callable[[str], None],
 ) -> dict[str, float]:
-    """Writes the animation with the best figures found, and returns its misses."""
+    """Writes the animation with the best figures found, and returns its misses.
+
+    The first round's figures scatter by `spread` (rad).
+    """
     animation, puppet = read_animation(source), Puppet(robot)
     document = Document(source)
     try:
@@ -98,7 +106,7 @@ def refine(
         raise AtlasError(f"{source}: {error}") from None
 
     best, least, misses = np.zeros(len(figures.places)), np.inf, {}
-    search = CMA(best.copy(), SPREAD, seed=seed, population_size=TAKES)
+    search = CMA(best.copy(), spread, seed=seed, population_size=TAKES)
     for done in range(rounds):
         steps = np.array([search.ask() for _ in range(TAKES)])
         steps[0] *= done > 0  # so that the result is never worse than what was written

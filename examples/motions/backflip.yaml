@@ -5,31 +5,33 @@ angles: degrees
 
 keys:
   - {time: 0.0, pose: home}
-  - time: 0.5  # crouched, with the arms back
-    joints: {"*_hip_pitch": -114.5, "*_knee": 127.7, "*_ankle_pitch": -13.4, waist_pitch: 6.1, "*_shoulder_pitch": 53.9}
+  - time: 0.6  # crouched, with the arms back
+    joints: {"*_hip_pitch": -54.6, "*_knee": 98.0, "*_ankle_pitch": -51.7, waist_pitch: -5.1, "*_shoulder_pitch": 21.8}
     planted: ["*_foot"]
-  - time: 0.64
-    joints: {"*_hip_pitch": -32.9, "*_knee": 63.6, "*_ankle_pitch": -0.5, waist_pitch: 3.3, "*_shoulder_pitch": -18.3}
-  - time: 0.78  # stretched
-    joints: {"*_hip_pitch": 56.9, "*_knee": 30.8, "*_ankle_pitch": 16.1, waist_pitch: -15.7, "*_shoulder_pitch": -155.6}
-  - time: 0.9
-    joints: {"*_hip_pitch": -30.8, "*_knee": 52.3, "*_ankle_pitch": 7.4, waist_pitch: -1.7, "*_shoulder_pitch": -187.3}
+  - time: 0.72
+    joints: {"*_hip_pitch": -36.8, "*_knee": 36.4, "*_ankle_pitch": -39.5, waist_pitch: -23.5, "*_shoulder_pitch": -42.6}
+  - time: 0.86  # stretched
+    joints: {"*_hip_pitch": 17.0, "*_knee": 4.1, "*_ankle_pitch": 27.6, waist_pitch: -25.2, "*_shoulder_pitch": -132.4}
+  - time: 0.98
+    joints: {"*_hip_pitch": -9.8, "*_knee": 39.1, "*_ankle_pitch": 15.2, waist_pitch: 27.7, "*_shoulder_pitch": -155.3}
     planted: []
-  - time: 1.06  # tucked
-    joints: {"*_hip_pitch": -100.9, "*_knee": 123.2, "*_ankle_pitch": 8.5, waist_pitch: 11.2, "*_shoulder_pitch": -39.5}
+  - time: 1.16  # tucked
+    joints: {"*_hip_pitch": -117.9, "*_knee": 134.1, "*_ankle_pitch": 1.0, waist_pitch: 32.4, "*_shoulder_pitch": -25.1}
     planted: []
-  - time: 1.3
-    joints: {"*_hip_pitch": -89.9, "*_knee": 125.1, waist_pitch: 52.0, "*_shoulder_pitch": -82.9}
+  - time: 1.36
+    joints: {"*_hip_pitch": -104.2, "*_knee": 132.9, waist_pitch: 36.6, "*_shoulder_pitch": -24.4}
+    base: {z: 1.68}
     planted: []
-  - time: 1.44  # reaching for the floor
-    joints: {"*_hip_pitch": -84.2, "*_knee": 78.2, "*_ankle_pitch": -60.7, waist_pitch: 49.3}
-    base: {pitch: -310}
-  - time: 1.7
-    joints: {"*_hip_pitch": -73.5, "*_knee": 125.5, "*_ankle_pitch": -80.1, waist_pitch: 22.2, "*_shoulder_pitch": -25.0}
+  - time: 1.56  # reaching for the floor
+    joints: {"*_hip_pitch": -57.2, "*_knee": 39.8, "*_ankle_pitch": -30.6, waist_pitch: 16.6}
+    base: {pitch: -332}
+  - time: 1.86
+    joints: {"*_hip_pitch": -62.2, "*_knee": 75.8, "*_ankle_pitch": -39.8, waist_pitch: 2.9, "*_shoulder_pitch": -58.5}
+    base: {z: 0.7}
     planted: ["*_foot"]
     balanced: true
-  - time: 2.0
-    joints: {"*_hip_pitch": -92.9, "*_knee": 106.8, "*_ankle_pitch": -43.9, waist_pitch: -13.9, "*_shoulder_pitch": -55.2}
-    base: {pitch: -345}
+  - time: 2.2
+    joints: {"*_hip_pitch": -45.2, "*_knee": 72.0, "*_ankle_pitch": -32.1, waist_pitch: -0.9, "*_shoulder_pitch": -27.7}
+    base: {x: -0.7, pitch: -352}
     planted: ["*_foot"]
     balanced: true
