@@ -35,6 +35,14 @@ class Mirror:
         width = len(sign)
         return cls((*range(width, 2 * width), *range(width)), sign * 2)
 
+    @classmethod
+    def pairing(cls, links: Sequence[str], block: "Mirror") -> Self:
+        """For a block a link. A link without a twin among them keeps its place."""
+        width = len(block.sign)
+        twins = [links.index(other_side(n) if other_side(n) in links else n) for n in links]
+        source = tuple(width * twin + column for twin in twins for column in block.source)
+        return cls(source, block.sign * len(links))
+
 
 VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mirror.flipping(1)
 

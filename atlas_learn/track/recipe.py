@@ -39,6 +39,7 @@ class Recipe(Record):
     behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
     judge: Criteria = {}  # in place of the limits on how far it strays from the reference
     mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)  # a twin's name
+    symmetric: bool = False  # the reference is its own mirror image, so each sample counts twice
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:

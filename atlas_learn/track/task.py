@@ -17,6 +17,7 @@ from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.symmetry import SCALAR, VECTOR, Mirror, joint_mirror
 from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
 from atlas_learn.track import interface
 from atlas_learn.track.assist import assisting_force, next_level, rotation_error
@@ -28,7 +29,7 @@ from atlas_learn.track.reflex import reflex_gains
 from atlas_learn.track.rewards import REWARDS, Errors, is_lost
 from atlas_learn.track.righting import Righting, righting_poses
 from atlas_learn.track.starts import Starts
-from atlas_learn.track.twin import Twin, check_symmetry, mirrored_course
+from atlas_learn.track.twin import Twin, check_symmetry, feature_mirror, mirrored_course
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
@@ -55,9 +56,9 @@ class TrackTask(Task):
         learned, puppet = interface.learned_joints(recipe, robot), Puppet(robot)
         self.reference = reference = _reference(recipe, puppet)
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
-        if recipe.mirror:
-            check_symmetry(robot, learned)
-        self._puppet = puppet
+        if recipe.mirror or recipe.symmetric:
+            check_symmetry(robot, learned, "mirror" if recipe.mirror else "symmetric")
+        self._puppet, self._learned_names = puppet, learned
         self._righting = righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
         righting_time = len(self._righting) / RATE
         self.contract = interface.track_contract(recipe, reference, robot, learned, righting_time)
@@ -118,6 +119,21 @@ class TrackTask(Task):
         samples = self._observation.clone()
         samples[::2, -1] += self._course.righting_time
         return Righting(tracker, (self._righting - robot.home) * (robot.kp > 0), down), samples
+
+    def mirrors(self) -> dict[str, Mirror] | None:
+        if not self._recipe.symmetric:
+            return None
+        model, links = self._puppet.model, list(self.reference.contacts)
+        file = self._puppet.robot.file
+        actor = feature_mirror(self._guide, model, self.contract)
+        truth = SCALAR, Mirror.flipping(1, -1), VECTOR
+        limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
+        rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
+        return {
+            "actor": actor,
+            "critic": Mirror.joined([actor, *truth, limbs, *rest]),
+            "action": joint_mirror(model, self._learned_names),
+        }
 
     def metadata(self) -> dict[str, str]:
         return {COURSE_KEY: self._course.model_dump_json(exclude_defaults=True)}

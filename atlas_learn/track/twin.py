@@ -1,4 +1,4 @@
-"""A tracking policy's mirror image, which does the same to the other side without training."""
+"""Mirror images in tracking: of a policy, which then goes the other way, and of its samples."""
 
 import mujoco
 import numpy as np
@@ -7,12 +7,14 @@ from torch import Tensor
 
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_learn.symmetry import joint_mirror, observation_mirror, other_side
+from atlas_learn.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror, other_side
+from atlas_learn.track.network import Guide
 from atlas_policy.contract import Contract
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.track_trial import Course
 
 ALIGNED = 0.9999  # the cosine of 0.8°
+LOPSIDED = 0.1  # rad between a joint's target and its twin's, in a symmetric reference
 
 
 class Twin(torch.nn.Module):
@@ -37,14 +39,33 @@ class Twin(torch.nn.Module):
         return action[:, self.outputs] * self.output_signs
 
 
-def check_symmetry(robot: Robot, learned: list[str]) -> None:
+def check_symmetry(robot: Robot, learned: list[str], key: str) -> None:
+    """`key` is the recipe's, which asks for it."""
     twins = {joint: other_side(joint) for joint in robot.joints}
     if set(twins.values()) != set(twins) or any(twins[j] == j for j in robot.leg_joints):
-        raise AtlasError("mirror: the joints' names must pair up by the words left and right")
+        raise AtlasError(f"{key}: the joints' names must pair up by the words left and right")
     if abs(robot.imu_rotation[1, 1]) < ALIGNED:
-        raise AtlasError("mirror: the IMU's y axis must point sideways")
+        raise AtlasError(f"{key}: the IMU's y axis must point sideways")
     if {twins[joint] for joint in learned} != set(learned):
-        raise AtlasError("mirror: the same joints must be learned on the left and on the right")
+        raise AtlasError(f"{key}: the same joints must be learned on the left and on the right")
+
+
+def feature_mirror(guide: Guide, model: mujoco.MjModel, contract: Contract) -> Mirror:
+    """For a symmetric reference: errors from it change sides, and the cues stay."""
+    joints = joint_mirror(model, contract.driven)
+    playback = guide.playback.cpu().numpy()
+    gaps = np.abs(playback - playback[:, joints.source] * joints.sign).max(axis=0)
+    if gaps.max() > LOPSIDED:
+        joint = contract.driven[gaps.argmax()]
+        raise AtlasError(
+            f"symmetric: the reference has {joint} {gaps.max():.2f} rad from its mirror image"
+        )
+    whole, kept = observation_mirror(model, contract, history=True), guide.columns.tolist()
+    errors = Mirror(
+        tuple(kept.index(whole.source[column]) for column in kept),
+        tuple(whole.sign[column] for column in kept),
+    )
+    return Mirror.joined([errors, *[SCALAR] * guide.cues.shape[1]])
 
 
 def mirrored_course(course: Course) -> Course:

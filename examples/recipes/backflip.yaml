@@ -3,7 +3,8 @@ name: backflip
 description: Turn a backward somersault
 reference: ../motions/backflip.yaml
 learned: [legs, waist, "*_shoulder_pitch"]
-steps: 50e6
+symmetric: true
+steps: 3e6
 randomisation: {floor_friction: [0.55, 1.2]}
 behavior: {successor: walk, entry: {heat_margin: 40}}
 judge:

@@ -3,7 +3,8 @@ name: handstand
 description: Stand on the hands for 3 s
 reference: ../motions/handstand.yaml
 learned: [legs, waist, "*_shoulder_*", "*_elbow", "*_wrist_*"]
-steps: 30e6
+symmetric: true
+steps: 5e6
 push: 0.3
 randomisation: {floor_friction: [0.55, 1.2]}
 behavior: {successor: walk, entry: {heat_margin: 40}}

@@ -3,7 +3,7 @@ name: jump_360
 description: Jump, and turn right round to the left
 robot: wheeled
 reference: ../motions/jump_360.yaml
-steps: 30e6
+steps: 3e6
 randomisation: {floor_friction: [0.55, 1.2], damping_scale: [0.5, 2.5]}
 behavior: {successor: drive, entry: {heat_margin: 40}}
 judge:

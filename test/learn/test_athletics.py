@@ -19,9 +19,11 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.rotations import gravity_in_body
 from atlas_data.motion.animation import read_animation
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.refining import Document
+from atlas_learn.symmetry import joint_mirror
 from atlas_sim.meddler import Meddler
 
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
@@ -81,6 +83,34 @@ def test_the_reflex_balances_a_dash_and_its_twin_goes_the_other_way(untrained, c
         travels.append(metrics["leftward"])
     assert travels[0] > 0.5
     assert travels[1] == pytest.approx(-travels[0], abs=0.1)
+
+
+def test_in_a_symmetric_task_a_mirrored_world_looks_like_the_mirror_image(make_task, monkeypatch):
+    def mirrored(row, mirror):
+        return row[list(mirror.source)] * torch.tensor(mirror.sign)
+
+    monkeypatch.setattr(BatchPlant, "noisy", lambda _, senses: senses)
+    task = make_task(str(RECIPES / "backflip.yaml"), 2)
+    plant, mirrors = task.plant, task.mirrors()
+    pose = 0.6 * torch.rand(len(plant.joints)) - 0.3
+    plant.position[:] = torch.stack([pose, mirrored(pose, joint_mirror(plant.model, plant.joints))])
+    plant.base_orientation[:] = torch.tensor([[0.9, 0.3, 0.1, 0.3], [0.9, -0.3, 0.1, -0.3]])
+    plant.velocity[:], plant.base_spin[:] = 0, torch.tensor([[1, 2, 3], [-1, 2, -3]])
+    task._frame[:], task._action[:] = 20, 0
+    seen = task.observe()
+    left, right = seen["actor"]
+    assert (left - right).abs().max() > 1
+    torch.testing.assert_close(mirrored(left, mirrors["actor"]), right, atol=0.02, rtol=0)
+    assert seen["critic"].shape[1] == len(mirrors["critic"].sign)
+
+
+def test_a_lopsided_reference_is_not_taken_for_symmetric(make_task, tmp_path):
+    keys = [{"time": 0, "pose": "home"}, {"time": 1, "joints": {"left_elbow": -1.5}}]
+    write_yaml(tmp_path / "wave.yaml", {"version": 1, "keys": keys})
+    recipe = {"version": 1, "name": "wave", "reference": "wave.yaml", "symmetric": True}
+    write_yaml(path := tmp_path / "recipe.yaml", recipe)
+    with pytest.raises(AtlasError, match=r"_elbow 1\.\d+ rad from its mirror image"):
+        make_task(str(path)).mirrors()
 
 
 def write_squat(folder, **changes):
