@@ -33,6 +33,7 @@ class Recipe(Record):
     all_contacts: bool = False  # implied by an object, or by more than the feet on the floor
     randomisation: Randomisation = Randomisation()
     push: NonNegativeFloat = 0.45  # m/s at most, of the kicks
+    leeway: float = Field(default=1.0, gt=0, le=5)  # times the errors at which an episode ends
     rewards: dict[str, float] = {}  # weights in place of the table's
     steps: PositiveInt = 4_000_000  # on a CPU
     warm_start: Path | None = None  # the folder of a run that learned the same joints

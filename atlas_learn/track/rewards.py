@@ -53,8 +53,13 @@ REWARDS: dict[str, tuple[float, Callable[[Errors], Tensor]]] = {
 }
 
 
-def is_lost(e: Errors) -> Tensor:
+def is_lost(e: Errors, leeway: float) -> Tensor:
     """An episode ends here, since little is to be learned further from the reference."""
-    limbs = squares(e.limbs).amax(dim=1) > 0.3**2
-    away = (squares(e.drift) > 0.45**2) | (squares(e.object_position) > 0.25**2)
-    return (e.height.abs() > 0.2) | (e.angle > 0.6) | limbs | away
+    shares = [
+        e.height.abs() / 0.2,
+        e.angle / 0.6,
+        e.limbs.norm(dim=2).amax(dim=1) / 0.3,
+        e.drift.norm(dim=1) / 0.45,
+        e.object_position.norm(dim=1) / 0.25,
+    ]
+    return torch.stack(shares).amax(dim=0) > leeway

@@ -168,7 +168,8 @@ class TrackTask(Task):
         e = self._measure(output)
 
         terms = {name: weight * REWARDS[name][1](e) for name, weight in self._weights.items()}
-        lost, earned = is_lost(e), torch.stack(list(terms.values())).sum(dim=0).relu()
+        earned = torch.stack(list(terms.values())).sum(dim=0).relu()
+        lost = is_lost(e, self._recipe.leeway)
         log = {f"reward/{name}": value for name, value in terms.items()} | {
             "task/failures_per_minute": PER_MINUTE * lost,
             "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),

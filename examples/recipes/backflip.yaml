@@ -4,7 +4,8 @@ description: Turn a backward somersault
 reference: ../motions/backflip.yaml
 learned: [legs, waist, "*_shoulder_pitch"]
 symmetric: true
-steps: 3e6
+steps: 6e6
+leeway: 1.7
 randomisation: {floor_friction: [0.55, 1.2]}
 behavior: {successor: walk, entry: {heat_margin: 40}}
 judge:

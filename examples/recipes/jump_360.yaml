@@ -4,6 +4,7 @@ description: Jump, and turn right round to the left
 robot: wheeled
 reference: ../motions/jump_360.yaml
 steps: 3e6
+leeway: 1.4
 randomisation: {floor_friction: [0.55, 1.2], damping_scale: [0.5, 2.5]}
 behavior: {successor: drive, entry: {heat_margin: 40}}
 judge:

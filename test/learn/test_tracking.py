@@ -132,6 +132,13 @@ def test_episodes_start_anywhere_and_most_often_before_a_failure():
     assert counts[200 - RUN_UP : 200].min() > 2 * counts[200:].max()
 
 
+@pytest.mark.parametrize(("leeway", "lost"), [(1, True), (2, False)])
+def test_leeway_lets_an_episode_stray_further(make_task, leeway, lost):
+    task = make_task("track", leeway=leeway)
+    task.plant.kick[:, 2] = 15.0  # m/s, so 0.3 m in the step
+    assert task.step(torch.zeros(4, task.actions)).failed.tolist() == [lost] * 4
+
+
 def test_a_box_is_loose_and_losing_it_ends_the_episode(make_task):
     task = make_task("track", object=BOX)
     task.plant.kick[0, -6] = 40.0
