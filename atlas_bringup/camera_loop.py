@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 def run_cameras(shell: Shell) -> None:
     options, bus = shell.options, shell.bus
-    robot = Robot(options.robot or options.configuration)
+    robot = Robot(options.robot_source)
     step: Callable[[Callable[[str], bool]], bool] | None = None
     problem = ""
     shell.begin(1 / topics.FRAME_RATE)

@@ -22,7 +22,7 @@ SWITCH_TIME = 0.001  # s for which one thread may keep the others waiting
 
 def run_console(shell: "Shell") -> None:
     options = shell.options
-    settings = console_settings(options, Robot(options.robot or options.configuration))
+    settings = console_settings(options, Robot(options.robot_source))
     sys.setswitchinterval(SWITCH_TIME)
     with (
         closing(node := ConsoleNode(settings, shell.bus)),

@@ -60,7 +60,7 @@ class Lifecycle(ManagedEntity):
 
 def run_hardware(shell: Shell) -> None:
     options, bus = shell.options, shell.bus
-    robot = Robot(options.robot or options.configuration)
+    robot = Robot(options.robot_source)
     driver = load_driver(options.driver, robot, options.interface)
     driver.connect(bus)
     # Plant time is the monotonic clock: NTP never steps it, and it runs on through a restart.

@@ -28,7 +28,7 @@ def run_sim(shell: Shell) -> None:
     from atlas_sim.viewer import viewing
 
     options = shell.options
-    plant = Plant(Robot(options.robot or options.configuration), options.scene, options.seed)
+    plant = Plant(Robot(options.robot_source), options.scene, options.seed)
     node = SimNode(plant, shell.bus, shell.identity)
     with ExitStack() as windows:
         show = windows.enter_context(viewing(plant)) if options.viewer else lambda _: None

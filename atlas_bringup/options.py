@@ -81,6 +81,11 @@ class Options:
             raise AtlasError("an interface and a dry run need a driver")
 
     @property
+    def robot_source(self) -> str:
+        """The robot's file if one is given, and else the configuration."""
+        return self.robot or self.configuration
+
+    @property
     def camera_topics(self) -> dict[str, str]:
         return dict(binding.split("=") for binding in self.camera)
 

@@ -26,7 +26,7 @@ def chosen_lbm(options: Options) -> str | None:
     """Unless one is named, it is the shipped one wherever that has a chore to do in simulation."""
     if options.lbm:
         return None if options.lbm == NO_LBM else options.lbm
-    suits = options.scene in SHIPPED_SCENES.get(options.robot or options.configuration, ())
+    suits = options.scene in SHIPPED_SCENES.get(options.robot_source, ())
     return SHIPPED if suits and not options.driver else None
 
 

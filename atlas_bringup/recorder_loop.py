@@ -57,7 +57,7 @@ class Inbox:
 def run_recorder(shell: Shell) -> None:
     options, bus = shell.options, shell.bus
     inbox, send_heartbeat = Inbox(bus), bus.publisher(topics.FAULTS)
-    robot, root = Robot(options.robot or options.configuration), logs_folder(options.logs)
+    robot, root = Robot(options.robot_source), logs_folder(options.logs)
     run = Run(
         robot=robot.file.name,
         namespace=bus.node.get_namespace(),

@@ -18,7 +18,7 @@ from atlas_policy.node import PolicyNode
 class Stack:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.robot = robot = Robot(options.robot or options.configuration)
+        self.robot = robot = Robot(options.robot_source)
         given = [load_skill(source, robot, options.provider) for source in options.policy]
         self.given = [skill.behavior for skill in given]
         replaced = {behavior.name for behavior in self.given}

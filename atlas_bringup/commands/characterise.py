@@ -67,7 +67,7 @@ def characterise(arguments: argparse.Namespace) -> None:
         raise missing_extra("characterising", "identify") from None
 
     options = Options.from_values(vars(arguments))
-    robot = Robot(options.robot or options.configuration)
+    robot = Robot(options.robot_source)
     effort = arguments.effort or (HARDWARE_EFFORT if options.driver else 1.0)
     folder = arguments.output or Path(f"motors-{datetime.now(UTC):%Y%m%d-%H%M%S}")
     _check(arguments, options, effort, folder, floating=robot.file.floating)
