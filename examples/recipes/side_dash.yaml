@@ -9,6 +9,7 @@ steps: 4e6
 randomisation: {floor_friction: [0.55, 1.2], damping_scale: [0.5, 2.5]}
 behavior:
   successor: drive
+  duration: 3.0  # `drive` comes to rest sooner than the lead-out does
   hand_over: 0.06
   envelope: {phases: [{during: [0.3, 2.6], tilt: [0, 1]}]}  # `drive` cannot take over at this lean
 judge:
