@@ -24,6 +24,7 @@ except ImportError:
 
 T = TypeVar("T")
 
+FAST_DDS = "1.15"  # its vendor's number
 CDR_ONLY = Policy.DataRepresentation(use_cdrv0_representation=True)
 LAYOUTS = {
     "MotorCmd_": unitree.MOTOR_COMMAND,
@@ -98,7 +99,10 @@ def _configuration(interface: str) -> str:
         general += "<AllowMulticast>false</AllowMulticast>"
         discovery = '<ParticipantIndex>auto</ParticipantIndex><Peers><Peer address="127.0.0.1"/>'
         discovery += "</Peers>"
+    # ROS is in the same domain by default, and Cyclone prints an error for each of its types.
+    ignored = f"<IgnoreTypeInformation>{FAST_DDS}</IgnoreTypeInformation>"
     sections = f"<General>{general}</General><Discovery>{discovery}</Discovery>"
+    sections += f"<Compatibility>{ignored}</Compatibility>"
     return f'<CycloneDDS><Domain id="any">{sections}</Domain></CycloneDDS>'
 
 

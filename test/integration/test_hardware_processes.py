@@ -1,5 +1,6 @@
 """The hardware node and an emulator, each in its own process, on loopback."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -24,6 +25,16 @@ import signal, sys
 from atlas_bringup.node import main
 signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
 sys.exit(main(sys.argv[1:]))
+"""
+# Two of these, with topics of different types, ask each other what those types are.
+PUBLISHER = """
+import sys, time
+from atlas_core import topics
+from atlas_core.ros import RosBus
+bus = RosBus("publisher", sys.argv[1])
+bus.publisher(getattr(topics, sys.argv[2]))
+time.sleep(3)
+bus.close()
 """
 
 
@@ -84,6 +95,16 @@ def stiffen(watcher, robot, order):
         return order()["max_kp"] == 10
 
     eventually(obeyed, "a stiff robot")
+
+
+def test_sharing_a_domain_with_ros_prints_no_errors(g1_playground, tmp_path, capfd):
+    pytest.importorskip("cyclonedds", reason="the extra 'unitree' is not installed")
+    robot = g1_file(tmp_path, g1_playground, domain=int(os.environ["ROS_DOMAIN_ID"]))
+    command = [sys.executable, "-c", PUBLISHER, private_namespace()]
+    with emulating("unitree", robot):
+        nodes = [subprocess.Popen([*command, topic]) for topic in ("JOINT_STATES", "ODOMETRY")]
+        assert [node.wait(PATIENCE) for node in nodes] == [0, 0]
+    assert "invalid type object" not in capfd.readouterr().err
 
 
 def test_the_g1_walks_through_the_driver_and_the_first_ctrl_c_parks(g1, g1_playground):
