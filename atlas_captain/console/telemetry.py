@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from atlas_captain.console.advice import way_up
 from atlas_captain.link import Link
 from atlas_captain.navigation import steers
 from atlas_core import topics
 from atlas_core.behavior import Behavior
 from atlas_core.bus import unread
 from atlas_core.joint_order import arranged
-from atlas_core.messages import Reply, Status
+from atlas_core.messages import Mode, Reply, Status
 from atlas_core.robot import Robot
+from atlas_core.rotations import tilt_of
 
 SILENCE = 2.0  # s after which a node counts as silent; it reports twice a second
 EVENTS = 30
@@ -23,13 +25,14 @@ WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "t
 
 
 class Telemetry:
-    def __init__(self, robot: Robot, link: Link) -> None:
-        self._robot, self._namespace = robot, link.namespace
+    def __init__(self, robot: Robot, link: Link, *, simulated: bool) -> None:
+        self._robot, self._namespace, self._simulated = robot, link.namespace, simulated
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
         self._statuses = link.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = link.reader(topics.DIAGNOSTICS)
         self._temperatures = link.reader(topics.TEMPERATURES)
         self._grasps = link.reader(topics.GRASP)
+        self._estimates, self._tilt = link.reader(topics.ODOMETRY), 0.0
         self._prompts = link.reader(topics.PROMPT_STATUS)
         self.mode, self.records = "", dict[str, Behavior]()
         self.running: Behavior | None = None
@@ -47,6 +50,8 @@ class Telemetry:
 
     def note_reply(self, service: str, reply: Reply) -> None:
         self.tell(reply.message, ok=reply.success)
+        if service == topics.RESET and reply.success:  # "reset first" is no longer true
+            self._outcomes = {n: o for n, o in self._outcomes.items() if o[0] != "refused"}
         for name in self.records:
             if service == topics.start_service(name) and not reply.success:
                 self._outcomes[name] = "refused", reply.message.partition("refused: ")[2]
@@ -66,6 +71,8 @@ class Telemetry:
             self._degrees = arranged(reading.values, reading.names, self._robot.joints)
         if grasp := self._grasps():
             self._grasp = dict(zip(grasp.names, np.nan_to_num(grasp.values).tolist(), strict=False))
+        if (estimate := self._estimates()) and self._robot.file.floating:
+            self._tilt = float(tilt_of(estimate.orientation))
         self.prompt = [self.prompt, *unread(self._prompts)][-1]
         news = list(unread(self._statuses)) if self.records else []
         for status in news:
@@ -80,6 +87,7 @@ class Telemetry:
     def view(self, now: float) -> dict[str, Any]:
         live = {name: s for name, (heard, s) in self._nodes.items() if now - heard < SILENCE}
         values = live["controller"].values if "controller" in live else {}
+        faults = {k.removeprefix(FAULT): v for k, v in values.items() if k.startswith(FAULT)}
         return {
             "mode": self.mode if values else "",
             "steers": bool(self.running and steers(self.running)),
@@ -87,7 +95,8 @@ class Telemetry:
                 [name, record.description, *self._outcomes.get(name, ("", ""))]
                 for name, record in self.records.items()
             ],
-            "faults": {k.removeprefix(FAULT): v for k, v in values.items() if k.startswith(FAULT)},
+            "faults": faults,
+            "advice": self._advice(has_faults=bool(faults)) if values else "",
             "warnings": {k: text for k, text in values.items() if k.startswith(WARNINGS)},
             "battery": values.get("battery"),
             "temperatures": self._hottest_of_each_group(),
@@ -108,6 +117,12 @@ class Telemetry:
             for palm, force in self._grasp.items()
             if hand in topics.HANDS and palm in (frame, *robot.urdf.links_above(frame))
         }
+
+    def _advice(self, *, has_faults: bool) -> str:
+        if self.mode not in (Mode.PASSIVE, Mode.ESTOP):
+            return ""
+        latched = has_faults or self.mode == Mode.ESTOP
+        return way_up(self._tilt, self.records.values(), latched=latched, simulated=self._simulated)
 
     def _hottest_of_each_group(self) -> list[list[Any]]:
         robot, rows = self._robot, []

@@ -141,6 +141,7 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
         page.click("#estop")
         rig.run_until(lambda: rig.mode == "estop", 0.1)
         rig.run(0.6)
+        rig.run_until(lambda: page.is_visible("#advice"), 2)
         page.click("#reset")
         rig.run_until(lambda: rig.mode == "passive", 0.1)
         page.click("#reset-scene")

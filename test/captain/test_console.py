@@ -12,6 +12,7 @@ from lbm_rig import Raiser
 from atlas_bringup.options import Options
 from atlas_bringup.prompting import lbm_in_lockstep
 from atlas_bringup.stack import Stack
+from atlas_captain.console.advice import way_up
 from atlas_captain.console.calls import Calls
 from atlas_captain.console.demonstrations import Demonstrations
 from atlas_captain.console.review import Shelf
@@ -55,6 +56,37 @@ def test_others_watch_and_may_only_e_stop(rig, ada):
     FakePage(rig).send("estop")
     rig.run(0.1)
     assert rig.mode == "estop"
+
+
+def test_the_advice_after_a_fall_leads_back_to_walking(rig, ada):
+    assert ada.frame["advice"] == ""
+    ada.send("estop")
+    rig.run(3)
+    assert "press Reset, then start “get up” or press Reset scene" in ada.frame["advice"]
+    ada.send("reset")
+    rig.run(0.6)
+    assert ada.frame["advice"] == "The robot is down: start “get up” or press Reset scene"
+    ada.send("start", behavior="get_up")
+    rig.run(0.2)
+    assert (rig.mode, ada.frame["advice"]) == ("get_up", "")
+    rig.run_until(lambda: rig.mode == "walk")
+
+
+def test_a_reset_clears_the_refusals_that_asked_for_it(rig, ada):
+    ada.send("estop")
+    ada.send("start", behavior="get_up")
+    rig.run(0.2)
+    assert "reset first" in str(ada.frame["behaviors"])
+    ada.send("reset")
+    rig.run(0.2)
+    assert "reset first" not in str(ada.frame["behaviors"])
+
+
+def test_a_real_robot_that_cannot_get_up_is_to_be_hoisted(biped_stack):
+    behaviors = biped_stack.behaviors.values()
+    assert way_up(0.1, behaviors, latched=True, simulated=False) == ""
+    upside_down = way_up(3.0, behaviors, latched=False, simulated=False)
+    assert upside_down == "The robot is down: hoist it and start “hold”"
 
 
 def test_a_lost_link_stops_the_robot_and_what_comes_late_is_ignored(rig, ada):

@@ -36,6 +36,8 @@ const link = new Link({
     showEpisode(frame.episode);
     showPrompt(frame.prompt);
     showPictures(frame.pictures);
+    $("advice").hidden = !frame.advice;
+    write($("advice"), frame.advice);
     $("driving").classList.toggle("idle", !frame.steers);
     if (frame.scene) viewer.show(frame.scene);
   },
