@@ -2,7 +2,9 @@
 
 import re
 import runpy
+import shlex
 from pathlib import Path
+from urllib.parse import urlparse
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +13,9 @@ from atlas_core.errors import install_command
 
 ROOT = Path(__file__).resolve().parents[1]
 MANIFEST = ElementTree.parse(ROOT / "package.xml")
+EXEC_DEPENDS = {element.text for element in MANIFEST.findall("exec_depend")}
+MANUAL = (ROOT / "docs/install.md").read_text().replace("\\\n", " ")
+JAZZY = MANUAL.partition("## On ROS 2 Jazzy")[2]
 ROSDEP_KEYS = {"pin": "pinocchio", "pillow": "python3-pil", "xacro": "xacro"}
 
 
@@ -23,8 +28,8 @@ def setup(monkeypatch):
     return arguments
 
 
-def names(requirements):
-    return {re.match(r"[\w.-]+", each)[0] for each in requirements}
+def name_of(requirement):
+    return re.match(r"[\w.-]+", requirement)[0]
 
 
 def test_both_describe_one_package(setup):
@@ -33,12 +38,31 @@ def test_both_describe_one_package(setup):
 
 
 def test_the_recipe_for_jazzy_installs_what_pip_would(setup):
-    keys = {element.text for element in MANIFEST.findall("exec_depend")}
-    (line,) = re.findall(r"pip install 'numpy<2' (.*)", (ROOT / "docs/install.md").read_text())
-    needed = names(setup["install_requires"])
-    assert {n for n in needed if ROSDEP_KEYS.get(n, f"python3-{n}") not in keys} == {*line.split()}
-    wheels = names(setup["extras_require"]["ros"])
-    assert {name.removeprefix("ros-").replace("-", "_") for name in wheels} <= keys
+    """With the bounds, since any old release among the system's packages satisfies a bare name."""
+    (line,) = re.findall(r"^pip install (.*)", JAZZY, re.M)
+    needed = {name_of(each): each for each in setup["install_requires"]}
+    by_rosdep = {n for n in needed if ROSDEP_KEYS.get(n, f"python3-{n}") in EXEC_DEPENDS}
+    assert {needed[name] for name in needed.keys() - by_rosdep} == {*shlex.split(line)}
+    wheels = map(name_of, setup["extras_require"]["ros"])
+    assert {name.removeprefix("ros-").replace("-", "_") for name in wheels} <= EXEC_DEPENDS
+
+
+def test_the_recipe_for_jazzy_holds_numpy_for_every_later_install():
+    before = JAZZY.partition("\npip install")[0]
+    (file,) = re.findall(r"echo 'numpy<2' > (\S+)", before)
+    assert f'pip config --site set install.constraint "$PWD/{file}"' in before
+
+
+def test_rosdep_installs_what_the_launch_files_need():
+    source = (ROOT / "atlas_bringup/launching.py").read_text()
+    imported = re.findall(r"^from ((?:ament|launch)\w*)", source, re.M)
+    assert {*imported, "ros2launch"} <= EXEC_DEPENDS
+
+
+def test_the_git_url_names_a_host():
+    """pip 23, which Python 3.11 and 3.12 bring, refuses `name @ git+file:///path`."""
+    (url,) = re.findall(r" @ (git\+[^']*)", MANUAL)
+    assert urlparse(url).netloc
 
 
 def test_every_file_beside_the_code_is_packaged(setup):
