@@ -25,9 +25,9 @@ def unmet_condition(
             f"it needs the configuration {' or '.join(entry.configurations)}, not {configuration}"
         )
     if estimator.tilt > entry.max_tilt:
-        return (
-            f"the robot is tilted by {estimator.tilt:.2f} rad, and the limit is {entry.max_tilt:g}"
-        )
+        tilt = f"the robot is tilted by {estimator.tilt:.2f} rad"
+        remedy = "" if balancing or entry.min_tilt else "; if it has fallen, get it up first"
+        return f"{tilt}, and the limit is {entry.max_tilt:g}{remedy}"
     if entry.min_tilt and balancing:
         return "it starts on the floor, and the robot is balancing"
     if estimator.tilt < entry.min_tilt:
@@ -36,6 +36,10 @@ def unmet_condition(
         return (
             f"the robot's speed is {estimator.speed:.2f} m/s, and the limit is {entry.max_speed:g}"
         )
+    if entry.max_spin and estimator.spin > entry.max_spin:
+        return f"the robot turns at {estimator.spin:.2f} rad/s, and the limit is {entry.max_spin:g}"
+    if entry.from_balance and not balancing:
+        return "the robot must be balancing first"
     joint, temperature, margin = health.hottest()
     if margin < entry.heat_margin:
         return f"{joint} is too hot, at {temperature:.0f} °C"

@@ -67,6 +67,10 @@ class Estimator:
     def speed(self) -> float:
         return math.hypot(*self._velocity_world)
 
+    @property
+    def spin(self) -> float:
+        return math.hypot(*self._imu.angular_velocity) if self._imu else 0.0
+
     def is_planted(self) -> bool:
         """Whether every foot is on the floor."""
         if not self._feet:

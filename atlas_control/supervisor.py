@@ -96,7 +96,7 @@ class Supervisor:
 
     def stop(self) -> None:
         if self.running and not self.going_down:
-            reaction = REACTIONS[self.running.on_stop]
+            reaction = self._asked(self.running, self.running.on_stop)
             self._interrupt("stopped")
             self._react(reaction)
 
@@ -130,7 +130,7 @@ class Supervisor:
         reaction = fault.reaction
         parking_anyway = self.going_down and reaction <= Reaction.SETTLE
         if owner and reaction > Reaction.REFUSE and not parking_anyway:
-            reaction = max(reaction, REACTIONS[owner.on_fault])
+            reaction = max(reaction, self._asked(owner, owner.on_fault))
             self.finish("failed", f"{name}: {cause}")
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
@@ -162,6 +162,14 @@ class Supervisor:
         if self.running:
             self._announce(self.running, state, reason)
             self.running = None
+
+    def _asked(self, behavior: Behavior, reaction: str) -> Reaction:
+        """What gets the robot up need not drop it again once it stands."""
+        phases = behavior.envelope.phases
+        is_up = (
+            behavior.entry.min_tilt and phases and self.time - self.since >= phases[-1].during[1]
+        )
+        return Reaction.BALANCE if is_up and self.mode == behavior.name else REACTIONS[reaction]
 
     def _unload(self, laden: Behavior) -> Behavior | None:
         self.laden = None

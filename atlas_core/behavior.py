@@ -18,6 +18,8 @@ class Entry(Record):
     max_tilt: PositiveFloat = 0.5  # rad of the base from upright
     min_tilt: NonNegativeFloat = 0.0  # rad, for a behavior that starts on the floor
     max_speed: PositiveFloat = 1.6  # m/s of the base
+    max_spin: PositiveFloat | None = None  # rad/s of the base
+    from_balance: bool = False  # never from `hold`, in which a real robot hangs on its hoist
     max_pose_error: PositiveFloat = 0.4  # rad from home, of its joints, unless already balancing
     from_home: bool = False  # the pose is checked even while balancing, since it starts from home
     heat_margin: NonNegativeFloat = 20.0  # K by which every winding is below its limit

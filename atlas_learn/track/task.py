@@ -29,7 +29,7 @@ from atlas_learn.track.reflex import reflex_gains
 from atlas_learn.track.rewards import REWARDS, Errors, is_lost
 from atlas_learn.track.righting import Righting, righting_poses
 from atlas_learn.track.starts import Starts
-from atlas_learn.track.twin import Twin, check_symmetry, feature_mirror, mirrored_course
+from atlas_learn.track.twin import Twin, check_symmetry, evened, feature_mirror, mirrored_course
 from atlas_learn.worlds import pick, side_by_side
 from atlas_policy.actions import Actions
 from atlas_policy.observer import Observer
@@ -68,6 +68,7 @@ class TrackTask(Task):
         self.plant = plant = BatchPlant(robot, cut, recipe.randomisation, count, backend, seed)
         self._worlds = worlds = plant.worlds
         targets, reflex = playback(reference, puppet), reflex_gains(recipe.reflex, puppet)
+        targets = evened(targets, reference, puppet) if recipe.symmetric else targets
         self._guide = Guide(self.contract, robot, reference, targets, learned, reflex)
         self._guide.to(worlds.device)
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)

@@ -5,16 +5,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
+from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror, other_side
 from atlas_learn.track.network import Guide
+from atlas_learn.track.reference import JOINTS, Reference
 from atlas_policy.contract import Contract
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.track_trial import Course
 
 ALIGNED = 0.9999  # the cosine of 0.8°
-LOPSIDED = 0.1  # rad between a joint's target and its twin's, in a symmetric reference
+LOPSIDED = 0.2  # rad between a joint and its twin, in a symmetric reference
 
 
 class Twin(torch.nn.Module):
@@ -50,16 +53,21 @@ def check_symmetry(robot: Robot, learned: list[str], key: str) -> None:
         raise AtlasError(f"{key}: the same joints must be learned on the left and on the right")
 
 
-def feature_mirror(guide: Guide, model: mujoco.MjModel, contract: Contract) -> Mirror:
-    """For a symmetric reference: errors from it change sides, and the cues stay."""
-    joints = joint_mirror(model, contract.driven)
-    playback = guide.playback.cpu().numpy()
-    gaps = np.abs(playback - playback[:, joints.source] * joints.sign).max(axis=0)
+def evened(targets: Floats, reference: Reference, puppet: Puppet) -> Floats:
+    """The same targets for both sides, which inverse dynamics may have loaded unevenly."""
+    names, angles = list(puppet.robot.joints), reference.pose[:, JOINTS]
+    mirror = joint_mirror(puppet.model, names)
+    gaps = np.abs(angles - angles[:, mirror.source] * mirror.sign).max(axis=0)
     if gaps.max() > LOPSIDED:
-        joint = contract.driven[gaps.argmax()]
+        joint = names[gaps.argmax()]
         raise AtlasError(
             f"symmetric: the reference has {joint} {gaps.max():.2f} rad from its mirror image"
         )
+    return (targets + targets[:, mirror.source] * mirror.sign) / 2
+
+
+def feature_mirror(guide: Guide, model: mujoco.MjModel, contract: Contract) -> Mirror:
+    """For a symmetric reference: errors from it change sides, and the cues stay."""
     whole, kept = observation_mirror(model, contract, history=True), guide.columns.tolist()
     errors = Mirror(
         tuple(kept.index(whole.source[column]) for column in kept),

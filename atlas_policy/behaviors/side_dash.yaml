@@ -1,12 +1,14 @@
 version: 1
 name: side_dash
-description: Dash a metre to the left, still facing ahead
+description: Dash nearly 2 m to the left, still facing ahead
 robot: atlas
 policy: side_dash.onnx
 entry:
   configurations: [wheeled]
   max_tilt: 0.2
   max_speed: 0.3
+  max_spin: 0.6
+  from_balance: true
   from_home: true
 envelope:
   max_tilt: 1.03

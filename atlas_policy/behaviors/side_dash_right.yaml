@@ -7,6 +7,8 @@ entry:
   configurations: [wheeled]
   max_tilt: 0.2
   max_speed: 0.3
+  max_spin: 0.6
+  from_balance: true
   from_home: true
 envelope:
   max_tilt: 1.03

@@ -5,7 +5,7 @@ angles: degrees
 poses:
   crouched: &crouched
     {"*_hip_pitch": -135, "*_knee": 110, "*_ankle_pitch": -45, waist_pitch: 45, "*_shoulder_pitch": -105,
-     left_shoulder_roll: 8, right_shoulder_roll: -8, "*_elbow": -5, left_forearm_roll: -178, right_forearm_roll: 178,
+     left_shoulder_roll: 8, right_shoulder_roll: -8, "*_elbow": -20, left_forearm_roll: -178, right_forearm_roll: 178,
      "*_wrist_pitch": 80, "*_finger_*": 0, "*_finger_*_base": 11, neck_pitch: -30}
   piked: {<<: *crouched, "*_hip_pitch": -125, "*_knee": 10, "*_ankle_pitch": 35, waist_pitch: 50, "*_shoulder_pitch": -135, "*_wrist_pitch": 100}
   tucked: {<<: *crouched, "*_hip_pitch": -110, "*_knee": 110, "*_ankle_pitch": 20, waist_pitch: 25, "*_shoulder_pitch": -155, "*_wrist_pitch": 98}

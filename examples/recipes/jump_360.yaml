@@ -1,12 +1,15 @@
 version: 1
 name: jump_360
-description: Jump, and turn right round to the left
+description: Jump with a full turn to the left, and spin on for a third more
 robot: wheeled
 reference: ../motions/jump_360.yaml
 steps: 3e6
 leeway: 1.4
 randomisation: {floor_friction: [0.55, 1.2], damping_scale: [0.5, 2.5]}
-behavior: {successor: drive, entry: {heat_margin: 40}}
+behavior:
+  successor: drive
+  entry: {heat_margin: 40, from_balance: true, max_spin: 0.6}
+  envelope: {phases: [{during: [0.54, 3.0], tilt: [0, 1]}]}  # `drive` cannot take over in the spin
 judge:
   turn_to_landing: {links: [pelvis, torso], min: 330, max: 390}
   turn_in_flight: {links: [pelvis, torso], min: 180}

@@ -1,6 +1,6 @@
 version: 1
 name: side_dash
-description: Dash a metre to the left, still facing ahead
+description: Dash nearly 2 m to the left, still facing ahead
 robot: wheeled
 reference: ../motions/side_dash.yaml
 mirror: side_dash_right
@@ -11,6 +11,7 @@ behavior:
   successor: drive
   duration: 3.0  # `drive` comes to rest sooner than the lead-out does
   hand_over: 0.06
+  entry: {from_balance: true, max_spin: 0.6}
   envelope: {phases: [{during: [0.3, 2.6], tilt: [0, 1]}]}  # `drive` cannot take over at this lean
 judge:
   leftward: {min: 1.0, max: 1.6, until: 1.5}

@@ -110,7 +110,7 @@ def test_a_lopsided_reference_is_not_taken_for_symmetric(make_task, tmp_path):
     recipe = {"version": 1, "name": "wave", "reference": "wave.yaml", "symmetric": True}
     write_yaml(path := tmp_path / "recipe.yaml", recipe)
     with pytest.raises(AtlasError, match=r"_elbow 1\.\d+ rad from its mirror image"):
-        make_task(str(path)).mirrors()
+        make_task(str(path))
 
 
 def write_squat(folder, **changes):
