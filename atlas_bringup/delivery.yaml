@@ -2,7 +2,7 @@
 steps:
   - start: walk
   - go_to: {x: 1.0, y: 0.1, yaw_degrees: -90}
-  - go_to: {x: 1.0, y: 0.35, yaw_degrees: -90}  # with its back to the fridge
+  - go_to: {x: 1.0, y: 0.31, yaw_degrees: -90}  # with its back to the fridge
   - start: fridge
   - wait: 10
   - go_to: {x: 3.2, y: -2.0, yaw_degrees: -45}

@@ -31,7 +31,7 @@ class Lesson:
 
 
 GAITS = {"walk": (WALK, 42_000_000), "drive": (DRIVE, 19_000_000)}  # with their steps
-FRIDGE_STEPS = 12_000_000
+FRIDGE_STEPS = 6_000_000
 
 
 def find_lesson(source: str, robot: str = "") -> Lesson:

@@ -16,6 +16,7 @@ from atlas_sim.scenes import FLOOR
 TIMESTEP = 0.005  # s
 FLOOR_BIT, LEG_BIT, BOX_BIT = 1, 2, 4
 FIRM_GRIP = 10.0  # friction is so much stiffer than usual, or a held box creeps by 8 mm/s
+GRIP_ITERATIONS = 30  # of the solver; cut short, it lets the box slide as the robot walks
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     box.contype, box.conaffinity = FLOOR_BIT, BOX_BIT
     box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
     pad_box(spec)
-    spec.option.impratio = FIRM_GRIP
+    spec.option.impratio, spec.option.iterations = FIRM_GRIP, GRIP_ITERATIONS
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)

@@ -8,11 +8,11 @@ from atlas_learn.fridge.lift import DOWN, GRIPPED, TURNED
 from atlas_learn.worlds import Worlds, pick
 from atlas_policy.contract import Commands
 
-CARRY_TIME, EMPTY_TIME = (1.0, 5.0), 0.6  # s at the top, with a fridge and without
+CARRY_TIME, EMPTY_TIME = (2.0, 9.0), 0.6  # s at the top, with a fridge and without
 COMMAND_TIME, ABORT_TIME = 2.5, 40.0  # s on average between new commands, and between aborts
 EMPTY_SHARE = 0.08  # of the episodes: the grasp has missed
 WHOLE_SHARE = 0.12  # of the starts before the grasp also turn the torso
-UNTWIST_SHARE = 0.7  # of the episodes turn it back, in whatever stance the carry has left
+UNTWIST_SHARE = 0.4  # of the episodes turn it back, in whatever stance the carry has left
 STANDING_SHARE = 0.1  # of the commands
 
 

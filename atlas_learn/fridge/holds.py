@@ -5,8 +5,8 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from atlas_core.robot import Robot
-from atlas_core.rotations import heading, in_heading_frame, rotation_matrix
+from atlas_core.robot import GRAVITY, Robot
+from atlas_core.rotations import in_heading_frame, rotation_matrix, twist
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.fridge.errands import Errands
 from atlas_learn.fridge.lift import GRIPPED, RISEN, TURNED, Lift
@@ -18,7 +18,7 @@ from atlas_learn.worlds import pick, side_by_side
 from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 
 NEAR_FLOOR = 0.02  # m
-HEEL_ROOM = 0.44  # m from the ankles back to its centre; any nearer, a step may land on it
+LEEWAY = 0.02  # m; put back any nearer the feet than the animation has it, it may land on a heel
 ARM_PADS = [
     f"{side}_{pad}" for side in ("left", "right") for pad in ("forearm_pad_rod", "palm_pad")
 ]
@@ -38,6 +38,7 @@ class HoldMeter:
         bottom = worlds.constant([(x, y, -0.5) for x, y in product((-0.5, 0.5), repeat=2)])
         self._corners = bottom * plant.box_size[:, None]
         self._height, self._hands = worlds.constant(lift.fridge[:, 2]), worlds.constant(lift.hands)
+        self._ahead = worlds.constant(lift.fridge[:, 0])
         self._up = rotation_matrix(worlds.constant(lift.fridge[:, 3:]))[..., 2]
         self._squeeze, self._weight = worlds.constant(lift.squeeze), worlds.constant(lift.weight)
         self._sideways = worlds.constant([0, 1, 0])
@@ -47,9 +48,13 @@ class HoldMeter:
         gripped = round(RATE * GRIPPED)
         self._grip_height = float(lift.hands[gripped, 0, 2] - lift.fridge[gripped, 2])
         self._waist = plant.joints.index("waist_pitch")
+        self._ankle_joints = worlds.columns(
+            [plant.joints.index(name) for name in robot.matching(["*_ankle_pitch"])]
+        )
         self._waist_torque = float(robot.continuous_torque[robot.indices(["waist_pitch"])][0])
         self._mass = float(plant.model.body(robot.urdf.base).subtreemass[0])
         self._heights_before, self._grip_before = worlds.zeros(4), worlds.zeros(2, 3)
+        self._climb_before = worlds.zeros()
 
     def centre_of_mass(self) -> Tensor:
         """Of the robot, and as much of the fridge as it should bear by now."""
@@ -64,13 +69,16 @@ class HoldMeter:
         """Call once a step: it also advances what is differenced."""
         plant, frame, empty = self._plant, self._errands.frame, self._errands.empty
         centre, rotation = plant.qpos[:, -7:-4], rotation_matrix(plant.qpos[:, -4:])
-        yaw, squatting = heading(plant.base_orientation), self.is_squatting()
+        yaw, squatting = twist(plant.base_orientation), self.is_squatting()
         hands, squeeze = plant.limb_position[:, 2:], self._squeeze[frame]
         heights = centre[:, 2:] + (self._corners * rotation[:, None, 2]).sum(dim=2)
         falling = RATE * (self._heights_before - heights) * (heights < NEAR_FLOOR)
         grip = (hands - centre[:, None]) @ rotation
         slip = RATE * (grip - self._grip_before).norm(dim=2).mean(dim=1)
-        self._heights_before, self._grip_before = heights, grip
+        climb = plant.qvel[:, -4].clone()
+        jolt = RATE * (climb - self._climb_before) / GRAVITY
+        self._heights_before, self._grip_before, self._climb_before = heights, grip, climb
+        carrying = (frame >= RATE * RISEN) & ~empty
 
         shallowness = grip[..., 2].mean(dim=1) - self.growth[:, 2] / 2 - self._grip_height
         origin = plant.foot_position.mean(dim=1) - self._ankles
@@ -93,16 +101,18 @@ class HoldMeter:
             place=pick(empty, 0.0, vectors[:, 1]),
             shallowness=pick(empty | (squeeze < 1), 0.0, shallowness),
             slip=pick(empty | starting, 0.0, slip),
+            jolt=pick(starting | ~carrying, 0.0, jolt),
             landing_speed=pick(empty | starting, 0.0, falling.amax(dim=1)),
             arms=touching[:, :-1].unflatten(1, (2, 2)).any(dim=2),
             chest=touching[:, -1],
             hand_error=pick(~squatting, 0.0, hand_error),
             squeezing=(squeeze == 1) & ~empty,
             reaching=self._weight[frame] < 0.5,
-            carrying=(frame >= RATE * RISEN) & ~empty,
+            carrying=carrying,
             shuffling=(frame < RATE * RISEN) & ~stride.contact.all(dim=1),
-            crowding=pick(~put_back, 0.0, ahead + HEEL_ROOM),
+            crowding=pick(~put_back, 0.0, ahead - self._ahead[frame] - LEEWAY),
             sway=pick(~squatting, 0.0, stride.capture_point),
+            rocking=pick(~squatting, 0.0, plant.torque[:, self._ankle_joints].sum(dim=1)),
             waist_load=plant.torque[:, self._waist] / self._waist_torque,
             velocity_error=velocity_error(stride),
             upper_output=upper_output,

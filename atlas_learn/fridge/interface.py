@@ -11,8 +11,8 @@ from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
 NAME = "fridge"
 # Wrists are stiff, since training takes them to be locked. The upper arms turn softly, so that
 # the squeeze is shared along the arm in the same way whatever the fridge's width.
-KP = {"*_forearm_roll": 300.0, "*_wrist_*": 300.0, "*_shoulder_yaw": 150.0}
-KD = {"*_forearm_roll": 7.0, "*_wrist_*": 7.0, "*_shoulder_yaw": 12.0}
+KP = {"*_forearm_roll": 300.0, "*_wrist_*": 900.0, "*_shoulder_yaw": 70.0}
+KD = {"*_forearm_roll": 7.0, "*_wrist_*": 12.0, "*_shoulder_yaw": 12.0}
 COMMANDS = Commands(
     forward=(-0.5, 0.7), sideways=(-0.25, 0.25), turn=(-0.8, 0.8), acceleration=(1.2, 1.2, 2.4)
 )
@@ -67,7 +67,7 @@ def fridge_record(robot: Robot, duration: float) -> dict[str, Any]:
             "max_tilt": 0.2,
             "heat_margin": 40,
         },
-        "envelope": {"max_tilt": 1.7},
+        "envelope": {"max_tilt": 2.0},
         "hand_over": 0.1,
         "load": {
             "lift_time": duration,

@@ -1,5 +1,6 @@
 """The animation of the lift, and the torques that would hold each of its poses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,16 +14,33 @@ from atlas_learn.batch_plant import RATE
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.geometry import Z
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE, MAX_CROUCH
 from atlas_sim.scenes.fridge import FRIDGE
 
 ANIMATION = Path(__file__).with_name("lift.yaml")
-TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 2.0, 3.5, 4.0, 4.3, 6.1, 8.7  # s, of its keys
+TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 1.8, 3.3, 3.8, 4.1, 5.8, 8.7  # s, of its keys
 FOREARMS = ("left_forearm", "right_forearm")
-SQUEEZE = 380.0  # N from each arm: friction of 0.8 then bears 62 kg
-SQUEEZE_POINT = (0.0, 0.0, -0.21)  # m, on a forearm
-TWIST = "waist_yaw"
-STOOP = 0.025, 0.36  # rad, and rad/m of crouch, by which the walker pitches its base to balance
+SQUEEZE = 470.0  # N from each arm: friction of 0.8 then bears 77 kg
+SQUEEZE_POINT = (0.0, 0.0, -0.2)  # m, on a forearm
+GRIP_HEIGHT = 0.52  # m
+# s, and the share of the fridge's weight. Pressing on it while tipping it keeps the toes down,
+# and on the way back it presses a fridge flat that has turned in the grip.
+BEARING = (
+    (TOUCHING, 0.0),
+    (GRIPPED, -0.35),
+    (GRIPPED + 0.6, -0.35),
+    (AIRBORNE - 0.3, 0.2),
+    (AIRBORNE + 0.3, 1.0),
+)
+# On the way down. A heavy fridge has sagged and swung towards the heels, so the arms hold it
+# further out. Then they slide along it, and so ease it flat however it has turned in the grip.
+HOLDING_OUT = {  # s, and rad
+    "*_shoulder_pitch": (
+        *((3.0, 0.0), (3.7, -0.12), (4.3, -0.12)),
+        *((5.1, -0.04), (6.3, -0.22), (7.2, -0.22), (8.2, 0.0)),
+    ),
+    "*_elbow": ((3.0, 0.0), (3.7, 0.12), (4.3, 0.12), (5.3, 0.0)),
+}
+LOOSENING = ((4.2, 0.8), (5.0, 0.55), (5.7, 0.0))  # s, and share of the squeeze
 
 
 @dataclass(frozen=True)
@@ -35,10 +53,8 @@ class Lift:
     squeeze: Floats  # share of its full force
     weight: Floats  # share of the fridge's that the robot bears
     targets: Floats  # rad, which hold the pose, bear the fridge and squeeze it
-    # What the walker takes the robot to be doing: a plain crouch, with empty hands.
-    crouch: Floats  # m
-    crouched: Floats  # rad
-    crouched_targets: Floats
+    lowering: Floats  # rad, added to the targets on the way down
+    standing_targets: Floats  # rad, one row, which hold the home pose with empty hands
 
     @classmethod
     def of(cls, robot: Robot) -> Self:
@@ -46,32 +62,28 @@ class Lift:
         assert motion.object_pose is not None
         poses, times = puppet.configurations(motion), np.arange(motion.frames) / RATE
         squeeze = np.interp(times, [TOUCHING - 0.1, GRIPPED], [0, 1])
-        weight = np.interp(times, [GRIPPED, GRIPPED + 0.6, AIRBORNE - 0.2], [0, 0.6, 1])
-        loads = zip(poses, motion.object_pose[:, :3], weight, squeeze, strict=True)
-        torques = np.array([_holding_torques(puppet, *load) for load in loads])
-
-        knees = robot.indices(robot.matching(["*_knee"]))
-        folds = (motion.joint_position - robot.home)[:, knees].mean(axis=1) / FOLD["knee"]
-        crouch = np.clip(folds / FOLDS_PER_METRE, 0, MAX_CROUCH)
-        fold = robot.posed({f"*_{joint}": angle for joint, angle in FOLD.items()})
-        crouched = robot.home + FOLDS_PER_METRE * crouch[:, None] * fold
-        crouched[:, robot.indices([TWIST])] = motion.joint_position[:, robot.indices([TWIST])]
-        stoop = STOOP[0] + STOOP[1] * crouch
-        crouched[:, robot.indices(robot.matching(["*_hip_pitch"]))] -= stoop[:, None]
-        plain = np.tile(puppet.home, (motion.frames, 1))
-        plain[:, 3], plain[:, 5] = np.cos(stoop / 2), np.sin(stoop / 2)
-        plain[:, puppet.qpos_of] = crouched
-        usual = np.array([_holding_torques(puppet, pose, np.zeros(3), 0, 0) for pose in plain])
+        weight = _sampled(BEARING, times)
+        tipping = np.interp(times, [GRIPPED, GRIPPED + 0.4], [0, 1]) * (1 - weight)
+        overhang = motion.object_pose[0, 0] + FRIDGE.size[0] / 2 - motion.object_pose[:, 0]
+        forces = np.column_stack([tipping * overhang / GRIP_HEIGHT, 0 * weight, weight])
+        loads = list(zip(poses, motion.object_pose[:, :3], forces, strict=True))
+        torques, looser = (
+            np.array([_holding_torques(puppet, *x, s) for x, s in zip(loads, shares, strict=True)])
+            for shares in (squeeze, squeeze * (1 - _sampled(LOOSENING, times)))
+        )
+        lowering = (looser - torques) / robot.kp
+        for joints, keys in HOLDING_OUT.items():
+            lowering[:, robot.indices(robot.matching([joints]))] += _sampled(keys, times)[:, None]
+        usual = _holding_torques(puppet, puppet.home, np.zeros(3), np.zeros(3), 0)
         return cls(
             pose=np.hstack([poses[:, :7], motion.joint_position]),
             fridge=motion.object_pose,
             hands=puppet.trace(poses, [puppet.body(link) for link in robot.file.hands])[0],
             squeeze=squeeze,
-            weight=weight,
+            weight=weight.clip(min=0),
             targets=motion.joint_position + torques / robot.kp,
-            crouch=crouch,
-            crouched=crouched,
-            crouched_targets=crouched + usual / robot.kp,
+            lowering=lowering,
+            standing_targets=robot.home + usual / robot.kp,
         )
 
     @property
@@ -84,10 +96,17 @@ class Lift:
         return 2 * np.arctan2(self.pose[:, 5], self.pose[:, 3])
 
 
+def _sampled(keys: Sequence[tuple[float, float]], times: Floats) -> Floats:
+    return np.interp(times, *np.transpose(keys))
+
+
 def _holding_torques(
-    puppet: Puppet, pose: Floats, fridge: Floats, weight: float, squeeze: float
+    puppet: Puppet, pose: Floats, fridge: Floats, force: Floats, squeeze: float
 ) -> Floats:
-    """Statics, with a fridge of middling mass at this place, and the feet sharing the load."""
+    """Statics, with a fridge of middling mass at this place, and the feet sharing the load.
+
+    The `force` on the fridge is in units of its weight.
+    """
     model, data = puppet.model, puppet.data
     puppet.pose(pose)
     jacobian = np.empty((6, model.nv))
@@ -98,8 +117,8 @@ def _holding_torques(
     for arm, point, other in zip(arms, points, points[::-1], strict=True):
         inwards = (other - point) / np.linalg.norm(other - point)
         beside_centre = fridge + inwards * (inwards @ (point - fridge))
-        lifting = weight * np.mean(FRIDGE.mass) * GRAVITY / 2 * Z
-        forces = np.array([squeeze * SQUEEZE * inwards, lifting])
+        pull, _, lift = force * np.mean(FRIDGE.mass) * GRAVITY / 2
+        forces = np.array([squeeze * SQUEEZE * inwards + [pull, 0, 0], lift * Z])
         needed += puppet.rates(np.array([arm] * 2), np.array([point, beside_centre]), forces).sum(0)
     feet = []
     for foot in puppet.robot.file.feet:

@@ -1,7 +1,7 @@
 """The graph of the fridge's policy: networks like the walker's, between two look-ups in the lift.
 
-The network is shown how the robot departs from the animation, dressed up as a departure from a
-plain crouch with empty hands. So the walker's weights keep it upright from the first sample on.
+The network is shown how the robot departs from the animation, dressed up as a departure from
+standing with empty hands. So the walker's weights keep it upright from the first sample on.
 """
 
 import math
@@ -15,9 +15,9 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_data.motion.clip import about
 from atlas_learn.batch_plant import RATE
-from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, TWIST, Lift
+from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.walk.interface import ACTION_SCALE
-from atlas_learn.walk.network import MarchingNetwork
+from atlas_learn.walk.network import FORWARD, MarchingNetwork
 from atlas_policy.contract import Contract
 from atlas_policy.observer import Observer
 from atlas_policy.terms import Senses
@@ -25,14 +25,13 @@ from atlas_policy.terms import Senses
 PHASE, OWN_TERMS = 2, 3  # the width of the first term, and the terms before the walker's
 UPPER_REACH = 0.08  # rad for an output of 1; the legs have the walker's scale
 LEAD = 3  # frames by which targets run ahead, since the joints lag them
-# rad for each metre of crouch. Shown this, the walker shifts its weight away from the fridge.
-FEIGNED_LEAN = {"waist_pitch": -1.2}
-# It does so by pitching its base less, and these targets make up for that.
-TRIM = {"waist_pitch": -0.55, "*_shoulder_pitch": -0.2}
+TWIST = "waist_yaw"
 MAX_OUTPUT = 10.0
-MARKS = (TURNED, 2.8, DOWN, 4.2, 5.4, 6.2, 6.9, 7.8, RISEN)  # s, each with a cue that peaks there
+MARKS = (TURNED, 2.6, DOWN, 4.1, 5.0, 5.8, 6.7, 7.7, RISEN)  # s, each with a cue that peaks there
 OBEDIENCE = 40.0  # the march never stops under a command
 CUES = 2 * len(MARKS)
+NEGLIGIBLE = 0.001  # rad
+URGE = 2.3  # times the forward command: under load, the same stride covers less ground
 
 
 class Guide(torch.nn.Module):
@@ -53,8 +52,7 @@ class Guide(torch.nn.Module):
         observer = Observer(contract, robot, robot.joints, xp)
         upper, legs = robot.indices(walker.watched), robot.indices(walker.driven)
         playback = (lift.targets - robot.home) / ACTION_SCALE
-        playback[:, legs] = (lift.targets - lift.crouched_targets)[:, legs] / ACTION_SCALE
-        playback += lift.crouch[:, None] * robot.posed(TRIM) / ACTION_SCALE
+        playback[:, legs] = (lift.targets - lift.standing_targets)[:, legs] / ACTION_SCALE
         reach = np.ones(len(robot.joints))
         reach[upper] = UPPER_REACH / ACTION_SCALE
         shifts = _shifts(observer, robot, lift, playback, contract.commands.height[1])
@@ -98,40 +96,71 @@ class Guide(torch.nn.Module):
         return torch.cat(parts, dim=1)
 
     def action(self, output: Tensor, observation: Tensor) -> Tensor:
-        ahead = (self.frame(observation) + LEAD * observation[:, 1].long()).clamp(
-            0, self._last_frame
-        )
-        return self.playback[ahead] + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread
+        ahead = self.frame(observation) + LEAD * observation[:, 1].long()
+        playback = self.playback[ahead.clamp(0, self._last_frame)]
+        return playback + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread
 
 
 class Specialists(torch.nn.Module):
     """One network for the squat, and one for the carry. In one alone, all that standing still
     wears the walk away within a million steps.
 
-    The carry's is not trained: under these rewards it soon trades its stride for a shuffle.
+    Of the carry's, only the last layer is trained. With the others, it soon forgets how to stride.
     """
+
+    urge: Tensor
 
     def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
         super().__init__()
         self.squat, self.carry = (
             MarchingNetwork(inputs, contract, hidden, OBEDIENCE) for _ in range(2)
         )
-        self.carry.requires_grad_(False)
+        self.carry.requires_grad_(False).mlp[-1].requires_grad_()
+        self.register_buffer("urge", torch.ones(inputs), persistent=False)
+        self.urge[FORWARD] = URGE
 
     def forward(self, features: Tensor) -> Tensor:
         risen = features[:, len(MARKS) - 1 : len(MARKS)]
-        output: Tensor = (1 - risen) * self.squat(features) + risen * self.carry(features)
+        output: Tensor = self.squat(features).lerp(self.carry(self.urge * features), risen)
         return output
 
 
 class Carrier(torch.nn.Module):
-    def __init__(self, guide: Guide, network: torch.nn.Module) -> None:
+    """The exported graph. It adds the lift's `lowering`, and hides that from the network.
+
+    Training goes without it, since the rewards for following the animation would undo it.
+    """
+
+    lowering: Tensor
+    spread: Tensor
+    echo: Tensor
+
+    def __init__(
+        self, guide: Guide, network: torch.nn.Module, lift: Lift, contract: Contract
+    ) -> None:
         super().__init__()
         self.guide, self.network = guide, network
+        moved = np.flatnonzero(np.abs(lift.lowering).max(axis=0) > NEGLIGIBLE)
+        spread, last_action = (
+            np.eye(len(contract.joints))[moved],
+            contract.observations[OWN_TERMS - 1],
+        )
+        echo = spread[:, last_action.select] * last_action.scale
+        before = PHASE + echo.shape[1]  # the upper body's positions come first
+        echo = np.pad(echo, ((0, 0), (before, PHASE + len(guide.columns) - before - echo.shape[1])))
+        tables = {
+            "lowering": lift.lowering[:, moved] / ACTION_SCALE,
+            "spread": spread,
+            "echo": echo,
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table).to(guide.playback))
 
     def forward(self, observation: Tensor) -> Tensor:
-        output = self.network(self.guide.features(observation))
-        return self.guide.action(output, observation)
+        frame, down = self.guide.frame(observation), (observation[:, 1:PHASE] < 0).float()
+        now, before = (down * self.lowering[(frame - n).clamp(min=0)] for n in (LEAD, LEAD - 1))
+        output = self.network(self.guide.features(observation - before @ self.echo))
+        return self.guide.action(output, observation) + now @ self.spread
 
 
 def _shifts(
@@ -140,15 +169,15 @@ def _shifts(
     """For each frame: what is observed on the animation, less what the network is to see there."""
     zeros = np.zeros((lift.frames, 3))
 
-    def observed(joints: Floats, pitch: Floats, crouch: Floats, action: Floats) -> Floats:
-        speeds, height = RATE * np.gradient(joints, axis=0), standing_height - crouch[:, None]
+    def observed(joints: Floats, pitch: Floats, action: Floats) -> Floats:
+        speeds, height = RATE * np.gradient(joints, axis=0), zeros[:, :1] + standing_height
         spin, down = RATE * np.gradient(pitch)[:, None] * [0, 1, 0], -about("y", pitch)[:, 2]
         senses = Senses(joints, speeds, spin, down, None, zeros, height, action, zeros[:, :1])
         senses.lift_phase = zeros[:, :PHASE]
         return observer.frame(senses)
 
-    animated = observed(lift.pose[:, 7:], lift.pitch, 0 * lift.crouch, playback)
-    leaning = lift.crouched + lift.crouch[:, None] * robot.posed(FEIGNED_LEAN)
-    plain = observed(leaning, 0 * lift.pitch, lift.crouch, 0 * playback)
+    animated = observed(lift.pose[:, 7:], lift.pitch, playback)
+    standing = np.where(np.array(robot.joints) == TWIST, lift.pose[:, 7:], robot.home)
+    plain = observed(standing, 0 * lift.pitch, 0 * playback)
     plain[:, : sum(observer.term_widths[:OWN_TERMS])] = 0
     return animated - plain

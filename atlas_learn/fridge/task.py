@@ -12,7 +12,7 @@ from torch import Tensor
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
-from atlas_core.rotations import rotation_matrix, turned
+from atlas_core.rotations import rotation_matrix, turned, twist
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.fridge import interface, rewards
 from atlas_learn.fridge.errands import Errands
@@ -34,13 +34,14 @@ from atlas_sim.scenes.fridge import FRIDGE
 
 # Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
 RANGES = Randomisation(floor_friction=(0.5, 1.2), torque_scale=(0.74, 1.0), gain_scale=(0.8, 1.12))
-SLIPPERY = FRIDGE.model_copy(update={"friction": (0.65, 1.2)})
+SLIPPERY = FRIDGE.model_copy(update={"friction": (0.55, 1.2)})
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 4.0  # on top of the rewards that a failure forgoes, which come to about 18
 BUMP_PENALTY = 5.0  # for each m/s
 PUSH_TIME, PUSH_SPIN = 4.0, 0.2  # s on average between pushes, and rad/s at most
 PUSH, SQUAT_PUSH, FRIDGE_PUSH = 0.5, 0.28, 0.6  # m/s at most
-PIVOT = 4.0  # rad/s at most; it turns the fridge in the grip, as a long carry does
+PIVOT = 3.0  # rad/s at most; it turns the fridge in the grip, as a long carry does
+TUG, TUG_TIME = 50.0, 2.5  # N·m at most about the floor, of a steady level push on it; s on average
 SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the floor
 OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
@@ -62,7 +63,7 @@ class FridgeTask(Task):
             raise AtlasError(f"{robot.path}: '{self.name}' needs the configuration biped")
         self._robot = robot = interface.with_own_gains(robot)
         self.lift = lift = Lift.of(robot)
-        self.level = 0.3
+        self.level = 0.5
         self._walker = walker = WALK.contract(robot, round(lift.pose[0, 2], 3), RANGES)
         self.contract = interface.fridge_contract(robot, walker)
         self._learned = [*walker.watched, *walker.driven]
@@ -87,6 +88,7 @@ class FridgeTask(Task):
         self._standing = worlds.zeros(1) + walker.commands.height[1]
         self._action, self._outputs = worlds.zeros(len(robot.joints)), worlds.zeros(3, self.actions)
         self._clock, self._starting = worlds.zeros(), worlds.every()
+        self._tug = worlds.zeros()
         self._truth = torch.zeros_like(self._privileged(*self._measure()))
         self._renew(worlds.every())
 
@@ -96,7 +98,7 @@ class FridgeTask(Task):
         return Specialists(inputs, learned, list(self.tuning.hidden))
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        return Carrier(self._guide, network), self._observation
+        return Carrier(self._guide, network, self.lift, self.contract), self._observation
 
     def write_record(self, policy: Path) -> Path:
         path = policy.with_suffix(".yaml")
@@ -111,7 +113,7 @@ class FridgeTask(Task):
         actor = Mirror.joined([*[SCALAR] * CUES, upper, upper, walkers])
         return {
             "actor": actor,
-            "critic": Mirror.joined([actor, STRIDE_MIRROR, HOLD_MIRROR, *[SCALAR] * 4]),
+            "critic": Mirror.joined([actor, STRIDE_MIRROR, HOLD_MIRROR, *[SCALAR] * 5]),
             "action": joint_mirror(model, self._learned),
         }
 
@@ -123,7 +125,10 @@ class FridgeTask(Task):
         features = self._guide.features(self._observation)
         payload = (plant.payload * ~errands.empty - 27) / 8
         hidden = payload, plant.friction, plant.delay / 2, 4 * (plant.box_friction - 1)
-        return {"actor": features, "critic": side_by_side(features, self._truth, *hidden)}
+        return {
+            "actor": features,
+            "critic": side_by_side(features, self._truth, *hidden, self._tug / 30),
+        }
 
     def step(self, output: Tensor) -> Step:
         errands = self.errands
@@ -159,8 +164,8 @@ class FridgeTask(Task):
         return step
 
     def promote(self, log: Mapping[str, float], progress: float) -> None:
-        if log["task/failures_per_minute"] < 2.5:
-            self.level = min(1.0, self.level + 0.004)
+        if log["task/failures_per_minute"] < 3.0:
+            self.level = min(1.0, self.level + 0.006)
 
     def headline(self, log: Mapping[str, float]) -> str:
         stages = ", ".join(
@@ -194,6 +199,13 @@ class FridgeTask(Task):
         plant.push(worlds.chance(chance), speed, self.level * PUSH_SPIN)
         knocked = worlds.chance(chance) & h.squeezing
         plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, plant.model.nv - 6)
+        self._tug = pick(worlds.chance(1 / (RATE * TUG_TIME)), worlds.around_zero(TUG), self._tug)
+        tug = (
+            self.level * self._tug * (h.squeezing & ~h.carrying) / plant.qpos[:, -5].clamp(min=0.3)
+        )
+        yaw = twist(plant.base_orientation)
+        force = side_by_side(tug * yaw.cos(), tug * yaw.sin())
+        plant.force[:, -6:-4] = plant.force[:, -6:-4].lerp(force, 0.1)
         plant.kick[:, -2] += worlds.around_zero(self.level * PIVOT) * (knocked & h.carrying)
 
     def _renew(self, ended: Tensor) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atlas_core.robot import Robot
-from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
+from atlas_core.rotations import gravity_in_body, in_heading_frame, twist
 from atlas_learn.batch_plant import RATE, BatchPlant
 from atlas_learn.steered.stride import Stride
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror
@@ -55,7 +55,7 @@ class StrideMeter:
         `actions` are the last three, newest first. `centre` is that of all the mass on the feet.
         """
         plant, (action, last, before_last) = self._plant, actions.unbind(dim=1)
-        yaw = heading(plant.base_orientation)
+        yaw = twist(plant.base_orientation)
         feet, driven = plant.foot_position, plant.position[:, self._driven]
         points = torch.cat([feet, centre[:, None]], dim=1)
         speeds = pick(self._starting, 0.0, RATE * (points - self._points_before))

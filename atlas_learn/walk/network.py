@@ -15,6 +15,7 @@ from atlas_learn.walk.interface import (
 from atlas_policy.contract import Contract
 
 LEAD = 0.3  # rad of phase by which the march runs ahead, since the joints lag their targets
+FORWARD = -8  # the column of the first command; after the commands comes only the clock
 
 
 class MarchingNetwork(torch.nn.Module):
@@ -44,7 +45,7 @@ class MarchingNetwork(torch.nn.Module):
         self.register_buffer("folds", torch.tensor(folds))
 
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        velocity, height = observation[:, -8:-5], observation[:, -5:-4]
+        velocity, height = observation[:, FORWARD:-5], observation[:, -5:-4]
         cosines, sines = observation[:, -4:-2], observation[:, -2:]
         output = self.mlp(observation)
 

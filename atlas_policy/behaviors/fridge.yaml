@@ -9,7 +9,7 @@ entry:
   max_speed: 0.3
   max_tilt: 0.2
   heat_margin: 40
-envelope: {max_tilt: 1.7}
+envelope: {max_tilt: 2.0}
 hand_over: 0.1
 load:
   lift_time: 10.0

@@ -7,6 +7,7 @@ from typing import Self
 import mujoco
 import numpy as np
 
+from atlas_core.robot import GRAVITY
 from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import furniture
 from atlas_sim.scenes.furniture import Block, Scene
@@ -16,7 +17,7 @@ FRIDGE = Box(
 )
 SIZE_ERROR = (0.02, 0.02, 0.03)  # m at most, of its depth, width and height
 CENTRE_SHIFT = 0.02  # m at most, of its centre of mass on each axis
-BEHIND = 0.45  # m from the ankles back to its centre, for a lift
+BEHIND = 0.49  # m from the ankles back to its centre, for a lift
 PLACE = (1.0, 0.8, -math.pi / 2)  # x, y and yaw in the scene
 SLIDE, SHELF_FRICTION = 0.14, 0.15  # of the loose contents: m either way, and on their shelf
 
@@ -70,7 +71,8 @@ class Fridge:
         block.mass = self.loose
         for axis in np.eye(3)[:2]:
             joint = contents.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis)
-            joint.range, joint.frictionloss = (-SLIDE, SLIDE), SHELF_FRICTION * 9.81 * self.loose
+            joint.range = -SLIDE, SLIDE
+            joint.frictionloss = SHELF_FRICTION * GRAVITY * self.loose
 
 
 class FridgeScene(Scene):
