@@ -19,7 +19,7 @@ ODOMETRIES = {topic.name: topic for topic in (topics.TRUE_ODOMETRY, topics.ODOME
 
 def logged_motion(log: FlightLog, start: float | None, end: float | None) -> tuple[Motion, str]:
     """And the topic that gave the base's pose, if any. Times count from the first joint state."""
-    joints, tracks = _read(log, end)
+    joints, tracks = _read(log, start or 0.0, end)
     states = tracks.pop(topics.JOINT_STATES.name, None)
     if states is None:
         raise AtlasError("it has no joint states")
@@ -38,10 +38,16 @@ def logged_motion(log: FlightLog, start: float | None, end: float | None) -> tup
     return Motion(log.run.robot, configuration, joints, RATE, *poses), base_from
 
 
-def _read(log: FlightLog, end: float | None) -> tuple[tuple[str, ...], dict[str, Floats]]:
-    """By topic, rows of the time and the values. A restarted plant's clock is made to run on."""
+def _read(
+    log: FlightLog, start: float, end: float | None
+) -> tuple[tuple[str, ...], dict[str, Floats]]:
+    """By topic, rows of the time and the values. A restarted plant's clock is made to run on.
+
+    Of the rows before `start` only the first and the last are kept, however long the log is.
+    """
     joints, rows = tuple(log.run.drives), dict[str, list[Floats]]()
     stamps, restarted = dict[str, float](), 0.0
+    zero = None  # the time of the first joint state
     for entry in log.entries([topics.JOINT_STATES.name, *ODOMETRIES]):
         time, last = stamp_of(entry) / 1e9 + restarted, stamps.get(entry.topic, -np.inf)
         is_state = entry.topic == topics.JOINT_STATES.name
@@ -58,8 +64,13 @@ def _read(log: FlightLog, end: float | None) -> tuple[tuple[str, ...], dict[str,
             values = np.r_[odometry.position, odometry.orientation]
         if np.isfinite(values).all():
             stamps[entry.topic] = time
-            rows.setdefault(entry.topic, []).append(np.r_[time, values])
-            if end is not None and time > rows[entry.topic][0][0] + end + 2 * MAX_HOLE and is_state:
+            track = rows.setdefault(entry.topic, [])
+            if zero is None and is_state:
+                zero = time
+            if zero is not None and time < zero + start:
+                del track[1:]
+            track.append(np.r_[time, values])
+            if end is not None and is_state and time > track[0][0] + end + 2 * MAX_HOLE:
                 break
     return joints, {topic: np.array(found) for topic, found in rows.items()}
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from atlas_core import topics
 from atlas_core.errors import AtlasError
 from atlas_core.messages import JointState, Odometry
 from atlas_core.robot import Robot
+from atlas_data.flight_log.reader import FlightLog
 from atlas_data.motion import read_motion, write_motion
 from atlas_learn.retarget import load_reference
+from atlas_learn.retarget.logged import logged_motion
 from atlas_learn.retarget.puppet import Puppet
 from atlas_sim.gl import working_backend
 
@@ -97,10 +100,28 @@ def test_a_flight_log_gives_back_what_the_robot_did(tmp_path, biped_stack, biped
     assert (motion.contacts["left_foot"] == original.contacts["left_foot"]).mean() > 0.95
 
 
+def test_the_end_of_a_long_log_takes_no_more_memory_than_its_beginning(tmp_path):
+    names, ones = tuple(f"joint_{n}" for n in range(45)), np.ones(45)
+    states = (JointState(time, names, time * ones, ones, ones) for time in np.arange(2001) / 100)
+    log = FlightLog(write_log(tmp_path, (entry(topics.JOINT_STATES, s, s.stamp) for s in states)))
+    peaks = []
+    for start in (0.005, 19.005):
+        tracemalloc.start()
+        try:
+            motion, _ = logged_motion(log, start, start + 0.9)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+        np.testing.assert_allclose(motion.joint_position[:, 0], start + np.arange(46) / 50)
+    assert peaks[1] < 2 * peaks[0]
+
+
 def test_a_log_with_a_hole_or_no_odometry_is_refused(tmp_path, biped_stack, biped):
     log = logged(tmp_path / "hole", biped_stack, [*range(20), *range(50, 70)])
     with pytest.raises(AtlasError, match=r"breaks off between 0\.38 s and 1\.00 s"):
         load_reference(log, biped)
+    with pytest.raises(AtlasError, match=r"breaks off between 0\.38 s and 1\.00 s"):
+        load_reference(log, biped, start=0.7)
     assert load_reference(log, biped, start=1.05).duration == pytest.approx(0.32)
     with pytest.raises(AtlasError, match="no odometry"):
         load_reference(logged(tmp_path / "bare", biped_stack, range(9), None), biped)
