@@ -66,11 +66,13 @@ class Lift:
         tipping = np.interp(times, [GRIPPED, GRIPPED + 0.4], [0, 1]) * (1 - weight)
         overhang = motion.object_pose[0, 0] + FRIDGE.size[0] / 2 - motion.object_pose[:, 0]
         forces = np.column_stack([tipping * overhang / GRIP_HEIGHT, 0 * weight, weight])
-        loads = list(zip(poses, motion.object_pose[:, :3], forces, strict=True))
-        torques, looser = (
-            np.array([_holding_torques(puppet, *x, s) for x, s in zip(loads, shares, strict=True)])
-            for shares in (squeeze, squeeze * (1 - _sampled(LOOSENING, times)))
-        )
+        places = motion.object_pose[:, :3]
+
+        def holding(squeezes: Floats) -> Floats:
+            loads = zip(poses, places, forces, squeezes, strict=True)
+            return np.array([_holding_torques(puppet, *load) for load in loads])
+
+        torques, looser = holding(squeeze), holding(squeeze * (1 - _sampled(LOOSENING, times)))
         lowering = (looser - torques) / robot.kp
         for joints, keys in HOLDING_OUT.items():
             lowering[:, robot.indices(robot.matching([joints]))] += _sampled(keys, times)[:, None]

@@ -141,13 +141,12 @@ class Carrier(torch.nn.Module):
         super().__init__()
         self.guide, self.network = guide, network
         moved = np.flatnonzero(np.abs(lift.lowering).max(axis=0) > NEGLIGIBLE)
-        spread, last_action = (
-            np.eye(len(contract.joints))[moved],
-            contract.observations[OWN_TERMS - 1],
-        )
-        echo = spread[:, last_action.select] * last_action.scale
-        before = PHASE + echo.shape[1]  # the upper body's positions come first
-        echo = np.pad(echo, ((0, 0), (before, PHASE + len(guide.columns) - before - echo.shape[1])))
+        spread = np.eye(len(contract.joints))[moved]
+        last_action = contract.observations[OWN_TERMS - 1]
+        seen = spread[:, last_action.select] * last_action.scale
+        width = seen.shape[1]  # of the upper body's positions too, which come before it
+        echo = np.zeros((len(moved), PHASE + len(guide.columns)))
+        echo[:, PHASE + width : PHASE + 2 * width] = seen
         tables = {
             "lowering": lift.lowering[:, moved] / ACTION_SCALE,
             "spread": spread,
