@@ -1,33 +1,33 @@
-"""Where a robot that follows a reference has fallen, and where it is only upside down."""
+"""Where a robot that follows a reference has fallen, and where no balancer could take over."""
 
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from atlas_core.arrays import Floats, Mask
 from atlas_core.behavior import Envelope
 from atlas_core.rotations import tilt_of
 from atlas_learn.batch_plant import RATE
+from atlas_learn.retarget.geometry import length
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import lasting, windows
-from atlas_learn.track.reference import ORIENTATION, Reference
+from atlas_learn.track.reference import ORIENTATION, Reference, configuration
 
 TILT_MARGIN = 0.7  # rad from the reference's own tilt, at which the robot has fallen
 TILT_STEP = 0.5  # rad; a phase's range is rounded outwards to this, so that there are few
 EARLY_OR_LATE = 0.08  # s
 LEAP = 0.35  # s in the air, from which no balancer lands
 SQUAT = 0.65  # of standing height, below which no balancer has been
+FAST_SPIN = 2.2  # rad/s on wheels, the most that `drive` is trained to turn at
+STEEP_LEAN = 0.2  # rad of the mass from above the wheels, which takes 2 m/s² to hold
 RUN_UP = 0.4  # s before and after, that belong to a phase too
 
 
 def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -> dict[str, Any]:
-    usual, feet = Envelope(), len(puppet.robot.file.feet)
-    tilt = tilt_of(reference.pose[:, ORIENTATION])
-    contacts = np.column_stack(list(reference.contacts.values()))
-    leaps = lasting(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
-    off_its_feet = leaps | contacts[:, feet:].any(axis=1) | (tilt > usual.max_tilt)
-    off_its_feet |= reference.pose[:, 2] < SQUAT * puppet.home[2]
-    in_phase = windows(off_its_feet.astype(float), RUN_UP).max(axis=1) > 0
+    usual, tilt = Envelope(), tilt_of(reference.pose[:, ORIENTATION])
+    off_its_feet = _with_run_up(_is_off_its_feet(reference, puppet) | (tilt > usual.max_tilt))
+    in_phase = off_its_feet | _with_run_up(_is_rolling_hard(reference, puppet))
 
     nearby = windows(tilt, EARLY_OR_LATE)
     least = np.floor((nearby.min(axis=1) - TILT_MARGIN) / TILT_STEP).clip(min=0) * TILT_STEP
@@ -40,9 +40,35 @@ def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -
         during = [round(righting_time + frame / RATE, 2) for frame in (frames[0], frames[-1] + 1)]
         phases += [{"during": during, "tilt": list(map(float, bounds))}] if is_phase else []
 
-    steepest = float(tilt[~in_phase].max(initial=0))
-    lowest = float(reference.pose[~in_phase, 2].min(initial=puppet.home[2]) / puppet.home[2])
+    standing = puppet.home[2]
+    steepest = float(tilt[~off_its_feet].max(initial=0))
+    lowest = float(reference.pose[~off_its_feet, 2].min(initial=standing) / standing)
     return {
         "max_tilt": round(max(usual.max_tilt, steepest + TILT_MARGIN), 2),
         "min_height": round(min(usual.min_height, 0.6 * lowest), 2),
     } | ({"phases": phases} if phases else {})
+
+
+def _is_off_its_feet(reference: Reference, puppet: Puppet) -> Mask:
+    contacts, feet = np.column_stack(list(reference.contacts.values())), len(puppet.robot.file.feet)
+    leaps = lasting(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
+    return leaps | contacts[:, feet:].any(axis=1) | (reference.pose[:, 2] < SQUAT * puppet.home[2])
+
+
+def _is_rolling_hard(reference: Reference, puppet: Puppet) -> Mask:
+    """Wheels cannot step out of a spin or a lean, as feet can."""
+    if puppet.robot.kp.all():
+        return np.zeros(reference.frames, bool)
+    leans = np.array([_lean(puppet, pose) for pose in reference.pose])
+    return (length(reference.velocity[:, 3:6]) > FAST_SPIN) | (leans > STEEP_LEAN)
+
+
+def _lean(puppet: Puppet, pose: Floats) -> float:
+    """Of the centre of mass, not of the base: a bow tilts the pelvis and stays balanced."""
+    puppet.pose(configuration(puppet, pose))
+    offset = puppet.centre() - puppet.middle(puppet.robot.file.feet)
+    return float(np.arctan2(length(offset[:2]), offset[2]))
+
+
+def _with_run_up(frames: Mask) -> Mask:
+    return windows(frames.astype(float), RUN_UP).max(axis=1) > 0

@@ -29,6 +29,8 @@ FROM_A_FALL = {
     "on_stop": "damp",
     "on_fault": "damp",
 }
+# No `stop` cuts a phase short, so it must not begin on the hoist, or out of a turn (rad/s).
+BEFORE_PHASES = {"entry": {"from_balance": True, "max_spin": 0.6}}
 
 
 def learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
@@ -105,7 +107,11 @@ def track_record(
         "duration": righting_time + reference.duration,
     }
     record = merged(record, FROM_A_FALL) if righting_time else record
-    return parse(Behavior, merged(record, recipe.behavior), "behavior")
+    record = merged(record, recipe.behavior)
+    behavior = parse(Behavior, record, "behavior")
+    if behavior.envelope.phases and not behavior.entry.min_tilt:  # unless it starts on the floor
+        return parse(Behavior, merged(BEFORE_PHASES, record), "behavior")
+    return behavior
 
 
 def track_course(

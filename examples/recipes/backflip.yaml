@@ -7,7 +7,7 @@ symmetric: true
 steps: 6e6
 leeway: 1.7
 randomisation: {floor_friction: [0.55, 1.2]}
-behavior: {successor: walk, entry: {heat_margin: 40, from_balance: true, max_spin: 0.6}}
+behavior: {successor: walk, entry: {heat_margin: 40}}
 judge:
   flip: {min: 330, max: 390}
   flip_in_flight: {min: 270}  # it leaves the floor leaning back, and lands leaning forward

@@ -11,8 +11,7 @@ behavior:
   successor: drive
   duration: 3.0  # `drive` comes to rest sooner than the lead-out does
   hand_over: 0.06
-  entry: {from_balance: true, max_spin: 0.6}
-  envelope: {phases: [{during: [0.3, 2.6], tilt: [0, 1]}]}  # `drive` cannot take over at this lean
+  envelope: {phases: [{during: [0.3, 2.6], tilt: [0, 1]}]}  # in place of those worked out
 judge:
   leftward: {min: 1.0, max: 1.6, until: 1.5}
   forward: {min: -0.5, max: 0.5}
