@@ -9,6 +9,8 @@ from onnx.numpy_helper import to_array
 from atlas_core.errors import AtlasError
 from atlas_policy.graph import Graph
 
+WRAPPERS = ("", "network.", "tracker.network.")  # what the exported graphs put before a name
+
 
 def adopt_weights(network: torch.nn.Module, path: Path) -> None:
     """The network may have more inputs and outputs, which come first and start at zero.
@@ -18,7 +20,7 @@ def adopt_weights(network: torch.nn.Module, path: Path) -> None:
     Graph(path)  # it names what is wrong with a file
     stored = {tensor.name: tensor for tensor in onnx.load(path).graph.initializer}
     for name, ours in network.named_parameters():
-        aliases = name, f"network.{name}", name.partition(".")[2]
+        aliases = *(prefix + name for prefix in WRAPPERS), name.partition(".")[2]
         found = next((stored[alias] for alias in aliases if alias in stored), None)
         fits = found and all(a <= b for a, b in zip(found.dims, ours.shape, strict=False))
         if not found or not fits:

@@ -24,6 +24,7 @@ from atlas_learn.export import export
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.refining import Document
 from atlas_learn.symmetry import joint_mirror
+from atlas_learn.warm_start import adopt_weights
 from atlas_sim.meddler import Meddler
 
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
@@ -173,3 +174,13 @@ def test_what_cannot_be_refined_is_refused(tmp_path, capsys, changes, output, me
 def test_the_other_recipes_make_a_task(make_task, name):
     task = make_task(str(RECIPES / f"{name}.yaml"), 2)
     assert task.step(torch.zeros(2, task.actions)).reward.isfinite().all()
+
+
+def test_a_policy_that_starts_from_a_fall_can_warm_start_its_recipe(make_task, tmp_path):
+    task, path = make_task(str(RECIPES / "get_up.yaml"), 2), tmp_path / "get_up.onnx"
+    features = task.observe()["actor"]
+    trained, new = (task.network(features.shape[1], task.actions) for _ in range(2))
+    graph, samples = task.exportable(trained)
+    export(graph, task.contract, samples, path, {})
+    adopt_weights(new, path)
+    assert torch.equal(new(features), trained(features))
