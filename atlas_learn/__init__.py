@@ -1,1 +1,3 @@
 """Offline work: training policies and exporting them."""
+
+RATE = 50.0  # Hz, of every motion that is made here and every policy that RL trains

@@ -9,6 +9,7 @@ from torch import Tensor
 from atlas_core.end_stops import push_allowed
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body
+from atlas_learn import RATE
 from atlas_learn.physics.backend import Backend
 from atlas_learn.randomisation import Draw, Randomisation
 from atlas_learn.training_model import TIMESTEP, Cut, training_model
@@ -16,7 +17,6 @@ from atlas_learn.worlds import Worlds, pick, side_by_side
 from atlas_policy.terms import Senses
 from atlas_policy.trained_plant import absolute_ranges
 
-RATE = 50.0  # Hz, of every policy that is trained here
 SUBSTEPS = round(1 / (RATE * TIMESTEP))
 SANE = 1e4  # no position, speed or torque of a simulation that still works is larger
 NOISE = {"joint_position": 0.006, "joint_velocity": 0.15, "angular_velocity": 0.05}

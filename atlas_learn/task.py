@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.symmetry import Mirror
 from atlas_learn.worlds import pick
 from atlas_policy.contract import Contract

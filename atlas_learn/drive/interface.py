@@ -3,7 +3,7 @@
 from functools import partial
 
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.randomisation import Randomisation
 from atlas_learn.walk import interface as walk
 from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.fridge.lift import DOWN, GRIPPED, TURNED
 from atlas_learn.worlds import Worlds, pick
 from atlas_policy.contract import Commands

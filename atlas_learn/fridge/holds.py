@@ -7,7 +7,8 @@ from torch import Tensor
 
 from atlas_core.robot import GRAVITY, Robot
 from atlas_core.rotations import in_heading_frame, rotation_matrix, twist
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.fridge.errands import Errands
 from atlas_learn.fridge.lift import GRIPPED, RISEN, TURNED, Lift
 from atlas_learn.fridge.rewards import Hold

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.walk.interface import ACTION_SCALE
 from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
 

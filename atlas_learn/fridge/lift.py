@@ -10,7 +10,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY, Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.geometry import Z
 from atlas_learn.retarget.puppet import Puppet

@@ -14,7 +14,7 @@ from torch import Tensor
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_data.motion.clip import about
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.walk.interface import ACTION_SCALE
 from atlas_learn.walk.network import FORWARD, MarchingNetwork

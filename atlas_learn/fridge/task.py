@@ -13,7 +13,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
 from atlas_core.rotations import rotation_matrix, turned, twist
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.fridge import interface, rewards
 from atlas_learn.fridge.errands import Errands
 from atlas_learn.fridge.holds import GRASP, HOLD_MIRROR, HoldMeter, privileged_hold

@@ -6,9 +6,9 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY
 from atlas_core.rotations import gravity_in_body, pitch_of, twist
 from atlas_data.motion.animation import Animation, Key
+from atlas_learn import RATE
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.rehearsal import Rehearsal, Takes
-from atlas_learn.retarget.signals import RATE
 from atlas_learn.retarget.written import matching_links
 
 # A miss of each of these counts as 1.

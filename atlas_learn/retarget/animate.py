@@ -7,6 +7,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.robot import GRAVITY
 from atlas_data.motion import Motion
 from atlas_data.motion.animation import Animation
+from atlas_learn import RATE
 from atlas_learn.retarget.geometry import (
     Z,
     from_angles,
@@ -20,7 +21,7 @@ from atlas_learn.retarget.goals import Centre, Goal, Point, Touch, placed
 from atlas_learn.retarget.keys import KeyResolver, Resolved
 from atlas_learn.retarget.objects import object_poses
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, ease, gentle_slopes, runs, sample_times, spline
+from atlas_learn.retarget.signals import ease, gentle_slopes, runs, sample_times, spline
 from atlas_learn.retarget.solver import RESTING
 from atlas_learn.retarget.steps import LEAST_LIFT, LIFT_TIME
 from atlas_learn.retarget.wheels import Roll, spin

@@ -7,9 +7,10 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY
 from atlas_data.motion.clip import about
+from atlas_learn import RATE
 from atlas_learn.retarget.anatomy import Foot
 from atlas_learn.retarget.geometry import bearing, inverse, length, turned
-from atlas_learn.retarget.signals import RATE, convolved, derivative, smoothed
+from atlas_learn.retarget.signals import convolved, derivative, smoothed
 from atlas_learn.retarget.steps import FootPath
 
 USABLE = 0.4  # of a sole, about its middle

@@ -7,6 +7,7 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
+from atlas_learn import RATE
 from atlas_learn.retarget.anatomy import Anatomy
 from atlas_learn.retarget.contacts import with_contacts
 from atlas_learn.retarget.geometry import Z, length, to_quaternions, unit
@@ -14,7 +15,7 @@ from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, To
 from atlas_learn.retarget.imitation import Imitation
 from atlas_learn.retarget.performance import Performance
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, ease, smoothed
+from atlas_learn.retarget.signals import ease, smoothed
 from atlas_learn.retarget.solver import RESTING, Solver
 from atlas_learn.retarget.steps import FootPath
 from atlas_learn.retarget.wheels import Roll, spin

@@ -4,10 +4,10 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
+from atlas_learn import RATE
 from atlas_learn.retarget.geometry import Z, bearing, length
 from atlas_learn.retarget.performance import Performance
 from atlas_learn.retarget.signals import (
-    RATE,
     derivative,
     ease,
     lasting,

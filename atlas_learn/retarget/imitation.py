@@ -5,6 +5,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.robot import GRAVITY
+from atlas_learn import RATE
 from atlas_learn.retarget.anatomy import Anatomy
 from atlas_learn.retarget.balance import balanced
 from atlas_learn.retarget.footfalls import on_level_floor, stances, without_gliding
@@ -12,7 +13,7 @@ from atlas_learn.retarget.geometry import Z, cross, inverse, length
 from atlas_learn.retarget.goals import Centre, Directions, Goal, Point
 from atlas_learn.retarget.performance import ANKLE_HEIGHT, BALL, HEEL, Performance
 from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import RATE, ease, envelope, runs, smoothed
+from atlas_learn.retarget.signals import ease, envelope, runs, smoothed
 from atlas_learn.retarget.skeleton import SIDES
 from atlas_learn.retarget.steps import FootPath
 

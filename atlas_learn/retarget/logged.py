@@ -8,8 +8,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.joint_order import arranged
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.motion import Motion
+from atlas_learn import RATE
 from atlas_learn.retarget.geometry import length, unflipped, unit
-from atlas_learn.retarget.signals import RATE, resampled, sample_times
+from atlas_learn.retarget.signals import resampled, sample_times
 
 PERIOD = 0.009  # s between the messages that are decoded
 MAX_HOLE = 0.25  # s without one

@@ -10,8 +10,8 @@ from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_data.motion import Motion
+from atlas_learn import RATE
 from atlas_learn.retarget.geometry import cross
-from atlas_learn.retarget.signals import RATE
 from atlas_sim.model import joint_addresses, robot_spec, standing_height
 from atlas_sim.scenes import FLOOR, flat
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError
+from atlas_learn import RATE
 
-RATE = 50.0  # Hz, of every motion made here
 MAX_DURATION = 3600.0  # s
 
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_data.motion.clip import about
+from atlas_learn import RATE
 from atlas_learn.retarget.anatomy import Foot
 from atlas_learn.retarget.footfalls import SHORTEST_GLIDE
 from atlas_learn.retarget.geometry import X, Z, bearing, frame, turned
-from atlas_learn.retarget.signals import RATE, ease, lasting, runs, smoothed
+from atlas_learn.retarget.signals import ease, lasting, runs, smoothed
 from atlas_learn.retarget.wheels import steering
 
 FLAT = 0.2  # rad of pitch that a planted foot ignores; beyond it, it rocks on its toe or heel

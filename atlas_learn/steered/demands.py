@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.steered.gait import Gait
 from atlas_learn.worlds import Worlds, pick
 from atlas_policy.commands import HEIGHT_SPEED

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, in_heading_frame, twist
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.steered.stride import Stride
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror
 from atlas_learn.worlds import pick, side_by_side

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.steered.demands import Demands
 from atlas_learn.steered.gait import Gait

@@ -8,7 +8,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 from atlas_core.behavior import Envelope
 from atlas_core.rotations import tilt_of
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.retarget.geometry import length
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import lasting, windows

@@ -9,7 +9,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.envelope import track_envelope
 from atlas_learn.track.recipe import Recipe

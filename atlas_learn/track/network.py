@@ -16,7 +16,7 @@ from torch import Tensor
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, world_x_in_body
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.track.reference import JOINTS, ORIENTATION, POSITION, Reference
 from atlas_learn.track.reflex import rolling_wheels
 from atlas_policy.contract import Contract

@@ -11,7 +11,7 @@ from atlas_core.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_core.rotations import in_heading_frame, turned, twist, wrap_where
 from atlas_data.motion import Motion
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.signals import ease, resampled
 

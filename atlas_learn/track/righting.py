@@ -14,7 +14,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import read_animation
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.retarget.signals import sample_times, spline
 from atlas_learn.retarget.written import written_poses
 from atlas_learn.track.network import Tracker

@@ -13,7 +13,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
 from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.puppet import Puppet

@@ -1,7 +1,7 @@
 """What the walking policy senses and drives, and the gait that it starts from."""
 
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import RATE
+from atlas_learn import RATE
 from atlas_learn.randomisation import Randomisation
 from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
 

@@ -21,7 +21,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import POSITION, VELOCITY, ImuSample, JointState, JointValues
 from atlas_core.robot import Robot
 from atlas_core.rotations import turned
-from atlas_learn.batch_plant import RATE, BatchPlant
+from atlas_learn import RATE
+from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
 from atlas_learn.randomisation import Randomisation
 from atlas_learn.retarget.puppet import Puppet
