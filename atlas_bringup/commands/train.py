@@ -72,9 +72,8 @@ def train(arguments: argparse.Namespace) -> None:
     options = Options.from_values(vars(arguments))
     lesson = lessons.find_lesson(arguments.task, options.robot)
     folder = arguments.output or Path("runs") / lesson.name
-    if arguments.task not in lessons.GAITS:
-        for name in (lesson.name, *lesson.twins):
-            _check_replaceable(folder / f"{name}.yaml")
+    for name in lesson.records:
+        _check_replaceable(folder / f"{name}.yaml")
     backend = Backend.choose(
         arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
     )
