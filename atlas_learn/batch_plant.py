@@ -78,9 +78,8 @@ class BatchPlant:
         self._inputs = worlds.constant(inputs).flatten()
         self._substeps = worlds.columns(range(SUBSTEPS))
         self._delays = [round(latency / TIMESTEP) for latency in varied["latency"]]
-        self._sent = worlds.zeros(
-            1 + math.ceil(self._delays[1] / SUBSTEPS), model.nu
-        )  # newest first
+        periods = 1 + math.ceil(self._delays[1] / SUBSTEPS)
+        self._sent = worlds.zeros(periods, model.nu)  # newest first
         self._tilt_bias = worlds.zeros(3)
         self._has_load_friction = bool(robot.load_friction[rows].any())
         self._load_friction = worlds.constant(robot.load_friction[rows])

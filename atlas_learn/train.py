@@ -16,6 +16,7 @@ from atlas_learn.export import export
 from atlas_learn.learner import HORIZON, Learner
 from atlas_learn.lessons import Lesson
 from atlas_learn.physics.backend import Backend
+from atlas_learn.rewards import LOG_PREFIX
 from atlas_learn.team import Team, joined
 from atlas_learn.warm_start import adopt_weights
 from atlas_policy.contract import Contract
@@ -158,12 +159,11 @@ class Trainer:
         return float(self._team.mean(torch.tensor(used, device=self._run.backend.device)))
 
     def _progress(self, rate: float, log: Mapping[str, float], diverged: int) -> str:
-        reward = sum(value for name, value in log.items() if name.startswith("reward/"))
+        reward = sum(value for name, value in log.items() if name.startswith(LOG_PREFIX))
         allowed = (self._run.minutes or math.inf) - (time.monotonic() - self._began) / 60
         left = max(min((self._total - self.steps) / rate / 60, allowed), 0)
-        return (
+        line = (
             f"{self.steps / 1e6:5.1f} of {self._total / 1e6:g} M steps  {rate:5.0f}/s  "
             f"{left:3.0f} min left  reward {reward:.2f}  {self.task.headline(log)}"
-            + f"  {diverged} diverged"
-            * bool(diverged)
         )
+        return f"{line}  {diverged} diverged" if diverged else line

@@ -4,9 +4,10 @@ from functools import partial
 
 from atlas_core.robot import Robot
 from atlas_learn import RATE
+from atlas_learn.driven import driven_joints
 from atlas_learn.randomisation import Randomisation
 from atlas_learn.walk import interface as walk
-from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
+from atlas_policy.contract import Commands, Contract, Observation
 
 WHEELS = ["left_wheel", "right_wheel"]
 WHEEL_RADIUS, TRACK = 0.13, 0.42  # m
@@ -21,23 +22,12 @@ UPPER_BODY = {name: walk.UPPER_BODY[name] for name in ("*_shoulder_yaw", "*_elbo
 
 
 def drive_contract(robot: Robot, standing_height: float, ranges: Randomisation) -> Contract:
-    joints = [
-        DrivenJoint(
-            name=robot.joints[i],
-            default=robot.home[i],
-            scale=ACTION_SCALE if robot.kp[i] else WHEEL_SCALE,
-            kp=robot.kp[i],
-            kd=robot.kd[i],
-            target="position" if robot.kp[i] else "velocity",
-        )
-        for i in robot.indices([*robot.leg_joints, *robot.matching(LEANING)])
-    ]
+    names = [*robot.leg_joints, *robot.matching(LEANING)]
+    joints = driven_joints(robot, names, ACTION_SCALE, WHEEL_SCALE)
     upper = robot.matching(UPPER_BODY)
     angled = [joint.name for joint in joints if joint.kp]
-    speeds, actions = (
-        [0.2 if j.kp else 0.1 for j in joints],
-        [0.5 if j.kp else 0.2 for j in joints],
-    )
+    speeds = [0.2 if joint.kp else 0.1 for joint in joints]
+    actions = [0.5 if joint.kp else 0.2 for joint in joints]
     rolling = partial(Observation, term="rolling_error", joints=WHEELS, radius=WHEEL_RADIUS)
     observations = [
         Observation(term="angular_velocity", scale=0.7, history=3),

@@ -1,12 +1,11 @@
 """The driving actor: a small network on top of a balancing controller."""
 
-import numpy as np
 import torch
-from rsl_rl.modules import MLP
 from torch import Tensor
 
 from atlas_learn.drive.balance import Gains, Reading, balance, reading_matrix
 from atlas_learn.drive.interface import ACTION_SCALE, WHEEL_SCALE, WHEELS
+from atlas_learn.networks import add_tables, quiet_mlp
 from atlas_learn.walk.interface import FOLD, FOLDS_PER_METRE
 from atlas_policy.contract import Contract
 
@@ -24,9 +23,7 @@ class BalancingNetwork(torch.nn.Module):
     def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
         super().__init__()
         joints, self.gains, self._top_speed = contract.driven, Gains(), contract.commands.forward[1]
-        self.mlp = MLP(inputs, len(joints), hidden, "elu")
-        self.mlp[-1].weight.data *= 0.1
-        self.mlp[-1].bias.data *= 0.0
+        self.mlp = quiet_mlp(inputs, len(joints), hidden)
         wheels = [[(name == wheel) / WHEEL_SCALE for name in joints] for wheel in WHEELS]
         folds = [
             [
@@ -41,11 +38,8 @@ class BalancingNetwork(torch.nn.Module):
             for hip in ("hip_roll", "hip_yaw")
         ]
         acting = [*wheels, *folds, waist, *hips]
-        tables = {"reading": reading_matrix(contract, inputs), "acting": acting}
-        for name, table in tables.items():
-            self.register_buffer(
-                name, torch.tensor(np.array(table), dtype=torch.float32), persistent=False
-            )
+        tables = {"reading": reading_matrix(contract, inputs), "acting": np.array(acting)}
+        add_tables(self, tables, persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
         reading = Reading(*(observation @ self.reading).split(1, dim=1))

@@ -5,7 +5,8 @@ from torch import Tensor, exp
 
 from atlas_core.robot import GRAVITY
 from atlas_learn.drive.interface import TRACK
-from atlas_learn.steered.stride import Rewards, Stride, turn_error, velocity_error
+from atlas_learn.rewards import Rewards
+from atlas_learn.steered.stride import Stride, turn_error, velocity_error
 from atlas_learn.walk import rewards as walk
 from atlas_learn.worlds import squares
 
@@ -28,7 +29,7 @@ def splay(s: Stride) -> Tensor:
     return (s.foot_gap[:, 0].abs() + (s.foot_gap[:, 1] - TRACK).abs()).clamp(max=0.5)
 
 
-REWARDS: Rewards = {name: walk.REWARDS[name] for name in KEPT} | {
+REWARDS: Rewards[Stride] = {name: walk.REWARDS[name] for name in KEPT} | {
     "alive": (9.0, lambda s: torch.ones_like(s.climb)),
     "shortfall": (-1.5, shortfall),
     "turn_shortfall": (-3.0, lambda s: turn_error(s).clamp(max=1.0)),

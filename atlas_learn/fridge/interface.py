@@ -5,8 +5,9 @@ from typing import Any
 
 from atlas_core.robot import Robot
 from atlas_learn import RATE
+from atlas_learn.driven import driven_joints
 from atlas_learn.walk.interface import ACTION_SCALE
-from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
+from atlas_policy.contract import Commands, Contract, Observation
 
 NAME = "fridge"
 # Wrists are stiff, since training takes them to be locked. The upper arms turn softly, so that
@@ -26,10 +27,7 @@ def with_own_gains(robot: Robot) -> Robot:
 
 def fridge_contract(robot: Robot, walker: Contract) -> Contract:
     """It drives every joint, and observes a little more than `walker`, and then all of that."""
-    joints = [
-        DrivenJoint(name=name, default=home, scale=ACTION_SCALE, kp=kp, kd=kd)
-        for name, home, kp, kd in zip(robot.joints, robot.home, robot.kp, robot.kd, strict=True)
-    ]
+    joints = driven_joints(robot, robot.joints, ACTION_SCALE)
     upper = list(walker.watched)
     observations = [
         Observation(term="lift_phase"),  # the graph reads it by position

@@ -16,6 +16,7 @@ from atlas_core.robot import Robot
 from atlas_data.motion.clip import about
 from atlas_learn import RATE
 from atlas_learn.fridge.lift import DOWN, RISEN, TURNED, Lift
+from atlas_learn.networks import add_tables
 from atlas_learn.walk.interface import ACTION_SCALE
 from atlas_learn.walk.network import FORWARD, MarchingNetwork
 from atlas_policy.contract import Contract
@@ -74,8 +75,7 @@ class Guide(torch.nn.Module):
             "wrapped": wrapped,
             "is_rate": np.isin(terms, ["angular_velocity", "joint_velocity"]),
         }
-        for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table, dtype=torch.float32))
+        add_tables(self, tables)
         self.register_buffer("ages", torch.from_numpy(ages))
         self.register_buffer("columns", torch.from_numpy(columns))
         self._last_frame, self._width = lift.frames - 1, shifts.shape[1]
@@ -152,8 +152,8 @@ class Carrier(torch.nn.Module):
             "spread": spread,
             "echo": echo,
         }
-        for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table).to(guide.playback))
+        add_tables(self, tables)
+        self.to(guide.playback.device)
 
     def forward(self, observation: Tensor) -> Tensor:
         frame, down = self.guide.frame(observation), (observation[:, 1:PHASE] < 0).float()

@@ -1,10 +1,10 @@
 """What good handling of the fridge is. The walker's rewards apply too."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor, exp
 
+from atlas_learn.rewards import Rewards
 from atlas_learn.worlds import squares
 
 LOST_HEIGHT, LOST_TILT = 0.22, 0.55  # m and about rad from the animation
@@ -37,7 +37,7 @@ class Hold:
     upper_output: Tensor
 
 
-REWARDS: dict[str, tuple[float, Callable[[Hold], Tensor]]] = {
+REWARDS: Rewards[Hold] = {
     "fridge_height": (1.2, lambda h: exp(-((h.height_error / 0.08) ** 2))),
     "fridge_tilt": (1.2, lambda h: exp(-squares(h.tilt_error) / 0.04)),
     "grip": (-0.8, lambda h: h.squeezing * ~h.arms.all(dim=1)),

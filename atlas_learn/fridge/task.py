@@ -22,6 +22,7 @@ from atlas_learn.fridge.lift import GRIPPED, Lift
 from atlas_learn.fridge.network import CUES, Carrier, Guide, Specialists
 from atlas_learn.physics.backend import Backend
 from atlas_learn.randomisation import Randomisation
+from atlas_learn.rewards import total, weighted
 from atlas_learn.steered.meter import STRIDE_MIRROR, StrideMeter, privileged_stride
 from atlas_learn.steered.stride import Stride, velocity_error
 from atlas_learn.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror
@@ -141,13 +142,11 @@ class FridgeTask(Task):
         errands.advance()
         s, h = self._measure()
 
-        walking = WALK.rewards | WALK.polish
-        terms = {name: weight * term(s) for name, (weight, term) in walking.items()}
-        terms |= {name: weight * term(h) for name, (weight, term) in rewards.REWARDS.items()}
-        earned = REWARD_SCALE * torch.stack(list(terms.values())).sum(dim=0).relu()
+        terms = weighted(WALK.rewards | WALK.polish, s) | weighted(rewards.REWARDS, h)
+        earned = REWARD_SCALE * total(terms)
         fell, lost = (s.gravity[:, 2] > -0.75) | (s.height_error < -0.25), rewards.is_lost(h)
         failed, at_top = fell | lost, errands.direction == 0
-        log = {f"reward/{name}": value for name, value in terms.items()} | {
+        log = terms | {
             "task/failures_per_minute": PER_MINUTE * failed,
             "task/lifting": PER_MINUTE * (failed & (errands.direction > 0)),
             "task/carrying": PER_MINUTE * (failed & at_top),

@@ -19,7 +19,10 @@ SPIN = 0.8  # rad/s, of the base while balanced
 STRAY = 0.02  # s of a link on the floor that no key allows there
 EXCESS_SPEED = 1.0  # rad/s beyond `SPEED_SHARE` of a joint's no-load speed
 ROOM, CROWDING = 0.2, 0.05  # rad to an end stop, which a policy needs for corrections, and less
-CLEARANCE, SPEED_SHARE, DIVERGED = 0.03, 0.75, 1e4
+
+CLEARANCE = 0.03  # m under the feet, in flight
+SPEED_SHARE = 0.75
+DIVERGED = 1e4  # the cost of a take whose simulation diverged
 
 
 class Aims:
@@ -44,12 +47,11 @@ class Aims:
         robot, joints = puppet.robot, path[:, puppet.qpos_of]
         speeds = RATE * np.abs(np.diff(joints, axis=0))
         room = np.minimum(joints - robot.lower, robot.upper - joints)[:, np.ptp(joints, axis=0) > 0]
+        strayed = takes.on_floor[take][:, self._forbidden].sum() / RATE
+        too_fast = (speeds - SPEED_SHARE * robot.no_load_speed).max(initial=0)
         found = {
-            "other links on the floor": takes.on_floor[take][:, self._forbidden].sum()
-            / RATE
-            / STRAY,
-            "joint speed": (speeds - SPEED_SHARE * robot.no_load_speed).max(initial=0)
-            / EXCESS_SPEED,
+            "other links on the floor": strayed / STRAY,
+            "joint speed": too_fast / EXCESS_SPEED,
             "end stops": (ROOM - room).max(initial=0) / CROWDING,
         }
         places = np.hstack([path[:, :3], _angles(path[:, 3:7])])

@@ -67,9 +67,8 @@ def without_gliding(person: Performance) -> Performance:
 def stances(person: Performance, *, can_roll: bool) -> dict[str, Mask]:
     """By side. A foot that slides or spins on the floor is given short steps instead, unless
     it can roll."""
-    soles = (
-        person.undersides()[:, :4].reshape(-1, 2, 2, 3).swapaxes(0, 1)
-    )  # side, frame, heel or ball
+    # By side, by frame, and by heel or ball.
+    soles = person.undersides()[:, :4].reshape(-1, 2, 2, 3).swapaxes(0, 1)
     lows, planted = soles[..., 2].min(2), _resting(person)
     balls = [smoothed(sole[:, 1, :2], 0.04) for sole in soles]
     for down, low, ball in zip(planted, lows, balls, strict=True):

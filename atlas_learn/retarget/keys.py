@@ -19,7 +19,7 @@ from atlas_learn.retarget.geometry import (
 from atlas_learn.retarget.goals import FIRM, Centre, Directions, Goal, Point, Touch, Turn, placed
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.solver import RESTING, Solver
-from atlas_learn.retarget.written import matching_links, naming, written_poses
+from atlas_learn.retarget.written import matching_links, naming_key, written_poses
 
 STATED, UNSTATED, BALANCED = 200.0, 0.05, 100.0  # weights of the base, and of balance
 HOLD = 10.0  # weight of a wheel, or a link that only touches, staying where it was
@@ -57,7 +57,7 @@ class KeyResolver:
             Resolved(0, self._puppet.home, np.zeros(3), np.zeros(6, bool), set(self.feet), set())
         ]
         for key, written in zip(self._animation.keys, poses, strict=True):
-            with naming(key):
+            with naming_key(key):
                 keys.append(self._key(key, written, keys[-1], is_first=len(keys) == 1))
         return keys[1:]
 

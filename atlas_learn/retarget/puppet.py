@@ -128,11 +128,8 @@ class Puppet:
         if self.floating:
             base = configurations[:, :7]
         file, joints = self.robot.file, configurations[:, self.qpos_of]
-        names, poses = (
-            (file.name, file.configuration, self.robot.joints),
-            (base[:, :3], base[:, 3:]),
-        )
-        return Motion(*names, RATE, *poses, joints, dict(contacts), object_pose)
+        names = file.name, file.configuration, self.robot.joints
+        return Motion(*names, RATE, base[:, :3], base[:, 3:], joints, dict(contacts), object_pose)
 
     def configurations(self, motion: Motion) -> Floats:
         configurations = np.tile(self.home, (motion.frames, 1))

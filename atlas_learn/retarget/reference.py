@@ -1,8 +1,7 @@
 """One way in for every kind of reference."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from atlas_data.motion import Motion, read_motion
 from atlas_data.motion.animation import Animation, read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
+from atlas_learn.errors import naming
 from atlas_learn.retarget.animate import animate
 from atlas_learn.retarget.contacts import with_contacts
 from atlas_learn.retarget.conventions import Overrides, check_unbroken, interpret
@@ -63,7 +63,7 @@ class Retargeting:
 
     def _bvh(self) -> Found:
         clip = read_bvh(self.path)
-        with self._naming_the_file():
+        with naming(self.path):
             person, found = interpret(clip, self.given)
             times = np.arange(len(person.frames["chest"])) * found.frame_time
             wanted, rate = sample_times(times[-1], self.start, self.end), 1 / found.frame_time
@@ -77,12 +77,12 @@ class Retargeting:
     def _animation(self) -> Found:
         animation = read_animation(self.path)
         make = _rehearser() if animation.rehearsed else animate
-        with self._naming_the_file():
+        with naming(self.path):
             return trimmed(make(animation, Puppet(self.robot)), self.start, self.end), {}
 
     def _motion(self) -> Found:
         motion = read_motion(self.path)
-        with self._naming_the_file():
+        with naming(self.path):
             return self._for_the_robot(trimmed(motion, self.start, self.end)), {}
 
     def _log(self) -> Found:
@@ -90,7 +90,7 @@ class Retargeting:
         from atlas_learn.retarget.logged import logged_motion
 
         log = FlightLog(self.path, self.progress)
-        with self._naming_the_file():
+        with naming(self.path):
             motion, base_from = logged_motion(log, self.start, self.end)
             if self.robot.file.floating and not base_from:
                 raise AtlasError("it has no odometry, so the base's motion is unknown")
@@ -116,13 +116,6 @@ class Retargeting:
         angles = arranged(motion.joint_position, motion.joints, tuple(copied))
         fitted.joint_position[:, self.robot.indices(copied)] = resampled(angles, times, wanted)
         return fitted
-
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except AtlasError as error:
-            raise AtlasError(f"{self.path}: {error}") from None
 
 
 def _rehearser() -> Callable[[Animation, Puppet], Motion]:

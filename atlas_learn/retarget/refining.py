@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from cmaes import CMA
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import replacing, text_encoding
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import Animation, read_animation
+from atlas_learn.errors import naming
 from atlas_learn.retarget.aims import Aims
+from atlas_learn.retarget.document import Document
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.retarget.rehearsal import Rehearsal
 
@@ -59,26 +58,6 @@ class Figures:
         )
 
 
-class Document:
-    """An animation's file with its comments, in which each key's `joints` are its own."""
-
-    def __init__(self, path: Path) -> None:
-        self._yaml = yaml = YAML()
-        yaml.preserve_quotes, yaml.width = True, 200
-        yaml.indent(sequence=4, offset=2)
-        self._content = yaml.load(path.read_text(text_encoding(path.read_bytes())))
-        keys = self._content["keys"]
-        tables = [key.get("joints", CommentedMap()) for key in keys]
-        for key, table in zip(keys, tables, strict=True):
-            if table.anchor.value or sum(other is table for other in tables) > 1:
-                key["joints"] = CommentedMap(table.items())
-        self.joints = [key.get("joints") for key in keys]
-
-    def write(self, path: Path) -> None:
-        with replacing(path) as scratch:
-            self._yaml.dump(self._content, scratch)
-
-
 def refine(
     source: Path,
     output: Path,
@@ -94,16 +73,12 @@ def refine(
     """
     animation, puppet = read_animation(source), Puppet(robot)
     document = Document(source)
-    try:
+    with naming(source):
         if not animation.rehearsed:
             raise AtlasError("only an animation with 'rehearsed: true' can be refined")
         rehearsal = Rehearsal(animation, puppet, TAKES)
-        aims, figures = (
-            Aims(animation, puppet, rehearsal),
-            Figures(animation, robot, rehearsal.poses),
-        )
-    except AtlasError as error:
-        raise AtlasError(f"{source}: {error}") from None
+        aims = Aims(animation, puppet, rehearsal)
+        figures = Figures(animation, robot, rehearsal.poses)
 
     best, least, misses = np.zeros(len(figures.places)), np.inf, {}
     search = CMA(best.copy(), spread, seed=seed, population_size=TAKES)

@@ -42,9 +42,8 @@ def _limb(clip: Clip, top: int, positions: Floats) -> tuple[float, list[int]]:
 
     joints = [j for j in clip.subtree(top) if not clip.joints[j].is_end]
     line = [j for j in max(map(clip.lineage, joints), key=len, default=[]) if j >= top]
-    for i in range(
-        len(line) - 2, 0, -1
-    ):  # drop twist joints, and all but one of several in a place
+    # Drop twist joints, and all but one of several in a place.
+    for i in range(len(line) - 2, 0, -1):
         a, b, c = line[i - 1 : i + 2]
         if (span(a, b) + span(b, c) <= 1.0005 * span(a, c)).all():
             del line[i]

@@ -12,7 +12,7 @@ from atlas_learn.retarget.puppet import Puppet
 
 CLEARANCE = 0.015  # m kept between links, where the home pose has as much
 APART, ABOVE_FLOOR = 150.0, 1000.0  # weights of falling short of the clearance, and of sinking
-RESTING = -100.0
+RESTING = -100.0  # as the height that a body must keep: its gap to the floor is never heeded
 MAX_STEP = 0.25  # rad or m in one iteration
 MAX_GAPS = 48  # the narrowest are heeded
 DAMPING = 0.3  # a weight on each iteration's step, which leaves the solution where it is

@@ -1,7 +1,7 @@
 """What an animation's keys say, before the floor has had its say."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from fnmatch import filter as matching
 
 import numpy as np
@@ -10,13 +10,14 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import MAX_FIGURE, Animation, Key
+from atlas_learn.errors import naming
 
 
 def written_poses(animation: Animation, robot: Robot) -> Floats:
     """A row a key."""
     poses = [robot.home]
     for key in animation.keys:
-        with naming(key):
+        with naming_key(key):
             poses.append(_written_joints(animation, key, poses[-1], robot))
     return np.array(poses[1:])
 
@@ -30,12 +31,8 @@ def matching_links(patterns: Iterable[str], links: list[str]) -> set[str]:
     return found
 
 
-@contextmanager
-def naming(key: Key) -> Iterator[None]:
-    try:
-        yield
-    except AtlasError as error:
-        raise AtlasError(f"the key at {key.time:g} s: {error}") from None
+def naming_key(key: Key) -> AbstractContextManager[None]:
+    return naming(f"the key at {key.time:g} s")
 
 
 def _written_joints(animation: Animation, key: Key, before: Floats, robot: Robot) -> Floats:

@@ -8,7 +8,8 @@ import torch
 
 from atlas_core.robot import Robot
 from atlas_learn.randomisation import Randomisation
-from atlas_learn.steered.stride import Rewards
+from atlas_learn.rewards import Rewards
+from atlas_learn.steered.stride import Stride
 from atlas_learn.task import Tuning
 from atlas_policy.contract import Contract
 
@@ -19,8 +20,8 @@ class Gait:
     configuration: str
     contract: Callable[[Robot, float, Randomisation], Contract]  # given the standing height
     network: Callable[[int, Contract, list[int]], torch.nn.Module]  # given its input's width
-    rewards: Rewards
-    polish: Rewards  # these grow with the curriculum: from the start they would stifle exploration
+    rewards: Rewards[Stride]
+    polish: Rewards[Stride]  # these grow with the curriculum, or they would stifle exploration
     upper_body: Mapping[str, tuple[float, float]]  # joints that another source moves, and how far
     ranges: Randomisation
     good_enough: float  # m/s of mean velocity error, below which the curriculum moves on

@@ -1,8 +1,6 @@
 """What a steered task's rewards are made of."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -41,9 +39,6 @@ class Stride:
     @property
     def resting(self) -> Tensor:
         return ~self.unsettled
-
-
-Rewards: TypeAlias = dict[str, tuple[float, Callable[[Stride], Tensor]]]  # weights and terms
 
 
 def velocity_error(s: Stride) -> Tensor:

@@ -11,6 +11,7 @@ from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.physics.backend import Backend
+from atlas_learn.rewards import total, weighted
 from atlas_learn.steered.demands import Demands
 from atlas_learn.steered.gait import Gait
 from atlas_learn.steered.meter import STRIDE_MIRROR, StrideMeter, privileged_stride
@@ -69,16 +70,11 @@ class SteeredTask(Task):
         return network, self._observation
 
     def mirrors(self) -> dict[str, Mirror]:
-        model, contract, privileged = (
-            self.plant.model,
-            self.contract,
-            [STRIDE_MIRROR, *[SCALAR] * 4],
-        )
+        model, contract = self.plant.model, self.contract
+        frame = observation_mirror(model, contract, history=False)
         return {
             "actor": observation_mirror(model, contract, history=True),
-            "critic": Mirror.joined(
-                [observation_mirror(model, contract, history=False), *privileged]
-            ),
+            "critic": Mirror.joined([frame, STRIDE_MIRROR, *[SCALAR] * 4]),
             "action": joint_mirror(model, contract.driven),
         }
 
@@ -98,11 +94,10 @@ class SteeredTask(Task):
         self._steps, self._clock = self._steps + 1, self._clock + 1 / RATE
         s = self._measure()
 
-        terms = {name: weight * term(s) for name, (weight, term) in self._gait.rewards.items()}
-        terms |= {name: self.level * w * term(s) for name, (w, term) in self._gait.polish.items()}
+        terms = weighted(self._gait.rewards, s) | weighted(self._gait.polish, s, self.level)
         fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
-        earned = REWARD_SCALE * torch.stack(list(terms.values())).sum(dim=0).relu()
-        log = {f"reward/{name}": value for name, value in terms.items()} | {
+        earned = REWARD_SCALE * total(terms)
+        log = terms | {
             "task/falls_per_minute": PER_MINUTE * fell,
             "task/standing_falls_per_minute": PER_MINUTE * (fell & ~s.commanded),
             "task/velocity_error": velocity_error(s),

@@ -10,12 +10,13 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
 from atlas_learn import RATE
+from atlas_learn.driven import driven_joints
 from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.envelope import track_envelope
 from atlas_learn.track.recipe import Recipe
 from atlas_learn.track.reference import ORIENTATION, POSITION, Reference
 from atlas_learn.training_model import Cut
-from atlas_policy.contract import Contract, DrivenJoint, Observation
+from atlas_policy.contract import Contract, Observation
 from atlas_policy.library import AT_REST
 from atlas_sim.track_trial import Course
 
@@ -64,12 +65,7 @@ def track_cut(recipe: Recipe, reference: Reference, puppet: Puppet, learned: lis
 def track_contract(
     recipe: Recipe, reference: Reference, robot: Robot, learned: list[str], righting_time: float
 ) -> Contract:
-    joints = [
-        DrivenJoint(
-            name=name, default=home, scale=1, kp=kp, kd=kd, target="position" if kp else "velocity"
-        )
-        for name, home, kp, kd in zip(robot.joints, robot.home, robot.kp, robot.kd, strict=True)
-    ]
+    joints = driven_joints(robot, robot.joints, scale=1.0)
     angled = [joint.name for joint in joints if joint.name in learned and joint.kp]
     observations = [
         Observation(term="angular_velocity", history=3),

@@ -17,6 +17,7 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, world_x_in_body
 from atlas_learn import RATE
+from atlas_learn.networks import add_tables
 from atlas_learn.track.reference import JOINTS, ORIENTATION, POSITION, Reference
 from atlas_learn.track.reflex import rolling_wheels
 from atlas_policy.contract import Contract
@@ -91,8 +92,7 @@ class Guide(torch.nn.Module):
             "reflex": np.array(gains)[columns, None] / np.array(scales)[columns, None],
             "rolling": rolling_wheels(robot, reference) * (reach > 0),
         }
-        for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table, dtype=torch.float32))
+        add_tables(self, tables)
         self._last_frame = reference.frames - 1
 
     def frame(self, observation: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
 """What following a reference well is, as a table of weighted terms, and when it has been lost."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from atlas_learn.rewards import Rewards
 from atlas_learn.worlds import squares
 
 
@@ -34,7 +34,7 @@ def _near(squared: Tensor, width: float) -> Tensor:
     return 1 / (1 + squared / width**2)
 
 
-REWARDS: dict[str, tuple[float, Callable[[Errors], Tensor]]] = {
+REWARDS: Rewards[Errors] = {
     "alive": (1.0, lambda e: torch.ones_like(e.height)),
     "limbs": (1.5, lambda e: _near(squares(e.limbs), 0.08).mean(dim=1)),
     "joints": (0.8, lambda e: _near((e.joints**2).mean(dim=1), 0.15)),

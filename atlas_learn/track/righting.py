@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import read_animation
 from atlas_learn import RATE
+from atlas_learn.errors import naming
+from atlas_learn.networks import add_tables
 from atlas_learn.retarget.signals import sample_times, spline
 from atlas_learn.retarget.written import written_poses
 from atlas_learn.track.network import Tracker
@@ -26,12 +27,10 @@ ALIKE = 0.7  # the cosine of the angle within which it lies as the reference beg
 def righting_poses(path: Path, robot: Robot) -> Floats:
     """A row a frame. Of the animation's keys, only the times and the joints count."""
     animation = read_animation(path)
-    try:
+    with naming(path):
         poses = written_poses(animation, robot)
         times = np.array([key.time for key in animation.keys])
         return spline(times, poses, sample_times(times[-1], None, None))[:-1]
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
 
 
 class Righting(torch.nn.Module):
@@ -41,9 +40,9 @@ class Righting(torch.nn.Module):
     def __init__(self, tracker: Tracker, actions: Floats, down: Floats) -> None:
         """`down` is the gravity that the IMU feels in the reference's first frame."""
         super().__init__()
-        self.tracker, self._frames, device = tracker, len(actions), tracker.guide.playback.device
-        for name, table in {"actions": actions, "down": down}.items():
-            self.register_buffer(name, torch.tensor(table, dtype=torch.float32, device=device))
+        self.tracker, self._frames = tracker, len(actions)
+        add_tables(self, {"actions": actions, "down": down})
+        self.to(tracker.guide.playback.device)
 
     def forward(self, observation: Tensor) -> Tensor:
         guide, frames = self.tracker.guide, self._frames

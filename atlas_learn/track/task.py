@@ -6,7 +6,6 @@ from pathlib import Path
 import array_api_compat.torch as xp
 import numpy as np
 import torch
-from rsl_rl.modules import MLP
 from torch import Tensor
 
 from atlas_core.errors import AtlasError
@@ -15,9 +14,11 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
+from atlas_learn.networks import quiet_mlp
 from atlas_learn.physics.backend import Backend
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.rewards import total, weighted
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror, joint_mirror
 from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
 from atlas_learn.track import interface
@@ -75,9 +76,9 @@ class TrackTask(Task):
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
         self._actions = Actions(self.contract, xp, worlds.device)
         self._starts, self._mass = Starts(reference.frames, worlds), puppet.model.body_mass.sum()
-        self._weights = {
-            name: recipe.rewards.get(name, weight)
-            for name, (weight, _) in REWARDS.items()
+        self._rewards = {
+            name: (recipe.rewards.get(name, weight), term)
+            for name, (weight, term) in REWARDS.items()
             if recipe.object or not name.startswith("object")
         }
 
@@ -108,10 +109,7 @@ class TrackTask(Task):
         self._renew(worlds.every())
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        mlp = MLP(inputs, outputs, list(self.tuning.hidden), "elu")
-        mlp[-1].weight.data *= 0.05  # so that it begins by playing the reference
-        mlp[-1].bias.data *= 0.0
-        return mlp
+        return quiet_mlp(inputs, outputs, self.tuning.hidden, gain=0.05)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         tracker, robot = Tracker(self._guide, network), self._puppet.robot
@@ -169,16 +167,15 @@ class TrackTask(Task):
         self._frame = self._frame + 1
         e = self._measure(output)
 
-        terms = {name: weight * REWARDS[name][1](e) for name, weight in self._weights.items()}
-        earned = torch.stack(list(terms.values())).sum(dim=0).relu()
+        terms = weighted(self._rewards, e)
         lost = is_lost(e, self._recipe.leeway)
-        log = {f"reward/{name}": value for name, value in terms.items()} | {
+        log = terms | {
             "task/failures_per_minute": PER_MINUTE * lost,
             "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),
             "task/drift": e.drift.norm(dim=1),
         }
         finished = self._frame >= self.reference.frames - 1
-        step = Step(pick(lost, -FAILURE_PENALTY, REWARD_SCALE * earned), lost, finished, log)
+        step = Step(pick(lost, -FAILURE_PENALTY, REWARD_SCALE * total(terms)), lost, finished, log)
         step = step.without(diverged)
         self._starts.record(self._frame, step.failed)
         self._truth = pick(step.ended, 0.0, self._privileged(e))

@@ -2,8 +2,9 @@
 
 from atlas_core.robot import Robot
 from atlas_learn import RATE
+from atlas_learn.driven import driven_joints
 from atlas_learn.randomisation import Randomisation
-from atlas_policy.contract import Commands, Contract, DrivenJoint, Observation
+from atlas_policy.contract import Commands, Contract, Observation
 
 GAIT_PERIOD = 0.72  # s for a step with each leg
 ACTION_SCALE = 0.25  # rad
@@ -30,16 +31,7 @@ UPPER_BODY = {
 
 def walk_contract(robot: Robot, standing_height: float, ranges: Randomisation) -> Contract:
     upper = robot.matching(UPPER_BODY)
-    joints = [
-        DrivenJoint(
-            name=robot.joints[i],
-            default=robot.home[i],
-            scale=ACTION_SCALE,
-            kp=robot.kp[i],
-            kd=robot.kd[i],
-        )
-        for i in robot.groups["legs"]
-    ]
+    joints = driven_joints(robot, [robot.joints[i] for i in robot.groups["legs"]], ACTION_SCALE)
     observations = [
         Observation(term="angular_velocity", scale=0.7, history=4),
         Observation(term="gravity", offset=[0, 0, -1], scale=5.0, history=4),

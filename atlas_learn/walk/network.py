@@ -3,8 +3,8 @@
 import math
 
 import torch
-from rsl_rl.modules import MLP
 
+from atlas_learn.networks import quiet_mlp
 from atlas_learn.walk.interface import (
     ACTION_SCALE,
     FOLD,
@@ -35,9 +35,7 @@ class MarchingNetwork(torch.nn.Module):
         super().__init__()
         self._obedience = obedience
         joints = contract.driven
-        self.mlp = MLP(inputs, len(joints) + 1, hidden, "elu")
-        self.mlp[-1].weight.data *= 0.1
-        self.mlp[-1].bias.data *= 0.0
+        self.mlp = quiet_mlp(inputs, len(joints) + 1, hidden)
         folds = [
             [FOLD.get(name.removeprefix(side), 0.0) / ACTION_SCALE for name in joints]
             for side in ("left_", "right_")

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, exp
 
-from atlas_learn.steered.stride import Rewards, Stride, turn_error, velocity_error
+from atlas_learn.rewards import Rewards
+from atlas_learn.steered.stride import Stride, turn_error, velocity_error
 from atlas_learn.walk.interface import GAIT_PERIOD, LIFT_THRESHOLD
 from atlas_learn.worlds import squares
 
@@ -43,7 +44,7 @@ def hard_landing(s: Stride) -> Tensor:
     return squares((s.foot_velocity[..., 2] + 0.3).clamp(max=0) * (s.foot_height < 0.025))
 
 
-REWARDS: Rewards = {
+REWARDS: Rewards[Stride] = {
     "alive": (2.6, lambda s: torch.ones_like(s.climb)),
     "velocity": (1.0, lambda s: exp(-squares((s.velocity - s.command)[:, :2]) / 0.25)),
     "mean_velocity": (1.2, lambda s: exp(-velocity_error(s) / 0.25)),
@@ -72,7 +73,7 @@ REWARDS: Rewards = {
     "heat": (-0.03, lambda s: squares(s.load)),
 }
 
-POLISH: Rewards = {
+POLISH: Rewards[Stride] = {
     "action_change": (-0.02, lambda s: squares(s.action_change)),
     "action_jerk": (-0.006, lambda s: squares(s.action_jerk)),
 }

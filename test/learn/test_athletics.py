@@ -22,7 +22,7 @@ from atlas_data.motion.animation import read_animation
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
 from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.refining import Document
+from atlas_learn.retarget.document import Document
 from atlas_learn.symmetry import joint_mirror
 from atlas_learn.warm_start import adopt_weights
 from atlas_sim.meddler import Meddler
