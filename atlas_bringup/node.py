@@ -12,6 +12,8 @@ from atlas_bringup.options import limit_discovery
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.realtime import end_with_parent
 
+CLOSING_TIME = 10  # s for a node whose loop has ended; with its runner dead, none else would end it
+
 
 def main(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
@@ -44,6 +46,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):  # a repeated one must not cut this short
             signal.signal(number, signal.SIG_IGN)
+        signal.alarm(CLOSING_TIME)
         shell.bus.close()
 
 

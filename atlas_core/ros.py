@@ -4,6 +4,7 @@ rclpy's executor costs three times what the messages do, so readers take straigh
 subscriptions and services are polled.
 """
 
+import atexit
 import importlib
 import importlib.metadata
 import importlib.util
@@ -14,6 +15,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from atlas_core.cdr import Packer
+from atlas_core.dds_closing import fall_quiet, open_sockets
 from atlas_core.dds_profile import dds_profile
 from atlas_core.errors import AtlasError, install_command
 from atlas_core.messages import Reply
@@ -64,9 +66,10 @@ class RosBus:
     ) -> None:
         node_class = rclpy.lifecycle.LifecycleNode if lifecycle else rclpy.node.Node
         self._context = rclpy.Context()
+        middleware, others_sockets = rclpy.get_rmw_implementation_identifier(), open_sockets()
         try:
             no_handlers = SignalHandlerOptions.NO  # rclpy's own would swallow SIGTERM
-            with dds_profile(rclpy.get_rmw_implementation_identifier()):
+            with dds_profile(middleware):
                 rclpy.init(
                     args=list(arguments), context=self._context, signal_handler_options=no_handlers
                 )
@@ -75,6 +78,7 @@ class RosBus:
                 )
         except (RuntimeError, rclpy.exceptions.NameValidationException) as error:
             raise AtlasError(f"cannot start the ROS node '{name}': {error}") from None
+        self._sockets = open_sockets() - others_sockets if "fastrtps" in middleware else set()
         self._subscriptions: dict[str, Any] = {}
         self._readers: dict[Callable[[], object], Any] = {}  # with their subscriptions
         self._clients: dict[str, Any] = {}
@@ -82,12 +86,15 @@ class RosBus:
         self._replies: list[tuple[float, Callable[[], None]]] = []  # unsent, each with its expiry
         self._services_due = Every(SERVICE_PERIOD)
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, self._context.handle)
+        atexit.register(self.close)
 
     @property
     def namespace(self) -> str:
         return self.node.get_namespace()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
+        fall_quiet(self._sockets)
         self._wait_set.destroy_when_not_in_use()
         self.node.destroy_node()
         self._context.try_shutdown()

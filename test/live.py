@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from atlas_captain.client import Client
@@ -103,3 +103,6 @@ def atlas_up(*arguments):
             runner.wait(10)
         finally:
             runner.kill()
+            for pid in node_pids(namespace).values():  # one left over would fail later tests too
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,49 @@
+"""Making a Fast DDS participant safe to close.
+
+As pip builds it, one that is closed while it handles another's coming or going spins for ever,
+with Python's lock held (eProsima/Fast-DDS#6513). So it is first cut off from all such news.
+"""
+
+import ctypes
+import os
+import socket
+import struct
+import time
+from contextlib import suppress
+from pathlib import Path
+
+SO_ATTACH_FILTER = 26
+DROP_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # BPF: keep 0 bytes
+PATIENCE = 0.5  # s for which news that had already arrived is awaited
+
+Socket = tuple[int, str]  # a descriptor and what it names, since descriptors are used again
+
+
+def open_sockets() -> set[Socket]:
+    found = set()
+    for link in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):
+            if (target := os.readlink(link)).startswith("socket:"):
+                found.add((int(link.name), target))
+    return found
+
+
+def fall_quiet(sockets: set[Socket]) -> None:
+    """Nothing more arrives at these, though they can still send their goodbyes."""
+    program = struct.pack("HP", 1, ctypes.addressof(DROP_ALL))
+    for descriptor, _ in sockets & open_sockets():
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as copy:
+            if copy.family == socket.AF_INET and copy.type == socket.SOCK_DGRAM:
+                copy.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+    deadline = time.monotonic() + PATIENCE
+    while _dds_is_busy() and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _dds_is_busy() -> bool:
+    for path in Path("/proc/self/task").glob("*/stat"):
+        with suppress(OSError):
+            name, _, rest = path.read_bytes().rpartition(b") ")
+            if b"(dds." in name and not rest.startswith(b"S"):
+                return True
+    return False
