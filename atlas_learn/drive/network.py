@@ -1,5 +1,6 @@
 """The driving actor: a small network on top of a balancing controller."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
