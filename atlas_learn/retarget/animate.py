@@ -87,7 +87,7 @@ class _Span:
         goals = [goal for link in sorted(self.down) for goal in self._contact(link)]
         goals.append(Centre(centre, np.full(3, CENTRE)))
         puppet.pose(wish)
-        hubs = [puppet.body(link) for link in self.down & resolver.wheels.keys()]
+        hubs = [puppet.body(link) for link in sorted(self.down & resolver.wheels.keys())]
         goals += [
             Point(hub, np.zeros(3), puppet.data.xpos[hub].copy(), HUB * (1 - Z)) for hub in hubs
         ]

@@ -100,8 +100,8 @@ class Puppet:
         return np.flatnonzero(self.solid & (self.model.geom_bodyid == body))
 
     def middle(self, links: Iterable[str]) -> Floats:
-        """Of their shapes."""
-        shapes = [self.shapes(self.body(link)) for link in links]
+        """Of their shapes. The order of `links` does not even change the rounding."""
+        shapes = [self.shapes(self.body(link)) for link in sorted(links)]
         return np.mean([self.data.geom_xpos[each].mean(0) for each in shapes], axis=0)
 
     def lowest(self, body: int) -> Floats:

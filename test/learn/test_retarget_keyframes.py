@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +146,20 @@ def test_hanging_in_the_air_is_reported(animated, puppet):
 def test_a_mistake_is_named(animated, key, message):
     with pytest.raises(AtlasError, match=f"move.yaml: .*{message}"):
         animated("time: 0", key)
+
+
+def test_an_animation_comes_out_the_same_in_every_process():
+    """Python orders a set of names differently in each, and sums depend on the order."""
+    script = f"""
+import zlib
+from atlas_core.robot import Robot
+from atlas_learn.retarget import load_reference
+for name, robot in [("handstand", "biped"), ("side_dash", "wheeled")]:
+    motion = load_reference({str(BOW.parent)!r} + f"/{{name}}.yaml", Robot(robot))
+    print(zlib.crc32(motion.joint_position.tobytes()))
+"""
+    command = [sys.executable, "-c", script]
+    first, second = (
+        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"
+    )
+    assert first == second
