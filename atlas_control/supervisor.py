@@ -169,7 +169,8 @@ class Supervisor:
         is_up = (
             behavior.entry.min_tilt and phases and self.time - self.since >= phases[-1].during[1]
         )
-        return Reaction.BALANCE if is_up and self.mode == behavior.name else REACTIONS[reaction]
+        spared = reaction == "damp" and is_up and self.mode == behavior.name
+        return Reaction.BALANCE if spared else REACTIONS[reaction]
 
     def _unload(self, laden: Behavior) -> Behavior | None:
         self.laden = None

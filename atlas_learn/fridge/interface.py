@@ -60,6 +60,7 @@ def fridge_record(robot: Robot, duration: float) -> dict[str, Any]:
         "policy": f"{NAME}.onnx",
         "entry": {
             "configurations": [robot.file.configuration],
+            "from_balance": True,
             "from_home": True,
             "max_speed": 0.3,
             "max_tilt": 0.2,

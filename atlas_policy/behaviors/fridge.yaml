@@ -5,6 +5,7 @@ robot: atlas
 policy: fridge.onnx
 entry:
   configurations: [biped]
+  from_balance: true
   from_home: true
   max_speed: 0.3
   max_tilt: 0.2

@@ -59,6 +59,7 @@ def test_a_stop_waits_until_a_balancer_can_take_over(configuration, name, stop_a
     run.start(name)
     run.run(stop_at)
     run.bus.call(topics.STOP)
+    run.run(0.02)
     assert run.mode == name
     run.run(then)
     assert_stands(run)

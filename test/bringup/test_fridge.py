@@ -83,6 +83,12 @@ def test_a_missed_grasp_fails_and_leaves_the_robot_standing_at_home(biped_stack)
     assert_both_stand(run)
 
 
+def test_it_does_not_start_on_the_hoist():
+    run = Lockstep(Stack(Options(scene="fridge")))
+    run.run(0.5)
+    assert "must be balancing first" in run.bus.call(topics.start_service("fridge")).message
+
+
 def test_bad_input_is_named(biped):
     with pytest.raises(AtlasError, match="give its record"):
         load_skill(str(SHIPPED / "fridge.onnx"), biped)

@@ -226,3 +226,19 @@ def test_phases_may_not_overlap():
     phases = [{"during": [1, 2], "tilt": [0, 2]}, {"during": [1.5, 3], "tilt": [0, 2]}]
     with pytest.raises(ValueError, match="before the one above it has ended"):
         Behavior(version=1, name="muddle", envelope={"phases": phases})
+
+
+@pytest.mark.parametrize(("on_fault", "mode"), [("damp", "balance"), ("settle", "park")])
+def test_a_robot_that_has_got_up_is_spared_damping_alone(on_fault, mode):
+    rise = Behavior(
+        version=1,
+        name="rise",
+        duration=5,
+        on_fault=on_fault,
+        entry={"min_tilt": 1, "max_tilt": 2},
+        envelope={"phases": [{"during": [0, 2], "tilt": [0, 2]}]},
+    )
+    supervisor = running(rise)
+    supervisor.advance(3.0)
+    supervisor.fault("heartbeat_lost", "silence")
+    assert supervisor.mode == mode
