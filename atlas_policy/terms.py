@@ -17,6 +17,7 @@ from atlas_core.arrays import Array
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.rotations import wrap_where
 from atlas_policy.contract import Observation
+from atlas_policy.mirror import SCALAR, SPIN, VECTOR, Mirror
 
 GROUP = "atlas_humanoid.terms"  # the entry points of other packages' terms
 
@@ -76,8 +77,28 @@ class Picked:
 
 Reader: TypeAlias = Callable[[Senses], Array]
 Term: TypeAlias = Callable[[Binding], Picked | Reader]
+Image: TypeAlias = Mirror | Callable[[Mirror], Mirror]  # or made from the mirror of its joints
 
 
+def mirrored(image: Image) -> Callable[[Term], Term]:
+    """Says how a term's values change when left and right trade places, which training needs."""
+
+    def mark(term: Term) -> Term:
+        vars(term)["mirror"] = image
+        return term
+
+    return mark
+
+
+def _like_joints(joints: Mirror) -> Mirror:
+    return joints
+
+
+def _like_cosines_and_sines(joints: Mirror) -> Mirror:
+    return Mirror.joined([Mirror(joints.source, (1.0,) * len(joints.source)), joints])
+
+
+@mirrored(_like_joints)
 def joint_position(term: Binding) -> Picked | Reader:
     """Relative to the default pose, and wrapped, so that the tenth turn looks like the first."""
     if not any(term.continuous):
@@ -86,6 +107,7 @@ def joint_position(term: Binding) -> Picked | Reader:
     return lambda senses: wrap_where(continuous, angles(senses))
 
 
+@mirrored(_like_cosines_and_sines)
 def joint_direction(term: Binding) -> Reader:
     """Cosines, then sines: for a joint that turns right round, which a wrapped angle jumps on."""
     xp, from_default = term.xp, _from_default(term)
@@ -97,6 +119,7 @@ def joint_direction(term: Binding) -> Reader:
     return read
 
 
+@mirrored(Mirror.joined([Mirror.swapping(1)] * 2))
 def gait_clock(term: Binding) -> Reader:
     """Cosines, then sines, of the left and right leg's phases, which start at 0 and π."""
     if term.observation.period is None:
@@ -113,6 +136,7 @@ def gait_clock(term: Binding) -> Reader:
     return read
 
 
+@mirrored(SCALAR)
 def rolling_error(term: Binding) -> Reader:
     """How much faster than the forward command its wheels roll, on average."""
     if (radius := term.observation.radius) is None:
@@ -131,31 +155,34 @@ def _from_default(term: Binding) -> Reader:
     return lambda senses: senses.joint_position[..., columns] - defaults
 
 
-def _whole(sense: str) -> Term:
-    return lambda _: Picked(sense)
+def _whole(sense: str, image: Image | None = None) -> Term:
+    def pick(_: Binding) -> Picked:
+        return Picked(sense)
+
+    return mirrored(image)(pick) if image else pick
 
 
 def _of_joints(sense: str) -> Term:
-    return lambda term: Picked(sense, term.columns)
+    return mirrored(_like_joints)(lambda term: Picked(sense, term.columns))
 
 
 TERMS: dict[str, Term] = {
-    "angular_velocity": _whole("angular_velocity"),
-    "gravity": _whole("gravity"),
-    "start_direction": _whole("start_direction"),
-    "linear_velocity": _whole("linear_velocity"),
-    "acceleration": _whole("acceleration"),
+    "angular_velocity": _whole("angular_velocity", SPIN),
+    "gravity": _whole("gravity", VECTOR),
+    "start_direction": _whole("start_direction", VECTOR),
+    "linear_velocity": _whole("linear_velocity", VECTOR),
+    "acceleration": _whole("acceleration", VECTOR),
     "joint_position": joint_position,
     "joint_angle": _of_joints("joint_position"),
     "joint_direction": joint_direction,
     "joint_velocity": _of_joints("joint_velocity"),
     "joint_torque": _of_joints("joint_torque"),
-    "velocity_command": _whole("velocity_command"),
-    "height_command": _whole("height_command"),
+    "velocity_command": _whole("velocity_command", Mirror.flipping(1, -1, -1)),
+    "height_command": _whole("height_command", SCALAR),
     "rolling_error": rolling_error,
-    "last_action": _whole("last_action"),
+    "last_action": _whole("last_action", _like_joints),
     "gait_clock": gait_clock,
-    "time": _whole("time"),
+    "time": _whole("time", SCALAR),
     "lift_phase": _whole("lift_phase"),
     "reference_joint_position": _whole("reference_joint_position"),
     "reference_joint_velocity": _whole("reference_joint_velocity"),
@@ -178,3 +205,14 @@ def find_term(name: str) -> Term:
         return entry_points(group=GROUP)[name].load()
     except (ImportError, AttributeError) as error:
         raise AtlasError(f"the observation term '{name}' cannot be loaded: {error}") from None
+
+
+def term_mirror(name: str, joints: Mirror) -> Mirror:
+    """`joints` is the mirror of the angles of the joints that it observes."""
+    image: Image | None = getattr(find_term(name), "mirror", None)
+    if image is None:
+        raise AtlasError(
+            f"this task learns from mirror images, and the observation term '{name}' does not say "
+            "how it mirrors: decorate it with atlas_policy.terms.mirrored"
+        )
+    return image if isinstance(image, Mirror) else image(joints)

@@ -1,0 +1,48 @@
+"""How a row of values changes when left and right trade places."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """The image of a row x is x[source] * sign."""
+
+    source: tuple[int, ...]
+    sign: tuple[float, ...]
+
+    @classmethod
+    def flipping(cls, *sign: float) -> Self:
+        return cls(tuple(range(len(sign))), sign)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Mirror"]) -> Self:
+        source: list[int] = []
+        sign: list[float] = []
+        for part in parts:
+            source += [len(sign) + column for column in part.source]
+            sign += part.sign
+        return cls(tuple(source), tuple(sign))
+
+    @classmethod
+    def swapping(cls, *sign: float) -> Self:
+        """For a left block followed by a right block, each with these signs."""
+        width = len(sign)
+        return cls((*range(width, 2 * width), *range(width)), sign * 2)
+
+    @classmethod
+    def pairing(cls, links: Sequence[str], block: "Mirror") -> Self:
+        """For a block a link. A link without a twin among them keeps its place."""
+        width = len(block.sign)
+        twins = [links.index(other_side(n) if other_side(n) in links else n) for n in links]
+        source = tuple(width * twin + column for twin in twins for column in block.source)
+        return cls(source, block.sign * len(links))
+
+
+VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mirror.flipping(1)
+
+
+def other_side(name: str) -> str:
+    twin = {"left": "right", "right": "left"}
+    return "_".join(twin.get(word, word) for word in name.split("_"))
