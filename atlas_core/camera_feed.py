@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from atlas_core import topics
 from atlas_core.arrays import Pixels
 from atlas_core.bus import Bus
-from atlas_core.errors import AtlasError
+from atlas_core.errors import naming
 from atlas_core.images import fitted
 from atlas_core.messages import Image
 
@@ -45,7 +45,5 @@ class CameraFeed:
         return lambda: {name: self._fitted(name, image, size) for name, image in images.items()}
 
     def _fitted(self, name: str, image: Image, size: tuple[int, int]) -> Pixels:
-        try:
+        with naming(self._topics[name].name):
             return fitted(image.rgb(), size)
-        except AtlasError as error:
-            raise AtlasError(f"{self._topics[name].name}: {error}") from None

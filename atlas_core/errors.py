@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -11,6 +12,15 @@ DISTRIBUTION = "atlas_humanoid"
 
 class AtlasError(Exception):
     """A problem with the user's input or set-up. The message stands alone, without a traceback."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Puts `place`, such as a file, before the message of an `AtlasError`."""
+    try:
+        yield
+    except AtlasError as error:
+        raise AtlasError(f"{place}: {error}") from None
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

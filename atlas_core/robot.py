@@ -9,7 +9,7 @@ import numpy as np
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.arrays import Floats, Indices
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.robot_file import BUILT_IN, Actuator, read_robot_file
 from atlas_core.urdf import Urdf
 
@@ -34,14 +34,12 @@ class Robot:
         self.upper = np.array([joint.upper for joint in self.urdf.joints.values()])
         self.continuous = np.isinf(self.upper)
         self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
-        try:
+        with naming(self.path):
             self.urdf.add_soles(self.file.soles)
             self._resolve_actuators()
             self.groups = self._resolve_groups()
             self.poses = {name: self._resolve_pose(name) for name in ["home", *self.file.poses]}
             self._check_frames()
-        except AtlasError as error:
-            raise AtlasError(f"{self.path}: {error}") from None
         self.home = self.poses["home"]
         feet = self.file.feet if self.file.floating else []
         above_feet = {joint for foot in feet for joint in self.urdf.joints_above(foot)}

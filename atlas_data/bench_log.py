@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_data.column_names import QUANTITIES, ColumnName
 from atlas_data.sheet import MAX_ROWS, Sheet
 
@@ -48,11 +48,9 @@ def read_bench_log(
         return name.words == given["time"].words if "time" in given else name.quantity == "time"
 
     sheet = Sheet(path, is_time, "the time (see --column time=NAME)")
-    try:
+    with naming(path):
         columns = _chosen(_columns(sheet.header, given), joints)
         sizes = [name.size(key[1], sheet.units[i]) for key, (i, name) in columns.items()]
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
     values = sheet.numbers([i for i, _ in columns.values()]) * np.array(sizes)[:, None]
     series = dict(zip(columns, values, strict=True))
     time = series.pop(("", "time"))

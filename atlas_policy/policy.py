@@ -9,7 +9,7 @@ import numpy as np
 from transforms3d.quaternions import mat2quat
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.files import parse
 from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
@@ -40,13 +40,11 @@ class Policy:
         self.metadata = self.graph.metadata
         self.contract = contract = contract_in(self.metadata, path)
         self.joints, self.period = tuple(contract.driven), 1 / contract.rate
-        try:
+        with naming(path):
             robot.indices(contract.defaults)
             self.observer = Observer(contract, robot, robot.joints)
             self._sensing = Sensing(contract, self.observer.layout.senses, robot, self.metadata)
             self._check(robot)
-        except AtlasError as error:
-            raise AtlasError(f"{path}: {error}") from None
         self.needs_estimate = self._sensing.needs_estimate
         self.lifts = "lift_phase" in self.observer.layout.senses
         self._columns = robot.indices(self.joints)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.files import Record, check_file, parse, replacing
 from atlas_data.motion.motion import Motion
 
@@ -51,23 +51,22 @@ def read_motion(path: Path) -> Motion:
     path = Path(path)
     check_file(path, MAX_MOTION_BYTES)
     try:
-        arrays = _read_arrays(path)
-        header = parse(Header, json.loads(str(arrays["header"])), "header")
-        columns = arrays["contacts"].astype(bool).T
-        return Motion(
-            header.robot,
-            header.configuration,
-            header.joints,
-            header.rate,
-            **{name: arrays[name].astype(float) for name in POSES},
-            contacts=dict(zip(header.contact_links, columns, strict=True)),
-            **{name: arrays[name].astype(float) for name in OPTIONAL if name in arrays},
-            source=header.source,
-        )
+        with naming(path):
+            arrays = _read_arrays(path)
+            header = parse(Header, json.loads(str(arrays["header"])), "header")
+            columns = arrays["contacts"].astype(bool).T
+            return Motion(
+                header.robot,
+                header.configuration,
+                header.joints,
+                header.rate,
+                **{name: arrays[name].astype(float) for name in POSES},
+                contacts=dict(zip(header.contact_links, columns, strict=True)),
+                **{name: arrays[name].astype(float) for name in OPTIONAL if name in arrays},
+                source=header.source,
+            )
     except KeyError as error:
         raise AtlasError(f"{path}: not a motion file: it has no array {error}") from None
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TypeError, ValueError) as error:
         raise AtlasError(f"{path}: not a motion file, or a damaged one: {error}") from None
 

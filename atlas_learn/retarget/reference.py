@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from atlas_core import CONFIGURATIONS
-from atlas_core.errors import AtlasError, missing_extra
+from atlas_core.errors import AtlasError, missing_extra, naming
 from atlas_core.files import check_file
 from atlas_core.joint_order import arranged
 from atlas_core.robot import Robot
@@ -17,7 +17,6 @@ from atlas_data.motion import Motion, read_motion
 from atlas_data.motion.animation import Animation, read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
-from atlas_learn.errors import naming
 from atlas_learn.retarget.animate import animate
 from atlas_learn.retarget.contacts import with_contacts
 from atlas_learn.retarget.conventions import Overrides, check_unbroken, interpret

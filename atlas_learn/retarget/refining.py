@@ -7,10 +7,9 @@ import numpy as np
 from cmaes import CMA
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import Animation, read_animation
-from atlas_learn.errors import naming
 from atlas_learn.retarget.aims import Aims
 from atlas_learn.retarget.document import Document
 from atlas_learn.retarget.puppet import Puppet

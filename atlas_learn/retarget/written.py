@@ -7,10 +7,9 @@ from fnmatch import filter as matching
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import MAX_FIGURE, Animation, Key
-from atlas_learn.errors import naming
 
 
 def written_poses(animation: Animation, robot: Robot) -> Floats:

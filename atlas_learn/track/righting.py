@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from atlas_core.arrays import Floats
+from atlas_core.errors import naming
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import read_animation
 from atlas_learn import RATE
-from atlas_learn.errors import naming
 from atlas_learn.networks import add_tables
 from atlas_learn.retarget.signals import sample_times, spline
 from atlas_learn.retarget.written import written_poses

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from pydantic import Field, PositiveFloat
 
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract, Observation
@@ -49,14 +49,12 @@ def assembled_file(path: Path, robot: Robot) -> bytes:
         raise AtlasError(f"{path}: graph: this key is required, and names the ONNX file")
     network = Network(locate(parts.graph, path))
     encoder = Network(locate(parts.encoder.graph, path)) if parts.encoder else None
-    try:
+    with naming(path):
         reference = None
         if parts.motion:
             motion = locate(parts.motion, path)
             reference = read_reference(motion, parts.motion_rate, contract, robot, robot.joints)
         return assembled(contract, parts, network, encoder, reference, robot).SerializeToString()
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
 
 
 def assembled(

@@ -9,7 +9,7 @@ import numpy as np
 from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.files import read_bytes
 from atlas_core.robot import Robot
 from atlas_policy.contract import Contract
@@ -44,16 +44,15 @@ def read_reference(
         raise AtlasError("anchor: a motion needs this key, which names the link that it places")
     content = read_bytes(path, MAX_MOTION_BYTES)
     try:
-        if path.suffix.lower() == ".npz":
-            base, own_rate = _from_npz(content)
-            rate = rate or own_rate
-        else:
-            base = _from_csv(content, rate or 1.0, contract.driven, columns)
-        base.check(len(contract.joints))
+        with naming(path):
+            if path.suffix.lower() == ".npz":
+                base, own_rate = _from_npz(content)
+                rate = rate or own_rate
+            else:
+                base = _from_csv(content, rate or 1.0, contract.driven, columns)
+            base.check(len(contract.joints))
     except (ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise AtlasError(f"{path}: not a motion that can be read: {error}") from None
-    except AtlasError as error:
-        raise AtlasError(f"{path}: {error}") from None
     if not (rate and 1 <= rate <= 10_000):
         raise AtlasError(f"{path}: give its frames a second, 1 to 10000, with --motion-rate")
     base = _resampled(base, rate / contract.rate)
