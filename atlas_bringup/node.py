@@ -40,14 +40,16 @@ def _run(name: str, arguments: Sequence[str]) -> None:
 
     if name not in processes.ALL:
         raise AtlasError(unknown("node", name, processes.ALL))
-    shell = Shell(processes.ALL[name], arguments)
+    shell = None
     try:
+        shell = Shell(processes.ALL[name], arguments)
         pkgutil.resolve_name(shell.process.loop)(shell)
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):  # a repeated one must not cut this short
             signal.signal(number, signal.SIG_IGN)
         signal.alarm(CLOSING_TIME)
-        shell.bus.close()
+        if shell:  # the bus of a half-made one closes at exit, under the same alarm
+            shell.bus.close()
 
 
 if __name__ == "__main__":
