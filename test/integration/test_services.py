@@ -1,14 +1,29 @@
 """Polled services, between two buses on real DDS."""
 
-import time
 from contextlib import closing
 
 import pytest
 from live import eventually, private_namespace
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from std_srvs.srv import Trigger
 
 from atlas_core import ros
 from atlas_core.messages import Reply
+
+
+def knows_a_caller(server, name):
+    return server.node.get_publishers_info_by_topic(
+        f"rq{server.namespace}/{name}Request", no_mangle=True
+    )
+
+
+def has_a_request(server, name):
+    """Looks without taking it."""
+    (service,) = (each for each in server.node.services if each.srv_name == name)
+    waiting = rclpy_implementation.WaitSet(0, 0, 0, 0, 1, 0, server.node.context.handle)
+    index = waiting.add_service(service.handle)
+    waiting.wait(0)
+    return waiting.is_ready("service", index)
 
 
 @pytest.fixture
@@ -29,9 +44,9 @@ def served():
         def ask(name):
             client = caller.node.create_client(Trigger, name)
             eventually(client.service_is_ready, name)
-            time.sleep(0.2)  # for the server to match it too
+            eventually(lambda: knows_a_caller(server, name), "the server to match it too")
             client.handle.send_request(Trigger.Request())
-            time.sleep(0.2)
+            eventually(lambda: has_a_request(server, name), "the request")
             return client
 
         yield server, handled, ask
@@ -49,7 +64,7 @@ def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monk
     server, handled, ask = served
     monkeypatch.setattr(ros, "REPLY_PATIENCE", 0.3)
     ask("start").destroy()
-    time.sleep(0.3)
+    eventually(lambda: not server.node.count_clients("start"), "the client to be gone")
     server.serve()
     assert (handled, len(server._replies)) == (["start"], 1)
     eventually(lambda: server.serve() or not server._replies, "the reply to be dropped")
