@@ -16,6 +16,7 @@ from atlas_data.motion.animation import read_animation
 from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.library import load_skill
+from atlas_sim.track_trial import Course
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -57,6 +58,15 @@ def test_a_motion():
     assert (motion.rate, motion.joint_position[:, 0].tolist()) == (50, [0, 0.25, 0.5])
     assert motion.contacts["post"].tolist() == [True, False, True]
     assert motion.object_pose[2, :3].tolist() == [1, 2, 3]
+
+
+def test_a_tracking_policys_course():
+    path = SAMPLES / "course.json"
+    course = parse(Course, json.loads(path.read_text()), path)
+    assert (course.duration, course.position[2]) == (2.04, (0.2, 0, 1))
+    assert (course.links, course.contacts["post"]) == (["head", "post"], [True, False, True])
+    assert (course.box.mass, course.box_pose[0][:3]) == ((1, 2), (1, 2, 3))
+    assert (course.criteria["forward"].min, course.criteria["forward"].max) == (0.1, 0.3)
 
 
 def test_an_animation_and_its_recipe():
