@@ -36,7 +36,7 @@ class Recipe(Record):
     leeway: float = Field(default=1.0, gt=0, le=5)  # times the errors at which an episode ends
     rewards: dict[str, float] = {}  # weights in place of the table's
     steps: PositiveInt = 4_000_000  # on a CPU
-    warm_start: Path | None = None  # the folder of a run that learned the same joints
+    warm_start: Path | None = None  # a run's folder or exported policy, of the same learned joints
     behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
     judge: Criteria = {}  # in place of the limits on how far it strays from the reference
     mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)  # a twin's name
