@@ -80,6 +80,7 @@ class BatchPlant:
         self._delays = [round(latency / TIMESTEP) for latency in varied["latency"]]
         periods = 1 + math.ceil(self._delays[1] / SUBSTEPS)
         self._sent = worlds.zeros(periods, model.nu)  # newest first
+        self._first_rows = periods * worlds.columns(range(count))[:, None]
         self._tilt_bias = worlds.zeros(3)
         self._has_load_friction = bool(robot.load_friction[rows].any())
         self._load_friction = worlds.constant(robot.load_friction[rows])
@@ -88,7 +89,7 @@ class BatchPlant:
 
     @property
     def torque(self) -> Tensor:
-        return self.physics.torque[:, self._from_actuators]
+        return self.physics.torque.index_select(1, self._from_actuators)
 
     def reset(self, chosen: Tensor, qpos: Tensor, qvel: Tensor, targets: Tensor) -> None:
         """`targets` hold until the first step's have arrived."""
@@ -109,7 +110,8 @@ class BatchPlant:
         newest = self._as_controls(position + push / self._kp)
         self._sent = torch.cat([newest[:, None], self._sent[:, :-1]], dim=1)
         age = (self.delay[:, None] - self._substeps + SUBSTEPS - 1) // SUBSTEPS  # periods
-        controls = self._sent.take_along_dim(age[..., None], dim=1)
+        rows = (self._first_rows + age).flatten()  # whole rows are copied ten times as fast
+        controls = self._sent.flatten(0, 1).index_select(0, rows).unflatten(0, age.shape)
         diverged = physics.step(controls, self.kick, self._force_with_gear_losses())
         self.kick.zero_()
         outputs = physics.qpos, physics.qvel, physics.sensors, physics.torque

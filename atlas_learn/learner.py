@@ -103,7 +103,8 @@ class Learner:
         actor.distribution.update(torch.stack(means))
         storage.actions_log_prob[..., 0] = actor.get_output_log_prob(storage.actions)
         storage.distribution_params = actor.output_distribution_params
-        storage.values[:] = values = self._ppo.critic(storage.observations)
+        # Step by step, since the layers of a whole rollout do not fit a CPU's cache.
+        values = torch.stack([self._ppo.critic(each) for each in seen], out=storage.values)
         future = self._ppo.gamma * values[..., 0] * torch.stack([s.cut_short for s in steps])
         storage.rewards[..., 0] = torch.stack([step.reward for step in steps]) + future
         storage.dones[..., 0] = torch.stack([step.ended for step in steps])

@@ -75,11 +75,11 @@ class Observer:
         else:
             shifted = xp.concat([frame, self._past[..., : -frame.shape[-1]]], axis=-1)
             self._past = self._where(fresh, filled, shifted)
-        return _gathered(self._past, self._order)
+        return self._gathered(self._past, self._order)
 
     def _values(self, senses: Senses) -> Array:
         pool = self._xp.concat([read(senses) for read in self._readers], axis=-1)
-        return _gathered(pool, self._sources) - self._offset
+        return self._gathered(pool, self._sources) - self._offset
 
     def _scaled(self, values: Array) -> Array:
         xp = self._xp
@@ -95,6 +95,6 @@ class Observer:
             return anew if fresh else otherwise
         return self._xp.where(fresh[:, None], anew, otherwise)
 
-
-def _gathered(values: Array, columns: Array) -> Array:
-    return values[columns] if values.ndim == 1 else values[:, columns]  # quicker than `...`
+    def _gathered(self, values: Array, columns: Array) -> Array:
+        """Each way is the quicker one for its case."""
+        return values[columns] if values.ndim == 1 else self._xp.take(values, columns, axis=1)

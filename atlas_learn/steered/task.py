@@ -132,7 +132,8 @@ class SteeredTask(Task):
         self._own_targets = pick(blind, self._own_targets, self._actions.targets(action))
 
     def _targets(self) -> Tensor:
-        return torch.cat([self._own_targets, self.demands.pose], dim=1)[:, self._to_plant]
+        targets = torch.cat([self._own_targets, self.demands.pose], dim=1)
+        return targets.index_select(1, self._to_plant)
 
     def _measure(self) -> Stride:
         demands, centre = self.demands, self.plant.center_of_mass
