@@ -30,6 +30,7 @@ class Command:
         self._senders = {p: bus.publisher(topics.POSE_TARGETS[p]) for p in self._columns.poses}
         self._send_joints = bus.publisher(topics.JOINT_TARGETS)
         self._neck = _neck_axes(robot, self._columns.joints)
+        self._fingers = {part: _fingers(robot, link) for part, link in robot.target_frames.items()}
         self._sent: dict[str, Pose] = {}
         self._angles: dict[str, float] = {}  # as sent
         self._goals: dict[str, float] = {}
@@ -64,13 +65,9 @@ class Command:
 
     def squeeze(self, hand: str, share: float) -> None:
         """From 0, open, to 1."""
-        robot = self._robot
-        if not {OPEN, CLOSED} <= robot.poses.keys() or hand not in robot.target_frames:
-            return
-        pose = robot.poses[OPEN] + share * (robot.poses[CLOSED] - robot.poses[OPEN])
-        above = robot.urdf.links_above(frame := robot.target_frames[hand])
-        for palm in set(robot.file.hands) & {frame, *above}:
-            names = robot.joints_below(palm)
+        robot, names = self._robot, self._fingers.get(hand)
+        if names and {OPEN, CLOSED} <= robot.poses.keys():
+            pose = robot.poses[OPEN] + share * (robot.poses[CLOSED] - robot.poses[OPEN])
             self._goals |= dict(zip(names, pose[robot.indices(names)].tolist(), strict=True))
 
     def look(self, yaw: float, pitch: float) -> None:
@@ -116,6 +113,12 @@ class Command:
         if (row := self._senses.row()) is None or not np.isfinite(row).all():
             raise AtlasError("the robot's pose is not known")
         return row
+
+
+def _fingers(robot: Robot, frame: str) -> list[str]:
+    """The joints of the hand that has this frame, if one has."""
+    links = {frame, *robot.urdf.links_above(frame)}
+    return [name for palm in robot.file.hands if palm in links for name in robot.joints_below(palm)]
 
 
 def _neck_axes(robot: Robot, free: Mapping[str, int]) -> dict[str, Floats]:
