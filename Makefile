@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The release that the tests were run with. Any from 2.9 on should train.
 TORCH ?= torch==2.13.0
+BENCHMARKS ?= stack takeover qp console policy_step training dataset long_log lbm
 
 # The pip build of ROS in .venv must never meet a sourced one.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
@@ -28,14 +29,11 @@ lint: .venv/.develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.develop
-	$(BIN)/python benchmarks/stack.py
-	$(BIN)/python benchmarks/takeover.py
-	$(BIN)/python benchmarks/qp.py
-	$(BIN)/python benchmarks/console.py
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/dataset.py
-	$(BIN)/python benchmarks/lbm.py
+# One that fails does not hold up the others.
+bench: .venv/.develop system-packages
+	@failed=; for name in $(BENCHMARKS); do \
+		echo "== $$name"; $(BIN)/python benchmarks/$$name.py || failed="$$failed $$name"; \
+	done; [ -z "$$failed" ] || { echo "These did not finish:$$failed"; exit 1; }
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Atlas needs Python 3.11 or later: make PYTHON=python3.12")'

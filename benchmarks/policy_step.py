@@ -1,6 +1,6 @@
 """One policy step (observe, infer, act) beside a bare `session.run`, and beside holosoma-inference.
 
-For the peer, install that package: its G1 policy is then the default source.
+For the peer, install that package: with a G1's file, its policy is then the default source.
 """
 
 import argparse
@@ -27,6 +27,8 @@ from atlas_policy.policy import Policy
 
 ROUNDS, CALLS = 200, 50  # the contestants take turns, so that they meet the same machine
 COMMAND = np.array([0.5, 0.1, -0.2])
+WALK = Path(__file__).parents[1] / "atlas_policy/behaviors/walk.onnx"
+PEERS_POLICY = "models/loco/g1_29dof/ppo_g1_29dof.onnx"
 
 
 def messages(robot: Robot) -> tuple[JointState, ImuSample]:
@@ -97,14 +99,13 @@ def median_times(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
 
 def main() -> None:
     package = importlib.util.find_spec("holosoma_inference")
-    shipped = (
-        package and Path(str(package.origin)).parent / "models/loco/g1_29dof/ppo_g1_29dof.onnx"
-    )
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, nargs="?" if shipped else None, default=shipped)
-    parser.add_argument("--robot", required=True, metavar="FILE")
+    parser.add_argument("source", type=Path, nargs="?", default=WALK)
+    parser.add_argument("--robot", default="biped", metavar="FILE")
     parser.add_argument("--from", dest="format")
     arguments = parser.parse_args()
+    if package and arguments.source == WALK and arguments.robot != "biped":
+        arguments.source = Path(str(package.origin)).parent / PEERS_POLICY
     robot = Robot(arguments.robot)
     imported = convert(Request(arguments.source, arguments.format), robot, Path("unwritten.onnx"))
     graph, (state, imu) = imported.files[0], messages(robot)

@@ -7,17 +7,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from atlas_bringup.commands.common import connected
 from atlas_bringup.options import Options
 from atlas_bringup.runner import Runner
 from atlas_captain.client import Client
+from atlas_core.arrays import Floats
 
 
 @contextmanager
 def live_stack(options: Options) -> Iterator[tuple[Runner, Client]]:
     options = replace(options, namespace=f"bench_{os.getpid()}")
     with Runner(options, quiet=True) as runner, connected(options, timeout=60) as client:
+        before = cpu_ticks()
         yield runner, client
+        spent = cpu_ticks() - before
+    print(f"(the host kept {spent[-1] / spent.sum():.1%} of this machine's time for others)")
+
+
+def cpu_ticks() -> Floats:
+    """The machine's time so far by kind. The last is what a virtual machine's host has taken."""
+    return np.array(Path("/proc/stat").read_text().split()[1:9], float)
 
 
 def drive(client: Client, velocity: Sequence[float], seconds: float) -> None:
