@@ -69,7 +69,12 @@ setup(
         "video": ["av>=14"],
         "train": ["torch>=2.9", "rsl-rl-lib>=6.1,<7", "tensorboard", "cmaes>=0.11"],
         "warp": ["mujoco-warp>=4.2,<5"],
-        "test": ["pytest>=7.4", "pytest-xdist", "hypothesis", "pytest-cov", "playwright"],
+        "test": [
+            "pytest>=7.4",
+            *(f"pytest-{plugin}" for plugin in ("cov", "rerunfailures", "xdist")),
+            "hypothesis",
+            "playwright",
+        ],
         "lint": ["ruff", "mypy", "import-linter"],
     },
     entry_points={

@@ -1,9 +1,11 @@
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from stalls import MachineStalled, blaming_stalls
 
 from atlas_bringup.options import Options, limit_discovery
 from atlas_bringup.stack import Stack
@@ -33,6 +35,14 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_itemcollected(item):
     if item.path.parent.name == "integration" or item.path.stem.endswith("_driver"):
         item.add_marker("live")
+    if item.get_closest_marker("live"):
+        item.add_marker(pytest.mark.flaky(reruns=2, only_rerun=[MachineStalled.__name__]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with blaming_stalls() if item.get_closest_marker("live") else nullcontext():
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)
