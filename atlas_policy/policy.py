@@ -1,7 +1,6 @@
 """A graph and its contract, bound to a robot: senses in, joint setpoints out."""
 
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -88,7 +87,7 @@ class Policy:
         else:
             output, self._memory = self.graph.recur(self.observation[None], self._memory)
             action = output[0].astype(float)
-        is_tame = math.hypot(*action.tolist()) <= self.contract.action_clip  # and so is each value
+        is_tame = max(map(abs, action.tolist())) <= self.contract.action_clip
         self._action = action if is_tame else self._actions.clipped(action)
         setpoint, targets = self._setpoint.copy(), self._actions.targets(self._action)
         setpoint[POSITION] = targets if self._turns is None else targets + self._turns

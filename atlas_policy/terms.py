@@ -20,6 +20,7 @@ from atlas_policy.contract import Observation
 from atlas_policy.mirror import SCALAR, SPIN, VECTOR, Mirror
 
 GROUP = "atlas_humanoid.terms"  # the entry points of other packages' terms
+UNWRAPPED = 3.0  # rad, safely under π: wrapping leaves a smaller angle as it is
 
 
 @dataclass(slots=True)
@@ -104,7 +105,14 @@ def joint_position(term: Binding) -> Picked | Reader:
     if not any(term.continuous):
         return Picked("joint_position", term.columns, term.defaults)
     continuous, angles = term.floats(term.continuous), _from_default(term)
-    return lambda senses: wrap_where(continuous, angles(senses))
+
+    def read(senses: Senses) -> Array:
+        values = angles(senses)
+        if values.ndim == 1 and max(map(abs, values.tolist())) < UNWRAPPED:
+            return values  # one robot, which mostly has nothing to wrap
+        return wrap_where(continuous, values)
+
+    return read
 
 
 @mirrored(_like_cosines_and_sines)
@@ -152,7 +160,12 @@ def rolling_error(term: Binding) -> Reader:
 def _from_default(term: Binding) -> Reader:
     defaults = term.floats(term.defaults)
     columns = term.xp.asarray(term.columns, device=device(defaults))
-    return lambda senses: senses.joint_position[..., columns] - defaults
+
+    def read(senses: Senses) -> Array:
+        angles = senses.joint_position  # for one robot, an ellipsis is much the slower
+        return (angles[columns] if angles.ndim == 1 else angles[..., columns]) - defaults
+
+    return read
 
 
 def _whole(sense: str, image: Image | None = None) -> Term:
