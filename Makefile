@@ -13,14 +13,15 @@ unexport ROS_DISTRO ROS_VERSION RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLET
 demo: .venv/.run
 	$(BIN)/atlas demo $(ARGS)
 
+# Coverage slows all Python, so only the tests of the files that it guards run under it.
 # Tests in real time have the machine to themselves; the others share it.
 test: lint system-packages .venv/node_modules/iwer
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live' --cov --cov-report=
+	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter supervisor) --cov
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live'
 	$(BIN)/pytest -q -m live
-	$(BIN)/coverage report
 endif
 
 lint: .venv/.develop

@@ -1,6 +1,6 @@
 import pytest
 
-from atlas_control.catalogue import HOLD, PARK, catalogue
+from atlas_control.catalogue import HOLD, PARK, SET_DOWN, catalogue
 from atlas_control.supervisor import RISE_TIME, Supervisor
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
@@ -242,3 +242,62 @@ def test_a_robot_that_has_got_up_is_spared_damping_alone(on_fault, mode):
     supervisor.advance(3.0)
     supervisor.fault("heartbeat_lost", "silence")
     assert supervisor.mode == mode
+
+
+CARRY = Behavior(
+    version=1,
+    name="carry",
+    successor="walk",
+    load={"lift_time": 4.0, "empty_at": {"elbow": 1.0}},
+)
+
+
+def carrying(seconds=10.0):
+    supervisor = Supervisor({"walk": WALK, "carry": CARRY})
+    supervisor.start(CARRY)
+    supervisor.balancing = True
+    supervisor.advance(seconds)
+    return supervisor
+
+
+def test_a_load_is_set_down_before_the_successor_starts():
+    assert "lifted nothing" in running(WALK).objection(SET_DOWN)
+    supervisor = carrying()
+    assert "start set_down first" in supervisor.objection(WALK)
+    assert supervisor.objection(SET_DOWN) is None
+    supervisor.start(SET_DOWN)
+    assert "setting its load down" in supervisor.objection(WALK)
+    assert (supervisor.advance(13.9), supervisor.mode) == (None, "set_down")
+    assert (supervisor.advance(14.0), supervisor.mode) == (WALK, "balance")
+    assert (supervisor.laden, supervisor.news[-1].message) == (None, "succeeded")
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "mode"),
+    [
+        (Supervisor.stop, "balance"),
+        (lambda supervisor: supervisor.start(PARK), "park"),
+        (lambda supervisor: supervisor.fault("policy_lost", "gone"), "balance"),
+        (lambda supervisor: supervisor.give_up_load("too hot", is_lost=False), "balance"),
+    ],
+)
+def test_a_lift_that_is_cut_short_is_undone_first_and_has_no_successor(interrupt, mode):
+    supervisor = carrying(1.5)
+    interrupt(supervisor)
+    assert (supervisor.advance(2.9), supervisor.mode) == (None, "set_down")
+    assert (supervisor.advance(3.0), supervisor.mode) == (None, mode)
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "mode"),
+    [
+        (Supervisor.estop, "estop"),
+        (lambda supervisor: supervisor.fault("imu_late", "gone"), "settle"),
+        (lambda supervisor: supervisor.give_up_load("dropped", is_lost=True), "balance"),
+    ],
+)
+def test_nothing_waits_for_a_load_that_cannot_be_set_down(interrupt, mode):
+    supervisor = carrying()
+    interrupt(supervisor)
+    assert (supervisor.mode, supervisor.laden) == (mode, None)
+    assert supervisor.news[-1].values["state"] == "failed"
