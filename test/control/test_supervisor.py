@@ -12,7 +12,7 @@ FLIP = Behavior(
 
 
 def running(behavior, balancing=True):
-    supervisor = Supervisor({"walk": WALK})
+    supervisor = Supervisor({"walk": WALK, behavior.name: behavior})
     supervisor.start(behavior)
     supervisor.balancing = balancing
     return supervisor
@@ -165,10 +165,7 @@ SOMERSAULT = Behavior(
 
 
 def in_the_air(**changes):
-    behavior = SOMERSAULT.model_copy(update=changes)
-    supervisor = Supervisor({"somersault": behavior, "walk": WALK})
-    supervisor.start(behavior)
-    supervisor.balancing = True
+    supervisor = running(SOMERSAULT.model_copy(update=changes))
     supervisor.advance(1.2)
     return supervisor
 
@@ -253,9 +250,7 @@ CARRY = Behavior(
 
 
 def carrying(seconds=10.0):
-    supervisor = Supervisor({"walk": WALK, "carry": CARRY})
-    supervisor.start(CARRY)
-    supervisor.balancing = True
+    supervisor = running(CARRY)
     supervisor.advance(seconds)
     return supervisor
 
