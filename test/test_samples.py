@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +105,29 @@ def test_a_checkpoint():
 
     checkpoint = read_checkpoint(SAMPLES)
     assert (checkpoint.steps, checkpoint.learner["weights"].tolist()) == (1000, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("run", "task"), [("walk_run", "walk"), ("recipe_run", SAMPLES / "recipe.yaml")]
+)
+def test_a_training_run_resumes_with_its_weights_and_optimizer(run, task, tmp_path):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("rsl_rl")
+    folder = shutil.copytree(SAMPLES / run, tmp_path / run)
+    small = ["--simulations", "4", "--threads", "1", "--backend", "cpu", "--trials", "0"]
+
+    def train(steps):
+        assert main(["train", str(task), *small, "-o", str(folder), "--steps", str(steps)]) == 0
+        saved = torch.load(folder / "checkpoint.pt")
+        assert saved["steps"] == steps
+        return saved["learner"]["ppo"]
+
+    stored = torch.load(SAMPLES / run / "checkpoint.pt")["learner"]["ppo"]
+    rewritten = train(288)  # as many as it has taken, so it is only loaded and saved
+    for network in ("actor_state_dict", "critic_state_dict"):
+        torch.testing.assert_close(rewritten[network], stored[network], rtol=0, atol=0)
+    updates = [ppo["optimizer_state_dict"]["state"][0]["step"] for ppo in (stored, train(384))]
+    assert updates[1] == pytest.approx(updates[0] * 384 / 288)
 
 
 def test_an_lbms_contract():
