@@ -24,9 +24,9 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["atlas_*"]),
     package_data={
-        "atlas_bringup": ["*.yaml"],
+        "atlas_bringup": ["demos/*.yaml"],
         "atlas_captain": ["console/web/*"],
-        "atlas_core": ["robots/*", "*.xml"],
+        "atlas_core": ["robots/*", "ros/*.xml"],
         "atlas_learn": ["fridge/*.yaml"],
         "atlas_policy": ["behaviors/*", "lbm/*.onnx"],
     },

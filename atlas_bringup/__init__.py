@@ -1,1 +1,1 @@
-"""Puts the stack together: processes, lockstep runs, evaluation and the `atlas` command."""
+"""Starts things: the `atlas` command, the nodes' processes, launch descriptions and demos."""

@@ -9,23 +9,23 @@ from dataclasses import asdict
 from pathlib import Path
 
 from atlas_bringup.exclusive import check_vacant
-from atlas_bringup.hoisted import hanging_plant
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.preflight import preflight
 from atlas_bringup.runner import Runner
 from atlas_bringup.scripting import connect
-from atlas_bringup.stack import Stack
 from atlas_captain.client import Client
-from atlas_core import topics
-from atlas_core.bus import unread
 from atlas_core.errors import AtlasError
-from atlas_core.messages import Mode, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.types import Mode, Status
 from atlas_core.robot import Robot
 from atlas_data.flight_log.format import Run, drives_of
 from atlas_data.flight_log.writer import LogWriter
 from atlas_data.tap import Tap
 from atlas_sim.node import SimNode
+from atlas_stack.hoisted import hanging_plant
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.preflight import preflight
+from atlas_stack.stack import Stack
 
 BATCH_TIME = 0.1  # s between writes of a simulated run's log
 READY_TIME = 60.0  # s that a real stack has to come up

@@ -4,9 +4,9 @@ import hashlib
 import os
 import socket
 
-from atlas_bringup.options import Options
-from atlas_bringup.processes import HARDWARE, SIM, Process, processes
 from atlas_core.errors import AtlasError
+from atlas_stack.options import Options
+from atlas_stack.processes import HARDWARE, SIM, Process, processes
 
 
 def claim(process: Process, namespace: str) -> socket.socket:

@@ -16,9 +16,9 @@ from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from atlas_bringup import processes
-from atlas_bringup.options import Options, limit_discovery
 from atlas_core.errors import AtlasError
+from atlas_stack import processes
+from atlas_stack.options import Options, limit_discovery
 
 PACKAGE = "atlas_humanoid"
 EXIT_TIME = 1.0  # s between SIGINT, SIGTERM and SIGKILL, in simulation

@@ -7,10 +7,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from atlas_bringup import processes
-from atlas_bringup.options import limit_discovery
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.realtime import end_with_parent
+from atlas_stack import processes
+from atlas_stack.options import limit_discovery
 
 CLOSING_TIME = 10  # s for a node whose loop has ended; with its runner dead, none else would end it
 
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _run(name: str, arguments: Sequence[str]) -> None:
-    from atlas_bringup.shell import Shell
+    from atlas_bringup.nodes.context import Shell
 
     if name not in processes.ALL:
         raise AtlasError(unknown("node", name, processes.ALL))

@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from atlas_bringup import processes
-from atlas_bringup.options import Options
-from atlas_bringup.processes import Process
 from atlas_core.errors import AtlasError
 from atlas_core.realtime import end_with_parent
+from atlas_stack import processes
+from atlas_stack.options import Options
+from atlas_stack.processes import Process
 
 EXIT_TIME = 2.0  # s that a node has to end before it is killed
 

@@ -6,16 +6,16 @@ from contextlib import closing, contextmanager
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
-from atlas_bringup.options import Options, limit_discovery
 from atlas_captain.client import TIMEOUT, Client
-from atlas_core import topics
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Reply
+from atlas_core.msgs import topics
+from atlas_core.msgs.topics import DIAGNOSTICS_PERIOD
+from atlas_core.msgs.types import Reply
 from atlas_core.timing import Every
-from atlas_core.topics import DIAGNOSTICS_PERIOD
+from atlas_stack.options import Options, limit_discovery
 
 if TYPE_CHECKING:
-    from atlas_bringup.lockstep import Lockstep
+    from atlas_stack.lockstep import Lockstep
 
 __all__ = ["AtlasError", "connect", "simulate"]
 
@@ -26,7 +26,7 @@ def connect(
 ) -> Iterator[Client]:
     """A client of the stack that `atlas up` runs."""
     limit_discovery(Options(namespace=namespace, discovery=discovery).discovery)
-    from atlas_core.ros import RosBus
+    from atlas_core.ros.transport import RosBus
 
     with closing(RosBus(f"captain_{os.getpid()}", namespace)) as bus:
         yield Client(bus, timeout)
@@ -35,8 +35,8 @@ def connect(
 @contextmanager
 def simulate(configuration: str = "biped", **options: Any) -> Iterator[Client]:
     """A client of a stack of its own, with the options of `atlas up`. It needs no ROS."""
-    from atlas_bringup.lockstep import Lockstep
-    from atlas_bringup.stack import Stack
+    from atlas_stack.lockstep import Lockstep
+    from atlas_stack.stack import Stack
 
     known = [option.name for option in fields(Options)]
     if strange := [name for name in options if name not in known]:

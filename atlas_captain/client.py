@@ -11,12 +11,12 @@ import numpy as np
 
 from atlas_captain.link import Clock, Link
 from atlas_captain.navigation import LADEN_SLACK, Navigator, Place, steers
-from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
-from atlas_core.bus import unread
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import HEADING, ODOM, JointValues, Odometry, PoseTarget, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.types import HEADING, ODOM, JointValues, Odometry, PoseTarget, Status
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice

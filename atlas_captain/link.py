@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from atlas_core.bus import Bus
-from atlas_core.messages import Reply
-from atlas_core.topics import Topic
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.topics import Topic
+from atlas_core.msgs.types import Reply
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple, Self
 
 from atlas_core.behavior import Behavior
-from atlas_core.messages import MODES, Odometry
+from atlas_core.msgs.types import MODES, Odometry
 from atlas_core.rotations import heading, wrap
 
 TOLERANCE = 0.04, math.radians(4)  # m and rad, at rest

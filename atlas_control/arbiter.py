@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atlas_core.arrays import Floats, Indices
-from atlas_core.messages import Offer
+from atlas_core.msgs.types import Offer
 from atlas_core.robot import Robot
 
 

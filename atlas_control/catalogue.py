@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from atlas_core.behavior import Behavior, Entry, Envelope
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import MODES, Mode
+from atlas_core.msgs.topics import FEET, HANDS, TORSO
+from atlas_core.msgs.types import MODES, Mode
 from atlas_core.robot import Robot
-from atlas_core.topics import FEET, HANDS, TORSO
 
 HOLD = Behavior(
     version=1,

@@ -19,8 +19,8 @@ from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
-from atlas_core.bus import Bus
-from atlas_core.messages import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.types import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
 

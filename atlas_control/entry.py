@@ -5,7 +5,7 @@ import numpy as np
 from atlas_control.estimator import Estimator
 from atlas_control.health_monitor import HealthMonitor
 from atlas_core.behavior import Behavior
-from atlas_core.messages import JointState
+from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 

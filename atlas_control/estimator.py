@@ -12,9 +12,9 @@ import pinocchio
 from transforms3d.quaternions import mat2quat, qmult, quat2mat
 
 from atlas_core.arrays import Floats
-from atlas_core.messages import ImuSample, JointState, Odometry
-from atlas_core.rigid_body import RigidBody
+from atlas_core.msgs.types import ImuSample, JointState, Odometry
 from atlas_core.robot import GRAVITY, Robot
+from atlas_core.robot.rigid_body import RigidBody
 from atlas_core.timing import Every
 
 GRAVITY_WORLD = np.array([0.0, 0.0, -GRAVITY])  # m/s²

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from atlas_core.topics import POLICY, STANDBY
+from atlas_core.msgs.topics import POLICY, STANDBY
 
 
 class Reaction(IntEnum):

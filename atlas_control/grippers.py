@@ -9,9 +9,9 @@ import pinocchio
 from atlas_control.whole_body.clearance_shapes import Shape, shapes_of
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_core.messages import POSITION, JointState, JointValues
-from atlas_core.rigid_body import RigidBody
+from atlas_core.msgs.types import POSITION, JointState, JointValues
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 STALL_SPEED = 0.3  # rad/s
 STALL_LEAD = 0.6  # of the lead that gives the force limit, or

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from atlas_control.faults import FAULTS, RaiseFault
-from atlas_core import topics
-from atlas_core.bus import Bus, unread
-from atlas_core.joint_order import arranged
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus, unread
+from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
 
 BATTERY_LOW, BATTERY_EMPTY = 0.15, 0.05

@@ -3,10 +3,10 @@
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.end_stops import MARGIN, push_allowed
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointState
 from atlas_core.robot import Robot
+from atlas_core.robot.end_stops import MARGIN, push_allowed
 
 SPEED_LIMIT, SPEED_BAND = 0.95, 0.15  # of no-load speed: driving torque fades to zero over the band
 DERATING_BAND = 20.0  # K below a winding's limit, over which peak torque falls to continuous

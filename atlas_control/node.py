@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from atlas_control.controller import Controller
-from atlas_core import topics
 from atlas_core.behavior import Behavior
-from atlas_core.bus import Bus, unread
 from atlas_core.errors import AtlasError
-from atlas_core.messages import JointCommand, Level, Mode, Reply, Status
-from atlas_core.plant_figures import plant_figures
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus, unread
+from atlas_core.msgs.types import JointCommand, Level, Mode, Reply, Status
 from atlas_core.robot import Robot
+from atlas_core.robot.plant_figures import plant_figures
 from atlas_core.timing import Every
 
 SLOW_PERIOD = 0.02  # s between looks at health and joint targets

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from atlas_core.arrays import Floats, Indices
-from atlas_core.end_stops import MARGIN
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KP, POSITION, TORQUE, JointValues
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KP, POSITION, TORQUE, JointValues
 from atlas_core.robot import Robot
+from atlas_core.robot.end_stops import MARGIN
 from atlas_core.rotations import wrap_where
 
 TARGET_SPEED = 1.5  # rad/s at which joint targets are approached

@@ -6,8 +6,8 @@ import numpy as np
 
 from atlas_control.faults import RaiseFault
 from atlas_core.arrays import Floats
-from atlas_core.joint_order import arranged_state
-from atlas_core.messages import ImuSample, JointState
+from atlas_core.msgs.joint_order import arranged_state
+from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 
 STATE_TIMEOUT = 0.05  # s of the monotonic clock

@@ -7,7 +7,7 @@ import numpy as np
 from atlas_control.faults import RaiseFault
 from atlas_core.behavior import Envelope
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState, Offer
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointState, Offer
 from atlas_core.robot import Robot
 from atlas_core.timing import ROUNDING
 

@@ -11,9 +11,9 @@ from atlas_control.supervisor import LIMP, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
-from atlas_core.messages import MODES, JointState, Mode, Offer
+from atlas_core.msgs.topics import POLICY, STANDBY
+from atlas_core.msgs.types import MODES, JointState, Mode, Offer
 from atlas_core.robot import Robot
-from atlas_core.topics import POLICY, STANDBY
 
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
 WITHOUT_POLICY = (*LIMP, Mode.HOLD, Mode.SETTLE)

@@ -14,8 +14,8 @@ from collections.abc import Mapping
 from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.lifting import LiftClock
-from atlas_core.messages import FINITE_MODES, Level, Mode, Status
-from atlas_core.topics import POLICY
+from atlas_core.msgs.topics import POLICY
+from atlas_core.msgs.types import FINITE_MODES, Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor

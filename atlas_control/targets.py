@@ -8,9 +8,9 @@ import pinocchio
 
 from atlas_control.follower import Follower
 from atlas_control.whole_body.goals import Goals, Pose
-from atlas_core.bus import Bus
-from atlas_core.messages import HEADING, ODOM, PoseTarget
-from atlas_core.topics import FEET, HANDS, POSE_TARGETS
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.topics import FEET, HANDS, POSE_TARGETS
+from atlas_core.msgs.types import HEADING, ODOM, PoseTarget
 
 REPEAT_TIME = 1.5  # s within which the same foot target again means the same place
 

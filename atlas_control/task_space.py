@@ -19,12 +19,12 @@ from atlas_control.whole_body.goals import Goals, Pose
 from atlas_control.whole_body.problem import NoSolution, Problem
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
-from atlas_core.bus import Bus
-from atlas_core.messages import HEADING, ODOM, JointState, Offer
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.topics import FEET, TORSO
+from atlas_core.msgs.types import HEADING, ODOM, JointState, Offer
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 from atlas_core.timing import Every
-from atlas_core.topics import FEET, TORSO
 
 PRIORITY = 30  # above the policies, which take over only when it lets go
 LISTEN_PERIOD = 0.008  # s

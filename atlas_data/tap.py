@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from atlas_core import topics
-from atlas_core.cdr import Layout, Packer
-from atlas_core.messages import JointValues
-from atlas_core.topics import Topic
+from atlas_core.msgs import topics
+from atlas_core.msgs.cdr import Layout, Packer
+from atlas_core.msgs.topics import Topic
+from atlas_core.msgs.types import JointValues
 from atlas_data.flight_log.format import Entry, typestore
 
 STREAMS: tuple[Topic[Any], ...] = (

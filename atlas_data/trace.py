@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats, Mask
-from atlas_core.cdr import Packer
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged
-from atlas_core.plant_port import WATCHDOG
+from atlas_core.msgs import topics
+from atlas_core.msgs.cdr import Packer
+from atlas_core.msgs.joint_order import arranged
+from atlas_core.msgs.plant_port import WATCHDOG
 from atlas_core.robot import Robot
 from atlas_data.flight_log.format import RECORDED, Entry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of

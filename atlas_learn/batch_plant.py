@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from atlas_core.end_stops import push_allowed
 from atlas_core.robot import Robot
+from atlas_core.robot.end_stops import push_allowed
 from atlas_core.rotations import gravity_in_body
 from atlas_learn import RATE
 from atlas_learn.physics.backend import Backend

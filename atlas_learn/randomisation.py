@@ -9,7 +9,7 @@ from pydantic import model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Range, Record
 from atlas_core.robot import Robot
-from atlas_core.robot_file import USUAL_LATENCY
+from atlas_core.robot.file import USUAL_LATENCY
 from atlas_learn.training_model import Grasp
 from atlas_policy.trained_plant import FRICTION_SCALE
 from atlas_sim.model import KD_COLUMN, KP_COLUMN

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
-from atlas_core.joint_order import arranged
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_policy.contract import Commands
 

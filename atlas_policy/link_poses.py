@@ -8,8 +8,8 @@ import pinocchio
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 
 class LinkPoses:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
-from atlas_core.joint_order import arranged_state
 from atlas_core.lifting import LiftClock
-from atlas_core.messages import MODES, SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.joint_order import arranged_state
+from atlas_core.msgs.types import MODES, SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.commands import CommandInput

@@ -10,7 +10,7 @@ from transforms3d.quaternions import mat2quat
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
 from atlas_core.files import parse
-from atlas_core.messages import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
+from atlas_core.msgs.types import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 from atlas_policy.actions import Actions

@@ -8,7 +8,7 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.messages import ImuSample, JointState
+from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import yaw_of
 from atlas_policy.contract import Contract

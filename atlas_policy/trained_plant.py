@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.files import Range
-from atlas_core.plant_figures import plant_figures, some_of
 from atlas_core.robot import Robot
-from atlas_core.robot_file import BUILT_IN
+from atlas_core.robot.file import BUILT_IN
+from atlas_core.robot.plant_figures import plant_figures, some_of
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.topics import FEET, HANDS
+from atlas_core.msgs.topics import FEET, HANDS
+from atlas_sim.ground_truth import Pose, frame_pose, geoms_below
 from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
-from atlas_sim.witness import Pose, frame_pose, geoms_below
 
 ARM_RANGES = {  # rad, of the left arm
     "shoulder_pitch": (-3.1, 1.0),

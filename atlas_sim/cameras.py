@@ -9,10 +9,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats, Mask, Pixels
-from atlas_core.bus import Bus
-from atlas_core.messages import Image, Lens
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.types import Image, Lens
 from atlas_core.robot import Robot
 from atlas_sim.gl import backend
 from atlas_sim.model import COLLISION_GROUP

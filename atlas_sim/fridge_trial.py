@@ -10,11 +10,11 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import heading, wrap
-from atlas_sim.meddler import Meddler
+from atlas_sim.ground_truth import Witness
+from atlas_sim.perturbations import Meddler
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP
 from atlas_sim.scenes import FLOOR
-from atlas_sim.witness import Witness
 
 CLEAR = 0.10  # m of its lowest corner above the floor, for it to be lifted
 DISTANCE = 3.0  # m in a straight line, and

@@ -9,10 +9,10 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_core.plant_figures import by_joint_and_name
 from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
-from atlas_core.robot_file import Surface
-from atlas_core.specs import read_mjcf, read_urdf
+from atlas_core.robot.file import Surface
+from atlas_core.robot.plant_figures import by_joint_and_name
+from atlas_core.robot.specs import read_mjcf, read_urdf
 
 BUS_VOLTAGE = 100.0  # V; only ratios matter, since a drive is given by torque and speed
 KP_COLUMN, KD_COLUMN = 4, 6  # of a dcmotor's actuator_gainprm

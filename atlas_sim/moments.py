@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from atlas_sim.criteria import Moment
+from atlas_sim.ground_truth import frame_pose, geoms_below
 from atlas_sim.model import standing_height
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
-from atlas_sim.witness import frame_pose, geoms_below
 
 
 class MomentReader:

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
-from atlas_core.messages import Reply, SceneState, Status
-from atlas_core.plant_port import HEALTH_PERIOD, PlantPort, damping, is_passive
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.plant_port import HEALTH_PERIOD, PlantPort, damping, is_passive
+from atlas_core.msgs.types import Reply, SceneState, Status
 from atlas_core.rotations import heading
 from atlas_core.timing import Every
 from atlas_sim.plant import Plant

@@ -10,8 +10,8 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, TORQUE, ImuSample, JointState, Odometry
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KD, KP, TORQUE, ImuSample, JointState, Odometry
 from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
 from atlas_sim.model import (
     IMU_SITE,

@@ -14,13 +14,13 @@ import aiohttp
 import numpy as np
 from rig import cpu_seconds, live_stack, show
 
-from atlas_bringup.options import Options
 from atlas_bringup.runner import Runner
 from atlas_captain.client import Client
-from atlas_core import topics
-from atlas_core.bus import unread
-from atlas_core.messages import POSITION, TORQUE, JointCommand
-from atlas_core.ros import RosBus
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.types import POSITION, TORQUE, JointCommand
+from atlas_core.ros.transport import RosBus
+from atlas_stack.options import Options
 
 HEADSET_PERIOD = 1 / 72  # s
 STRIDE, REST = 0.05, 1.0  # m by which the hand is moved at once, and s between two moves
@@ -130,7 +130,7 @@ def report(raw: list[tuple[bytes, int, int]], moved: list[float]) -> None:
 def read_command(data: bytes) -> JointCommand:
     from rclpy.serialization import deserialize_message
 
-    from atlas_core.ros import message_class
+    from atlas_core.ros.transport import message_class
 
     codec = topics.JOINT_COMMAND.codec
     return codec.read(deserialize_message(data, message_class(codec.ros_type)))

@@ -7,7 +7,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from atlas_core.dds_profile import dds_profile
+from atlas_core.ros.dds_profile import dds_profile
 
 STATES_PER_ODOMETRY = 5
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from rig import drive, show
 
-from atlas_bringup.commands.common import connected
-from atlas_bringup.options import Options
+from atlas_bringup.cli.common import connected
 from atlas_core.realtime import end_with_parent
+from atlas_stack.options import Options
 
 RUNS = 3
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from rig import cpu_seconds, live_stack, show
 
-from atlas_bringup.options import Options
-from atlas_core import topics
-from atlas_core.bus import unread
-from atlas_sim.chores import CHORES
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_sim.tasks import CHORES
+from atlas_stack.options import Options
 
 GAP = 1.5 / topics.FRAME_RATE  # s of plant time between two targets
 CHUNK_LIMIT = 33.0  # ms on an H100

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rig import drive, live_stack, show
 
-from atlas_bringup.options import Options
 from atlas_data.flight_log.format import RECORDED, Entry, typestore
 from atlas_data.flight_log.reader import STAMP, FlightLog, stamp_of
 from atlas_data.flight_log.writer import LogWriter
+from atlas_stack.options import Options
 
 SECOND = 10**9  # ns
 LOOP = 2  # s of the walk that are repeated

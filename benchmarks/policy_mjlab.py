@@ -17,7 +17,7 @@ import numpy as np
 from rig import show
 
 from atlas_core.files import write_yaml
-from atlas_core.messages import POSITION, ImuSample, JointState
+from atlas_core.msgs.types import POSITION, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_policy.importing.convert import convert
 from atlas_policy.importing.draft import Request

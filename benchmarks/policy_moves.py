@@ -6,13 +6,13 @@ import math
 import numpy as np
 from rig import show
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.preflight import preflight
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_sim.meddler import Meddler
+from atlas_core.msgs import topics
+from atlas_sim.perturbations import Meddler
 from atlas_sim.walk_trial import MAX_TILT
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.preflight import preflight
 
 PERIOD = 0.02  # s between looks
 SETTLING_TIME, STEADY_TIME, MAX_TURN_TIME = 2.0, 4.0, 90.0  # s

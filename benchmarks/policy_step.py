@@ -18,7 +18,7 @@ from rig import show
 from transforms3d.euler import euler2quat
 
 from atlas_core.arrays import Floats
-from atlas_core.messages import POSITION, ImuSample, JointState
+from atlas_core.msgs.types import POSITION, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_policy.graph import open_session
 from atlas_policy.importing.convert import convert

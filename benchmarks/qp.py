@@ -16,18 +16,18 @@ import numpy as np
 from rig import live_stack, show
 from stack import cores_used
 
-from atlas_bringup.evaluation import trial_for
-from atlas_bringup.options import Options
-from atlas_bringup.trials.trial import Request
 from atlas_control.estimator import Estimator
 from atlas_control.whole_body.control import WholeBody
 from atlas_control.whole_body.goals import HANDS, Goals
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.messages import JointState, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import JointState, Status
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.survey import Survey
+from atlas_eval.evaluation import trial_for
+from atlas_eval.trial import Request
+from atlas_stack.options import Options
 
 TRIALS = 2
 RATES = {"sim": 500, "controller": 500}  # Hz

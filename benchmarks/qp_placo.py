@@ -10,7 +10,7 @@ from atlas_control.whole_body.constraints import FRICTION
 from atlas_control.whole_body.dynamics import PERIOD
 from atlas_control.whole_body.goals import FEET, HANDS, Goals
 from atlas_core.arrays import Floats, Indices
-from atlas_core.messages import JointState, Odometry
+from atlas_core.msgs.types import JointState, Odometry
 from atlas_core.robot import Robot
 
 NO_END_STOP = "1000"  # rad

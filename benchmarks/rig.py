@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from atlas_bringup.commands.common import connected
-from atlas_bringup.options import Options
+from atlas_bringup.cli.common import connected
 from atlas_bringup.runner import Runner
 from atlas_captain.client import Client
 from atlas_core.arrays import Floats
+from atlas_stack.options import Options
 
 
 @contextmanager

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from rig import cpu_seconds, drive, live_stack, resident_megabytes, show
 
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_bringup.trials.walk import WalkTrial
 from atlas_captain.client import Client
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.survey import Survey
+from atlas_eval.scenarios.walk import WalkTrial
 from atlas_sim.walk_trial import COMMAND_TIME, FASTEST, SLOWEST, WalkSettings
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 RATES = {"sim": 500, "controller": 500, "policy": 50}  # Hz
 WARM_UP, PEER_TIME = 10.0, 15.0  # s

@@ -7,12 +7,12 @@ import time
 import numpy as np
 from rig import drive, live_stack, show
 
-from atlas_bringup.options import NO_LOG, Options
 from atlas_bringup.runner import Runner
 from atlas_captain.client import Client
-from atlas_core import topics
 from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
 from atlas_core.rotations import gravity_in_body
+from atlas_stack.options import NO_LOG, Options
 
 VELOCITY = (0.8, 0.0, 0.0)
 STOPPING_TIME = 3.0  # s

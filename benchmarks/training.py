@@ -16,11 +16,10 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as `atlas train` does
 import torch
 from rig import show
 
-from atlas_bringup.commands.common import progress
-from atlas_bringup.commands.evaluate import judged
-from atlas_bringup.options import Options
-from atlas_bringup.trials.trial import Request
+from atlas_bringup.cli.common import progress
+from atlas_bringup.cli.evaluate import judged
 from atlas_core.robot import Robot
+from atlas_eval.trial import Request
 from atlas_learn.batch_plant import SUBSTEPS
 from atlas_learn.learner import HORIZON, Learner
 from atlas_learn.lessons import find_lesson
@@ -30,6 +29,7 @@ from atlas_learn.steered.task import SteeredTask
 from atlas_learn.team import Team, own_cores
 from atlas_learn.train import GPU_SIMULATIONS, Run, train
 from atlas_learn.walk import WALK
+from atlas_stack.options import Options
 
 PEER_NETWORK, CPU_SIMULATIONS = (192, 96), 512
 ROUNDS = 12  # in which the rivals take turns, since a machine's speed varies

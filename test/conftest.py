@@ -7,9 +7,9 @@ import pytest
 from hypothesis import settings
 from stalls import MachineStalled, blaming_stalls
 
-from atlas_bringup.options import Options, limit_discovery
-from atlas_bringup.stack import Stack
 from atlas_core.robot import Robot
+from atlas_stack.options import Options, limit_discovery
+from atlas_stack.stack import Stack
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTSIDE_DATA = ROOT.parent / "shared" / "data"

@@ -3,11 +3,11 @@
 import json
 import time
 
-from atlas_bringup.console_setup import console_settings
-from atlas_bringup.lockstep import Lockstep
 from atlas_bringup.scripting import LockstepLink
 from atlas_captain.console.node import ConsoleNode
 from atlas_captain.console.page import Page
+from atlas_stack.console import console_settings
+from atlas_stack.lockstep import Lockstep
 
 PERIOD = 0.034  # s, in which one frame is sent
 PATIENCE = 60.0  # s on the wall clock

@@ -8,7 +8,7 @@ from graphs import linear_policy
 from onnx import TensorProto, helper, numpy_helper
 from transforms3d.euler import euler2quat
 
-from atlas_core.messages import ImuSample, JointState
+from atlas_core.msgs.types import ImuSample, JointState
 from atlas_policy.importing.convert import convert
 from atlas_policy.importing.draft import Request
 

@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 from rclpy.serialization import serialize_message
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_core.ros import message_class
+from atlas_core.ros.transport import message_class
 from atlas_data.flight_log.format import RECORDED, Entry, Run, drives_of, typestore
 from atlas_data.flight_log.writer import LogWriter
+from atlas_stack.lockstep import Lockstep
 
 EPOCH = 1_700_000_000 * 10**9  # ns
 

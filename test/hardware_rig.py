@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from atlas_bringup.lockstep import LocalBus
 from atlas_control.hardware.node import HardwareNode
-from atlas_core import topics
+from atlas_core.msgs import topics
+from atlas_stack.lockstep import LocalBus
 
 EMULATOR = [sys.executable, "-m", "atlas_sim.emulators"]
 DDS_DOMAIN = 10 + os.getpid() % 40  # private: neither a robot's 0, nor one of the tests' ROS

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from atlas_core.command_columns import FRAME
-from atlas_core.task_command import command_columns, robot_type
+from atlas_core.msgs.command_columns import FRAME
+from atlas_core.msgs.task_command import command_columns, robot_type
 from atlas_policy.lbm.contract import HORIZON, Chunk, Embodiment
 
 WORDS = ["?", "raise", "lower", "the", "hand", "lift"]

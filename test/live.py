@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from atlas_captain.client import Client
-from atlas_core import topics
-from atlas_core.bus import unread
-from atlas_core.ros import RosBus
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.ros.transport import RosBus
 
 ATLAS = [sys.executable, "-m", "atlas_bringup.cli"]
 PATIENCE = 60.0  # s; generous, since these tests are not about speed

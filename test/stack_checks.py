@@ -9,8 +9,8 @@ import subprocess
 import numpy as np
 from live import ATLAS, eventually, node_pids
 
-from atlas_core import topics
-from atlas_core.messages import KP
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import KP
 
 
 def atlas(watcher, *arguments):

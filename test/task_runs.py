@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from atlas_bringup.lockstep import Lockstep
 from atlas_control.whole_body.problem import EQUAL
-from atlas_core import topics
-from atlas_core.messages import PoseTarget
-from atlas_sim.witness import Witness
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import PoseTarget
+from atlas_sim.ground_truth import Witness
+from atlas_stack.lockstep import Lockstep
 
 
 def following(stack, behavior="whole_body", furnish=None):

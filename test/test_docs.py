@@ -14,15 +14,15 @@ import pytest
 from graphs import neck_contract
 
 from atlas_bringup.cli import parser
-from atlas_bringup.options import Options
 from atlas_control.faults import FAULTS
-from atlas_core import topics
 from atlas_core.behavior import Behavior, Entry, Envelope
-from atlas_core.robot_file import Actuator, RobotFile
+from atlas_core.msgs import topics
+from atlas_core.robot.file import Actuator, RobotFile
 from atlas_policy.contract import Contract, Observation
 from atlas_policy.observer import Observer
 from atlas_policy.terms import TERMS, Senses, sense_widths, term_mirror
 from atlas_sim.scenes import SCENES
+from atlas_stack.options import Options
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

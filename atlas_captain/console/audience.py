@@ -9,8 +9,8 @@ from atlas_captain.console.page import Page
 from atlas_captain.console.pictures import Pictures
 from atlas_captain.console.settings import Settings
 from atlas_captain.link import Lease, Link
+from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.timing import Every
-from atlas_core.topics import FRAME_RATE
 
 if TYPE_CHECKING:
     import mujoco

@@ -6,8 +6,8 @@ from functools import partial
 from queue import SimpleQueue
 
 from atlas_captain.link import Link
-from atlas_core.messages import Reply
-from atlas_core.topics import ESTOP, STOP
+from atlas_core.msgs.topics import ESTOP, STOP
+from atlas_core.msgs.types import Reply
 
 TIMEOUT = 3.0  # s
 

@@ -11,8 +11,8 @@ from atlas_captain.console.settings import Settings
 from atlas_captain.link import Lease, Link
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.timing import Every
-from atlas_core.topics import FRAME_RATE
 
 if TYPE_CHECKING:
     from atlas_data.dataset.recording import EpisodeRecorder

@@ -3,7 +3,7 @@
 from atlas_captain.console.requests import Track
 from atlas_captain.teleop.poses import pose_of
 from atlas_captain.teleop.teleoperator import Teleoperator
-from atlas_core.topics import HEAD
+from atlas_core.msgs.topics import HEAD
 
 ROOM = "headset"
 CATCH = 0.05  # of the trigger's way

@@ -22,9 +22,9 @@ from atlas_captain.console.settings import Settings
 from atlas_captain.console.telemetry import Telemetry
 from atlas_captain.link import Link
 from atlas_captain.teleop.teleoperator import Teleoperator
-from atlas_core import topics
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Status
 from atlas_core.timing import Every
 
 STALE = 0.5  # s: a velocity or a pose that answers an older frame was held up on its way

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import PIL.Image
 
-from atlas_core import topics
 from atlas_core.arrays import Pixels
-from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
 
 QUALITY, LARGEST = 85, 960  # and pixels along a side
 STALE = 0.5  # s after which a picture is taken away, so that nobody steers by it

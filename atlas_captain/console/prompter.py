@@ -3,9 +3,9 @@
 from atlas_captain.client import UNDER_WAY
 from atlas_captain.console.calls import Calls
 from atlas_captain.console.telemetry import Telemetry
-from atlas_core import topics
-from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
 
 LEAD = 0.1  # s by which the LBM must have heard of its behavior
 PATIENCE = 2.0  # s for that behavior to start

@@ -6,9 +6,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
 from atlas_core.robot import Robot
 from atlas_core.rotations import heading
 

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from atlas_captain.console.advice import way_up
 from atlas_captain.link import Link
 from atlas_captain.navigation import steers
-from atlas_core import topics
 from atlas_core.behavior import Behavior
-from atlas_core.bus import unread
-from atlas_core.joint_order import arranged
-from atlas_core.messages import Mode, Reply, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.joint_order import arranged
+from atlas_core.msgs.types import Mode, Reply, Status
 from atlas_core.robot import Robot
 from atlas_core.rotations import tilt_of
 

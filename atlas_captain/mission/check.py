@@ -4,7 +4,7 @@ from atlas_captain.client import Client
 from atlas_captain.mission.file import Line, Mission
 from atlas_captain.navigation import steers
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import FINITE_MODES, Mode
+from atlas_core.msgs.types import FINITE_MODES, Mode
 
 
 def check_mission(mission: Mission, client: Client) -> None:

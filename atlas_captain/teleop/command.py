@@ -7,15 +7,15 @@ import numpy as np
 import pinocchio
 
 from atlas_captain.teleop.poses import Pose, about_z, apart, pose_of, quaternion_of
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
-from atlas_core.command_columns import FRAME
 from atlas_core.errors import AtlasError
-from atlas_core.messages import HEADING, ODOM, JointValues, PoseTarget
-from atlas_core.rigid_body import RigidBody
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.command_columns import FRAME
+from atlas_core.msgs.task_command import Proprioception, command_columns
+from atlas_core.msgs.types import HEADING, ODOM, JointValues, PoseTarget
 from atlas_core.robot import Robot
-from atlas_core.task_command import Proprioception, command_columns
+from atlas_core.robot.rigid_body import RigidBody
 
 OPEN, CLOSED = "open", "closed"  # poses of the robot file
 NEAR = 0.03, 0.15  # m and rad within which a part has reached its target

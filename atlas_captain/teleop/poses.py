@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio
 
 from atlas_core.arrays import Floats
-from atlas_core.messages import FARTHEST
+from atlas_core.msgs.types import FARTHEST
 
 Pose: TypeAlias = pinocchio.SE3
 

@@ -12,14 +12,14 @@ from atlas_captain.teleop.clutch import Clutch, FootClutch, TorsoClutch
 from atlas_captain.teleop.command import Command
 from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of
 from atlas_captain.teleop.trackers import Trackers
-from atlas_core import topics
 from atlas_core.behavior import Behavior
-from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import Reply
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.topics import CHEST, FEET, HEAD, TORSO
+from atlas_core.msgs.types import Reply
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap, yaw_of
-from atlas_core.topics import CHEST, FEET, HEAD, TORSO
 
 TOPIC_ROOM = "topic "  # followed by its frame
 CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}

@@ -9,8 +9,8 @@ import numpy as np
 from atlas_captain.teleop.poses import Pose, apart
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.topics import CHEST, FEET, HANDS, HEAD
 from atlas_core.rotations import yaw_of
-from atlas_core.topics import CHEST, FEET, HANDS, HEAD
 
 LOST_TIME = 0.25  # s without a pose
 JUMP = 0.08, 0.5  # m and rad between two poses, on top of what these speeds would give

@@ -61,7 +61,7 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, setpoint: Floats) -> None:
-        """Send one command, without waiting. Its rows are named in `atlas_core.messages`."""
+        """Send one command, without waiting. Its rows are named in `atlas_core.msgs.types`."""
 
     @abstractmethod
     def let_go(self, damping: Floats) -> None:

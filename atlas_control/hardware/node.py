@@ -11,12 +11,12 @@ import numpy as np
 from atlas_control.hardware.driver import Driver, Reading
 from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
 from atlas_control.supervisor import LIMP
-from atlas_core import topics
 from atlas_core.arrays import Floats
-from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError
-from atlas_core.messages import POSITION, ImuSample, JointState, Level, Mode, Status
-from atlas_core.plant_port import PlantPort, damping
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.plant_port import PlantPort, damping
+from atlas_core.msgs.types import POSITION, ImuSample, JointState, Level, Mode, Status
 from atlas_core.timing import Every
 
 CONNECT_TRIES, CONNECT_WAIT = 200, 0.05  # each waits up to this many seconds for a reading

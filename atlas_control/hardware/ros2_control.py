@@ -13,8 +13,8 @@ from transforms3d.quaternions import mat2quat
 from atlas_control.hardware.driver import Driver, Inertial, Reading
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged_state
-from atlas_core.messages import JointState, torque_of
+from atlas_core.msgs.joint_order import arranged_state
+from atlas_core.msgs.types import JointState, torque_of
 from atlas_core.robot import GRAVITY, Robot
 from atlas_core.wire.link import Link
 from atlas_core.wire.ros2_control import RobotTopics

@@ -11,7 +11,7 @@ from atlas_control.hardware.driver import Driver, Inertial, Reading
 from atlas_control.hardware.unitree_switcher import release_built_in_controller
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY
 from atlas_core.robot import Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.link import LOOPBACK, Link

@@ -3,8 +3,8 @@
 import json
 import time
 
-from atlas_core.bus import unread
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.bus import unread
 from atlas_core.wire import unitree
 from atlas_core.wire.link import Link
 from atlas_core.wire.unitree import Request, Response

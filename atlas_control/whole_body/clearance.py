@@ -14,8 +14,8 @@ import pinocchio
 
 from atlas_control.whole_body.clearance_shapes import REFIT_ANGLE, Fingers, Shape, shapes_of
 from atlas_core.arrays import Floats, Indices
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 NEAR = 0.08  # m
 NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet

@@ -10,9 +10,9 @@ import numpy as np
 import pinocchio
 
 from atlas_core.arrays import Floats
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
-from atlas_core.urdf import Solid
+from atlas_core.robot.rigid_body import RigidBody
+from atlas_core.robot.urdf import Solid
 
 CORNERS = np.array(list(product([-1.0, 1.0], repeat=3)))
 REFIT_ANGLE = 0.03  # rad by which a finger moves before its hull is made anew

@@ -21,10 +21,10 @@ from atlas_control.whole_body.problem import Builder, solve
 from atlas_control.whole_body.reach import Reach
 from atlas_control.whole_body.servo import Servo
 from atlas_core.arrays import Floats
-from atlas_core.end_stops import MARGIN
 from atlas_core.errors import AtlasError
-from atlas_core.messages import JointState
+from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
+from atlas_core.robot.end_stops import MARGIN
 from atlas_core.rotations import yaw_of
 
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap

@@ -8,8 +8,8 @@ import pinocchio
 from atlas_control.whole_body.goals import FEET, Pose
 from atlas_control.whole_body.sole import add_sole
 from atlas_core.arrays import Floats, Indices
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import GRAVITY, Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 PERIOD = 0.004  # s between ticks
 BASE = "base"

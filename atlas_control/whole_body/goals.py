@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
+from atlas_core.msgs import topics
 
 Pose: TypeAlias = Any  # a pinocchio.SE3
 

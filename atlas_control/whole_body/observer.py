@@ -10,7 +10,7 @@ import pinocchio
 from atlas_control.estimator import Estimator
 from atlas_control.whole_body.dynamics import Dynamics
 from atlas_core.arrays import Floats
-from atlas_core.messages import JointState
+from atlas_core.msgs.types import JointState
 from atlas_core.robot import GRAVITY
 
 VELOCITY_RATE = 60.0  # 1/s; higher trusts measured velocities more, and the model less

@@ -13,8 +13,8 @@ from atlas_control.whole_body.dynamics import PERIOD, Dynamics, Frame
 from atlas_control.whole_body.goals import HANDS
 from atlas_control.whole_body.problem import Builder
 from atlas_core.arrays import Floats
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 SELF_MARGIN, MARGIN_PER_JOINT = 0.012, 0.0015  # m
 WALKING_MARGIN, LIMB_APART = 0.015, 4  # m, for parts with so many joints between them

@@ -9,8 +9,8 @@ import numpy as np
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics
 from atlas_control.whole_body.goals import HANDS
 from atlas_core.arrays import Floats
-from atlas_core.messages import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
 from atlas_core.robot import Robot
 
 SPRING_SHARE = 0.25  # of peak torque: the most that a spring adds, which bounds a hand's force

@@ -6,8 +6,8 @@ import numpy as np
 import pinocchio
 
 from atlas_core.errors import AtlasError
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 
 FLAT = 0.005  # m within which points are of one sole, and that it must extend to each side
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from atlas_core.topics import Topic
+from atlas_core.msgs.topics import Topic
 
 LOOPBACK = "lo"
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from atlas_core import codecs, topics
 from atlas_core.files import Record, parse
+from atlas_core.msgs import codecs, topics
+from atlas_core.msgs.topics import Topic
 from atlas_core.robot import Robot
-from atlas_core.topics import Topic
 
 OUR_OWN = [t.name for t in (topics.JOINT_STATES, topics.JOINT_COMMAND, topics.IMU, topics.BATTERY)]
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from atlas_core.codecs import Codec
 from atlas_core.errors import AtlasError
-from atlas_core.topics import Topic
+from atlas_core.msgs.codecs import Codec
+from atlas_core.msgs.topics import Topic
 
 SLOTS = 35
 PITCH_ROLL = 0  # mode_pr: ankles and waist are commanded as joints, not as their paired motors

@@ -8,9 +8,9 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from atlas_core.cdr import LITTLE_ENDIAN
 from atlas_core.errors import AtlasError, missing_extra
-from atlas_core.topics import Topic
+from atlas_core.msgs.cdr import LITTLE_ENDIAN
+from atlas_core.msgs.topics import Topic
 from atlas_core.wire import unitree
 from atlas_core.wire.link import LOOPBACK
 

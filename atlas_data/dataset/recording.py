@@ -4,13 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from atlas_core.bus import Bus
-from atlas_core.camera_feed import CameraFeed
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.camera_feed import CameraFeed
+from atlas_core.msgs.task_command import (
+    CommandListener,
+    Proprioception,
+    command_columns,
+    robot_type,
+)
+from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.robot import Robot
-from atlas_core.task_command import CommandListener, Proprioception, command_columns, robot_type
 from atlas_core.timing import Every
-from atlas_core.topics import FRAME_RATE
 from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.writer import DatasetWriter, Episode
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from atlas_core import topics
-from atlas_core.messages import Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Status
 from atlas_data.flight_log.format import Entry
 from atlas_data.flight_log.reader import decode
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-from atlas_core import topics
 from atlas_core.files import Record
+from atlas_core.msgs import topics
+from atlas_core.msgs.topics import Topic
 from atlas_core.robot import Robot
-from atlas_core.topics import Topic
 
 METADATA_NAME = "atlas_flight_log"
 METADATA_KEY = "run"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_data.drawing import WIDTH, Figure, drawn
 from atlas_data.flight_log.format import Drive
 from atlas_data.flight_log.survey import COMMANDED, LOAD_REACH, Survey

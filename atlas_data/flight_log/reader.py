@@ -10,7 +10,7 @@ from mcap.records import Channel, Message
 from rosbags.serde import SerdeError
 
 from atlas_core.errors import AtlasError
-from atlas_core.topics import Topic
+from atlas_core.msgs.topics import Topic
 from atlas_data.flight_log import store
 from atlas_data.flight_log.format import RECORDED, Entry, typestore
 from atlas_data.flight_log.segment import Unreadable, contents, holds_messages, is_whole, read_run

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged, arranged_state
-from atlas_core.messages import KP, MODES, POSITION, JointState
+from atlas_core.msgs import topics
+from atlas_core.msgs.joint_order import arranged, arranged_state
+from atlas_core.msgs.topics import VELOCITY_TIMEOUT
+from atlas_core.msgs.types import KP, MODES, POSITION, JointState
 from atlas_core.timing import Every
-from atlas_core.topics import VELOCITY_TIMEOUT
 from atlas_data.flight_log.events import Events
 from atlas_data.flight_log.format import Entry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of

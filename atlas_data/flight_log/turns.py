@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_data.flight_log.format import Entry
 from atlas_data.flight_log.reader import FlightLog, stamp_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atlas_core.arrays import Floats, Mask
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY
 from atlas_data.trace import Trace
 from atlas_learn.identify.findings import SPEED_LIMIT, Findings, Panel
 from atlas_learn.identify.fitting import BLOCKS, Estimate, Values, deviation, fit, values_of

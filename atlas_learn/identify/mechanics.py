@@ -11,8 +11,8 @@ import pinocchio
 from scipy import ndimage
 
 from atlas_core.arrays import Floats, Mask
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 from atlas_data.trace import Trace
 from atlas_learn.identify.drive import MAX_DELAY, Joint
 from atlas_learn.identify.findings import MECHANICS, RATIO, SLIGHT_LOAD_FRICTION, Findings

@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 from atlas_core.errors import AtlasError
 from atlas_core.files import merged, parse, write_yaml
 from atlas_core.robot import Robot
-from atlas_core.robot_file import Actuator, RobotFile, lineage, parent_name
+from atlas_core.robot.file import Actuator, RobotFile, lineage, parent_name
 from atlas_learn.identify.findings import Identification
 
 CORNER_RATIOS = (0.02, 0.98)

@@ -8,7 +8,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KP, POSITION, VELOCITY
+from atlas_core.msgs.types import KP, POSITION, VELOCITY
 from atlas_core.robot import Robot
 from atlas_data.trace import Trace
 from atlas_learn.identify import mechanics

@@ -11,7 +11,7 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
-from atlas_core.topics import FRAME_RATE
+from atlas_core.msgs.topics import FRAME_RATE
 from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.lessons import lessons

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from atlas_core import topics
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged
+from atlas_core.msgs import topics
+from atlas_core.msgs.joint_order import arranged
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.motion import Motion
 from atlas_learn import RATE

@@ -11,7 +11,7 @@ import numpy as np
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, missing_extra, naming
 from atlas_core.files import check_file
-from atlas_core.joint_order import arranged
+from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_data.motion import Motion, read_motion
 from atlas_data.motion.animation import Animation, read_animation

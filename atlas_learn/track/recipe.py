@@ -9,7 +9,7 @@ from atlas_core import CONFIGURATIONS
 from atlas_core.behavior import NAME_PATTERN, Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Range, Record, locate, parse, read_yaml
-from atlas_core.messages import MODES
+from atlas_core.msgs.types import MODES
 from atlas_learn.randomisation import Randomisation
 from atlas_learn.track.reflex import Reflex
 from atlas_learn.track.rewards import REWARDS

@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged
+from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_core.rotations import in_heading_frame, turned, twist, wrap_where
 from atlas_data.motion import Motion

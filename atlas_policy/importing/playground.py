@@ -8,8 +8,8 @@ import numpy as np
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import check_file
-from atlas_core.specs import read_mjcf
-from atlas_core.urdf import MAX_MODEL_BYTES
+from atlas_core.robot.specs import read_mjcf
+from atlas_core.robot.urdf import MAX_MODEL_BYTES
 from atlas_policy.importing.draft import Draft
 from atlas_policy.importing.vocabulary import BOTH_AT_PI
 

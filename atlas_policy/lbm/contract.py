@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 from pydantic import PositiveInt
 
 from atlas_core.arrays import Floats, Mask, Pixels
-from atlas_core.command_columns import Columns
 from atlas_core.files import Record
+from atlas_core.msgs.command_columns import Columns
 
 METADATA_KEY = "atlas_lbm"
 HORIZON, EXECUTED = 48, 24  # steps in a chunk, and those run before the next is asked for

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.command_columns import Columns
+from atlas_core.msgs.command_columns import Columns
 from atlas_core.rotations import in_heading_frame, turned
 from atlas_policy.lbm.contract import Embodiment
 

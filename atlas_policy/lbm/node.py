@@ -9,16 +9,16 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from atlas_core import topics
-from atlas_core.bus import Bus
-from atlas_core.camera_feed import CameraFeed
-from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError
-from atlas_core.messages import Level, Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.camera_feed import CameraFeed
+from atlas_core.msgs.command_columns import Columns
+from atlas_core.msgs.task_command import CommandSender, Proprioception, at_rest, overheard_joints
+from atlas_core.msgs.topics import FRAME_RATE
+from atlas_core.msgs.types import Level, Status
 from atlas_core.robot import Robot
-from atlas_core.task_command import CommandSender, Proprioception, at_rest, overheard_joints
 from atlas_core.timing import Every
-from atlas_core.topics import FRAME_RATE
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
 from atlas_policy.lbm.playhead import Playhead
 

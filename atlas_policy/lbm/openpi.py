@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError, missing_extra
+from atlas_core.msgs.command_columns import Columns
 from atlas_policy.lbm.contract import HORIZON, Chunk, Embodiment, Query
 from atlas_policy.lbm.playhead import blended
 

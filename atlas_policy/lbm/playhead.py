@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.command_columns import Columns
+from atlas_core.msgs.command_columns import Columns
 from atlas_policy.lbm.contract import EXECUTED, Chunk
 
 

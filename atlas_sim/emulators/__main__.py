@@ -55,7 +55,7 @@ def _build(arguments: argparse.Namespace, links: ExitStack) -> Emulator:
         return UnitreeEmulator(robot, UnitreeLink(LOOPBACK, read_settings(robot)[0].domain))
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ.pop("ROS_STATIC_PEERS", None)
-    from atlas_core.ros import RosBus
+    from atlas_core.ros.transport import RosBus
 
     bus = links.enter_context(closing(RosBus("emulator", arguments.namespace)))
     return Ros2ControlEmulator(robot, bus)

@@ -8,8 +8,8 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.messages import KD, KP, TORQUE, ImuSample, JointState
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KD, KP, TORQUE, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_sim.emulators.hoist import Hoist

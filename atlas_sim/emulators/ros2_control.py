@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from atlas_core.joint_order import arranged
-from atlas_core.messages import KD, KP, SETPOINT_ROWS, TORQUE, ImuSample, JointState
+from atlas_core.msgs.joint_order import arranged
+from atlas_core.msgs.types import KD, KP, SETPOINT_ROWS, TORQUE, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.wire.link import Link
 from atlas_core.wire.ros2_control import RobotTopics

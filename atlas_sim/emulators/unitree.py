@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from atlas_core.bus import unread
 from atlas_core.errors import AtlasError
-from atlas_core.messages import ImuSample, JointState
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.link import Link

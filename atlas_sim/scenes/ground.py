@@ -2,7 +2,7 @@
 
 import mujoco
 
-from atlas_core.specs import FLOOR
+from atlas_core.robot.specs import FLOOR
 
 
 def flat(spec: mujoco.MjSpec) -> None:

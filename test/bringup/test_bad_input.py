@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from graphs import linear_policy, neck_contract
 
-import atlas_bringup.preflight  # noqa: F401  (MuJoCo's import starts a process)
+import atlas_stack.preflight  # noqa: F401  (MuJoCo's import starts a process)
 from atlas_bringup.cli import main, parser
-from atlas_bringup.options import Options
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_core.robot_file import BUILT_IN
+from atlas_core.robot.file import BUILT_IN
 from atlas_policy.importing.finding import find_graph
 from atlas_policy.library import SHIPPED
+from atlas_stack.options import Options
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 def fail(*_):
     atexit.register(time.sleep, 1000)
     raise AtlasError("a bad option")
-sys.modules["atlas_bringup.shell"] = types.SimpleNamespace(Shell=fail)
+sys.modules["atlas_bringup.nodes.context"] = types.SimpleNamespace(Shell=fail)
 node.CLOSING_TIME = 1
 node.main(["policy"])
 """

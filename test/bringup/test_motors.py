@@ -10,21 +10,21 @@ from flight_logs import described
 from graphs import linear_policy, neck_contract
 
 from atlas_bringup.cli import main
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.plant_diff import differences, read_sources
-from atlas_bringup.preflight import preflight
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.plant_figures import plant_figures
+from atlas_core.msgs import topics
 from atlas_core.robot import Robot
+from atlas_core.robot.plant_figures import plant_figures
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.writer import LogWriter
 from atlas_data.tap import Tap
 from atlas_data.trace import read_trace
+from atlas_eval.logs.plant_diff import differences, read_sources
 from atlas_learn.identify.excitation import RATE, Planner
 from atlas_learn.identify.whole_robot import Run, identify_robot
 from atlas_policy.trained_plant import absolute_ranges
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.preflight import preflight
 
 WORN = Path(__file__).resolve().parents[2] / "examples/worn_motors/robot.yaml"
 pytestmark = pytest.mark.xdist_group("motors")  # so that they share one log

@@ -9,9 +9,9 @@ from flight_logs import described, entry, write_log
 from made_clips import Export, foot_faults, routine
 
 from atlas_bringup.cli import main
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import JointState, Odometry
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import JointState, Odometry
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.motion import read_motion, write_motion

@@ -20,19 +20,19 @@ from demonstrations import demonstration, record
 from transforms3d.axangles import axangle2mat, mat2axangle
 from transforms3d.quaternions import mat2quat, quat2mat
 
-from atlas_bringup.console_setup import open_site
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_captain.console.review import review_routes
 from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import turned
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.samples import Mix
-from atlas_sim.chores.demonstrator import PALM_DOWN
-from atlas_sim.chores.truth import Truth
-from atlas_sim.chores.workshop import FINGERTIPS
+from atlas_sim.ground_truth import Witness
 from atlas_sim.scenes.workshop import TOP
-from atlas_sim.witness import Witness
+from atlas_sim.tasks.demonstrator import PALM_DOWN
+from atlas_sim.tasks.truth import Truth
+from atlas_sim.tasks.workshop import FINGERTIPS
+from atlas_stack.console import open_site
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

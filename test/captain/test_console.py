@@ -9,18 +9,18 @@ from console_rig import ConsoleRig, FakePage
 from demonstrations import demonstration, record
 from lbm_rig import Raiser
 
-from atlas_bringup.options import Options
-from atlas_bringup.prompting import lbm_in_lockstep
-from atlas_bringup.stack import Stack
 from atlas_captain.console.advice import way_up
 from atlas_captain.console.calls import Calls
 from atlas_captain.console.demonstrations import Demonstrations
 from atlas_captain.console.review import Shelf
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import Reply
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Reply
 from atlas_data.dataset import reviews, tables
 from atlas_data.dataset.reader import Dataset
+from atlas_stack.lbm import lbm_in_lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from atlas_bringup import console_setup
-from atlas_bringup.console_setup import open_site
-from atlas_bringup.options import Options
 from atlas_captain.console.review import review_routes
 from atlas_captain.console.site import Site, listening
 from atlas_captain.console.sockets import console_routes
 from atlas_core.errors import AtlasError
+from atlas_stack import console as console_setup
+from atlas_stack.console import open_site
+from atlas_stack.options import Options
 
 ANY_PORT = Options(console="0")
 UPGRADE = {

@@ -11,17 +11,17 @@ from lbm_rig import Raiser
 from transforms3d.euler import euler2quat
 
 from atlas_bringup.cli import main
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.prompting import lbm_in_lockstep
 from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
-from atlas_bringup.stack import Stack
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
 from atlas_captain.navigation import Navigator, Place
-from atlas_core import topics
-from atlas_core.messages import Odometry
-from atlas_sim.witness import Witness
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Odometry
+from atlas_sim.ground_truth import Witness
+from atlas_stack.lbm import lbm_in_lockstep
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "missions" / "round.yaml"
 

@@ -7,14 +7,14 @@ import pytest
 from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult, rotate_vector
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_captain.teleop.teleoperator import Teleoperator
-from atlas_core import topics
-from atlas_core.messages import PoseTarget
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import PoseTarget
 from atlas_core.rotations import angle_between
-from atlas_sim.witness import Witness
+from atlas_sim.ground_truth import Witness
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 PERIOD = 0.02
 FACING = euler2quat(0, 0, 2.0)  # of the operator in the room

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from atlas_control.arbiter import Arbiter, Claim
-from atlas_core.messages import POSITION, Offer
+from atlas_core.msgs.types import POSITION, Offer
 
 
 @pytest.fixture

@@ -9,15 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from task_runs import place
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_core import topics
-from atlas_core.end_stops import MARGIN
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointValues
-from atlas_core.plant_port import is_passive
+from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import is_passive
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointValues
+from atlas_core.robot.end_stops import MARGIN
 from atlas_policy.library import SHIPPED
-from atlas_sim.meddler import Meddler
+from atlas_sim.perturbations import Meddler
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 
 def start(run, behavior):

@@ -5,12 +5,12 @@ import sys
 import pytest
 from hardware_rig import robot_file
 
-from atlas_bringup.options import Options
-from atlas_bringup.preflight import preflight
 from atlas_control.hardware.registry import load_driver
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_sim.emulators.__main__ import main as emulator
+from atlas_stack.options import Options
+from atlas_stack.preflight import preflight
 
 
 @pytest.fixture(scope="module")

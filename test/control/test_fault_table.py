@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from task_runs import make_unsolvable
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_control.faults import FAULTS, Reaction
-from atlas_core import topics
-from atlas_core.messages import KP, POSITION, JointValues, Level, Status
-from atlas_core.plant_port import WATCHDOG, is_passive
-from atlas_sim.meddler import Meddler
+from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import WATCHDOG, is_passive
+from atlas_core.msgs.types import KP, POSITION, JointValues, Level, Status
+from atlas_sim.perturbations import Meddler
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 MODES = {
     Reaction.REFUSE: {"walk"},

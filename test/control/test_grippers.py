@@ -4,12 +4,12 @@ import mujoco
 import numpy as np
 import pytest
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_core import topics
-from atlas_core.messages import JointValues
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import JointValues
 from atlas_sim.plant import Plant
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 CLOSED = {"left_finger_*_base": -2.0, "left_finger_*_tip": 0.0}
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from hardware_rig import Rig
 
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_control.hardware import Driver, Inertial, Reading
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, POSITION, Level, Mode
-from atlas_core.plant_port import is_passive
+from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import is_passive
+from atlas_core.msgs.types import KD, KP, POSITION, Level, Mode
 from atlas_core.rotations import wrap
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 
 class FakeDriver(Driver):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from atlas_control.limiter import Limiter
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, JointState
-from atlas_core.plant_port import damping
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointState
 
 KNEE = 3  # 320 N·m, 24 rad/s, from -0.15 to 2.6 rad
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from hardware_rig import Rig, Wire, robot_file
 
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_control.hardware.registry import load_driver
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.joint_order import arranged_state
-from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, Mode
+from atlas_core.msgs import topics
+from atlas_core.msgs.joint_order import arranged_state
+from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, Mode
 from atlas_sim.emulators.ros2_control import Ros2ControlEmulator
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 STATES, IMU = "/robot_joint_states", "/imu_sensor_broadcaster/imu"
 

@@ -9,16 +9,16 @@ import pinocchio
 import pytest
 from task_runs import following, make_unsolvable, place
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_control.follower import ANGULAR, LINEAR, Follower
 from atlas_control.whole_body.problem import NoSolution, Problem, solve
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.plant_port import is_passive
+from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import is_passive
 from atlas_policy.library import SHIPPED
-from atlas_sim.meddler import Meddler
+from atlas_sim.perturbations import Meddler
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 TICK = 0.004  # s
 AHEAD, FINGERS_AHEAD = (0.4, 0.3, 1.25), (0.5, 0.5, -0.5, -0.5)

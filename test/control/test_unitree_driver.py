@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from hardware_rig import Rig, Wire, g1_file
 
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
 from atlas_control.hardware import unitree as driver_module
 from atlas_control.hardware import unitree_switcher
 from atlas_control.hardware.registry import load_driver
 from atlas_control.supervisor import CROUCH_TIME, SINK_TIME, SOFTEN_TIME
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, Mode
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import KD, KP, Mode
 from atlas_core.robot import Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.unitree import COMMAND_FRAME, STATE_FRAME, Response
 from atlas_sim.emulators.unitree import UnitreeEmulator
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 pytest.importorskip("cyclonedds", reason="the extra 'unitree' is not installed")
 

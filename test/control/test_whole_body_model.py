@@ -12,7 +12,7 @@ from atlas_control.whole_body.dynamics import BASE, Dynamics
 from atlas_control.whole_body.goals import FEET, Goals
 from atlas_control.whole_body.problem import solve
 from atlas_core.errors import AtlasError
-from atlas_core.messages import TORQUE
+from atlas_core.msgs.types import TORQUE
 from atlas_core.robot import Robot
 from atlas_sim.model import joint_addresses, robot_spec
 from atlas_sim.plant import Plant

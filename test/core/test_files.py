@@ -5,7 +5,7 @@ import pytest
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing
-from atlas_core.urdf import Urdf
+from atlas_core.robot.urdf import Urdf
 
 CLEAN = "name: no\ngains:\n  kd: 0.001\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))

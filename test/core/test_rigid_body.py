@@ -6,8 +6,8 @@ import pinocchio
 import pytest
 
 from atlas_core import CONFIGURATIONS
-from atlas_core.rigid_body import RigidBody
 from atlas_core.robot import Robot
+from atlas_core.robot.rigid_body import RigidBody
 from atlas_sim.model import joint_addresses, robot_spec
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from atlas_bringup.lockstep import LocalBus
-from atlas_core import topics
-from atlas_core.command_columns import POSE, Columns
-from atlas_core.messages import PoseTarget
-from atlas_core.task_command import CommandListener
+from atlas_core.msgs import topics
+from atlas_core.msgs.command_columns import POSE, Columns
+from atlas_core.msgs.task_command import CommandListener
+from atlas_core.msgs.types import PoseTarget
+from atlas_stack.lockstep import LocalBus
 
 
 @pytest.mark.parametrize(("x", "w", "heard"), [(2.0, 3.0, 2), (1e5, 1.0, 1), (2.0, 1e-200, 1)])

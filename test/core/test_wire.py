@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 
-from atlas_bringup.lockstep import LocalBus
-from atlas_core import codecs, topics
-from atlas_core.cdr import Packer
-from atlas_core.messages import KP, ImuSample, JointCommand, JointState, Odometry, Offer
-from atlas_core.plant_port import PlantPort, damping
-from atlas_core.ros import message_class
+from atlas_core.msgs import codecs, topics
+from atlas_core.msgs.cdr import Packer
+from atlas_core.msgs.plant_port import PlantPort, damping
+from atlas_core.msgs.types import KP, ImuSample, JointCommand, JointState, Odometry, Offer
+from atlas_core.ros.transport import message_class
 from atlas_core.timing import Every
+from atlas_stack.lockstep import LocalBus
 
 NAMES, ROWS, STAMP = ("a", "b"), np.arange(10.0).reshape(5, 2), 1_800_000_000.25
 WXYZ, XYZ = np.array([0.1, 0.2, 0.3, 0.4]), np.array([1.0, 2.0, 3.0])

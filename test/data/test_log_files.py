@@ -14,8 +14,8 @@ from mcap.writer import Writer
 from rosbags.highlevel import AnyReader
 
 from atlas_bringup.cli import main
-from atlas_core import topics
 from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
 from atlas_data.flight_log import store
 from atlas_data.flight_log.format import METADATA_KEY, METADATA_NAME, Run
 from atlas_data.flight_log.reader import FlightLog

@@ -10,8 +10,8 @@ import pytest
 from flight_logs import described, entry, write_log
 
 from atlas_bringup.cli import main
-from atlas_core import topics
-from atlas_core.messages import (
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import (
     KP,
     POSITION,
     JointCommand,

@@ -10,7 +10,7 @@ import pytest
 from live import ATLAS, atlas_up, eventually, node_pids
 from stack_checks import CHECKS, atlas, drives_at_the_commanded_speed, waits_supported_in_a_pose
 
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_sim.gl import working_backend
 
 

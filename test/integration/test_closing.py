@@ -8,14 +8,14 @@ import time
 
 from live import PATIENCE, eventually, private_namespace
 
-from atlas_core import topics
-from atlas_core.ros import RosBus
+from atlas_core.msgs import topics
+from atlas_core.ros.transport import RosBus
 
 # Subscribes to each topic that it is told.
 PEER = """
 import sys
 from atlas_core import topics
-from atlas_core.ros import RosBus
+from atlas_core.ros.transport import RosBus
 bus = RosBus("peer", sys.argv[1])
 for name in sys.stdin:
     bus.reader(getattr(topics, name.strip()))
@@ -24,7 +24,7 @@ for name in sys.stdin:
 STUCK_NODE = """
 import sys, time
 from atlas_bringup import loops, node
-from atlas_core.ros import RosBus
+from atlas_core.ros.transport import RosBus
 loops.run_policy = lambda shell: None
 RosBus.close = lambda bus: time.sleep(1000)
 node.CLOSING_TIME = 1

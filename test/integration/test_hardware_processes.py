@@ -13,9 +13,9 @@ from hardware_rig import emulating, g1_file, robot_file
 from lifecycle_msgs.srv import ChangeState
 from live import PATIENCE, atlas_up, eventually, private_namespace, watching
 
-from atlas_core import topics
-from atlas_core.messages import KP, JointCommand, Mode
-from atlas_core.plant_port import damping
+from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KP, JointCommand, Mode
 from atlas_core.robot import Robot
 
 UNITREE = ("--driver", "unitree", "--interface", "lo", "--logs", "none")
@@ -30,7 +30,7 @@ sys.exit(main(sys.argv[1:]))
 PUBLISHER = """
 import sys, time
 from atlas_core import topics
-from atlas_core.ros import RosBus
+from atlas_core.ros.transport import RosBus
 bus = RosBus("publisher", sys.argv[1])
 bus.publisher(getattr(topics, sys.argv[2]))
 time.sleep(3)

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from live import atlas_up, eventually, private_namespace, watching
 from rosbags.highlevel import AnyReader
 
-from atlas_bringup import processes
 from atlas_bringup.cli import main
-from atlas_bringup.options import Options
-from atlas_core import topics
-from atlas_core.bus import unread
-from atlas_core.messages import Status
+from atlas_core.msgs import topics
+from atlas_core.msgs.bus import unread
+from atlas_core.msgs.types import Status
 from atlas_data.flight_log import store
 from atlas_data.flight_log.reader import FlightLog, decode
+from atlas_stack import processes
+from atlas_stack.options import Options
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from live import eventually, private_namespace
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from std_srvs.srv import Trigger
 
-from atlas_core import ros
-from atlas_core.messages import Reply
+from atlas_core.msgs.types import Reply
+from atlas_core.ros import transport as ros
 
 
 def knows_a_caller(server, name):

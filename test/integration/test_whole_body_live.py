@@ -5,7 +5,7 @@ import math
 import mujoco
 from live import atlas_up, eventually
 
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog, decode
 from atlas_sim.model import joint_addresses, robot_spec

@@ -11,21 +11,21 @@ pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
 import torch
 
 from atlas_bringup.cli import main
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_bringup.trials.track import fell
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.rotations import gravity_in_body
 from atlas_data.motion.animation import read_animation
+from atlas_eval.scenarios.tracking import fell
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.document import Document
 from atlas_learn.symmetry import joint_mirror
 from atlas_learn.warm_start import adopt_weights
-from atlas_sim.meddler import Meddler
+from atlas_sim.perturbations import Meddler
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
 

@@ -10,13 +10,10 @@ pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
 
 from recipes import swaying
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_core import topics
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.files import parse, read_yaml
+from atlas_core.msgs import topics
 from atlas_core.robot import Robot
 from atlas_core.rotations import turned
 from atlas_learn.retarget import load_reference
@@ -26,7 +23,10 @@ from atlas_learn.track.interface import track_record
 from atlas_learn.track.recipe import Recipe, read_recipe
 from atlas_learn.track.reference import prepare
 from atlas_policy.library import SHIPPED
-from atlas_sim.meddler import Meddler
+from atlas_sim.perturbations import Meddler
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
 PHASE = {"envelope": {"phases": [{"during": [0.2, 0.6], "tilt": [0, 1]}]}}

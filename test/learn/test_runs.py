@@ -143,7 +143,7 @@ def test_a_recipe_ends_with_a_policy_a_record_an_evaluation_and_a_video(
 
 def test_without_pinocchio_a_run_ends_unjudged(train, biped, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "pinocchio", None)
-    monkeypatch.setattr("atlas_bringup.commands.train._cannot_film", lambda: None)
+    monkeypatch.setattr("atlas_bringup.cli.train._cannot_film", lambda: None)
     assert train("walk", "--steps=1", "--trials=1") == 0
     assert "no evaluation: judging needs pinocchio" in capsys.readouterr().err
     plant = Policy(tmp_path / "run/walk.onnx", biped).contract.plant

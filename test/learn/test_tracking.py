@@ -13,12 +13,9 @@ import torch
 from recipes import BOX, swaying, write_recipe
 
 from atlas_bringup.cli import main
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import POSITION, VELOCITY, ImuSample, JointState, JointValues
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import POSITION, VELOCITY, ImuSample, JointState, JointValues
 from atlas_core.robot import Robot
 from atlas_core.rotations import turned
 from atlas_learn import RATE
@@ -36,6 +33,9 @@ from atlas_policy.policy import Policy
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.props import Box
 from atlas_sim.track_trial import TrackSettings
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 ANKLES, SPIN_Y, GRAVITY_X = [4, 10], 7, 15  # outputs, and the newest samples among the features
 

@@ -20,9 +20,9 @@ from exports import (
     weights,
 )
 
-from atlas_core import messages
 from atlas_core.errors import AtlasError
-from atlas_core.messages import POSITION, VELOCITY
+from atlas_core.msgs import types as messages
+from atlas_core.msgs.types import POSITION, VELOCITY
 
 # The biped's knees are its joints 3 and 9, and its waist's pitch and roll are 12 and 13.
 DEPLOY = """\

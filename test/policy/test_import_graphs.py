@@ -22,9 +22,9 @@ from exports import (
 )
 from transforms3d.euler import euler2mat, euler2quat
 
-from atlas_bringup.imported_course import add_course
 from atlas_core.errors import AtlasError
-from atlas_core.messages import POSITION
+from atlas_core.msgs.types import POSITION
+from atlas_eval.imported_course import add_course
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, Reference
 from atlas_sim.track_trial import COURSE_KEY, Course

@@ -8,20 +8,20 @@ import numpy as np
 import pytest
 from lbm_rig import Raiser, embodiment
 
-from atlas_bringup.lockstep import Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.processes import ALL, POLICY
-from atlas_bringup.prompting import _give_way, check_speed, lbm_in_lockstep
 from atlas_bringup.scripting import simulate
-from atlas_bringup.stack import Stack
-from atlas_core import topics
-from atlas_core.command_columns import Columns
 from atlas_core.errors import AtlasError
-from atlas_core.messages import JointValues
+from atlas_core.msgs import topics
+from atlas_core.msgs.command_columns import Columns
+from atlas_core.msgs.types import JointValues
 from atlas_core.rotations import in_heading_frame, turned
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import Features
 from atlas_sim.gl import working_backend
+from atlas_stack.lbm import _give_way, check_speed, lbm_in_lockstep
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.processes import ALL, POLICY
+from atlas_stack.stack import Stack
 
 CAMERA, HAND = topics.camera("left").name, topics.POSE_TARGETS["left_hand"].name
 

@@ -6,18 +6,18 @@ import onnxruntime
 import pytest
 from graphs import linear_policy, neck_contract
 
-from atlas_bringup.lockstep import LocalBus, Lockstep
-from atlas_bringup.options import Options
-from atlas_bringup.stack import Stack
-from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, POSITION, ImuSample, JointState
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import KD, KP, POSITION, ImuSample, JointState
 from atlas_policy.commands import CommandInput
 from atlas_policy.contract import Commands
 from atlas_policy.graph import Graph
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 from atlas_policy.terms import TERMS
+from atlas_stack.lockstep import LocalBus, Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 
 def step(policy, robot, **angles):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from atlas_core.messages import KP, TORQUE
+from atlas_core.msgs.types import KP, TORQUE
 from atlas_core.robot import Robot
-from atlas_core.robot_file import BUILT_IN
+from atlas_core.robot.file import BUILT_IN
 from atlas_sim.plant import Plant
 
 

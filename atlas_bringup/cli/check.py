@@ -1,0 +1,77 @@
+"""`atlas check`."""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from atlas_bringup.cli.common import (
+    Commands,
+    add_command,
+    add_options,
+    assignments,
+    at_least,
+    progress,
+    report,
+)
+from atlas_bringup.cli.tables import table
+from atlas_core.errors import AtlasError, missing_extra, unknown
+from atlas_stack.options import NO_STANDBY, Options
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "check", check, reports=True)
+    parser.add_argument("behavior", metavar="POLICY", help="a policy file, or a shipped behavior")
+    add_options(parser, "robot", "standby", "provider")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the page; default: NAME.check.html"
+    )
+    parser.add_argument("--quick", action="store_true", help="the same verdict, without margins")
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
+    for flag, metavar, description in (
+        ("--require", "NAME=VALUE", "what it must come through, such as delay=20 (ms)"),
+        ("--only", "CHECK", "run this check, and none that is not named"),
+        ("--skip", "CHECK", "leave this check out"),
+    ):
+        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=description)
+
+
+def check(arguments: argparse.Namespace) -> None:
+    """Check a policy before hardware: its contract, its gains, its speed and its margins."""
+    from atlas_core.files import parse, replacing
+    from atlas_eval.check.examination import CHECKS, examine
+    from atlas_eval.check.sweeps import Requirements
+    from atlas_eval.trial import Request
+
+    for name in {*arguments.only, *arguments.skip} - set(CHECKS):
+        raise AtlasError(unknown("check", name, CHECKS))
+    if not (chosen := set(arguments.only or CHECKS) - set(arguments.skip)):
+        raise AtlasError("--skip leaves nothing to check")
+    required = parse(Requirements, dict(assignments("--require", arguments.require)), "--require")
+    output = _page_path(arguments)
+    options = Options.from_values({"standby": NO_STANDBY} | vars(arguments))
+    request = Request(arguments.behavior, options)
+    result = examine(request, chosen, required, arguments.seed, progress, quick=arguments.quick)
+
+    rows = [(name, found.verdict.upper(), found.summary) for name, found in result.findings.items()]
+    text = table(("check", "verdict", "finding"), [row for row in rows if row[0] in chosen])
+    report(arguments, result.figures() | {"page": output and str(output)}, text)
+    if output:
+        from atlas_eval.check.page import page
+
+        with replacing(output) as scratch:
+            scratch.write_text(page(result), "utf-8", "replace")
+        progress(f"wrote {output}")
+    if result.failed:
+        raise AtlasError(f"{arguments.behavior} fails: {', '.join(result.failed)}")
+
+
+def _page_path(arguments: argparse.Namespace) -> Path | None:
+    output = arguments.output or Path(f"{Path(arguments.behavior).stem}.check.html")
+    if output.suffix.lower() not in (".html", ".htm"):  # so that a slip never overwrites a policy
+        raise AtlasError(f"{output}: the page's name must end in .html")
+    if find_spec("matplotlib"):
+        return output
+    if arguments.output:
+        raise missing_extra("the page", "report")
+    progress(f"atlas: {missing_extra('a page with plots', 'report')}")
+    return None

@@ -1,0 +1,69 @@
+"""`atlas collect`."""
+
+import argparse
+import itertools
+from contextlib import closing
+from pathlib import Path
+
+from atlas_bringup.cli.common import (
+    Commands,
+    add_command,
+    add_options,
+    at_least,
+    finite,
+    progress,
+    report,
+)
+from atlas_core.errors import AtlasError
+from atlas_stack.options import Options
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "collect", collect, reports=True)
+    add = parser.add_argument
+    add(
+        "tasks",
+        nargs="+",
+        metavar="TASK",
+        help="legs, plates, parts, stool or tyre; some in a row, as legs+parts; or a behavior",
+    )
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="a dataset, new or not")
+    add("--episodes", type=at_least(1), default=10, metavar="N", help="to add; tasks take turns")
+    add(
+        "--disturbed",
+        type=finite,
+        default=0.2,
+        metavar="SHARE",
+        help="in which a thing is knocked from the hand, or a lid shut; default: 0.2",
+    )
+    add("--cameras", nargs="+", default=(), metavar="NAME", help="to record; default: all")
+    add_options(parser, "robot", "policy", "seed")
+
+
+def collect(arguments: argparse.Namespace) -> None:
+    """Record scripted demonstrations, or a policy's rollouts, as a LeRobot dataset.
+
+    Chores are done on the test stand, unless --robot is biped.
+    """
+    from atlas_data.dataset.layout import INFO
+    from atlas_data.dataset.reader import Dataset
+    from atlas_learn.lbm.collect import Collection, recorders
+
+    folder, options = arguments.output, Options.from_values(vars(arguments))
+    if not 0 <= arguments.disturbed <= 1:
+        raise AtlasError("--disturbed is a share, from 0 to 1")
+    into = Collection(folder, arguments.cameras, arguments.disturbed)
+    each = recorders(arguments.tasks, options, into)
+    first = index = len(Dataset(folder).episodes) if (folder / INFO).exists() else 0
+    turns = itertools.islice(itertools.cycle(each), first % len(each), None)
+    end, failures = first + arguments.episodes, {}
+    while index < end:
+        with closing(next(turns)(index)) as episodes:
+            for name, failure in itertools.islice(episodes, end - index):
+                if failure:
+                    failures[str(index)] = failure
+                index += 1
+                outcome = failure or "succeeded"
+                progress(f"episode {index - first} of {arguments.episodes}, {name}: {outcome}")
+    text = f"{folder} has {end} episodes; of the new ones, {len(failures)} failed"
+    report(arguments, {"dataset": str(folder), "episodes": end, "failures": failures}, text)

@@ -1,0 +1,31 @@
+"""`atlas review`."""
+
+import argparse
+import signal
+from pathlib import Path
+
+from atlas_bringup.cli.common import Commands, add_command, add_options, progress
+from atlas_core.errors import AtlasError
+from atlas_stack.options import Options
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "review", review)
+    parser.add_argument(
+        "folder", nargs="?", type=Path, metavar="DIR", help="a dataset, or a folder of datasets"
+    )
+    add_options(parser, "console", "console_token", "console_certificate")
+
+
+def review(arguments: argparse.Namespace) -> None:
+    """Serve the page on which episodes are played and judged. It needs no running stack."""
+    from atlas_captain.console.review import INFO, Shelf, review_routes
+    from atlas_stack.console import demonstrations_folder, open_site
+
+    options = Options.from_values(vars(arguments))
+    folder = arguments.folder or demonstrations_folder(options)
+    if not Shelf(folder).folders():
+        raise AtlasError(f"{folder}: no dataset; neither it nor a folder in it has {INFO}")
+    with open_site(options, review_routes(folder), front="review") as site:
+        progress(f"The review page is at {site.address}\nCtrl-C ends it.")
+        signal.pause()

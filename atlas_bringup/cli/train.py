@@ -1,0 +1,118 @@
+"""`atlas train`."""
+
+import argparse
+import importlib.util
+import os
+from pathlib import Path
+
+from atlas_bringup.cli import train_lbm
+from atlas_bringup.cli.common import (
+    Commands,
+    add_command,
+    add_options,
+    at_least,
+    positive,
+    progress,
+    report,
+)
+from atlas_bringup.cli.evaluate import judged
+from atlas_core.errors import AtlasError, missing_extra
+from atlas_core.files import read_yaml
+from atlas_stack.options import Options
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "train", train, reports=True)
+    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
+    add_options(parser, "robot", "standby")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
+    parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")
+    parser.add_argument(
+        "--minutes",
+        type=positive,
+        metavar="M",
+        help="stop after this long; without --steps, pace the run to be finished by then",
+    )
+    parser.add_argument(
+        "--backend", default="auto", metavar="NAME", help="cpu or warp; default: warp with a GPU"
+    )
+    parser.add_argument("--simulations", type=at_least(2), metavar="N", help="in each process")
+    parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
+    parser.add_argument(
+        "--warm-start",
+        type=Path,
+        metavar="FILE",
+        help="an exported policy for a new run to begin as",
+    )
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
+    parser.add_argument(
+        "--trials",
+        type=at_least(0),
+        metavar="N",
+        help="to judge it by at the end, the first one filmed; default: 20 for a recipe, else 0",
+    )
+    train_lbm.add_arguments(parser)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """Train a policy, export it and judge it. Run it again to resume."""
+    train_lbm.refuse_stray(arguments)
+    if arguments.task == train_lbm.LBM:
+        train_lbm.train_lbm(arguments)
+        return
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin on MuJoCo's cores
+    cannot_film = None if arguments.trials == 0 else _cannot_film()
+    try:
+        from atlas_learn import lessons, team
+        from atlas_learn import train as trainer
+        from atlas_learn.physics.backend import Backend
+    except ModuleNotFoundError:
+        raise missing_extra("training", "train") from None
+
+    options = Options.from_values(vars(arguments))
+    lesson = lessons.find_lesson(arguments.task, options.robot)
+    folder = arguments.output or Path("runs") / lesson.name
+    for name in lesson.records:
+        _check_replaceable(folder / f"{name}.yaml")
+    backend = Backend.choose(
+        arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
+    )
+    amounts = arguments.simulations, arguments.steps, arguments.minutes
+    run = trainer.Run(folder, backend, options.seed, *amounts, arguments.warm_start)
+    if (behavior := trainer.train(lesson, run, progress)) is None:
+        return
+    result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
+    result["behavior"], lines = str(behavior), []
+    trials = lesson.trials if arguments.trials is None else arguments.trials
+    if trials and importlib.util.find_spec("pinocchio") is None:
+        progress("no evaluation: judging needs pinocchio")
+    elif trials:
+        from atlas_eval.trial import Request
+
+        if cannot_film:
+            progress(f"no video: {cannot_film}")
+        video = None if cannot_film else behavior.with_suffix(".mp4")
+        setting = Options(robot=str(lesson.robot.path), standby=options.standby)
+        result["evaluation"], text = judged(Request(str(behavior), setting), trials, 0, video)
+        result["video"] = video and str(video)
+        lines += [text, *[f"Video:    {video}"] * bool(video)]
+    lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]
+    report(arguments, result, "\n".join([*lines, f"Curves:   tensorboard --logdir {folder}"]))
+
+
+def _check_replaceable(record: Path) -> None:
+    """A recipe, its keyframes and its robot file are YAML too, and often have the same name."""
+    if os.path.exists(record) and read_yaml(record).get("policy") != f"{record.stem}.onnx":
+        raise AtlasError(f"the behavior's record would overwrite {record}; change -o")
+
+
+def _cannot_film() -> AtlasError | None:
+    """Asked first: MuJoCo chooses its renderer as it is imported."""
+    try:
+        from atlas_sim.gl import choose_backend
+
+        choose_backend()
+        import atlas_sim.video  # noqa: F401
+    except AtlasError as error:
+        return error
+    return None

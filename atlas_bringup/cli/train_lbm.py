@@ -1,0 +1,61 @@
+"""`atlas train lbm`."""
+
+import argparse
+import math
+from pathlib import Path
+
+from atlas_bringup.cli.common import at_least, positive, progress, report
+from atlas_core.errors import AtlasError, missing_extra
+
+LBM = "lbm"
+OWN = ("data", "size", "batch", "text_encoder", "half")
+FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for lbm").add_argument
+    add("--data", action="append", type=_weighted, metavar="DIR[:WEIGHT]", help="a dataset; repeat")
+    add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
+    add("--batch", type=at_least(1), metavar="N", help="in each process; default: 192")
+    add("--text-encoder", metavar="NAME", help="on Hugging Face's hub, or a folder")
+    add("--half", action="store_true", default=None, help="export in float16, for a GPU")
+
+
+def refuse_stray(arguments: argparse.Namespace) -> None:
+    for name in FOR_SIMULATION if arguments.task == LBM else OWN:
+        if getattr(arguments, name, None) is not None:
+            raise AtlasError(f"--{name.replace('_', '-')} is not for training {arguments.task}")
+
+
+def train_lbm(arguments: argparse.Namespace) -> None:
+    if not arguments.data:
+        raise AtlasError("name a dataset with --data DIR; `atlas collect` makes one")
+    if arguments.warm_start and (arguments.size or arguments.text_encoder):
+        raise AtlasError("--warm-start decides the size and the text encoder; leave them out")
+    try:
+        import torch
+
+        from atlas_learn import team
+        from atlas_learn.lbm.train import LbmRun, train
+    except ModuleNotFoundError:
+        raise missing_extra("training", "train") from None
+
+    if arguments.backend not in ("auto", "cpu"):
+        raise AtlasError("--backend: lbm has no physics; give cpu to keep it off a GPU, or nothing")
+    on_gpu = torch.cuda.is_available() and arguments.backend == "auto"
+    device = torch.device("cuda", team.own_gpu()) if on_gpu else torch.device("cpu")
+    torch.set_num_threads(arguments.threads or team.own_cores())
+    names = *OWN, "steps", "seed", "warm_start"
+    given = {name: x for name in names if (x := getattr(arguments, name))}
+    folder, minutes = arguments.output or Path("runs") / LBM, arguments.minutes or math.inf
+    if path := train(LbmRun(folder, device=device, minutes=minutes, **given), progress):
+        judge = f"atlas eval lbm --set policy={path}"
+        run = f"atlas up test_stand --scene workshop --lbm {path}"
+        report(arguments, {"policy": str(path)}, f"Judge it: {judge}\nRun it:   {run}")
+
+
+def _weighted(text: str) -> tuple[Path, float]:
+    folder, colon, weight = text.rpartition(":")
+    if not colon or Path(text).exists():
+        return Path(text), 1.0
+    return Path(folder), positive(weight)

@@ -1,0 +1,1 @@
+"""What `atlas demo` shows."""

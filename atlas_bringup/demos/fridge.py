@@ -1,0 +1,29 @@
+"""The demo of the fridge: a mission, and where the simulator shows the fridge to be after it."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from atlas_bringup.demos.scene_copy import Mirror
+from atlas_captain.client import Client
+from atlas_captain.mission.file import read_mission
+from atlas_captain.mission.run import Done, run_mission
+from atlas_core.errors import AtlasError
+from atlas_core.rotations import tilt_of
+from atlas_sim.fridge_trial import UPRIGHT
+from atlas_sim.props import PROP
+from atlas_sim.scenes.fridge import PLACE
+from atlas_stack.stack import Stack
+
+MISSION = Path(__file__).with_suffix(".yaml")
+
+
+def deliver(stack: Stack, client: Client, tell: Callable[[Done], None]) -> float:
+    """Returns the metres by which the fridge was moved, if it stands upright."""
+    mirror = Mirror(stack, client)
+    if failed := run_mission(read_mission(MISSION), client, tell).failed:
+        raise AtlasError(f"{failed.step}: {failed.failure}")
+    pose = mirror.look().data.joint(PROP).qpos
+    if tilt_of(pose[3:]) > UPRIGHT:
+        raise AtlasError("the mission has ended, but the fridge is not upright")
+    return math.dist(pose[:2], PLACE[:2])

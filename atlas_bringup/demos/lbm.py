@@ -1,0 +1,85 @@
+"""The demo of the LBM: prompts, and what the simulator shows to have come of each."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from atlas_bringup.demos.scene_copy import Mirror
+from atlas_bringup.demos.tour import Visitors
+from atlas_captain.client import Client
+from atlas_core.errors import AtlasError
+from atlas_sim.gl import backend, working_backend
+from atlas_sim.tasks import CHORES
+from atlas_sim.tasks.task import AFTERMATH, Chore
+from atlas_sim.tasks.truth import Truth
+from atlas_stack.lbm import chosen_lbm
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
+
+PATIENCE = 60.0  # s for a prompt
+
+logger = logging.getLogger(__name__)
+
+
+def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str | None]:
+    """With the first prompt, if the demo is of the LBM. A bare floor becomes the workshop."""
+    if prompt is None and options.configuration != "test_stand":
+        return options, None
+    if prompt is None and working_backend() is None:
+        logger.warning("the LBM needs EGL or OSMesa for its camera, so the stand only holds a pose")
+        return options, None
+    furnished = replace(options, scene="workshop") if options.scene == "flat" else options
+    if chosen_lbm(furnished):
+        backend()
+        first = next((chore.prompts[0] for chore in _chores(furnished).values()), None)
+        return furnished, prompt or first
+    if prompt is not None:
+        raise AtlasError(f"--prompt needs an LBM, and none is loaded for {options.configuration}")
+    return options, None
+
+
+def prompted_tour(
+    stack: Stack,
+    client: Client,
+    visitors: Visitors,
+    first: str,
+    say: Callable[[str], None],
+    *,
+    typing: bool,
+) -> list[dict[str, object]]:
+    """For each prompt, the chores that are done by its end."""
+    chores, results = _chores(stack.options), list[dict[str, object]]()
+    mirror = Mirror(stack, client)
+    for prompt in _prompts(first, chores, say) if typing else [first]:
+        if visitors.have_control():
+            raise AtlasError("somebody has taken control")
+        say(f'Prompt: "{prompt}"')
+        try:
+            client.prompt(prompt)
+            client.wait_for_prompt(PATIENCE)
+        except AtlasError as error:
+            if not typing:
+                raise
+            client.prompt("")
+            say(str(error))
+            continue
+        client.sleep(AFTERMATH)
+        truth = Truth(mirror.look())
+        done = [name for name, chore in chores.items() if chore.is_done(truth)]
+        say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
+        results.append({"prompt": prompt, "done": done})
+    return results
+
+
+def _prompts(first: str, chores: dict[str, Chore], say: Callable[[str], None]) -> Iterator[str]:
+    yield first
+    examples = "".join(f"\n  {chore.prompts[1]}" for chore in chores.values())
+    say(f"Type a prompt, or nothing to go on. For example:{examples}")
+    with suppress(EOFError):
+        while text := input("> ").strip():
+            yield text
+
+
+def _chores(options: Options) -> dict[str, Chore]:
+    return {name: chore for name, chore in CHORES.items() if chore.scene == options.scene}

@@ -1,0 +1,1 @@
+"""The process loop of each node, one to a file."""

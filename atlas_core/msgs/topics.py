@@ -1,0 +1,86 @@
+"""Every topic and service of the stack. Names are relative to its namespace."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from atlas_core.msgs import codecs
+from atlas_core.msgs.types import Image, Lens
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Topic(Generic[T]):
+    name: str
+    codec: codecs.Codec[T]
+    depth: int = 1  # how many unread messages a reader keeps
+    latched: bool = False
+    reliable: bool = False  # a large message is lost with any one of its packets
+
+
+# From the plant
+JOINT_STATES = Topic("joint_states", codecs.JOINT_STATE)
+IMU = Topic("imu", codecs.IMU)
+TEMPERATURES = Topic("joint_temperatures", codecs.JOINT_VALUES)
+BATTERY = Topic("battery", codecs.CHARGE)
+TRUE_ODOMETRY = Topic("sim/odom", codecs.ODOMETRY)
+CLOCK = Topic("/clock", codecs.CLOCK)
+SCENE_STATE = Topic("sim/scene", codecs.SCENE)
+FRAME_RATE = 30  # Hz, of the scene's state, of images, and of task-space commands
+
+
+def camera(name: str, topic: str = "") -> Topic[Image]:
+    """Another driver's `topic` may be best effort, which a reliable reader would never match."""
+    return Topic(topic or f"camera/{name}/image_raw", codecs.IMAGE, reliable=not topic)
+
+
+def camera_info(name: str) -> Topic[Lens]:
+    return Topic(f"camera/{name}/camera_info", codecs.LENS)
+
+
+# From the controller
+JOINT_COMMAND = Topic("joint_command", codecs.COMMAND, depth=8)
+ODOMETRY = Topic("odom", codecs.ODOMETRY)
+TRANSFORMS = Topic("/tf", codecs.TRANSFORM)
+MODE = Topic("mode", codecs.TEXT, latched=True)
+IN_CONTROL = Topic("in_control", codecs.TEXT, latched=True)
+BEHAVIOR_STATUS = Topic("behavior_status", codecs.STATUS, depth=16, latched=True)
+BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
+BEHAVIOR_RECORDS = Topic("behaviors/records", codecs.STATUS, latched=True)
+ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
+PLANT = Topic("plant", codecs.TEXT, latched=True)
+HALTS = Topic("halts", codecs.NUMBER, latched=True)
+GRASP = Topic("grasp", codecs.JOINT_VALUES)
+QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
+
+# From the policy nodes
+POLICY, STANDBY = "policy", "standby"
+OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
+
+# From the captain
+VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
+STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
+VELOCITY_TIMEOUT = 0.5  # s of silence on both after which the robot stands
+HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
+JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
+HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "torso"
+POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
+GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
+PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
+HEAD, CHEST = "head", "chest"
+TRACKERS = {name: Topic(f"trackers/{name}", codecs.POSE) for name in (HEAD, CHEST, *HANDS, *FEET)}
+HEARTBEAT = Topic("heartbeat", codecs.BEAT)
+
+# From any node
+FAULTS = Topic("faults", codecs.STATUS, depth=8)
+DIAGNOSTICS = Topic("/diagnostics", codecs.STATUSES, depth=32)
+DIAGNOSTICS_PERIOD = 0.5  # s
+
+STOP, ESTOP, RESET, SIM_RESET = "stop", "estop", "reset", "sim/reset"
+PUSHES = {way: f"sim/push/{way}" for way in ("forward", "left", "backward", "right")}
+CALIBRATE, ENGAGE, RELEASE = "teleop/calibrate", "teleop/engage", "teleop/release"
+
+
+def start_service(behavior: str) -> str:
+    return f"behaviors/{behavior}/start"

@@ -1,0 +1,144 @@
+"""The schema of a robot's YAML file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import Record, locate, merged, parse, read_yaml
+
+MAX_EXTENDS = 8
+USUAL_LATENCY = 0.002  # s, from a command's arrival to its torque
+BUILT_IN = Path(__file__).parents[1] / "robots"
+
+
+class Actuator(Record):
+    """A type of drive. What is left out comes from the model's joint.
+
+    A drive knows its torque only by its current. So its limits, like its commands and reports,
+    are in the N·m that it believes in, and the joint gets `torque_constant_ratio` of that.
+    """
+
+    peak_torque: PositiveFloat | None = None  # N·m
+    no_load_speed: PositiveFloat | None = None  # rad/s
+    armature: NonNegativeFloat | None = None  # kg·m²
+    friction: NonNegativeFloat | None = None  # N·m
+    damping: NonNegativeFloat | None = None  # N·m·s/rad
+    load_friction: float = Field(default=0.0, ge=0, lt=1)  # N·m more for each N·m of the motor
+    torque_constant_ratio: float = Field(default=1.0, ge=0.1, le=10)  # true over assumed
+    corner_ratio: float = Field(default=0.6, gt=0, lt=1)  # of no-load speed: peak torque ends here
+    continuous_ratio: float = Field(default=0.4, gt=0, le=1)  # of peak torque: can be held for ever
+    thermal_time: PositiveFloat = 120.0  # s
+    max_temperature: float = Field(default=120.0, ge=50)  # °C, where continuous torque ends up
+
+
+class JointRow(Record):
+    actuator: str
+    kp: NonNegativeFloat  # N·m/rad
+    kd: PositiveFloat  # N·m·s/rad, also what an e-stop damps with
+
+
+class Imu(Record):
+    frame: str  # a link, or a site of an MJCF model
+
+
+Side = Annotated[int, Field(ge=16, le=2048)]
+
+
+class Camera(Record):
+    frame: str  # optical: z ahead, y down
+    vertical_fov: float = Field(gt=0, lt=3.1)  # rad
+    size: tuple[Side, Side] = (192, 192)  # pixels as simulated: height and width
+
+
+class Surface(Record):
+    shape: Literal["capsule", "ellipsoid"] | None = None
+    friction: PositiveFloat | None = None
+
+
+class Sole(Record):
+    """A collision shape for a link that has none but meshes."""
+
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | PositiveFloat  # m: box, or ball
+    position: tuple[float, float, float] = (0, 0, 0)  # m, of its centre in the link's frame
+    rpy: tuple[float, float, float] = (0, 0, 0)  # rad
+
+
+class Noise(Record):
+    """Standard deviations of the simulated sensors."""
+
+    position: NonNegativeFloat = 0.0005  # rad
+    velocity: NonNegativeFloat = 0.03  # rad/s
+    torque: NonNegativeFloat = 0.002  # of peak torque
+    orientation: NonNegativeFloat = 0.002  # rad
+    gyro: NonNegativeFloat = 0.01  # rad/s
+    accelerometer: NonNegativeFloat = 0.05  # m/s²
+
+
+class TargetFrames(Record):
+    """The links, or sites of an MJCF model, that task-space targets place."""
+
+    left_hand: str | None = None
+    right_hand: str | None = None
+    left_foot: str | None = None  # the middle of the sole, with z up and x ahead
+    right_foot: str | None = None
+    torso: str | None = None
+
+
+class RobotFile(Record):
+    version: Literal[1]
+    name: str
+    configuration: str = "biped"
+    model: Path  # URDF, xacro or MJCF, relative to the file that names it
+    model_arguments: dict[str, str] = {}
+    floating: bool = True
+    rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
+    latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)
+    battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
+    actuators: dict[str, Actuator]
+    joints: dict[str, JointRow]
+    groups: dict[str, list[str]]
+    poses: dict[str, dict[str, float]]
+    imu: Imu
+    feet: list[str] = []  # links that it stands on
+    soles: dict[str, Sole] = {}  # by link
+    hands: list[str] = []  # links that carry a payload
+    targets: TargetFrames = TargetFrames()
+    grip_force: PositiveFloat = 25.0  # N at each fingertip
+    cameras: dict[str, Camera] = {}
+    surfaces: dict[str, Surface] = {}
+    noise: Noise = Noise()
+    drivers: dict[str, dict[str, Any]] = {}  # by name; each driver checks its own settings
+
+
+def read_robot_file(path: Path) -> RobotFile:
+    return parse(RobotFile, _read_with_parents(path, MAX_EXTENDS), path)
+
+
+def parent_name(path: Path) -> str:
+    """What another file writes after `extends` to build on this one."""
+    return path.stem if path.parent == BUILT_IN else str(path.resolve())
+
+
+def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
+    data = read_yaml(path)
+    if isinstance(data.get("model"), str):
+        data["model"] = locate(data["model"], path)
+    if "extends" not in data:
+        return data
+    if levels_left == 0:
+        raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
+    parent = _parent(str(data.pop("extends")), path)
+    return merged(_read_with_parents(parent, levels_left - 1), data)
+
+
+def lineage(path: Path) -> list[Path]:
+    """A robot file that loads, and all that it extends."""
+    name = read_yaml(path).get("extends")
+    return [path.resolve(), *(lineage(_parent(str(name), path)) if name else [])]
+
+
+def _parent(name: str, child: Path) -> Path:
+    shipped = {file.stem: file for file in BUILT_IN.glob("*.yaml")}
+    return shipped.get(name) or locate(name, child)

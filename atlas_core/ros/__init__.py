@@ -1,0 +1,1 @@
+"""The transport on ROS 2, and its DDS settings."""

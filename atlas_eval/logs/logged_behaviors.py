@@ -1,0 +1,58 @@
+"""Loads the robot and the policies that a logged run had, with one of them replaced."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from atlas_core import CONFIGURATIONS
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.msgs.topics import STANDBY
+from atlas_core.robot import Robot
+from atlas_data.flight_log.format import Run
+from atlas_policy.library import Skill, load_skill, shipped_records
+from atlas_stack.options import NO_STANDBY, Options
+from atlas_stack.stack import Stack
+
+
+def logged_skills(
+    run: Run, source: str, robot: str = "", policy: str = "", behavior: str = ""
+) -> tuple[list[Skill], Robot]:
+    """`policy` stands in for `behavior`; by default for its namesake, or else for the first."""
+    logged = Options.from_values(run.options)
+    standby = source == STANDBY
+    named = [logged.standby] if standby else logged.policy
+    files = [_located(name, run) for name in named]
+    if policy:  # the file that it stands in for need not exist any more
+        files = [file for file in files if _is_built_in(file) or Path(file).exists()]
+    options = Options(
+        configuration=logged.configuration,
+        robot=robot or _located(logged.robot, run),
+        policy=() if standby else tuple(files),
+        standby=files[0] if standby and files else NO_STANDBY,
+    )
+    try:
+        stack = Stack(options)
+    except AtlasError as error:
+        raise AtlasError(f"cannot load what the log ran (see --robot, --policy): {error}") from None
+    skills = stack.skills[source]
+    if not policy:
+        return skills, stack.robot
+
+    new = load_skill(policy, stack.robot)
+    by_name = {skill.behavior.name: skill for skill in skills}
+    if len(files) < len(named) or not skills:
+        record = new.behavior.model_copy(update={"name": behavior or new.behavior.name})
+        by_name.pop(record.name, None)
+        return [replace(new, behavior=record), *by_name.values()], stack.robot
+    name = behavior or (new.behavior.name if new.behavior.name in by_name else next(iter(by_name)))
+    if name not in by_name:
+        raise AtlasError(unknown("behavior", name, by_name))
+    by_name[name] = replace(by_name[name], policy=new.policy)
+    return list(by_name.values()), stack.robot
+
+
+def _is_built_in(name: str) -> bool:
+    return name in ("", NO_STANDBY, *CONFIGURATIONS, *shipped_records())
+
+
+def _located(name: str, run: Run) -> str:
+    return name if _is_built_in(name) else str(Path(run.directory, name))

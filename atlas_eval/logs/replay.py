@@ -1,0 +1,224 @@
+"""Feeds a flight log to a policy node, and compares its offers with the logged ones."""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import array_api_compat.numpy
+import numpy as np
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import Record
+from atlas_core.msgs import topics
+from atlas_core.msgs.joint_order import arranged
+from atlas_core.msgs.topics import VELOCITY_TIMEOUT, Topic
+from atlas_core.msgs.types import KD, KP, POSITION, Mode, Offer, Reply
+from atlas_core.robot import Robot
+from atlas_data.flight_log.format import RECORDED, Entry
+from atlas_data.flight_log.reader import FlightLog, decode
+from atlas_data.flight_log.turns import Turn, turns
+from atlas_policy.graph import Graph
+from atlas_policy.library import Skill
+from atlas_policy.node import LIFETIME, PolicyNode
+
+T = TypeVar("T")
+
+MAX_VIEWS = 16  # tried for one turn
+MAX_BRANCHES = 4
+RECOVERY = 2.0  # s for a policy's memory of its own output to fade, after a hole in the log
+RECOVERED = 10  # offers in a row that agree; a fading difference dips below the tolerance early
+VELOCITIES = (topics.VELOCITY_COMMAND.name, topics.STAMPED_VELOCITY_COMMAND.name)
+
+
+@dataclass(frozen=True)
+class Difference:
+    time: float  # s since the log began
+    stamp: float  # s of plant time
+    joint: str
+    size: float  # rad between the targets; infinite if only one of them is a number
+
+
+@dataclass
+class Comparison:
+    compared: int = 0  # offers
+    differing: int = 0
+    skipped: int = 0  # since the log lacks what led to them
+    first: Difference | None = None
+    worst: Difference | None = None
+    joints: dict[str, float] = field(default_factory=dict)  # the largest difference of each
+    other_gains: set[str] = field(default_factory=set)  # joints whose kp or kd differ
+    unshared: set[str] = field(default_factory=set)  # joints that only one of the two drives
+
+    @property
+    def agrees(self) -> bool:
+        return not (self.differing or self.other_gains or self.unshared)
+
+    def add(self, time: float, logged: Offer, replayed: Offer, tolerance: float) -> None:
+        sizes = _sizes(logged, replayed)
+        joint = max(sizes, key=sizes.__getitem__)
+        difference = Difference(time, logged.stamp, joint, sizes[joint])
+        self.compared += 1
+        if difference.size > tolerance:
+            self.differing += 1
+            self.first = self.first or difference
+        if self.worst is None or difference.size > self.worst.size:
+            self.worst = difference
+        self.joints |= {name: max(size, self.joints.get(name, 0)) for name, size in sizes.items()}
+        self.unshared |= set(logged.names) ^ set(replayed.names)
+        gains = arranged(replayed.setpoint, replayed.names, logged.names)[[KP, KD]]
+        changed = np.flatnonzero((np.abs(gains - logged.setpoint[[KP, KD]]) > 0).any(axis=0))
+        self.other_gains |= {logged.names[column] for column in changed}
+
+
+class Branch:
+    """A policy node and its bus, under one guess at what the live node had heard by when."""
+
+    def __init__(self, source: str, skills: Sequence[Skill], robot: Robot) -> None:
+        self.read: set[str] = set()  # the topics that the node listens to
+        self.offer: Offer | None = None
+        self.steered_at = -math.inf  # plant time at which it last took a velocity
+        self._waiting: dict[str, Entry] = {}
+        self._taken: dict[str, int] = {}  # when the last message of each topic was sent
+        self._node = PolicyNode(source, skills, robot, self)
+        # Forks share what never changes, some of which cannot be copied.
+        parts = [
+            part for skill in skills for part in (skill.behavior, *vars(skill.policy).values())
+        ]
+        shared = [part for part in parts if isinstance(part, Graph | Record)]
+        self._constants = {id(part): part for part in (robot, array_api_compat.numpy, *shared)}
+
+    def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
+        return partial(setattr, self, "offer")
+
+    def reader(self, topic: Topic[T]) -> Callable[[], T | None]:
+        self.read.add(topic.name)
+        return partial(_take, self._waiting, topic.name)
+
+    def drop(self, reader: Callable[[], object]) -> None:
+        """A log costs the same, read or not."""
+
+    def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
+        """Nobody calls on a replayed node."""
+
+    def outcomes(self, turn: Turn, state: Entry) -> Iterator["Branch"]:
+        """One branch for each view of this turn, the likeliest first. It uses this one up."""
+        options = [self._news(name, views) for name, views in turn.views.items()]
+        views = list(itertools.islice(itertools.product(*options), MAX_VIEWS))
+        for view in views:
+            branch = self if view is views[-1] else self._fork()
+            branch._step([state, *filter(None, view)])
+            yield branch
+
+    def _news(self, name: str, views: list[Entry | None]) -> list[Entry | None]:
+        taken = self._taken.get(name) if name in self.read else math.inf
+        fresh = (view if view and view.sent > (taken or 0) else None for view in views)
+        return list(dict.fromkeys(fresh))
+
+    def _step(self, entries: list[Entry]) -> None:
+        self._waiting.update({entry.topic: entry for entry in entries})
+        self._taken.update({entry.topic: entry.sent for entry in entries})
+        self.offer, self._node.schedule.due = None, -math.inf  # the log says when it acted
+        self._node.step()
+        if any(entry.topic in VELOCITIES for entry in entries):
+            self.steered_at = self._node.time
+
+    def _fork(self) -> "Branch":
+        constants = self._constants
+        return copy.deepcopy(self, {**constants, id(constants): constants})
+
+
+def replay(
+    log: FlightLog, source: str, skills: Sequence[Skill], robot: Robot, tolerance: float
+) -> Comparison:
+    branches, comparison = [Branch(source, skills, robot)], Comparison()
+    # A log may begin while the policy runs, with a memory and a clock that are then unknown.
+    unsure_until, last_stamp, streak = math.inf, math.inf, 0
+    for turn in turns(log, source):
+        logged = decode(topics.OFFERS[source], turn.offer)
+        follows = 0 < logged.stamp - last_stamp < 1.5 * logged.lifetime / LIFETIME
+        if turn.lacks_imu or not follows:
+            unsure_until, streak = max(unsure_until, turn.time + RECOVERY), 0
+        if turn.state is None:
+            comparison.skipped += bool(logged.names)
+            continue
+        last_stamp = logged.stamp
+        outcomes = [new for branch in branches for new in branch.outcomes(turn, turn.state)]
+        agreeing = [new for new in outcomes if _distance(logged, new.offer) <= tolerance]
+        branches = _distinct(agreeing, logged) or [_likeliest(outcomes, logged)]
+        streak = streak + 1 if agreeing else 0
+        remembers = logged.names and (turn.lacks_imu or _in_control(source, turn))
+        if streak >= RECOVERED or not remembers:
+            unsure_until = -math.inf
+        if not logged.names:
+            continue
+        if (replayed := branches[0].offer) is None or (turn.time < unsure_until and not agreeing):
+            comparison.skipped += 1
+            continue
+        _check_comparable(logged, replayed)
+        comparison.add(turn.time, logged, replayed, tolerance)
+    if not comparison.compared:
+        why = "no policy ran on that node"
+        if comparison.skipped:
+            why = "it lacks the moment at which the policy took over"
+        raise AtlasError(f"{log.path}: nothing to replay for '{source}': {why}")
+    return comparison
+
+
+def _take(waiting: dict[str, Entry], name: str) -> Any:
+    return decode(RECORDED[name], waiting.pop(name)) if name in waiting else None
+
+
+def _in_control(source: str, turn: Turn) -> bool:
+    """A policy that is not in control starts afresh at every step, and so has no past."""
+    grants = turn.views[topics.IN_CONTROL.name]
+    return any(not grant or source in decode(topics.IN_CONTROL, grant).split() for grant in grants)
+
+
+def _sizes(logged: Offer, replayed: Offer) -> dict[str, float]:
+    """By joint, for those that both drive."""
+    ours = dict(zip(replayed.names, replayed.setpoint[POSITION].tolist(), strict=True))
+    sizes = {}
+    for name, theirs in zip(logged.names, logged.setpoint[POSITION].tolist(), strict=True):
+        if name in ours:
+            broken = [not math.isfinite(target) for target in (theirs, ours[name])]
+            sizes[name] = (
+                0.0 if all(broken) else math.inf if any(broken) else abs(theirs - ours[name])
+            )
+    return sizes
+
+
+def _distance(logged: Offer, replayed: Offer | None) -> float:
+    if replayed is None or replayed.behavior != logged.behavior:
+        return math.inf
+    return max(_sizes(logged, replayed).values(), default=math.inf if logged.names else 0.0)
+
+
+def _distinct(agreeing: list[Branch], logged: Offer) -> list[Branch]:
+    """A repeated velocity shows when it was heard only when it times out, so those guesses stay."""
+    kept: dict[float, Branch] = {}
+    for branch in sorted(agreeing, key=lambda branch: _distance(logged, branch.offer)):
+        kept.setdefault(max(branch.steered_at, logged.stamp - 2 * VELOCITY_TIMEOUT), branch)
+    return list(kept.values())[:MAX_BRANCHES]
+
+
+def _likeliest(outcomes: list[Branch], logged: Offer) -> Branch:
+    """Another policy agrees with no view, but the offer still tells which mode was heard."""
+    fitting = (new for new in outcomes if new.offer and new.offer.behavior == logged.behavior)
+    return next(fitting, outcomes[0])
+
+
+def _check_comparable(logged: Offer, replayed: Offer) -> None:
+    if not replayed.names:
+        wanted = "a balancing policy" if logged.behavior == Mode.BALANCE else f"'{logged.behavior}'"
+        raise AtlasError(f"the log ran {wanted}, which is not loaded: name it with --policy")
+    if not set(logged.names) & set(replayed.names):
+        raise AtlasError("the policy drives none of the joints that the logged one drove")
+    if not math.isclose(logged.lifetime, replayed.lifetime, rel_tol=1e-3):
+        raise AtlasError(
+            f"the policy runs at {LIFETIME / replayed.lifetime:g} Hz and the logged one did not, "
+            "so their outputs cannot be compared"
+        )

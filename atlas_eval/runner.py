@@ -1,0 +1,56 @@
+"""Spreads trials over the machine's cores. A trial depends only on its seed and its index."""
+
+import logging
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from typing import TypeVar
+
+from atlas_core.realtime import end_with_parent
+from atlas_eval.evaluation import trial_for
+from atlas_eval.trial import Outcome, Request, Trial
+
+TRIALS_PER_WORKER = 2  # at least, since a worker takes about half a trial's time to start
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def run_trials(request: Request, trial: Trial, seed: int, indices: range) -> Iterator[Outcome]:
+    """`trial` is that of `request`, and serves where there is too little to share out."""
+    if _cores() < 2 or len(indices) < 2 * TRIALS_PER_WORKER:
+        return (trial.run(seed, index) for index in indices)
+    return spread(partial(_run, request, seed), indices)
+
+
+def spread(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """The results in order. `work` and the items must be picklable."""
+    workers = min(_cores(), len(items) // TRIALS_PER_WORKER)
+    if workers < 2:
+        yield from map(work, items)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _become_worker)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _become_worker() -> None:
+    end_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable()  # the parent has shown the warnings, and outcomes name the faults
+
+
+_trial_for = cache(trial_for)
+
+
+def _run(request: Request, seed: int, index: int) -> Outcome:
+    return _trial_for(request).run(seed, index)

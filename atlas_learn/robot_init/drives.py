@@ -1,0 +1,89 @@
+"""What a model leaves out about its drives, and gains that hold a pose."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from atlas_core.robot import GRAVITY
+from atlas_core.robot.mjcf import actuators_of
+from atlas_learn.robot_init.body import Body
+
+SPEED = 30.0  # rad/s, usual for a humanoid's drives
+ARMATURE_PER_TORQUE, GEARED_ARMATURE = 2e-4, 0.01  # kg·m² for each N·m, and at least with a gearbox
+STIFFNESS, MAX_STIFFNESS = 2.0, 8.0  # peak torques for each rad
+SPRING_MARGIN = 2.0  # since ankle, knee and hip give way in series
+DAMPING_TIME = 0.04  # s, kd over kp
+WHEEL_DAMPING = 0.03  # peak torques for each rad/s
+CHATTER_SHARE = 0.5  # of the kd at which a drive would chatter
+
+REASONS = {
+    "peak_torque": "from the weight that the joint carries",
+    "no_load_speed": "usual for such drives; the model has none",
+    "armature": "from the peak torque; the model has none",
+    "damping": "the model's passive damping is taken for the drive's kd",
+}
+
+
+@dataclass(frozen=True)
+class Drive:
+    peak_torque: float
+    guesses: dict[str, float]  # by the keys of REASONS
+    kp: float
+    kd: float
+    has_own_gains: bool  # they come from the model's position actuator
+
+
+def drives(body: Body, period: float) -> dict[str, Drive]:
+    model, guesses = body.model, {name: _missing_figures(body, name) for name in body.joints}
+    dofs = model.jnt_dofadr[body.ids]
+    model.dof_armature[dofs] += [guessed.get("armature", 0) for guessed in guesses.values()]
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    # A robot that holds a pose is an inverted pendulum, on springs that must outweigh this.
+    floor = min((body.outline(foot)[:, 2].min() for foot in body.feet), default=0.0)
+    toppling = body.mass * GRAVITY * (body.centre[2] - floor) * (not body.wheels)
+
+    found = {}
+    for (name, joint), dof in zip(body.urdf.joints.items(), dofs, strict=True):
+        guessed = guesses[name]
+        peak, (kp, kd) = guessed.get("peak_torque", joint.peak_torque), _own_gains(body, name)
+        has_own_gains = kp > 0 and name not in body.wheels
+        if name in body.wheels:
+            kp, kd = 0.0, WHEEL_DAMPING * peak
+        elif not has_own_gains:
+            needed = SPRING_MARGIN * toppling * (name in body.legs)
+            kp = np.clip(needed, STIFFNESS * peak, MAX_STIFFNESS * peak)
+        elif kd == 0 and joint.damping > 0:
+            kd, guessed["damping"] = joint.damping, 0.0
+        chatters = 2 / (model.dof_invweight0[dof] * period)
+        kd = min(kd or DAMPING_TIME * kp, CHATTER_SHARE * chatters)
+        found[name] = Drive(peak, guessed, rounded(kp, 3), rounded(kd), has_own_gains)
+    return found
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _missing_figures(body: Body, name: str) -> dict[str, float]:
+    joint, guessed = body.urdf.joints[name], {}
+    if not 0 < joint.peak_torque < np.inf:
+        carried = body.model.body_subtreemass[body.model.joint(name).bodyid[0]]
+        load = body.mass if name in body.legs else carried
+        guessed["peak_torque"] = max(rounded(load * GRAVITY * body.height / 4, 1), 1.0)
+    if not 0 < joint.no_load_speed < np.inf:
+        guessed["no_load_speed"] = SPEED
+    if joint.armature == 0:
+        armature = ARMATURE_PER_TORQUE * guessed.get("peak_torque", joint.peak_torque)
+        guessed["armature"] = rounded(max(armature, GEARED_ARMATURE * (name not in body.wheels)))
+    return guessed
+
+
+def _own_gains(body: Body, name: str) -> tuple[float, float]:
+    model = body.model
+    actuators = actuators_of(model, model.joint(name).id)
+    affine = model.actuator_biastype[actuators] == mujoco.mjtBias.mjBIAS_AFFINE
+    kp, kd = (
+        -(affine * model.actuator_gear[actuators, 0] ** 2) @ model.actuator_biasprm[actuators, 1:3]
+    )
+    return max(float(kp), 0.0), max(float(kd), 0.0)

@@ -1,0 +1,46 @@
+"""Where a scripted biped walks to, and the frame that its hands are commanded in meanwhile."""
+
+import math
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import FRAME_RATE
+from atlas_core.rotations import in_heading_frame, wrap
+
+GAIN, SLOWEST, FASTEST = 2.5, 0.2, 0.5  # 1/s, m/s and m/s
+TURN_GAIN, ACCELERATION = 2.0, 2.0  # 1/s, and m/s² or rad/s²
+ARRIVED, COASTING = 0.05, 0.6  # m, and s for which it still moves after that
+FOLLOWING = 0.25  # of the anchor's distance from the robot, a frame: it leaves out some of the sway
+
+
+class Route:
+    """Places are x, y and yaw in the world. It always faces along x."""
+
+    def __init__(self, here: Floats, believed: Floats) -> None:
+        """`believed` is the same place in `odom`."""
+        self.anchor, self.anchor_in_odom = here.copy(), believed.copy()
+        self.velocity = np.zeros(3)
+        self.goal: Floats | None = None
+        self._coasting = 0  # frames
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.goal is not None or self._coasting > 0
+
+    def step(self, here: Floats, believed: Floats) -> None:
+        """The anchor follows a robot that walks, and stays put while it stands."""
+        wanted = np.zeros(3)
+        if self.is_under_way:
+            for anchor, place in ((self.anchor, here), (self.anchor_in_odom, believed)):
+                anchor += FOLLOWING * np.array([*(place - anchor)[:2], wrap(place[2] - anchor[2])])
+        if self.goal is None:
+            self._coasting -= 1
+        elif (distance := math.dist(self.goal, here[:2])) < ARRIVED:
+            self.goal, self._coasting = None, round(COASTING * FRAME_RATE)
+        else:
+            way = in_heading_frame(np.array([*(self.goal - here[:2]), 0]), np.array(here[2]))
+            wanted = way / distance * min(max(GAIN * distance, SLOWEST), FASTEST)
+            wanted[2] = -TURN_GAIN * wrap(self.anchor[2])
+        change = ACCELERATION / FRAME_RATE
+        self.velocity += np.clip(wanted - self.velocity, -change, change)

@@ -1,0 +1,58 @@
+"""Turning a stool over: one hand takes its column, and the forearm rolls half a turn."""
+
+import math
+
+import numpy as np
+
+from atlas_sim.scenes.stool import HEIGHT, PLACE, STOOL, TABLE
+from atlas_sim.tasks.demonstrator import CLOSED, OPEN, Demonstrator, Script
+from atlas_sim.tasks.task import Chore
+from atlas_sim.tasks.truth import Truth
+
+UPSIDE_DOWN = -0.97  # the height of its z axis
+THUMB_UP = math.pi / 2
+LIFT = 0.10  # m, so that it clears the table as it turns
+WRAPPED = CLOSED | {"finger_a_tip": -0.9, "finger_b_tip": -0.9}  # a pinch would let it pivot
+SHOULDER = -0.35  # m; the fingers point away from here
+
+
+def stool(robot: Demonstrator) -> Script:
+    hand = robot.right
+    yield from robot.get_ready(-0.25)
+    column = robot.near(robot.truth.position(STOOL))
+    yaw = math.atan2(column[1] - SHOULDER, column[0])
+    inward = np.array([-math.sin(yaw), math.cos(yaw), 0])
+    yield from hand.move(column - 0.15 * inward, yaw, roll=THUMB_UP, sloppiness=0.03)
+    yield from hand.reach(column - 0.07 * inward)
+    yield from hand.reach(column + 0.015 * inward)
+    yield from hand.squeeze(WRAPPED)
+    yield from hand.shift((0, 0, LIFT), seconds=0.4)
+    above = np.add(PLACE, (0, -0.1, LIFT))
+    yield from hand.move(above, 0.3)
+    yield from hand.reach(above, 0.3, roll=-THUMB_UP)
+    yield from hand.shift((0, 0, 0.003 - LIFT), seconds=0.6)
+    yield from hand.squeeze(OPEN)
+    yield from hand.shift((-0.04, 0.11, 0), seconds=0.4)
+    yield from robot.go(0.6)
+
+
+def _is_turned(truth: Truth) -> bool:
+    return bool(truth.axes(STOOL)[2, 2] < UPSIDE_DOWN)
+
+
+CHORES = {
+    "stool": Chore(
+        "stool",
+        STOOL,
+        (
+            "turn the stool over",
+            "flip the stool upside down",
+            "put the stool on its seat",
+            "pick up the stool and invert it",
+        ),
+        ("stand that stool on its head", "the stool should be the other way up"),
+        lambda truth: _is_turned(truth) and truth.rests_in(STOOL, TABLE.above(HEIGHT)),
+        stool,
+        after={"turned": _is_turned},
+    )
+}

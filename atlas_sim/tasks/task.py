@@ -1,0 +1,78 @@
+"""A thing that can be asked for, and the judge of it, which reads the simulator."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from atlas_sim.tasks.demonstrator import Demonstrator, Script
+from atlas_sim.tasks.truth import Truth
+
+SETTLING_TIME = 0.3  # s from the behavior's start to the first chore
+RESTING_TIME, AFTERMATH = 0.3, 1.3  # s; the second is from the robot's end to the verdict
+
+Check: TypeAlias = Callable[[Truth], bool]
+
+
+@dataclass(frozen=True)
+class Chore:
+    scene: str
+    thing: str
+    prompts: tuple[str, ...]  # for demonstrations; trials use the first
+    rewordings: tuple[str, ...]  # never used in a demonstration
+    is_done: Check
+    script: Callable[[Demonstrator], Script]
+    before: Mapping[str, Check] = field(default_factory=dict)  # milestones before it is touched
+    after: Mapping[str, Check] = field(default_factory=dict)  # and after it is lifted
+    disturbances: tuple[str, ...] = ()  # that its script recovers from
+    on_foot: bool = False  # whether a biped can do it too
+
+    @property
+    def milestones(self) -> dict[str, Check]:
+        return {
+            **self.before,
+            "touched": lambda truth: truth.is_touched(self.thing),
+            "lifted": lambda truth: truth.is_lifted(self.thing),
+            **self.after,
+            "placed": self.is_done,
+        }
+
+
+class ChoreJudge:
+    """Success is the thing at rest in its place and let go of, with every other chore as it was.
+
+    What comes before touching it must have been done, and a robot that has legs must not fall.
+    """
+
+    def __init__(self, chore: Chore, truth: Truth, every: Iterable[Chore]) -> None:
+        self._chore, self._truth, self._milestones = chore, truth, chore.milestones
+        here = [other for other in every if other.scene == chore.scene and other is not chore]
+        self._others = [(other, other.is_done(truth)) for other in here]
+        self.reached = dict.fromkeys(self._milestones, False)
+        self.fell = self._strayed = False
+        self._unsettled_at = truth.plant.time
+
+    def watch(self) -> None:
+        truth = self._truth
+        self.fell = self.fell or truth.witness.has_fallen()
+        self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
+        for name, is_reached in self._milestones.items():
+            self.reached[name] = self.reached[name] or is_reached(truth)
+        if not self._chore.is_done(truth):
+            self._unsettled_at = truth.plant.time
+
+    def obeyed(self) -> bool:
+        """Whether the thing that was asked for has been lifted, and no other."""
+        return self.reached["lifted"] and not self._strayed
+
+    def failure(self) -> str | None:
+        if self.fell:
+            return "the robot fell"
+        for other, was_done in self._others:
+            if other.is_done(self._truth) != was_done:
+                deed = "disturbed" if was_done else "delivered"
+                return f"it {deed} the {other.thing}, which was not asked for"
+        missed = next((name for name, reached in self.reached.items() if not reached), None)
+        settled = self._truth.plant.time - self._unsettled_at >= RESTING_TIME
+        if settled and missed not in self._chore.before:
+            return None
+        return f"never {missed}" if missed else f"the {self._chore.thing} is not in its place"

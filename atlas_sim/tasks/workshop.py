@@ -1,0 +1,214 @@
+"""The workshop's three chores. The same scripts serve the test stand and the biped."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import FRAME_RATE
+from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, SLIDE, THINGS, TOP, TRAVEL, Workshop
+from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
+from atlas_sim.tasks.task import Chore
+from atlas_sim.tasks.truth import Truth
+
+PULLED, AJAR = 0.12, 1.2  # m and rad
+FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
+HOVER, VAGUENESS = 0.12, 0.03  # m above a grasp, and by which that place is missed
+KEEPING_UP = (0.4, 0.8, 0.0)  # of a thing's offset from its usual place, that a stance makes up
+CROUCH = 0.25  # m, to reach the low bin
+REACTION_TIME = (0.5, 1.0)  # s for which it goes on with an empty hand
+ATTEMPTS = 3
+
+
+def legs(robot: Demonstrator) -> Script:
+    hand, shop = robot.right, _workshop(robot.truth)
+
+    def to_the_shelf() -> Script:
+        robot.set_out(shop.offset("shelf"))
+        yield from hand.move((0.28, -0.62, 1.32), -0.8)
+        yield from robot.arrive()
+        above = robot.near(np.add(shop.offset("shelf"), (0, -0.79, 1.30)))
+        yield from hand.move(above, -math.pi / 2)
+        yield from hand.shift((0, 0, shop.block("shelf").z[1] + FINGERTIPS + 0.005 - hand.pose[2]))
+
+    robot.set_out(_stance(robot.truth, "leg"))
+    yield from robot.get_ready(-0.85)
+    yield from _deliver(robot, hand, "leg", to_the_shelf)
+    yield from hand.shift((0, 0.02, 0.1))
+    yield from hand.move(hand.beside(READY), -0.3, seconds=0.6)
+
+
+def plates(robot: Demonstrator) -> Script:
+    hand, shop = robot.left, _workshop(robot.truth)
+    low = shop.offset(SLIDE)
+
+    def to_the_low_bin() -> Script:
+        yield from hand.move((0.17, 0.22, 1.25), -0.9)
+        robot.crouch(CROUCH, robot.right)
+        yield from hand.reach((0.16, 0.20, 1.13 + low[2]))
+        yield from hand.reach(robot.near(np.add(low, (0.16, 0.18, 1.04))))
+        yield from hand.shift((0, 0, -0.05), seconds=0.2)
+
+    robot.set_out(shop.offset("bench"))
+    yield from robot.get_ready(0.3)
+    yield from robot.arrive()
+    grip = robot.near(low + HANDLE.centre + (0, 0, 0.008))
+    robot.crouch(CROUCH, robot.right)
+    yield from hand.move((0.08, 0.30, 1.10 + low[2]), -0.2)
+    yield from hand.move(np.add(grip, (0, 0, 0.08)))
+    yield from hand.reach(grip)
+    yield from hand.squeeze(CLOSED)
+    yield from hand.shift((0.01 - TRAVEL, 0, 0), seconds=0.6)
+    yield from hand.squeeze(OPEN)
+    yield from hand.shift((0, 0, 0.08), seconds=0.2)
+    robot.crouch(0.0, robot.right)
+    yield from hand.move((0.08, 0.34, 1.16 + low[2]))
+    yield from hand.move((0.12, 0.36, 1.27), -0.2)
+    yield from _deliver(robot, hand, "plate", to_the_low_bin)
+    yield from hand.shift((-0.02, 0.01, 0.08), seconds=0.2)
+    robot.crouch(0.0, robot.right)
+    yield from hand.move((0.08, 0.34, 1.16 + low[2]), -0.2)
+    yield from hand.move(READY, 0.3)
+
+
+def parts(robot: Demonstrator) -> Script:
+    hand, shop = robot.left, _workshop(robot.truth)
+
+    def to_the_truck() -> Script:
+        robot.set_out(shop.offset("truck"))
+        yield from hand.move((0.24, 0.64, 1.28), 0.8)
+        yield from robot.arrive()
+        yield from hand.move(robot.near(np.add(shop.offset("truck"), (0, 0.80, 1.20))), 1.3)
+
+    robot.set_out(_stance(robot.truth, "part"))
+    yield from robot.get_ready(0.85)
+    yield from robot.arrive()
+    if robot.truth.opening(LID) < AJAR:
+        yield from _open_lid(robot, hand)
+    yield from _deliver(robot, hand, "part", to_the_truck)
+    yield from hand.move(READY, 0.3, seconds=0.8)
+
+
+def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
+    """Straight fingers lift it by its overhang until its spring takes over."""
+    hinge = robot.near(_workshop(robot.truth).offset("blue_bin") + HINGE)
+    below_the_fingertips = hinge - (0.14, -0.03, 0.065)
+    hand.grip(FLAT)
+    yield from hand.reach(below_the_fingertips - (0.58, 0, 0.04), 0.0, seconds=1.0)
+    yield from hand.shift((0.08, 0, 0))
+    for angle in (0.2, 0.5, 0.8, 1.1):
+        yield from hand.reach(
+            below_the_fingertips + 0.48 * np.array([-math.cos(angle), 0, math.sin(angle)])
+        )
+    hand.grip(OPEN)
+    yield from hand.move((0.25, 0.50, 1.36), 0.3, seconds=1.0)
+
+
+def _deliver(robot: Demonstrator, hand: Hand, thing: str, carry: Callable[[], Script]) -> Script:
+    """It goes back for a thing that it has missed or dropped, once it has noticed."""
+    for _ in range(ATTEMPTS):
+        yield from robot.arrive()
+        yield from _grasp(robot, hand, thing)
+        patience = robot.rng.uniform(*REACTION_TIME) * FRAME_RATE
+        for command in _lifted(hand, carry):
+            yield command
+            patience -= not robot.truth.is_touched(thing)
+            if patience < 0:
+                break
+        else:
+            yield from hand.squeeze(OPEN)
+            return
+        hand.grip(OPEN)
+        robot.crouch(0.0, robot.right)
+        if THINGS[thing].station != "bench":
+            robot.set_out(_stance(robot.truth, thing))
+        yield from hand.move(hand.beside((0.24, 0.45, 1.28)), seconds=0.5)
+
+
+def _grasp(robot: Demonstrator, hand: Hand, thing: str) -> Script:
+    def pose() -> tuple[Floats, float]:
+        """Across its length, whichever way up and round it lies."""
+        x, y, _ = robot.truth.axes(thing)[1]
+        place = robot.near(np.append(robot.truth.position(thing)[:2], TOP + FINGERTIPS))
+        return place, robot.near_yaw(math.atan2(y, x) % math.pi - math.pi / 2)
+
+    place, yaw = pose()
+    slant = robot.rng.uniform(-0.2, 0.2)
+    yield from hand.move(np.add(place, (0, 0, HOVER)), yaw + slant, sloppiness=VAGUENESS)
+    place, yaw = pose()
+    yield from hand.reach(np.add(place, (0, 0, HOVER / 2)), yaw)
+    yield from hand.reach(place)
+    yield from hand.squeeze(CLOSED)
+
+
+def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:
+    yield from hand.shift((0, 0, HOVER), seconds=0.4)
+    yield from carry()
+
+
+def _stance(truth: Truth, thing: str) -> Floats:
+    shop = _workshop(truth)
+    astray = truth.position(thing) - shop.usual_place(thing)
+    return shop.offset(THINGS[thing].station) + np.clip(astray, -0.15, 0.15) * KEEPING_UP
+
+
+def _workshop(truth: Truth) -> Workshop:
+    assert isinstance(truth.plant.scene, Workshop)
+    return truth.plant.scene
+
+
+def _is_in_low_bin(truth: Truth) -> bool:
+    return truth.rests_in(
+        "plate", _workshop(truth).block(SLIDE).moved((-truth.opening(SLIDE), 0, 0))
+    )
+
+
+CHORES = {
+    "legs": Chore(
+        "workshop",
+        "leg",
+        (
+            "move the robot leg from the cart to the shelf",
+            "put the leg on the shelf",
+            "take the folded leg off the cart and shelve it",
+            "unload the cart onto the shelf",
+        ),
+        ("store that yellow leg on the rack", "please shelve the leg that is lying on the cart"),
+        lambda truth: truth.rests_in("leg", _workshop(truth).block("shelf").above(0.06)),
+        legs,
+        disturbances=("knock",),
+        on_foot=True,
+    ),
+    "plates": Chore(
+        "workshop",
+        "plate",
+        (
+            "pull out the low bin and put the face plate in it",
+            "put the face plate in the bin under the bench",
+            "stow the plate in the red bin",
+            "clear the face plate off the bench",
+        ),
+        ("the cyan plate goes into the drawer", "tidy the face plate away in the lower bin"),
+        _is_in_low_bin,
+        plates,
+        before={"pulled": lambda truth: truth.opening(SLIDE) > PULLED},
+        disturbances=("knock",),
+        on_foot=True,
+    ),
+    "parts": Chore(
+        "workshop",
+        "part",
+        (
+            "move the part from the blue bin into the tilt truck",
+            "throw the part in the truck",
+            "empty the blue bin into the truck",
+            "take the orange part and drop it in the tilt truck",
+        ),
+        ("toss what is in the blue bin into the truck", "that orange part belongs in the truck"),
+        lambda truth: truth.rests_in("part", _workshop(truth).block("truck")),
+        parts,
+        disturbances=("knock", "lid"),
+        on_foot=True,
+    ),
+}

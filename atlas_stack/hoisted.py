@@ -1,0 +1,65 @@
+"""A robot that hangs clear of the floor, and finding the robot that a log was made on."""
+
+import copy
+import os
+from pathlib import Path
+
+import mujoco
+
+from atlas_core import CONFIGURATIONS
+from atlas_core.errors import AtlasError
+from atlas_core.files import read_yaml, write_yaml
+from atlas_core.robot import Robot
+from atlas_core.robot.file import BUILT_IN, TargetFrames, parent_name
+from atlas_data.flight_log.reader import FlightLog
+from atlas_sim.plant import Plant
+
+HOISTED = "hoisted.yaml"
+HOIST_HEIGHT = 3.0  # m
+
+
+def hanging_plant(robot: Robot, seed: int = 0) -> Plant:
+    """Its base is fixed in the air."""
+
+    def hoist(spec: mujoco.MjSpec) -> None:
+        spec.body(robot.urdf.base).pos[2] = HOIST_HEIGHT
+
+    fixed = copy.copy(robot)
+    fixed.file = robot.file.model_copy(update={"floating": False})
+    return Plant(fixed, seed=seed, furnish=hoist)
+
+
+def write_hoisted(robot: Robot, folder: Path) -> Path:
+    """With no legs to stand on, and no shipped behavior that fits it, nothing tries to balance."""
+    changes = {
+        "extends": parent_name(robot.path),
+        "configuration": "hoisted",
+        "floating": False,
+        "targets": dict.fromkeys(TargetFrames.model_fields),
+    }
+    write_yaml(folder / HOISTED, changes)
+    return folder.absolute() / HOISTED
+
+
+def is_hoisted(log: FlightLog) -> bool:
+    return Path(_named_in(log)).name == HOISTED
+
+
+def logged_robot(log: FlightLog, instead: str = "") -> Robot:
+    """As it was before it was hoisted."""
+    if instead:
+        return Robot(instead)
+    named = _named_in(log)
+    source = named if named in CONFIGURATIONS else Path(log.run.directory, named)
+    try:
+        if is_hoisted(log):  # the file lies beside the run, wherever both have been moved
+            beside = log.files[0].absolute().parents[1] / HOISTED
+            parent = str(read_yaml(beside if beside.exists() else Path(source)).get("extends"))
+            source = parent if os.path.isabs(parent) else BUILT_IN / f"{parent}.yaml"
+        return Robot(source)
+    except AtlasError as error:
+        raise AtlasError(f"cannot load the log's robot (see --robot): {error}") from None
+
+
+def _named_in(log: FlightLog) -> str:
+    return str(log.run.options.get("robot") or log.run.options.get("configuration", "biped"))

@@ -1,0 +1,109 @@
+"""Puts an LBM into a stack: in the policy node's process, or in lockstep."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.images import fitted
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.command_columns import FRAME
+from atlas_core.msgs.task_command import command_columns, robot_type
+from atlas_core.msgs.types import Mode
+from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
+from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
+from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, fastest
+from atlas_stack.options import NO_LBM, Options
+from atlas_stack.stack import Stack
+
+SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("workshop",)}
+
+
+def chosen_lbm(options: Options) -> str | None:
+    """Unless one is named, it is the shipped one wherever that has a chore to do in simulation."""
+    if options.lbm:
+        return None if options.lbm == NO_LBM else options.lbm
+    suits = options.scene in SHIPPED_SCENES.get(options.robot_source, ())
+    return SHIPPED if suits and not options.driver else None
+
+
+def load_lbm(stack: Stack, source: str) -> ChunkSource:
+    robot = stack.robot
+    if source.startswith(("ws://", "wss://")):
+        from atlas_policy.lbm.openpi import OpenPiServer
+
+        return OpenPiServer(source, _embodiment(stack, walking=stack.mixed is not None))
+    lbm = Lbm(
+        SHIPPED_FILE if source == SHIPPED else Path(source),
+        robot_type(robot),
+        stack.options.provider,
+    )
+    theirs = lbm.embodiment
+    ours = _embodiment(stack, walking=theirs.walks)
+    if (theirs.state, theirs.action) != (ours.state, ours.action):
+        odd = sorted({*theirs.state, *theirs.action} ^ set(ours.state)) or ["their order"]
+        raise AtlasError(f"{source}: its columns and the robot's differ in {', '.join(odd[:6])}")
+    for name in set(theirs.cameras) - set(ours.cameras):
+        raise AtlasError(f"{source}: {unknown('camera', name, ours.cameras)}")
+    behavior_for(stack, lbm.embodiment.walks)
+    return lbm
+
+
+def check_speed(lbm: ChunkSource, name: str) -> None:
+    if (speed := fastest(lbm.latency)) < 1:
+        raise AtlasError(
+            f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
+            f"{lbm.latency * speed:.2f} s; use a smaller model, --provider cuda or --lbm none"
+        )
+
+
+def behavior_for(stack: Stack, walking: bool) -> str:
+    """The one that follows task-space commands that steer the base, or those that do not."""
+    name = stack.mixed if walking else Mode.WHOLE_BODY.value
+    if name is None or name not in stack.behaviors:
+        raise AtlasError(f"{stack.robot.path}: no behavior here follows an LBM's commands")
+    return name
+
+
+def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
+    lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _give_way)
+    # Loading holds Python's lock, so at the first prompt it would stall the policies.
+    fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
+    if isinstance(lbm, Lbm):
+        lbm.preload()
+    behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
+    return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
+
+
+def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
+    behavior = behavior_for(stack, lbm.embodiment.walks)
+    return LbmNode(lbm, stack.robot, behavior, bus, {}, _at_once, USUAL_LATENCY)
+
+
+def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
+    robot = stack.robot
+    names, cameras = command_columns(robot, walking=walking).names, tuple(robot.file.cameras)
+    return Embodiment(
+        robot_type=robot_type(robot), cameras=cameras, state=(*names, *FRAME), action=names
+    )
+
+
+def _give_way() -> None:
+    """This thread yields to every control loop, and to nothing else.
+
+    If an ordinary process could suspend it while it holds Python's lock, the policies would wait.
+    """
+    if os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setparam(0, os.sched_param(os.sched_get_priority_min(os.SCHED_FIFO)))
+
+
+def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:
+    future = Future[Chunk]()
+    try:
+        future.set_result(work())
+    except Exception as error:  # as a thread's future would hold it
+        future.set_exception(error)
+    return future

@@ -1,0 +1,58 @@
+"""Every check that can be made before a process starts."""
+
+import logging
+
+import numpy as np
+
+from atlas_control.estimator import Estimator
+from atlas_control.hardware.registry import load_driver
+from atlas_control.whole_body.control import WholeBody
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.msgs.types import Mode
+from atlas_policy.trained_plant import beyond_training, is_shipped
+from atlas_sim.plant import Plant
+from atlas_sim.viewer import check_display
+from atlas_stack.lbm import check_speed, chosen_lbm, load_lbm
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
+
+logger = logging.getLogger(__name__)
+
+
+def preflight(options: Options) -> Stack:
+    stack = Stack(options)
+    robot = stack.robot
+    Estimator(robot)
+    if Mode.WHOLE_BODY in stack.behaviors:
+        WholeBody(robot, legs=True)
+    _check_training(stack)
+    for name in options.camera_topics.keys() - robot.file.cameras.keys():
+        raise AtlasError(unknown("camera", name, robot.file.cameras))
+    if lbm := chosen_lbm(options):
+        check_speed(load_lbm(stack, lbm), lbm)
+    if options.driver:
+        load_driver(options.driver, robot, options.interface)
+        return stack  # the rest is about simulation
+    if options.viewer:
+        check_display()
+    plant = Plant(robot, options.scene)
+    plant.check_damping(list(robot.joints), robot.kd, robot.path)
+    for policy in (skill.policy for skills in stack.skills.values() for skill in skills):
+        kd = np.array([joint.kd for joint in policy.contract.joints])
+        plant.check_damping(policy.contract.driven, kd, policy.path)
+    return stack
+
+
+def _check_training(stack: Stack) -> None:
+    """A simulator is where to find out how a policy copes, and a real robot is not."""
+    policies = {s.policy.path: s.policy for skills in stack.skills.values() for s in skills}
+    for path, policy in policies.items():
+        if not (mismatches := beyond_training(policy, stack.robot)):
+            continue
+        problem = f"{path.name} was not trained for {stack.robot.path}: {'; '.join(mismatches)}"
+        if stack.options.driver and not stack.options.dry_run:
+            remedy = "Train it on this robot file"
+            if is_shipped(policy):
+                remedy += ", or give the robot a `name` of its own, so that no shipped one loads"
+            raise AtlasError(f"{problem}. {remedy}")
+        logger.warning("%s. On hardware it would be refused", problem)

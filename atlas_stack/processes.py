@@ -1,0 +1,45 @@
+"""The stack as a table of processes. `atlas up` and the launch files both run this table."""
+
+from dataclasses import dataclass
+
+from atlas_stack.options import NO_CONSOLE, NO_LOG, Options
+
+BAD_INPUT = 2  # the exit status of a node that a restart would not help
+WITH_PARENT = "--with-parent"  # the node ends when whatever started it does
+PARK_TIMEOUT = 22.0  # s at most for real hardware to set a load down and park, after a Ctrl-C
+RESTART_DELAY = 2.0  # s at least between two starts of one node
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    loop: str  # module:function, which is given the process's Shell
+    priority: int  # under SCHED_FIFO; 0 is an ordinary process
+    lifecycle: bool = False
+
+
+SIM = Process("sim", "atlas_bringup.nodes.loops:run_sim", priority=40)
+HARDWARE = Process("hardware", "atlas_bringup.nodes.hardware:run_hardware", 40, lifecycle=True)
+CONTROLLER = Process("controller", "atlas_bringup.nodes.loops:run_controller", priority=45)
+POLICY = Process("policy", "atlas_bringup.nodes.loops:run_policy", priority=30)
+STANDBY = Process("standby", "atlas_bringup.nodes.loops:run_policy", priority=35)
+RECORDER = Process("recorder", "atlas_bringup.nodes.recorder:run_recorder", priority=0)
+CAMERAS = Process("cameras", "atlas_bringup.nodes.cameras:run_cameras", priority=0)
+CONSOLE = Process("console", "atlas_bringup.nodes.console:run_console", priority=0)
+ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS, CONSOLE)}
+
+
+def plant(options: Options) -> Process:
+    return HARDWARE if options.driver else SIM
+
+
+def processes(options: Options) -> list[Process]:
+    recorder = [RECORDER] if options.logs != NO_LOG else []
+    cameras = [] if options.driver else [CAMERAS]
+    console = [CONSOLE] if options.console != NO_CONSOLE else []
+    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder, *cameras, *console]
+
+
+def ros_arguments(process: Process, options: Options) -> list[str]:
+    namespace = "/" + options.namespace.lstrip("/")
+    return ["-r", f"__node:={process.name}", "-r", f"__ns:={namespace}", *options.as_parameters()]

@@ -1,0 +1,73 @@
+"""Everything that a stack's options name, loaded and checked, and the nodes made from it."""
+
+from dataclasses import replace
+
+from atlas_control.catalogue import catalogue, mixed_mode
+from atlas_control.node import ControllerNode
+from atlas_control.sensor_monitor import STATE_TIMEOUT
+from atlas_core.errors import AtlasError
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, STANDBY
+from atlas_core.msgs.types import Status
+from atlas_core.robot import Robot
+from atlas_policy.library import Skill, load_skill, shipped_for
+from atlas_policy.node import PolicyNode
+from atlas_stack.options import NO_STANDBY, Options
+
+
+class Stack:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.robot = robot = Robot(options.robot_source)
+        given = [load_skill(source, robot, options.provider) for source in options.policy]
+        self.given = [skill.behavior for skill in given]
+        replaced = {behavior.name for behavior in self.given}
+        shipped = [name for name in shipped_for(robot) if name not in replaced]
+        self.skills = {
+            POLICY: [*given, *(load_skill(name, robot, options.provider) for name in shipped)],
+            STANDBY: self._load_standby(),
+        }
+        if self.skills[STANDBY]:  # its walker bears no load, so it must be able to set one down
+            named = zip((*options.policy, *shipped), self.skills[POLICY], strict=True)
+            self.skills[STANDBY] += [load_skill(n, robot) for n, s in named if s.behavior.load]
+        self.mixed = self._add_mixed_mode()
+        self.sources = [source for source, skills in self.skills.items() if skills]
+        standby = next((skill.behavior for skill in self.skills[STANDBY]), None)
+        self.behaviors = catalogue(
+            [skill.behavior for skill in self.skills[POLICY]], standby, robot
+        )
+
+    def controller_node(
+        self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT
+    ) -> ControllerNode:
+        records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
+        bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
+        return ControllerNode(
+            self.robot, self.behaviors, self.sources, bus, identity, state_timeout
+        )
+
+    def policy_node(self, source: str, bus: Bus) -> PolicyNode:
+        return PolicyNode(source, self.skills[source], self.robot, bus)
+
+    def _add_mixed_mode(self) -> str | None:
+        """Its name. It shares the first balancer's policy, so that a gait runs on into it."""
+        skills = self.skills[POLICY]
+        walker = next((skill for skill in skills if skill.behavior.balances), None)
+        if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
+            return None
+        if all(skill.behavior.name != mixed.name for skill in skills):
+            skills.append(replace(walker, behavior=mixed))
+        return mixed.name
+
+    def _load_standby(self) -> list[Skill]:
+        """It runs on the CPU, so that it outlives a GPU's failure."""
+        source = self.options.standby
+        if source == NO_STANDBY:
+            return []
+        if not source:
+            shipped = [load_skill(name, self.robot) for name in shipped_for(self.robot)]
+            return [skill for skill in shipped if skill.behavior.balances][:1]
+        skill = load_skill(source, self.robot)
+        if not skill.behavior.balances:
+            raise AtlasError(f"{source}: a standby must balance, and this behavior does not")
+        return [skill]

@@ -1,0 +1,82 @@
+"""The LBM that ships, through the whole stack in lockstep."""
+
+import pytest
+
+from atlas_bringup.scripting import simulate
+from atlas_core.errors import AtlasError
+from atlas_eval.evaluation import trial_for
+from atlas_eval.trial import Request
+from atlas_policy.lbm.model import SHIPPED_FILE, LbmGraph
+from atlas_policy.lbm.text import TextEncoder, tidy
+from atlas_sim.gl import working_backend
+from atlas_sim.tasks import CHORES
+from atlas_stack.lbm import chosen_lbm
+from atlas_stack.options import Options
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """A machine that can draw, and has no text encoder."""
+    if working_backend() is None:
+        pytest.skip("neither EGL nor OSMesa")
+
+    def absent(*_, **__):
+        raise AtlasError("the text encoder is not here")
+
+    monkeypatch.setattr(TextEncoder, "__init__", absent)
+
+
+def outcome(robot="", **settings):
+    return trial_for(Request("lbm", Options(robot=robot), tuple(settings.items()))).run(0, 0)
+
+
+def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
+    known = LbmGraph(SHIPPED_FILE).contract.prompts.keys()
+    assert SHIPPED_FILE.stat().st_size < 15e6
+    assert known == {tidy(prompt) for chore in CHORES.values() for prompt in chore.prompts}
+    assert known.isdisjoint(tidy(text) for chore in CHORES.values() for text in chore.rewordings)
+
+
+@pytest.mark.usefixtures("offline")
+@pytest.mark.parametrize(("robot", "task"), [("", "legs+parts"), ("", "stool"), ("biped", "parts")])
+def test_it_does_what_it_is_asked(robot, task):
+    result = outcome(robot, task=task)
+    assert result.failure is None
+    assert all(value == 1 for name, value in result.metrics.items() if name.endswith("finished"))
+
+
+@pytest.mark.usefixtures("offline")
+def test_it_needs_its_camera():
+    assert outcome(task="parts", blank="true", patience="8").failure
+
+
+@pytest.mark.usefixtures("offline")
+def test_without_the_text_encoder_a_new_prompt_is_refused():
+    with (
+        simulate("test_stand", scene="stool") as robot,
+        pytest.raises(AtlasError, match=r"not here.*turn the stool over"),
+    ):
+        robot.prompt("juggle")
+
+
+@pytest.mark.usefixtures("offline")
+def test_a_model_that_refuses_its_first_prompt_is_not_judged():
+    with pytest.raises(AtlasError, match=r"cannot be judged.*not here"):
+        outcome(task="stool", reworded="true")
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        (Options("test_stand", scene="tyre"), "shipped"),
+        (Options("biped", scene="workshop"), "shipped"),
+        (Options("biped", scene="tyre"), None),
+        (Options("test_stand"), None),
+        (Options("test_stand", scene="workshop", lbm="none"), None),
+        (Options("test_stand", scene="workshop", robot="mine.yaml"), None),
+        (Options("test_stand", scene="workshop", driver="ros2_control"), None),
+        (Options("wheeled", lbm="mine.onnx"), "mine.onnx"),
+    ],
+)
+def test_it_is_loaded_unasked_only_where_it_was_trained(options, chosen):
+    assert chosen_lbm(options) == chosen

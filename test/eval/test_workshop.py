@@ -1,0 +1,236 @@
+"""Cameras, scripted demonstrations and their judge."""
+
+import itertools
+import json
+from unittest.mock import Mock
+
+import mujoco
+import numpy as np
+import pytest
+
+from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
+from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
+from atlas_core.msgs.types import JointValues
+from atlas_core.robot import Robot
+from atlas_eval.statistics import sign_test, wilson_interval
+from atlas_sim.cameras import Painter, painter
+from atlas_sim.gl import working_backend
+from atlas_sim.ground_truth import Witness
+from atlas_sim.plant import Plant
+from atlas_sim.scenes.workshop import BENCH
+from atlas_sim.tasks import CHORES
+from atlas_sim.tasks.demonstrator import Demonstrator
+from atlas_sim.tasks.disturbances import DISTURBANCES
+from atlas_sim.tasks.task import ChoreJudge
+from atlas_sim.tasks.truth import Truth
+from atlas_stack.lbm import behavior_for
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
+from atlas_stack.task_stack import stack_for_chores
+
+
+@pytest.fixture
+def gl():
+    if working_backend() is None:
+        pytest.skip("neither EGL nor OSMesa")
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return Stack(Options("test_stand", scene="workshop", lbm="none"))
+
+
+@pytest.mark.usefixtures("gl")
+def test_a_camera_shows_a_thing_where_its_lens_says(stack):
+    run = Lockstep(stack)
+    run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, ("neck_pitch",), np.array([0.6])))
+    run.run(0.8)
+    for name in ("left", "right"):
+        image, lens = (run.bus.latest[t(name).name] for t in (topics.camera, topics.camera_info))
+        red, green, blue = image.rgb().transpose(2, 0, 1).astype(int)
+        orange = np.argwhere((red > 1.8 * green) & (green > 3 * blue) & (green > 30))
+        frame = run.plant.data.body(lens.frame)
+        x, y, z = (run.plant.data.body("part").xpos - frame.xpos) @ frame.xmat.reshape(3, 3)
+        expected = lens.focal_length * np.array([y, x]) / z + (lens.width - 1) / 2
+        assert orange.mean(axis=0) == pytest.approx(expected, abs=2)
+
+
+@pytest.mark.usefixtures("gl")
+def test_leaving_out_what_a_camera_cannot_see_changes_no_pixel(stack, monkeypatch):
+    plant = Plant(stack.robot, "workshop")
+    for yaw in (0.0, 0.9, -2.0):
+        plant.data.joint("neck_yaw").qpos, plant.data.joint("neck_pitch").qpos = yaw, 0.7
+        view = plant.model, "left", (60, 100), plant.data.qpos
+        culled = painter().paint(*view)
+        with monkeypatch.context() as patch:
+            patch.setattr(Painter, "_in_view", lambda *_: True)
+            assert np.array_equal(culled, painter().paint(*view))
+
+
+def demonstrated(robot, task, mishap=None):
+    """The judge, a judge of every other chore, and the truth at each frame."""
+    stack, chore, walks = (
+        stack_for_chores(task, Options(robot=robot)),
+        CHORES[task],
+        robot == "biped",
+    )
+    run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
+    senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
+    truth, seen = Truth(run.plant), []
+    judges = {
+        n: ChoreJudge(c, truth, CHORES.values())
+        for n, c in CHORES.items()
+        if c.scene == chore.scene
+    }
+    run.start(behavior_for(stack, walks))
+    run.run(0.3)
+    if mishap:
+        run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
+    script = chore.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
+    for command in itertools.chain(script, [None] * 30):
+        if command is not None:
+            send(run.time, command)
+        run.run(1 / 30)
+        judges[task].watch()
+        seen.append((truth.rise(chore.thing) > 0.02, run.plant.data.qpos.copy()))
+    return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
+
+
+@pytest.mark.parametrize("task", ["stool", "tyre"])
+def test_a_script_passes_every_milestone(task):
+    judges, *_ = demonstrated("test_stand", task)
+    assert judges[task].failure() is None
+    assert all(judges[task].reached.values())
+
+
+def test_a_script_picks_up_what_is_knocked_from_its_hand():
+    judges, lifted, *_ = demonstrated("test_stand", "parts", "knock")
+    assert judges["parts"].failure() is None
+    assert judges["parts"].obeyed()
+    assert np.count_nonzero(np.diff(lifted.astype(int)) > 0) >= 2
+    assert judges["legs"].failure() == "it delivered the part, which was not asked for"
+
+
+def test_a_script_opens_a_lid_that_has_fallen_shut():
+    judges, _, qpos, model = demonstrated("test_stand", "parts", "lid")
+    assert judges["parts"].failure() is None
+    assert abs(qpos[:, model.joint("lid").qposadr].min()) < 0.05
+
+
+def test_the_biped_walks_and_crouches_for_its_chore():
+    judges, _, qpos, _ = demonstrated("biped", "plates")
+    assert judges["plates"].failure() is None
+    assert qpos[-1, 0] > 0.35
+    assert qpos[:, 2].min() < 0.78
+
+
+@pytest.mark.parametrize(
+    ("task", "robot", "cause"),
+    [
+        ("stool", "biped", "a task for the test stand"),
+        ("legs+tyre", "", "in one scene"),
+        ("legs+legs", "", "must differ"),
+        ("legs+", "", "unknown task"),
+        ("legs", "wheeled", "test stand or the biped"),
+    ],
+)
+def test_a_task_that_cannot_be_done_is_refused(task, robot, cause):
+    with pytest.raises(AtlasError, match=cause):
+        stack_for_chores(task, Options(robot=robot))
+
+
+def put(run, thing, place):
+    run.plant.data.joint(thing).qpos[:3] = place
+
+
+def verdict(run, judge):
+    for _ in range(40):
+        run.run(0.02)
+        judge.watch()
+    return judge.failure()
+
+
+def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
+    run = Lockstep(stack)
+    judge = ChoreJudge(CHORES["plates"], Truth(run.plant), CHORES.values())
+    put(run, "plate", BENCH.block("low_bin").centre)
+    assert verdict(run, judge) == "never pulled"
+    assert judge.reached["placed"]
+
+
+def test_a_chore_must_not_undo_an_earlier_one(stack):
+    run = Lockstep(stack)
+    put(run, "leg", BENCH.block("shelf").above(0.06).centre)
+    run.run(0.4)
+    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    put(run, "part", BENCH.block("truck").centre)
+    assert verdict(run, judge) is None
+    put(run, "leg", (1.0, -1.0, 0.1))
+    assert verdict(run, judge) == "it disturbed the leg, which was not asked for"
+
+
+def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
+    run = Lockstep(stack)
+    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    run.plant.data.joint("part").qpos[:3] = *BENCH.block("truck").centre[:2], 1.0
+    verdicts = []
+    for _ in range(50):
+        run.run(0.02)
+        judge.watch()
+        verdicts.append(judge.failure())
+    assert (verdicts[20], verdicts[-1]) == ("never touched", None)
+
+
+@pytest.mark.usefixtures("gl")
+def test_collect_records_the_command_and_what_came_of_it(tmp_path, capsys):
+    pytest.importorskip("pyarrow")
+    from atlas_data.dataset.check import check
+    from atlas_data.dataset.reader import Dataset
+
+    folder = tmp_path / "demonstrations"
+    arguments = "collect", "legs+parts", "-o", folder, "--episodes=1", "--cameras=right", "--json"
+    assert main(list(map(str, arguments))) == 0
+    assert json.loads(capsys.readouterr().out)["failures"] == {}
+    (episode,) = (dataset := Dataset(folder)).episodes
+    assert (episode.source, episode.outcome) == ("scripted", "success")
+    assert episode.prompt in CHORES["legs"].prompts
+    assert list(dataset.cameras) == ["right"]
+    assert check(dataset) == []
+    rows, hand = dataset.columns(0), dataset.vectors["action"].index("right_hand.x")
+    action, state = rows["action"][:, hand], rows["observation.state"][:, hand]
+    errors = [np.abs(action[:-9] - state[lag:][: len(state) - 9]).mean() for lag in range(9)]
+    assert 2 <= np.argmin(errors) <= 5  # the command leads
+
+
+def test_collect_goes_on_with_the_next_task_in_a_dataset_that_has_episodes(tmp_path, monkeypatch):
+    pytest.importorskip("pyarrow")
+    done = []
+
+    def recorder(task):
+        return lambda _: ((done.append(task), "") for _ in range(1))
+
+    monkeypatch.setattr("atlas_learn.lbm.collect.recorders", lambda t, *_: list(map(recorder, t)))
+    monkeypatch.setattr("atlas_data.dataset.reader.Dataset", lambda _: Mock(episodes=range(4)))
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta" / "info.json").touch()
+    assert main(["collect", "legs", "parts", "plates", "-o", str(tmp_path), "--episodes=3"]) == 0
+    assert done == ["parts", "plates", "legs"]
+
+
+def test_a_body_on_the_floor_has_fallen():
+    plant = Plant(Robot("biped"), "workshop")
+    witness = Witness(plant)
+    assert not witness.has_fallen()
+    plant.data.qpos[2] = 0.05
+    mujoco.mj_forward(plant.model, plant.data)
+    assert witness.has_fallen()
+
+
+def test_intervals_and_significance_are_the_textbooks():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+    assert sign_test(1, 9) == sign_test(9, 1) == 22 / 1024
+    assert sign_test(0, 0) == sign_test(4, 4) == 1
