@@ -29,7 +29,7 @@ def tilt_of(orientation: Array) -> Array:
 
 
 def pitch_of(orientation: Array) -> Array:
-    """The way that gravity has gone round a body's y axis, within ±π."""
+    """A body's pitch, as the angle of gravity about its y axis. It spans ±π, for flips."""
     down = gravity_in_body(orientation)
     return namespace_of(orientation).atan2(down[..., 0], -down[..., 2])
 
@@ -40,13 +40,13 @@ def heading(orientation: Array) -> Array:
     return namespace_of(orientation).atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
-def twist(orientation: Array) -> Array:
-    """The turn about the vertical in an orientation. Unlike `heading`, it suits a lying body."""
+def quaternion_yaw(orientation: Array) -> Array:
+    """The yaw of a swing-twist decomposition about z. Unlike `heading`, it suits a lying body."""
     return 2 * namespace_of(orientation).atan2(orientation[..., 3], orientation[..., 0])
 
 
-def yaw_of(rotation: Floats) -> float:
-    """The `twist` of one rotation matrix, within half a turn."""
+def matrix_yaw(rotation: Floats) -> float:
+    """The same as `quaternion_yaw`, for one rotation matrix and within ±π."""
     return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
 
 
@@ -58,14 +58,14 @@ def world_x_in_body(orientation: Array) -> Array:
 
 
 def rotation_matrix(orientation: Array) -> Array:
-    """Its columns are a body's axes in the world."""
+    """The matrix of a quaternion: its columns are a body's axes in the world."""
     xp = namespace_of(orientation)
     ahead, up = world_x_in_body(orientation), -gravity_in_body(orientation)
     return xp.stack([ahead, xp.linalg.cross(up, ahead), up], axis=-2)
 
 
-def turned(orientation: Array, yaw: Array) -> Array:
-    """The orientation after a turn about the world's vertical."""
+def rotate_about_z(orientation: Array, yaw: Array) -> Array:
+    """The orientation after a rotation by `yaw` about the world's z axis."""
     xp = namespace_of(orientation)
     cos, sin = xp.cos(yaw / 2), xp.sin(yaw / 2)
     w, x, y, z = (orientation[..., i] for i in range(4))

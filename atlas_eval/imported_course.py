@@ -7,7 +7,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.behavior import Entry
 from atlas_core.robot import Robot
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, Reference
@@ -51,7 +51,7 @@ def _course(reference: Reference, policy: Policy, robot: Robot) -> Course:
     offsets, turns = (np.array([[link[part] for link in f] for f in frames]) for part in (0, 1))
     anchor = np.array([quat2mat(quaternion) for quaternion in reference.orientation[: len(frames)]])
     base = anchor @ turns[:, 0].transpose(0, 2, 1)
-    base = euler2mat(0, 0, -yaw_of(base[0])) @ base
+    base = euler2mat(0, 0, -matrix_yaw(base[0])) @ base
     offsets = offsets @ base.transpose(0, 2, 1)
     upward = np.einsum("fj,fljk->flk", base[:, 2], turns)
     to_course = base[0] @ turns[0, 0] @ anchor[0].T

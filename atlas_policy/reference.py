@@ -13,7 +13,7 @@ from transforms3d.quaternions import quat2mat
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 from atlas_policy.contract import Contract
 from atlas_policy.terms import Senses
 
@@ -84,7 +84,9 @@ class Follower:
         [(offset, rotation)] = self._links(senses.joint_position)
         position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
         if afresh:
-            self._turn = euler2mat(0, 0, yaw_of(rotation @ quat2mat(reference.orientation[0]).T))
+            self._turn = euler2mat(
+                0, 0, matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
+            )
             self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
         step = max(round(senses.time[0] * self._rate), 0)
         frame = min(step + self._lead, len(reference.orientation) - 1)

@@ -10,7 +10,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 from atlas_policy.contract import Contract
 from atlas_policy.reference import REFERENCE_KEY, Follower, Reference
 from atlas_policy.terms import TERMS, Senses
@@ -84,7 +84,7 @@ class Sensing:
     def _orient(self, senses: Senses, rotation: Floats, position: Floats, afresh: bool) -> None:
         base_rotation = rotation @ self._imu_rotation.T
         if afresh:
-            yaw = yaw_of(base_rotation)
+            yaw = matrix_yaw(base_rotation)
             self._start_direction_world = np.array([math.cos(yaw), math.sin(yaw), 0.0])
         senses.start_direction = self._start_direction_world @ rotation
         if self._follower:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, model_vali
 from atlas_core.arrays import Floats
 from atlas_core.errors import unknown
 from atlas_core.files import Record
-from atlas_core.rotations import in_heading_frame, pitch_of, tilt_of, twist
+from atlas_core.rotations import in_heading_frame, pitch_of, quaternion_yaw, tilt_of
 
 UPRIGHT, UPSIDE_DOWN = math.radians(20), math.radians(135)  # of the base's tilt
 TALL = 0.85  # of standing height
@@ -56,7 +56,9 @@ def _flight(moments: Moments) -> Moments:
 
 def _travel(moments: Moments) -> Floats:
     first, last = moments[0], moments[-1]
-    return in_heading_frame(last.position - first.position, np.asarray(twist(first.orientation)))
+    return in_heading_frame(
+        last.position - first.position, np.asarray(quaternion_yaw(first.orientation))
+    )
 
 
 def _turns(moments: Moments, links: Links) -> Floats:
@@ -64,7 +66,7 @@ def _turns(moments: Moments, links: Links) -> Floats:
     if not moments:
         return np.zeros((1, len(links)))
     rows = np.array([[moment.link_orientations[n] for n in sorted(links)] for moment in moments])
-    headings = np.unwrap(twist(rows), axis=0)
+    headings = np.unwrap(quaternion_yaw(rows), axis=0)
     return np.degrees(headings - headings[0])
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
-from atlas_core.rotations import angle_between, in_heading_frame, turned, twist
+from atlas_core.rotations import angle_between, in_heading_frame, quaternion_yaw, rotate_about_z
 from atlas_sim.criteria import Criteria, measured, unmet
 from atlas_sim.moments import MomentReader
 from atlas_sim.plant import Plant
@@ -123,7 +123,7 @@ class TrackJudge:
     def __init__(self, course: Course, plant: Plant) -> None:
         self._course, self._plant, model = course, plant, plant.model
         self._base = base = plant.data.body(plant.robot.urdf.base)
-        self._origin, self._yaw = base.xpos * [1, 1, 0], np.asarray(twist(base.xquat))
+        self._origin, self._yaw = base.xpos * [1, 1, 0], np.asarray(quaternion_yaw(base.xquat))
         self._limbs = [model.body(link).id for link in course.limbs]
         self._ours = (model.body_rootid == base.id)[model.geom_bodyid]
         allowed = model.body_weldid[[model.body(link).id for link in course.contacts]]
@@ -200,7 +200,7 @@ class TrackJudge:
         return in_heading_frame(vector_world, self._yaw)
 
     def _angle(self, orientation: Floats, wanted: object) -> float:
-        return float(angle_between(turned(orientation, -self._yaw), np.array(wanted)))
+        return float(angle_between(rotate_about_z(orientation, -self._yaw), np.array(wanted)))
 
     def _on_floor(self) -> np.ndarray:
         pairs = self._plant.data.contact.geom

@@ -7,7 +7,7 @@ import numpy as np
 from atlas_captain.teleop.poses import Pose, about_z, apart, displaced
 from atlas_captain.teleop.trackers import Tracker
 from atlas_core.arrays import Floats
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 
 CHEST_ABOVE_WAIST = 0.35  # m
 LIFTED, LANDED = 0.05, 0.025  # m above the floor; between them a foot stays what it was
@@ -70,4 +70,4 @@ class FootClutch(Clutch):
 
 
 def _level(pose: Pose, height: float) -> Pose:
-    return Pose(about_z(yaw_of(pose.rotation)), np.array([*pose.translation[:2], height]))
+    return Pose(about_z(matrix_yaw(pose.rotation)), np.array([*pose.translation[:2], height]))

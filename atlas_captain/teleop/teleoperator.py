@@ -19,7 +19,7 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.topics import CHEST, FEET, HEAD, TORSO
 from atlas_core.msgs.types import Reply
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap, yaw_of
+from atlas_core.rotations import matrix_yaw, wrap
 
 TOPIC_ROOM = "topic "  # followed by its frame
 CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}
@@ -167,7 +167,7 @@ class Teleoperator:
         if self._looks:
             rotation = self.trackers[HEAD].pose.rotation
             pitch = -math.asin(min(max(rotation[2, 0], -1), 1))
-            self.command.look(wrap(yaw_of(rotation) - self._straight_ahead()), pitch)
+            self.command.look(wrap(matrix_yaw(rotation) - self._straight_ahead()), pitch)
         if self._behavior:
             with suppress(AtlasError):
                 self.command.step(self.now)

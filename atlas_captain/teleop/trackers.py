@@ -10,7 +10,7 @@ from atlas_captain.teleop.poses import Pose, apart
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import CHEST, FEET, HANDS, HEAD
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 
 LOST_TIME = 0.25  # s without a pose
 JUMP = 0.08, 0.5  # m and rad between two poses, on top of what these speeds would give
@@ -100,7 +100,9 @@ class Trackers:
         """How far the operator has turned since calibration, by the first choice that is ready."""
         ready = set(self.ready(now))
         names = next((names for names in choices if ready.issuperset(names)), ())
-        return yaw_of(np.mean([self._all[name].turn for name in names], axis=0)) if names else 0.0
+        return (
+            matrix_yaw(np.mean([self._all[name].turn for name in names], axis=0)) if names else 0.0
+        )
 
 
 def _facing(poses: dict[str, Pose]) -> float:
@@ -113,4 +115,4 @@ def _facing(poses: dict[str, Pose]) -> float:
             return math.atan2(-x, y)
     if (pose := poses.get(HEAD, poses.get(CHEST))) is None:
         raise AtlasError("calibration needs the head, the chest, both feet or both hands")
-    return yaw_of(pose.rotation)
+    return matrix_yaw(pose.rotation)

@@ -25,7 +25,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
@@ -108,7 +108,7 @@ class WholeBody:
     def heading(self) -> Pose:
         """The level frame on the floor under the base, in odom."""
         x, y, _ = self._observer.position.tolist()
-        return pinocchio.SE3(level(yaw_of(self._observer.rotation)), np.array([x, y, 0.0]))
+        return pinocchio.SE3(level(matrix_yaw(self._observer.rotation)), np.array([x, y, 0.0]))
 
     def out_of_reach(self) -> list[str]:
         """The frames that are far from their goals, and come no nearer."""

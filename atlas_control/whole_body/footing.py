@@ -11,7 +11,7 @@ from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.goals import FEET
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap, yaw_of
+from atlas_core.rotations import matrix_yaw, wrap
 
 LEFT, RIGHT = 0, 1
 STRIDE, STRADDLE = 0.48, 0.64  # of the base's height: the most that feet are apart, each way
@@ -28,7 +28,7 @@ class Foothold(NamedTuple):
 
     @classmethod
     def under(cls, position: Floats, rotation: Floats) -> "Foothold":
-        return cls(complex(position[0], position[1]), yaw_of(rotation))
+        return cls(complex(position[0], position[1]), matrix_yaw(rotation))
 
     @property
     def ahead(self) -> complex:

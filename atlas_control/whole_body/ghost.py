@@ -19,7 +19,7 @@ from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, sol
 from atlas_control.whole_body.tasks import pose_error
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import yaw_of
+from atlas_core.rotations import matrix_yaw
 
 JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a stance
 HAND_SPIN = 2.5  # rad/s
@@ -116,7 +116,7 @@ class Ghost:
         rooms = [obstacle.measure(joints) for obstacle in self._obstacles]
         self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in rooms)
         if dynamics.stands:
-            upright = level(mean_yaw(*(yaw_of(foot.rotation) for foot in self._feet)))
+            upright = level(mean_yaw(*(matrix_yaw(foot.rotation) for foot in self._feet)))
             self._stand(qp, upright)
             rooms.append(room_to_lean(dynamics.frames[BASE], upright))
         for rows, distances, _ in rooms:

@@ -16,7 +16,7 @@ from atlas_control.whole_body.problem import Builder
 from atlas_control.whole_body.tasks import Tracking
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap_where, yaw_of
+from atlas_core.rotations import matrix_yaw, wrap_where
 
 HAND = Tracking(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
 GENTLE_HAND = replace(HAND, speed=0.15, spin=1.0)  # while it is not on both feet
@@ -125,6 +125,6 @@ class Reach:
 
 
 def _nearly_upright(rotation: Floats) -> Floats:
-    facing = level(yaw_of(rotation))
+    facing = level(matrix_yaw(rotation))
     tilt = pinocchio.log3(facing.T.dot(rotation))
     return facing.dot(pinocchio.exp3(tilt * (MOVING_TILT / max(math.hypot(*tilt), MOVING_TILT))))

@@ -16,7 +16,7 @@ from atlas_control.whole_body.goals import Pose
 from atlas_control.whole_body.tasks import size_of
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap_where, yaw_of
+from atlas_core.rotations import matrix_yaw, wrap_where
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]
@@ -153,7 +153,7 @@ class Search:
             joints[arm.columns] = end.joints[arm.columns]
         height = max(start.position[2], goal.position[2], RISEN * ghost.home_height)
         position = np.array([*end.position[:2], height])
-        return Stance(joints, position, level(yaw_of(end.rotation)), end.centre)
+        return Stance(joints, position, level(matrix_yaw(end.rotation)), end.centre)
 
     def _stopover(self, start: Stance, goal: Stance, hands: list[str]) -> Stance:
         """These hands' arms pass near the middle of their way, an end of it, or their home."""

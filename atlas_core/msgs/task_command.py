@@ -15,7 +15,7 @@ from atlas_core.msgs.joint_order import arranged_state
 from atlas_core.msgs.types import HEADING, ODOM, JointState, JointValues, Odometry, PoseTarget
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
-from atlas_core.rotations import heading, in_heading_frame, turned
+from atlas_core.rotations import heading, in_heading_frame, rotate_about_z
 
 
 def robot_type(robot: Robot) -> str:
@@ -80,14 +80,14 @@ def seen_from(frame: Floats, pose: Floats) -> Floats:
     """A pose, relative to a level frame at x, y and yaw."""
     x, y, yaw = frame
     position = in_heading_frame(pose[:3] - (x, y, 0), np.array(yaw))
-    return np.concatenate([position, turned(pose[3:], np.array(-yaw))])
+    return np.concatenate([position, rotate_about_z(pose[3:], np.array(-yaw))])
 
 
 def placed_at(frame: Floats, pose: Floats) -> Floats:
     """The inverse of `seen_from`."""
     x, y, yaw = frame
     position = in_heading_frame(pose[:3], np.array(-yaw)) + np.array([x, y, 0])
-    return np.concatenate([position, turned(pose[3:], np.array(yaw))])
+    return np.concatenate([position, rotate_about_z(pose[3:], np.array(yaw))])
 
 
 def at_rest(columns: Columns, measured: Floats) -> Floats:

@@ -13,7 +13,7 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
-from atlas_core.rotations import gravity_in_body, in_heading_frame, turned, twist
+from atlas_core.rotations import gravity_in_body, in_heading_frame, quaternion_yaw, rotate_about_z
 from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
 from atlas_sim.criteria import MEASURES
 from atlas_sim.perturbations import Meddler, Shove
@@ -112,7 +112,7 @@ class TrackTrial:
             return None
         pose = np.array(self.course.box_pose[0])
         pose[:2] += rng.uniform(-box.shift, box.shift, 2)
-        pose[3:] = turned(pose[3:], np.asarray(rng.uniform(-box.turn, box.turn)))
+        pose[3:] = rotate_about_z(pose[3:], np.asarray(rng.uniform(-box.turn, box.turn)))
         mass, friction = self.settings.mass or rng.uniform(*box.mass), rng.uniform(*box.friction)
         return partial(add_box, box=box, mass=mass, friction=friction, pose=pose)
 
@@ -135,7 +135,7 @@ def fell(
     """Push the robot over, let it lie, and clear the fault as its captain would."""
     plant = run.plant
     bearing = math.pi * backwards + rng.uniform(-FELLING_SPREAD, FELLING_SPREAD)
-    bearing += twist(plant.true_odometry().orientation)
+    bearing += quaternion_yaw(plant.true_odometry().orientation)
     weight = -plant.model.opt.gravity[2] * plant.model.body(plant.robot.urdf.base).subtreemass[0]
     force = np.array([weight * rng.uniform(*FELLING_FORCE), 0, 0])
     meddler.push(in_heading_frame(force, np.asarray(-bearing)))

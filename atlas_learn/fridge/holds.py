@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atlas_core.robot import GRAVITY, Robot
-from atlas_core.rotations import in_heading_frame, rotation_matrix, twist
+from atlas_core.rotations import in_heading_frame, quaternion_yaw, rotation_matrix
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.fridge.errands import Errands
@@ -70,7 +70,7 @@ class HoldMeter:
         """Call once a step: it also advances what is differenced."""
         plant, frame, empty = self._plant, self._errands.frame, self._errands.empty
         centre, rotation = plant.qpos[:, -7:-4], rotation_matrix(plant.qpos[:, -4:])
-        yaw, squatting = twist(plant.base_orientation), self.is_squatting()
+        yaw, squatting = quaternion_yaw(plant.base_orientation), self.is_squatting()
         hands, squeeze = plant.limb_position[:, 2:], self._squeeze[frame]
         heights = centre[:, 2:] + (self._corners * rotation[:, None, 2]).sum(dim=2)
         falling = RATE * (self._heights_before - heights) * (heights < NEAR_FLOOR)

@@ -12,7 +12,7 @@ from torch import Tensor
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
-from atlas_core.rotations import rotation_matrix, turned, twist
+from atlas_core.rotations import quaternion_yaw, rotate_about_z, rotation_matrix
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.fridge import interface, rewards
@@ -203,7 +203,7 @@ class FridgeTask(Task):
         tug = (
             self.level * self._tug * (h.squeezing & ~h.carrying) / plant.qpos[:, -5].clamp(min=0.3)
         )
-        yaw = twist(plant.base_orientation)
+        yaw = quaternion_yaw(plant.base_orientation)
         force = side_by_side(tug * yaw.cos(), tug * yaw.sin())
         plant.force[:, -6:-4] = plant.force[:, -6:-4].lerp(force, 0.1)
         plant.kick[:, -2] += worlds.around_zero(self.level * PIVOT) * (knocked & h.carrying)
@@ -224,7 +224,7 @@ class FridgeTask(Task):
         qpos[:, -7:-4] += (rotation_matrix(qpos[:, -4:]) @ offset[..., None])[..., 0]
         qpos[:, -5] += 0.012 * held
         qpos[:, -7] -= OUT_OF_REACH * errands.empty
-        qpos[:, -4:] = turned(qpos[:, -4:], worlds.around_zero(FRIDGE.turn) * ~held)
+        qpos[:, -4:] = rotate_about_z(qpos[:, -4:], worlds.around_zero(FRIDGE.turn) * ~held)
         action = self._targets[errands.frame]
         targets = self._actions.targets(action)[:, self._simulated]
         plant.reset(ended, qpos, torch.zeros_like(plant.qvel), targets)

@@ -4,7 +4,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY
-from atlas_core.rotations import gravity_in_body, pitch_of, twist
+from atlas_core.rotations import gravity_in_body, pitch_of, quaternion_yaw
 from atlas_data.motion.animation import Animation, Key
 from atlas_learn import RATE
 from atlas_learn.retarget.puppet import Puppet
@@ -86,5 +86,5 @@ class Aims:
 def _angles(orientations: Floats) -> Floats:
     """Roll, pitch and yaw, which count whole turns. For a flip or a spin, but not both."""
     down = gravity_in_body(orientations)
-    pitch, yaw = pitch_of(orientations), twist(orientations)
+    pitch, yaw = pitch_of(orientations), quaternion_yaw(orientations)
     return np.column_stack([np.arcsin(-down[:, 1].clip(-1, 1)), np.unwrap(pitch), np.unwrap(yaw)])

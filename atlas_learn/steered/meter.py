@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atlas_core.robot import Robot
-from atlas_core.rotations import gravity_in_body, in_heading_frame, twist
+from atlas_core.rotations import gravity_in_body, in_heading_frame, quaternion_yaw
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.steered.stride import Stride
@@ -56,7 +56,7 @@ class StrideMeter:
         `actions` are the last three, newest first. `centre` is that of all the mass on the feet.
         """
         plant, (action, last, before_last) = self._plant, actions.unbind(dim=1)
-        yaw = twist(plant.base_orientation)
+        yaw = quaternion_yaw(plant.base_orientation)
         feet, driven = plant.foot_position, self._of_driven(plant.position)
         points = torch.cat([feet, centre[:, None]], dim=1)
         speeds = pick(self._starting, 0.0, RATE * (points - self._points_before))

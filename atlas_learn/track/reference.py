@@ -9,7 +9,7 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
-from atlas_core.rotations import in_heading_frame, turned, twist, wrap_where
+from atlas_core.rotations import in_heading_frame, quaternion_yaw, rotate_about_z, wrap_where
 from atlas_data.motion import Motion
 from atlas_learn import RATE
 from atlas_learn.retarget.puppet import Puppet
@@ -80,7 +80,7 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
         for link, touching in contacts.items()
         if link in robot.file.feet or touching.any()
     }
-    origin, yaw = pose[0, POSITION] * [1, 1, 0], np.asarray(twist(pose[0, ORIENTATION]))
+    origin, yaw = pose[0, POSITION] * [1, 1, 0], np.asarray(quaternion_yaw(pose[0, ORIENTATION]))
     pose, object_pose = _seen_from(pose, origin, yaw), motion.object_pose
     if object_pose is not None:
         object_pose = np.pad(_resampled(object_pose, frames), (padding, (0, 0)), mode="edge")
@@ -101,7 +101,9 @@ def _lead(pose: Floats, puppet: Puppet, seconds: float, rest: float) -> Floats:
     if seconds == 0:
         return pose[:0]
     robot, last = puppet.robot, pose[-1]
-    upright = turned(np.array([1.0, 0, 0, 0]), np.asarray(twist(last[ORIENTATION])))
+    upright = rotate_about_z(
+        np.array([1.0, 0, 0, 0]), np.asarray(quaternion_yaw(last[ORIENTATION]))
+    )
     stand = np.r_[last[POSITION], upright, _nearest(robot.home, last[JOINTS], robot)]
     feet = len(robot.file.feet)
     stand[:2] += (_limbs(puppet, last) - _limbs(puppet, stand))[:feet, :2].mean(axis=0)
@@ -143,7 +145,7 @@ def _normalised(pose: Floats) -> Floats:
 
 def _seen_from(pose: Floats, origin: Floats, yaw: Floats) -> Floats:
     position = in_heading_frame(pose[:, POSITION] - origin, yaw)
-    return np.hstack([position, turned(pose[:, ORIENTATION], -yaw), pose[:, JOINTS]])
+    return np.hstack([position, rotate_about_z(pose[:, ORIENTATION], -yaw), pose[:, JOINTS]])
 
 
 def _velocity(pose: Floats) -> Floats:

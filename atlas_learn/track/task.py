@@ -11,7 +11,7 @@ from torch import Tensor
 from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
-from atlas_core.rotations import angle_between, gravity_in_body, turned, world_x_in_body
+from atlas_core.rotations import angle_between, gravity_in_body, rotate_about_z, world_x_in_body
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.networks import quiet_mlp
@@ -249,9 +249,9 @@ class TrackTask(Task):
         qvel[:, :2] += worlds.around_zero(START_SPEED, 2)
         if box:  # later it may be between the arms, where there is no room to move it
             qpos[:, -7:-5] += worlds.around_zero(box.shift, 2) * is_first[:, None]
-            qpos[:, -4:] = turned(qpos[:, -4:], worlds.around_zero(box.turn) * is_first)
+            qpos[:, -4:] = rotate_about_z(qpos[:, -4:], worlds.around_zero(box.turn) * is_first)
         elif not self._recipe.righting:  # which leaves it no sense of its heading
-            qpos[:, 3:7] = turned(qpos[:, 3:7], worlds.around_zero(START_TURN) * ~is_first)
+            qpos[:, 3:7] = rotate_about_z(qpos[:, 3:7], worlds.around_zero(START_TURN) * ~is_first)
         last = self._guide.playback[(frame - 1).relu()]
         self.plant.reset(ended, qpos, qvel, self._actions.targets(last)[:, self._simulated])
         self._action = pick(ended, pick(is_first, 0.0, last), self._action)

@@ -10,7 +10,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs.command_columns import Columns
-from atlas_core.rotations import in_heading_frame, turned
+from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import Embodiment
 
 FINISHED = "finished"  # the last feature of an action
@@ -54,7 +54,7 @@ class Features:
         for i, (part, span) in enumerate(columns.poses.items()):
             offset, x, y = np.split(own[:, POSE_FEATURES * i :][:, :POSE_FEATURES], 3, axis=1)
             position = origins[part] + in_heading_frame(offset, -yaw)
-            commands[:, span] = np.c_[position, turned(_quaternions(x, y), yaw)]
+            commands[:, span] = np.c_[position, rotate_about_z(_quaternions(x, y), yaw)]
         commands[:, list(columns.scalars.values())] = own[:, POSE_FEATURES * len(origins) : -1]
         return commands, own[:, -1]
 
@@ -79,7 +79,7 @@ def _union(lists: Iterable[list[str]]) -> list[str]:
 def _seen(columns: Columns, rows: Floats, origins: dict[str, Floats], yaw: Floats) -> Floats:
     blocks = []
     for part, span in columns.poses.items():
-        w, x, y, z = turned(rows[:, span][:, 3:], -yaw).T
+        w, x, y, z = rotate_about_z(rows[:, span][:, 3:], -yaw).T
         first = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y)
         second = 2 * (x * y - w * z), 1 - 2 * (x * x + z * z), 2 * (y * z + w * x)
         blocks += [in_heading_frame(rows[:, span][:, :3] - origins[part], yaw), *first, *second]

@@ -22,7 +22,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_captain.console.review import review_routes
 from atlas_captain.console.sockets import console_routes
-from atlas_core.rotations import turned
+from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.samples import Mix
 from atlas_sim.ground_truth import Witness
@@ -215,7 +215,7 @@ class Wearer:
         return max(self._page.evaluate("pulses"), default=0)
 
     def reach(self, place, yaw, seconds):
-        goal, steps = quat2mat(turned(PALM_DOWN, np.array(yaw))), round(seconds / PERIOD)
+        goal, steps = quat2mat(rotate_about_z(PALM_DOWN, np.array(yaw))), round(seconds / PERIOD)
         shift, (axis, angle) = place - self._place, mat2axangle(goal @ self._turn.T)
         self._place, self._turn = np.array(place), goal
         for _ in range(steps):

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from atlas_core.rotations import in_heading_frame, turned
+from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_sim.plant import Plant
 from atlas_sim.props import Box, add_box
 from atlas_sim.track_trial import Course, TrackJudge
@@ -28,7 +28,7 @@ def standing(biped):
     }
     for pose in (data.qpos[:7], data.qpos[-7:]):
         pose[:3] = in_heading_frame(pose[:3], -YAW) + np.array([3, -2, -0.001])
-        pose[3:] = turned(pose[3:], YAW)
+        pose[3:] = rotate_about_z(pose[3:], YAW)
     mujoco.mj_forward(plant.model, data)
     return plant, course | {"version": 1, "rate": 50, "box": BOX}
 

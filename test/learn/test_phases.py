@@ -15,7 +15,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import parse, read_yaml
 from atlas_core.msgs import topics
 from atlas_core.robot import Robot
-from atlas_core.rotations import turned
+from atlas_core.rotations import rotate_about_z
 from atlas_learn.retarget import load_reference
 from atlas_learn.retarget.geometry import from_angles, to_quaternions
 from atlas_learn.retarget.puppet import Puppet
@@ -97,7 +97,9 @@ def test_only_a_fast_spin_or_a_steep_lean_on_wheels_is_a_phase(
 def test_what_a_recipe_states_wins():
     motion = swaying(Robot("wheeled"))
     assert record_of(motion, PHASE).entry.from_balance
-    motion.base_orientation[:] = turned(motion.base_orientation, np.linspace(0, 3, motion.frames))
+    motion.base_orientation[:] = rotate_about_z(
+        motion.base_orientation, np.linspace(0, 3, motion.frames)
+    )
     assert [phase.during for phase in record_of(motion, PHASE).envelope.phases] == [(0.2, 0.6)]
     assert not record_of(motion, {"envelope": {"phases": []}}).entry.from_balance
     entry = record_of(motion, {"entry": {"from_balance": False, "max_spin": None}}).entry

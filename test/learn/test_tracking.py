@@ -17,7 +17,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import POSITION, VELOCITY, ImuSample, JointState, JointValues
 from atlas_core.robot import Robot
-from atlas_core.rotations import turned
+from atlas_core.rotations import rotate_about_z
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
@@ -57,7 +57,9 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     motion = swaying(biped, 2, rate=120).part(slice(120, 200))
     joints = motion.joint_position + biped.posed({"waist_yaw": 4 * np.pi})
     joints[:, biped.indices(["waist_yaw"])[0]] += np.linspace(0, 6, 80)
-    orientation = turned(motion.base_orientation, np.full(80, 2.0)) * np.resize([1, -1], (80, 1))
+    orientation = rotate_about_z(motion.base_orientation, np.full(80, 2.0)) * np.resize(
+        [1, -1], (80, 1)
+    )
     position = motion.base_position + np.array([3, 4, 0])
     motion = replace(motion, joint_position=joints, base_orientation=orientation)
     reference = prepare(replace(motion, base_position=position), puppet := Puppet(biped), 0.8, 0.8)
@@ -102,7 +104,7 @@ def test_the_running_policy_does_what_it_did_in_training(
         position[columns] = plant.position[0].numpy() + turns[columns]
         velocity[columns] = plant.velocity[0].numpy()
         state = JointState(7 + frame / RATE, robot.joints, position, velocity, velocity)
-        orientation = turned(plant.base_orientation[0].numpy().astype(float), np.array(3.0))
+        orientation = rotate_about_z(plant.base_orientation[0].numpy().astype(float), np.array(3.0))
         imu = ImuSample(0, "", orientation, plant.base_spin[0].numpy(), np.zeros(3))
         setpoint = policy.step(state, imu, np.zeros(3), (np.zeros(3), 0), afresh=frame == 0)
         task.step(network(task.observe()["actor"]))

@@ -13,7 +13,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.types import JointValues
-from atlas_core.rotations import in_heading_frame, turned
+from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import Features
 from atlas_sim.gl import working_backend
@@ -202,7 +202,7 @@ def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(st
     moved, yaw = rows.copy(), np.array(2.9)
     for span in poses:
         moved[:, span][:, :3] = in_heading_frame(rows[:, span][:, :3], -yaw) + np.array([5, 3, 0])
-        moved[:, span][:, 3:] = turned(rows[:, span][:, 3:], yaw)
+        moved[:, span][:, 3:] = rotate_about_z(rows[:, span][:, 3:], yaw)
     moved[:, -3:] = in_heading_frame(rows[:, -3:], -yaw) + np.array([5, 3, yaw])
 
     here, there = (features.of_actions(x[1:, :-3], np.zeros(199), x[0]) for x in (rows, moved))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from atlas_core.rotations import turned
+from atlas_core.rotations import rotate_about_z
 from atlas_sim.criteria import Criteria, Moment, measured, unmet
 
 FEET, HANDS = ["left_foot", "right_foot"], ["left_palm", "right_palm"]
@@ -17,7 +17,7 @@ def trial(yaw=0.0, pitch=0.0, floor=lambda time: FEET, travel=(0, 0), facing=0.0
     for time in np.arange(101) / 50:
         half = np.radians(pitch) * time / 4
         heading = np.array(np.radians(facing + yaw * time / 2))
-        orientation = turned(np.array([np.cos(half), 0, np.sin(half), 0]), heading)
+        orientation = rotate_about_z(np.array([np.cos(half), 0, np.sin(half), 0]), heading)
         place, speed = np.r_[np.array(travel) * time / 2, 1], np.hypot(*travel) / 2
         links, down = {"torso": orientation}, frozenset(floor(time))
         moments.append(Moment(time, place, speed, 1.0, orientation, links, down, 0.1))
