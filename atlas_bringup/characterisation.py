@@ -17,9 +17,9 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.types import Mode, Status
 from atlas_core.robot import Robot
-from atlas_data.flight_log.format import Run, drives_of
+from atlas_data.flight_log.format import RunInfo, drives_of
+from atlas_data.flight_log.tap import Tap
 from atlas_data.flight_log.writer import LogWriter
-from atlas_data.tap import Tap
 from atlas_sim.node import SimNode
 from atlas_stack.hoisted import hanging_plant
 from atlas_stack.lockstep import Lockstep
@@ -65,7 +65,7 @@ def play_in_simulation(
     robot, tap = run.stack.robot, Tap(lambda: run.time)
     run.plant.check_damping(list(plant.joints), robot.kd, robot.path)
     run.bus.filters |= tap.listeners
-    described = Run(
+    described = RunInfo(
         robot=robot.file.name,
         directory=os.getcwd(),
         options=asdict(options),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rig import drive, live_stack, show
 
-from atlas_data.flight_log.format import RECORDED, Entry, typestore
+from atlas_data.flight_log.format import RECORDED, LogEntry, typestore
 from atlas_data.flight_log.reader import STAMP, FlightLog, stamp_of
 from atlas_data.flight_log.writer import LogWriter
 from atlas_stack.options import Options
@@ -25,12 +25,12 @@ def recorded_walk(folder: Path) -> FlightLog:
     return FlightLog(folder)
 
 
-def later(entry: Entry, shift: int) -> Entry:
+def later(entry: LogEntry, shift: int) -> LogEntry:
     data, (_, fields) = entry.data, typestore().fielddefs[RECORDED[entry.topic].codec.ros_type]
     if fields[0][0] == "header":
         stamp = STAMP.pack(*divmod(stamp_of(entry) + shift, SECOND))
         data = data[:4] + stamp[4:] + data[STAMP.size :]
-    return Entry(entry.received + shift, entry.sent + shift, entry.topic, data)
+    return LogEntry(entry.received + shift, entry.sent + shift, entry.topic, data)
 
 
 def repeated(log: FlightLog, seconds: float, root: Path) -> LogWriter:

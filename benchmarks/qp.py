@@ -24,7 +24,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.types import JointState, Status
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
-from atlas_data.flight_log.survey import Survey
+from atlas_data.flight_log.summary import LogSummary
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import Request
 from atlas_stack.options import Options
@@ -117,7 +117,7 @@ def live(configuration: str, behavior: str, seconds: float) -> None:
             pids = {name: child.pid for name, child in runner.children.items()}
             cores = cores_used(pids, lambda: wave(seconds))
             last = client.nodes()
-        delays = Survey(FlightLog(Path(logs))).figures()["latencies"][topics.JOINT_COMMAND.name]
+        delays = LogSummary(FlightLog(Path(logs))).figures()["latencies"][topics.JOINT_COMMAND.name]
     controller = last["controller"]
     print(
         f"{configuration}, {behavior}: {seconds:g} s; scheduler: {controller.values['scheduler']}"

@@ -16,7 +16,7 @@ from atlas_captain.client import Client
 from atlas_core.msgs import topics
 from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
-from atlas_data.flight_log.survey import Survey
+from atlas_data.flight_log.summary import LogSummary
 from atlas_eval.scenarios.walk import WalkTrial
 from atlas_sim.walk_trial import COMMAND_TIME, FASTEST, SLOWEST, WalkSettings
 from atlas_stack.options import Options
@@ -96,7 +96,7 @@ def live(minutes: float, logs: Path) -> None:
         print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
         if controller.message != "walk":
             sys.exit(f"the walk ended early: {dict(controller.values)}; its log is in {logs}")
-    delays = Survey(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
+    delays = LogSummary(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
     show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from rclpy.serialization import serialize_message
 
 from atlas_core.ros.transport import message_class
-from atlas_data.flight_log.format import RECORDED, Entry, Run, drives_of, typestore
+from atlas_data.flight_log.format import RECORDED, LogEntry, RunInfo, drives_of, typestore
 from atlas_data.flight_log.writer import LogWriter
 from atlas_stack.lockstep import Lockstep
 
@@ -21,16 +21,16 @@ def entry(topic, value, seconds, order=0):
     # serialize_message leaves spare bytes at the end, which a message on the wire does not have.
     data, layout = serialize_message(message), typestore().get_msgdef(topic.codec.ros_type)
     _, length = layout.deserialize_cdr_le(data[4:], 0, layout.cls, typestore())
-    return Entry(sent + 100_000, sent, topic.name, data[: 4 + length])
+    return LogEntry(sent + 100_000, sent, topic.name, data[: 4 + length])
 
 
 def described(stack):
-    return Run(robot="atlas", options=asdict(stack.options), drives=drives_of(stack.robot))
+    return RunInfo(robot="atlas", options=asdict(stack.options), drives=drives_of(stack.robot))
 
 
 def write_log(root, entries, run=None, **limits):
     """In batches of a tenth of a second, as the recorder would. Returns the run's folder."""
-    log = LogWriter(root, run or Run(), **limits)
+    log = LogWriter(root, run or RunInfo(), **limits)
     for tenth, batch in itertools.groupby(entries, lambda e: (e.received - EPOCH) // 10**8):
         log.write(tenth / 10, list(batch))
     log.close()

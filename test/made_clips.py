@@ -12,8 +12,8 @@ import pinocchio as pin
 from transforms3d.euler import euler2mat, mat2euler
 
 from atlas_core.robot import Robot
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.kinematic_model import KinematicModel
 
 # A step to the side with an arm raised, and a jump ahead.
 ROUTINE = """
@@ -71,13 +71,15 @@ def routine():
 @cache
 def _body():
     """By (side, joint): its parent, and its position and rotation in each frame of the routine."""
-    puppet = Puppet(Robot("biped"))
-    configurations = puppet.configurations(routine())
+    kinematics = KinematicModel(Robot("biped"))
+    configurations = kinematics.configurations(routine())
     body = {}
     for side, part in [*product([""], TRUNK), *product(["left", "right"], LIMBS)]:
         parent, link = (TRUNK | LIMBS)[part]
         link = "torso" if link is None else f"{side}_{link}".lstrip("_")
-        at, turn = (poses[:, 0] for poses in puppet.trace(configurations, [puppet.body(link)]))
+        at, turn = (
+            poses[:, 0] for poses in kinematics.body_poses(configurations, [kinematics.body(link)])
+        )
         within = {"toe": [0.14, 0, -0.05], "collar": [0, 0.05 if side == "left" else -0.05, 0.4]}
         parent = parent and ("" if parent in TRUNK else side, parent)
         body[side, part] = parent, at + turn @ within.get(part, [0, 0, 0]), turn

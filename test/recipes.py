@@ -4,7 +4,7 @@ import numpy as np
 
 from atlas_core.files import write_yaml
 from atlas_data.motion import Motion, write_motion
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.track.reference import lowest_foot
 
 BOX = {"size": [0.3, 0.3, 0.2], "mass": [2, 4]}
@@ -16,11 +16,11 @@ def swaying(robot, seconds=1.0, rate=50.0, arm=-0.6, **changes):
     bend = {"*_hip_pitch": -0.08, "*_knee": 0.16, "left_shoulder_pitch": arm}
     bend |= {"*_ankle_pitch": -0.08} if robot.file.configuration == "biped" else {}
     joints = robot.home + wave * robot.posed(bend)
-    pose, puppet = (
+    pose, kinematics = (
         np.hstack([np.tile([0, 0, 0, 1.0, 0, 0, 0], (len(wave), 1)), joints]),
-        Puppet(robot),
+        KinematicModel(robot),
     )
-    pose[:, 2] -= [lowest_foot(puppet, row) for row in pose]
+    pose[:, 2] -= [lowest_foot(kinematics, row) for row in pose]
     fields = {
         "robot": robot.file.name,
         "configuration": robot.file.configuration,

@@ -10,7 +10,7 @@ from atlas_bringup.cli.common import Commands, add_command, at_least, progress, 
 from atlas_core.errors import AtlasError
 
 if TYPE_CHECKING:
-    from atlas_data.dataset.check import Finding
+    from atlas_data.dataset.check import DatasetFinding
 
 PROGRESS_PERIOD = 5.0  # s
 
@@ -35,7 +35,7 @@ def check(arguments: argparse.Namespace) -> int:
     The exit status is 1 if there is a finding outside the rejected episodes.
     """
     from atlas_data.dataset import layout
-    from atlas_data.dataset.check import Finding, check
+    from atlas_data.dataset.check import DatasetFinding, check
     from atlas_data.dataset.reader import Dataset
 
     info, shown = layout.read_info(arguments.folder), time.monotonic()
@@ -49,7 +49,7 @@ def check(arguments: argparse.Namespace) -> int:
     try:
         dataset = Dataset(arguments.folder)
     except layout.Damage as damage:
-        findings, rejected = [Finding(damage.kind, str(damage))], []
+        findings, rejected = [DatasetFinding(damage.kind, str(damage))], []
     else:
         info, findings = dataset.info, check(dataset, show)
         rejected = [episode.index for episode in dataset.episodes if episode.rejected]
@@ -82,7 +82,7 @@ def review(arguments: argparse.Namespace) -> None:
     report(arguments, data, f"episode {arguments.episode}: {', '.join(parts)}")
 
 
-def _describe(finding: "Finding", rejected: bool) -> str:
+def _describe(finding: "DatasetFinding", rejected: bool) -> str:
     where = []
     if finding.episode is not None:
         where.append(f"episode {finding.episode}" + (" (rejected)" if rejected else ""))

@@ -99,7 +99,7 @@ def _from_flight_log(
     arguments: argparse.Namespace, joints: list[str]
 ) -> tuple["Identification", "Robot | None"]:
     from atlas_data.flight_log.reader import FlightLog
-    from atlas_data.trace import read_trace
+    from atlas_data.flight_log.trace import read_trace
     from atlas_learn.identify.whole_robot import Run, identify_robot
     from atlas_stack.hoisted import is_hoisted, logged_robot
 
@@ -119,7 +119,7 @@ def _from_flight_log(
 def _from_csv(
     arguments: argparse.Namespace, joints: list[str]
 ) -> tuple["Identification", "Robot | None"]:
-    from atlas_data.bench_log import read_bench_log
+    from atlas_data.bench_log.reader import read_bench_log
     from atlas_learn.identify.pendulum import Load, identify_pendulum
     from atlas_learn.identify.servo import Gains, identify_servos
 

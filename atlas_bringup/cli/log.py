@@ -47,25 +47,25 @@ def register(commands: Commands) -> None:
 def report(arguments: argparse.Namespace) -> None:
     """Make one HTML page of a log's events, timing, tracking, torques and temperatures."""
     from atlas_core.files import replacing
-    from atlas_data.flight_log.page import page
     from atlas_data.flight_log.reader import FlightLog
-    from atlas_data.flight_log.survey import Survey
+    from atlas_data.flight_log.report import page
+    from atlas_data.flight_log.summary import LogSummary
 
     log = FlightLog(_path(arguments), progress)
     output = arguments.output or Path(log.path.resolve().name.removesuffix(".mcap") + ".html")
     if output.suffix.lower() not in (".html", ".htm"):  # so that a slip never overwrites a log
         raise AtlasError(f"{output}: the report's name must end in .html")
-    survey = Survey(log)
+    summary = LogSummary(log)
     with replacing(output) as scratch:
-        scratch.write_text(page(survey), "utf-8", "replace")
-    lines = [f"{log.path}: {survey.duration:.1f} s, {survey.messages.total()} messages"]
+        scratch.write_text(page(summary), "utf-8", "replace")
+    lines = [f"{log.path}: {summary.duration:.1f} s, {summary.messages.total()} messages"]
     lines += [f"{file.name} is cut short, or still being written" for file in log.cut]
     lines += [
         f"fault at {event.time:.1f} s: {f'{event.name}: {event.detail}'!r}"
-        for event in survey.events.found
+        for event in summary.events.found
         if event.kind == "fault"
     ]
-    data = {"report": str(output), **survey.figures()}
+    data = {"report": str(output), **summary.figures()}
     common.report(arguments, data, "\n".join([*lines, f"wrote {output}"]))
 
 
@@ -91,7 +91,7 @@ def replay(arguments: argparse.Namespace) -> None:
 def gap(arguments: argparse.Namespace) -> None:
     """Replay a log's commands in simulation over short windows, and rank the joints by mismatch."""
     from atlas_data.flight_log.reader import FlightLog
-    from atlas_data.trace import read_trace
+    from atlas_data.flight_log.trace import read_trace
     from atlas_eval.logs.gap import joint_gaps
     from atlas_sim.plant import Plant
     from atlas_stack.hoisted import hanging_plant, is_hoisted, logged_robot

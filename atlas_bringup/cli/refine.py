@@ -32,7 +32,7 @@ def refine(arguments: argparse.Namespace) -> None:
     if (output := arguments.output).exists():
         raise AtlasError(f"{output}: exists already; name a new file")
     try:
-        from atlas_learn.retarget import refining
+        from atlas_learn.motion.keyframes.refine import refine_animation
     except ModuleNotFoundError:
         raise missing_extra("refining", "train") from None
     from atlas_core.robot import Robot
@@ -43,7 +43,7 @@ def refine(arguments: argparse.Namespace) -> None:
         math.radians(arguments.spread),
         arguments.seed,
     )
-    misses = refining.refine(arguments.animation, output, *search, progress)
+    misses = refine_animation(arguments.animation, output, *search, progress)
     worst = sorted(misses, key=lambda name: -abs(misses[name]))[:LISTED]
     lines = [f"{name}: {misses[name]:+.1f} tolerances" for name in worst if abs(misses[name]) > 1]
     text = "\n".join([*(lines or ["every aim is met"]), f"wrote {output}"])

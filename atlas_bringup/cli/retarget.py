@@ -48,17 +48,17 @@ def retarget(arguments: argparse.Namespace) -> None:
     video = None if arguments.no_video else _video(arguments.video, output)  # before MuJoCo loads
     from atlas_core.robot import Robot
     from atlas_data.motion import write_motion
-    from atlas_learn.retarget.audit import audit, travel
-    from atlas_learn.retarget.conventions import Overrides
-    from atlas_learn.retarget.effort import effort
-    from atlas_learn.retarget.puppet import Puppet
-    from atlas_learn.retarget.reference import Retargeting
+    from atlas_learn.motion.audit import audit, travel
+    from atlas_learn.motion.feasibility import effort
+    from atlas_learn.motion.kinematic_model import KinematicModel
+    from atlas_learn.motion.loading import Retargeting
+    from atlas_learn.motion.mocap.conventions import Overrides
 
     robot = Robot(arguments.robot)
     given = Overrides(arguments.frame_time, arguments.unit, arguments.up, dict(arguments.joint))
     motion, found = Retargeting(clip, robot, arguments.start, arguments.end, given, progress).run()
     write_motion(motion, output)
-    puppet = Puppet(robot)
+    kinematics = KinematicModel(robot)
     data = {
         "output": str(output),
         "video": video and str(video),
@@ -68,15 +68,15 @@ def retarget(arguments: argparse.Namespace) -> None:
         "rate": motion.rate,
         "duration": motion.duration,
         **travel(motion),
-        **audit(motion, puppet),
-        **effort(motion, puppet),
+        **audit(motion, kinematics),
+        **effort(motion, kinematics),
         "source": found,
     }
     if video:
-        from atlas_learn.retarget.preview import film
+        from atlas_learn.motion.preview import film
 
         progress(f"filming {video}")
-        film(motion, puppet, video, math.inf if arguments.video else PREVIEW)
+        film(motion, kinematics, video, math.inf if arguments.video else PREVIEW)
     report(arguments, _rounded(data), _describe(data))
 
 
@@ -105,7 +105,7 @@ def _video(asked: Path | None, output: Path) -> Path | None:
             raise
         progress(f"no preview: {error}")
         return None
-    from atlas_learn.retarget.preview import is_preview
+    from atlas_learn.motion.preview import is_preview
 
     beside = output.with_suffix(".mp4")
     if not asked and beside.is_file() and not is_preview(beside):  # such as the take's own footage

@@ -17,7 +17,7 @@ from atlas_core.msgs.types import Level, Status
 from atlas_core.robot import Robot
 from atlas_core.ros.transport import RosBus
 from atlas_core.timing import Every, Ticker
-from atlas_data.flight_log.format import RECORDED, Entry, Run, drives_of
+from atlas_data.flight_log.format import RECORDED, LogEntry, RunInfo, drives_of
 from atlas_data.flight_log.reader import decode
 from atlas_data.flight_log.repair import repair_all
 from atlas_data.flight_log.store import logs_folder
@@ -40,16 +40,16 @@ class Inbox:
         # All stacks share /diagnostics. Ours hold the namespace, here as a CDR string.
         namespace = bus.node.get_namespace().encode() + b"\0"
         self._signature = struct.pack("<I", len(namespace)) + namespace
-        self._early: list[Entry] = []
+        self._early: list[LogEntry] = []
 
-    def take(self) -> list[Entry]:
+    def take(self) -> list[LogEntry]:
         # What arrives while we go round waits for one batch, or it would overtake other topics.
         batch, self._early, cut = self._early, [], time.time_ns()
         for name, reader in self._readers.items():
             shared = name == topics.DIAGNOSTICS.name
             for data, sent, received in unread(reader, QUEUE_DEPTH):
                 if not shared or self._signature in data:
-                    entry = Entry(received or cut, sent, name, data)  # Cyclone DDS may give 0
+                    entry = LogEntry(received or cut, sent, name, data)  # Cyclone DDS may give 0
                     (batch if received <= cut else self._early).append(entry)
         return sorted(batch)
 
@@ -58,7 +58,7 @@ def run_recorder(shell: Shell) -> None:
     options, bus = shell.options, shell.bus
     inbox, send_heartbeat = Inbox(bus), bus.publisher(topics.FAULTS)
     robot, root = Robot(options.robot_source), logs_folder(options.logs)
-    run = Run(
+    run = RunInfo(
         robot=robot.file.name,
         namespace=bus.node.get_namespace(),
         directory=os.getcwd(),
@@ -90,7 +90,7 @@ def run_recorder(shell: Shell) -> None:
         log.write(time.monotonic(), inbox.take() + inbox.take())
 
 
-def _save_problem(log: LogWriter, entry: Entry) -> None:
+def _save_problem(log: LogWriter, entry: LogEntry) -> None:
     """It is in the log as well; this is the copy that `numpy.load` opens."""
     path = log.folder / f"qp_problem_{entry.sent}.npz"
     try:

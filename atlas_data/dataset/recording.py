@@ -17,7 +17,7 @@ from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_data.dataset.layout import ACTION, STATE
-from atlas_data.dataset.writer import DatasetWriter, Episode
+from atlas_data.dataset.writer import DatasetWriter, EpisodeWriter
 
 SIZE = (128, 128)  # pixels, as stored
 MAX_GAP = 0.2  # s of plant time without a sample, which would make the episode's clock a lie
@@ -54,7 +54,7 @@ class EpisodeRecorder:
             vectors={STATE: self._senses.names, ACTION: columns.names},
             cameras=dict.fromkeys(names, SIZE),
         )
-        self._episode: Episode | None = None
+        self._episode: EpisodeWriter | None = None
         self._due, self._sampled = Every(1 / FRAME_RATE), 0.0
         self.frames = 0
 

@@ -18,7 +18,7 @@ _OPTIONS = {"crf": str(QUALITY), "g": str(GROUP), "preset": "veryfast", "tune": 
 _PICTURE_CODECS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"II": "tiff", b"MM": "tiff"}
 
 
-class Encoder:
+class VideoEncoder:
     def __init__(self, path: Path, fps: int, size: tuple[int, int]) -> None:
         self._file = av.open(str(path.absolute()), "w", format="mp4")
         self._stream = self._file.add_stream("libx264", rate=fps, options=_OPTIONS)

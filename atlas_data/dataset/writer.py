@@ -14,11 +14,11 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import AtlasError, unknown
+from atlas_data.dataset.commit import SCRATCH, Committer
 from atlas_data.dataset.layout import CAMERA_PREFIX, checked_text
-from atlas_data.dataset.ledger import SCRATCH, Ledger
 from atlas_data.dataset.schema import Schema
 from atlas_data.dataset.statistics import Histogram
-from atlas_data.dataset.video import Encoder
+from atlas_data.dataset.video import VideoEncoder
 
 OUTCOMES = ("success", "failure", "unknown")
 MAX_SECONDS = 1800  # soon after, a float32 timestamp misses lerobot's tolerance of 1e-4 s
@@ -43,7 +43,7 @@ class DatasetWriter:
             {key: tuple(columns) for key, columns in vectors.items()},
             {name: (int(height), int(width)) for name, (height, width) in cameras.items()},
         )
-        self._episode: Episode | None = None
+        self._episode: EpisodeWriter | None = None
         with _writing(self.folder), ExitStack() as held:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock = os.open(self.folder, os.O_RDONLY)
@@ -55,21 +55,21 @@ class DatasetWriter:
             held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a forked child shares the lock
             held.callback(shutil.rmtree, self.folder / SCRATCH, ignore_errors=True)
             _empty(self.folder / SCRATCH)
-            self._ledger = Ledger(self.folder, self._schema)
+            self._committer = Committer(self.folder, self._schema)
             self._held: ExitStack | None = held.pop_all()
 
     @property
     def episodes(self) -> int:
-        return self._ledger.episodes
+        return self._committer.episodes
 
-    def begin(self, prompt: str) -> "Episode":
+    def begin(self, prompt: str) -> "EpisodeWriter":
         if self._held is None:
             raise AtlasError(f"{self.folder}: the writer is closed")
         if self._episode and self._episode.is_open:
             raise AtlasError("an episode is still open; keep or discard it first")
         checked_text("prompt", prompt)
         with _writing(self.folder):
-            self._episode = Episode(self.folder, self._schema, self._ledger, prompt)
+            self._episode = EpisodeWriter(self.folder, self._schema, self._committer, prompt)
         return self._episode
 
     def close(self) -> None:
@@ -86,15 +86,15 @@ class DatasetWriter:
         self.close()
 
 
-class Episode:
+class EpisodeWriter:
     """A frame that is refused leaves it open and unchanged. A failure to write discards it."""
 
-    def __init__(self, folder: Path, schema: Schema, ledger: Ledger, prompt: str) -> None:
-        self._folder, self._schema, self._ledger = folder, schema, ledger
+    def __init__(self, folder: Path, schema: Schema, committer: Committer, prompt: str) -> None:
+        self._folder, self._schema, self._committer = folder, schema, committer
         self.prompt, self.length, self.is_open = prompt, 0, True
         self._scratch = folder / SCRATCH
         self._encoders = {
-            name: Encoder(self._video(name), schema.fps, size)
+            name: VideoEncoder(self._video(name), schema.fps, size)
             for name, size in schema.cameras.items()
         }
         self._histograms = {name: Histogram() for name in schema.cameras}
@@ -134,7 +134,7 @@ class Episode:
                 encoder.finish()
                 found = self._histograms[name].statistics()
                 videos[CAMERA_PREFIX + name] = (self._video(name), found)
-            index = self._ledger.append(self.length, self.prompt, described, vectors, videos)
+            index = self._committer.append(self.length, self.prompt, described, vectors, videos)
         self.discard()
         return index
 

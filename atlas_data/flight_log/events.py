@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Status
-from atlas_data.flight_log.format import Entry
+from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import decode
 
 
@@ -22,7 +22,7 @@ class Events:
         self._faults: set[str] = set()  # those already listed
         self._latched: set[str] = set()  # in the controller's last diagnostics
 
-    def add(self, time: float, entry: Entry) -> None:
+    def add(self, time: float, entry: LogEntry) -> None:
         match entry.topic:
             case topics.MODE.name:
                 self.found.append(Event(time, "mode", decode(topics.MODE, entry)))

@@ -28,7 +28,7 @@ RECORDED = {
 }
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One message. Times are nanoseconds of wall time, each on the clock of its own host."""
 
     received: int
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     data: bytes  # CDR
 
 
-class Drive(Record):
+class DriveLimits(Record):
     actuator: str
     peak_torque: float  # N·m
     continuous_torque: float  # N·m
@@ -46,7 +46,7 @@ class Drive(Record):
     max_temperature: float  # °C
 
 
-class Run(Record):
+class RunInfo(Record):
     """It heads every segment, so that one can be read alone, and without the robot's files."""
 
     version: Literal[1] = 1
@@ -54,17 +54,17 @@ class Run(Record):
     namespace: str = "/"
     directory: str = ""  # which relative paths among the options start from
     options: dict[str, Any] = {}
-    drives: dict[str, Drive] = {}  # by joint
+    drives: dict[str, DriveLimits] = {}  # by joint
 
     def full_name(self, topic: str) -> str:
         return topic if topic.startswith("/") else f"{self.namespace.rstrip('/')}/{topic}"
 
 
-def drives_of(robot: Robot) -> dict[str, Drive]:
+def drives_of(robot: Robot) -> dict[str, DriveLimits]:
     rows = robot.by_joint(robot.file.joints)
-    figures = Drive.model_fields.keys() - {"actuator"}
+    figures = DriveLimits.model_fields.keys() - {"actuator"}
     return {
-        joint: Drive(
+        joint: DriveLimits(
             actuator=rows[joint].actuator, **{name: getattr(robot, name)[i] for name in figures}
         )
         for i, joint in enumerate(robot.joints)

@@ -12,7 +12,7 @@ from rosbags.serde import SerdeError
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import Topic
 from atlas_data.flight_log import store
-from atlas_data.flight_log.format import RECORDED, Entry, typestore
+from atlas_data.flight_log.format import RECORDED, LogEntry, typestore
 from atlas_data.flight_log.segment import Unreadable, contents, holds_messages, is_whole, read_run
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class FlightLog:
         self.cut = [file for file in self.files if not is_whole(file)]
         self.unreadable_bytes = 0  # known once it has been read
 
-    def entries(self, wanted: Collection[str] = RECORDED) -> Iterator[Entry]:
+    def entries(self, wanted: Collection[str] = RECORDED) -> Iterator[LogEntry]:
         """In the order of arrival, without the copies of latched topics that head each segment."""
         names = {self.run.full_name(name): name for name in wanted}
         latched: dict[str, tuple[int, bytes]] = {}
@@ -62,7 +62,7 @@ class FlightLog:
                         if latched.get(name) == (record.publish_time, record.data):
                             continue
                         latched[name] = record.publish_time, record.data
-                    yield Entry(record.log_time, record.publish_time, name, record.data)
+                    yield LogEntry(record.log_time, record.publish_time, name, record.data)
                 elif isinstance(record, Channel) and record.topic in names:
                     channels[record.id] = names[record.topic]
                 elif isinstance(record, Unreadable):
@@ -70,14 +70,14 @@ class FlightLog:
                     logger.warning("%s: skipping %d unreadable bytes", file, len(record.data))
 
 
-def decode(topic: Topic[T], entry: Entry) -> T:
+def decode(topic: Topic[T], entry: LogEntry) -> T:
     try:
         return topic.codec.read(typestore().deserialize_cdr(entry.data, topic.codec.ros_type))
     except SerdeError as error:
         raise AtlasError(f"a logged message on {topic.name} is malformed: {error}") from None
 
 
-def stamp_of(entry: Entry) -> int:
+def stamp_of(entry: LogEntry) -> int:
     """Plant time (ns) of a message that begins with a header, without decoding the rest."""
     seconds, nanoseconds = STAMP.unpack_from(entry.data.ljust(STAMP.size, b"\0"))
     return seconds * 1_000_000_000 + nanoseconds

@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_data.flight_log import store
 from atlas_data.flight_log.bag_index import BAG_INDEX, write_bag_index
-from atlas_data.flight_log.format import Run
+from atlas_data.flight_log.format import RunInfo
 from atlas_data.flight_log.segment import (
     Unreadable,
     contents,
@@ -65,7 +65,7 @@ def _repair(folder: Path, files: list[Path], progress: Callable[[str], None]) ->
     return mended
 
 
-def _rewrite(path: Path, run: Run) -> None:
+def _rewrite(path: Path, run: RunInfo) -> None:
     """The copy replaces the original only once it is on the disk, and drops none of its bytes."""
     with replacing(path) as scratch, scratch.open("wb") as stream:
         shutil.copymode(path, scratch)

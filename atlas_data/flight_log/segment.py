@@ -28,8 +28,8 @@ from atlas_data.flight_log.format import (
     METADATA_KEY,
     METADATA_NAME,
     RECORDED,
-    Entry,
-    Run,
+    LogEntry,
+    RunInfo,
     typestore,
 )
 
@@ -56,7 +56,7 @@ class Unreadable:
     data: bytes
 
 
-def start_mcap(stream: IO[bytes], run: Run) -> Writer:
+def start_mcap(stream: IO[bytes], run: RunInfo) -> Writer:
     writer = Writer(stream, CHUNK_BYTES)
     writer.start("ros2")
     writer.add_metadata(METADATA_NAME, {METADATA_KEY: run.model_dump_json()})
@@ -66,14 +66,14 @@ def start_mcap(stream: IO[bytes], run: Run) -> Writer:
 class SegmentWriter:
     """What has been flushed survives the death of the process."""
 
-    def __init__(self, path: Path, run: Run) -> None:
+    def __init__(self, path: Path, run: RunInfo) -> None:
         self.path, self._run = path, run
         self._stream = path.open("xb")
         self._writer = start_mcap(self._stream, run)  # too little to leave the stream's buffer
         self._schemas: dict[str, int] = {}
         self._channels: dict[str, int] = {}
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[LogEntry]) -> None:
         channels, add = self._channels, self._writer.add_message
         for received, sent, topic, data in entries:
             add(channels.get(topic) or self._register(topic), received, data, sent)
@@ -105,7 +105,7 @@ class SegmentWriter:
         return self._channels[name]
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RunInfo:
     """Refuses whatever is not a segment that this release can read."""
     check_file(path, ANY_SIZE)
     with _opened(path) as stream:
@@ -119,7 +119,7 @@ def read_run(path: Path) -> Run:
     if not isinstance(first, records.Metadata) or first.name != METADATA_NAME:
         raise AtlasError(f"{path}: an MCAP file, but not an Atlas flight log")
     try:
-        return parse(Run, json.loads(first.metadata[METADATA_KEY]), path)
+        return parse(RunInfo, json.loads(first.metadata[METADATA_KEY]), path)
     except (KeyError, ValueError, RecursionError):
         raise AtlasError(f"{path}: its description of the run is damaged") from None
 

@@ -11,7 +11,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.timing import Every
 from atlas_data.flight_log import store
 from atlas_data.flight_log.bag_index import write_bag_index
-from atlas_data.flight_log.format import RECORDED, Entry, Run
+from atlas_data.flight_log.format import RECORDED, LogEntry, RunInfo
 from atlas_data.flight_log.segment import SegmentWriter
 
 SEGMENT_BYTES = 128 * 1024**2
@@ -27,7 +27,7 @@ class LogWriter:
     def __init__(
         self,
         root: Path,
-        run: Run,
+        run: RunInfo,
         segment_bytes: int = SEGMENT_BYTES,
         total_bytes: int = TOTAL_BYTES,
     ) -> None:
@@ -38,11 +38,11 @@ class LogWriter:
         self._claim = ExitStack()
         self._segment: SegmentWriter | None = None
         self._segments = self._unflushed = 0
-        self._latched: dict[str, Entry] = {}
+        self._latched: dict[str, LogEntry] = {}
         self._flush_due = Every(FLUSH_PERIOD)
         self._retry_at = -math.inf
 
-    def write(self, now: float, entries: Sequence[Entry]) -> None:
+    def write(self, now: float, entries: Sequence[LogEntry]) -> None:
         """`now` is monotonic. Call it even with no entries, so that it can flush."""
         self._unflushed += len(entries)
         try:

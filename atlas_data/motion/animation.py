@@ -15,7 +15,7 @@ MAX_FIGURE = 10_000.0  # m, rad, degrees or s
 CLOSEST_KEYS = 0.02  # s, which is one frame
 
 
-class Place(Record):
+class Placement(Record):
     """Where a body is in the world. The angles are as in URDF, and may go beyond a full turn."""
 
     x: float | None = None
@@ -36,7 +36,7 @@ class Place(Record):
         return self
 
 
-class ObjectPlace(Place):
+class ObjectPlacement(Placement):
     held_by: str | None = None  # the link that it moves with, until the next key that names it
 
 
@@ -46,11 +46,11 @@ class Key(Record):
     time: float = Field(ge=0, le=MAX_FIGURE)  # s
     pose: str | None = None  # sets every joint
     joints: dict[str, float] = {}  # by pattern, on top of the pose
-    base: Place = Place()
+    base: Placement = Placement()
     planted: list[str] | None = None  # patterns of links that lie flat and still; wheels roll
     touching: list[str] | None = None  # of links that rest on the floor, and may rock
     balanced: bool | None = None  # the centre of mass is over the middle of those links
-    object: ObjectPlace | None = None
+    object: ObjectPlacement | None = None
 
 
 class Animation(Record):
@@ -65,7 +65,7 @@ class Animation(Record):
         """Radians in the file's unit of angle."""
         return math.pi / 180 if self.angles == "degrees" else 1.0
 
-    def figures(self, place: Place, others: Floats) -> Floats:
+    def figures(self, place: Placement, others: Floats) -> Floats:
         """In m and rad, with `others` for what is not stated."""
         figures = np.array(place.stated, dtype=float) * np.repeat([1, self.radian], 3)
         return np.where(np.isnan(figures), others, figures)

@@ -12,7 +12,7 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import check_file, text_encoding
-from atlas_data.motion.clip import Clip, Joint
+from atlas_data.motion.clip import BvhJoint, Clip
 
 MAX_BVH_BYTES = 256 * 1024 * 1024
 MAX_LINE = 256 * 1024  # characters
@@ -37,7 +37,7 @@ class _Reader:
         self._path, self._text = path, text
         self._line = 0
         self._words = deque[str]()  # what is left of that line
-        self._joints: list[Joint] = []
+        self._joints: list[BvhJoint] = []
         self._columns = 0
 
     def clip(self) -> Clip:
@@ -67,7 +67,7 @@ class _Reader:
         name = f"{self._joints[parent].name} end" if is_end else " ".join(words)
         self._expect("{")
         self._expect("OFFSET")
-        joint = Joint(name, parent, np.array([self._number() for _ in range(3)]), {}, is_end)
+        joint = BvhJoint(name, parent, np.array([self._number() for _ in range(3)]), {}, is_end)
         index = len(self._joints)
         self._joints.append(joint)
         while (word := self._expect("CHANNELS", "JOINT", "End", "}")) != "}":
@@ -76,7 +76,7 @@ class _Reader:
             else:
                 self._joint(index, depth + 1, is_end=word == "End")
 
-    def _channels(self, joint: Joint) -> None:
+    def _channels(self, joint: BvhJoint) -> None:
         for _ in range(self._count("channels", 0, len(CHANNELS))):
             word = self._word("a channel")
             if word.lower() not in CHANNELS - joint.channels.keys():

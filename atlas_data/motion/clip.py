@@ -9,7 +9,7 @@ from atlas_core.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Joint:
+class BvhJoint:
     name: str
     parent: int  # -1 for a root; parents come before their children
     offset: Floats
@@ -19,7 +19,7 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    joints: tuple[Joint, ...]
+    joints: tuple[BvhJoint, ...]
     values: Floats  # (frames, channels); angles in degrees
     frame_time: float  # s, as the file states it
 
@@ -55,7 +55,7 @@ class Clip:
         at, turned = (np.stack([each[j] for j in joints], 1) for each in (positions, rotations))
         return at, turned
 
-    def _offsets(self, joint: Joint, values: Floats) -> Floats:
+    def _offsets(self, joint: BvhJoint, values: Floats) -> Floats:
         """Most exporters' position channels replace the offset. Some add to it, and stay small."""
         offsets = np.tile(joint.offset, (len(values), 1))
         axes = [i for i, axis in enumerate("xyz") if f"{axis}position" in joint.channels]

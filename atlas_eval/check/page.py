@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atlas_data.drawing import WIDTH, Figure, drawn
-from atlas_data.page import document, picture, table, tag
+from atlas_data.report import WIDTH, Figure, document, drawn, picture, table, tag
 from atlas_eval.check.conduct import AXES, HEADING_TOLERANCE, heading_shifts
 from atlas_eval.check.examination import Examination
 from atlas_eval.check.exercise import Attempt

@@ -8,7 +8,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_data.trace import Trace
+from atlas_data.flight_log.trace import Trace
 from atlas_sim.model import lowest_point
 from atlas_sim.plant import Plant
 

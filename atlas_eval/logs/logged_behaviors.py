@@ -7,14 +7,14 @@ from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.topics import STANDBY
 from atlas_core.robot import Robot
-from atlas_data.flight_log.format import Run
+from atlas_data.flight_log.format import RunInfo
 from atlas_policy.library import Skill, load_skill, shipped_records
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.stack import Stack
 
 
 def logged_skills(
-    run: Run, source: str, robot: str = "", policy: str = "", behavior: str = ""
+    run: RunInfo, source: str, robot: str = "", policy: str = "", behavior: str = ""
 ) -> tuple[list[Skill], Robot]:
     """`policy` stands in for `behavior`; by default for its namesake, or else for the first."""
     logged = Options.from_values(run.options)
@@ -54,5 +54,5 @@ def _is_built_in(name: str) -> bool:
     return name in ("", NO_STANDBY, *CONFIGURATIONS, *shipped_records())
 
 
-def _located(name: str, run: Run) -> str:
+def _located(name: str, run: RunInfo) -> str:
     return name if _is_built_in(name) else str(Path(run.directory, name))

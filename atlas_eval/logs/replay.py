@@ -18,9 +18,9 @@ from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.topics import VELOCITY_TIMEOUT, Topic
 from atlas_core.msgs.types import KD, KP, POSITION, Mode, Offer, Reply
 from atlas_core.robot import Robot
-from atlas_data.flight_log.format import RECORDED, Entry
+from atlas_data.flight_log.format import RECORDED, LogEntry
+from atlas_data.flight_log.policy_ticks import PolicyTick, policy_ticks
 from atlas_data.flight_log.reader import FlightLog, decode
-from atlas_data.flight_log.turns import Turn, turns
 from atlas_policy.graph import Graph
 from atlas_policy.library import Skill
 from atlas_policy.node import LIFETIME, PolicyNode
@@ -81,7 +81,7 @@ class Branch:
         self.read: set[str] = set()  # the topics that the node listens to
         self.offer: Offer | None = None
         self.steered_at = -math.inf  # plant time at which it last took a velocity
-        self._waiting: dict[str, Entry] = {}
+        self._waiting: dict[str, LogEntry] = {}
         self._taken: dict[str, int] = {}  # when the last message of each topic was sent
         self._node = PolicyNode(source, skills, robot, self)
         # Forks share what never changes, some of which cannot be copied.
@@ -104,7 +104,7 @@ class Branch:
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         """Nobody calls on a replayed node."""
 
-    def outcomes(self, turn: Turn, state: Entry) -> Iterator["Branch"]:
+    def outcomes(self, turn: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
         """One branch for each view of this turn, the likeliest first. It uses this one up."""
         options = [self._news(name, views) for name, views in turn.views.items()]
         views = list(itertools.islice(itertools.product(*options), MAX_VIEWS))
@@ -113,12 +113,12 @@ class Branch:
             branch._step([state, *filter(None, view)])
             yield branch
 
-    def _news(self, name: str, views: list[Entry | None]) -> list[Entry | None]:
+    def _news(self, name: str, views: list[LogEntry | None]) -> list[LogEntry | None]:
         taken = self._taken.get(name) if name in self.read else math.inf
         fresh = (view if view and view.sent > (taken or 0) else None for view in views)
         return list(dict.fromkeys(fresh))
 
-    def _step(self, entries: list[Entry]) -> None:
+    def _step(self, entries: list[LogEntry]) -> None:
         self._waiting.update({entry.topic: entry for entry in entries})
         self._taken.update({entry.topic: entry.sent for entry in entries})
         self.offer, self._node.schedule.due = None, -math.inf  # the log says when it acted
@@ -137,7 +137,7 @@ def replay(
     branches, comparison = [Branch(source, skills, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.
     unsure_until, last_stamp, streak = math.inf, math.inf, 0
-    for turn in turns(log, source):
+    for turn in policy_ticks(log, source):
         logged = decode(topics.OFFERS[source], turn.offer)
         follows = 0 < logged.stamp - last_stamp < 1.5 * logged.lifetime / LIFETIME
         if turn.lacks_imu or not follows:
@@ -168,11 +168,11 @@ def replay(
     return comparison
 
 
-def _take(waiting: dict[str, Entry], name: str) -> Any:
+def _take(waiting: dict[str, LogEntry], name: str) -> Any:
     return decode(RECORDED[name], waiting.pop(name)) if name in waiting else None
 
 
-def _in_control(source: str, turn: Turn) -> bool:
+def _in_control(source: str, turn: PolicyTick) -> bool:
     """A policy that is not in control starts afresh at every step, and so has no past."""
     grants = turn.views[topics.IN_CONTROL.name]
     return any(not grant or source in decode(topics.IN_CONTROL, grant).split() for grant in grants)

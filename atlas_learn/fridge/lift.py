@@ -11,9 +11,9 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY, Robot
 from atlas_learn import RATE
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.geometry import Z
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.geometry import Z
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_sim.scenes.fridge import FRIDGE
 
 ANIMATION = Path(__file__).with_name("lift.yaml")
@@ -58,9 +58,9 @@ class Lift:
 
     @classmethod
     def of(cls, robot: Robot) -> Self:
-        puppet, motion = Puppet(robot), load_reference(ANIMATION, robot)
+        kinematics, motion = KinematicModel(robot), load_reference(ANIMATION, robot)
         assert motion.object_pose is not None
-        poses, times = puppet.configurations(motion), np.arange(motion.frames) / RATE
+        poses, times = kinematics.configurations(motion), np.arange(motion.frames) / RATE
         squeeze = np.interp(times, [TOUCHING - 0.1, GRIPPED], [0, 1])
         weight = _sampled(BEARING, times)
         tipping = np.interp(times, [GRIPPED, GRIPPED + 0.4], [0, 1]) * (1 - weight)
@@ -70,17 +70,19 @@ class Lift:
 
         def holding(squeezes: Floats) -> Floats:
             loads = zip(poses, places, forces, squeezes, strict=True)
-            return np.array([_holding_torques(puppet, *load) for load in loads])
+            return np.array([_holding_torques(kinematics, *load) for load in loads])
 
         torques, looser = holding(squeeze), holding(squeeze * (1 - _sampled(LOOSENING, times)))
         lowering = (looser - torques) / robot.kp
         for joints, keys in HOLDING_OUT.items():
             lowering[:, robot.indices(robot.matching([joints]))] += _sampled(keys, times)[:, None]
-        usual = _holding_torques(puppet, puppet.home, np.zeros(3), np.zeros(3), 0)
+        usual = _holding_torques(kinematics, kinematics.home, np.zeros(3), np.zeros(3), 0)
         return cls(
             pose=np.hstack([poses[:, :7], motion.joint_position]),
             fridge=motion.object_pose,
-            hands=puppet.trace(poses, [puppet.body(link) for link in robot.file.hands])[0],
+            hands=kinematics.body_poses(
+                poses, [kinematics.body(link) for link in robot.file.hands]
+            )[0],
             squeeze=squeeze,
             weight=weight.clip(min=0),
             targets=motion.joint_position + torques / robot.kp,
@@ -103,29 +105,31 @@ def _sampled(keys: Sequence[tuple[float, float]], times: Floats) -> Floats:
 
 
 def _holding_torques(
-    puppet: Puppet, pose: Floats, fridge: Floats, force: Floats, squeeze: float
+    kinematics: KinematicModel, pose: Floats, fridge: Floats, force: Floats, squeeze: float
 ) -> Floats:
     """Statics, with a fridge of middling mass at this place, and the feet sharing the load.
 
     The `force` on the fridge is in units of its weight.
     """
-    model, data = puppet.model, puppet.data
-    puppet.pose(pose)
+    model, data = kinematics.model, kinematics.data
+    kinematics.set_qpos(pose)
     jacobian = np.empty((6, model.nv))
-    mujoco.mj_jacSubtreeCom(model, data, jacobian[:3], puppet.base)
-    needed = GRAVITY * model.body_subtreemass[puppet.base] * jacobian[2]
-    arms = [puppet.body(link) for link in FOREARMS]
-    points = data.xpos[arms] + puppet.rotation(np.array(arms)) @ SQUEEZE_POINT
+    mujoco.mj_jacSubtreeCom(model, data, jacobian[:3], kinematics.base)
+    needed = GRAVITY * model.body_subtreemass[kinematics.base] * jacobian[2]
+    arms = [kinematics.body(link) for link in FOREARMS]
+    points = data.xpos[arms] + kinematics.rotation(np.array(arms)) @ SQUEEZE_POINT
     for arm, point, other in zip(arms, points, points[::-1], strict=True):
         inwards = (other - point) / np.linalg.norm(other - point)
         beside_centre = fridge + inwards * (inwards @ (point - fridge))
         pull, _, lift = force * np.mean(FRIDGE.mass) * GRAVITY / 2
         forces = np.array([squeeze * SQUEEZE * inwards + [pull, 0, 0], lift * Z])
-        needed += puppet.rates(np.array([arm] * 2), np.array([point, beside_centre]), forces).sum(0)
+        needed += kinematics.jacobian_along(
+            np.array([arm] * 2), np.array([point, beside_centre]), forces
+        ).sum(0)
     feet = []
-    for foot in puppet.robot.file.feet:
-        mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], puppet.body(foot))
+    for foot in kinematics.robot.file.feet:
+        mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], kinematics.body(foot))
         feet.append(jacobian.copy())
     support = np.vstack(feet).T
     wrenches = np.linalg.lstsq(support[:6], needed[:6], rcond=None)[0]
-    return (needed - support @ wrenches)[puppet.dof_of]
+    return (needed - support @ wrenches)[kinematics.dof_of]

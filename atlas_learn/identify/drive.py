@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY
-from atlas_data.trace import Trace
+from atlas_data.flight_log.trace import Trace
 from atlas_learn.identify.findings import SPEED_LIMIT, Findings, Panel
 from atlas_learn.identify.fitting import BLOCKS, Estimate, Values, deviation, fit, values_of
 from atlas_learn.identify.signals import delayed, noise_of

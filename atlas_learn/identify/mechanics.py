@@ -13,7 +13,7 @@ from scipy import ndimage
 from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
-from atlas_data.trace import Trace
+from atlas_data.flight_log.trace import Trace
 from atlas_learn.identify.drive import MAX_DELAY, Joint
 from atlas_learn.identify.findings import MECHANICS, RATIO, SLIGHT_LOAD_FRICTION, Findings
 from atlas_learn.identify.fitting import Values, deviation, fit, values_of

@@ -12,7 +12,7 @@ from scipy import ndimage
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import GRAVITY
-from atlas_data.bench_log import SAY_UNIT, BenchLog
+from atlas_data.bench_log.reader import SAY_UNIT, BenchLog
 from atlas_learn.identify.findings import (
     HEAT,
     RATIO,

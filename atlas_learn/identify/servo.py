@@ -14,7 +14,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_data.bench_log import SAY_UNIT, BenchLog
+from atlas_data.bench_log.reader import SAY_UNIT, BenchLog
 from atlas_learn.identify.findings import HEAT, RATIO, SPEED_LIMIT, Findings, Identification, Panel
 from atlas_learn.identify.fitting import Values, fit, rms, values_of
 

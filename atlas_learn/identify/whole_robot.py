@@ -10,7 +10,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import KP, POSITION, VELOCITY
 from atlas_core.robot import Robot
-from atlas_data.trace import Trace
+from atlas_data.flight_log.trace import Trace
 from atlas_learn.identify import mechanics
 from atlas_learn.identify.drive import (
     MAX_DELAY,

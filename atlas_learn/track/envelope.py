@@ -9,9 +9,9 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.behavior import Envelope
 from atlas_core.rotations import tilt_of
 from atlas_learn import RATE
-from atlas_learn.retarget.geometry import length
-from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import lasting, windows
+from atlas_learn.motion.geometry import length
+from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.motion.signals import windows, without_short_runs
 from atlas_learn.track.reference import ORIENTATION, Reference, configuration
 
 TILT_MARGIN = 0.7  # rad from the reference's own tilt, at which the robot has fallen
@@ -24,10 +24,12 @@ STEEP_LEAN = 0.2  # rad of the mass from above the wheels, which takes 2 m/s² t
 RUN_UP = 0.4  # s before and after, that belong to a phase too
 
 
-def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -> dict[str, Any]:
+def track_envelope(
+    reference: Reference, kinematics: KinematicModel, righting_time: float
+) -> dict[str, Any]:
     usual, tilt = Envelope(), tilt_of(reference.pose[:, ORIENTATION])
-    off_its_feet = _with_run_up(_is_off_its_feet(reference, puppet) | (tilt > usual.max_tilt))
-    in_phase = off_its_feet | _with_run_up(_is_rolling_hard(reference, puppet))
+    off_its_feet = _with_run_up(_is_off_its_feet(reference, kinematics) | (tilt > usual.max_tilt))
+    in_phase = off_its_feet | _with_run_up(_is_rolling_hard(reference, kinematics))
 
     nearby = windows(tilt, EARLY_OR_LATE)
     least = np.floor((nearby.min(axis=1) - TILT_MARGIN) / TILT_STEP).clip(min=0) * TILT_STEP
@@ -40,7 +42,7 @@ def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -
         during = [round(righting_time + frame / RATE, 2) for frame in (frames[0], frames[-1] + 1)]
         phases += [{"during": during, "tilt": list(map(float, bounds))}] if is_phase else []
 
-    standing = puppet.home[2]
+    standing = kinematics.home[2]
     steepest = float(tilt[~off_its_feet].max(initial=0))
     lowest = float(reference.pose[~off_its_feet, 2].min(initial=standing) / standing)
     return {
@@ -49,24 +51,29 @@ def track_envelope(reference: Reference, puppet: Puppet, righting_time: float) -
     } | ({"phases": phases} if phases else {})
 
 
-def _is_off_its_feet(reference: Reference, puppet: Puppet) -> Mask:
-    contacts, feet = np.column_stack(list(reference.contacts.values())), len(puppet.robot.file.feet)
-    leaps = lasting(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
-    return leaps | contacts[:, feet:].any(axis=1) | (reference.pose[:, 2] < SQUAT * puppet.home[2])
+def _is_off_its_feet(reference: Reference, kinematics: KinematicModel) -> Mask:
+    contacts, feet = (
+        np.column_stack(list(reference.contacts.values())),
+        len(kinematics.robot.file.feet),
+    )
+    leaps = without_short_runs(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
+    return (
+        leaps | contacts[:, feet:].any(axis=1) | (reference.pose[:, 2] < SQUAT * kinematics.home[2])
+    )
 
 
-def _is_rolling_hard(reference: Reference, puppet: Puppet) -> Mask:
+def _is_rolling_hard(reference: Reference, kinematics: KinematicModel) -> Mask:
     """Wheels cannot step out of a spin or a lean, as feet can."""
-    if puppet.robot.kp.all():
+    if kinematics.robot.kp.all():
         return np.zeros(reference.frames, bool)
-    leans = np.array([_lean(puppet, pose) for pose in reference.pose])
+    leans = np.array([_lean(kinematics, pose) for pose in reference.pose])
     return (length(reference.velocity[:, 3:6]) > FAST_SPIN) | (leans > STEEP_LEAN)
 
 
-def _lean(puppet: Puppet, pose: Floats) -> float:
+def _lean(kinematics: KinematicModel, pose: Floats) -> float:
     """Of the centre of mass, not of the base: a bow tilts the pelvis and stays balanced."""
-    puppet.pose(configuration(puppet, pose))
-    offset = puppet.centre() - puppet.middle(puppet.robot.file.feet)
+    kinematics.set_qpos(configuration(kinematics, pose))
+    offset = kinematics.com() - kinematics.support_centre(kinematics.robot.file.feet)
     return float(np.arctan2(length(offset[:2]), offset[2]))
 
 

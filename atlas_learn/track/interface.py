@@ -11,7 +11,7 @@ from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.driven import driven_joints
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.track.envelope import track_envelope
 from atlas_learn.track.recipe import Recipe
 from atlas_learn.track.reference import ORIENTATION, POSITION, Reference
@@ -48,8 +48,10 @@ def learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
         raise AtlasError(f"learned: {error} (or a group: {', '.join(robot.groups)})") from None
 
 
-def track_cut(recipe: Recipe, reference: Reference, puppet: Puppet, learned: list[str]) -> Cut:
-    robot, model, joints = puppet.robot, puppet.model, reference.pose[:, 7:]
+def track_cut(
+    recipe: Recipe, reference: Reference, kinematics: KinematicModel, learned: list[str]
+) -> Cut:
+    robot, model, joints = kinematics.robot, kinematics.model, reference.pose[:, 7:]
     for link in reference.contacts:
         if link not in robot.urdf.links:
             raise AtlasError(f"{recipe.reference}: {unknown('link', link, robot.urdf.links)}")
@@ -88,9 +90,9 @@ def track_contract(
 
 
 def track_record(
-    recipe: Recipe, reference: Reference, puppet: Puppet, righting_time: float
+    recipe: Recipe, reference: Reference, kinematics: KinematicModel, righting_time: float
 ) -> Behavior:
-    robot = puppet.robot
+    robot = kinematics.robot
     record: dict[str, Any] = {
         "version": 1,
         "name": recipe.name,
@@ -98,7 +100,7 @@ def track_record(
         "robot": robot.file.name,
         "policy": f"{recipe.name}.onnx",
         "entry": {"configurations": [robot.file.configuration], **AT_REST},
-        "envelope": track_envelope(reference, puppet, righting_time),
+        "envelope": track_envelope(reference, kinematics, righting_time),
         "hand_over": HAND_OVER,
         "duration": righting_time + reference.duration,
     }

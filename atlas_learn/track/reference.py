@@ -12,8 +12,8 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import in_heading_frame, quaternion_yaw, rotate_about_z, wrap_where
 from atlas_data.motion import Motion
 from atlas_learn import RATE
-from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.signals import ease, resampled
+from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.motion.signals import resampled, smoothstep
 
 MAX_DURATION = 120.0  # s; the policy's file holds the whole reference
 REST_BEFORE, REST_AFTER = 0.2, 0.6  # s of standing, which cover the hand-overs
@@ -42,20 +42,25 @@ class Reference:
         return (self.frames - 1) / RATE
 
 
-def configuration(puppet: Puppet, pose: Floats) -> Floats:
-    qpos = puppet.home.copy()
-    qpos[:7], qpos[puppet.qpos_of] = pose[:7], pose[JOINTS]
+def configuration(kinematics: KinematicModel, pose: Floats) -> Floats:
+    qpos = kinematics.home.copy()
+    qpos[:7], qpos[kinematics.qpos_of] = pose[:7], pose[JOINTS]
     return qpos
 
 
-def lowest_foot(puppet: Puppet, pose: Floats) -> float:
-    puppet.pose(configuration(puppet, pose))
-    return min(float(puppet.lowest(puppet.body(foot))[2]) for foot in puppet.robot.file.feet)
+def lowest_foot(kinematics: KinematicModel, pose: Floats) -> float:
+    kinematics.set_qpos(configuration(kinematics, pose))
+    return min(
+        float(kinematics.lowest_point(kinematics.body(foot))[2])
+        for foot in kinematics.robot.file.feet
+    )
 
 
-def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> Reference:
+def prepare(
+    motion: Motion, kinematics: KinematicModel, lead_in: float, lead_out: float
+) -> Reference:
     """A lead of 0 leaves that end as it is, for a motion that does not start or end upright."""
-    robot = puppet.robot
+    robot = kinematics.robot
     if motion.duration > MAX_DURATION:
         raise AtlasError(
             f"the reference lasts {motion.duration:.0f} s, and the limit is {MAX_DURATION:g}; "
@@ -69,8 +74,8 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
         targets = arranged(motion.joint_target, motion.joints, robot.joints)
         targets = targets - turns * (robot.kp > 0)
     pose = _resampled(np.hstack([motion.base_position, motion.base_orientation, joints]), frames)
-    before = _lead(pose[::-1], puppet, lead_in, REST_BEFORE)[::-1]
-    after = _lead(pose, puppet, lead_out, REST_AFTER)
+    before = _lead(pose[::-1], kinematics, lead_in, REST_BEFORE)[::-1]
+    after = _lead(pose, kinematics, lead_out, REST_AFTER)
     pose, padding = np.vstack([before, pose, after]), (len(before), len(after))
 
     nearest = np.minimum(frames.round().astype(int), motion.frames - 1)
@@ -88,7 +93,7 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
     return Reference(
         pose,
         _velocity(pose),
-        np.array([_limbs(puppet, row) for row in pose]),
+        np.array([_limbs(kinematics, row) for row in pose]),
         contacts,
         object_pose,
         None if object_pose is None else _velocity(object_pose),
@@ -96,34 +101,34 @@ def prepare(motion: Motion, puppet: Puppet, lead_in: float, lead_out: float) -> 
     )
 
 
-def _lead(pose: Floats, puppet: Puppet, seconds: float, rest: float) -> Floats:
+def _lead(pose: Floats, kinematics: KinematicModel, seconds: float, rest: float) -> Floats:
     """The frames that bring the robot from the last of `pose` to a stand, over its feet."""
     if seconds == 0:
         return pose[:0]
-    robot, last = puppet.robot, pose[-1]
+    robot, last = kinematics.robot, pose[-1]
     upright = rotate_about_z(
         np.array([1.0, 0, 0, 0]), np.asarray(quaternion_yaw(last[ORIENTATION]))
     )
     stand = np.r_[last[POSITION], upright, _nearest(robot.home, last[JOINTS], robot)]
     feet = len(robot.file.feet)
-    stand[:2] += (_limbs(puppet, last) - _limbs(puppet, stand))[:feet, :2].mean(axis=0)
-    stand[2] = puppet.home[2]
+    stand[:2] += (_limbs(kinematics, last) - _limbs(kinematics, stand))[:feet, :2].mean(axis=0)
+    stand[2] = kinematics.home[2]
     speed = RATE * (last - pose[-2])[:2]
     if np.abs(np.r_[stand - last, speed / 10]).max() < AT_HOME:
         seconds = rest
 
     share = np.linspace(0, 1, max(round(seconds * RATE), 1) + 1)[1:, None]
-    frames = _normalised(last + ease(share) * (stand - last))
+    frames = _normalised(last + smoothstep(share) * (stand - last))
     if np.linalg.norm(speed) > 0.3:  # m/s; it cannot stop on the spot
         frames[:, :2] += speed * seconds * (share - share**2 / 2)
-    frames[:, 2] -= [lowest_foot(puppet, frame) for frame in frames]
+    frames[:, 2] -= [lowest_foot(kinematics, frame) for frame in frames]
     return np.vstack([frames, *[frames[-1]] * round(rest * RATE)])
 
 
-def _limbs(puppet: Puppet, pose: Floats) -> Floats:
-    puppet.pose(configuration(puppet, pose))
-    links = *puppet.robot.file.feet, *puppet.robot.file.hands
-    return puppet.data.xpos[[puppet.body(link) for link in links]] - pose[POSITION]
+def _limbs(kinematics: KinematicModel, pose: Floats) -> Floats:
+    kinematics.set_qpos(configuration(kinematics, pose))
+    links = *kinematics.robot.file.feet, *kinematics.robot.file.hands
+    return kinematics.data.xpos[[kinematics.body(link) for link in links]] - pose[POSITION]
 
 
 def _nearest(joints: Floats, near: Floats, robot: Robot) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.robot import Robot
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.track.reference import Reference
 
 
@@ -18,15 +18,17 @@ class Reflex(Record):
     speed: float = 1.27  # for a rad/s by which the wheels turn too fast; above 1, it brakes
 
 
-def reflex_gains(reflex: Reflex, puppet: Puppet) -> dict[str, Floats]:
+def reflex_gains(reflex: Reflex, kinematics: KinematicModel) -> dict[str, Floats]:
     """By observation term, for the error of each of its values, or of each of `robot.joints`."""
-    robot, model = puppet.robot, puppet.model
-    wheels, feet = robot.kp == 0, [puppet.body(foot) for foot in robot.file.feet]
-    puppet.pose(puppet.home)
-    centre, hubs = np.empty((3, model.nv)), puppet.data.xpos[feet]
-    mujoco.mj_jacSubtreeCom(model, puppet.data, centre, puppet.base)
-    axle = puppet.rates(np.array(feet), hubs, np.tile([1.0, 0, 0], (len(feet), 1))).mean(axis=0)
-    leans = (centre[0] - axle)[puppet.dof_of] / (puppet.centre()[2] - hubs[:, 2].mean())
+    robot, model = kinematics.robot, kinematics.model
+    wheels, feet = robot.kp == 0, [kinematics.body(foot) for foot in robot.file.feet]
+    kinematics.set_qpos(kinematics.home)
+    centre, hubs = np.empty((3, model.nv)), kinematics.data.xpos[feet]
+    mujoco.mj_jacSubtreeCom(model, kinematics.data, centre, kinematics.base)
+    axle = kinematics.jacobian_along(
+        np.array(feet), hubs, np.tile([1.0, 0, 0], (len(feet), 1))
+    ).mean(axis=0)
+    leans = (centre[0] - axle)[kinematics.dof_of] / (kinematics.com()[2] - hubs[:, 2].mean())
     return {
         "gravity": reflex.lean * robot.imu_rotation[0],
         "angular_velocity": reflex.pitch_rate * robot.imu_rotation[1],

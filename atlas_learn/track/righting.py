@@ -15,9 +15,9 @@ from atlas_core.errors import naming
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import read_animation
 from atlas_learn import RATE
+from atlas_learn.motion.keyframes.poses import written_poses
+from atlas_learn.motion.signals import sample_times, spline
 from atlas_learn.networks import add_tables
-from atlas_learn.retarget.signals import sample_times, spline
-from atlas_learn.retarget.written import written_poses
 from atlas_learn.track.network import Tracker
 
 SPEED = 4.0  # rad/s at most, of a target

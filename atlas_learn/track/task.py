@@ -14,10 +14,10 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import angle_between, gravity_in_body, rotate_about_z, world_x_in_body
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.networks import quiet_mlp
 from atlas_learn.physics.backend import Backend
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.rewards import total, weighted
 from atlas_learn.symmetry import SCALAR, VECTOR, Mirror, joint_mirror
 from atlas_learn.task import PER_MINUTE, Step, Task, Tuning
@@ -55,27 +55,30 @@ class TrackTask(Task):
     ) -> None:
         if not robot.file.floating:
             raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
-        learned, puppet = interface.learned_joints(recipe, robot), Puppet(robot)
-        self.reference = reference = _reference(recipe, puppet)
+        learned, kinematics = interface.learned_joints(recipe, robot), KinematicModel(robot)
+        self.reference = reference = _reference(recipe, kinematics)
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
         if recipe.mirror or recipe.symmetric:
             check_symmetry(robot, learned, "mirror" if recipe.mirror else "symmetric")
-        self._puppet, self._learned_names = puppet, learned
+        self._kinematics, self._learned_names = kinematics, learned
         self._righting = righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
         righting_time = len(self._righting) / RATE
         self.contract = interface.track_contract(recipe, reference, robot, learned, righting_time)
-        self._record = interface.track_record(recipe, reference, puppet, righting_time)
+        self._record = interface.track_record(recipe, reference, kinematics, righting_time)
         self._course = interface.track_course(recipe, reference, robot, righting_time)
-        cut = interface.track_cut(recipe, reference, puppet, learned)
+        cut = interface.track_cut(recipe, reference, kinematics, learned)
         self.plant = plant = BatchPlant(robot, cut, recipe.randomisation, count, backend, seed)
         self._worlds = worlds = plant.worlds
-        targets, reflex = playback(reference, puppet), reflex_gains(recipe.reflex, puppet)
-        targets = evened(targets, reference, puppet) if recipe.symmetric else targets
+        targets, reflex = playback(reference, kinematics), reflex_gains(recipe.reflex, kinematics)
+        targets = evened(targets, reference, kinematics) if recipe.symmetric else targets
         self._guide = Guide(self.contract, robot, reference, targets, learned, reflex)
         self._guide.to(worlds.device)
         self._observer = Observer(self.contract, robot, plant.joints, xp, worlds.device)
         self._actions = Actions(self.contract, xp, worlds.device)
-        self._starts, self._mass = Starts(reference.frames, worlds), puppet.model.body_mass.sum()
+        self._starts, self._mass = (
+            Starts(reference.frames, worlds),
+            kinematics.model.body_mass.sum(),
+        )
         self._rewards = {
             name: (recipe.rewards.get(name, weight), term)
             for name, (weight, term) in REWARDS.items()
@@ -112,7 +115,7 @@ class TrackTask(Task):
         return quiet_mlp(inputs, outputs, self.tuning.hidden, gain=0.05)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        tracker, robot = Tracker(self._guide, network), self._puppet.robot
+        tracker, robot = Tracker(self._guide, network), self._kinematics.robot
         if not self._recipe.righting:
             return tracker, self._observation
         down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
@@ -123,8 +126,8 @@ class TrackTask(Task):
     def mirrors(self) -> dict[str, Mirror] | None:
         if not self._recipe.symmetric:
             return None
-        model, links = self._puppet.model, list(self.reference.contacts)
-        file = self._puppet.robot.file
+        model, links = self._kinematics.model, list(self.reference.contacts)
+        file = self._kinematics.robot.file
         actor = feature_mirror(self._guide, model, self.contract)
         truth = SCALAR, Mirror.flipping(1, -1), VECTOR
         limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
@@ -142,7 +145,7 @@ class TrackTask(Task):
         if (name := self._recipe.mirror) is None:
             return {}
         course = mirrored_course(self._course).model_dump_json(exclude_defaults=True)
-        return {name: (Twin(graph, self._puppet.model, self.contract), {COURSE_KEY: course})}
+        return {name: (Twin(graph, self._kinematics.model, self.contract), {COURSE_KEY: course})}
 
     def write_record(self, policy: Path) -> Path:
         path = policy.with_suffix(".yaml")
@@ -258,9 +261,9 @@ class TrackTask(Task):
         self._drift, self._starting = pick(ended, 0.0, self._drift), ended
 
 
-def _reference(recipe: Recipe, puppet: Puppet) -> Reference:
+def _reference(recipe: Recipe, kinematics: KinematicModel) -> Reference:
     part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
-    motion = load_reference(recipe.reference, puppet.robot, **part)
+    motion = load_reference(recipe.reference, kinematics.robot, **part)
     if recipe.object and motion.object_pose is None:
         raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
-    return prepare(motion, puppet, recipe.lead_in, recipe.lead_out)
+    return prepare(motion, kinematics, recipe.lead_in, recipe.lead_out)

@@ -8,7 +8,7 @@ from torch import Tensor
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror, other_side
 from atlas_learn.track.network import Guide
 from atlas_learn.track.reference import JOINTS, Reference
@@ -53,10 +53,10 @@ def check_symmetry(robot: Robot, learned: list[str], key: str) -> None:
         raise AtlasError(f"{key}: the same joints must be learned on the left and on the right")
 
 
-def evened(targets: Floats, reference: Reference, puppet: Puppet) -> Floats:
+def evened(targets: Floats, reference: Reference, kinematics: KinematicModel) -> Floats:
     """The same targets for both sides, which inverse dynamics may have loaded unevenly."""
-    names, angles = list(puppet.robot.joints), reference.pose[:, JOINTS]
-    mirror = joint_mirror(puppet.model, names)
+    names, angles = list(kinematics.robot.joints), reference.pose[:, JOINTS]
+    mirror = joint_mirror(kinematics.model, names)
     gaps = np.abs(angles - angles[:, mirror.source] * mirror.sign).max(axis=0)
     if gaps.max() > LOPSIDED:
         joint = names[gaps.argmax()]

@@ -15,9 +15,9 @@ from atlas_core.msgs import topics
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import plant_figures
 from atlas_data.flight_log.reader import FlightLog
+from atlas_data.flight_log.tap import Tap
+from atlas_data.flight_log.trace import read_trace
 from atlas_data.flight_log.writer import LogWriter
-from atlas_data.tap import Tap
-from atlas_data.trace import read_trace
 from atlas_eval.logs.plant_diff import differences, read_sources
 from atlas_learn.identify.excitation import RATE, Planner
 from atlas_learn.identify.whole_robot import Run, identify_robot

@@ -15,9 +15,9 @@ from atlas_core.msgs.types import JointState, Odometry
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.motion import read_motion, write_motion
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.logged import logged_motion
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.from_flight_log import logged_motion
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_sim.gl import working_backend
 
 
@@ -134,9 +134,11 @@ def test_a_motion_of_the_biped_is_fitted_to_other_robots(tmp_path, biped):
     assert (motion.configuration, motion.joints) == ("wheeled", wheeled.joints)
     jumps = []
     for each, robot in ((motion, wheeled), (routine(), biped)):
-        puppet = Puppet(robot)
-        ends = puppet.configurations(each)[[-motion.frames, -1]]
-        jumps.append(np.ptp(puppet.trace(ends, [puppet.body(robot.file.feet[0])])[0][:, 0, 0]))
+        kinematics = KinematicModel(robot)
+        ends = kinematics.configurations(each)[[-motion.frames, -1]]
+        jumps.append(
+            np.ptp(kinematics.body_poses(ends, [kinematics.body(robot.file.feet[0])])[0][:, 0, 0])
+        )
     assert jumps[0] == pytest.approx(jumps[1], abs=0.03)
     assert not motion.contacts["left_tyre"][20:30].any()
     assert foot_faults(motion, wheeled)[1] < 0.001

@@ -7,7 +7,7 @@ import pytest
 from bench_logs import csv_text, pendulum
 
 from atlas_core.errors import AtlasError
-from atlas_data.bench_log import read_bench_log
+from atlas_data.bench_log.reader import read_bench_log
 
 ROWS = pendulum()[:400]
 CLEAN = csv_text(ROWS)

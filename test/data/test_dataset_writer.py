@@ -12,7 +12,7 @@ from demonstrations import ACTION, COLUMNS, SCHEMA, SIZE, STATE, demonstration, 
 from foreign_datasets import edit_info, foreign
 
 from atlas_core.errors import AtlasError
-from atlas_data.dataset import layout, ledger
+from atlas_data.dataset import commit, layout
 from atlas_data.dataset.check import check
 from atlas_data.dataset.reader import Dataset
 from atlas_data.dataset.writer import DatasetWriter
@@ -69,8 +69,8 @@ def test_what_is_kept_comes_back(tmp_path):
 
 
 def test_adding_rewrites_only_the_last_table_and_the_totals(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "EPISODES_PER_TABLE", 2)
-    for module in (layout, ledger):
+    monkeypatch.setattr(commit, "EPISODES_PER_TABLE", 2)
+    for module in (layout, commit):
         monkeypatch.setattr(module, "FILES_PER_CHUNK", 2)
     record(record(tmp_path, *SHOWN[:2]), SHOWN[2])
     before = {path: path.stat().st_ino for path in tmp_path.rglob("*.*")}
@@ -94,7 +94,7 @@ def test_a_vector_of_one_and_an_odd_size_and_no_camera(tmp_path):
 
 def test_a_death_before_any_rename_loses_only_the_open_episode(tmp_path, monkeypatch):
     """A copy of the folder is what `kill -9` would leave at that moment."""
-    monkeypatch.setattr(ledger, "EPISODES_PER_TABLE", 2)
+    monkeypatch.setattr(commit, "EPISODES_PER_TABLE", 2)
     folder, copies, replace, kept = tmp_path / "live", [], Path.replace, 0
 
     def copy_and_replace(path, place):

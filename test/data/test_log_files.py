@@ -17,7 +17,7 @@ from atlas_bringup.cli import main
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_data.flight_log import store
-from atlas_data.flight_log.format import METADATA_KEY, METADATA_NAME, Run
+from atlas_data.flight_log.format import METADATA_KEY, METADATA_NAME, RunInfo
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.repair import repair, repair_all
 from atlas_data.flight_log.writer import LogWriter
@@ -72,7 +72,7 @@ def test_rotation_loses_nothing_and_repeats_latched_topics(tmp_path):
 
 def test_rosbags_reads_the_folder_as_one_bag(tmp_path):
     entries = list(noise(20))
-    folder = write_log(tmp_path, entries, Run(namespace="/left"), segment_bytes=SMALL)
+    folder = write_log(tmp_path, entries, RunInfo(namespace="/left"), segment_bytes=SMALL)
     messages = read_with_rosbags(folder)
     heights = [time for topic, time, _ in messages if topic == "/left/cmd_height"]
     assert heights == [e.received for e in entries[1:]]
@@ -85,7 +85,7 @@ def test_rosbags_reads_the_folder_as_one_bag(tmp_path):
 
 
 def test_the_cap_takes_our_oldest_segments_and_nothing_else(tmp_path):
-    busy = LogWriter(tmp_path, Run())
+    busy = LogWriter(tmp_path, RunInfo())
     busy.write(0, list(noise(1)))
     oldest, older = (write_log(tmp_path, noise(10), segment_bytes=SMALL) for _ in range(2))
     kept = shutil.copytree(older, tmp_path / "the good run")
@@ -148,7 +148,7 @@ def test_mending_without_room_leaves_the_original(tmp_path):
 
 
 def test_a_run_that_is_being_recorded_is_not_mended(tmp_path):
-    log = LogWriter(tmp_path, Run())
+    log = LogWriter(tmp_path, RunInfo())
     log.write(0, list(noise(1)))
     with pytest.raises(AtlasError, match="still being recorded"):
         repair(log.folder)
@@ -159,7 +159,7 @@ def test_a_run_that_is_being_recorded_is_not_mended(tmp_path):
 
 
 def test_a_failed_write_is_reported_and_recording_resumes(tmp_path):
-    log = LogWriter(tmp_path, Run())
+    log = LogWriter(tmp_path, RunInfo())
     log.write(0, list(noise(1)))
     with files_limited_to(50):
         for second in range(1, 5):
@@ -174,7 +174,7 @@ def test_a_failed_write_is_reported_and_recording_resumes(tmp_path):
 
 
 def test_it_stops_cleanly_before_the_disk_is_full(tmp_path, monkeypatch):
-    log = LogWriter(tmp_path, Run())
+    log = LogWriter(tmp_path, RunInfo())
     log.write(0, list(noise(1)))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
     for second in (1, 2):
@@ -186,7 +186,7 @@ def test_it_stops_cleanly_before_the_disk_is_full(tmp_path, monkeypatch):
 
 def test_it_outlasts_a_folder_that_cannot_be_made_or_is_deleted(tmp_path):
     (root := tmp_path / "logs").write_text("a file in the way")
-    log = LogWriter(root, Run())
+    log = LogWriter(root, RunInfo())
     log.write(0, list(noise(1)))
     assert "Not a directory" in log.problem
     root.unlink()

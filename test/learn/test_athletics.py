@@ -18,8 +18,8 @@ from atlas_data.motion.animation import read_animation
 from atlas_eval.scenarios.tracking import fell
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.document import Document
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.keyframes.document import AnimationDocument
 from atlas_learn.symmetry import joint_mirror
 from atlas_learn.warm_start import adopt_weights
 from atlas_sim.perturbations import Meddler
@@ -144,7 +144,7 @@ def test_keys_that_share_their_figures_are_written_apart(tmp_path, encoding):
         "- {<<: *key, time: 3}",
     )
     (path := tmp_path / "shared.yaml").write_text("\r\n".join(lines), encoding)
-    document = Document(path)
+    document = AnimationDocument(path)
     for key in (1, 2, 3):
         document.joints[key]["a"] = key
     document.write(path)

@@ -16,9 +16,9 @@ from atlas_core.files import parse, read_yaml
 from atlas_core.msgs import topics
 from atlas_core.robot import Robot
 from atlas_core.rotations import rotate_about_z
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.geometry import from_angles, to_quaternions
-from atlas_learn.retarget.puppet import Puppet
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.geometry import from_angles, to_quaternions
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.track.interface import track_record
 from atlas_learn.track.recipe import Recipe, read_recipe
 from atlas_learn.track.reference import prepare
@@ -33,9 +33,9 @@ PHASE = {"envelope": {"phases": [{"during": [0.2, 0.6], "tilt": [0, 1]}]}}
 
 
 def record_of(motion, behavior=None, righting_time=0.0):
-    puppet = Puppet(Robot(motion.configuration))
+    kinematics = KinematicModel(Robot(motion.configuration))
     recipe = Recipe(version=1, name="own", reference="own.npz", behavior=behavior or {})
-    return track_record(recipe, prepare(motion, puppet, 0, 0), puppet, righting_time)
+    return track_record(recipe, prepare(motion, kinematics, 0, 0), kinematics, righting_time)
 
 
 @pytest.fixture

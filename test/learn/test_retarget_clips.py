@@ -7,13 +7,13 @@ from made_clips import NAMINGS, Export, foot_faults, routine
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_data.motion.bvh import read_bvh
-from atlas_learn.retarget import load_reference
-from atlas_learn.retarget.audit import audit, travel
-from atlas_learn.retarget.balance import MAX_SHIFT
-from atlas_learn.retarget.conventions import Overrides, interpret
-from atlas_learn.retarget.puppet import Puppet
-from atlas_learn.retarget.reference import Retargeting
-from atlas_learn.retarget.skeleton import NEEDED
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.audit import audit, travel
+from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.motion.loading import Retargeting
+from atlas_learn.motion.mocap.balance import MAX_SHIFT
+from atlas_learn.motion.mocap.conventions import Overrides, interpret
+from atlas_learn.motion.mocap.skeleton import NEEDED
 
 STANDING = slice(0, 20)
 REAL_CLIPS = {  # Hz, metres in a unit, up
@@ -114,11 +114,14 @@ def test_the_audit_sees_the_faults_that_an_independent_judge_does(biped):
     original = routine()
     drift = np.outer(np.arange(original.frames) / original.rate, [0.1, 0, 0]) - [0, 0, 0.002]
     spoilt = replace(original, base_position=original.base_position + drift)
-    found, (sink, _, skate) = audit(spoilt, Puppet(biped)), foot_faults(spoilt, biped)
+    found, (sink, _, skate) = audit(spoilt, KinematicModel(biped)), foot_faults(spoilt, biped)
     assert (found["foot_sink"], sink) == pytest.approx((0.002, 0.002), abs=1e-4)
     assert (found["foot_slide"], skate) == pytest.approx((0.164, 0.164), abs=0.005)
     crossed = original.joint_position + biped.posed({"left_hip_roll": -0.3})
-    assert audit(replace(original, joint_position=crossed), Puppet(biped))["self_collision"] > 0.02
+    assert (
+        audit(replace(original, joint_position=crossed), KinematicModel(biped))["self_collision"]
+        > 0.02
+    )
 
 
 def test_a_clip_made_on_a_treadmill_travels(path, biped):
@@ -142,7 +145,7 @@ def test_wheels_steer_and_roll_where_feet_slide(path, way, steer):
     )
     assert 0.13 * (wheels[-1] - wheels[0]) == pytest.approx(1.5 * motion.duration, abs=0.08)
     assert yaws.mean(0) == pytest.approx(steer, abs=0.2)
-    assert audit(motion, Puppet(wheeled))["foot_slide"] < 0.01
+    assert audit(motion, KinematicModel(wheeled))["foot_slide"] < 0.01
 
 
 def test_the_test_stand_takes_the_arms(path):
@@ -179,7 +182,7 @@ def test_other_peoples_clips_neither_sink_nor_skate(outside_data, biped, name):
     assert (1 / found["frame_time"], found["unit"]) == pytest.approx((rate, unit), rel=0.001)
     assert found["up"] == up
     assert max(foot_faults(motion, biped)) < 0.002
-    assert audit(motion, Puppet(biped))["self_collision"] < 0.002
+    assert audit(motion, KinematicModel(biped))["self_collision"] < 0.002
     assert (biped.lower <= motion.joint_position).all()
     assert (motion.joint_position <= biped.upper).all()
     assert np.mean([motion.contacts[foot] for foot in biped.file.feet]) > 0.2
@@ -194,7 +197,7 @@ def test_a_g1_walks_with_steps_of_its_own_size(outside_data, g1_playground):
 
 
 def test_a_smaller_robot_still_falls_at_g(path, g1_playground):
-    puppet = Puppet(Robot(g1_playground / "robot.yaml"))
-    jump = load_reference(Export().write(path), puppet.robot, start=1.4)
-    heights = puppet.centres(puppet.configurations(jump))[17:32, 2]
+    kinematics = KinematicModel(Robot(g1_playground / "robot.yaml"))
+    jump = load_reference(Export().write(path), kinematics.robot, start=1.4)
+    heights = kinematics.com_path(kinematics.configurations(jump))[17:32, 2]
     assert 2 * np.polyfit(np.arange(15) / 50, heights, 2)[0] == pytest.approx(-9.81, abs=0.7)

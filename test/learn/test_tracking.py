@@ -21,8 +21,8 @@ from atlas_core.rotations import rotate_about_z
 from atlas_learn import RATE
 from atlas_learn.batch_plant import BatchPlant
 from atlas_learn.export import export
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.randomisation import Randomisation
-from atlas_learn.retarget.puppet import Puppet
 from atlas_learn.track.assist import GONE_BY
 from atlas_learn.track.recipe import Recipe
 from atlas_learn.track.reference import lowest_foot, prepare
@@ -62,7 +62,9 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     )
     position = motion.base_position + np.array([3, 4, 0])
     motion = replace(motion, joint_position=joints, base_orientation=orientation)
-    reference = prepare(replace(motion, base_position=position), puppet := Puppet(biped), 0.8, 0.8)
+    reference = prepare(
+        replace(motion, base_position=position), kinematics := KinematicModel(biped), 0.8, 0.8
+    )
 
     assert reference.duration == pytest.approx(79 / 120 + 2.4, abs=0.03)
     first, last = reference.pose[[0, -1]]
@@ -70,7 +72,7 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     assert first[7:] == pytest.approx(biped.home, abs=1e-6)
     assert last[7:] == pytest.approx(biped.posed({"waist_yaw": 2 * np.pi}, biped.home), abs=1e-6)
     assert np.abs(reference.velocity[:, :6]).max() < 0.2
-    assert max(abs(lowest_foot(puppet, pose)) for pose in reference.pose) < 0.002
+    assert max(abs(lowest_foot(kinematics, pose)) for pose in reference.pose) < 0.002
 
 
 def test_the_playback_bears_the_robots_weight(make_task, biped):
@@ -78,7 +80,9 @@ def test_the_playback_bears_the_robots_weight(make_task, biped):
     still = {"mass_scale": [1, 1], "mass_shift": [0, 0], "gain_scale": [1, 1]}
     bent = biped.posed({"*_hip_pitch": -0.8, "*_knee": 1.4, "*_ankle_pitch": -0.6}, biped.home)
     motion = replace(swaying(biped), joint_position=np.tile(bent, (51, 1)))
-    motion.base_position[:, 2] = -lowest_foot(Puppet(biped), np.r_[0, 0, 0, 1, 0, 0, 0, bent])
+    motion.base_position[:, 2] = -lowest_foot(
+        KinematicModel(biped), np.r_[0, 0, 0, 1, 0, 0, 0, bent]
+    )
     task = make_task("track", 16, motion=motion, randomisation=still, lead_in=0, lead_out=0, push=0)
     task.level, sags = 1.0, []
     for _ in range(25):

@@ -1,0 +1,1 @@
+"""Users' CSV logs of motors on a test bench, for system identification."""

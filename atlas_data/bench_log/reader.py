@@ -1,0 +1,166 @@
+"""Somebody's CSV log of one motor or of several, in SI units and evenly sampled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError, naming, unknown
+from atlas_data.bench_log.column_names import QUANTITIES, ColumnName
+from atlas_data.bench_log.sheet import MAX_ROWS, Sheet
+
+MIN_ROWS = 100
+PERIODS = (5e-5, 0.0334)  # s
+BRIDGED, BRIDGED_PERIODS = 0.02, 2.5  # a gap up to the longer of these is interpolated
+MAX_REPEATS = 0.1  # of the rows may have the time of the row before
+MAX_JOINTS = 50
+SAY_UNIT = "State units in the header or by --column, as in 'time (ms)' and 'position (deg)'"
+
+
+@dataclass(frozen=True)
+class BenchLog:
+    path: Path
+    period: float  # s
+    joints: dict[str, dict[str, Floats]]  # by name, then by quantity; not-a-number in a gap
+
+    def needing(self, quantity: str) -> "BenchLog":
+        """Without the joints that lack it."""
+        joints = {name: joint for name, joint in self.joints.items() if quantity in joint}
+        if not joints:
+            raise AtlasError(f"{self.path}: {_lacks(quantity)}")
+        return replace(self, joints=joints)
+
+
+def read_bench_log(
+    path: Path, named: Mapping[str, str] | None = None, joints: Sequence[str] = ()
+) -> BenchLog:
+    """`named` gives a quantity's column, where its name does not say. `joints` are patterns."""
+    for quantity in named or {}:
+        if quantity not in QUANTITIES:
+            raise AtlasError("--column: " + unknown("quantity", quantity, QUANTITIES))
+    given = {quantity: ColumnName.of(text) for quantity, text in (named or {}).items()}
+
+    def is_time(cell: str) -> bool:
+        name = ColumnName.of(cell)
+        return name.words == given["time"].words if "time" in given else name.quantity == "time"
+
+    sheet = Sheet(path, is_time, "the time (see --column time=NAME)")
+    with naming(path):
+        columns = _chosen(_columns(sheet.header, given), joints)
+        sizes = [name.size(key[1], sheet.units[i]) for key, (i, name) in columns.items()]
+    values = sheet.numbers([i for i, _ in columns.values()]) * np.array(sizes)[:, None]
+    series = dict(zip(columns, values, strict=True))
+    time = series.pop(("", "time"))
+    rows, period = _rows_in_order(time, sheet)
+    time = time[rows] - time[rows[0]]
+    grid = period * np.arange(round(time[-1] / period) + 1)
+    log = BenchLog(path, period, {})
+    for (joint, quantity), column in series.items():
+        if np.isfinite(column[rows]).sum() >= MIN_ROWS:
+            even = _resampled(time, column[rows], grid, is_angle=quantity == "position")
+            log.joints.setdefault(joint, {})[quantity] = even
+        elif quantity != "velocity":
+            name = columns[joint, quantity][1].text
+            raise AtlasError(f"{path}: fewer than {MIN_ROWS} numbers under {name!r}")
+    for quantities in log.joints.values():
+        _check_speed(log, quantities)
+    return log
+
+
+Columns = dict[tuple[str, str], tuple[int, ColumnName]]  # by joint and quantity
+
+
+def _columns(header: list[str], given: Mapping[str, ColumnName]) -> Columns:
+    names = [ColumnName.of(text) for text in header]
+    found: list[tuple[str, int, ColumnName]] = []
+    for quantity, wanted in given.items():
+        if not (matches := [i for i, name in enumerate(names) if name.words == wanted.words]):
+            raise AtlasError(unknown("column", wanted.text, header))
+        found += [
+            (quantity, i, replace(names[i], unit=wanted.unit or names[i].unit)) for i in matches
+        ]
+    taken = {i for _, i, _ in found}
+    for i, name in enumerate(names):
+        if name.quantity and name.quantity not in given and i not in taken:
+            found.append((name.quantity, i, name))
+    positions = [name for quantity, _, name in found if quantity == "position"]
+    if not positions:
+        raise AtlasError(f"{_lacks('position')}. The header has: {', '.join(header)[:300]}")
+    columns: Columns = {}
+    for quantity, i, name in found:
+        alone = len(positions) == 1 and sum(other == quantity for other, _, _ in found) == 1
+        is_its = len(positions) == 1 and name.joint == positions[0].joint
+        key = "" if quantity == "time" or alone or is_its else name.joint, quantity
+        if key in columns:
+            both = f"{columns[key][1].text!r} and {name.text!r}"
+            raise AtlasError(f"both {both} are a {quantity}; choose by --column {quantity}=NAME")
+        columns[key] = i, name
+    return columns
+
+
+def _chosen(columns: Columns, patterns: Sequence[str]) -> Columns:
+    joints = [joint for joint, quantity in columns if quantity == "position"]
+    chosen = set() if patterns else set(joints)
+    for pattern in patterns:
+        if not (matches := {joint for joint in joints if fnmatchcase(joint, pattern.lower())}):
+            raise AtlasError(unknown("joint", pattern, filter(None, joints)))
+        chosen |= matches
+    if len(chosen) > MAX_JOINTS:
+        raise AtlasError(f"more than the limit of {MAX_JOINTS} joints; choose some by --joints")
+    return {key: column for key, column in columns.items() if key[0] in chosen or key[1] == "time"}
+
+
+def _lacks(quantity: str) -> str:
+    return f"no column is known to be the {quantity}; name it by --column {quantity}=NAME"
+
+
+def _rows_in_order(time: Floats, sheet: Sheet) -> tuple[list[int], float]:
+    """The rows to use, and their usual interval. The newest may come first."""
+    if len(time) < MIN_ROWS:
+        raise AtlasError(f"{sheet.path}: {len(time)} rows of numbers; a fit needs {MIN_ROWS}")
+    rows = np.arange(len(time))[:: -1 if np.median(np.diff(time)) < 0 else 1]
+    steps = np.diff(time[rows])
+    if (back := np.flatnonzero(~(steps >= 0))).size:
+        line = sheet.lines[rows[back[0] + 1]]
+        raise AtlasError(
+            f"{sheet.path}, line {line}: time goes back; a file holds one run, in order"
+        )
+    if (steps == 0).mean() > MAX_REPEATS:
+        raise AtlasError(f"{sheet.path}: many rows have the same time; save it with more digits")
+    period = float(np.median(steps[steps > 0]))
+    if not PERIODS[0] <= period <= PERIODS[1]:
+        rates = f"{1 / PERIODS[1]:.0f} to {1 / PERIODS[0]:.0f} Hz"
+        raise AtlasError(f"{sheet.path}: a row every {period:.3g} s is not {rates}. {SAY_UNIT}")
+    if steps.sum() > MAX_ROWS * period:
+        line = sheet.lines[rows[steps.argmax() + 1]]
+        raise AtlasError(f"{sheet.path}, line {line}: time leaps by {steps.max():.3g} s")
+    return rows[np.append(True, steps > 0)].tolist(), period
+
+
+def _resampled(time: Floats, values: Floats, grid: Floats, *, is_angle: bool) -> Floats:
+    time, values, period = time[np.isfinite(values)], values[np.isfinite(values)], grid[1]
+    if is_angle and 6 < np.ptp(values) < 6.3:  # an encoder that wraps round
+        values = np.unwrap(values)
+    after = np.clip(np.searchsorted(time, grid), 1, len(time) - 1)
+    known = time[after] - time[after - 1] <= max(BRIDGED, BRIDGED_PERIODS * period)
+    known &= (grid > time[0] - period / 2) & (grid < time[-1] + period / 2)
+    return np.where(known, np.interp(grid, time, values), np.nan)
+
+
+def _check_speed(log: BenchLog, joint: Mapping[str, Floats]) -> None:
+    """A velocity is not needed, but it shows up a unit that the header has kept quiet about."""
+    if "velocity" not in joint:
+        return
+    span = max(round(0.05 / log.period), 1)
+    moved = joint["position"][span:] - joint["position"][:-span]
+    covered = np.convolve(joint["velocity"][1:], np.full(span, log.period), "valid")
+    both = np.isfinite(moved + covered)
+    if both.any() and np.ptp(joint["position"][span:][both]) > 0.05:
+        ratio = moved[both] @ covered[both] / (moved[both] @ moved[both])
+        if not 0.5 < ratio < 2:
+            raise AtlasError(
+                f"{log.path}: the velocity is {ratio:.3g} times the position's rate. {SAY_UNIT}"
+            )

@@ -1,0 +1,87 @@
+"""Cuts a log into a policy node's turns: an offer, its state, and what else the node had heard.
+
+The log says when each message was sent, but not when the node looked. It looked after the state
+was sent and before its offer was, so only what was sent about then is in doubt.
+"""
+
+import heapq
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from atlas_core.msgs import topics
+from atlas_data.flight_log.format import LogEntry
+from atlas_data.flight_log.reader import FlightLog, stamp_of
+
+INPUTS = (
+    topics.IMU,
+    topics.ODOMETRY,
+    topics.MODE,
+    topics.IN_CONTROL,
+    topics.VELOCITY_COMMAND,
+    topics.STAMPED_VELOCITY_COMMAND,
+    topics.HEIGHT_COMMAND,
+    topics.TEMPERATURES,
+)
+DELIVERY = 5_000_000  # ns that a message may take, if its sender is interrupted while sending
+REORDERING = 500  # messages by which arrival at the recorder may differ from sending
+REMEMBERED = 500  # messages of a topic
+
+
+@dataclass(frozen=True)
+class PolicyTick:
+    time: float  # s since the log began
+    offer: LogEntry
+    state: LogEntry | None  # None if the log lacks it
+    views: dict[
+        str, list[LogEntry | None]
+    ]  # what each input's newest may have been; likeliest first
+    lacks_imu: bool = False  # no IMU sample came with the state
+
+
+def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
+    offers = topics.OFFERS[source].name
+    heard: dict[str, list[LogEntry]] = {topic.name: [] for topic in INPUTS}
+    states = OrderedDict[int, tuple[LogEntry, bool]]()  # by stamp, and whether it lacks its IMU
+    start = 0
+    imu_is_new = False
+    for entry in _as_sent(log.entries()):
+        start = min(start or entry.received, entry.received)
+        if entry.topic in heard:
+            heard[entry.topic].append(entry)
+            del heard[entry.topic][:-REMEMBERED]
+            imu_is_new |= entry.topic == topics.IMU.name
+        elif entry.topic == topics.JOINT_STATES.name:
+            states[stamp_of(entry)], imu_is_new = (entry, not imu_is_new), False
+            if len(states) > REMEMBERED:
+                states.popitem(last=False)
+        elif entry.topic == offers:
+            time = (entry.received - start) / 1e9
+            state, lacks_imu = states.get(stamp_of(entry), (None, True))
+            if state is None or not heard[topics.IMU.name]:
+                yield PolicyTick(time, entry, None, {})
+            else:
+                views = {name: _views(name, heard[name], state) for name in heard}
+                yield PolicyTick(time, entry, state, views, lacks_imu)
+
+
+def _views(name: str, heard: list[LogEntry], state: LogEntry) -> list[LogEntry | None]:
+    # The plant sends its IMU sample and then the state, so that one has surely arrived.
+    surely = state.sent - (0 if name == topics.IMU.name else DELIVERY)
+    views: list[LogEntry | None] = [None]
+    for entry in reversed(heard):
+        if entry.sent <= surely:
+            views[0] = entry
+            break
+        views.insert(1, entry)
+    likeliest = sum(entry is not None and entry.sent <= state.sent for entry in views[1:])
+    return [views.pop(likeliest), *views]
+
+
+def _as_sent(entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
+    waiting: list[tuple[int, LogEntry]] = []
+    for entry in entries:
+        heapq.heappush(waiting, (entry.sent, entry))
+        if len(waiting) > REORDERING:
+            yield heapq.heappop(waiting)[1]
+    yield from (entry for _, entry in sorted(waiting))

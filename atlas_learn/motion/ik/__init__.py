@@ -1,0 +1,1 @@
+"""Differential inverse kinematics: the tasks, and the solver that trades them off."""

@@ -1,0 +1,1 @@
+"""Keyframe animations: interpolated with IK, or rehearsed in simulation and refined."""

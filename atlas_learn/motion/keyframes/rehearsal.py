@@ -1,0 +1,100 @@
+"""Plays an animation's keys on the simulated drives, so that what comes of them is possible."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from atlas_core.arrays import Floats, Mask
+from atlas_core.errors import AtlasError
+from atlas_data.motion import Motion
+from atlas_data.motion.animation import Animation
+from atlas_learn.batch_plant import BatchPlant
+from atlas_learn.motion.contacts import with_contacts
+from atlas_learn.motion.geometry import from_angles, to_quaternions
+from atlas_learn.motion.keyframes.poses import written_poses
+from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.motion.signals import derivative, sample_times, spline
+from atlas_learn.physics.backend import Backend
+from atlas_learn.randomisation import Randomisation
+from atlas_learn.training_model import Cut
+
+MAX_DURATION = 30.0  # s
+# The middle of what training draws from.
+TYPICAL = Randomisation(
+    mass_scale=(1, 1),
+    mass_shift=(0, 0),
+    floor_friction=(0.7, 0.7),
+    gain_scale=(1, 1),
+    torque_scale=(0.9, 0.9),
+    damping_scale=(1.5, 1.5),
+    latency=(0.005, 0.005),
+)
+
+
+@dataclass(frozen=True)
+class Takes:
+    """Arrays have a row a take, and in it a row a frame."""
+
+    configurations: Floats  # of the kinematic model
+    targets: Floats  # of `robot.joints`: a position, or a velocity where kp is 0
+    on_floor: Mask  # by link of `Rehearsal.links`
+    diverged: Mask  # one for each take
+
+
+class Rehearsal:
+    def __init__(self, animation: Animation, kinematics: KinematicModel, takes: int = 1) -> None:
+        robot, self._kinematics = kinematics.robot, kinematics
+        self.key_times = np.array([key.time for key in animation.keys]) - animation.keys[0].time
+        if not kinematics.floating or any(key.object for key in animation.keys):
+            raise AtlasError("rehearsed: it is for a floating robot, without an object")
+        if self.key_times[-1] > MAX_DURATION:
+            raise AtlasError(f"rehearsed: it may last {MAX_DURATION:g} s at most")
+        self.poses, self.links = written_poses(animation, robot), kinematics.solid_links
+        named = robot.matching(name for key in animation.keys[1:] for name in key.joints)
+        varies = np.ptp(self.poses, axis=0) > 0
+        moving = {*robot.leg_joints, *named, *np.array(robot.joints)[varies]}
+        cut = Cut(moving, self.poses[0], self.links, all_contacts=True)
+        self._plant = BatchPlant(robot, cut, TYPICAL, takes, Backend.choose("cpu", 1), 0)
+        self._simulated = robot.indices(self._plant.joints)
+        self._columns = np.r_[:7, kinematics.qpos_of[self._simulated]]
+
+        self._start = kinematics.home.copy()
+        self._start[kinematics.qpos_of] = self.poses[0] * (robot.kp > 0)
+        angles = animation.figures(animation.keys[0].base, np.zeros(6))[None, 3:]
+        self._start[3:7] = to_quaternions(from_angles(angles))[0]
+        kinematics.set_qpos(self._start)
+        self._start[2] -= min(
+            kinematics.lowest_point(kinematics.body(link))[2] for link in self.links
+        )
+
+    def play(self, poses: Floats) -> Takes:
+        """`poses` are like `self.poses`, one for each take."""
+        plant, robot, takes = self._plant, self._kinematics.robot, len(poses)
+        times = sample_times(self.key_times[-1], None, None)
+        curves = np.array([spline(self.key_times, each, times) for each in poses])
+        # Aiming ahead keeps a drive's damping from braking it.
+        lead = (robot.kp > 0) * robot.kd / np.maximum(robot.kp, 1.0)
+        targets = curves + lead * np.array([derivative(curve) for curve in curves])
+        sent = torch.tensor(targets[..., self._simulated], dtype=torch.float32)
+        start = torch.tensor(self._start[self._columns], dtype=torch.float32).repeat(takes, 1)
+        plant.reset(plant.worlds.every(), start, torch.zeros_like(plant.qvel), sent[:, 0])
+
+        configurations = np.tile(self._start, (takes, len(times), 1))
+        on_floor = np.zeros((takes, len(times), len(self.links)), bool)
+        diverged = np.zeros(takes, bool)
+        for frame in range(1, len(times)):
+            diverged |= plant.step(sent[:, frame - 1]).numpy()
+            configurations[:, frame, self._columns] = plant.qpos.numpy()
+            on_floor[:, frame] = plant.contacts.numpy() > 0
+        configurations[diverged] = self._start
+        return Takes(configurations, targets, on_floor, diverged)
+
+
+def rehearse(animation: Animation, kinematics: KinematicModel) -> Motion:
+    rehearsal = Rehearsal(animation, kinematics)
+    takes = rehearsal.play(rehearsal.poses[None])
+    if takes.diverged[0]:
+        raise AtlasError("rehearsed: the simulation diverged; move the joints less suddenly")
+    motion = with_contacts(kinematics.motion(takes.configurations[0], {}), kinematics)
+    return replace(motion, joint_target=takes.targets[0])
