@@ -60,8 +60,8 @@ def largest() -> None:
     import torch
 
     from atlas_learn.lbm.export import TOLERANCE, Sampler, example_inputs, export
+    from atlas_learn.lbm.muon import MuonWithAdamW
     from atlas_learn.lbm.network import LbmNetwork
-    from atlas_learn.lbm.optimiser import Optimiser
     from atlas_learn.lbm.sizes import SIZES
     from atlas_policy.lbm.contract import HORIZON, LbmContract
     from atlas_policy.lbm.model import LbmGraph
@@ -87,7 +87,7 @@ def largest() -> None:
         "action_mask": torch.ones(1, ACTIONS),
         "shift": torch.zeros(2),
     }
-    optimiser, losses = Optimiser(network), []
+    optimiser, losses = MuonWithAdamW(network), []
     for step in range(3):
         torch.manual_seed(0)  # the same noise, so that the losses compare
         loss = network({name: rows.to(device) for name, rows in batch.items()}).sum()

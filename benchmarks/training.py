@@ -20,15 +20,15 @@ from atlas_bringup.cli.common import progress
 from atlas_bringup.cli.evaluate import judged
 from atlas_core.robot import Robot
 from atlas_eval.trial import Request
-from atlas_learn.batch_plant import SUBSTEPS
-from atlas_learn.learner import HORIZON, Learner
-from atlas_learn.lessons import find_lesson
-from atlas_learn.physics.backend import Backend
-from atlas_learn.physics.cpu import CpuPhysics
-from atlas_learn.steered.task import SteeredTask
-from atlas_learn.team import Team, own_cores
-from atlas_learn.train import GPU_SIMULATIONS, Run, train
-from atlas_learn.walk import WALK
+from atlas_learn.envs.batch_plant import SUBSTEPS
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.physics.cpu import CpuPhysics
+from atlas_learn.rl.distributed import ProcessGroup, cores_per_process
+from atlas_learn.rl.runner import HORIZON, PpoRunner
+from atlas_learn.rl.train import GPU_SIMULATIONS, RlRun, train
+from atlas_learn.tasks.registry import find_task
+from atlas_learn.tasks.velocity.task import VelocityTask
+from atlas_learn.tasks.velocity.walk import WALK
 from atlas_stack.options import Options
 
 PEER_NETWORK, CPU_SIMULATIONS = (192, 96), 512
@@ -43,7 +43,7 @@ def seconds(work: Callable[[], object], backend: Backend) -> float:
     return time.perf_counter() - started
 
 
-def bare_physics(task: SteeredTask) -> Callable[[], None]:
+def bare_physics(task: VelocityTask) -> Callable[[], None]:
     """As many steps as a rollout, each from the state in which a rollout left the robots."""
     physics, plant = task.plant.physics, task.plant
     if isinstance(physics, CpuPhysics):
@@ -68,15 +68,18 @@ def bare_physics(task: SteeredTask) -> Callable[[], None]:
 
 def rates(backend: Backend, count: int) -> dict[str, float]:
     """In policy steps a second."""
-    task = SteeredTask(WALK, Robot("biped"), count, backend, seed=0)
+    task = VelocityTask(WALK, Robot("biped"), count, backend, seed=0)
     if not backend.on_gpu:
-        task.tuning = replace(task.tuning, hidden=PEER_NETWORK, critic_hidden=PEER_NETWORK)
-    learner, spent = Learner(task, Team()), dict.fromkeys(["bare", "rollouts", "trainer"], 0.0)
+        task.ppo_config = replace(task.ppo_config, hidden=PEER_NETWORK, critic_hidden=PEER_NETWORK)
+    runner, spent = (
+        PpoRunner(task, ProcessGroup()),
+        dict.fromkeys(["bare", "rollouts", "trainer"], 0.0),
+    )
     for _ in range(4):  # until the robots are no longer all at their start
-        learner.iterate(0)
+        runner.iterate(0)
     for _ in range(ROUNDS):
-        spent["trainer"] += seconds(lambda: learner.iterate(0), backend)
-        spent["rollouts"] += seconds(learner.collect, backend)
+        spent["trainer"] += seconds(lambda: runner.iterate(0), backend)
+        spent["rollouts"] += seconds(runner.collect, backend)
         spent["bare"] += seconds(bare_physics(task), backend)
     return {name: ROUNDS * HORIZON * count / total for name, total in spent.items()}
 
@@ -94,7 +97,7 @@ def peer_rate(script: Path, threads: int) -> float:
 
 
 def on_the_cpu(peer: Path | None) -> None:
-    backend = Backend.choose("cpu", own_cores())
+    backend = Backend.choose("cpu", cores_per_process())
     torch.set_num_threads(backend.threads)
     ours = rates(backend, CPU_SIMULATIONS)
     print(f"bare Batch.step: {ours['bare']:.0f} steps/s; whole trainer: {ours['trainer']:.0f}")
@@ -106,7 +109,7 @@ def on_the_cpu(peer: Path | None) -> None:
 
 def on_the_gpu(backend: Backend) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        policy = train(find_lesson("walk"), Run(Path(folder), backend, minutes=5), progress)
+        policy = train(find_task("walk"), RlRun(Path(folder), backend, minutes=5), progress)
         result, _ = judged(Request(str(policy), Options()), 100, 0, None)
     ours = rates(backend, GPU_SIMULATIONS)
     print(f"{torch.cuda.get_device_name()}; bare Warp stepping: {ours['bare']:.0f} steps/s")
@@ -124,6 +127,6 @@ if __name__ == "__main__":
     )
     on_the_cpu(parser.parse_args().peer)
     if torch.cuda.is_available():
-        on_the_gpu(Backend.choose("warp", own_cores()))
+        on_the_gpu(Backend.choose("warp", cores_per_process()))
     else:
         print("no GPU here, so its figures are not measured")

@@ -5,7 +5,7 @@ import numpy as np
 from atlas_core.files import write_yaml
 from atlas_data.motion import Motion, write_motion
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.track.reference import lowest_foot
+from atlas_learn.tasks.tracking.reference import lowest_foot
 
 BOX = {"size": [0.3, 0.3, 0.2], "mass": [2, 4]}
 

@@ -72,7 +72,7 @@ def test_a_tracking_policys_course():
 
 def test_an_animation_and_its_recipe():
     pytest.importorskip("torch")
-    from atlas_learn.track.recipe import read_recipe
+    from atlas_learn.tasks.tracking.recipe import read_recipe
 
     recipe = read_recipe(SAMPLES / "recipe.yaml")
     assert (recipe.steps, recipe.behavior) == (2e6, {"successor": "walk"})
@@ -101,7 +101,7 @@ def test_a_dataset_with_its_reviews():
 
 def test_a_checkpoint():
     pytest.importorskip("torch")
-    from atlas_learn.checkpoint import read_checkpoint
+    from atlas_learn.rl.checkpoint import read_checkpoint
 
     checkpoint = read_checkpoint(SAMPLES)
     assert (checkpoint.steps, checkpoint.learner["weights"].tolist()) == (1000, [1, 2])

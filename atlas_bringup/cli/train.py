@@ -63,27 +63,30 @@ def train(arguments: argparse.Namespace) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin on MuJoCo's cores
     cannot_film = None if arguments.trials == 0 else _cannot_film()
     try:
-        from atlas_learn import lessons, team
-        from atlas_learn import train as trainer
-        from atlas_learn.physics.backend import Backend
+        from atlas_learn.envs.physics.backend import Backend
+        from atlas_learn.rl import distributed
+        from atlas_learn.rl import train as trainer
+        from atlas_learn.tasks import registry
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
 
     options = Options.from_values(vars(arguments))
-    lesson = lessons.find_lesson(arguments.task, options.robot)
-    folder = arguments.output or Path("runs") / lesson.name
-    for name in lesson.records:
+    spec = registry.find_task(arguments.task, options.robot)
+    folder = arguments.output or Path("runs") / spec.name
+    for name in spec.records:
         _check_replaceable(folder / f"{name}.yaml")
     backend = Backend.choose(
-        arguments.backend, arguments.threads or team.own_cores(), team.own_gpu()
+        arguments.backend,
+        arguments.threads or distributed.cores_per_process(),
+        distributed.local_rank(),
     )
     amounts = arguments.simulations, arguments.steps, arguments.minutes
-    run = trainer.Run(folder, backend, options.seed, *amounts, arguments.warm_start)
-    if (behavior := trainer.train(lesson, run, progress)) is None:
+    run = trainer.RlRun(folder, backend, options.seed, *amounts, arguments.warm_start)
+    if (behavior := trainer.train(spec, run, progress)) is None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
     result["behavior"], lines = str(behavior), []
-    trials = lesson.trials if arguments.trials is None else arguments.trials
+    trials = spec.trials if arguments.trials is None else arguments.trials
     if trials and importlib.util.find_spec("pinocchio") is None:
         progress("no evaluation: judging needs pinocchio")
     elif trials:
@@ -92,7 +95,7 @@ def train(arguments: argparse.Namespace) -> None:
         if cannot_film:
             progress(f"no video: {cannot_film}")
         video = None if cannot_film else behavior.with_suffix(".mp4")
-        setting = Options(robot=str(lesson.robot.path), standby=options.standby)
+        setting = Options(robot=str(spec.robot.path), standby=options.standby)
         result["evaluation"], text = judged(Request(str(behavior), setting), trials, 0, video)
         result["video"] = video and str(video)
         lines += [text, *[f"Video:    {video}"] * bool(video)]

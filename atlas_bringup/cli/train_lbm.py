@@ -35,16 +35,16 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     try:
         import torch
 
-        from atlas_learn import team
         from atlas_learn.lbm.train import LbmRun, train
+        from atlas_learn.rl import distributed
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
 
     if arguments.backend not in ("auto", "cpu"):
         raise AtlasError("--backend: lbm has no physics; give cpu to keep it off a GPU, or nothing")
     on_gpu = torch.cuda.is_available() and arguments.backend == "auto"
-    device = torch.device("cuda", team.own_gpu()) if on_gpu else torch.device("cpu")
-    torch.set_num_threads(arguments.threads or team.own_cores())
+    device = torch.device("cuda", distributed.local_rank()) if on_gpu else torch.device("cpu")
+    torch.set_num_threads(arguments.threads or distributed.cores_per_process())
     names = *OWN, "steps", "seed", "warm_start"
     given = {name: x for name in names if (x := getattr(arguments, name))}
     folder, minutes = arguments.output or Path("runs") / LBM, arguments.minutes or math.inf

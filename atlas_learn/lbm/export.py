@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from onnx.numpy_helper import to_array
 from torch import Tensor
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_learn.lbm.network import LbmNetwork
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, LbmContract
-from atlas_policy.lbm.model import LbmGraph
+from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, LbmGraph
 
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 5e-2}  # m or rad, or that share of a value over 1
 
@@ -75,3 +76,24 @@ def export(
         if not difference < TOLERANCE[precision]:
             raise AtlasError(f"the exported graph differs from torch by {difference:g}")
     return difference
+
+
+PACE = 0.25  # of the learning rate from nothing, which would undo what it knows
+FOR_THE_LOSS = {"emphasis"}  # and so not in a graph
+
+
+class Ancestor:
+    def __init__(self, path: Path) -> None:
+        self.path = SHIPPED_FILE if str(path) == SHIPPED else path
+        self.contract = LbmGraph(self.path).contract
+
+    def bequeath(self, network: LbmNetwork) -> None:
+        """Its weights, and the normalisation that they were learned with."""
+        stored = {tensor.name: tensor for tensor in onnx.load(self.path).graph.initializer}
+        for name, ours in network.state_dict().items():
+            if name in FOR_THE_LOSS:
+                continue
+            theirs = stored.get(f"network.{name}")
+            if theirs is None or tuple(theirs.dims) != ours.shape:
+                raise AtlasError(f"{self.path}: it holds no '{name}' that fits this network")
+            ours.copy_(torch.tensor(to_array(theirs)))

@@ -13,19 +13,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atlas_learn.lbm.eye import Eye
+from atlas_learn.lbm.image_encoder import ImageEncoder
 from atlas_learn.lbm.sizes import Size
 from atlas_policy.lbm.contract import HORIZON, MAX_PREFIX
 
 FLOW_STEPS = 10
 HEAD_WIDTH, FREQUENCIES = 32, 8
 TEXT_NOISE, TEXT_BLEND = 0.03, 0.4  # on each entry of an embedding; the most of another mixed in
-TOLD = 0.5  # the share of samples in which the transformer is told the true goal
+TEACHER_FORCING = 0.5  # the share of samples in which the transformer is told the true goal
 CLOSE_UP = 4.0  # it also gets the goal magnified by this, and clipped
-TOLERATED = 0.03  # deviations; the loss of a greater error grows only in proportion
+HUBER_BETA = 0.03  # deviations; the loss of a greater error grows only in proportion
 
 
-class Block(nn.Module):
+class DitBlock(nn.Module):
     """The condition shifts, scales and gates each half of it."""
 
     def __init__(self, width: int) -> None:
@@ -51,7 +51,7 @@ class Block(nn.Module):
         return tokens + gate * self.mlp(self.norm(tokens) * (1 + scale) + shift)
 
 
-class Sense(nn.Module):
+class Fusion(nn.Module):
     """Makes one situation of all that is seen, felt and asked."""
 
     def __init__(self, inputs: int, width: int) -> None:
@@ -63,10 +63,10 @@ class Sense(nn.Module):
         )
 
     def forward(self, sensed: Tensor) -> Tensor:
-        situation = self.first(sensed).to(sensed.dtype)
+        context = self.first(sensed).to(sensed.dtype)
         for layer in self.layers:
-            situation = situation + layer(situation)
-        return situation
+            context = context + layer(context)
+        return context
 
 
 class LbmNetwork(nn.Module):
@@ -85,8 +85,8 @@ class LbmNetwork(nn.Module):
             self.register_buffer(name, values)
         self.register_buffer("pitches", torch.pi * 1.6 ** torch.arange(FREQUENCIES) / 2)
         width, states, actions = size.width, len(self.state_mean), self.action_mean.shape[1]
-        self.eye, self.read = Eye(size), nn.Linear(text_width, width)
-        self.sense = Sense(cameras * self.eye.width + 2 * states + width, 2 * width)
+        self.eye, self.read = ImageEncoder(size), nn.Linear(text_width, width)
+        self.sense = Fusion(cameras * self.eye.width + 2 * states + width, 2 * width)
         self.aim = nn.Linear(2 * width + states, actions)
         self.brief = nn.Sequential(
             nn.Linear(2 * width + states + 2 * actions, 3 * width),
@@ -97,26 +97,33 @@ class LbmNetwork(nn.Module):
         self._tokens = HORIZON // size.steps_per_token
         self.embed = nn.Linear(size.steps_per_token * (actions + 1), width)
         self.order = nn.Parameter(0.3 * torch.randn(self._tokens, width))
-        self.blocks = nn.ModuleList(Block(width) for _ in range(size.depth))
+        self.blocks = nn.ModuleList(DitBlock(width) for _ in range(size.depth))
         self.emit = nn.Linear(width, size.steps_per_token * actions)
         nn.init.zeros_(self.aim.weight)
         nn.init.zeros_(self.emit.weight)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
         """The losses of flow matching, on chunks with a clean prefix, and of the goal."""
-        mask, clean = batch["action_mask"], self._normal(batch["actions"])
+        mask, clean = batch["action_mask"], self._normalized(batch["actions"])
         count, device = len(clean), clean.device
-        text, goal = _reworded(batch["text"]), self._normal(batch["goal"][:, None])[:, -1] * mask
+        text, goal = (
+            _augmented(batch["text"]),
+            self._normalized(batch["goal"][:, None])[:, -1] * mask,
+        )
         sensed = batch["images"], batch["state"], text, batch["state_mask"]
-        situation = self._situation(*sensed, batch["shift"])
-        aim = self.aim(situation).float() * mask
-        told = torch.where(torch.rand(count, 1, device=device) < TOLD, goal, aim.detach())
+        context = self._encode(*sensed, batch["shift"])
+        aim = self.aim(context).float() * mask
+        given = torch.where(
+            torch.rand(count, 1, device=device) < TEACHER_FORCING, goal, aim.detach()
+        )
 
         lengths = torch.randint(1, MAX_PREFIX + 1, (count, 1, 1), device=device)
         known = (torch.arange(HORIZON, device=device)[:, None] < lengths).float()
         time = torch.rand(count, 1, 1, device=device) ** 2  # most is decided while it is noisy
         noisy = torch.lerp(torch.randn_like(clean), clean, torch.maximum(time, known))
-        estimate = self._estimate(noisy * mask[:, None], known, time, self._brief(situation, told))
+        estimate = self._estimate(
+            noisy * mask[:, None], known, time, self._conditioning(context, given)
+        )
         weights = mask * self.emphasis
         flow = _loss(estimate.float() - clean, weights[:, None] * (1 - known))
         return torch.stack([flow, _loss(aim - goal, weights)])
@@ -133,9 +140,9 @@ class LbmNetwork(nn.Module):
         noise: Tensor,
     ) -> Tensor:
         """The chunk that begins with `prefix` where `known` is 1."""
-        situation = self._situation(images, state, text, state_mask)
-        brief = self._brief(situation, self.aim(situation) * action_mask)
-        chunk, prefix, known = noise, self._normal(prefix), known[..., None]
+        context = self._encode(images, state, text, state_mask)
+        brief = self._conditioning(context, self.aim(context) * action_mask)
+        chunk, prefix, known = noise, self._normalized(prefix), known[..., None]
         for step in range(FLOW_STEPS):
             chunk = (known * prefix + (1 - known) * chunk) * action_mask[:, None]
             time = chunk.new_full((1, 1, 1), step / FLOW_STEPS)
@@ -143,19 +150,21 @@ class LbmNetwork(nn.Module):
             chunk = chunk + (estimate - chunk) / (FLOW_STEPS - step)
         return chunk * self.action_scale + self.action_mean
 
-    def _normal(self, actions: Tensor) -> Tensor:
+    def _normalized(self, actions: Tensor) -> Tensor:
         return (actions - self.action_mean) / self.action_scale
 
-    def _situation(
+    def _encode(
         self, images: Tensor, state: Tensor, text: Tensor, mask: Tensor, shift: Tensor | float = 0.0
     ) -> Tensor:
-        meaning = self.read(8 * text)  # an embedding has the length 1
-        seen = [self.eye(view, meaning, shift) for view in images.unbind(1)]
-        felt = (state - self.state_mean) / self.state_scale * mask
-        return torch.cat([self.sense(torch.cat([*seen, felt, mask, meaning], 1)), felt], 1)
+        prompt = self.read(8 * text)  # an embedding has the length 1
+        seen = [self.eye(view, prompt, shift) for view in images.unbind(1)]
+        proprioception = (state - self.state_mean) / self.state_scale * mask
+        return torch.cat(
+            [self.sense(torch.cat([*seen, proprioception, mask, prompt], 1)), proprioception], 1
+        )
 
-    def _brief(self, situation: Tensor, goal: Tensor) -> Tensor:
-        return self.brief(torch.cat([situation, goal, torch.tanh(CLOSE_UP * goal)], 1))
+    def _conditioning(self, context: Tensor, goal: Tensor) -> Tensor:
+        return self.brief(torch.cat([context, goal, torch.tanh(CLOSE_UP * goal)], 1))
 
     def _estimate(self, chunk: Tensor, known: Tensor, time: Tensor, brief: Tensor) -> Tensor:
         (steering, content), phases = brief.chunk(2, 1), time[:, 0] * self.pitches
@@ -171,7 +180,7 @@ class LbmNetwork(nn.Module):
         return self.emit(tokens).reshape_as(chunk)
 
 
-def _reworded(text: Tensor) -> Tensor:
+def _augmented(text: Tensor) -> Tensor:
     """Embeddings that have strayed, as those of other wordings do."""
     blend = TEXT_BLEND * torch.rand_like(text[:, :1])
     noise = TEXT_NOISE * torch.rand_like(blend) * torch.randn_like(text)
@@ -181,6 +190,6 @@ def _reworded(text: Tensor) -> Tensor:
 def _loss(errors: Tensor, weights: Tensor) -> Tensor:
     """Squares would spend the network on the few moments that nobody could foresee."""
     losses = functional.smooth_l1_loss(
-        errors, torch.zeros_like(errors), reduction="none", beta=TOLERATED
+        errors, torch.zeros_like(errors), reduction="none", beta=HUBER_BETA
     )
     return (weights * losses).sum() / weights.sum()

@@ -16,19 +16,24 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_learn.checkpoint import FILE_NAME, Checkpoint, locked, read_checkpoint, write_checkpoint
-from atlas_learn.lbm.export import example_inputs, export
-from atlas_learn.lbm.fine_tuning import PACE, Ancestor
+from atlas_learn.lbm.dataloader import DatasetMix
+from atlas_learn.lbm.export import PACE, Ancestor, example_inputs, export
+from atlas_learn.lbm.muon import MuonWithAdamW
 from atlas_learn.lbm.network import LbmNetwork
-from atlas_learn.lbm.optimiser import Optimiser
-from atlas_learn.lbm.samples import Mix
 from atlas_learn.lbm.sizes import SIZES
-from atlas_learn.team import Team, joined
+from atlas_learn.rl.checkpoint import (
+    FILE_NAME,
+    Checkpoint,
+    locked,
+    read_checkpoint,
+    write_checkpoint,
+)
+from atlas_learn.rl.distributed import ProcessGroup, process_group
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.lbm.text import DEFAULT_ENCODER, TextEncoder
 
 WARM_UP = 100  # steps
-AVERAGING = 0.998  # of the weights that are exported, a step
+EMA_DECAY = 0.998  # of the weights that are exported, a step
 MEMORY_SHARE = 0.3  # of the machine's, for the episodes of all processes
 REPORT_EVERY, SAVE_TIME = 100, 120.0  # steps, and s
 
@@ -56,31 +61,35 @@ def train(run: LbmRun, report: Callable[[str], None]) -> Path | None:
         run = replace(run, size=size, text_encoder=ancestor.contract.text_encoder)
     if run.size not in SIZES:
         raise AtlasError(unknown("size", run.size, SIZES))
-    with joined(run.device) as team, ExitStack() as resources:
-        if not team.leads:
-            Trainer(run, team, lambda _: None, ancestor).train(lambda *_: None)
+    with process_group(run.device) as group, ExitStack() as resources:
+        if not group.is_main:
+            LbmTrainer(run, group, lambda _: None, ancestor).train(lambda *_: None)
             return None
         resources.enter_context(locked(run.folder))
-        trainer = Trainer(run, team, report, ancestor)
+        trainer = LbmTrainer(run, group, report, ancestor)
         curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
         trainer.train(resources.enter_context(curves).add_scalar)
         trainer.save()
         return trainer.export()
 
 
-class Trainer:
+class LbmTrainer:
     def __init__(
-        self, run: LbmRun, team: Team, report: Callable[[str], None], ancestor: Ancestor | None
+        self,
+        run: LbmRun,
+        group: ProcessGroup,
+        report: Callable[[str], None],
+        ancestor: Ancestor | None,
     ) -> None:
-        self._run, self._team, self._report, self._size = run, team, report, SIZES[run.size]
+        self._run, self._group, self._report, self._size = run, group, report, SIZES[run.size]
         self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
         encoder = TextEncoder(run.text_encoder, download=True)
         self._inherited = inherited = ancestor.contract if ancestor else None
-        memory, bodies = MEMORY_SHARE * _memory() / team.size, inherited and inherited.embodiments
-        self._mix = mix = Mix(run.data, self._pixels, encoder, memory, bodies or ())
-        saved = team.from_leader(lambda: read_checkpoint(run.folder))
+        memory, bodies = MEMORY_SHARE * _memory() / group.size, inherited and inherited.embodiments
+        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, bodies or ())
+        saved = group.broadcast(lambda: read_checkpoint(run.folder))
         self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
-        self._rng = np.random.default_rng([run.seed, self.steps, team.rank])
+        self._rng = np.random.default_rng([run.seed, self.steps, group.rank])
         torch.manual_seed(int(self._rng.integers(2**31)))
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
@@ -88,11 +97,11 @@ class Trainer:
         if ancestor:
             ancestor.bequeath(network)
         self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._learner: torch.nn.Module = network
-        if team.size > 1:  # this gives every process the first one's weights
-            self._learner = DistributedDataParallel(network)
+        self._ddp: torch.nn.Module = network
+        if group.size > 1:  # this gives every process the first one's weights
+            self._ddp = DistributedDataParallel(network)
         self._average = copy.deepcopy(network).requires_grad_(False)
-        self._optimiser = Optimiser(network)
+        self._optimiser = MuonWithAdamW(network)
         weights = sum(map(torch.numel, network.parameters()))
         report(
             f"{weights / 1e6:.1f} M weights, {mix.episodes} episodes, {len(mix.prompts)} prompts"
@@ -107,7 +116,7 @@ class Trainer:
             losses.append(self._step())
             if self.steps % REPORT_EVERY and self.steps < run.steps:
                 continue
-            loss, goal = self._team.mean(torch.stack(losses).mean(0)).tolist()
+            loss, goal = self._group.mean(torch.stack(losses).mean(0)).tolist()
             now = time.monotonic()
             if not math.isfinite(loss + goal):
                 raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
@@ -119,7 +128,7 @@ class Trainer:
                 f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  "
                 f"loss {loss:.4f}, of the goal {goal:.4f}"
             )
-            if self._team.leads and now - saved > SAVE_TIME:
+            if self._group.is_main and now - saved > SAVE_TIME:
                 self.save()
                 saved = now
 
@@ -164,12 +173,12 @@ class Trainer:
         batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
         share = min(self.steps / WARM_UP, 1.01 - self.steps / run.steps)
         with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
-            losses = self._learner(batch)
+            losses = self._ddp(batch)
         self.network.zero_grad()
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self._optimiser.step(share * self._size.learning_rate * (PACE if run.warm_start else 1))
-        forgetting = max(1 - AVERAGING, 9 / (9 + self.steps))
+        forgetting = max(1 - EMA_DECAY, 9 / (9 + self.steps))
         for average, weights in zip(
             self._average.parameters(), self.network.parameters(), strict=True
         ):
@@ -179,7 +188,7 @@ class Trainer:
     def _is_time_up(self) -> bool:
         """The same in every process, so that they stop together."""
         minutes = torch.tensor((time.monotonic() - self._began) / 60, device=self._run.device)
-        return self._run.minutes < math.inf and bool(self._team.mean(minutes) > self._run.minutes)
+        return self._run.minutes < math.inf and bool(self._group.mean(minutes) > self._run.minutes)
 
     def _identity(self) -> str:
         """Episodes and prompts may be added between attempts; this may not change."""

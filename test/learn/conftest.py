@@ -7,14 +7,14 @@ def make_task(biped, tmp_path):
     import torch
     from recipes import swaying, write_recipe
 
-    from atlas_learn.lessons import find_lesson
-    from atlas_learn.physics.backend import Backend
+    from atlas_learn.envs.physics.backend import Backend
+    from atlas_learn.tasks.registry import find_task
 
     def make(name, count=4, backend=None, motion=None, **keys):
         source = (
             name if name != "track" else write_recipe(tmp_path, motion or swaying(biped), **keys)
         )
         torch.manual_seed(0)
-        return find_lesson(str(source)).task(count, backend or Backend.choose("cpu", 1), 0)
+        return find_task(str(source)).task(count, backend or Backend.choose("cpu", 1), 0)
 
     return make

@@ -16,12 +16,11 @@ from atlas_core.files import write_yaml
 from atlas_core.rotations import gravity_in_body
 from atlas_data.motion.animation import read_animation
 from atlas_eval.scenarios.tracking import fell
-from atlas_learn.batch_plant import BatchPlant
-from atlas_learn.export import export
+from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.keyframes.document import AnimationDocument
-from atlas_learn.symmetry import joint_mirror
-from atlas_learn.warm_start import adopt_weights
+from atlas_learn.rl.export import export, load_onnx_weights
+from atlas_learn.rl.symmetry import joint_mirror
 from atlas_sim.perturbations import Meddler
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -40,7 +39,7 @@ def untrained(make_task, tmp_path):
         network.weight.data *= 0
         graph, samples = task.exportable(network)
         for each, (module, metadata) in (
-            task.twins(graph) | {name: (graph, task.metadata())}
+            task.mirrored_policies(graph) | {name: (graph, task.metadata())}
         ).items():
             export(module, task.contract, samples, path.with_stem(each), metadata)
         return task.write_record(path)
@@ -182,5 +181,5 @@ def test_a_policy_that_starts_from_a_fall_can_warm_start_its_recipe(make_task, t
     trained, new = (task.network(features.shape[1], task.actions) for _ in range(2))
     graph, samples = task.exportable(trained)
     export(graph, task.contract, samples, path, {})
-    adopt_weights(new, path)
+    load_onnx_weights(new, path)
     assert torch.equal(new(features), trained(features))

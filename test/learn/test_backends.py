@@ -11,9 +11,9 @@ from recipes import BOX
 from tensordict import TensorDict
 
 from atlas_core.errors import AtlasError
-from atlas_learn.learner import HORIZON, Learner
-from atlas_learn.physics.backend import Backend
-from atlas_learn.team import Team
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.rl.distributed import ProcessGroup
+from atlas_learn.rl.runner import HORIZON, PpoRunner
 
 TASKS = [("walk", {}), ("track", {"object": BOX})]
 each_task = pytest.mark.parametrize(("name", "keys"), TASKS, ids=["walk", "track"])
@@ -33,7 +33,7 @@ def test_warp_agrees_with_the_cpu(make_task, name, keys):
         task.level = 0.5  # both pushes and assistance
         for count in range(20):
             if count == 8:
-                task._renew(torch.tensor([False, True, False, False]))
+                task._reset(torch.tensor([False, True, False, False]))
             seen = task.observe()
             step = task.step(0.2 * torch.randn(4, task.actions))
             rows.append([task.plant.qpos.clone(), step.reward, seen["actor"], seen["critic"]])
@@ -77,9 +77,9 @@ def test_a_diverged_simulation_is_reset_and_counted_and_never_reaches_the_learne
 ):
     monkeypatch.chdir(tmp_path)  # MuJoCo writes its warnings to a file
     task = make_task(name, backend=on_the_cpu(backend), **keys)
-    learner = Learner(task, Team())
+    runner = PpoRunner(task, ProcessGroup())
     task.plant.kick[:3, 0] = torch.tensor([torch.nan, torch.inf, 1e7])
-    log, storage = learner.collect(), learner._ppo.storage
+    log, storage = runner.collect(), runner._ppo.storage
     assert log["task/diverged"] * HORIZON * 4 == pytest.approx(3)
     assert torch.tensor(list(log.values())).isfinite().all(), "the run would be stopped"
     assert storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]
@@ -113,21 +113,21 @@ def test_a_gpu_that_warp_cannot_use_is_named(monkeypatch):
 def test_a_rollout_is_stored_as_ppo_itself_would_store_it(make_task):
     def stored(collect):
         torch.manual_seed(0)
-        learner = Learner(task := make_task("walk"), Team())
+        runner = PpoRunner(task := make_task("walk"), ProcessGroup())
         task._steps[0] = 990  # its episode is cut short
         with torch.inference_mode():
-            collect(learner, learner._ppo, task)
-        storage = learner._ppo.storage
+            collect(runner, runner._ppo, task)
+        storage = runner._ppo.storage
         names = "actions", "actions_log_prob", "values", "rewards", "dones", "advantages"
         return [*(getattr(storage, name) for name in names), *storage.distribution_params]
 
-    def step_by_step(learner, ppo, task):
-        seen = learner._observation
+    def step_by_step(runner, ppo, task):
+        seen = runner._observation
         for _ in range(HORIZON):
             step = task.step(ppo.act(TensorDict(seen, batch_size=[4])))
             seen = task.observe()
-            ppo.process_env_step(seen, step.reward, step.ended, {"time_outs": step.cut_short})
+            ppo.process_env_step(seen, step.reward, step.ended, {"time_outs": step.truncated})
         ppo.compute_returns(seen)
 
-    ours = stored(lambda learner, *_: learner.collect())
+    ours = stored(lambda runner, *_: runner.collect())
     torch.testing.assert_close(ours, stored(step_by_step), atol=1e-4, rtol=1e-4)

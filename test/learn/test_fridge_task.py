@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from atlas_core.errors import AtlasError
-from atlas_learn.learner import Learner
-from atlas_learn.team import joined
-from atlas_learn.warm_start import adopt_weights
+from atlas_learn.rl.distributed import process_group
+from atlas_learn.rl.export import load_onnx_weights
+from atlas_learn.rl.runner import PpoRunner
 from atlas_policy.graph import Graph
 from atlas_policy.library import SHIPPED, load_skill
 
@@ -16,7 +16,7 @@ from atlas_policy.library import SHIPPED, load_skill
 def started_from(task, name):
     features = task.observe()["actor"]
     network = task.network(features.shape[1], task.actions)
-    adopt_weights(network, SHIPPED / f"{name}.onnx")
+    load_onnx_weights(network, SHIPPED / f"{name}.onnx")
     return network, features
 
 
@@ -41,24 +41,24 @@ def test_training_goes_on_from_the_shipped_policy(biped, make_task):
 
 def test_the_critic_has_a_head_start_and_then_the_actor_learns(make_task):
     def changes():
-        before = [weights.clone() for weights in learner.network.parameters()]
-        learner.iterate(0.0)
-        return not all(map(torch.equal, before, learner.network.parameters()))
+        before = [weights.clone() for weights in runner.network.parameters()]
+        runner.iterate(0.0)
+        return not all(map(torch.equal, before, runner.network.parameters()))
 
     task = make_task("fridge")
-    with joined(torch.device("cpu")) as team:
-        learner = Learner(task, team)
+    with process_group(torch.device("cpu")) as group:
+        runner = PpoRunner(task, group)
         assert not changes()
-        learner.restore(learner.state() | {"updates": task.tuning.critic_head_start})
+        runner.restore(runner.state() | {"updates": task.ppo_config.critic_warmup})
         assert changes()
 
 
 def test_the_way_down_is_offset_without_the_network_seeing_it(make_task):
     task = make_task("fridge")
     carrier, samples = task.exportable(started_from(task, "fridge")[0])
-    guide, seen = carrier.guide, samples[:1].clone()
+    feed_forward, seen = carrier.feed_forward, samples[:1].clone()
     seen[0, :2] = torch.tensor([6.8, -1])
-    plain = guide.action(carrier.network(guide.features(seen)), seen)
+    plain = feed_forward.action(carrier.network(feed_forward.features(seen)), seen)
     offset = torch.tensor(task.lift.lowering[337] / 0.25, dtype=torch.float32)
     upper = task.contract.observations[2]
     first = 2 + len(upper.select)

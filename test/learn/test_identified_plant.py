@@ -7,24 +7,26 @@ import pytest
 import torch
 
 from atlas_core.robot import Robot
-from atlas_learn.batch_plant import BatchPlant
-from atlas_learn.physics.backend import Backend
-from atlas_learn.randomisation import Randomisation
-from atlas_learn.training_model import Cut
+from atlas_learn.envs.batch_plant import BatchPlant
+from atlas_learn.envs.domain_randomization import DomainRandomization
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.training_model import ModelConfig
 from atlas_sim.plant import Plant
 
 WORN = Path(__file__).resolve().parents[2] / "examples/worn_motors/robot.yaml"
-SCALES = [name for name in Randomisation.model_fields if name.endswith("scale")]
-EXACT = Randomisation(**dict.fromkeys(SCALES, (1, 1)), mass_shift=(0, 0), latency=(0.012, 0.012))
+SCALES = [name for name in DomainRandomization.model_fields if name.endswith("scale")]
+EXACT = DomainRandomization(
+    **dict.fromkeys(SCALES, (1, 1)), mass_shift=(0, 0), latency=(0.012, 0.012)
+)
 WHEELS = ["left_wheel", "right_wheel"]
 
 
 def spun_in_training(robot, speed, steps):
     """A wheel's speed after each step, while the robot falls from high up."""
-    cut = Cut(WHEELS, robot.home, robot.file.feet)
+    cut = ModelConfig(WHEELS, robot.home, robot.file.feet)
     plant = BatchPlant(robot, cut, EXACT, 1, Backend.choose("cpu", 1), 0)
     start = torch.tensor([[0, 0, 50.0, 1, 0, 0, 0, 0, 0]])
-    plant.reset(plant.worlds.every(), start, torch.zeros(1, 8), torch.zeros(1, 2))
+    plant.reset(plant.batch.all_rows(), start, torch.zeros(1, 8), torch.zeros(1, 2))
     speeds = []
     for _ in range(steps):
         plant.step(torch.tensor([[speed, speed]]))
@@ -34,7 +36,7 @@ def spun_in_training(robot, speed, steps):
 
 @pytest.mark.parametrize("speed", [3.0, 12.0, 26.0])
 def test_a_wheel_settles_at_the_speed_that_it_has_in_the_full_plant(speed, monkeypatch):
-    monkeypatch.setattr("atlas_learn.randomisation.FRICTION_SCALE", (1, 1))
+    monkeypatch.setattr("atlas_learn.envs.domain_randomization.FRICTION_SCALE", (1, 1))
     robot = Robot(WORN)
     full = Plant(robot, furnish=lambda spec: spec.delete(spec.geom("floor")))
     setpoint, wheels = full.holding_home(), robot.indices(WHEELS)

@@ -22,11 +22,11 @@ from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_data.dataset import reviews
 from atlas_data.dataset.writer import DatasetWriter
-from atlas_learn.checkpoint import read_checkpoint
-from atlas_learn.lbm import network, samples
-from atlas_learn.lbm.lessons import next_pauses
+from atlas_learn.lbm import dataloader, network
+from atlas_learn.lbm.dataloader import next_pauses
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
+from atlas_learn.rl.checkpoint import read_checkpoint
 from atlas_policy.lbm.contract import Query
 from atlas_policy.lbm.model import Lbm
 
@@ -133,7 +133,7 @@ def test_a_finished_run_does_not_claim_other_episodes(run, model):
 def test_a_failed_episode_is_trained_on_only_once_accepted(tmp_path):
     folder = record(tmp_path / "failed", embodiment(Robot("test_stand")), "failure")
     reviews.accept(folder, 2)
-    assert [episode.index for episode in samples.Source(folder).episodes] == [2]
+    assert [episode.index for episode in dataloader.UsableEpisodes(folder).episodes] == [2]
 
 
 def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):
@@ -141,7 +141,9 @@ def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_pat
     reviews.reject(folder, 0)
     reviews.reject(folder, 1)
     reviews.relabel(folder, 2, "lift")
-    mix = samples.Mix([(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1)
+    mix = dataloader.DatasetMix(
+        [(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1
+    )
     batch = mix.batch(np.random.default_rng(0), 300)
     ours = ~batch["action_mask"].all(axis=1)
     assert ours.mean() == pytest.approx(0.75, abs=0.07)
@@ -155,13 +157,13 @@ def test_two_processes_resume_a_run_and_export_it_in_float16(run, model, tmp_pat
 import os, sys, torch
 from atlas_bringup.cli import main
 from atlas_learn.lbm.sizes import SIZES, Size
-from atlas_learn.lbm.train import Trainer
-SIZES["tiny"], rank, train = {SMALLEST}, int(os.environ["RANK"]), Trainer.train
+from atlas_learn.lbm.train import LbmTrainer
+SIZES["tiny"], rank, train = {SMALLEST}, int(os.environ["RANK"]), LbmTrainer.train
 torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
 def noting(self, plot):
     train(self, plot)
     torch.save(self.network.emit.weight, f"{tmp_path}/{{rank}}.pt")
-Trainer.train = noting
+LbmTrainer.train = noting
 sys.exit(main())
 """
     command = [

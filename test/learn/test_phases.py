@@ -19,9 +19,9 @@ from atlas_core.rotations import rotate_about_z
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.geometry import from_angles, to_quaternions
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.track.interface import track_record
-from atlas_learn.track.recipe import Recipe, read_recipe
-from atlas_learn.track.reference import prepare
+from atlas_learn.tasks.tracking.contract import tracking_record
+from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
+from atlas_learn.tasks.tracking.reference import prepare
 from atlas_policy.library import SHIPPED
 from atlas_sim.perturbations import Meddler
 from atlas_stack.lockstep import Lockstep
@@ -35,7 +35,7 @@ PHASE = {"envelope": {"phases": [{"during": [0.2, 0.6], "tilt": [0, 1]}]}}
 def record_of(motion, behavior=None, righting_time=0.0):
     kinematics = KinematicModel(Robot(motion.configuration))
     recipe = Recipe(version=1, name="own", reference="own.npz", behavior=behavior or {})
-    return track_record(recipe, prepare(motion, kinematics, 0, 0), kinematics, righting_time)
+    return tracking_record(recipe, prepare(motion, kinematics, 0, 0), kinematics, righting_time)
 
 
 @pytest.fixture

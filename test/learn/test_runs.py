@@ -14,9 +14,9 @@ from recipes import swaying, write_recipe
 
 from atlas_bringup.cli import main
 from atlas_core.errors import AtlasError
-from atlas_learn.checkpoint import locked, read_checkpoint
-from atlas_learn.export import export
-from atlas_learn.learner import HORIZON, Learner
+from atlas_learn.rl.checkpoint import locked, read_checkpoint
+from atlas_learn.rl.export import export
+from atlas_learn.rl.runner import HORIZON, PpoRunner
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 
@@ -39,7 +39,7 @@ def weights(checkpoint):
 def test_a_run_without_ros_and_pinocchio_is_killed_and_resumes(train, biped, tmp_path, capsys):
     folder, recipe = tmp_path / "run", write_recipe(tmp_path, swaying(biped))
     script = "import sys; sys.modules['rclpy'] = sys.modules['pinocchio'] = None\n"
-    script += "import atlas_learn.train; atlas_learn.train.CHECKPOINT_EVERY = 2\n"
+    script += "import atlas_learn.rl.train; atlas_learn.rl.train.CHECKPOINT_EVERY = 2\n"
     script += "from atlas_bringup.cli import main; main()"
     command = [sys.executable, "-c", script, "train", recipe, *SMALL, "-o", folder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
@@ -74,8 +74,8 @@ def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
         seen.append(progress)
         return {"task/diverged": 0.0}
 
-    monkeypatch.setattr("atlas_learn.train.time", type("", (), {"monotonic": lambda: clock[0]}))
-    monkeypatch.setattr(Learner, "iterate", iterate)
+    monkeypatch.setattr("atlas_learn.rl.train.time", type("", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(PpoRunner, "iterate", iterate)
     assert train("walk", "--minutes", "1") == 0
     assert seen == pytest.approx([0, 0.25, 0.5, 0.75])
     assert train("walk", "--minutes", "0.5", "--steps", "1e6") == 0
@@ -87,20 +87,20 @@ def test_two_processes_learn_one_policy(tmp_path, monkeypatch, capsys):
     script = f"""
 import datetime, torch
 from atlas_bringup.cli import main
-from atlas_learn.learner import Learner
+from atlas_learn.rl.runner import PpoRunner
 torch.distributed.init_process_group(
     "gloo", "file://{tmp_path}/meeting", datetime.timedelta(minutes=3), world_size=2, rank=rank
 )
-def telling(self, progress, iterate=Learner.iterate):
+def telling(self, progress, iterate=PpoRunner.iterate):
     log = iterate(self, progress)
     print(self.network.mlp[0].weight.sum().item(), self._task.plant.qpos.sum().item())
     return log
-Learner.iterate = telling
+PpoRunner.iterate = telling
 assert not main(["train", "walk", *{SMALL}, "-o", "run", "--steps={16 * HORIZON}"])
 """
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    monkeypatch.setattr(Learner, "iterate", Learner.iterate)  # so that it is put back
+    monkeypatch.setattr(PpoRunner, "iterate", PpoRunner.iterate)  # so that it is put back
     monkeypatch.chdir(tmp_path)
     (other := tmp_path / "other machine/run").mkdir(parents=True)
     (other / "checkpoint.pt").write_text("only the first process reads it")

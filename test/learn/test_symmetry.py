@@ -4,7 +4,7 @@ import pytest
 from graphs import neck_contract
 
 from atlas_core.errors import AtlasError
-from atlas_learn.symmetry import observation_mirror
+from atlas_learn.rl.symmetry import observation_mirror
 from atlas_policy.contract import Contract
 from atlas_policy.observer import Observer
 from atlas_policy.terms import TERMS, Mirror, mirrored

@@ -19,16 +19,16 @@ from atlas_core.msgs.types import POSITION, VELOCITY, ImuSample, JointState, Joi
 from atlas_core.robot import Robot
 from atlas_core.rotations import rotate_about_z
 from atlas_learn import RATE
-from atlas_learn.batch_plant import BatchPlant
-from atlas_learn.export import export
+from atlas_learn.envs.batch import Batch
+from atlas_learn.envs.batch_plant import BatchPlant
+from atlas_learn.envs.domain_randomization import DomainRandomization
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.randomisation import Randomisation
-from atlas_learn.track.assist import GONE_BY
-from atlas_learn.track.recipe import Recipe
-from atlas_learn.track.reference import lowest_foot, prepare
-from atlas_learn.track.reflex import Reflex
-from atlas_learn.track.starts import RUN_UP, Starts
-from atlas_learn.worlds import Worlds
+from atlas_learn.rl.export import export
+from atlas_learn.tasks.tracking.assistive_force import GONE_BY
+from atlas_learn.tasks.tracking.feed_forward import Reflex
+from atlas_learn.tasks.tracking.initial_states import RUN_UP, ReferenceStateInitializer
+from atlas_learn.tasks.tracking.recipe import Recipe
+from atlas_learn.tasks.tracking.reference import lowest_foot, prepare
 from atlas_policy.policy import Policy
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.props import Box
@@ -97,7 +97,9 @@ def test_the_running_policy_does_what_it_did_in_training(
 ):
     """Whichever way the robot faces as it starts, and however many turns its waist has made."""
     monkeypatch.setattr(BatchPlant, "noisy", lambda _, senses: senses)
-    monkeypatch.setattr(Starts, "draw", lambda _: torch.zeros(2, dtype=torch.long))
+    monkeypatch.setattr(
+        ReferenceStateInitializer, "draw", lambda _: torch.zeros(2, dtype=torch.long)
+    )
     robot = Robot(configuration)
     task = make_task("track", 2, motion=swaying(robot), robot=configuration)
     network = torch.nn.Linear(task.observe()["actor"].shape[1], task.actions).requires_grad_(False)
@@ -123,14 +125,14 @@ def test_assistance_holds_up_a_helpless_robot_and_is_gone_early(make_task, biped
 
     task = make_task("track", 16, motion=swaying(biped, 4), push=0)
     assisted = failures()
-    task.promote({"task/failures_per_minute": 1000.0}, GONE_BY)
+    task.update_curriculum({"task/failures_per_minute": 1000.0}, GONE_BY)
     assert failures() > 2 * assisted + 3
     assert not task.plant.force.any()
 
 
 def test_episodes_start_anywhere_and_most_often_before_a_failure():
     torch.manual_seed(0)
-    starts = Starts(300, Worlds(20_000, torch.device("cpu")))
+    starts = ReferenceStateInitializer(300, Batch(20_000, torch.device("cpu")))
     starts.record(torch.tensor([200, 50]), torch.tensor([True, False]))
     starts.update()
     counts = starts.draw().bincount(minlength=300)
@@ -212,7 +214,7 @@ def test_every_key_of_a_recipe_is_documented():
     text = (Path(__file__).parents[2] / "docs/tracking.md").read_text()
     keys = [
         key
-        for kind in (Recipe, Randomisation, Box, TrackSettings, Reflex, Criterion)
+        for kind in (Recipe, DomainRandomization, Box, TrackSettings, Reflex, Criterion)
         for key in kind.model_fields
     ]
     assert [key for key in [*keys, *MEASURES] if f"`{key}`" not in text] == []

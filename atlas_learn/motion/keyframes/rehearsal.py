@@ -9,19 +9,19 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
 from atlas_data.motion.animation import Animation
-from atlas_learn.batch_plant import BatchPlant
+from atlas_learn.envs.batch_plant import BatchPlant
+from atlas_learn.envs.domain_randomization import DomainRandomization
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.motion.contacts import with_contacts
 from atlas_learn.motion.geometry import from_angles, to_quaternions
 from atlas_learn.motion.keyframes.poses import written_poses
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import derivative, sample_times, spline
-from atlas_learn.physics.backend import Backend
-from atlas_learn.randomisation import Randomisation
-from atlas_learn.training_model import Cut
 
 MAX_DURATION = 30.0  # s
 # The middle of what training draws from.
-TYPICAL = Randomisation(
+TYPICAL = DomainRandomization(
     mass_scale=(1, 1),
     mass_shift=(0, 0),
     floor_friction=(0.7, 0.7),
@@ -54,7 +54,7 @@ class Rehearsal:
         named = robot.matching(name for key in animation.keys[1:] for name in key.joints)
         varies = np.ptp(self.poses, axis=0) > 0
         moving = {*robot.leg_joints, *named, *np.array(robot.joints)[varies]}
-        cut = Cut(moving, self.poses[0], self.links, all_contacts=True)
+        cut = ModelConfig(moving, self.poses[0], self.links, all_contacts=True)
         self._plant = BatchPlant(robot, cut, TYPICAL, takes, Backend.choose("cpu", 1), 0)
         self._simulated = robot.indices(self._plant.joints)
         self._columns = np.r_[:7, kinematics.qpos_of[self._simulated]]
@@ -78,7 +78,7 @@ class Rehearsal:
         targets = curves + lead * np.array([derivative(curve) for curve in curves])
         sent = torch.tensor(targets[..., self._simulated], dtype=torch.float32)
         start = torch.tensor(self._start[self._columns], dtype=torch.float32).repeat(takes, 1)
-        plant.reset(plant.worlds.every(), start, torch.zeros_like(plant.qvel), sent[:, 0])
+        plant.reset(plant.batch.all_rows(), start, torch.zeros_like(plant.qvel), sent[:, 0])
 
         configurations = np.tile(self._start, (takes, len(times), 1))
         on_floor = np.zeros((takes, len(times), len(self.links)), bool)

@@ -1,0 +1,1 @@
+"""Batched simulation for training: the model, domain randomization and physics back ends."""

@@ -1,0 +1,174 @@
+"""Many differently randomised copies of the training model, stepped together."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from atlas_core.robot import Robot
+from atlas_core.robot.end_stops import push_allowed
+from atlas_core.rotations import gravity_in_body
+from atlas_learn import RATE
+from atlas_learn.envs.batch import Batch, concat, where
+from atlas_learn.envs.domain_randomization import DomainRandomization, RandomizedModels
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.training_model import TIMESTEP, ModelConfig, training_model
+from atlas_policy.terms import Senses
+from atlas_policy.trained_plant import absolute_ranges
+
+SUBSTEPS = round(1 / (RATE * TIMESTEP))
+SANE = 1e4  # no position, speed or torque of a simulation that still works is larger
+NOISE = {"joint_position": 0.006, "joint_velocity": 0.15, "angular_velocity": 0.05}
+DIRECTION_NOISE, TILT_BIAS = 0.008, 0.012  # rad
+
+
+class BatchPlant:
+    """Tensors have a row for each simulation, and joint tensors a column for each of `joints`.
+
+    `qpos` and `qvel` hold the base, then the joints, then any box. What sensors give is half a
+    centimetre behind at walking speed, and means nothing between `reset` and the next `step`.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        config: ModelConfig,
+        ranges: DomainRandomization,
+        count: int,
+        backend: Backend,
+        seed: int,
+    ) -> None:
+        self.batch = batch = Batch(count, backend.device)
+        self.model = model = training_model(robot, config)
+        self.joints = tuple(model.joint(1 + i).name for i in range(model.nactuator))
+        varied = dict(ranges) | {"latency": ranges.latency_on(robot)}
+        self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
+        draw = RandomizedModels(model, robot, ranges, count, seed)
+        if config.box:
+            self.box_friction = batch.constant(draw.randomize_box(config.box))
+        if config.box and config.grasp:
+            self.box_size = batch.constant(draw.reshape(config.box, config.grasp))
+        self.payload, self.friction = batch.constant(draw.payload), batch.constant(draw.friction)
+        self.physics = physics = backend.physics(model, count, SUBSTEPS, draw.fields)
+        self.kick = batch.zeros(model.nv)  # added to qvel by the next step, once
+        self.force = batch.zeros(model.nv)  # generalised; it stays
+        self.delay = batch.zeros(dtype=torch.long)  # substeps
+
+        self.qpos, self.qvel = qpos, qvel = physics.qpos, physics.qvel
+        self.base_position, self.base_orientation = qpos[:, :3], qpos[:, 3:7]
+        self.base_velocity_world, self.base_spin = qvel[:, :3], qvel[:, 3:6]
+        self.position = qpos[:, 7 : 7 + len(self.joints)]
+        self.velocity = qvel[:, 6 : 6 + len(self.joints)]
+        feet, limbs = len(robot.file.feet), len(robot.file.feet) + len(robot.file.hands)
+        widths = [3, 3, 3 * limbs, 3 * feet, len(config.touching)]
+        *sensed, self.box_contacts = physics.sensors.split(
+            [*widths, model.nsensordata - sum(widths)], dim=1
+        )
+        self.center_of_mass, self.sensed_base, limb_position, foot_up, self.contacts = sensed
+        self.limb_position = limb_position.unflatten(1, (limbs, 3))  # feet, then hands
+        self.foot_position = self.limb_position[:, :feet]
+        self.foot_up = foot_up.unflatten(1, (feet, 3))
+
+        rows = robot.indices(self.joints)
+        actuated = [model.actuator(i).name for i in range(model.nactuator)]
+        to_actuators = batch.columns([self.joints.index(name) for name in actuated])
+        self._to_inputs = to_actuators.repeat_interleave(3)
+        self._from_actuators = batch.columns([actuated.index(name) for name in self.joints])
+        self._kp = batch.constant(robot.kp[rows]).clamp(min=1.0)
+        self._stops = [
+            batch.constant(x[rows]) for x in (robot.lower, robot.upper, robot.peak_torque)
+        ]
+        # A drive's inputs are position, velocity and torque. One without kp follows a velocity.
+        inputs = [[kp > 0, kp == 0, 0] for kp in robot.kp[robot.indices(actuated)]]
+        self._inputs = batch.constant(inputs).flatten()
+        self._substeps = batch.columns(range(SUBSTEPS))
+        self._delays = [round(latency / TIMESTEP) for latency in varied["latency"]]
+        periods = 1 + math.ceil(self._delays[1] / SUBSTEPS)
+        self._sent = batch.zeros(periods, model.nu)  # newest first
+        self._first_rows = periods * batch.columns(range(count))[:, None]
+        self._tilt_bias = batch.zeros(3)
+        self._has_load_friction = bool(robot.load_friction[rows].any())
+        self._load_friction = batch.constant(robot.load_friction[rows])
+        self._steepest_friction = batch.constant(robot.kd[rows] / 2)
+        self._imu_rotation = batch.constant(robot.imu_rotation)
+
+    @property
+    def torque(self) -> Tensor:
+        return self.physics.torque.index_select(1, self._from_actuators)
+
+    def reset(self, chosen: Tensor, qpos: Tensor, qvel: Tensor, targets: Tensor) -> None:
+        """`targets` hold until the first step's have arrived."""
+        batch = self.batch
+        self.physics.place(chosen, qpos, qvel)
+        self.kick = where(chosen, 0.0, self.kick)
+        self.delay = where(chosen, batch.integers(*self._delays), self.delay)
+        self._sent = where(chosen, self._as_controls(targets)[:, None], self._sent)
+        self._tilt_bias = where(chosen, batch.around_zero(TILT_BIAS, 3), self._tilt_bias)
+
+    def step(self, targets: Tensor) -> Tensor:
+        """One policy period. Each simulation keeps its old targets until its delay has passed.
+
+        Returns which ones diverged. They read as zeros, and must be reset.
+        """
+        physics, position = self.physics, self.position
+        push = push_allowed(self._kp * (targets - position), position, *self._stops)
+        newest = self._as_controls(position + push / self._kp)
+        self._sent = torch.cat([newest[:, None], self._sent[:, :-1]], dim=1)
+        age = (self.delay[:, None] - self._substeps + SUBSTEPS - 1) // SUBSTEPS  # periods
+        rows = (self._first_rows + age).flatten()  # whole rows are copied ten times as fast
+        controls = self._sent.flatten(0, 1).index_select(0, rows).unflatten(0, age.shape)
+        diverged = physics.step(controls, self.kick, self._force_with_gear_losses())
+        self.kick.zero_()
+        outputs = physics.qpos, physics.qvel, physics.sensors, physics.torque
+        diverged = diverged | ~(torch.cat(outputs, dim=1).abs().amax(dim=1) < SANE)
+        for output in outputs:
+            output.masked_fill_(diverged[:, None], 0.0)
+        return diverged
+
+    def push(
+        self, chosen: Tensor, speed: Tensor | float, spin: float, first_column: int = 0
+    ) -> None:
+        """Kick a free body from any side at the next step, by at most these m/s and rad/s."""
+        batch = self.batch
+        angle, size = batch.uniform(0, math.tau), speed * batch.uniform(0.12, 1)
+        level = size * angle.cos(), size * angle.sin(), batch.zeros()
+        kick = concat(*level, batch.around_zero(spin, 3))
+        self.kick[:, first_column : first_column + 6] = where(~chosen, 0.0, kick)
+
+    def in_imu_frame(self, vector_base: Tensor) -> Tensor:
+        return vector_base @ self._imu_rotation
+
+    def senses(
+        self, velocity: Tensor | None, height: Tensor | None, last_action: Tensor, time: Tensor
+    ) -> Senses:
+        """The truth, with these commands."""
+        spin = self.in_imu_frame(self.base_spin)
+        down = self.in_imu_frame(gravity_in_body(self.base_orientation))
+        return Senses(
+            self.position, self.velocity, spin, down, None, velocity, height, last_action, time
+        )
+
+    def noisy(self, senses: Senses) -> Senses:
+        """The truth, as the sensors would report it."""
+        noise = self.batch.around_zero
+        spoilt = {
+            name: getattr(senses, name) + noise(size, getattr(senses, name).shape[1])
+            for name, size in NOISE.items()
+        }
+        spoilt["gravity"] = senses.gravity + self._tilt_bias + noise(DIRECTION_NOISE, 3)
+        if senses.start_direction is not None:
+            spoilt["start_direction"] = senses.start_direction + noise(DIRECTION_NOISE, 3)
+        return replace(senses, **spoilt)
+
+    def _force_with_gear_losses(self) -> Tensor:
+        """Load friction is held for a period, so it fades near rest, where it would chatter."""
+        if not self._has_load_friction:
+            return self.force
+        most, force = self._load_friction * self.torque.abs(), self.force.clone()
+        loss = (self._steepest_friction * self.velocity).clamp(-most, most)
+        force[:, 6 : 6 + len(self.joints)] -= loss
+        return force
+
+    def _as_controls(self, targets: Tensor) -> Tensor:
+        return targets.gather(1, self._to_inputs.expand(len(targets), -1)) * self._inputs

@@ -1,0 +1,107 @@
+"""How the simulated robots differ from each other, and from the robot file."""
+
+from typing import Self
+
+import mujoco
+import numpy as np
+from pydantic import model_validator
+
+from atlas_core.arrays import Floats
+from atlas_core.files import Range, Record
+from atlas_core.robot import Robot
+from atlas_core.robot.file import USUAL_LATENCY
+from atlas_learn.envs.training_model import Grasp
+from atlas_policy.trained_plant import FRICTION_SCALE
+from atlas_sim.model import KD_COLUMN, KP_COLUMN
+from atlas_sim.props import PROP, Box
+from atlas_sim.scenes import FLOOR
+
+LOADED_SHARE = 0.75  # empty hands are the usual case, so keep some
+MAX_LATENCY = 0.02  # s, a policy's period
+
+
+class DomainRandomization(Record):
+    """Each is drawn uniformly. A policy's contract records them."""
+
+    mass_scale: Range = (0.9, 1.1)  # of each link
+    mass_shift: Range = (-0.02, 0.02)  # m, of each link's centre, on each axis
+    payload: Range = (0.0, 0.0)  # kg, shared between the hands
+    floor_friction: Range = (0.4, 1.2)
+    gain_scale: Range = (0.88, 1.12)  # of each kp and kd
+    torque_scale: Range = (0.8, 1.0)  # of each peak torque
+    damping_scale: Range = (0.5, 5.0)  # also stands in for slight dry friction
+    latency: Range = (0.0, 0.015)  # s, from a state to the torque that answers it
+
+    def latency_on(self, robot: Robot) -> Range:
+        """Drives that are slower than usual add their excess."""
+        excess = max(robot.file.latency - USUAL_LATENCY, 0.0)
+        return self.latency[0] + excess, self.latency[1] + excess
+
+    @model_validator(mode="after")
+    def _is_physical(self) -> Self:
+        for name, (lowest, _) in self:
+            if name.endswith(("scale", "friction")) and lowest <= 0:
+                raise ValueError(f"{name} must be above 0")
+        if self.payload[0] < 0:
+            raise ValueError("payload must not be negative")
+        if self.latency[0] < 0 or self.latency[1] > MAX_LATENCY:
+            raise ValueError(f"latency must be from 0 to {MAX_LATENCY:g} s")
+        return self
+
+
+class RandomizedModels:
+    """The fields of the model that differ between `count` simulations, a row for each."""
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        robot: Robot,
+        ranges: DomainRandomization,
+        count: int,
+        seed: int,
+    ) -> None:
+        self._model, self._count, self._rng = model, count, np.random.default_rng(seed)
+        self.fields: dict[str, Floats] = {}
+        rng = self._rng
+        self._scale(self._field("body_mass"), ranges.mass_scale)
+        self._scale(self._field("dof_damping"), ranges.damping_scale)
+        self._scale(self._field("actuator_gainprm")[..., KP_COLUMN], ranges.gain_scale)
+        self._scale(self._field("actuator_gainprm")[..., KD_COLUMN], ranges.gain_scale)
+        self._scale(self._field("actuator_forcerange"), ranges.torque_scale)
+        if model.dof_frictionloss.any():
+            self._scale(self._field("dof_frictionloss"), FRICTION_SCALE)
+        centres = self._field("body_ipos")[:, 1:]
+        centres += rng.uniform(*ranges.mass_shift, centres.shape)
+
+        self.payload = rng.uniform(*ranges.payload, count) * (rng.random(count) < LOADED_SHARE)
+        carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
+        shares = rng.dirichlet([2.0] * len(carriers), count)
+        self._field("body_mass")[:, carriers] += self.payload[:, None] * shares
+        self.friction = rng.uniform(*ranges.floor_friction, count)
+        self._field("geom_friction")[:, model.geom(FLOOR).id, 0] = self.friction
+
+    def randomize_box(self, box: Box) -> Floats:
+        """Returns its friction. The critic's payload is then its mass."""
+        body, geom = self._model.body(PROP), self._model.geom(PROP)
+        self.payload = mass = self._rng.uniform(*box.mass, self._count)
+        self._field("body_mass")[:, body.id] = mass
+        self._field("body_inertia")[:, body.id] *= mass[:, None] / body.mass
+        friction = self._rng.uniform(*box.friction, self._count)
+        self._field("geom_friction")[:, geom.id, 0] = friction
+        return friction
+
+    def reshape(self, box: Box, grasp: Grasp) -> Floats:
+        """Returns its size."""
+        size, centre = self._rng.uniform(-1, 1, (2, self._count, 3))
+        size = box.size + size * grasp.size_error
+        self._field("geom_size")[:, self._model.geom(PROP).id] = size / 2
+        self._field("body_ipos")[:, self._model.body(PROP).id] = centre * grasp.centre_shift
+        return size
+
+    def _field(self, name: str) -> Floats:
+        if name not in self.fields:
+            self.fields[name] = np.repeat(getattr(self._model, name)[None], self._count, axis=0)
+        return self.fields[name]
+
+    def _scale(self, values: Floats, bounds: Range) -> None:
+        values *= self._rng.uniform(*bounds, values.shape)

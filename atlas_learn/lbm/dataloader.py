@@ -1,0 +1,228 @@
+"""Batches from a weighted mix of datasets. Only a pool of episodes is in memory at a time."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError
+from atlas_core.images import fitted
+from atlas_core.msgs.topics import FRAME_RATE
+from atlas_data.dataset.layout import ACTION, STATE
+from atlas_data.dataset.reader import Dataset
+from atlas_policy.lbm.contract import HORIZON, Embodiment
+from atlas_policy.lbm.features import Features
+from atlas_policy.lbm.text import tidy
+
+FRAME_STRIDE = 3  # of so many frames one is kept, since neighbours teach much the same
+TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
+MAX_SHIFT = 4  # pixels by which images are moved, so that the eye's cells fall anywhere
+MIN_SCALE = 0.05  # m or rad; a feature that hardly varies must not be blown up
+MAX_REACH = 0.2  # m; as a position's scale, since a grasp needs centimetres however far it walks
+POSITION_WEIGHT = 4.0  # the weight of a position in the loss, beside 1 for anything else
+STATISTICS_SAMPLES = 2000  # chunks of each dataset, for the statistics
+
+
+@dataclass(frozen=True)
+class LoadedEpisode:
+    prompt: str
+    samples: dict[str, np.ndarray]  # a row for each frame that is kept
+
+    @cached_property
+    def size(self) -> int:
+        return sum(rows.nbytes for rows in self.samples.values())
+
+
+class UsableEpisodes:
+    """One dataset, without its rejected episodes, and the failed ones that nobody accepted."""
+
+    def __init__(self, folder: Path) -> None:
+        self.dataset = dataset = Dataset(folder)
+        self.folder = folder
+        if dataset.fps != FRAME_RATE:
+            raise AtlasError(f"{folder}: recorded at {dataset.fps:g} Hz, not at {FRAME_RATE}")
+        if missing := {STATE, ACTION} - dataset.vectors.keys():
+            raise AtlasError(f"{folder}: it has no feature '{min(missing)}'")
+        self.episodes = [
+            episode
+            for episode in dataset.episodes
+            if episode.length
+            and not episode.rejected
+            and (episode.accepted or episode.outcome != "failure")
+        ]
+        if not self.episodes:
+            raise AtlasError(f"{folder}: it has no episode that is neither rejected nor failed")
+        self.embodiment = Embodiment(
+            robot_type=dataset.robot_type,
+            cameras=tuple(dataset.cameras),
+            state=tuple(dataset.vectors[STATE]),
+            action=tuple(dataset.vectors[ACTION]),
+        )
+
+    def rows(self, index: int) -> tuple[Floats, Floats]:
+        columns = self.dataset.columns(index)
+        if not (np.isfinite(columns[STATE]).all() and np.isfinite(columns[ACTION]).all()):
+            raise AtlasError(f"{self.folder}: episode {index} is not finite; reject it")
+        return columns[STATE], columns[ACTION]
+
+
+class EpisodePool:
+    """Those of a source's episodes that are in memory."""
+
+    def __init__(
+        self,
+        source: UsableEpisodes,
+        features: Features,
+        cameras: Sequence[str],
+        size: tuple[int, int],
+        room: float,
+    ) -> None:
+        self.source, self.features = source, features
+        self._cameras, self._size, self._room = cameras, size, room
+        self._loaded, self._queue, self._drawn = list[LoadedEpisode](), list[int](), 0
+
+    def draw(self, rng: np.random.Generator) -> LoadedEpisode:
+        """It grows by an episode a draw until it has all, or `room` bytes, and then turns."""
+        loaded, self._drawn = self._loaded, self._drawn + 1
+        if len(loaded) < len(self.source.episodes):
+            if sum(each.size for each in loaded) < self._room:
+                loaded.append(self._load(rng))
+                return loaded[-1]
+            if self._drawn > TURNOVER * len(loaded[0].samples["state"]):
+                loaded[:], self._drawn = [*loaded[1:], self._load(rng)], 0
+        return loaded[rng.integers(len(loaded))]
+
+    def _load(self, rng: np.random.Generator) -> LoadedEpisode:
+        source, dataset = self.source, self.source.dataset
+        self._queue = self._queue or rng.permutation(len(source.episodes)).tolist()
+        episode = source.episodes[self._queue.pop()]
+        state, action = source.rows(episode.index)
+        kept = np.unique(np.r_[0, np.arange(rng.integers(FRAME_STRIDE), len(state), FRAME_STRIDE)])
+        images = np.zeros((len(kept), len(self._cameras), *self._size, 3), np.uint8)
+        for camera in dataset.cameras:
+            count, wanted, pictures = 0, set(kept.tolist()), []
+            for count, frame in enumerate(dataset.frames(episode.index, camera), 1):
+                if count - 1 in wanted:
+                    pictures.append(fitted(frame, self._size))
+            if count != len(state):
+                raise AtlasError(
+                    f"{source.folder}: episode {episode.index} lacks frames; reject it"
+                )
+            images[:, self._cameras.index(camera)] = pictures
+        samples = training_samples(self.features, state, action, kept) | {"images": images}
+        return LoadedEpisode(tidy(episode.prompt), samples)
+
+
+class DatasetMix:
+    def __init__(
+        self,
+        weighted: Sequence[tuple[Path, float]],
+        size: tuple[int, int],
+        encode: Callable[[str], Floats],
+        memory: float,
+        embodiments: Sequence[Embodiment] = (),
+    ) -> None:
+        """`memory` is the bytes that its episodes may take. `embodiments` are the only ones that
+        the network can learn, if it exists already.
+        """
+        sources = [UsableEpisodes(folder) for folder, _ in weighted]
+        self._shares = np.array([weight for _, weight in weighted]) / sum(w for _, w in weighted)
+        self.embodiments = tuple(embodiments or dict.fromkeys(s.embodiment for s in sources))
+        for source in sources:
+            if source.embodiment not in self.embodiments:
+                known = [f"{e.robot_type} with {', '.join(e.cameras)}" for e in self.embodiments]
+                raise AtlasError(
+                    f"{source.folder}: its robot, cameras or columns are new to the model, "
+                    f"which knows {'; '.join(known)}"
+                )
+        self.cameras = list(dict.fromkeys(n for each in self.embodiments for n in each.cameras))
+        if not self.cameras:
+            raise AtlasError("none of the datasets has a camera")
+        frames = np.array([sum(e.length for e in source.episodes) for source in sources])
+        self._pools = [
+            EpisodePool(
+                source, Features(source.embodiment, self.embodiments), self.cameras, size, room
+            )
+            for source, room in zip(sources, memory * frames / frames.sum(), strict=True)
+        ]
+        prompts = {tidy(e.prompt) for source in sources for e in source.episodes}
+        self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
+        self.episodes = sum(len(source.episodes) for source in sources)
+        contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]
+        self.fingerprint = zlib.crc32(repr(sorted(contents)).encode())
+
+    def batch(self, rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
+        samples = []
+        for i in rng.choice(len(self._pools), count, p=self._shares):
+            loaded = self._pools[i].draw(rng)
+            frame = rng.integers(len(loaded.samples["state"]))
+            sample = {name: rows[frame] for name, rows in loaded.samples.items()}
+            samples.append(sample | {"text": self.prompts[loaded.prompt]})
+        batch = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+        shift = rng.integers(-MAX_SHIFT, MAX_SHIFT + 1, 2)
+        images = np.roll(batch["images"], shift, (2, 3))
+        return batch | {"images": images, "shift": shift.astype(np.float32)}
+
+    def statistics(self) -> dict[str, Floats]:
+        """Of the features as the model sees them, each over the datasets that have it."""
+        rng, samples = np.random.default_rng(0), []
+        for pool in self._pools:
+            chosen = rng.permutation(len(pool.source.episodes))[: STATISTICS_SAMPLES // 20]
+            for i in chosen:
+                state, action = pool.source.rows(pool.source.episodes[i].index)
+                frames = rng.permutation(len(state))[: STATISTICS_SAMPLES // len(chosen)]
+                samples.append(training_samples(pool.features, state, action, frames))
+        every = {name: np.concatenate([each[name] for each in samples]) for name in samples[0]}
+        masked = {
+            "state": np.where(every["state_mask"], every["state"], np.nan),
+            "action": np.where(every["action_mask"][:, None], every["actions"], np.nan),
+        }
+        found = {}
+        for name, values in masked.items():
+            values[..., np.isnan(values).reshape(-1, values.shape[-1]).all(axis=0)] = 0.0
+            found[f"{name}_mean"] = np.nanmean(values, axis=0)
+            found[f"{name}_scale"] = np.maximum(np.nanstd(values, axis=0), MIN_SCALE)
+        found["action_scale"][:, -1] = 0.5  # `finished` is rare in a chunk's first steps
+        positions = self._pools[0].features.positions
+        found["action_mean"][:, positions] = 0.0  # a hand that is there is then exactly there
+        found["action_scale"][:, positions] = np.minimum(
+            found["action_scale"][:, positions], MAX_REACH
+        )
+        return found | {"emphasis": np.where(positions, POSITION_WEIGHT, 1.0)}
+
+
+LAST_STEPS = 6  # of an episode, at which it counts as finished
+PAUSE, STILL = 10, 0.001  # so many frames, in each of which no pose moves by so many metres
+
+
+def training_samples(
+    features: Features, state: Floats, action: Floats, frames: Indices
+) -> dict[str, np.ndarray]:
+    """A row for each of `frames`."""
+    goals, last = next_pauses(action, features.commanded_places), len(action) - 1
+    states, chunks = [], []
+    for frame in frames:
+        steps = np.r_[np.minimum(frame + np.arange(HORIZON), last), goals[frame]]
+        finished = (steps > last - LAST_STEPS).astype(float)
+        states.append(features.of_state(state[frame]))
+        chunks.append(features.of_actions(action[steps], finished, state[frame]))
+    rows = np.array(chunks)
+    return {
+        "state": np.array(states),
+        "actions": rows[:, :HORIZON],
+        "goal": rows[:, HORIZON],
+        "state_mask": np.tile(features.state_mask, (len(frames), 1)),
+        "action_mask": np.tile(features.action_mask, (len(frames), 1)),
+    }
+
+
+def next_pauses(action: Floats, places: list[int]) -> Indices:
+    """For each frame, the end of the pause that it is in or comes to next, or of the episode."""
+    moves = np.abs(np.diff(action[:, places], axis=0)).max(axis=1, initial=0) > STILL
+    moving = np.r_[-1, np.flatnonzero(moves)]
+    ends = np.r_[moving[1:][np.diff(moving) > PAUSE], len(action) - 1]
+    return ends[np.searchsorted(ends, np.arange(len(action)))]

@@ -1,0 +1,1 @@
+"""Reinforcement learning with PPO: its settings, the runner, checkpoints and the export to ONNX."""

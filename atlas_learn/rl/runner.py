@@ -1,0 +1,152 @@
+"""PPO from rsl-rl, on the device where the task is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+from torch import Tensor
+
+from atlas_learn.rl.distributed import ProcessGroup
+from atlas_learn.rl.task import RlTask
+
+HORIZON = 24  # steps of each simulation between updates
+FIRST_RATE, CRITIC_RATE = 5e-5, 1e-3  # of learning, after a warm start
+GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them costs little
+
+
+class PpoRunner:
+    def __init__(self, task: RlTask, group: ProcessGroup) -> None:
+        self._task, self._group, self._batch = task, group, task.plant.batch
+        self._observation = task.observe()
+        observation = TensorDict(self._observation, batch_size=[self._batch.count])
+        ppo_config, device = task.ppo_config, self._batch.device
+        groups = {"actor": ["actor"], "critic": ["critic"]}
+        actor = MLPModel(
+            observation,
+            groups,
+            "actor",
+            task.actions,
+            network_cfg={"class_name": lambda *sizes: task.network(*sizes)},  # it is deep-copied
+            distribution_cfg={
+                "class_name": "GaussianDistribution",
+                "init_std": ppo_config.init_std,
+                "std_type": "log",
+            },
+        )
+        self.network: torch.nn.Module = actor.mlp
+        self._mirrors = {
+            name: (self._batch.columns(mirror.source), self._batch.constant(mirror.sign))
+            for name, mirror in (task.mirrors() or {}).items()
+        }
+        symmetry = {"env": task, "data_augmentation_func": self._augment}
+        ranks = {"global_rank": group.rank, "world_size": group.size}
+        self._ppo = PPO(
+            actor,
+            MLPModel(observation, groups, "critic", 1, hidden_dims=ppo_config.critic_hidden),
+            RolloutStorage("rl", self._batch.count, HORIZON, observation, [task.actions], device),
+            num_learning_epochs=GPU_EPOCHS if device.type == "cuda" else ppo_config.epochs,
+            num_mini_batches=ppo_config.mini_batches,
+            gamma=ppo_config.gamma,
+            use_clipped_value_loss=False,
+            device=device,
+            symmetry_cfg=symmetry | {"use_data_augmentation": True} if self._mirrors else None,
+            multi_gpu_cfg=ranks if group.size > 1 else None,
+        )
+        if self._mirrors:  # without a mirror loss it is only logged, at the price of a second pass
+            self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
+        self._updates = 0
+        if ppo_config.critic_warmup:
+            self._warm_up_critic()
+        if group.size > 1:
+            self._ppo.broadcast_parameters()
+
+    def iterate(self, progress: float) -> dict[str, float]:
+        """Collect one batch and learn from it. `progress` runs from 0 to 1 over a run."""
+        log = self.collect()
+        remaining = min(1.0, 2 * (1 - progress))
+        self._ppo.entropy_coef = self._task.ppo_config.entropy_coef * remaining
+        self._ppo.desired_kl = self._task.ppo_config.desired_kl * (0.3 + 0.7 * remaining)
+        losses, statistics = self._ppo.update()
+        self._updates += 1
+        with torch.no_grad():
+            self._task.update_curriculum(log, progress)
+        return log | {
+            "task/level": self._task.level,
+            "ppo/value_loss": losses["value"],
+            "ppo/learning_rate": statistics["Optimizer/learning_rate"],
+            "ppo/exploration": statistics["Model/mean_policy_std"],
+        }
+
+    @torch.inference_mode()
+    def collect(self) -> dict[str, float]:
+        """Fill the storage afresh. Returns the means of the task's log, over the whole team."""
+        actor, storage, steps = self._ppo.actor, self._ppo.storage, []
+        seen, means, actions = [], [], []
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # waking another costs more than these small operations do
+        for _ in range(HORIZON):
+            seen.append(self._observation)
+            actions.append(actor(self._observation, stochastic_output=True))
+            means.append(actor.output_mean)
+            steps.append(self._task.step(actions[-1]))
+            self._observation = self._task.observe()
+        torch.set_num_threads(threads)
+
+        # PPO's own `act` does the rest at every step, where it would keep the physics waiting.
+        for group, rows in storage.observations.items():
+            torch.stack([observation[group] for observation in seen], out=rows)
+        torch.stack(actions, out=storage.actions)
+        actor.distribution.update(torch.stack(means))
+        storage.actions_log_prob[..., 0] = actor.get_output_log_prob(storage.actions)
+        storage.distribution_params = actor.output_distribution_params
+        # Step by step, since the layers of a whole rollout do not fit a CPU's cache.
+        values = torch.stack([self._ppo.critic(each) for each in seen], out=storage.values)
+        future = self._ppo.gamma * values[..., 0] * torch.stack([s.truncated for s in steps])
+        storage.rewards[..., 0] = torch.stack([step.reward for step in steps]) + future
+        storage.dones[..., 0] = torch.stack([step.ended for step in steps])
+        self._ppo.compute_returns(self._observation)
+
+        names = list(steps[0].log)
+        logged = [torch.cat([step.log[name] for step in steps]).float().mean() for name in names]
+        return dict(zip(names, self._group.mean(torch.stack(logged)).tolist(), strict=True))
+
+    def state(self) -> dict[str, Any]:
+        return {"ppo": self._ppo.save(), "updates": self._updates} | self._task.state()
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._ppo.load(state["ppo"], None, strict=True)
+        self._task.restore(state)
+        self._updates = state.get("updates", 0)
+
+    def load_actor(self, state: Mapping[str, Any]) -> None:
+        """Start from the weights of another run's actor, with fresh exploration."""
+        weights = state["ppo"]["actor_state_dict"]
+        self.network.load_state_dict(
+            {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
+        )
+
+    def _warm_up_critic(self) -> None:
+        """A trained actor needs small steps, at which a new critic would never catch up."""
+        ppo = self._ppo
+
+        def set_rates(*_: object) -> None:
+            ppo.optimizer.param_groups[1]["lr"] = CRITIC_RATE
+            if self._updates < self._task.ppo_config.critic_warmup:
+                ppo.actor.zero_grad()
+                ppo.learning_rate = FIRST_RATE
+
+        groups = [{"params": list(model.parameters())} for model in (ppo.actor, ppo.critic)]
+        ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, FIRST_RATE), FIRST_RATE
+        ppo.optimizer.register_step_pre_hook(set_rates)
+
+    def _augment(self, env: RlTask, obs: TensorDict, actions: Tensor) -> tuple[TensorDict, Tensor]:
+        def doubled(name: str, rows: Tensor) -> Tensor:
+            source, sign = self._mirrors[name]
+            return torch.cat([rows, rows.gather(1, source.expand_as(rows)) * sign])
+
+        groups = {name: doubled(name, obs.get(name)) for name in ("actor", "critic")}
+        return TensorDict(groups, batch_size=[2 * len(actions)]), doubled("action", actions)

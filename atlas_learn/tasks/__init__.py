@@ -1,0 +1,1 @@
+"""The RL tasks. `registry.py` lists them."""

@@ -1,0 +1,66 @@
+"""What good handling of the fridge is. The walker's rewards apply too."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, exp
+
+from atlas_learn.envs.batch import squares
+from atlas_learn.rl.task import Rewards
+
+LOST_HEIGHT, LOST_TILT = 0.22, 0.55  # m and about rad from the animation
+SOFT_LANDING = 0.15  # m/s; any faster costs
+
+
+@dataclass(frozen=True)
+class GraspState:
+    """The true state after a step, in the heading frame. Without a fridge, its errors are 0."""
+
+    height_error: Tensor  # m
+    tilt_error: Tensor  # between its up and the animation's
+    place: Tensor  # m, of its centre from the hands
+    shallowness: Tensor  # m by which the hands are nearer its top than in the animation
+    slip: Tensor  # m/s, of the hands on it
+    jolt: Tensor  # g, of its vertical acceleration while it is carried
+    landing_speed: Tensor  # m/s, of its corners near the floor
+    arms: Tensor  # for each, whether it touches the fridge
+    chest: Tensor
+    hand_error: Tensor  # m, from the feet; 0 unless squatting
+    squeezing: Tensor  # what the animation does now
+    reaching: Tensor
+    carrying: Tensor
+    shuffling: Tensor  # a foot is in the air, other than in the carry
+    crowding: Tensor  # m by which it is being set down too near the heels
+    sway: Tensor  # m of the capture point from the feet, while squatting
+    rocking: Tensor  # N·m of both ankles, while squatting; at 120 or so, toes or heels rise
+    waist_load: Tensor  # torque over continuous torque
+    velocity_error: Tensor  # m/s
+    upper_output: Tensor
+
+
+REWARDS: Rewards[GraspState] = {
+    "fridge_height": (1.2, lambda h: exp(-((h.height_error / 0.08) ** 2))),
+    "fridge_tilt": (1.2, lambda h: exp(-squares(h.tilt_error) / 0.04)),
+    "grip": (-0.8, lambda h: h.squeezing * ~h.arms.all(dim=1)),
+    "shallow_grip": (-14.0, lambda h: h.shallowness.clamp(0, 0.15)),
+    "grip_slip": (-4.0, lambda h: h.squeezing * h.slip.clamp(max=0.4)),
+    "jolt": (-3.0, lambda h: h.jolt.clamp(-0.8, 0.8) ** 2),  # which a heavy one would slip under
+    "reach": (1.2, lambda h: exp(-squares(h.hand_error).mean(dim=1) / 0.008)),
+    "high_hands": (-8.0, lambda h: h.hand_error[..., 2].mean(dim=1).clamp(0, 0.15)),
+    "misplaced_hands": (-10.0, lambda h: h.reaching * h.hand_error[..., 0].mean(dim=1).abs()),
+    "dawdling": (-2.0, lambda h: h.velocity_error.clamp(max=0.6)),
+    "shuffling": (-1.0, lambda h: h.shuffling.float()),
+    "crowding": (-10.0, lambda h: h.crowding.clamp(0, 0.12)),
+    "sway": (-40.0, lambda h: squares((h.sway.abs() - 0.05).clamp(0, 0.15))),
+    "ankle_strain": (-0.6, lambda h: (h.rocking / 100) ** 2),
+    "waist_heat": (-0.06, lambda h: h.waist_load**2),
+    "improvising": (-0.02, lambda h: squares(h.upper_output)),
+}
+
+
+def is_lost(h: GraspState) -> Tensor:
+    return (h.height_error.abs() > LOST_HEIGHT) | (squares(h.tilt_error) > LOST_TILT**2)
+
+
+def bump(h: GraspState) -> Tensor:
+    """A landing lasts a step or two, so it is charged apart from the rewards, which stop at 0."""
+    return (h.landing_speed - SOFT_LANDING).clamp(0, 0.6)

@@ -1,0 +1,246 @@
+"""The fridge task: episodes along the lift and back, disturbances and the curriculum."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import array_api_compat.torch as xp
+import numpy as np
+import torch
+from torch import Tensor
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import write_yaml
+from atlas_core.robot import Robot
+from atlas_core.rotations import quaternion_yaw, rotate_about_z, rotation_matrix
+from atlas_learn import RATE
+from atlas_learn.envs.batch import concat, where
+from atlas_learn.envs.batch_plant import BatchPlant
+from atlas_learn.envs.domain_randomization import DomainRandomization
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.training_model import ModelConfig
+from atlas_learn.rl.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror
+from atlas_learn.rl.task import PER_MINUTE, PpoConfig, RlTask, StepResult, total, weighted
+from atlas_learn.tasks.fridge import contract, rewards
+from atlas_learn.tasks.fridge.commands import LiftCommandSampler
+from atlas_learn.tasks.fridge.grasp import GRASP, GRASP_MIRROR, GraspStateReader, privileged_grasp
+from atlas_learn.tasks.fridge.lift import GRIPPED, Lift
+from atlas_learn.tasks.fridge.network import CUES, FridgePolicy, LiftFeedForward, PhaseExperts
+from atlas_learn.tasks.velocity.state import (
+    LOCOMOTION_MIRROR,
+    LocomotionState,
+    LocomotionStateReader,
+    privileged_locomotion,
+    velocity_error,
+)
+from atlas_learn.tasks.velocity.walk import WALK
+from atlas_policy.actions import Actions
+from atlas_policy.observer import Observer
+from atlas_sim.scenes.fridge import FRIDGE
+
+# Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
+RANGES = DomainRandomization(
+    floor_friction=(0.5, 1.2), torque_scale=(0.74, 1.0), gain_scale=(0.8, 1.12)
+)
+SLIPPERY = FRIDGE.model_copy(update={"friction": (0.55, 1.2)})
+REWARD_SCALE = 0.02
+FAILURE_PENALTY = 4.0  # on top of the rewards that a failure forgoes, which come to about 18
+BUMP_PENALTY = 5.0  # for each m/s
+PUSH_TIME, PUSH_SPIN = 4.0, 0.2  # s on average between pushes, and rad/s at most
+PUSH, SQUAT_PUSH, FRIDGE_PUSH = 0.5, 0.28, 0.6  # m/s at most
+PIVOT = 3.0  # rad/s at most; it turns the fridge in the grip, as a long carry does
+TUG, TUG_TIME = 50.0, 2.5  # N·m at most about the floor, of a steady level push on it; s on average
+SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the floor
+OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
+
+
+class FridgeTask(RlTask):
+    name = contract.NAME
+    ppo_config = PpoConfig(
+        init_std=0.22,
+        entropy_coef=0.0,
+        desired_kl=0.014,
+        gamma=0.988,
+        epochs=3,
+        mini_batches=4,
+        critic_warmup=15,
+    )
+
+    def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
+        if robot.file.configuration != WALK.configuration:
+            raise AtlasError(f"{robot.path}: '{self.name}' needs the configuration biped")
+        self._robot = robot = contract.with_own_gains(robot)
+        self.lift = lift = Lift.of(robot)
+        self.level = 0.5
+        self._walker = walker = WALK.contract(robot, round(lift.pose[0, 2], 3), RANGES)
+        self.contract = contract.fridge_contract(robot, walker)
+        self._learned = [*walker.watched, *walker.driven]
+        self.actions = len(self._learned)
+        config = ModelConfig(
+            self._learned, lift.pose[-1, 7:], robot.file.feet, box=SLIPPERY, grasp=GRASP
+        )
+        self.plant = plant = BatchPlant(robot, config, RANGES, count, backend, seed)
+        self._batch = batch = plant.batch
+        self._feed_forward = LiftFeedForward(self.contract, walker, robot, lift).to(batch.device)
+        self._observer = Observer(self.contract, robot, plant.joints, xp, batch.device)
+        self._actions = Actions(self.contract, xp, batch.device)
+        self.commands = LiftCommandSampler(lift.frames, self.contract.commands, batch)
+        self._locomotion = LocomotionStateReader(plant, robot, walker.driven)
+        self._grasp = GraspStateReader(plant, robot, lift, self.commands)
+
+        simulated = robot.indices(plant.joints)
+        self._simulated = batch.columns(simulated)
+        self._is_leg = batch.constant(np.isin(plant.joints, walker.driven))
+        self._qpos = batch.constant(
+            np.hstack([lift.pose[:, np.r_[:7, 7 + simulated]], lift.fridge])
+        )
+        self._targets = batch.constant(lift.targets - robot.home) / walker.joints[0].scale
+        self._standing = batch.zeros(1) + walker.commands.height[1]
+        self._action, self._outputs = batch.zeros(len(robot.joints)), batch.zeros(3, self.actions)
+        self._clock, self._starting = batch.zeros(), batch.all_rows()
+        self._tug = batch.zeros()
+        self._critic_state = torch.zeros_like(self._privileged(*self._measure()))
+        self._reset(batch.all_rows())
+
+    def network(self, inputs: int, outputs: int) -> torch.nn.Module:
+        joints = [self.contract.joints[i] for i in self._robot.indices(self._learned)]
+        learned = self.contract.model_copy(update={"joints": joints})
+        return PhaseExperts(inputs, learned, list(self.ppo_config.hidden))
+
+    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
+        return FridgePolicy(
+            self._feed_forward, network, self.lift, self.contract
+        ), self._observation
+
+    def write_record(self, policy: Path) -> Path:
+        path = policy.with_suffix(".yaml")
+        write_yaml(path, contract.fridge_record(self._robot, (self.lift.frames - 1) / RATE))
+        return path
+
+    def mirrors(self) -> dict[str, Mirror]:
+        """The mirror image of a lift turns its torso the other way round."""
+        model, walker = self.plant.model, self._walker
+        upper = joint_mirror(model, list(walker.watched))
+        walkers = observation_mirror(model, walker, history=True)
+        actor = Mirror.joined([*[SCALAR] * CUES, upper, upper, walkers])
+        return {
+            "actor": actor,
+            "critic": Mirror.joined([actor, LOCOMOTION_MIRROR, GRASP_MIRROR, *[SCALAR] * 5]),
+            "action": joint_mirror(model, self._learned),
+        }
+
+    def observe(self) -> dict[str, Tensor]:
+        plant, commands = self.plant, self.commands
+        senses = plant.senses(commands.velocity, self._standing, self._action, self._clock[:, None])
+        senses.lift_phase = concat(commands.frame / RATE, commands.direction)
+        self._observation = self._observer.observe(plant.noisy(senses), self._starting)
+        features = self._feed_forward.features(self._observation)
+        payload = (plant.payload * ~commands.empty - 27) / 8
+        hidden = payload, plant.friction, plant.delay / 2, 4 * (plant.box_friction - 1)
+        return {
+            "actor": features,
+            "critic": concat(features, self._critic_state, *hidden, self._tug / 30),
+        }
+
+    def step(self, output: Tensor) -> StepResult:
+        commands = self.commands
+        self._action = self._feed_forward.action(output, self._observation)
+        self._outputs = torch.cat([output[:, None], self._outputs[:, :2]], dim=1)
+        self._outputs = where(self._starting, output[:, None], self._outputs)
+        diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
+        self._clock = self._clock + 1 / RATE
+        commands.advance()
+        s, h = self._measure()
+
+        terms = weighted(WALK.rewards | WALK.regularizers, s) | weighted(rewards.REWARDS, h)
+        earned = REWARD_SCALE * total(terms)
+        fell, lost = (s.gravity[:, 2] > -0.75) | (s.height_error < -0.25), rewards.is_lost(h)
+        failed, at_top = fell | lost, commands.direction == 0
+        log = terms | {
+            "task/failures_per_minute": PER_MINUTE * failed,
+            "task/lifting": PER_MINUTE * (failed & (commands.direction > 0)),
+            "task/carrying": PER_MINUTE * (failed & at_top),
+            "task/setting_down": PER_MINUTE * (failed & (commands.direction < 0)),
+            "task/set_downs_per_minute": PER_MINUTE * commands.finished,
+            "task/shallowness": h.shallowness,
+            "task/bump": PER_MINUTE * rewards.bump(h),
+            "task/velocity_error": velocity_error(s),
+        }
+        reward = where(failed, -FAILURE_PENALTY, earned - BUMP_PENALTY * rewards.bump(h))
+        step = StepResult(reward, failed, commands.finished, log).without(diverged)
+        self._critic_state = where(step.ended, 0.0, self._privileged(s, h))
+        self._disturb(h)
+        self._reset(step.ended)
+        return step
+
+    def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
+        if log["task/failures_per_minute"] < 3.0:
+            self.level = min(1.0, self.level + 0.006)
+
+    def summary(self, log: Mapping[str, float]) -> str:
+        stages = ", ".join(
+            f"{log[f'task/{stage}']:.1f} {stage.replace('_', ' ')}"
+            for stage in ("lifting", "carrying", "setting_down")
+        )
+        return f"level {self.level:.2f}  failures/min: {stages}"
+
+    def _measure(self) -> tuple[LocomotionState, rewards.GraspState]:
+        """The stride is relative to the animation, whose own motion is no error."""
+        commands, goal = self.commands, self._qpos[self.commands.frame]
+        centre = self._grasp.centre_of_mass()
+        s = self._locomotion.measure(
+            commands.velocity, goal[:, 2], self._clock, self._outputs, centre
+        )
+        squatting = self._grasp.is_squatting()
+        hidden = "velocity", "smooth_velocity", "climb", "joint_velocity"
+        s = replace(
+            s,
+            gravity=(rotation_matrix(goal[:, 3:7]) @ s.gravity[..., None])[..., 0],
+            spin=where(squatting, 0.3 * s.spin, s.spin),
+            **{name: where(squatting, 0.0, getattr(s, name)) for name in hidden},
+        )
+        upper_output = self._outputs[:, 0, : len(self._walker.watched)]
+        return s, self._grasp.measure(s, upper_output, self._starting)
+
+    def _privileged(self, s: LocomotionState, h: rewards.GraspState) -> Tensor:
+        return concat(privileged_locomotion(s), privileged_grasp(h))
+
+    def _disturb(self, h: rewards.GraspState) -> None:
+        plant, batch, chance = self.plant, self._batch, 1 / (RATE * PUSH_TIME)
+        speed = self.level * where(self._grasp.is_squatting(), SQUAT_PUSH, batch.zeros() + PUSH)
+        plant.push(batch.chance(chance), speed, self.level * PUSH_SPIN)
+        knocked = batch.chance(chance) & h.squeezing
+        plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, plant.model.nv - 6)
+        self._tug = where(batch.chance(1 / (RATE * TUG_TIME)), batch.around_zero(TUG), self._tug)
+        tug = (
+            self.level * self._tug * (h.squeezing & ~h.carrying) / plant.qpos[:, -5].clamp(min=0.3)
+        )
+        yaw = quaternion_yaw(plant.base_orientation)
+        force = concat(tug * yaw.cos(), tug * yaw.sin())
+        plant.force[:, -6:-4] = plant.force[:, -6:-4].lerp(force, 0.1)
+        plant.kick[:, -2] += batch.around_zero(self.level * PIVOT) * (knocked & h.carrying)
+
+    def _reset(self, ended: Tensor) -> None:
+        batch, plant, commands = self._batch, self.plant, self.commands
+        commands.reset(ended)
+        qpos, held = self._qpos[commands.frame], commands.frame >= round(RATE * GRIPPED)
+        scatter = batch.around_zero(SCATTER, len(plant.joints)) * self._is_leg
+        qpos[:, 7:-7] += where(held, 0.3 * scatter, scatter)
+        qpos[:, 2] += DROP
+        # A held fridge must stay out of the chest and the floor, whatever its size.
+        depth, _, height = self._grasp.growth.unbind(dim=1)
+        along = where(
+            held, -depth / 2 - batch.uniform(0.01, 0.035), batch.around_zero(FRIDGE.shift)
+        )
+        offset = concat(along, batch.around_zero(FRIDGE.shift) * ~held, height / 2)
+        qpos[:, -7:-4] += (rotation_matrix(qpos[:, -4:]) @ offset[..., None])[..., 0]
+        qpos[:, -5] += 0.012 * held
+        qpos[:, -7] -= OUT_OF_REACH * commands.empty
+        qpos[:, -4:] = rotate_about_z(qpos[:, -4:], batch.around_zero(FRIDGE.turn) * ~held)
+        action = self._targets[commands.frame]
+        targets = self._actions.targets(action)[:, self._simulated]
+        plant.reset(ended, qpos, torch.zeros_like(plant.qvel), targets)
+        self._action = where(ended, action, self._action)
+        self._clock = where(ended, batch.uniform(0, WALK.period), self._clock)
+        self._starting = ended
+        self._locomotion.reset(ended)

@@ -1,0 +1,33 @@
+"""A force on the base that pulls it towards the reference while the policy is new, and fades."""
+
+import torch
+from torch import Tensor
+
+from atlas_learn.envs.batch import concat
+
+LIFT, DRAG = 25.0, 4.0  # 1/s² and 1/s, on the height and the velocity
+RIGHTING, BRAKING = 4.0, 0.3  # m²/s² and m²/s, on the orientation and the spin
+TOLERATED_FAILURES = 12.0  # a minute; with fewer, it fades
+FADE = 0.02  # an update
+GONE_BY = 0.35  # of a run, however it goes
+
+
+def assisting_force(
+    strength: float, height: Tensor, velocity: Tensor, rotation: Tensor, spin: Tensor
+) -> Tensor:
+    """For the base's six degrees of freedom. `strength` is in kg; the rest are errors."""
+    sag = torch.nn.functional.pad(height[:, None], (2, 0))
+    return -strength * concat(LIFT * sag + DRAG * velocity, RIGHTING * rotation + BRAKING * spin)
+
+
+def rotation_error(orientation: Tensor, wanted: Tensor) -> Tensor:
+    """Roughly the rotation vector from `wanted` to `orientation`, in the body's frame."""
+    w, v, wanted_w, wanted_v = orientation[:, :1], orientation[:, 1:], wanted[:, :1], wanted[:, 1:]
+    sign = (orientation * wanted).sum(dim=1, keepdim=True).sign()
+    return 2 * sign * (wanted_w * v - w * wanted_v - torch.linalg.cross(wanted_v, v))
+
+
+def next_level(level: float, failures_per_minute: float, progress: float) -> float:
+    """At level 0 the force is whole, and at 1 it is gone."""
+    earned = level + FADE * (failures_per_minute < TOLERATED_FAILURES)
+    return min(max(earned, progress / GONE_BY), 1.0)

@@ -1,0 +1,74 @@
+"""The YAML file that describes a new behavior, from which it is trained."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from atlas_core import CONFIGURATIONS
+from atlas_core.behavior import NAME_PATTERN, Behavior
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import Range, Record, locate, parse, read_yaml
+from atlas_core.msgs.types import MODES
+from atlas_learn.envs.domain_randomization import DomainRandomization
+from atlas_learn.tasks.tracking.feed_forward import Reflex
+from atlas_learn.tasks.tracking.rewards import REWARDS
+from atlas_sim.criteria import Criteria
+from atlas_sim.props import Box
+
+
+class Recipe(Record):
+    version: Literal[1]
+    name: str = Field(pattern=NAME_PATTERN, max_length=64)
+    description: str = ""
+    robot: str = "biped"  # a configuration, or a robot file
+    reference: Path  # a motion, a keyframe animation, a flight log or a BVH clip
+    trim: Range | None = None  # s of the reference to use
+    lead_in: float = Field(default=0.8, ge=0, le=10)  # s from standing to its first pose
+    lead_out: float = Field(default=0.8, ge=0, le=10)  # s from its last pose to standing
+    righting: Path | None = None  # keyframes that bring a fallen robot to the first pose
+    learned: list[str] = Field(default=["legs", "waist"], min_length=1)  # groups or joints
+    reflex: Reflex = Reflex()  # for a robot on wheels
+    object: Box | None = None
+    all_contacts: bool = False  # implied by an object, or by more than the feet on the floor
+    randomisation: DomainRandomization = DomainRandomization()
+    push: NonNegativeFloat = 0.45  # m/s at most, of the kicks
+    leeway: float = Field(default=1.0, gt=0, le=5)  # times the errors at which an episode ends
+    rewards: dict[str, float] = {}  # weights in place of the table's
+    steps: PositiveInt = 4_000_000  # on a CPU
+    warm_start: Path | None = None  # a run's folder or exported policy, of the same learned joints
+    behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
+    judge: Criteria = {}  # in place of the limits on how far it strays from the reference
+    mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)  # a twin's name
+    symmetric: bool = False  # the reference is its own mirror image, so each sample counts twice
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        if self.name in MODES:
+            raise ValueError(f"name: '{self.name}' is a mode of the controller")
+        if self.mirror in (self.name, *MODES):
+            raise ValueError("mirror: the mirror image needs a name of its own")
+        if self.mirror and self.object:
+            raise ValueError("mirror: a behavior with an object has no mirror image")
+        if self.righting and (self.lead_in or self.object or not self.judge):
+            raise ValueError("righting: it goes with a judge, with lead_in: 0, and with no object")
+        for name in self.rewards:
+            if name not in REWARDS:
+                raise ValueError(unknown("reward", name, REWARDS))
+        return self
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Its paths are relative to its file."""
+    data = read_yaml(path)
+    if "reference" not in data and data.keys() & {"policy", "keys", "keyframes"}:
+        raise AtlasError(f"{path}: not a recipe, which names a 'reference' (see docs/training.md)")
+    recipe = parse(Recipe, data, path)
+    parse(Behavior, {"version": 1, "name": recipe.name} | recipe.behavior, f"{path}: behavior")
+    located: dict[str, Any] = {"reference": locate(recipe.reference, path)}
+    if recipe.robot not in CONFIGURATIONS:
+        located["robot"] = str(locate(recipe.robot, path))
+    for key in ("warm_start", "righting"):
+        if named := getattr(recipe, key):
+            located[key] = locate(named, path)
+    return recipe.model_copy(update=located)

@@ -1,0 +1,289 @@
+"""The tracking task: episodes along a reference, disturbances, observations and the curriculum."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import array_api_compat.torch as xp
+import numpy as np
+import torch
+from torch import Tensor
+
+from atlas_core.errors import AtlasError
+from atlas_core.files import write_yaml
+from atlas_core.robot import Robot
+from atlas_core.rotations import angle_between, gravity_in_body, rotate_about_z, world_x_in_body
+from atlas_learn import RATE
+from atlas_learn.envs.batch import concat, where
+from atlas_learn.envs.batch_plant import BatchPlant
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.rl.symmetry import SCALAR, VECTOR, Mirror, joint_mirror
+from atlas_learn.rl.task import PER_MINUTE, PpoConfig, RlTask, StepResult, total, weighted
+from atlas_learn.tasks.residual_policy import residual_mlp
+from atlas_learn.tasks.tracking import contract
+from atlas_learn.tasks.tracking.assistive_force import assisting_force, next_level, rotation_error
+from atlas_learn.tasks.tracking.feed_forward import feed_forward_targets, reflex_gains
+from atlas_learn.tasks.tracking.initial_states import ReferenceStateInitializer
+from atlas_learn.tasks.tracking.mirroring import (
+    MirroredPolicy,
+    check_symmetry,
+    feature_mirror,
+    mirrored_course,
+    symmetrized,
+)
+from atlas_learn.tasks.tracking.network import TrackingFeedForward, TrackingPolicy
+from atlas_learn.tasks.tracking.recipe import Recipe
+from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference, prepare
+from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
+from atlas_learn.tasks.tracking.righting import RightingPolicy, righting_poses
+from atlas_policy.actions import Actions
+from atlas_policy.observer import Observer
+from atlas_sim.track_trial import COURSE_KEY
+
+REWARD_SCALE = 0.02
+FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6
+PUSH_TIME, PUSH_SPIN = 3.0, 0.3  # s on average between pushes, and rad/s at most
+DRIFT_MEMORY = 0.985  # a step
+# Of a start: at the first frame the stance is whatever the last behavior left.
+SCATTER, FIRST_SCATTER = 0.03, 0.08  # rad, of the learned joints
+DROP = 0.16  # m for each rad of scatter, so that no foot starts in the floor
+START_TURN, START_SPEED = 0.1, 0.1  # rad and m/s at most
+
+
+class TrackingTask(RlTask):
+    ppo_config = PpoConfig(init_std=0.35, entropy_coef=0.001, gamma=0.98, epochs=3, mini_batches=4)
+
+    def __init__(
+        self, recipe: Recipe, robot: Robot, count: int, backend: Backend, seed: int
+    ) -> None:
+        if not robot.file.floating:
+            raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
+        learned, kinematics = contract.learned_joints(recipe, robot), KinematicModel(robot)
+        self.reference = reference = _reference(recipe, kinematics)
+        self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
+        if recipe.mirror or recipe.symmetric:
+            check_symmetry(robot, learned, "mirror" if recipe.mirror else "symmetric")
+        self._kinematics, self._learned_names = kinematics, learned
+        self._righting = righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
+        righting_time = len(self._righting) / RATE
+        self.contract = contract.tracking_contract(recipe, reference, robot, learned, righting_time)
+        self._record = contract.tracking_record(recipe, reference, kinematics, righting_time)
+        self._course = contract.tracking_course(recipe, reference, robot, righting_time)
+        config = contract.tracking_model_config(recipe, reference, kinematics, learned)
+        self.plant = plant = BatchPlant(robot, config, recipe.randomisation, count, backend, seed)
+        self._batch = batch = plant.batch
+        targets, reflex = (
+            feed_forward_targets(reference, kinematics),
+            reflex_gains(recipe.reflex, kinematics),
+        )
+        targets = symmetrized(targets, reference, kinematics) if recipe.symmetric else targets
+        self._feed_forward = TrackingFeedForward(
+            self.contract, robot, reference, targets, learned, reflex
+        )
+        self._feed_forward.to(batch.device)
+        self._observer = Observer(self.contract, robot, plant.joints, xp, batch.device)
+        self._actions = Actions(self.contract, xp, batch.device)
+        self._initial_states, self._mass = (
+            ReferenceStateInitializer(reference.frames, batch),
+            kinematics.model.body_mass.sum(),
+        )
+        self._rewards = {
+            name: (recipe.rewards.get(name, weight), term)
+            for name, (weight, term) in REWARDS.items()
+            if recipe.object or not name.startswith("object")
+        }
+
+        simulated, ours = robot.indices(plant.joints), robot.indices(learned)
+        self._simulated = batch.columns(simulated)
+        self._learned = batch.columns([plant.joints.index(name) for name in learned])
+        self._is_angled = batch.constant(robot.kp[ours] > 0)  # a wheel's angle is no error
+        self._rolls = not robot.kp[ours].all()
+        self._lower_stop, self._upper_stop, self._continuous_torque = (
+            batch.constant(figures[ours])
+            for figures in (robot.lower, robot.upper, robot.continuous_torque)
+        )
+        # The reference as the plant's own rows, which are both the starts and the goals.
+        qpos = [reference.pose[:, np.r_[:7, 7 + simulated]]]
+        qvel = [reference.velocity[:, np.r_[:6, 6 + simulated]]]
+        if recipe.object and reference.object_pose is not None:
+            assert reference.object_velocity is not None
+            qpos, qvel = [*qpos, reference.object_pose], [*qvel, reference.object_velocity]
+        self._qpos, self._qvel = batch.constant(np.hstack(qpos)), batch.constant(np.hstack(qvel))
+        self._limbs = batch.constant(reference.limbs)
+        self._contacts = batch.constant(np.column_stack(list(reference.contacts.values())))
+
+        self._frame, self._starting = batch.integers(0, 0), batch.all_rows()
+        self._action, self._output = batch.zeros(len(robot.joints)), batch.zeros(len(learned))
+        self._drift, self._feet_before = batch.zeros(2), torch.zeros_like(plant.foot_position)
+        self._critic_state = torch.zeros_like(self._privileged(self._measure(self._output)))
+        self._features = batch.zeros(len(self._feed_forward.reflex))
+        self._reset(batch.all_rows())
+
+    def network(self, inputs: int, outputs: int) -> torch.nn.Module:
+        return residual_mlp(inputs, outputs, self.ppo_config.hidden, gain=0.05)
+
+    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
+        tracker, robot = TrackingPolicy(self._feed_forward, network), self._kinematics.robot
+        if not self._recipe.righting:
+            return tracker, self._observation
+        down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
+        samples = self._observation.clone()
+        samples[::2, -1] += self._course.righting_time
+        return RightingPolicy(
+            tracker, (self._righting - robot.home) * (robot.kp > 0), down
+        ), samples
+
+    def mirrors(self) -> dict[str, Mirror] | None:
+        if not self._recipe.symmetric:
+            return None
+        model, links = self._kinematics.model, list(self.reference.contacts)
+        file = self._kinematics.robot.file
+        actor = feature_mirror(self._feed_forward, model, self.contract)
+        truth = SCALAR, Mirror.flipping(1, -1), VECTOR
+        limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
+        rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
+        return {
+            "actor": actor,
+            "critic": Mirror.joined([actor, *truth, limbs, *rest]),
+            "action": joint_mirror(model, self._learned_names),
+        }
+
+    def metadata(self) -> dict[str, str]:
+        return {COURSE_KEY: self._course.model_dump_json(exclude_defaults=True)}
+
+    def mirrored_policies(
+        self, graph: torch.nn.Module
+    ) -> dict[str, tuple[torch.nn.Module, dict[str, str]]]:
+        if (name := self._recipe.mirror) is None:
+            return {}
+        course = mirrored_course(self._course).model_dump_json(exclude_defaults=True)
+        return {
+            name: (
+                MirroredPolicy(graph, self._kinematics.model, self.contract),
+                {COURSE_KEY: course},
+            )
+        }
+
+    def write_record(self, policy: Path) -> Path:
+        path = policy.with_suffix(".yaml")
+        write_yaml(path, record := self._record.model_dump(mode="json", exclude_unset=True))
+        if name := self._recipe.mirror:
+            twin = {"name": name, "description": f"As {self.name}, but to the other side"}
+            write_yaml(path.with_stem(name), record | twin | {"policy": f"{name}.onnx"})
+        return path
+
+    def observe(self) -> dict[str, Tensor]:
+        plant = self.plant
+        senses = plant.senses(None, None, self._action, self._frame[:, None] / RATE)
+        senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
+        self._observation = self._observer.observe(plant.noisy(senses), self._starting)
+        self._features = features = self._feed_forward.features(self._observation, self._frame)
+        hidden = plant.payload / self._mass * 10, plant.friction, plant.delay / 2
+        return {"actor": features, "critic": concat(features, self._critic_state, *hidden)}
+
+    def step(self, output: Tensor) -> StepResult:
+        self._action = self._feed_forward.action(output, self._features, self._frame)
+        diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
+        self._frame = self._frame + 1
+        e = self._measure(output)
+
+        terms = weighted(self._rewards, e)
+        lost = is_lost(e, self._recipe.leeway)
+        log = terms | {
+            "task/failures_per_minute": PER_MINUTE * lost,
+            "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),
+            "task/drift": e.drift.norm(dim=1),
+        }
+        finished = self._frame >= self.reference.frames - 1
+        step = StepResult(
+            where(lost, -FAILURE_PENALTY, REWARD_SCALE * total(terms)), lost, finished, log
+        )
+        step = step.without(diverged)
+        self._initial_states.record(self._frame, step.failed)
+        self._critic_state = where(step.ended, 0.0, self._privileged(e))
+        self._disturb(e, step.ended)
+        self._reset(step.ended)
+        return step
+
+    def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
+        self.level = next_level(self.level, log["task/failures_per_minute"], progress)
+        self._initial_states.update()
+
+    def summary(self, log: Mapping[str, float]) -> str:
+        return (
+            f"assistance {1 - self.level:.2f}  lost {log['task/failures_per_minute']:.1f}/min  "
+            f"limb error {log['task/limb_error']:.3f} m"
+        )
+
+    def _measure(self, output: Tensor) -> TrackingErrors:
+        """Call once a step: it also advances what is summed or differenced."""
+        plant, goal = self.plant, self._qpos[self._frame]
+        offset, speed = plant.qpos - goal, plant.qvel[:, :6] - self._qvel[self._frame, :6]
+        feet, touching = plant.foot_position.clone(), (plant.contacts > 0).float()
+        planted = touching[:, : feet.shape[1], None] * (not self._rolls)
+        slip = where(self._starting, 0.0, RATE * (feet - self._feet_before)[..., :2] * planted)
+        joints, change = plant.position[:, self._learned], output - self._output
+        self._drift = DRIFT_MEMORY * self._drift + speed[:, :2] / RATE
+        self._feet_before, self._output = feet, output
+        held = float(self._recipe.object is not None)
+        return TrackingErrors(
+            height=offset[:, 2],
+            drift=self._drift,
+            angle=angle_between(plant.base_orientation, goal[:, 3:7]),
+            velocity=speed[:, :3],
+            spin=speed[:, 3:],
+            joints=offset[:, 7 + self._learned] * self._is_angled,
+            limbs=plant.limb_position - plant.sensed_base[:, None] - self._limbs[self._frame],
+            contacts=touching - self._contacts[self._frame],
+            object_position=held * (offset[:, -7:-4] - offset[:, :3]),
+            object_angle=held * angle_between(plant.qpos[:, -4:], goal[:, -4:]),
+            slip=slip,
+            end_stop_gap=torch.minimum(joints - self._lower_stop, self._upper_stop - joints),
+            load=plant.torque[:, self._learned] / self._continuous_torque,
+            output_change=where(self._starting, 0.0, change),
+        )
+
+    def _privileged(self, e: TrackingErrors) -> Tensor:
+        return concat(
+            *(10 * e.height, 6 * e.drift, 3 * e.velocity, 8 * e.limbs, e.contacts),
+            *(8 * e.object_position, 3 * e.object_angle),
+        )
+
+    def _disturb(self, e: TrackingErrors, ended: Tensor) -> None:
+        """Pushes grow as the assistance fades."""
+        plant, speed, spin = self.plant, self.level * self._recipe.push, self.level * PUSH_SPIN
+        plant.push(self._batch.chance(1 / (RATE * PUSH_TIME)), speed, spin)
+        if self._recipe.object:
+            plant.push(self._batch.chance(1 / (RATE * PUSH_TIME)), speed, spin, plant.model.nv - 6)
+        rotation = rotation_error(plant.base_orientation, self._qpos[self._frame, 3:7])
+        force = assisting_force(
+            (1 - self.level) * self._mass, e.height, e.velocity, rotation, e.spin
+        )
+        plant.force[:, :6] = where(ended, 0.0, force)
+
+    def _reset(self, ended: Tensor) -> None:
+        batch, box = self._batch, self._recipe.object
+        self._frame = frame = where(ended, self._initial_states.draw(), self._frame)
+        qpos, qvel, is_first = self._qpos[frame], self._qvel[frame], frame == 0
+        scatter = SCATTER + (FIRST_SCATTER - SCATTER) * is_first[:, None]
+        qpos[:, 7 + self._learned] += batch.around_zero(scatter, self.actions)
+        qpos[:, 2:3] += DROP * scatter
+        qvel[:, :2] += batch.around_zero(START_SPEED, 2)
+        if box:  # later it may be between the arms, where there is no room to move it
+            qpos[:, -7:-5] += batch.around_zero(box.shift, 2) * is_first[:, None]
+            qpos[:, -4:] = rotate_about_z(qpos[:, -4:], batch.around_zero(box.turn) * is_first)
+        elif not self._recipe.righting:  # which leaves it no sense of its heading
+            qpos[:, 3:7] = rotate_about_z(qpos[:, 3:7], batch.around_zero(START_TURN) * ~is_first)
+        last = self._feed_forward.actions[(frame - 1).relu()]
+        self.plant.reset(ended, qpos, qvel, self._actions.targets(last)[:, self._simulated])
+        self._action = where(ended, where(is_first, 0.0, last), self._action)
+        self._drift, self._starting = where(ended, 0.0, self._drift), ended
+
+
+def _reference(recipe: Recipe, kinematics: KinematicModel) -> TrackingReference:
+    part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
+    motion = load_reference(recipe.reference, kinematics.robot, **part)
+    if recipe.object and motion.object_pose is None:
+        raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
+    return prepare(motion, kinematics, recipe.lead_in, recipe.lead_out)
