@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from atlas_captain.link import Clock, Link
-from atlas_captain.navigation import LADEN_SLACK, Navigator, Place, steers
+from atlas_captain.link import Clock, StackLink
+from atlas_captain.navigation import CARRYING_SLACK, Navigator, Pose2D, follows_cmd_vel
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
@@ -39,7 +39,7 @@ class Interrupted(AtlasError):
 class Client:
     """A refusal or a failure is raised as an `AtlasError`. Its methods count plant time."""
 
-    def __init__(self, bus: Link, timeout: float = TIMEOUT, clock: Clock = time) -> None:
+    def __init__(self, bus: StackLink, timeout: float = TIMEOUT, clock: Clock = time) -> None:
         self.bus, self._timeout, self._clock = bus, timeout, clock
         self._readers: dict[str, Callable[[], Any]] = {}  # these two by topic
         self._heard: dict[str, Any] = {}
@@ -86,7 +86,7 @@ class Client:
     def do(self, behavior: str, timeout: float = math.inf) -> None:
         """Start a behavior that has an end, and wait until it has succeeded."""
         self.start(behavior)
-        self._insist_on(self.wait(timeout))
+        self._raise_unless_succeeded(self.wait(timeout))
 
     def stop(self) -> str:
         self._started, self._ended = "", None
@@ -157,9 +157,9 @@ class Client:
         for _ in self._watch(seconds):
             pass
 
-    def pose(self) -> Place:
+    def pose(self) -> Pose2D:
         """Where the robot believes that it is, in `odom`."""
-        return Place.of(self.odometry())
+        return Pose2D.of(self.odometry())
 
     def odometry(self) -> Odometry:
         """The next estimate of the base."""
@@ -169,7 +169,7 @@ class Client:
 
     def go_to(
         self, x: float, y: float, yaw: float, frame: str = ODOM, timeout: float = GO_TO_TIMEOUT
-    ) -> Place:
+    ) -> Pose2D:
         """Steer straight to a pose (m, rad), and stand there. It sees no obstacles."""
         if frame not in (ODOM, HEADING):
             raise AtlasError(unknown("frame", frame, (ODOM, HEADING)))
@@ -177,18 +177,18 @@ class Client:
             raise AtlasError("go_to needs finite numbers")
         name = self.running()
         if outcome := self._ending():
-            self._insist_on(outcome)
-        if name is None or not steers(self.records()[name]):
+            self._raise_unless_succeeded(outcome)
+        if name is None or not follows_cmd_vel(self.records()[name]):
             raise AtlasError("go_to needs a behavior that follows cmd_vel, such as walk: start it")
         if not self._started:
             self._started, self._run = name, int(self.behavior_status().values["run"])
-        goal = Place(x, y, yaw)
-        slack = LADEN_SLACK if self.records()[name].load else 1.0
+        goal = Pose2D(x, y, yaw)
+        slack = CARRYING_SLACK if self.records()[name].load else 1.0
         navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), slack)
         try:
             for odometry in self._watch(timeout):
                 if (velocity := navigator.steer(odometry)) is None:
-                    return Place.of(odometry)
+                    return Pose2D.of(odometry)
                 self.drive(velocity)
         finally:
             self.drive((0.0, 0.0, 0.0))
@@ -284,7 +284,7 @@ class Client:
         end = odometry.stamp + seconds
         while odometry.stamp < end:
             if outcome := self._ending():
-                self._insist_on(outcome)
+                self._raise_unless_succeeded(outcome)
             yield odometry
             odometry = self.odometry()
 
@@ -305,7 +305,7 @@ class Client:
                 self._ended, self._started = outcome, ""
 
     @staticmethod
-    def _insist_on(outcome: Status) -> None:
+    def _raise_unless_succeeded(outcome: Status) -> None:
         if (reason := outcome.values["reason"]).startswith(BY_A_PERSON):
             raise Interrupted(f"{outcome.name} was interrupted: {reason}")
         if outcome.values["state"] == "failed":

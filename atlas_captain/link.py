@@ -10,7 +10,7 @@ from atlas_core.msgs.types import Reply
 T = TypeVar("T")
 
 
-class Link(Bus, Protocol):
+class StackLink(Bus, Protocol):
     @property
     def namespace(self) -> str: ...
 
@@ -18,10 +18,10 @@ class Link(Bus, Protocol):
         """Call a Trigger service. None means no answer in time; at 0 s, nobody is asked."""
 
 
-class Lease:
+class ScopedBus:
     """A bus whose subscriptions end together, so that nothing is sent that nobody needs."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: StackLink) -> None:
         self._link, self._readers = link, list[Callable[[], object]]()
 
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]:

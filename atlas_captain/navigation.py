@@ -10,7 +10,7 @@ from atlas_core.rotations import heading, wrap
 
 TOLERANCE = 0.04, math.radians(4)  # m and rad, at rest
 AIM = 0.02, math.radians(2)  # within these it stops, and looks where it comes to rest
-LADEN_SLACK = 6.0  # times both of these, since a load cannot be borne for long
+CARRYING_SLACK = 6.0  # times both of these, since a load cannot be borne for long
 SETTLE_TIME = 1.5  # s
 FAR = 0.8  # m beyond which it faces the way that it goes
 SPEED, NEAR_SPEED, TURN_RATE = 0.7, 0.3, 0.8  # m/s, m/s and rad/s at most
@@ -23,12 +23,12 @@ Velocity = tuple[float, float, float]
 STAND = (0.0, 0.0, 0.0)
 
 
-def steers(behavior: Behavior) -> bool:
+def follows_cmd_vel(behavior: Behavior) -> bool:
     """Whether it follows `cmd_vel`."""
     return (behavior.balances or behavior.load is not None) and behavior.name not in MODES
 
 
-class Place(NamedTuple):
+class Pose2D(NamedTuple):
     x: float  # m
     y: float
     yaw: float  # rad
@@ -38,21 +38,21 @@ class Place(NamedTuple):
         x, y, _ = odometry.position.tolist()
         return cls(x, y, float(heading(odometry.orientation)))
 
-    def moved(self, by: "Place") -> "Place":
+    def moved(self, by: "Pose2D") -> "Pose2D":
         """`by` is in this place's own frame."""
         way = complex(by.x, by.y) * cmath.rect(1, self.yaw)
-        return Place(self.x + way.real, self.y + way.imag, self.yaw + by.yaw)
+        return Pose2D(self.x + way.real, self.y + way.imag, self.yaw + by.yaw)
 
-    def way_to(self, other: "Place") -> complex:
+    def way_to(self, other: "Pose2D") -> complex:
         """Ahead + j * to the left."""
         return complex(other.x - self.x, other.y - self.y) * cmath.rect(1, -self.yaw)
 
-    def errors(self, other: "Place") -> tuple[float, float]:
+    def errors(self, other: "Pose2D") -> tuple[float, float]:
         return abs(self.way_to(other)), abs(wrap(other.yaw - self.yaw))
 
 
 class Navigator:
-    def __init__(self, goal: Place, slack: float = 1.0) -> None:
+    def __init__(self, goal: Pose2D, slack: float = 1.0) -> None:
         self.goal, self._slack = goal, slack
         self._resting_since: float | None = None
         self._last: tuple[float, float] | None = None  # stamp, and sideways speed asked for
@@ -61,7 +61,7 @@ class Navigator:
 
     def steer(self, odometry: Odometry) -> Velocity | None:
         """None once the robot rests at the goal."""
-        here, now = Place.of(odometry), odometry.stamp
+        here, now = Pose2D.of(odometry), odometry.stamp
         distance, angle = self.goal.errors(here)
         miss, misturn = distance / self._slack, angle / self._slack
         if self._resting_since is not None:
@@ -100,9 +100,9 @@ class Navigator:
 def _facing(way: complex) -> Velocity:
     """Turn towards the goal, and go faster the better it is faced. A near one may be backed to."""
     direction = -1 if way.real < 0 and abs(way) < FAR else 1
-    bearing = cmath.phase(way * direction)
-    speed = _bounded(GAIN * abs(way), LEAST_SPEED, SPEED) * max(math.cos(bearing), 0) ** 6
-    return direction * speed, 0.0, _turning(bearing)
+    yaw_error = cmath.phase(way * direction)
+    speed = _bounded(GAIN * abs(way), LEAST_SPEED, SPEED) * max(math.cos(yaw_error), 0) ** 6
+    return direction * speed, 0.0, _turning(yaw_error)
 
 
 def _turning(angle: float) -> float:

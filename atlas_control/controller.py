@@ -8,14 +8,14 @@ import numpy as np
 from atlas_control.arbiter import Arbiter, Claim
 from atlas_control.catalogue import HOLD
 from atlas_control.entry import unmet_condition
-from atlas_control.estimator import Estimator
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
 from atlas_control.sensor_monitor import IMU_TIMEOUT, SensorMonitor
 from atlas_control.sources import Sources
-from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
+from atlas_control.state_estimator import StateEstimator
+from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
@@ -46,7 +46,7 @@ class Controller:
         self.supervisor = supervisor = Supervisor(behaviors)
         self.sensors = SensorMonitor(robot, supervisor.fault, state_timeout)
         self.health = HealthMonitor(robot, bus, supervisor.fault)
-        self.estimator = Estimator(robot)
+        self.estimator = StateEstimator(robot)
         self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
         self.estimate_is_new = False
         self._posture = Posture(robot)
@@ -76,8 +76,8 @@ class Controller:
     def start(self, behavior: Behavior) -> Reply:
         if self.supervisor.running is behavior:
             return Reply(True, f"{behavior.name} is running already")
-        if objection := self.supervisor.objection(behavior) or self._unmet(behavior):
-            return Reply(False, f"{behavior.name} refused: {objection}")
+        if refusal := self.supervisor.refusal(behavior) or self._unmet(behavior):
+            return Reply(False, f"{behavior.name} refused: {refusal}")
         if not self.sources.takes_targets():
             self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
@@ -93,7 +93,7 @@ class Controller:
         if self.supervisor.mode != Mode.SETTLE:
             self._posture.freeze()
         if next_mode := self.supervisor.next_mode:
-            when = "the load is down" if self.supervisor.laden else "the robot stands upright"
+            when = "the load is down" if self.supervisor.carrying else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
         return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
 
@@ -114,7 +114,7 @@ class Controller:
     ) -> Floats | None:
         """The setpoint that answers `sensors.state`. `now` is monotonic, and only for liveness."""
         supervisor, before, self._now = self.supervisor, self.sensors.state, now
-        active, balancing = supervisor.mode not in LIMP, supervisor.balancing
+        active, balancing = supervisor.mode not in DAMPED_MODES, supervisor.balancing
         fresh = self.sensors.take(state, imu, now, active=active, balancing=balancing)
         self.estimate_is_new = False
         if (known := self.sensors.state) is None:
@@ -122,7 +122,7 @@ class Controller:
         for name, offer in offers.items():
             self.sources.take(name, offer, known, self.arbiter.owners.values())
         if fresh is None:
-            damp_now = state is not None and supervisor.mode in LIMP
+            damp_now = state is not None and supervisor.mode in DAMPED_MODES
             return self._damp(known) if damp_now else None
 
         assert self.sensors.imu is not None
@@ -140,7 +140,7 @@ class Controller:
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
         claims = self.sources.claims(fresh, self.estimator, self.arbiter.output)
-        if supervisor.mode in LIMP:
+        if supervisor.mode in DAMPED_MODES:
             return self._damp(fresh)
         elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
         return self._drive(fresh, max(elapsed, 0.0), claims)
@@ -183,7 +183,7 @@ class Controller:
         if supervisor.mode == Mode.WHOLE_BODY:
             return self._behaviors[Mode.WHOLE_BODY]
         running = self._behaviors[supervisor.mode] if supervisor.mode not in MODES else None
-        return supervisor.laden or running or self._behaviors.get(Mode.BALANCE, HOLD)
+        return supervisor.carrying or running or self._behaviors.get(Mode.BALANCE, HOLD)
 
     def _check_motion(self, state: JointState) -> None:
         robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
@@ -204,17 +204,17 @@ class Controller:
 
     def _check_load(self, state: JointState) -> None:
         """Arms that close on nothing go further than any load would let them."""
-        supervisor, laden = self.supervisor, self.supervisor.laden
-        if not (laden and laden.load and supervisor.lift.is_at_top(state.stamp)):
+        supervisor, carrying = self.supervisor, self.supervisor.carrying
+        if not (carrying and carrying.load and supervisor.lift.is_at_top(state.stamp)):
             return
-        marks = laden.load.empty_at
+        marks = carrying.load.empty_at
         angles = wrap(state.position[self._robot.indices(marks)])
         if all(angle * mark >= mark**2 for angle, mark in zip(angles, marks.values(), strict=True)):
             supervisor.give_up_load("its arms are empty: the load was missed or lost", is_lost=True)
             self._going_home = True
         elif self.estimate_is_new:  # derated drives could no longer set it down
             joint, temperature, margin = self.health.hottest()
-            if margin < laden.load.heat_margin:
+            if margin < carrying.load.heat_margin:
                 reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
                 supervisor.give_up_load(reason, is_lost=False)
 

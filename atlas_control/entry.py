@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from atlas_control.estimator import Estimator
 from atlas_control.health_monitor import HealthMonitor
+from atlas_control.state_estimator import StateEstimator
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
@@ -14,7 +14,7 @@ def unmet_condition(
     behavior: Behavior,
     robot: Robot,
     state: JointState,
-    estimator: Estimator,
+    estimator: StateEstimator,
     health: HealthMonitor,
     *,
     balancing: bool,

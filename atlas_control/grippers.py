@@ -6,7 +6,7 @@ import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.clearance_shapes import Shape, shapes_of
+from atlas_control.whole_body.clearance import CollisionShape, shapes_of
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import POSITION, JointState, JointValues
@@ -31,8 +31,8 @@ class Grippers:
         self._joints: Indices = np.concatenate([np.empty(0, np.intp), *hands.values()])
         self._names = {robot.joints[joint] for joint in self._joints}
         self._levers = np.ones(len(robot.joints))  # m
-        self._fingers: dict[str, list[tuple[list[int], list[Shape]]]] = {}
-        self._palms: dict[str, list[Shape]] = {}
+        self._fingers: dict[str, list[tuple[list[int], list[CollisionShape]]]] = {}
+        self._palms: dict[str, list[CollisionShape]] = {}
         if self._names:
             self._body = RigidBody(robot, floating=False)
             self._measure(hands)
@@ -83,7 +83,7 @@ class Grippers:
                 pressing[a] = 0.0
         return max(pressing)
 
-    def _touch(self, these: list[Shape], those: list[Shape]) -> bool:
+    def _touch(self, these: list[CollisionShape], those: list[CollisionShape]) -> bool:
         frames, request = self._body.data.oMi, coal.DistanceRequest()
         for a, b in product(these, those):
             first = a.geometry, frames[a.joint] * a.placement

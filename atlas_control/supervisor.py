@@ -22,8 +22,8 @@ STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
 RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
 REACTIONS = {"balance": Reaction.BALANCE, "settle": Reaction.SETTLE, "damp": Reaction.DAMP}
-LIMP = (Mode.PASSIVE, Mode.ESTOP)
-GOING_DOWN = (Mode.PARK, Mode.SETTLE)
+DAMPED_MODES = (Mode.PASSIVE, Mode.ESTOP)
+PARKING_MODES = (Mode.PARK, Mode.SETTLE)
 
 
 class Supervisor:
@@ -34,7 +34,7 @@ class Supervisor:
         self.balancing = False  # a policy, or whole-body control, carries the robot
         self.next_mode: str | None = None  # which waits for the robot to rise, unload or land
         self._rising_since = 0.0
-        self.laden: Behavior | None = None  # from the start of its lift until it has set down
+        self.carrying: Behavior | None = None  # from the start of its lift until it has set down
         self.lift = LiftClock(0.0, 0.0)
         self.faults: dict[str, str] = {}  # latched, with their causes
         self.distrusted: set[str] = set()  # sources whose faults are latched
@@ -43,8 +43,8 @@ class Supervisor:
         self._runs = 0
 
     @property
-    def going_down(self) -> bool:
-        return (self.next_mode or self.mode) in GOING_DOWN
+    def parking(self) -> bool:
+        return (self.next_mode or self.mode) in PARKING_MODES
 
     @property
     def committed(self) -> Behavior | None:
@@ -56,7 +56,7 @@ class Supervisor:
         is_over = behavior.duration is not None and elapsed >= behavior.duration
         return behavior if behavior.envelope.phase(elapsed) and not is_over else None
 
-    def objection(self, behavior: Behavior) -> str | None:
+    def refusal(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
         if self.mode == Mode.ESTOP:
             return "the e-stop is latched; reset first"
@@ -64,17 +64,17 @@ class Supervisor:
             if (owner := self.committed) and "damp" in (owner.on_stop, owner.on_fault):
                 return f"{self.mode} cannot park from where it is; stop it"
             return "the robot is passive already" if self.mode == Mode.PASSIVE else None
-        if behavior.name == Mode.SET_DOWN and not self.going_down:
-            return None if self.laden else "the robot has lifted nothing"
+        if behavior.name == Mode.SET_DOWN and not self.parking:
+            return None if self.carrying else "the robot has lifted nothing"
         if self.faults:
             name, cause = next(iter(self.faults.items()))
             return f"the fault {name} is latched ({cause}); reset first"
-        if self.going_down:
+        if self.parking:
             return "the robot is parking"
         if self.mode == Mode.SET_DOWN:
             return "the robot is setting its load down"
-        if self.laden:
-            return f"{self.laden.name} has a load; start set_down first"
+        if self.carrying:
+            return f"{self.carrying.name} has a load; start set_down first"
         if self.committed:
             return f"{self.mode} must first bring the robot back to its feet"
         if behavior.name == Mode.HOLD and self.balancing:
@@ -82,7 +82,7 @@ class Supervisor:
         return None
 
     def start(self, behavior: Behavior) -> None:
-        """The caller has checked `objection` and the entry conditions."""
+        """The caller has checked `refusal` and the entry conditions."""
         self._interrupt(f"replaced by {behavior.name}")
         self.running = behavior
         self._runs += 1
@@ -95,7 +95,7 @@ class Supervisor:
             self._enter(behavior.name)
 
     def stop(self) -> None:
-        if self.running and not self.going_down:
+        if self.running and not self.parking:
             reaction = self._asked(self.running, self.running.on_stop)
             self._interrupt("stopped")
             self._react(reaction)
@@ -119,7 +119,7 @@ class Supervisor:
         """With empty arms there is nothing to set down, and any balancer can take over."""
         self.finish("failed", reason)
         if is_lost:
-            self.laden = None
+            self.carrying = None
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:
@@ -128,7 +128,7 @@ class Supervisor:
         fault, owner = FAULTS[name], self.committed or self.running
         self.distrusted.update(fault.distrusts)
         reaction = fault.reaction
-        parking_anyway = self.going_down and reaction <= Reaction.SETTLE
+        parking_anyway = self.parking and reaction <= Reaction.SETTLE
         if owner and reaction > Reaction.REFUSE and not parking_anyway:
             reaction = max(reaction, self._asked(owner, owner.on_fault))
             self.finish("failed", f"{name}: {cause}")
@@ -142,8 +142,8 @@ class Supervisor:
         """Let time pass. Returns a successor that is now due to start."""
         self.time = time
         elapsed, running = time - self.since, self.running
-        if self.laden:
-            return self._unload(self.laden) if self.lift.is_over(time) else None
+        if self.carrying:
+            return self._unload(self.carrying) if self.lift.is_over(time) else None
         if self.next_mode:
             if upright or time - self._rising_since >= RISE_TIME:
                 self._enter(self.next_mode, risen=True)
@@ -172,13 +172,13 @@ class Supervisor:
         spared = reaction == "damp" and is_up and self.mode == behavior.name
         return Reaction.BALANCE if spared else REACTIONS[reaction]
 
-    def _unload(self, laden: Behavior) -> Behavior | None:
-        self.laden = None
+    def _unload(self, carrying: Behavior) -> Behavior | None:
+        self.carrying = None
         self._enter(self.next_mode or Mode.BALANCE)
         if self.running is None or self.running.name != Mode.SET_DOWN:
             return None
         self.finish("succeeded", "")
-        return self._behaviors.get(laden.successor or "")
+        return self._behaviors.get(carrying.successor or "")
 
     def _interrupt(self, reason: str) -> None:
         """Only a behavior without an end of its own has done its job when it is told to stop."""
@@ -190,11 +190,11 @@ class Supervisor:
         """No reaction ever wakes a limp robot, or brings back one that is going down."""
         if reaction == Reaction.ESTOP:
             self._enter(Mode.ESTOP)
-        elif self.mode in LIMP or reaction == Reaction.REFUSE:
+        elif self.mode in DAMPED_MODES or reaction == Reaction.REFUSE:
             return
         elif reaction == Reaction.DAMP:
             self._enter(Mode.PASSIVE)
-        elif self.going_down:
+        elif self.parking:
             return
         elif reaction == Reaction.SETTLE:
             self._enter(Mode.PARK if self.balancing else Mode.SETTLE)
@@ -203,23 +203,23 @@ class Supervisor:
 
     def _enter(self, mode: str, *, risen: bool = False) -> None:
         carries = self.mode == Mode.WHOLE_BODY and self.balancing
-        needs_stance = mode not in (*LIMP, Mode.SETTLE, Mode.WHOLE_BODY)
+        needs_stance = mode not in (*DAMPED_MODES, Mode.SETTLE, Mode.WHOLE_BODY)
         must_rise = carries and not risen and WHOLE_BODY not in self.distrusted
         if needs_stance and (must_rise or self.committed):
             self._rising_since = self._rising_since if self.next_mode else self.time
             self.next_mode = mode
             return
         self.next_mode = None
-        if self.laden and self.balancing and mode not in (*LIMP, Mode.SETTLE):
+        if self.carrying and self.balancing and mode not in (*DAMPED_MODES, Mode.SETTLE):
             mode, self.next_mode = Mode.SET_DOWN, mode
             self.lift.turn_back(self.time)
         elif (behavior := self._behaviors.get(mode)) and behavior.load:
-            self.laden, self.lift = behavior, LiftClock(behavior.load.lift_time, self.time)
+            self.carrying, self.lift = behavior, LiftClock(behavior.load.lift_time, self.time)
         else:
-            self.laden = None
+            self.carrying = None
         if mode != self.mode:
             self.mode, self.since = mode, self.time
-        if mode in (*LIMP, Mode.SETTLE):
+        if mode in (*DAMPED_MODES, Mode.SETTLE):
             self.balancing = False
 
     def _announce(self, behavior: Behavior, state: str, reason: str) -> None:

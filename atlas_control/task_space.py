@@ -10,13 +10,13 @@ import numpy as np
 import pinocchio
 
 from atlas_control.arbiter import Claim
-from atlas_control.estimator import Estimator
 from atlas_control.faults import WHOLE_BODY, RaiseFault
+from atlas_control.state_estimator import StateEstimator
 from atlas_control.targets import Targets
-from atlas_control.whole_body.control import WholeBody
-from atlas_control.whole_body.dynamics import PERIOD
-from atlas_control.whole_body.goals import Goals, Pose
+from atlas_control.whole_body.control import WholeBodyController
+from atlas_control.whole_body.dynamics import PERIOD, Pose
 from atlas_control.whole_body.problem import NoSolution, Problem
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
@@ -39,8 +39,8 @@ class TaskSpace:
     def __init__(self, robot: Robot, bus: Bus, raise_fault: RaiseFault) -> None:
         self._robot, self._raise = robot, raise_fault
         self.targets = Targets(bus)
-        self._solver = cache(lambda legs: WholeBody(robot, legs=legs))
-        self._running: WholeBody | None = None
+        self._solver = cache(lambda legs: WholeBodyController(robot, legs=legs))
+        self._running: WholeBodyController | None = None
         self.has_legs = False
         self._parts: list[str] = []  # that take targets
         self._names: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class TaskSpace:
     def is_running(self) -> bool:
         return self._running is not None
 
-    def has_risen(self, state: JointState, estimator: Estimator) -> bool:
+    def has_risen(self, state: JointState, estimator: StateEstimator) -> bool:
         """Whether `rise` has led to a stance from which a policy can take the legs."""
         solver, robot = self._running, self._robot
         if solver is None or self._rising is None or not solver.at_rest:
@@ -74,7 +74,7 @@ class TaskSpace:
         bends = wrap_where(robot.continuous, state.position - robot.home)[self._trunk]
         return bool(np.abs(bends).max() < RISEN_ANGLE) and self.is_nearly_upright(estimator)
 
-    def is_nearly_upright(self, estimator: Estimator) -> bool:
+    def is_nearly_upright(self, estimator: StateEstimator) -> bool:
         """As upright as can be asked of a robot whose hands keep their targets."""
         solver = self._running
         return (
@@ -92,7 +92,11 @@ class TaskSpace:
             self.targets.forget()
 
     def take(
-        self, groups: Collection[str], state: JointState, estimator: Estimator, last: Floats | None
+        self,
+        groups: Collection[str],
+        state: JointState,
+        estimator: StateEstimator,
+        last: Floats | None,
     ) -> None:
         """Go on from the setpoint `last`, unless it has these groups already."""
         self._rising = None
@@ -117,7 +121,7 @@ class TaskSpace:
         self._rising = Goals(self._squaring_step(self._running), posture=posture)
         self.targets.forget()
 
-    def claim(self, state: JointState, estimator: Estimator) -> Claim | None:
+    def claim(self, state: JointState, estimator: StateEstimator) -> Claim | None:
         if (solver := self._running) is None:
             return None
         if not self._due(state.stamp):
@@ -154,7 +158,7 @@ class TaskSpace:
         np.savez(file, **asdict(problem))
         return file.getvalue()
 
-    def _squaring_step(self, solver: WholeBody) -> dict[str, Pose]:
+    def _squaring_step(self, solver: WholeBodyController) -> dict[str, Pose]:
         """Where a raised foot, or else the right one, belongs, if it is not about there."""
         poses = solver.poses()
         raised = poses[FEET[0]].translation[2] > poses[FEET[1]].translation[2] + 0.02

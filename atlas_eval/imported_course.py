@@ -10,7 +10,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
-from atlas_policy.reference import REFERENCE_KEY, Reference
+from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 from atlas_sim.track_trial import COURSE_KEY, Course
 
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.
@@ -22,7 +22,7 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
     """If it has a reference. Returns what makes that hard to start."""
     if REFERENCE_KEY not in policy.metadata or not robot.file.floating:
         return []
-    reference = Reference.from_text(policy.metadata[REFERENCE_KEY])
+    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
     course = _course(reference, policy, robot)
     onnx.helper.set_model_props(model, policy.metadata | {COURSE_KEY: course.model_dump_json()})
 
@@ -38,7 +38,7 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
     return warnings
 
 
-def _course(reference: Reference, policy: Policy, robot: Robot) -> Course:
+def _course(reference: EmbeddedReference, policy: Policy, robot: Robot) -> Course:
     limbs = [*robot.file.feet, *robot.file.hands]
     links = [link for link in robot.urdf.links if link in limbs or robot.urdf.solids(link)]
     poses = LinkPoses(robot, [str(policy.contract.anchor), *links])

@@ -15,7 +15,7 @@ AT_REST = {"from_home": True, "max_speed": 0.3, "max_tilt": 0.2}  # the entry of
 
 
 @dataclass(frozen=True)
-class Skill:
+class LoadedBehavior:
     """A behavior with its policy loaded."""
 
     behavior: Behavior
@@ -46,7 +46,7 @@ def read_record(source: str) -> Behavior | None:
     return parse(Behavior, data, path)
 
 
-def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
+def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBehavior:
     """`source` is a shipped behavior's name, a behavior record, a contract or an ONNX file."""
     path, behavior = _path_of(source), read_record(source)
     if behavior is None:
@@ -55,7 +55,7 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
             raise AtlasError(
                 f"{path}: it lifts a load, so give its record, which has the key 'load'"
             )
-        return Skill(_default_record(path, policy, robot), policy)
+        return LoadedBehavior(_default_record(path, policy, robot), policy)
 
     if behavior.policy is None:
         raise AtlasError(f"{path}: policy: this key is required")
@@ -83,7 +83,7 @@ def load_skill(source: str, robot: Robot, provider: str = "cpu") -> Skill:
     for joint in behavior.load.empty_at if behavior.load else ():
         if joint not in robot.joints:
             raise AtlasError(f"{path}: load: {unknown('joint', joint, robot.joints)}")
-    return Skill(behavior, policy)
+    return LoadedBehavior(behavior, policy)
 
 
 def _path_of(source: str) -> Path:

@@ -13,7 +13,7 @@ from atlas_core.msgs.types import MODES, SETPOINT_ROWS, ImuSample, JointState, M
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.commands import CommandInput
-from atlas_policy.library import Skill
+from atlas_policy.library import LoadedBehavior
 
 PRIORITIES = {topics.POLICY: 20, topics.STANDBY: 10}
 LIFETIME = 3  # periods for which an offer stands
@@ -25,16 +25,18 @@ class PolicyNode:
     """Runs one policy at a time, at that policy's rate on plant time.
 
     The standby runs its policy all the time, so that an offer to balance is always waiting. Under
-    a load, it runs the laden policy beside the policy node, and so is ready to set the load down.
+    a load, it runs the lifting policy beside the policy node, and so is ready to set the load down.
     """
 
-    def __init__(self, source: str, skills: Sequence[Skill], robot: Robot, bus: Bus) -> None:
+    def __init__(
+        self, source: str, behaviors: Sequence[LoadedBehavior], robot: Robot, bus: Bus
+    ) -> None:
         self._source, self._robot = source, robot
-        self._skills = {skill.behavior.name: skill for skill in skills}
-        self._balancer = next((skill for skill in skills if skill.behavior.balances), None)
+        self._behaviors = {loaded.behavior.name: loaded for loaded in behaviors}
+        self._balancer = next((loaded for loaded in behaviors if loaded.behavior.balances), None)
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
         self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
-        needs_estimate = any(skill.policy.needs_estimate for skill in skills)
+        needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY) if needs_estimate else None
         self._commands = CommandInput(robot, bus)
         self._send = bus.publisher(topics.OFFERS[source])
@@ -45,7 +47,7 @@ class PolicyNode:
         self._imu: ImuSample | None = None
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
-        self._running: Skill | None = None
+        self._running: LoadedBehavior | None = None
         self._lift: LiftClock | None = None
 
     def step(self) -> bool:
@@ -72,17 +74,17 @@ class PolicyNode:
         else:
             carries_on = before is not None and before.policy is self._running.policy
             waiting = self._source not in self._in_control.split() and self._lift is None
-            afresh = not carries_on or waiting
-            offer = self._infer(self._running, state, self._imu, afresh)
+            reset = not carries_on or waiting
+            offer = self._infer(self._running, state, self._imu, reset)
         self._send(offer)
         return True
 
     def status(self) -> Status:
         doing = f"running {self._running.behavior.name}" if self._running else "idle"
-        return Status(self._source, message=doing, values={"loaded": ", ".join(self._skills)})
+        return Status(self._source, message=doing, values={"loaded": ", ".join(self._behaviors)})
 
-    def _choose(self, mode: str) -> Skill | None:
-        running, asked = self._running, self._skills.get(mode)
+    def _choose(self, mode: str) -> LoadedBehavior | None:
+        running, asked = self._running, self._behaviors.get(mode)
         if mode == Mode.SET_DOWN:
             return running if running and running.behavior.load else self._balancer
         if self._source == topics.STANDBY and not (asked and asked.behavior.load):
@@ -91,13 +93,13 @@ class PolicyNode:
             return running if running and running.behavior.balances else self._balancer
         return asked
 
-    def _follow_lift(self, skill: Skill | None, mode: str) -> None:
-        if skill is None or skill.behavior.load is None:
+    def _follow_lift(self, loaded: LoadedBehavior | None, mode: str) -> None:
+        if loaded is None or loaded.behavior.load is None:
             self._lift = None
         elif self._lift and mode == Mode.SET_DOWN:
             self._lift.turn_back(self.time)
         elif self._lift is None or self._lift.is_going_down:
-            self._lift = LiftClock(skill.behavior.load.lift_time, self.time)
+            self._lift = LiftClock(loaded.behavior.load.lift_time, self.time)
 
     def _listen(self, mode: str) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
@@ -106,16 +108,18 @@ class PolicyNode:
         elif mode in (Mode.PASSIVE, Mode.HOLD, Mode.ESTOP):
             self._commands.forget()
 
-    def _infer(self, skill: Skill, state: JointState, imu: ImuSample, afresh: bool) -> Offer:
-        robot, policy, ranges = self._robot, skill.policy, skill.policy.contract.commands
+    def _infer(
+        self, loaded: LoadedBehavior, state: JointState, imu: ImuSample, reset: bool
+    ) -> Offer:
+        robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
         if self._estimates and (estimate := self._estimates()):
             swing = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + swing) @ robot.imu_rotation
             self._position_world = estimate.position
-        steered = self._source == topics.POLICY and self._mode == skill.behavior.name
+        steered = self._source == topics.POLICY and self._mode == loaded.behavior.name
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
-        shadowing = afresh and ranges.acceleration is not None
-        obeys = steered or (shadowing and self._mode == skill.behavior.name)
+        shadowing = reset and ranges.acceleration is not None
+        obeys = steered or (shadowing and self._mode == loaded.behavior.name)
         phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
         obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
@@ -123,8 +127,8 @@ class PolicyNode:
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(
-            state, imu, self._velocity_imu, command, self._position_world, phase, afresh=afresh
+            state, imu, self._velocity_imu, command, self._position_world, phase, reset=reset
         )
-        behavior = skill.behavior.name if steered or self._lift else Mode.BALANCE.value
+        behavior = loaded.behavior.name if steered or self._lift else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

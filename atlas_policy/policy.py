@@ -16,7 +16,7 @@ from atlas_core.rotations import wrap_where
 from atlas_policy.actions import Actions
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.graph import Graph
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.sensing import Sensing
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -32,16 +32,16 @@ class Policy:
         `content` is such an ONNX file that has not been written yet.
         """
         if content is None and path.suffix.lower() in YAML_SUFFIXES:
-            from atlas_policy.importing.assembly import assembled_file  # it loads onnx
+            from atlas_policy.importing.assembly import assemble_file  # it loads onnx
 
-            content = assembled_file(path, robot)
+            content = assemble_file(path, robot)
         self.path, self.graph = path, Graph(path, provider, content)
         self.metadata = self.graph.metadata
         self.contract = contract = contract_in(self.metadata, path)
         self.joints, self.period = tuple(contract.driven), 1 / contract.rate
         with naming(path):
             robot.indices(contract.defaults)
-            self.observer = Observer(contract, robot, robot.joints)
+            self.observer = ObservationBuilder(contract, robot, robot.joints)
             self._sensing = Sensing(contract, self.observer.layout.senses, robot, self.metadata)
             self._check(robot)
         self.needs_estimate = self._sensing.needs_estimate
@@ -57,7 +57,7 @@ class Policy:
         self.observation: Floats = np.zeros(0)  # the graph's latest input
         self._turns: Floats | None = None
         self._memory = self.graph.blank_memory
-        self._rehearse(robot)
+        self._warm_up(robot)
 
     def step(
         self,
@@ -68,20 +68,20 @@ class Policy:
         position_world: Floats = ORIGIN,
         lift_phase: tuple[float, int] = (0.0, 0),
         *,
-        afresh: bool,
+        reset: bool,
     ) -> Floats:
         """The setpoint for `joints`. `afresh` means that it is only now taking over.
 
         The IMU's velocity and the base's position are estimates, read only if it `needs_estimate`.
         """
-        if afresh:
+        if reset:
             self._take_over(state)
         senses = self._sensing(
-            state, imu, velocity_imu, command, position_world, self._action, afresh
+            state, imu, velocity_imu, command, position_world, self._action, reset
         )
         if self.lifts:
             senses.lift_phase = np.array(lift_phase)
-        self.observation = self.observer.observe(senses, afresh)
+        self.observation = self.observer.observe(senses, reset)
         if self._memory is None:
             action = self.graph.act(self.observation)
         else:
@@ -104,12 +104,12 @@ class Policy:
             error = state.position[self._columns] - self._actions.defaults
             self._turns = error - wrap_where(self._continuous, error)  # so that it never unwinds
 
-    def _rehearse(self, robot: Robot) -> None:
+    def _warm_up(self, robot: Robot) -> None:
         """A first step loads code and allocates, which must not happen while the robot moves."""
         still, zero = np.zeros(len(robot.joints)), np.zeros(3)
         state = JointState(0.0, robot.joints, robot.home, still, still)
         imu = ImuSample(0.0, "", mat2quat(robot.imu_rotation), zero, zero)
-        self.step(state, imu, zero, (zero, self.contract.commands.height[1]), afresh=True)
+        self.step(state, imu, zero, (zero, self.contract.commands.height[1]), reset=True)
 
     def _check(self, robot: Robot) -> None:
         contract, width = self.contract, self.observer.width

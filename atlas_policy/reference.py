@@ -22,7 +22,7 @@ MAX_FRAMES = 200_000
 
 
 @dataclass(frozen=True)
-class Reference:
+class EmbeddedReference:
     """A row for each step of the policy."""
 
     joint_position: Floats  # rad, of the driven joints
@@ -62,10 +62,10 @@ class Reference:
             raise AtlasError("the reference inside it is damaged") from None
 
 
-class Follower:
+class AlignedReference:
     """Lays the reference on the floor where the anchor is at the take-over, facing its way."""
 
-    def __init__(self, reference: Reference, contract: Contract, robot: Robot) -> None:
+    def __init__(self, reference: EmbeddedReference, contract: Contract, robot: Robot) -> None:
         from atlas_policy.link_poses import LinkPoses  # spares other policies pinocchio
 
         if contract.anchor is None:
@@ -77,13 +77,13 @@ class Follower:
         self._shift: Floats = np.zeros(3)
 
     def sense(
-        self, senses: Senses, base_rotation: Floats, base_position_world: Floats, *, afresh: bool
+        self, senses: Senses, base_rotation: Floats, base_position_world: Floats, *, reset: bool
     ) -> None:
         """Fill in what `senses` says of the reference."""
         reference = self._reference
         [(offset, rotation)] = self._links(senses.joint_position)
         position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
-        if afresh:
+        if reset:
             self._turn = euler2mat(
                 0, 0, matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
             )

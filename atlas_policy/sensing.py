@@ -12,7 +12,7 @@ from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw
 from atlas_policy.contract import Contract
-from atlas_policy.reference import REFERENCE_KEY, Follower, Reference
+from atlas_policy.reference import REFERENCE_KEY, AlignedReference, EmbeddedReference
 from atlas_policy.terms import TERMS, Senses
 
 VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "start_direction"
@@ -27,9 +27,11 @@ class Sensing:
         has_foreign = any(observation.term not in TERMS for observation in contract.observations)
         self.needs_estimate = has_foreign or bool(read & {"linear_velocity", "reference_offset"})
         self._is_oriented = has_foreign or "start_direction" in read
-        self._follower = None
+        self._reference = None
         if REFERENCE_KEY in metadata:
-            self._follower = Follower(Reference.from_text(metadata[REFERENCE_KEY]), contract, robot)
+            self._reference = AlignedReference(
+                EmbeddedReference.from_text(metadata[REFERENCE_KEY]), contract, robot
+            )
         elif wanting := sorted(sense for sense in read if sense.startswith("reference_")):
             raise AtlasError(f"the term '{wanting[0]}' needs a reference motion, and there is none")
 
@@ -51,9 +53,9 @@ class Sensing:
         command: tuple[Floats, float],
         position_world: Floats,
         last_action: Floats,
-        afresh: bool,
+        reset: bool,
     ) -> Senses:
-        if afresh:
+        if reset:
             self._started = state.stamp
         w, x, y, z = imu.orientation.tolist()  # plain numbers are ten times as quick as arrays
         down = 2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1
@@ -71,8 +73,8 @@ class Sensing:
             state.torque,
             imu.acceleration,
         )
-        if self._is_oriented or self._follower:
-            self._orient(senses, quat2mat(imu.orientation), position_world, afresh)
+        if self._is_oriented or self._reference:
+            self._orient(senses, quat2mat(imu.orientation), position_world, reset)
         if self._axes is not None:
             for name in VECTORS:
                 if (vector := getattr(senses, name)) is not None:
@@ -81,11 +83,11 @@ class Sensing:
             senses.linear_velocity = senses.linear_velocity + senses.angular_velocity @ self._lever
         return senses
 
-    def _orient(self, senses: Senses, rotation: Floats, position: Floats, afresh: bool) -> None:
+    def _orient(self, senses: Senses, rotation: Floats, position: Floats, reset: bool) -> None:
         base_rotation = rotation @ self._imu_rotation.T
-        if afresh:
+        if reset:
             yaw = matrix_yaw(base_rotation)
             self._start_direction_world = np.array([math.cos(yaw), math.sin(yaw), 0.0])
         senses.start_direction = self._start_direction_world @ rotation
-        if self._follower:
-            self._follower.sense(senses, base_rotation, position, afresh=afresh)
+        if self._reference:
+            self._reference.sense(senses, base_rotation, position, reset=reset)

@@ -78,14 +78,14 @@ class Picked:
 
 Reader: TypeAlias = Callable[[Senses], Array]
 Term: TypeAlias = Callable[[Binding], Picked | Reader]
-Image: TypeAlias = Mirror | Callable[[Mirror], Mirror]  # or made from the mirror of its joints
+MirrorRule: TypeAlias = Mirror | Callable[[Mirror], Mirror]  # or made from the mirror of its joints
 
 
-def mirrored(image: Image) -> Callable[[Term], Term]:
+def mirrored(rule: MirrorRule) -> Callable[[Term], Term]:
     """Says how a term's values change when left and right trade places, which training needs."""
 
     def mark(term: Term) -> Term:
-        vars(term)["mirror"] = image
+        vars(term)["mirror"] = rule
         return term
 
     return mark
@@ -168,11 +168,11 @@ def _from_default(term: Binding) -> Reader:
     return read
 
 
-def _whole(sense: str, image: Image | None = None) -> Term:
+def _whole(sense: str, rule: MirrorRule | None = None) -> Term:
     def pick(_: Binding) -> Picked:
         return Picked(sense)
 
-    return mirrored(image)(pick) if image else pick
+    return mirrored(rule)(pick) if rule else pick
 
 
 def _of_joints(sense: str) -> Term:
@@ -222,10 +222,10 @@ def find_term(name: str) -> Term:
 
 def term_mirror(name: str, joints: Mirror) -> Mirror:
     """`joints` is the mirror of the angles of the joints that it observes."""
-    image: Image | None = getattr(find_term(name), "mirror", None)
-    if image is None:
+    rule: MirrorRule | None = getattr(find_term(name), "mirror", None)
+    if rule is None:
         raise AtlasError(
             f"this task learns from mirror images, and the observation term '{name}' does not say "
             "how it mirrors: decorate it with atlas_policy.terms.mirrored"
         )
-    return image if isinstance(image, Mirror) else image(joints)
+    return rule if isinstance(rule, Mirror) else rule(joints)

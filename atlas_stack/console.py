@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from atlas_captain.console.access import is_loopback, read_token
-from atlas_captain.console.settings import Settings
-from atlas_captain.console.site import Site, listening, tls_from
+from atlas_captain.console.server import WebServer, is_loopback, listening, read_token, tls_from
+from atlas_captain.console.settings import ConsoleSettings
 from atlas_core.robot import Robot
 from atlas_data.flight_log.store import logs_folder
 from atlas_stack.options import DEFAULT_CONSOLE, Options, console_address
@@ -17,21 +16,23 @@ if TYPE_CHECKING:
     import mujoco
 
 
-def console_settings(options: Options, robot: Robot) -> Settings:
+def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
     def model() -> "mujoco.MjModel":
         from atlas_sim.plant import build_model
 
         return build_model(robot, options.scene)
 
     folder = demonstrations_folder(options)
-    return Settings(robot, model, not options.driver, folder, options.camera_topics)
+    return ConsoleSettings(robot, model, not options.driver, folder, options.camera_topics)
 
 
 def demonstrations_folder(options: Options) -> Path:
     return _path(options.demonstrations) or logs_folder().with_name("demonstrations")
 
 
-def open_site(options: Options, routes: Iterable[web.RouteDef], front: str = "console") -> Site:
+def open_site(
+    options: Options, routes: Iterable[web.RouteDef], front: str = "console"
+) -> WebServer:
     """Any address but the loopback gets a token. Only the default port gives way if it is taken."""
     host, port = console_address(options.console)
     file, certificate = _path(options.console_token), _path(options.console_certificate)
@@ -40,7 +41,7 @@ def open_site(options: Options, routes: Iterable[web.RouteDef], front: str = "co
     token = read_token(file) if file else None
     tls = tls_from(certificate) if certificate else None
     listener = listening(host, port, or_any_port=options.console == DEFAULT_CONSOLE)
-    return Site(listener, routes, token, tls, front)
+    return WebServer(listener, routes, token, tls, front)
 
 
 def check_console(options: Options) -> None:

@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from atlas_control.estimator import Estimator
 from atlas_control.hardware.registry import load_driver
-from atlas_control.whole_body.control import WholeBody
+from atlas_control.state_estimator import StateEstimator
+from atlas_control.whole_body.control import WholeBodyController
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import Mode
 from atlas_policy.trained_plant import beyond_training, is_shipped
@@ -22,9 +22,9 @@ logger = logging.getLogger(__name__)
 def preflight(options: Options) -> Stack:
     stack = Stack(options)
     robot = stack.robot
-    Estimator(robot)
+    StateEstimator(robot)
     if Mode.WHOLE_BODY in stack.behaviors:
-        WholeBody(robot, legs=True)
+        WholeBodyController(robot, legs=True)
     _check_training(stack)
     for name in options.camera_topics.keys() - robot.file.cameras.keys():
         raise AtlasError(unknown("camera", name, robot.file.cameras))

@@ -10,7 +10,7 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, STANDBY
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
-from atlas_policy.library import Skill, load_skill, shipped_for
+from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
 from atlas_policy.node import PolicyNode
 from atlas_stack.options import NO_STANDBY, Options
 
@@ -19,17 +19,17 @@ class Stack:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.robot = robot = Robot(options.robot_source)
-        given = [load_skill(source, robot, options.provider) for source in options.policy]
+        given = [load_behavior(source, robot, options.provider) for source in options.policy]
         self.given = [skill.behavior for skill in given]
         replaced = {behavior.name for behavior in self.given}
         shipped = [name for name in shipped_for(robot) if name not in replaced]
         self.skills = {
-            POLICY: [*given, *(load_skill(name, robot, options.provider) for name in shipped)],
+            POLICY: [*given, *(load_behavior(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
         if self.skills[STANDBY]:  # its walker bears no load, so it must be able to set one down
             named = zip((*options.policy, *shipped), self.skills[POLICY], strict=True)
-            self.skills[STANDBY] += [load_skill(n, robot) for n, s in named if s.behavior.load]
+            self.skills[STANDBY] += [load_behavior(n, robot) for n, s in named if s.behavior.load]
         self.mixed = self._add_mixed_mode()
         self.sources = [source for source, skills in self.skills.items() if skills]
         standby = next((skill.behavior for skill in self.skills[STANDBY]), None)
@@ -59,15 +59,15 @@ class Stack:
             skills.append(replace(walker, behavior=mixed))
         return mixed.name
 
-    def _load_standby(self) -> list[Skill]:
+    def _load_standby(self) -> list[LoadedBehavior]:
         """It runs on the CPU, so that it outlives a GPU's failure."""
         source = self.options.standby
         if source == NO_STANDBY:
             return []
         if not source:
-            shipped = [load_skill(name, self.robot) for name in shipped_for(self.robot)]
+            shipped = [load_behavior(name, self.robot) for name in shipped_for(self.robot)]
             return [skill for skill in shipped if skill.behavior.balances][:1]
-        skill = load_skill(source, self.robot)
+        skill = load_behavior(source, self.robot)
         if not skill.behavior.balances:
             raise AtlasError(f"{source}: a standby must balance, and this behavior does not")
         return [skill]

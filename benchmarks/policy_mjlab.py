@@ -20,7 +20,7 @@ from atlas_core.files import write_yaml
 from atlas_core.msgs.types import POSITION, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_policy.importing.convert import convert
-from atlas_policy.importing.draft import Request
+from atlas_policy.importing.draft import ImportRequest
 
 TOLERANCE = 1e-4  # of 32-bit floats, through the network
 
@@ -30,7 +30,7 @@ def compare(folder: Path) -> bool:
     run = dict(np.load(folder / "run.npz"))
     write_yaml(folder / "robot.yaml", {"extends": "unitree_g1", **_model_of(run)})
     robot = Robot(folder / "robot.yaml")
-    policy = convert(Request(folder), robot, folder / "imported.onnx").policy
+    policy = convert(ImportRequest(folder), robot, folder / "imported.onnx").policy
     assert robot.joints == tuple(run["joints"]) == policy.joints
     observations, targets = [], []
     for step, angles in enumerate(run["joint_position"]):
@@ -38,7 +38,7 @@ def compare(folder: Path) -> bool:
         state = JointState(time, robot.joints, angles, run["joint_velocity"][step], 0 * angles)
         imu = ImuSample(time, "", run["orientation"][step], run["gyro"][step], np.zeros(3))
         estimates = run["velocity"][step], (run["command"][step], 0.0), run["position"][step]
-        targets.append(policy.step(state, imu, *estimates, afresh=step == 0)[POSITION])
+        targets.append(policy.step(state, imu, *estimates, reset=step == 0)[POSITION])
         observations.append(policy.observation)
 
     # The exporter writes scales and defaults with three decimals.

@@ -22,7 +22,7 @@ from atlas_core.msgs.types import POSITION, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_policy.graph import open_session
 from atlas_policy.importing.convert import convert
-from atlas_policy.importing.draft import Request
+from atlas_policy.importing.draft import ImportRequest
 from atlas_policy.policy import Policy
 
 ROUNDS, CALLS = 200, 50  # the contestants take turns, so that they meet the same machine
@@ -43,9 +43,9 @@ def ours(policy: Policy, state: JointState, imu: ImuSample) -> Callable[[], Floa
 
     def step() -> Floats:
         state.stamp = next(steps) * policy.period
-        return policy.step(state, imu, still, command, afresh=False)
+        return policy.step(state, imu, still, command, reset=False)
 
-    policy.step(state, imu, still, command, afresh=True)
+    policy.step(state, imu, still, command, reset=True)
     return step
 
 
@@ -107,7 +107,9 @@ def main() -> None:
     if package and arguments.source == WALK and arguments.robot != "biped":
         arguments.source = Path(str(package.origin)).parent / PEERS_POLICY
     robot = Robot(arguments.robot)
-    imported = convert(Request(arguments.source, arguments.format), robot, Path("unwritten.onnx"))
+    imported = convert(
+        ImportRequest(arguments.source, arguments.format), robot, Path("unwritten.onnx")
+    )
     graph, (state, imu) = imported.files[0], messages(robot)
     our_step = ours(imported.policy, state, imu)
     calls: dict[str, Callable[[], object]] = {"ours": our_step, "bare": bare(graph)}

@@ -16,11 +16,12 @@ import numpy as np
 from rig import live_stack, show
 from stack import cores_used
 
-from atlas_control.estimator import Estimator
-from atlas_control.whole_body.control import WholeBody
-from atlas_control.whole_body.goals import HANDS, Goals
+from atlas_control.state_estimator import StateEstimator
+from atlas_control.whole_body.control import WholeBodyController
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
+from atlas_core.msgs.topics import HANDS
 from atlas_core.msgs.types import JointState, Status
 from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
@@ -39,7 +40,7 @@ def ticks() -> None:
     times, unsolved = defaultdict[str, list[float]](list), []
     has_peer = importlib.util.find_spec("placo") is not None
 
-    class Timed(WholeBody):
+    class Timed(WholeBodyController):
         def __init__(self, robot: Robot, *, legs: bool) -> None:
             super().__init__(robot, legs=legs)
             if has_peer:
@@ -47,11 +48,13 @@ def ticks() -> None:
 
                 self._peer = Placo(robot, self.columns)
 
-        def step(self, state: JointState, estimator: Estimator, goals: Goals) -> Floats:
+        def step(self, state: JointState, estimator: StateEstimator, goals: Goals) -> Floats:
             if not goals.poses.keys() >= set(HANDS):
                 return super().step(state, estimator, goals)
             base = estimator.odometry()
-            calls: dict[str, Any] = {"ours": lambda: WholeBody.step(self, state, estimator, goals)}
+            calls: dict[str, Any] = {
+                "ours": lambda: WholeBodyController.step(self, state, estimator, goals)
+            }
             if has_peer:
                 calls["placo"] = lambda: self._peer.step(state, base, goals)
             results = {}

@@ -8,8 +8,9 @@ import placo
 
 from atlas_control.whole_body.constraints import FRICTION
 from atlas_control.whole_body.dynamics import PERIOD
-from atlas_control.whole_body.goals import FEET, HANDS, Goals
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats, Indices
+from atlas_core.msgs.topics import FEET, HANDS
 from atlas_core.msgs.types import JointState, Odometry
 from atlas_core.robot import Robot
 

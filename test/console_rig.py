@@ -4,8 +4,8 @@ import json
 import time
 
 from atlas_bringup.scripting import LockstepLink
+from atlas_captain.console.clients import Page
 from atlas_captain.console.node import ConsoleNode
-from atlas_captain.console.page import Page
 from atlas_stack.console import console_settings
 from atlas_stack.lockstep import Lockstep
 
@@ -46,7 +46,7 @@ class ConsoleRig:
             self.node.step(self.lockstep.time)
 
     def _pages_have_answered(self):
-        pages = self.node.audience.pages
+        pages = self.node.clients.pages
         return not self.waits_for_pages or all(page.has_answered for page in pages)
 
 

@@ -10,7 +10,7 @@ from transforms3d.euler import euler2quat
 
 from atlas_core.msgs.types import ImuSample, JointState
 from atlas_policy.importing.convert import convert
-from atlas_policy.importing.draft import Request
+from atlas_policy.importing.draft import ImportRequest
 
 # The policy's order, which is not the robot's.
 JOINTS = ["right_knee", "waist_pitch", "left_knee", "waist_roll"]
@@ -89,7 +89,7 @@ def holosoma_metadata(**changes):
 
 
 def imported(source, robot, **options):
-    return convert(Request(source, **options), robot, source / "unwritten.onnx")
+    return convert(ImportRequest(source, **options), robot, source / "unwritten.onnx")
 
 
 class Moment:
@@ -108,7 +108,7 @@ class Moment:
 
     def given_to(self, policy, position=(0, 0, 0)):
         estimates = self.velocity, (self.command, 0.0), np.array(position, float)
-        return policy.step(self.state, self.imu, *estimates, afresh=self.is_first)
+        return policy.step(self.state, self.imu, *estimates, reset=self.is_first)
 
 
 def assert_close(actual, *parts):

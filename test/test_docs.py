@@ -19,7 +19,7 @@ from atlas_core.behavior import Behavior, Entry, Envelope
 from atlas_core.msgs import topics
 from atlas_core.robot.file import Actuator, RobotFile
 from atlas_policy.contract import Contract, Observation
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import TERMS, Senses, sense_widths, term_mirror
 from atlas_sim.scenes import SCENES
 from atlas_stack.options import Options
@@ -121,7 +121,7 @@ def test_the_example_term_reads_and_mirrors(biped, monkeypatch, library):
     xp = pytest.importorskip(f"array_api_compat.{library}")
     monkeypatch.setitem(TERMS, "tilted", run_example("policies")["tilted"])
     contract = neck_contract(observations=[{"term": "tilted", "parameters": {"limit": 0.3}}])
-    observer = Observer(Contract(**contract), biped, biped.joints, xp)
+    observer = ObservationBuilder(Contract(**contract), biped, biped.joints, xp)
     widths = sense_widths(len(biped.joints), 2)
     senses = Senses(**{name: xp.zeros((2, width)) for name, width in widths.items()})
     senses.gravity = xp.asarray([[0.1, 0.6, -0.8], [0.1, -0.6, -0.8]])

@@ -16,7 +16,7 @@ from atlas_data.flight_log.reader import FlightLog
 from atlas_data.motion.animation import read_animation
 from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
-from atlas_policy.library import load_skill
+from atlas_policy.library import load_behavior
 from atlas_sim.track_trial import Course
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -35,14 +35,14 @@ def test_a_robot_file(robot):
 
 @pytest.mark.parametrize("name", ["policy.onnx", "contract.yaml"])
 def test_a_policy(robot, name):
-    policy = load_skill(str(SAMPLES / name), robot).policy
+    policy = load_behavior(str(SAMPLES / name), robot).policy
     (joint,) = policy.contract.joints
     assert (policy.period, joint.default, joint.scale, joint.kp) == (0.02, 0.1, 0.5, 25)
     assert [each.term for each in policy.contract.observations] == ["joint_position", "last_action"]
 
 
 def test_a_behavior(robot):
-    behavior = load_skill(str(SAMPLES / "behavior.yaml"), robot).behavior
+    behavior = load_behavior(str(SAMPLES / "behavior.yaml"), robot).behavior
     assert (behavior.duration, behavior.on_stop, behavior.on_fault) == (2, "settle", "damp")
     assert (behavior.entry.max_tilt, behavior.envelope.max_jump) == (0.2, 0.8)
 

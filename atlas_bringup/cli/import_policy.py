@@ -52,14 +52,16 @@ def import_policy(arguments: argparse.Namespace) -> None:
     from atlas_core.robot import Robot
     from atlas_eval.imported_course import add_course
     from atlas_policy.importing.convert import convert
-    from atlas_policy.importing.draft import Request
+    from atlas_policy.importing.draft import ImportRequest
     from atlas_policy.importing.table import contract_table
 
     output, robot = arguments.output, Robot(arguments.robot)
     if output.suffix.lower() != ".onnx":
         raise AtlasError(f"{output}: the output's name must end in .onnx")
     values: dict[str, Any] = vars(arguments) | {"terms": dict(arguments.terms)}
-    imported = convert(Request(**{f.name: values[f.name] for f in fields(Request)}), robot, output)
+    imported = convert(
+        ImportRequest(**{f.name: values[f.name] for f in fields(ImportRequest)}), robot, output
+    )
     if output.exists() and any(output.samefile(path) for path in imported.files):
         raise AtlasError(f"{output}: is the source itself; choose another output")
     warnings = imported.warnings + add_course(imported.model, imported.policy, robot)

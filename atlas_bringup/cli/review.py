@@ -19,12 +19,12 @@ def register(commands: Commands) -> None:
 
 def review(arguments: argparse.Namespace) -> None:
     """Serve the page on which episodes are played and judged. It needs no running stack."""
-    from atlas_captain.console.review import INFO, Shelf, review_routes
+    from atlas_captain.console.review import INFO, DatasetBrowser, review_routes
     from atlas_stack.console import demonstrations_folder, open_site
 
     options = Options.from_values(vars(arguments))
     folder = arguments.folder or demonstrations_folder(options)
-    if not Shelf(folder).folders():
+    if not DatasetBrowser(folder).folders():
         raise AtlasError(f"{folder}: no dataset; neither it nor a folder in it has {INFO}")
     with open_site(options, review_routes(folder), front="review") as site:
         progress(f"The review page is at {site.address}\nCtrl-C ends it.")

@@ -13,7 +13,7 @@ from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
 
 if TYPE_CHECKING:
-    from atlas_captain.mission.run import Done
+    from atlas_captain.mission.run import StepResult
 
 SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
 
@@ -35,9 +35,8 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Carry out a mission: behaviors, prompts, waits and poses to go to."""
     from atlas_bringup.scripting import connect, simulate
-    from atlas_captain.mission.check import check_mission
     from atlas_captain.mission.file import read_mission
-    from atlas_captain.mission.run import run_mission
+    from atlas_captain.mission.run import check_mission, run_mission
 
     mission, options = read_mission(arguments.mission), Options.from_values(vars(arguments))
     given = {name: value for name, value in vars(arguments).items() if name in SIMULATED}
@@ -67,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise AtlasError(f"{mission.path}, line {failed.line}: {failed.failure}")
 
 
-def tell_step(done: "Done") -> None:
+def tell_step(done: "StepResult") -> None:
     result = f"FAILED: {done.failure}"
     if done.pose:
         x, y, yaw = done.pose

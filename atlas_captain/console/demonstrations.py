@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from atlas_captain.console.settings import Settings
-from atlas_captain.link import Lease, Link
+from atlas_captain.console.settings import ConsoleSettings
+from atlas_captain.link import ScopedBus, StackLink
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import FRAME_RATE
@@ -24,7 +24,7 @@ NOTES, NOTES_PERIOD = 3, 1.0  # the latest so many, looked for every so many sec
 class Demonstrations:
     """Each behavior has a dataset of its own, since the mixed mode's command has other columns."""
 
-    def __init__(self, settings: Settings, link: Link) -> None:
+    def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
         self._settings, self._link = settings, link
         self._held = ExitStack()
         self._recorder: EpisodeRecorder | None = None
@@ -89,7 +89,7 @@ class Demonstrations:
         settings, folder = self._settings, self._folder(behavior)
         walking, cameras = bool(behavior.policy_groups), settings.camera_topics
         with ExitStack() as held:  # if the dataset is refused, the cameras must not go on drawing
-            lease = held.enter_context(closing(Lease(self._link)))
+            lease = held.enter_context(closing(ScopedBus(self._link)))
             recorder = held.enter_context(
                 EpisodeRecorder(folder, settings.robot, lease, walking=walking, cameras=cameras)
             )

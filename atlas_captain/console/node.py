@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 
 from atlas_captain.console import requests
-from atlas_captain.console.audience import Audience
-from atlas_captain.console.calls import Calls
+from atlas_captain.console.clients import Page, WebClients
 from atlas_captain.console.demonstrations import Demonstrations, prepare_recording
 from atlas_captain.console.headset import ROOM, Headset
-from atlas_captain.console.page import Page
 from atlas_captain.console.prompter import Prompter
-from atlas_captain.console.requests import Request, read_request
-from atlas_captain.console.settings import Settings
+from atlas_captain.console.requests import PageRequest, read_request
+from atlas_captain.console.service_calls import ServiceCalls
+from atlas_captain.console.settings import ConsoleSettings
 from atlas_captain.console.telemetry import Telemetry
-from atlas_captain.link import Link
+from atlas_captain.link import StackLink
 from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
@@ -36,12 +35,12 @@ SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SI
 class ConsoleNode:
     """`join`, `receive`, `leave` and `estop` are for the server's thread, and the rest are not."""
 
-    def __init__(self, settings: Settings, link: Link, *, threads: bool = True) -> None:
+    def __init__(self, settings: ConsoleSettings, link: StackLink, *, threads: bool = True) -> None:
         self._simulated, self.woken = settings.simulated, Event()
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._calls = Calls(link, [topics.ESTOP, topics.STOP], threads=threads)
+        self._calls = ServiceCalls(link, [topics.ESTOP, topics.STOP], threads=threads)
         self._telemetry = Telemetry(settings.robot, link, simulated=settings.simulated)
-        self.audience = Audience(settings, link)
+        self.clients = WebClients(settings, link)
         self._teleop = Teleoperator(settings.robot, link)
         self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link)
         self._send_velocity = link.publisher(topics.VELOCITY_COMMAND)
@@ -52,7 +51,7 @@ class ConsoleNode:
 
     def join(self, page: Page) -> None:
         prepare_recording()
-        self._post(partial(self.audience.add, page))
+        self._post(partial(self.clients.add, page))
 
     def receive(self, page: Page, text: str) -> None:
         try:
@@ -66,7 +65,7 @@ class ConsoleNode:
             self._post(partial(self._take, page, request, self._calls.estops))
 
     def leave(self, page: Page) -> None:
-        self._post(partial(self._dismiss, page, "the operator's page was closed"))
+        self._post(partial(self._disconnect, page, "the operator's page was closed"))
 
     def estop(self) -> None:
         """At once, whatever the node is busy with."""
@@ -75,7 +74,7 @@ class ConsoleNode:
     @property
     def is_busy(self) -> bool:
         """Whether it has reason to be stepped often."""
-        return bool(self.audience.pages or self._teleop.trackers.live(self._now))
+        return bool(self.clients.pages or self._teleop.trackers.live(self._now))
 
     def step(self, now: float) -> None:
         """`now` is monotonic."""
@@ -87,7 +86,7 @@ class ConsoleNode:
         if self.operator and stalled > 0:
             self.operator.excuse(stalled)
         if self.operator and self.operator.is_lost(now):
-            self._dismiss(self.operator, "the link to the operator was lost")
+            self._disconnect(self.operator, "the link to the operator was lost")
         self._reporting(self._teleop.step)
         if self._teleop.engaged:
             self._prompter.cancel()
@@ -97,16 +96,16 @@ class ConsoleNode:
             self._reporting(self._follow_behavior)
         self._prompter.step(now)
         self._reporting(self._episodes.step)
-        self.audience.show(now, self.operator, self._view)
+        self.clients.show(now, self.operator, self._view)
 
     def close(self) -> None:
         if self.operator:
-            self._dismiss(self.operator, "the console ended")
+            self._disconnect(self.operator, "the console ended")
         self._episodes.close()
         self._calls.close()
 
     def status(self) -> Status:
-        pages, operator = len(self.audience.pages), "yes" if self.operator else "no"
+        pages, operator = len(self.clients.pages), "yes" if self.operator else "no"
         message = f"{pages} open, {'one' if self.operator else 'none'} in control"
         return Status(
             "console", message=message, values={"pages": str(pages), "operator": operator}
@@ -128,7 +127,7 @@ class ConsoleNode:
         self._episodes.follow(self._telemetry.running)
         self._teleop.follow(self._telemetry.running)
 
-    def _take(self, page: Page, request: Request, estops: int) -> None:
+    def _take(self, page: Page, request: PageRequest, estops: int) -> None:
         overtaken = estops != self._calls.estops and request.type in ("reset", "start")
         if not page.is_open or overtaken:
             return
@@ -151,22 +150,24 @@ class ConsoleNode:
                 if self.operator is None and request.type not in ("stop", "release"):
                     self.operator = page
                     self._telemetry.tell(f"{page.name or 'somebody'} has control")
-                if answer := self._obey(page, request):
+                if answer := self._execute(page, request):
                     self._telemetry.tell(answer)
         except AtlasError as error:
             _refuse(page, error)
 
-    def _obey(self, page: Page, request: Request) -> str | None:
+    def _execute(self, page: Page, request: PageRequest) -> str | None:
         teleop, episodes = self._teleop, self._episodes
         match request:
-            case requests.Plain(type="release") if self.operator:
-                self._vacate("control was given up")
+            case requests.SimpleRequest(type="release") if self.operator:
+                self._release_control("control was given up")
                 return "nobody has control"
-            case requests.Plain(type="calibrate"):
+            case requests.SimpleRequest(type="calibrate"):
                 return teleop.calibrate()
-            case requests.Plain(type="reset_scene") | requests.Push() if not self._simulated:
+            case requests.SimpleRequest(type="reset_scene") | requests.Push() if (
+                not self._simulated
+            ):
                 raise AtlasError("this is a real robot")
-            case requests.Plain(type=kind) if kind in SERVICES:
+            case requests.SimpleRequest(type=kind) if kind in SERVICES:
                 self._prompter.forget()
                 self._calls.call(SERVICES[kind])
             case requests.Push(way=way):
@@ -189,11 +190,11 @@ class ConsoleNode:
                 teleop.squeeze(hand, share)
             case requests.Look(yaw=yaw, pitch=pitch):
                 teleop.look(yaw, pitch)
-            case requests.Episode(action="begin", prompt=prompt):
+            case requests.EpisodeRequest(action="begin", prompt=prompt):
                 return episodes.begin(prompt)
-            case requests.Episode(action="keep", outcome=outcome):
+            case requests.EpisodeRequest(action="keep", outcome=outcome):
                 return episodes.keep(outcome, page.name)
-            case requests.Episode():
+            case requests.EpisodeRequest():
                 return episodes.discard()
         return None
 
@@ -206,16 +207,16 @@ class ConsoleNode:
             self._send_velocity(np.array(velocity or (0.0, 0.0, 0.0)))
         self._driving = velocity is not None
 
-    def _dismiss(self, page: Page, why: str) -> None:
+    def _disconnect(self, page: Page, why: str) -> None:
         if page is self.operator:
             self._calls.call(topics.STOP)
             self._telemetry.tell(f"{why}, so the robot stops", ok=False)
-            self._vacate(why)
-        if page in self.audience.pages:
-            self.audience.pages.remove(page)
+            self._release_control(why)
+        if page in self.clients.pages:
+            self.clients.pages.remove(page)
             page.close()
 
-    def _vacate(self, why: str) -> None:
+    def _release_control(self, why: str) -> None:
         self.operator, self._headset = None, Headset(self._teleop)
         self._drive(None)
         self._prompter.forget()

@@ -1,7 +1,7 @@
 """The prompt box: it starts the behavior that the LBM needs, and gives way to a teleoperator."""
 
 from atlas_captain.client import UNDER_WAY
-from atlas_captain.console.calls import Calls
+from atlas_captain.console.service_calls import ServiceCalls
 from atlas_captain.console.telemetry import Telemetry
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -12,7 +12,7 @@ PATIENCE = 2.0  # s for that behavior to start
 
 
 class Prompter:
-    def __init__(self, bus: Bus, telemetry: Telemetry, calls: Calls) -> None:
+    def __init__(self, bus: Bus, telemetry: Telemetry, calls: ServiceCalls) -> None:
         self._telemetry, self._calls, self._send = telemetry, calls, bus.publisher(topics.PROMPT)
         self._send_speed = bus.publisher(topics.PROMPT_SPEED)
         self._waiting: tuple[str, str, float] | None = None  # text, behavior, and its expiry

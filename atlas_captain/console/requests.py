@@ -31,7 +31,7 @@ class Watch(Record):
     scene: bool = True
 
 
-class Plain(Record):
+class SimpleRequest(Record):
     type: Literal["take", "release", "stop", "estop", "reset", "reset_scene", "calibrate"]
 
 
@@ -62,7 +62,7 @@ class Follow(Record):
     engaged: bool
 
 
-class Controller(Record):
+class XrController(Record):
     pose: Numbers | None  # None while it is not tracked
     clutch: bool = False
     trigger: Share = 0.0
@@ -72,7 +72,7 @@ class Track(Record):
     type: Literal["track"]
     seen: float
     head: Numbers | None
-    hands: dict[Hand, Controller]
+    hands: dict[Hand, XrController]
 
 
 class Drag(Record):
@@ -95,20 +95,31 @@ class Look(Record):
     pitch: Small
 
 
-class Episode(Record):
+class EpisodeRequest(Record):
     type: Literal["episode"]
     action: Literal["begin", "keep", "discard"]
     prompt: Text = ""
     outcome: Literal["success", "failure"] = "success"
 
 
-Request: TypeAlias = (
-    Ack | Watch | Plain | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
-) | Episode
-_REQUESTS = TypeAdapter[Request](Annotated[Request, Field(discriminator="type")])
+PageRequest: TypeAlias = (
+    Ack
+    | Watch
+    | SimpleRequest
+    | Start
+    | Push
+    | Height
+    | Prompt
+    | Follow
+    | Track
+    | Drag
+    | Squeeze
+    | Look
+) | EpisodeRequest
+_REQUESTS = TypeAdapter[PageRequest](Annotated[PageRequest, Field(discriminator="type")])
 
 
-def read_request(text: str) -> Request:
+def read_request(text: str) -> PageRequest:
     try:
         return _REQUESTS.validate_json(text)
     except ValidationError as error:

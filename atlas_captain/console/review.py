@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from aiohttp import web
 
-from atlas_captain.console.pictures import jpeg
-from atlas_captain.console.site import Handler
+from atlas_captain.console.cameras import jpeg
+from atlas_captain.console.server import Handler
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record, parse
 
@@ -26,7 +26,7 @@ PLOTTED = 600  # points at most of a column
 INFO = "meta/info.json"
 
 
-class Verdict(Record):
+class ReviewDecision(Record):
     rejected: bool | None = None
     prompt: str | None = None
     note: str | None = None
@@ -34,7 +34,7 @@ class Verdict(Record):
 
 def review_routes(root: Path) -> list[web.RouteDef]:
     """`root` is a dataset, or a folder of datasets."""
-    shelf, worker = Shelf(root), ThreadPoolExecutor(1)
+    browser, worker = DatasetBrowser(root), ThreadPoolExecutor(1)
 
     def route(answer: Callable[..., Any]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
@@ -52,16 +52,16 @@ def review_routes(root: Path) -> list[web.RouteDef]:
 
     episode = r"/datasets/{name}/{index:\d{1,9}}"
     return [
-        web.get("/datasets", route(lambda: list(shelf.folders()))),
-        web.get("/datasets/{name}", route(shelf.summary)),
-        web.get(episode + "/findings", route(shelf.findings)),
-        web.get(episode + "/columns", route(shelf.columns)),
-        web.get(episode + r"/pictures/{camera}/{strip:\d{1,6}}", route(shelf.pictures)),
-        web.post(episode, route(shelf.decide)),
+        web.get("/datasets", route(lambda: list(browser.folders()))),
+        web.get("/datasets/{name}", route(browser.summary)),
+        web.get(episode + "/findings", route(browser.findings)),
+        web.get(episode + "/columns", route(browser.columns)),
+        web.get(episode + r"/pictures/{camera}/{strip:\d{1,6}}", route(browser.pictures)),
+        web.post(episode, route(browser.decide)),
     ]
 
 
-class Shelf:
+class DatasetBrowser:
     def __init__(self, root: Path) -> None:
         self._root = root.absolute()
 
@@ -102,7 +102,7 @@ class Shelf:
         from atlas_data.dataset.reviews import review
 
         try:
-            verdict = parse(Verdict, json.loads(body), "the verdict")
+            verdict = parse(ReviewDecision, json.loads(body), "the verdict")
         except (ValueError, RecursionError):
             raise AtlasError("the verdict is not JSON") from None
         review(self._dataset(name).folder, index, **verdict.model_dump())

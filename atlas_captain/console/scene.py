@@ -42,7 +42,7 @@ def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
     return {"shapes": shapes, "meshes": meshes}
 
 
-class Scene:
+class SceneView:
     """In simulation it shows the truth; otherwise the robot's joints and its own estimate."""
 
     def __init__(self, robot: Robot, model: mujoco.MjModel, bus: Bus, *, simulated: bool) -> None:

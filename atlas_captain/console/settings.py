@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ConsoleSettings:
     robot: Robot
     model: Callable[[], "mujoco.MjModel"]  # of the robot in its scene; called for the first page
     simulated: bool

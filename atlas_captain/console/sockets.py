@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from aiohttp import WSMsgType, web
 
+from atlas_captain.console.clients import Page
 from atlas_captain.console.node import ConsoleNode
-from atlas_captain.console.page import Page
-from atlas_captain.console.site import MAX_REQUEST
+from atlas_captain.console.server import MAX_REQUEST
 
 MAX_PAGES = 16
 MAX_RATE = 1000  # messages a second from one page; a headset sends 150

@@ -2,15 +2,15 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
-from atlas_captain.console.advice import way_up
-from atlas_captain.link import Link
-from atlas_captain.navigation import steers
-from atlas_core.behavior import Behavior
+from atlas_captain.link import StackLink
+from atlas_captain.navigation import follows_cmd_vel
+from atlas_core.behavior import Behavior, Entry
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.joint_order import arranged
@@ -23,9 +23,11 @@ EVENTS = 30
 FAULT = "fault "  # how the controller's diagnostics begin the key of one
 WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "targets/")
 
+UPRIGHT = Entry().max_tilt  # rad; beyond it, a behavior that starts from a stand is refused
+
 
 class Telemetry:
-    def __init__(self, robot: Robot, link: Link, *, simulated: bool) -> None:
+    def __init__(self, robot: Robot, link: StackLink, *, simulated: bool) -> None:
         self._robot, self._namespace, self._simulated = robot, link.namespace, simulated
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
         self._statuses = link.reader(topics.BEHAVIOR_STATUS)
@@ -90,7 +92,7 @@ class Telemetry:
         faults = {k.removeprefix(FAULT): v for k, v in values.items() if k.startswith(FAULT)}
         return {
             "mode": self.mode if values else "",
-            "steers": bool(self.running and steers(self.running)),
+            "steers": bool(self.running and follows_cmd_vel(self.running)),
             "behaviors": [
                 [name, record.description, *self._outcomes.get(name, ("", ""))]
                 for name, record in self.records.items()
@@ -122,7 +124,9 @@ class Telemetry:
         if self.mode not in (Mode.PASSIVE, Mode.ESTOP):
             return ""
         latched = has_faults or self.mode == Mode.ESTOP
-        return way_up(self._tilt, self.records.values(), latched=latched, simulated=self._simulated)
+        return recovery_advice(
+            self._tilt, self.records.values(), latched=latched, simulated=self._simulated
+        )
 
     def _hottest_of_each_group(self) -> list[list[Any]]:
         robot, rows = self._robot, []
@@ -133,3 +137,20 @@ class Telemetry:
                 limit = float(robot.max_temperature[joint])
                 rows.append([group, robot.joints[joint], round(degrees), limit])
         return rows
+
+
+def recovery_advice(
+    tilt: float, behaviors: Iterable[Behavior], *, latched: bool, simulated: bool
+) -> str:
+    """For a damped robot at this tilt (rad), in the page's words. Empty if it is upright."""
+    if not tilt > UPRIGHT:
+        return ""
+    ways = [
+        f"start “{each.name.replace('_', ' ')}”"
+        for each in behaviors
+        if 0 < each.entry.min_tilt <= tilt <= each.entry.max_tilt
+    ]
+    ways.append("press Reset scene" if simulated else "hoist it and start “hold”")
+    steps = " or ".join(ways)
+    steps = f"press Reset, then {steps}" if latched else steps
+    return f"The robot is down: {steps}"

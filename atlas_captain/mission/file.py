@@ -21,7 +21,7 @@ Metres = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
 Degrees = Annotated[float, Field(strict=True, ge=-360, le=360)]
 
 
-class Goal(Record):
+class GoToGoal(Record):
     x: Metres
     y: Metres
     yaw: Annotated[float, Field(strict=True)] | None = None  # rad
@@ -41,10 +41,10 @@ class Goal(Record):
         return self.yaw if self.yaw is not None else math.radians(self.yaw_degrees or 0)
 
 
-class Step(Record):
+class MissionStep(Record):
     start: str | None = None
     do: str | None = None
-    go_to: Goal | None = None
+    go_to: GoToGoal | None = None
     prompt: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
     wait: Seconds | None = None
     stop: Literal[True] | None = None
@@ -76,22 +76,22 @@ class Step(Record):
 class MissionFile(Record):
     version: Literal[1] = 1
     timeout: Seconds = 120.0  # of each step that has none of its own
-    steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
-    on_failure: list[Step] = Field(default=[], max_length=MAX_STEPS)
+    steps: list[MissionStep] = Field(min_length=1, max_length=MAX_STEPS)
+    on_failure: list[MissionStep] = Field(default=[], max_length=MAX_STEPS)
 
 
 @dataclass(frozen=True)
-class Line:
+class NumberedStep:
     number: int
-    step: Step
+    step: MissionStep
     timeout: float  # s
 
 
 @dataclass(frozen=True)
 class Mission:
     path: Path
-    steps: list[Line]
-    on_failure: list[Line]
+    steps: list[NumberedStep]
+    on_failure: list[NumberedStep]
 
 
 def read_mission(path: Path) -> Mission:
@@ -112,10 +112,10 @@ def read_mission(path: Path) -> Mission:
             raise AtlasError(text.replace(f" {list_index}.", " ", 1)) from None
         raise
 
-    def lines(key: str) -> list[Line]:
-        steps: list[Step] = getattr(file, key)
+    def lines(key: str) -> list[NumberedStep]:
+        steps: list[MissionStep] = getattr(file, key)
         return [
-            Line(_line_of(root, [key, i]), step, step.timeout or file.timeout)
+            NumberedStep(_line_of(root, [key, i]), step, step.timeout or file.timeout)
             for i, step in enumerate(steps)
         ]
 

@@ -5,63 +5,63 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from atlas_captain.client import Client, Interrupted
-from atlas_captain.mission.check import check_mission
-from atlas_captain.mission.file import Line, Mission
-from atlas_captain.navigation import Place
-from atlas_core.errors import AtlasError
+from atlas_captain.mission.file import Mission, NumberedStep
+from atlas_captain.navigation import Pose2D, follows_cmd_vel
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.msgs.types import FINITE_MODES, Mode
 
 SETTLING = 0.3  # s after a start, in which a policy has answered or failed
 
 
 @dataclass(frozen=True)
-class Done:
+class StepResult:
     line: int
     step: str
     seconds: float
-    pose: Place | None  # after it, in `odom`
+    pose: Pose2D | None  # after it, in `odom`
     failure: str | None = None
 
 
 @dataclass
-class Outcome:
-    steps: list[Done] = field(default_factory=list)
-    on_failure: list[Done] = field(default_factory=list)
+class MissionResult:
+    steps: list[StepResult] = field(default_factory=list)
+    on_failure: list[StepResult] = field(default_factory=list)
 
     @property
-    def failed(self) -> Done | None:
+    def failed(self) -> StepResult | None:
         return next((done for done in self.steps if done.failure), None)
 
 
 def run_mission(
-    mission: Mission, client: Client, tell: Callable[[Done], None] = lambda _: None
-) -> Outcome:
+    mission: Mission, client: Client, tell: Callable[[StepResult], None] = lambda _: None
+) -> MissionResult:
     """A wrong mission is raised before anything moves. A step that fails stops the robot.
 
     The steps for failure follow, unless it was a person who stopped the robot.
     """
     check_mission(mission, client)
-    outcome, origin = Outcome(), client.pose()
+    outcome, origin = MissionResult(), client.pose()
 
     halts = client.halts_by_others()
 
-    def heed() -> None:
+    def check_not_stopped() -> None:
         if client.halts_by_others() > halts:
             raise Interrupted("the mission was interrupted: somebody stopped the robot")
 
-    def carry_out(lines: list[Line], log: list[Done]) -> AtlasError | None:
+    def carry_out(lines: list[NumberedStep], log: list[StepResult]) -> AtlasError | None:
         for line in lines:
             try:
                 began = client.odometry().stamp
-                heed()
+                check_not_stopped()
                 _take(line, client, origin)
                 now = client.odometry()
             except AtlasError as error:
                 if not isinstance(error, Interrupted):
                     _halt(client)
-                log.append(Done(line.number, str(line.step), 0.0, None, str(error)))
+                log.append(StepResult(line.number, str(line.step), 0.0, None, str(error)))
                 tell(log[-1])
                 return error
-            log.append(Done(line.number, str(line.step), now.stamp - began, Place.of(now)))
+            log.append(StepResult(line.number, str(line.step), now.stamp - began, Pose2D.of(now)))
             tell(log[-1])
         return None
 
@@ -75,7 +75,7 @@ def run_mission(
     return outcome
 
 
-def _take(line: Line, client: Client, origin: Place) -> None:
+def _take(line: NumberedStep, client: Client, origin: Pose2D) -> None:
     step = line.step
     if step.start:
         client.start(step.start)
@@ -83,7 +83,7 @@ def _take(line: Line, client: Client, origin: Place) -> None:
     elif step.do:
         client.do(step.do, line.timeout)
     elif goal := step.go_to:
-        place = Place(goal.x, goal.y, goal.radians)
+        place = Pose2D(goal.x, goal.y, goal.radians)
         if goal.frame == "start":
             client.go_to(*origin.moved(place), timeout=line.timeout)
         else:
@@ -100,3 +100,46 @@ def _take(line: Line, client: Client, origin: Place) -> None:
 def _halt(client: Client) -> None:
     with suppress(AtlasError):  # a stack that does not answer is what is being reported
         client.stop()
+
+
+def check_mission(mission: Mission, client: Client) -> None:
+    """The steps for failure begin with no behavior running."""
+    for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
+        for line in lines:
+            try:
+                running = _after(line, client, running)
+            except AtlasError as error:
+                raise AtlasError(f"{mission.path}, line {line.number}: {error}") from None
+
+
+def _after(line: NumberedStep, client: Client, running: str | None) -> str | None:
+    """The behavior that runs once the step is done."""
+    step, timeout, records = line.step, line.timeout, client.records()
+    name = step.do if step.start is None else step.start
+    if name is not None and name not in records:
+        raise AtlasError(unknown("behavior", name, records))
+    if name == Mode.SET_DOWN:
+        if not (running and records[running].load):
+            raise AtlasError("set_down needs a behavior that has lifted a load before it")
+        return records[running].successor if step.do else None
+    if step.do:
+        record = records[step.do]
+        if record.duration is None and step.do not in FINITE_MODES:
+            raise AtlasError(f"{step.do} has no end to wait for; write 'start: {step.do}'")
+        if (record.duration or 0) >= timeout:
+            raise AtlasError(f"{step.do} takes {record.duration:g} s; its timeout is {timeout:g} s")
+        return record.successor
+    if step.go_to and not (running and follows_cmd_vel(records[running])):
+        able = [
+            f"'start: {n}'"
+            for n, each in records.items()
+            if follows_cmd_vel(each) and not each.load
+        ]
+        raise AtlasError(
+            f"go_to needs {' or '.join(able)} before it"
+            if able
+            else "go_to needs a behavior that follows cmd_vel, and this stack has none"
+        )
+    if step.prompt:
+        return client.prompted_behavior()
+    return None if step.stop else step.start or running

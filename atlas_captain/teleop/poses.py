@@ -29,7 +29,7 @@ def about_z(yaw: float) -> Floats:
     return pinocchio.exp3(np.array([0.0, 0.0, yaw]))
 
 
-def apart(first: Pose, second: Pose) -> tuple[float, float]:
+def pose_distance(first: Pose, second: Pose) -> tuple[float, float]:
     """In metres and radians."""
     turn = pinocchio.log3(first.rotation @ second.rotation.T)
     return math.dist(first.translation, second.translation), math.hypot(*turn)

@@ -8,10 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 import pinocchio
 
-from atlas_captain.teleop.clutch import Clutch, FootClutch, TorsoClutch
-from atlas_captain.teleop.command import Command
 from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of
-from atlas_captain.teleop.trackers import Trackers
+from atlas_captain.teleop.target_sender import TargetSender
+from atlas_captain.teleop.trackers import Clutch, FootClutch, TorsoClutch, Trackers
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
@@ -48,9 +47,9 @@ class Teleoperator:
             bus.service(service, partial(_answer, action))
 
     @cached_property
-    def command(self) -> Command:
+    def command(self) -> TargetSender:
         """Made at the first need, since it subscribes to every joint state."""
-        return Command(self._robot, self._bus)
+        return TargetSender(self._robot, self._bus)
 
     @property
     def engaged(self) -> list[str]:
@@ -78,8 +77,8 @@ class Teleoperator:
     def engage(self, names: Iterable[str]) -> str:
         """Of these trackers, those whose part the behavior places. The head comes with any."""
         parts, trackers, names = self._parts_or_refusal(), self.trackers, list(names)
-        if trouble := trackers.trouble(self.engaged, self.now):
-            self.hold(trouble)
+        if problem := trackers.problem(self.engaged, self.now):
+            self.hold(problem)
         ready = trackers.ready(self.now)
         names = [name for name in names if name == HEAD or _part_of(name) in parts]
         if not names:
@@ -88,7 +87,9 @@ class Teleoperator:
             live = lacking[0] in trackers.live(self.now)
             raise AtlasError("calibrate first" if live else f"the {lacking[0]} tracker is lost")
         if not self._clutches:
-            self._yaw = self.command.ahead() - trackers.turned(self.now, FEET, (CHEST,))
+            self._yaw = self.command.ahead() - trackers.yaw_since_calibration(
+                self.now, FEET, (CHEST,)
+            )
         for name in set(names) - {HEAD, *self._clutches}:
             axes, anchor = about_z(self._yaw - trackers[name].facing), self._anchor(name)
             self._clutches[name] = CLUTCHES.get(name, Clutch)(trackers[name], anchor, axes)
@@ -159,8 +160,8 @@ class Teleoperator:
                 self.trackers.hear(name, TOPIC_ROOM + heard.frame, pose, now)
 
     def step(self) -> None:
-        if trouble := self.trackers.trouble(self.engaged, self.now):
-            self.hold(trouble)
+        if problem := self.trackers.problem(self.engaged, self.now):
+            self.hold(problem)
         for name, clutch in self._clutches.items():
             if (target := clutch.target(self.now)) is not None:
                 self.command.place(_part_of(name), target)
@@ -177,7 +178,9 @@ class Teleoperator:
         return self.command.anchor(_part_of(name))
 
     def _straight_ahead(self) -> float:
-        return self.trackers[HEAD].facing + self.trackers.turned(self.now, (CHEST,), FEET)
+        return self.trackers[HEAD].facing + self.trackers.yaw_since_calibration(
+            self.now, (CHEST,), FEET
+        )
 
     def _parts_or_refusal(self) -> list[str]:
         if not self.parts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_captain.teleop.poses import Pose, apart
+from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_distance
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import CHEST, FEET, HANDS, HEAD
@@ -18,9 +18,15 @@ FASTEST = 3.0, 15.0  # m/s and rad/s
 LONGEST_GAP = 0.1  # s; a longer one excuses no larger jump
 NARROWEST = 0.08  # m between a left and a right tracker, for them to show where ahead is
 
+CHEST_ABOVE_WAIST = 0.35  # m
+LIFTED, LANDED = 0.05, 0.025  # m above the floor; between them a foot stays what it was
+HOVER_AFTER = 0.6  # s in the air, from which it is no step but a stance on the other foot
+LANDING_TIME = 0.12  # s near the floor, after which a foot has come to rest
+MOVED = 0.04, 0.15  # m and rad that a foot must go for the robot's to follow
+
 
 @dataclass
-class Tracker:
+class PoseTracker:
     room: str  # trackers of different rooms share no frame
     pose: Pose
     heard: float
@@ -36,10 +42,10 @@ class Tracker:
 
 class Trackers:
     def __init__(self) -> None:
-        self._all: dict[str, Tracker] = {}
+        self._all: dict[str, PoseTracker] = {}
         self._jumps: dict[str, str] = {}
 
-    def __getitem__(self, name: str) -> Tracker:
+    def __getitem__(self, name: str) -> PoseTracker:
         return self._all[name]
 
     def hear(self, name: str, room: str, pose: Pose | None, now: float) -> None:
@@ -51,10 +57,13 @@ class Trackers:
             if known:
                 known.heard = -math.inf
         elif known is None or known.room != room:
-            self._all[name] = Tracker(room, pose, now)
+            self._all[name] = PoseTracker(room, pose, now)
             self._jumps[name] = f"the {name} tracker changed"
         else:
-            (distance, angle), gap = apart(pose, known.pose), min(now - known.heard, LONGEST_GAP)
+            (distance, angle), gap = (
+                pose_distance(pose, known.pose),
+                min(now - known.heard, LONGEST_GAP),
+            )
             if distance > JUMP[0] + FASTEST[0] * gap or angle > JUMP[1] + FASTEST[1] * gap:
                 size = f"{distance:.2f} m and {math.degrees(angle):.0f}°"
                 self._jumps[name] = f"the {name} tracker jumped by {size}"
@@ -67,7 +76,7 @@ class Trackers:
         """Those that are live and calibrated."""
         return [name for name in self.live(now) if self._all[name].upright is not None]
 
-    def trouble(self, followed: Iterable[str], now: float) -> str | None:
+    def problem(self, followed: Iterable[str], now: float) -> str | None:
         """What has gone wrong with any of these since it was last asked."""
         jumps, self._jumps, live = self._jumps, {}, self.live(now)
         for name in followed:
@@ -96,7 +105,7 @@ class Trackers:
             if room in (None, tracker.room):
                 tracker.upright = None
 
-    def turned(self, now: float, *choices: tuple[str, ...]) -> float:
+    def yaw_since_calibration(self, now: float, *choices: tuple[str, ...]) -> float:
         """How far the operator has turned since calibration, by the first choice that is ready."""
         ready = set(self.ready(now))
         names = next((names for names in choices if ready.issuperset(names)), ())
@@ -116,3 +125,60 @@ def _facing(poses: dict[str, Pose]) -> float:
     if (pose := poses.get(HEAD, poses.get(CHEST))) is None:
         raise AtlasError("calibration needs the head, the chest, both feet or both hands")
     return matrix_yaw(pose.rotation)
+
+
+class Clutch:
+    """`axes` are those of the tracker's room, in the frame of the targets."""
+
+    def __init__(self, tracker: PoseTracker, anchor: Pose, axes: Floats) -> None:
+        self._tracker, self._anchor, self._axes = tracker, anchor, axes
+        self._origin = self._pose()
+
+    def target(self, now: float) -> Pose | None:
+        pose, origin = self._pose(), self._origin
+        shift, turn = pose.translation - origin.translation, pose.rotation @ origin.rotation.T
+        return displaced(self._anchor, shift, turn, self._axes)
+
+    def _pose(self) -> Pose:
+        return self._tracker.pose
+
+
+class TorsoClutch(Clutch):
+    """The robot's torso is placed by its waist, which a bow of the chest leaves where it is."""
+
+    def _pose(self) -> Pose:
+        pose, up = self._tracker.pose, self._tracker.turn[:, 2]
+        return Pose(pose.rotation, pose.translation - CHEST_ABOVE_WAIST * up)
+
+
+class FootClutch(Clutch):
+    """The sole stays level, its height counts from the floor, and jitter takes no steps."""
+
+    def __init__(self, tracker: PoseTracker, anchor: Pose, axes: Floats) -> None:
+        super().__init__(tracker, anchor, axes)
+        self._placed, self._lifted_at = _level(anchor, 0.0), math.inf
+        self._last_up = -math.inf
+        self._hovers = bool(anchor.translation[2] > LANDED)
+
+    def target(self, now: float) -> Pose | None:
+        assert self._tracker.upright is not None
+        pose = super().target(now)
+        height = self._tracker.pose.translation[2] - self._tracker.upright.translation[2]
+        self._last_up = now if height >= LANDED else self._last_up
+        if height > LIFTED:
+            self._lifted_at = min(self._lifted_at, now)
+        elif height < LANDED:
+            self._lifted_at = math.inf
+        if self._lifted_at < math.inf:
+            self._hovers |= now - self._lifted_at > HOVER_AFTER
+            return _level(pose, max(height, LIFTED)) if self._hovers else None
+        distance, angle = pose_distance(on_floor := _level(pose, 0.0), self._placed)
+        moved = self._hovers or distance > MOVED[0] or angle > MOVED[1]
+        if moved and now - self._last_up > LANDING_TIME:
+            self._placed, self._hovers = on_floor, False
+            return on_floor
+        return None
+
+
+def _level(pose: Pose, height: float) -> Pose:
+    return Pose(about_z(matrix_yaw(pose.rotation)), np.array([*pose.translation[:2], height]))

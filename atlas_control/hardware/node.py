@@ -10,7 +10,7 @@ import numpy as np
 
 from atlas_control.hardware.driver import Driver, Reading
 from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
-from atlas_control.supervisor import LIMP
+from atlas_control.supervisor import DAMPED_MODES
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -173,10 +173,10 @@ class HardwareNode:
     def _look_around(self) -> None:
         self._send_clock(self.time)
         self._mode = self._modes() or self._mode
-        if self._mode not in LIMP and not self.active:
+        if self._mode not in DAMPED_MODES and not self.active:
             why = "this is a dry run" if self._dry_run else "the hardware node is not active"
             self._stop("hardware", f"{why}, so the robot gets no commands")
-        elif self._mode not in LIMP and self._silent():
+        elif self._mode not in DAMPED_MODES and self._silent():
             last = f"; last rejected: {self._last_rejection}" if self._last_rejection else ""
             self._stop("hardware", f"no usable reading for {self.time - self._heard:.2f} s{last}")
         sticks = self._reading.sticks if self._reading and not self._silent() else None

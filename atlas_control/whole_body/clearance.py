@@ -5,17 +5,22 @@ dd/dq = ±(n · v + (p x n) · ω), for the twist (v, ω) of each joint between 
 """
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import combinations, product
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.clearance_shapes import REFIT_ANGLE, Fingers, Shape, shapes_of
 from atlas_core.arrays import Floats, Indices
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
+from atlas_core.robot.urdf import Solid
+
+CORNERS = np.array(list(product([-1.0, 1.0], repeat=3)))
+REFIT_ANGLE = 0.03  # rad by which a finger moves before its hull is made anew
 
 NEAR = 0.08  # m
 NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet
@@ -24,8 +29,74 @@ GRAZE = 0.002  # m; neighbours that come closer than this in the search may meet
 _PAIRS = WeakKeyDictionary[Robot, list[tuple[int, int]]]()  # that can meet, which is slow to find
 
 
+@dataclass(slots=True, eq=False)
+class CollisionShape:
+    name: str
+    joint: int  # pinocchio's, which carries it
+    placement: Any  # SE3, in that joint's frame
+    geometry: Any
+    corners: Floats  # of a box around it, in that joint's frame
+
+    @property
+    def reach(self) -> float:
+        return float(np.linalg.norm(self.corners, axis=1).max())
+
+
+class FingerHull:
+    """One convex hull round all fingers of a hand, which makes a tenth of the pairs."""
+
+    def __init__(
+        self, name: str, wrist: int, phalanges: list[CollisionShape], body: RigidBody
+    ) -> None:
+        self._phalanges, self._data = phalanges, body.data
+        self.shape = CollisionShape(name, wrist, pinocchio.SE3.Identity(), None, np.empty((0, 3)))
+        self.refit()
+
+    def refit(self) -> None:
+        """To the pose that pinocchio last computed."""
+        frames, corners = self._data.oMi, []
+        wrist = frames[self.shape.joint]
+        for phalanx in self._phalanges:
+            pose = wrist.actInv(frames[phalanx.joint])
+            corners.append(phalanx.corners @ pose.rotation.T + pose.translation)
+        self.shape.corners = np.concatenate(corners)
+        points = coal.StdVec_Vec3s()
+        points.extend(list(self.shape.corners))
+        self.shape.geometry = coal.ConvexBase.convexHull(points, False, "")
+
+
+def shapes_of(robot: Robot, body: RigidBody) -> list[CollisionShape]:
+    shapes = []
+    for link in robot.urdf.links:
+        frame = body.model.frames[body.model.getFrameId(link, pinocchio.BODY)]
+        for solid in robot.urdf.solids(link):
+            placement = frame.placement * pinocchio.SE3(solid.rotation, solid.position)
+            geometry, half_size = _geometry(robot, solid)
+            corners = CORNERS * half_size @ placement.rotation.T + placement.translation
+            shapes.append(CollisionShape(link, frame.parentJoint, placement, geometry, corners))
+    return shapes
+
+
+def _geometry(robot: Robot, solid: Solid) -> tuple[Any, Floats]:
+    """Rounded as the robot file's `surfaces` say, with the half size of the box around it."""
+    kind, half_size = solid.kind, solid.half_size
+    for pattern, surface in robot.file.surfaces.items():
+        if surface.shape and fnmatchcase(solid.name, pattern):
+            kind = surface.shape
+    radius, length = half_size[0], 2 * half_size[2]
+    if kind == "box":
+        return coal.Box(*2 * half_size), half_size
+    if kind == "sphere":
+        return coal.Sphere(radius), half_size
+    if kind == "ellipsoid":
+        return coal.Ellipsoid(*half_size), half_size
+    if kind == "cylinder" and not robot.urdf.from_mjcf:  # whose capsules are restated as cylinders
+        return coal.Cylinder(radius, length), half_size
+    return coal.Capsule(radius, length), half_size + np.array([0, 0, radius])
+
+
 @dataclass(frozen=True, slots=True)
-class Gaps:
+class PairDistances:
     pairs: Indices  # into `Clearance.names`
     distances: Floats  # m, negative for an overlap
     jacobian: Floats  # m/rad, a row for each pair and a column for each of the robot's joints
@@ -40,7 +111,7 @@ class Clearance:
         self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
         self._ids = [body.model.getJointId(name) for name in robot.joints]
         pinocchio.forwardKinematics(body.model, body.data, body.configuration(robot.home))
-        self._hands: list[tuple[Fingers, Indices]] = []
+        self._hands: list[tuple[FingerHull, Indices]] = []
         self._shapes = self._gather_fingers(shapes_of(robot, body))
         self._scene = pinocchio.GeometryModel()
         for index, shape in enumerate(self._shapes):
@@ -73,7 +144,7 @@ class Clearance:
             self._is_finger[joints] = 1.0
         self.near(robot.home)
 
-    def near(self, position: Floats) -> Gaps:
+    def near(self, position: Floats) -> PairDistances:
         """The pairs that are near at these joint positions. The base's pose does not matter."""
         self._place(position)
         if (np.abs(position - self._fitted) * self._is_finger).max() > REFIT_ANGLE:
@@ -91,7 +162,7 @@ class Clearance:
         found = np.array(pairs, dtype=np.intp)
         rates = np.array(witnesses).reshape(-1, 6).dot(self._body.data.J)
         jacobian = rates.take(self._body.velocity_rows, 1) * self._signs.take(found, 0)
-        return Gaps(found, self._at_least[found], jacobian)
+        return PairDistances(found, self._at_least[found], jacobian)
 
     def _place(self, position: Floats) -> None:
         model, data = self._body.model, self._body.data
@@ -114,19 +185,19 @@ class Clearance:
                 self._at_least[pairs] -= growth
                 return  # one a tick, to spread the cost
 
-    def _gather_fingers(self, shapes: list[Shape]) -> list[Shape]:
+    def _gather_fingers(self, shapes: list[CollisionShape]) -> list[CollisionShape]:
         robot, model = self._robot, self._body.model
         for hand in robot.file.hands:
             joints = robot.indices(robot.joints_below(hand))
             ids = {self._ids[joint] for joint in joints}
             if phalanges := [shape for shape in shapes if shape.joint in ids]:
                 wrist = model.frames[model.getFrameId(hand, pinocchio.BODY)].parentJoint
-                fingers = Fingers(f"fingers of {hand}", wrist, phalanges, self._body)
+                fingers = FingerHull(f"fingers of {hand}", wrist, phalanges, self._body)
                 self._hands.append((fingers, joints))
                 shapes = [shape for shape in shapes if shape.joint not in ids] + [fingers.shape]
         return shapes
 
-    def _levers(self, shape: Shape) -> Floats:
+    def _levers(self, shape: CollisionShape) -> Floats:
         """How far a radian of each joint can move any point of the shape, in any pose (m)."""
         model, levers = self._body.model, np.zeros(len(self._ids))
         joint, length = shape.joint, 1.2 * shape.reach  # fingers stretch beyond their home pose

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, Builder
+from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, QpBuilder
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
@@ -30,29 +30,31 @@ def equations_of_motion(dynamics: Dynamics) -> Floats:
     return np.concatenate((dynamics.inertia, *contacts), axis=1)
 
 
-def float_freely(qp: Builder, motion: Floats, bias: Floats) -> None:
+def floating_base(qp: QpBuilder, motion: Floats, bias: Floats) -> None:
     """No motor drives the base: the first six rows of E (a, f) + h are zero."""
     rest = -bias[:6]
-    qp.require(motion[:6], rest, rest, EQUAL)
+    qp.add_constraint(motion[:6], rest, rest, EQUAL)
 
 
-def stay_on_sole(qp: Builder, wrench: slice, half_size: complex, yaw: float, *, calm: bool) -> None:
+def contact_wrench_cone(
+    qp: QpBuilder, wrench: slice, half_size: complex, yaw: float, *, settled: bool
+) -> None:
     """Friction cone and centre of pressure, for a level sole of half length X and half width Y.
 
     In its axes, |fx|, |fy| ≤ μ fz, |τx| ≤ Y fz, |τy| ≤ X fz, and |τz| ≤ μ (X + Y) fz / 2.
     """
-    cone = _wrench_cone(half_size, round(yaw, 2), CALM_FRICTION if calm else FRICTION)
-    qp.require(cone, SPARE, UNBOUNDED, HARD, wrench.start)
+    cone = _wrench_cone(half_size, round(yaw, 2), CALM_FRICTION if settled else FRICTION)
+    qp.add_constraint(cone, SPARE, UNBOUNDED, HARD, wrench.start)
 
 
-def bear_nothing(qp: Builder, wrench: slice) -> None:
+def zero_wrench(qp: QpBuilder, wrench: slice) -> None:
     """A foot in the air has f = 0."""
     qp.bound(wrench, 0.0, 0.0, EQUAL)
 
 
-def keep_apart(qp: Builder, rows: Floats, distances: Floats, rates: Floats) -> None:
+def velocity_damper(qp: QpBuilder, rows: Floats, distances: Floats, rates: Floats) -> None:
     """Distances d, with d'' = rows a, stay positive: d'' ≥ -braking (d' + approach · d)."""
-    qp.require(rows, -_slack(distances, rates, UNBOUNDED), UNBOUNDED, SOFT)
+    qp.add_constraint(rows, -_slack(distances, rates, UNBOUNDED), UNBOUNDED, SOFT)
 
 
 class JointLimits:
@@ -61,7 +63,7 @@ class JointLimits:
     def __init__(self, lower: Floats, upper: Floats, speed: Floats) -> None:
         self.lower, self.upper, self._speed = lower, upper, speed
 
-    def add(self, qp: Builder, dynamics: Dynamics) -> None:
+    def add(self, qp: QpBuilder, dynamics: Dynamics) -> None:
         position, velocity = dynamics.joint_position, dynamics.joint_velocity
         down = _slack(position - self.lower, velocity, self._speed)
         up = _slack(self.upper - position, -velocity, self._speed)
@@ -77,12 +79,12 @@ class TorqueLimits:
         self._slope = self._peak / (robot.no_load_speed - robot.corner_speed)[columns]
         self._stall = self._slope * robot.no_load_speed[columns]
 
-    def add(self, qp: Builder, rows: Floats, bias: Floats, velocity: Floats) -> None:
+    def add(self, qp: QpBuilder, rows: Floats, bias: Floats, velocity: Floats) -> None:
         """For the torques τ = rows (a, f) + bias, in N·m."""
         lost = self._slope * velocity
         highest = np.minimum(self._stall - lost, self._peak)
         lowest = -np.minimum(self._stall + lost, self._peak)
-        qp.require(rows, lowest - bias, highest - bias, HARD)
+        qp.add_constraint(rows, lowest - bias, highest - bias, HARD)
 
 
 def _slack(distance: Floats, rate: Floats, speed: Floats | float) -> Floats:

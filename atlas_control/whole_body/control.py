@@ -6,22 +6,23 @@ from dataclasses import replace
 import numpy as np
 import pinocchio
 
-from atlas_control.estimator import Estimator
+from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body import constraints
-from atlas_control.whole_body.balance import Balance
-from atlas_control.whole_body.detour import Detour
-from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics
-from atlas_control.whole_body.footing import Legs, level
-from atlas_control.whole_body.gait import Stage
-from atlas_control.whole_body.ghost import Ghost, Stance
-from atlas_control.whole_body.goals import FEET, Goals, Pose
-from atlas_control.whole_body.observer import Observer
+from atlas_control.whole_body.balance import BalanceTasks
+from atlas_control.whole_body.disturbance_observer import DisturbanceObserver
+from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics, Pose
+from atlas_control.whole_body.footsteps import LegGeometry, yaw_rotation
+from atlas_control.whole_body.gait import GaitPhase
+from atlas_control.whole_body.joint_impedance import JointImpedance
+from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk
+from atlas_control.whole_body.local_planner import LocalPlanner
 from atlas_control.whole_body.obstacles import Floor, SelfCollision
-from atlas_control.whole_body.problem import Builder, solve
-from atlas_control.whole_body.reach import Reach
-from atlas_control.whole_body.servo import Servo
+from atlas_control.whole_body.problem import QpBuilder, solve
+from atlas_control.whole_body.reach import ReachTasks
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.topics import FEET
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
@@ -34,7 +35,7 @@ PRESSING = 0.6  # of a spring's most: a hand that is held back so hard has met s
 STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
 
 
-class WholeBody:
+class WholeBodyController:
     """Drives the joints at `columns`. Without `legs`, something else carries the base."""
 
     def __init__(self, robot: Robot, *, legs: bool) -> None:
@@ -46,52 +47,56 @@ class WholeBody:
         if not dynamics.joints:
             raise AtlasError(f"{robot.path}: 'targets' names no hand or torso that a joint moves")
         self.columns = dynamics.columns
-        self._legs = Legs(robot, dynamics) if dynamics.stands else None
-        self._servo = Servo(robot, dynamics)
+        self._legs = LegGeometry(robot, dynamics) if dynamics.stands else None
+        self._impedance = JointImpedance(robot, dynamics)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
         self._self_collision, self._floor = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         self._obstacles = self._self_collision, self._floor
-        ghost = Ghost(robot, self._joint_limits, legs=legs)
-        self._detour = Detour(robot, dynamics, ghost, self._servo.arms)
-        self._balance: Balance | None = None
+        ik = KinematicIk(robot, self._joint_limits, legs=legs)
+        self._planner = LocalPlanner(robot, dynamics, ik, self._impedance.arms)
+        self._balance: BalanceTasks | None = None
 
-    def start(self, state: JointState, estimator: Estimator, setpoint: Floats | None) -> None:
+    def start(self, state: JointState, estimator: StateEstimator, setpoint: Floats | None) -> None:
         """Take over, with both feet down, from the last setpoint for all joints."""
-        self._observer = Observer(self._dynamics, state, estimator)
+        self._observer = DisturbanceObserver(self._dynamics, state, estimator)
         self._update(state)
-        self._reach = Reach(self._robot, self._dynamics, self._servo.arms)
-        self._balance = Balance(self._dynamics, self._legs) if self._legs else None
-        self._detour.forget()
+        self._reach = ReachTasks(self._robot, self._dynamics, self._impedance.arms)
+        self._balance = BalanceTasks(self._dynamics, self._legs) if self._legs else None
+        self._planner.forget()
         self._self_collision.forget()
         self._floor.forget()
-        self._servo.start(state, setpoint)
+        self._impedance.start(state, setpoint)
         self._stamp, self._goals = state.stamp, Goals()
         self._acceleration: Floats = np.zeros(self._dynamics.size)
 
-    def step(self, state: JointState, estimator: Estimator, goals: Goals) -> Floats:
+    def step(self, state: JointState, estimator: StateEstimator, goals: Goals) -> Floats:
         """The setpoint for the next `PERIOD`. Raises `NoSolution`, after which `start` is due."""
         dynamics, observer, balance = self._dynamics, self._observer, self._balance
         elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
         self._goals = goals = self._observe(state, estimator, elapsed, goals)
-        stance = Stance(state.position, observer.position, observer.rotation, dynamics.level_centre)
+        config = Configuration(
+            state.position, observer.position, observer.rotation, dynamics.com_xy
+        )
         if not self.standing:
-            self._detour.forget()
-        goals = self._detour.step(elapsed, goals, stance, allowed=self._servo.strain < PRESSING)
-        guide = self._detour.guide
-        if balance and balance.gait.stumbling:  # arms and waist are needed to keep the balance
+            self._planner.forget()
+        goals = self._planner.step(
+            elapsed, goals, config, allowed=self._impedance.strain < PRESSING
+        )
+        waypoint = self._planner.waypoint
+        if balance and balance.gait.recovering:  # arms and waist are needed to keep the balance
             goals = replace(goals, poses={}, posture=state.position)
 
-        qp = Builder(dynamics.size + 6 * len(dynamics.feet))
+        qp = QpBuilder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        hovering = balance is not None and balance.gait.stage is Stage.HOVER
-        self._reach.add(qp, elapsed, goals, guide, standing=self.standing, hovering=hovering)
+        hovering = balance is not None and balance.gait.phase is GaitPhase.HOVER
+        self._reach.add(qp, elapsed, goals, waypoint, standing=self.standing, hovering=hovering)
         if balance:
-            bias = bias - dynamics.generalised(observer.unseen)
-            constraints.float_freely(qp, motion, bias)
-            balance.add(qp, elapsed, goals, guide, self._reach.pull, observer.unseen)
-            self._servo.leak = balance.leak
-        rows, bias = (observer.heaviness * terms[dynamics.driven] for terms in (motion, bias))
+            bias = bias - dynamics.generalised(observer.disturbance)
+            constraints.floating_base(qp, motion, bias)
+            balance.add(qp, elapsed, goals, waypoint, self._reach.pull, observer.disturbance)
+            self._impedance.leak = balance.leak
+        rows, bias = (observer.mass_ratio * terms[dynamics.driven] for terms in (motion, bias))
         self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)
         self._joint_limits.add(qp, dynamics)
         for obstacle in self._obstacles:
@@ -99,7 +104,9 @@ class WholeBody:
 
         solution = solve(qp.problem())
         self._acceleration = solution[: dynamics.size]
-        return self._servo.setpoint(solution[dynamics.driven], rows.dot(solution) + bias, elapsed)
+        return self._impedance.setpoint(
+            solution[dynamics.driven], rows.dot(solution) + bias, elapsed
+        )
 
     def poses(self) -> dict[str, Pose]:
         """Where the target frames are, in odom."""
@@ -108,7 +115,9 @@ class WholeBody:
     def heading(self) -> Pose:
         """The level frame on the floor under the base, in odom."""
         x, y, _ = self._observer.position.tolist()
-        return pinocchio.SE3(level(matrix_yaw(self._observer.rotation)), np.array([x, y, 0.0]))
+        return pinocchio.SE3(
+            yaw_rotation(matrix_yaw(self._observer.rotation)), np.array([x, y, 0.0])
+        )
 
     def out_of_reach(self) -> list[str]:
         """The frames that are far from their goals, and come no nearer."""
@@ -128,20 +137,20 @@ class WholeBody:
         base = self._dynamics.frames[BASE]
         return bool(
             self.standing
-            and math.hypot(*self._dynamics.centre_velocity) < STILL
+            and math.hypot(*self._dynamics.com_velocity) < STILL
             and base.rotation[2, 2] > math.cos(UPRIGHT)
-            and abs(base.position[2] - self._balance.carriage.height) < AT_HEIGHT
+            and abs(base.position[2] - self._balance.base_task.height) < AT_HEIGHT
         )
 
     def _observe(
-        self, state: JointState, estimator: Estimator, elapsed: float, goals: Goals
+        self, state: JointState, estimator: StateEstimator, elapsed: float, goals: Goals
     ) -> Goals:
         """Goals move along with a base that is carried, since they were given before it moved."""
         observer = self._observer
         before = self.heading() if self._robot.file.floating and not self._balance else None
         observer.predict(self._acceleration, elapsed)
         observer.correct(
-            state, estimator, elapsed, learn=bool(self._balance and self._balance.gait.calm)
+            state, estimator, elapsed, integrate=bool(self._balance and self._balance.gait.settled)
         )
         self._update(state)
         if self._balance:

@@ -1,22 +1,25 @@
 """The terms of M a + h = Sᵀ τ + Σ Jᵀ f, for the joints that carry a target frame."""
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.goals import FEET, Pose
-from atlas_control.whole_body.sole import add_sole
 from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError
+from atlas_core.msgs.topics import FEET
 from atlas_core.robot import GRAVITY, Robot
 from atlas_core.robot.rigid_body import RigidBody
 
 PERIOD = 0.004  # s between ticks
 BASE = "base"
 WORLD_AXES = pinocchio.LOCAL_WORLD_ALIGNED
+Pose: TypeAlias = Any  # a pinocchio.SE3
+
+FLAT = 0.005  # m within which points are of one sole, and that it must extend to each side
 
 
-class Frame:
+class FrameMotion:
     """A link's motion in odom's axes, linear part first. Its acceleration is jacobian a + drift."""
 
     def __init__(self, body: RigidBody, link: str, free: slice | Indices) -> None:
@@ -72,8 +75,10 @@ class Dynamics:
         self.size = len(self.joints) + 6 * self.stands  # of a
         self.driven = slice(6 * self.stands, self.size)  # the joints' part of a
         self.mass = float(pinocchio.computeTotalMass(self._model))
-        self.frames = {name: Frame(self.body, link, self.free) for name, link in links.items()}
-        self.frames[BASE] = Frame(self.body, robot.urdf.base, self.free)
+        self.frames = {
+            name: FrameMotion(self.body, link, self.free) for name, link in links.items()
+        }
+        self.frames[BASE] = FrameMotion(self.body, robot.urdf.base, self.free)
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
         self.floating, self._zero = robot.file.floating, np.zeros(self._model.nv)
         self.update(robot.home, self._zero, np.zeros(3), np.eye(3))
@@ -97,23 +102,52 @@ class Dynamics:
         for frame in self.frames.values():
             frame.update(velocity)
         if self.stands:
-            self._update_centre(data, base_rotation)
+            self._update_com(data, base_rotation)
 
     @property
-    def level_centre(self) -> complex:
+    def com_xy(self) -> complex:
         """Of mass, as x + iy."""
         x, y, _ = self._data.com[0].tolist()
         return complex(x, y)
 
     def generalised(self, wrench: Floats) -> Floats:
         """For a wrench per kg, whose force acts on all the mass and its moment on the base."""
-        forces = wrench[:3].dot(self.momentum_map[:3])
+        forces = wrench[:3].dot(self.centroidal_map[:3])
         forces[3:6] += wrench[3:].dot(self.frames[BASE].rotation)
         return self.mass * forces
 
-    def _update_centre(self, data: Any, base_rotation: Floats) -> None:
-        self.centre: Floats = data.com[0].copy()  # of mass
-        self.momentum_map: Floats = data.Ag / self.mass  # per kg, about the centre, in odom's axes
-        self.centre_velocity: Floats = self.momentum_map[:3].dot(self.velocity)
-        self.centre_drift: Floats = base_rotation.dot(self.bias[:3]) / self.mass
-        self.centre_drift[2] -= GRAVITY
+    def _update_com(self, data: Any, base_rotation: Floats) -> None:
+        self.com: Floats = data.com[0].copy()  # of mass
+        self.centroidal_map: Floats = (
+            data.Ag / self.mass
+        )  # per kg, about the centre, in odom's axes
+        self.com_velocity: Floats = self.centroidal_map[:3].dot(self.velocity)
+        self.com_drift: Floats = base_rotation.dot(self.bias[:3]) / self.mass
+        self.com_drift[2] -= GRAVITY
+
+
+class SoleFrame(NamedTuple):
+    frame: str
+    half_size: complex  # m: half its length + i half its width
+
+
+def add_sole(robot: Robot, body: RigidBody, link: str) -> SoleFrame:
+    """Give the model a frame in the middle of the sole of the foot with `link`, in its axes."""
+    model, above = body.model, robot.urdf.joints_above(link)
+    target, points = model.frames[model.getFrameId(link, pinocchio.BODY)], [np.empty((0, 3))]
+    for foot in robot.file.feet:
+        if robot.urdf.joints_above(foot) == above:
+            placement = model.frames[model.getFrameId(foot, pinocchio.BODY)].placement
+            pose, spheres = target.placement.actInv(placement), robot.urdf.contact_spheres(foot)
+            centres = spheres[:, :3] @ pose.rotation.T + pose.translation
+            points.append(centres - np.outer(spheres[:, 3], [0, 0, 1]))
+    corners = np.concatenate(points)
+    corners = corners[corners[:, 2] < corners[:, 2].min(initial=np.inf) + FLAT]
+    if not len(corners) or np.ptp(corners, axis=0)[:2].min() < 2 * FLAT:
+        raise AtlasError(f"{robot.path}: the target '{link}' is on none of 'feet' with a flat sole")
+    lowest, highest = corners.min(axis=0), corners.max(axis=0)
+    middle = np.array([*(lowest + highest)[:2] / 2, lowest[2]])
+    name, placement = f"sole under {link}", target.placement * pinocchio.SE3(np.eye(3), middle)
+    model.addFrame(pinocchio.Frame(name, target.parentJoint, 0, placement, pinocchio.BODY))
+    body.data = model.createData()
+    return SoleFrame(name, complex(*(highest - lowest)[:2] / 2))

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.clearance import Clearance
-from atlas_control.whole_body.clearance_shapes import shapes_of
-from atlas_control.whole_body.constraints import keep_apart
-from atlas_control.whole_body.dynamics import PERIOD, Dynamics, Frame
-from atlas_control.whole_body.goals import HANDS
-from atlas_control.whole_body.problem import Builder
+from atlas_control.whole_body.clearance import Clearance, shapes_of
+from atlas_control.whole_body.constraints import velocity_damper
+from atlas_control.whole_body.dynamics import PERIOD, Dynamics, FrameMotion
+from atlas_control.whole_body.problem import QpBuilder
 from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 
@@ -26,7 +25,7 @@ CORNERS = 4  # of a hand, the lowest
 FINGER_PLAY = 0.02  # rad by which a finger moves before its corners are found anew
 
 
-class Room(NamedTuple):
+class Distances(NamedTuple):
     """Distances that must stay positive. Their accelerations are rows a."""
 
     rows: Floats
@@ -39,24 +38,24 @@ class Obstacle(ABC):
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
-        self._last: tuple[Room, Floats] | None = None
+        self._last: tuple[Distances, Floats] | None = None
 
     @abstractmethod
-    def measure(self, position: Floats) -> Room: ...
+    def measure(self, position: Floats) -> Distances: ...
 
     def forget(self) -> None:
         self._last = None
 
-    def add(self, qp: Builder, position: Floats) -> None:
+    def add(self, qp: QpBuilder, position: Floats) -> None:
         velocity, last = self._dynamics.velocity[self._dynamics.free], self._last
-        room = last[0] if last else self.measure(position)
-        self._last = None if last else (room, velocity.copy())
-        rows, distances, rates = room
+        measured = last[0] if last else self.measure(position)
+        self._last = None if last else (measured, velocity.copy())
+        rows, distances, rates = measured
         if not len(rows):
             return
         if last:
             distances, rates = distances + rates * PERIOD, rates + rows.dot(velocity - last[1])
-        keep_apart(qp, rows, distances, rates)
+        velocity_damper(qp, rows, distances, rates)
 
 
 class SelfCollision(Obstacle):
@@ -76,14 +75,14 @@ class SelfCollision(Obstacle):
         self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
         self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
-    def measure(self, position: Floats) -> Room:
+    def measure(self, position: Floats) -> Distances:
         gaps, dynamics = self._clearance.near(position), self._dynamics
         distances = gaps.distances - self._margins[gaps.pairs]
         rows = gaps.jacobian.dot(self._to_velocity)
         if len(distances) > MAX_PAIRS:
             nearest = distances.argsort()[:MAX_PAIRS]
             distances, rows = distances[nearest], rows[nearest]
-        return Room(rows[:, dynamics.free], distances, rows.dot(dynamics.velocity))
+        return Distances(rows[:, dynamics.free], distances, rows.dot(dynamics.velocity))
 
 
 class Floor(Obstacle):
@@ -92,15 +91,15 @@ class Floor(Obstacle):
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         super().__init__(dynamics)
         body = RigidBody(robot, floating=False)
-        self._nothing = Room(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
+        self._nothing = Distances(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
         self._hands = [
-            (dynamics.frames[name], _Outline(robot, body, robot.target_frames[name]))
+            (dynamics.frames[name], _HandCorners(robot, body, robot.target_frames[name]))
             for name in HANDS
             if name in dynamics.frames and robot.file.floating
         ]
 
-    def measure(self, position: Floats) -> Room:
-        rooms = []
+    def measure(self, position: Floats) -> Distances:
+        measured = []
         for frame, outline in self._hands:
             if frame.position[2] < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
@@ -108,18 +107,26 @@ class Floor(Obstacle):
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist
                 rising[:, 2], rising[:, 3], rising[:, 4] = 1.0, y, -x
                 heights = z + (frame.position[2] - FLOOR_MARGIN)
-                rooms.append(Room(rising.dot(frame.jacobian), heights, rising.dot(frame.velocity)))
-        return Room(*map(np.concatenate, zip(*rooms, strict=True))) if rooms else self._nothing
+                measured.append(
+                    Distances(rising.dot(frame.jacobian), heights, rising.dot(frame.velocity))
+                )
+        return (
+            Distances(*map(np.concatenate, zip(*measured, strict=True)))
+            if measured
+            else self._nothing
+        )
 
 
-def room_to_lean(base: Frame, upright: Floats) -> Room:
+def lean_distances(base: FrameMotion, upright: Floats) -> Distances:
     """The base's roll, pitch and yaw from `upright` are bounded, as hips may have no end stops."""
     turn = pinocchio.log3(upright.T.dot(base.rotation))
     back = (upright * -np.sign(turn)).T
-    return Room(back.dot(base.jacobian[3:]), MAX_LEAN - np.abs(turn), back.dot(base.velocity[3:]))
+    return Distances(
+        back.dot(base.jacobian[3:]), MAX_LEAN - np.abs(turn), back.dot(base.velocity[3:])
+    )
 
 
-class _Outline:
+class _HandCorners:
     def __init__(self, robot: Robot, body: RigidBody, link: str) -> None:
         self._body, model = body, body.model
         self._frame = model.getFrameId(link, pinocchio.BODY)

@@ -56,7 +56,7 @@ def solve(problem: Problem) -> Floats:
     return solution
 
 
-class Builder:
+class QpBuilder:
     """Gathers the tasks and constraints of one problem. Rows may leave out trailing variables."""
 
     def __init__(self, size: int) -> None:
@@ -66,11 +66,11 @@ class Builder:
         self._rows: list[tuple[Floats, int]] = []
         self._lower, self._upper, self._kinds = _NO_LOWER.copy(), _NO_UPPER.copy(), _ALL_HARD.copy()
 
-    def want(self, rows: Floats, wanted: Floats, weights: Floats) -> None:
+    def add_task(self, rows: Floats, wanted: Floats, weights: Floats) -> None:
         """Add Σ weights · (rows x - wanted)² to the cost. All such rows are of one length."""
         self._tasks.append((rows, wanted, weights))
 
-    def want_each(self, variables: slice, wanted: Floats, weights: Floats | float) -> None:
+    def add_variable_task(self, variables: slice, wanted: Floats, weights: Floats | float) -> None:
         """Add Σ weights · (x - wanted)² to the cost."""
         self._weights[variables] += weights
         self._pulls[variables] -= weights * wanted
@@ -80,7 +80,7 @@ class Builder:
     ) -> None:
         self._lower[variables], self._upper[variables], self._kinds[variables] = lower, upper, kind
 
-    def require(
+    def add_constraint(
         self, rows: Floats, lower: Floats | float, upper: Floats | float, kind: int, first: int = 0
     ) -> None:
         """lower ≤ rows x[first:] ≤ upper."""

@@ -8,41 +8,41 @@ import numpy as np
 import pinocchio
 
 from atlas_control.whole_body import tasks
-from atlas_control.whole_body.detour import Guide
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.footing import level
-from atlas_control.whole_body.goals import TORSO, Goals
-from atlas_control.whole_body.problem import Builder
-from atlas_control.whole_body.tasks import Tracking
+from atlas_control.whole_body.footsteps import yaw_rotation
+from atlas_control.whole_body.local_planner import Waypoint
+from atlas_control.whole_body.problem import QpBuilder
+from atlas_control.whole_body.tasks import Goals, TaskGains
 from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import TORSO
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap_where
 
-HAND = Tracking(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
+HAND = TaskGains(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
 GENTLE_HAND = replace(HAND, speed=0.15, spin=1.0)  # while it is not on both feet
-TRUNK = Tracking(6.0, 24.0, 0.4, 1.5, np.array([0.03, 0.03, 0.3, 0.3, 0.3, 0.3]))
+TRUNK = TaskGains(6.0, 24.0, 0.4, 1.5, np.array([0.03, 0.03, 0.3, 0.3, 0.3, 0.3]))
 MOVING_TILT = 0.35  # rad at most of the torso, unless the QP has both feet down
-TURNING_TRUNK = Tracking(6.0, 24.0, 0.4, 1.5, np.array([0.0] * 3 + [0.3] * 3))
+TURNING_TRUNK = TaskGains(6.0, 24.0, 0.4, 1.5, np.array([0.0] * 3 + [0.3] * 3))
 
 # A joint's weight and gain (1/s) in the posture.
-STILL_WAIST, WARY_WAIST = (2.0, 4.0), (0.05, 2.0)
+STILL_WAIST, STIFF_WAIST = (2.0, 4.0), (0.05, 2.0)
 IDLE, BUSY_ARM, BUSY_WAIST, LEG = (0.3, 4.0), (0.002, 1.0), (0.02, 1.5), (0.001, 0.0)
 POSTURE_SPEED = 1.2  # rad/s
 # A hand that cannot reach its goal keeps pulling, and would set the body swinging. So joints are
 # damped, with these weights for each metre that it lacks from NEAR up to FAR.
-STEADY_ARM, STEADY_TRUNK = 0.5, 5.0
+ARM_DAMPING, TRUNK_DAMPING = 0.5, 5.0
 NEAR, FAR = 0.008, 0.07  # m
 TRIM_RATE, MAX_TRIM = 2.0, 0.008  # 1/s and m
 MISSED, PROGRESS, PATIENCE = 0.02, 0.005, 0.5  # m of error, m gained, and s in which to gain it
 
 
-class Reach:
+class ReachTasks:
     def __init__(self, robot: Robot, dynamics: Dynamics, arms: Mapping[str, list[int]]) -> None:
         self._dynamics, self._arms, self._home = dynamics, arms, robot.home
         self._continuous = robot.continuous[dynamics.columns]
         self._is_leg = np.isin(dynamics.joints, robot.leg_joints)
-        self._steadying = np.full(len(dynamics.joints), STEADY_TRUNK)
-        self._steadying[[joint for arm in arms.values() for joint in arm]] = STEADY_ARM
+        self._damping = np.full(len(dynamics.joints), TRUNK_DAMPING)
+        self._damping[[joint for arm in arms.values() for joint in arm]] = ARM_DAMPING
         self._carried = not dynamics.stands
         self._assigned: tuple[list[str], tuple[float, float]] | None = None
         self._best: dict[str, tuple[float, float]] = {}  # each frame's least error, and its age
@@ -53,15 +53,15 @@ class Reach:
 
     def add(
         self,
-        qp: Builder,
+        qp: QpBuilder,
         elapsed: float,
         goals: Goals,
-        guide: Guide | None,
+        waypoint: Waypoint | None,
         *,
         standing: bool,
         hovering: bool,
     ) -> None:
-        velocity = guide.velocity if guide else None  # rad/s, in place of the posture's pull
+        velocity = waypoint.velocity if waypoint else None  # rad/s, in place of the posture's pull
         dynamics, lacking, self.pull = self._dynamics, 0.0, 0j
         names = [name for name in (*self._arms, TORSO) if name in goals.poses]
         # The waist serves the hands on both feet, and warily on one; a moving body needs it still.
@@ -70,33 +70,33 @@ class Reach:
         elif velocity is None and (TORSO in names or (standing and not self._carried)):
             waist = BUSY_WAIST
         else:
-            waist = WARY_WAIST if hovering else STILL_WAIST
+            waist = STIFF_WAIST if hovering else STILL_WAIST
         if (names, waist) != self._assigned:
             self._assign(names, waist)
         hand = HAND if standing else GENTLE_HAND
         for name in names:
-            frame, pose, how = dynamics.frames[name], goals.poses[name], hand
+            frame, pose, gains = dynamics.frames[name], goals.poses[name], hand
             position, rotation = pose.translation, pose.rotation
             if name == TORSO:
-                how = TRUNK if standing and not self._carried else TURNING_TRUNK
-                if how is TURNING_TRUNK:
+                gains = TRUNK if standing and not self._carried else TURNING_TRUNK
+                if gains is TURNING_TRUNK:
                     position, rotation = frame.position, _nearly_upright(rotation)
             error = tasks.pose_error(frame, position, rotation)
-            distance = tasks.size_of(error)
+            distance = tasks.error_norm(error)
             trim = self._trim(name, error, distance, elapsed)
-            tasks.follow(qp, frame, error + trim, how, goals.twists.get(name))
+            tasks.track_frame(qp, frame, error + trim, gains, goals.twists.get(name))
             self._watch(name, distance, elapsed)
-            if how is hand:
+            if gains is hand:
                 lacking, self.pull = max(lacking, distance), self.pull + complex(*error[:2])
         posture = self._home if goals.posture is None else goals.posture
         error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
         if velocity is None:
             velocity = np.minimum(np.maximum(self._gains * error, -POSTURE_SPEED), POSTURE_SPEED)
-        tasks.move_joints(qp, dynamics, velocity, self._weights)
+        tasks.track_joint_velocity(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
-            weights = STEADY_ARM if guide else self._steadying  # a guide's goals can be reached
+            weights = ARM_DAMPING if waypoint else self._damping  # a guide's goals can be reached
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
-            tasks.steady(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
+            tasks.damp_joints(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
 
     def _assign(self, names: list[str], waist: tuple[float, float]) -> None:
         """Joints that serve a goal hold the posture only lightly."""
@@ -112,7 +112,7 @@ class Reach:
         """Near its goal a frame aims a little beyond, by as much as the posture holds it back."""
         trim = self._trims[name]
         trim += (error if distance < MISSED else -trim) * (TRIM_RATE * elapsed)
-        if (size := tasks.size_of(trim)) > MAX_TRIM:
+        if (size := tasks.error_norm(trim)) > MAX_TRIM:
             trim *= MAX_TRIM / size
         return trim
 
@@ -125,6 +125,6 @@ class Reach:
 
 
 def _nearly_upright(rotation: Floats) -> Floats:
-    facing = level(matrix_yaw(rotation))
+    facing = yaw_rotation(matrix_yaw(rotation))
     tilt = pinocchio.log3(facing.T.dot(rotation))
     return facing.dot(pinocchio.exp3(tilt * (MOVING_TILT / max(math.hypot(*tilt), MOVING_TILT))))

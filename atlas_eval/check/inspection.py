@@ -9,14 +9,14 @@ from statistics import geometric_mean
 import numpy as np
 from transforms3d.quaternions import mat2quat
 
-from atlas_control.source_monitor import MAX_KD, MAX_KP
+from atlas_control.sources import MAX_KD, MAX_KP
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Entry
 from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import some_of
 from atlas_eval.check.finding import Finding, Verdict, judged
-from atlas_policy.importing.plausibility import suspicions
+from atlas_policy.importing.plausibility import implausible_joints
 from atlas_policy.policy import Policy
 from atlas_policy.trained_plant import beyond_training, trained_ranges
 
@@ -60,7 +60,7 @@ def gains(policy: Policy, robot: Robot) -> Finding:
         "kd is above kp, as if the two were swapped,": (kd > kp) & (kp > 0),
         "there is next to no damping": damping < MIN_DAMPING_TIME * kp,
     }
-    failures = suspicions(policy.contract, robot) + [
+    failures = implausible_joints(policy.contract, robot) + [
         f"{what} at {some_of(np.array(policy.joints)[where].tolist())}"
         for what, where in absurd.items()
         if where.any()
@@ -128,7 +128,7 @@ def _stepper(policy: Policy, robot: Robot) -> Callable[[bool], object]:
     state = JointState(0.0, robot.joints, pose, still, still)
     imu = ImuSample(0.0, "", mat2quat(robot.imu_rotation), zero, zero)
     command = zero, policy.contract.commands.height[1]
-    return lambda afresh: policy.step(state, imu, zero, command, afresh=afresh)
+    return lambda afresh: policy.step(state, imu, zero, command, reset=afresh)
 
 
 INSPECTIONS = {check.__name__: check for check in (plant, gains, history, inference)}

@@ -8,14 +8,14 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.topics import STANDBY
 from atlas_core.robot import Robot
 from atlas_data.flight_log.format import RunInfo
-from atlas_policy.library import Skill, load_skill, shipped_records
+from atlas_policy.library import LoadedBehavior, load_behavior, shipped_records
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.stack import Stack
 
 
 def logged_skills(
     run: RunInfo, source: str, robot: str = "", policy: str = "", behavior: str = ""
-) -> tuple[list[Skill], Robot]:
+) -> tuple[list[LoadedBehavior], Robot]:
     """`policy` stands in for `behavior`; by default for its namesake, or else for the first."""
     logged = Options.from_values(run.options)
     standby = source == STANDBY
@@ -37,7 +37,7 @@ def logged_skills(
     if not policy:
         return skills, stack.robot
 
-    new = load_skill(policy, stack.robot)
+    new = load_behavior(policy, stack.robot)
     by_name = {skill.behavior.name: skill for skill in skills}
     if len(files) < len(named) or not skills:
         record = new.behavior.model_copy(update={"name": behavior or new.behavior.name})

@@ -10,7 +10,7 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Range, read_yaml
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import plant_figures
-from atlas_policy.library import load_skill, shipped_records
+from atlas_policy.library import load_behavior, shipped_records
 from atlas_policy.policy import YAML_SUFFIXES
 from atlas_policy.trained_plant import overlap, trained_ranges
 from atlas_sim.model import model_figures
@@ -44,7 +44,7 @@ def read_sources(
             if source == SIMULATOR:
                 tables[source] = _exactly(_simulated(host))
             else:
-                tables[source] = trained_ranges(load_skill(source, host).policy, host)
+                tables[source] = trained_ranges(load_behavior(source, host).policy, host)
     return tables
 
 

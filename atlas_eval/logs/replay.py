@@ -22,7 +22,7 @@ from atlas_data.flight_log.format import RECORDED, LogEntry
 from atlas_data.flight_log.policy_ticks import PolicyTick, policy_ticks
 from atlas_data.flight_log.reader import FlightLog, decode
 from atlas_policy.graph import Graph
-from atlas_policy.library import Skill
+from atlas_policy.library import LoadedBehavior
 from atlas_policy.node import LIFETIME, PolicyNode
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class Comparison:
 class Branch:
     """A policy node and its bus, under one guess at what the live node had heard by when."""
 
-    def __init__(self, source: str, skills: Sequence[Skill], robot: Robot) -> None:
+    def __init__(self, source: str, skills: Sequence[LoadedBehavior], robot: Robot) -> None:
         self.read: set[str] = set()  # the topics that the node listens to
         self.offer: Offer | None = None
         self.steered_at = -math.inf  # plant time at which it last took a velocity
@@ -132,7 +132,7 @@ class Branch:
 
 
 def replay(
-    log: FlightLog, source: str, skills: Sequence[Skill], robot: Robot, tolerance: float
+    log: FlightLog, source: str, skills: Sequence[LoadedBehavior], robot: Robot, tolerance: float
 ) -> Comparison:
     branches, comparison = [Branch(source, skills, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.

@@ -1,23 +1,30 @@
 """A contract file and the graphs that it names, as one ONNX model with the contract inside."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
+from onnx import TensorProto, helper, version_converter
 from pydantic import Field, PositiveFloat
 
-from atlas_core.errors import AtlasError, naming
+from atlas_core.arrays import Floats, Indices
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract, Observation
+from atlas_policy.graph import MEMORY, NEXT_MEMORY, gist
 from atlas_policy.importing.motions import read_reference
-from atlas_policy.importing.network import Network
-from atlas_policy.importing.wiring import Encoder, wired
-from atlas_policy.observer import Observer
-from atlas_policy.reference import REFERENCE_KEY, Reference
+from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
+from atlas_policy.observations import ObservationBuilder
+from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 
 ENCODED = "encoded"  # stands in the policy's observations for the encoder's output
+
+OBSERVATION, ACTION, ENCODER = "atlas_observation", "atlas_action", "atlas_encoder/"
 
 
 class EncoderPart(Record):
@@ -25,7 +32,7 @@ class EncoderPart(Record):
     observations: list[Observation] = Field(min_length=1)
 
 
-class Parts(Record):
+class ModelParts(Record):
     """The keys of a contract file that say how the model is put together."""
 
     graph: Path | None = None
@@ -36,40 +43,48 @@ class Parts(Record):
     motion_rate: PositiveFloat | None = None  # Hz, if the motion's file does not say
 
 
-def split(data: Mapping[str, Any], source: object) -> tuple[Parts, dict[str, Any]]:
+@dataclass(frozen=True)
+class EncoderWiring:
+    """It takes the first values of the observation, and the policy takes the rest."""
+
+    network: ExportedNetwork
+    position: int  # of its output within the policy's input
+
+
+def split(data: Mapping[str, Any], source: object) -> tuple[ModelParts, dict[str, Any]]:
     """A contract file's parts, and the rest."""
-    own = {key: value for key, value in data.items() if key in Parts.model_fields}
-    return parse(Parts, own, source), {key: data[key] for key in data if key not in own}
+    own = {key: value for key, value in data.items() if key in ModelParts.model_fields}
+    return parse(ModelParts, own, source), {key: data[key] for key in data if key not in own}
 
 
-def assembled_file(path: Path, robot: Robot) -> bytes:
+def assemble_file(path: Path, robot: Robot) -> bytes:
     parts, rest = split(read_yaml(path), path)
     contract = parse(Contract, rest, path)
     if parts.graph is None:
         raise AtlasError(f"{path}: graph: this key is required, and names the ONNX file")
-    network = Network(locate(parts.graph, path))
-    encoder = Network(locate(parts.encoder.graph, path)) if parts.encoder else None
+    network = ExportedNetwork(locate(parts.graph, path))
+    encoder = ExportedNetwork(locate(parts.encoder.graph, path)) if parts.encoder else None
     with naming(path):
         reference = None
         if parts.motion:
             motion = locate(parts.motion, path)
             reference = read_reference(motion, parts.motion_rate, contract, robot, robot.joints)
-        return assembled(contract, parts, network, encoder, reference, robot).SerializeToString()
+        return assemble(contract, parts, network, encoder, reference, robot).SerializeToString()
 
 
-def assembled(
+def assemble(
     contract: Contract,
-    parts: Parts,
-    network: Network,
-    encoder_network: Network | None,
-    reference: Reference | None,
+    parts: ModelParts,
+    network: ExportedNetwork,
+    encoder_network: ExportedNetwork | None,
+    reference: EmbeddedReference | None,
     robot: Robot,
 ) -> onnx.ModelProto:
     encoder = None
     if parts.encoder and encoder_network:
         contract, encoder = _with_encoder(contract, parts.encoder, encoder_network, robot)
     memory = network.likely_memory() if parts.memory is None else parts.memory
-    model = wired(network, parts.output or network.action, memory, encoder)
+    model = rewire(network, parts.output or network.action, memory, encoder)
     metadata = {key: text for key, text in network.metadata.items() if key.startswith("atlas_")}
     if reference:
         metadata[REFERENCE_KEY] = reference.as_text()
@@ -81,15 +96,15 @@ def assembled(
 
 
 def _with_encoder(
-    contract: Contract, part: EncoderPart, network: Network, robot: Robot
-) -> tuple[Contract, Encoder]:
+    contract: Contract, part: EncoderPart, network: ExportedNetwork, robot: Robot
+) -> tuple[Contract, EncoderWiring]:
     """The contract of the joined graph, whose input is the encoder's and then the policy's own."""
 
     def width(observations: list[Observation]) -> int:
         if not observations:
             return 0
         alone = parse(Contract, vars(contract) | {"observations": observations}, "encoder")
-        return Observer(alone, robot, robot.joints).width
+        return ObservationBuilder(alone, robot, robot.joints).width
 
     own = contract.observations
     places = [index for index, observation in enumerate(own) if observation.term == ENCODED]
@@ -105,4 +120,151 @@ def _with_encoder(
         for prefix, rows in runs.items()
         for row in rows
     ]
-    return contract.model_copy(update={"observations": joined}), Encoder(network, width(before))
+    return contract.model_copy(update={"observations": joined}), EncoderWiring(
+        network, width(before)
+    )
+
+
+def rewire(
+    policy: ExportedNetwork, action: str, memory: Mapping[str, str], encoder: EncoderWiring | None
+) -> onnx.ModelProto:
+    """`memory` names, for each recurrent input, the output that it gets back."""
+    _check_names(policy, action, memory)
+    observed = {n: blank for n, blank in policy.inputs.items() if n not in (*memory, TIME_STEP)}
+    model = policy.model
+    if TIME_STEP in policy.inputs:  # which sheds the reference's tables too
+        extractor = onnx.utils.Extractor(model)
+        model = extractor.extract_model([*observed, *memory], [action, *memory.values()])
+    if encoder is None and _is_plain(policy, observed, action, memory):
+        return model
+
+    composer = GraphComposer(model)
+    places = np.arange(sum(blank.size for blank in observed.values()))
+    width, parts = len(places), [OBSERVATION]
+    if encoder:
+        network = encoder.network
+        taken = sum(blank.size for blank in network.inputs.values())
+        given = network.results[network.outputs[0]].size
+        width += taken - given
+        composer.include(network)
+        inputs = {ENCODER + name: blank for name, blank in network.inputs.items()}
+        composer.feed(inputs, [OBSERVATION], np.arange(taken))
+        parts.append(ENCODER + network.outputs[0])
+        before, after = np.split(np.arange(taken, width), [encoder.position])
+        places = np.r_[before, width + np.arange(given), after]
+    composer.feed(observed, parts, places)
+    composer.expose(OBSERVATION, width)
+    composer.collect(ACTION, [action], policy.results[action].size)
+    if memory:
+        size = sum(policy.inputs[name].size for name in memory)
+        composer.feed({name: policy.inputs[name] for name in memory}, [MEMORY], np.arange(size))
+        composer.expose(MEMORY, size)
+        composer.collect(NEXT_MEMORY, list(memory.values()), size)
+    return composer.model()
+
+
+class GraphComposer:
+    """Uses only operators that have meant the same since opset 7."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._models = [model]
+        self._nodes: list[onnx.NodeProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+
+    def include(self, encoder: ExportedNetwork) -> None:
+        models = [*self._models, onnx.compose.add_prefix(encoder.model, ENCODER)]
+        newest = max(map(_opset, models))
+        try:
+            self._models = [
+                model
+                if _opset(model) == newest
+                else version_converter.convert_version(model, newest)
+                for model in models
+            ]
+        except (RuntimeError, version_converter.ConvertError) as error:
+            raise AtlasError(
+                f"{encoder.path}: export it and the policy with the same opset: {gist(error)}"
+            ) from None
+
+    def feed(self, inputs: Mapping[str, Floats], parts: Sequence[str], places: Indices) -> None:
+        """`places` says where each value of the inputs lies, with `parts` laid end to end."""
+        pool = self._joined(parts)
+        for name, blank in inputs.items():
+            own, places = np.split(places, [blank.size])
+            picked = self._node("Gather", pool, self._constant(own.reshape(blank.shape)))
+            kind = helper.np_dtype_to_tensor_dtype(blank.dtype)
+            self._nodes.append(helper.make_node("Cast", [picked], [name], to=kind))
+
+    def expose(self, name: str, width: int) -> None:
+        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
+
+    def collect(self, name: str, parts: Sequence[str], width: int) -> None:
+        row = self._constant(np.array([1, -1]))
+        self._nodes.append(helper.make_node("Reshape", [self._joined(parts), row], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
+
+    def model(self) -> onnx.ModelProto:
+        graphs = [model.graph for model in self._models]
+        weights = [tensor for graph in graphs for tensor in graph.initializer]
+        nodes = [*self._nodes, *(node for graph in graphs for node in graph.node)]
+        opsets = {entry.domain: entry for model in self._models for entry in model.opset_import}
+        return helper.make_model(
+            helper.make_graph(_sorted(nodes), "policy", self._inputs, self._outputs, weights),
+            ir_version=max(4, *(model.ir_version for model in self._models)),
+            opset_imports=opsets.values(),
+            functions=[function for model in self._models for function in model.functions],
+        )
+
+    def _joined(self, parts: Sequence[str]) -> str:
+        floats = [self._node("Cast", part, to=TensorProto.FLOAT) for part in parts]
+        flat = [self._node("Reshape", part, self._constant(np.array([-1]))) for part in floats]
+        return flat[0] if len(flat) == 1 else self._node("Concat", *flat, axis=0)
+
+    def _constant(self, values: Indices) -> str:
+        return self._node("Constant", value=onnx.numpy_helper.from_array(values.astype(np.int64)))
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"atlas_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+
+def _sorted(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """Each after those that feed it, as the format demands."""
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    feeders = {
+        index: [makers[name] for name in node.input if name in makers]
+        for index, node in enumerate(nodes)
+    }
+    return [nodes[index] for index in TopologicalSorter(feeders).static_order()]
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+
+
+def _is_plain(
+    policy: ExportedNetwork, observed: Mapping[str, Floats], action: str, memory: Mapping[str, str]
+) -> bool:
+    if len(observed) != 1 or memory not in ({}, {MEMORY: NEXT_MEMORY}):
+        return False
+    [blank] = observed.values()
+    if policy.is_open and blank.ndim != 2:
+        raise AtlasError(f"{policy.path}: does not state the width of its input")
+    tensors = [blank] if policy.is_open else [blank, policy.results[action]]
+    is_row = all(t.ndim == 2 and len(t) == 1 and t.dtype == np.float32 for t in tensors)
+    return is_row and action == policy.outputs[0]
+
+
+def _check_names(policy: ExportedNetwork, action: str, memory: Mapping[str, str]) -> None:
+    for name in (action, *memory.values()):
+        if name not in policy.outputs:
+            raise AtlasError(f"{policy.path}: {unknown('output', name, policy.outputs)}")
+    for name, output in memory.items():
+        if name not in policy.inputs:
+            raise AtlasError(f"{policy.path}: {unknown('input', name, policy.inputs)}")
+        if policy.inputs[name].size != policy.results[output].size:
+            raise AtlasError(f"{policy.path}: '{name}' and '{output}' differ in size")
+    if not policy.inputs.keys() - {*memory, TIME_STEP}:
+        raise AtlasError(f"{policy.path}: has no input left for the observation")

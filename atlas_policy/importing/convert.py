@@ -1,5 +1,6 @@
 """From an export to a checked ONNX model with its contract inside."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,40 +13,41 @@ from atlas_core.files import locate, merged, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.importing import holosoma, isaac_lab, mjlab, playground, unitree
-from atlas_policy.importing.assembly import Parts, assembled, split
-from atlas_policy.importing.draft import Draft, Foreign, Request
-from atlas_policy.importing.finding import find_description, find_graph
+from atlas_policy.importing.assembly import ModelParts, assemble, split
+from atlas_policy.importing.draft import ContractDraft, ForeignRecord, ImportRequest
 from atlas_policy.importing.motions import read_reference
-from atlas_policy.importing.network import Network
-from atlas_policy.importing.plausibility import misplaced_gravity, suspicions
+from atlas_policy.importing.network import ExportedNetwork
+from atlas_policy.importing.plausibility import implausible_joints, misplaced_gravity
 from atlas_policy.policy import Policy, contract_in
-from atlas_policy.reference import REFERENCE_KEY, Reference
+from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+
+MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
 
 
 @dataclass(frozen=True)
-class Format:
-    read: Callable[[Draft], None]
+class ExportFormat:
+    read: Callable[[ContractDraft], None]
     describes: Callable[[Mapping[str, str]], bool] = lambda _: False  # by a graph's metadata
     file_name: str | None = None  # of the description, if that is a file of its own
 
 
-def _read_own(draft: Draft) -> None:
+def _read_own(draft: ContractDraft) -> None:
     draft.contract = contract_in(draft.network.metadata, draft.network.path).model_dump()
 
 
 # What is inside a graph surely belongs to it, so those formats are tried first.
 FORMATS = {
-    "atlas": Format(_read_own, lambda metadata: METADATA_KEY in metadata),
-    "holosoma": Format(holosoma.read, holosoma.describes),
-    "mjlab": Format(mjlab.read, mjlab.describes),
-    "beyondmimic": Format(mjlab.read),
-    "unitree": Format(unitree.read, file_name="deploy.yaml"),
-    "isaaclab": Format(isaac_lab.read, file_name="IO_descriptors.yaml"),
-    "playground": Format(playground.read),
+    "atlas": ExportFormat(_read_own, lambda metadata: METADATA_KEY in metadata),
+    "holosoma": ExportFormat(holosoma.read, holosoma.describes),
+    "mjlab": ExportFormat(mjlab.read, mjlab.describes),
+    "beyondmimic": ExportFormat(mjlab.read),
+    "unitree": ExportFormat(unitree.read, file_name="deploy.yaml"),
+    "isaaclab": ExportFormat(isaac_lab.read, file_name="IO_descriptors.yaml"),
+    "playground": ExportFormat(playground.read),
 }
 
 
-class Changes(Foreign):
+class ContractOverrides(ForeignRecord):
     """The keys of --contract that are looked into before the whole is checked."""
 
     joints: list[dict[str, Any]] | dict[str, dict[str, Any]] = {}  # all rows, or some by pattern
@@ -53,7 +55,7 @@ class Changes(Foreign):
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     model: onnx.ModelProto
     policy: Policy
     format: str
@@ -62,17 +64,17 @@ class Imported:
     warnings: list[str]
 
 
-def convert(request: Request, robot: Robot, output: Path) -> Imported:
+def convert(request: ImportRequest, robot: Robot, output: Path) -> ImportResult:
     """Nothing is written; `output` is only never taken for the source."""
     parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
-    parse(Changes, given, request.contract)
+    parse(ContractOverrides, given, request.contract)
     given |= {"rate": request.rate} if request.rate else {}
     if parts.graph and request.source.is_dir():
         graph = _named(parts.graph, request)
     else:
         graph = find_graph(request.source, output)
-    draft = Draft(request, robot, Network(graph), given)
-    encoder = Network(_named(parts.encoder.graph, request)) if parts.encoder else None
+    draft = ContractDraft(request, robot, ExportedNetwork(graph), given)
+    encoder = ExportedNetwork(_named(parts.encoder.graph, request)) if parts.encoder else None
     kind = _recognise(draft)
     try:
         if kind in FORMATS:
@@ -82,13 +84,13 @@ def convert(request: Request, robot: Robot, output: Path) -> Imported:
         _note_wiring(draft, parts)
         reference = _reference(draft, parts, contract)
         contract = _with_provenance(contract, draft, kind)
-        model = assembled(contract, parts, draft.network, encoder, reference, robot)
+        model = assemble(contract, parts, draft.network, encoder, reference, robot)
     except AtlasError as error:
         source = str(request.contract if kind == "contract" else draft.description or graph)
         raise AtlasError(error if source in str(error) else f"{source}: {error}") from None
 
     policy = Policy(graph, robot, content=model.SerializeToString())
-    doubts = suspicions(policy.contract, robot)
+    doubts = implausible_joints(policy.contract, robot)
     doubts += misplaced_gravity(policy, None if encoder else draft.network.input_mean())
     if doubts and not request.force:
         raise AtlasError(
@@ -97,17 +99,17 @@ def convert(request: Request, robot: Robot, output: Path) -> Imported:
         )
     graphs = [graph, encoder.path] if encoder else [graph]
     files = [*graphs, *filter(None, [draft.description, draft.motion, request.contract])]
-    return Imported(model, policy, kind, files, draft.assumptions, doubts)
+    return ImportResult(model, policy, kind, files, draft.assumptions, doubts)
 
 
-def _named(name: Path, request: Request) -> Path:
+def _named(name: Path, request: ImportRequest) -> Path:
     """A file that --contract names may lie with the source, or with the contract."""
     assert request.contract is not None
     with_source = (request.source if request.source.is_dir() else request.source.parent) / name
     return with_source if with_source.exists() else locate(name, request.contract)
 
 
-def _recognise(draft: Draft) -> str:
+def _recognise(draft: ContractDraft) -> str:
     request, network = draft.request, draft.network
     if request.format not in (None, *FORMATS):
         raise AtlasError(f"--from: {unknown('format', str(request.format), FORMATS)}")
@@ -131,7 +133,7 @@ def _recognise(draft: Draft) -> str:
     )
 
 
-def _completed(draft: Draft) -> Contract:
+def _completed(draft: ContractDraft) -> Contract:
     """What was read, with the user's changes."""
     robot, given = draft.robot, dict(draft.given)
     changes = given.pop("joints") if isinstance(given.get("joints"), dict) else {}
@@ -157,7 +159,7 @@ def _completed(draft: Draft) -> Contract:
     return contract
 
 
-def _note_wiring(draft: Draft, parts: Parts) -> None:
+def _note_wiring(draft: ContractDraft, parts: ModelParts) -> None:
     network = draft.network
     memory = network.likely_memory() if parts.memory is None else {}
     if memory and METADATA_KEY not in network.metadata:
@@ -165,7 +167,9 @@ def _note_wiring(draft: Draft, parts: Parts) -> None:
         draft.assume("", f"it is recurrent, from zero: {pairs} (`memory` in --contract)")
 
 
-def _reference(draft: Draft, parts: Parts, contract: Contract) -> Reference | None:
+def _reference(
+    draft: ContractDraft, parts: ModelParts, contract: Contract
+) -> EmbeddedReference | None:
     request = draft.request
     chosen = request.motion or (parts.motion and _named(parts.motion, request))
     draft.motion = chosen or (None if draft.reference else draft.motion)
@@ -179,8 +183,51 @@ def _reference(draft: Draft, parts: Parts, contract: Contract) -> Reference | No
     return draft.reference
 
 
-def _with_provenance(contract: Contract, draft: Draft, kind: str) -> Contract:
+def _with_provenance(contract: Contract, draft: ContractDraft, kind: str) -> Contract:
     provenance = {"imported_from": f"{draft.network.path.name} ({kind})"}
     if draft.assumptions:
         provenance["assumed"] = "; ".join(draft.assumptions)
     return contract.model_copy(update={"provenance": provenance | contract.provenance})
+
+
+def find_graph(source: Path, output: Path) -> Path:
+    if not source.is_dir():
+        return source
+    is_ours = output.is_file() and METADATA_KEY.encode() in output.read_bytes()
+    earlier_import = output.resolve() if is_ours else None
+    for depth in range(MAX_DEPTH + 1):
+        found = [path for path in _graphs(source, depth) if path.resolve() != earlier_import]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(str(path.relative_to(source)) for path in found[:10])
+            raise AtlasError(
+                f"{source}: holds several ONNX files ({names}); give one as the source, or name "
+                "them as `graph` and `encoder` in --contract"
+            )
+    raise AtlasError(f"{source}: holds no ONNX file")
+
+
+def find_description(graph: Path, name: str) -> Path | None:
+    """Beside the graph, or in a neighbouring folder that has no graph of its own."""
+    folder = Path(os.path.abspath(graph)).parent
+    if (folder / name).is_file():
+        return folder / name
+
+    def is_unclaimed(place: Path) -> bool:
+        graphs = [*_graphs(place, 0), *_graphs(place, 1)]
+        return all(other.parent == folder for other in graphs)
+
+    above = folder.parent
+    for paths in (folder.glob(f"*/{name}"), above.glob(name), above.glob(f"*/{name}")):
+        found = [path for path in sorted(paths) if is_unclaimed(path.parent)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise AtlasError(f"both {found[0]} and {found[1]} may describe it: give --description")
+    return None
+
+
+def _graphs(folder: Path, depth: int) -> list[Path]:
+    paths = folder.glob("*/" * depth + "*.[oO][nN][nN][xX]")
+    return sorted(path for path in paths if not path.name.startswith("."))

@@ -1,6 +1,7 @@
 """What an importer is asked, and the contract that it fills in."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AllowInfNan, model_validator
 
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record
 from atlas_core.robot import Robot
-from atlas_policy.importing.network import Network
-from atlas_policy.importing.vocabulary import translated
-from atlas_policy.reference import Reference
+from atlas_policy.importing.network import ExportedNetwork
+from atlas_policy.reference import EmbeddedReference
+from atlas_policy.terms import TERMS, term_names
 
 USUAL_RATE = 50.0  # Hz
 MODEST_COMMANDS = {"forward": (-1, 1), "sideways": (-0.5, 0.5), "turn": (-0.5, 0.5)}
@@ -23,8 +24,45 @@ UNBOUNDED = 1e30  # stands for an infinite end of a range, which JSON cannot hol
 
 Bounds = tuple[Annotated[float, AllowInfNan()], Annotated[float, AllowInfNan()]]
 
+NAMES = {
+    "linear_velocity": ["base_lin_vel", "imu_lin_vel"],
+    "angular_velocity": ["base_ang_vel", "imu_ang_vel"],
+    "gravity": ["projected_gravity", "imu_projected_gravity"],
+    "acceleration": ["imu_lin_acc"],
+    "joint_position": ["joint_pos_rel", "dof_pos"],
+    "joint_angle": ["joint_pos"],
+    "joint_velocity": ["joint_vel_rel", "joint_vel", "dof_vel"],
+    "joint_torque": ["joint_effort"],
+    "last_action": ["last_action", "actions"],
+    "velocity_command": ["velocity_commands", "keyboard_velocity_commands"],
+    "reference_joint_position": ["motion_joint_pos"],
+    "reference_joint_velocity": ["motion_joint_vel"],
+    "reference_offset": ["motion_anchor_pos_b", "motion_ref_pos_b"],
+    "reference_orientation": ["motion_anchor_ori_b", "motion_ref_ori_b"],
+}
+LEFT_PHASE = {"term": "gait_clock", "select": [2, 0]}  # its sine, then its cosine
+GATED_PHASE = LEFT_PHASE | {"standing": {"below": 0.1, "value": 0}}
+BOTH_AT_PI = {"below": 0.01, "value": [-1, -1, 0, 0]}
 
-class Foreign(Record):
+VOCABULARY: dict[str, list[dict[str, Any]]] = {
+    **{theirs: [{"term": ours}] for ours, names in NAMES.items() for theirs in names},
+    "motion_command": [{"term": "reference_joint_position"}, {"term": "reference_joint_velocity"}],
+    "command_lin_vel": [{"term": "velocity_command", "select": [0, 1]}],
+    "command_ang_vel": [{"term": "velocity_command", "select": [2]}],
+    "cos_phase": [{"term": "gait_clock", "select": [0, 1], "standing": BOTH_AT_PI}],
+    "sin_phase": [{"term": "gait_clock", "select": [2, 3], "standing": BOTH_AT_PI}],
+    "gait_phase": [LEFT_PHASE],
+    "gait_phase_my": [GATED_PHASE],  # unitree_rl_mjlab's name in deploy.yaml
+    "phase": [GATED_PHASE],  # and in its training
+}
+
+BEYOND_SENSES = re.compile(
+    r"scan|height_map|(foot|feet|base)_height|contact|air_time|wrench|base_pos|root_\w+_w$"
+    r"|image|camera|depth|lidar|^obj|terrain|friction|mass"
+)
+
+
+class ForeignRecord(Record):
     """Part of another framework's file, which holds much that is of no concern here."""
 
     @model_validator(mode="before")
@@ -36,7 +74,7 @@ class Foreign(Record):
 
 
 @dataclass(frozen=True)
-class Request:
+class ImportRequest:
     """The arguments of `atlas import`."""
 
     source: Path
@@ -54,15 +92,15 @@ class Request:
 
 
 @dataclass
-class Draft:
-    request: Request
+class ContractDraft:
+    request: ImportRequest
     robot: Robot
-    network: Network
+    network: ExportedNetwork
     given: dict[str, Any]  # keys of the contract that the user has set, which win
     description: Path | None = None  # the YAML file that it is read from
     contract: dict[str, Any] = field(default_factory=lambda: {"joints": [], "observations": []})
     assumptions: list[str] = field(default_factory=list)
-    reference: Reference | None = None
+    reference: EmbeddedReference | None = None
     motion: Path | None = None  # a file that holds the reference
     motion_columns: Sequence[str] = ()  # its joints, if they are not the robot's
 
@@ -78,7 +116,7 @@ class Draft:
         self.contract["rate"] = USUAL_RATE
         self.assume("rate", f"the rate is the framework's usual {USUAL_RATE:g} Hz (--rate)")
 
-    def steer(self, ranges: Sequence[Bounds] | None) -> None:
+    def set_command_ranges(self, ranges: Sequence[Bounds] | None) -> None:
         """Set the ranges of the velocity command, if any term reads it."""
         if ranges:
             self.contract["commands"] = dict(zip(MODEST_COMMANDS, ranges, strict=True))
@@ -90,15 +128,15 @@ class Draft:
                 "(`commands` in --contract)",
             )
 
-    def drive(self, names: Sequence[str], **columns: Any) -> None:
+    def add_joints(self, names: Sequence[str], **columns: Any) -> None:
         """Add joints. Each column is a list with a value for each, or one value for all."""
-        spread = {key: each(values, names, key) for key, values in columns.items()}
+        spread = {key: per_joint(values, names, key) for key, values in columns.items()}
         for index, name in enumerate(names):
             row = {key: values[index] for key, values in spread.items()}
             row = {key: value for key, value in row.items() if value is not None}
             self.contract["joints"].append({"name": name, **row})
 
-    def act(
+    def add_action(
         self,
         names: Sequence[str],
         target: str,
@@ -107,7 +145,7 @@ class Draft:
         **columns: Any,
     ) -> None:
         """Add the joints of an action in Isaac Lab's manner: target = offset + scale * action."""
-        offsets, angles = each(offset, names, "offset"), [defaults[name] for name in names]
+        offsets, angles = per_joint(offset, names, "offset"), [defaults[name] for name in names]
         if target == "velocity":
             if any(offsets):
                 raise AtlasError("a velocity action with an offset is not supported")
@@ -116,14 +154,14 @@ class Draft:
             if np.allclose(sorted(offsets), sorted(angles), atol=SAME_ANGLE):
                 raise AtlasError("the action's offset is default_joint_pos in another order")
             self.assume("", "the action's offset is meant to differ from default_joint_pos")
-        self.drive(names, target=target, default=offsets, **columns)
+        self.add_joints(names, target=target, default=offsets, **columns)
 
-    def observe(self, name: str, **settings: Any) -> None:
+    def add_observation(self, name: str, **settings: Any) -> None:
         """Add the term that the frameworks know by this name. Settings of None are left out."""
         if "observations" in self.given:
             return
         settings = {key: value for key, value in settings.items() if value is not None}
-        rows = [row | settings for row in translated(name, self.request.terms)]
+        rows = [row | settings for row in translate_term(name, self.request.terms)]
         for index, row in enumerate(rows):
             if len(rows) > 1:  # together they are one term, with one history and one list of scales
                 row.setdefault("frame", name)
@@ -136,10 +174,12 @@ class Draft:
                     raise AtlasError(f"the period of '{name}' is not stated: give --gait-period")
             self.contract["observations"].append(row)
 
-    def observe_from(self, defaults: Mapping[str, float], name: str, **settings: Any) -> None:
+    def add_joint_observation(
+        self, defaults: Mapping[str, float], name: str, **settings: Any
+    ) -> None:
         """Like `observe`, for a term that may be of these joints, measured from these angles."""
         first = len(self.contract["observations"])
-        self.observe(name, **settings)
+        self.add_observation(name, **settings)
         driven = {row["name"]: row.get("default") for row in self.contract["joints"]}
         for row in self.contract["observations"][first:]:
             if not row["term"].startswith("joint_"):
@@ -164,7 +204,7 @@ class Draft:
         return self.given.get("observations", self.contract["observations"])
 
 
-def each(values: Any, names: Sequence[str], what: str) -> list[Any]:
+def per_joint(values: Any, names: Sequence[str], what: str) -> list[Any]:
     """A value for each of the joints."""
     if not isinstance(values, list):
         return [values] * len(names)
@@ -178,3 +218,24 @@ def bounded(bounds: Bounds | None) -> tuple[float, float] | None:
     if bounds is None or bounds == (-math.inf, math.inf):
         return None
     return max(bounds[0], -UNBOUNDED), min(bounds[1], UNBOUNDED)
+
+
+def translate_term(name: str, renamed: Mapping[str, str]) -> list[dict[str, Any]]:
+    """`renamed` is the user's, from a name in the file to one of ours or of the frameworks'."""
+    meant = renamed.get(name, name)
+    if meant in VOCABULARY:
+        return VOCABULARY[meant]
+    # A file's term that merely shares a name with one of ours may mean something else.
+    if meant in term_names() and (name in renamed or name not in TERMS):
+        return [{"term": meant}]
+    if name in renamed:
+        raise AtlasError(f"--term: {unknown('term', meant, [*term_names(), *VOCABULARY])}")
+    if BEYOND_SENSES.search(name):
+        raise AtlasError(
+            f"it observes '{name}', which this robot cannot sense: it has only its joints and an "
+            "IMU. Train without that term"
+        )
+    raise AtlasError(
+        f"it observes '{name}', which is no term known here. Say which it is with "
+        f"--term {name}=TERM, or add it by entry point (see docs/policies.md)"
+    )

@@ -13,11 +13,17 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse
-from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded, each
+from atlas_policy.importing.draft import (
+    BOTH_AT_PI,
+    Bounds,
+    ContractDraft,
+    ForeignRecord,
+    bounded,
+    per_joint,
+)
 from atlas_policy.importing.motions import FROM_XYZW, embedded_tables
 from atlas_policy.importing.network import TIME_STEP
-from atlas_policy.importing.vocabulary import BOTH_AT_PI
-from atlas_policy.reference import Reference
+from atlas_policy.reference import EmbeddedReference
 
 TABLES = ("joint_pos", "joint_vel", "ref_pos_xyz", "ref_quat_xyzw")
 COMMON = ["actions", "base_ang_vel", "dof_pos", "dof_vel"]
@@ -27,7 +33,7 @@ ANCHOR, GAIT_PERIOD = "torso_link", 1.0
 
 
 @dataclass(frozen=True)
-class Preset:
+class HolosomaPreset:
     robot: str
     first_joint: str  # by which it is recognised
     defaults: list[float]  # rad
@@ -39,26 +45,26 @@ G1_ARMS = [0.2, 0.2, 0, 0.6, 0, 0, 0, 0.2, -0.2, 0, 0.6, 0, 0, 0]
 T1_ARMS = [0.2, -1.35, 0, -0.5, 0, 0, 0, 0.2, 1.35, 0, 0.5, 0, 0, 0]
 G1_SCALES = {"base_ang_vel": 0.25, "dof_vel": 0.05}
 PRESETS = [
-    Preset("G1", "left_hip_pitch_joint", [*G1_LEG, *G1_LEG, 0, 0, 0, *G1_ARMS], G1_SCALES),
-    Preset("T1", "AAHead_yaw", [0, 0, *T1_ARMS, 0, *T1_LEG, *T1_LEG], {"dof_vel": 0.1}),
+    HolosomaPreset("G1", "left_hip_pitch_joint", [*G1_LEG, *G1_LEG, 0, 0, 0, *G1_ARMS], G1_SCALES),
+    HolosomaPreset("T1", "AAHead_yaw", [0, 0, *T1_ARMS, 0, *T1_LEG, *T1_LEG], {"dof_vel": 0.1}),
 ]
 
 
-class Term(Foreign):
+class HolosomaTerm(ForeignRecord):
     func: str = ""
     scale: float | list[float] = 1.0
     clip: Bounds | None = None
 
 
-class Group(Foreign):
-    terms: dict[str, Term]
+class HolosomaGroup(ForeignRecord):
+    terms: dict[str, HolosomaTerm]
     history_length: PositiveInt = 1
 
 
-class Experiment(Foreign):
+class HolosomaExperiment(ForeignRecord):
     """Each field is found under the path of the same name in `PATHS`."""
 
-    groups: dict[str, Group | None]
+    groups: dict[str, HolosomaGroup | None]
     actor_groups: list[str] | None = None
     actor_keys: list[str] | None = None
     fps: PositiveFloat
@@ -94,18 +100,18 @@ PATHS = {
 }
 
 
-class Ranges(Foreign):
+class HolosomaRanges(ForeignRecord):
     lin_vel_x: Bounds
     lin_vel_y: Bounds
     ang_vel_yaw: Bounds
 
 
-class Metadata(Foreign):
+class HolosomaMetadata(ForeignRecord):
     dof_names: list[str] = Field(min_length=1)
     kp: list[float]
     kd: list[float]
     action_scale: float | list[float] | None = None
-    command_ranges: Ranges | None = None
+    command_ranges: HolosomaRanges | None = None
     experiment_config: dict[str, Any] | None = None
 
 
@@ -113,37 +119,43 @@ def describes(metadata: Mapping[str, str]) -> bool:
     return "dof_names" in metadata
 
 
-def read(draft: Draft) -> None:
+def read(draft: ContractDraft) -> None:
     texts = draft.network.metadata
-    values = {key: _decoded(key, texts[key]) for key in Metadata.model_fields if key in texts}
-    file = parse(Metadata, values, "metadata")
+    values = {
+        key: _decoded(key, texts[key]) for key in HolosomaMetadata.model_fields if key in texts
+    }
+    file = parse(HolosomaMetadata, values, "metadata")
     if file.experiment_config:
         found = {key: _at(file.experiment_config, path) for key, path in PATHS.items()}
         stated = {key: value for key, value in found.items() if value is not None}
-        _from_experiment(draft, file, parse(Experiment, stated, "experiment_config"))
+        _from_experiment(draft, file, parse(HolosomaExperiment, stated, "experiment_config"))
     else:
         _from_preset(draft, file)
     ranges = file.command_ranges
-    draft.steer([ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_yaw] if ranges else None)
+    draft.set_command_ranges(
+        [ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_yaw] if ranges else None
+    )
     draft.contract["base_point"] = 0, 0, 0
     if TIME_STEP in draft.network.inputs:
         if "anchor" not in draft.contract:
             draft.contract["anchor"] = ANCHOR
             draft.assume("anchor", f"the motion places '{ANCHOR}' (`anchor` in --contract)")
         angles, speeds, position, orientation = embedded_tables(draft.network, TABLES)
-        draft.reference = Reference(angles, speeds, position, orientation[..., FROM_XYZW])
+        draft.reference = EmbeddedReference(angles, speeds, position, orientation[..., FROM_XYZW])
 
 
-def _from_experiment(draft: Draft, file: Metadata, run: Experiment) -> None:
+def _from_experiment(draft: ContractDraft, file: HolosomaMetadata, run: HolosomaExperiment) -> None:
     names = file.dof_names
     if run.control_type != "P":
         raise AtlasError(f"its control_type is '{run.control_type}', and only 'P' is supported")
     scale = run.scale if file.action_scale is None else file.action_scale
     if run.scales_by_effort and file.action_scale is None:
-        pairs = zip(each(run.efforts, names, "efforts"), each(file.kp, names, "kp"), strict=True)
+        pairs = zip(
+            per_joint(run.efforts, names, "efforts"), per_joint(file.kp, names, "kp"), strict=True
+        )
         scale = [kp and run.scale * effort / kp for effort, kp in pairs]
     defaults = [run.defaults.get(name) for name in names]
-    draft.drive(names, default=defaults, scale=scale, kp=file.kp, kd=file.kd)
+    draft.add_joints(names, default=defaults, scale=scale, kp=file.kp, kd=file.kd)
     draft.contract["rate"] = run.fps / run.decimation
     if run.clips:
         draft.contract["action_clip"] = run.clip
@@ -155,7 +167,7 @@ def _from_experiment(draft: Draft, file: Metadata, run: Experiment) -> None:
         _observe(draft, group, run.gait_period, run.stand_phase)
 
 
-def _from_preset(draft: Draft, file: Metadata) -> None:
+def _from_preset(draft: ContractDraft, file: HolosomaMetadata) -> None:
     names, tracks = file.dof_names, TIME_STEP in draft.network.inputs
     fitting = (p for p in PRESETS if (p.first_joint, len(p.defaults)) == (names[0], len(names)))
     preset, scale = next(fitting, None), file.action_scale
@@ -163,7 +175,7 @@ def _from_preset(draft: Draft, file: Metadata) -> None:
     if scale is None:
         scale = 1.0 if tracks else 0.25
         draft.assume("scale", f"the action scale is holosoma's {scale:g} (`joints` in --contract)")
-    draft.drive(names, default=preset and preset.defaults, scale=scale, kp=file.kp, kd=file.kd)
+    draft.add_joints(names, default=preset and preset.defaults, scale=scale, kp=file.kp, kd=file.kd)
     if preset is None:
         if "observations" not in draft.given:
             raise AtlasError(
@@ -175,15 +187,19 @@ def _from_preset(draft: Draft, file: Metadata) -> None:
     draft.assume("default", f"the default pose is {whose} (`joints` in --contract)")
     draft.assume("observations", f"terms and scales are {whose} (`observations` in --contract)")
     scales = {} if tracks else preset.walking_scales
-    terms = {n: Term(scale=scales.get(n, 1)) for n in COMMON + (TRACKING if tracks else WALKING)}
+    terms = {
+        n: HolosomaTerm(scale=scales.get(n, 1)) for n in COMMON + (TRACKING if tracks else WALKING)
+    }
     frame = 5 * len(names) + 9 if tracks else 3 * len(names) + 13
-    group = Group(terms=terms, history_length=max(draft.network.width // frame, 1))
+    group = HolosomaGroup(terms=terms, history_length=max(draft.network.width // frame, 1))
     if not (tracks or draft.request.gait_period):
         draft.assume("observations", f"the gait's period is {GAIT_PERIOD:g} s (--gait-period)")
     _observe(draft, group, GAIT_PERIOD, None)
 
 
-def _observe(draft: Draft, group: Group, period: float | None, stand_phase: float | None) -> None:
+def _observe(
+    draft: ContractDraft, group: HolosomaGroup, period: float | None, stand_phase: float | None
+) -> None:
     standing = None
     if stand_phase is not None:
         cos, sin = math.cos(stand_phase), math.sin(stand_phase)
@@ -193,7 +209,7 @@ def _observe(draft: Draft, group: Group, period: float | None, stand_phase: floa
         clock = {"period": period, "standing": standing} if name.endswith("_phase") else {}
         clip = {"clip": bounded(term.clip), "scale_first": True} if term.clip else {}
         history = {"history": group.history_length, "padding": "zeros"}
-        draft.observe(name, scale=term.scale, **clip, **history, **clock)
+        draft.add_observation(name, scale=term.scale, **clip, **history, **clock)
 
 
 def _decoded(key: str, text: str) -> Any:

@@ -8,12 +8,12 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse, read_yaml
 from atlas_core.robot import Robot
-from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded, each
+from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded, per_joint
 
 TARGETS = {"joint_position_action": "position", "joint_velocity_action": "velocity"}
 
 
-class Action(Foreign):
+class IsaacLabAction(ForeignRecord):
     name: str
     joint_names: list[str] = []
     scale: float | list[float] | list[list[float]] = 1.0  # the last has a row for each simulation
@@ -21,18 +21,18 @@ class Action(Foreign):
     clip: list[Bounds] | None = None
 
 
-class Overloads(Foreign):
+class Overloads(ForeignRecord):
     clip: Bounds | None = None
     scale: float | list[float] | None = None
     history_length: NonNegativeInt | None = None
     flatten_history_dim: bool = True
 
 
-class Extras(Foreign):
+class Extras(ForeignRecord):
     modifiers: Any = None
 
 
-class Term(Foreign):
+class IsaacLabTerm(ForeignRecord):
     name: str
     shape: list[int] = []
     joint_names: list[str] | None = None
@@ -42,40 +42,40 @@ class Term(Foreign):
     extras: Extras = Extras()
 
 
-class Groups(Foreign):
-    policy: list[Term] = Field(min_length=1)
+class IsaacLabGroups(ForeignRecord):
+    policy: list[IsaacLabTerm] = Field(min_length=1)
 
 
-class Articulation(Foreign):
+class Articulation(ForeignRecord):
     joint_names: list[str]
     default_joint_pos: list[float]
     default_joint_stiffness: list[float]
     default_joint_damping: list[float]
 
     def by_joint(self, key: str, names: list[str]) -> list[float]:
-        values = each(getattr(self, key), self.joint_names, key)
+        values = per_joint(getattr(self, key), self.joint_names, key)
         for name in names:
             if name not in self.joint_names:
                 raise AtlasError(f"articulations: {unknown('joint', name, self.joint_names)}")
         return [values[self.joint_names.index(name)] for name in names]
 
 
-class Scene(Foreign):
+class IsaacLabScene(ForeignRecord):
     dt: PositiveFloat  # s, of a step of the policy
     physics_dt: PositiveFloat | None = None
     decimation: int | None = None
 
 
-class Descriptors(Foreign):
-    actions: list[Action] = Field(min_length=1)
-    observations: Groups
+class IoDescriptors(ForeignRecord):
+    actions: list[IsaacLabAction] = Field(min_length=1)
+    observations: IsaacLabGroups
     articulations: dict[str, Articulation] = Field(min_length=1)
-    scene: Scene
+    scene: IsaacLabScene
 
 
-def read(draft: Draft) -> None:
+def read(draft: ContractDraft) -> None:
     assert draft.description is not None
-    file = parse(Descriptors, read_yaml(draft.description), draft.description)
+    file = parse(IoDescriptors, read_yaml(draft.description), draft.description)
     body = file.articulations.get("robot") or next(iter(file.articulations.values()))
     scene = file.scene
     steps = (scene.physics_dt or 0) * (scene.decimation or 0)
@@ -86,7 +86,7 @@ def read(draft: Draft) -> None:
         _act(draft, action, body)
     for term in file.observations.policy:
         _observe(draft, term, body)
-    draft.steer(None)
+    draft.set_command_ranges(None)
 
 
 def centre_of_base(robot: Robot) -> list[float]:
@@ -97,7 +97,7 @@ def centre_of_base(robot: Robot) -> list[float]:
     return [float(x) for x in ("0 0 0" if origin is None else origin.get("xyz", "0 0 0")).split()]
 
 
-def _act(draft: Draft, action: Action, body: Articulation) -> None:
+def _act(draft: ContractDraft, action: IsaacLabAction, body: Articulation) -> None:
     if action.name not in TARGETS:
         raise AtlasError(unknown("kind of action", action.name, TARGETS))
     if not (names := action.joint_names):
@@ -105,7 +105,7 @@ def _act(draft: Draft, action: Action, body: Articulation) -> None:
     scale = action.scale
     if isinstance(scale, list) and scale and isinstance(scale[0], list):
         scale = scale[0]
-    draft.act(
+    draft.add_action(
         names,
         TARGETS[action.name],
         action.offset,
@@ -117,7 +117,7 @@ def _act(draft: Draft, action: Action, body: Articulation) -> None:
     )
 
 
-def _observe(draft: Draft, term: Term, body: Articulation) -> None:
+def _observe(draft: ContractDraft, term: IsaacLabTerm, body: Articulation) -> None:
     name, overloads, joints = term.name, term.overloads, term.joint_names or body.joint_names
     if (term.extras.modifiers or any(term.joint_vel_offsets)) and "observations" not in draft.given:
         raise AtlasError(
@@ -128,8 +128,8 @@ def _observe(draft: Draft, term: Term, body: Articulation) -> None:
         name = "velocity_commands"
         draft.assume("observations", "'generated_commands' is a velocity (--term)")
     angles = term.joint_pos_offsets or body.by_joint("default_joint_pos", joints)
-    draft.observe_from(
-        dict(zip(joints, each(angles, joints, "joint_pos_offsets"), strict=True)),
+    draft.add_joint_observation(
+        dict(zip(joints, per_joint(angles, joints, "joint_pos_offsets"), strict=True)),
         name,
         clip=bounded(overloads.clip),
         scale=overloads.scale,

@@ -7,16 +7,16 @@ from pydantic import Field, NonNegativeInt
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse
-from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded
+from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded
 from atlas_policy.importing.isaac_lab import centre_of_base
 from atlas_policy.importing.motions import embedded_tables
 from atlas_policy.importing.network import TIME_STEP
-from atlas_policy.reference import Reference
+from atlas_policy.reference import EmbeddedReference
 
 TABLES = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 
 
-class Metadata(Foreign):
+class MjlabMetadata(ForeignRecord):
     joint_names: list[str] = Field(min_length=1)
     joint_stiffness: list[float]
     joint_damping: list[float]
@@ -37,11 +37,13 @@ def describes(metadata: Mapping[str, str]) -> bool:
     return bool(metadata.keys() & {"observation_names", "joint_stiffness"})
 
 
-def read(draft: Draft) -> None:
+def read(draft: ContractDraft) -> None:
     network = draft.network
-    file = parse(Metadata, {k: _entries(text) for k, text in network.metadata.items()}, "metadata")
+    file = parse(
+        MjlabMetadata, {k: _entries(text) for k, text in network.metadata.items()}, "metadata"
+    )
     draft.assume_rate()
-    draft.drive(
+    draft.add_joints(
         file.joint_names,
         default=file.default_joint_pos,
         scale=file.action_scale if len(file.action_scale) > 1 else file.action_scale[0],
@@ -50,7 +52,7 @@ def read(draft: Draft) -> None:
     )
     follows_motion = bool(file.anchor_body_name) or "motion" in file.command_names
     _observe(draft, file, "motion_command" if follows_motion else "velocity_commands")
-    draft.steer(None)
+    draft.set_command_ranges(None)
     if file.observation_history_lengths:
         draft.contract["base_point"] = centre_of_base(draft.robot)
     else:
@@ -72,7 +74,7 @@ def _entries(text: str) -> list[Any]:
     return [entry.split(";") if ";" in entry else entry for entry in entries if entry]
 
 
-def _observe(draft: Draft, file: Metadata, command: str) -> None:
+def _observe(draft: ContractDraft, file: MjlabMetadata, command: str) -> None:
     names = file.observation_names
 
     def of_terms(key: str, default: Any) -> list[Any]:
@@ -89,7 +91,7 @@ def _observe(draft: Draft, file: Metadata, command: str) -> None:
         draft.assume("observations", "no term is scaled or clipped (`observations` in --contract)")
     own_names = {"command": command, "joint_pos": "joint_pos_rel"}  # a task's keys, not functions
     for index, name in enumerate(names):
-        draft.observe(
+        draft.add_observation(
             name if name in draft.request.terms else own_names.get(name, name),
             scale=scales[index],
             clip=bounded(clips[index]),
@@ -98,7 +100,7 @@ def _observe(draft: Draft, file: Metadata, command: str) -> None:
         )
 
 
-def _reference(draft: Draft, file: Metadata) -> Reference:
+def _reference(draft: ContractDraft, file: MjlabMetadata) -> EmbeddedReference:
     anchor = next(iter(file.anchor_body_name), "")
     if anchor not in file.body_names:
         raise AtlasError(f"anchor_body_name: {unknown('body', anchor, file.body_names)}")
@@ -106,4 +108,4 @@ def _reference(draft: Draft, file: Metadata) -> Reference:
     if {table.shape[1:-1] for table in (positions, orientations)} != {(len(file.body_names),)}:
         raise AtlasError(f"the reference does not have the {len(file.body_names)} body_names")
     body = file.body_names.index(anchor)
-    return Reference(angles, speeds, positions[:, body], orientations[:, body])
+    return EmbeddedReference(angles, speeds, positions[:, body], orientations[:, body])

@@ -13,15 +13,15 @@ from atlas_core.errors import AtlasError, naming
 from atlas_core.files import read_bytes
 from atlas_core.robot import Robot
 from atlas_policy.contract import Contract
-from atlas_policy.importing.network import TIME_STEP, Network
-from atlas_policy.reference import MAX_FRAMES, Reference
+from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
+from atlas_policy.reference import MAX_FRAMES, EmbeddedReference
 
 MAX_MOTION_BYTES = 512 * 1024**2  # also once unpacked
 SUFFIXES = (".npz", ".csv")
 FROM_XYZW = [3, 0, 1, 2]
 
 
-def embedded_tables(network: Network, outputs: Sequence[str]) -> list[Floats]:
+def embedded_tables(network: ExportedNetwork, outputs: Sequence[str]) -> list[Floats]:
     """These outputs of a tracking export, for every time step."""
     for name in outputs:
         if name not in network.outputs:
@@ -36,7 +36,7 @@ def embedded_tables(network: Network, outputs: Sequence[str]) -> list[Floats]:
 
 def read_reference(
     path: Path, rate: float | None, contract: Contract, robot: Robot, columns: Sequence[str]
-) -> Reference:
+) -> EmbeddedReference:
     """`columns` names the joints of a .csv. Those of an .npz are in the policy's order."""
     from atlas_policy.link_poses import LinkPoses
 
@@ -65,10 +65,10 @@ def read_reference(
         positions.append(base.position_world[frame] + rotation @ offset)
         orientations.append(mat2quat(rotation @ turn))
     anchor = np.array(positions), np.array(orientations)
-    return Reference(base.joint_position, base.joint_velocity, *anchor)
+    return EmbeddedReference(base.joint_position, base.joint_velocity, *anchor)
 
 
-def _from_npz(content: bytes) -> tuple[Reference, float | None]:
+def _from_npz(content: bytes) -> tuple[EmbeddedReference, float | None]:
     """As BeyondMimic's and mjlab's converters write it. The first body is the base."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_MOTION_BYTES:
@@ -76,10 +76,14 @@ def _from_npz(content: bytes) -> tuple[Reference, float | None]:
     with np.load(io.BytesIO(content)) as arrays:
         joints = [arrays[name].astype(float) for name in ("joint_pos", "joint_vel")]
         base = [arrays[name][:, 0].astype(float) for name in ("body_pos_w", "body_quat_w")]
-        return Reference(*joints, *base), float(arrays["fps"].item()) if "fps" in arrays else None
+        return EmbeddedReference(*joints, *base), float(
+            arrays["fps"].item()
+        ) if "fps" in arrays else None
 
 
-def _from_csv(content: bytes, rate: float, driven: list[str], columns: Sequence[str]) -> Reference:
+def _from_csv(
+    content: bytes, rate: float, driven: list[str], columns: Sequence[str]
+) -> EmbeddedReference:
     """Rows of the base's position, its orientation as xyzw, and the joints."""
     text = content.decode("utf-8-sig").replace(";", ",").replace("\t", ",")
     lines = [cells for line in text.splitlines() if (cells := line.rstrip(", "))]
@@ -92,10 +96,10 @@ def _from_csv(content: bytes, rate: float, driven: list[str], columns: Sequence[
         raise ValueError(f"it has {rows.shape[1]} columns, not 7 and one for each joint")
     angles = rows[:, [7 + columns.index(name) for name in driven]]
     speeds = np.gradient(angles, axis=0) * rate
-    return Reference(angles, speeds, rows[:, :3], rows[:, 3:7][:, FROM_XYZW])
+    return EmbeddedReference(angles, speeds, rows[:, :3], rows[:, 3:7][:, FROM_XYZW])
 
 
-def _resampled(motion: Reference, stride: float) -> Reference:
+def _resampled(motion: EmbeddedReference, stride: float) -> EmbeddedReference:
     last = len(motion.orientation) - 1
     if last / stride > MAX_FRAMES:
         raise AtlasError(f"the motion is longer than the limit of {MAX_FRAMES} steps")
@@ -108,4 +112,4 @@ def _resampled(motion: Reference, stride: float) -> Reference:
         for table in tables
     )
     orientation /= np.linalg.norm(orientation, axis=1, keepdims=True)
-    return Reference(angles, speeds, position, orientation)
+    return EmbeddedReference(angles, speeds, position, orientation)

@@ -19,7 +19,7 @@ TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(floa
 MAX_INPUT_VALUES = 1_000_000
 
 
-class Network:
+class ExportedNetwork:
     def __init__(self, path: Path) -> None:
         self.path, self.model = path, _load(path)
         self.metadata = {entry.key: entry.value for entry in self.model.metadata_props}

@@ -19,9 +19,9 @@ LEFT = re.compile(r"left|Left|LEFT|(?<![A-Za-z])[Ll](?![A-Za-z])")
 RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "L": "R", "l": "r"}
 
 
-def suspicions(contract: Contract, robot: Robot) -> list[str]:
+def implausible_joints(contract: Contract, robot: Robot) -> list[str]:
     """Of its gains and defaults."""
-    return [*_feeble(contract, robot), *_lopsided(contract), *_out_of_range(contract, robot)]
+    return [*_weak_gains(contract, robot), *_asymmetries(contract), *_out_of_range(contract, robot)]
 
 
 def misplaced_gravity(policy: Policy, mean: Floats | None) -> list[str]:
@@ -41,7 +41,7 @@ def misplaced_gravity(policy: Policy, mean: Floats | None) -> list[str]:
     return []
 
 
-def _feeble(contract: Contract, robot: Robot) -> list[str]:
+def _weak_gains(contract: Contract, robot: Robot) -> list[str]:
     joints = [joint for joint in contract.joints if joint.target == "position"]
     if not joints:
         return []
@@ -57,7 +57,7 @@ def _feeble(contract: Contract, robot: Robot) -> list[str]:
     return found
 
 
-def _lopsided(contract: Contract) -> list[str]:
+def _asymmetries(contract: Contract) -> list[str]:
     """Left and right are nearly always alike, and a list in another order makes them differ."""
     joints = {joint.name: joint for joint in contract.joints}
     found: dict[str, str] = {}

@@ -10,8 +10,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import check_file
 from atlas_core.robot.specs import read_mjcf
 from atlas_core.robot.urdf import MAX_MODEL_BYTES
-from atlas_policy.importing.draft import Draft
-from atlas_policy.importing.vocabulary import BOTH_AT_PI
+from atlas_policy.importing.draft import BOTH_AT_PI, ContractDraft
 
 BASE = ["base_lin_vel", "base_ang_vel", "projected_gravity"]
 JOINTS = ["dof_pos", "dof_vel", "last_action"]
@@ -21,19 +20,19 @@ NEEDS_MODEL = "give the scene that it was trained in with --model"
 
 
 @dataclass(frozen=True)
-class Task:
+class JoystickTask:
     scale: float = 0.5
     stands: bool = False  # its clock stops at zero command
     unseen: int = 0  # leading joints that are observed as zero
 
 
 TASKS = {
-    "AAHead_yaw": Task(1.0, stands=True, unseen=2),  # T1
-    "l_hip_ie": Task(stands=True),  # Apollo
+    "AAHead_yaw": JoystickTask(1.0, stands=True, unseen=2),  # T1
+    "l_hip_ie": JoystickTask(stands=True),  # Apollo
 }
 
 
-def read(draft: Draft) -> None:
+def read(draft: ContractDraft) -> None:
     path = draft.request.model or draft.robot.file.model
     model = _compiled(path)
     hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)
@@ -48,8 +47,8 @@ def read(draft: Draft) -> None:
     # There the joints' passive damping is the kd. What the robot has of it must not act twice.
     damping = model.dof_damping[model.jnt_dofadr[hinges]] - model.actuator_biasprm[:, 2]
     passive = draft.robot.damping[draft.robot.indices(names)]
-    task = next((task for joint, task in TASKS.items() if joint in names), Task())
-    draft.drive(
+    task = next((task for joint, task in TASKS.items() if joint in names), JoystickTask())
+    draft.add_joints(
         names,
         default=model.key(key).qpos[model.jnt_qposadr[hinges]].tolist(),
         scale=task.scale,
@@ -71,12 +70,12 @@ def read(draft: Draft) -> None:
     draft.assume("commands", "commands have the ranges of the G1's task (`commands` in --contract)")
 
 
-def _observe(draft: Draft, task: Task, joints: int) -> None:
+def _observe(draft: ContractDraft, task: JoystickTask, joints: int) -> None:
     """Bipeds have a clock, and their command before the joints. The Go1 has it last."""
     has_clock, command = draft.network.width != 12 + 3 * joints, "velocity_commands"
     seen = [float(index >= task.unseen) for index in range(joints)]
     for name in [*BASE, command, *JOINTS] if has_clock else [*BASE, *JOINTS, command]:
-        draft.observe(name, scale=seen if task.unseen and name.startswith("dof") else None)
+        draft.add_observation(name, scale=seen if task.unseen and name.startswith("dof") else None)
     draft.assume("observations", "the terms are the joystick task's (`observations` in --contract)")
     if has_clock:
         clock = {"term": "gait_clock", "period": draft.request.gait_period or GAIT_PERIOD}

@@ -8,15 +8,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse, read_yaml
 from atlas_core.wire.unitree_settings import read_settings
-from atlas_policy.importing.draft import Bounds, Draft, Foreign, bounded, each
+from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded, per_joint
 from atlas_policy.importing.motions import SUFFIXES
 
 TARGETS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
-SWITCHES = ("scale_first", "use_gym_history")  # they stand among the terms
+GROUP_OPTIONS = ("scale_first", "use_gym_history")  # they stand among the terms
 ANCHOR = "torso_link"
 
 
-class Subset(Foreign):
+class JointSubset(ForeignRecord):
     joint_ids: list[NonNegativeInt] | None = None
 
     @field_validator("joint_ids", mode="before")
@@ -32,62 +32,62 @@ class Subset(Foreign):
         return [joints[index] for index in self.joint_ids] if self.joint_ids else joints
 
 
-class Action(Subset):
+class UnitreeAction(JointSubset):
     scale: float | list[float] | None = None
     offset: float | list[float] | None = None
     clip: list[Bounds] | None = None
 
 
-class Parameters(Foreign):
+class TermParameters(ForeignRecord):
     period: PositiveFloat | None = None
-    asset_cfg: Subset = Subset()
+    asset_cfg: JointSubset = JointSubset()
 
 
-class Term(Foreign):
-    params: Parameters | None = None
+class UnitreeTerm(ForeignRecord):
+    params: TermParameters | None = None
     clip: Bounds | None = None
     scale: float | list[float] | None = None
     history_length: NonNegativeInt | None = None
 
 
-class Switches(Foreign):
+class GroupOptions(ForeignRecord):
     scale_first: bool = False
     use_gym_history: bool = False
 
 
-class Ranges(Foreign):
+class UnitreeRanges(ForeignRecord):
     lin_vel_x: Bounds
     lin_vel_y: Bounds
     ang_vel_z: Bounds
 
 
-class Command(Foreign):
-    ranges: Ranges | None = None
+class UnitreeCommand(ForeignRecord):
+    ranges: UnitreeRanges | None = None
 
 
-class Deploy(Foreign):
+class DeployFile(ForeignRecord):
     joint_ids_map: list[NonNegativeInt] = Field(min_length=1)  # the motor of each of the policy's
     step_dt: PositiveFloat
     stiffness: list[float]  # in the order of the motors
     damping: list[float]
     default_joint_pos: list[float]  # in the policy's order
-    commands: dict[str, Command] | None = None
-    actions: dict[str, Action] = Field(min_length=1)
+    commands: dict[str, UnitreeCommand] | None = None
+    actions: dict[str, UnitreeAction] = Field(min_length=1)
     observations: dict[str, Any] = Field(min_length=1)
 
 
-def read(draft: Draft) -> None:
+def read(draft: ContractDraft) -> None:
     assert draft.description is not None
-    file = parse(Deploy, read_yaml(draft.description), draft.description)
+    file = parse(DeployFile, read_yaml(draft.description), draft.description)
     joints = _joints(draft, file.joint_ids_map)
-    angles = each(file.default_joint_pos, joints, "default_joint_pos")
+    angles = per_joint(file.default_joint_pos, joints, "default_joint_pos")
     defaults = dict(zip(joints, angles, strict=True))
     kp, kd = (_by_joint(draft, file, key, joints) for key in ("stiffness", "damping"))
     draft.contract |= {"rate": 1 / file.step_dt, "base_point": (0, 0, 0)}
     for kind, action in file.actions.items():
         if kind not in TARGETS:
             raise AtlasError(unknown("kind of action", kind, TARGETS))
-        draft.act(
+        draft.add_action(
             action.of(joints),
             TARGETS[kind],
             action.offset or 0.0,
@@ -98,13 +98,15 @@ def read(draft: Draft) -> None:
             limits=action.clip and [bounded(bounds) for bounds in action.clip],
         )
     _observe(draft, file.observations, defaults)
-    ranges = (file.commands or {}).get("base_velocity", Command()).ranges
-    draft.steer([ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z] if ranges else None)
+    ranges = (file.commands or {}).get("base_velocity", UnitreeCommand()).ranges
+    draft.set_command_ranges(
+        [ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z] if ranges else None
+    )
     if any(row["term"].startswith("reference") for row in draft.contract["observations"]):
         _find_motion(draft, draft.description.parent)
 
 
-def _joints(draft: Draft, slots: list[int]) -> list[str]:
+def _joints(draft: ContractDraft, slots: list[int]) -> list[str]:
     """The file has no names, only the numbers of the motors."""
     robot = draft.robot
     if len(set(slots)) != len(slots):
@@ -126,30 +128,32 @@ def _joints(draft: Draft, slots: list[int]) -> list[str]:
     return [str(motors[slot]) for slot in slots]
 
 
-def _by_joint(draft: Draft, file: Deploy, key: str, joints: list[str]) -> dict[str, float]:
+def _by_joint(
+    draft: ContractDraft, file: DeployFile, key: str, joints: list[str]
+) -> dict[str, float]:
     gains, slots = getattr(file, key), file.joint_ids_map
     if len(gains) > max(slots):
         return {joint: gains[slot] for joint, slot in zip(joints, slots, strict=True)}
-    by_slot = dict(zip(sorted(slots), each(gains, joints, key), strict=True))
+    by_slot = dict(zip(sorted(slots), per_joint(gains, joints, key), strict=True))
     draft.assume("kp", "the lists of gains skip the motors that are not in joint_ids_map")
     return {joint: by_slot[slot] for joint, slot in zip(joints, slots, strict=True)}
 
 
-def _observe(draft: Draft, entries: dict[str, Any], defaults: dict[str, float]) -> None:
+def _observe(draft: ContractDraft, entries: dict[str, Any], defaults: dict[str, float]) -> None:
     """Terms stand either directly under `observations`, or in a group for each input."""
     named = [name for name in draft.network.inputs if isinstance(entries.get(name), dict)]
     groups = {name: entries[name] for name in named} or {"observations": entries}
-    switches = {name: parse(Switches, group, name) for name, group in groups.items()}
+    switches = {name: parse(GroupOptions, group, name) for name, group in groups.items()}
     by_frame = any(switch.use_gym_history for switch in switches.values())  # one serves all
     for name, group in groups.items():
         scale_first = False  # it holds for the terms after it
         for key, entry in group.items():
             scale_first = switches[name].scale_first if key == "scale_first" else scale_first
-            if key in SWITCHES:
+            if key in GROUP_OPTIONS:
                 continue
-            term = parse(Term, entry, f"{name}.{key}")
-            parameters = term.params or Parameters()
-            draft.observe_from(
+            term = parse(UnitreeTerm, entry, f"{name}.{key}")
+            parameters = term.params or TermParameters()
+            draft.add_joint_observation(
                 {joint: defaults[joint] for joint in parameters.asset_cfg.of(list(defaults))},
                 str(key),
                 clip=bounded(term.clip),
@@ -161,7 +165,7 @@ def _observe(draft: Draft, entries: dict[str, Any], defaults: dict[str, float]) 
             )
 
 
-def _find_motion(draft: Draft, folder: Path) -> None:
+def _find_motion(draft: ContractDraft, folder: Path) -> None:
     draft.contract["anchor"] = ANCHOR
     draft.assume("anchor", f"the motion places '{ANCHOR}' (`anchor` in --contract)")
     found = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]

@@ -14,7 +14,7 @@ from atlas_bringup.cli import main, parser
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_core.robot.file import BUILT_IN
-from atlas_policy.importing.finding import find_graph
+from atlas_policy.importing.convert import find_graph
 from atlas_policy.library import SHIPPED
 from atlas_stack.options import Options
 

@@ -99,7 +99,7 @@ def console(stack, visit, path="", script=""):
     routes = [*console_routes(rig.node), *review_routes(rig.settings.demonstrations)]
     with open_site(ANY_PORT, routes) as site:
         page = visit(site.address + path, script)
-        rig.pause_until(lambda: rig.node.audience.pages)
+        rig.pause_until(lambda: rig.node.clients.pages)
         rig.run(0.1)
         yield rig, page
     rig.node.close()
@@ -251,13 +251,13 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2
         above = grasp + np.array([0, 0, 0.12])
         wearer.reach(above, yaw, 0.7)
-        unladen = wearer.vibration()
+        unloaded = wearer.vibration()
         wearer.reach(grasp, yaw, 0.5)
         wearer.hold("left", "trigger")
         wearer.wait(0.7)
         wearer.reach(above, yaw, 0.4)
         assert bench.is_lifted("part")
-        assert (unladen, wearer.vibration() > 0.1) == (0, True)
+        assert (unloaded, wearer.vibration() > 0.1) == (0, True)
         wearer.press("right", "a-button")
 
         page.evaluate("device.controllers.left.connected = false")
@@ -316,4 +316,4 @@ def test_a_page_of_another_origin_can_neither_command_nor_watch(biped_stack, vis
         )
         other.shutdown()
         rig.run(0.1)
-        assert (outcome, rig.mode, rig.node.audience.pages) == ("error", "hold", [])
+        assert (outcome, rig.mode, rig.node.clients.pages) == ("error", "hold", [])

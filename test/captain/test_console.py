@@ -9,10 +9,10 @@ from console_rig import ConsoleRig, FakePage
 from demonstrations import demonstration, record
 from lbm_rig import Raiser
 
-from atlas_captain.console.advice import way_up
-from atlas_captain.console.calls import Calls
 from atlas_captain.console.demonstrations import Demonstrations
-from atlas_captain.console.review import Shelf
+from atlas_captain.console.review import DatasetBrowser
+from atlas_captain.console.service_calls import ServiceCalls
+from atlas_captain.console.telemetry import recovery_advice
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Reply
@@ -84,8 +84,8 @@ def test_a_reset_clears_the_refusals_that_asked_for_it(rig, ada):
 
 def test_a_real_robot_that_cannot_get_up_is_to_be_hoisted(biped_stack):
     behaviors = biped_stack.behaviors.values()
-    assert way_up(0.1, behaviors, latched=True, simulated=False) == ""
-    upside_down = way_up(3.0, behaviors, latched=False, simulated=False)
+    assert recovery_advice(0.1, behaviors, latched=True, simulated=False) == ""
+    upside_down = recovery_advice(3.0, behaviors, latched=False, simulated=False)
     assert upside_down == "The robot is down: hoist it and start “hold”"
 
 
@@ -139,7 +139,7 @@ def test_an_e_stop_passes_a_call_that_hangs_and_is_repeated_after_it():
             done.release()
             return Reply(True, name)
 
-    calls = Calls(Link(), [], threads=True)
+    calls = ServiceCalls(Link(), [], threads=True)
     calls.call(topics.RESET)
     calls.call(topics.start_service("walk"))
     entered.wait(30)
@@ -238,7 +238,10 @@ def test_notes_stay_with_their_dataset_and_a_refused_one_holds_no_topic(tmp_path
 
 
 def test_a_verdict_does_not_read_the_whole_dataset_again(tmp_path, monkeypatch):
-    shelf, shown = Shelf(record(tmp_path / "set", demonstration(0, 11))), demonstration(1, 11)
+    shelf, shown = (
+        DatasetBrowser(record(tmp_path / "set", demonstration(0, 11))),
+        demonstration(1, 11),
+    )
     assert len(shelf.summary("set")["episodes"]) == 1
     record(tmp_path / "set", shown)
     assert len(shelf.summary("set")["episodes"]) == 2

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from atlas_captain.console.review import review_routes
-from atlas_captain.console.site import Site, listening
+from atlas_captain.console.server import WebServer, listening
 from atlas_captain.console.sockets import console_routes
 from atlas_core.errors import AtlasError
 from atlas_stack import console as console_setup
@@ -92,7 +92,7 @@ def test_any_other_address_gets_a_token(monkeypatch):
         assert "?token=" in site.address
         assert ask(site, "GET", "/", {}).status == 403
     with pytest.raises(AtlasError, match="needs a token"):
-        Site(Mock(getsockname=lambda: ("0.0.0.0", 8443)), [])
+        WebServer(Mock(getsockname=lambda: ("0.0.0.0", 8443)), [])
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")

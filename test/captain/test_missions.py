@@ -14,7 +14,7 @@ from atlas_bringup.cli import main
 from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
-from atlas_captain.navigation import Navigator, Place
+from atlas_captain.navigation import Navigator, Pose2D
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Odometry
 from atlas_sim.ground_truth import Witness
@@ -140,16 +140,21 @@ def test_a_prompt_is_waited_for(tmp_path):
 
 @pytest.mark.parametrize("goal", [(0, 0.3, 0), (-0.4, 0.1, 3), (3, -2, -1.5)])
 def test_a_base_that_cannot_sidestep_gets_there_too(goal):
-    navigator, place, velocity, period = Navigator(Place(*goal)), Place(0, 0, 0), np.zeros(3), 0.02
+    navigator, place, velocity, period = (
+        Navigator(Pose2D(*goal)),
+        Pose2D(0, 0, 0),
+        np.zeros(3),
+        0.02,
+    )
     for stamp in np.arange(0, 60, period):
         orientation, position = euler2quat(0, 0, place.yaw), np.array([*place[:2], 1])
         seen = Odometry(stamp, "base", position, orientation, velocity * [1, 0, 0], np.zeros(3))
         if (asked := navigator.steer(seen)) is None:
             break
         velocity += (np.array(asked) * [1, 0, 1] - velocity) * period / 0.25  # it lags
-        place = place.moved(Place(*velocity * period))
+        place = place.moved(Pose2D(*velocity * period))
     assert asked is None
-    assert np.less(place.errors(Place(*goal)), (0.05, math.radians(5))).all()
+    assert np.less(place.errors(Pose2D(*goal)), (0.05, math.radians(5))).all()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

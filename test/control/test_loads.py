@@ -15,7 +15,7 @@ HAUL = Behavior(version=1, name="haul", load=LOAD, successor="walk")
 BEHAVIORS = catalogue([WALK, HAUL], WALK)
 
 
-def laden(seconds=8.0):
+def carrying(seconds=8.0):
     supervisor = Supervisor(BEHAVIORS)
     supervisor.start(HAUL)
     supervisor.balancing = True
@@ -24,7 +24,7 @@ def laden(seconds=8.0):
 
 
 def test_set_down_plays_the_lift_backwards_and_starts_the_successor():
-    supervisor = laden()
+    supervisor = carrying()
     assert supervisor.lift.phase(8.0) == (5, 0)
     supervisor.start(BEHAVIORS["set_down"])
     assert supervisor.advance(12.0) is None
@@ -34,7 +34,7 @@ def test_set_down_plays_the_lift_backwards_and_starts_the_successor():
 
 
 def test_a_stop_turns_a_lift_back_from_where_it_is_and_starts_nothing():
-    supervisor = laden(2.0)
+    supervisor = carrying(2.0)
     supervisor.stop()
     supervisor.advance(3.9)
     assert supervisor.mode == "set_down"
@@ -44,7 +44,7 @@ def test_a_stop_turns_a_lift_back_from_where_it_is_and_starts_nothing():
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_each_fault_sets_the_load_down_first_if_a_policy_can(name):
-    supervisor, fault = laden(), FAULTS[name]
+    supervisor, fault = carrying(), FAULTS[name]
     supervisor.fault(name, "a cause")
     at_once = supervisor.mode
     supervisor.advance(13.0)
@@ -57,31 +57,31 @@ def test_each_fault_sets_the_load_down_first_if_a_policy_can(name):
     }[fault.reaction]
     is_blind = fault.distrusts == BLIND
     assert (at_once, supervisor.mode) == (("settle", "passive") if is_blind else expected)
-    assert (supervisor.laden is HAUL) == (fault.reaction == Reaction.REFUSE)
+    assert (supervisor.carrying is HAUL) == (fault.reaction == Reaction.REFUSE)
 
 
 def test_only_set_down_and_park_can_start_under_load_even_after_a_fault():
-    supervisor = laden()
-    assert "start set_down first" in supervisor.objection(WALK)
+    supervisor = carrying()
+    assert "start set_down first" in supervisor.refusal(WALK)
     supervisor.fault("battery_low", "14%")
-    allowed = [name for name, each in BEHAVIORS.items() if not supervisor.objection(each)]
+    allowed = [name for name, each in BEHAVIORS.items() if not supervisor.refusal(each)]
     assert allowed == ["set_down", "park"]
-    assert "lifted nothing" in Supervisor(BEHAVIORS).objection(BEHAVIORS["set_down"])
+    assert "lifted nothing" in Supervisor(BEHAVIORS).refusal(BEHAVIORS["set_down"])
 
 
 def test_nothing_starts_while_the_load_is_being_set_down():
-    supervisor = laden()
+    supervisor = carrying()
     supervisor.stop()
-    assert "setting its load down" in supervisor.objection(HAUL)
+    assert "setting its load down" in supervisor.refusal(HAUL)
 
 
 @pytest.mark.parametrize(("is_lost", "mode"), [(True, "balance"), (False, "set_down")])
 def test_a_load_that_is_given_up_is_set_down_unless_it_is_lost(is_lost, mode):
-    supervisor = laden()
+    supervisor = carrying()
     supervisor.give_up_load("a reason", is_lost=is_lost)
     assert (supervisor.mode, supervisor.news[-1].message) == (mode, "failed: a reason")
 
 
-def test_a_laden_behavior_cannot_be_a_standby():
+def test_a_carrying_behavior_cannot_be_a_standby():
     with pytest.raises(AtlasError, match="takes no balances"):
         parse(Behavior, HAUL.model_dump() | {"balances": True}, "haul.yaml")

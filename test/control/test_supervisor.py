@@ -109,7 +109,7 @@ def test_a_park_that_waits_for_the_robot_to_rise_is_not_undone_nor_put_off_for_e
     supervisor.stop()
     supervisor.fault("heartbeat_lost", "silence")
     supervisor.reset()
-    assert "parking" in supervisor.objection(WALK)
+    assert "parking" in supervisor.refusal(WALK)
     supervisor.advance(RISE_TIME, upright=False)
     assert supervisor.mode == "park"
 
@@ -124,21 +124,21 @@ def test_nothing_waits_for_a_qp_that_cannot_go_on(fault, mode):
     assert (supervisor.mode, supervisor.next_mode) == (mode, None)
 
 
-def test_objections_name_what_is_in_the_way():
+def test_refusals_name_what_is_in_the_way():
     supervisor = Supervisor({})
-    assert "passive already" in supervisor.objection(PARK)
-    assert supervisor.objection(HOLD) is None
+    assert "passive already" in supervisor.refusal(PARK)
+    assert supervisor.refusal(HOLD) is None
     supervisor = running(WALK)
-    assert "topple" in supervisor.objection(HOLD)
+    assert "topple" in supervisor.refusal(HOLD)
     supervisor.fault("battery_low", "14%")
-    assert "battery_low is latched (14%)" in supervisor.objection(WALK)
-    assert supervisor.objection(PARK) is None
+    assert "battery_low is latched (14%)" in supervisor.refusal(WALK)
+    assert supervisor.refusal(PARK) is None
     supervisor.reset()
     assert supervisor.mode == "walk"
     supervisor.start(PARK)
-    assert "parking" in supervisor.objection(WALK)
+    assert "parking" in supervisor.refusal(WALK)
     supervisor.estop()
-    assert "e-stop" in supervisor.objection(PARK)
+    assert "e-stop" in supervisor.refusal(PARK)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_only_damping_or_the_loss_of_its_policy_cuts_a_phase_short(act, modes):
 
 def test_a_behavior_that_damps_at_a_fault_does_so_whatever_waits_for_its_phase():
     supervisor = in_the_air(on_fault="damp")
-    assert "stop it" in supervisor.objection(PARK)
+    assert "stop it" in supervisor.refusal(PARK)
     supervisor.stop()
     supervisor.fault("heartbeat_lost", "")
     assert supervisor.mode == "passive"
@@ -201,14 +201,14 @@ def test_a_behavior_that_damps_at_a_fault_does_so_whatever_waits_for_its_phase()
 def test_a_phase_ends_with_its_behavior():
     supervisor = in_the_air(duration=1.8, successor="walk")
     assert supervisor.advance(1.8) is WALK
-    assert supervisor.objection(WALK) is None
+    assert supervisor.refusal(WALK) is None
 
 
 def test_nothing_else_starts_during_a_phase():
     supervisor = in_the_air()
-    assert "back to its feet" in supervisor.objection(WALK)
+    assert "back to its feet" in supervisor.refusal(WALK)
     supervisor.advance(2.1)
-    assert supervisor.objection(WALK) is None
+    assert supervisor.refusal(WALK) is None
 
 
 @pytest.mark.parametrize(
@@ -256,15 +256,15 @@ def carrying(seconds=10.0):
 
 
 def test_a_load_is_set_down_before_the_successor_starts():
-    assert "lifted nothing" in running(WALK).objection(SET_DOWN)
+    assert "lifted nothing" in running(WALK).refusal(SET_DOWN)
     supervisor = carrying()
-    assert "start set_down first" in supervisor.objection(WALK)
-    assert supervisor.objection(SET_DOWN) is None
+    assert "start set_down first" in supervisor.refusal(WALK)
+    assert supervisor.refusal(SET_DOWN) is None
     supervisor.start(SET_DOWN)
-    assert "setting its load down" in supervisor.objection(WALK)
+    assert "setting its load down" in supervisor.refusal(WALK)
     assert (supervisor.advance(13.9), supervisor.mode) == (None, "set_down")
     assert (supervisor.advance(14.0), supervisor.mode) == (WALK, "balance")
-    assert (supervisor.laden, supervisor.news[-1].message) == (None, "succeeded")
+    assert (supervisor.carrying, supervisor.news[-1].message) == (None, "succeeded")
 
 
 @pytest.mark.parametrize(
@@ -294,5 +294,5 @@ def test_a_lift_that_is_cut_short_is_undone_first_and_has_no_successor(interrupt
 def test_nothing_waits_for_a_load_that_cannot_be_set_down(interrupt, mode):
     supervisor = carrying()
     interrupt(supervisor)
-    assert (supervisor.mode, supervisor.laden) == (mode, None)
+    assert (supervisor.mode, supervisor.carrying) == (mode, None)
     assert supervisor.news[-1].values["state"] == "failed"

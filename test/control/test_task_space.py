@@ -9,7 +9,7 @@ import pinocchio
 import pytest
 from task_runs import following, make_unsolvable, place
 
-from atlas_control.follower import ANGULAR, LINEAR, Follower
+from atlas_control.targets import ANGULAR, LINEAR, ReferenceFilter
 from atlas_control.whole_body.problem import NoSolution, Problem, solve
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -55,7 +55,7 @@ def pose(x, yaw=0.0):
 
 
 def test_a_jump_is_approached_within_the_limits_and_without_overshoot():
-    follower, now, twists = Follower(pose(0)), pose(0), []
+    follower, now, twists = ReferenceFilter(pose(0)), pose(0), []
     for _ in range(750):
         now = follower.step(TICK, pose(1.5, 3.0), now)
         twists.append(follower.twist[[0, 5]])
@@ -67,7 +67,7 @@ def test_a_jump_is_approached_within_the_limits_and_without_overshoot():
 
 
 def test_a_stream_at_30_hz_is_followed_at_a_steady_speed():
-    follower, now, speeds = Follower(pose(0)), pose(0), []
+    follower, now, speeds = ReferenceFilter(pose(0)), pose(0), []
     for tick in range(400):
         now = follower.step(TICK, pose(0.5 * math.floor(tick * TICK * 30) / 30), now)
         speeds.append(follower.twist[0])
@@ -75,7 +75,7 @@ def test_a_stream_at_30_hz_is_followed_at_a_steady_speed():
 
 
 def test_the_reference_waits_for_a_part_that_is_stuck():
-    follower = Follower(pose(0))
+    follower = ReferenceFilter(pose(0))
     references = [follower.step(TICK, pose(50.0), pose(0)) for _ in range(500)]
     assert LINEAR.lead / 2 < references[-1].translation[0] < 1.5 * LINEAR.lead
 

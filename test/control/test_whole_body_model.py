@@ -5,13 +5,14 @@ import numpy as np
 import pinocchio
 import pytest
 
-from atlas_control.estimator import Estimator
+from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body import control
 from atlas_control.whole_body.constraints import FRICTION, equations_of_motion
 from atlas_control.whole_body.dynamics import BASE, Dynamics
-from atlas_control.whole_body.goals import FEET, Goals
 from atlas_control.whole_body.problem import solve
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.topics import FEET
 from atlas_core.msgs.types import TORQUE
 from atlas_core.robot import Robot
 from atlas_sim.model import joint_addresses, robot_spec
@@ -70,8 +71,8 @@ def test_jacobians_and_drifts_agree_with_finite_differences(configuration):
         seen = [(f.pose, f.jacobian @ dynamics.velocity[dynamics.free], f.drift) for f in frames]
         if dynamics.stands:
             motion = np.zeros((2, 6))
-            motion[:, :3] = dynamics.centre_velocity, dynamics.centre_drift
-            seen.append((pinocchio.SE3(np.eye(3), dynamics.centre), *motion))
+            motion[:, :3] = dynamics.com_velocity, dynamics.com_drift
+            seen.append((pinocchio.SE3(np.eye(3), dynamics.com), *motion))
         return seen
 
     for _ in range(10):
@@ -99,9 +100,9 @@ def test_torques_agree_with_mujocos_inverse_dynamics(configuration):
 def test_the_solution_obeys_physics_however_hard_a_hand_pulls(biped, monkeypatch):
     solutions = []
     monkeypatch.setattr(control, "solve", lambda qp: solutions.append(solve(qp)) or solutions[-1])
-    (state, imu), estimator = Plant(biped).sense(), Estimator(biped)
+    (state, imu), estimator = Plant(biped).sense(), StateEstimator(biped)
     estimator.update(state, imu)
-    solver = control.WholeBody(biped, legs=True)
+    solver = control.WholeBodyController(biped, legs=True)
     solver.start(state, estimator, None)
     pulled = Goals({"left_hand": solver.poses()["left_hand"]}, {"left_hand": np.full(6, 100.0)})
     setpoint, dynamics = solver.step(state, estimator, pulled), solver._dynamics

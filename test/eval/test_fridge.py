@@ -10,7 +10,7 @@ from atlas_core.msgs import topics
 from atlas_core.rotations import wrap
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import Request
-from atlas_policy.library import SHIPPED, load_skill
+from atlas_policy.library import SHIPPED, load_behavior
 from atlas_sim.perturbations import Meddler
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
@@ -91,6 +91,6 @@ def test_it_does_not_start_on_the_hoist():
 
 def test_bad_input_is_named(biped):
     with pytest.raises(AtlasError, match="give its record"):
-        load_skill(str(SHIPPED / "fridge.onnx"), biped)
+        load_behavior(str(SHIPPED / "fridge.onnx"), biped)
     with pytest.raises(AtlasError, match="more than the 5 kg that are loose"):
         trial_for(Request("fridge", Options(), (("mass", "4"),)))

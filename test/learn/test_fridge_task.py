@@ -10,7 +10,7 @@ from atlas_learn.rl.distributed import process_group
 from atlas_learn.rl.export import load_onnx_weights
 from atlas_learn.rl.runner import PpoRunner
 from atlas_policy.graph import Graph
-from atlas_policy.library import SHIPPED, load_skill
+from atlas_policy.library import SHIPPED, load_behavior
 
 
 def started_from(task, name):
@@ -32,7 +32,7 @@ def test_it_starts_as_the_walker_on_the_legs_and_the_animation_above(make_task):
 
 
 def test_training_goes_on_from_the_shipped_policy(biped, make_task):
-    task, shipped = make_task("fridge"), load_skill("fridge", biped).policy
+    task, shipped = make_task("fridge"), load_behavior("fridge", biped).policy
     assert shipped.contract.model_copy(update={"provenance": {}, "plant": {}}) == task.contract
     graph, samples = task.exportable(started_from(task, "fridge")[0])
     theirs = np.vstack([shipped.graph(row[None]) for row in samples.numpy()])

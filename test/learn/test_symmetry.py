@@ -6,7 +6,7 @@ from graphs import neck_contract
 from atlas_core.errors import AtlasError
 from atlas_learn.rl.symmetry import observation_mirror
 from atlas_policy.contract import Contract
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import TERMS, Mirror, mirrored
 from atlas_sim.model import robot_spec
 
@@ -37,7 +37,9 @@ def test_an_acceleration_changes_sign_sideways(mirror_of):
 @pytest.mark.parametrize("term", [name for name in TERMS if hasattr(TERMS[name], "mirror")])
 def test_a_mirror_is_as_wide_as_its_term(biped, mirror_of, term):
     observation = {"term": term, "history": 2, "period": 0.7, "radius": 0.1}
-    observer = Observer(Contract(**neck_contract(observations=[observation])), biped, biped.joints)
+    observer = ObservationBuilder(
+        Contract(**neck_contract(observations=[observation])), biped, biped.joints
+    )
     assert sorted(mirror_of(**observation).source) == list(range(observer.width))
 
 

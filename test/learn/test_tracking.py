@@ -112,7 +112,7 @@ def test_the_running_policy_does_what_it_did_in_training(
         state = JointState(7 + frame / RATE, robot.joints, position, velocity, velocity)
         orientation = rotate_about_z(plant.base_orientation[0].numpy().astype(float), np.array(3.0))
         imu = ImuSample(0, "", orientation, plant.base_spin[0].numpy(), np.zeros(3))
-        setpoint = policy.step(state, imu, np.zeros(3), (np.zeros(3), 0), afresh=frame == 0)
+        setpoint = policy.step(state, imu, np.zeros(3), (np.zeros(3), 0), reset=frame == 0)
         task.step(network(task.observe()["actor"]))
         ran = np.where(robot.kp > 0, setpoint[POSITION] - turns, setpoint[VELOCITY])
         np.testing.assert_allclose(ran, task._actions.targets(task._action)[0], atol=1e-3)

@@ -26,7 +26,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import POSITION
 from atlas_eval.imported_course import add_course
 from atlas_policy.policy import Policy
-from atlas_policy.reference import REFERENCE_KEY, Reference
+from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 from atlas_sim.track_trial import COURSE_KEY, Course
 
 
@@ -191,7 +191,7 @@ def test_a_csv_has_xyzw_and_the_robots_order_and_is_resampled(biped, tmp_path):
     with pytest.raises(AtlasError, match="--motion-rate"):
         imported(tmp_path, biped, contract=path, motion=motion)
     policy = imported(tmp_path, biped, contract=path, motion=motion, motion_rate=25).policy
-    reference = Reference.from_text(policy.metadata[REFERENCE_KEY])
+    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
     middle = [table[1] for table in vars(reference).values()]
     assert_close(np.hstack(middle[:3]), 3, 4, 2, 5, [50] * 4, 1, 0, 1)
     assert_close(np.abs(middle[3] @ euler2quat(0, 0, -np.pi / 2)), 1)

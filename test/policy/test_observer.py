@@ -6,7 +6,7 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame
 from atlas_policy.contract import Contract
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import TERMS, Senses, sense_widths
 
 JOINTS = ("neck_yaw", "neck_pitch")
@@ -18,7 +18,7 @@ def test_history_is_oldest_first_within_a_term_and_starts_full(biped):
         {"term": "height_command", "history": 3, "offset": 1, "scale": 10},
         {"term": "last_action", "history": 2},
     ]
-    observer = Observer(Contract(**neck_contract(observations=terms)), biped, JOINTS)
+    observer = ObservationBuilder(Contract(**neck_contract(observations=terms)), biped, JOINTS)
 
     def observe(value, fresh):
         senses = Senses(*(np.full((2, width), value) for width in WIDTHS))
@@ -37,7 +37,7 @@ def test_every_term_gives_the_same_in_torch_as_in_numpy(biped):
     terms.append({"term": "gait_clock", "period": 1, "standing": {"below": 9, "value": 0.5}})
     contract, rng = Contract(**neck_contract(observations=terms)), np.random.default_rng(0)
     ours, theirs = (
-        Observer(contract, biped, JOINTS, xp) for xp in (array_api_compat.numpy, xp_torch)
+        ObservationBuilder(contract, biped, JOINTS, xp) for xp in (array_api_compat.numpy, xp_torch)
     )
     for _ in range(3):
         values, fresh = [rng.uniform(-9, 9, (4, width)) for width in WIDTHS], rng.random(4) < 0.5
@@ -49,7 +49,7 @@ def test_one_robot_without_a_batch_axis_observes_what_a_batch_does(biped):
     terms = [{"term": name, "history": 2, "period": 0.7, "radius": 0.1} for name in TERMS]
     terms.append({"term": "gait_clock", "period": 1, "standing": {"below": 9, "value": 0.5}})
     contract, rng = Contract(**neck_contract(observations=terms)), np.random.default_rng(0)
-    alone, batched = (Observer(contract, biped, JOINTS) for _ in range(2))
+    alone, batched = (ObservationBuilder(contract, biped, JOINTS) for _ in range(2))
     for fresh in (True, False, False, True, False, False):
         values = [rng.uniform(-9, 9, width) for width in WIDTHS]
         rows = batched.observe(Senses(*(value[None] for value in values)), np.array([fresh]))

@@ -24,7 +24,7 @@ def step(policy, robot, **angles):
     zero = np.zeros(3)
     state = JointState(0.0, robot.joints, robot.posed(angles), np.zeros(45), np.zeros(45))
     imu = ImuSample(0.0, "imu", np.array([1.0, 0, 0, 0]), zero, zero)
-    return policy.step(state, imu, zero, (zero, 0.0), afresh=True)
+    return policy.step(state, imu, zero, (zero, 0.0), reset=True)
 
 
 def test_outputs_and_gains_follow_the_contracts_order_not_the_robots(biped, tmp_path):

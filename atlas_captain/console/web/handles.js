@@ -1,6 +1,6 @@
 // Handles over the 3D view: a dot on each part, and arrows and rings on the one that is chosen.
 
-import { drawn, onDrag, spaced } from "./dom.js";
+import { makeSvg, onDrag, spaced } from "./dom.js";
 import { aboutZ, add, clamp, dot, rotate, scale, sub } from "./maths.js";
 
 const AXES = [[1, 0, 0], [0, 1, 0], [0, 0, 1]];
@@ -11,15 +11,15 @@ const NONE = [0, 0, 0];
 export class Handles {
   constructor(svg, viewer, send) {
     Object.assign(this, { svg, viewer, send, parts: [], chosen: null, grabbed: null });
-    this.gizmo = drawn("g");
-    this.dots = drawn("g");
-    const piece = (tag, kind, axis) => this.gizmo.appendChild(drawn(tag, { class: `${kind} axis-${"xyz"[axis]}` }));
+    this.gizmo = makeSvg("g");
+    this.dots = makeSvg("g");
+    const piece = (tag, kind, axis) => this.gizmo.appendChild(makeSvg(tag, { class: `${kind} axis-${"xyz"[axis]}` }));
     this.rings = AXES.map((_, axis) => piece("polyline", "ring", axis));
     this.shafts = AXES.map((_, axis) => piece("polyline", "shaft", axis));
     this.tips = AXES.map((_, axis) => piece("circle", "tip", axis));
     AXES.forEach((_, axis) => {
       onDrag(this.tips[axis], () => this.slide(axis));
-      onDrag(this.rings[axis], (press) => this.twist(axis, press));
+      onDrag(this.rings[axis], (press) => this.rotate(axis, press));
     });
     svg.append(this.gizmo, this.dots);
   }
@@ -29,8 +29,8 @@ export class Handles {
     this.parts = parts;
     if (!parts.includes(this.chosen)) this.chosen = parts[0] ?? null;
     const dotFor = (part) => {
-      const circle = drawn("circle", { class: "dot", "data-part": part });
-      circle.appendChild(drawn("title")).textContent = spaced(part);
+      const circle = makeSvg("circle", { class: "dot", "data-part": part });
+      circle.appendChild(makeSvg("title")).textContent = spaced(part);
       circle.addEventListener("pointerdown", () => ((this.chosen = part), this.place()));
       return circle;
     };
@@ -72,7 +72,7 @@ export class Handles {
     return this.grab(perMetre, FARTHEST, (metres) => ({ shift: scale(AXES[axis], metres), turn: NONE }));
   }
 
-  twist(axis, press) {
+  rotate(axis, press) {
     const box = this.svg.getBoundingClientRect();
     const away = (angle) => Math.hypot(...sub(this.onRing(axis, angle), [press.clientX - box.x, press.clientY - box.y]));
     const at = RING_ANGLES.reduce((best, angle) => (away(angle) < away(best) ? angle : best));

@@ -4,7 +4,7 @@ import { $, toast, write } from "./dom.js";
 import { pastDeadZone, velocityOf } from "./drive.js";
 import { Link } from "./link.js";
 import { nameOfOperator, showBehaviors, showHeader, showLost, wireHeader } from "./panels.js";
-import { Visor } from "./visor.js";
+import { HeadsetView } from "./headset_view.js";
 
 const TRIGGER = 0, GRIP = 1, STICK = 3, LOWER = 4, UPPER = 5; // of the xr-standard gamepad
 const SPEED = 0.5; // m/s
@@ -12,7 +12,7 @@ const NOTICE_TIME = 4000, PULSE_TIME = 80, STICK_TIME = 250; // ms
 
 const measured = new Set();
 let cameras = {};
-let visor = null;
+let headsetView = null;
 let steering = { velocity: null, at: 0 };
 let notice = { text: "", at: 0 };
 let told = 0;
@@ -22,10 +22,10 @@ let estopped = false; // by this press of the sticks
 const notify = (text) => (notice = { text, at: performance.now() });
 
 const link = new Link({
-  watch: () => ({ name: nameOfOperator(), cameras: Boolean(visor), scene: false }),
+  watch: () => ({ name: nameOfOperator(), cameras: Boolean(headsetView), scene: false }),
   velocity: () => (performance.now() - steering.at < STICK_TIME ? steering.velocity : null),
   refused: (text) => (notify(text), toast(text)),
-  lost: () => (showLost(), visor?.show(null)),
+  lost: () => (showLost(), headsetView?.show(null)),
   hello: (hello) => (cameras = hello.cameras),
   frame(frame) {
     const event = frame.events.at(-1);
@@ -33,12 +33,12 @@ const link = new Link({
     told = event?.number;
     showHeader(frame);
     showBehaviors(link, frame.behaviors);
-    visor?.show(frame, performance.now() - notice.at < NOTICE_TIME ? notice.text : "");
+    headsetView?.show(frame, performance.now() - notice.at < NOTICE_TIME ? notice.text : "");
   },
 });
 
 /** From WebXR's axes (x right, y up, z back) to the robot's (x ahead, y left, z up). */
-function numbersOf(name, pose) {
+function robotPose(name, pose) {
   // A guessed position means that tracking is lost, except on a device that never has another.
   if (!pose || (pose.emulatedPosition && measured.has(name))) return null;
   if (!pose.emulatedPosition) measured.add(name);
@@ -47,7 +47,7 @@ function numbersOf(name, pose) {
 }
 
 /** A new origin voids the calibration, as giving up control does. */
-function startAfresh() {
+function resetCalibration() {
   link.send("release");
   link.send("take");
 }
@@ -55,10 +55,10 @@ function startAfresh() {
 async function enter() {
   const session = await navigator.xr.requestSession("immersive-vr");
   const room = await session.requestReferenceSpace("local");
-  visor = new Visor(session, cameras);
-  room.addEventListener("reset", startAfresh);
-  session.addEventListener("end", () => ((visor = null), link.watch()));
-  startAfresh();
+  headsetView = new HeadsetView(session, cameras);
+  room.addEventListener("reset", resetCalibration);
+  session.addEventListener("end", () => ((headsetView = null), link.watch()));
+  resetCalibration();
   link.watch();
   session.requestAnimationFrame(function onFrame(_, xrFrame) {
     session.requestAnimationFrame(onFrame);
@@ -68,14 +68,14 @@ async function enter() {
     if (link.frame?.in_control && session.visibilityState === "visible") {
       const hands = sources.map(({ handedness, gripSpace, gamepad: { buttons } }) => [
         `${handedness}_hand`,
-        { pose: numbersOf(handedness, xrFrame.getPose(gripSpace, room)), clutch: buttons[GRIP].pressed, trigger: buttons[TRIGGER].value },
+        { pose: robotPose(handedness, xrFrame.getPose(gripSpace, room)), clutch: buttons[GRIP].pressed, trigger: buttons[TRIGGER].value },
       ]);
-      link.send("track", { seen: link.frame.time, head: numbersOf("head", head), hands: Object.fromEntries(hands) });
+      link.send("track", { seen: link.frame.time, head: robotPose("head", head), hands: Object.fromEntries(hands) });
       steer(pads);
       vibrate(pads, link.frame.teleop.grasp);
     }
-    obeyButtons(pads);
-    if (head) visor?.draw(head);
+    handleButtons(pads);
+    if (head) headsetView?.draw(head);
   });
 }
 
@@ -92,7 +92,7 @@ function vibrate(pads, grasp) {
   }
 }
 
-function obeyButtons(pads) {
+function handleButtons(pads) {
   const before = pressed;
   const of = ([side, pad]) => [STICK, LOWER, UPPER].filter((i) => pad.buttons[i]?.pressed).map((i) => side + i);
   pressed = new Set(Object.entries(pads).flatMap(of));

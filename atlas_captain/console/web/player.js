@@ -1,6 +1,6 @@
 // Plays an episode's cameras, with one of its columns plotted underneath.
 
-import { $, drawn, make, write } from "./dom.js";
+import { $, make, makeSvg, write } from "./dom.js";
 
 export class Player {
   constructor() {
@@ -72,9 +72,9 @@ export class Player {
     const [low, high] = [Math.min(...all), Math.max(...all)];
     const line = ([, { [name]: values }], i) => {
       const points = values.map((v, k) => [(1000 * k) / Math.max(values.length - 1, 1), 95 - (90 * (v - low)) / (high - low || 1)]);
-      return drawn("polyline", { points: points.join(" "), class: `series-${i}` });
+      return makeSvg("polyline", { points: points.join(" "), class: `series-${i}` });
     };
-    this.cursor ??= drawn("rect", { width: 2, height: 100 });
+    this.cursor ??= makeSvg("rect", { width: 2, height: 100 });
     $("plot").replaceChildren(...series.map(line), this.cursor);
     const keys = series.map(([key], i) => make("span", { className: `series-${i}` }, key));
     $("legend").replaceChildren(...keys, all.length ? `${low} to ${high}` : "");

@@ -13,9 +13,9 @@ const BODY_VERTEX = `${SHARED}
   uniform vec3 origin; uniform vec4 turn; uniform float shadow;
   layout(location = 0) in vec3 position; layout(location = 1) in vec3 normal; layout(location = 2) in vec3 paint;
   out vec3 place, facing, colour;
-  vec3 turned(vec3 v) { return v + 2.0 * cross(turn.yzw, cross(turn.yzw, v) + turn.x * v); }
+  vec3 rotated(vec3 v) { return v + 2.0 * cross(turn.yzw, cross(turn.yzw, v) + turn.x * v); }
   void main() {
-    place = origin + turned(position); facing = turned(normal); colour = paint;
+    place = origin + rotated(position); facing = rotated(normal); colour = paint;
     gl_Position = camera * vec4(place - shadow * SUN * place.z / SUN.z, 1.0);
   }`;
 const BODY_FRAGMENT = `${SHARED}
@@ -87,11 +87,11 @@ export class Viewer {
 
   redraw() {
     this.outdated = true;
-    if (this.bodies && this.scene) this.pending ||= requestAnimationFrame(() => this.drawAndRest());
+    if (this.bodies && this.scene) this.pending ||= requestAnimationFrame(() => this.drawThrottled());
   }
 
   /** Without a GPU, drawing would leave no time to answer frames, and the robot would stop. */
-  drawAndRest() {
+  drawThrottled() {
     const began = performance.now();
     const resume = () => {
       this.pending = 0;

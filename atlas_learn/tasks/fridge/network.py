@@ -19,7 +19,7 @@ from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.tasks.residual_policy import add_tables
 from atlas_learn.tasks.velocity.walk import ACTION_SCALE, FORWARD, MarchingNetwork
 from atlas_policy.contract import Contract
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import Senses
 
 PHASE, OWN_TERMS = 2, 3  # the width of the first term, and the terms before the walker's
@@ -49,7 +49,7 @@ class LiftFeedForward(torch.nn.Module):
 
     def __init__(self, contract: Contract, walker: Contract, robot: Robot, lift: Lift) -> None:
         super().__init__()
-        observer = Observer(contract, robot, robot.joints, xp)
+        observer = ObservationBuilder(contract, robot, robot.joints, xp)
         upper, legs = robot.indices(walker.watched), robot.indices(walker.driven)
         actions = (lift.targets - robot.home) / ACTION_SCALE
         actions[:, legs] = (lift.targets - lift.standing_targets)[:, legs] / ACTION_SCALE
@@ -166,7 +166,7 @@ class FridgePolicy(torch.nn.Module):
 
 
 def _shifts(
-    observer: Observer, robot: Robot, lift: Lift, actions: Floats, standing_height: float
+    observer: ObservationBuilder, robot: Robot, lift: Lift, actions: Floats, standing_height: float
 ) -> Floats:
     """For each frame: what is observed on the animation, less what the network is to see there."""
     zeros = np.zeros((lift.frames, 3))

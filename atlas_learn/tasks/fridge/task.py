@@ -35,7 +35,7 @@ from atlas_learn.tasks.velocity.state import (
 )
 from atlas_learn.tasks.velocity.walk import WALK
 from atlas_policy.actions import Actions
-from atlas_policy.observer import Observer
+from atlas_policy.observations import Observer
 from atlas_sim.scenes.fridge import FRIDGE
 
 # Weak motors, soft gains and a slippery grip teach what a heavier fridge would.

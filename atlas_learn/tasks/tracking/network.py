@@ -21,7 +21,7 @@ from atlas_learn.tasks.residual_policy import add_tables
 from atlas_learn.tasks.tracking.feed_forward import rolling_wheels
 from atlas_learn.tasks.tracking.reference import JOINTS, ORIENTATION, POSITION, TrackingReference
 from atlas_policy.contract import Contract
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import Senses
 
 SCALES = {  # which bring a usual error to about 1
@@ -66,7 +66,7 @@ class TrackingFeedForward(torch.nn.Module):
         reach = np.where(robot.kp > 0, CORRECTION, WHEEL_CORRECTION) * np.isin(
             robot.joints, learned
         )
-        observer = Observer(contract, robot, robot.joints, xp)
+        observer = ObservationBuilder(contract, robot, robot.joints, xp)
         scales, wrapped, gains, self.newest = [], [], [], dict[str, slice]()
         for observation, width in zip(contract.observations, observer.term_widths, strict=True):
             scale, turns = np.full(width, SCALES[observation.term]), np.zeros(width)
@@ -120,7 +120,7 @@ class TrackingPolicy(torch.nn.Module):
 
 
 def _expected(
-    observer: Observer, robot: Robot, reference: TrackingReference, actions: Floats
+    observer: ObservationBuilder, robot: Robot, reference: TrackingReference, actions: Floats
 ) -> Floats:
     orientation = reference.pose[:, ORIENTATION]
     senses = {

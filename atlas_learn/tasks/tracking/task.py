@@ -38,7 +38,7 @@ from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference,
 from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
 from atlas_learn.tasks.tracking.righting import RightingPolicy, righting_poses
 from atlas_policy.actions import Actions
-from atlas_policy.observer import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_sim.track_trial import COURSE_KEY
 
 REWARD_SCALE = 0.02
@@ -82,7 +82,7 @@ class TrackingTask(RlTask):
             self.contract, robot, reference, targets, learned, reflex
         )
         self._feed_forward.to(batch.device)
-        self._observer = Observer(self.contract, robot, plant.joints, xp, batch.device)
+        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
         self._actions = Actions(self.contract, xp, batch.device)
         self._initial_states, self._mass = (
             ReferenceStateInitializer(reference.frames, batch),

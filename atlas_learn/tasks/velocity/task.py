@@ -26,7 +26,7 @@ from atlas_learn.tasks.velocity.state import (
     velocity_error,
 )
 from atlas_policy.actions import Actions
-from atlas_policy.observer import Observer
+from atlas_policy.observations import Observer
 from atlas_sim.model import robot_spec, standing_height
 
 EPISODE_STEPS = 1000

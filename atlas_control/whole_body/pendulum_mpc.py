@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atlas_control.whole_body.footing import LEFT, Foothold, mean_yaw
+from atlas_control.whole_body.footsteps import LEFT, Foothold, mean_yaw
 from atlas_control.whole_body.problem import EQUAL, UNBOUNDED, Problem, solve
 
 FIRST_KNOTS = (0.0, 0.05, 0.2, 0.55, 1.0)  # shares of the present phase, between which p is steady
@@ -25,12 +25,12 @@ REST_COST = 3.0  # s, for which straying at the end counts
 MISS_COST = 1e4  # s
 
 
-class Capture(NamedTuple):
+class CapturePoint(NamedTuple):
     point: complex  # ξ
     omega: float  # 1/s
 
 
-class Phase(NamedTuple):
+class SupportPhase(NamedTuple):
     duration: float  # s; the last phase lasts for ever
     feet: Sequence[Foothold]
     shares: tuple[float, float]  # of the weight that is on the left foot, at its start and end
@@ -38,7 +38,7 @@ class Phase(NamedTuple):
     offset: complex = 0j  # m, of p from the line between the feet
 
 
-class Landing(NamedTuple):
+class LandingBounds(NamedTuple):
     """How the foothold that ends a swing may be moved."""
 
     side: int
@@ -49,17 +49,20 @@ class Landing(NamedTuple):
     cost: float  # s; the larger, the more the soles do first
 
 
-class Prediction(NamedTuple):
-    pressure: complex  # p, now
+class MpcSolution(NamedTuple):
+    cop: complex  # p, now
     share: float  # of the weight that is on the left foot, now
     offset: complex  # m, of p from the middle of each sole
     shift: complex  # m, of the landing
     miss: float  # m by which the capture point is beyond all that the plan can do
 
 
-def predict(
-    capture: Capture, half_size: complex, phases: Sequence[Phase], landing: Landing | None = None
-) -> Prediction:
+def solve_mpc(
+    capture: CapturePoint,
+    half_size: complex,
+    phases: Sequence[SupportPhase],
+    landing: LandingBounds | None = None,
+) -> MpcSolution:
     """Each interval has three variables: p along the sole, across it, and towards the left foot."""
     omega = capture.omega
     effects: list[complex] = []  # of each variable on ξ
@@ -79,9 +82,9 @@ def predict(
             early = math.exp(-omega * (start + begin * phase.duration))
             late = 0.0 if for_ever else math.exp(-omega * (start + end * phase.duration))
             weight, share = early - late, first + (last - first) * (begin + end) / 2
-            pressure = right.place + share * span + phase.offset
-            planned += weight * pressure
-            now = now or (pressure, share, ahead, span)
+            cop = right.place + share * span + phase.offset
+            planned += weight * cop
+            now = now or (cop, share, ahead, span)
             if landing and after:
                 landed += weight * (share if landing.side == LEFT else 1 - share)
             # Straying later costs more, so that an error fades at twice the rate ω.
@@ -94,7 +97,7 @@ def predict(
         start += phase.duration
 
     # Four more variables: the landing's shift, and the miss.
-    landing = landing or Landing(LEFT, 0, 1 + 0j, 0j, 0j, 1.0)
+    landing = landing or LandingBounds(LEFT, 0, 1 + 0j, 0j, 0j, 1.0)
     effects += landed * landing.ahead, landed * landing.ahead * 1j, 1, 1j
     costs += landing.cost, landing.cost, MISS_COST, MISS_COST
     lower += landing.lowest.real, landing.lowest.imag, -UNBOUNDED, -UNBOUNDED
@@ -108,11 +111,11 @@ def predict(
     x = solve(Problem(np.diag(costs), np.zeros(len(costs)), *limits)).tolist()
 
     assert now is not None
-    pressure, share, ahead, span = now
+    cop, share, ahead, span = now
     stray = complex(x[0], x[1]) * ahead
     shift = complex(x[-4], x[-3]) * landing.ahead
-    return Prediction(
-        pressure + stray + x[2] * span,
+    return MpcSolution(
+        cop + stray + x[2] * span,
         share + x[2],
         phases[0].offset + stray,
         shift,

@@ -7,9 +7,9 @@ joint back, the spring winds up until it has made good the difference.
 import numpy as np
 
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics
-from atlas_control.whole_body.goals import HANDS
 from atlas_core.arrays import Floats
 from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.topics import HANDS
 from atlas_core.msgs.types import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
 from atlas_core.robot import Robot
 
@@ -17,7 +17,7 @@ SPRING_SHARE = 0.25  # of peak torque: the most that a spring adds, which bounds
 SLIDING = 0.1  # rad/s from which a joint's friction is fed forward in full
 
 
-class Servo:
+class JointImpedance:
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         self._dynamics, columns = dynamics, dynamics.columns
         self._lead = robot.file.latency + (PERIOD - robot.period) / 2  # s until a setpoint acts

@@ -33,7 +33,7 @@ class InertialMotion(NamedTuple):
     drift_world: Floats  # m/s by which the legs say that this velocity is off
 
 
-class Estimator:
+class StateEstimator:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         feet = robot.file.feet if robot.file.floating else []

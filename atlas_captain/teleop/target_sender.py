@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pinocchio
 
-from atlas_captain.teleop.poses import Pose, about_z, apart, pose_of, quaternion_of
+from atlas_captain.teleop.poses import Pose, about_z, pose_distance, pose_of, quaternion_of
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -23,7 +23,7 @@ JOINT_SPEED = 2.0  # rad/s; the controller is slower, and a dataset should have 
 JOINT_PERIOD = 0.015  # s; the controller looks no more often
 
 
-class Command:
+class TargetSender:
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._columns = robot, command_columns(robot)
         self._senses = Proprioception(robot, self._columns, bus)
@@ -56,7 +56,7 @@ class Command:
         if self.walking:
             x, y, yaw = row[-len(FRAME) :]
             measured = Pose(about_z(yaw), np.array([x, y, 0])).actInv(measured)
-        distance, angle = apart(measured, sent := self._sent.get(part, measured))
+        distance, angle = pose_distance(measured, sent := self._sent.get(part, measured))
         return sent if distance < NEAR[0] and angle < NEAR[1] else measured
 
     def place(self, part: str, pose: Pose) -> None:

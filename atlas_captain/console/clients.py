@@ -1,31 +1,74 @@
 """The open pages, and the frames that they are sent. Without a page, nothing is loaded or read."""
 
 import json
+import math
+from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from atlas_captain.console.page import Page
-from atlas_captain.console.pictures import Pictures
-from atlas_captain.console.settings import Settings
-from atlas_captain.link import Lease, Link
+from atlas_captain.console.cameras import CameraStreams
+from atlas_captain.console.settings import ConsoleSettings
+from atlas_captain.link import ScopedBus, StackLink
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.timing import Every
+
+LINK_TIMEOUT = 1.0  # s for which a frame may go unanswered
+IN_FLIGHT = 3  # frames; a slow link gets fewer, and never old ones
 
 if TYPE_CHECKING:
     import mujoco
 
-    from atlas_captain.console.scene import Scene
+    from atlas_captain.console.scene import SceneView
 
 View = dict[str, Any]
 
 
-class Audience:
-    def __init__(self, settings: Settings, link: Link) -> None:
+class Page:
+    def __init__(self, send: Callable[[str], None], close: Callable[[], None]) -> None:
+        self.send, self._close = send, close
+        self.name, self.wants_cameras, self.wants_scene = "", False, True
+        self.is_open, self._seen = True, -math.inf
+        self._excused = 0.0  # s
+        self._unanswered: deque[float] = deque()
+
+    @property
+    def has_answered(self) -> bool:
+        return not self._unanswered
+
+    def offer(self, now: float, frame: Callable[[], str]) -> None:
+        if len(self._unanswered) < IN_FLIGHT:
+            self._unanswered.append(now)
+            self.send(frame())
+
+    def answered(self, seen: float) -> None:
+        self._seen, self._excused = seen, 0.0
+        while self._unanswered and self._unanswered[0] <= seen:
+            self._unanswered.popleft()
+
+    def excuse(self, seconds: float) -> None:
+        """The console itself has stalled for so long, which is no fault of the link."""
+        self._excused += seconds
+
+    def is_lost(self, now: float) -> bool:
+        return now - next(iter(self._unanswered), math.inf) > LINK_TIMEOUT + self._excused
+
+    def is_behind(self, now: float) -> bool:
+        """Whether what it sends now was decided on an old view, or held up on its way."""
+        return now - self._seen > LINK_TIMEOUT
+
+    def close(self) -> None:
+        """What it has sent, and is still on its way, no longer counts."""
+        self.is_open = False
+        self._close()
+
+
+class WebClients:
+    def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
         self._settings, self.pages = settings, list[Page]()
-        self._scene_lease, self._camera_lease = Lease(link), Lease(link)
-        self._scene: Scene | None = None
-        self._pictures: Pictures | None = None
+        self._scene_lease, self._camera_lease = ScopedBus(link), ScopedBus(link)
+        self._scene: SceneView | None = None
+        self._pictures: CameraStreams | None = None
         self._due = Every(1 / FRAME_RATE)
 
     def add(self, page: Page) -> None:
@@ -56,16 +99,18 @@ class Audience:
             self._scene = None
             self._scene_lease.close()
         elif self._scene is None:
-            from atlas_captain.console.scene import Scene
+            from atlas_captain.console.scene import SceneView
 
             simulated = settings.simulated
-            self._scene = Scene(settings.robot, self._model, self._scene_lease, simulated=simulated)
+            self._scene = SceneView(
+                settings.robot, self._model, self._scene_lease, simulated=simulated
+            )
         if not any(page.wants_cameras for page in self.pages):
             self._pictures = None
             self._camera_lease.close()
         elif self._pictures is None:
             names = settings.robot.file.cameras
-            self._pictures = Pictures(names, settings.camera_topics, self._camera_lease)
+            self._pictures = CameraStreams(names, settings.camera_topics, self._camera_lease)
 
     @cached_property
     def _model(self) -> "mujoco.MjModel":

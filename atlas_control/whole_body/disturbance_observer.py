@@ -7,7 +7,7 @@ A correction that keeps its sign is a force that the model lacks, and is integra
 import numpy as np
 import pinocchio
 
-from atlas_control.estimator import Estimator
+from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body.dynamics import Dynamics
 from atlas_core.arrays import Floats
 from atlas_core.msgs.types import JointState
@@ -18,21 +18,23 @@ ENCODER_RATE = 40.0  # 1/s; below it, a joint's speed is taken from its angle, w
 ROTATION_RATE = 4.0  # 1/s; higher trusts the IMU's orientation more, and its gyro less
 FOOTHOLD_RATE = 10.0  # 1/s; higher trusts the footholds more, and the accelerometer less
 SLIP = 0.003  # m; a foot that is further from its foothold has slipped or rocked
-LEARNING_RATES = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
-SURPRISE = np.array([0.6, 0.6, 2.0, 0.3, 0.3, 0.3])  # N/kg and N·m/kg; more is a blow, not a load
-MAX_UNSEEN = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
+OBSERVER_GAINS = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
+MAX_RESIDUAL = np.array(
+    [0.6, 0.6, 2.0, 0.3, 0.3, 0.3]
+)  # N/kg and N·m/kg; more is a blow, not a load
+MAX_DISTURBANCE = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
 
 
-class Observer:
-    def __init__(self, dynamics: Dynamics, state: JointState, estimator: Estimator) -> None:
+class DisturbanceObserver:
+    def __init__(self, dynamics: Dynamics, state: JointState, estimator: StateEstimator) -> None:
         self._dynamics = dynamics
         self.rotation: Floats = np.eye(3)  # of the base, in odom
         self.position: Floats = np.zeros(3)
         self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
         self._samples, self._travelled = 1, state.position.copy()
-        self._lacking = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
-        self.unseen = np.zeros(6)  # the same without its upward force
-        self.heaviness = 1.0  # the robot's mass over the model's, which stands for that force
+        self._wrench = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
+        self.disturbance = np.zeros(6)  # the same without its upward force
+        self.mass_ratio = 1.0  # the robot's mass over the model's, which stands for that force
         if dynamics.floating:
             self.rotation, linear, self._spin, self._drift = estimator.inertial()
             linear = linear - self._drift
@@ -44,7 +46,7 @@ class Observer:
         self.velocity[self._dynamics.free] += acceleration * elapsed
 
     def correct(
-        self, state: JointState, estimator: Estimator, elapsed: float, *, learn: bool
+        self, state: JointState, estimator: StateEstimator, elapsed: float, *, integrate: bool
     ) -> None:
         dynamics = self._dynamics
         self._travelled += state.velocity * elapsed
@@ -66,21 +68,25 @@ class Observer:
                 up = self.rotation[2]
                 measured[:3], measured[3:6] = linear[2] * up, spin - spin.dot(up) * up
                 self.position = estimator.position.copy()
-        surprise = (measured - self.velocity) * VELOCITY_RATE  # an acceleration
-        self.velocity = self.velocity + surprise * elapsed
-        if dynamics.stands and learn:
-            self._learn(dynamics.momentum_map.dot(surprise), elapsed)
+        residual = (measured - self.velocity) * VELOCITY_RATE  # an acceleration
+        self.velocity = self.velocity + residual * elapsed
+        if dynamics.stands and integrate:
+            self._integrate(dynamics.centroidal_map.dot(residual), elapsed)
 
-    def anchor(self, error: Floats, estimator: Estimator, elapsed: float) -> None:
+    def anchor(self, error: Floats, estimator: StateEstimator, elapsed: float) -> None:
         """Move the base by some of what the footholds say, so that odom does not drift."""
         self.position = self.position + error * (2 * FOOTHOLD_RATE * elapsed)
         believed = np.minimum(np.maximum(error, -SLIP), SLIP)
         self._drift = self._drift - believed * (FOOTHOLD_RATE**2 * elapsed)
         estimator.position[:2] = self.position[:2]
 
-    def _learn(self, wrench: Floats, elapsed: float) -> None:
-        change = np.minimum(np.maximum(wrench, -SURPRISE), SURPRISE) * LEARNING_RATES * elapsed
-        self._lacking = np.minimum(np.maximum(self._lacking + change, -MAX_UNSEEN), MAX_UNSEEN)
-        self.heaviness = 1 - float(self._lacking[2]) / GRAVITY
-        self.unseen[:] = self._lacking
-        self.unseen[2] = 0.0
+    def _integrate(self, wrench: Floats, elapsed: float) -> None:
+        change = (
+            np.minimum(np.maximum(wrench, -MAX_RESIDUAL), MAX_RESIDUAL) * OBSERVER_GAINS * elapsed
+        )
+        self._wrench = np.minimum(
+            np.maximum(self._wrench + change, -MAX_DISTURBANCE), MAX_DISTURBANCE
+        )
+        self.mass_ratio = 1 - float(self._wrench[2]) / GRAVITY
+        self.disturbance[:] = self._wrench
+        self.disturbance[2] = 0.0

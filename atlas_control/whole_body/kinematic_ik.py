@@ -11,13 +11,13 @@ import numpy as np
 import pinocchio
 
 from atlas_control.whole_body.constraints import JointLimits
-from atlas_control.whole_body.dynamics import BASE, Dynamics
-from atlas_control.whole_body.footing import level, mean_yaw
-from atlas_control.whole_body.goals import HANDS, Pose
-from atlas_control.whole_body.obstacles import Floor, SelfCollision, room_to_lean
-from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, Builder, solve
+from atlas_control.whole_body.dynamics import BASE, Dynamics, Pose
+from atlas_control.whole_body.footsteps import mean_yaw, yaw_rotation
+from atlas_control.whole_body.obstacles import Floor, SelfCollision, lean_distances
+from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, QpBuilder, solve
 from atlas_control.whole_body.tasks import pose_error
 from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw
 
@@ -27,22 +27,22 @@ MOVE_TIME = 0.08  # s of that way for each move, in which no hand passes through
 MAX_TURN, MAX_SHIFT = 0.35, 0.1  # rad of any joint, and m of the base, in one move
 SPARE_ANGLE, SPARE_GAP = 0.02, 0.002  # rad and m that it keeps beyond the robot's margins
 HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
-FOOT_WEIGHTS, CENTRE_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
+FOOT_WEIGHTS, COM_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
 BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
 # Against the base's roll, pitch and yaw. It bows freely, but does not lean back without need.
 BOWING_WEIGHTS, RECLINING_WEIGHTS = np.array([[0.05, 0.0, 0.05], [0.05, 0.002, 0.05]])
-CAUTION = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
+DAMPING = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
 LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
 
 
-class Stance(NamedTuple):
+class Configuration(NamedTuple):
     joints: Floats  # rad, of all the robot's
     position: Floats  # of the base, in odom
     rotation: Floats
-    centre: complex  # m, x + iy, of mass
+    com: complex  # m, x + iy, of mass
 
 
-def pace(dynamics: Dynamics, way: Floats, goal: Stance) -> float:
+def max_rate(dynamics: Dynamics, way: Floats, goal: Configuration) -> float:
     """The share of these turns that can be made in a second, within the limits of speed."""
     frames = dynamics.frames
     rise = goal.position[2] - frames[BASE].position[2] if dynamics.stands else 0.0
@@ -54,8 +54,8 @@ def pace(dynamics: Dynamics, way: Floats, goal: Stance) -> float:
     return 1 / max(times)
 
 
-class Ghost:
-    stance: Stance
+class KinematicIk:
+    config: Configuration
 
     def __init__(self, robot: Robot, limits: JointLimits, *, legs: bool) -> None:
         self.dynamics = dynamics = Dynamics(robot, legs=legs)
@@ -67,14 +67,14 @@ class Ghost:
         self._feet: list[Pose] = []
         self.overlap = 0.0  # m by which its last move began inside a margin
 
-    def begin(self, stance: Stance) -> None:
+    def begin(self, config: Configuration) -> None:
         """Take this stance, and keep the feet where it has them."""
-        self.place(stance)
+        self.place(config)
         self._feet = [foot.pose for foot in self.dynamics.feet]
 
-    def place(self, stance: Stance) -> None:
-        self.dynamics.update(stance.joints, self._still, stance.position, stance.rotation)
-        self.stance = stance._replace(centre=self.dynamics.level_centre)
+    def place(self, config: Configuration) -> None:
+        self.dynamics.update(config.joints, self._still, config.position, config.rotation)
+        self.config = config._replace(com=self.dynamics.com_xy)
 
     def is_beside_legs(self, hand: str) -> bool:
         frames = self.dynamics.frames
@@ -88,39 +88,41 @@ class Ghost:
 
     def reach(self, errors: Mapping[str, Floats]) -> None:
         """A step of damped least squares against these `errors` of its frames."""
-        qp, lacking = Builder(self.dynamics.size), 0.0
+        qp, lacking = QpBuilder(self.dynamics.size), 0.0
         for name, error in errors.items():
-            qp.want(self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
+            qp.add_task(self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
             lacking += float(HAND_WEIGHTS.dot(error * error))
-        qp.want_each(slice(None), np.zeros(qp.size), CAUTION[0] + CAUTION[1] * lacking)
+        qp.add_variable_task(slice(None), np.zeros(qp.size), DAMPING[0] + DAMPING[1] * lacking)
         self._move(qp)
 
-    def way_to(self, goal: Stance, stance: Stance) -> Floats:
+    def way_to(self, goal: Configuration, config: Configuration) -> Floats:
         """The turn of each driven joint above the legs (rad)."""
-        return (goal.joints - stance.joints)[self.dynamics.columns] * self._is_upper
+        return (goal.joints - config.joints)[self.dynamics.columns] * self._is_upper
 
-    def approach(self, goal: Stance) -> None:
+    def approach(self, goal: Configuration) -> None:
         """A step straight towards a stance, which slides along whatever is in the way."""
-        dynamics, way = self.dynamics, self.way_to(goal, self.stance)
-        qp, share = Builder(dynamics.size), min(MOVE_TIME * pace(dynamics, way, goal), 1.0)
-        qp.want_each(slice(None), np.zeros(qp.size), CAUTION[0])
-        qp.want_each(dynamics.driven, share * way, 1.0 * self._is_upper)
+        dynamics, way = self.dynamics, self.way_to(goal, self.config)
+        qp, share = QpBuilder(dynamics.size), min(MOVE_TIME * max_rate(dynamics, way, goal), 1.0)
+        qp.add_variable_task(slice(None), np.zeros(qp.size), DAMPING[0])
+        qp.add_variable_task(dynamics.driven, share * way, 1.0 * self._is_upper)
         if dynamics.stands:
             base = dynamics.frames[BASE]
             error = pose_error(base, goal.position, goal.rotation)
-            qp.want(base.jacobian, share * error, BASE_WEIGHTS)
+            qp.add_task(base.jacobian, share * error, BASE_WEIGHTS)
         self._move(qp)
 
-    def _move(self, qp: Builder) -> None:
-        dynamics, (joints, position, rotation, centre) = self.dynamics, self.stance
-        rooms = [obstacle.measure(joints) for obstacle in self._obstacles]
-        self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in rooms)
+    def _move(self, qp: QpBuilder) -> None:
+        dynamics, (joints, position, rotation, com) = self.dynamics, self.config
+        measured = [obstacle.measure(joints) for obstacle in self._obstacles]
+        self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in measured)
         if dynamics.stands:
-            upright = level(mean_yaw(*(matrix_yaw(foot.rotation) for foot in self._feet)))
+            upright = yaw_rotation(mean_yaw(*(matrix_yaw(foot.rotation) for foot in self._feet)))
             self._stand(qp, upright)
-            rooms.append(room_to_lean(dynamics.frames[BASE], upright))
-        for rows, distances, _ in rooms:
-            qp.require(rows, np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3), UNBOUNDED, SOFT)
+            measured.append(lean_distances(dynamics.frames[BASE], upright))
+        for rows, distances, _ in measured:
+            qp.add_constraint(
+                rows, np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3), UNBOUNDED, SOFT
+            )
         limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
         lowest, highest = np.minimum(np.maximum(limits, -MAX_TURN), MAX_TURN)
         qp.bound(dynamics.driven, lowest, highest, HARD)
@@ -129,16 +131,18 @@ class Ghost:
         if dynamics.stands:
             position = position + rotation.dot(change[:3])
             rotation = rotation.dot(pinocchio.exp3(change[3:6]))
-        self.place(Stance(joints, position, rotation, centre))
+        self.place(Configuration(joints, position, rotation, com))
 
-    def _stand(self, qp: Builder, upright: Floats) -> None:
+    def _stand(self, qp: QpBuilder, upright: Floats) -> None:
         dynamics, base = self.dynamics, self.dynamics.frames[BASE]
         turn = pinocchio.log3(base.rotation.T.dot(upright))
         weights = RECLINING_WEIGHTS if turn[1] > 0 else BOWING_WEIGHTS
-        qp.want(upright.T.dot(base.jacobian[3:]), turn, weights)
+        qp.add_task(upright.T.dot(base.jacobian[3:]), turn, weights)
         for foot, pose in zip(dynamics.feet, self._feet, strict=True):
-            qp.want(foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS)
-        off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.centre)[:2]
-        qp.want(dynamics.momentum_map[:2], off, CENTRE_WEIGHTS)
+            qp.add_task(
+                foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS
+            )
+        off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.com)[:2]
+        qp.add_task(dynamics.centroidal_map[:2], off, COM_WEIGHTS)
         lean = LEAN * self.home_height
-        qp.require(dynamics.momentum_map[:2], off - lean, off + lean, SOFT)
+        qp.add_constraint(dynamics.centroidal_map[:2], off - lean, off + lean, SOFT)

@@ -14,12 +14,12 @@ const HUD = { width: 1024, height: 256, halfWidth: 0.42, down: 0.36, distance: 1
 const panel = (halfWidth, halfHeight, up, distance) => [halfWidth, 0, 0, 0, 0, halfHeight, 0, 0, 0, 0, 1, 0, 0, up, -distance, 1];
 
 /** A turn to the left and then down, in WebXR's axes. */
-function turned([yaw, pitch]) {
+function gazeRotation([yaw, pitch]) {
   const [c, s, cp, sp] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
   return [c, 0, -s, 0, -s * sp, cp, -c * sp, 0, s * cp, sp, c * cp, 0, 0, 0, 0, 1];
 }
 
-export class Visor {
+export class HeadsetView {
   /** `cameras` has the vertical field of view of each. */
   constructor(session, cameras) {
     const gl = (this.gl = make("canvas").getContext("webgl2", { xrCompatible: true }));
@@ -82,7 +82,7 @@ export class Visor {
       const name = view.eye in this.cameras ? view.eye : Object.keys(this.cameras)[0];
       if (this.pictures?.[name] && this.textures.has(name)) {
         const half = FAR * Math.tan(this.cameras[name] / 2);
-        paint(name, [this.gaze ? turned(this.gaze) : head.transform.matrix, panel(half * this.textures.get(name).aspect, half, 0, FAR)]);
+        paint(name, [this.gaze ? gazeRotation(this.gaze) : head.transform.matrix, panel(half * this.textures.get(name).aspect, half, 0, FAR)]);
       }
       const board = panel(HUD.halfWidth, (HUD.halfWidth * HUD.height) / HUD.width, -HUD.down, HUD.distance);
       if (this.textures.has(HUD)) paint(HUD, [head.transform.matrix, board]);

@@ -8,17 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.goals import FEET
 from atlas_core.arrays import Floats
+from atlas_core.msgs.topics import FEET
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap
 
 LEFT, RIGHT = 0, 1
-STRIDE, STRADDLE = 0.48, 0.64  # of the base's height: the most that feet are apart, each way
+MAX_STEP_LENGTH, MAX_STEP_WIDTH = (
+    0.48,
+    0.64,
+)  # of the base's height: the most that feet are apart, each way
 HOVER, LIFT = 0.3, 0.35  # of that height: how far from its place a foot is held, and how high
 RAISED = 0.03  # m; a lower goal is on the floor
 TOE_IN, TOE_OUT = 0.75, 0.9  # rad at most between the feet
-FORESIGHT = 1.5  # a push may not be over, so the foot is chosen for one that much harder
+PUSH_MARGIN = 1.5  # a push may not be over, so the foot is chosen for one that much harder
 FOOT_GAP = 0.04  # m at least between the soles
 
 
@@ -38,12 +41,12 @@ class Foothold(NamedTuple):
         return abs(self.place - other.place) < distance and abs(wrap(self.yaw - other.yaw)) < angle
 
 
-class Wish(NamedTuple):
+class FootTarget(NamedTuple):
     foothold: Foothold
     height: float  # m above it
 
 
-def level(yaw: float) -> Floats:
+def yaw_rotation(yaw: float) -> Floats:
     cos, sin = math.cos(yaw), math.sin(yaw)
     return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
 
@@ -57,7 +60,7 @@ def clamp(point: complex, lowest: complex, highest: complex) -> complex:
     return complex(min(x, highest.real), min(y, highest.imag))
 
 
-class Legs:
+class LegGeometry:
     """The measures of a pair of like legs, taken from the model at its home pose."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
@@ -82,30 +85,30 @@ class Legs:
         """The corners of where a foot, turned by so much, can land. In the other foot's frame."""
         length, width = self.half_size.real, self.half_size.imag
         inner = FOOT_GAP + width * (1 + math.cos(turn)) + length * abs(math.sin(turn))
-        stride, outer = reach * STRIDE * self.height, reach * STRADDLE * self.height
+        stride, outer = reach * MAX_STEP_LENGTH * self.height, reach * MAX_STEP_WIDTH * self.height
         low, high = (inner, outer) if side == LEFT else (-outer, -inner)
         return complex(-stride, low), complex(stride, high)
 
-    def nearest(self, side: int, wish: Wish, other: Foothold) -> Wish:
+    def nearest(self, side: int, target: FootTarget, other: Foothold) -> FootTarget:
         """The nearest that a foot can come to a wish while the other stays."""
-        outwards, (place, yaw), height = 1 if side == LEFT else -1, *wish
+        outwards, (place, yaw), height = 1 if side == LEFT else -1, *target
         turn = outwards * min(max(outwards * wrap(yaw - other.yaw), -TOE_IN), TOE_OUT)
         height = min(height, LIFT * self.height) if height > RAISED else 0.0
         beside, (lowest, highest) = outwards * 1j * self.width, self.region(side, turn)
         away = (place - other.place) / other.ahead - beside
-        ahead, aside = highest.real, STRADDLE * self.height - self.width
+        ahead, aside = highest.real, MAX_STEP_WIDTH * self.height - self.width
         if height:
             ahead, aside = HOVER * self.height, min(aside, HOVER * self.height)
         away = clamp(away, lowest - beside, highest - beside)
         away /= max(math.hypot(away.real / ahead, away.imag / aside), 1.0)
         offset = clamp(beside + away, lowest, highest)
-        return Wish(Foothold(other.place + offset * other.ahead, other.yaw + turn), height)
+        return FootTarget(Foothold(other.place + offset * other.ahead, other.yaw + turn), height)
 
-    def catching_foot(self, feet: Sequence[Foothold], capture: complex) -> int:
+    def recovery_foot(self, feet: Sequence[Foothold], capture: complex) -> int:
         """The one further from a fall, unless it would have to cross the other."""
         near = min((LEFT, RIGHT), key=lambda side: abs(capture - feet[side].place))
         stance, middle = feet[near], (feet[LEFT].place + feet[RIGHT].place) / 2
-        beyond = (middle + FORESIGHT * (capture - middle) - stance.place) / stance.ahead
+        beyond = (middle + PUSH_MARGIN * (capture - middle) - stance.place) / stance.ahead
         outwards = beyond.imag if near == LEFT else -beyond.imag
         return near if outwards > self.half_size.imag else 1 - near
 

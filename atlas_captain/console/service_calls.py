@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 
-from atlas_captain.link import Link
+from atlas_captain.link import StackLink
 from atlas_core.msgs.topics import ESTOP, STOP
 from atlas_core.msgs.types import Reply
 
 TIMEOUT = 3.0  # s
 
 
-class Calls:
+class ServiceCalls:
     """Without `threads`, as in lockstep, calls are made in `replies`."""
 
-    def __init__(self, link: Link, services: Iterable[str], *, threads: bool) -> None:
+    def __init__(self, link: StackLink, services: Iterable[str], *, threads: bool) -> None:
         self._link, self.estops = link, 0
         self._lanes = [ThreadPoolExecutor(1), ThreadPoolExecutor(1)] if threads else []
         self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()

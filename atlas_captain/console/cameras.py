@@ -23,7 +23,7 @@ def jpeg(pixels: Pixels) -> bytes:
     return file.getvalue()
 
 
-class Pictures:
+class CameraStreams:
     def __init__(self, names: Iterable[str], bindings: Mapping[str, str], bus: Bus) -> None:
         self._readers = {n: bus.reader(topics.camera(n, bindings.get(n, ""))) for n in names}
         self._newest: dict[str, tuple[float, str]] = {}
