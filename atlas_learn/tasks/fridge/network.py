@@ -115,7 +115,7 @@ class PhaseExperts(torch.nn.Module):
             MarchingNetwork(inputs, contract, hidden, GATE_BIAS) for _ in range(2)
         )
         self.carry.requires_grad_(False).mlp[-1].requires_grad_()
-        self.register_buffer("urge", torch.ones(inputs), persistent=False)
+        self.register_buffer("command_gain", torch.ones(inputs), persistent=False)
         self.command_gain[FORWARD] = COMMAND_GAIN
 
     def forward(self, features: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ from atlas_learn.tasks.velocity.state import (
 )
 from atlas_learn.tasks.velocity.walk import WALK
 from atlas_policy.actions import Actions
-from atlas_policy.observations import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_sim.scenes.fridge import FRIDGE
 
 # Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
@@ -82,7 +82,7 @@ class FridgeTask(RlTask):
         self.plant = plant = BatchPlant(robot, config, RANGES, count, backend, seed)
         self._batch = batch = plant.batch
         self._feed_forward = LiftFeedForward(self.contract, walker, robot, lift).to(batch.device)
-        self._observer = Observer(self.contract, robot, plant.joints, xp, batch.device)
+        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
         self._actions = Actions(self.contract, xp, batch.device)
         self.commands = LiftCommandSampler(lift.frames, self.contract.commands, batch)
         self._locomotion = LocomotionStateReader(plant, robot, walker.driven)

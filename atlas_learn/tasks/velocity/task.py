@@ -26,7 +26,7 @@ from atlas_learn.tasks.velocity.state import (
     velocity_error,
 )
 from atlas_policy.actions import Actions
-from atlas_policy.observations import Observer
+from atlas_policy.observations import ObservationBuilder
 from atlas_sim.model import robot_spec, standing_height
 
 EPISODE_STEPS = 1000
@@ -56,7 +56,7 @@ class VelocityTask(RlTask):
         self._batch = batch = plant.batch
         self.actions = len(driven)
         self.commands = VelocityCommandSampler(config, robot, self.contract.commands, batch)
-        self._observer = Observer(self.contract, robot, plant.joints, xp, batch.device)
+        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
         self._actions = Actions(self.contract, xp, batch.device)
 
         ours = [*driven, *self.commands.upper_joints]
