@@ -13,7 +13,7 @@ from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
 
 if TYPE_CHECKING:
-    from atlas_captain.mission.run import StepResult
+    from atlas_captain.mission.run import StepReport
 
 SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
 
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise AtlasError(f"{mission.path}, line {failed.line}: {failed.failure}")
 
 
-def tell_step(done: "StepResult") -> None:
+def tell_step(done: "StepReport") -> None:
     result = f"FAILED: {done.failure}"
     if done.pose:
         x, y, yaw = done.pose

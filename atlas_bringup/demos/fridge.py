@@ -7,7 +7,7 @@ from pathlib import Path
 from atlas_bringup.demos.scene_copy import Mirror
 from atlas_captain.client import Client
 from atlas_captain.mission.file import read_mission
-from atlas_captain.mission.run import StepResult, run_mission
+from atlas_captain.mission.run import StepReport, run_mission
 from atlas_core.errors import AtlasError
 from atlas_core.rotations import tilt_of
 from atlas_sim.fridge_trial import UPRIGHT
@@ -18,7 +18,7 @@ from atlas_stack.stack import Stack
 MISSION = Path(__file__).with_suffix(".yaml")
 
 
-def deliver(stack: Stack, client: Client, tell: Callable[[StepResult], None]) -> float:
+def deliver(stack: Stack, client: Client, tell: Callable[[StepReport], None]) -> float:
     """Returns the metres by which the fridge was moved, if it stands upright."""
     mirror = Mirror(stack, client)
     if failed := run_mission(read_mission(MISSION), client, tell).failed:

@@ -14,7 +14,7 @@ SETTLING = 0.3  # s after a start, in which a policy has answered or failed
 
 
 @dataclass(frozen=True)
-class StepResult:
+class StepReport:
     line: int
     step: str
     seconds: float
@@ -24,16 +24,16 @@ class StepResult:
 
 @dataclass
 class MissionResult:
-    steps: list[StepResult] = field(default_factory=list)
-    on_failure: list[StepResult] = field(default_factory=list)
+    steps: list[StepReport] = field(default_factory=list)
+    on_failure: list[StepReport] = field(default_factory=list)
 
     @property
-    def failed(self) -> StepResult | None:
+    def failed(self) -> StepReport | None:
         return next((done for done in self.steps if done.failure), None)
 
 
 def run_mission(
-    mission: Mission, client: Client, tell: Callable[[StepResult], None] = lambda _: None
+    mission: Mission, client: Client, tell: Callable[[StepReport], None] = lambda _: None
 ) -> MissionResult:
     """A wrong mission is raised before anything moves. A step that fails stops the robot.
 
@@ -48,7 +48,7 @@ def run_mission(
         if client.halts_by_others() > halts:
             raise Interrupted("the mission was interrupted: somebody stopped the robot")
 
-    def carry_out(lines: list[NumberedStep], log: list[StepResult]) -> AtlasError | None:
+    def carry_out(lines: list[NumberedStep], log: list[StepReport]) -> AtlasError | None:
         for line in lines:
             try:
                 began = client.odometry().stamp
@@ -58,10 +58,10 @@ def run_mission(
             except AtlasError as error:
                 if not isinstance(error, Interrupted):
                     _halt(client)
-                log.append(StepResult(line.number, str(line.step), 0.0, None, str(error)))
+                log.append(StepReport(line.number, str(line.step), 0.0, None, str(error)))
                 tell(log[-1])
                 return error
-            log.append(StepResult(line.number, str(line.step), now.stamp - began, Pose2D.of(now)))
+            log.append(StepReport(line.number, str(line.step), now.stamp - began, Pose2D.of(now)))
             tell(log[-1])
         return None
 
