@@ -14,17 +14,17 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.topics import POLICY
 from atlas_eval import scenarios as trials
 from atlas_eval.scenarios.fridge import FridgeTrial
-from atlas_eval.scenarios.tracking import TrackTrial
+from atlas_eval.scenarios.tracking import TrackingTrial
 from atlas_eval.scenarios.walk import WalkTrial
 from atlas_eval.statistics import SIGNIFICANCE, sign_test, wilson_interval
-from atlas_eval.trial import Outcome, Request, Trial
+from atlas_eval.trial import EvalRequest, Trial, TrialResult
 from atlas_policy.library import read_record, shipped_records
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
 
 
-def scenarios() -> dict[str, Callable[[Request], Trial]]:
+def scenarios() -> dict[str, Callable[[EvalRequest], Trial]]:
     names = (module.name for module in pkgutil.iter_modules(trials.__path__))
     modules = (importlib.import_module(f"{trials.__name__}.{name}") for name in names)
     return {
@@ -32,7 +32,7 @@ def scenarios() -> dict[str, Callable[[Request], Trial]]:
     }
 
 
-def trial_for(request: Request) -> Trial:
+def trial_for(request: EvalRequest) -> Trial:
     if scenario := scenarios().get(request.name):
         return scenario(request)
     path, shipped = Path(request.name), shipped_records()
@@ -42,15 +42,15 @@ def trial_for(request: Request) -> Trial:
     if stack.given[0].load:
         return FridgeTrial.of(stack, request)
     plays_a_motion = stack.skills[POLICY][0].policy.contract.duration is not None
-    return TrackTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
+    return TrackingTrial.of(stack, request) if plays_a_motion else WalkTrial.of(stack, request)
 
 
-def stack_for(request: Request) -> Stack:
+def stack_for(request: EvalRequest) -> Stack:
     """With the behavior or file that is named as its first policy."""
     return preflight(replace(_suited(request), policy=(request.name,)))
 
 
-def _suited(request: Request) -> Options:
+def _suited(request: EvalRequest) -> Options:
     """Unless a robot is named, a behavior is judged on the configuration that it is for."""
     record = None if request.options.robot else read_record(request.name)
     suits = (
@@ -59,7 +59,7 @@ def _suited(request: Request) -> Options:
     return replace(request.options, configuration=suits[0]) if suits else request.options
 
 
-def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def summary(outcomes: Sequence[TrialResult]) -> dict[str, Any]:
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.metrics)
     successes = sum(outcome.failure is None for outcome in outcomes)
     return _comparison(outcomes) | {
@@ -74,7 +74,7 @@ def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def _comparison(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _comparison(outcomes: Sequence[TrialResult]) -> dict[str, Any]:
     pairs = [(o.failure is None, o.rival.failure is None) for o in outcomes if o.rival]
     if not pairs:
         return {}

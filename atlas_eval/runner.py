@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from atlas_core.realtime import end_with_parent
 from atlas_eval.evaluation import trial_for
-from atlas_eval.trial import Outcome, Request, Trial
+from atlas_eval.trial import EvalRequest, Trial, TrialResult
 
 TRIALS_PER_WORKER = 2  # at least, since a worker takes about half a trial's time to start
 
@@ -19,7 +19,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-def run_trials(request: Request, trial: Trial, seed: int, indices: range) -> Iterator[Outcome]:
+def run_trials(
+    request: EvalRequest, trial: Trial, seed: int, indices: range
+) -> Iterator[TrialResult]:
     """`trial` is that of `request`, and serves where there is too little to share out."""
     if _cores() < 2 or len(indices) < 2 * TRIALS_PER_WORKER:
         return (trial.run(seed, index) for index in indices)
@@ -52,5 +54,5 @@ def _become_worker() -> None:
 _trial_for = cache(trial_for)
 
 
-def _run(request: Request, seed: int, index: int) -> Outcome:
+def _run(request: EvalRequest, seed: int, index: int) -> TrialResult:
     return _trial_for(request).run(seed, index)

@@ -15,7 +15,7 @@ Watcher: TypeAlias = Callable[[Plant], None]
 
 
 @dataclass(frozen=True)
-class Request:
+class EvalRequest:
     """The arguments of `atlas eval`. Each worker process makes its own `Trial` from it."""
 
     name: str  # a scenario, a shipped behavior or a file
@@ -31,10 +31,10 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     failure: str | None
     metrics: dict[str, float]
-    rival: "Outcome | None" = None  # of another policy, from the same start
+    rival: "TrialResult | None" = None  # of another policy, from the same start
 
 
 class Trial(Protocol):
@@ -42,5 +42,5 @@ class Trial(Protocol):
     def units(self) -> Mapping[str, str]:
         """Of each metric."""
 
-    def run(self, seed: int, index: int, watch: Watcher = ...) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = ...) -> TrialResult:
         """The outcome depends on `seed` and `index` alone. `watch` is called as the plant moves."""

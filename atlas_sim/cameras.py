@@ -22,7 +22,7 @@ SLICES, STACKS = 12, 6  # of round shapes: a software renderer's time goes into 
 FLOOR_REACH = 100.0  # m from the origin; an endless floor takes most of a frame's time
 
 
-class Painter:
+class CameraRenderer:
     """One for the process, since making a context takes a second."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class Painter:
         self._model: mujoco.MjModel | None = None
         self._context: Any = None
 
-    def paint(
+    def render(
         self, model: mujoco.MjModel, camera: str, size: tuple[int, int], qpos: Floats
     ) -> Pixels:
         self._window.make_current()
@@ -79,7 +79,7 @@ class Painter:
             self._scene.flags[getattr(mujoco.mjtRndFlag, f"mjRND_{flag}")] = False
 
 
-painter = cache(Painter)
+camera_renderer = cache(CameraRenderer)
 
 
 class CameraNode:
@@ -97,11 +97,11 @@ class CameraNode:
             return False
         for name in filter(is_wanted, self._cameras):
             camera, (send_image, send_lens) = self._cameras[name], self._senders[name]
-            rgb = cache(partial(self._paint, name, scene.qpos))
+            rgb = cache(partial(self._render, name, scene.qpos))
             send_image(Image(scene.stamp, camera.frame, rgb))
             focal_length = camera.size[0] / 2 / math.tan(camera.vertical_fov / 2)
             send_lens(Lens(scene.stamp, camera.frame, *camera.size, focal_length))
         return True
 
-    def _paint(self, name: str, qpos: Floats) -> Pixels:
-        return painter().paint(self._model, name, self._cameras[name].size, qpos)
+    def _render(self, name: str, qpos: Floats) -> Pixels:
+        return camera_renderer().render(self._model, name, self._cameras[name].size, qpos)

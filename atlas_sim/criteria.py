@@ -20,8 +20,8 @@ AT_REST = 0.3  # m/s
 
 
 @dataclass(frozen=True)
-class Moment:
-    """The truth at one time. A trial's moments are evenly spaced, from its start."""
+class TrialSample:
+    """The truth at one time. A trial's samples are evenly spaced, from its start."""
 
     time: float  # s
     position: Floats  # m, of the base
@@ -37,89 +37,89 @@ class Moment:
         return float(tilt_of(self.orientation))
 
 
-Moments = Sequence[Moment]
+Samples = Sequence[TrialSample]
 Links = frozenset[str]
 
 
-def _period(moments: Moments) -> float:
-    return moments[1].time - moments[0].time
+def _period(samples: Samples) -> float:
+    return samples[1].time - samples[0].time
 
 
-def _longest(moments: Moments, holds: Callable[[Moment], bool]) -> Moments:
-    runs = [list(run) for held, run in groupby(moments, holds) if held]
+def _longest(samples: Samples, holds: Callable[[TrialSample], bool]) -> Samples:
+    runs = [list(run) for held, run in groupby(samples, holds) if held]
     return max(runs, key=len, default=[])
 
 
-def _flight(moments: Moments) -> Moments:
-    return _longest(moments, lambda moment: not moment.on_floor)
+def _flight(samples: Samples) -> Samples:
+    return _longest(samples, lambda sample: not sample.on_floor)
 
 
-def _travel(moments: Moments) -> Floats:
-    first, last = moments[0], moments[-1]
+def _travel(samples: Samples) -> Floats:
+    first, last = samples[0], samples[-1]
     return in_heading_frame(
         last.position - first.position, np.asarray(quaternion_yaw(first.orientation))
     )
 
 
-def _turns(moments: Moments, links: Links) -> Floats:
-    """Degrees to the left since the first moment: a row a moment, a column a link."""
-    if not moments:
+def _turns(samples: Samples, links: Links) -> Floats:
+    """Degrees to the left since the first sample: a row a sample, a column a link."""
+    if not samples:
         return np.zeros((1, len(links)))
-    rows = np.array([[moment.link_orientations[n] for n in sorted(links)] for moment in moments])
+    rows = np.array([[sample.link_orientations[n] for n in sorted(links)] for sample in samples])
     headings = np.unwrap(quaternion_yaw(rows), axis=0)
     return np.degrees(headings - headings[0])
 
 
-def _turn_to_landing(moments: Moments, links: Links) -> Floats:
-    if not (flight := _flight(moments)):
+def _turn_to_landing(samples: Samples, links: Links) -> Floats:
+    if not (flight := _flight(samples)):
         return np.full(len(links), math.nan)
-    return _turns([moment for moment in moments if moment.time <= flight[-1].time], links)[-1]
+    return _turns([sample for sample in samples if sample.time <= flight[-1].time], links)[-1]
 
 
-def _flip(moments: Moments) -> float:
+def _flip(samples: Samples) -> float:
     """Degrees backwards, by the way that gravity goes round the base's y axis."""
-    if not moments:
+    if not samples:
         return 0.0
-    pitch = np.unwrap(pitch_of(np.array([moment.orientation for moment in moments])))
+    pitch = np.unwrap(pitch_of(np.array([sample.orientation for sample in samples])))
     return math.degrees(pitch[0] - pitch[-1])
 
 
-def _time_inverted_on(moments: Moments, links: Links) -> float:
-    run = _longest(moments, lambda m: frozenset() < m.on_floor <= links and m.tilt > UPSIDE_DOWN)
+def _time_inverted_on(samples: Samples, links: Links) -> float:
+    run = _longest(samples, lambda s: frozenset() < s.on_floor <= links and s.tilt > UPSIDE_DOWN)
     return run[-1].time - run[0].time if run else 0.0
 
 
-def _time_to_stand(moments: Moments, links: Links) -> float:
-    def stands(m: Moment) -> bool:
-        return m.on_floor <= links and m.tilt < UPRIGHT and m.stature > TALL
+def _time_to_stand(samples: Samples, links: Links) -> float:
+    def stands(s: TrialSample) -> bool:
+        return s.on_floor <= links and s.tilt < UPRIGHT and s.stature > TALL
 
-    if not stands(moments[-1]) or moments[-1].speed > AT_REST:
+    if not stands(samples[-1]) or samples[-1].speed > AT_REST:
         return math.inf
-    return max((m.time + _period(moments) for m in moments if not stands(m)), default=0.0)
+    return max((s.time + _period(samples) for s in samples if not stands(s)), default=0.0)
 
 
 class Measure(NamedTuple):
     unit: str
-    of: Callable[[Moments, Links], float | Floats]  # one figure, or one for each link
+    of: Callable[[Samples, Links], float | Floats]  # one figure, or one for each link
     takes_links: bool = False
     is_handed: bool = False  # it changes sign in a mirror
 
 
 MEASURES: dict[str, Measure] = {
-    "forward": Measure("m", lambda ms, _: _travel(ms)[0]),
-    "leftward": Measure("m", lambda ms, _: _travel(ms)[1], is_handed=True),
-    "speed": Measure("m/s", lambda ms, _: max(m.speed for m in ms)),
-    "slip": Measure("m", lambda ms, _: _period(ms) * sum(m.slip for m in ms)),
-    "swivel": Measure("°", lambda ms, links: np.abs(_turns(ms, links)).max(axis=0), True),
+    "forward": Measure("m", lambda ss, _: _travel(ss)[0]),
+    "leftward": Measure("m", lambda ss, _: _travel(ss)[1], is_handed=True),
+    "speed": Measure("m/s", lambda ss, _: max(s.speed for s in ss)),
+    "slip": Measure("m", lambda ss, _: _period(ss) * sum(s.slip for s in ss)),
+    "swivel": Measure("°", lambda ss, links: np.abs(_turns(ss, links)).max(axis=0), True),
     "turn_to_landing": Measure("°", _turn_to_landing, True, is_handed=True),
-    "turn_in_flight": Measure("°", lambda ms, links: _turns(_flight(ms), links)[-1], True, True),
-    "flip": Measure("°", lambda ms, _: _flip(ms)),
-    "flip_in_flight": Measure("°", lambda ms, _: _flip(_flight(ms))),
+    "turn_in_flight": Measure("°", lambda ss, links: _turns(_flight(ss), links)[-1], True, True),
+    "flip": Measure("°", lambda ss, _: _flip(ss)),
+    "flip_in_flight": Measure("°", lambda ss, _: _flip(_flight(ss))),
     "time_off": Measure(
-        "s", lambda ms, links: _period(ms) * sum(not links <= m.on_floor for m in ms), True
+        "s", lambda ss, links: _period(ss) * sum(not links <= s.on_floor for s in ss), True
     ),
     "time_on_others": Measure(
-        "s", lambda ms, links: _period(ms) * sum(not m.on_floor <= links for m in ms), True
+        "s", lambda ss, links: _period(ss) * sum(not s.on_floor <= links for s in ss), True
     ),
     "time_inverted_on": Measure("s", _time_inverted_on, True),
     "time_to_stand": Measure("s", _time_to_stand, True),
@@ -158,18 +158,18 @@ def _known(criteria: dict[str, Criterion]) -> dict[str, Criterion]:
 Criteria = Annotated[dict[str, Criterion], AfterValidator(_known)]
 
 
-def measured(criteria: Criteria, moments: Moments) -> dict[str, Floats]:
+def measured(criteria: Criteria, samples: Samples) -> dict[str, Floats]:
     """Those whose part of the trial has been seen."""
     figures = {}
     for name, criterion in criteria.items():
         since, until = criterion.since - 1e-6, (criterion.until or math.inf) + 1e-6
-        if len(part := [moment for moment in moments if since < moment.time < until]) > 1:
+        if len(part := [sample for sample in samples if since < sample.time < until]) > 1:
             figures[name] = np.atleast_1d(MEASURES[name].of(part, frozenset(criterion.links)))
     return figures
 
 
-def unmet(criteria: Criteria, moments: Moments) -> str | None:
-    figures = measured(criteria, moments)
+def unmet(criteria: Criteria, samples: Samples) -> str | None:
+    figures = measured(criteria, samples)
     for name, criterion in criteria.items():
         if name not in figures:
             return f"{name} was not measured: the trial has too little between since and until"

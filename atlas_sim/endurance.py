@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_sim.plant import Plant
-from atlas_sim.walk_trial import Regime
+from atlas_sim.walk_trial import CommandRanges
 
 LEG_TIME = 4.0  # s for which each command holds
 CELLS = 10  # along the speed and the torque of a drive, each way, by which coverage is counted
@@ -25,11 +25,11 @@ class EnduranceSettings(Record):
     report: Path | None = None  # a .png of the first trial
 
 
-def hard_course(regime: Regime, rng: np.random.Generator) -> Iterator[Floats]:
-    """Back and forth at over 70% of full speed, turning as tightly as the regime allows."""
+def hard_course(ranges: CommandRanges, rng: np.random.Generator) -> Iterator[Floats]:
+    """Back and forth at over 70% of full speed, turning as tightly as the ranges allows."""
     for leg in count():
-        speed = rng.uniform(0.7, 1) * (regime.slowest, regime.fastest)[leg % 2][0]
-        tightest = min(regime.fastest[2], regime.max_sideways / abs(speed))
+        speed = rng.uniform(0.7, 1) * (ranges.slowest, ranges.fastest)[leg % 2][0]
+        tightest = min(ranges.fastest[2], ranges.max_sideways / abs(speed))
         yield np.array([speed, 0, rng.choice([-1, 0, 1]) * tightest])
 
 

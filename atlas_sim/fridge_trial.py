@@ -10,8 +10,8 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import heading, wrap
-from atlas_sim.ground_truth import Witness
-from atlas_sim.perturbations import Meddler
+from atlas_sim.ground_truth import GroundTruth
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP
 from atlas_sim.scenes import FLOOR
@@ -45,7 +45,7 @@ class FridgeSettings(Record):
 
 class FridgeJudge:
     def __init__(self, plant: Plant) -> None:
-        self._plant, self._meddler, self._witness = plant, Meddler(plant), Witness(plant)
+        self._plant, self._meddler, self._witness = plant, Perturbations(plant), GroundTruth(plant)
         model = plant.model
         self._body = plant.data.body(PROP)
         self._corners = np.array(list(product((-1, 1), repeat=3))) * model.geom(PROP).size

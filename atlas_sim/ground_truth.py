@@ -40,7 +40,7 @@ def geoms_below(model: mujoco.MjModel, robot: Robot, link: str) -> Mask:
     return np.isin(model.geom_bodyid, ids)
 
 
-class Witness:
+class GroundTruth:
     def __init__(self, plant: Plant) -> None:
         robot, model = plant.robot, plant.model
         self._robot, self._model, self._data = robot, model, plant.data

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import mujoco
 import numpy as np
 
-from atlas_sim.criteria import Moment
+from atlas_sim.criteria import TrialSample
 from atlas_sim.ground_truth import frame_pose, geoms_below
 from atlas_sim.model import standing_height
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
 
 
-class MomentReader:
+class SampleReader:
     def __init__(self, plant: Plant, links: Iterable[str]) -> None:
         self._plant, self._links, model, robot = plant, set(links), plant.model, plant.robot
         self._standing_height = standing_height(model, robot, robot.home)
@@ -22,7 +22,7 @@ class MomentReader:
         for limb in (*robot.file.feet, *robot.file.hands):
             self._owners[geoms_below(model, robot, limb)] = limb
 
-    def read(self, time: float) -> Moment:
+    def read(self, time: float) -> TrialSample:
         plant, model, data = self._plant, self._plant.model, self._plant.data
         base, pairs = plant.true_odometry(), data.contact.geom
         on_floor = (pairs == model.geom(FLOOR).id).any(axis=1)
@@ -31,7 +31,7 @@ class MomentReader:
         for point, body in zip(data.contact.pos[contacts], model.geom_bodyid[geoms], strict=True):
             mujoco.mj_jac(model, data, jacobian, None, point, body)
             slips.append(math.hypot(*jacobian[:2] @ data.qvel))
-        return Moment(
+        return TrialSample(
             time=time,
             position=base.position,
             speed=math.hypot(*base.linear_velocity),

@@ -32,7 +32,9 @@ class Shove:
         return self.impulse_world / SHOVE_TIME * (0 <= time - self.start < SHOVE_TIME)
 
 
-def misweigh(spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Generator) -> None:
+def randomize_masses(
+    spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Generator
+) -> None:
     """Change each link's mass by up to this share: all of them together, and each by itself."""
     together = rng.uniform(-error, error)
     for body in filter(None, map(spec.body, robot.urdf.links)):
@@ -41,7 +43,7 @@ def misweigh(spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Gen
         body.fullinertia = scale * body.fullinertia
 
 
-class Meddler:
+class Perturbations:
     def __init__(self, plant: Plant) -> None:
         self._plant, model, robot = plant, plant.model, plant.robot
         self._base = model.body(robot.urdf.base)
@@ -53,14 +55,14 @@ class Meddler:
         self._scratch = copy.copy(plant.data)
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
-    def load(self, kilograms: float) -> None:
+    def add_payload(self, kilograms: float) -> None:
         """Add mass to the hands, or to the base of a robot without any."""
         model, robot = self._plant.model, self._plant.robot
         carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
         model.body_mass[carriers] += kilograms / len(carriers)
         mujoco.mj_setConst(model, self._scratch)
 
-    def vary(self, rng: np.random.Generator, mass_error: float) -> None:
+    def randomize_link_masses(self, rng: np.random.Generator, mass_error: float) -> None:
         """Make each link heavier or lighter than the robot file says, by at most this share."""
         model = self._plant.model
         scale = 1 + self._ours * rng.uniform(-mass_error, mass_error, model.nbody)
@@ -68,7 +70,7 @@ class Meddler:
         model.body_inertia *= scale[:, None]
         mujoco.mj_setConst(model, self._scratch)
 
-    def pave(self, friction: float) -> None:
+    def set_friction(self, friction: float) -> None:
         """In an MJCF model, a sole or a pair of shapes may overrule the floor."""
         model = self._plant.model
         rivals = model.geom_priority >= model.geom_priority[self._floor]
@@ -77,7 +79,7 @@ class Meddler:
         on_floor = (model.pair_geom1 == self._floor) | (model.pair_geom2 == self._floor)
         model.pair_friction[on_floor, :2] = friction
 
-    def unpave(self) -> None:
+    def restore_friction(self) -> None:
         model = self._plant.model
         model.geom_friction[:], model.pair_friction[:] = self._frictions
 

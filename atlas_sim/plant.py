@@ -26,10 +26,10 @@ from atlas_sim.scenes import flat, scene_for
 SUPPORT = "support"
 IDLE_POWER = 200.0  # W drawn by computers and drives at rest
 
-Furnisher: TypeAlias = Callable[[mujoco.MjSpec], None]  # adds bodies, or alters the robot
+SpecEdit: TypeAlias = Callable[[mujoco.MjSpec], None]  # adds bodies, or alters the robot
 
 
-def build_model(robot: Robot, scene: str, furnish: Furnisher | None = None) -> mujoco.MjModel:
+def build_model(robot: Robot, scene: str, edit_spec: SpecEdit | None = None) -> mujoco.MjModel:
     """The robot in a scene, with its IMU and a support that can hold the base."""
     spec = robot_spec(robot)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # no silent teleport
@@ -38,9 +38,9 @@ def build_model(robot: Robot, scene: str, furnish: Furnisher | None = None) -> m
         spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
     try:
         flat(spec)
-        scene_for(robot, scene).furnish(spec)
-        if furnish:
-            furnish(spec)
+        scene_for(robot, scene).build(spec)
+        if edit_spec:
+            edit_spec(spec)
         if robot.file.floating:
             base = spec.body(robot.urdf.base)
             base.pos = [0, 0, standing_height(spec.compile(), robot, robot.home)]
@@ -55,10 +55,10 @@ def build_model(robot: Robot, scene: str, furnish: Furnisher | None = None) -> m
 
 class Plant:
     def __init__(
-        self, robot: Robot, scene: str = "flat", seed: int = 0, furnish: Furnisher | None = None
+        self, robot: Robot, scene: str = "flat", seed: int = 0, edit_spec: SpecEdit | None = None
     ) -> None:
         self.robot = robot
-        self.model = build_model(robot, scene, furnish)
+        self.model = build_model(robot, scene, edit_spec)
         self.data = mujoco.MjData(self.model)
         self._rng, self.scene = np.random.default_rng(seed), scene_for(robot, scene)
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
@@ -106,7 +106,7 @@ class Plant:
         """Back to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[self._positions] = self.robot.home
-        self.scene.arrange(self.data, self._rng)
+        self.scene.reset(self.data, self._rng)
         if self._has_load_friction:
             self._load_gears()
         self.supported, self.charge = self.robot.file.floating, 1.0

@@ -12,7 +12,7 @@ from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import angle_between, in_heading_frame, quaternion_yaw, rotate_about_z
 from atlas_sim.criteria import Criteria, measured, unmet
-from atlas_sim.moments import MomentReader
+from atlas_sim.moments import SampleReader
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP, Box
 from atlas_sim.scenes import FLOOR
@@ -30,7 +30,7 @@ STANDING_TIME = 3.0  # s after the end
 Vector = tuple[float, float, float]
 
 
-class TrackSettings(Record):
+class TrackingSettings(Record):
     """What `atlas eval --set` can change."""
 
     stroll: float = Field(default=1.0, ge=0, le=60)  # s of walking first, which varies the stance
@@ -98,26 +98,26 @@ class CriteriaJudge:
 
     def __init__(self, course: Course, plant: Plant) -> None:
         self._course, self._feet = course, set(plant.robot.file.feet)
-        self._reader = MomentReader(plant, course.links)
-        self._moments = [self._reader.read(0.0)]
+        self._reader = SampleReader(plant, course.links)
+        self._samples = [self._reader.read(0.0)]
 
     def watch(self, time: float) -> str | None:
-        self._moments.append(moment := self._reader.read(time))
+        self._samples.append(sample := self._reader.read(time))
         if time <= self._course.duration:
             return None
-        if stray := moment.on_floor - self._feet:
+        if stray := sample.on_floor - self._feet:
             return f"{min(stray)} touches the floor"
-        return "it fell" if moment.tilt > MAX_TILT else None
+        return "it fell" if sample.tilt > MAX_TILT else None
 
     def verdict(self) -> str | None:
-        return unmet(self._course.criteria, self._moments)
+        return unmet(self._course.criteria, self._samples)
 
     def metrics(self) -> dict[str, float]:
-        figures = measured(self._course.criteria, self._moments)
+        figures = measured(self._course.criteria, self._samples)
         return {name: float(row.mean()) for name, row in figures.items() if np.isfinite(row).all()}
 
 
-class TrackJudge:
+class TrackingJudge:
     """Lays the course on the floor where the robot stands now, and reads the simulator."""
 
     def __init__(self, course: Course, plant: Plant) -> None:

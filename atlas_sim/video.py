@@ -22,7 +22,7 @@ except ModuleNotFoundError:
     raise missing_extra("video", "video") from None
 
 
-class Film:
+class VideoWriter:
     def __init__(self, container: Any) -> None:
         self._container = container
         self._stream = container.add_stream("libx264", rate=FRAME_RATE)
@@ -53,10 +53,13 @@ class Film:
 
 
 @contextmanager
-def filming(path: Path) -> Iterator[Film]:
+def open_video(path: Path) -> Iterator[VideoWriter]:
     if path.suffix.lower() not in SUFFIXES:
         raise AtlasError(f"{path}: a video's name must end in {', '.join(SUFFIXES)}")
     with replacing(path) as scratch:
         scratch.touch()  # so that an unwritable folder shows before the first trial
-        with av.open(str(scratch.absolute()), "w") as container, closing(Film(container)) as film:
+        with (
+            av.open(str(scratch.absolute()), "w") as container,
+            closing(VideoWriter(container)) as film,
+        ):
             yield film

@@ -20,7 +20,7 @@ MAX_TILT = math.radians(60)
 
 
 @dataclass(frozen=True)
-class Regime:
+class CommandRanges:
     """What random commands ask of a robot."""
 
     slowest: tuple[float, float, float]
@@ -36,12 +36,14 @@ class Regime:
                 return velocity
 
 
-WALKING = Regime(SLOWEST, FASTEST, settling_time=1.5)
+WALKING = CommandRanges(SLOWEST, FASTEST, settling_time=1.5)
 # Reversing from full speed takes a balancing robot about three seconds.
-DRIVING = Regime((-2.5, 0, -2.0), (2.5, 0, 2.0), settling_time=3.5, max_sideways=2.5, shove_below=2)
+DRIVING = CommandRanges(
+    (-2.5, 0, -2.0), (2.5, 0, 2.0), settling_time=3.5, max_sideways=2.5, shove_below=2
+)
 
 
-def regime_of(robot: Robot) -> Regime:
+def command_ranges(robot: Robot) -> CommandRanges:
     has_wheels = not robot.kp[robot.indices(robot.leg_joints)].all()
     return DRIVING if has_wheels else WALKING
 
@@ -80,8 +82,8 @@ class Truth:
 class WalkJudge:
     """Success is staying up. The steady error of a command is that of the mean velocity."""
 
-    def __init__(self, regime: Regime = WALKING, launch: float | None = None) -> None:
-        self.fell, self._regime, self._launch = False, regime, launch
+    def __init__(self, ranges: CommandRanges = WALKING, launch: float | None = None) -> None:
+        self.fell, self._ranges, self._launch = False, ranges, launch
         self._start: Floats | None = None
         self._extremes = {"travel": 0.0}
         self._spells: list[tuple[Floats, list[Floats]]] = []
@@ -89,7 +91,7 @@ class WalkJudge:
 
     def commanded(self, time: float, velocity: Floats) -> None:
         self._spells.append((velocity, []))
-        self._steady_from = time + self._regime.settling_time
+        self._steady_from = time + self._ranges.settling_time
 
     def watch(self, time: float, truth: Truth) -> None:
         self.fell |= truth.fallen

@@ -26,7 +26,7 @@ def hanging_plant(robot: Robot, seed: int = 0) -> Plant:
 
     fixed = copy.copy(robot)
     fixed.file = robot.file.model_copy(update={"floating": False})
-    return Plant(fixed, seed=seed, furnish=hoist)
+    return Plant(fixed, seed=seed, edit_spec=hoist)
 
 
 def write_hoisted(robot: Robot, folder: Path) -> Path:

@@ -23,7 +23,7 @@ SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("worksh
 
 
 def chosen_lbm(options: Options) -> str | None:
-    """Unless one is named, it is the shipped one wherever that has a chore to do in simulation."""
+    """Unless one is named, it is the shipped one wherever that has a task to do in simulation."""
     if options.lbm:
         return None if options.lbm == NO_LBM else options.lbm
     suits = options.scene in SHIPPED_SCENES.get(options.robot_source, ())

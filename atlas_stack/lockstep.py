@@ -11,7 +11,7 @@ from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Mode, Reply
 from atlas_sim.cameras import CameraNode
 from atlas_sim.node import SimNode
-from atlas_sim.plant import Furnisher, Plant
+from atlas_sim.plant import Plant, SpecEdit
 from atlas_stack.lbm import chosen_lbm, lbm_in_lockstep, load_lbm
 from atlas_stack.stack import Stack
 
@@ -76,9 +76,9 @@ class LocalBus:
 class Lockstep:
     """Starts with the robot held, supported. A `Stack` serves one of these at a time."""
 
-    def __init__(self, stack: Stack, seed: int = 0, furnish: Furnisher | None = None) -> None:
+    def __init__(self, stack: Stack, seed: int = 0, edit_spec: SpecEdit | None = None) -> None:
         self.stack, self._seed, self._period = stack, seed, stack.robot.period
-        self._furnish, self._identities = furnish, itertools.count()
+        self._edit_spec, self._identities = edit_spec, itertools.count()
         self.bus, self.time = LocalBus(), 0.0
         for topic in topics.OFFERS.values():
             self.bus.delays[topic.name] = 1 + round(INFERENCE_TIME / self._period)
@@ -100,7 +100,7 @@ class Lockstep:
         """Put a new node in the place of the one of this name."""
         stack, identity = self.stack, f"{name}-{next(self._identities)}"
         if name == "sim":
-            self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._furnish)
+            self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._edit_spec)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step
             self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
         elif name == "controller":

@@ -13,7 +13,7 @@ from rig import cpu_seconds, live_stack, show
 
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
-from atlas_sim.tasks import CHORES
+from atlas_sim.tasks import TASKS
 from atlas_stack.options import Options
 
 GAP = 1.5 / topics.FRAME_RATE  # s of plant time between two targets
@@ -22,7 +22,7 @@ STATES, ACTIONS, TEXT = 47, 48, 384  # features, as for both embodiments
 
 
 def live(configuration: str) -> None:
-    """The workshop's chores in a row, with the flight log and the console on."""
+    """The workshop's tasks in a row, with the flight log and the console on."""
     with live_stack(Options(configuration, scene="workshop", console="0")) as (runner, client):
         while client.behavior_status().values["state"] != "succeeded":
             time.sleep(0.1)
@@ -31,12 +31,12 @@ def live(configuration: str) -> None:
         pids = [process.pid for process in runner.children.values()]
         began, used, start = time.monotonic(), sum(map(cpu_seconds, pids)), client.odometry().stamp
         intervals, holds, finished = list[float](), 0, 0
-        for chore in (chores := ("legs", "parts", "plates")):
-            client.prompt(CHORES[chore].prompts[0])
+        for task in (tasks := ("legs", "parts", "plates")):
+            client.prompt(TASKS[task].prompts[0])
             stamps, states, end = [], ["starting"], time.monotonic() + 40
             while states[-1] not in ("finished", "failed") and time.monotonic() < end:
                 time.sleep(0.05)
-                heard = [s for s in unread(statuses) if s.name == CHORES[chore].prompts[0]]
+                heard = [s for s in unread(statuses) if s.name == TASKS[task].prompts[0]]
                 states += [status.values["state"] for status in heard]
                 sent = [target.stamp for target in unread(targets)]
                 stamps += sent if "running" in states[: len(states) - len(heard)] else []
@@ -47,7 +47,7 @@ def live(configuration: str) -> None:
         print(f"{configuration}, for {elapsed:.0f} s")
         speed = (client.odometry().stamp - start) / elapsed
         show("simulated time over real time", speed, "", 0.99, at_least=True)
-        show("prompts finished", finished, "", len(chores), at_least=True)
+        show("prompts finished", finished, "", len(tasks), at_least=True)
         show("targets", 1 / np.mean(intervals), "Hz", 29.5, at_least=True)
         show("longest wait for a target", 1000 * max(intervals), "ms", 1000 * GAP)
         show("holds for a chunk or an image", holds, "", 0)

@@ -27,7 +27,7 @@ from atlas_core.robot import Robot
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.summary import LogSummary
 from atlas_eval.evaluation import trial_for
-from atlas_eval.trial import Request
+from atlas_eval.trial import EvalRequest
 from atlas_stack.options import Options
 
 TRIALS = 2
@@ -65,7 +65,7 @@ def ticks() -> None:
             unsolved.append(results.get("placo", 0) is None)
             return results["ours"]
 
-    trial = trial_for(Request("reach", Options()))
+    trial = trial_for(EvalRequest("reach", Options()))
     with patch("atlas_control.task_space.WholeBody", Timed):
         for index in range(TRIALS):
             gc.disable()  # as in the controller's process

@@ -5,15 +5,15 @@ import numpy as np
 from atlas_control.whole_body.problem import EQUAL
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_stack.lockstep import Lockstep
 
 
-def following(stack, behavior="whole_body", furnish=None):
-    run = Lockstep(stack, furnish=furnish)
+def following(stack, behavior="whole_body", edit_spec=None):
+    run = Lockstep(stack, edit_spec=edit_spec)
     run.start(behavior)
     run.run(0.3)
-    return run, Witness(run.plant)
+    return run, GroundTruth(run.plant)
 
 
 def place(run, part, position, orientation=(1, 0, 0, 0), frame="odom"):

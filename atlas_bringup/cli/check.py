@@ -40,7 +40,7 @@ def check(arguments: argparse.Namespace) -> None:
     from atlas_core.files import parse, replacing
     from atlas_eval.check.examination import CHECKS, examine
     from atlas_eval.check.sweeps import Requirements
-    from atlas_eval.trial import Request
+    from atlas_eval.trial import EvalRequest
 
     for name in {*arguments.only, *arguments.skip} - set(CHECKS):
         raise AtlasError(unknown("check", name, CHECKS))
@@ -49,7 +49,7 @@ def check(arguments: argparse.Namespace) -> None:
     required = parse(Requirements, dict(assignments("--require", arguments.require)), "--require")
     output = _page_path(arguments)
     options = Options.from_values({"standby": NO_STANDBY} | vars(arguments))
-    request = Request(arguments.behavior, options)
+    request = EvalRequest(arguments.behavior, options)
     result = examine(request, chosen, required, arguments.seed, progress, quick=arguments.quick)
 
     rows = [(name, found.verdict.upper(), found.summary) for name, found in result.findings.items()]

@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
 def collect(arguments: argparse.Namespace) -> None:
     """Record scripted demonstrations, or a policy's rollouts, as a LeRobot dataset.
 
-    Chores are done on the test stand, unless --robot is biped.
+    Tasks are done on the test stand, unless --robot is biped.
     """
     from atlas_data.dataset.layout import INFO
     from atlas_data.dataset.reader import Dataset

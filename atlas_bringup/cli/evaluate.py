@@ -17,7 +17,7 @@ from atlas_bringup.cli.common import (
 from atlas_stack.options import Options
 
 if TYPE_CHECKING:
-    from atlas_eval.trial import Request
+    from atlas_eval.trial import EvalRequest
 
 
 def register(commands: Commands) -> None:
@@ -51,9 +51,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
         from atlas_sim.gl import choose_backend
 
         choose_backend()
-    from atlas_eval.trial import Request
+    from atlas_eval.trial import EvalRequest
 
-    request = Request(
+    request = EvalRequest(
         arguments.behavior,
         Options.from_values(vars(arguments)),
         assignments("--set", arguments.set),
@@ -63,7 +63,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
 
 def judged(
-    request: "Request", trials: int, seed: int, video: Path | None
+    request: "EvalRequest", trials: int, seed: int, video: Path | None
 ) -> tuple[dict[str, Any], str]:
     """The summary of the trials, as data and as text."""
     from atlas_eval.evaluation import summary, trial_for
@@ -71,10 +71,10 @@ def judged(
 
     trial, outcomes = trial_for(request), []
     if video:
-        from atlas_sim.video import filming
+        from atlas_sim.video import open_video
 
         progress("filming the first trial")
-        with filming(video) as film:
+        with open_video(video) as film:
             outcomes.append(trial.run(seed, 0, film.watch))
     for outcome in run_trials(request, trial, seed, range(len(outcomes), trials)):
         outcomes.append(outcome)

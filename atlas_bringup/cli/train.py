@@ -90,13 +90,13 @@ def train(arguments: argparse.Namespace) -> None:
     if trials and importlib.util.find_spec("pinocchio") is None:
         progress("no evaluation: judging needs pinocchio")
     elif trials:
-        from atlas_eval.trial import Request
+        from atlas_eval.trial import EvalRequest
 
         if cannot_film:
             progress(f"no video: {cannot_film}")
         video = None if cannot_film else behavior.with_suffix(".mp4")
         setting = Options(robot=str(spec.robot.path), standby=options.standby)
-        result["evaluation"], text = judged(Request(str(behavior), setting), trials, 0, video)
+        result["evaluation"], text = judged(EvalRequest(str(behavior), setting), trials, 0, video)
         result["video"] = video and str(video)
         lines += [text, *[f"Video:    {video}"] * bool(video)]
     lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]

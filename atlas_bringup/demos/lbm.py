@@ -10,8 +10,8 @@ from atlas_bringup.demos.tour import Visitors
 from atlas_captain.client import Client
 from atlas_core.errors import AtlasError
 from atlas_sim.gl import backend, working_backend
-from atlas_sim.tasks import CHORES
-from atlas_sim.tasks.task import AFTERMATH, Chore
+from atlas_sim.tasks import TASKS
+from atlas_sim.tasks.task import AFTERMATH, ManipulationTask
 from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
@@ -29,11 +29,11 @@ def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str
     if prompt is None and working_backend() is None:
         logger.warning("the LBM needs EGL or OSMesa for its camera, so the stand only holds a pose")
         return options, None
-    furnished = replace(options, scene="workshop") if options.scene == "flat" else options
-    if chosen_lbm(furnished):
+    with_scene = replace(options, scene="workshop") if options.scene == "flat" else options
+    if chosen_lbm(with_scene):
         backend()
-        first = next((chore.prompts[0] for chore in _chores(furnished).values()), None)
-        return furnished, prompt or first
+        first = next((task.prompts[0] for task in _tasks(with_scene).values()), None)
+        return with_scene, prompt or first
     if prompt is not None:
         raise AtlasError(f"--prompt needs an LBM, and none is loaded for {options.configuration}")
     return options, None
@@ -48,10 +48,10 @@ def prompted_tour(
     *,
     typing: bool,
 ) -> list[dict[str, object]]:
-    """For each prompt, the chores that are done by its end."""
-    chores, results = _chores(stack.options), list[dict[str, object]]()
+    """For each prompt, the tasks that are done by its end."""
+    tasks, results = _tasks(stack.options), list[dict[str, object]]()
     mirror = Mirror(stack, client)
-    for prompt in _prompts(first, chores, say) if typing else [first]:
+    for prompt in _prompts(first, tasks, say) if typing else [first]:
         if visitors.have_control():
             raise AtlasError("somebody has taken control")
         say(f'Prompt: "{prompt}"')
@@ -66,20 +66,22 @@ def prompted_tour(
             continue
         client.sleep(AFTERMATH)
         truth = Truth(mirror.look())
-        done = [name for name, chore in chores.items() if chore.is_done(truth)]
+        done = [name for name, task in tasks.items() if task.is_done(truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
         results.append({"prompt": prompt, "done": done})
     return results
 
 
-def _prompts(first: str, chores: dict[str, Chore], say: Callable[[str], None]) -> Iterator[str]:
+def _prompts(
+    first: str, tasks: dict[str, ManipulationTask], say: Callable[[str], None]
+) -> Iterator[str]:
     yield first
-    examples = "".join(f"\n  {chore.prompts[1]}" for chore in chores.values())
+    examples = "".join(f"\n  {task.prompts[1]}" for task in tasks.values())
     say(f"Type a prompt, or nothing to go on. For example:{examples}")
     with suppress(EOFError):
         while text := input("> ").strip():
             yield text
 
 
-def _chores(options: Options) -> dict[str, Chore]:
-    return {name: chore for name, chore in CHORES.items() if chore.scene == options.scene}
+def _tasks(options: Options) -> dict[str, ManipulationTask]:
+    return {name: task for name, task in TASKS.items() if task.scene == options.scene}

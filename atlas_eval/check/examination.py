@@ -14,7 +14,7 @@ from atlas_eval.check.inspection import INSPECTIONS
 from atlas_eval.check.stress import Stress
 from atlas_eval.check.sweeps import Requirements, Sweep, Tries, margin, search, sweeps_for
 from atlas_eval.runner import spread
-from atlas_eval.trial import Request
+from atlas_eval.trial import EvalRequest
 
 COMMANDS, HEADING = "commands", "heading"
 CHECKS = (*INSPECTIONS, COMMANDS, *Requirements.model_fields, HEADING)
@@ -43,7 +43,7 @@ class Examination:
 
 
 def examine(
-    request: Request,
+    request: EvalRequest,
     chosen: Collection[str],
     required: Requirements,
     seed: int,
@@ -101,7 +101,7 @@ def _run_trials(
         progress(f"{count} of {len(jobs)}: {done}".strip())
 
 
-def _run(request: Request, seed: int, quick: bool, job: Job) -> Attempt | Tries:
+def _run(request: EvalRequest, seed: int, quick: bool, job: Job) -> Attempt | Tries:
     exercise = exercise_for(request)
     if isinstance(job, int):
         return exercise.attempt(Stress(heading=math.radians(job)), seed, exercise.short())

@@ -13,11 +13,11 @@ from atlas_core.msgs import topics
 from atlas_core.rotations import heading, in_heading_frame
 from atlas_eval.check.stress import Stress
 from atlas_eval.evaluation import stack_for
-from atlas_eval.scenarios.tracking import TrackTrial
-from atlas_eval.trial import TRIAL_PERIOD, Request
-from atlas_sim.perturbations import Meddler, Shove
-from atlas_sim.track_trial import COURSE_KEY, TrackSettings
-from atlas_sim.walk_trial import WALKING, regime_of
+from atlas_eval.scenarios.tracking import TrackingTrial
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest
+from atlas_sim.perturbations import Perturbations, Shove
+from atlas_sim.track_trial import COURSE_KEY, TrackingSettings
+from atlas_sim.walk_trial import WALKING, command_ranges
 from atlas_stack.lockstep import Lockstep
 
 PACE = np.array([0.5, 0.3, 0.5])  # m/s, m/s and rad/s, or as much as the policy's ranges allow
@@ -45,7 +45,7 @@ class Attempt:
 class Exercise:
     """A steered policy starts, goes forward and stops. Any other plays its motion, or just runs."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: EvalRequest) -> None:
         self.stack = stack = stack_for(request)
         skill = stack.skills[topics.POLICY][0]
         self.behavior, self.policy, self.robot = skill.behavior, skill.policy, stack.robot
@@ -53,12 +53,12 @@ class Exercise:
         self.duration, ranges = self.policy.contract.duration, self.policy.contract.commands
         self.is_steered = self.carries and self.duration is None
         lowest, highest = np.array([ranges.forward, ranges.sideways, ranges.turn]).T
-        pace = np.minimum(PACE, regime_of(self.robot).fastest)  # wheels do not go sideways
+        pace = np.minimum(PACE, command_ranges(self.robot).fastest)  # wheels do not go sideways
         self._paces = np.diag(np.minimum(pace, highest)), np.diag(np.maximum(-pace, lowest))
         self.tracking = None
         self.measured = "off the command (m/s)" if self.is_steered else "greatest tilt (rad)"
         if COURSE_KEY in self.policy.metadata:
-            self.tracking, self.measured = TrackTrial.of(stack, request), "limb error (m)"
+            self.tracking, self.measured = TrackingTrial.of(stack, request), "limb error (m)"
 
     def short(self) -> list[Spell]:
         if not self.is_steered:
@@ -78,7 +78,7 @@ class Exercise:
         (forward, left, turn), (backward, _, _) = self._paces
         moves = {"forward": forward, "turning": turn, "sideways": left, "backward": backward}
         moves = {name: command for name, command in moves.items() if command.any()}
-        seconds = regime_of(self.robot).settling_time + STEADY_TIME
+        seconds = command_ranges(self.robot).settling_time + STEADY_TIME
         return [
             Spell(name, seconds, command)
             for name, command in (moves | {"standing": np.zeros(3)}).items()
@@ -96,7 +96,7 @@ class Exercise:
     def _follow(self, spells: Sequence[Spell], stress: Stress, seed: int) -> Attempt:
         run = Lockstep(self.stack, seed)
         stress.apply(run)
-        meddler, send = Meddler(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)
+        perturbations, send = Perturbations(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)
         base = run.plant.data.body(self.robot.urdf.base)
         faults = run.controller.controller.supervisor.faults
         # Somewhere in a stride, with time left to fall.
@@ -116,11 +116,11 @@ class Exercise:
                 time = len(torques) * TRIAL_PERIOD
                 send(spell.command)
                 if stress.push:
-                    meddler.push(in_heading_frame(shove.force(time), -heading(base.xquat)))
+                    perturbations.push(in_heading_frame(shove.force(time), -heading(base.xquat)))
                 run.run(TRIAL_PERIOD)
                 torques.append(run.plant.torque.copy())
                 if self.carries:
-                    velocities.append((truth := meddler.truth()).velocity)
+                    velocities.append((truth := perturbations.truth()).velocity)
                     tilt = max(tilt, truth.tilt)
                 if "fall" in faults or (self.is_steered and truth.fallen):
                     return ended(f"{FELL} after {time:.1f} s")
@@ -131,9 +131,9 @@ class Exercise:
         error = math.hypot(*(steady[longest] - spells[longest].command)[:2])
         return ended(None, error if self.is_steered else tilt)
 
-    def _track(self, trial: TrackTrial, stress: Stress, seed: int) -> Attempt:
+    def _track(self, trial: TrackingTrial, stress: Stress, seed: int) -> Attempt:
         """Its trial draws a push's side and time, and each direction gets another draw."""
-        settings = TrackSettings(stroll=0, mass_error=0, shove=stress.push)
+        settings = TrackingSettings(stroll=0, mass_error=0, shove=stress.push)
         trial = replace(trial, settings=settings, prepare=stress.apply)
         outcome = trial.run(seed, round(math.degrees(stress.direction)))
         error = math.nan if outcome.failure else outcome.metrics.get("limb_error", math.nan)

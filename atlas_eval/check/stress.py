@@ -8,7 +8,7 @@ from transforms3d.quaternions import axangle2quat, qmult
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 
 
@@ -28,11 +28,11 @@ class Stress:
         return np.array([math.cos(self.direction), math.sin(self.direction), 0.0])
 
     def apply(self, run: Lockstep) -> None:
-        meddler = Meddler(run.plant)
-        meddler.load(self.payload)
+        perturbations = Perturbations(run.plant)
+        perturbations.add_payload(self.payload)
         run.plant.lag(self.delay / 1000)
         if self.friction is not None:
-            meddler.pave(self.friction)
+            perturbations.set_friction(self.friction)
         if self.tilt_error or self.heading:
             self._mislead_imu(run)
         run.controller.controller.estimator.reset()  # so that it starts alike at every heading

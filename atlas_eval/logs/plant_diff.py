@@ -21,7 +21,7 @@ ROBOT_KEYS = {"extends", "model", "actuators"}  # which no behavior or contract 
 
 
 @dataclass(frozen=True)
-class Difference:
+class ParameterDifference:
     parameter: str
     joints: list[str]  # none, if it belongs to the whole robot
     values: dict[str, Range]  # by source; both ends are the same unless that is a policy
@@ -48,7 +48,7 @@ def read_sources(
     return tables
 
 
-def differences(tables: Mapping[str, Mapping[str, Range]]) -> tuple[list[Difference], int]:
+def differences(tables: Mapping[str, Mapping[str, Range]]) -> tuple[list[ParameterDifference], int]:
     """Those of the figures that two or more sources state, and how many such figures there are."""
     joints: dict[tuple[str, tuple[tuple[str, Range], ...]], list[str]] = defaultdict(list)
     compared = 0
@@ -58,7 +58,9 @@ def differences(tables: Mapping[str, Mapping[str, Range]]) -> tuple[list[Differe
         if not overlap(*values.values()):
             joint, _, name = key.rpartition(".")
             joints[name, tuple(values.items())] += [joint] if joint else []
-    return [Difference(name, at, dict(values)) for (name, values), at in joints.items()], compared
+    return [
+        ParameterDifference(name, at, dict(values)) for (name, values), at in joints.items()
+    ], compared
 
 
 def _is_robot(source: str) -> bool:

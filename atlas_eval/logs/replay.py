@@ -35,7 +35,7 @@ VELOCITIES = (topics.VELOCITY_COMMAND.name, topics.STAMPED_VELOCITY_COMMAND.name
 
 
 @dataclass(frozen=True)
-class Difference:
+class OfferDifference:
     time: float  # s since the log began
     stamp: float  # s of plant time
     joint: str
@@ -47,8 +47,8 @@ class Comparison:
     compared: int = 0  # offers
     differing: int = 0
     skipped: int = 0  # since the log lacks what led to them
-    first: Difference | None = None
-    worst: Difference | None = None
+    first: OfferDifference | None = None
+    worst: OfferDifference | None = None
     joints: dict[str, float] = field(default_factory=dict)  # the largest difference of each
     other_gains: set[str] = field(default_factory=set)  # joints whose kp or kd differ
     unshared: set[str] = field(default_factory=set)  # joints that only one of the two drives
@@ -60,7 +60,7 @@ class Comparison:
     def add(self, time: float, logged: Offer, replayed: Offer, tolerance: float) -> None:
         sizes = _sizes(logged, replayed)
         joint = max(sizes, key=sizes.__getitem__)
-        difference = Difference(time, logged.stamp, joint, sizes[joint])
+        difference = OfferDifference(time, logged.stamp, joint, sizes[joint])
         self.compared += 1
         if difference.size > tolerance:
             self.differing += 1

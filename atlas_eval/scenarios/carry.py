@@ -13,9 +13,14 @@ from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import FEET, HANDS
 from atlas_core.msgs.types import HEADING, JointValues
-from atlas_eval.scenarios.task_space import Failure, Scenario, Settings, TaskRun
+from atlas_eval.scenarios.task_space import (
+    TrialFailure,
+    WholeBodyRun,
+    WholeBodyScenario,
+    WholeBodySettings,
+)
 from atlas_sim.ground_truth import Pose
-from atlas_sim.plant import Furnisher
+from atlas_sim.plant import SpecEdit
 from atlas_sim.props import PROP, Box, add_box
 from atlas_sim.scenes.furniture import NO_CREEP
 
@@ -36,12 +41,12 @@ SLOWING, SLOWING_TIME, STOP_TIME = (0.8, 0.6, 0.4, 0.2), 0.2, 2.0  # shares of i
 PATIENCE = 2.0  # times the time that the walk should take
 
 
-class CarrySettings(Settings):
+class CarrySettings(WholeBodySettings):
     mass: PositiveFloat = 10.0  # kg
     distance: PositiveFloat = 3.0  # m
 
 
-def furnish(settings: CarrySettings) -> Furnisher:
+def edit_spec(settings: CarrySettings) -> SpecEdit:
     def post_and_box(spec: mujoco.MjSpec) -> None:
         x, y, z = ON_THE_POST
         half = (z - SIZE[2] / 2) / 2
@@ -54,9 +59,9 @@ def furnish(settings: CarrySettings) -> Furnisher:
     return post_and_box
 
 
-def carry(run: TaskRun, settings: CarrySettings) -> None:
+def carry(run: WholeBodyRun, settings: CarrySettings) -> None:
     if (mixed := run.lockstep.stack.mixed) is None:
-        raise Failure("no policy that balances is loaded")
+        raise TrialFailure("no policy that balances is loaded")
     _lift(run)
     held = _place_in_hand(run)
     run.start(mixed)
@@ -69,10 +74,10 @@ def carry(run: TaskRun, settings: CarrySettings) -> None:
     _walk(run, (0.0, 0.0, 0.0), STOP_TIME)
     run.samples |= {"distance": [distance], "slip": [math.dist(held, _place_in_hand(run))]}
     if distance < settings.distance:
-        raise Failure(f"it walked only {distance:.2f} m")
+        raise TrialFailure(f"it walked only {distance:.2f} m")
 
 
-def _lift(run: TaskRun) -> None:
+def _lift(run: WholeBodyRun) -> None:
     robot, (times, way) = run.plant.robot, zip(*LIFT, strict=True)
     fingers = tuple(joint for hand in robot.file.hands for joint in robot.joints_below(hand))
     flat = JointValues(0.0, fingers, np.zeros(len(fingers)))
@@ -83,7 +88,9 @@ def _lift(run: TaskRun) -> None:
             run.targets[hand] = Pose(centre + np.multiply(UNDER_THE_BOX, (1, side, 1)), PALM_UP)
 
 
-def _walk(run: TaskRun, velocity: Sequence[float], seconds: float, goal: float = math.inf) -> float:
+def _walk(
+    run: WholeBodyRun, velocity: Sequence[float], seconds: float, goal: float = math.inf
+) -> float:
     """How far it got (m). All the way both hands, and nothing else, must touch the box."""
     plant, witness = run.plant, run.witness
     box = plant.model.geom_bodyid == plant.model.body(PROP).id
@@ -92,21 +99,21 @@ def _walk(run: TaskRun, velocity: Sequence[float], seconds: float, goal: float =
     for _ in run.looks(seconds):
         send(np.array(velocity))
         if witness.touches(box, others):
-            raise Failure("something other than a hand touches the box")
+            raise TrialFailure("something other than a hand touches the box")
         if not all(witness.touches(box, hand) for hand in witness.hands):
-            raise Failure("a hand has left the box")
+            raise TrialFailure("a hand has left the box")
         if (distance := math.dist(start, plant.true_odometry().position[:2])) >= goal:
             break
     return distance
 
 
-def _place_in_hand(run: TaskRun) -> Floats:
+def _place_in_hand(run: WholeBodyRun) -> Floats:
     position, orientation = run.witness.pose(HANDS[0])
     return (run.plant.data.body(PROP).xpos - position) @ quat2mat(orientation)
 
 
 SCENARIOS = {
-    "carry": Scenario(
-        carry, CarrySettings, (*HANDS, *FEET), {"distance": "m", "slip": "m"}, furnish
+    "carry": WholeBodyScenario(
+        carry, CarrySettings, (*HANDS, *FEET), {"distance": "m", "slip": "m"}, edit_spec
     )
 }

@@ -7,10 +7,10 @@ import numpy as np
 
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_sim.endurance import LEG_TIME, EnduranceSettings, Gauges, hard_course
-from atlas_sim.perturbations import Meddler
-from atlas_sim.walk_trial import WalkJudge, regime_of
+from atlas_sim.perturbations import Perturbations
+from atlas_sim.walk_trial import WalkJudge, command_ranges
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.preflight import preflight
 
@@ -19,7 +19,7 @@ class EnduranceTrial:
     units = {"minutes": "driven", "derated_after": "min", "peak_temperature": "°C"}
     units |= {"mean_power": "W", "leg_coverage": "of torque and speed", "late_speed": "m/s"}
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(EnduranceSettings)
         self._stack = preflight(replace(request.options, configuration="wheeled"))
         skills = [skill for skill in self._stack.skills[topics.POLICY] if skill.behavior.balances]
@@ -34,25 +34,25 @@ class EnduranceTrial:
             if not os.access(report.parent, os.W_OK):
                 raise AtlasError(f"cannot write {report}: its folder is missing or read-only")
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         rng = np.random.default_rng([seed, index])
         settings, robot = self._settings, self._stack.robot
         run = Lockstep(self._stack, int(rng.integers(2**31)))
-        meddler, gauges, judge = Meddler(run.plant), Gauges(run.plant), WalkJudge()
+        perturbations, gauges, judge = Perturbations(run.plant), Gauges(run.plant), WalkJudge()
         controller = run.controller.controller
         send_velocity = run.bus.publisher(topics.VELOCITY_COMMAND)
-        meddler.load(settings.payload)
+        perturbations.add_payload(settings.payload)
         run.start(self._skill.behavior.name)
         height = self._skill.policy.contract.commands.height[1] - settings.crouch
         metrics, charges, failure = dict[str, float](), [run.plant.charge], None
-        course, speeds = hard_course(regime_of(robot), rng), []
+        course, speeds = hard_course(command_ranges(robot), rng), []
         for leg in range(max(round(60 * settings.minutes / LEG_TIME), 1)):
             judge.commanded(leg * LEG_TIME, velocity := next(course))
             run.bus.publisher(topics.HEIGHT_COMMAND)(height)
             for _ in range(round(LEG_TIME / TRIAL_PERIOD)):
                 send_velocity(velocity)
                 run.run(TRIAL_PERIOD)
-                judge.watch(leg * LEG_TIME, truth := meddler.truth())
+                judge.watch(leg * LEG_TIME, truth := perturbations.truth())
                 gauges.look()
                 watch(run.plant)
             charges.append(run.plant.charge)
@@ -76,7 +76,7 @@ class EnduranceTrial:
             "leg_coverage": gauges.coverage(robot.indices(robot.leg_joints).tolist()),
             "late_speed": float(np.mean(speeds[-15:])),  # at the ends of the last minute's legs
         }
-        return Outcome(failure, metrics)
+        return TrialResult(failure, metrics)
 
 
 SCENARIOS = {"endurance": EnduranceTrial}

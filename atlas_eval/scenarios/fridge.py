@@ -12,10 +12,10 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_sim import fridge_trial
 from atlas_sim.fridge_trial import FridgeJudge, FridgeSettings
-from atlas_sim.perturbations import Meddler, Shove
+from atlas_sim.perturbations import Perturbations, Shove
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import Fridge
 from atlas_stack.lockstep import Lockstep
@@ -39,36 +39,36 @@ class FridgeTrial:
     units |= {f"{part}_temperature": "°C at most" for part in fridge_trial.STRAINED}
 
     @classmethod
-    def of(cls, stack: Stack, request: Request) -> Self:
+    def of(cls, stack: Stack, request: EvalRequest) -> Self:
         if stack.options.scene != "flat":
             raise AtlasError("this trial sets out a fridge of its own: leave out --scene")
         if Mode.BALANCE not in stack.behaviors:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         return cls(stack, stack.given[0], request.settings(FridgeSettings))
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         assert self.behavior.load
         rng, settings = np.random.default_rng([seed, index]), self.settings
         fridge, lift_time = Fridge.drawn(rng), self.behavior.load.lift_time
         if settings.mass:
             fridge = replace(fridge, mass=settings.mass, loose=settings.loose)
-        run = Lockstep(self.stack, int(rng.integers(2**31)), fridge.furnish)
-        meddler, supervisor = Meddler(run.plant), run.controller.controller.supervisor
-        meddler.vary(rng, settings.mass_error)
-        meddler.pave(settings.friction + rng.uniform(0, 0.5))
+        run = Lockstep(self.stack, int(rng.integers(2**31)), fridge.build)
+        perturbations, supervisor = Perturbations(run.plant), run.controller.controller.supervisor
+        perturbations.randomize_link_masses(rng, settings.mass_error)
+        perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
         shove = Shove.drawn(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
         knock = Shove.drawn(rng, settings.shove / 2, KNOCK_WINDOW)
         run.start(Mode.BALANCE)
         run.run(SETTLING_TIME)
         judge, send = FridgeJudge(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)
         if not (reply := run.bus.call(topics.start_service(self.behavior.name))).success:
-            return Outcome(reply.message, {})
+            return TrialResult(reply.message, {})
 
         for step, velocity in enumerate(self._operate(run, judge, lift_time, rng)):
             time = step * TRIAL_PERIOD
             if velocity is not None:
                 send(velocity)
-            meddler.push(shove.force(time))
+            perturbations.push(shove.force(time))
             run.plant.data.body(PROP).xfrc_applied[:3] = knock.force(time - lift_time)
             run.run(TRIAL_PERIOD)
             watch(run.plant)
@@ -76,10 +76,10 @@ class FridgeTrial:
             status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
             if failure or supervisor.faults or status.values["state"] == "failed":
                 failure = failure or "; ".join(supervisor.faults.values()) or status.message
-                return Outcome(f"{failure}, after {time:.1f} s", judge.metrics())
+                return TrialResult(f"{failure}, after {time:.1f} s", judge.metrics())
         if run.mode != (self.behavior.successor or Mode.BALANCE):
-            return Outcome(f"it ended in the mode {run.mode}", judge.metrics())
-        return Outcome(judge.verdict(), judge.metrics())
+            return TrialResult(f"it ended in the mode {run.mode}", judge.metrics())
+        return TrialResult(judge.verdict(), judge.metrics())
 
     def _operate(
         self, run: Lockstep, judge: FridgeJudge, lift_time: float, rng: np.random.Generator

@@ -10,16 +10,16 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record
 from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
-from atlas_sim.tasks import CHORES, in_a_row
+from atlas_sim.tasks import TASKS, task_sequence
 from atlas_sim.tasks.disturbances import DISTURBANCES
-from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, Chore, ChoreJudge
+from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, ManipulationTask, TaskJudge
 from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import behavior_for, lbm_in_lockstep, load_lbm
 from atlas_stack.lockstep import Lockstep
-from atlas_stack.task_stack import stack_for_chores
+from atlas_stack.task_stack import stack_for_task
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class LbmSettings(Record):
     against: str = ""  # another, which gets the same starts
     task: str = "parts"
     speed: float = Field(default=1.0, ge=1, le=2)
-    patience: float = Field(default=25.0, gt=0, le=300)  # s for each chore
+    patience: float = Field(default=25.0, gt=0, le=300)  # s for each task
     reworded: bool = False
     blank: bool = False  # the cameras show black
     disturbance: str = ""
@@ -61,34 +61,34 @@ class Observed:
 
 
 class LbmTrial:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: EvalRequest) -> None:
         self._settings = settings = request.settings(LbmSettings)
-        tasks = settings.task.split(",")  # they take turns
-        self._stacks = [stack_for_chores(task, request.options) for task in tasks]
-        self._tasks = [in_a_row(task, on_foot=False) for task in tasks]
-        self._chores = {name: chore for task in self._tasks for name, chore in task.items()}
-        possible = dict.fromkeys(n for chore in self._chores.values() for n in chore.disturbances)
+        sequences = settings.task.split(",")  # they take turns
+        self._stacks = [stack_for_task(names, request.options) for names in sequences]
+        self._sequences = [task_sequence(names, on_foot=False) for names in sequences]
+        self._tasks = {name: task for tasks in self._sequences for name, task in tasks.items()}
+        possible = dict.fromkeys(n for task in self._tasks.values() for n in task.disturbances)
         if settings.disturbance and settings.disturbance not in possible:
             kind = f"disturbance of {settings.task}"
             raise AtlasError(unknown(kind, settings.disturbance, possible))
         names = [settings.policy, *filter(None, [settings.against])]
         self._sources = [load_lbm(self._stacks[0], name) for name in names]
         self.units = {"roughness_at_joins": "m/s²", "roughness_within": "m/s²"}
-        for name, chore in self._chores.items():
-            shares = dict.fromkeys([*chore.milestones, "obeyed", "finished"], "of the trials")
+        for name, task in self._tasks.items():
+            shares = dict.fromkeys([*task.milestones, "obeyed", "finished"], "of the trials")
             self.units |= self._named(name, shares | {"duration": "s"})
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         ours, *rivals = self._sources
         outcome = self._try(ours, seed, index, watch)
         for rival in rivals:
             outcome = replace(outcome, rival=self._try(rival, seed, index, lambda _: None))
         return outcome
 
-    def _try(self, source: ChunkSource, seed: int, index: int, watch: Watcher) -> Outcome:
+    def _try(self, source: ChunkSource, seed: int, index: int, watch: Watcher) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self._settings
-        turn = index % len(self._tasks)
-        stack, chores = self._stacks[turn], self._tasks[turn]
+        turn = index % len(self._sequences)
+        stack, tasks = self._stacks[turn], self._sequences[turn]
         run = Lockstep(stack, int(rng.integers(2**31)))
         observed, truth = Observed(source, settings.blank), Truth(run.plant)
         if isinstance(source, Lbm):
@@ -98,13 +98,13 @@ class LbmTrial:
         run.run(SETTLING_TIME)
         run.bus.publisher(topics.PROMPT_SPEED)(settings.speed)
         failure, metrics = None, dict[str, float]()
-        for name, chore in chores.items():
-            figures = dict.fromkeys([*chore.milestones, "obeyed", "finished"], 0.0)
+        for name, task in tasks.items():
+            figures = dict.fromkeys([*task.milestones, "obeyed", "finished"], 0.0)
             if not failure:
-                prompt = chore.prompts[0]
+                prompt = task.prompts[0]
                 if settings.reworded:
-                    prompt = str(rng.choice(chore.rewordings))
-                refusal, miss = self._ask(run, truth, chore, prompt, figures, watch)
+                    prompt = str(rng.choice(task.rewordings))
+                refusal, miss = self._ask(run, truth, task, prompt, figures, watch)
                 if refusal and not observed.has_answered:
                     raise AtlasError(
                         f"the model cannot be judged, since its first prompt {refusal}"
@@ -114,23 +114,23 @@ class LbmTrial:
         for where, sizes in observed.roughness.items():
             if sizes:
                 metrics[f"roughness_{where}"] = float(np.mean(sizes))
-        return Outcome(failure, metrics)
+        return TrialResult(failure, metrics)
 
     def _ask(
         self,
         run: Lockstep,
         truth: Truth,
-        chore: Chore,
+        task: ManipulationTask,
         prompt: str,
         figures: dict[str, float],
         watch: Watcher,
     ) -> tuple[str | None, str | None]:
         """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
-        judge, settings = ChoreJudge(chore, truth, CHORES.values()), self._settings
-        if (mishap := settings.disturbance) in chore.disturbances:
-            run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
+        judge, settings = TaskJudge(task, truth, TASKS.values()), self._settings
+        if (disturbance := settings.disturbance) in task.disturbances:
+            run.add(disturbance, DISTURBANCES[disturbance](task.thing, truth))
         statuses = run.bus.reader(topics.PROMPT_STATUS)
-        statuses()  # the last chore's
+        statuses()  # the last task's
         run.bus.publisher(topics.PROMPT)(prompt)
         began, end, refusal = run.time, run.time + settings.patience, None
         while run.time < end and not (refusal or judge.fell):
@@ -146,9 +146,9 @@ class LbmTrial:
         figures["obeyed"] = float(judge.obeyed())
         return refusal, judge.failure()
 
-    def _named(self, chore: str, figures: dict[str, T]) -> dict[str, T]:
-        """Those of several chores are told apart."""
-        prefix = f"{chore}_" * (len(self._chores) > 1)
+    def _named(self, task: str, figures: dict[str, T]) -> dict[str, T]:
+        """Those of several tasks are told apart."""
+        prefix = f"{task}_" * (len(self._tasks) > 1)
         return {prefix + name: figure for name, figure in figures.items()}
 
 

@@ -7,7 +7,12 @@ from pydantic import Field, PositiveFloat
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FEET, HANDS
-from atlas_eval.scenarios.task_space import Failure, Scenario, Settings, TaskRun
+from atlas_eval.scenarios.task_space import (
+    TrialFailure,
+    WholeBodyRun,
+    WholeBodyScenario,
+    WholeBodySettings,
+)
 from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
 from atlas_sim.ground_truth import Pose
 
@@ -20,7 +25,7 @@ UNITS = {"position_error": "m", "angle_error": "°", "reach_time": "s", "reached
 RANDOM_UNITS = {"unharmed": "of the trials", "creep": "m", "lost_to_creep": "of all"}
 
 
-class ReachSettings(Settings):
+class ReachSettings(WholeBodySettings):
     patience: PositiveFloat = 6.0  # s for each pose
 
 
@@ -28,7 +33,7 @@ class RandomSettings(ReachSettings):
     targets: int = Field(default=50, ge=2, le=100_000)  # in a trial, half of them for each hand
 
 
-def reach(run: TaskRun, settings: ReachSettings) -> None:
+def reach(run: WholeBodyRun, settings: ReachSettings) -> None:
     """One pose of each kind, in any order."""
     poses = BalancedPoses(run.plant)
     kinds = list(HEIGHTS) if run.plant.robot.file.floating else ["anywhere"] * 3 + ["high"]
@@ -36,7 +41,7 @@ def reach(run: TaskRun, settings: ReachSettings) -> None:
     _fail_on(misses)
 
 
-def random_targets(run: TaskRun, settings: RandomSettings) -> None:
+def random_targets(run: WholeBodyRun, settings: RandomSettings) -> None:
     """Whatever came before, a pose that can be reached must be."""
     poses, misses, stance = BalancedPoses(run.plant), [], _middle_of_feet(run)
     run.samples["unharmed"] = [0.0]
@@ -52,7 +57,9 @@ def random_targets(run: TaskRun, settings: RandomSettings) -> None:
     _fail_on(misses)
 
 
-def _miss(run: TaskRun, poses: BalancedPoses, kind: str, settings: ReachSettings) -> str | None:
+def _miss(
+    run: WholeBodyRun, poses: BalancedPoses, kind: str, settings: ReachSettings
+) -> str | None:
     run.targets, arrival = poses.draw(kind, run.rng), 0.0
     for time in run.looks(settings.patience):
         distance, angle = run.errors(HANDS)
@@ -66,12 +73,12 @@ def _miss(run: TaskRun, poses: BalancedPoses, kind: str, settings: ReachSettings
     return f"'{kind}' by {1000 * distance:.0f} mm and {angle:.1f}°"
 
 
-def _middle_of_feet(run: TaskRun) -> Floats:
+def _middle_of_feet(run: WholeBodyRun) -> Floats:
     feet = [run.witness.pose(f).position for f in FEET if f in run.plant.robot.target_frames]
     return np.mean(feet, axis=0) if feet else np.zeros(3)
 
 
-def _has_arrived(run: TaskRun, creep: Floats) -> bool:
+def _has_arrived(run: WholeBodyRun, creep: Floats) -> bool:
     """But for the soles' creep over the floor, which no sensor shows. It excuses no miss."""
     for hand in HANDS:
         position, orientation = run.witness.pose(hand)
@@ -81,16 +88,16 @@ def _has_arrived(run: TaskRun, creep: Floats) -> bool:
     return True
 
 
-def _tolerance(run: TaskRun) -> float:
+def _tolerance(run: WholeBodyRun) -> float:
     return TOLERANCE if run.plant.robot.file.floating else TOLERANCE_ON_A_STAND
 
 
 def _fail_on(misses: list[str | None]) -> None:
     if missed := [miss for miss in misses if miss]:
-        raise Failure(f"missed {len(missed)} of {len(misses)} poses: {', '.join(missed)}")
+        raise TrialFailure(f"missed {len(missed)} of {len(misses)} poses: {', '.join(missed)}")
 
 
-def _infeasible(run: TaskRun) -> dict[str, Pose]:
+def _infeasible(run: WholeBodyRun) -> dict[str, Pose]:
     """Inside the torso, crossed, both at one point, or anywhere within 2 m, in any orientation."""
     rng, data = run.rng, run.plant.data
     torso = data.body(run.plant.robot.target_frames.get("torso", "torso"))
@@ -112,6 +119,8 @@ def _infeasible(run: TaskRun) -> dict[str, Pose]:
 
 
 SCENARIOS = {
-    "reach": Scenario(reach, ReachSettings, HANDS, UNITS),
-    "random_targets": Scenario(random_targets, RandomSettings, HANDS, UNITS | RANDOM_UNITS),
+    "reach": WholeBodyScenario(reach, ReachSettings, HANDS, UNITS),
+    "random_targets": WholeBodyScenario(
+        random_targets, RandomSettings, HANDS, UNITS | RANDOM_UNITS
+    ),
 }

@@ -9,9 +9,14 @@ from transforms3d.quaternions import qmult, rotate_vector
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FEET, HANDS, TORSO
-from atlas_eval.scenarios.task_space import Failure, Scenario, Settings, TaskRun
+from atlas_eval.scenarios.task_space import (
+    TrialFailure,
+    WholeBodyRun,
+    WholeBodyScenario,
+    WholeBodySettings,
+)
 from atlas_sim.ground_truth import Pose
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.walk_trial import SHOVE_TIME
 
 STEP_TOLERANCE, STEP_ANGLE_TOLERANCE = 0.02, 5.0  # m, degrees
@@ -25,19 +30,19 @@ PLANTED_TOLERANCE = 0.01  # m
 RECOVERY_TIME, AT_REST = 5.0, 0.05  # s, m/s
 
 
-class StepSettings(Settings):
+class StepSettings(WholeBodySettings):
     step_time: PositiveFloat = 2.5  # s from a foot's target to its judgement
 
 
-class TurnSettings(Settings):
+class TurnSettings(WholeBodySettings):
     speed: PositiveFloat = 90.0  # degrees a second
 
 
-class PushSettings(Settings):
+class PushSettings(WholeBodySettings):
     shove: NonNegativeFloat = 60.0  # N·s, level, on the heaviest link
 
 
-def step(run: TaskRun, settings: StepSettings) -> None:
+def step(run: WholeBodyRun, settings: StepSettings) -> None:
     """Five moves of the whole stance, each by one foot and then the other."""
     rng, witness = run.rng, run.witness
     run.targets = {foot: witness.pose(foot) for foot in FEET}
@@ -55,12 +60,14 @@ def step(run: TaskRun, settings: StepSettings) -> None:
             run.samples["placement_error"].append(distance)
             run.samples["angle_error"].append(angle)
             if all(on_floor) or not all(map(witness.is_on_floor, FEET)):
-                raise Failure(f"{foot} did not leave the floor and come down again")
+                raise TrialFailure(f"{foot} did not leave the floor and come down again")
             if distance > STEP_TOLERANCE or angle > STEP_ANGLE_TOLERANCE:
-                raise Failure(f"a foot is {1000 * distance:.0f} mm and {angle:.1f}° off its place")
+                raise TrialFailure(
+                    f"a foot is {1000 * distance:.0f} mm and {angle:.1f}° off its place"
+                )
 
 
-def one_foot(run: TaskRun, _: Settings) -> None:
+def one_foot(run: WholeBodyRun, _: WholeBodySettings) -> None:
     """The hands go round circles, each in a plane of its own. Then the foot comes down again."""
     rng, witness = run.rng, run.witness
     foot = FEET[rng.integers(2)]
@@ -83,18 +90,18 @@ def one_foot(run: TaskRun, _: Settings) -> None:
         paths.append([witness.pose(hand).position for hand in HANDS])
         run.samples["foot_height"].append(height := witness.lowest_point(foot))
         if height < LIFT:
-            raise Failure(f"{foot} is only {1000 * height:.0f} mm up")
+            raise TrialFailure(f"{foot} is only {1000 * height:.0f} mm up")
     travel = np.linalg.norm(np.diff(paths, axis=0), axis=2).sum(axis=0).min()
     run.samples["hand_travel"].append(travel)
     if travel < WAVE_SHARE * math.tau * WAVE_RADIUS * ONE_FOOT_TIME / WAVE_PERIOD:
-        raise Failure(f"a hand moved only {travel:.2f} m")
+        raise TrialFailure(f"a hand moved only {travel:.2f} m")
     run.targets[foot] = down
     run.wait(LIFT_TIME)
     if not all(map(witness.is_on_floor, FEET)):
-        raise Failure(f"{foot} did not come down again")
+        raise TrialFailure(f"{foot} did not come down again")
 
 
-def turn_torso(run: TaskRun, settings: TurnSettings) -> None:
+def turn_torso(run: WholeBodyRun, settings: TurnSettings) -> None:
     """The turn is that of the joint that carries the torso."""
     robot, witness, side = run.plant.robot, run.witness, run.rng.choice([1, -1])
     waist = robot.joints.index(robot.urdf.joints_above(robot.target_frames[TORSO])[0])
@@ -105,25 +112,31 @@ def turn_torso(run: TaskRun, settings: TurnSettings) -> None:
         run.targets[TORSO] = _turned(torso, angle, torso.position)
         slip = max(witness.pose(foot).errors(feet[foot])[0] for foot in FEET)
         if slip > PLANTED_TOLERANCE or not all(map(witness.is_on_floor, FEET)):
-            raise Failure("a foot moved")
+            raise TrialFailure("a foot moved")
     turn = side * math.degrees(run.plant.position[waist] - before)
     run.samples |= {"waist_turn": [turn], "foot_slip": [slip]}
     if turn < TWO_TURNS:
-        raise Failure(f"the waist turned only {turn:.0f}°")
+        raise TrialFailure(f"the waist turned only {turn:.0f}°")
 
 
-def push(run: TaskRun, settings: PushSettings) -> None:
+def push(run: WholeBodyRun, settings: PushSettings) -> None:
     """From any side. The robot must come to rest on both feet."""
-    meddler, witness, angle = Meddler(run.plant), run.witness, run.rng.uniform(0, math.tau)
+    perturbations, witness, angle = (
+        Perturbations(run.plant),
+        run.witness,
+        run.rng.uniform(0, math.tau),
+    )
     feet = {foot: witness.pose(foot) for foot in FEET}
-    meddler.push(settings.shove / SHOVE_TIME * np.array([math.cos(angle), math.sin(angle), 0]))
+    perturbations.push(
+        settings.shove / SHOVE_TIME * np.array([math.cos(angle), math.sin(angle), 0])
+    )
     run.wait(SHOVE_TIME)
-    meddler.push(np.zeros(3))
+    perturbations.push(np.zeros(3))
     run.wait(RECOVERY_TIME)
     moved = max(witness.pose(foot).errors(feet[foot])[0] for foot in FEET)
     run.samples["stepped"].append(moved > 2 * STEP_TOLERANCE)
     if witness.speed() > AT_REST or not all(map(witness.is_on_floor, FEET)):
-        raise Failure("not at rest on both feet")
+        raise TrialFailure("not at rest on both feet")
 
 
 def _turned(pose: Pose, yaw: float, centre: Floats) -> Pose:
@@ -138,12 +151,14 @@ def _raised(hanging: Pose) -> Pose:
 
 
 SCENARIOS = {
-    "step": Scenario(step, StepSettings, FEET, {"placement_error": "m", "angle_error": "°"}),
-    "one_foot": Scenario(
-        one_foot, Settings, (*FEET, *HANDS), {"foot_height": "m", "hand_travel": "m"}
+    "step": WholeBodyScenario(
+        step, StepSettings, FEET, {"placement_error": "m", "angle_error": "°"}
     ),
-    "turn_torso": Scenario(
+    "one_foot": WholeBodyScenario(
+        one_foot, WholeBodySettings, (*FEET, *HANDS), {"foot_height": "m", "hand_travel": "m"}
+    ),
+    "turn_torso": WholeBodyScenario(
         turn_torso, TurnSettings, (*FEET, TORSO), {"waist_turn": "°", "foot_slip": "m"}
     ),
-    "push": Scenario(push, PushSettings, FEET, {"stepped": "of the trials"}),
+    "push": WholeBodyScenario(push, PushSettings, FEET, {"stepped": "of the trials"}),
 }

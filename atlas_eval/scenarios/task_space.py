@@ -15,10 +15,10 @@ from atlas_core.files import Record
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import ODOM, Mode, PoseTarget
 from atlas_core.timing import Every
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
-from atlas_sim.ground_truth import Pose, Witness
-from atlas_sim.perturbations import misweigh
-from atlas_sim.plant import Furnisher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
+from atlas_sim.ground_truth import GroundTruth, Pose
+from atlas_sim.perturbations import randomize_masses
+from atlas_sim.plant import SpecEdit
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
@@ -27,23 +27,23 @@ TARGET_PERIOD = 1 / 30  # s
 SETTLING_TIME = 1.0  # s of standing before the first target
 
 
-class Settings(Record):
+class WholeBodySettings(Record):
     mass_error: float = Field(default=0.1, ge=0, le=0.5)  # share by which each link may be off
 
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=WholeBodySettings)
 
 
-class Failure(Exception):
+class TrialFailure(Exception):
     """Ends a trial."""
 
 
-class TaskRun:
+class WholeBodyRun:
     """`odom` starts out as the simulator's world, so targets are sent and judged as one."""
 
     def __init__(self, lockstep: Lockstep, rng: np.random.Generator, watch: Watcher) -> None:
         self.lockstep, self.rng, self._watch = lockstep, rng, watch
-        self.plant, self.witness = lockstep.plant, Witness(lockstep.plant)
+        self.plant, self.witness = lockstep.plant, GroundTruth(lockstep.plant)
         self.targets: dict[str, Pose] = {}  # streamed for as long as they are here
         self.frame = ODOM
         self.samples = defaultdict[str, list[float]](list)  # each metric is the mean of its own
@@ -54,7 +54,7 @@ class TaskRun:
         try:
             self.lockstep.start(behavior)
         except AtlasError as refusal:
-            raise Failure(str(refusal)) from None
+            raise TrialFailure(str(refusal)) from None
 
     def looks(self, seconds: float) -> Iterator[float]:
         """Let time pass, and stop for a look once a `TRIAL_PERIOD`. Every tick is judged."""
@@ -66,11 +66,11 @@ class TaskRun:
                         self._send[part](PoseTarget(run.time, self.frame, *pose))
                 run.step()
                 if mishap := self.witness.mishap():
-                    raise Failure(mishap)
+                    raise TrialFailure(mishap)
             self._watch(self.plant)
             status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
             if status.values["state"] == "failed":
-                raise Failure(f"{status.name} {status.message}")
+                raise TrialFailure(f"{status.name} {status.message}")
             yield look * TRIAL_PERIOD
 
     def wait(self, seconds: float) -> None:
@@ -85,27 +85,27 @@ class TaskRun:
 
 
 @dataclass(frozen=True)
-class Scenario(Generic[S]):
-    """`script` raises a `Failure`, or succeeds."""
+class WholeBodyScenario(Generic[S]):
+    """`script` raises a `TrialFailure`, or succeeds."""
 
-    script: Callable[[TaskRun, S], None]
+    script: Callable[[WholeBodyRun, S], None]
     settings: type[S]
     parts: tuple[str, ...]  # that the robot must take targets for
     units: Mapping[str, str]
-    furnish: Callable[[S], Furnisher] | None = None
+    edit_spec: Callable[[S], SpecEdit] | None = None
 
-    def __call__(self, request: Request) -> "TaskTrial[S]":
+    def __call__(self, request: EvalRequest) -> "WholeBodyTrial[S]":
         settings, stack = request.settings(self.settings), preflight(request.options)
         if missing := [part for part in self.parts if part not in stack.robot.target_frames]:
             raise AtlasError(
                 f"{request.name} needs a robot whose file has {', '.join(missing)} under 'targets'"
             )
-        return TaskTrial(self, settings, stack)
+        return WholeBodyTrial(self, settings, stack)
 
 
 @dataclass(frozen=True)
-class TaskTrial(Generic[S]):
-    scenario: Scenario[S]
+class WholeBodyTrial(Generic[S]):
+    scenario: WholeBodyScenario[S]
     settings: S
     stack: Stack
 
@@ -113,19 +113,21 @@ class TaskTrial(Generic[S]):
     def units(self) -> Mapping[str, str]:
         return self.scenario.units
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         rng, failure = np.random.default_rng([seed, index]), None
 
-        def furnish(spec: mujoco.MjSpec) -> None:
-            misweigh(spec, self.stack.robot, self.settings.mass_error, rng)
-            if self.scenario.furnish:
-                self.scenario.furnish(self.settings)(spec)
+        def edit_spec(spec: mujoco.MjSpec) -> None:
+            randomize_masses(spec, self.stack.robot, self.settings.mass_error, rng)
+            if self.scenario.edit_spec:
+                self.scenario.edit_spec(self.settings)(spec)
 
-        run = TaskRun(Lockstep(self.stack, int(rng.integers(2**31)), furnish), rng, watch)
+        run = WholeBodyRun(Lockstep(self.stack, int(rng.integers(2**31)), edit_spec), rng, watch)
         try:
             run.start(Mode.WHOLE_BODY)
             run.wait(SETTLING_TIME)
             self.scenario.script(run, self.settings)
-        except Failure as error:
+        except TrialFailure as error:
             failure = f"{error}, after {run.lockstep.time:.1f} s"
-        return Outcome(failure, {name: float(np.mean(seen)) for name, seen in run.samples.items()})
+        return TrialResult(
+            failure, {name: float(np.mean(seen)) for name, seen in run.samples.items()}
+        )

@@ -14,10 +14,10 @@ from atlas_core.files import parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
 from atlas_core.rotations import gravity_in_body, in_heading_frame, quaternion_yaw, rotate_about_z
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_sim.criteria import MEASURES
-from atlas_sim.perturbations import Meddler, Shove
-from atlas_sim.plant import Furnisher
+from atlas_sim.perturbations import Perturbations, Shove
+from atlas_sim.plant import SpecEdit
 from atlas_sim.props import add_box
 from atlas_sim.track_trial import (
     COURSE_KEY,
@@ -25,10 +25,10 @@ from atlas_sim.track_trial import (
     Course,
     CriteriaJudge,
     Effort,
-    TrackJudge,
-    TrackSettings,
+    TrackingJudge,
+    TrackingSettings,
 )
-from atlas_sim.walk_trial import regime_of
+from atlas_sim.walk_trial import command_ranges
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.stack import Stack
 
@@ -39,10 +39,10 @@ FELLING_TIME, LYING_TIME = 3.0, 3.0  # s at most of that force, and s on the flo
 
 
 @dataclass(frozen=True)
-class TrackTrial:
+class TrackingTrial:
     stack: Stack
     course: Course
-    settings: TrackSettings
+    settings: TrackingSettings
     prepare: Callable[[Lockstep], None] | None = None  # has the last word on the conditions
 
     units = {
@@ -56,7 +56,7 @@ class TrackTrial:
     } | {name: measure.unit for name, measure in MEASURES.items()}
 
     @classmethod
-    def of(cls, stack: Stack, request: Request) -> Self:
+    def of(cls, stack: Stack, request: EvalRequest) -> Self:
         policy, links = stack.skills[topics.POLICY][0].policy, stack.robot.urdf.links
         try:
             course = parse(Course, json.loads(policy.metadata[COURSE_KEY]), policy.path)
@@ -67,29 +67,31 @@ class TrackTrial:
                 raise AtlasError(f"{policy.path}: {unknown('link', link, links)}")
         if Mode.BALANCE not in stack.behaviors:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
-        return cls(stack, course, request.settings(TrackSettings))
+        return cls(stack, course, request.settings(TrackingSettings))
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self.settings
-        run = Lockstep(self.stack, int(rng.integers(2**31)), self._furnisher(rng))
-        meddler, name = Meddler(run.plant), self.stack.given[0].name
-        meddler.vary(rng, settings.mass_error)
-        meddler.pave(settings.friction + rng.uniform(0, 0.5))
+        run = Lockstep(self.stack, int(rng.integers(2**31)), self._box_edit(rng))
+        perturbations, name = Perturbations(run.plant), self.stack.given[0].name
+        perturbations.randomize_link_masses(rng, settings.mass_error)
+        perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
         if self.prepare:
             self.prepare(run)
         shove = Shove.drawn(rng, settings.shove, self.course.duration)
         self._come_to_a_stand(run, rng)
         starts_fallen = self.course.righting_time > 0
-        fall = fell(run, meddler, rng, backwards=index % 2 == 1) if starts_fallen else {}
+        fall = (
+            knock_over(run, perturbations, rng, backwards=index % 2 == 1) if starts_fallen else {}
+        )
         if not (reply := run.bus.call(topics.start_service(name))).success:
-            return Outcome(reply.message, fall)
+            return TrialResult(reply.message, fall)
 
-        judge = (CriteriaJudge if self.course.criteria else TrackJudge)(self.course, run.plant)
+        judge = (CriteriaJudge if self.course.criteria else TrackingJudge)(self.course, run.plant)
         effort, failure = Effort(run.plant), None
         run.add("effort", effort.watch)
         for step in range(1, round((self.course.duration + STANDING_TIME) / TRIAL_PERIOD) + 1):
             time = step * TRIAL_PERIOD
-            meddler.push(shove.force(time))
+            perturbations.push(shove.force(time))
             run.run(TRIAL_PERIOD)
             watch(run.plant)
             failure = judge.watch(time)
@@ -99,7 +101,7 @@ class TrackTrial:
                 failure += f", after {time:.1f} s"
                 break
         failure = failure or judge.verdict() or self._missed_successor(run)
-        return Outcome(failure, fall | judge.metrics() | effort.metrics())
+        return TrialResult(failure, fall | judge.metrics() | effort.metrics())
 
     def _missed_successor(self, run: Lockstep) -> str | None:
         successor = self.stack.behaviors.get(self.stack.given[0].successor or "")
@@ -107,7 +109,7 @@ class TrackTrial:
             return f"it ended in {run.mode}, and not in {successor.name}"
         return None
 
-    def _furnisher(self, rng: np.random.Generator) -> Furnisher | None:
+    def _box_edit(self, rng: np.random.Generator) -> SpecEdit | None:
         if (box := self.course.box) is None:
             return None
         pose = np.array(self.course.box_pose[0])
@@ -121,7 +123,7 @@ class TrackTrial:
         walkers = [s.behavior.name for s in self.stack.skills[topics.POLICY] if s.behavior.balances]
         run.start(walkers[0] if walkers else Mode.BALANCE)
         if walkers and not self.course.box and self.settings.stroll:
-            velocity = 0.5 * regime_of(self.stack.robot).command(rng)
+            velocity = 0.5 * command_ranges(self.stack.robot).command(rng)
             for _ in range(math.ceil(self.settings.stroll / TRIAL_PERIOD)):
                 run.bus.publisher(topics.VELOCITY_COMMAND)(velocity)
                 run.run(TRIAL_PERIOD)
@@ -129,8 +131,8 @@ class TrackTrial:
         run.run(SETTLING_TIME)
 
 
-def fell(
-    run: Lockstep, meddler: Meddler, rng: np.random.Generator, *, backwards: bool
+def knock_over(
+    run: Lockstep, perturbations: Perturbations, rng: np.random.Generator, *, backwards: bool
 ) -> dict[str, float]:
     """Push the robot over, let it lie, and clear the fault as its captain would."""
     plant = run.plant
@@ -138,11 +140,11 @@ def fell(
     bearing += quaternion_yaw(plant.true_odometry().orientation)
     weight = -plant.model.opt.gravity[2] * plant.model.body(plant.robot.urdf.base).subtreemass[0]
     force = np.array([weight * rng.uniform(*FELLING_FORCE), 0, 0])
-    meddler.push(in_heading_frame(force, np.asarray(-bearing)))
+    perturbations.push(in_heading_frame(force, np.asarray(-bearing)))
     deadline = run.time + FELLING_TIME
     while run.mode != Mode.PASSIVE and run.time < deadline:
         run.run(TRIAL_PERIOD)
-    meddler.push(np.zeros(3))
+    perturbations.push(np.zeros(3))
     run.run(LYING_TIME)
     run.bus.call(topics.RESET)
     return {"face_up": float(gravity_in_body(plant.true_odometry().orientation)[0] < 0)}

@@ -14,10 +14,10 @@ from atlas_core.files import parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import JointValues
 from atlas_core.timing import Every
-from atlas_eval.trial import TRIAL_PERIOD, Outcome, Request, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_sim import walk_trial
-from atlas_sim.perturbations import Meddler, Shove
-from atlas_sim.walk_trial import DRIVING, WalkJudge, WalkSettings, regime_of
+from atlas_sim.perturbations import Perturbations, Shove
+from atlas_sim.walk_trial import DRIVING, WalkJudge, WalkSettings, command_ranges
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.stack import Stack
 
@@ -35,20 +35,20 @@ class WalkTrial:
     units |= {"travel": "m", "launch_time": "s"}
 
     @classmethod
-    def of(cls, stack: Stack, request: Request) -> Self:
-        unladen = {"payload": 0.0} if regime_of(stack.robot) is DRIVING else {}
+    def of(cls, stack: Stack, request: EvalRequest) -> Self:
+        unladen = {"payload": 0.0} if command_ranges(stack.robot) is DRIVING else {}
         changes = (walk_trial.UNDISTURBED if request.velocity else unladen) | dict(request.changes)
         return cls(stack, stack.given[0], parse(WalkSettings, changes, "--set"), request.velocity)
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> Outcome:
+    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
         if not self.stack.robot.is_carried_by(self.behavior.policy_groups):
             raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
         rng = np.random.default_rng([seed, index])
-        settings, regime = self.settings, regime_of(self.stack.robot)
-        judge = WalkJudge(regime, settings.launch)
+        settings, ranges = self.settings, command_ranges(self.stack.robot)
+        judge = WalkJudge(ranges, settings.launch)
         run = Lockstep(self.stack, seed=int(rng.integers(2**31)))
-        meddler = Meddler(run.plant)
-        meddler.load(rng.uniform(0, settings.payload))
+        perturbations = Perturbations(run.plant)
+        perturbations.add_payload(rng.uniform(0, settings.payload))
         shove = Shove.drawn(rng, settings.shove, settings.duration)
         patch_start = rng.uniform(0.1, 0.7) * settings.duration if settings.patch else math.inf
         tallest = max(
@@ -67,33 +67,35 @@ class WalkTrial:
         for step in range(round(settings.duration / TRIAL_PERIOD)):
             time = step * TRIAL_PERIOD
             if command_due(time):
-                velocity = regime.command(rng)
+                velocity = ranges.command(rng)
                 velocity = velocity if self.velocity is None else np.array(self.velocity)
                 judge.commanded(time, velocity)
                 send_height(tallest - rng.uniform(0, settings.crouch))
             if pose_due(time):
-                pose = self._next_pose(pose, meddler, rng)
+                pose = self._next_pose(pose, perturbations, rng)
                 send_targets(JointValues(0.0, robot.joints, pose))
             send_velocity(velocity)
             begins = 0 <= time - shove.start < TRIAL_PERIOD
-            if begins and math.hypot(*meddler.truth().velocity[:2]) >= regime.shove_below:
+            if begins and math.hypot(*perturbations.truth().velocity[:2]) >= ranges.shove_below:
                 shove = replace(shove, start=shove.start + TRIAL_PERIOD)
-            meddler.push(shove.force(time))
+            perturbations.push(shove.force(time))
             if settings.patch and 0 <= time - patch_start < walk_trial.PATCH_TIME:
-                meddler.pave(settings.patch)
+                perturbations.set_friction(settings.patch)
             elif settings.patch:
-                meddler.unpave()
+                perturbations.restore_friction()
             run.run(TRIAL_PERIOD)
-            judge.watch(time, meddler.truth())
+            judge.watch(time, perturbations.truth())
             watch(run.plant)
             if judge.fell:
-                return Outcome(f"fell after {time:.1f} s", judge.metrics())
+                return TrialResult(f"fell after {time:.1f} s", judge.metrics())
         status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
-        return Outcome(
+        return TrialResult(
             status.message if status.values["state"] == "failed" else None, judge.metrics()
         )
 
-    def _next_pose(self, pose: Floats, meddler: Meddler, rng: np.random.Generator) -> Floats:
+    def _next_pose(
+        self, pose: Floats, perturbations: Perturbations, rng: np.random.Generator
+    ) -> Floats:
         """A pose for the joints that the policy leaves free, on a path without self-collision."""
         robot, settings = self.stack.robot, self.settings
         reach = np.zeros(len(robot.joints))
@@ -107,6 +109,6 @@ class WalkTrial:
                 )
         for _ in range(POSE_ATTEMPTS * bool(reach.any())):
             goal = np.clip(robot.home + rng.uniform(-reach, reach), robot.lower, robot.upper)
-            if meddler.is_clear(pose, goal):
+            if perturbations.is_clear(pose, goal):
                 return goal
         return pose

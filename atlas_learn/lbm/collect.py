@@ -14,11 +14,11 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
-from atlas_sim.perturbations import Meddler
-from atlas_sim.tasks import CHORES, in_a_row
+from atlas_sim.perturbations import Perturbations
+from atlas_sim.tasks import TASKS, task_sequence
 from atlas_sim.tasks.demonstrator import Demonstrator
 from atlas_sim.tasks.disturbances import DISTURBANCES
-from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, ChoreJudge
+from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, TaskJudge
 from atlas_sim.tasks.truth import Truth
 from atlas_sim.walk_trial import WalkJudge
 from atlas_stack.lbm import behavior_for
@@ -26,7 +26,7 @@ from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
-from atlas_stack.task_stack import stack_for_chores
+from atlas_stack.task_stack import stack_for_task
 
 ROLLOUT_TIME = 5.0  # s
 COLLECTING = 1  # in every seed, so that no trial starts as a demonstration did
@@ -45,41 +45,41 @@ Episodes: TypeAlias = Generator[tuple[str, str], None, None]  # a name, and what
 class Collection:
     folder: Path
     cameras: Sequence[str]  # all, if empty
-    disturbed: float  # the chance of a mishap, in a chore that can recover from one
+    disturbed: float  # the chance of a mishap, in a task that can recover from one
 
 
 def recorders(
     tasks: Sequence[str], options: Options, into: Collection
 ) -> list[Callable[[int], Episodes]]:
     """One for each task. It is given the index of its first episode."""
-    scripted = [task for task in tasks if "+" in task or task in CHORES]
+    scripted = [task for task in tasks if "+" in task or task in TASKS]
     if len(scripted) == len(tasks):
-        stacks = {task: stack_for_chores(task, options) for task in tasks}
+        stacks = {task: stack_for_task(task, options) for task in tasks}
         return [partial(_demonstrate, stacks[task], into, task) for task in tasks]
     stack = preflight(options)
     steered = [name for name, b in stack.behaviors.items() if b.balances and b.policy_groups]
     for task in tasks:
         if task not in (*scripted, *steered):
-            raise AtlasError(unknown("task", task, [*CHORES, *steered]))
+            raise AtlasError(unknown("task", task, [*TASKS, *steered]))
     if scripted:
-        raise AtlasError("chores and rollouts need a dataset each")
+        raise AtlasError("scripted tasks and rollouts need a dataset each")
     return [partial(_roll_out, stack, into, task) for task in tasks]
 
 
-def _demonstrate(stack: Stack, into: Collection, task: str, index: int) -> Episodes:
+def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Episodes:
     rng, walking = _randomness(stack, index), stack.robot.file.floating
     run = Lockstep(stack, int(rng.integers(2**31)))
     columns, truth = command_columns(stack.robot, walking=walking), Truth(run.plant)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
-        for name, chore in in_a_row(task, on_foot=walking).items():
-            judge, mishap = ChoreJudge(chore, truth, CHORES.values()), "none"
-            if chore.disturbances and rng.random() < into.disturbed:
-                mishap = str(rng.choice(chore.disturbances))
-                run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
-            recorder.begin(str(rng.choice(chore.prompts)))
+        for name, task in task_sequence(names, on_foot=walking).items():
+            judge, mishap = TaskJudge(task, truth, TASKS.values()), "none"
+            if task.disturbances and rng.random() < into.disturbed:
+                mishap = str(rng.choice(task.disturbances))
+                run.add(mishap, DISTURBANCES[mishap](task.thing, truth))
+            recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
-            for command in chore.script(Demonstrator(columns, senses, truth, rng)):
+            for command in task.script(Demonstrator(columns, senses, truth, rng)):
                 while not due(run.time):
                     run.step()
                 send(run.time, command)
@@ -89,7 +89,7 @@ def _demonstrate(stack: Stack, into: Collection, task: str, index: int) -> Episo
                 run.run(1 / topics.FRAME_RATE)
                 judge.watch()
             outcome = "failure" if (failure := judge.failure()) else "success"
-            recorder.keep("scripted", outcome, chore=name, disturbance=mishap)
+            recorder.keep("scripted", outcome, task=name, disturbance=mishap)
             yield name, failure or ""
             if failure:
                 return
@@ -99,7 +99,7 @@ def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Epis
     rng = _randomness(stack, index)
     run, errand = Lockstep(stack, int(rng.integers(2**31))), str(rng.choice(list(ERRANDS)))
     velocity = np.array(ERRANDS[errand]) * rng.uniform(0.8, 1.2)
-    meddler, judge = Meddler(run.plant), WalkJudge()
+    perturbations, judge = Perturbations(run.plant), WalkJudge()
     judge.commanded(0, velocity)
     with _recording(run, into, behavior, walking=True) as recorder:
         recorder.begin(errand)
@@ -108,7 +108,7 @@ def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Epis
             moving = frame < (ROLLOUT_TIME - 1) * topics.FRAME_RATE
             run.bus.publisher(topics.VELOCITY_COMMAND)(velocity * moving)
             run.run(1 / topics.FRAME_RATE)
-            judge.watch(0, meddler.truth())
+            judge.watch(0, perturbations.truth())
         recorder.keep("policy", "failure" if judge.fell else "success", policy=behavior)
     yield behavior, "fell" * judge.fell
 

@@ -20,7 +20,7 @@ from atlas_core.robot.plant_figures import some_of
 from atlas_learn.robot_init.body import Body
 from atlas_learn.robot_init.drives import REASONS, Drive, drives, rounded
 from atlas_learn.robot_init.stance import home_pose, soles
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.plant import Plant
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -101,7 +101,7 @@ def stands_unaided(robot: Robot) -> bool:
     holding, height = plant.holding_home(), plant.true_odometry().position[2]
     for _ in range(round(STANDING_TIME / robot.period)):
         plant.step(holding)
-    truth = Meddler(plant).truth()
+    truth = Perturbations(plant).truth()
     return truth.tilt < UPRIGHT and not truth.grounded and bool(truth.position[2] > SAG * height)
 
 

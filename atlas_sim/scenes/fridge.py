@@ -10,7 +10,7 @@ import numpy as np
 from atlas_core.robot import GRAVITY
 from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import furniture
-from atlas_sim.scenes.furniture import Block, Scene
+from atlas_sim.scenes.furniture import Cuboid, Scene
 
 FRIDGE = Box(
     size=(0.45, 0.45, 0.65), mass=(23, 32), friction=(0.8, 1.2), shift=0.05, turn=math.radians(10)
@@ -45,7 +45,7 @@ class Fridge:
             centre=tuple(rng.uniform(-CENTRE_SHIFT, CENTRE_SHIFT, 3)),
         )
 
-    def furnish(self, spec: mujoco.MjSpec) -> None:
+    def build(self, spec: mujoco.MjSpec) -> None:
         (x, y, yaw), size, mass = self.place, np.array(self.size), self.mass - self.loose
         pose = np.array([x, y, size[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
         add_box(spec, FRIDGE.model_copy(update={"size": self.size}), mass, self.friction, pose)
@@ -56,18 +56,20 @@ class Fridge:
         body.explicitinertial, body.mass, body.ipos = True, mass, self.centre
         body.inertia = mass * (size @ size - size**2) / 12
         front, side, top = size / 2
-        door = Block(
+        door = Cuboid(
             (front - 0.002, front + 0.002), (0.01 - side, side - 0.01), (-0.28, top - 0.02)
         )
-        handle = Block((front, front + 0.006), (side - 0.06, side - 0.04), (-0.05, 0.2))
-        furniture.add_block(body, door, furniture.STEEL, solid=False)
-        furniture.add_block(body, handle, furniture.DARK, solid=False)
+        handle = Cuboid((front, front + 0.006), (side - 0.06, side - 0.04), (-0.05, 0.2))
+        furniture.add_cuboid(body, door, furniture.STEEL, solid=False)
+        furniture.add_cuboid(body, handle, furniture.DARK, solid=False)
         if self.loose:
             self._add_contents(body)
 
     def _add_contents(self, fridge: mujoco.MjsBody) -> None:
         contents = fridge.add_body(name="contents")
-        block = furniture.add_block(contents, Block.sized(*[0.12] * 3), furniture.BLUE, solid=False)
+        block = furniture.add_cuboid(
+            contents, Cuboid.sized(*[0.12] * 3), furniture.BLUE, solid=False
+        )
         block.mass = self.loose
         for axis in np.eye(3)[:2]:
             joint = contents.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis)
@@ -76,5 +78,5 @@ class Fridge:
 
 
 class FridgeScene(Scene):
-    def furnish(self, spec: mujoco.MjSpec) -> None:
-        Fridge(PLACE).furnish(spec)
+    def build(self, spec: mujoco.MjSpec) -> None:
+        Fridge(PLACE).build(spec)

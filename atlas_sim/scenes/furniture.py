@@ -25,15 +25,15 @@ CYAN, PURPLE = (0.10, 0.80, 0.85), (0.55, 0.20, 0.75)
 class Scene:
     """Only `qpos` differs between its layouts, so that one model serves whoever draws it."""
 
-    def furnish(self, spec: mujoco.MjSpec) -> None:
+    def build(self, spec: mujoco.MjSpec) -> None:
         """Add its bodies to the floor."""
 
-    def arrange(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
+    def reset(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
         """Lay its loose things out anew."""
 
 
 @dataclass(frozen=True)
-class Block:
+class Cuboid:
     x: Span
     y: Span
     z: Span
@@ -53,17 +53,17 @@ class Block:
     def holds(self, point: Floats) -> bool:
         return bool((np.abs(point - self.centre) <= self.half).all())
 
-    def moved(self, by: Place) -> "Block":
+    def moved(self, by: Place) -> "Cuboid":
         spans = zip((self.x, self.y, self.z), by, strict=True)
-        return Block(*((low + step, high + step) for (low, high), step in spans))
+        return Cuboid(*((low + step, high + step) for (low, high), step in spans))
 
-    def above(self, height: float) -> "Block":
+    def above(self, height: float) -> "Cuboid":
         """The space on top of it."""
-        return Block(self.x, self.y, (self.z[1], self.z[1] + height))
+        return Cuboid(self.x, self.y, (self.z[1], self.z[1] + height))
 
 
-def add_block(
-    body: mujoco.MjsBody, block: Block, colour: Colour, *, solid: bool = True
+def add_cuboid(
+    body: mujoco.MjsBody, block: Cuboid, colour: Colour, *, solid: bool = True
 ) -> mujoco.MjsGeom:
     box = mujoco.mjtGeom.mjGEOM_BOX
     geom = body.add_geom(type=box, pos=block.centre, size=block.half, rgba=[*colour, 1])
@@ -72,25 +72,25 @@ def add_block(
     return geom
 
 
-def add_tub(body: mujoco.MjsBody, tub: Block, colour: Colour) -> None:
+def add_tub(body: mujoco.MjsBody, tub: Cuboid, colour: Colour) -> None:
     """`tub` is its inside."""
-    add_block(body, Block(tub.x, tub.y, (tub.z[0] - 2 * WALL, tub.z[0])), colour)
+    add_cuboid(body, Cuboid(tub.x, tub.y, (tub.z[0] - 2 * WALL, tub.z[0])), colour)
     for side in (0, 1):
         x, y = (span[side] + WALL * (side - 1) for span in (tub.x, tub.y))
-        add_block(body, Block((x, x + WALL), tub.y, tub.z), colour)
-        add_block(body, Block(tub.x, (y, y + WALL), tub.z), colour)
+        add_cuboid(body, Cuboid((x, x + WALL), tub.y, tub.z), colour)
+        add_cuboid(body, Cuboid(tub.x, (y, y + WALL), tub.z), colour)
 
 
-def add_legs(body: mujoco.MjsBody, top: Block) -> None:
+def add_legs(body: mujoco.MjsBody, top: Cuboid) -> None:
     """For the eye alone."""
     for x in (top.x[0] + 0.05, top.x[1] - 0.05):
         for y in (top.y[0] + 0.01, top.y[1] - 0.03):
-            leg = Block((x, x + 0.02), (y, y + 0.02), (0, top.z[0] - 0.01))
-            add_block(body, leg, STEEL, solid=False)
+            leg = Cuboid((x, x + 0.02), (y, y + 0.02), (0, top.z[0] - 0.01))
+            add_cuboid(body, leg, STEEL, solid=False)
 
 
-def add_table(body: mujoco.MjsBody, top: Block, colour: Colour) -> None:
-    add_block(body, top, colour)
+def add_table(body: mujoco.MjsBody, top: Cuboid, colour: Colour) -> None:
+    add_cuboid(body, top, colour)
     add_legs(body, top)
 
 

@@ -19,7 +19,7 @@ from atlas_core.msgs.task_command import Proprioception, at_rest, placed_at, see
 from atlas_core.msgs.topics import FRAME_RATE, TORSO
 from atlas_core.rotations import angle_between
 from atlas_sim.scenes.furniture import Place
-from atlas_sim.tasks.route import Route
+from atlas_sim.tasks.route import BaseNavigator
 from atlas_sim.tasks.truth import Truth
 
 Script: TypeAlias = Iterator[Floats]  # a command for each frame
@@ -44,19 +44,19 @@ class Demonstrator:
     ) -> None:
         self.columns, self.truth, self.rng, self._senses = columns, truth, rng, senses
         measured = self._measure()
-        self._route = Route(truth.heading(), measured[-len(FRAME) :])
+        self._navigator = BaseNavigator(truth.heading(), measured[-len(FRAME) :])
         self.goal = at_rest(columns, measured)  # of the next `go`
         for span in columns.poses.values():
-            self.goal[span] = seen_from(self._route.anchor_in_odom, self.goal[span])
+            self.goal[span] = seen_from(self._navigator.anchor_in_odom, self.goal[span])
         self._path = deque([self.goal.copy()] * len(ROUNDING), len(ROUNDING))
         self.left, self.right = Hand(self, "left", 1), Hand(self, "right", -1)
         self.walks, self._depth = bool(columns.base), 0.0
 
     def near(self, place: Place) -> Floats:
-        return seen_from(self._route.anchor, np.array([*place, 1, 0, 0, 0]))[:3]
+        return seen_from(self._navigator.anchor, np.array([*place, 1, 0, 0, 0]))[:3]
 
     def near_yaw(self, yaw: float) -> float:
-        return float(yaw - self._route.anchor[2])
+        return float(yaw - self._navigator.anchor[2])
 
     def look(self, bearing: float) -> None:
         joints = self.columns.joints
@@ -71,11 +71,11 @@ class Demonstrator:
     def set_out(self, place: Place) -> None:
         """Walk there during whatever comes next. On a stand, nothing happens."""
         if self.walks:
-            self._route.goal = np.array(place[:2]) + self.rng.uniform(-MISSTEP, MISSTEP, 2)
+            self._navigator.goal = np.array(place[:2]) + self.rng.uniform(-MISSTEP, MISSTEP, 2)
 
     def arrive(self) -> Script:
         for _ in range(round(WALKING_TIME * FRAME_RATE)):
-            if not self._route.is_under_way:
+            if not self._navigator.is_under_way:
                 return
             yield self._command(self.goal)
 
@@ -122,10 +122,10 @@ class Demonstrator:
         row = self._normalised(ROUNDING @ np.array(self._path))
         if not self.walks:
             return row
-        self._route.step(self.truth.heading(), self._measure()[-len(FRAME) :])
-        row[self.columns.base[:3]] = self._route.velocity
+        self._navigator.step(self.truth.heading(), self._measure()[-len(FRAME) :])
+        row[self.columns.base[:3]] = self._navigator.velocity
         for span in self.columns.poses.values():
-            row[span] = placed_at(self._route.anchor_in_odom, row[span])
+            row[span] = placed_at(self._navigator.anchor_in_odom, row[span])
         return row
 
     def _normalised(self, row: Floats) -> Floats:

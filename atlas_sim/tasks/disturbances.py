@@ -1,4 +1,4 @@
-"""Mishaps that a chore must recover from. Each happens once, and is stepped at every tick."""
+"""Mishaps that a task must recover from. Each happens once, and is stepped at every tick."""
 
 from collections.abc import Callable
 

@@ -14,7 +14,7 @@ ARRIVED, COASTING = 0.05, 0.6  # m, and s for which it still moves after that
 FOLLOWING = 0.25  # of the anchor's distance from the robot, a frame: it leaves out some of the sway
 
 
-class Route:
+class BaseNavigator:
     """Places are x, y and yaw in the world. It always faces along x."""
 
     def __init__(self, here: Floats, believed: Floats) -> None:

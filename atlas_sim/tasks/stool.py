@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_sim.scenes.stool import HEIGHT, PLACE, STOOL, TABLE
 from atlas_sim.tasks.demonstrator import CLOSED, OPEN, Demonstrator, Script
-from atlas_sim.tasks.task import Chore
+from atlas_sim.tasks.task import ManipulationTask
 from atlas_sim.tasks.truth import Truth
 
 UPSIDE_DOWN = -0.97  # the height of its z axis
@@ -40,8 +40,8 @@ def _is_turned(truth: Truth) -> bool:
     return bool(truth.axes(STOOL)[2, 2] < UPSIDE_DOWN)
 
 
-CHORES = {
-    "stool": Chore(
+TASKS = {
+    "stool": ManipulationTask(
         "stool",
         STOOL,
         (

@@ -7,14 +7,14 @@ from typing import TypeAlias
 from atlas_sim.tasks.demonstrator import Demonstrator, Script
 from atlas_sim.tasks.truth import Truth
 
-SETTLING_TIME = 0.3  # s from the behavior's start to the first chore
+SETTLING_TIME = 0.3  # s from the behavior's start to the first task
 RESTING_TIME, AFTERMATH = 0.3, 1.3  # s; the second is from the robot's end to the verdict
 
 Check: TypeAlias = Callable[[Truth], bool]
 
 
 @dataclass(frozen=True)
-class Chore:
+class ManipulationTask:
     scene: str
     thing: str
     prompts: tuple[str, ...]  # for demonstrations; trials use the first
@@ -37,15 +37,17 @@ class Chore:
         }
 
 
-class ChoreJudge:
-    """Success is the thing at rest in its place and let go of, with every other chore as it was.
+class TaskJudge:
+    """Success is the thing at rest in its place and let go of, with every other task as it was.
 
     What comes before touching it must have been done, and a robot that has legs must not fall.
     """
 
-    def __init__(self, chore: Chore, truth: Truth, every: Iterable[Chore]) -> None:
-        self._chore, self._truth, self._milestones = chore, truth, chore.milestones
-        here = [other for other in every if other.scene == chore.scene and other is not chore]
+    def __init__(
+        self, task: ManipulationTask, truth: Truth, every: Iterable[ManipulationTask]
+    ) -> None:
+        self._task, self._truth, self._milestones = task, truth, task.milestones
+        here = [other for other in every if other.scene == task.scene and other is not task]
         self._others = [(other, other.is_done(truth)) for other in here]
         self.reached = dict.fromkeys(self._milestones, False)
         self.fell = self._strayed = False
@@ -57,7 +59,7 @@ class ChoreJudge:
         self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)
-        if not self._chore.is_done(truth):
+        if not self._task.is_done(truth):
             self._unsettled_at = truth.plant.time
 
     def obeyed(self) -> bool:
@@ -73,6 +75,6 @@ class ChoreJudge:
                 return f"it {deed} the {other.thing}, which was not asked for"
         missed = next((name for name, reached in self.reached.items() if not reached), None)
         settled = self._truth.plant.time - self._unsettled_at >= RESTING_TIME
-        if settled and missed not in self._chore.before:
+        if settled and missed not in self._task.before:
             return None
-        return f"never {missed}" if missed else f"the {self._chore.thing} is not in its place"
+        return f"never {missed}" if missed else f"the {self._task.thing} is not in its place"

@@ -4,9 +4,9 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.rotations import heading
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
-from atlas_sim.scenes.furniture import Block
+from atlas_sim.scenes.furniture import Cuboid
 
 LIFTED = 0.04  # m above where it lay
 RESTING_SPEED = 0.03  # m/s
@@ -14,7 +14,7 @@ RESTING_SPEED = 0.03  # m/s
 
 class Truth:
     def __init__(self, plant: Plant) -> None:
-        self.plant, self.witness = plant, Witness(plant)
+        self.plant, self.witness = plant, GroundTruth(plant)
         self._hands = np.any(self.witness.hands, axis=0)
         self._first_heights = plant.data.xpos[:, 2].copy()
 
@@ -43,7 +43,7 @@ class Truth:
     def is_lifted(self, thing: str) -> bool:
         return self.rise(thing) > LIFTED and self.is_touched(thing)
 
-    def rests_in(self, thing: str, place: Block) -> bool:
+    def rests_in(self, thing: str, place: Cuboid) -> bool:
         """Its middle is inside, it is still, and no part of the robot touches it."""
         still = np.linalg.norm(self.plant.data.joint(thing).qvel[:3]) < RESTING_SPEED
         inside = still and place.holds(self.position(thing))

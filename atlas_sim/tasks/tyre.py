@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_sim.scenes.tyre import CART, RADIUS, TYRE
 from atlas_sim.tasks.demonstrator import READY, Demonstrator, Script
-from atlas_sim.tasks.task import Chore
+from atlas_sim.tasks.task import ManipulationTask
 
 INSIDE, CARRYING = 1.21, 1.38  # m, the hand's heights: clear of the tyre, and with it hanging
 THROUGH, OUTSIDE = 0.02, 0.21  # m from the tyre's middle to the hand, along its axis
@@ -30,8 +30,8 @@ def tyre(robot: Demonstrator) -> Script:
     yield from hand.move(hand.beside(np.add(READY, (0.05, -0.05, 0))), -0.3, seconds=1.0)
 
 
-CHORES = {
-    "tyre": Chore(
+TASKS = {
+    "tyre": ManipulationTask(
         "tyre",
         TYRE,
         (

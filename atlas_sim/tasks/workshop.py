@@ -1,4 +1,4 @@
-"""The workshop's three chores. The same scripts serve the test stand and the biped."""
+"""The workshop's three tasks. The same scripts serve the test stand and the biped."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, SLIDE, THINGS, TOP, TRAVEL, Workshop
 from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
-from atlas_sim.tasks.task import Chore
+from atlas_sim.tasks.task import ManipulationTask
 from atlas_sim.tasks.truth import Truth
 
 PULLED, AJAR = 0.12, 1.2  # m and rad
@@ -164,8 +164,8 @@ def _is_in_low_bin(truth: Truth) -> bool:
     )
 
 
-CHORES = {
-    "legs": Chore(
+TASKS = {
+    "legs": ManipulationTask(
         "workshop",
         "leg",
         (
@@ -180,7 +180,7 @@ CHORES = {
         disturbances=("knock",),
         on_foot=True,
     ),
-    "plates": Chore(
+    "plates": ManipulationTask(
         "workshop",
         "plate",
         (
@@ -196,7 +196,7 @@ CHORES = {
         disturbances=("knock",),
         on_foot=True,
     ),
-    "parts": Chore(
+    "parts": ManipulationTask(
         "workshop",
         "part",
         (

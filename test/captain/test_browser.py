@@ -25,7 +25,7 @@ from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.dataloader import DatasetMix
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.workshop import TOP
 from atlas_sim.tasks.demonstrator import PALM_DOWN
 from atlas_sim.tasks.truth import Truth
@@ -119,7 +119,7 @@ def colours(page, canvas):
 
 def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, visit):
     with console(biped_stack, visit) as (rig, page):
-        witness = Witness(rig.plant)
+        witness = GroundTruth(rig.plant)
         assert (colours(page, "view").min(axis=2) > 170).mean() > 0.005, "no white robot is drawn"
         page.fill("#name", MARKUP)
         page.click("[name=walk]")
@@ -171,7 +171,7 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         page.click("[name=whole_body]")
         rig.run(0.2)
         page.evaluate("tick()")
-        before = Witness(rig.plant).pose("left_hand").position
+        before = GroundTruth(rig.plant).pose("left_hand").position
         dot, tip = (page.locator(s).bounding_box() for s in (".dot.chosen", ".tip.axis-z"))
         dot, tip = (np.array([b["x"], b["y"]]) + b["width"] / 2 for b in (dot, tip))
         page.mouse.move(*tip)
@@ -179,7 +179,7 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         page.mouse.move(*tip + (tip - dot) / 2)  # the arrow is 0.3 m long
         page.mouse.up()
         rig.run(0.8)
-        moved = Witness(rig.plant).pose("left_hand").position - before
+        moved = GroundTruth(rig.plant).pose("left_hand").position - before
         assert moved == pytest.approx([0, 0, 0.15], abs=0.01)
 
 
@@ -187,7 +187,7 @@ class Wearer:
     """Moves the left controller by just as much as the robot's left hand is to move."""
 
     def __init__(self, rig, page):
-        self._rig, self._page, hand = rig, page, Witness(rig.plant).pose("left_hand")
+        self._rig, self._page, hand = rig, page, GroundTruth(rig.plant).pose("left_hand")
         self._place, self._turn = hand.position, quat2mat(hand.orientation)
         self._position, self._rotation = np.array([0.3, 0.25, 1.2]), np.eye(3)
 
@@ -245,7 +245,7 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         page.evaluate("device.quaternion.set(-0.2, 0, 0, 0.98)")
         wearer.reach((0.08, 0.54, 1.26), 0.5, 1.2)
 
-        assert Witness(rig.plant).pose("left_hand").position[2] > 1.15, "it does not follow"
+        assert GroundTruth(rig.plant).pose("left_hand").position[2] > 1.15, "it does not follow"
         screenshot(page, "visor")
         x, y, _ = rig.plant.data.body("part").xmat[1::3]
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2

@@ -11,7 +11,7 @@ from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
 from atlas_core.rotations import angle_between
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -33,7 +33,10 @@ class Operator:
 
     def __init__(self, stack, *names):
         self.run, self._rng = Lockstep(stack), np.random.default_rng(0)
-        self.witness, self.teleop = Witness(self.run.plant), Teleoperator(stack.robot, self.run.bus)
+        self.witness, self.teleop = (
+            GroundTruth(self.run.plant),
+            Teleoperator(stack.robot, self.run.bus),
+        )
         self.places = {name: np.array(STANDING[name], dtype=float) for name in names}
         self.turns = {name: np.zeros(3) for name in names}
         self._straps = {n: euler2quat(*self._rng.uniform(-3, 3, 3) * (n != "head")) for n in names}

@@ -24,12 +24,12 @@ def closing(stack, angles, *, on_a_post, force=None):
     palm = Plant(stack.robot).data.body("left_palm")
     position = palm.xpos + palm.xmat.reshape(3, 3) @ [0.125, 0, -0.115]
 
-    def furnish(spec):
+    def edit_spec(spec):
         box = mujoco.mjtGeom.mjGEOM_BOX
         size = [0.02, 0.04, 0.03]
         spec.worldbody.add_geom(name="post", type=box, size=size, pos=position, quat=palm.xquat)
 
-    run = Lockstep(stack, furnish=furnish if on_a_post else None)
+    run = Lockstep(stack, edit_spec=edit_spec if on_a_post else None)
     if force is not None:
         run.bus.publisher(topics.GRIP_FORCE)(force)
     angles = stack.robot.by_joint(angles)

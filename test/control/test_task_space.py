@@ -15,7 +15,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import is_passive
 from atlas_policy.library import SHIPPED
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -156,7 +156,7 @@ def test_the_standby_catches_a_biped_whose_qp_has_no_solution(biped_stack):
     assert (run.mode, owners(run)) == ("balance", {"standby"})
     run.run(1.5)
     assert (faults(run), witness.mishap()) == (["qp_unsolvable"], None)
-    assert Meddler(run.plant).truth().tilt < 0.15
+    assert Perturbations(run.plant).truth().tilt < 0.15
 
 
 def test_the_legs_go_back_and_forth_without_a_jolt(biped_stack):

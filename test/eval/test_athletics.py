@@ -6,9 +6,9 @@ import pytest
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_eval.evaluation import trial_for
-from atlas_eval.scenarios.tracking import fell
-from atlas_eval.trial import Request
-from atlas_sim.perturbations import Meddler
+from atlas_eval.scenarios.tracking import knock_over
+from atlas_eval.trial import EvalRequest
+from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -17,7 +17,7 @@ FACE_DOWN, FACE_UP = 0, 1  # trials of `get_up`
 
 
 def judged(name, index=0):
-    return trial_for(Request(name, Options(), (("shove", "0"),))).run(0, index)
+    return trial_for(EvalRequest(name, Options(), (("shove", "0"),))).run(0, index)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def standing(configuration):
 
 def assert_stands(run):
     assert (run.mode, run.controller.controller.supervisor.faults) == ("balance", {})
-    assert Meddler(run.plant).truth().tilt < 0.2
+    assert Perturbations(run.plant).truth().tilt < 0.2
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_stop_waits_until_a_balancer_can_take_over(configuration, name, stop_a
 
 def test_a_stop_does_not_drop_a_robot_that_has_got_up():
     run = standing("biped")
-    fell(run, Meddler(run.plant), np.random.default_rng(0), backwards=False)
+    knock_over(run, Perturbations(run.plant), np.random.default_rng(0), backwards=False)
     run.start("get_up")
     run.run(8.5)
     run.bus.call(topics.STOP)

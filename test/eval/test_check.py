@@ -27,7 +27,7 @@ from atlas_eval.check.sweeps import Sweep, margin, search
 from atlas_policy.contract import METADATA_KEY
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.plant import Plant
 from atlas_stack.lockstep import Lockstep
 
@@ -181,7 +181,7 @@ def test_what_is_required_decides(check):
 
 def test_paving_reaches_a_model_whose_pairs_overrule_the_floor(g1_playground):
     plant = Plant(Robot(g1_playground / "robot.yaml"))
-    Meddler(plant).pave(0.123)
+    Perturbations(plant).set_friction(0.123)
     plant.release()
     for _ in range(50):
         plant.step(plant.holding_home())

@@ -7,7 +7,7 @@ import pytest
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.walk_trial import DRIVING
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -30,7 +30,7 @@ def drive(run, velocity, seconds):
     for _ in range(round(seconds / 0.1)):
         run.bus.publisher(topics.VELOCITY_COMMAND)(np.array(velocity, float))
         run.run(0.1)
-    return Meddler(run.plant).truth()
+    return Perturbations(run.plant).truth()
 
 
 def evaluate(capsys, *arguments):

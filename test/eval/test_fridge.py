@@ -9,9 +9,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.rotations import wrap
 from atlas_eval.evaluation import trial_for
-from atlas_eval.trial import Request
+from atlas_eval.trial import EvalRequest
 from atlas_policy.library import SHIPPED, load_behavior
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import Lockstep
@@ -22,7 +22,7 @@ LIFT_TIME = 10.0  # s
 
 
 def lifting(stack, seconds, behind=BEHIND):
-    run = Lockstep(stack, furnish=Fridge((-behind, 0.0, 0.0)).furnish)
+    run = Lockstep(stack, edit_spec=Fridge((-behind, 0.0, 0.0)).build)
     run.start("balance")
     run.run(0.5)
     run.start("fridge")
@@ -35,7 +35,7 @@ def fridge_height(run):
 
 
 def assert_both_stand(run):
-    truth, robot = Meddler(run.plant).truth(), run.plant.robot
+    truth, robot = Perturbations(run.plant).truth(), run.plant.robot
     assert (run.mode, truth.position[2] > 0.9, truth.tilt < 0.15) == ("balance", True, True)
     assert np.abs(wrap(run.plant.position - robot.home)).max() < 0.3
     assert fridge_height(run) == pytest.approx(0.325, abs=0.005)
@@ -93,4 +93,4 @@ def test_bad_input_is_named(biped):
     with pytest.raises(AtlasError, match="give its record"):
         load_behavior(str(SHIPPED / "fridge.onnx"), biped)
     with pytest.raises(AtlasError, match="more than the 5 kg that are loose"):
-        trial_for(Request("fridge", Options(), (("mass", "4"),)))
+        trial_for(EvalRequest("fridge", Options(), (("mass", "4"),)))

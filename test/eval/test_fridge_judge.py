@@ -17,7 +17,7 @@ RESTING = 0.324  # m, of its centre
 
 @pytest.fixture(scope="module")
 def plant(biped):
-    return Plant(biped, furnish=Fridge((-1.0, 0.0, 0.0), mass=46, loose=5).furnish)
+    return Plant(biped, edit_spec=Fridge((-1.0, 0.0, 0.0), mass=46, loose=5).build)
 
 
 def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RESTING):

@@ -5,11 +5,11 @@ import pytest
 from atlas_bringup.scripting import simulate
 from atlas_core.errors import AtlasError
 from atlas_eval.evaluation import trial_for
-from atlas_eval.trial import Request
+from atlas_eval.trial import EvalRequest
 from atlas_policy.lbm.model import SHIPPED_FILE, LbmGraph
 from atlas_policy.lbm.text import TextEncoder, tidy
 from atlas_sim.gl import working_backend
-from atlas_sim.tasks import CHORES
+from atlas_sim.tasks import TASKS
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 
@@ -27,14 +27,14 @@ def offline(monkeypatch):
 
 
 def outcome(robot="", **settings):
-    return trial_for(Request("lbm", Options(robot=robot), tuple(settings.items()))).run(0, 0)
+    return trial_for(EvalRequest("lbm", Options(robot=robot), tuple(settings.items()))).run(0, 0)
 
 
 def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
     known = LbmGraph(SHIPPED_FILE).contract.prompts.keys()
     assert SHIPPED_FILE.stat().st_size < 15e6
-    assert known == {tidy(prompt) for chore in CHORES.values() for prompt in chore.prompts}
-    assert known.isdisjoint(tidy(text) for chore in CHORES.values() for text in chore.rewordings)
+    assert known == {tidy(prompt) for task in TASKS.values() for prompt in task.prompts}
+    assert known.isdisjoint(tidy(text) for task in TASKS.values() for text in task.rewordings)
 
 
 @pytest.mark.usefixtures("offline")

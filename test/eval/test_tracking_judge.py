@@ -9,7 +9,7 @@ import pytest
 from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_sim.plant import Plant
 from atlas_sim.props import Box, add_box
-from atlas_sim.track_trial import Course, TrackJudge
+from atlas_sim.track_trial import Course, TrackingJudge
 
 FRAMES, YAW = 40, np.array(2.5)
 BOX, BOX_POSE = Box(size=(0.3, 0.3, 0.2), mass=(2, 2)), [0.7, 0, 0.1, 1, 0, 0, 0]
@@ -18,8 +18,8 @@ BOX, BOX_POSE = Box(size=(0.3, 0.3, 0.2), mass=(2, 2)), [0.7, 0, 0.1, 1, 0, 0, 0
 @pytest.fixture(scope="module")
 def standing(biped):
     """A plant that is away from the origin and turned, and the course of standing still."""
-    furnish = partial(add_box, box=BOX, mass=2, friction=1, pose=np.array(BOX_POSE))
-    plant = Plant(biped, furnish=furnish)
+    edit_spec = partial(add_box, box=BOX, mass=2, friction=1, pose=np.array(BOX_POSE))
+    plant = Plant(biped, edit_spec=edit_spec)
     data, base = plant.data, plant.data.qpos[:3].copy()
     rows = {"position": base, "orientation": [1, 0, 0, 0], "box_pose": BOX_POSE}
     course = {key: [list(row)] * FRAMES for key, row in rows.items()} | {
@@ -65,5 +65,5 @@ def test_standing_still_does_not_pass_for_walking(standing):
 
 
 def verdict(plant, course):
-    judge = TrackJudge(Course(**course), plant)
+    judge = TrackingJudge(Course(**course), plant)
     return next(filter(None, (judge.watch(i / 50) for i in range(FRAMES))), None) or judge.verdict()

@@ -6,17 +6,17 @@ import pytest
 
 from atlas_core.errors import AtlasError
 from atlas_eval.evaluation import trial_for
-from atlas_eval.trial import Request
+from atlas_eval.trial import EvalRequest
 from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.model import joint_addresses
-from atlas_sim.perturbations import misweigh
+from atlas_sim.perturbations import randomize_masses
 from atlas_sim.plant import Plant
 from atlas_stack.options import Options
 
 
 def outcome(name, robot="", **changes):
-    request = Request(name, Options(robot=robot), tuple(changes.items()))
+    request = EvalRequest(name, Options(robot=robot), tuple(changes.items()))
     return trial_for(request).run(0, 0)
 
 
@@ -34,13 +34,16 @@ def test_the_witness_sees_collisions_and_falls_but_lets_fingers_meet(angles, dro
     plant.data.qpos[joint_addresses(plant.model, biped.joints)[0]] = biped.posed(angles, biped.home)
     plant.data.qpos[2] -= drop
     mujoco.mj_fwdPosition(plant.model, plant.data)
-    seen = Witness(plant).mishap()
+    seen = GroundTruth(plant).mishap()
     assert seen.startswith(mishap) if mishap else seen is None
 
 
 def test_each_mass_is_off_by_at_most_the_error_and_the_whole_by_much_of_it(biped):
     true, rng = Plant(biped).model.body_mass, np.random.default_rng(0)
-    plants = [Plant(biped, furnish=lambda spec: misweigh(spec, biped, 0.1, rng)) for _ in range(5)]
+    plants = [
+        Plant(biped, edit_spec=lambda spec: randomize_masses(spec, biped, 0.1, rng))
+        for _ in range(5)
+    ]
     masses = np.array([plant.model.body_mass for plant in plants])
     assert np.abs(masses[:, true > 0] / true[true > 0] - 1).max() == pytest.approx(0.1)
     assert np.abs(masses.sum(axis=1) / true.sum() - 1).max() > 0.05

@@ -15,21 +15,21 @@ from atlas_core.msgs.task_command import CommandSender, Proprioception, command_
 from atlas_core.msgs.types import JointValues
 from atlas_core.robot import Robot
 from atlas_eval.statistics import sign_test, wilson_interval
-from atlas_sim.cameras import Painter, painter
+from atlas_sim.cameras import CameraRenderer, camera_renderer
 from atlas_sim.gl import working_backend
-from atlas_sim.ground_truth import Witness
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.scenes.workshop import BENCH
-from atlas_sim.tasks import CHORES
+from atlas_sim.tasks import TASKS
 from atlas_sim.tasks.demonstrator import Demonstrator
 from atlas_sim.tasks.disturbances import DISTURBANCES
-from atlas_sim.tasks.task import ChoreJudge
+from atlas_sim.tasks.task import TaskJudge
 from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
-from atlas_stack.task_stack import stack_for_chores
+from atlas_stack.task_stack import stack_for_task
 
 
 @pytest.fixture
@@ -64,38 +64,36 @@ def test_leaving_out_what_a_camera_cannot_see_changes_no_pixel(stack, monkeypatc
     for yaw in (0.0, 0.9, -2.0):
         plant.data.joint("neck_yaw").qpos, plant.data.joint("neck_pitch").qpos = yaw, 0.7
         view = plant.model, "left", (60, 100), plant.data.qpos
-        culled = painter().paint(*view)
+        culled = camera_renderer().render(*view)
         with monkeypatch.context() as patch:
-            patch.setattr(Painter, "_in_view", lambda *_: True)
-            assert np.array_equal(culled, painter().paint(*view))
+            patch.setattr(CameraRenderer, "_in_view", lambda *_: True)
+            assert np.array_equal(culled, camera_renderer().render(*view))
 
 
-def demonstrated(robot, task, mishap=None):
-    """The judge, a judge of every other chore, and the truth at each frame."""
-    stack, chore, walks = (
-        stack_for_chores(task, Options(robot=robot)),
-        CHORES[task],
+def demonstrated(robot, name, disturbance=None):
+    """The judge, a judge of every other task, and the truth at each frame."""
+    stack, task, walks = (
+        stack_for_task(name, Options(robot=robot)),
+        TASKS[name],
         robot == "biped",
     )
     run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     truth, seen = Truth(run.plant), []
     judges = {
-        n: ChoreJudge(c, truth, CHORES.values())
-        for n, c in CHORES.items()
-        if c.scene == chore.scene
+        n: TaskJudge(t, truth, TASKS.values()) for n, t in TASKS.items() if t.scene == task.scene
     }
     run.start(behavior_for(stack, walks))
     run.run(0.3)
-    if mishap:
-        run.add(mishap, DISTURBANCES[mishap](chore.thing, truth))
-    script = chore.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
+    if disturbance:
+        run.add(disturbance, DISTURBANCES[disturbance](task.thing, truth))
+    script = task.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
     for command in itertools.chain(script, [None] * 30):
         if command is not None:
             send(run.time, command)
         run.run(1 / 30)
-        judges[task].watch()
-        seen.append((truth.rise(chore.thing) > 0.02, run.plant.data.qpos.copy()))
+        judges[name].watch()
+        seen.append((truth.rise(task.thing) > 0.02, run.plant.data.qpos.copy()))
     return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
 
 
@@ -120,7 +118,7 @@ def test_a_script_opens_a_lid_that_has_fallen_shut():
     assert abs(qpos[:, model.joint("lid").qposadr].min()) < 0.05
 
 
-def test_the_biped_walks_and_crouches_for_its_chore():
+def test_the_biped_walks_and_crouches_for_its_task():
     judges, _, qpos, _ = demonstrated("biped", "plates")
     assert judges["plates"].failure() is None
     assert qpos[-1, 0] > 0.35
@@ -139,7 +137,7 @@ def test_the_biped_walks_and_crouches_for_its_chore():
 )
 def test_a_task_that_cannot_be_done_is_refused(task, robot, cause):
     with pytest.raises(AtlasError, match=cause):
-        stack_for_chores(task, Options(robot=robot))
+        stack_for_task(task, Options(robot=robot))
 
 
 def put(run, thing, place):
@@ -155,17 +153,17 @@ def verdict(run, judge):
 
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
     run = Lockstep(stack)
-    judge = ChoreJudge(CHORES["plates"], Truth(run.plant), CHORES.values())
+    judge = TaskJudge(TASKS["plates"], Truth(run.plant), TASKS.values())
     put(run, "plate", BENCH.block("low_bin").centre)
     assert verdict(run, judge) == "never pulled"
     assert judge.reached["placed"]
 
 
-def test_a_chore_must_not_undo_an_earlier_one(stack):
+def test_a_task_must_not_undo_an_earlier_one(stack):
     run = Lockstep(stack)
     put(run, "leg", BENCH.block("shelf").above(0.06).centre)
     run.run(0.4)
-    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    judge = TaskJudge(TASKS["parts"], Truth(run.plant), TASKS.values())
     put(run, "part", BENCH.block("truck").centre)
     assert verdict(run, judge) is None
     put(run, "leg", (1.0, -1.0, 0.1))
@@ -174,7 +172,7 @@ def test_a_chore_must_not_undo_an_earlier_one(stack):
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
-    judge = ChoreJudge(CHORES["parts"], Truth(run.plant), CHORES.values())
+    judge = TaskJudge(TASKS["parts"], Truth(run.plant), TASKS.values())
     run.plant.data.joint("part").qpos[:3] = *BENCH.block("truck").centre[:2], 1.0
     verdicts = []
     for _ in range(50):
@@ -196,7 +194,7 @@ def test_collect_records_the_command_and_what_came_of_it(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["failures"] == {}
     (episode,) = (dataset := Dataset(folder)).episodes
     assert (episode.source, episode.outcome) == ("scripted", "success")
-    assert episode.prompt in CHORES["legs"].prompts
+    assert episode.prompt in TASKS["legs"].prompts
     assert list(dataset.cameras) == ["right"]
     assert check(dataset) == []
     rows, hand = dataset.columns(0), dataset.vectors["action"].index("right_hand.x")
@@ -222,7 +220,7 @@ def test_collect_goes_on_with_the_next_task_in_a_dataset_that_has_episodes(tmp_p
 
 def test_a_body_on_the_floor_has_fallen():
     plant = Plant(Robot("biped"), "workshop")
-    witness = Witness(plant)
+    witness = GroundTruth(plant)
     assert not witness.has_fallen()
     plant.data.qpos[2] = 0.05
     mujoco.mj_forward(plant.model, plant.data)

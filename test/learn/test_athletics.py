@@ -15,13 +15,13 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.rotations import gravity_in_body
 from atlas_data.motion.animation import read_animation
-from atlas_eval.scenarios.tracking import fell
+from atlas_eval.scenarios.tracking import knock_over
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.keyframes.document import AnimationDocument
 from atlas_learn.rl.export import export, load_onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
-from atlas_sim.perturbations import Meddler
+from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -49,12 +49,12 @@ def untrained(make_task, tmp_path):
 
 def test_a_flip_is_no_fall_until_it_fails(untrained):
     run = Lockstep(Stack(Options(policy=(str(untrained("backflip")),))))
-    controller, meddler, steepest = run.controller.controller, Meddler(run.plant), 0
+    controller, perturbations, steepest = run.controller.controller, Perturbations(run.plant), 0
     run.start("walk")
     run.run(1.5)
     run.start("backflip")
     while not controller.supervisor.faults and run.time < 8:
-        steepest = max(steepest, meddler.truth().tilt)
+        steepest = max(steepest, perturbations.truth().tilt)
         run.run(0.02)
     assert steepest > 2.8
     assert (list(controller.supervisor.faults), run.mode) == (["fall"], "passive")
@@ -66,7 +66,9 @@ def test_get_up_starts_only_after_a_fall_and_rolls_the_robot_onto_its_front(untr
     run.run(1)
     with pytest.raises(AtlasError, match="on the floor, and the robot is balancing"):
         run.start("get_up")
-    assert fell(run, Meddler(run.plant), np.random.default_rng(0), backwards=True)["face_up"]
+    assert knock_over(run, Perturbations(run.plant), np.random.default_rng(0), backwards=True)[
+        "face_up"
+    ]
     run.start("get_up")
     run.run(3.6)
     assert run.mode == "get_up"

@@ -38,7 +38,7 @@ def spun_in_training(robot, speed, steps):
 def test_a_wheel_settles_at_the_speed_that_it_has_in_the_full_plant(speed, monkeypatch):
     monkeypatch.setattr("atlas_learn.envs.domain_randomization.FRICTION_SCALE", (1, 1))
     robot = Robot(WORN)
-    full = Plant(robot, furnish=lambda spec: spec.delete(spec.geom("floor")))
+    full = Plant(robot, edit_spec=lambda spec: spec.delete(spec.geom("floor")))
     setpoint, wheels = full.holding_home(), robot.indices(WHEELS)
     setpoint[1, wheels] = speed
     for _ in range(200):

@@ -32,7 +32,7 @@ from atlas_learn.tasks.tracking.reference import lowest_foot, prepare
 from atlas_policy.policy import Policy
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.props import Box
-from atlas_sim.track_trial import TrackSettings
+from atlas_sim.track_trial import TrackingSettings
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -214,7 +214,7 @@ def test_every_key_of_a_recipe_is_documented():
     text = (Path(__file__).parents[2] / "docs/tracking.md").read_text()
     keys = [
         key
-        for kind in (Recipe, DomainRandomization, Box, TrackSettings, Reflex, Criterion)
+        for kind in (Recipe, DomainRandomization, Box, TrackingSettings, Reflex, Criterion)
         for key in kind.model_fields
     ]
     assert [key for key in [*keys, *MEASURES] if f"`{key}`" not in text] == []

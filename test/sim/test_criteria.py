@@ -5,7 +5,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from atlas_core.rotations import rotate_about_z
-from atlas_sim.criteria import Criteria, Moment, measured, unmet
+from atlas_sim.criteria import Criteria, TrialSample, measured, unmet
 
 FEET, HANDS = ["left_foot", "right_foot"], ["left_palm", "right_palm"]
 criteria = TypeAdapter(Criteria).validate_python
@@ -13,15 +13,15 @@ criteria = TypeAdapter(Criteria).validate_python
 
 def trial(yaw=0.0, pitch=0.0, floor=lambda time: FEET, travel=(0, 0), facing=0.0):
     """In 2 s it turns and pitches evenly by these degrees, and travels these metres."""
-    moments = []
+    samples = []
     for time in np.arange(101) / 50:
         half = np.radians(pitch) * time / 4
         heading = np.array(np.radians(facing + yaw * time / 2))
         orientation = rotate_about_z(np.array([np.cos(half), 0, np.sin(half), 0]), heading)
         place, speed = np.r_[np.array(travel) * time / 2, 1], np.hypot(*travel) / 2
         links, down = {"torso": orientation}, frozenset(floor(time))
-        moments.append(Moment(time, place, speed, 1.0, orientation, links, down, 0.1))
-    return moments
+        samples.append(TrialSample(time, place, speed, 1.0, orientation, links, down, 0.1))
+    return samples
 
 
 def hop(time):
@@ -29,7 +29,7 @@ def hop(time):
 
 
 @pytest.mark.parametrize(
-    ("name", "links", "moments", "figure"),
+    ("name", "links", "samples", "figure"),
     [
         ("leftward", [], trial(travel=(-1.2, 0.3), facing=90), 1.2),
         ("forward", [], trial(travel=(-1.2, 0.3), facing=90), 0.3),
@@ -52,8 +52,8 @@ def hop(time):
         ("time_to_stand", FEET, trial(travel=(1, 0)), np.inf),
     ],
 )
-def test_a_measure(name, links, moments, figure):
-    found = measured(criteria({name: {"min": 0, "links": links}}), moments)
+def test_a_measure(name, links, samples, figure):
+    found = measured(criteria({name: {"min": 0, "links": links}}), samples)
     assert found[name] == pytest.approx([figure], abs=0.025, nan_ok=True)
 
 
