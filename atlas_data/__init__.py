@@ -1,1 +1,1 @@
-"""Files that outlive a run."""
+"""Stored files: flight logs, motions, LeRobot datasets and motor bench logs."""

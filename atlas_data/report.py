@@ -1,4 +1,4 @@
-"""The parts of an HTML page that needs no other file, and runs no script."""
+"""The parts of a self-contained HTML report: text, tables and plots, with no script."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ STYLE: Any = {"font.size": 9, "lines.linewidth": 1.0, "axes.grid": True, "grid.a
 
 
 def drawn(draw: Callable[[Figure], str]) -> tuple[str, bytes]:
-    """The caption that `draw` returns, and its figure as a PNG."""
+    """Call `draw` on a new figure, and return its caption and the figure as a PNG."""
     with matplotlib.rc_context(STYLE):
         figure, image = Figure(layout="constrained"), BytesIO()
         caption = draw(figure)
@@ -42,15 +42,17 @@ th, td { text-align: left; padding: .15rem 1.5rem .15rem 0; border-bottom: 1px s
 
 
 def document(title: str, parts: Iterable[str]) -> str:
+    """Join HTML fragments into a whole page."""
     return HEAD + "\n".join([tag("title", title), *parts]) + "\n</html>\n"
 
 
 def tag(name: str, content: object) -> str:
-    """All text passes through here, since it may come from a log or from a stranger's file."""
+    """Wrap text in an element, escaped, since it may come from a log or a stranger's file."""
     return f"<{name}>{escape('' if content is None else str(content))}</{name}>"
 
 
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Render a heading and a table as HTML."""
     lines = ["".join(tag("th", column) for column in columns)]
     lines += ["".join(tag("td", cell) for cell in row) for row in rows]
     body = "\n".join(f"<tr>{line}</tr>" for line in lines)
@@ -58,6 +60,7 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
 
 
 def picture(title: str, caption: str, png: bytes) -> str:
+    """Render a heading, a caption and an embedded PNG as HTML."""
     source = f"data:image/png;base64,{b64encode(png).decode()}"
     image = f'<img alt="{escape(title)}" src="{source}">'
     return "\n".join([tag("h2", title), tag("p", caption), image])

@@ -16,6 +16,7 @@ PROGRESS_PERIOD = 5.0  # s
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas dataset` to the command line."""
     group = commands.add_parser("dataset", help="Check or review a LeRobot dataset.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for handler in (check, review):
@@ -48,8 +49,8 @@ def check(arguments: argparse.Namespace) -> int:
 
     try:
         dataset = Dataset(arguments.folder)
-    except layout.Damage as damage:
-        findings, rejected = [DatasetFinding(damage.kind, str(damage))], []
+    except layout.DatasetError as error:
+        findings, rejected = [DatasetFinding(error.kind, str(error))], []
     else:
         info, findings = dataset.info, check(dataset, show)
         rejected = [episode.index for episode in dataset.episodes if episode.rejected]

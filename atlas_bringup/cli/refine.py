@@ -12,6 +12,7 @@ LISTED = 6  # misses, in the text
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas refine` to the command line."""
     add = add_command(commands, "refine", refine, reports=True).add_argument
     add("animation", type=Path, metavar="FILE", help="keyframes with 'rehearsed: true'")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="a new .yaml")
@@ -37,13 +38,10 @@ def refine(arguments: argparse.Namespace) -> None:
         raise missing_extra("refining", "train") from None
     from atlas_core.robot import Robot
 
-    search = (
-        Robot(arguments.robot),
-        arguments.rounds,
-        math.radians(arguments.spread),
-        arguments.seed,
+    search = arguments.rounds, math.radians(arguments.spread), arguments.seed
+    misses = refine_animation(
+        arguments.animation, output, Robot(arguments.robot), *search, progress
     )
-    misses = refine_animation(arguments.animation, output, *search, progress)
     worst = sorted(misses, key=lambda name: -abs(misses[name]))[:LISTED]
     lines = [f"{name}: {misses[name]:+.1f} tolerances" for name in worst if abs(misses[name]) > 1]
     text = "\n".join([*(lines or ["every aim is met"]), f"wrote {output}"])

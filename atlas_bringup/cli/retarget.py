@@ -17,6 +17,7 @@ LISTED = 4  # joints beyond each limit, in the text
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas retarget` to the command line."""
     parser = add_command(commands, "retarget", retarget, reports=True)
     add = parser.add_argument
     add("clip", type=Path, metavar="CLIP", help="BVH, keyframe YAML, a flight log or a motion")
@@ -51,12 +52,14 @@ def retarget(arguments: argparse.Namespace) -> None:
     from atlas_learn.motion.audit import audit, travel
     from atlas_learn.motion.feasibility import effort
     from atlas_learn.motion.kinematic_model import KinematicModel
-    from atlas_learn.motion.loading import Retargeting
+    from atlas_learn.motion.loading import ReferenceLoader
     from atlas_learn.motion.mocap.conventions import Overrides
 
     robot = Robot(arguments.robot)
     given = Overrides(arguments.frame_time, arguments.unit, arguments.up, dict(arguments.joint))
-    motion, found = Retargeting(clip, robot, arguments.start, arguments.end, given, progress).run()
+    motion, found = ReferenceLoader(
+        clip, robot, arguments.start, arguments.end, given, progress
+    ).run()
     write_motion(motion, output)
     kinematics = KinematicModel(robot)
     data = {
@@ -73,19 +76,17 @@ def retarget(arguments: argparse.Namespace) -> None:
         "source": found,
     }
     if video:
-        from atlas_learn.motion.preview import film
+        from atlas_learn.motion.preview import render_preview
 
         progress(f"filming {video}")
-        film(motion, kinematics, video, math.inf if arguments.video else PREVIEW)
+        render_preview(motion, kinematics, video, math.inf if arguments.video else PREVIEW)
     report(arguments, _rounded(data), _describe(data))
 
 
 def _check_outputs(clip: Path, output: Path, video: Path | None) -> None:
     """So that a slip never overwrites a source."""
-    if (
-        output.suffix.lower() in INPUT_SUFFIXES + VIDEO_SUFFIXES
-        or output.resolve() == clip.resolve()
-    ):
+    is_source = output.resolve() == clip.resolve()
+    if is_source or output.suffix.lower() in INPUT_SUFFIXES + VIDEO_SUFFIXES:
         raise AtlasError(f"{output}: the motion needs a name of its own, such as one in .npz")
     if output.is_dir():
         raise AtlasError(f"{output}: is a folder; name a file")

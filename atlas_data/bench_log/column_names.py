@@ -1,4 +1,4 @@
-"""What a column of somebody's motor log holds, going by its name: `Pos_meas1 [deg]`."""
+"""Infers the quantity, joint and unit of a column from its name, such as `Pos_meas1 [deg]`."""
 
 import math
 import re
@@ -31,6 +31,8 @@ UNITS = dict(zip(QUANTITIES, (TIMES, ANGLES, SPEEDS, TORQUES, ANGLES, SPEEDS), s
 
 @dataclass(frozen=True)
 class ColumnName:
+    """A column's heading, split into its words and its unit."""
+
     text: str
     words: tuple[str, ...]  # in lower case, without the unit
     unit: str
@@ -63,7 +65,7 @@ class ColumnName:
         return "_".join(word for word in self.words if word not in known)
 
     def size(self, quantity: str, unit_below: str) -> float:
-        """Of its unit, in SI. `unit_below` is what a row of units says."""
+        """The factor from the column's unit to SI. `unit_below` is from a row of units."""
         unit, sizes = self.unit or unit_below.strip("()[]"), UNITS[quantity]
         if _plain(unit) not in ("", *sizes):
             known = ", ".join(name for name in sizes if name.isascii())

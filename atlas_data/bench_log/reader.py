@@ -1,4 +1,4 @@
-"""Somebody's CSV log of one motor or of several, in SI units and evenly sampled."""
+"""Reads a user's CSV log of one motor or of several, into SI units at an even rate."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,12 +22,14 @@ SAY_UNIT = "State units in the header or by --column, as in 'time (ms)' and 'pos
 
 @dataclass(frozen=True)
 class BenchLog:
+    """The evenly sampled signals of each joint in a bench log."""
+
     path: Path
     period: float  # s
     joints: dict[str, dict[str, Floats]]  # by name, then by quantity; not-a-number in a gap
 
     def needing(self, quantity: str) -> "BenchLog":
-        """Without the joints that lack it."""
+        """Keep the joints that have this quantity. It is an error if none has."""
         joints = {name: joint for name, joint in self.joints.items() if quantity in joint}
         if not joints:
             raise AtlasError(f"{self.path}: {_lacks(quantity)}")
@@ -37,7 +39,10 @@ class BenchLog:
 def read_bench_log(
     path: Path, named: Mapping[str, str] | None = None, joints: Sequence[str] = ()
 ) -> BenchLog:
-    """`named` gives a quantity's column, where its name does not say. `joints` are patterns."""
+    """Read a CSV log, and find its columns and their units from its header.
+
+    `named` gives a quantity's column where the header does not say. `joints` are glob patterns.
+    """
     for quantity in named or {}:
         if quantity not in QUANTITIES:
             raise AtlasError("--column: " + unknown("quantity", quantity, QUANTITIES))

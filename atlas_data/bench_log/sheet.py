@@ -23,7 +23,10 @@ GROUPED = r"[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"  # thousands, then deci
 
 
 class Sheet:
-    """Its header is the first row with a cell that `is_key`. Only that column must be filled."""
+    """A delimited text table, whose delimiter, title rows and decimal mark are detected.
+
+    Its header is the first row with a cell that `is_key`. Only that column must be filled.
+    """
 
     def __init__(self, path: Path, is_key: Callable[[str], bool], wanted: str) -> None:
         self.path, lines = path, _lines(path)

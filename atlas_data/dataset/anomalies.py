@@ -1,4 +1,4 @@
-"""Signs of a bad recording in an episode's numbers.
+"""Detects anomalies in an episode's signals: jumps, idle time, copied actions and frozen video.
 
 Units are unknown, so a column is measured against its own range and noise. Arrays have a row for
 each frame, and at least two.
@@ -15,7 +15,7 @@ from atlas_core.arrays import Floats, Mask, Pixels
 
 JUMP_OF_RANGE, JUMP_OF_WIDEST, JUMP_OF_NOISE = 0.1, 0.03, 8.0  # a jump exceeds all of these
 MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # and a movement these
-TRAVEL = 5  # least movements, after which a camera or a sensor should show some change
+CLEAR_MOVEMENT = 5  # least movements, after which a camera or a sensor should show some change
 NEARBY = 7  # frames on each side
 CELLS = 16  # along each side of a thumbnail
 FLICKER = 12.0  # levels of 255 by which a lossy codec may change a cell of a still picture
@@ -31,6 +31,7 @@ _ABRUPT = re.compile(
 
 
 def may_step(name: str) -> bool:
+    """Whether a column of this name may change abruptly, as a gripper or a force does."""
     return bool(_ABRUPT.search(name))
 
 
@@ -88,14 +89,14 @@ def least_movement(values: Floats) -> Floats:
 
 
 def first_movement(values: Floats) -> int:
-    """The number of frames, if nothing ever moves."""
+    """The first frame in which a column moves, or the number of frames if none does."""
     moved = (abs(values - values[0]) > least_movement(values)).any(1)
     return int(moved.argmax()) if moved.any() else len(values)
 
 
-def amid_travel(spans: Iterable[range], witnesses: Iterable[Floats]) -> list[range]:
-    """The spans in which a column of any witness goes far."""
-    limits = [(values, TRAVEL * least_movement(values)) for values in witnesses]
+def while_moving(spans: Iterable[range], signals: Iterable[Floats]) -> list[range]:
+    """Keep the spans in which a column of any of these signals clearly moves."""
+    limits = [(values, CLEAR_MOVEMENT * least_movement(values)) for values in signals]
     return [s for s in spans if any((np.ptp(v[s], axis=0) > far).any() for v, far in limits)]
 
 
@@ -114,7 +115,7 @@ def repeats(values: Floats, shortest: int) -> list[range]:
 
 
 def thumbnails(images: Iterable[Pixels]) -> Floats:
-    """The mean colour of each cell, which a codec's noise hardly changes."""
+    """Reduce images to the mean colour of each cell, which a codec's noise hardly changes."""
     rows = []
     for image in images:
         height, width = (max(1, side // CELLS) for side in image.shape[:2])

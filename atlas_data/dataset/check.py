@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_data.dataset import anomalies, layout, tables
-from atlas_data.dataset.layout import ACTION, STATE, Damage
+from atlas_data.dataset.layout import ACTION, STATE, DatasetError
 from atlas_data.dataset.reader import Dataset
 
 IDLE = 1.0  # s without a movement, at the start
@@ -17,6 +17,8 @@ TIMESTAMP_TOLERANCE = 1e-4  # s, as lerobot's
 
 @dataclass(frozen=True)
 class DatasetFinding:
+    """One problem that `atlas dataset check` reports, and where it is."""
+
     kind: str
     detail: str
     episode: int | None = None  # None for the dataset as a whole
@@ -25,7 +27,7 @@ class DatasetFinding:
 
 
 def check(dataset: Dataset, progress: Callable[[int], None] | None = None) -> list[DatasetFinding]:
-    """Rejected episodes are checked too. `progress` is told how many episodes are done."""
+    """Check the metadata and every episode, rejected ones too. `progress` gets the count done."""
     findings = list(_metadata(dataset))
     for episode in dataset.episodes:
         findings += check_episode(dataset, episode.index)
@@ -35,14 +37,14 @@ def check(dataset: Dataset, progress: Callable[[int], None] | None = None) -> li
 
 
 def check_episode(dataset: Dataset, index: int) -> list[DatasetFinding]:
-    """At most one finding of a kind for each feature, so that a bad episode does not flood."""
+    """Check one episode. It gives at most one finding of each kind for each feature."""
     findings: list[DatasetFinding] = []
     motion: dict[str, Floats] = {}
     try:
         findings += _timing(dataset, index)
         columns = dataset.columns(index)
-    except Damage as damage:
-        findings.append(DatasetFinding(damage.kind, str(damage), index, damage.frame))
+    except DatasetError as error:
+        findings.append(DatasetFinding(error.kind, str(error), index, error.frame))
     else:
         for key, values in columns.items():
             if len(bad := np.argwhere(~np.isfinite(values))):
@@ -65,8 +67,8 @@ def _metadata(dataset: Dataset) -> Iterator[DatasetFinding]:
     for name, read in ((layout.TASKS, tables.read_tasks), (layout.STATS, layout.read_json)):
         try:
             read(layout.existing(dataset.folder, name))
-        except Damage as damage:
-            yield DatasetFinding(damage.kind, str(damage))
+        except DatasetError as error:
+            yield DatasetFinding(error.kind, str(error))
     frames, stated = sum(e.length for e in dataset.episodes), dataset.info.total_frames
     if frames != stated:
         path = dataset.folder / layout.INFO
@@ -132,7 +134,7 @@ def _frozen_state(
 ) -> Iterator[DatasetFinding]:
     if STATE in motion and ACTION in motion:
         spans = anomalies.repeats(motion[STATE], 2 * _shortest_freeze(dataset))  # a servo lags
-        spans = anomalies.amid_travel(spans, [motion[ACTION]])
+        spans = anomalies.while_moving(spans, [motion[ACTION]])
         yield from _frozen(index, STATE, spans, "the action changes")
 
 
@@ -141,15 +143,13 @@ def _camera(
 ) -> Iterator[DatasetFinding]:
     try:
         pictures = anomalies.thumbnails(dataset.frames(index, camera))
-    except Damage as damage:
-        yield DatasetFinding(damage.kind, str(damage), index, damage.frame, camera)
+    except DatasetError as error:
+        yield DatasetFinding(error.kind, str(error), index, error.frame, camera)
         return
-    witnesses = [v for key, v in motion.items() if key.startswith(STATE)] or [*motion.values()]
-    if witnesses:
+    signals = [v for key, v in motion.items() if key.startswith(STATE)] or [*motion.values()]
+    if signals:
         still = anomalies.freezes(pictures, _shortest_freeze(dataset))
-        yield from _frozen(
-            index, camera, anomalies.amid_travel(still, witnesses), "the robot moves"
-        )
+        yield from _frozen(index, camera, anomalies.while_moving(still, signals), "the robot moves")
 
 
 def _shortest_freeze(dataset: Dataset) -> int:

@@ -26,7 +26,10 @@ EPISODES_PER_TABLE = 50  # only the last table is rewritten, so the cost of an e
 
 
 class Committer:
-    """Its owner holds the folder's lock, and has emptied the scratch folder."""
+    """Appends episodes to a dataset atomically, and rolls back one that was interrupted.
+
+    Its owner holds the folder's lock, and has emptied the scratch folder.
+    """
 
     def __init__(self, folder: Path, schema: Schema) -> None:
         self._folder, self._schema, self._scratch = folder, schema, folder / SCRATCH
@@ -35,7 +38,7 @@ class Committer:
         self._prompts: list[str] = []
         self._stats: dict[str, Statistics] = {}
         self._table: list[pa.Table] = []  # the rows of the last table, unless that is full
-        self._in_doubt = False  # whether an `append` failed, at who knows which step
+        self._needs_recovery = False  # whether an `append` failed, at who knows which step
         if (folder / layout.INFO).exists():
             self._recover()
         elif _is_unused(folder):
@@ -51,7 +54,7 @@ class Committer:
         vectors: Mapping[str, NDArray[Any]],
         videos: Mapping[str, tuple[Path, Statistics]],
     ) -> int:
-        if self._in_doubt:
+        if self._needs_recovery:
             self._recover()
         index = self.episodes
         prompts = [*dict.fromkeys([*self._prompts, prompt])]
@@ -79,13 +82,13 @@ class Committer:
         files[_table_name(index)] = table
         files[layout.STATS] = stats
         files[layout.INFO] = self._info(index + 1, self._frames + length, len(prompts))
-        self._in_doubt = True
+        self._needs_recovery = True
         self._publish(files)
 
         self.episodes, self._frames = index + 1, self._frames + length
         self._prompts, self._stats = prompts, stats
         self._table = [table] if self.episodes % EPISODES_PER_TABLE else []
-        self._in_doubt = False
+        self._needs_recovery = False
         return index
 
     def _recover(self) -> None:

@@ -35,8 +35,8 @@ MAX_TEXT = 2000  # characters of a prompt, label or note
 _PLACEHOLDER = re.compile(r"\{video_key\}|\{(chunk|file)_index(:0?\d?d)?\}")
 
 
-class Damage(AtlasError):
-    """A file does not hold what the dataset says that it does. `kind` is a finding's."""
+class DatasetError(AtlasError):
+    """A file does not hold what the dataset says that it does. `kind` is a finding's kind."""
 
     def __init__(self, message: str, kind: str = "damaged_file", frame: int | None = None) -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ class Damage(AtlasError):
 
 
 class Feature(BaseModel):
-    """Other keys are passed over, since every release of LeRobot adds some."""
+    """One entry of `features` in `meta/info.json`. Unknown keys are ignored: LeRobot adds some."""
 
     dtype: str
     shape: tuple[PositiveInt, ...]
@@ -77,6 +77,8 @@ class Feature(BaseModel):
 
 
 class Info(BaseModel):
+    """The parts of `meta/info.json` that Atlas needs."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     fps: Annotated[int | float, Field(ge=0.01, le=10_000)]
@@ -89,11 +91,14 @@ class Info(BaseModel):
 
 
 def read_info(folder: Path) -> Info:
+    """Read a dataset's `meta/info.json`, and refuse any version but v3.0."""
     path = folder / INFO
     if not folder.is_dir():
         raise AtlasError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
     if not path.exists():
-        raise Damage(f"{folder}: not a LeRobot dataset, since it has no {INFO}", "missing_file")
+        raise DatasetError(
+            f"{folder}: not a LeRobot dataset, since it has no {INFO}", "missing_file"
+        )
     data = read_json(path)
     if (version := data.get("codebase_version")) != VERSION:
         raise AtlasError(
@@ -108,12 +113,13 @@ def read_info(folder: Path) -> Info:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object from one of a dataset's files."""
     try:
         data = json.loads(read_bytes(path, MAX_JSON_BYTES))
     except (ValueError, RecursionError) as error:
-        raise Damage(f"{path}: not valid JSON: {error}") from None
+        raise DatasetError(f"{path}: not valid JSON: {error}") from None
     if not isinstance(data, dict):
-        raise Damage(f"{path}: expected a JSON object")
+        raise DatasetError(f"{path}: expected a JSON object")
     return data
 
 
@@ -124,15 +130,16 @@ def numbered(template: str, number: int, video_key: str = "") -> str:
 
 
 def existing(folder: Path, name: str) -> Path:
-    """A file that the dataset names. It may be a link, as in Hugging Face's cache."""
+    """Locate a file that the dataset names. It may be a link, as in Hugging Face's cache."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
-        raise Damage(f"{folder}: names a file outside itself, {name!r:.100}")
+        raise DatasetError(f"{folder}: names a file outside itself, {name!r:.100}")
     if not os.path.isfile(folder / name):
-        raise Damage(f"{folder / name}: no such file", "missing_file")
+        raise DatasetError(f"{folder / name}: no such file", "missing_file")
     return folder / name
 
 
 def checked_text(what: str, text: str, *, may_be_empty: bool = False) -> str:
+    """Return a prompt, label or note if it can be stored. `what` names it in the error."""
     if not isinstance(text, str) or not (may_be_empty or text.strip()):
         raise AtlasError(f"the {what} must be some text, not {text!r:.60}")
     if len(text) > MAX_TEXT:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import AtlasError, unknown
 from atlas_data.dataset import layout, tables
-from atlas_data.dataset.layout import Damage
+from atlas_data.dataset.layout import DatasetError
 from atlas_data.dataset.reviews import Review, read_reviews
 from atlas_data.dataset.video import decode_picture, decode_video
 
@@ -23,6 +23,8 @@ PICTURES_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class EpisodeRecord:
+    """An episode's metadata, with its review applied."""
+
     index: int
     length: int  # frames
     prompt: str  # the reviewer's, or else the recorded one
@@ -36,7 +38,10 @@ class EpisodeRecord:
 
 
 class Dataset:
-    """The episodes and reviews that there were when it was made. It holds no file open."""
+    """A LeRobot dataset, with the episodes and reviews that it had when it was opened.
+
+    It holds no file open.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -56,7 +61,7 @@ class Dataset:
         }
         self.cameras = {name: features[key].size() for name, key in self._camera_keys.items()}
         self._rows = self._read_rows()
-        self._kept: tables.Kept = {}
+        self._kept: tables.RowGroupCache = {}
         self.refresh_reviews()
 
     def refresh_reviews(self) -> None:
@@ -104,7 +109,9 @@ class Dataset:
         for index in range(self.info.total_episodes):
             if index not in rows:
                 where = self.folder / layout.EPISODES
-                raise Damage(f"{where}: no file in it describes episode {index}", "missing_file")
+                raise DatasetError(
+                    f"{where}: no file in it describes episode {index}", "missing_file"
+                )
         return [rows[index] for index in range(self.info.total_episodes)]
 
     def _row(self, index: int) -> dict[str, Any]:
@@ -117,7 +124,9 @@ class Dataset:
     def _field(self, index: int, name: str) -> float:
         value = self._row(index).get(name)
         if not _is_amount(value, int | float):
-            raise Damage(f"{self.folder / layout.EPISODES}: episode {index} has no valid '{name}'")
+            raise DatasetError(
+                f"{self.folder / layout.EPISODES}: episode {index} has no valid '{name}'"
+            )
         return float(value)  # type: ignore[arg-type]
 
     def _file(self, index: int, prefix: str, template: str, key: str = "") -> Path:
@@ -130,12 +139,12 @@ class Dataset:
         batches = list(tables.episode_rows(path, index, list(widths), kept=self._kept))
         if (count := sum(map(len, batches))) != length or not count:
             kind = "dropped_frames" if 0 < count < length else "damaged_file"
-            raise Damage(f"{path}: has {count} rows of episode {index}, not {length}", kind)
+            raise DatasetError(f"{path}: has {count} rows of episode {index}, not {length}", kind)
         table, found = pa.Table.from_batches(batches), {}
         for key, width in widths.items():
             values = tables.to_numbers(table[key])
             if values.dtype.kind not in "fiub" or values.size != length * width:
-                raise Damage(f"{path}: '{key}' does not have {width} numbers in each row")
+                raise DatasetError(f"{path}: '{key}' does not have {width} numbers in each row")
             found[key] = values.reshape(length, width)
         return found
 
@@ -147,7 +156,7 @@ class Dataset:
                     yield decode_picture(self._content(picture, path, count), path)
                 count += 1
         if count < wanted.stop:
-            raise Damage(f"{path}: ends before frame {count}", "dropped_frames", count)
+            raise DatasetError(f"{path}: ends before frame {count}", "dropped_frames", count)
 
     def _content(self, picture: object, path: Path, frame: int) -> bytes:
         match picture:
@@ -155,12 +164,12 @@ class Dataset:
                 return content
             case {"path": str(name)}:
                 return layout.existing(self.folder, name).read_bytes()
-        raise Damage(f"{path}: frame {frame} has no picture", "dropped_frames", frame)
+        raise DatasetError(f"{path}: frame {frame} has no picture", "dropped_frames", frame)
 
     def _sized(self, images: Iterator[Pixels], camera: str, path: Path) -> Iterator[Pixels]:
         for image in images:
             if (size := image.shape[:2]) != self.cameras[camera]:
-                raise Damage(f"{path}: its images measure {size}, not {self.cameras[camera]}")
+                raise DatasetError(f"{path}: its images measure {size}, not {self.cameras[camera]}")
             yield image
 
 

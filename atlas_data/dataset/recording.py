@@ -1,4 +1,4 @@
-"""Samples a running stack into a dataset: what it saw and felt, and what it was commanded."""
+"""Records a running stack's camera images, state and commands as episodes of a dataset."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,7 +24,10 @@ MAX_GAP = 0.2  # s of plant time without a sample, which would make the episode'
 
 
 class EpisodeRecorder:
-    """Call `step` at least once a frame. It subscribes to the cameras for as long as it lives."""
+    """Samples the bus into episodes. Call `step` at least once a frame.
+
+    It subscribes to the cameras for as long as it lives.
+    """
 
     def __init__(
         self,

@@ -1,6 +1,5 @@
 """Verdicts, new prompts and notes. They have a file of their own: raw data is never altered."""
 
-import fcntl
 import os
 from pathlib import Path
 from typing import Literal
@@ -8,11 +7,14 @@ from typing import Literal
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record, parse, replacing
 from atlas_data.dataset.layout import MAX_JSON_BYTES, checked_text, read_info, read_json
+from atlas_data.locking import locked
 
 REVIEWS = "meta/reviews.json"
 
 
 class Review(Record):
+    """A reviewer's verdict on one episode, with any new prompt or note."""
+
     rejected: bool | None = None  # None until somebody decides
     prompt: str = ""  # in place of the recorded one
     note: str = ""
@@ -24,6 +26,7 @@ class _File(Record):
 
 
 def read_reviews(folder: str | Path) -> dict[int, Review]:
+    """Read the reviews by episode index. A dataset without the file has none."""
     path = Path(folder) / REVIEWS
     return parse(_File, read_json(path), path).episodes if os.path.lexists(path) else {}
 
@@ -36,7 +39,7 @@ def review(
     prompt: str | None = None,
     note: str | None = None,
 ) -> Review:
-    """Change what is given, and keep the rest. An empty prompt brings back the recorded one."""
+    """Change the given parts of an episode's review. An empty prompt restores the recorded one."""
     folder = Path(folder)
     count = read_info(folder).total_episodes
     if not 0 <= episode < count:
@@ -45,9 +48,8 @@ def review(
     for what, text in (("prompt", prompt), ("note", note)):
         if text is not None:
             changes[what] = checked_text(what, text, may_be_empty=True).strip()
-    lock = os.open((folder / REVIEWS).parent, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # not the writer's lock, so recording may go on
+    # This is not the writer's lock, so recording may go on.
+    with locked((folder / REVIEWS).parent, wait=True):
         episodes = read_reviews(folder)
         episodes[episode] = episodes.get(episode, Review()).model_copy(update=changes)
         file = _File(version=1, episodes=dict(sorted(episodes.items())))
@@ -56,22 +58,4 @@ def review(
             raise AtlasError(f"{folder}: the reviews would pass {MAX_JSON_BYTES >> 20} MiB")
         with replacing(folder / REVIEWS) as scratch:
             scratch.write_bytes(content)
-    finally:
-        os.close(lock)
     return episodes[episode]
-
-
-def accept(folder: str | Path, episode: int) -> Review:
-    return review(folder, episode, rejected=False)
-
-
-def reject(folder: str | Path, episode: int) -> Review:
-    return review(folder, episode, rejected=True)
-
-
-def relabel(folder: str | Path, episode: int, prompt: str) -> Review:
-    return review(folder, episode, prompt=prompt)
-
-
-def note(folder: str | Path, episode: int, text: str) -> Review:
-    return review(folder, episode, note=text)

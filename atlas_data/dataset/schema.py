@@ -20,6 +20,8 @@ _NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)  # it becomes a folder's
 
 @dataclass(frozen=True)
 class Schema:
+    """The rate, vectors and cameras of a recording. It checks each frame against them."""
+
     fps: int
     robot_type: str
     vectors: dict[str, tuple[str, ...]]

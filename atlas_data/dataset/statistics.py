@@ -15,6 +15,7 @@ PIXELS_ACROSS = 48  # about as many of a row or column are sampled
 
 
 def of_rows(values: NDArray[Any]) -> Statistics:
+    """Compute the statistics of each column of a vector feature, over an episode's frames."""
     rows = values.reshape(len(values), -1).astype(np.float64)
     return {
         "min": rows.min(0),
@@ -27,7 +28,7 @@ def of_rows(values: NDArray[Any]) -> Statistics:
 
 
 class Histogram:
-    """How often each level of each colour was seen, so that no image need be kept."""
+    """Counts the levels of each colour, to give a camera's statistics without keeping images."""
 
     def __init__(self) -> None:
         self._counts = np.zeros((3, 256), np.int64)
@@ -55,7 +56,10 @@ class Histogram:
 
 
 def pooled(parts: Mapping[str, NDArray[Any]]) -> Statistics:
-    """Each array has a row for each part. As in lerobot, quantiles become bounds on themselves."""
+    """Pool the statistics of several parts, given as arrays with a row for each part.
+
+    As in lerobot, a pooled quantile is the outermost of the parts' quantiles.
+    """
     weights = parts["count"].ravel()
     mean = np.average(parts["mean"], 0, weights)
     variance = np.average(parts["std"] ** 2 + (parts["mean"] - mean) ** 2, 0, weights)
@@ -69,5 +73,6 @@ def pooled(parts: Mapping[str, NDArray[Any]]) -> Statistics:
 
 
 def joined(first: Statistics | None, second: Statistics) -> Statistics:
+    """Add one episode's statistics to the running total, if there is one."""
     both = [second] if first is None else [first, second]
     return pooled({name: np.stack([part[name] for part in both]) for name in second})

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from atlas_data.dataset.layout import EPISODES, Damage
+from atlas_data.dataset.layout import EPISODES, DatasetError
 
 # For each choice of columns: the file and the row group that were read last, and their rows.
-Kept: TypeAlias = dict[tuple[str, ...], tuple[Path, int, list[pa.RecordBatch]]]
+RowGroupCache: TypeAlias = dict[tuple[str, ...], tuple[Path, int, list[pa.RecordBatch]]]
 
 # lerobot reads the tasks with pandas, and looks for their text in its index.
 _TEXT_AS_INDEX = {
@@ -35,18 +35,21 @@ _TEXT_AS_INDEX = {
 
 @contextmanager
 def opened(path: Path) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file with checksums on. Any failure to read it becomes a `DatasetError`."""
     try:
         with pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True) as file:
             yield file
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise Damage(f"{path}: cut short or damaged: {str(error).splitlines()[0]}") from None
+        raise DatasetError(f"{path}: cut short or damaged: {str(error).splitlines()[0]}") from None
 
 
 def write(path: Path, table: pa.Table) -> None:
+    """Write a Parquet file with page checksums."""
     pq.write_table(table, path, use_dictionary=False, write_page_checksum=True)
 
 
 def episode_files(folder: Path) -> list[Path]:
+    """List a dataset's tables of episode metadata, in order."""
     return sorted(folder.glob(f"{EPISODES}/*/[!.]*.parquet"))  # macOS leaves `._` files in copies
 
 
@@ -58,7 +61,11 @@ def episode_records(path: Path) -> list[dict[str, Any]]:
 
 
 def episode_rows(
-    path: Path, episode: int, columns: Sequence[str], batch: int = 65_536, kept: Kept | None = None
+    path: Path,
+    episode: int,
+    columns: Sequence[str],
+    batch: int = 65_536,
+    kept: RowGroupCache | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """One episode's rows, from only those row groups that can hold any.
 
@@ -67,7 +74,7 @@ def episode_rows(
     wanted = [*dict.fromkeys([*columns, "episode_index"])]
     with opened(path) as file:
         if absent := sorted(set(wanted) - set(file.schema_arrow.names)):
-            raise Damage(f"{path}: has no column '{absent[0]}'")
+            raise DatasetError(f"{path}: has no column '{absent[0]}'")
         place = [column.path for column in file.schema].index("episode_index")
         for group in range(file.num_row_groups):
             known = file.metadata.row_group(group).column(place).statistics
@@ -103,14 +110,16 @@ def from_numbers(values: NDArray[Any]) -> pa.Array:
 
 
 def read_tasks(path: Path) -> dict[int, str]:
+    """Read the prompts of `meta/tasks.parquet`, by task index."""
     with opened(path) as file:
         columns = file.read(use_threads=False).to_pydict()
     texts = columns.get("task", columns.get("__index_level_0__"))  # pandas' name for any index
     if texts is None or "task_index" not in columns:
-        raise Damage(f"{path}: expected the columns 'task' and 'task_index'")
+        raise DatasetError(f"{path}: expected the columns 'task' and 'task_index'")
     return dict(zip(columns["task_index"], texts, strict=True))
 
 
 def tasks_table(prompts: Sequence[str]) -> pa.Table:
+    """Build the table of prompts, in the form that lerobot reads with pandas."""
     columns = {"task_index": np.arange(len(prompts)), "task": pa.array(prompts, pa.string())}
     return pa.table(columns, metadata={"pandas": json.dumps(_TEXT_AS_INDEX)})

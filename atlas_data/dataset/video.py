@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from atlas_core.arrays import Pixels
-from atlas_data.dataset.layout import Damage
+from atlas_data.dataset.layout import DatasetError
 
 # Colour at full resolution, since a part may be two pixels wide. No frame waits for a later one,
 # so closing a file is quick, and a seek decodes less than one group.
@@ -19,6 +19,8 @@ _PICTURE_CODECS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"II": "tiff", b"MM": 
 
 
 class VideoEncoder:
+    """Streams one camera's frames into an H.264 file."""
+
     def __init__(self, path: Path, fps: int, size: tuple[int, int]) -> None:
         self._file = av.open(str(path.absolute()), "w", format="mp4")
         self._stream = self._file.add_stream("libx264", rate=fps, options=_OPTIONS)
@@ -61,7 +63,7 @@ def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterat
     try:
         with av.open(str(path.absolute()), format="mp4", metadata_errors="ignore") as file:
             if not (file.streams.video and file.streams.video[0].codec_context):
-                raise Damage(f"{path}: holds no video that can be decoded")
+                raise DatasetError(f"{path}: holds no video that can be decoded")
             stream = file.streams.video[0]
             stream.codec_context.thread_count = 1
             file.seek(int((origin + (due + 0.25) / fps) / (stream.time_base or 1)), stream=stream)
@@ -69,24 +71,25 @@ def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterat
             for frame in file.decode(stream):
                 number = round((frame.time - origin) * fps)
                 if number > due:
-                    raise Damage(f"{path}: skips frame {due}", "dropped_frames", due)
+                    raise DatasetError(f"{path}: skips frame {due}", "dropped_frames", due)
                 if number == due:
                     yield scaler.reformat(frame, format="rgb24").to_ndarray()  # type: ignore[misc]
                     if (due := due + 1) == wanted.stop:
                         return
     except av.FFmpegError as error:
-        raise Damage(f"{path}: cut short or damaged: {error.strerror}", frame=due) from None
-    raise Damage(f"{path}: ends before frame {due} of {wanted.stop}", "dropped_frames", due)
+        raise DatasetError(f"{path}: cut short or damaged: {error.strerror}", frame=due) from None
+    raise DatasetError(f"{path}: ends before frame {due} of {wanted.stop}", "dropped_frames", due)
 
 
 def decode_picture(content: bytes, source: Path) -> Pixels:
+    """Decode a PNG, JPEG or TIFF image to RGB. `source` names its file in errors."""
     codec = _PICTURE_CODECS.get(content[:2])
     if codec is None:
-        raise Damage(f"{source}: holds a picture that is not PNG, JPEG or TIFF")
+        raise DatasetError(f"{source}: holds a picture that is not PNG, JPEG or TIFF")
     try:
         decoder: Any = av.CodecContext.create(codec, "r")
         decoder.thread_count = 1
         (frame,) = decoder.decode(av.Packet(content))
     except (av.FFmpegError, ValueError):
-        raise Damage(f"{source}: holds a picture that is cut short or damaged") from None
+        raise DatasetError(f"{source}: holds a picture that is cut short or damaged") from None
     return frame.to_ndarray(format="rgb24")

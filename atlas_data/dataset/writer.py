@@ -1,6 +1,5 @@
 """Recording episodes into a dataset. Whatever goes wrong, only the open episode is lost."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -19,6 +18,7 @@ from atlas_data.dataset.layout import CAMERA_PREFIX, checked_text
 from atlas_data.dataset.schema import Schema
 from atlas_data.dataset.statistics import Histogram
 from atlas_data.dataset.video import VideoEncoder
+from atlas_data.locking import locked
 
 OUTCOMES = ("success", "failure", "unknown")
 MAX_SECONDS = 1800  # soon after, a float32 timestamp misses lerobot's tolerance of 1e-4 s
@@ -46,13 +46,8 @@ class DatasetWriter:
         self._episode: EpisodeWriter | None = None
         with _writing(self.folder), ExitStack() as held:
             self.folder.mkdir(parents=True, exist_ok=True)
-            lock = os.open(self.folder, os.O_RDONLY)
-            held.callback(os.close, lock)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise AtlasError(f"{self.folder}: another recording is writing to it") from None
-            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a forked child shares the lock
+            if not held.enter_context(locked(self.folder)):
+                raise AtlasError(f"{self.folder}: another recording is writing to it")
             held.callback(shutil.rmtree, self.folder / SCRATCH, ignore_errors=True)
             _empty(self.folder / SCRATCH)
             self._committer = Committer(self.folder, self._schema)
@@ -87,7 +82,10 @@ class DatasetWriter:
 
 
 class EpisodeWriter:
-    """A frame that is refused leaves it open and unchanged. A failure to write discards it."""
+    """An episode that is being recorded, until it is kept or discarded.
+
+    A frame that is refused leaves it open and unchanged. A failure to write discards it.
+    """
 
     def __init__(self, folder: Path, schema: Schema, committer: Committer, prompt: str) -> None:
         self._folder, self._schema, self._committer = folder, schema, committer
@@ -106,7 +104,7 @@ class EpisodeWriter:
             raise AtlasError(f"an episode may last at most {MAX_SECONDS} s")
         row = self._schema.row(vectors)
         self._schema.check_images(images)
-        with self._or_lost():
+        with self._discarding_on_error():
             self._rows.write(row.tobytes())
             for name, encoder in self._encoders.items():
                 encoder.add(images[name])
@@ -128,7 +126,7 @@ class EpisodeWriter:
             "outcome": outcome,
             "labels": json.dumps(labels),  # one column, since all tables must have the same
         }
-        with self._or_lost():
+        with self._discarding_on_error():
             vectors, videos = self._vectors(), {}
             for name, encoder in self._encoders.items():
                 encoder.finish()
@@ -164,7 +162,7 @@ class EpisodeWriter:
             raise AtlasError("this episode has already been kept or discarded")
 
     @contextmanager
-    def _or_lost(self) -> Iterator[None]:
+    def _discarding_on_error(self) -> Iterator[None]:
         try:
             with _writing(self._folder):
                 yield

@@ -15,7 +15,7 @@ BAG_VERSION = 8  # Humble cannot read 9
 
 
 def write_bag_index(folder: Path, segments: Iterable[Path]) -> None:
-    """Lists the whole segments only, since other tools refuse a bag with a cut one."""
+    """Write a run's `metadata.yaml`. It omits cut segments, since other tools would refuse them."""
     files, topics = [], dict[str, Any]()
     for path in segments:
         found = summary(path)

@@ -29,7 +29,7 @@ RECORDED = {
 
 
 class LogEntry(NamedTuple):
-    """One message. Times are nanoseconds of wall time, each on the clock of its own host."""
+    """One logged message. Times are nanoseconds of wall time, each on its own host's clock."""
 
     received: int
     sent: int
@@ -38,6 +38,8 @@ class LogEntry(NamedTuple):
 
 
 class DriveLimits(Record):
+    """The limits of one joint's actuator, which a report plots the run against."""
+
     actuator: str
     peak_torque: float  # N·m
     continuous_torque: float  # N·m
@@ -47,7 +49,7 @@ class DriveLimits(Record):
 
 
 class RunInfo(Record):
-    """It heads every segment, so that one can be read alone, and without the robot's files."""
+    """Describes a run. It heads every segment, so that one can be read without other files."""
 
     version: Literal[1] = 1
     robot: str = ""
@@ -61,6 +63,7 @@ class RunInfo(Record):
 
 
 def drives_of(robot: Robot) -> dict[str, DriveLimits]:
+    """Collect a robot's actuator limits by joint, for a log's `RunInfo`."""
     rows = robot.by_joint(robot.file.joints)
     figures = DriveLimits.model_fields.keys() - {"actuator"}
     return {
@@ -73,4 +76,5 @@ def drives_of(robot: Robot) -> dict[str, DriveLimits]:
 
 @cache
 def typestore() -> Typestore:
+    """The ROS 2 message definitions that logs are encoded and decoded with."""
     return get_typestore(Stores.ROS2_JAZZY)

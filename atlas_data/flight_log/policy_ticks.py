@@ -1,7 +1,7 @@
-"""Cuts a log into a policy node's turns: an offer, its state, and what else the node had heard.
+"""Splits a log into a policy node's ticks, for replay: each offer with the inputs that led to it.
 
-The log says when each message was sent, but not when the node looked. It looked after the state
-was sent and before its offer was, so only what was sent about then is in doubt.
+The log says when each message was sent, but not when the node read it. The node read its inputs
+after the state was sent and before its offer was, so only what was sent about then is in doubt.
 """
 
 import heapq
@@ -30,6 +30,8 @@ REMEMBERED = 500  # messages of a topic
 
 @dataclass(frozen=True)
 class PolicyTick:
+    """One offer of a policy node, the joint state that it answers, and its possible inputs."""
+
     time: float  # s since the log began
     offer: LogEntry
     state: LogEntry | None  # None if the log lacks it
@@ -40,16 +42,17 @@ class PolicyTick:
 
 
 def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
+    """Yield the ticks of the node whose offers come from `source`, in order."""
     offers = topics.OFFERS[source].name
-    heard: dict[str, list[LogEntry]] = {topic.name: [] for topic in INPUTS}
+    received: dict[str, list[LogEntry]] = {topic.name: [] for topic in INPUTS}
     states = OrderedDict[int, tuple[LogEntry, bool]]()  # by stamp, and whether it lacks its IMU
     start = 0
     imu_is_new = False
     for entry in _as_sent(log.entries()):
         start = min(start or entry.received, entry.received)
-        if entry.topic in heard:
-            heard[entry.topic].append(entry)
-            del heard[entry.topic][:-REMEMBERED]
+        if entry.topic in received:
+            received[entry.topic].append(entry)
+            del received[entry.topic][:-REMEMBERED]
             imu_is_new |= entry.topic == topics.IMU.name
         elif entry.topic == topics.JOINT_STATES.name:
             states[stamp_of(entry)], imu_is_new = (entry, not imu_is_new), False
@@ -58,18 +61,18 @@ def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
         elif entry.topic == offers:
             time = (entry.received - start) / 1e9
             state, lacks_imu = states.get(stamp_of(entry), (None, True))
-            if state is None or not heard[topics.IMU.name]:
+            if state is None or not received[topics.IMU.name]:
                 yield PolicyTick(time, entry, None, {})
             else:
-                views = {name: _views(name, heard[name], state) for name in heard}
+                views = {name: _candidates(name, received[name], state) for name in received}
                 yield PolicyTick(time, entry, state, views, lacks_imu)
 
 
-def _views(name: str, heard: list[LogEntry], state: LogEntry) -> list[LogEntry | None]:
+def _candidates(name: str, received: list[LogEntry], state: LogEntry) -> list[LogEntry | None]:
     # The plant sends its IMU sample and then the state, so that one has surely arrived.
     surely = state.sent - (0 if name == topics.IMU.name else DELIVERY)
     views: list[LogEntry | None] = [None]
-    for entry in reversed(heard):
+    for entry in reversed(received):
         if entry.sent <= surely:
             views[0] = entry
             break

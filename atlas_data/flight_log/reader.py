@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def find_log(path: Path) -> Path:
-    """A file or a run's folder is itself; a folder of runs means its newest."""
+    """Resolve a path to a log: a segment, a run's folder, or the newest in a folder of runs."""
     if not path.exists():
         raise AtlasError(f"{path}: no such file or folder")
     if not path.is_dir() or store.segments(path):
@@ -35,6 +35,8 @@ def find_log(path: Path) -> Path:
 
 
 class FlightLog:
+    """A recorded run, or one segment of it, whose messages are read as a stream."""
+
     def __init__(self, path: Path, progress: Callable[[str], None] = lambda _: None) -> None:
         self.path, self._progress = find_log(path), progress
         self.files = store.segments(self.path) if self.path.is_dir() else [self.path]
@@ -71,6 +73,7 @@ class FlightLog:
 
 
 def decode(topic: Topic[T], entry: LogEntry) -> T:
+    """Deserialise a logged message into the value that its topic carries."""
     try:
         return topic.codec.read(typestore().deserialize_cdr(entry.data, topic.codec.ros_type))
     except SerdeError as error:

@@ -21,13 +21,14 @@ from atlas_data.flight_log.segment import (
     read_run,
     start_mcap,
 )
+from atlas_data.locking import locked
 
 
 def repair(path: Path, progress: Callable[[str], None] = lambda _: None) -> list[Path]:
     """Mend a run's folder, or one file. Returns the files that needed it."""
     folder = path if path.is_dir() else path.parent
     try:
-        with store.claimed(folder) as free:
+        with locked(folder) as free:
             if not free:
                 raise AtlasError(f"{folder}: it is still being recorded or repaired")
             return _repair(folder, store.segments(folder) if path.is_dir() else [path], progress)
@@ -36,7 +37,7 @@ def repair(path: Path, progress: Callable[[str], None] = lambda _: None) -> list
 
 
 def repair_all(root: Path) -> None:
-    """Whatever can be mended now. The rest waits for the next start, or for a person."""
+    """Repair every run that can be repaired now. The rest waits for the next start."""
     for folder in reversed(store.runs(root)):
         with suppress(AtlasError):
             has_index = os.path.exists(folder / BAG_INDEX)
@@ -45,7 +46,7 @@ def repair_all(root: Path) -> None:
 
 
 def _repair(folder: Path, files: list[Path], progress: Callable[[str], None]) -> list[Path]:
-    mended, problems = [], []
+    repaired, problems = [], []
     for file in files:
         try:
             run = read_run(file)
@@ -54,15 +55,15 @@ def _repair(folder: Path, files: list[Path], progress: Callable[[str], None]) ->
                     raise AtlasError(f"{file}: cut short before any message")
                 progress(f"mending {file.name}")
                 _rewrite(file, run)
-                mended.append(file)
+                repaired.append(file)
         except AtlasError as error:
             problems.append(error)  # one hopeless file must not hold up the others
     listed = store.segments(folder)
-    if set(files) & set(listed) and (mended or not (folder / BAG_INDEX).exists()):
+    if set(files) & set(listed) and (repaired or not (folder / BAG_INDEX).exists()):
         write_bag_index(folder, listed)
     if problems:
         raise problems[0]
-    return mended
+    return repaired
 
 
 def _rewrite(path: Path, run: RunInfo) -> None:

@@ -1,6 +1,5 @@
-"""The plots of a report."""
+"""A flight log's report: one HTML page of events, plots and tables."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,19 +12,6 @@ from atlas_data.report import WIDTH, Figure, document, drawn, picture, table, ta
 
 SHOWN_JOINTS = 6
 MAX_MARKS = 60  # events; more would hide the curves
-
-
-def plots(summary: LogSummary) -> Iterator[tuple[str, str, bytes]]:
-    """A title, a caption and a PNG for each."""
-    drawings = {
-        "Timing": _timing,
-        "Velocity tracking": _velocity,
-        "Joint tracking": _joints,
-        "Torque against speed": _load,
-        "Temperature": _temperature,
-    }
-    for title, draw in drawings.items():
-        yield title, *drawn(partial(draw, summary))
 
 
 def _timing(summary: LogSummary, figure: Figure) -> str:
@@ -143,7 +129,17 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+PLOTS = {
+    "Timing": _timing,
+    "Velocity tracking": _velocity,
+    "Joint tracking": _joints,
+    "Torque against speed": _load,
+    "Temperature": _temperature,
+}
+
+
 def page(summary: LogSummary) -> str:
+    """Render a log's summary as a self-contained HTML page."""
     figures = summary.figures()
     parts = [
         tag("h1", f"{figures['robot']}: {figures['duration']:.1f} s from {figures['start']}"),
@@ -155,7 +151,7 @@ def page(summary: LogSummary) -> str:
         parts.append(tag("p", f"{lost} bytes could not be read."))
     events = [(f"{e.time:.2f}", e.kind, e.name, e.detail) for e in summary.events.found]
     parts.append(table("Events", ("time (s)", "kind", "name", "detail"), events))
-    parts += [picture(*plot) for plot in plots(summary)]
+    parts += [picture(title, *drawn(partial(draw, summary))) for title, draw in PLOTS.items()]
     timing = ("topic", "count", "median (ms)", "99% (ms)", "worst (ms)")
     joints = ("joint", "RMS error (rad)", "peak speed (rad/s)", "peak torque (N·m)", "peak (°C)")
     for title, key, columns in (

@@ -6,6 +6,7 @@ mcap's own readers need the footer or stop at the first flaw, so the records are
 import json
 import os
 import struct
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -37,7 +38,6 @@ FRAME = struct.Struct("<BQ")  # a record's opcode and length
 FOOTER = struct.Struct("<BQQQI8s")  # its frame, the summary's start, two more fields, the magic
 CHUNK_BYTES = 4 * 1024**2  # before compression; a flush usually ends a chunk sooner
 MAX_RECORD_BYTES = 256 * 1024**2  # a greater length is damage
-ANY_SIZE = 2**63
 QOS_KEY = "offered_qos_profiles"
 
 _KINDS: dict[int, Any] = {
@@ -57,6 +57,7 @@ class Unreadable:
 
 
 def start_mcap(stream: IO[bytes], run: RunInfo) -> Writer:
+    """Begin an MCAP file with the description of its run."""
     writer = Writer(stream, CHUNK_BYTES)
     writer.start("ros2")
     writer.add_metadata(METADATA_NAME, {METADATA_KEY: run.model_dump_json()})
@@ -64,7 +65,7 @@ def start_mcap(stream: IO[bytes], run: RunInfo) -> Writer:
 
 
 class SegmentWriter:
-    """What has been flushed survives the death of the process."""
+    """Writes one segment. What has been flushed survives the death of the process."""
 
     def __init__(self, path: Path, run: RunInfo) -> None:
         self.path, self._run = path, run
@@ -106,8 +107,7 @@ class SegmentWriter:
 
 
 def read_run(path: Path) -> RunInfo:
-    """Refuses whatever is not a segment that this release can read."""
-    check_file(path, ANY_SIZE)
+    """Read a segment's `RunInfo`, and refuse a file that this release cannot read."""
     with _opened(path) as stream:
         if not (magic := stream.read(len(MCAP0_MAGIC))):
             raise AtlasError(f"{path}: the file is empty")
@@ -140,13 +140,14 @@ def contents(path: Path) -> Iterator[records.McapRecord | Unreadable]:
 
 
 def holds_messages(path: Path) -> bool:
-    check_file(path, ANY_SIZE)
+    """Whether a segment has at least one complete chunk of messages."""
     with _opened(path) as stream:
         stream.seek(len(MCAP0_MAGIC))
         return any(isinstance(found, records.Chunk) for found in _records(stream, (Opcode.CHUNK,)))
 
 
 def is_whole(path: Path) -> bool:
+    """Whether a segment ends in a footer, as one does that was closed properly."""
     return _summary_start(path) is not None
 
 
@@ -195,6 +196,7 @@ def _records(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
+    check_file(path, sys.maxsize)
     try:
         with path.open("rb") as stream:
             yield stream

@@ -1,4 +1,4 @@
-"""Figures that take the same memory for an hour as for a minute."""
+"""Streaming statistics, which take the same memory for an hour's log as for a minute's."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ BINS = 1024  # about one for each pixel of a plot
 BUCKETS_PER_DECADE = 200  # so a percentile is right to about 1%
 
 
-class Series:
+class BinnedSeries:
     """The mean and the peak of some values in each bin of time. Bins widen as time goes on."""
 
     def __init__(self, columns: int = 1, width: float = 0.02) -> None:
@@ -40,11 +40,11 @@ class Series:
         return (rows + 0.5) * self._width, self._sums[rows] / counts, self._peaks[rows]
 
 
-class Durations:
-    """Milliseconds, both over time and as a distribution."""
+class DurationStats:
+    """Collects durations in milliseconds, both over time and as a histogram for percentiles."""
 
     def __init__(self) -> None:
-        self.series = Series(width=0.05)
+        self.series = BinnedSeries(width=0.05)
         self._buckets = Counter[int]()
         self._longest = 0.0
 

@@ -1,22 +1,22 @@
 """The folder of all runs: finding them, and keeping their total under a cap."""
 
-import fcntl
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from atlas_core.errors import AtlasError
 from atlas_data.flight_log.bag_index import write_bag_index
 from atlas_data.flight_log.segment import read_run
+from atlas_data.locking import locked
 
 RUN_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z")
 SEGMENT_NAME = re.compile(r"segment_\d{6}\.mcap")
 
 
 def logs_folder(option: str = "") -> Path:
+    """The folder of all runs: the one given, or else `atlas/logs` in the XDG state folder."""
     if option:
         return Path(os.path.expanduser(option)).absolute()
     state = Path(os.environ.get("XDG_STATE_HOME", ""))
@@ -24,37 +24,23 @@ def logs_folder(option: str = "") -> Path:
 
 
 def new_run_name() -> str:
-    """In UTC, so that the names sort by age all year."""
+    """Name a run's folder after the time in UTC, so that names sort by age all year."""
     return f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%fZ}"
 
 
 def segment_name(number: int) -> str:
+    """The file name of a run's segment of this number."""
     return f"segment_{number:06}.mcap"
 
 
 def runs(root: Path) -> list[Path]:
-    """Oldest first."""
+    """List the runs' folders, oldest first."""
     return [path for path in _named(root, RUN_NAME) if os.path.isdir(path)]
 
 
 def segments(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """List a run's segment files, oldest first."""
     return [path for path in _named(folder, SEGMENT_NAME) if os.path.isfile(path)]
-
-
-@contextmanager
-def claimed(folder: Path) -> Iterator[bool]:
-    """Whether we may change this run. The kernel ends a claim when its process dies."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            free = True
-        except BlockingIOError:
-            free = False
-        yield free
-    finally:
-        os.close(descriptor)
 
 
 def prune(root: Path, limit: int, own: Path) -> None:
@@ -69,7 +55,7 @@ def prune(root: Path, limit: int, own: Path) -> None:
     for folder, run in sizes.items():
         if excess <= 0:
             return
-        with suppress(OSError, AtlasError), claimed(folder) as free:
+        with suppress(OSError, AtlasError), locked(folder) as free:
             if not run or not (free or folder == own):
                 continue
             for path, size in run.items():

@@ -1,8 +1,8 @@
-"""One pass over a log, gathering what its report shows."""
+"""One pass over a log, which gathers the events and statistics that its report shows."""
 
 import math
 from collections import Counter, OrderedDict, defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,12 +13,67 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.joint_order import arranged, arranged_state
 from atlas_core.msgs.topics import VELOCITY_TIMEOUT
-from atlas_core.msgs.types import KP, MODES, POSITION, JointState
+from atlas_core.msgs.types import KP, MODES, POSITION, JointState, Status
 from atlas_core.timing import Every
-from atlas_data.flight_log.events import Events
 from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
-from atlas_data.flight_log.series import Durations, Series
+from atlas_data.flight_log.series import BinnedSeries, DurationStats
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change of mode, behavior or control, or a fault that was raised or cleared."""
+
+    time: float  # s since the log began
+    kind: str  # mode, control, behavior, fault or cleared
+    name: str
+    detail: str = ""
+
+
+class EventList:
+    """Extracts events from a log's messages, and lists each fault once until it is cleared."""
+
+    def __init__(self) -> None:
+        self.found: list[Event] = []
+        self._faults: set[str] = set()  # those already listed
+        self._latched: set[str] = set()  # in the controller's last diagnostics
+
+    def add(self, time: float, entry: LogEntry) -> None:
+        match entry.topic:
+            case topics.MODE.name:
+                self.found.append(Event(time, "mode", decode(topics.MODE, entry)))
+            case topics.IN_CONTROL.name:
+                owners = decode(topics.IN_CONTROL, entry)
+                self.found.append(Event(time, "control", owners or "no policy"))
+            case topics.BEHAVIOR_STATUS.name:
+                if (status := decode(topics.BEHAVIOR_STATUS, entry)).name:
+                    self.found.append(Event(time, "behavior", status.name, status.message))
+            case topics.FAULTS.name:
+                for name, cause in decode(topics.FAULTS, entry).values.items():
+                    self._raise(time, name, cause)
+            case topics.DIAGNOSTICS.name:
+                for status in decode(topics.DIAGNOSTICS, entry)[1]:
+                    if status.name == "controller":
+                        self._compare(time, status)
+
+    def _compare(self, time: float, controller: Status) -> None:
+        latched = {
+            key.removeprefix("fault "): cause
+            for key, cause in controller.values.items()
+            if key.startswith("fault ")
+        }
+        for name, cause in latched.items():
+            self._raise(time, name, cause)
+        if cleared := sorted(self._latched - latched.keys()):
+            self.found += [Event(time, "cleared", name) for name in cleared]
+            self._faults = set(latched)
+        self._latched = set(latched)
+
+    def _raise(self, time: float, name: str, cause: str) -> None:
+        if name not in self._faults:
+            self._faults.add(name)
+            self.found.append(Event(time, "fault", name, cause))
+
 
 ANSWERS = (topics.JOINT_COMMAND.name, *(topic.name for topic in topics.OFFERS.values()))
 ODOMETRIES = {topic.name: topic for topic in (topics.ODOMETRY, topics.TRUE_ODOMETRY)}
@@ -32,15 +87,18 @@ LOAD_CELLS, LOAD_REACH = 60, 1.2  # a side of the torque-speed grid, and its sha
 
 
 class LogSummary:
+    """A log's events, timing, tracking errors, actuator loads and temperatures."""
+
     def __init__(self, log: FlightLog) -> None:
         self.log, self.joints = log, tuple(log.run.drives)
         drives, count = log.run.drives.values(), len(self.joints)
         self.messages = Counter[str]()
-        self.events = Events()
-        self.intervals = defaultdict[str, Durations](Durations)  # by topic, between sendings
-        self.latencies = defaultdict[str, Durations](Durations)  # from a state to its answer
-        self.velocities = defaultdict[str, Series](lambda: Series(3))
-        self.joint_errors, self.temperatures = Series(count), Series(count)
+        self.events = EventList()
+        # By topic: the times between sendings, and from a state to its answer.
+        self.intervals = defaultdict[str, DurationStats](DurationStats)
+        self.latencies = defaultdict[str, DurationStats](DurationStats)
+        self.velocities = defaultdict[str, BinnedSeries](lambda: BinnedSeries(3))
+        self.joint_errors, self.temperatures = BinnedSeries(count), BinnedSeries(count)
         self.load = np.zeros((count, LOAD_CELLS, LOAD_CELLS))  # samples by |speed| and |torque|
         self.start, self.duration = 0, 0.0  # ns of wall time, s
         self._limits = np.array(
@@ -50,7 +108,7 @@ class LogSummary:
         self._joint_squares, self._joint_samples = np.zeros(count), np.zeros(count)
         self._velocity_squares, self._velocity_samples = np.zeros(3), 0
         self._velocity: Floats = np.zeros(3)
-        self._heard, self._steered = -math.inf, False
+        self._commanded_at, self._in_behavior = -math.inf, False
         self._last_sent: dict[str, int] = {}
         self._states = OrderedDict[int, tuple[int, JointState]]()  # by stamp, with its sending
         self._tracking_due = Every(TRACKING_PERIOD)
@@ -66,7 +124,7 @@ class LogSummary:
         return np.sqrt(self._joint_squares / np.maximum(self._joint_samples, 1))
 
     def figures(self) -> dict[str, Any]:
-        """Plain data. A figure that the log gives no ground for is None."""
+        """The summary as plain data for JSON. A figure that the log cannot give is None."""
         hottest = np.fmax.reduce(self.temperatures.read()[2], initial=np.nan)
         errors = np.where(self._joint_samples > 0, self.joint_rms(), np.nan)
         columns = ("tracking_rms", "peak_speed", "peak_torque", "peak_temperature")
@@ -101,16 +159,15 @@ class LogSummary:
             self._add_odometry(time, entry)
         elif name in VELOCITIES:
             if np.isfinite(velocity := decode(VELOCITIES[name], entry)).all():
-                self._velocity, self._heard = velocity, time
+                self._velocity, self._commanded_at = velocity, time
         elif name == topics.TEMPERATURES.name:
             reading = decode(topics.TEMPERATURES, entry)
-            self.temperatures.add(
-                time, _finite(arranged(reading.values, reading.names, self.joints))
-            )
+            values = arranged(reading.values, reading.names, self.joints)
+            self.temperatures.add(time, _finite(values))
         else:
             self.events.add(time, entry)
             if name == topics.MODE.name:
-                self._steered = decode(topics.MODE, entry) not in MODES
+                self._in_behavior = decode(topics.MODE, entry) not in MODES
 
     def _tick(self, time: float, entry: LogEntry) -> None:
         if entry.topic in self._last_sent:
@@ -123,10 +180,10 @@ class LogSummary:
         if len(self._states) > REMEMBERED_STATES:
             self._states.popitem(last=False)
         effort = np.abs([state.velocity, state.torque])
-        sound = np.flatnonzero(np.isfinite(effort).all(axis=0))
-        self._peaks[:, sound] = np.maximum(self._peaks, effort)[:, sound]
+        finite = np.flatnonzero(np.isfinite(effort).all(axis=0))
+        self._peaks[:, finite] = np.maximum(self._peaks, effort)[:, finite]
         cells = np.minimum(effort / self._limits * (LOAD_CELLS / LOAD_REACH), LOAD_CELLS - 1)
-        self.load[sound, *cells[:, sound].astype(int)] += 1
+        self.load[finite, *cells[:, finite].astype(int)] += 1
 
     def _add_answer(self, time: float, entry: LogEntry) -> None:
         if (answered := self._states.get(stamp_of(entry))) is None:
@@ -147,9 +204,11 @@ class LogSummary:
         velocity = _finite(np.array([*odometry.linear_velocity[:2], odometry.angular_velocity[2]]))
         self.velocities[entry.topic].add(time, velocity)
         if entry.topic == topics.ODOMETRY.name:
-            commanded = self._velocity * (self._steered and time - self._heard < VELOCITY_TIMEOUT)
+            commanded = self._velocity * (
+                self._in_behavior and time - self._commanded_at < VELOCITY_TIMEOUT
+            )
             self.velocities[COMMANDED].add(time, commanded)
-            if self._steered and np.isfinite(velocity).all():
+            if self._in_behavior and np.isfinite(velocity).all():
                 self._velocity_squares += (velocity - commanded) ** 2
                 self._velocity_samples += 1
 

@@ -21,7 +21,7 @@ TEXTS = (topics.MODE, topics.IN_CONTROL)
 
 
 class Tap:
-    """It hears the fast streams, the temperatures and the mode. `clock` gives plant time."""
+    """Collects the fast streams, temperatures and mode as log entries. `clock` gives plant time."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock, self._epoch, self._entries = clock, time.time_ns(), list[LogEntry]()
@@ -29,13 +29,13 @@ class Tap:
         encoders |= {t: Packer(t.codec.packing).pack for t in STREAMS if t.codec.packing}
         encoders[topics.TEMPERATURES] = _joint_values
         # By topic: each notes a message, and hands it back.
-        self.listeners = {t.name: partial(self._note, t.name, way) for t, way in encoders.items()}
+        self.listeners = {t.name: partial(self._record, t.name, way) for t, way in encoders.items()}
 
     def take(self) -> list[LogEntry]:
         entries, self._entries = self._entries, []
         return entries
 
-    def _note(self, topic: str, encode: Callable[[Any], bytes], message: Any) -> Any:
+    def _record(self, topic: str, encode: Callable[[Any], bytes], message: Any) -> Any:
         now = self._epoch + round(self._clock() * 1e9)
         self._entries.append(LogEntry(now, now, topic, encode(message)))
         return message

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Trace:
-    """Joints are in the robot's order. What the log lacks is not-a-number."""
+    """A log's signals at each tick, with joints in the robot's order. What it lacks is NaN."""
 
     time: Floats  # s since the log began
     position: Floats
@@ -47,7 +47,7 @@ class Trace:
 
 
 def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
-    """From `start` seconds on, up to MAX_TICKS or a restart of the plant's clock."""
+    """Read a trace from `start` seconds on, up to MAX_TICKS or a restart of the plant's clock."""
     stamps, rows, first = _read(log, robot, start)
     for name in (STATES, COMMANDS):
         if len(stamps[name]) < MIN_TICKS:

@@ -13,6 +13,7 @@ from atlas_data.flight_log import store
 from atlas_data.flight_log.bag_index import write_bag_index
 from atlas_data.flight_log.format import RECORDED, LogEntry, RunInfo
 from atlas_data.flight_log.segment import SegmentWriter
+from atlas_data.locking import locked
 
 SEGMENT_BYTES = 128 * 1024**2
 TOTAL_BYTES = 10 * 1024**3  # of all runs in the folder
@@ -22,7 +23,7 @@ RETRY_PERIOD = 1.0  # s between attempts on a disk that failed
 
 
 class LogWriter:
-    """It never raises for the disk's sake: `problem` says why messages are being dropped."""
+    """Writes a run's segments. A disk error never raises: `problem` says why messages drop."""
 
     def __init__(
         self,
@@ -35,7 +36,7 @@ class LogWriter:
         self.problem = ""
         self.written = self.dropped = 0  # messages
         self._run, self._segment_bytes, self._total_bytes = run, segment_bytes, total_bytes
-        self._claim = ExitStack()
+        self._lock = ExitStack()
         self._segment: SegmentWriter | None = None
         self._segments = self._unflushed = 0
         self._latched: dict[str, LogEntry] = {}
@@ -60,7 +61,7 @@ class LogWriter:
         self._latched |= {entry.topic: entry for entry in entries if RECORDED[entry.topic].latched}
 
     def close(self) -> None:
-        with self._claim:
+        with self._lock:
             try:
                 self._end_segment()
             except (OSError, AtlasError) as error:
@@ -68,10 +69,10 @@ class LogWriter:
 
     def _begin_segment(self, time: int) -> None:
         if not (self._segments and self.folder.is_dir()):  # someone may delete it to make room
-            self._claim.close()
+            self._lock.close()
             self.folder.mkdir(parents=True, exist_ok=True)
             # Another recorder's tidying may hold it for a moment.
-            if not self._claim.enter_context(store.claimed(self.folder)):
+            if not self._lock.enter_context(locked(self.folder)):
                 raise OSError(errno.EBUSY, "the folder is in use")
         store.prune(self.folder.parent, self._total_bytes - self._segment_bytes, self.folder)
         self._check_room()

@@ -37,11 +37,13 @@ class Placement(Record):
 
 
 class ObjectPlacement(Placement):
+    """Where an animation's object is at a key, and which link carries it from there."""
+
     held_by: str | None = None  # the link that it moves with, until the next key that names it
 
 
 class Key(Record):
-    """What a key leaves out stays as in the key before, but for `base`, which is worked out."""
+    """One keyframe. What it leaves out stays as in the key before, but `base` is solved for."""
 
     time: float = Field(ge=0, le=MAX_FIGURE)  # s
     pose: str | None = None  # sets every joint
@@ -54,6 +56,8 @@ class Key(Record):
 
 
 class Animation(Record):
+    """A keyframe animation, as its YAML file has it."""
+
     version: Literal[1]
     angles: Literal["radians", "degrees"] = "radians"
     rehearsed: bool = False  # the joints are targets, and a simulation says what comes of them
@@ -66,7 +70,7 @@ class Animation(Record):
         return math.pi / 180 if self.angles == "degrees" else 1.0
 
     def figures(self, place: Placement, others: Floats) -> Floats:
-        """In m and rad, with `others` for what is not stated."""
+        """A placement as six numbers in m and rad, with `others` for what it does not state."""
         figures = np.array(place.stated, dtype=float) * np.repeat([1, self.radian], 3)
         return np.where(np.isnan(figures), others, figures)
 
@@ -82,4 +86,5 @@ class Animation(Record):
 
 
 def read_animation(path: Path) -> Animation:
+    """Read and validate an animation's YAML file."""
     return parse(Animation, read_yaml(path), path)

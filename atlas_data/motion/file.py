@@ -1,4 +1,4 @@
-"""The motion file: a NumPy .npz of plain arrays, with its names in a JSON header."""
+"""A reference motion, and its file: a NumPy .npz of plain arrays with a JSON header."""
 
 import json
 import math
@@ -19,7 +19,10 @@ MAX_RATE = 2000.0  # Hz
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """It starts at x = y = 0 facing +x, with the floor at z = 0. Arrays have a row a frame."""
+    """The poses of one robot at an even rate. Arrays have a row for each frame.
+
+    It starts at x = y = 0 facing +x, with the floor at z = 0.
+    """
 
     robot: str
     configuration: str
@@ -86,6 +89,8 @@ OPTIONAL = ("object_pose", "joint_target")
 
 
 class Header(Record):
+    """The JSON header of a motion file, which names the columns of its arrays."""
+
     version: Literal[1]
     robot: str
     configuration: str
@@ -96,6 +101,7 @@ class Header(Record):
 
 
 def write_motion(motion: Motion, path: Path) -> None:
+    """Save a motion at exactly this path, whole or not at all."""
     header = Header(
         version=1,
         robot=motion.robot,
@@ -114,6 +120,7 @@ def write_motion(motion: Motion, path: Path) -> None:
 
 
 def read_motion(path: Path) -> Motion:
+    """Load and validate a motion file. It never unpickles anything."""
     path = Path(path)
     check_file(path, MAX_MOTION_BYTES)
     try:

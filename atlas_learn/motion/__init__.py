@@ -1,4 +1,8 @@
-"""References for a robot to follow, from a keyframe animation, a flight log or a BVH clip."""
+"""Reference motions for a robot, made from motion capture, keyframes or a flight log.
+
+`loading` is the way in. `mocap/` retargets a person's motion, `keyframes/` plays an animation, and
+both pose the robot with the inverse kinematics of `ik/`.
+"""
 
 from atlas_learn.motion.loading import load_reference
 

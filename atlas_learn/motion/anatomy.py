@@ -1,4 +1,4 @@
-"""Which of a robot's links are thighs, forearms and so on, from its tree and its home pose."""
+"""Finds a robot's thighs, forearms and other body parts, from its tree and its home pose."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,16 @@ OFF_CENTRE = 0.03  # m to the side, from where a joint belongs to a limb
 
 @dataclass(frozen=True)
 class Segment:
+    """A body part of the robot, with axes that match those of the same part of a person."""
+
     body: int
     axes: Floats  # ahead, left and up as columns, in the body's frame
 
 
 @dataclass(frozen=True)
 class Limb:
+    """An arm or a leg, seen as two bones with a hinge between them."""
+
     joints: list[int]  # indices of the robot's joints, from the trunk outwards
     hinge: int  # the knee or the elbow
     straight: float  # the hinge's angle at which the limb is straight
@@ -33,6 +37,8 @@ class Limb:
 
 @dataclass(frozen=True)
 class Foot:
+    """A foot or a wheel, with its leg and the shape that it stands on."""
+
     link: str
     segment: Segment
     leg: Limb
@@ -42,7 +48,7 @@ class Foot:
 
     @property
     def height(self) -> float:
-        """Of the link's origin when it stands."""
+        """The height of the link's origin when the foot stands on the floor."""
         return float((self.spheres[:, 3] - self.spheres[:, 2]).max())
 
     @property
@@ -53,6 +59,8 @@ class Foot:
 
 
 class Anatomy:
+    """A robot's feet, arms, hands, pelvis, chest and head, found without joint names."""
+
     def __init__(self, kinematics: KinematicModel) -> None:
         self._kinematics, robot, model = kinematics, kinematics.robot, kinematics.model
         kinematics.set_qpos(kinematics.home)
@@ -81,7 +89,7 @@ class Anatomy:
         self.head = self._segment(self._bodies[neck[-1]]) if neck else None
 
     def segments(self) -> dict[str, Segment]:
-        """By the names of a performance's frames, but for the feet."""
+        """The body parts other than the feet, by their names in `HumanMotion.frames`."""
         segments = {"chest": self.chest, "pelvis": self.pelvis}
         if self.head:
             segments["head"] = self.head

@@ -1,4 +1,4 @@
-"""What a motion asks of the actuators, beside what they can give."""
+"""Checks by inverse dynamics whether the actuators and the floor can produce a motion."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ UNSUPPORTED = 0.25  # of the robot's weight, or of that at an arm of 1 m, which 
 
 
 def effort(motion: Motion, kinematics: KinematicModel) -> dict[str, Any]:
-    """The joints that go beyond their speed or their torque, worst first."""
+    """Report the joints that exceed their speed or torque limit, worst first."""
     robot = kinematics.robot
     speeds = derivative(motion.joint_position, motion.rate)
     torques, lacking = inverse_dynamics(motion, kinematics)
@@ -52,7 +52,11 @@ def effort(motion: Motion, kinematics: KinematicModel) -> dict[str, Any]:
 
 
 def inverse_dynamics(motion: Motion, kinematics: KinematicModel) -> tuple[Floats, Floats]:
-    """The joints' torques, and the share of the robot's weight that the floor cannot supply."""
+    """Return the joint torques, and the residual base force as a share of the robot's weight.
+
+    The recursive Newton-Euler algorithm gives the generalised forces. A quadratic program then
+    finds contact forces, within a friction pyramid, that supply as much of them as possible.
+    """
     model, data, robot = kinematics.model, kinematics.data, kinematics.robot
     configurations = kinematics.configurations(motion)
     steps = np.empty((motion.frames - 1, model.nv))

@@ -1,4 +1,4 @@
-"""What a robot did in a flight log, as a motion."""
+"""Extracts what a robot did in a flight log as a reference motion."""
 
 import numpy as np
 
@@ -19,7 +19,10 @@ ODOMETRIES = {topic.name: topic for topic in (topics.TRUE_ODOMETRY, topics.ODOME
 
 
 def logged_motion(log: FlightLog, start: float | None, end: float | None) -> tuple[Motion, str]:
-    """And the topic that gave the base's pose, if any. Times count from the first joint state."""
+    """Return the logged motion, and the topic that gave the base's pose, if there was one.
+
+    `start` and `end` count seconds from the first joint state.
+    """
     joints, tracks = _read(log, start or 0.0, end)
     states = tracks.pop(topics.JOINT_STATES.name, None)
     if states is None:

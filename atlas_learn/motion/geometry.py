@@ -3,30 +3,34 @@
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_data.motion.clip import about
+from atlas_data.motion.bvh import about
 
 X, Y, Z = np.eye(3)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def length(vectors: Floats) -> Floats:
+    """The Euclidean norm along the last axis."""
     return np.sqrt((vectors * vectors).sum(-1))
 
 
 def unit(vectors: Floats) -> Floats:
+    """Normalise vectors along the last axis. A zero vector stays zero."""
     return vectors / np.maximum(length(vectors), 1e-12)[..., None]
 
 
 def cross(a: Floats, b: Floats) -> Floats:
-    """Several times as fast as NumPy's on a few vectors."""
+    """The cross product, several times as fast as NumPy's on a few vectors."""
     return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
 
 
-def turned(rotations: Floats, vectors: Floats) -> Floats:
+def rotated(rotations: Floats, vectors: Floats) -> Floats:
+    """Apply each rotation matrix to its vector."""
     return (rotations @ vectors[..., None])[..., 0]
 
 
 def inverse(rotations: Floats) -> Floats:
+    """Invert rotation matrices, by transposing them."""
     return np.swapaxes(rotations, -1, -2)
 
 
@@ -44,17 +48,18 @@ def nearest_axis(vector: Floats, within: float = np.pi) -> Floats:
     return np.eye(3)[i] * np.sign(vector[i]) if abs(vector[i]) > np.cos(within) else vector
 
 
-def bearing(rotations: Floats) -> Floats:
-    """The turn about the vertical, read from the y axis so that no pitch can upset it."""
+def yaw_of(rotations: Floats) -> Floats:
+    """The yaw of rotation matrices, read from the y axis so that any pitch leaves it unchanged."""
     return np.arctan2(-rotations[..., 0, 1], rotations[..., 1, 1])
 
 
 def from_angles(angles: Floats) -> Floats:
-    """From roll, pitch and yaw, as in URDF."""
+    """Convert roll, pitch and yaw, as URDF defines them, to rotation matrices."""
     return about("z", angles[..., 2]) @ about("y", angles[..., 1]) @ about("x", angles[..., 0])
 
 
 def from_quaternions(quaternions: Floats) -> Floats:
+    """Convert quaternions of any length to rotation matrices."""
     quaternions = unit(quaternions)[..., None, :]
     w, axis = quaternions[..., :1], quaternions[..., 1:]
     twice = 2 * cross(axis, np.eye(3))
@@ -62,7 +67,7 @@ def from_quaternions(quaternions: Floats) -> Floats:
 
 
 def to_quaternions(rotations: Floats) -> Floats:
-    """Of a sequence (T, 3, 3), without a change of sign from one to the next."""
+    """Convert a sequence of matrices (T, 3, 3) to quaternions, without flips of sign."""
     trace = np.trace(rotations, axis1=1, axis2=2)
     outer = np.empty((len(rotations), 4, 4))  # 4 q qᵀ, whose largest row is the best conditioned
     outer[:, 0, 0] = 1 + trace
@@ -73,6 +78,6 @@ def to_quaternions(rotations: Floats) -> Floats:
 
 
 def unflipped(quaternions: Floats) -> Floats:
-    """A sequence of the same rotations that can be interpolated."""
+    """Choose the signs of a sequence of quaternions so that it can be interpolated."""
     agreement = np.r_[quaternions[0, 0], (quaternions[1:] * quaternions[:-1]).sum(1)]
     return quaternions * np.cumprod(np.where(agreement < 0, -1.0, 1.0))[:, None]

@@ -1,4 +1,4 @@
-"""A robot's MuJoCo model, posed without physics."""
+"""A robot's MuJoCo model on a flat floor, for kinematics and distance queries without physics."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from atlas_learn.motion.geometry import cross
 from atlas_sim.model import joint_addresses, robot_spec, standing_height
 from atlas_sim.scenes import FLOOR, flat
 
-SIGHT = 0.03  # m; shapes are seen to be near each other from here
+CONTACT_MARGIN = 0.03  # m; shapes are seen to be near each other from here
 BODY = mujoco.mjtObj.mjOBJ_BODY
 TOUCHING = 0.005  # m from the floor
 
 
 class NearContacts(NamedTuple):
-    """Between shapes that are near each other, or near the floor, which is body 0."""
+    """The pairs of geoms that are within `CONTACT_MARGIN` of each other. The floor is body 0."""
 
     bodies: Indices  # (N, 2)
     widths: Floats  # m; negative for an overlap
@@ -30,15 +30,18 @@ class NearContacts(NamedTuple):
 
 
 class KinematicModel:
-    """A configuration is MuJoCo's qpos. Queries are about the one last given to `pose`."""
+    """Forward kinematics, Jacobians and distances, at the configuration last given to `set_qpos`.
+
+    A configuration is MuJoCo's qpos.
+    """
 
     def __init__(self, robot: Robot) -> None:
         spec = robot_spec(robot, heat=False)
         flat(spec)
         for geom in spec.geoms:
-            geom.margin, geom.gap = SIGHT / 2, 0
+            geom.margin, geom.gap = CONTACT_MARGIN / 2, 0
         for pair in spec.pairs:
-            pair.margin, pair.gap = SIGHT, 0
+            pair.margin, pair.gap = CONTACT_MARGIN, 0
         self.robot, self.model = robot, spec.compile()
         model, self.data = self.model, mujoco.MjData(self.model)
         self.floating = robot.file.floating
@@ -68,11 +71,18 @@ class KinematicModel:
             raise AtlasError(unknown("link", link, self.robot.urdf.links))
         return int(self.model.body(link).id)
 
+    def position(self, body: int) -> Floats:
+        return self.data.xpos[body].copy()
+
+    def height(self, body: int) -> float:
+        """How far a body's lowest point is above the floor."""
+        return self.lowest_point(body)[2]
+
     def rotation(self, bodies: int | Indices) -> Floats:
         return self.data.xmat.reshape(-1, 3, 3)[bodies].copy()
 
     def body_poses(self, configurations: Floats, bodies: list[int]) -> tuple[Floats, Floats]:
-        """The positions (T, N, 3) and rotations (T, N, 3, 3) of these bodies."""
+        """The positions (T, N, 3) and rotations (T, N, 3, 3) of bodies along a trajectory."""
         positions = np.empty((len(configurations), len(bodies), 3))
         rotations = np.empty((*positions.shape, 3))
         for i, qpos in enumerate(configurations):
@@ -81,18 +91,18 @@ class KinematicModel:
         return positions, rotations
 
     def com(self) -> Floats:
-        """Of mass."""
+        """The whole robot's centre of mass."""
         return self.data.subtree_com[self.base].copy()
 
     def com_path(self, configurations: Floats) -> Floats:
-        centres = np.empty((len(configurations), 3))
+        com_path = np.empty((len(configurations), 3))
         for i, qpos in enumerate(configurations):
             self.set_qpos(qpos)
-            centres[i] = self.com()
-        return centres
+            com_path[i] = self.com()
+        return com_path
 
     def jacobian_along(self, bodies: Indices, points: Floats, directions: Floats) -> Floats:
-        """(N, nv): how fast each dof moves a point of a body along a direction."""
+        """The Jacobian (N, nv) of points on bodies, each projected on its direction."""
         moments = cross(points - self.data.subtree_com[self.base], directions)
         return np.hstack([moments, directions]) @ self.data.cdof.T * self.moved_by[bodies]
 
@@ -100,7 +110,7 @@ class KinematicModel:
         return np.flatnonzero(self.solid & (self.model.geom_bodyid == body))
 
     def support_centre(self, links: Iterable[str]) -> Floats:
-        """Of their shapes. The order of `links` does not even change the rounding."""
+        """The mean position of these links' geoms, to the same bits in any order of `links`."""
         shapes = [self.geoms(self.body(link)) for link in sorted(links)]
         return np.mean([self.data.geom_xpos[each].mean(0) for each in shapes], axis=0)
 
@@ -119,19 +129,18 @@ class KinematicModel:
         return NearContacts(bodies, found.dist.copy(), found.pos.copy(), found.frame[:, :3].copy())
 
     def motion(
-        self,
-        configurations: Floats,
-        contacts: Mapping[str, Mask],
-        object_pose: Floats | None = None,
+        self, qpos: Floats, contacts: Mapping[str, Mask], object_pose: Floats | None = None
     ) -> Motion:
-        base = np.tile([0.0, 0, 0, 1, 0, 0, 0], (len(configurations), 1))
+        """Wrap a trajectory of configurations as a `Motion`."""
+        base = np.tile([0.0, 0, 0, 1, 0, 0, 0], (len(qpos), 1))
         if self.floating:
-            base = configurations[:, :7]
-        file, joints = self.robot.file, configurations[:, self.qpos_of]
+            base = qpos[:, :7]
+        file, joints = self.robot.file, qpos[:, self.qpos_of]
         names = file.name, file.configuration, self.robot.joints
         return Motion(*names, RATE, base[:, :3], base[:, 3:], joints, dict(contacts), object_pose)
 
     def configurations(self, motion: Motion) -> Floats:
+        """The inverse of `motion`: a qpos for each frame."""
         configurations = np.tile(self.home, (motion.frames, 1))
         configurations[:, self.qpos_of] = motion.joint_position
         if self.floating:

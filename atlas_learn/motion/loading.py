@@ -1,7 +1,6 @@
-"""One way in for every kind of reference."""
+"""Loads a reference motion from a BVH clip, an animation, a motion file or a flight log."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,15 @@ from atlas_core.files import check_file
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_data.motion import Motion, read_motion
-from atlas_data.motion.animation import Animation, read_animation
+from atlas_data.motion.animation import read_animation
 from atlas_data.motion.bvh import read_bvh
 from atlas_data.motion.file import ZIP_MAGIC
-from atlas_learn.motion.contacts import with_contacts
-from atlas_learn.motion.editing import at_origin, trimmed
+from atlas_learn.motion.editing import at_origin, trimmed, with_contacts
 from atlas_learn.motion.keyframes.interpolation import animate
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.mocap.conventions import Overrides, check_unbroken, interpret
-from atlas_learn.motion.mocap.from_robot import performance_of
-from atlas_learn.motion.mocap.retargeter import Fit, Progress
+from atlas_learn.motion.mocap.from_robot import as_human_motion
+from atlas_learn.motion.mocap.retargeter import Progress, Retargeter
 from atlas_learn.motion.signals import resampled, sample_times, smoothed
 
 NOISE = 0.015  # s; captured motion is smoothed over this
@@ -38,12 +36,14 @@ Found = tuple[Motion, dict[str, Any]]  # and what was worked out about its sourc
 def load_reference(
     path: Path, robot: Robot, *, start: float | None = None, end: float | None = None
 ) -> Motion:
-    """The motion in a file of any kind, for this robot, from `start` to `end` seconds."""
-    return Retargeting(Path(path), robot, start, end).run()[0]
+    """Read a file of any kind as a motion for this robot, from `start` to `end` seconds."""
+    return ReferenceLoader(Path(path), robot, start, end).run()[0]
 
 
 @dataclass(frozen=True)
-class Retargeting:
+class ReferenceLoader:
+    """Does what `load_reference` does, with overrides for BVH and a report on the source."""
+
     path: Path
     robot: Robot
     start: float | None = None  # s
@@ -52,6 +52,7 @@ class Retargeting:
     progress: Progress = field(default=lambda _: None)
 
     def run(self) -> Found:
+        """Return the motion, and what was inferred about its source."""
         kind = _kind(self.path)
         if kind != "bvh" and self.given != Overrides():
             raise AtlasError(f"{self.path}: only BVH takes a frame time, unit, up axis or joints")
@@ -63,19 +64,22 @@ class Retargeting:
     def _bvh(self) -> Found:
         clip = read_bvh(self.path)
         with naming(self.path):
-            person, found = interpret(clip, self.given)
-            times = np.arange(len(person.frames["chest"])) * found.frame_time
+            human, found = interpret(clip, self.given)
+            times = np.arange(len(human.frames["chest"])) * found.frame_time
             wanted, rate = sample_times(times[-1], self.start, self.end), 1 / found.frame_time
-            check_unbroken(person, times, wanted)
-            person = person.filtered(
-                lambda raw: resampled(smoothed(raw, NOISE, rate), times, wanted)
-            )
-            fit = Fit(person, KinematicModel(self.robot), self.progress)
-            return fit.motion(), {**asdict(found), "scale": fit.aims.scale}
+            check_unbroken(human, times, wanted)
+            human = human.filtered(lambda raw: resampled(smoothed(raw, NOISE, rate), times, wanted))
+            retargeter = Retargeter(human, KinematicModel(self.robot), self.progress)
+            return retargeter.motion(), {**asdict(found), "scale": retargeter.targets.scale}
 
     def _animation(self) -> Found:
         animation = read_animation(self.path)
-        make = _rehearser() if animation.rehearsed else animate
+        make = animate
+        if animation.rehearsed:
+            try:
+                from atlas_learn.motion.keyframes.rehearsal import rehearse as make
+            except ModuleNotFoundError:
+                raise missing_extra("rehearsing", "train") from None
         with naming(self.path):
             return trimmed(make(animation, KinematicModel(self.robot)), self.start, self.end), {}
 
@@ -107,32 +111,23 @@ class Retargeting:
             )
         times = np.arange(motion.frames) / motion.rate
         wanted = sample_times(motion.duration, None, None)
-        person = performance_of(_as(motion, maker), KinematicModel(maker))
-        person = person.filtered(lambda values: resampled(values, times, wanted))
-        fit = Fit(person, KinematicModel(self.robot), self.progress)
-        fitted = fit.motion()
-        copied = [name for name in fit.untouched if name in motion.joints]  # such as fingers
+        human = as_human_motion(_as(motion, maker), KinematicModel(maker))
+        human = human.filtered(lambda values: resampled(values, times, wanted))
+        retargeter = Retargeter(human, KinematicModel(self.robot), self.progress)
+        fitted = retargeter.motion()
+        copied = [name for name in retargeter.untouched if name in motion.joints]  # such as fingers
         angles = arranged(motion.joint_position, motion.joints, tuple(copied))
         fitted.joint_position[:, self.robot.indices(copied)] = resampled(angles, times, wanted)
         return fitted
 
 
-def _rehearser() -> Callable[[Animation, KinematicModel], Motion]:
-    try:
-        from atlas_learn.motion.keyframes.rehearsal import rehearse
-    except ModuleNotFoundError:
-        raise missing_extra("rehearsing", "train") from None
-    return rehearse
-
-
 def _as(motion: Motion, robot: Robot) -> Motion:
-    """With the same joints, in this robot's order."""
+    """Relabel a motion for a robot that has the same joints, in that robot's order."""
     angles = arranged(motion.joint_position, motion.joints, robot.joints)
     if motion.joint_target is not None:
         targets = arranged(motion.joint_target, motion.joints, robot.joints)
         motion = replace(motion, joint_target=targets)
-    name, configuration = robot.file.name, robot.file.configuration
-    motion = replace(motion, robot=name, configuration=configuration)
+    motion = replace(motion, robot=robot.file.name, configuration=robot.file.configuration)
     return replace(motion, joints=robot.joints, joint_position=angles)
 
 

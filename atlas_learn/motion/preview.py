@@ -9,7 +9,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import missing_extra
 from atlas_core.files import replacing
 from atlas_data.motion import Motion
-from atlas_learn.motion.geometry import from_quaternions
+from atlas_learn.motion.geometry import Z, from_quaternions
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import smoothed
 
@@ -23,8 +23,8 @@ except ModuleNotFoundError:
     raise missing_extra("video", "video") from None
 
 
-def film(motion: Motion, kinematics: KinematicModel, path: Path, seconds: float) -> None:
-    """Of up to this many seconds from the start."""
+def render_preview(motion: Motion, kinematics: KinematicModel, path: Path, seconds: float) -> None:
+    """Write a video of a motion's first `seconds`."""
     model, shown = kinematics.model, mujoco.MjvOption()
     model.vis.quality.offsamples = 0
     shown.geomgroup[3] = kinematics.solid.sum() > model.ngeom / 2  # there is little else to see
@@ -32,9 +32,7 @@ def film(motion: Motion, kinematics: KinematicModel, path: Path, seconds: float)
     size = max(kinematics.data.geom_xpos[:, 2].max(), 1.0)
     camera = mujoco.MjvCamera()
     camera.distance, camera.azimuth, camera.elevation = 2.1 * size, 135, -12
-    focus = smoothed(motion.base_position * [1, 1, 0], 0.4, motion.rate) + np.array(
-        [0, 0, 0.6 * size]
-    )
+    focus = smoothed(motion.base_position * [1, 1, 0], 0.4, motion.rate) + 0.6 * size * Z
     configurations = kinematics.configurations(motion)
     times = np.arange(0, min(seconds, motion.duration) + 1e-6, 1 / FRAME_RATE)
     with (
@@ -65,6 +63,7 @@ def film(motion: Motion, kinematics: KinematicModel, path: Path, seconds: float)
 
 
 def is_preview(path: Path) -> bool:
+    """Whether `render_preview` wrote this video, so that it may be overwritten."""
     try:
         with av.open(str(path.absolute())) as container:
             return container.metadata.get("comment") == COMMENT

@@ -21,26 +21,31 @@ def sample_times(duration: float, start: float | None, end: float | None) -> Flo
 
 
 def resampled(values: Floats, times: Floats | Indices, wanted: Floats | Indices) -> Floats:
+    """Interpolate values of any shape linearly, from `times` to the `wanted` times."""
     columns = values.reshape(len(values), -1).T
     rows = np.array([np.interp(wanted, times, column) for column in columns]).T
     return rows.reshape(len(wanted), *values.shape[1:])
 
 
 def smoothed(values: Floats, seconds: float, rate: float = RATE, *, slope: bool = True) -> Floats:
-    """Under a Gaussian of this deviation. With `slope`, the ends keep their value and speed."""
+    """Filter with a Gaussian whose standard deviation is `seconds`.
+
+    With `slope`, both ends keep their value and their speed.
+    """
     reach = int(np.ceil(3 * seconds * rate))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (seconds * rate)) ** 2)
     return convolved(values, kernel, slope=slope)
 
 
 def convolved(values: Floats, kernel: Floats, *, slope: bool = False) -> Floats:
+    """Convolve with a normalised kernel. The ends are mirrored, through a point if `slope`."""
     widths = [(len(kernel) // 2,) * 2] + [(0, 0)] * (values.ndim - 1)
     padded = np.pad(values, widths, "reflect", reflect_type="odd" if slope else "even")
     return np.apply_along_axis(np.convolve, 0, padded, kernel / kernel.sum(), "valid")
 
 
 def windows(values: Floats, seconds: float) -> Floats:
-    """With a new last axis, of the values up to this long before and after."""
+    """Add a last axis that holds the values up to `seconds` before and after each frame."""
     reach = round(seconds * RATE)
     padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), "edge")
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)
@@ -52,32 +57,33 @@ def envelope(values: Floats, seconds: float) -> Floats:
 
 
 def derivative(values: Floats, rate: float = RATE) -> Floats:
+    """Differentiate over time, by central differences."""
     return np.gradient(values, axis=0) * rate
 
 
 def smoothstep(share: Floats) -> Floats:
-    """From 0 at 0 to 1 at 1, level at both."""
+    """The cubic that rises from 0 at 0 to 1 at 1, and is level at both and beyond."""
     share = np.clip(share, 0, 1)
     return share * share * (3 - 2 * share)
 
 
 def runs(mask: Mask) -> list[slice]:
+    """Find each stretch of consecutive true values."""
     edges = np.flatnonzero(np.diff(np.r_[False, mask, False])).tolist()
     return [slice(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def without_short_runs(mask: Mask, frames: int, *, ends: bool = True) -> Mask:
-    """Without the runs that are shorter than this. With `ends`, those at either end stay."""
+    """Clear the runs that are shorter than `frames`. With `ends`, those at either end stay."""
     kept = mask.copy()
     for run in runs(mask):
-        kept[run] = run.stop - run.start >= frames or (
-            ends and (run.start == 0 or run.stop == len(mask))
-        )
+        at_an_end = run.start == 0 or run.stop == len(mask)
+        kept[run] = run.stop - run.start >= frames or (ends and at_an_end)
     return kept
 
 
 def gentle_slopes(times: Floats, values: Floats) -> Floats:
-    """Slopes at the keys (K, N) for a curve that starts and ends at rest and never overshoots."""
+    """Slopes at the keys (K, N) for monotone cubic interpolation (PCHIP), at rest at both ends."""
     spans = np.diff(times)[:, None]
     secants = np.diff(values, axis=0) / spans
     before, after = secants[:-1], secants[1:]

@@ -208,7 +208,7 @@ def test_an_episode_is_discarded_with_its_operator_and_notes_reach_the_next(tmp_
     rig.run(0.14)
     page.send("release")
     (folder,) = tmp_path.iterdir()
-    reviews.note(folder, 0, "slower, please")
+    reviews.review(folder, 0, note="slower, please")
     rig.run(1.1)
     assert [episode.labels for episode in Dataset(folder).episodes] == [{"operator": "Ada"}]
     episode = page.frame["episode"]
@@ -224,7 +224,7 @@ def test_notes_stay_with_their_dataset_and_a_refused_one_holds_no_topic(tmp_path
     rig.run(0.1)
     whole_body = rig.link.client().records()["whole_body"]
     name = f"{rig.settings.robot.file.name}_test_stand_whole_body"
-    reviews.note(record(tmp_path / name, demonstration(0, 11)), 0, "slower")
+    reviews.review(record(tmp_path / name, demonstration(0, 11)), 0, note="slower")
     link = Mock(wraps=rig.link)
     episodes = Demonstrations(rig.settings, link)
 
@@ -247,5 +247,5 @@ def test_a_verdict_does_not_read_the_whole_dataset_again(tmp_path, monkeypatch):
     assert len(shelf.summary("set")["episodes"]) == 2
     monkeypatch.setattr(tables, "episode_records", None)
     assert shelf.decide(b'{"rejected": true}', "set", 1)["rejected"]
-    reviews.note(tmp_path / "set", 0, "from elsewhere")
+    reviews.review(tmp_path / "set", 0, note="from elsewhere")
     assert shelf.summary("set")["episodes"][0]["note"] == "from elsewhere"

@@ -142,7 +142,7 @@ def test_the_command_passes_once_the_bad_episode_is_rejected(tmp_path, shown, ca
     command = ["dataset", "check", str(record(tmp_path, CLEAN, shown))]
     assert main(command) == 1
     assert "episode 1, frame 30, action: jump: 'x' jumps by 0.489" in capsys.readouterr().out
-    reviews.reject(tmp_path, 1)
+    reviews.review(tmp_path, 1, rejected=True)
     assert main([*command, "--json"]) == 0
     data = json.loads(capsys.readouterr().out)
     assert (data["episodes"], data["frames"], data["rejected"]) == (2, 150, [1])

@@ -114,8 +114,8 @@ def test_reviews_apply_and_leave_the_raw_data(tmp_path, capsys):
 
 def test_reviewers_at_once_and_during_a_recording_lose_nothing(tmp_path):
     with DatasetWriter(record(tmp_path, *SHOWN), **SCHEMA), ThreadPoolExecutor(6) as pool:
-        jobs = [pool.submit(reviews.reject, tmp_path, index) for index in range(3)]
-        jobs += [pool.submit(reviews.note, tmp_path, index, "slow") for index in range(3)]
+        jobs = [pool.submit(reviews.review, tmp_path, index, rejected=True) for index in range(3)]
+        jobs += [pool.submit(reviews.review, tmp_path, index, note="slow") for index in range(3)]
         for job in jobs:
             job.result()
     assert {(e.rejected, e.note) for e in Dataset(tmp_path).episodes} == {(True, "slow")}
@@ -124,7 +124,7 @@ def test_reviewers_at_once_and_during_a_recording_lose_nothing(tmp_path):
 def test_reviews_that_cannot_be_read_are_neither_ignored_nor_replaced(tmp_path):
     path = record(tmp_path, SHOWN[0]) / reviews.REVIEWS
     path.write_text(text := json.dumps({"version": 1, "episodes": {"0": {"rejcted": True}}}))
-    for use in (Dataset, lambda folder: reviews.accept(folder, 0)):
+    for use in (Dataset, lambda folder: reviews.review(folder, 0, rejected=False)):
         with pytest.raises(AtlasError, match="did you mean 'rejected'"):
             use(tmp_path)
     assert path.read_text() == text

@@ -20,7 +20,7 @@ from atlas_core.msgs.types import (
     Odometry,
     Status,
 )
-from atlas_data.flight_log.series import BINS, Series
+from atlas_data.flight_log.series import BINS, BinnedSeries
 
 MARKUP = r"<script>alert(1)</script> $\broken{$"
 
@@ -115,7 +115,7 @@ def test_without_matplotlib_it_names_the_extra():
 
 
 def test_an_hour_fits_the_bins_and_keeps_its_one_spike():
-    series = Series()
+    series = BinnedSeries()
     for second in range(3600):
         series.add(second, 50.0 if second == 1234 else 1.0)
     times, means, peaks = series.read()

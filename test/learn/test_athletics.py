@@ -18,7 +18,7 @@ from atlas_data.motion.animation import read_animation
 from atlas_eval.scenarios.tracking import knock_over
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.motion import load_reference
-from atlas_learn.motion.keyframes.document import AnimationDocument
+from atlas_learn.motion.keyframes.refine import AnimationDocument
 from atlas_learn.rl.export import export, load_onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
 from atlas_sim.perturbations import Perturbations

@@ -124,7 +124,7 @@ def test_a_rival_that_never_answers_is_an_error_and_no_defeat(model, capsys):
 def test_a_finished_run_does_not_claim_other_episodes(run, model):
     before = model.read_bytes()
     shutil.copytree(run.data[0][0], fewer := run.folder.with_name("fewer"))
-    reviews.reject(fewer, 0)
+    reviews.review(fewer, 0, rejected=True)
     with pytest.raises(AtlasError, match="raise --steps"):
         train(replace(run, data=[(fewer, 3), run.data[1]]), print)
     assert model.read_bytes() == before
@@ -132,15 +132,15 @@ def test_a_finished_run_does_not_claim_other_episodes(run, model):
 
 def test_a_failed_episode_is_trained_on_only_once_accepted(tmp_path):
     folder = record(tmp_path / "failed", embodiment(Robot("test_stand")), "failure")
-    reviews.accept(folder, 2)
+    reviews.review(folder, 2, rejected=False)
     assert [episode.index for episode in dataloader.UsableEpisodes(folder).episodes] == [2]
 
 
 def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):
     folder = record(tmp_path / "reviewed", embodiment(Robot("test_stand")))
-    reviews.reject(folder, 0)
-    reviews.reject(folder, 1)
-    reviews.relabel(folder, 2, "lift")
+    reviews.review(folder, 0, rejected=True)
+    reviews.review(folder, 1, rejected=True)
+    reviews.review(folder, 2, prompt="lift")
     mix = dataloader.DatasetMix(
         [(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1
     )
@@ -192,7 +192,7 @@ sys.exit(main())
 def test_a_warm_start_keeps_the_bodies_prompts_and_skill_that_its_data_lacks(run, model, tmp_path):
     folder = record(tmp_path / "new", embodiment(Robot("test_stand")))
     for episode in range(4):
-        reviews.relabel(folder, episode, "lift")
+        reviews.review(folder, episode, prompt="lift")
     tuning = replace(run, folder=tmp_path, data=[(folder, 1)], steps=2, warm_start=model)
     before, after = Lbm(model, "atlas_biped"), Lbm(train(tuning, print), "atlas_biped")
     assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}

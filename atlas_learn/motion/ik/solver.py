@@ -1,4 +1,14 @@
-"""Inverse kinematics: Gauss-Newton steps, each a small quadratic program."""
+"""Inverse kinematics by damped Gauss-Newton steps, each a quadratic program solved with DAQP.
+
+A step d from the configuration q minimises
+
+    Σ |J d - e|² + |K (q + d - posture)|² + DAMPING² |d|² + |s|²
+
+over the tasks' weighted Jacobians J and errors e, within the joint limits and a trust region. Each
+near contact adds a constraint that pushes its geoms apart, softened by a slack in s. That is why
+mink is not used: its collision limit stops an approach but does not undo an overlap, and smoothed
+or interpolated poses start with overlaps.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,20 +17,21 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_learn.motion.ik.tasks import Goal
+from atlas_learn.motion.ik.tasks import IkTask
 from atlas_learn.motion.kinematic_model import KinematicModel
 
 CLEARANCE = 0.015  # m kept between links, where the home pose has as much
-APART, ABOVE_FLOOR = 150.0, 1000.0  # weights of falling short of the clearance, and of sinking
-RESTING = -100.0  # as the height that a body must keep: its gap to the floor is never heeded
+SELF_COLLISION = 150.0  # weight of falling short of the clearance
+FLOOR_COLLISION = 1000.0  # weight of sinking into the floor
+RESTING = -100.0  # as the height that a body must keep: its gap to the floor is ignored
 MAX_STEP = 0.25  # rad or m in one iteration
-MAX_GAPS = 48  # the narrowest are heeded
+MAX_GAPS = 48  # the narrowest are constrained
 DAMPING = 0.3  # a weight on each iteration's step, which leaves the solution where it is
 CONVERGED = 0.004  # rad; the error left after such a step is about its square
 
 
-class Solver:
-    """Keeps joints in range and links apart and above the floor. Goals give way to that."""
+class IkSolver:
+    """Solves weighted tasks, with joints in range and links apart and above the floor."""
 
     def __init__(self, kinematics: KinematicModel, joints: Collection[str]) -> None:
         """It moves the base, if that floats, and these joints."""
@@ -39,49 +50,49 @@ class Solver:
     def solve(
         self,
         start: Floats,
-        goals: Sequence[Goal],
+        tasks: Sequence[IkTask],
         posture: Floats,
         stiffness: Floats,
-        lifts: Mapping[int, float],
+        min_heights: Mapping[int, float],
         iterations: int,
     ) -> Floats:
-        """`stiffness` weighs each dof's distance from the configuration `posture`. `lifts` has
-        the height that a body must keep above the floor, or RESTING if the goals see to that.
-        The kinematic model is left in the configuration returned."""
+        """Iterate from `start`, and leave the kinematic model in the configuration returned.
+
+        `stiffness` weighs each dof's distance from `posture`. `min_heights` gives the height that a
+        body must keep above the floor, or RESTING if a task holds it there.
+        """
         kinematics, qpos = self._kinematics, start.copy()
-        away, step = np.zeros((2, kinematics.model.nv))
+        posture_error, step = np.zeros((2, kinematics.model.nv))
         squares = stiffness[self._dofs] ** 2
-        nothing = np.zeros((0, kinematics.model.nv)), np.zeros(0)
         self._clearances[0] = 0
-        self._clearances[0, list(lifts)] = list(lifts.values())
-        reach = MAX_STEP
+        self._clearances[0, list(min_heights)] = list(min_heights.values())
+        trust_radius = MAX_STEP
         kinematics.set_qpos(qpos)
         for _ in range(iterations):
-            jacobians, errors = zip(
-                nothing, *(goal.rows(kinematics) for goal in goals), strict=True
-            )
+            rows = [task.linearise(kinematics) for task in tasks]
+            jacobians, errors = zip(*rows, strict=True)
             jacobian = np.concatenate(jacobians)[:, self._dofs]
-            mujoco.mj_differentiatePos(kinematics.model, away, 1.0, posture, qpos)
+            mujoco.mj_differentiatePos(kinematics.model, posture_error, 1.0, posture, qpos)
             hessian = jacobian.T @ jacobian + np.diag(squares + DAMPING**2)
-            gradient = squares * away[self._dofs] - jacobian.T @ np.concatenate(errors)
-            ahead = self._step(qpos, hessian, gradient, reach)
-            if ahead @ step[self._dofs] < -0.5 * ahead @ ahead:  # it overshot, and would swing on
-                reach = np.abs(ahead).max() / 2
-            step[self._dofs] = ahead
+            gradient = squares * posture_error[self._dofs] - jacobian.T @ np.concatenate(errors)
+            proposal = self._step(qpos, hessian, gradient, trust_radius)
+            if proposal @ step[self._dofs] < -0.5 * proposal @ proposal:  # it overshot
+                trust_radius = np.abs(proposal).max() / 2
+            step[self._dofs] = proposal
             mujoco.mj_integratePos(kinematics.model, qpos, step, 1.0)
             kinematics.set_qpos(qpos)
             if np.abs(step).max() < CONVERGED:
                 break
         return qpos
 
-    def _step(self, qpos: Floats, hessian: Floats, gradient: Floats, reach: float) -> Floats:
+    def _step(self, qpos: Floats, hessian: Floats, gradient: Floats, trust_radius: float) -> Floats:
         """Each gap has a slack variable of its own, so that there is always a solution."""
         rates, shortfalls = self._gaps()
         size, slacks = len(gradient), len(shortfalls)
         angles = qpos[self._kinematics.qpos_of[self._joints]]
-        room = np.tile([[-reach], [reach]], size)
+        room = np.tile([[-trust_radius], [trust_radius]], size)
         room[:, self._base :] = np.array([self.lower, self.upper])[:, self._joints] - angles
-        room = room.clip(-reach, reach)
+        room = room.clip(-trust_radius, trust_radius)
         cost = np.eye(size + slacks)
         cost[:size, :size] = hessian
         solution, _, status, _ = daqp.solve(
@@ -101,9 +112,9 @@ class Solver:
         first, second = bodies.T
         floor = bodies.min(1) == 0
         shortfalls = self._clearances[bodies.min(1), bodies.max(1)] - widths
-        heeded = np.flatnonzero(self._separable[first, second] & (shortfalls > RESTING / 2))
-        heeded = heeded[np.argsort(-shortfalls[heeded])[:MAX_GAPS]]
-        rates = self._kinematics.jacobian_along(second[heeded], points[heeded], normals[heeded])
-        rates -= self._kinematics.jacobian_along(first[heeded], points[heeded], normals[heeded])
-        weights = np.where(floor[heeded], ABOVE_FLOOR, APART)
-        return weights[:, None] * rates[:, self._dofs], weights * shortfalls[heeded]
+        active = np.flatnonzero(self._separable[first, second] & (shortfalls > RESTING / 2))
+        active = active[np.argsort(-shortfalls[active])[:MAX_GAPS]]
+        rates = self._kinematics.jacobian_along(second[active], points[active], normals[active])
+        rates -= self._kinematics.jacobian_along(first[active], points[active], normals[active])
+        weights = np.where(floor[active], FLOOR_COLLISION, SELF_COLLISION)
+        return weights[:, None] * rates[:, self._dofs], weights * shortfalls[active]

@@ -8,7 +8,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 from atlas_learn.motion.anatomy import Foot
 from atlas_learn.motion.geometry import Z, cross, unit
-from atlas_learn.motion.ik.tasks import FIRM, Rows, Touch
+from atlas_learn.motion.ik.tasks import HARD, ContactTask, Linearised
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import derivative, runs, smoothed
 
@@ -19,33 +19,35 @@ STEERING_TIME = 0.1  # s
 
 
 @dataclass(frozen=True)
-class Roll:
-    """A wheel is on the floor, and has not moved along its axle since the frame before."""
+class RollingTask:
+    """The rolling constraint: a wheel stays on the floor and does not slip along its axle."""
 
-    touch: Touch
+    contact: ContactTask
     axle: Floats  # in the wheel's frame
     axle_before: Floats  # in the world
 
     @classmethod
-    def following(cls, kinematics: KinematicModel, wheel: Foot) -> "Roll":
+    def from_current(cls, kinematics: KinematicModel, wheel: Foot) -> "RollingTask":
         body, axle = wheel.segment.body, wheel.segment.axes[:, 1]
-        return cls(Touch.following(kinematics, body, 0.0), axle, kinematics.rotation(body) @ axle)
+        return cls(
+            ContactTask.from_current(kinematics, body), axle, kinematics.rotation(body) @ axle
+        )
 
-    def rows(self, kinematics: KinematicModel) -> Rows:
-        jacobian, error = self.touch.rows(kinematics)
+    def linearise(self, kinematics: KinematicModel) -> Linearised:
+        jacobian, error = self.contact.linearise(kinematics)
         slip, across, rates = self.slip(kinematics)
-        steering = LATE * kinematics.data.cdof[:, 2] * kinematics.moved_by[self.touch.body]
-        jacobian[1] = FIRM * (across @ rates + (slip @ cross(Z, across)) * steering)
-        error[1] = -FIRM * (slip @ across)
+        steering = LATE * kinematics.data.cdof[:, 2] * kinematics.moved_by[self.contact.body]
+        jacobian[1] = HARD * (across @ rates + (slip @ cross(Z, across)) * steering)
+        error[1] = -HARD * (slip @ across)
         return jacobian, error
 
     def slip(self, kinematics: KinematicModel) -> tuple[Floats, Floats, Floats]:
         """How far the tread has moved, the level axle, and the tread's Jacobian."""
-        body, rotation = self.touch.body, kinematics.rotation(self.touch.body)
-        tread = kinematics.data.xpos[body] + rotation @ self.touch.local
+        body, rotation = self.contact.body, kinematics.rotation(self.contact.body)
+        tread = kinematics.position(body) + rotation @ self.contact.local
         rates = kinematics.jacobian_along(np.full(3, body), np.tile(tread, (3, 1)), np.eye(3))
         axle = LATE * rotation @ self.axle + (1 - LATE) * self.axle_before
-        return tread - self.touch.before, unit(axle * (1 - Z)), rates
+        return tread - self.contact.before, unit(axle * (1 - Z)), rates
 
 
 def steering(position: Floats, yaw: Floats, sliding: Mask) -> tuple[Floats, Mask]:
@@ -63,22 +65,19 @@ def steering(position: Floats, yaw: Floats, sliding: Mask) -> tuple[Floats, Mask
     return smoothed(yaw + total / (weight + 0.005), STEERING_TIME / 2), rolling
 
 
-def spin(
-    kinematics: KinematicModel,
-    configurations: Floats,
-    feet: Iterable[Foot],
-    contacts: Mapping[str, Mask],
+def spin_wheels(
+    kinematics: KinematicModel, qpos: Floats, feet: Iterable[Foot], contacts: Mapping[str, Mask]
 ) -> None:
     """Add to each wheel's angle, in place, what keeps its tread from slipping along the floor."""
     for foot in feet:
         if foot.wheel is None:
             continue
-        down, turns = contacts[foot.link], np.zeros(len(configurations))
+        down, turns = contacts[foot.link], np.zeros(len(qpos))
         for i in np.flatnonzero(down[:-1] & down[1:]):
-            kinematics.set_qpos(configurations[i])
-            roll = Roll.following(kinematics, foot)
-            kinematics.set_qpos(configurations[i + 1])
+            kinematics.set_qpos(qpos[i])
+            roll = RollingTask.from_current(kinematics, foot)
+            kinematics.set_qpos(qpos[i + 1])
             slip, across, rates = roll.slip(kinematics)
             ahead = cross(across, Z)
             turns[i + 1] = -(slip @ ahead) / (ahead @ rates[:, kinematics.dof_of[foot.wheel]])
-        configurations[:, kinematics.qpos_of[foot.wheel]] += turns.cumsum()
+        qpos[:, kinematics.qpos_of[foot.wheel]] += turns.cumsum()

@@ -1,4 +1,4 @@
-"""How far a rehearsal is from what its keys say of the base, the floor and balance."""
+"""The cost that `atlas refine` minimises: how far a rehearsal is from what its keys ask."""
 
 import numpy as np
 
@@ -8,58 +8,59 @@ from atlas_core.rotations import gravity_in_body, pitch_of, quaternion_yaw
 from atlas_data.motion.animation import Animation, Key
 from atlas_learn import RATE
 from atlas_learn.motion.keyframes.poses import matching_links
-from atlas_learn.motion.keyframes.rehearsal import Rehearsal, Takes
-from atlas_learn.motion.kinematic_model import KinematicModel
+from atlas_learn.motion.keyframes.rehearsal import Rehearsal, RehearsalRollouts
 
-# A miss of each of these counts as 1.
-PLACE, ANGLE = 0.04, 0.12  # m and rad, of the base
-GAP, SLANT = 0.015, 0.15  # m and rad, of a link that should be planted or in the air
-SWAY = 0.03  # m, of the capture point from the middle of the planted links
+# Tolerances: an error of this size counts as 1.
+POSITION, ANGLE = 0.04, 0.12  # m and rad, of the base
+GAP, TILT = 0.015, 0.15  # m and rad, of a link that should be planted or in the air
+BALANCE = 0.03  # m, of the capture point from the middle of the planted links
 SPIN = 0.8  # rad/s, of the base while balanced
-STRAY = 0.02  # s of a link on the floor that no key allows there
+FORBIDDEN_CONTACT = 0.02  # s of a link on the floor that no key allows there
 EXCESS_SPEED = 1.0  # rad/s beyond `SPEED_SHARE` of a joint's no-load speed
-ROOM, CROWDING = 0.2, 0.05  # rad to an end stop, which a policy needs for corrections, and less
+END_STOP = 0.05  # rad into `END_STOP_MARGIN`
 
 CLEARANCE = 0.03  # m under the feet, in flight
 SPEED_SHARE = 0.75
-DIVERGED = 1e4  # the cost of a take whose simulation diverged
+END_STOP_MARGIN = 0.2  # rad, which a policy needs for corrections
+DIVERGED = 1e4  # the cost of a rollout whose simulation diverged
 
 
-class Aims:
-    """A key's `base`, `planted` and `balanced` hold at that key alone."""
+class RehearsalCost:
+    """Scores rollouts against each key's `base`, `planted` and `balanced`, at that key's time."""
 
-    def __init__(
-        self, animation: Animation, kinematics: KinematicModel, rehearsal: Rehearsal
-    ) -> None:
-        self._animation, self._kinematics, self._links = animation, kinematics, rehearsal.links
+    def __init__(self, animation: Animation, rehearsal: Rehearsal) -> None:
+        self._animation, self._kinematics = animation, rehearsal.kinematics
+        self._links = rehearsal.links
         self._frames = np.floor(rehearsal.key_times * RATE + 1e-3).astype(int)
         named = [
             name for key in animation.keys for name in (key.planted or []) + (key.touching or [])
         ]
-        allowed = matching_links(named, self._links) | set(kinematics.robot.file.feet)
+        allowed = matching_links(named, self._links) | set(self._kinematics.robot.file.feet)
         self._forbidden = ~np.isin(self._links, list(allowed))
 
-    def costs(self, takes: Takes) -> Floats:
-        """Large misses count only in proportion, so that no one of them hides the others."""
-        misses = [np.array([*self.misses(takes, i).values()]) for i in range(len(takes.diverged))]
-        return (np.hypot(1, misses) - 1).sum(axis=1) + DIVERGED * takes.diverged
+    def costs(self, rollouts: RehearsalRollouts) -> Floats:
+        """Sum a pseudo-Huber loss of each rollout's misses, so that no large one hides the rest."""
+        indices = range(len(rollouts.diverged))
+        misses = [[*self.misses(rollouts, i).values()] for i in indices]
+        return (np.hypot(1, misses) - 1).sum(axis=1) + DIVERGED * rollouts.diverged
 
-    def misses(self, takes: Takes, take: int) -> dict[str, float]:
-        kinematics, path = self._kinematics, takes.configurations[take]
+    def misses(self, rollouts: RehearsalRollouts, index: int) -> dict[str, float]:
+        """One rollout's errors by name, each in units of its tolerance."""
+        kinematics, path = self._kinematics, rollouts.configurations[index]
         robot, joints = kinematics.robot, path[:, kinematics.qpos_of]
         speeds = RATE * np.abs(np.diff(joints, axis=0))
         room = np.minimum(joints - robot.lower, robot.upper - joints)[:, np.ptp(joints, axis=0) > 0]
-        strayed = takes.on_floor[take][:, self._forbidden].sum() / RATE
+        forbidden_time = rollouts.on_floor[index][:, self._forbidden].sum() / RATE
         too_fast = (speeds - SPEED_SHARE * robot.no_load_speed).max(initial=0)
         found = {
-            "other links on the floor": strayed / STRAY,
+            "other links on the floor": forbidden_time / FORBIDDEN_CONTACT,
             "joint speed": too_fast / EXCESS_SPEED,
-            "end stops": (ROOM - room).max(initial=0) / CROWDING,
+            "end stops": (END_STOP_MARGIN - room).max(initial=0) / END_STOP,
         }
         places = np.hstack([path[:, :3], _angles(path[:, 3:7])])
         for key, frame in zip(self._animation.keys[1:], self._frames[1:], strict=True):
             errors = places[frame] - self._animation.figures(key.base, places[frame])
-            errors /= np.repeat([PLACE, ANGLE], 3)
+            errors /= np.repeat([POSITION, ANGLE], 3)
             at_key = {n: x for (n, aim), x in zip(key.base, errors, strict=True) if aim is not None}
             at_key |= self._stance(key, path[frame - 1], path[frame])
             found |= {f"{name} at {key.time:g} s": float(miss) for name, miss in at_key.items()}
@@ -69,22 +70,20 @@ class Aims:
         if key.planted is None:
             return {}
         kinematics, robot = self._kinematics, self._kinematics.robot
-        earlier, centre = kinematics.com_path(np.array([before, now]))
+        earlier, com = kinematics.com_path(np.array([before, now]))
         links = sorted(matching_links(key.planted, self._links))
         bodies = [kinematics.body(link) for link in links or robot.file.feet]
-        heights = np.array([kinematics.lowest_point(body)[2] for body in bodies])
+        heights = np.array([kinematics.height(body) for body in bodies])
         if not links:
             return {"flight": max(CLEARANCE - heights.min(), 0) / GAP}
         misses = {"planted": heights.max() / GAP}
         if robot.kp.all() and (feet := [kinematics.body(n) for n in links if n in robot.file.feet]):
-            misses["flat feet"] = (
-                np.linalg.norm(kinematics.rotation(np.array(feet))[:, 2, :2]) / SLANT
-            )
+            normals = kinematics.rotation(np.array(feet))[:, 2]
+            misses["flat feet"] = np.linalg.norm(normals[:, :2]) / TILT
         if key.balanced:
-            capture = centre + RATE * (centre - earlier) * np.sqrt(max(centre[2], 0) / GRAVITY)
-            misses["balance"] = (
-                np.linalg.norm((capture - kinematics.support_centre(links))[:2]) / SWAY
-            )
+            capture = com + RATE * (com - earlier) * np.sqrt(max(com[2], 0) / GRAVITY)
+            offset = capture - kinematics.support_centre(links)
+            misses["balance"] = np.linalg.norm(offset[:2]) / BALANCE
             misses["spin"] = 2 * RATE * np.linalg.norm(now[3:7] - before[3:7]) / SPIN
         return misses
 

@@ -1,4 +1,4 @@
-"""What an animation's keys say, before the floor has had its say."""
+"""The joint angles and link names that an animation's keys state, before any IK."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -13,7 +13,7 @@ from atlas_data.motion.animation import MAX_FIGURE, Animation, Key
 
 
 def written_poses(animation: Animation, robot: Robot) -> Floats:
-    """A row a key."""
+    """Return a row of joint angles (rad) for each key, checked against the joint limits."""
     poses = [robot.home]
     for key in animation.keys:
         with naming_key(key):
@@ -22,6 +22,7 @@ def written_poses(animation: Animation, robot: Robot) -> Floats:
 
 
 def matching_links(patterns: Iterable[str], links: list[str]) -> set[str]:
+    """Find the links that fit these glob patterns. A pattern that fits none is an error."""
     found = set[str]()
     for pattern in patterns:
         if not (fitting := matching(links, pattern)):
@@ -31,6 +32,7 @@ def matching_links(patterns: Iterable[str], links: list[str]) -> set[str]:
 
 
 def naming_key(key: Key) -> AbstractContextManager[None]:
+    """Prefix the errors that are raised inside with the key's time."""
     return naming(f"the key at {key.time:g} s")
 
 

@@ -1,4 +1,4 @@
-"""An animation's keys, each worked out into a whole pose that stands on what it says."""
+"""Solves each key of an animation for a whole-body pose that rests on its contacts."""
 
 from dataclasses import dataclass, field
 
@@ -16,8 +16,17 @@ from atlas_learn.motion.geometry import (
     nearest_axis,
     to_quaternions,
 )
-from atlas_learn.motion.ik.solver import RESTING, Solver
-from atlas_learn.motion.ik.tasks import FIRM, Centre, Directions, Goal, Point, Touch, Turn, placed
+from atlas_learn.motion.ik.solver import RESTING, IkSolver
+from atlas_learn.motion.ik.tasks import (
+    HARD,
+    ComTask,
+    ContactTask,
+    DirectionTask,
+    IkTask,
+    OrientationTask,
+    PositionTask,
+    pose_tasks,
+)
 from atlas_learn.motion.keyframes.poses import matching_links, naming_key, written_poses
 from atlas_learn.motion.kinematic_model import KinematicModel
 
@@ -28,7 +37,9 @@ FAR_ABOVE = 10.0  # m; a key in the air is worked out there, until its flight is
 
 
 @dataclass
-class Resolved:
+class ResolvedKey:
+    """A key with its full configuration, and all that it inherits from earlier keys."""
+
     time: float
     qpos: Floats
     angles: Floats  # roll, pitch and yaw as last stated, which count whole turns
@@ -44,20 +55,19 @@ class Resolved:
 
 
 class KeyResolver:
+    """Solves an animation's keys in order, so that a planted link stays where it landed."""
+
     def __init__(self, animation: Animation, kinematics: KinematicModel) -> None:
-        self._animation, self._kinematics, robot = animation, kinematics, kinematics.robot
+        self._animation, self.kinematics, robot = animation, kinematics, kinematics.robot
         self.feet = {foot.link: foot for foot in Anatomy(kinematics).feet}
         self.wheels = {link: foot for link, foot in self.feet.items() if foot.wheel is not None}
         spinning = {robot.joints[foot.wheel or 0] for foot in self.wheels.values()}
-        self.solver = Solver(kinematics, set(robot.joints) - spinning)
+        self.solver = IkSolver(kinematics, set(robot.joints) - spinning)
 
-    def resolve(self) -> list[Resolved]:
-        poses = written_poses(self._animation, self._kinematics.robot)
-        keys = [
-            Resolved(
-                0, self._kinematics.home, np.zeros(3), np.zeros(6, bool), set(self.feet), set()
-            )
-        ]
+    def resolve(self) -> list[ResolvedKey]:
+        poses = written_poses(self._animation, self.kinematics.robot)
+        home, unstated = self.kinematics.home, np.zeros(6, bool)
+        keys = [ResolvedKey(0, home, np.zeros(3), unstated, set(self.feet), set())]
         for key, written in zip(self._animation.keys, poses, strict=True):
             with naming_key(key):
                 keys.append(self._key(key, written, keys[-1], is_first=len(keys) == 1))
@@ -65,26 +75,24 @@ class KeyResolver:
 
     def stiffness(self, down: set[str]) -> Floats:
         """The joints that carry the body give way first."""
-        kinematics = self._kinematics
+        kinematics = self.kinematics
         carrying = kinematics.moved_by[[kinematics.body(link) for link in down]].sum(0) > 0
         weights = np.zeros(kinematics.model.nv)
         weights[kinematics.dof_of] = np.where(carrying[kinematics.dof_of], 1.0, AS_WRITTEN)
         return weights
 
     def _links(self, patterns: list[str] | None, before: set[str]) -> set[str]:
-        return (
-            before if patterns is None else matching_links(patterns, self._kinematics.solid_links)
-        )
+        return before if patterns is None else matching_links(patterns, self.kinematics.solid_links)
 
-    def _key(self, key: Key, joints: Floats, before: Resolved, *, is_first: bool) -> Resolved:
-        kinematics, qpos = self._kinematics, before.qpos.copy()
+    def _key(self, key: Key, joints: Floats, before: ResolvedKey, *, is_first: bool) -> ResolvedKey:
+        kinematics, qpos = self.kinematics, before.qpos.copy()
         qpos[kinematics.qpos_of] = joints
         place = self._animation.figures(key.base, np.r_[qpos[:3], before.angles])
         stated = np.array([figure is not None for figure in key.base.stated])
         touching = self._links(key.touching, before.touching - set(key.planted or []))
         planted = self._links(key.planted, before.planted - touching)
         balanced = before.balanced if key.balanced is None else key.balanced
-        now = Resolved(key.time, qpos, place[3:], stated, planted, touching - planted, balanced)
+        now = ResolvedKey(key.time, qpos, place[3:], stated, planted, touching - planted, balanced)
         if kinematics.floating:
             qpos[:3] = place[:3]
             if stated[3:].any():
@@ -94,84 +102,72 @@ class KeyResolver:
             raise AtlasError("this robot is fixed, so it takes no 'base', 'planted' or 'touching'")
         return now
 
-    def _stand(self, now: Resolved, before: Resolved, staying: set[str]) -> None:
+    def _stand(self, now: ResolvedKey, before: ResolvedKey, staying: set[str]) -> None:
         """Solve for the base, and for as little change to the joints as the floor needs."""
-        kinematics, wish = self._kinematics, now.qpos.copy()
+        kinematics, desired = self.kinematics, now.qpos.copy()
         now.anchors = {link: before.anchors[link] for link in now.planted & before.anchors.keys()}
         weights = np.where(now.stated, STATED, UNSTATED)
         weights[3:5] = weights[3:5].max()
-        goals = self._contacts(now, before, staying)
+        tasks = self._contacts(now, before, staying)
         if not now.stated[2]:
-            kinematics.set_qpos(wish)
-            heights = [kinematics.lowest_point(kinematics.body(link))[2] for link in now.down]
-            wish[2] = wish[2] - min(heights) if heights else FAR_ABOVE
-        goals.append(Point(kinematics.base, np.zeros(3), wish[:3], weights[:3]))
-        goals.append(Turn(kinematics.base, wish[3:7], weights[3:]))
+            kinematics.set_qpos(desired)
+            heights = [kinematics.height(kinematics.body(link)) for link in now.down]
+            desired[2] = desired[2] - min(heights) if heights else FAR_ABOVE
+        tasks.append(PositionTask(kinematics.base, desired[:3], weights[:3]))
+        tasks.append(OrientationTask(kinematics.base, desired[3:7], weights[3:]))
         rigid = now.planted - self.wheels.keys()
-        lifts = {kinematics.body(link): RESTING for link in now.planted}
+        floor = {kinematics.body(link): RESTING for link in now.planted}
+        stiffness = self.stiffness(now.down)
 
-        def solve(*more: Goal) -> None:
-            now.qpos = self.solver.solve(
-                now.qpos,
-                [*goals, *more],
-                wish,
-                self.stiffness(now.down),
-                lifts=lifts,
-                iterations=60,
-            )
+        def solve(*more: IkTask) -> None:
+            now.qpos = self.solver.solve(now.qpos, [*tasks, *more], desired, stiffness, floor, 60)
 
-        now.qpos = wish
-        goals += [
-            self._flat(link) for link in sorted(rigid - now.anchors.keys()) if link in self.feet
-        ]
+        now.qpos = desired
+        landing = sorted(rigid - now.anchors.keys())
+        tasks += [self._flat(link) for link in landing if link in self.feet]
         solve()
-        goals += [
-            self._flat(link) for link in sorted(rigid - now.anchors.keys() - self.feet.keys())
-        ]
+        tasks += [self._flat(link) for link in landing if link not in self.feet]
         for _ in range(4):  # the middle of the support moves as the pose does
             solve(*([self._balance(now.down)] if now.balanced and now.down else []))
-        self._check(now, wish)
-        for link in rigid - now.anchors.keys():
+        self._check(now, desired)
+        for link in landing:
             body = kinematics.body(link)
-            now.anchors[link] = kinematics.data.xpos[body].copy(), kinematics.rotation(body)
+            now.anchors[link] = kinematics.position(body), kinematics.rotation(body)
 
-    def _contacts(self, now: Resolved, before: Resolved, staying: set[str]) -> list[Goal]:
-        kinematics, goals = self._kinematics, list[Goal]()
+    def _contacts(self, now: ResolvedKey, before: ResolvedKey, staying: set[str]) -> list[IkTask]:
+        kinematics, tasks = self.kinematics, list[IkTask]()
         kinematics.set_qpos(before.qpos)
         for link in sorted(now.down):
             body, hold = kinematics.body(link), HOLD * (link in staying)
             if link in now.anchors:
-                goals += placed(body, *now.anchors[link])
+                tasks += pose_tasks(body, *now.anchors[link])
             elif link in self.wheels:
                 hold *= not now.stated[[0, 1, 5]].any()
-                hub = Point(body, np.zeros(3), kinematics.data.xpos[body].copy(), hold * (1 - Z))
-                goals += [hub, Touch.following(kinematics, body, 0.0)]
+                hub = PositionTask(body, kinematics.position(body), hold * (1 - Z))
+                tasks += [hub, ContactTask.from_current(kinematics, body)]
             else:
-                goals.append(Touch.following(kinematics, body, hold))
-        return goals
+                tasks.append(ContactTask.from_current(kinematics, body, hold))
+        return tasks
 
-    def _flat(self, link: str) -> Goal:
+    def _flat(self, link: str) -> IkTask:
         """A foot lies on its sole, and any other link on whichever side is now lowest."""
-        body, foot = self._kinematics.body(link), self.feet.get(link)
-        up = foot.segment.axes[:, 2] if foot else nearest_axis(self._kinematics.rotation(body)[2])
-        return Directions(np.array([body]), up[None], Z[None], np.array([FIRM / 5]))
+        body, foot = self.kinematics.body(link), self.feet.get(link)
+        up = foot.segment.axes[:, 2] if foot else nearest_axis(self.kinematics.rotation(body)[2])
+        return DirectionTask(np.array([body]), up[None], Z[None], np.array([HARD / 5]))
 
-    def _balance(self, down: set[str]) -> Goal:
-        return Centre(self._kinematics.support_centre(down), BALANCED * (1 - Z))
+    def _balance(self, down: set[str]) -> IkTask:
+        return ComTask(self.kinematics.support_centre(down), BALANCED * (1 - Z))
 
-    def _check(self, now: Resolved, wish: Floats) -> None:
-        kinematics = self._kinematics
+    def _check(self, now: ResolvedKey, desired: Floats) -> None:
+        kinematics = self.kinematics
         for link in sorted(now.down):
             body = kinematics.body(link)
-            astray = (
-                length(kinematics.data.xpos[body] - now.anchors[link][0])
-                if link in now.anchors
-                else 0
-            )
-            if (miss := max(astray, abs(kinematics.lowest_point(body)[2]))) > 0.003:
+            anchor = now.anchors.get(link)
+            error = length(kinematics.position(body) - anchor[0]) if anchor else 0
+            if (miss := max(error, abs(kinematics.height(body)))) > 0.003:
                 raise AtlasError(f"'{link}' misses its place on the floor by {miss:.3f} m")
-        up, wanted_up = from_quaternions(np.array([now.qpos[3:7], wish[3:7]]))[:, 2]
-        missed = np.r_[np.abs(now.qpos[:3] - wish[:3]), [length(up - wanted_up) / 3] * 2, 0]
+        up, wanted_up = from_quaternions(np.array([now.qpos[3:7], desired[3:7]]))[:, 2]
+        missed = np.r_[np.abs(now.qpos[:3] - desired[:3]), [length(up - wanted_up) / 3] * 2, 0]
         for axis in np.array([*Placement.model_fields])[now.stated & (missed > 0.02)]:
             on = ", ".join(sorted(now.down)) or "nothing"
             raise AtlasError(f"the base cannot get to its '{axis}' with {on} on the floor")

@@ -1,12 +1,12 @@
-"""Where the floor is in a performance, and when each foot stands on it."""
+"""Foot contact detection: where the floor is in a clip, and when each foot stands on it."""
 
 import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_learn import RATE
-from atlas_learn.motion.geometry import Z, bearing, length
-from atlas_learn.motion.mocap.human_motion import Performance
+from atlas_learn.motion.geometry import Z, length, yaw_of
+from atlas_learn.motion.mocap.human_motion import HumanMotion
 from atlas_learn.motion.mocap.skeleton import SIDES
 from atlas_learn.motion.signals import (
     derivative,
@@ -18,86 +18,89 @@ from atlas_learn.motion.signals import (
     without_short_runs,
 )
 
-MAX_RELIEF = 0.3  # m by which a badly calibrated floor may seem to rise and fall
+MAX_UNEVENNESS = 0.3  # m by which a badly calibrated floor may seem to rise and fall
 LOW, SLOW = 0.045, 0.4  # m and m/s of a sole that is planted
-BEARING = 0.02  # m; the lowest point of a body is on the floor below this
+ON_FLOOR = 0.02  # m; the lowest point of a body is on the floor below this
 GLIDE = 0.12  # m/s up to which a planted foot's motion is noise, or its rolling
 TREADMILL = 0.35  # m/s of steady gliding
-MAX_DRIFT, MAX_TWIST = 0.12, 0.7  # m and rad that a planted foot may creep before it must step
+MAX_DRIFT, MAX_TURN = 0.12, 0.7  # m and rad that a planted foot may creep before it must step
 SHORTEST_STANCE, SHORTEST_STEP, SHORTEST_GLIDE = 4, 8, 15  # frames
 
 
-def on_level_floor(person: Performance) -> Performance:
-    """With the floor at z = 0 throughout. Captured floors tilt, drift and jump."""
-    undersides = person.undersides()
-    frames, which = np.arange(len(undersides)), undersides[..., 2].argmin(1)
-    lowest, velocity = undersides[frames, which, 2], _velocities(undersides)[frames, which]
+def on_level_floor(human: HumanMotion) -> HumanMotion:
+    """Shift each frame so that the floor is at z = 0. Captured floors tilt, drift and jump."""
+    contact_points = human.contact_points()
+    frames, which = np.arange(len(contact_points)), contact_points[..., 2].argmin(1)
+    lowest, velocity = contact_points[frames, which, 2], _velocities(contact_points)[frames, which]
     nearby = windows(lowest, 0.5)  # a flight lasts no more than a second
     down = (lowest < nearby.min(1) + 0.03) & (np.abs(velocity[:, 2]) < 0.3)
-    down |= _pushing(person) & (lowest < nearby.min(1) + 0.2) & (np.abs(velocity[:, 2]) < 0.5)
+    down |= _pushing(human) & (lowest < nearby.min(1) + 0.2) & (np.abs(velocity[:, 2]) < 0.5)
     down |= without_short_runs(length(velocity) < 0.25, round(0.2 * RATE))
     down[lowest.argmin()] = True
     floor = smoothed(resampled(lowest[down], frames[down], frames), 0.05, slope=False)
-    if (relief := np.ptp(np.quantile(floor, [0.02, 0.98]))) > MAX_RELIEF:
-        when = np.argmax(np.abs(floor - floor[0]) > MAX_RELIEF / 2) / RATE
+    if (unevenness := np.ptp(np.quantile(floor, [0.02, 0.98]))) > MAX_UNEVENNESS:
+        when = np.argmax(np.abs(floor - floor[0]) > MAX_UNEVENNESS / 2) / RATE
         raise AtlasError(
-            f"the ground is not level: from {when:.1f} s on it varies by {relief:.2f} m, as on "
+            f"the ground is not level: from {when:.1f} s on it varies by {unevenness:.2f} m, as on "
             "stairs. Only a level floor is supported; trim the clip, or check the up axis"
         )
-    return person.moved(lambda points: points - floor[:, None] * Z)
+    return human.moved(lambda points: points - floor[:, None] * Z)
 
 
-def without_gliding(person: Performance) -> Performance:
-    """Moved so that what carries the body stays put. A clip made on the spot, or on a treadmill,
-    comes out travelling."""
-    undersides = person.undersides()
-    heights, velocities = undersides[..., 2], _velocities(undersides) * [1, 1, 0]
+def without_gliding(human: HumanMotion) -> HumanMotion:
+    """Shift each frame so that the supporting foot stays in place.
+
+    A clip that was made on the spot, or on a treadmill, comes out travelling.
+    """
+    contact_points = human.contact_points()
+    heights, velocities = contact_points[..., 2], _velocities(contact_points) * [1, 1, 0]
     speeds = np.where(heights < LOW, length(velocities), np.inf)
     glide = velocities[np.arange(len(speeds)), speeds.argmin(1)]
-    down = np.flatnonzero(heights.min(1) < max(heights.min(), 0) + BEARING)
+    down = np.flatnonzero(heights.min(1) < max(heights.min(), 0) + ON_FLOOR)
     glide = np.median(windows(glide[down], 0.1), axis=-1)  # landings and take-offs are outliers
     glide *= smoothstep(length(glide) / GLIDE - 1)[:, None]
     glide = resampled(glide, down, np.arange(len(speeds)))
     drift = smoothed(glide, 0.06, slope=False).cumsum(0) / RATE
     if length(np.median(glide, axis=0)) < TREADMILL:  # slips alone must not add up to a journey
         drift -= smoothed(drift, 0.5)
-    return person.moved(lambda points: points - drift)
+    return human.moved(lambda points: points - drift)
 
 
-def stances(person: Performance, *, can_roll: bool) -> dict[str, Mask]:
-    """By side. A foot that slides or spins on the floor is given short steps instead, unless
-    it can roll."""
+def stances(human: HumanMotion, *, can_roll: bool) -> dict[str, Mask]:
+    """Find the frames in which each foot is planted, by side.
+
+    A foot that slides or spins on the floor is given short steps instead, unless it can roll.
+    """
     # By side, by frame, and by heel or ball.
-    soles = person.undersides()[:, :4].reshape(-1, 2, 2, 3).swapaxes(0, 1)
-    lows, planted = soles[..., 2].min(2), _resting(person)
+    soles = human.contact_points()[:, :4].reshape(-1, 2, 2, 3).swapaxes(0, 1)
+    lows, planted = soles[..., 2].min(2), _resting(human)
     balls = [smoothed(sole[:, 1, :2], 0.04) for sole in soles]
     for down, low, ball in zip(planted, lows, balls, strict=True):
         for gap in runs(~down):  # a foot that goes nowhere has not stepped
             way = ball[max(gap.start - 1, 0) : gap.stop + 1]
             down[gap] = low[gap].max() < LOW and np.ptp(way, axis=0).max() < 0.05
     for gap in runs(~(planted[0] | planted[1])):
-        if lows[:, gap].min(0).max() < 1.5 * BEARING:  # no flight, but a scuff
+        if lows[:, gap].min(0).max() < 1.5 * ON_FLOOR:  # no flight, but a scuff
             planted[lows[:, gap].mean(1).argmin()][gap] = True
     for down, ball in zip(planted, balls, strict=True):
         if can_roll:
             gliding = length(derivative(smoothed(ball, 0.1))) > 2 * GLIDE
             down &= ~without_short_runs(gliding & down, SHORTEST_GLIDE, ends=False)
-        for gap in runs(
-            ~down & ~without_short_runs(~down, SHORTEST_STANCE)
-        ):  # too brief to get anywhere
+        brief = ~down & ~without_short_runs(~down, SHORTEST_STANCE)
+        for gap in runs(brief):  # too short a step to get anywhere
             down[max(gap.start - 1, 0) : gap.stop + 1] = False
         down &= without_short_runs(down, SHORTEST_STANCE)
     for side, down, other, ball in zip(SIDES, planted, planted[::-1], balls, strict=True):
-        _add_steps(down, other, ball, np.unwrap(bearing(person.frames[f"{side}_foot"])))
+        _add_steps(down, other, ball, np.unwrap(yaw_of(human.frames[f"{side}_foot"])))
     return dict(zip(SIDES, planted, strict=True))
 
 
-def _resting(person: Performance) -> list[Mask]:
+def _resting(human: HumanMotion) -> list[Mask]:
     """For each foot: when its heel or its ball is low and slow, or has to be carrying the body."""
-    undersides, pushing = person.undersides(), _pushing(person)[:, None]
-    heights, speeds = undersides[..., 2], length(_velocities(undersides))
+    contact_points, pushing = human.contact_points(), _pushing(human)[:, None]
+    heights, speeds = contact_points[..., 2], length(_velocities(contact_points))
     is_lowest = heights <= heights.min(1, keepdims=True)
-    carries = is_lowest & (pushing | ((heights < BEARING) & (speeds < 3 * SLOW)))
+    carries = is_lowest & (pushing | ((heights < ON_FLOOR) & (speeds < 3 * SLOW)))
     resting = (heights < LOW) & ((speeds < SLOW) | carries)
     return [resting[:, heel] | resting[:, heel + 1] for heel in (0, 2)]
 
@@ -110,15 +113,15 @@ def _add_steps(down: Mask, other: Mask, ball: Floats, yaw: Floats) -> None:
             if i < since + SHORTEST_STEP:
                 continue
             step = slice(i - SHORTEST_STEP // 2, min(i + SHORTEST_STEP // 2, stance.stop))
-            drift, twist = length(ball[i] - ball[since]), abs(yaw[i] - yaw[since])
-            if max(drift / MAX_DRIFT, twist / MAX_TWIST) > (1 if other[step].all() else 2.5):
+            drift, turn = length(ball[i] - ball[since]), abs(yaw[i] - yaw[since])
+            if max(drift / MAX_DRIFT, turn / MAX_TURN) > (1 if other[step].all() else 2.5):
                 since = step.stop if step.stop + SHORTEST_STANCE <= stance.stop else stance.stop
                 down[step.start : since] = False
 
 
-def _pushing(person: Performance) -> Mask:
+def _pushing(human: HumanMotion) -> Mask:
     """When the body speeds up upwards, which it cannot do in the air."""
-    return derivative(derivative(smoothed(person.centre()[:, 2], 0.04))) > 2.0
+    return derivative(derivative(smoothed(human.com()[:, 2], 0.04))) > 2.0
 
 
 def _velocities(points: Floats) -> Floats:

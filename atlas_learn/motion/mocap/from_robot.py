@@ -1,19 +1,20 @@
-"""One robot's motion as a performance, so that another can be fitted to it as to a person's."""
+"""Describes one robot's motion as a person's, so that it can be retargeted to another robot."""
 
 import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
-from atlas_data.motion.clip import about
+from atlas_data.motion.bvh import about
 from atlas_learn.motion.anatomy import Anatomy
-from atlas_learn.motion.geometry import bearing, turned
+from atlas_learn.motion.geometry import rotated, yaw_of
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.motion.mocap.human_motion import ANKLE_HEIGHT, BALL, HEEL, Performance
+from atlas_learn.motion.mocap.human_motion import ANKLE_HEIGHT, BALL, HEEL, HumanMotion
 from atlas_learn.motion.mocap.skeleton import SIDES
 
 
-def performance_of(motion: Motion, kinematics: KinematicModel) -> Performance:
+def as_human_motion(motion: Motion, kinematics: KinematicModel) -> HumanMotion:
+    """Read the joint positions and segment frames of a `HumanMotion` off a robot's motion."""
     anatomy = Anatomy(kinematics)
     if len(anatomy.feet) != 2 or len(anatomy.arms) != 2:
         raise AtlasError(f"made for the {motion.configuration}, which has no legs to copy")
@@ -26,11 +27,11 @@ def performance_of(motion: Motion, kinematics: KinematicModel) -> Performance:
     for side, foot in zip(SIDES, anatomy.feet, strict=True):
         arm = anatomy.arms[side]
         axes: Floats = rotations[:, foot.segment.body] @ foot.segment.axes
-        frames[f"{side}_foot"] = axes = axes if foot.wheel is None else about("z", bearing(axes))
+        frames[f"{side}_foot"] = axes = axes if foot.wheel is None else about("z", yaw_of(axes))
         sole = np.r_[foot.sole.mean(0), -foot.height]
         above_sole = foot.leg.length * np.array([-(HEEL + BALL) / 2, 0, ANKLE_HEIGHT])
-        points[f"{side}_ankle"] = positions[:, foot.segment.body] + turned(axes, sole + above_sole)
+        points[f"{side}_ankle"] = positions[:, foot.segment.body] + rotated(axes, sole + above_sole)
         bodies = {"hip": foot.leg.upper, "knee": foot.leg.lower, "shoulder": arm.upper}
         bodies |= {"elbow": arm.lower, "wrist": anatomy.hands[side]}
         points |= {f"{side}_{name}": positions[:, part.body] for name, part in bodies.items()}
-    return Performance(points, frames)
+    return HumanMotion(points, frames)

@@ -1,4 +1,4 @@
-"""What a person did, in terms that no skeleton or exporter colours."""
+"""A person's motion, in a form that is the same for every skeleton and exporter."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from atlas_learn.motion.geometry import (
     inverse,
     length,
     nearest_axis,
-    turned,
+    rotated,
     unit,
 )
 from atlas_learn.motion.mocap.skeleton import SIDES
@@ -34,8 +34,11 @@ ANKLE_HEIGHT, HEEL, BALL = 0.09, -0.06, 0.16  # leg lengths from the ankle
 
 
 @dataclass(frozen=True, eq=False)
-class Performance:
-    """Metres, with z up. In each segment's frame x is ahead, y left and z up when standing."""
+class HumanMotion:
+    """A person's joint positions and segment orientations over time, in metres with z up.
+
+    In each segment's frame x is ahead, y is left and z is up when the person stands.
+    """
 
     points: dict[str, Floats]  # (T, 3) by the skeleton's roles
     frames: dict[str, Floats]  # (T, 3, 3): pelvis, chest, head, left_thigh, left_foot, ...
@@ -47,8 +50,8 @@ class Performance:
     def middle(self, part: str) -> Floats:
         return middle(self.points, part)
 
-    def centre(self) -> Floats:
-        """Of mass."""
+    def com(self) -> Floats:
+        """The centre of mass, from the usual masses of a body's segments."""
         return np.sum([2 * share * self.middle(part) for part, share in MASSES.items()], axis=0)
 
     def on_sole(self, side: str, ahead: float) -> Floats:
@@ -56,7 +59,7 @@ class Performance:
         offset = self.leg_length * np.array([ahead, 0, -ANKLE_HEIGHT])
         return self.points[f"{side}_ankle"] + self.frames[f"{side}_foot"] @ offset
 
-    def undersides(self) -> Floats:
+    def contact_points(self) -> Floats:
         """(T, N, 3): what can touch the floor. The first four are each side's heel and ball."""
         soles = [self.on_sole(side, ahead) for side in SIDES for ahead in (HEEL, BALL)]
         leg = self.leg_length
@@ -65,21 +68,23 @@ class Performance:
         ]
         return np.stack(soles + rest, axis=1)
 
-    def moved(self, change: Callable[[Floats], Floats]) -> "Performance":
-        return Performance({name: change(at) for name, at in self.points.items()}, self.frames)
+    def moved(self, change: Callable[[Floats], Floats]) -> "HumanMotion":
+        return HumanMotion({name: change(at) for name, at in self.points.items()}, self.frames)
 
-    def filtered(self, change: Callable[[Floats], Floats]) -> "Performance":
-        """With a linear change made to points and frames alike."""
+    def filtered(self, change: Callable[[Floats], Floats]) -> "HumanMotion":
+        """Apply a linear filter to the points and the frames alike."""
         blended = {name: change(rotations) for name, rotations in self.frames.items()}
         frames = {name: frame(rough[..., 2], rough[..., 1]) for name, rough in blended.items()}
-        return Performance(self.moved(change).points, frames)
+        return HumanMotion(self.moved(change).points, frames)
 
 
 def middle(points: dict[str, Floats], part: str) -> Floats:
+    """The midpoint of the left and the right joint of this name."""
     return (points[f"left_{part}"] + points[f"right_{part}"]) / 2
 
 
 def leg_length(points: dict[str, Floats]) -> float:
+    """The mean length of thigh plus shin, in the unit of the points."""
     bones = [
         points[f"{side}_knee"] - points[f"{side}_{end}"]
         for side in SIDES
@@ -88,17 +93,20 @@ def leg_length(points: dict[str, Floats]) -> float:
     return float(length(np.array(bones)).mean() * 2)
 
 
-def performance(points: dict[str, Floats], rotations: dict[str, Floats]) -> Performance:
-    """From the joints' poses. A joint's own axes mean nothing, and there may be no rest pose, so
-    each segment's axes are found from where the clip puts its neighbours."""
+def from_joint_poses(points: dict[str, Floats], rotations: dict[str, Floats]) -> HumanMotion:
+    """Build a human motion from the world poses of a clip's joints.
 
-    def riding(role: str, directions: Floats) -> Floats:
+    A joint's own axes mean nothing, and there may be no rest pose, so each segment's axes are found
+    from where the clip puts its neighbours.
+    """
+
+    def in_joint_frame(role: str, directions: Floats) -> Floats:
         """The average of these world directions in a joint's own frame."""
-        return turned(inverse(rotations[role]), directions).mean(0)
+        return rotated(inverse(rotations[role]), directions).mean(0)
 
     def trunk(role: str, up: Floats, left: Floats, within: float = 0.0) -> Floats:
         """A joint that has an axis `within` this angle of left is taken to have one for up too."""
-        up, left = riding(role, up), unit(riding(role, left))
+        up, left = in_joint_frame(role, up), unit(in_joint_frame(role, left))
         if np.abs(left).max() > np.cos(within):
             up, left = nearest_axis(up, 0.6), nearest_axis(left)
         return rotations[role] @ frame(up, left)
@@ -118,7 +126,7 @@ def performance(points: dict[str, Floats], rotations: dict[str, Floats]) -> Perf
         """The hinge's axis shows while it is bent, and otherwise rides on the upper bone."""
         first, second = unit(points[root] - points[hinge]), unit(points[hinge] - points[end])
         shown = folds * cross(first, second)
-        axis = shown + 0.3 * rotations[root] @ unit(riding(root, shown + 0.02 * usual))
+        axis = shown + 0.3 * rotations[root] @ unit(in_joint_frame(root, shown + 0.02 * usual))
         return frame(first, axis), frame(second, axis)
 
     for side in SIDES:
@@ -129,13 +137,16 @@ def performance(points: dict[str, Floats], rotations: dict[str, Floats]) -> Perf
         frames[f"{side}_thigh"], shin = limb(hip, knee, ankle, 1, frames["pelvis"][..., 1])
         frames[f"{side}_upper_arm"], forearm = limb(shoulder, elbow, wrist, -1, upper[..., 1])
         frames[f"{side}_forearm"] = forearm
-        up = nearest_axis(riding(wrist, forearm[..., 2]), 0.35)
-        frames[f"{side}_hand"] = rotations[wrist] @ frame(up, riding(wrist, forearm[..., 1]))
-        up = _sole_normal(points, side, rotations[ankle], unit(riding(ankle, shin[..., 2])))
-        ahead = riding(ankle, points[toe] - points[ankle]) / leg_length(points)
-        left = cross(up, ahead) + 0.005 * riding(ankle, shin[..., 1])  # for a foot without toes
+        up = nearest_axis(in_joint_frame(wrist, forearm[..., 2]), 0.35)
+        frames[f"{side}_hand"] = rotations[wrist] @ frame(
+            up, in_joint_frame(wrist, forearm[..., 1])
+        )
+        up = _sole_normal(points, side, rotations[ankle], unit(in_joint_frame(ankle, shin[..., 2])))
+        ahead = in_joint_frame(ankle, points[toe] - points[ankle]) / leg_length(points)
+        # The shin's small share decides for a foot without toes.
+        left = cross(up, ahead) + 0.005 * in_joint_frame(ankle, shin[..., 1])
         frames[f"{side}_foot"] = rotations[ankle] @ frame(up, left)
-    return Performance(points, frames)
+    return HumanMotion(points, frames)
 
 
 def _sole_normal(points: dict[str, Floats], side: str, rotations: Floats, shin: Floats) -> Floats:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_data.motion.clip import about
+from atlas_data.motion.bvh import about
 from atlas_learn import RATE
 from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.tasks.residual_policy import add_tables

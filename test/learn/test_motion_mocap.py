@@ -10,7 +10,7 @@ from atlas_data.motion.bvh import read_bvh
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.audit import audit, travel
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.motion.loading import Retargeting
+from atlas_learn.motion.loading import ReferenceLoader
 from atlas_learn.motion.mocap.balance import MAX_SHIFT
 from atlas_learn.motion.mocap.conventions import Overrides, interpret
 from atlas_learn.motion.mocap.skeleton import NEEDED
@@ -177,7 +177,7 @@ def test_what_cannot_be_followed_is_refused_with_the_cause_and_can_be_trimmed(
 
 @pytest.mark.parametrize("name", REAL_CLIPS)
 def test_other_peoples_clips_neither_sink_nor_skate(outside_data, biped, name):
-    motion, found = Retargeting(outside_data / "mocap" / f"{name}.bvh", biped).run()
+    motion, found = ReferenceLoader(outside_data / "mocap" / f"{name}.bvh", biped).run()
     rate, unit, up = REAL_CLIPS[name]
     assert (1 / found["frame_time"], found["unit"]) == pytest.approx((rate, unit), rel=0.001)
     assert found["up"] == up
@@ -190,7 +190,7 @@ def test_other_peoples_clips_neither_sink_nor_skate(outside_data, biped, name):
 
 def test_a_g1_walks_with_steps_of_its_own_size(outside_data, g1_playground):
     g1 = Robot(g1_playground / "robot.yaml")
-    motion, found = Retargeting(outside_data / "mocap" / "07_01_walk.bvh", g1).run()
+    motion, found = ReferenceLoader(outside_data / "mocap" / "07_01_walk.bvh", g1).run()
     assert 0.7 < found["scale"] < 0.8
     assert travel(motion)["root_travel"] == pytest.approx(3.5 * found["scale"], rel=0.05)
     assert max(foot_faults(motion, g1)) < 0.002
