@@ -37,7 +37,10 @@ class Interrupted(AtlasError):
 
 
 class Client:
-    """A refusal or a failure is raised as an `AtlasError`. Its methods count plant time."""
+    """The Python API of a running stack: it starts behaviors, and sends commands and targets.
+
+    A refusal or a failure is raised as an `AtlasError`. Its methods count plant time.
+    """
 
     def __init__(self, bus: StackLink, timeout: float = TIMEOUT, clock: Clock = time) -> None:
         self.bus, self._timeout, self._clock = bus, timeout, clock
@@ -59,6 +62,7 @@ class Client:
         return dict(self._latched(topics.BEHAVIORS).values)
 
     def records(self) -> dict[str, Behavior]:
+        """The record of each behavior on offer, by name."""
         if not self._records:
             texts = self._latched(topics.BEHAVIOR_RECORDS).values
             self._records = {name: Behavior.model_validate_json(texts[name]) for name in texts}
@@ -74,6 +78,7 @@ class Client:
         return json.loads(self._latched(topics.PLANT))
 
     def start(self, behavior: str) -> str:
+        """Start a behavior without waiting for its end, and return the controller's answer."""
         if behavior not in (known := self.behaviors()):
             raise AtlasError(unknown("behavior", behavior, known))
         self._started, self._ended = "", None
@@ -89,6 +94,7 @@ class Client:
         self._raise_unless_succeeded(self.wait(timeout))
 
     def stop(self) -> str:
+        """Stop whatever behavior runs, and return the controller's answer."""
         self._started, self._ended = "", None
         answer = self.call(topics.STOP)
         self._own_stops += 1
@@ -207,7 +213,7 @@ class Client:
         return reply.message
 
     def drive(self, velocity: Sequence[float]) -> None:
-        """Forward, sideways and turn. It must be repeated, or the robot stands."""
+        """Send one velocity: forward, sideways and turn. Unless it is repeated, it lapses."""
         self._send_velocity(np.array(velocity))
 
     def place(
@@ -231,7 +237,7 @@ class Client:
         self._send_target(topics.JOINT_TARGETS, JointValues(0.0, tuple(angles), values))
 
     def limit_grip(self, force: float) -> None:
-        """In newtons at each fingertip."""
+        """Limit the grip force, in newtons at each fingertip."""
         self._send_target(topics.GRIP_FORCE, float(force))
 
     def grasp(self) -> dict[str, float]:
@@ -240,7 +246,7 @@ class Client:
         return dict(zip(heard.names, heard.values.tolist(), strict=True)) if heard else {}
 
     def behavior_status(self) -> Status:
-        """The newest, and never one from before this client's last start."""
+        """The newest `behavior_status`, and never one from before this client's last start."""
 
         def newest() -> Status | None:
             self._hear_outcomes()
@@ -316,7 +322,7 @@ class Client:
         return self.bus.publisher(topics.VELOCITY_COMMAND)
 
     def _send_target(self, topic: topics.Topic[T], target: T) -> None:
-        """A target may be sent only once, so the first waits until it will be heard."""
+        """Publish a target. The first waits for discovery, since a target may be sent only once."""
         if not self._senders:
             self.behaviors()
             command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 class StackLink(Bus, Protocol):
+    """A bus on which a stack's services can also be called."""
+
     @property
     def namespace(self) -> str: ...
 

@@ -24,11 +24,13 @@ STAND = (0.0, 0.0, 0.0)
 
 
 def follows_cmd_vel(behavior: Behavior) -> bool:
-    """Whether it follows `cmd_vel`."""
+    """Whether a behavior can be steered by velocity commands."""
     return (behavior.balances or behavior.load is not None) and behavior.name not in MODES
 
 
 class Pose2D(NamedTuple):
+    """A position and a yaw on the floor."""
+
     x: float  # m
     y: float
     yaw: float  # rad
@@ -39,19 +41,22 @@ class Pose2D(NamedTuple):
         return cls(x, y, float(heading(odometry.orientation)))
 
     def moved(self, by: "Pose2D") -> "Pose2D":
-        """`by` is in this place's own frame."""
+        """Return the pose that `by` describes in this pose's own frame."""
         way = complex(by.x, by.y) * cmath.rect(1, self.yaw)
         return Pose2D(self.x + way.real, self.y + way.imag, self.yaw + by.yaw)
 
     def way_to(self, other: "Pose2D") -> complex:
-        """Ahead + j * to the left."""
+        """Return the offset to `other` in this pose's frame, as ahead + j * left."""
         return complex(other.x - self.x, other.y - self.y) * cmath.rect(1, -self.yaw)
 
     def errors(self, other: "Pose2D") -> tuple[float, float]:
+        """Return the distance (m) and the difference in yaw (rad) to `other`."""
         return abs(self.way_to(other)), abs(wrap(other.yaw - self.yaw))
 
 
 class Navigator:
+    """A proportional go-to-pose controller, which finds out whether the robot can sidestep."""
+
     def __init__(self, goal: Pose2D, slack: float = 1.0) -> None:
         self.goal, self._slack = goal, slack
         self._resting_since: float | None = None
@@ -60,7 +65,7 @@ class Navigator:
         self._rolls = self._on_the_spot = False
 
     def steer(self, odometry: Odometry) -> Velocity | None:
-        """None once the robot rests at the goal."""
+        """Return the next velocity command, or None once the robot rests at the goal."""
         here, now = Pose2D.of(odometry), odometry.stamp
         distance, angle = self.goal.errors(here)
         miss, misturn = distance / self._slack, angle / self._slack
@@ -80,7 +85,7 @@ class Navigator:
         elif distance > FAR or self._rolls:
             velocity = _facing(way)
         else:
-            step = cmath.rect(_bounded(GAIN * distance, LEAST_SPEED, NEAR_SPEED), cmath.phase(way))
+            step = cmath.rect(_clamp(GAIN * distance, LEAST_SPEED, NEAR_SPEED), cmath.phase(way))
             step *= min(distance / AIM[0], 1.0)
             velocity = step.real, step.imag, _turning(turn)
         self._learn_whether_it_sidesteps(odometry, velocity[1])
@@ -101,14 +106,14 @@ def _facing(way: complex) -> Velocity:
     """Turn towards the goal, and go faster the better it is faced. A near one may be backed to."""
     direction = -1 if way.real < 0 and abs(way) < FAR else 1
     yaw_error = cmath.phase(way * direction)
-    speed = _bounded(GAIN * abs(way), LEAST_SPEED, SPEED) * max(math.cos(yaw_error), 0) ** 6
+    speed = _clamp(GAIN * abs(way), LEAST_SPEED, SPEED) * max(math.cos(yaw_error), 0) ** 6
     return direction * speed, 0.0, _turning(yaw_error)
 
 
 def _turning(angle: float) -> float:
     least = LEAST_TURN_RATE * min(abs(angle) / AIM[1], 1.0)
-    return math.copysign(_bounded(TURN_GAIN * abs(angle), least, TURN_RATE), angle)
+    return math.copysign(_clamp(TURN_GAIN * abs(angle), least, TURN_RATE), angle)
 
 
-def _bounded(value: float, lowest: float, highest: float) -> float:
+def _clamp(value: float, lowest: float, highest: float) -> float:
     return min(max(value, lowest), highest)

@@ -21,7 +21,7 @@ class Claim:
 
 
 class Arbiter:
-    """Each group goes to the claim of highest priority. What nobody claims holds its posture."""
+    """Gives each joint group to the claim of highest priority. The rest hold their posture."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -36,7 +36,7 @@ class Arbiter:
         self._fade_time, self._fade_end = 1.0, -math.inf
 
     def forget(self) -> None:
-        """After damping there is nothing to fade from."""
+        """Drop the owners and the last setpoint, as there is nothing to fade from damping."""
         self._route([])
         self._contest, self.output, self._fade_end = None, None, -math.inf
         self._fade_start[:] = -math.inf
@@ -44,7 +44,7 @@ class Arbiter:
     def decide(
         self, time: float, posture: Floats, claims: Sequence[Claim], hand_over: float
     ) -> Floats:
-        """The setpoint for every joint. `hand_over` is how long a change of source takes (s)."""
+        """Return every joint's setpoint. A change of source fades over `hand_over` seconds."""
         contest = [
             (c.source, c.offer.behavior, c.offer.priority, c.offer.names, c.groups) for c in claims
         ]

@@ -21,6 +21,7 @@ SET_DOWN = Behavior(version=1, name=Mode.SET_DOWN.value, description="Put the lo
 def catalogue(
     loaded: Sequence[Behavior], standby: Behavior | None, robot: Robot | None = None
 ) -> dict[str, Behavior]:
+    """Return every behavior that can be started, by name: the built-in modes and those loaded."""
     behaviors = {HOLD.name: HOLD}
     balancers = [behavior for behavior in (standby, *loaded) if behavior and behavior.balances]
     if balancers:
@@ -57,7 +58,7 @@ def catalogue(
 
 
 def mixed_mode(walker: Behavior, robot: Robot) -> Behavior | None:
-    """The walker's policy on the legs, and task-space targets for the rest, if it leaves that."""
+    """Return a behavior with `walker` on the legs and whole-body control above, if it can be so."""
     upper = _upper_groups(robot)
     if not upper or walker.whole_body_groups or set(upper) & set(walker.policy_groups):
         return None
@@ -70,7 +71,7 @@ def mixed_mode(walker: Behavior, robot: Robot) -> Behavior | None:
 
 
 def _whole_body_groups(robot: Robot) -> tuple[str, ...]:
-    """Those that move the targets' frames. None, unless the robot file names all that it needs."""
+    """The groups that move the target frames; none if the robot file lacks a needed frame."""
     needed = (*HANDS, *FEET, TORSO) if robot.file.floating else HANDS
     if not robot.target_frames.keys() >= set(needed):
         return ()

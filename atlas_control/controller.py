@@ -34,6 +34,8 @@ PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
 
 
 class Controller:
+    """The control loop without its transport: sensor messages and offers in, a setpoint out."""
+
     def __init__(
         self,
         robot: Robot,
@@ -50,7 +52,8 @@ class Controller:
         self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
         self.estimate_is_new = False
         self._posture = Posture(robot)
-        self.task_space, self.grippers = TaskSpace(robot, bus, supervisor.fault), Grippers(robot)
+        self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
+        self.grippers = Grippers(robot)
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._leg_groups = robot.groups_of(robot.leg_joints)
         self._last_mode: str = Mode.PASSIVE
@@ -74,6 +77,7 @@ class Controller:
         return self.not_ready() is None and state is not None and not state.cradled
 
     def start(self, behavior: Behavior) -> Reply:
+        """Start a behavior, or say why the mode or its entry conditions forbid that."""
         if self.supervisor.running is behavior:
             return Reply(True, f"{behavior.name} is running already")
         if refusal := self.supervisor.refusal(behavior) or self._unmet(behavior):
@@ -89,6 +93,7 @@ class Controller:
         return Reply(True, f"{behavior.name} started")
 
     def stop(self) -> Reply:
+        """End the running behavior as its `on_stop` says, and report the mode that follows."""
         self.supervisor.stop()
         if self.supervisor.mode != Mode.SETTLE:
             self._posture.freeze()
@@ -98,7 +103,7 @@ class Controller:
         return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
 
     def aim(self, targets: JointValues) -> None:
-        """Joint targets count while a behavior runs, and once `hold` has arrived."""
+        """Take joint targets, which count while a behavior runs and once `hold` has arrived."""
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
         if holding or mode not in MODES or self.sources.takes_targets():
@@ -139,7 +144,7 @@ class Controller:
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
-        claims = self.sources.claims(fresh, self.estimator, self.arbiter.output)
+        claims = self.sources.claims(fresh, self.arbiter.output)
         if supervisor.mode in DAMPED_MODES:
             return self._damp(fresh)
         elapsed = min(fresh.stamp - before.stamp, 5 * self._robot.period) if before else 0.0
@@ -160,7 +165,7 @@ class Controller:
             return missing
         keeps_hands = behavior.policy and behavior.whole_body_groups
         task_space = self.task_space
-        if keeps_hands and task_space.has_legs and not task_space.is_nearly_upright(self.estimator):
+        if keeps_hands and task_space.has_legs and not task_space.is_nearly_upright():
             return "the robot must first stand upright and still, with its feet side by side"
         balancing = self.supervisor.balancing
         return unmet_condition(
@@ -168,11 +173,11 @@ class Controller:
         )
 
     def _has_risen(self, state: JointState) -> bool:
-        """The mixed mode checked it at its start, and must not drop what the hands hold."""
-        return self.sources.takes_targets() or self.task_space.has_risen(state, self.estimator)
+        """Whether a policy can take the legs. The mixed mode has checked that at its start."""
+        return self.sources.takes_targets() or self.task_space.has_risen(state)
 
     def _take_from_cradle(self) -> None:
-        """Only a simulator cradles the robot, so hardware never moves unasked."""
+        """Start `hold` unasked. Only a simulator cradles the robot, so hardware never does so."""
         if not self.supervisor.faults and self.not_ready() is None:
             self._posture.rest_at(self._robot.home)
             self._stiffness = 1.0
@@ -203,7 +208,7 @@ class Controller:
                 )
 
     def _check_load(self, state: JointState) -> None:
-        """Arms that close on nothing go further than any load would let them."""
+        """Detect empty arms, which close further than any load would let them, and hot drives."""
         supervisor, carrying = self.supervisor, self.supervisor.carrying
         if not (carrying and carrying.load and supervisor.lift.is_at_top(state.stamp)):
             return
@@ -219,7 +224,7 @@ class Controller:
                 supervisor.give_up_load(reason, is_lost=False)
 
     def _hand_over(self, time: float) -> float:
-        """A policy that takes the legs from the QP would jerk them into a stance of its own."""
+        """The fade between sources (s). It is longer from the QP, to spare the legs a jerk."""
         if self.task_space.has_legs:
             self._relieved_at = time
         elif time - self._relieved_at < RELIEF_TIME and not self.supervisor.distrusted:

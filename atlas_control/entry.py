@@ -19,6 +19,7 @@ def unmet_condition(
     *,
     balancing: bool,
 ) -> str | None:
+    """Describe the first entry condition of `behavior` that the robot does not meet, if any."""
     entry, configuration = behavior.entry, robot.file.configuration
     if entry.configurations and configuration not in entry.configurations:
         return (

@@ -20,8 +20,9 @@ TOUCH = 0.002  # m
 
 
 class Grippers:
-    """It acts on the posture's targets, from the first target for a finger until the robot is limp.
+    """Limits the fingers' grip force, and estimates the force with which each hand holds.
 
+    It acts on the posture's targets, from the first target for a finger until the robot is damped.
     A joint's torque is limited to the force times its distance from the straight finger's tip.
     """
 
@@ -40,7 +41,7 @@ class Grippers:
         self.set_force(robot.file.grip_force)
 
     def set_force(self, force: float) -> None:
-        """N at each fingertip. No finger is given more than it can hold for ever."""
+        """Set the force at each fingertip (N). No joint exceeds its continuous torque."""
         if not 0 < force < np.inf:
             raise AtlasError(f"a force is a positive number of newtons, not {force}")
         robot, joints = self._robot, self._joints
@@ -49,9 +50,11 @@ class Grippers:
         self._max_lead[joints] = (torque / np.maximum(robot.kp, 1e-6))[joints]
 
     def notice(self, targets: JointValues) -> None:
+        """Become active if any of these joint targets is for a finger."""
         self.active |= not self._names.isdisjoint(targets.names)
 
     def limit(self, setpoint: Floats, position: Floats) -> Floats:
+        """Return the setpoint with each finger's target no further ahead than the force allows."""
         if not self.active:
             return setpoint
         limited, self._lead = setpoint.copy(), setpoint[POSITION] - position

@@ -1,4 +1,4 @@
-"""The last word on every command: position, speed, torque and heat limits."""
+"""The last stage of every command: position, speed, torque and temperature limits."""
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Limiter:
         self._largest_cut = np.zeros(len(robot.joints))
 
     def derate(self, temperatures: Floats) -> None:
+        """Lower each joint's torque limit towards its continuous torque as its winding heats up."""
         robot = self._robot
         headroom = np.clip((robot.max_temperature - temperatures) / DERATING_BAND, 0, 1)
         self.torque_limit[:] = robot.peak_torque - (1 - headroom) * (
@@ -36,7 +37,7 @@ class Limiter:
         )
 
     def limit(self, setpoint: Floats, state: JointState) -> Floats:
-        """`setpoint` must be finite, with gains of at least zero. It is changed in place."""
+        """Limit `setpoint` in place. It must be finite, with gains of at least zero."""
         robot, kp, kd, velocity = self._robot, setpoint[KP], setpoint[KD], state.velocity
         push = (
             kp * (setpoint[POSITION] - state.position) + kd * setpoint[VELOCITY] + setpoint[TORQUE]

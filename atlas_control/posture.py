@@ -17,6 +17,8 @@ MAX_LEAD = 0.5  # rad by which a target that it takes over may be ahead of its j
 
 
 class Posture:
+    """A position controller for the joints that no policy or whole-body control drives."""
+
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         self._setpoint = damping(robot, robot.home)
@@ -30,6 +32,7 @@ class Posture:
         self.arrived = True
 
     def rest_at(self, position: Floats) -> None:
+        """Put targets and goals at `position`, and end any movement."""
         self._target[:] = self._goal[:] = position
         self._route, self.arrived = [], True
 
@@ -40,6 +43,7 @@ class Posture:
         self._target[joints] = self._goal[joints] = (position + lead)[joints]
 
     def freeze(self) -> None:
+        """End any movement where the targets are now."""
         self.rest_at(self._target)
 
     def travel_to(self, pose: Floats) -> Floats:
@@ -47,7 +51,7 @@ class Posture:
         return wrap_where(self._robot.continuous, pose - self._target)
 
     def move_through(self, poses: Sequence[Floats], duration: float) -> None:
-        """Each pose gets an equal share of the time, and all joints reach it together."""
+        """Move through `poses` in equal shares of `duration`, with all joints arriving together."""
         self._route, self._leg_time = list(poses), duration / len(poses)
         self._next_leg()
 

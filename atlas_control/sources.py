@@ -1,4 +1,4 @@
-"""What the policy nodes and whole-body control may claim, in the supervisor's mode."""
+"""The sources of joint commands: which offers are trusted, and what each may claim in a mode."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,6 @@ import numpy as np
 from atlas_control.arbiter import Claim
 from atlas_control.catalogue import HOLD
 from atlas_control.faults import WHOLE_BODY, RaiseFault
-from atlas_control.state_estimator import StateEstimator
 from atlas_control.supervisor import DAMPED_MODES, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats
@@ -28,6 +27,8 @@ WITHOUT_POLICY = (*DAMPED_MODES, Mode.HOLD, Mode.SETTLE)
 
 
 class SourceMonitor:
+    """Checks one policy node's offers, and raises a fault for a late or implausible one."""
+
     def __init__(self, source: str, robot: Robot, raise_fault: RaiseFault) -> None:
         self._source, self._robot, self._raise = source, robot, raise_fault
         self._offer: Offer | None = None
@@ -35,18 +36,15 @@ class SourceMonitor:
 
     def offer(self, time: float) -> Offer | None:
         """The source's standing offer, if it has not expired."""
-        offer = self._offer
-        if (
-            offer
-            and -MAX_LIFETIME < time - offer.stamp < min(offer.lifetime, MAX_LIFETIME) - ROUNDING
-        ):
-            return offer
-        return None
+        if (offer := self._offer) is None:
+            return None
+        lifetime = min(offer.lifetime, MAX_LIFETIME) - ROUNDING
+        return offer if -MAX_LIFETIME < time - offer.stamp < lifetime else None
 
     def take(
         self, offer: Offer, state: JointState, envelope: Envelope, *, needed: bool, in_control: bool
     ) -> None:
-        """A bad offer is dropped. It is a fault only if the robot may depend on this source."""
+        """Keep an offer, or drop a bad one. That is a fault only if this source is `needed`."""
         previous = self.offer(state.stamp) if in_control else None
         late = state.stamp - offer.stamp > offer.lifetime / 3
         self._overruns = self._overruns + 1 if late else 0
@@ -94,6 +92,8 @@ class SourceMonitor:
 
 
 class Sources:
+    """Turns the offers of policy nodes and whole-body control into claims for the arbiter."""
+
     def __init__(
         self,
         robot: Robot,
@@ -119,16 +119,14 @@ class Sources:
         return running is not None and running.name in self._task_groups
 
     def take(self, source: str, offer: Offer, state: JointState, owners: Collection[str]) -> None:
-        """`owners` are the sources that drive some joints now."""
+        """Pass a node's offer to its monitor. `owners` are the sources that drive joints now."""
         supervisor, envelope = self._supervisor, self._behaviors.get(offer.behavior, HOLD).envelope
         needed = supervisor.mode not in WITHOUT_POLICY and source not in supervisor.distrusted
         in_control = source in owners
         self._monitors[source].take(offer, state, envelope, needed=needed, in_control=in_control)
 
-    def claims(
-        self, state: JointState, estimator: StateEstimator, last: Floats | None
-    ) -> list[Claim]:
-        """Until the policy that was asked for answers, whatever held the robot goes on doing so.
+    def claims(self, state: JointState, last: Floats | None) -> list[Claim]:
+        """Return this tick's claims. The last source keeps the robot until the next one answers.
 
         Tells the supervisor whether anything balances the robot. `last` is the last setpoint.
         """
@@ -150,8 +148,8 @@ class Sources:
                 claims.append(Claim(name, offer, groups))
                 carried |= offer.behavior in self._carriers
         if self._task_space.is_running or supervisor.mode in self._task_groups:
-            self._assign_task_space(state, estimator, last, relieved=carried)
-            if claim := self._task_space.claim(state, estimator):
+            self._assign_task_space(state, last, relieved=carried)
+            if claim := self._task_space.claim(state):
                 claims.append(claim)
             carried |= self._task_space.has_legs
         if carried:
@@ -175,10 +173,8 @@ class Sources:
                 offers[name] = offer
         return offers
 
-    def _assign_task_space(
-        self, state: JointState, estimator: StateEstimator, last: Floats | None, *, relieved: bool
-    ) -> None:
-        """Once it has the legs, it keeps them until a policy is there to take them."""
+    def _assign_task_space(self, state: JointState, last: Floats | None, *, relieved: bool) -> None:
+        """Start or end whole-body control. It keeps the legs until a policy can take them."""
         supervisor, task_space = self._supervisor, self._task_space
         mode = supervisor.mode
         must_rise = supervisor.next_mode or not (relieved or mode == Mode.WHOLE_BODY)
@@ -188,7 +184,7 @@ class Sources:
             if not self.takes_targets():
                 task_space.rise(state)
         elif mode in self._task_groups:
-            task_space.take(self._task_groups[mode], state, estimator, last)
+            task_space.take(self._task_groups[mode], state, last)
         else:
             task_space.release()
 

@@ -1,7 +1,8 @@
-"""The base's velocity and place, from the IMU and the legs.
+"""The state estimator: the base's velocity and position, from the IMU and the legs.
 
-The accelerometer predicts the velocity. The lowest point of the feet is taken to rest on a level
-floor, which makes the legs a second measurement, and a complementary filter joins the two.
+It is a complementary filter with leg odometry. The accelerometer predicts the velocity. The lowest
+points of the feet are taken to rest on a level floor, which makes the legs a second measurement,
+and the filter joins the two. The orientation is the IMU's own.
 """
 
 import math
@@ -27,6 +28,8 @@ MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
 
 
 class InertialMotion(NamedTuple):
+    """The base's motion by the IMU alone, and the correction that leg odometry has found."""
+
     rotation: Floats
     velocity_world: Floats  # m/s, integrated since the start
     spin: Floats  # rad/s
@@ -34,6 +37,8 @@ class InertialMotion(NamedTuple):
 
 
 class StateEstimator:
+    """Estimates the base's pose and velocity in `odom`, for the controller and for the policies."""
+
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         feet = robot.file.feet if robot.file.floating else []
@@ -79,7 +84,7 @@ class StateEstimator:
         return bool(np.ptp(np.minimum.reduceat(self._heights, starts)) < PLANTED_HEIGHT)
 
     def update(self, state: JointState, imu: ImuSample) -> bool:
-        """Returns whether the estimate was renewed, which it is once a `LEG_PERIOD`."""
+        """Take a joint state and an IMU sample. Returns whether the estimate was renewed."""
         elapsed = min(max(imu.stamp - self._imu.stamp, 0.0), MAX_STEP) if self._imu else 0.0
         self._imu = imu
         self._impulse_imu += imu.acceleration * elapsed  # it hardly turns within a period
@@ -108,7 +113,7 @@ class StateEstimator:
         )
 
     def inertial(self) -> InertialMotion:
-        """What the IMU alone says of the base, as of its last sample."""
+        """Return the base's motion as the IMU alone gives it, as of its last sample."""
         assert self._imu is not None, "update() comes first"
         robot, imu_rotation = self._robot, quat2mat(self._imu.orientation.tolist())
         rotation = imu_rotation.dot(robot.imu_rotation.T)

@@ -21,12 +21,14 @@ CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot se
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
 RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
-REACTIONS = {"balance": Reaction.BALANCE, "settle": Reaction.SETTLE, "damp": Reaction.DAMP}
+
 DAMPED_MODES = (Mode.PASSIVE, Mode.ESTOP)
 PARKING_MODES = (Mode.PARK, Mode.SETTLE)
 
 
 class Supervisor:
+    """Decides the mode from starts, stops, faults and time, and reports how each behavior ends."""
+
     def __init__(self, behaviors: Mapping[str, Behavior]) -> None:
         self._behaviors = behaviors
         self.time = self.since = 0.0  # now, and when the mode began
@@ -48,7 +50,7 @@ class Supervisor:
 
     @property
     def committed(self) -> Behavior | None:
-        """The behavior that has the robot, while no other can bring it back to its feet."""
+        """The behavior that has the robot, in a phase from which no other could recover it."""
         behavior = self._behaviors.get(self.mode)
         if behavior is None or not self.balancing or POLICY in self.distrusted:
             return None
@@ -82,7 +84,7 @@ class Supervisor:
         return None
 
     def start(self, behavior: Behavior) -> None:
-        """The caller has checked `refusal` and the entry conditions."""
+        """Start a behavior. The caller has checked `refusal` and the entry conditions."""
         self._interrupt(f"replaced by {behavior.name}")
         self.running = behavior
         self._runs += 1
@@ -111,19 +113,19 @@ class Supervisor:
             self._enter(Mode.PASSIVE)
 
     def lose_plant(self, cause: str) -> None:
-        """The robot is no longer where the behavior left it."""
+        """Fail the behavior and damp, because the simulated scene was reset under the robot."""
         self.finish("failed", cause)
         self._react(Reaction.DAMP)
 
     def give_up_load(self, reason: str, *, is_lost: bool) -> None:
-        """With empty arms there is nothing to set down, and any balancer can take over."""
+        """Fail the carrying behavior. The load is set down first, unless it `is_lost`."""
         self.finish("failed", reason)
         if is_lost:
             self.carrying = None
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:
-        """Called for as long as the cause lasts, so that `reset` clears only what is over."""
+        """Latch a fault and react to it. It is called again for as long as the cause lasts."""
         self.faults.setdefault(name, cause)
         fault, owner = FAULTS[name], self.committed or self.running
         self.distrusted.update(fault.distrusts)
@@ -159,18 +161,17 @@ class Supervisor:
         return None
 
     def finish(self, state: str, reason: str) -> None:
+        """End the running behavior, if there is one, and queue its last status."""
         if self.running:
             self._announce(self.running, state, reason)
             self.running = None
 
     def _asked(self, behavior: Behavior, reaction: str) -> Reaction:
-        """What gets the robot up need not drop it again once it stands."""
-        phases = behavior.envelope.phases
-        is_up = (
-            behavior.entry.min_tilt and phases and self.time - self.since >= phases[-1].during[1]
-        )
+        """The reaction that a behavior asks for. One that has got the robot up is not damped."""
+        phases, elapsed = behavior.envelope.phases, self.time - self.since
+        is_up = behavior.entry.min_tilt and phases and elapsed >= phases[-1].during[1]
         spared = reaction == "damp" and is_up and self.mode == behavior.name
-        return Reaction.BALANCE if spared else REACTIONS[reaction]
+        return Reaction.BALANCE if spared else Reaction[reaction.upper()]
 
     def _unload(self, carrying: Behavior) -> Behavior | None:
         self.carrying = None
@@ -181,7 +182,7 @@ class Supervisor:
         return self._behaviors.get(carrying.successor or "")
 
     def _interrupt(self, reason: str) -> None:
-        """Only a behavior without an end of its own has done its job when it is told to stop."""
+        """End the behavior early. That is a success only for one that has no end of its own."""
         running = self.running
         unfinished = running and (running.duration or running.name in FINITE_MODES)
         self.finish("failed" if unfinished else "succeeded", reason)

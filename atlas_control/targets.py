@@ -1,4 +1,4 @@
-"""The task-space command: read from the bus, checked, and turned into goals that move smoothly."""
+"""Pose targets from the bus: checked, and filtered into smooth references for the QP."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -21,7 +21,7 @@ REPEAT_TIME = 1.5  # s within which the same foot target again means the same pl
 
 @dataclass(frozen=True, slots=True)
 class RateLimits:
-    """In metres or radians."""
+    """Bounds on a reference's motion, in metres or radians."""
 
     speed: float
     acceleration: float
@@ -32,7 +32,10 @@ LINEAR, ANGULAR = RateLimits(1.0, 4.0, 0.2), RateLimits(2.5, 12.0, 0.8)
 
 
 class ReferenceFilter:
-    """A critically damped filter. Its poses and its twist are all in one frame."""
+    """Smooths a pose target with a critically damped filter, limited in speed and acceleration.
+
+    Its poses and its twist are all in one frame.
+    """
 
     def __init__(self, pose: Pose) -> None:
         self._position: Floats = pose.translation.copy()
@@ -40,6 +43,7 @@ class ReferenceFilter:
         self.twist: Floats = np.zeros(6)
 
     def step(self, elapsed: float, goal: Pose, measured: Pose) -> Pose:
+        """Advance the reference towards `goal`, never far ahead of the `measured` pose."""
         position, rotation, twist = self._position, self._rotation, self.twist.tolist()
         way, lead = goal.translation - position, position - measured.translation
         linear = _next_velocity(twist[:3], way.tolist(), lead.tolist(), LINEAR, elapsed)
@@ -70,10 +74,11 @@ def _next_velocity(
 
 
 class Targets:
-    """A target stands until the next one, so a stream that stops leaves its part where it was sent.
+    """Holds the latest pose target of each hand, foot and the torso, and makes goals of them.
 
-    On a robot that walks, references are kept in `heading`, and so come along. Otherwise they
-    are kept in `odom`, and a target in `heading` is placed there when it arrives.
+    A target stands until the next one, so a stream that stops leaves its part where it was sent. On
+    a robot that walks, references are kept in `heading`, and so come along. Otherwise they are kept
+    in `odom`, and a target in `heading` is placed there when it arrives.
     """
 
     def __init__(self, bus: Bus) -> None:
@@ -90,23 +95,23 @@ class Targets:
             table.clear()
 
     def discard_unread(self, why: str = "") -> None:
-        """So that no target acts long after it was sent."""
+        """Drop the targets that are waiting, so that none acts long after it was sent."""
         unread = [part for part, read in self._readers.items() if read()]
         self.problems = dict.fromkeys(unread, why) if why else {}
 
     def keep_in(self, frame: str, heading: Pose) -> None:
-        """The hands stay where they are, with whatever they hold. Other targets are dropped."""
+        """Change the references' frame. The hands stay in place, and other targets are dropped."""
         change = heading.inverse() if frame == HEADING else heading
         hands = {part: pose for part, pose in self._references.items() if part in HANDS}
-        hands = {
-            part: pose if frame == self._frame else change * pose for part, pose in hands.items()
-        }
+        if frame != self._frame:
+            hands = {part: change * pose for part, pose in hands.items()}
         self.forget()
         self._frame = frame
         for part, pose in hands.items():
             self._goals[part], self._filters[part] = (frame, pose), ReferenceFilter(pose)
 
     def listen(self, time: float, parts: Collection[str], heading: Pose) -> None:
+        """Take the new targets of `parts`, and note why any other was ignored."""
         for part, read in self._readers.items():
             if (target := read()) is None:
                 continue
@@ -119,7 +124,7 @@ class Targets:
                 self.problems.pop(part, None)
 
     def goals(self, elapsed: float, measured: Mapping[str, Pose], heading: Pose) -> Goals:
-        poses, twists, final_poses, walking = {}, {}, {}, self._frame == HEADING
+        poses, twists, targets, walking = {}, {}, {}, self._frame == HEADING
         for part, (frame, goal) in self._goals.items():
             if part in FEET:
                 poses[part] = goal
@@ -132,11 +137,11 @@ class Targets:
             poses[part] = self._references[part] = smoother.step(elapsed, goal, now)
             twists[part] = smoother.twist
             if part in HANDS:
-                final_poses[part] = heading * goal if walking else goal
+                targets[part] = heading * goal if walking else goal
             if walking:
                 poses[part] = heading * poses[part]
                 twists[part] = smoother.twist.reshape(2, 3).dot(heading.rotation.T).ravel()
-        return Goals(poses, twists, final_poses=final_poses)
+        return Goals(poses, twists, targets=targets)
 
     def _take(self, time: float, part: str, frame: str, pose: Pose, heading: Pose) -> None:
         if part in FEET:  # or a repeated "0.3 m ahead" would run away, as the base follows

@@ -34,10 +34,12 @@ SQUARE_DISTANCE, SQUARE_ANGLE = 0.12, 0.5  # m and rad by which a stance may dif
 
 
 class TaskSpace:
-    """Costs nothing until `claim` is called."""
+    """Runs whole-body control as a source for the arbiter, at no cost while it is released."""
 
-    def __init__(self, robot: Robot, bus: Bus, raise_fault: RaiseFault) -> None:
-        self._robot, self._raise = robot, raise_fault
+    def __init__(
+        self, robot: Robot, bus: Bus, estimator: StateEstimator, raise_fault: RaiseFault
+    ) -> None:
+        self._robot, self._estimator, self._raise = robot, estimator, raise_fault
         self.targets = Targets(bus)
         self._solver = cache(lambda legs: WholeBodyController(robot, legs=legs))
         self._running: WholeBodyController | None = None
@@ -57,7 +59,7 @@ class TaskSpace:
         self._unsolved: Problem | None = None
 
     def prepare(self, behaviors: Iterable[Behavior]) -> None:
-        """Build now what these would build when they start, which takes many ticks."""
+        """Build these behaviors' controllers now, since that takes many ticks."""
         for behavior in behaviors:
             if groups := behavior.whole_body_groups:
                 self._solver(self._robot.is_carried_by(groups))
@@ -66,17 +68,17 @@ class TaskSpace:
     def is_running(self) -> bool:
         return self._running is not None
 
-    def has_risen(self, state: JointState, estimator: StateEstimator) -> bool:
+    def has_risen(self, state: JointState) -> bool:
         """Whether `rise` has led to a stance from which a policy can take the legs."""
         solver, robot = self._running, self._robot
         if solver is None or self._rising is None or not solver.at_rest:
             return False
         bends = wrap_where(robot.continuous, state.position - robot.home)[self._trunk]
-        return bool(np.abs(bends).max() < RISEN_ANGLE) and self.is_nearly_upright(estimator)
+        return bool(np.abs(bends).max() < RISEN_ANGLE) and self.is_nearly_upright()
 
-    def is_nearly_upright(self, estimator: StateEstimator) -> bool:
-        """As upright as can be asked of a robot whose hands keep their targets."""
-        solver = self._running
+    def is_nearly_upright(self) -> bool:
+        """Whether the robot stands still and about upright, with its feet side by side."""
+        solver, estimator = self._running, self._estimator
         return (
             solver is not None
             and solver.standing
@@ -95,17 +97,16 @@ class TaskSpace:
         self,
         groups: Collection[str],
         state: JointState,
-        estimator: StateEstimator,
         last: Floats | None,
     ) -> None:
-        """Go on from the setpoint `last`, unless it has these groups already."""
+        """Take over these joint groups from the setpoint `last`, unless it has them already."""
         self._rising = None
         if self._running is not None and groups == self._groups:
             return
         robot, self._groups = self._robot, groups
         self.has_legs = robot.is_carried_by(groups)
         self._running = solver = self._solver(self.has_legs)
-        solver.start(state, estimator, last)
+        solver.start(state, self._estimator, last)
         walks = robot.file.floating and not self.has_legs
         self.targets.keep_in(HEADING if walks else ODOM, solver.heading())
         self._parts = [part for part in robot.target_frames if self.has_legs or part not in FEET]
@@ -121,7 +122,8 @@ class TaskSpace:
         self._rising = Goals(self._squaring_step(self._running), posture=posture)
         self.targets.forget()
 
-    def claim(self, state: JointState, estimator: StateEstimator) -> Claim | None:
+    def claim(self, state: JointState) -> Claim | None:
+        """Solve the QP if it is due, and return the claim for its joints. A failure is a fault."""
         if (solver := self._running) is None:
             return None
         if not self._due(state.stamp):
@@ -133,7 +135,7 @@ class TaskSpace:
             elapsed = max(PERIOD, self._robot.period)
             goals = self.targets.goals(elapsed, solver.poses(), heading)
         try:
-            setpoint = solver.step(state, estimator, goals)
+            setpoint = solver.step(state, goals)
         except NoSolution as error:
             self._unsolved = error.problem
             self._raise("qp_unsolvable", str(error))

@@ -10,6 +10,8 @@ from atlas_policy.contract import Contract
 
 
 class Actions:
+    """Clips, scales and offsets a policy's output, in training and on the robot alike."""
+
     def __init__(
         self, contract: Contract, xp: Any = array_api_compat.numpy, device: Any = None
     ) -> None:
@@ -27,7 +29,7 @@ class Actions:
         self._is_limited = any(joint.limits for joint in joints)
 
     def clipped(self, output: Array) -> Array:
-        """The action, which is also what the term `last_action` sees next."""
+        """Return the clipped action, which is also what the term `last_action` sees next."""
         return self._xp.minimum(self._xp.maximum(output, -self._limit), self._limit)
 
     def targets(self, action: Array) -> Array:

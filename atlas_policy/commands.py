@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 
 class CommandInput:
+    """Reads `cmd_vel` and `cmd_height`, and limits them to what a policy was trained on."""
+
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._temperatures = robot, bus.reader(topics.TEMPERATURES)
         self._coolness = 1.0  # from 1 while no winding is near its limit, to 0
@@ -58,6 +60,7 @@ class CommandInput:
         self._height_goal = -math.inf
 
     def velocity(self, time: float, ranges: Commands) -> Floats:
+        """Return the clamped velocity command, or zero if it has timed out."""
         if not 0 <= time - self._heard < topics.VELOCITY_TIMEOUT:
             return np.zeros(3)
         lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
@@ -65,6 +68,7 @@ class CommandInput:
         return share * np.minimum(np.maximum(self._velocity, lowest), highest)
 
     def next_velocity(self, goal: Floats, period: float, ranges: Commands) -> Floats:
+        """Advance the velocity towards `goal`, within the policy's trained acceleration."""
         if ranges.acceleration:
             step = period * np.array(ranges.acceleration)
             goal = self._approached + np.clip(goal - self._approached, -step, step)
@@ -72,6 +76,7 @@ class CommandInput:
         return goal
 
     def next_height(self, period: float, ranges: Commands) -> float:
+        """Advance the height command at `HEIGHT_SPEED`, within the policy's range."""
         lowest, highest = ranges.height
         if lowest == highest:  # such a policy leaves the robot standing tall for the next one
             self._height = math.inf

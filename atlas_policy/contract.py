@@ -79,6 +79,8 @@ class Commands(Record):
 
 
 class Contract(Record):
+    """A policy's interface: its rate, joints, observations and commands, and how it was trained."""
+
     version: Literal[1]
     rate: float = Field(ge=5, le=1000)  # Hz; a slower one would answer a new mode too late
     joints: list[DrivenJoint] = Field(min_length=1)  # in the order of the output
@@ -117,7 +119,7 @@ class Contract(Record):
 
     @model_validator(mode="after")
     def _frames_are_whole(self) -> Self:
-        """A slip in a frame's name would else change the order without changing the width."""
+        """A misspelt frame name would otherwise change the order without changing the width."""
         for name, run in groupby(self.observations, lambda observation: observation.frame):
             members = list(run)
             if name is None:

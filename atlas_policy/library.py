@@ -16,13 +16,14 @@ AT_REST = {"from_home": True, "max_speed": 0.3, "max_tilt": 0.2}  # the entry of
 
 @dataclass(frozen=True)
 class LoadedBehavior:
-    """A behavior with its policy loaded."""
+    """A behavior's record together with its loaded policy."""
 
     behavior: Behavior
     policy: Policy
 
 
 def shipped_records() -> dict[str, Path]:
+    """Return the record file of each behavior that ships with Atlas, by name."""
     return {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
 
 
@@ -38,7 +39,7 @@ def shipped_for(robot: Robot) -> list[str]:
 
 
 def read_record(source: str) -> Behavior | None:
-    """None for a contract or an ONNX file."""
+    """Read a behavior's record. Returns None if `source` is a contract or an ONNX file."""
     path = _path_of(source)
     data = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
     if data is None or data.keys() & {"graph", "joints", "observations"}:
@@ -47,7 +48,10 @@ def read_record(source: str) -> Behavior | None:
 
 
 def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBehavior:
-    """`source` is a shipped behavior's name, a behavior record, a contract or an ONNX file."""
+    """Load a behavior with its policy, and check both against the robot.
+
+    `source` is a shipped behavior's name, a behavior record, a contract or an ONNX file.
+    """
     path, behavior = _path_of(source), read_record(source)
     if behavior is None:
         policy = Policy(path, robot, provider)
@@ -95,7 +99,7 @@ def _path_of(source: str) -> Path:
 
 
 def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
-    """Unless it plays one motion, it runs until stopped, and with the legs is taken to balance."""
+    """The record of a bare policy. If it drives the legs and has no end, it is taken to balance."""
     name = "_".join(re.findall("[a-z0-9]+", path.stem.lower()[:50]))
     groups, duration = robot.groups_of(policy.joints), policy.contract.duration
     record = {

@@ -13,6 +13,8 @@ from atlas_core.robot.rigid_body import RigidBody
 
 
 class LinkPoses:
+    """Forward kinematics of a few named links, relative to the base."""
+
     def __init__(self, robot: Robot, links: Sequence[str]) -> None:
         for link in links:
             if link not in robot.urdf.links:

@@ -7,17 +7,19 @@ from typing import Self
 
 @dataclass(frozen=True)
 class Mirror:
-    """The image of a row x is x[source] * sign."""
+    """A left-right reflection of a row of values x, whose image is x[source] * sign."""
 
     source: tuple[int, ...]
     sign: tuple[float, ...]
 
     @classmethod
     def flipping(cls, *sign: float) -> Self:
+        """The mirror that leaves each value in its place, and multiplies it by its sign."""
         return cls(tuple(range(len(sign))), sign)
 
     @classmethod
     def joined(cls, parts: Iterable["Mirror"]) -> Self:
+        """The mirror of several rows laid end to end."""
         source: list[int] = []
         sign: list[float] = []
         for part in parts:
@@ -27,13 +29,13 @@ class Mirror:
 
     @classmethod
     def swapping(cls, *sign: float) -> Self:
-        """For a left block followed by a right block, each with these signs."""
+        """The mirror of a left block followed by a right block, each with these signs."""
         width = len(sign)
         return cls((*range(width, 2 * width), *range(width)), sign * 2)
 
     @classmethod
     def pairing(cls, links: Sequence[str], block: "Mirror") -> Self:
-        """For a block a link. A link without a twin among them keeps its place."""
+        """The mirror of one block for each link. A link without a twin keeps its place."""
         width = len(block.sign)
         twins = [links.index(other_side(n) if other_side(n) in links else n) for n in links]
         source = tuple(width * twin + column for twin in twins for column in block.source)
@@ -44,5 +46,6 @@ VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mi
 
 
 def other_side(name: str) -> str:
+    """Return a joint's or link's name with `left` and `right` exchanged."""
     twin = {"left": "right", "right": "left"}
     return "_".join(twin.get(word, word) for word in name.split("_"))

@@ -1,7 +1,12 @@
-"""Turns senses into a policy's input, as its contract says."""
+"""Builds a policy's input from its senses, as its contract says: terms, scaling and history.
+
+Where each value comes from is worked out once, so that a step only gathers. The senses that terms
+pick from, and the values that other terms compute, are laid side by side in a pool. A frame is a
+gather from the pool, and the input is a gather from the latest frames.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -19,8 +24,20 @@ from atlas_policy.terms import TERMS, Binding, Picked, Reader, Senses, find_term
 SHAPING = {"term", "joints", "period", "radius", "parameters", "standing"}  # what a term reads
 
 
+@dataclass(frozen=True)
+class Column:
+    """One value of a frame."""
+
+    source: int  # in the pool
+    offset: float
+    scale: float
+    lowest: float  # once scaled
+    highest: float
+    observation: Observation
+
+
 class ObservationBuilder:
-    """Senses may have a batch axis or none. A stage that no term asks for is skipped."""
+    """Computes the observation of one robot, or of a batch of them in training."""
 
     def __init__(
         self,
@@ -38,96 +55,7 @@ class ObservationBuilder:
             return xp.asarray(np.array(values, dtype), device=device)
 
         self._xp, self._period = xp, 1 / contract.rate
-        self.layout = layout = ObservationLayout(contract, robot, sensed_joints, xp, floats)
-        self.term_widths, columns = layout.term_widths, layout.columns
-        self._readers = layout.readers
-        self._sources = xp.asarray([column.source for column in columns], device=device)
-        self._offset = floats([column.offset for column in columns])
-        self._scale = floats([column.scale for column in columns])
-        self._clip = None
-        if any(observation.clip for observation in contract.observations):
-            self._clip = floats([c.lowest for c in columns]), floats([c.highest for c in columns])
-        bounds = [column.observation.integral or 0.0 for column in columns]
-        self._bounds = floats(bounds) if any(bounds) else None
-        self._sums: Array = 0.0
-
-        # The past is kept as whole frames, newest first; one gather puts it in the policy's order.
-        order = [age * len(columns) + column for age, column in layout.order()]
-        self.width = len(order)
-        self._order = xp.asarray(order, device=device)
-        self._depth = max(observation.history for observation in contract.observations)
-        padded = floats([column.observation.padding == "first" for column in columns])
-        self._padded = xp.astype(padded, xp.float32)
-        self._past: Array = None
-
-    def frame(self, senses: Senses) -> Array:
-        """Every term's current value, without history. Sums are those of the last `observe`."""
-        return self._scaled(self._values(senses))
-
-    def observe(self, senses: Senses, fresh: Array | bool) -> Array:
-        """The next input. Where `fresh` is true, the past is forgotten."""
-        xp, values = self._xp, self._values(senses)
-        if self._bounds is not None:
-            sums = self._where(fresh, 0.0 * self._bounds, self._sums + self._period * values)
-            self._sums = xp.minimum(xp.maximum(sums, -self._bounds), self._bounds)
-        frame = self._scaled(values)
-        if self._depth == 1:
-            return frame
-        filled = None
-        if fresh is not False or self._past is None:
-            filled = xp.concat([frame, *[frame * self._padded] * (self._depth - 1)], axis=-1)
-        if self._past is None:
-            self._past = filled
-        else:
-            shifted = xp.concat([frame, self._past[..., : -frame.shape[-1]]], axis=-1)
-            self._past = self._where(fresh, filled, shifted)
-        return self._gathered(self._past, self._order)
-
-    def _values(self, senses: Senses) -> Array:
-        pool = self._xp.concat([read(senses) for read in self._readers], axis=-1)
-        return self._gathered(pool, self._sources) - self._offset
-
-    def _scaled(self, values: Array) -> Array:
-        xp = self._xp
-        if self._bounds is not None:
-            values = xp.where(self._bounds > 0, self._sums, values)
-        values = values * self._scale
-        if self._clip is not None:
-            values = xp.minimum(xp.maximum(values, self._clip[0]), self._clip[1])
-        return xp.astype(values, xp.float32)
-
-    def _where(self, fresh: Array | bool, anew: Array, otherwise: Array) -> Array:
-        if isinstance(fresh, bool):
-            return anew if fresh else otherwise
-        return self._xp.where(fresh[:, None], anew, otherwise)
-
-    def _gathered(self, values: Array, columns: Array) -> Array:
-        """Each way is the quicker one for its case."""
-        return values[columns] if values.ndim == 1 else self._xp.take(values, columns, axis=1)
-
-
-@dataclass(frozen=True)
-class Column:
-    """One value of a frame."""
-
-    source: int  # in the pool
-    offset: float
-    scale: float
-    lowest: float  # once scaled
-    highest: float
-    observation: Observation
-
-
-class ObservationLayout:
-    def __init__(
-        self,
-        contract: Contract,
-        robot: Robot,
-        sensed_joints: Sequence[str],
-        xp: Any,
-        floats: Callable[[Sequence[float]], Array],
-    ) -> None:
-        self.readers: list[Reader] = []  # of the pool's parts, in order
+        self._readers: list[Reader] = []  # of the pool's parts, in order
         self.senses: set[str] = set()  # those that its terms are known to read
         self._parts: dict[str, range] = {}
         widths = sense_widths(len(sensed_joints), len(contract.joints))
@@ -143,9 +71,27 @@ class ObservationLayout:
                 defaults=[contract.defaults[name] for name in joints],
                 continuous=robot.continuous[robot.indices(joints)].tolist(),
             )
-            terms.append(_shaped(observation, self._sources(binding)))
+            terms.append(_shaped(observation, self._locate(binding)))
         self.term_widths = [len(columns) for columns in terms]
-        self.columns = [column for columns in terms for column in columns]
+        self.columns = columns = [column for term in terms for column in term]
+        self._sources = xp.asarray([column.source for column in columns], device=device)
+        self._offset = floats([column.offset for column in columns])
+        self._scale = floats([column.scale for column in columns])
+        self._clip = None
+        if any(observation.clip for observation in contract.observations):
+            self._clip = floats([c.lowest for c in columns]), floats([c.highest for c in columns])
+        bounds = [column.observation.integral or 0.0 for column in columns]
+        self._bounds = floats(bounds) if any(bounds) else None
+        self._sums: Array = 0.0
+
+        # The past is kept as whole frames, newest first; one gather puts it in the policy's order.
+        order = [age * len(columns) + column for age, column in self.order()]
+        self.width = len(order)
+        self._order = xp.asarray(order, device=device)
+        self._depth = max(observation.history for observation in contract.observations)
+        padded = floats([column.observation.padding == "first" for column in columns])
+        self._padded = xp.astype(padded, xp.float32)
+        self._past: Array = None
 
     def order(self) -> list[tuple[int, int]]:
         """For each value of the input, its age in steps and its column in a frame."""
@@ -159,7 +105,30 @@ class ObservationLayout:
             order += [(age, index) for age in ages for index in indices]
         return order
 
-    def _sources(self, binding: Binding) -> list[tuple[int, float]]:
+    def frame(self, senses: Senses) -> Array:
+        """Every term's current value, without history. Sums are those of the last `observe`."""
+        return self._scaled(self._values(senses))
+
+    def observe(self, senses: Senses, reset: Array | bool) -> Array:
+        """Return the next input. Where `reset` is true, the history is forgotten."""
+        xp, values = self._xp, self._values(senses)
+        if self._bounds is not None:
+            sums = self._where(reset, 0.0 * self._bounds, self._sums + self._period * values)
+            self._sums = xp.minimum(xp.maximum(sums, -self._bounds), self._bounds)
+        frame = self._scaled(values)
+        if self._depth == 1:
+            return frame
+        filled = None
+        if reset is not False or self._past is None:
+            filled = xp.concat([frame, *[frame * self._padded] * (self._depth - 1)], axis=-1)
+        if self._past is None:
+            self._past = filled
+        else:
+            shifted = xp.concat([frame, self._past[..., : -frame.shape[-1]]], axis=-1)
+            self._past = self._where(reset, filled, shifted)
+        return self._gather(self._past, self._order)
+
+    def _locate(self, binding: Binding) -> list[tuple[int, float]]:
         """The place in the pool of each of a term's values, and what is subtracted from it."""
         observation = binding.observation
         term = find_term(observation.term)(binding)
@@ -181,12 +150,34 @@ class ObservationLayout:
         if key not in self._parts:
             start = sum(map(len, self._parts.values()))
             self._parts[key] = range(start, start + reader(self._blank).shape[-1])
-            self.readers.append(reader)
+            self._readers.append(reader)
         return self._parts[key]
+
+    def _values(self, senses: Senses) -> Array:
+        pool = self._xp.concat([read(senses) for read in self._readers], axis=-1)
+        return self._gather(pool, self._sources) - self._offset
+
+    def _scaled(self, values: Array) -> Array:
+        xp = self._xp
+        if self._bounds is not None:
+            values = xp.where(self._bounds > 0, self._sums, values)
+        values = values * self._scale
+        if self._clip is not None:
+            values = xp.minimum(xp.maximum(values, self._clip[0]), self._clip[1])
+        return xp.astype(values, xp.float32)
+
+    def _where(self, reset: Array | bool, if_reset: Array, otherwise: Array) -> Array:
+        if isinstance(reset, bool):
+            return if_reset if reset else otherwise
+        return self._xp.where(reset[:, None], if_reset, otherwise)
+
+    def _gather(self, values: Array, columns: Array) -> Array:
+        """Indexing is the quicker for one robot, and `take` for a batch."""
+        return values[columns] if values.ndim == 1 else self._xp.take(values, columns, axis=1)
 
 
 def _senses_read_by(reader: Reader, blank: Senses) -> set[str]:
-    """Found by trying it, so that a new term need be listed nowhere else."""
+    """Find the senses that a term reads by running it, so that no table need list them."""
     names: set[str] = set()
 
     class Noting:

@@ -24,6 +24,8 @@ ORIGIN = np.zeros(3)
 
 
 class Policy:
+    """Runs an ONNX policy on one robot: it observes, infers, and gives joint setpoints."""
+
     def __init__(
         self, path: Path, robot: Robot, provider: str = "cpu", content: bytes | None = None
     ) -> None:
@@ -41,11 +43,11 @@ class Policy:
         self.joints, self.period = tuple(contract.driven), 1 / contract.rate
         with naming(path):
             robot.indices(contract.defaults)
-            self.observer = ObservationBuilder(contract, robot, robot.joints)
-            self._sensing = Sensing(contract, self.observer.layout.senses, robot, self.metadata)
+            self.obs_builder = ObservationBuilder(contract, robot, robot.joints)
+            self._sensing = Sensing(contract, self.obs_builder.senses, robot, self.metadata)
             self._check(robot)
         self.needs_estimate = self._sensing.needs_estimate
-        self.lifts = "lift_phase" in self.observer.layout.senses
+        self.lifts = "lift_phase" in self.obs_builder.senses
         self._columns = robot.indices(self.joints)
         self._continuous = robot.continuous[self._columns]
         self._actions = Actions(contract)
@@ -70,7 +72,7 @@ class Policy:
         *,
         reset: bool,
     ) -> Floats:
-        """The setpoint for `joints`. `afresh` means that it is only now taking over.
+        """Return the setpoint for `joints`. `reset` means that it is only now taking over.
 
         The IMU's velocity and the base's position are estimates, read only if it `needs_estimate`.
         """
@@ -81,7 +83,7 @@ class Policy:
         )
         if self.lifts:
             senses.lift_phase = np.array(lift_phase)
-        self.observation = self.observer.observe(senses, reset)
+        self.observation = self.obs_builder.observe(senses, reset)
         if self._memory is None:
             action = self.graph.act(self.observation)
         else:
@@ -105,20 +107,20 @@ class Policy:
             self._turns = error - wrap_where(self._continuous, error)  # so that it never unwinds
 
     def _warm_up(self, robot: Robot) -> None:
-        """A first step loads code and allocates, which must not happen while the robot moves."""
+        """Take a first step now, since that loads code and allocates memory."""
         still, zero = np.zeros(len(robot.joints)), np.zeros(3)
         state = JointState(0.0, robot.joints, robot.home, still, still)
         imu = ImuSample(0.0, "", mat2quat(robot.imu_rotation), zero, zero)
         self.step(state, imu, zero, (zero, self.contract.commands.height[1]), reset=True)
 
     def _check(self, robot: Robot) -> None:
-        contract, width = self.contract, self.observer.width
+        contract, width = self.contract, self.obs_builder.width
         if contract.rate > robot.file.rate:
             raise AtlasError(
                 f"its {contract.rate:g} Hz is above the robot's {robot.file.rate:g} Hz"
             )
         if isinstance(self.graph.input_width, int) and self.graph.input_width != width:
-            sized = zip(contract.observations, self.observer.term_widths, strict=True)
+            sized = zip(contract.observations, self.obs_builder.term_widths, strict=True)
             terms = ", ".join(f"{term.term} {term.history * size}" for term, size in sized)
             raise AtlasError(
                 f"the graph takes an observation of width {self.graph.input_width}, "
@@ -133,6 +135,7 @@ class Policy:
 
 
 def contract_in(metadata: Mapping[str, str], path: Path) -> Contract:
+    """Read the contract from the metadata of the ONNX file at `path`."""
     if METADATA_KEY not in metadata:
         raise AtlasError(f"{path}: has no contract inside; `atlas import` gives it one")
     try:

@@ -23,7 +23,7 @@ MAX_FRAMES = 200_000
 
 @dataclass(frozen=True)
 class EmbeddedReference:
-    """A row for each step of the policy."""
+    """A reference motion that is stored in a policy's file, with a row for each policy step."""
 
     joint_position: Floats  # rad, of the driven joints
     joint_velocity: Floats  # rad/s
@@ -63,7 +63,7 @@ class EmbeddedReference:
 
 
 class AlignedReference:
-    """Lays the reference on the floor where the anchor is at the take-over, facing its way."""
+    """Aligns a reference with the anchor's place and yaw at the take-over, and then observes it."""
 
     def __init__(self, reference: EmbeddedReference, contract: Contract, robot: Robot) -> None:
         from atlas_policy.link_poses import LinkPoses  # spares other policies pinocchio
@@ -84,9 +84,8 @@ class AlignedReference:
         [(offset, rotation)] = self._links(senses.joint_position)
         position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
         if reset:
-            self._turn = euler2mat(
-                0, 0, matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
-            )
+            yaw = matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
+            self._turn = euler2mat(0, 0, yaw)
             self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
         step = max(round(senses.time[0] * self._rate), 0)
         frame = min(step + self._lead, len(reference.orientation) - 1)

@@ -19,7 +19,10 @@ VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "sta
 
 
 class Sensing:
-    """What no term reads is not worked out. A term from another package may read anything."""
+    """Fills in `Senses` from a joint state and an IMU sample, in the contract's axes.
+
+    What no term reads is not computed. A term from another package may read anything.
+    """
 
     def __init__(
         self, contract: Contract, read: set[str], robot: Robot, metadata: Mapping[str, str]

@@ -48,7 +48,7 @@ class Senses:
 
 
 def sense_widths(sensed: int, driven: int) -> dict[str, int]:
-    """Of each field of `Senses`, for these numbers of joints."""
+    """Return the width of each field of `Senses`, for these numbers of joints."""
     widths = {field.name: 3 for field in fields(Senses)} | {"reference_orientation": 6}
     widths |= dict.fromkeys(["joint_position", "joint_velocity", "joint_torque"], sensed)
     widths |= dict.fromkeys(["reference_joint_position", "reference_joint_velocity"], driven)
@@ -101,7 +101,7 @@ def _like_cosines_and_sines(joints: Mirror) -> Mirror:
 
 @mirrored(_like_joints)
 def joint_position(term: Binding) -> Picked | Reader:
-    """Relative to the default pose, and wrapped, so that the tenth turn looks like the first."""
+    """Observe angles from the default pose, wrapped so that the tenth turn looks like the first."""
     if not any(term.continuous):
         return Picked("joint_position", term.columns, term.defaults)
     continuous, angles = term.floats(term.continuous), _from_default(term)
@@ -117,7 +117,7 @@ def joint_position(term: Binding) -> Picked | Reader:
 
 @mirrored(_like_cosines_and_sines)
 def joint_direction(term: Binding) -> Reader:
-    """Cosines, then sines: for a joint that turns right round, which a wrapped angle jumps on."""
+    """Observe the angles' cosines, then sines, which do not jump as a joint turns right round."""
     xp, from_default = term.xp, _from_default(term)
 
     def read(senses: Senses) -> Array:
@@ -205,11 +205,12 @@ TERMS: dict[str, Term] = {
 
 
 def term_names() -> list[str]:
-    """Ours, and those of installed packages."""
+    """List the built-in observation terms, and those of installed packages."""
     return [*TERMS, *sorted(entry_points(group=GROUP).names - TERMS.keys())]
 
 
 def find_term(name: str) -> Term:
+    """Return the observation term of this name, built in or from an entry point."""
     if name in TERMS:
         return TERMS[name]
     if name not in term_names():
@@ -221,7 +222,7 @@ def find_term(name: str) -> Term:
 
 
 def term_mirror(name: str, joints: Mirror) -> Mirror:
-    """`joints` is the mirror of the angles of the joints that it observes."""
+    """Return the mirror of a term's values, given that of the joints that it observes."""
     rule: MirrorRule | None = getattr(find_term(name), "mirror", None)
     if rule is None:
         raise AtlasError(

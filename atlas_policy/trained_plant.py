@@ -1,4 +1,4 @@
-"""The plants that a policy has met in training, and where a robot lies beyond them."""
+"""The physical parameters that a policy was trained on, and where a robot lies beyond them."""
 
 import math
 from collections import defaultdict
@@ -30,7 +30,7 @@ SCALED_BY = {
 def absolute_ranges(
     robot: Robot, joints: Iterable[str], scales: Mapping[str, Range]
 ) -> dict[str, Range]:
-    """For a contract's `plant`: what training's scales come to on this robot's driven joints."""
+    """Turn domain randomization's scales into the absolute ranges of a contract's `plant`."""
     figures = plant_figures(robot)
 
     def around(key: str, scale: str) -> Range:
@@ -51,11 +51,12 @@ def absolute_ranges(
 
 
 def is_shipped(policy: Policy) -> bool:
+    """Whether this policy is one of those that come with Atlas."""
     return policy.path.resolve().parent == SHIPPED.resolve()
 
 
 def trained_ranges(policy: Policy, robot: Robot) -> dict[str, Range]:
-    """By the keys of `plant_figures`. Scales alone say nothing, unless their base is known."""
+    """Return the absolute ranges that a policy was trained on, by the keys of `plant_figures`."""
     ranges, configuration = dict(policy.contract.plant), robot.file.configuration
     if is_shipped(policy) and "mass" not in ranges and configuration in CONFIGURATIONS:
         built_in = robot if robot.path.parent == BUILT_IN else Robot(configuration)
@@ -67,7 +68,7 @@ def trained_ranges(policy: Policy, robot: Robot) -> dict[str, Range]:
 
 
 def beyond_training(policy: Policy, robot: Robot) -> list[str]:
-    """Each mismatch in words, once for all the joints that share it."""
+    """Describe each parameter outside its trained range, once for all the joints that share it."""
     figures, joints = plant_figures(robot), defaultdict[str, list[str]](list)
     for key, (low, high) in trained_ranges(policy, robot).items():
         if key in figures and not overlap((low, high), (figures[key], figures[key])):

@@ -48,13 +48,15 @@ def ticks() -> None:
 
                 self._peer = Placo(robot, self.columns)
 
-        def step(self, state: JointState, estimator: StateEstimator, goals: Goals) -> Floats:
+        def start(self, state: JointState, estimator: StateEstimator, last: Floats | None) -> None:
+            super().start(state, estimator, last)
+            self._estimator = estimator
+
+        def step(self, state: JointState, goals: Goals) -> Floats:
             if not goals.poses.keys() >= set(HANDS):
-                return super().step(state, estimator, goals)
-            base = estimator.odometry()
-            calls: dict[str, Any] = {
-                "ours": lambda: WholeBodyController.step(self, state, estimator, goals)
-            }
+                return super().step(state, goals)
+            base = self._estimator.odometry()
+            calls: dict[str, Any] = {"ours": lambda: WholeBodyController.step(self, state, goals)}
             if has_peer:
                 calls["placo"] = lambda: self._peer.step(state, base, goals)
             results = {}

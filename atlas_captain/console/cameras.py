@@ -17,6 +17,7 @@ STALE = 0.5  # s after which a picture is taken away, so that nobody steers by i
 
 
 def jpeg(pixels: Pixels) -> bytes:
+    """Encode an image as JPEG, scaled down if it is very wide."""
     picture, file = PIL.Image.fromarray(pixels), io.BytesIO()
     picture.thumbnail((LARGEST, 65_000))
     picture.save(file, "JPEG", quality=QUALITY)
@@ -24,6 +25,8 @@ def jpeg(pixels: Pixels) -> bytes:
 
 
 class CameraStreams:
+    """Subscribes to the cameras, and keeps each one's newest image as JPEG for the pages."""
+
     def __init__(self, names: Iterable[str], bindings: Mapping[str, str], bus: Bus) -> None:
         self._readers = {n: bus.reader(topics.camera(n, bindings.get(n, ""))) for n in names}
         self._newest: dict[str, tuple[float, str]] = {}

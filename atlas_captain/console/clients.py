@@ -1,4 +1,4 @@
-"""The open pages, and the frames that they are sent. Without a page, nothing is loaded or read."""
+"""The console's clients: the open pages, and the frames that they are sent."""
 
 import json
 import math
@@ -25,6 +25,8 @@ View = dict[str, Any]
 
 
 class Page:
+    """One browser's connection. It tracks which frames were answered, to detect a lost link."""
+
     def __init__(self, send: Callable[[str], None], close: Callable[[], None]) -> None:
         self.send, self._close = send, close
         self.name, self.wants_cameras, self.wants_scene = "", False, True
@@ -37,6 +39,7 @@ class Page:
         return not self._unanswered
 
     def offer(self, now: float, frame: Callable[[], str]) -> None:
+        """Send a frame, unless too many are still unanswered."""
         if len(self._unanswered) < IN_FLIGHT:
             self._unanswered.append(now)
             self.send(frame())
@@ -47,7 +50,7 @@ class Page:
             self._unanswered.popleft()
 
     def excuse(self, seconds: float) -> None:
-        """The console itself has stalled for so long, which is no fault of the link."""
+        """Extend the link's timeout by the time for which the console itself has stalled."""
         self._excused += seconds
 
     def is_lost(self, now: float) -> bool:
@@ -58,17 +61,19 @@ class Page:
         return now - self._seen > LINK_TIMEOUT
 
     def close(self) -> None:
-        """What it has sent, and is still on its way, no longer counts."""
+        """Close the connection. Requests that are still on their way no longer count."""
         self.is_open = False
         self._close()
 
 
 class WebClients:
+    """Sends each open page its frames. It subscribes only to what some page wants to see."""
+
     def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
         self._settings, self.pages = settings, list[Page]()
-        self._scene_lease, self._camera_lease = ScopedBus(link), ScopedBus(link)
+        self._scene_bus, self._camera_bus = ScopedBus(link), ScopedBus(link)
         self._scene: SceneView | None = None
-        self._pictures: CameraStreams | None = None
+        self._cameras: CameraStreams | None = None
         self._due = Every(1 / FRAME_RATE)
 
     def add(self, page: Page) -> None:
@@ -76,6 +81,7 @@ class WebClients:
         self.pages.append(page)
 
     def show(self, now: float, operator: Page | None, status: Callable[[], View]) -> None:
+        """Send a frame to every page, if one is due."""
         if not self._due(now):
             return
         self._subscribe()
@@ -84,7 +90,7 @@ class WebClients:
         common = {"type": "frame", "time": now, "pages": len(self.pages), **status()}
         common["operator"] = operator and (operator.name or "somebody")
         scene = self._scene and self._scene.view()
-        pictures = self._pictures and self._pictures.view(now)
+        pictures = self._cameras and self._cameras.view(now)
         for page in self.pages:
             own = {
                 "in_control": page is operator,
@@ -97,20 +103,20 @@ class WebClients:
         settings = self._settings
         if not any(page.wants_scene for page in self.pages):
             self._scene = None
-            self._scene_lease.close()
+            self._scene_bus.close()
         elif self._scene is None:
             from atlas_captain.console.scene import SceneView
 
             simulated = settings.simulated
             self._scene = SceneView(
-                settings.robot, self._model, self._scene_lease, simulated=simulated
+                settings.robot, self._model, self._scene_bus, simulated=simulated
             )
         if not any(page.wants_cameras for page in self.pages):
-            self._pictures = None
-            self._camera_lease.close()
-        elif self._pictures is None:
+            self._cameras = None
+            self._camera_bus.close()
+        elif self._cameras is None:
             names = settings.robot.file.cameras
-            self._pictures = CameraStreams(names, settings.camera_topics, self._camera_lease)
+            self._cameras = CameraStreams(names, settings.camera_topics, self._camera_bus)
 
     @cached_property
     def _model(self) -> "mujoco.MjModel":

@@ -22,7 +22,7 @@ NOTES, NOTES_PERIOD = 3, 1.0  # the latest so many, looked for every so many sec
 
 
 class Demonstrations:
-    """Each behavior has a dataset of its own, since the mixed mode's command has other columns."""
+    """Records teleoperated episodes. Each behavior has its own dataset, as their columns differ."""
 
     def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
         self._settings, self._link = settings, link
@@ -37,7 +37,7 @@ class Demonstrations:
         return self._recorder is not None and self._recorder.is_recording
 
     def follow(self, behavior: Behavior | None) -> None:
-        """An open episode is discarded."""
+        """Switch to the dataset of the behavior that now runs. An open episode is discarded."""
         self.close()
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
 
@@ -89,9 +89,9 @@ class Demonstrations:
         settings, folder = self._settings, self._folder(behavior)
         walking, cameras = bool(behavior.policy_groups), settings.camera_topics
         with ExitStack() as held:  # if the dataset is refused, the cameras must not go on drawing
-            lease = held.enter_context(closing(ScopedBus(self._link)))
+            bus = held.enter_context(closing(ScopedBus(self._link)))
             recorder = held.enter_context(
-                EpisodeRecorder(folder, settings.robot, lease, walking=walking, cameras=cameras)
+                EpisodeRecorder(folder, settings.robot, bus, walking=walking, cameras=cameras)
             )
             self._held = held.pop_all()
         return recorder
@@ -119,7 +119,7 @@ class Demonstrations:
 
 @cache
 def prepare_recording() -> None:
-    """Loading takes a second, for which no hand should stand still later."""
+    """Import the recorder in the background, since that takes a second that would stall teleop."""
     threading.Thread(target=_load, daemon=True).start()
 
 

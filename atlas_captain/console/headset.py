@@ -10,13 +10,15 @@ CATCH = 0.05  # of the trigger's way
 
 
 class Headset:
+    """Passes a WebXR page's tracking to the teleoperator: grips engage, and triggers squeeze."""
+
     def __init__(self, teleop: Teleoperator) -> None:
         self._teleop = teleop
         self._pressed: set[str] = set()
         self._caught: set[str] = set()
 
     def hear(self, track: Track) -> None:
-        """Only a new press engages, so after a hold the operator has to let go first."""
+        """Take one sample. Only a new press engages, so after a hold the operator must let go."""
         teleop = self._teleop
         poses = {HEAD: track.head} | {hand: held.pose for hand, held in track.hands.items()}
         for name, numbers in poses.items():

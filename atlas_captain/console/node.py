@@ -33,7 +33,10 @@ SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SI
 
 
 class ConsoleNode:
-    """`join`, `receive`, `leave` and `estop` are for the server's thread, and the rest are not."""
+    """Gives one page control of the robot, carries out its requests, and stops if it is lost.
+
+    `join`, `receive`, `leave` and `estop` are for the server's thread, and the rest are not.
+    """
 
     def __init__(self, settings: ConsoleSettings, link: StackLink, *, threads: bool = True) -> None:
         self._simulated, self.woken = settings.simulated, Event()
@@ -68,7 +71,7 @@ class ConsoleNode:
         self._post(partial(self._disconnect, page, "the operator's page was closed"))
 
     def estop(self) -> None:
-        """At once, whatever the node is busy with."""
+        """Send the e-stop at once, whatever the node is busy with."""
         self._calls.estop()
 
     @property
@@ -77,7 +80,7 @@ class ConsoleNode:
         return bool(self.clients.pages or self._teleop.trackers.live(self._now))
 
     def step(self, now: float) -> None:
-        """`now` is monotonic."""
+        """Handle the waiting requests, and send what is due. `now` is monotonic."""
         self._now, stalled, telemetry = now, now - self._now - LONGEST_STEP, self._telemetry
         self.woken.clear()
         self._teleop.listen(now)
@@ -158,16 +161,14 @@ class ConsoleNode:
     def _execute(self, page: Page, request: PageRequest) -> str | None:
         teleop, episodes = self._teleop, self._episodes
         match request:
-            case requests.SimpleRequest(type="release") if self.operator:
+            case requests.Button(type="release") if self.operator:
                 self._release_control("control was given up")
                 return "nobody has control"
-            case requests.SimpleRequest(type="calibrate"):
+            case requests.Button(type="calibrate"):
                 return teleop.calibrate()
-            case requests.SimpleRequest(type="reset_scene") | requests.Push() if (
-                not self._simulated
-            ):
+            case requests.Button(type="reset_scene") | requests.Push() if not self._simulated:
                 raise AtlasError("this is a real robot")
-            case requests.SimpleRequest(type=kind) if kind in SERVICES:
+            case requests.Button(type=kind) if kind in SERVICES:
                 self._prompter.forget()
                 self._calls.call(SERVICES[kind])
             case requests.Push(way=way):
@@ -202,7 +203,7 @@ class ConsoleNode:
         return 0 <= self._now - seen < STALE
 
     def _drive(self, velocity: tuple[float, float, float] | None) -> None:
-        """It is silent while nobody drives, so that others may."""
+        """Publish a velocity. Nothing is sent while nobody drives, so that other nodes may."""
         if velocity is not None or self._driving:
             self._send_velocity(np.array(velocity or (0.0, 0.0, 0.0)))
         self._driving = velocity is not None

@@ -12,6 +12,8 @@ PATIENCE = 2.0  # s for that behavior to start
 
 
 class Prompter:
+    """Sends a prompt to the LBM once the behavior that it needs is running."""
+
     def __init__(self, bus: Bus, telemetry: Telemetry, calls: ServiceCalls) -> None:
         self._telemetry, self._calls, self._send = telemetry, calls, bus.publisher(topics.PROMPT)
         self._send_speed = bus.publisher(topics.PROMPT_SPEED)

@@ -25,50 +25,66 @@ class Ack(Record):
 
 
 class Watch(Record):
+    """Says who is at the page, and whether it wants the cameras and the 3D scene."""
+
     type: Literal["watch"]
     name: Name = ""
     cameras: bool = False
     scene: bool = True
 
 
-class SimpleRequest(Record):
+class Button(Record):
+    """A request that has no arguments."""
+
     type: Literal["take", "release", "stop", "estop", "reset", "reset_scene", "calibrate"]
 
 
 class Start(Record):
+    """Starts a behavior."""
+
     type: Literal["start"]
     behavior: Name
 
 
 class Push(Record):
+    """Shoves the simulated robot."""
+
     type: Literal["push"]
     way: Literal["forward", "backward", "left", "right"]
 
 
 class Height(Record):
+    """Sets the height command."""
+
     type: Literal["height"]
     metres: Small
 
 
 class Prompt(Record):
+    """Gives the LBM a task."""
+
     type: Literal["prompt"]
     text: Text
 
 
 class Follow(Record):
-    """The clutch of the trackers that come as topics."""
+    """Engages or releases the trackers that come as topics."""
 
     type: Literal["follow"]
     engaged: bool
 
 
 class XrController(Record):
+    """The pose, grip button and trigger of one of a headset's hand controllers."""
+
     pose: Numbers | None  # None while it is not tracked
     clutch: bool = False
     trigger: Share = 0.0
 
 
 class Track(Record):
+    """One sample of a headset's tracking."""
+
     type: Literal["track"]
     seen: float
     head: Numbers | None
@@ -76,6 +92,8 @@ class Track(Record):
 
 
 class Drag(Record):
+    """Says how far a handle has been shifted and rotated since it was grabbed."""
+
     type: Literal["drag"]
     part: Name
     shift: Vector
@@ -84,18 +102,24 @@ class Drag(Record):
 
 
 class Squeeze(Record):
+    """Closes a hand by this share of its travel."""
+
     type: Literal["squeeze"]
     hand: Hand
     share: Share
 
 
 class Look(Record):
+    """Points the head."""
+
     type: Literal["look"]
     yaw: Small
     pitch: Small
 
 
 class EpisodeRequest(Record):
+    """Begins, keeps or discards a recorded episode."""
+
     type: Literal["episode"]
     action: Literal["begin", "keep", "discard"]
     prompt: Text = ""
@@ -103,23 +127,13 @@ class EpisodeRequest(Record):
 
 
 PageRequest: TypeAlias = (
-    Ack
-    | Watch
-    | SimpleRequest
-    | Start
-    | Push
-    | Height
-    | Prompt
-    | Follow
-    | Track
-    | Drag
-    | Squeeze
-    | Look
+    Ack | Watch | Button | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
 ) | EpisodeRequest
 _REQUESTS = TypeAdapter[PageRequest](Annotated[PageRequest, Field(discriminator="type")])
 
 
 def read_request(text: str) -> PageRequest:
+    """Parse a page's JSON message, or raise an `AtlasError` that names the wrong key."""
     try:
         return _REQUESTS.validate_json(text)
     except ValidationError as error:

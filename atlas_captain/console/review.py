@@ -27,13 +27,15 @@ INFO = "meta/info.json"
 
 
 class ReviewDecision(Record):
+    """What a reviewer changes of an episode. A field that is None stays as it is."""
+
     rejected: bool | None = None
     prompt: str | None = None
     note: str | None = None
 
 
 def review_routes(root: Path) -> list[web.RouteDef]:
-    """`root` is a dataset, or a folder of datasets."""
+    """Return the review page's routes for `root`, which is a dataset or a folder of datasets."""
     browser, worker = DatasetBrowser(root), ThreadPoolExecutor(1)
 
     def route(answer: Callable[..., Any]) -> Handler:
@@ -62,6 +64,8 @@ def review_routes(root: Path) -> list[web.RouteDef]:
 
 
 class DatasetBrowser:
+    """Answers the review page's requests about the datasets under one folder."""
+
     def __init__(self, root: Path) -> None:
         self._root = root.absolute()
 

@@ -17,11 +17,12 @@ SHAPES = ("sphere", "capsule", "ellipsoid", "cylinder", "box", "mesh")
 
 
 def packed(values: Any, kind: str = "<f4") -> str:
+    """Encode an array as base64, for a typed array in the browser."""
     return base64.b64encode(np.asarray(values, kind).tobytes()).decode()
 
 
 def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
-    """A body that has no visible shape is drawn by those that it collides with."""
+    """Return the shapes to draw. A body that has no visible one shows its collision shapes."""
     kinds = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name.upper()}")): name for name in SHAPES}
     visible = model.geom_group <= LAST_VISIBLE_GROUP
     welds = model.body_weldid[model.geom_bodyid]
@@ -43,7 +44,7 @@ def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
 
 
 class SceneView:
-    """In simulation it shows the truth; otherwise the robot's joints and its own estimate."""
+    """Gives the bodies' poses: ground truth in simulation, otherwise the robot's own estimate."""
 
     def __init__(self, robot: Robot, model: mujoco.MjModel, bus: Bus, *, simulated: bool) -> None:
         self._robot, self._model, self._data = robot, model, mujoco.MjData(model)

@@ -1,4 +1,4 @@
-"""A web server for the console's files, behind its access rules, on a thread of its own."""
+"""The console's web server, on a thread of its own, and the rules by which it admits a request."""
 
 import asyncio
 import errno
@@ -41,6 +41,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or address means this machine alone."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -48,7 +49,7 @@ def is_loopback(host: str) -> bool:
 
 
 def read_token(path: Path) -> str:
-    """A file that is not there is made, with a new token that only its owner can read."""
+    """Read the access token. A missing file is made, with a token that only its owner can read."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         new = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -81,6 +82,7 @@ def refusal(headers: Mapping[str, str], shown: list[str], token: str | None) -> 
 
 
 def listening(host: str, port: int, *, or_any_port: bool = False) -> socket.socket:
+    """Open a listening socket. With `or_any_port`, a free port stands in for a busy one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
@@ -92,6 +94,7 @@ def listening(host: str, port: int, *, or_any_port: bool = False) -> socket.sock
 
 
 def tls_from(path: Path) -> ssl.SSLContext:
+    """Return the TLS context for a PEM file that holds a certificate and its key."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         context.load_cert_chain(path, password="")
@@ -104,6 +107,8 @@ def tls_from(path: Path) -> ssl.SSLContext:
 
 
 class WebServer:
+    """Serves the console's files and `routes` within a `with` block, checking origin and token."""
+
     def __init__(
         self,
         listener: socket.socket,

@@ -1,4 +1,4 @@
-"""Service calls that hold nobody up, keep their order, and never get in an e-stop's way."""
+"""Service calls that do not block the console, keep their order, and never delay an e-stop."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,10 @@ TIMEOUT = 3.0  # s
 
 
 class ServiceCalls:
-    """Without `threads`, as in lockstep, calls are made in `replies`."""
+    """Calls services on one worker thread, and the e-stop on another.
+
+    Without `threads`, as in lockstep, the calls are made in `replies`.
+    """
 
     def __init__(self, link: StackLink, services: Iterable[str], *, threads: bool) -> None:
         self._link, self.estops = link, 0
@@ -25,16 +28,16 @@ class ServiceCalls:
             link.call(service, 0.0)  # asks nothing, but begins to look for it
 
     def call(self, service: str) -> None:
-        """A stop cancels the calls that wait, and follows the one that is on its way."""
+        """Queue a call. A stop cancels the calls that wait, and follows the one on its way."""
         if service == STOP:
             self._halts += 1
         self._submit(0, partial(self._unless_halted, service, self._halts))
 
     def estop(self) -> None:
-        """From any thread."""
+        """Call the e-stop, and cancel the calls that wait. Any thread may do this."""
         self.estops += 1
         self._halts += 1
-        self._submit(1, self._estop)
+        self._submit(1, partial(self._call, ESTOP))
 
     def replies(self) -> list[tuple[str, Reply]]:
         while not self._waiting.empty():
@@ -56,10 +59,7 @@ class ServiceCalls:
             estops = self.estops
             self._call(service)
             if estops != self.estops:  # this call may have been a reset, and have arrived later
-                self._submit(1, self._estop)
-
-    def _estop(self) -> None:
-        self._call(ESTOP)
+                self._submit(1, partial(self._call, ESTOP))
 
     def _call(self, service: str) -> None:
         reply = self._link.call(service, TIMEOUT)

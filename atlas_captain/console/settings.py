@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ConsoleSettings:
+    """The robot, its model, and where the console finds cameras and keeps demonstrations."""
+
     robot: Robot
     model: Callable[[], "mujoco.MjModel"]  # of the robot in its scene; called for the first page
     simulated: bool

@@ -16,6 +16,7 @@ PING_PERIOD = 10.0  # s; it only clears out watchers that have gone
 
 
 def console_routes(node: ConsoleNode) -> list[web.RouteDef]:
+    """Return the routes that connect pages to `node`, and those of the e-stop."""
     sockets: set[web.WebSocketResponse] = set()
 
     async def connect(request: web.Request) -> web.WebSocketResponse:

@@ -27,6 +27,8 @@ UPRIGHT = Entry().max_tilt  # rad; beyond it, a behavior that starts from a stan
 
 
 class Telemetry:
+    """Gathers the mode, behaviors, faults, temperatures and events that the pages show."""
+
     def __init__(self, robot: Robot, link: StackLink, *, simulated: bool) -> None:
         self._robot, self._namespace, self._simulated = robot, link.namespace, simulated
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
@@ -47,6 +49,7 @@ class Telemetry:
         self._told = 0
 
     def tell(self, text: str, *, ok: bool = True) -> None:
+        """Add a line to the pages' event log."""
         self._told += 1
         self._events.append({"number": self._told, "text": text, "ok": ok})
 
@@ -59,7 +62,7 @@ class Telemetry:
                 self._outcomes[name] = "refused", reply.message.partition("refused: ")[2]
 
     def listen(self, now: float) -> bool:
-        """Returns whether a behavior has started or ended."""
+        """Read what has arrived, and return whether a behavior has started or ended."""
         self.mode = self._modes() or self.mode
         if catalogue := self._records():
             try:
@@ -111,7 +114,7 @@ class Telemetry:
         }
 
     def grasp(self) -> dict[str, float]:
-        """Of each hand, as a share of the robot's grip force."""
+        """Return each hand's grasp force, as a share of the robot's grip force."""
         robot = self._robot
         return {
             hand: round(force / robot.file.grip_force, 2)
@@ -142,7 +145,7 @@ class Telemetry:
 def recovery_advice(
     tilt: float, behaviors: Iterable[Behavior], *, latched: bool, simulated: bool
 ) -> str:
-    """For a damped robot at this tilt (rad), in the page's words. Empty if it is upright."""
+    """Say how to get a damped robot up from this tilt (rad). It is empty for an upright one."""
     if not tilt > UPRIGHT:
         return ""
     ways = [

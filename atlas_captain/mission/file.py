@@ -22,6 +22,8 @@ Degrees = Annotated[float, Field(strict=True, ge=-360, le=360)]
 
 
 class GoToGoal(Record):
+    """The pose of a `go_to` step, and the frame that it is in."""
+
     x: Metres
     y: Metres
     yaw: Annotated[float, Field(strict=True)] | None = None  # rad
@@ -42,6 +44,8 @@ class GoToGoal(Record):
 
 
 class MissionStep(Record):
+    """One step of a mission, which has exactly one verb."""
+
     start: str | None = None
     do: str | None = None
     go_to: GoToGoal | None = None
@@ -74,6 +78,8 @@ class MissionStep(Record):
 
 
 class MissionFile(Record):
+    """The keys of a mission's YAML file."""
+
     version: Literal[1] = 1
     timeout: Seconds = 120.0  # of each step that has none of its own
     steps: list[MissionStep] = Field(min_length=1, max_length=MAX_STEPS)
@@ -82,6 +88,8 @@ class MissionFile(Record):
 
 @dataclass(frozen=True)
 class NumberedStep:
+    """A step with its line number in the file, and the timeout that applies to it."""
+
     number: int
     step: MissionStep
     timeout: float  # s
@@ -89,12 +97,15 @@ class NumberedStep:
 
 @dataclass(frozen=True)
 class Mission:
+    """A mission that is ready to run: its steps, and those that follow a failure."""
+
     path: Path
     steps: list[NumberedStep]
     on_failure: list[NumberedStep]
 
 
 def read_mission(path: Path) -> Mission:
+    """Read and validate a mission file. An error names the line."""
     data = read_yaml(path)
     root = YAML(typ="safe", pure=True).compose(path.read_bytes())
     if isinstance(data.get("on_failure"), str | dict):
@@ -123,7 +134,7 @@ def read_mission(path: Path) -> Mission:
 
 
 def _line_of(node: Node, keys: Sequence[str | int]) -> int:
-    """Of the deepest of these nested keys that the file has."""
+    """The line number of the deepest of these nested keys that the file has."""
     mark = node.start_mark
     for key in keys:
         if isinstance(node, SequenceNode) and isinstance(key, int):

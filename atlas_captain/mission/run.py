@@ -1,4 +1,4 @@
-"""Carrying out a mission."""
+"""Checks a mission against the running stack, and carries it out."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +15,8 @@ SETTLING = 0.3  # s after a start, in which a policy has answered or failed
 
 @dataclass(frozen=True)
 class StepReport:
+    """How one step went: how long it took and where it ended, or why it failed."""
+
     line: int
     step: str
     seconds: float
@@ -24,6 +26,8 @@ class StepReport:
 
 @dataclass
 class MissionResult:
+    """The reports of the steps that were run, and of those that followed a failure."""
+
     steps: list[StepReport] = field(default_factory=list)
     on_failure: list[StepReport] = field(default_factory=list)
 
@@ -35,7 +39,7 @@ class MissionResult:
 def run_mission(
     mission: Mission, client: Client, tell: Callable[[StepReport], None] = lambda _: None
 ) -> MissionResult:
-    """A wrong mission is raised before anything moves. A step that fails stops the robot.
+    """Check a mission before anything moves, and run it. A step that fails stops the robot.
 
     The steps for failure follow, unless it was a person who stopped the robot.
     """
@@ -103,7 +107,7 @@ def _halt(client: Client) -> None:
 
 
 def check_mission(mission: Mission, client: Client) -> None:
-    """The steps for failure begin with no behavior running."""
+    """Raise if the stack cannot do some step. Those for failure begin with no behavior running."""
     for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
         for line in lines:
             try:

@@ -14,7 +14,7 @@ Pose: TypeAlias = pinocchio.SE3
 
 
 def pose_of(numbers: Sequence[float] | Floats) -> Pose | None:
-    """From xyz and wxyz, unless they are no pose."""
+    """Make a pose from xyz and wxyz, or return None if those numbers are not a valid one."""
     position, quaternion = np.array(numbers[:3], dtype=float), list(map(float, numbers[3:]))
     if not (math.hypot(*position) < FARTHEST and 1e-6 < math.hypot(*quaternion) < 1e6):
         return None
@@ -22,19 +22,21 @@ def pose_of(numbers: Sequence[float] | Floats) -> Pose | None:
 
 
 def quaternion_of(pose: Pose) -> Floats:
+    """Return a pose's orientation as a quaternion, wxyz."""
     return np.roll(pinocchio.Quaternion(pose.rotation).coeffs(), 1)
 
 
 def about_z(yaw: float) -> Floats:
+    """Return the matrix of a rotation by `yaw` about z."""
     return pinocchio.exp3(np.array([0.0, 0.0, yaw]))
 
 
 def pose_distance(first: Pose, second: Pose) -> tuple[float, float]:
-    """In metres and radians."""
+    """Return the distance (m) and the angle (rad) between two poses."""
     turn = pinocchio.log3(first.rotation @ second.rotation.T)
     return math.dist(first.translation, second.translation), math.hypot(*turn)
 
 
 def displaced(pose: Pose, shift: Floats, turn: Floats, axes: Floats) -> Pose:
-    """Shifted, and turned about its own origin. Both are given along the columns of `axes`."""
+    """Shift a pose, and rotate it about its own origin. Both are along the columns of `axes`."""
     return Pose(axes @ turn @ axes.T @ pose.rotation, pose.translation + axes @ shift)

@@ -24,6 +24,8 @@ JOINT_PERIOD = 0.015  # s; the controller looks no more often
 
 
 class TargetSender:
+    """Publishes the pose and joint targets of teleoperation, and knows where the parts are."""
+
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._columns = robot, command_columns(robot)
         self._senses = Proprioception(robot, self._columns, bus)
@@ -49,7 +51,7 @@ class TargetSender:
         return 0.0 if self.walking else float(self._row()[-1])
 
     def anchor(self, part: str) -> Pose:
-        """From where a part moves on. A target that was reached stays, and so does its load."""
+        """Return where a part moves on from: its target if that was reached, else its pose."""
         row = self._row()
         measured = pose_of(row[self._columns.poses[part]])
         assert measured is not None
@@ -64,14 +66,14 @@ class TargetSender:
         self._senders[part](PoseTarget(0.0, frame, pose.translation.copy(), quaternion_of(pose)))
 
     def squeeze(self, hand: str, share: float) -> None:
-        """From 0, open, to 1."""
+        """Set a hand's fingers between open, at 0, and closed, at 1."""
         robot, names = self._robot, self._fingers.get(hand)
         if names and {OPEN, CLOSED} <= robot.poses.keys():
             pose = robot.poses[OPEN] + share * (robot.poses[CLOSED] - robot.poses[OPEN])
             self._goals |= dict(zip(names, pose[robot.indices(names)].tolist(), strict=True))
 
     def look(self, yaw: float, pitch: float) -> None:
-        """From the torso; a positive pitch is down."""
+        """Point the head, relative to the torso. A positive pitch is down."""
         robot = self._robot
         for name, axis in self._neck.items():
             joint = robot.joints.index(name)
@@ -79,7 +81,7 @@ class TargetSender:
             self._goals[name] = float(angle)
 
     def gaze(self) -> tuple[float, float]:
-        """As `look` takes it."""
+        """Return the head's measured yaw and pitch, as `look` takes them."""
         row, joints = self._row(), self._columns.joints
         _, pitch, yaw = sum((a * row[joints[name]] for name, a in self._neck.items()), np.zeros(3))
         return float(yaw), float(pitch)

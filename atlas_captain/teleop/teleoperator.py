@@ -1,4 +1,4 @@
-"""Trackers and handles on one side, the robot on the other, and the clutches between them."""
+"""Teleoperation: maps trackers and dragged handles to the robot's targets, through clutches."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +25,10 @@ CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, F
 
 
 class Teleoperator:
-    """It sends nothing until somebody engages it, and after trouble until they do so again."""
+    """Moves the robot's parts as the operator's trackers move, while their clutches are engaged.
+
+    It sends nothing until somebody engages it, and after a tracking problem until they do so again.
+    """
 
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._bus, self.trackers = robot, bus, Trackers()
@@ -48,7 +51,7 @@ class Teleoperator:
 
     @cached_property
     def command(self) -> TargetSender:
-        """Made at the first need, since it subscribes to every joint state."""
+        """The sender of targets, made at first need since it subscribes to every joint state."""
         return TargetSender(self._robot, self._bus)
 
     @property
@@ -57,7 +60,7 @@ class Teleoperator:
 
     @property
     def parts(self) -> list[str]:
-        """Those that take targets now."""
+        """The parts that take targets now."""
         return self.command.parts if self._behavior else []
 
     def follow(self, behavior: Behavior | None) -> None:
@@ -75,7 +78,7 @@ class Teleoperator:
         return f"calibrated {', '.join(self.trackers.calibrate(self.now))}"
 
     def engage(self, names: Iterable[str]) -> str:
-        """Of these trackers, those whose part the behavior places. The head comes with any."""
+        """Engage the named trackers whose parts the behavior places. The head comes with any."""
         parts, trackers, names = self._parts_or_refusal(), self.trackers, list(names)
         if problem := trackers.problem(self.engaged, self.now):
             self.hold(problem)
@@ -87,9 +90,7 @@ class Teleoperator:
             live = lacking[0] in trackers.live(self.now)
             raise AtlasError("calibrate first" if live else f"the {lacking[0]} tracker is lost")
         if not self._clutches:
-            self._yaw = self.command.ahead() - trackers.yaw_since_calibration(
-                self.now, FEET, (CHEST,)
-            )
+            self._yaw = self.command.ahead() - trackers.yaw_change(self.now, FEET, (CHEST,))
         for name in set(names) - {HEAD, *self._clutches}:
             axes, anchor = about_z(self._yaw - trackers[name].facing), self._anchor(name)
             self._clutches[name] = CLUTCHES.get(name, Clutch)(trackers[name], anchor, axes)
@@ -101,7 +102,7 @@ class Teleoperator:
         return self.engage(n for n in live if self.trackers[n].room.startswith(TOPIC_ROOM))
 
     def release(self, names: Iterable[str]) -> None:
-        """Their parts go on to their last targets."""
+        """Release these trackers' clutches. Their parts go on to their last targets."""
         for name in names:
             self._clutches.pop(name, None)
 
@@ -110,6 +111,7 @@ class Teleoperator:
         return "following nothing"
 
     def hold(self, why: str) -> None:
+        """Release everything and stop the robot's parts where they are, for the reason `why`."""
         if self.engaged or self._drags:
             self.let_go()
             self.cut_off.update(self._drags)
@@ -118,7 +120,7 @@ class Teleoperator:
                 self.command.freeze()
 
     def drag(self, part: str, shift: Sequence[float], turn: Sequence[float], *, done: bool) -> None:
-        """A handle has come this far since it was grabbed, along the axes of `heading`."""
+        """Move a part as its handle has moved since it was grabbed, along `heading`'s axes."""
         if part in self.cut_off:
             if done:
                 self.cut_off.remove(part)
@@ -152,7 +154,7 @@ class Teleoperator:
         return None
 
     def listen(self, now: float) -> None:
-        """`now` is monotonic."""
+        """Read the trackers' topics. `now` is monotonic."""
         self.now = now
         for name, read in self._readers.items():
             if heard := read():
@@ -178,9 +180,7 @@ class Teleoperator:
         return self.command.anchor(_part_of(name))
 
     def _straight_ahead(self) -> float:
-        return self.trackers[HEAD].facing + self.trackers.yaw_since_calibration(
-            self.now, (CHEST,), FEET
-        )
+        return self.trackers[HEAD].facing + self.trackers.yaw_change(self.now, (CHEST,), FEET)
 
     def _parts_or_refusal(self) -> list[str]:
         if not self.parts:

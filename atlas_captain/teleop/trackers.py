@@ -1,4 +1,4 @@
-"""The operator as the trackers see them: whether that can be believed, and which way they face."""
+"""The operator's pose trackers, their calibration, and the clutches that tie them to the robot."""
 
 import math
 from collections.abc import Iterable
@@ -27,6 +27,8 @@ MOVED = 0.04, 0.15  # m and rad that a foot must go for the robot's to follow
 
 @dataclass
 class PoseTracker:
+    """One tracker's latest pose, and its pose at calibration."""
+
     room: str  # trackers of different rooms share no frame
     pose: Pose
     heard: float
@@ -35,12 +37,14 @@ class PoseTracker:
 
     @property
     def turn(self) -> Floats:
-        """Since calibration, in its room."""
+        """Its rotation since calibration, in its room's frame."""
         assert self.upright is not None
         return self.pose.rotation @ self.upright.rotation.T
 
 
 class Trackers:
+    """Keeps all trackers, calibrates them, and detects one that is lost or jumps."""
+
     def __init__(self) -> None:
         self._all: dict[str, PoseTracker] = {}
         self._jumps: dict[str, str] = {}
@@ -49,7 +53,7 @@ class Trackers:
         return self._all[name]
 
     def hear(self, name: str, room: str, pose: Pose | None, now: float) -> None:
-        """None means that the tracker knows that it is lost."""
+        """Take a tracker's pose. None means that the tracker knows that it is lost."""
         known = self._all.get(name)
         if known and known.room != room and now - known.heard < LOST_TIME:
             return
@@ -60,10 +64,8 @@ class Trackers:
             self._all[name] = PoseTracker(room, pose, now)
             self._jumps[name] = f"the {name} tracker changed"
         else:
-            (distance, angle), gap = (
-                pose_distance(pose, known.pose),
-                min(now - known.heard, LONGEST_GAP),
-            )
+            distance, angle = pose_distance(pose, known.pose)
+            gap = min(now - known.heard, LONGEST_GAP)
             if distance > JUMP[0] + FASTEST[0] * gap or angle > JUMP[1] + FASTEST[1] * gap:
                 size = f"{distance:.2f} m and {math.degrees(angle):.0f}°"
                 self._jumps[name] = f"the {name} tracker jumped by {size}"
@@ -87,7 +89,7 @@ class Trackers:
         return None
 
     def calibrate(self, now: float) -> list[str]:
-        """The operator stands upright on both feet, and looks ahead."""
+        """Calibrate the live trackers, while the operator stands upright and looks ahead."""
         live = {name: self._all[name] for name in self.live(now)}
         if not live:
             raise AtlasError("no tracker is live")
@@ -105,7 +107,7 @@ class Trackers:
             if room in (None, tracker.room):
                 tracker.upright = None
 
-    def yaw_since_calibration(self, now: float, *choices: tuple[str, ...]) -> float:
+    def yaw_change(self, now: float, *choices: tuple[str, ...]) -> float:
         """How far the operator has turned since calibration, by the first choice that is ready."""
         ready = set(self.ready(now))
         names = next((names for names in choices if ready.issuperset(names)), ())
@@ -115,7 +117,7 @@ class Trackers:
 
 
 def _facing(poses: dict[str, Pose]) -> float:
-    """How a tracker is strapped on is unknown, so its own axes come last."""
+    """The operator's yaw. A tracker's own axes count last, since it may be strapped on anyhow."""
     for left, right in () if HEAD in poses else (FEET, HANDS):
         if left in poses and right in poses:
             x, y, _ = poses[left].translation - poses[right].translation
@@ -128,7 +130,10 @@ def _facing(poses: dict[str, Pose]) -> float:
 
 
 class Clutch:
-    """`axes` are those of the tracker's room, in the frame of the targets."""
+    """Moves a part as its tracker moves, from where both were when it was engaged.
+
+    `axes` are those of the tracker's room, in the frame of the targets.
+    """
 
     def __init__(self, tracker: PoseTracker, anchor: Pose, axes: Floats) -> None:
         self._tracker, self._anchor, self._axes = tracker, anchor, axes
@@ -144,7 +149,7 @@ class Clutch:
 
 
 class TorsoClutch(Clutch):
-    """The robot's torso is placed by its waist, which a bow of the chest leaves where it is."""
+    """A clutch that follows the operator's waist, so that a bow does not shift the torso."""
 
     def _pose(self) -> Pose:
         pose, up = self._tracker.pose, self._tracker.turn[:, 2]
@@ -152,7 +157,7 @@ class TorsoClutch(Clutch):
 
 
 class FootClutch(Clutch):
-    """The sole stays level, its height counts from the floor, and jitter takes no steps."""
+    """A clutch that keeps the sole level, measures height from the floor, and ignores jitter."""
 
     def __init__(self, tracker: PoseTracker, anchor: Pose, axes: Floats) -> None:
         super().__init__(tracker, anchor, axes)

@@ -1,1 +1,1 @@
-"""Whole-body control in task space."""
+"""Whole-body control: a task-space inverse dynamics QP, and its planners. Start at `control.py`."""

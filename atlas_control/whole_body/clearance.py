@@ -1,4 +1,4 @@
-"""How far the robot's parts are from each other, and how the joints change that.
+"""Self-collision distances: how far the robot's parts are apart, and how the joints change that.
 
 A gap d between two convex shapes, with nearest point p and normal n, changes as
 dd/dq = ±(n · v + (p x n) · ω), for the twist (v, ω) of each joint between the two shapes.
@@ -31,6 +31,8 @@ _PAIRS = WeakKeyDictionary[Robot, list[tuple[int, int]]]()  # that can meet, whi
 
 @dataclass(slots=True, eq=False)
 class CollisionShape:
+    """One convex collision shape of the robot, as the library coal takes it."""
+
     name: str
     joint: int  # pinocchio's, which carries it
     placement: Any  # SE3, in that joint's frame
@@ -53,7 +55,7 @@ class FingerHull:
         self.refit()
 
     def refit(self) -> None:
-        """To the pose that pinocchio last computed."""
+        """Fit the hull to the finger positions that pinocchio last computed."""
         frames, corners = self._data.oMi, []
         wrist = frames[self.shape.joint]
         for phalanx in self._phalanges:
@@ -66,6 +68,7 @@ class FingerHull:
 
 
 def shapes_of(robot: Robot, body: RigidBody) -> list[CollisionShape]:
+    """Return the collision shapes of all the robot's links, placed on the joints of `body`."""
     shapes = []
     for link in robot.urdf.links:
         frame = body.model.frames[body.model.getFrameId(link, pinocchio.BODY)]
@@ -97,13 +100,18 @@ def _geometry(robot: Robot, solid: Solid) -> tuple[Any, Floats]:
 
 @dataclass(frozen=True, slots=True)
 class PairDistances:
+    """The pairs of shapes that are near each other, with their distances and Jacobians."""
+
     pairs: Indices  # into `Clearance.names`
     distances: Floats  # m, negative for an overlap
     jacobian: Floats  # m/rad, a row for each pair and a column for each of the robot's joints
 
 
 class Clearance:
-    """Measures a pair again only once its joints have moved far enough to bring it near."""
+    """Finds the pairs of shapes that are near each other, and their distances.
+
+    A pair is measured again only once its joints have moved far enough to bring it near.
+    """
 
     def __init__(self, robot: Robot, near: float = NEAR) -> None:
         self._robot, self._near = robot, near

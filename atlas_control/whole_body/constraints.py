@@ -31,7 +31,7 @@ def equations_of_motion(dynamics: Dynamics) -> Floats:
 
 
 def floating_base(qp: QpBuilder, motion: Floats, bias: Floats) -> None:
-    """No motor drives the base: the first six rows of E (a, f) + h are zero."""
+    """Require that no motor drives the base: the first six rows of E (a, f) + h are zero."""
     rest = -bias[:6]
     qp.add_constraint(motion[:6], rest, rest, EQUAL)
 
@@ -39,7 +39,7 @@ def floating_base(qp: QpBuilder, motion: Floats, bias: Floats) -> None:
 def contact_wrench_cone(
     qp: QpBuilder, wrench: slice, half_size: complex, yaw: float, *, settled: bool
 ) -> None:
-    """Friction cone and centre of pressure, for a level sole of half length X and half width Y.
+    """Keep friction and centre of pressure within a level sole of half length X and half width Y.
 
     In its axes, |fx|, |fy| ≤ μ fz, |τx| ≤ Y fz, |τy| ≤ X fz, and |τz| ≤ μ (X + Y) fz / 2.
     """
@@ -48,17 +48,17 @@ def contact_wrench_cone(
 
 
 def zero_wrench(qp: QpBuilder, wrench: slice) -> None:
-    """A foot in the air has f = 0."""
+    """Require f = 0 of a foot that is in the air."""
     qp.bound(wrench, 0.0, 0.0, EQUAL)
 
 
 def velocity_damper(qp: QpBuilder, rows: Floats, distances: Floats, rates: Floats) -> None:
-    """Distances d, with d'' = rows a, stay positive: d'' ≥ -braking (d' + approach · d)."""
+    """Keep distances d, with d'' = rows a, positive: d'' ≥ -braking (d' + approach · d)."""
     qp.add_constraint(rows, -_slack(distances, rates, UNBOUNDED), UNBOUNDED, SOFT)
 
 
 class JointLimits:
-    """Each joint brakes before the ends of its range (rad), and at its top speed (rad/s)."""
+    """Brakes each joint before the ends of its range (rad), and at its top speed (rad/s)."""
 
     def __init__(self, lower: Floats, upper: Floats, speed: Floats) -> None:
         self.lower, self.upper, self._speed = lower, upper, speed
@@ -71,7 +71,10 @@ class JointLimits:
 
 
 class TorqueLimits:
-    """Peak torque holds up to the corner speed, and then falls to nothing at the no-load speed."""
+    """Keeps each torque under the drive's torque-speed curve.
+
+    Peak torque holds up to the corner speed, and then falls to zero at the no-load speed.
+    """
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         columns = dynamics.columns
@@ -80,7 +83,7 @@ class TorqueLimits:
         self._stall = self._slope * robot.no_load_speed[columns]
 
     def add(self, qp: QpBuilder, rows: Floats, bias: Floats, velocity: Floats) -> None:
-        """For the torques τ = rows (a, f) + bias, in N·m."""
+        """Bound the torques τ = rows (a, f) + bias, in N·m."""
         lost = self._slope * velocity
         highest = np.minimum(self._stall - lost, self._peak)
         lowest = -np.minimum(self._stall + lost, self._peak)

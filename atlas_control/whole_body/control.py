@@ -1,4 +1,9 @@
-"""One tick of whole-body control: observe, build the QP, solve it, and make a setpoint."""
+"""One tick of whole-body control, by task-space inverse dynamics.
+
+A weighted QP finds the accelerations and foot wrenches that best serve the tasks of `reach.py` and
+`balance.py`, within the limits of `constraints.py` and `obstacles.py`. The equations of motion then
+give the torques, and `joint_impedance.py` makes a setpoint of them.
+"""
 
 import math
 from dataclasses import replace
@@ -12,13 +17,13 @@ from atlas_control.whole_body.balance import BalanceTasks
 from atlas_control.whole_body.disturbance_observer import DisturbanceObserver
 from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics, Pose
 from atlas_control.whole_body.footsteps import LegGeometry, yaw_rotation
-from atlas_control.whole_body.gait import GaitPhase
 from atlas_control.whole_body.joint_impedance import JointImpedance
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk
 from atlas_control.whole_body.local_planner import LocalPlanner
 from atlas_control.whole_body.obstacles import Floor, SelfCollision
 from atlas_control.whole_body.problem import QpBuilder, solve
 from atlas_control.whole_body.reach import ReachTasks
+from atlas_control.whole_body.step_plan import StepPhase
 from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
@@ -36,7 +41,10 @@ STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it i
 
 
 class WholeBodyController:
-    """Drives the joints at `columns`. Without `legs`, something else carries the base."""
+    """Turns task-space goals into a setpoint for the joints at `columns`.
+
+    Without `legs`, a policy or a stand carries the base, and the QP has only the joints above it.
+    """
 
     def __init__(self, robot: Robot, *, legs: bool) -> None:
         needed = FEET if legs and robot.file.floating else ()
@@ -48,54 +56,50 @@ class WholeBodyController:
             raise AtlasError(f"{robot.path}: 'targets' names no hand or torso that a joint moves")
         self.columns = dynamics.columns
         self._legs = LegGeometry(robot, dynamics) if dynamics.stands else None
-        self._impedance = JointImpedance(robot, dynamics)
+        self._springs = JointImpedance(robot, dynamics)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
-        self._self_collision, self._floor = SelfCollision(robot, dynamics), Floor(robot, dynamics)
-        self._obstacles = self._self_collision, self._floor
+        self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         ik = KinematicIk(robot, self._joint_limits, legs=legs)
-        self._planner = LocalPlanner(robot, dynamics, ik, self._impedance.arms)
+        self._planner = LocalPlanner(robot, dynamics, ik, self._springs.arms)
         self._balance: BalanceTasks | None = None
 
-    def start(self, state: JointState, estimator: StateEstimator, setpoint: Floats | None) -> None:
+    def start(self, state: JointState, estimator: StateEstimator, last: Floats | None) -> None:
         """Take over, with both feet down, from the last setpoint for all joints."""
         self._observer = DisturbanceObserver(self._dynamics, state, estimator)
-        self._update(state)
-        self._reach = ReachTasks(self._robot, self._dynamics, self._impedance.arms)
+        self._reach = ReachTasks(self._robot, self._dynamics, self._springs.arms)
         self._balance = BalanceTasks(self._dynamics, self._legs) if self._legs else None
         self._planner.forget()
-        self._self_collision.forget()
-        self._floor.forget()
-        self._impedance.start(state, setpoint)
+        for obstacle in self._obstacles:
+            obstacle.forget()
+        self._springs.start(state, last)
         self._stamp, self._goals = state.stamp, Goals()
         self._acceleration: Floats = np.zeros(self._dynamics.size)
 
-    def step(self, state: JointState, estimator: StateEstimator, goals: Goals) -> Floats:
+    def step(self, state: JointState, goals: Goals) -> Floats:
         """The setpoint for the next `PERIOD`. Raises `NoSolution`, after which `start` is due."""
         dynamics, observer, balance = self._dynamics, self._observer, self._balance
         elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
-        self._goals = goals = self._observe(state, estimator, elapsed, goals)
+        self._goals = goals = self._observe(state, elapsed, goals)
         config = Configuration(
             state.position, observer.position, observer.rotation, dynamics.com_xy
         )
         if not self.standing:
             self._planner.forget()
-        goals = self._planner.step(
-            elapsed, goals, config, allowed=self._impedance.strain < PRESSING
-        )
+        goals = self._planner.step(elapsed, goals, config, allowed=self._springs.strain < PRESSING)
         waypoint = self._planner.waypoint
         if balance and balance.gait.recovering:  # arms and waist are needed to keep the balance
             goals = replace(goals, poses={}, posture=state.position)
 
         qp = QpBuilder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
-        hovering = balance is not None and balance.gait.phase is GaitPhase.HOVER
+        hovering = balance is not None and balance.gait.phase is StepPhase.HOVER
         self._reach.add(qp, elapsed, goals, waypoint, standing=self.standing, hovering=hovering)
         if balance:
             bias = bias - dynamics.generalised(observer.disturbance)
             constraints.floating_base(qp, motion, bias)
             balance.add(qp, elapsed, goals, waypoint, self._reach.pull, observer.disturbance)
-            self._impedance.leak = balance.leak
+            self._springs.leak = balance.leak
         rows, bias = (observer.mass_ratio * terms[dynamics.driven] for terms in (motion, bias))
         self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)
         self._joint_limits.add(qp, dynamics)
@@ -104,9 +108,7 @@ class WholeBodyController:
 
         solution = solve(qp.problem())
         self._acceleration = solution[: dynamics.size]
-        return self._impedance.setpoint(
-            solution[dynamics.driven], rows.dot(solution) + bias, elapsed
-        )
+        return self._springs.setpoint(solution[dynamics.driven], rows.dot(solution) + bias, elapsed)
 
     def poses(self) -> dict[str, Pose]:
         """Where the target frames are, in odom."""
@@ -114,10 +116,8 @@ class WholeBodyController:
 
     def heading(self) -> Pose:
         """The level frame on the floor under the base, in odom."""
-        x, y, _ = self._observer.position.tolist()
-        return pinocchio.SE3(
-            yaw_rotation(matrix_yaw(self._observer.rotation)), np.array([x, y, 0.0])
-        )
+        (x, y, _), yaw = self._observer.position.tolist(), matrix_yaw(self._observer.rotation)
+        return pinocchio.SE3(yaw_rotation(yaw), np.array([x, y, 0.0]))
 
     def out_of_reach(self) -> list[str]:
         """The frames that are far from their goals, and come no nearer."""
@@ -142,29 +142,18 @@ class WholeBodyController:
             and abs(base.position[2] - self._balance.base_task.height) < AT_HEIGHT
         )
 
-    def _observe(
-        self, state: JointState, estimator: StateEstimator, elapsed: float, goals: Goals
-    ) -> Goals:
-        """Goals move along with a base that is carried, since they were given before it moved."""
+    def _observe(self, state: JointState, elapsed: float, goals: Goals) -> Goals:
+        """Update the state. Goals move with a carried base, as they were given before it moved."""
         observer = self._observer
         before = self.heading() if self._robot.file.floating and not self._balance else None
-        observer.predict(self._acceleration, elapsed)
-        observer.correct(
-            state, estimator, elapsed, integrate=bool(self._balance and self._balance.gait.settled)
-        )
-        self._update(state)
+        settled = self._balance is not None and self._balance.gait.settled
+        observer.update(state, self._acceleration, elapsed, integrate=settled)
         if self._balance:
-            observer.anchor(self._balance.foothold_error(elapsed), estimator, elapsed)
+            observer.anchor(self._balance.foothold_error(elapsed), elapsed)
         if before is None:
             return goals
         moved = self.heading() * before.inverse()
         return replace(goals, poses={name: moved * pose for name, pose in goals.poses.items()})
-
-    def _update(self, state: JointState) -> None:
-        observer = self._observer
-        self._dynamics.update(
-            state.position, observer.velocity, observer.position, observer.rotation
-        )
 
     def _limit_joints(self) -> constraints.JointLimits:
         robot, columns = self._robot, self.columns

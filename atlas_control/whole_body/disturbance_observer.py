@@ -1,7 +1,8 @@
-"""A quiet state for the QP, and what the model lacks, from noisy measurements.
+"""A disturbance observer on the centroidal momentum, which also filters the QP's velocities.
 
-Velocities are predicted with the accelerations that the QP chose, and corrected by measurement.
-A correction that keeps its sign is a force that the model lacks, and is integrated.
+Velocities are predicted with the accelerations that the QP chose, and corrected by measurement. The
+residual, mapped to the centre of mass and integrated, is the wrench that the model lacks, such as
+that of a load. The state estimator, on which this builds, is `state_estimator.py`.
 """
 
 import numpy as np
@@ -19,20 +20,20 @@ ROTATION_RATE = 4.0  # 1/s; higher trusts the IMU's orientation more, and its gy
 FOOTHOLD_RATE = 10.0  # 1/s; higher trusts the footholds more, and the accelerometer less
 SLIP = 0.003  # m; a foot that is further from its foothold has slipped or rocked
 OBSERVER_GAINS = np.array([1.5, 1.5, 6.0, 1.5, 1.5, 1.5])  # 1/s
-MAX_RESIDUAL = np.array(
-    [0.6, 0.6, 2.0, 0.3, 0.3, 0.3]
-)  # N/kg and N·m/kg; more is a blow, not a load
+MAX_RESIDUAL = np.array([0.6, 0.6, 2.0, 0.3, 0.3, 0.3])  # N/kg and N·m/kg; more is an impact
 MAX_DISTURBANCE = np.array([1.5, 1.5, 5.0, 1.5, 1.5, 0.5])
 
 
 class DisturbanceObserver:
+    """Gives the QP a low-noise state, and an estimate of the external wrench and the true mass."""
+
     def __init__(self, dynamics: Dynamics, state: JointState, estimator: StateEstimator) -> None:
-        self._dynamics = dynamics
+        self._dynamics, self._estimator = dynamics, estimator
         self.rotation: Floats = np.eye(3)  # of the base, in odom
         self.position: Floats = np.zeros(3)
         self.velocity = dynamics.body.velocity(state.velocity)  # as pinocchio has it
         self._samples, self._travelled = 1, state.position.copy()
-        self._wrench = np.zeros(6)  # wrench at the centre of mass, per kg, in odom's axes
+        self._wrench: Floats = np.zeros(6)  # at the centre of mass, per kg, in odom's axes
         self.disturbance = np.zeros(6)  # the same without its upward force
         self.mass_ratio = 1.0  # the robot's mass over the model's, which stands for that force
         if dynamics.floating:
@@ -41,14 +42,17 @@ class DisturbanceObserver:
             self.position = estimator.position.copy()
             if dynamics.stands:
                 self.velocity[:6] = *linear.dot(self.rotation), *self._spin
+        dynamics.update(state.position, self.velocity, self.position, self.rotation)
 
-    def predict(self, acceleration: Floats, elapsed: float) -> None:
-        self.velocity[self._dynamics.free] += acceleration * elapsed
-
-    def correct(
-        self, state: JointState, estimator: StateEstimator, elapsed: float, *, integrate: bool
+    def update(
+        self, state: JointState, acceleration: Floats, elapsed: float, *, integrate: bool
     ) -> None:
-        dynamics = self._dynamics
+        """Predict with the QP's last acceleration, correct by measurement, and update `dynamics`.
+
+        The disturbance changes only if `integrate`, since a landing foot is no load.
+        """
+        dynamics, estimator = self._dynamics, self._estimator
+        self.velocity[dynamics.free] += acceleration * elapsed
         self._travelled += state.velocity * elapsed
         neglected = (state.position - self._travelled) * ENCODER_RATE
         self._travelled += neglected * elapsed
@@ -72,21 +76,21 @@ class DisturbanceObserver:
         self.velocity = self.velocity + residual * elapsed
         if dynamics.stands and integrate:
             self._integrate(dynamics.centroidal_map.dot(residual), elapsed)
+        dynamics.update(state.position, self.velocity, self.position, self.rotation)
 
-    def anchor(self, error: Floats, estimator: StateEstimator, elapsed: float) -> None:
-        """Move the base by some of what the footholds say, so that odom does not drift."""
+    def anchor(self, error: Floats, elapsed: float) -> None:
+        """Correct the base's position by the footholds' `error`, so that odom does not drift."""
         self.position = self.position + error * (2 * FOOTHOLD_RATE * elapsed)
-        believed = np.minimum(np.maximum(error, -SLIP), SLIP)
-        self._drift = self._drift - believed * (FOOTHOLD_RATE**2 * elapsed)
-        estimator.position[:2] = self.position[:2]
+        self._drift = self._drift - _within(error, SLIP) * (FOOTHOLD_RATE**2 * elapsed)
+        self._estimator.position[:2] = self.position[:2]
 
     def _integrate(self, wrench: Floats, elapsed: float) -> None:
-        change = (
-            np.minimum(np.maximum(wrench, -MAX_RESIDUAL), MAX_RESIDUAL) * OBSERVER_GAINS * elapsed
-        )
-        self._wrench = np.minimum(
-            np.maximum(self._wrench + change, -MAX_DISTURBANCE), MAX_DISTURBANCE
-        )
+        change = _within(wrench, MAX_RESIDUAL) * OBSERVER_GAINS * elapsed
+        self._wrench = _within(self._wrench + change, MAX_DISTURBANCE)
         self.mass_ratio = 1 - float(self._wrench[2]) / GRAVITY
         self.disturbance[:] = self._wrench
         self.disturbance[2] = 0.0
+
+
+def _within(values: Floats, bound: Floats | float) -> Floats:
+    return np.minimum(np.maximum(values, -bound), bound)  # np.clip takes three times as long

@@ -1,4 +1,4 @@
-"""The terms of M a + h = Sᵀ τ + Σ Jᵀ f, for the joints that carry a target frame."""
+"""Rigid-body dynamics: the terms of M a + h = Sᵀ τ + Σ Jᵀ f, for the joints that the QP drives."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -41,9 +41,10 @@ class FrameMotion:
 
 
 class Dynamics:
-    """The accelerations `a` are those of a base that stands on its own feet, then of `joints`.
+    """Computes the mass matrix, bias forces, frame Jacobians and centroidal terms of a state.
 
-    Fingers and neck are locked at zero. A base that others carry, and its legs, count as coasting.
+    The accelerations `a` are those of a base that stands on its own feet, then of `joints`. Fingers
+    and neck are locked at zero. A base that others carry, and its legs, count as coasting.
     """
 
     inertia: Floats  # M
@@ -86,7 +87,7 @@ class Dynamics:
     def update(
         self, position: Floats, velocity: Floats, base_position: Floats, base_rotation: Floats
     ) -> None:
-        """`position` is of all the robot's joints, and `velocity` is as pinocchio has it."""
+        """Compute all terms. `position` has every joint, and `velocity` is pinocchio's."""
         model, data, free = self._model, self._data, self.free
         configuration = self.body.configuration(position)
         if self.floating:
@@ -106,27 +107,27 @@ class Dynamics:
 
     @property
     def com_xy(self) -> complex:
-        """Of mass, as x + iy."""
+        """The centre of mass over the floor, as x + iy."""
         x, y, _ = self._data.com[0].tolist()
         return complex(x, y)
 
     def generalised(self, wrench: Floats) -> Floats:
-        """For a wrench per kg, whose force acts on all the mass and its moment on the base."""
+        """Return the generalised force of a wrench per kg, whose moment acts on the base."""
         forces = wrench[:3].dot(self.centroidal_map[:3])
         forces[3:6] += wrench[3:].dot(self.frames[BASE].rotation)
         return self.mass * forces
 
     def _update_com(self, data: Any, base_rotation: Floats) -> None:
-        self.com: Floats = data.com[0].copy()  # of mass
-        self.centroidal_map: Floats = (
-            data.Ag / self.mass
-        )  # per kg, about the centre, in odom's axes
+        self.com: Floats = data.com[0].copy()  # m, the centre of mass
+        self.centroidal_map: Floats = data.Ag / self.mass  # per kg, in odom's axes
         self.com_velocity: Floats = self.centroidal_map[:3].dot(self.velocity)
         self.com_drift: Floats = base_rotation.dot(self.bias[:3]) / self.mass
         self.com_drift[2] -= GRAVITY
 
 
 class SoleFrame(NamedTuple):
+    """The model's frame in the middle of a foot's flat underside, and that sole's size."""
+
     frame: str
     half_size: complex  # m: half its length + i half its width
 

@@ -1,4 +1,4 @@
-"""Places on the floor, and the legs that reach them. A point on the floor is x + iy, in metres."""
+"""Footsteps: where a foot can land, and its swing there. A point on the floor is x + iy (m)."""
 
 import cmath
 import math
@@ -14,18 +14,22 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap
 
 LEFT, RIGHT = 0, 1
-MAX_STEP_LENGTH, MAX_STEP_WIDTH = (
-    0.48,
-    0.64,
-)  # of the base's height: the most that feet are apart, each way
+MAX_STEP_LENGTH, MAX_STEP_WIDTH = 0.48, 0.64  # of the base's height
 HOVER, LIFT = 0.3, 0.35  # of that height: how far from its place a foot is held, and how high
 RAISED = 0.03  # m; a lower goal is on the floor
 TOE_IN, TOE_OUT = 0.75, 0.9  # rad at most between the feet
 PUSH_MARGIN = 1.5  # a push may not be over, so the foot is chosen for one that much harder
 FOOT_GAP = 0.04  # m at least between the soles
 
+APEX_AT, ARRIVE_AT = 0.5, 0.92  # shares of a swing: at its highest, and above the foothold
+SINK = 0.006  # m below the floor that a foot aims for
+SHORTEST = 0.07  # s; a nearer deadline would ask for more than a tick can follow
+HOVER_TIME, HOVER_SPEED = 0.35, 0.5  # s and m/s, with which a raised foot follows its goal
+
 
 class Foothold(NamedTuple):
+    """A foot's position (m) and yaw (rad) on the floor."""
+
     place: complex
     yaw: float
 
@@ -42,26 +46,31 @@ class Foothold(NamedTuple):
 
 
 class FootTarget(NamedTuple):
+    """Where a foot is asked to be: on a foothold, or held above it."""
+
     foothold: Foothold
     height: float  # m above it
 
 
 def yaw_rotation(yaw: float) -> Floats:
+    """Return the matrix of a rotation by `yaw` about z."""
     cos, sin = math.cos(yaw), math.sin(yaw)
     return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
 
 
 def mean_yaw(first: float, second: float) -> float:
+    """Return the yaw halfway between two, by the shorter way round."""
     return first + wrap(second - first) / 2
 
 
 def clamp(point: complex, lowest: complex, highest: complex) -> complex:
+    """Return the nearest point within the rectangle that has these corners."""
     x, y = max(point.real, lowest.real), max(point.imag, lowest.imag)
     return complex(min(x, highest.real), min(y, highest.imag))
 
 
 class LegGeometry:
-    """The measures of a pair of like legs, taken from the model at its home pose."""
+    """Says where the legs can place the feet. It measures a symmetric pair at the home pose."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         left, right = (foot.position for foot in dynamics.feet)
@@ -90,7 +99,7 @@ class LegGeometry:
         return complex(-stride, low), complex(stride, high)
 
     def nearest(self, side: int, target: FootTarget, other: Foothold) -> FootTarget:
-        """The nearest that a foot can come to a wish while the other stays."""
+        """Return the nearest that a foot can come to `target` while the other stays."""
         outwards, (place, yaw), height = 1 if side == LEFT else -1, *target
         turn = outwards * min(max(outwards * wrap(yaw - other.yaw), -TOE_IN), TOE_OUT)
         height = min(height, LIFT * self.height) if height > RAISED else 0.0
@@ -105,7 +114,7 @@ class LegGeometry:
         return FootTarget(Foothold(other.place + offset * other.ahead, other.yaw + turn), height)
 
     def recovery_foot(self, feet: Sequence[Foothold], capture: complex) -> int:
-        """The one further from a fall, unless it would have to cross the other."""
+        """Choose the foot for a recovery step: the far one, unless it would cross the other."""
         near = min((LEFT, RIGHT), key=lambda side: abs(capture - feet[side].place))
         stance, middle = feet[near], (feet[LEFT].place + feet[RIGHT].place) / 2
         beyond = (middle + PUSH_MARGIN * (capture - middle) - stance.place) / stance.ahead
@@ -118,6 +127,7 @@ class LegGeometry:
         return left.place - right.place - across
 
     def beside(self, side: int, other: Foothold) -> Foothold:
+        """Return the foothold of `side` that is next to `other`, as in the home pose."""
         outwards = 1j if side == LEFT else -1j
         return Foothold(other.place + outwards * self.width * other.ahead, other.yaw)
 
@@ -125,3 +135,46 @@ class LegGeometry:
         """How high the base can be while its weight passes from one foothold to the other (m)."""
         slant = min(0.8 * abs(self.splay(left, right)), 0.7 * self.length)
         return self.height - self.length + math.sqrt(self.length**2 - slant**2)
+
+
+class SwingTrajectory:
+    """A lifted foot's minimum-jerk trajectory, replanned each tick so that its end may move.
+
+    Its arrays hold x, y, z (m) and yaw (rad).
+    """
+
+    def __init__(self, start: Foothold) -> None:
+        self.position = np.array([start.place.real, start.place.imag, 0.0, start.yaw])
+        self.velocity, self.acceleration = np.zeros((2, 4))
+
+    @property
+    def yaw(self) -> float:
+        return float(self.position[3])
+
+    def land(
+        self, goal: Foothold, apex: float, age: float, duration: float, elapsed: float
+    ) -> None:
+        """Advance a swing that began `age` seconds ago."""
+        rising = age < APEX_AT * duration
+        across, upright = ARRIVE_AT * duration - age, (APEX_AT if rising else 1.0) * duration - age
+        left = np.maximum([across, across, upright, across], SHORTEST)
+        self._advance(self._error(goal, apex if rising else -SINK), left, elapsed)
+
+    def hover(self, goal: Foothold, height: float, elapsed: float) -> None:
+        """Advance towards a pose that is `height` above `goal`."""
+        error = self._error(goal, height)
+        across = max(HOVER_TIME, float(np.abs(error[:2]).max()) / HOVER_SPEED)
+        upright = max(HOVER_TIME, abs(error[2]) / HOVER_SPEED)
+        self._advance(error, np.array([across, across, upright, 2 * across]), elapsed)
+
+    def _error(self, goal: Foothold, height: float) -> Floats:
+        error = np.array([goal.place.real, goal.place.imag, height, goal.yaw]) - self.position
+        error[3] = wrap(error[3])
+        return error
+
+    def _advance(self, error: Floats, left: Floats, elapsed: float) -> None:
+        """Along the quintic that comes to rest at the goal in the time that is left."""
+        jerk = ((60 * error / left - 36 * self.velocity) / left - 9 * self.acceleration) / left
+        self.acceleration += jerk * elapsed
+        self.velocity += self.acceleration * elapsed
+        self.position += self.velocity * elapsed

@@ -1,4 +1,4 @@
-"""From the QP's torques to a setpoint: each joint's spring pulls it along the expected path.
+"""Joint impedance: the QP's torques as feed-forward, with a spring along the expected path.
 
 The spring's anchor integrates the expected velocity. Where friction, a wrong mass or a load holds a
 joint back, the spring winds up until it has made good the difference.
@@ -18,6 +18,8 @@ SLIDING = 0.1  # rad/s from which a joint's friction is fed forward in full
 
 
 class JointImpedance:
+    """Turns the QP's accelerations and torques into position, velocity and torque setpoints."""
+
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         self._dynamics, columns = dynamics, dynamics.columns
         self._lead = robot.file.latency + (PERIOD - robot.period) / 2  # s until a setpoint acts
@@ -33,7 +35,7 @@ class JointImpedance:
         self._inherited: Floats | None = None
 
     def start(self, state: JointState, setpoint: Floats | None) -> None:
-        """The springs will make up the difference from the torques of this setpoint."""
+        """Take over without a jump: the springs make up for the torques of `setpoint`."""
         columns = self._dynamics.columns
         self._anchor = state.position[columns]
         self._inherited = None if setpoint is None else torque_of(setpoint, state)[columns]

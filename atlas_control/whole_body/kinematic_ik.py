@@ -1,6 +1,7 @@
-"""A copy of the robot without dynamics, on which a movement can be tried before it is made.
+"""Differential inverse kinematics, with which the local planner tries a movement in advance.
 
-Each of its moves is one small QP over a change Δ of pose, within the robot's own limits.
+Each move is one small QP (damped least squares) over a change Δ of configuration, within the
+robot's joint limits, collision margins and balance.
 """
 
 import math
@@ -21,7 +22,7 @@ from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw
 
-JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a stance
+JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a pose
 HAND_SPIN = 2.5  # rad/s
 MOVE_TIME = 0.08  # s of that way for each move, in which no hand passes through a limb
 MAX_TURN, MAX_SHIFT = 0.35, 0.1  # rad of any joint, and m of the base, in one move
@@ -36,6 +37,8 @@ LEAN = 0.045  # of the base's height, by which its weight may be off the middle 
 
 
 class Configuration(NamedTuple):
+    """The joint angles and the base's pose, with the centre of mass that they give."""
+
     joints: Floats  # rad, of all the robot's
     position: Floats  # of the base, in odom
     rotation: Floats
@@ -43,7 +46,7 @@ class Configuration(NamedTuple):
 
 
 def max_rate(dynamics: Dynamics, way: Floats, goal: Configuration) -> float:
-    """The share of these turns that can be made in a second, within the limits of speed."""
+    """Return the share of the joint motion `way` that the speed limits allow in a second."""
     frames = dynamics.frames
     rise = goal.position[2] - frames[BASE].position[2] if dynamics.stands else 0.0
     times = [np.abs(way).max() / JOINT_SPEED, abs(rise) / BASE_SPEED, 1e-3]
@@ -55,6 +58,8 @@ def max_rate(dynamics: Dynamics, way: Floats, goal: Configuration) -> float:
 
 
 class KinematicIk:
+    """A kinematic model of the robot that is moved by one QP step at a time."""
+
     config: Configuration
 
     def __init__(self, robot: Robot, limits: JointLimits, *, legs: bool) -> None:
@@ -68,7 +73,7 @@ class KinematicIk:
         self.overlap = 0.0  # m by which its last move began inside a margin
 
     def begin(self, config: Configuration) -> None:
-        """Take this stance, and keep the feet where it has them."""
+        """Take this configuration, and from now on keep the feet where it has them."""
         self.place(config)
         self._feet = [foot.pose for foot in self.dynamics.feet]
 
@@ -80,14 +85,8 @@ class KinematicIk:
         frames = self.dynamics.frames
         return self.dynamics.stands and frames[hand].position[2] < frames[BASE].position[2]
 
-    def errors(self, poses: Mapping[str, Pose]) -> dict[str, Floats]:
-        frames = self.dynamics.frames
-        return {
-            name: pose_error(frames[name], p.translation, p.rotation) for name, p in poses.items()
-        }
-
     def reach(self, errors: Mapping[str, Floats]) -> None:
-        """A step of damped least squares against these `errors` of its frames."""
+        """Take one step of damped least squares against these pose errors of its frames."""
         qp, lacking = QpBuilder(self.dynamics.size), 0.0
         for name, error in errors.items():
             qp.add_task(self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
@@ -100,7 +99,7 @@ class KinematicIk:
         return (goal.joints - config.joints)[self.dynamics.columns] * self._is_upper
 
     def approach(self, goal: Configuration) -> None:
-        """A step straight towards a stance, which slides along whatever is in the way."""
+        """Take one step in joint space towards `goal`, sliding along whatever is in the way."""
         dynamics, way = self.dynamics, self.way_to(goal, self.config)
         qp, share = QpBuilder(dynamics.size), min(MOVE_TIME * max_rate(dynamics, way, goal), 1.0)
         qp.add_variable_task(slice(None), np.zeros(qp.size), DAMPING[0])
@@ -120,9 +119,8 @@ class KinematicIk:
             self._stand(qp, upright)
             measured.append(lean_distances(dynamics.frames[BASE], upright))
         for rows, distances, _ in measured:
-            qp.add_constraint(
-                rows, np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3), UNBOUNDED, SOFT
-            )
+            least = np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3)
+            qp.add_constraint(rows, least, UNBOUNDED, SOFT)
         limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
         lowest, highest = np.minimum(np.maximum(limits, -MAX_TURN), MAX_TURN)
         qp.bound(dynamics.driven, lowest, highest, HARD)
@@ -139,9 +137,8 @@ class KinematicIk:
         weights = RECLINING_WEIGHTS if turn[1] > 0 else BOWING_WEIGHTS
         qp.add_task(upright.T.dot(base.jacobian[3:]), turn, weights)
         for foot, pose in zip(dynamics.feet, self._feet, strict=True):
-            qp.add_task(
-                foot.jacobian, pose_error(foot, pose.translation, pose.rotation), FOOT_WEIGHTS
-            )
+            error = pose_error(foot, pose.translation, pose.rotation)
+            qp.add_task(foot.jacobian, error, FOOT_WEIGHTS)
         off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.com)[:2]
         qp.add_task(dynamics.centroidal_map[:2], off, COM_WEIGHTS)
         lean = LEAN * self.home_height

@@ -1,8 +1,8 @@
-"""What to do when the straight way to a hand's aim is barred by an end stop or by the body.
+"""A local planner, for when an end stop or the body bars a hand's straight way to its target.
 
-It concerns only aims that stay put. If the way to a far one fails in rehearsal, or a hand stalls,
-a search looks for a stance that reaches the aims. The arms go there joint by joint, and the hands
-take over again with that stance as their posture.
+It concerns only targets that stay put. If the straight way to a far one fails on the kinematic
+model, or a hand stalls, it searches for a configuration that reaches the targets. The arms go there
+in joint space, and the hand tasks then take over with that configuration as their posture.
 """
 
 import math
@@ -15,27 +15,27 @@ from atlas_control.whole_body.dynamics import Dynamics, Pose
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk, max_rate
 from atlas_control.whole_body.path_search import PASSING, JointPath, PathSearch, Steps
 from atlas_control.whole_body.problem import NoSolution
-from atlas_control.whole_body.tasks import Goals, error_norm, pose_error
+from atlas_control.whole_body.tasks import Goals, error_norm, pose_errors
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import TORSO
 from atlas_core.robot import Robot
 
 TARGET_MOVED = 0.01  # m or rad
-CHECK_PERIOD = 0.2  # s between looks at the hands' progress
-CLOSE, FAR = 0.005, 0.3  # m from its aim: a hand needs no help, and its way is rehearsed
-PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between looks
-SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each aim
-SEARCH_SHARE = 0.25  # of a route's time, that is spent looking for a quicker one
-NEARBY = 0.6  # rad; a stance within this of the present one needs no route
+CHECK_PERIOD = 0.2  # s between checks of the hands' progress
+CLOSE, FAR = 0.005, 0.3  # m from its target: a hand needs no help, and its way is tried first
+PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between checks
+SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each target
+SEARCH_SHARE = 0.25  # of a path's time, that is spent looking for a quicker one
+NEARBY = 0.6  # rad; a pose within this of the present one needs no path
 ACCELERATION, GAIN = 8.0, 6.0  # rad/s² and 1/s, of the joint that has furthest to go
-HANDING_BACK = 0.12  # rad from the stance, at which the hands take over again
-MIN_PROGRESS, STUCK_TIME = 0.12, 0.4  # rad that a route must gain in so many s, or be given up
-RELAX_CHECKS = 5  # at the aims, after which the body may find a more comfortable stance
+HANDING_BACK = 0.12  # rad from the pose, at which the hands take over again
+MIN_PROGRESS, STUCK_TIME = 0.12, 0.4  # rad that a path must gain in so many s, or be given up
+RELAX_CHECKS = 5  # at the targets, after which the body may find a more comfortable pose
 
 
 @dataclass(frozen=True, slots=True)
 class Waypoint:
-    """A stance to keep near. While `velocity` is given, it is what moves the joints (rad/s)."""
+    """A configuration to keep near. While `velocity` is given, that moves the joints (rad/s)."""
 
     config: Configuration
     velocity: Floats | None = None
@@ -43,6 +43,8 @@ class Waypoint:
 
 
 class LocalPlanner:
+    """Watches the hands' progress, and leads the arms along a joint-space path when they stall."""
+
     def __init__(
         self, robot: Robot, dynamics: Dynamics, ik: KinematicIk, arms: Mapping[str, list[int]]
     ) -> None:
@@ -61,11 +63,9 @@ class LocalPlanner:
         self._since_check, self._tries, self._checks_on_target = CHECK_PERIOD / 2, 0, 0
 
     def step(self, elapsed: float, goals: Goals, config: Configuration, *, allowed: bool) -> Goals:
-        """The goals to follow instead. A new detour begins only if `allowed`."""
+        """Return the goals to follow instead. A new search begins only if `allowed`."""
         self._elapsed, self._config, self._goals = elapsed, config, goals
-        targets = {
-            name: goals.final_poses[name] for name in self._arms if name in goals.final_poses
-        }
+        targets = {name: goals.targets[name] for name in self._arms if name in goals.targets}
         if targets.keys() != self._targets.keys() or any(map(self._has_moved, targets.items())):
             self.forget()
             self._targets = {name: target.copy() for name, target in targets.items()}
@@ -100,11 +100,8 @@ class LocalPlanner:
         return pose != known and np.abs(pose.homogeneous - known.homogeneous).max() > TARGET_MOVED
 
     def _measure(self) -> dict[str, float]:
-        frames = self._dynamics.frames
-        return {
-            name: error_norm(pose_error(frames[name], target.translation, target.rotation))
-            for name, target in self._targets.items()
-        }
+        errors = pose_errors(self._dynamics, self._targets)
+        return {name: error_norm(error) for name, error in errors.items()}
 
     def _check_progress(self, allowed: bool) -> None:
         before, self._errors, self._since_check = self._errors, self._measure(), 0.0
@@ -138,13 +135,13 @@ class LocalPlanner:
             if time > SEARCH_TIME:
                 self._tries = TRIES
                 return
-            if search.reachable and not stalled and not self._free:  # a route needs a known start
+            if search.reachable and not stalled and not self._free:  # a path needs a known start
                 self._free = list(self._targets)
                 self.waypoint = Waypoint(self._config, np.zeros(len(self._dynamics.joints)))
             yield
 
     def _travel(self, path: JointPath) -> Steps[bool]:
-        """Gives whether it arrives. If not, the joints stop where they are."""
+        """Follow a path, and return whether it arrives. If not, the joints stop where they are."""
         ik, goal, speed = self._ik, path.configs[-1], 0.0
         way = np.abs(ik.way_to(goal, self._config))
         if way.max() > NEARBY:

@@ -1,4 +1,4 @@
-"""Keeping the robot's parts off each other, and its hands off the floor."""
+"""Collision avoidance: velocity dampers between the robot's parts, and from hands to floor."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Distances(NamedTuple):
 
 
 class Obstacle(ABC):
-    """Measuring is costly, so every other tick goes on from the last one's measurement."""
+    """Keeps some distances positive. They are costly, so every other tick extrapolates them."""
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
@@ -59,7 +59,7 @@ class Obstacle(ABC):
 
 
 class SelfCollision(Obstacle):
-    """Every gap between two parts keeps a margin, which grows with the joints between them."""
+    """Keeps a margin between any two parts, which grows with the joints between them."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         super().__init__(dynamics)
@@ -86,12 +86,12 @@ class SelfCollision(Obstacle):
 
 
 class Floor(Obstacle):
-    """The lowest corners of each palm and its fingers stay above z = 0."""
+    """Keeps the lowest corners of each palm and its fingers above z = 0."""
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         super().__init__(dynamics)
         body = RigidBody(robot, floating=False)
-        self._nothing = Distances(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
+        self._none = Distances(np.empty((0, dynamics.size)), np.empty(0), np.empty(0))
         self._hands = [
             (dynamics.frames[name], _HandCorners(robot, body, robot.target_frames[name]))
             for name in HANDS
@@ -99,7 +99,7 @@ class Floor(Obstacle):
         ]
 
     def measure(self, position: Floats) -> Distances:
-        measured = []
+        hands = []
         for frame, outline in self._hands:
             if frame.position[2] < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
@@ -107,18 +107,12 @@ class Floor(Obstacle):
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist
                 rising[:, 2], rising[:, 3], rising[:, 4] = 1.0, y, -x
                 heights = z + (frame.position[2] - FLOOR_MARGIN)
-                measured.append(
-                    Distances(rising.dot(frame.jacobian), heights, rising.dot(frame.velocity))
-                )
-        return (
-            Distances(*map(np.concatenate, zip(*measured, strict=True)))
-            if measured
-            else self._nothing
-        )
+                hands.append((rising.dot(frame.jacobian), heights, rising.dot(frame.velocity)))
+        return Distances(*map(np.concatenate, zip(*hands, strict=True))) if hands else self._none
 
 
 def lean_distances(base: FrameMotion, upright: Floats) -> Distances:
-    """The base's roll, pitch and yaw from `upright` are bounded, as hips may have no end stops."""
+    """Return the angles left to the base's limits of lean, since hips may have no end stops."""
     turn = pinocchio.log3(upright.T.dot(base.rotation))
     back = (upright * -np.sign(turn)).T
     return Distances(

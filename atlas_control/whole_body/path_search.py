@@ -1,6 +1,7 @@
-"""Finding a stance that has the hands at their aims, and a way there.
+"""Finds a configuration that has the hands at their targets, and a joint-space path to it.
 
-A search is a generator that makes one move of the ghost at a time, so it can be spread over ticks.
+The method is inverse kinematics with random restarts, and then straight paths or random via points.
+A search is a generator that makes one move at a time, so it can be spread over ticks.
 """
 
 import math
@@ -19,13 +20,13 @@ from atlas_control.whole_body.kinematic_ik import (
     Configuration,
     KinematicIk,
 )
-from atlas_control.whole_body.tasks import RADIUS, error_norm
+from atlas_control.whole_body.tasks import RADIUS, error_norm, pose_errors
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap_where
 
 SEED_POSES = 2000
-CANDIDATES, DRAWN = 40, 4  # the poses that fit an aim best, and how many are drawn from those
+CANDIDATES, DRAWN = 40, 4  # the poses that fit a target best, and how many are drawn from those
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]
@@ -34,17 +35,19 @@ FOUND, TOUCHING = 0.0015, 0.002  # m of error, and of overlap with a margin, tha
 STALLED, STALLED_MOVES = 0.8, 4  # an error that keeps this share over so many moves is stuck
 PATIENCE = 3  # restarts of an arm, after which the waist starts again too
 MIN_PROGRESS = 0.5  # of a full move, that a hand must make on the straight way
-COUPLING_ERROR = 0.02  # m that a hand may be held off its aim while either has over a move to go
-ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a route, and from a stance on the way
+COUPLING_ERROR = 0.02  # m that a hand may be off its target while either has over a move to go
+ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a path, and from a pose on the way
 MAX_OVERLAP = 0.02  # m inside a margin
-VIA_POINTS = 3  # that are tried to each stance
+VIA_POINTS = 3  # that are tried to each pose
 RISEN = 0.85  # of the base's height at home
 SPREAD = 0.7  # rad by which a way round strays
 
 
 class ArmSeeds:
+    """Random poses of one arm, looked up by where they put its hand, as seeds for the IK."""
+
     def __init__(self, robot: Robot, ik: KinematicIk, hand: str, joints: list[int]) -> None:
-        """`joints` index the ghost's driven joints, and `columns` the robot's."""
+        """`joints` index the driven joints of `ik`, and `columns` the robot's."""
         body, self.joints = ik.dynamics.body, joints
         model, data, self._ik_data = body.model, body.model.createData(), body.data
         self.columns = ik.dynamics.columns[joints]
@@ -64,7 +67,7 @@ class ArmSeeds:
         self._squares = (self._places**2).sum(axis=1)
 
     def near(self, target: Pose, present: Floats, rng: np.random.Generator) -> Floats:
-        """Angles that bring the hand near an aim from the ghost's trunk, and tend to `present`."""
+        """Draw angles that bring the hand near `target`, preferring those close to `present`."""
         place = _as_point(self._ik_data.oMi[self._trunk].actInv(target))
         fitting = (self._squares - 2 * self._places.dot(place)).argpartition(CANDIDATES)
         drawn = self._angles[fitting[rng.integers(CANDIDATES, size=DRAWN)]]
@@ -72,16 +75,20 @@ class ArmSeeds:
 
 
 def _as_point(pose: Pose) -> Floats:
-    """Poses that differ by a small error are about its `size_of` apart."""
+    """Embed a pose so that the distance between two near ones is about their `error_norm`."""
     return np.concatenate((pose.translation, RADIUS / math.sqrt(2) * pose.rotation.ravel()))
 
 
 class JointPath(NamedTuple):
+    """The configurations to pass through, and how long that takes."""
+
     configs: list[Configuration]
     duration: float  # s
 
 
 class PathSearch:
+    """An anytime search for the quickest path to a configuration that reaches the targets."""
+
     def __init__(self, robot: Robot, ik: KinematicIk, arms: Mapping[str, list[int]]) -> None:
         self._ik, self._robot, self._rng = ik, robot, np.random.default_rng(0)
         self._arms = {name: ArmSeeds(robot, ik, name, own) for name, own in arms.items()}
@@ -92,10 +99,10 @@ class PathSearch:
         self.reachable = False
 
     def try_straight(self, targets: Mapping[str, Pose]) -> Steps[Configuration | None]:
-        """Move the hands straight to their aims. Gives where that ends, unless they are held up."""
+        """Move the hands straight to their targets. Returns where that ends, unless they stall."""
         ik, before = self._ik, dict[str, float]()
         while True:
-            errors = ik.errors(targets)
+            errors = pose_errors(ik.dynamics, targets)
             moves = {name: _moves_for(errors[name]) for name in self._arms if name in targets}
             if max(error_norm(errors[name]) for name in moves) < FOUND:
                 return ik.config
@@ -109,7 +116,7 @@ class PathSearch:
             yield
 
     def plan(self, targets: Mapping[str, Pose], now: Callable[[], Configuration]) -> Steps[None]:
-        """From the ghost's stance on, keep finding quicker routes, each of which becomes `best`."""
+        """Keep finding quicker paths from `now()`, each of which becomes `best`."""
         ik, self.best, self.reachable = self._ik, None, False
         while True:
             goal = yield from self._solve_ik(targets, now())
@@ -119,13 +126,11 @@ class PathSearch:
             hands = [name for name in self._arms if name in targets]
             slowest = max(hands, key=lambda name: way[self._arms[name].joints].max())
             ik.place(goal)
-            self._reseed(
-                {name: targets[name] for name in stuck or [slowest] if name in targets}, now()
-            )
+            self._reseed(stuck or [slowest], targets, now())
             yield
 
     def _paths_to(self, goal: Configuration, now: Callable[[], Configuration]) -> Steps[list[str]]:
-        """Try the straight way, and then ways round. Gives the hands that stay stuck."""
+        """Try the straight path, and then via points. Returns the hands that stay stuck."""
         hands = stuck = yield from self._travel(now(), [goal])
         if any(map(self._ik.is_beside_legs, stuck)):
             return (yield from self._travel(now(), [self._risen(now(), goal, stuck), goal]))
@@ -136,38 +141,36 @@ class PathSearch:
         return stuck
 
     def _solve_ik(self, targets: Mapping[str, Pose], start: Configuration) -> Steps[Configuration]:
-        """Go downhill from the ghost's stance. An arm that gets stuck starts again elsewhere."""
-        ik, history, restarts = self._ik, list[float](), 0
+        """Descend from the model's configuration. An arm that gets stuck restarts from a seed."""
+        ik, waist, history, restarts = self._ik, self._waist, list[float](), 0
         while True:
-            errors = ik.errors(targets)
+            errors = pose_errors(ik.dynamics, targets)
             sizes = {name: error_norm(errors[name]) for name in self._arms if name in targets}
             worst = max(sizes, key=sizes.__getitem__)
             if history and sizes[worst] < FOUND and ik.overlap < TOUCHING:
-                return self._nearest_turn(ik.config, start)
+                return ik.config._replace(joints=self._unwrapped(ik.config.joints, start.joints))
             history.append(sum(sizes.values()) + ik.overlap)
             if len(history) <= STALLED_MOVES or history[-1] < STALLED * history[-1 - STALLED_MOVES]:
                 ik.reach(errors)
             else:
                 history, restarts = [], restarts + 1
-                if afresh := restarts % PATIENCE == 0:
+                if with_waist := restarts % PATIENCE == 0:
                     joints = ik.config.joints.copy()
-                    joints[self._waist] = self._rng.normal(
-                        self._robot.home[self._waist], SPREAD / 2
-                    )
+                    joints[waist] = self._rng.normal(self._robot.home[waist], SPREAD / 2)
                     ik.place(ik.config._replace(joints=joints))
-                self._reseed(targets if afresh else {worst: targets[worst]}, start)
+                self._reseed(list(sizes) if with_waist else [worst], targets, start)
             yield
 
-    def _reseed(self, targets: Mapping[str, Pose], start: Configuration) -> None:
-        """Give these hands' arms random poses that are near their aims."""
+    def _reseed(self, hands: list[str], targets: Mapping[str, Pose], start: Configuration) -> None:
+        """Give these hands' arms random poses that are near their targets."""
         joints = self._ik.config.joints.copy()
         for name, arm in self._arms.items():
-            if name in targets:
+            if name in hands and name in targets:
                 joints[arm.columns] = arm.near(targets[name], start.joints[arm.columns], self._rng)
         self._ik.place(self._ik.config._replace(joints=joints))
 
     def _travel(self, start: Configuration, configs: list[Configuration]) -> Steps[list[str]]:
-        """Try a route, for as long as it may become the best. Gives the hands that get stuck."""
+        """Try a path, for as long as it may become the best. Returns the hands that get stuck."""
         ik, duration = self._ik, 0.0
         ik.place(start)
         for config in configs:
@@ -186,7 +189,7 @@ class PathSearch:
         return []
 
     def _risen(self, start: Configuration, goal: Configuration, hands: list[str]) -> Configuration:
-        """Upright, with these hands' arms as at the end of the way near which the ghost is stuck.
+        """An upright via point, with these hands' arms as at the nearer end of the path.
 
         An arm cannot cross a leg, but it swings in and out beside one as the body bows and rises.
         """
@@ -203,21 +206,16 @@ class PathSearch:
     def _via_point(
         self, start: Configuration, goal: Configuration, hands: list[str]
     ) -> Configuration:
-        """These hands' arms pass near the middle of their way, an end of it, or their home."""
+        """A random via point: these arms near the path's middle, one of its ends, or home."""
         joints, rng = (start.joints + goal.joints) / 2, self._rng
-        home = self._nearest_turn(
-            start._replace(joints=self._robot.home), start._replace(joints=joints)
-        )
+        home = self._unwrapped(self._robot.home, joints)
         for arm in map(self._arms.__getitem__, hands):
-            centre = (joints, start.joints, goal.joints, home.joints)[rng.integers(4)]
-            joints[arm.columns] = np.clip(
-                rng.normal(centre[arm.columns], SPREAD), arm.lower, arm.upper
-            )
+            centre = (joints, start.joints, goal.joints, home)[rng.integers(4)]
+            joints[arm.columns] = rng.normal(centre[arm.columns], SPREAD).clip(arm.lower, arm.upper)
         return max(start, goal, key=lambda config: config.position[2])._replace(joints=joints)
 
-    def _nearest_turn(self, config: Configuration, start: Configuration) -> Configuration:
-        turns = wrap_where(self._robot.continuous, config.joints - start.joints)
-        return config._replace(joints=start.joints + turns)
+    def _unwrapped(self, joints: Floats, near: Floats) -> Floats:
+        return near + wrap_where(self._robot.continuous, joints - near)
 
 
 def _moves_for(error: Floats) -> float:

@@ -1,4 +1,4 @@
-"""Model-predictive control of the centre of mass c, as an inverted pendulum: c'' = ω² (c - p).
+"""Linear inverted pendulum MPC of the centre of mass c, where c'' = ω² (c - p).
 
 The capture point ξ = c + c'/ω runs away from the centre of pressure p. The robot comes to rest
 exactly if ξ = ∫ ω exp(-ω t) p(t) dt over all the future, which is linear in a stepwise p. A small
@@ -26,11 +26,15 @@ MISS_COST = 1e4  # s
 
 
 class CapturePoint(NamedTuple):
+    """The capture point (or divergent component of motion), and the pendulum's frequency."""
+
     point: complex  # ξ
     omega: float  # 1/s
 
 
-class SupportPhase(NamedTuple):
+class Support(NamedTuple):
+    """One support phase of the plan: the footholds, and how the weight moves between them."""
+
     duration: float  # s; the last phase lasts for ever
     feet: Sequence[Foothold]
     shares: tuple[float, float]  # of the weight that is on the left foot, at its start and end
@@ -50,6 +54,8 @@ class LandingBounds(NamedTuple):
 
 
 class MpcSolution(NamedTuple):
+    """What the MPC asks for now, and how far it moves the next foothold."""
+
     cop: complex  # p, now
     share: float  # of the weight that is on the left foot, now
     offset: complex  # m, of p from the middle of each sole
@@ -60,10 +66,13 @@ class MpcSolution(NamedTuple):
 def solve_mpc(
     capture: CapturePoint,
     half_size: complex,
-    phases: Sequence[SupportPhase],
+    phases: Sequence[Support],
     landing: LandingBounds | None = None,
 ) -> MpcSolution:
-    """Each interval has three variables: p along the sole, across it, and towards the left foot."""
+    """Find the centre of pressure and the landing that bring the capture point to rest.
+
+    Each interval has three variables: p along the sole, across it, and towards the left foot.
+    """
     omega = capture.omega
     effects: list[complex] = []  # of each variable on ξ
     costs: list[float] = []

@@ -33,12 +33,15 @@ class Problem:
 
 
 class NoSolution(AtlasError):
+    """The QP is infeasible or ill-formed. It carries the problem, so that this can be saved."""
+
     def __init__(self, problem: Problem, reason: str) -> None:
         super().__init__(f"the whole-body QP has no solution: {reason}")
         self.problem = problem
 
 
 def solve(problem: Problem) -> Floats:
+    """Return the minimiser, found by the dual active-set solver DAQP, or raise `NoSolution`."""
     solution, _, outcome, _ = daqp.solve(
         problem.hessian,
         problem.gradient,
@@ -83,7 +86,7 @@ class QpBuilder:
     def add_constraint(
         self, rows: Floats, lower: Floats | float, upper: Floats | float, kind: int, first: int = 0
     ) -> None:
-        """lower ≤ rows x[first:] ≤ upper."""
+        """Require lower ≤ rows x[first:] ≤ upper."""
         start, self._end = self._end, self._end + len(rows)
         self._rows.append((rows, first))
         self.bound(slice(start, self._end), lower, upper, kind)

@@ -37,6 +37,8 @@ MISSED, PROGRESS, PATIENCE = 0.02, 0.005, 0.5  # m of error, m gained, and s in 
 
 
 class ReachTasks:
+    """Adds the pose tasks of hands and torso to the QP, and a posture task for every joint."""
+
     def __init__(self, robot: Robot, dynamics: Dynamics, arms: Mapping[str, list[int]]) -> None:
         self._dynamics, self._arms, self._home = dynamics, arms, robot.home
         self._continuous = robot.continuous[dynamics.columns]
@@ -94,7 +96,9 @@ class ReachTasks:
             velocity = np.minimum(np.maximum(self._gains * error, -POSTURE_SPEED), POSTURE_SPEED)
         tasks.track_joint_velocity(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
-            weights = ARM_DAMPING if waypoint else self._damping  # a guide's goals can be reached
+            weights = (
+                ARM_DAMPING if waypoint else self._damping
+            )  # a waypoint's goals can be reached
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
             tasks.damp_joints(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
 
@@ -109,7 +113,7 @@ class ReachTasks:
         self._weights, self._gains = table.T.copy()
 
     def _trim(self, name: str, error: Floats, distance: float, elapsed: float) -> Floats:
-        """Near its goal a frame aims a little beyond, by as much as the posture holds it back."""
+        """The integral term: it makes up for the error that the posture task would leave."""
         trim = self._trims[name]
         trim += (error if distance < MISSED else -trim) * (TRIM_RATE * elapsed)
         if (size := tasks.error_norm(trim)) > MAX_TRIM:

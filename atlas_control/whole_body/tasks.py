@@ -1,4 +1,4 @@
-"""What the QP strives for. Each task asks for an acceleration, and has a weight.
+"""The QP's tasks, and the goals that they serve. A task asks for an acceleration, with a weight.
 
 A weight counts the square of an error in m/s² or rad/s², and a hand's position has weight 1.
 """
@@ -27,23 +27,21 @@ JOINT_DAMPING = 20.0  # 1/s
 
 @dataclass(frozen=True, slots=True)
 class Goals:
-    """Keys are those of `Robot.target_frames`. What has no pose returns gently to the posture.
+    """What whole-body control is asked for. A frame without a pose returns gently to the posture.
 
-    A foot's pose is where the middle of its sole shall end up, so it may jump, and only its yaw
-    counts of its orientation. The others are followed as they move.
+    Keys are those of `Robot.target_frames`. A foot's pose is where the middle of its sole shall end
+    up, so it may jump, and only its yaw counts. The others are followed as they move.
     """
 
     poses: Mapping[str, Pose] = field(default_factory=dict)  # in odom
     twists: Mapping[str, Floats] = field(default_factory=dict)  # m/s and rad/s, in odom's axes
     posture: Floats | None = None  # rad, for all the robot's joints; home if absent
-    final_poses: Mapping[str, Pose] = field(
-        default_factory=dict
-    )  # where the hands' poses are bound for
+    targets: Mapping[str, Pose] = field(default_factory=dict)  # where the hands' poses will end
 
 
 @dataclass(frozen=True, slots=True)
 class TaskGains:
-    """How a frame follows its goal. With damping ≥ 4 gain it does not overshoot."""
+    """The gains and weights of a frame's task. With damping ≥ 4 gain it does not overshoot."""
 
     gain: float  # 1/s: the speed asked for each unit of error
     damping: float  # 1/s: the acceleration asked for each unit of missing speed
@@ -58,8 +56,14 @@ def pose_error(frame: FrameMotion, position: Floats, rotation: Floats) -> Floats
     return np.concatenate((position - frame.position, turn))
 
 
+def pose_errors(dynamics: Dynamics, poses: Mapping[str, Pose]) -> dict[str, Floats]:
+    """The `pose_error` of each named frame."""
+    frames = dynamics.frames
+    return {name: pose_error(frames[name], p.translation, p.rotation) for name, p in poses.items()}
+
+
 def error_norm(error: Floats) -> float:
-    """Of an error of pose, in metres."""
+    """Return the size of a pose error in metres, with a radian counting as `RADIUS`."""
     x, y, z, *turn = error.tolist()
     return math.hypot(x, y, z) + RADIUS * math.hypot(*turn)
 
@@ -74,7 +78,7 @@ def track_frame(
     lead: Floats | None = None,
     axes: Floats | None = None,
 ) -> None:
-    """J a + drift = lead + damping (twist + limited(gain · error) - velocity).
+    """Add the task J a + drift = lead + damping (twist + limited(gain · error) - velocity).
 
     `twist` and `lead` are the goal's own velocity and acceleration. The rows of `axes` (6 by 6)
     are the directions that the weights are for, in place of odom's.
@@ -96,7 +100,7 @@ def track_frame(
 
 
 def hold_contact(qp: QpBuilder, foot: FrameMotion) -> None:
-    """J a + drift = -damping (velocity + gain · error), for the sole's height and tilt alone."""
+    """Ask for J a + drift = -damping (velocity + gain · error), for a sole's height and tilt."""
     x, y, _ = foot.rotation[:, 2].tolist()
     error = np.array([0.0, 0.0, foot.position[2], -y, x, 0.0])
     wanted = -CONTACT_DAMPING * (foot.velocity + CONTACT_GAIN * error)
@@ -104,7 +108,7 @@ def hold_contact(qp: QpBuilder, foot: FrameMotion) -> None:
 
 
 def accelerate_com(qp: QpBuilder, dynamics: Dynamics, acceleration: complex) -> None:
-    """The centre of mass has this level acceleration, x + iy in m/s²."""
+    """Add a task for this horizontal acceleration of the centre of mass, x + iy in m/s²."""
     wanted = np.array([acceleration.real, acceleration.imag]) - dynamics.com_drift[:2]
     qp.add_task(dynamics.centroidal_map[:2], wanted, COM_WEIGHTS)
 
@@ -112,7 +116,7 @@ def accelerate_com(qp: QpBuilder, dynamics: Dynamics, acceleration: complex) -> 
 def regularize_wrench(
     qp: QpBuilder, wrench: slice, share: float, offset: complex, *, settled: bool
 ) -> None:
-    """A foot bears its share of the weight, at this offset (m) from the middle of its sole.
+    """Draw a foot's wrench to its share of the weight, at `offset` (m) from the sole's middle.
 
     So the limbs swing no harder than the soles can take without rocking, which would let them slip.
     """
@@ -124,12 +128,12 @@ def regularize_wrench(
 def track_joint_velocity(
     qp: QpBuilder, dynamics: Dynamics, velocity: Floats, weights: Floats
 ) -> None:
-    """a = damping (wanted velocity - velocity) for each joint."""
+    """Add the task a = damping (wanted velocity - velocity) for each joint."""
     qp.add_variable_task(
         dynamics.driven, JOINT_DAMPING * (velocity - dynamics.joint_velocity), weights
     )
 
 
 def damp_joints(qp: QpBuilder, dynamics: Dynamics, weights: Floats | float) -> None:
-    """a = -damping · velocity for each joint, which calms a limb that is stretched straight."""
+    """Add the task a = -damping · velocity for each joint, which steadies a straightened limb."""
     qp.add_variable_task(dynamics.driven, -2 * JOINT_DAMPING * dynamics.joint_velocity, weights)

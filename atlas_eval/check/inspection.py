@@ -73,7 +73,7 @@ def gains(policy: Policy, robot: Robot) -> Finding:
 
 def history(policy: Policy, robot: Robot) -> Finding:
     """A trained policy heeds its newest sample most. Fed backwards, it may still walk, but late."""
-    layout, graph = policy.observer.layout, policy.graph
+    layout, graph = policy.obs_builder, policy.graph
     _stepper(policy, robot)(True)
     upright, memory = policy.observation[None], graph.blank_memory
 

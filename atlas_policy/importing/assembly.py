@@ -1,4 +1,8 @@
-"""A contract file and the graphs that it names, as one ONNX model with the contract inside."""
+"""Joins a contract and the graphs that it names into one ONNX model, of the runtime's one shape.
+
+That is one observation of shape [1, width] in and one action of shape [1, joints] out, and for a
+recurrent network one more pair that carries its memory. Several inputs take consecutive slices.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +32,8 @@ OBSERVATION, ACTION, ENCODER = "atlas_observation", "atlas_action", "atlas_encod
 
 
 class EncoderPart(Record):
+    """A contract file's `encoder`: a second graph, and the observations that it takes."""
+
     graph: Path
     observations: list[Observation] = Field(min_length=1)
 
@@ -44,20 +50,21 @@ class ModelParts(Record):
 
 
 @dataclass(frozen=True)
-class EncoderWiring:
-    """It takes the first values of the observation, and the policy takes the rest."""
+class EncoderSlot:
+    """An encoder, which takes the observation's first values, and where its output goes."""
 
     network: ExportedNetwork
     position: int  # of its output within the policy's input
 
 
 def split(data: Mapping[str, Any], source: object) -> tuple[ModelParts, dict[str, Any]]:
-    """A contract file's parts, and the rest."""
+    """Split a contract file into its `ModelParts` and the contract's own keys."""
     own = {key: value for key, value in data.items() if key in ModelParts.model_fields}
     return parse(ModelParts, own, source), {key: data[key] for key in data if key not in own}
 
 
 def assemble_file(path: Path, robot: Robot) -> bytes:
+    """Return the bytes of the ONNX model that a contract file describes."""
     parts, rest = split(read_yaml(path), path)
     contract = parse(Contract, rest, path)
     if parts.graph is None:
@@ -80,6 +87,7 @@ def assemble(
     reference: EmbeddedReference | None,
     robot: Robot,
 ) -> onnx.ModelProto:
+    """Return the rewired model, with its contract and any reference motion in the metadata."""
     encoder = None
     if parts.encoder and encoder_network:
         contract, encoder = _with_encoder(contract, parts.encoder, encoder_network, robot)
@@ -97,7 +105,7 @@ def assemble(
 
 def _with_encoder(
     contract: Contract, part: EncoderPart, network: ExportedNetwork, robot: Robot
-) -> tuple[Contract, EncoderWiring]:
+) -> tuple[Contract, EncoderSlot]:
     """The contract of the joined graph, whose input is the encoder's and then the policy's own."""
 
     def width(observations: list[Observation]) -> int:
@@ -120,15 +128,13 @@ def _with_encoder(
         for prefix, rows in runs.items()
         for row in rows
     ]
-    return contract.model_copy(update={"observations": joined}), EncoderWiring(
-        network, width(before)
-    )
+    return contract.model_copy(update={"observations": joined}), EncoderSlot(network, width(before))
 
 
 def rewire(
-    policy: ExportedNetwork, action: str, memory: Mapping[str, str], encoder: EncoderWiring | None
+    policy: ExportedNetwork, action: str, memory: Mapping[str, str], encoder: EncoderSlot | None
 ) -> onnx.ModelProto:
-    """`memory` names, for each recurrent input, the output that it gets back."""
+    """Give a network the runtime's shape. `memory` names each recurrent input's output."""
     _check_names(policy, action, memory)
     observed = {n: blank for n, blank in policy.inputs.items() if n not in (*memory, TIME_STEP)}
     model = policy.model
@@ -164,7 +170,7 @@ def rewire(
 
 
 class GraphComposer:
-    """Uses only operators that have meant the same since opset 7."""
+    """Adds nodes around ONNX graphs, with operators that have meant the same since opset 7."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self._models = [model]
@@ -188,7 +194,7 @@ class GraphComposer:
             ) from None
 
     def feed(self, inputs: Mapping[str, Floats], parts: Sequence[str], places: Indices) -> None:
-        """`places` says where each value of the inputs lies, with `parts` laid end to end."""
+        """Connect `inputs` to the values at `places`, with `parts` laid end to end."""
         pool = self._joined(parts)
         for name, blank in inputs.items():
             own, places = np.split(places, [blank.size])
@@ -197,9 +203,11 @@ class GraphComposer:
             self._nodes.append(helper.make_node("Cast", [picked], [name], to=kind))
 
     def expose(self, name: str, width: int) -> None:
+        """Declare an input of the new graph."""
         self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
 
     def collect(self, name: str, parts: Sequence[str], width: int) -> None:
+        """Declare an output of the new graph, made of `parts` laid end to end."""
         row = self._constant(np.array([1, -1]))
         self._nodes.append(helper.make_node("Reshape", [self._joined(parts), row], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))

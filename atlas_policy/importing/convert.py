@@ -1,4 +1,4 @@
-"""From an export to a checked ONNX model with its contract inside."""
+"""`atlas import`: finds an export's files, and makes a checked ONNX model with its contract."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -26,6 +26,8 @@ MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
 
 @dataclass(frozen=True)
 class ExportFormat:
+    """How one framework's export is recognised and read."""
+
     read: Callable[[ContractDraft], None]
     describes: Callable[[Mapping[str, str]], bool] = lambda _: False  # by a graph's metadata
     file_name: str | None = None  # of the description, if that is a file of its own
@@ -56,6 +58,8 @@ class ContractOverrides(ForeignRecord):
 
 @dataclass(frozen=True)
 class ImportResult:
+    """The converted model, and what the user should be told about it."""
+
     model: onnx.ModelProto
     policy: Policy
     format: str
@@ -65,7 +69,7 @@ class ImportResult:
 
 
 def convert(request: ImportRequest, robot: Robot, output: Path) -> ImportResult:
-    """Nothing is written; `output` is only never taken for the source."""
+    """Convert an export in memory. `output` is given so that it is not taken for the source."""
     parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
     parse(ContractOverrides, given, request.contract)
     given |= {"rate": request.rate} if request.rate else {}
@@ -191,6 +195,7 @@ def _with_provenance(contract: Contract, draft: ContractDraft, kind: str) -> Con
 
 
 def find_graph(source: Path, output: Path) -> Path:
+    """Return the one ONNX file in or below `source`, other than an earlier import at `output`."""
     if not source.is_dir():
         return source
     is_ours = output.is_file() and METADATA_KEY.encode() in output.read_bytes()
@@ -209,7 +214,7 @@ def find_graph(source: Path, output: Path) -> Path:
 
 
 def find_description(graph: Path, name: str) -> Path | None:
-    """Beside the graph, or in a neighbouring folder that has no graph of its own."""
+    """Find the file `name` beside the graph, or in a nearby folder without a graph of its own."""
     folder = Path(os.path.abspath(graph)).parent
     if (folder / name).is_file():
         return folder / name

@@ -1,4 +1,4 @@
-"""What an importer is asked, and the contract that it fills in."""
+"""The contract that an importer fills in, and the frameworks' names for our observation terms."""
 
 import math
 import re
@@ -17,8 +17,8 @@ from atlas_policy.importing.network import ExportedNetwork
 from atlas_policy.reference import EmbeddedReference
 from atlas_policy.terms import TERMS, term_names
 
-USUAL_RATE = 50.0  # Hz
-MODEST_COMMANDS = {"forward": (-1, 1), "sideways": (-0.5, 0.5), "turn": (-0.5, 0.5)}
+USUAL_RATE, USUAL_ANCHOR = 50.0, "torso_link"  # Hz, and a link
+USUAL_COMMANDS = {"forward": (-1, 1), "sideways": (-0.5, 0.5), "turn": (-0.5, 0.5)}
 SAME_ANGLE = 0.02  # rad; some exports round, or add a calibration error
 UNBOUNDED = 1e30  # stands for an infinite end of a range, which JSON cannot hold
 
@@ -93,6 +93,8 @@ class ImportRequest:
 
 @dataclass
 class ContractDraft:
+    """A contract in the making, with the assumptions made wherever the export is silent."""
+
     request: ImportRequest
     robot: Robot
     network: ExportedNetwork
@@ -116,12 +118,18 @@ class ContractDraft:
         self.contract["rate"] = USUAL_RATE
         self.assume("rate", f"the rate is the framework's usual {USUAL_RATE:g} Hz (--rate)")
 
-    def set_command_ranges(self, ranges: Sequence[Bounds] | None) -> None:
-        """Set the ranges of the velocity command, if any term reads it."""
+    def assume_anchor(self) -> None:
+        """Take the reference motion to place the torso, as the frameworks' G1 tasks do."""
+        self.contract["anchor"] = USUAL_ANCHOR
+        self.assume("anchor", f"the motion places '{USUAL_ANCHOR}' (`anchor` in --contract)")
+
+    def set_command_ranges(self, ranges: Record | None) -> None:
+        """Set the velocity command's ranges from a record of three: forward, sideways and turn."""
         if ranges:
-            self.contract["commands"] = dict(zip(MODEST_COMMANDS, ranges, strict=True))
+            bounds = vars(ranges).values()
+            self.contract["commands"] = dict(zip(USUAL_COMMANDS, bounds, strict=True))
         elif any(row.get("term") == "velocity_command" for row in self._observations):
-            self.contract["commands"] = MODEST_COMMANDS
+            self.contract["commands"] = USUAL_COMMANDS
             self.assume(
                 "commands",
                 "it was trained up to 1 m/s ahead and back, 0.5 m/s sideways and 0.5 rad/s "
@@ -177,7 +185,7 @@ class ContractDraft:
     def add_joint_observation(
         self, defaults: Mapping[str, float], name: str, **settings: Any
     ) -> None:
-        """Like `observe`, for a term that may be of these joints, measured from these angles."""
+        """Like `add_observation`, for a term that may be of these joints, from these angles."""
         first = len(self.contract["observations"])
         self.add_observation(name, **settings)
         driven = {row["name"]: row.get("default") for row in self.contract["joints"]}
@@ -193,7 +201,7 @@ class ContractDraft:
                 row["offset"] = offsets
 
     def drop_lone_frames(self) -> None:
-        """For a single term, history by frame is history by term."""
+        """Remove frames of a single term, for which history by frame is history by term."""
         names = [row.get("frame") for row in self.contract["observations"]]
         for row in self.contract["observations"]:
             if names.count(row.get("frame")) == 1:
@@ -205,7 +213,7 @@ class ContractDraft:
 
 
 def per_joint(values: Any, names: Sequence[str], what: str) -> list[Any]:
-    """A value for each of the joints."""
+    """Return a value for each joint, from one value or from a list of the right length."""
     if not isinstance(values, list):
         return [values] * len(names)
     if len(values) != len(names):
@@ -214,14 +222,14 @@ def per_joint(values: Any, names: Sequence[str], what: str) -> list[Any]:
 
 
 def bounded(bounds: Bounds | None) -> tuple[float, float] | None:
-    """A clip as the contract has it."""
+    """Return a clip as the contract stores it: finite, or None for no clip."""
     if bounds is None or bounds == (-math.inf, math.inf):
         return None
     return max(bounds[0], -UNBOUNDED), min(bounds[1], UNBOUNDED)
 
 
 def translate_term(name: str, renamed: Mapping[str, str]) -> list[dict[str, Any]]:
-    """`renamed` is the user's, from a name in the file to one of ours or of the frameworks'."""
+    """Return our observation rows for a framework's term. `renamed` is the user's `--term`."""
     meant = renamed.get(name, name)
     if meant in VOCABULARY:
         return VOCABULARY[meant]

@@ -29,11 +29,13 @@ TABLES = ("joint_pos", "joint_vel", "ref_pos_xyz", "ref_quat_xyzw")
 COMMON = ["actions", "base_ang_vel", "dof_pos", "dof_vel"]
 WALKING = ["command_ang_vel", "command_lin_vel", "cos_phase", "projected_gravity", "sin_phase"]
 TRACKING = ["motion_command", "motion_ref_ori_b"]
-ANCHOR, GAIT_PERIOD = "torso_link", 1.0
+GAIT_PERIOD = 1.0  # s
 
 
 @dataclass(frozen=True)
 class HolosomaPreset:
+    """holosoma's published settings for one robot, for files that do not hold their own."""
+
     robot: str
     first_joint: str  # by which it is recognised
     defaults: list[float]  # rad
@@ -51,18 +53,22 @@ PRESETS = [
 
 
 class HolosomaTerm(ForeignRecord):
+    """One observation term of an experiment."""
+
     func: str = ""
     scale: float | list[float] = 1.0
     clip: Bounds | None = None
 
 
 class HolosomaGroup(ForeignRecord):
+    """A group of observation terms that share a history."""
+
     terms: dict[str, HolosomaTerm]
     history_length: PositiveInt = 1
 
 
 class HolosomaExperiment(ForeignRecord):
-    """Each field is found under the path of the same name in `PATHS`."""
+    """What is needed of `experiment_config`. `PATHS` says where each field is found in it."""
 
     groups: dict[str, HolosomaGroup | None]
     actor_groups: list[str] | None = None
@@ -101,12 +107,16 @@ PATHS = {
 
 
 class HolosomaRanges(ForeignRecord):
+    """The velocity commands of training: forward, sideways and turn, in this order."""
+
     lin_vel_x: Bounds
     lin_vel_y: Bounds
     ang_vel_yaw: Bounds
 
 
 class HolosomaMetadata(ForeignRecord):
+    """The keys of the ONNX metadata, each decoded from JSON."""
+
     dof_names: list[str] = Field(min_length=1)
     kp: list[float]
     kd: list[float]
@@ -116,14 +126,14 @@ class HolosomaMetadata(ForeignRecord):
 
 
 def describes(metadata: Mapping[str, str]) -> bool:
+    """Whether holosoma wrote this ONNX metadata."""
     return "dof_names" in metadata
 
 
 def read(draft: ContractDraft) -> None:
-    texts = draft.network.metadata
-    values = {
-        key: _decoded(key, texts[key]) for key in HolosomaMetadata.model_fields if key in texts
-    }
+    """Fill in the draft from the graph's holosoma metadata."""
+    texts, keys = draft.network.metadata, HolosomaMetadata.model_fields
+    values = {key: _decoded(key, texts[key]) for key in keys if key in texts}
     file = parse(HolosomaMetadata, values, "metadata")
     if file.experiment_config:
         found = {key: _at(file.experiment_config, path) for key, path in PATHS.items()}
@@ -131,15 +141,11 @@ def read(draft: ContractDraft) -> None:
         _from_experiment(draft, file, parse(HolosomaExperiment, stated, "experiment_config"))
     else:
         _from_preset(draft, file)
-    ranges = file.command_ranges
-    draft.set_command_ranges(
-        [ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_yaw] if ranges else None
-    )
+    draft.set_command_ranges(file.command_ranges)
     draft.contract["base_point"] = 0, 0, 0
     if TIME_STEP in draft.network.inputs:
         if "anchor" not in draft.contract:
-            draft.contract["anchor"] = ANCHOR
-            draft.assume("anchor", f"the motion places '{ANCHOR}' (`anchor` in --contract)")
+            draft.assume_anchor()
         angles, speeds, position, orientation = embedded_tables(draft.network, TABLES)
         draft.reference = EmbeddedReference(angles, speeds, position, orientation[..., FROM_XYZW])
 
@@ -150,10 +156,8 @@ def _from_experiment(draft: ContractDraft, file: HolosomaMetadata, run: Holosoma
         raise AtlasError(f"its control_type is '{run.control_type}', and only 'P' is supported")
     scale = run.scale if file.action_scale is None else file.action_scale
     if run.scales_by_effort and file.action_scale is None:
-        pairs = zip(
-            per_joint(run.efforts, names, "efforts"), per_joint(file.kp, names, "kp"), strict=True
-        )
-        scale = [kp and run.scale * effort / kp for effort, kp in pairs]
+        efforts, gains = per_joint(run.efforts, names, "efforts"), per_joint(file.kp, names, "kp")
+        scale = [kp and run.scale * effort / kp for effort, kp in zip(efforts, gains, strict=True)]
     defaults = [run.defaults.get(name) for name in names]
     draft.add_joints(names, default=defaults, scale=scale, kp=file.kp, kd=file.kd)
     draft.contract["rate"] = run.fps / run.decimation

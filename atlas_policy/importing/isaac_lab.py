@@ -14,6 +14,8 @@ TARGETS = {"joint_position_action": "position", "joint_velocity_action": "veloci
 
 
 class IsaacLabAction(ForeignRecord):
+    """One action term, which drives some joints."""
+
     name: str
     joint_names: list[str] = []
     scale: float | list[float] | list[list[float]] = 1.0  # the last has a row for each simulation
@@ -22,6 +24,8 @@ class IsaacLabAction(ForeignRecord):
 
 
 class Overloads(ForeignRecord):
+    """The clip, scale and history that a task sets on an observation term."""
+
     clip: Bounds | None = None
     scale: float | list[float] | None = None
     history_length: NonNegativeInt | None = None
@@ -29,10 +33,14 @@ class Overloads(ForeignRecord):
 
 
 class Extras(ForeignRecord):
+    """An observation term's further settings, of which only the modifiers matter."""
+
     modifiers: Any = None
 
 
 class IsaacLabTerm(ForeignRecord):
+    """One observation term."""
+
     name: str
     shape: list[int] = []
     joint_names: list[str] | None = None
@@ -43,10 +51,14 @@ class IsaacLabTerm(ForeignRecord):
 
 
 class IsaacLabGroups(ForeignRecord):
+    """The observation groups, of which only the policy's is read."""
+
     policy: list[IsaacLabTerm] = Field(min_length=1)
 
 
 class Articulation(ForeignRecord):
+    """A robot's joints, with their default angles and gains."""
+
     joint_names: list[str]
     default_joint_pos: list[float]
     default_joint_stiffness: list[float]
@@ -61,12 +73,16 @@ class Articulation(ForeignRecord):
 
 
 class IsaacLabScene(ForeignRecord):
+    """The time steps of the policy and of the physics."""
+
     dt: PositiveFloat  # s, of a step of the policy
     physics_dt: PositiveFloat | None = None
     decimation: int | None = None
 
 
 class IoDescriptors(ForeignRecord):
+    """The whole of IO_descriptors.yaml."""
+
     actions: list[IsaacLabAction] = Field(min_length=1)
     observations: IsaacLabGroups
     articulations: dict[str, Articulation] = Field(min_length=1)
@@ -74,6 +90,7 @@ class IoDescriptors(ForeignRecord):
 
 
 def read(draft: ContractDraft) -> None:
+    """Fill in the draft from its IO_descriptors.yaml."""
     assert draft.description is not None
     file = parse(IoDescriptors, read_yaml(draft.description), draft.description)
     body = file.articulations.get("robot") or next(iter(file.articulations.values()))
@@ -90,7 +107,7 @@ def read(draft: ContractDraft) -> None:
 
 
 def centre_of_base(robot: Robot) -> list[float]:
-    """Isaac Lab's linear velocity is that of the base link's centre of mass."""
+    """Return the base link's centre of mass, which Isaac Lab's linear velocity refers to."""
     links = ET.fromstring(robot.urdf.text).findall("link")
     base = next(link for link in links if link.get("name") == robot.urdf.base)
     origin = base.find("inertial/origin")

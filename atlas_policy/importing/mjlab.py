@@ -17,6 +17,8 @@ TABLES = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 
 
 class MjlabMetadata(ForeignRecord):
+    """The keys of the ONNX metadata, each split into its list."""
+
     joint_names: list[str] = Field(min_length=1)
     joint_stiffness: list[float]
     joint_damping: list[float]
@@ -34,10 +36,12 @@ class MjlabMetadata(ForeignRecord):
 
 
 def describes(metadata: Mapping[str, str]) -> bool:
+    """Whether mjlab or BeyondMimic wrote this ONNX metadata."""
     return bool(metadata.keys() & {"observation_names", "joint_stiffness"})
 
 
 def read(draft: ContractDraft) -> None:
+    """Fill in the draft from the graph's mjlab or BeyondMimic metadata."""
     network = draft.network
     file = parse(
         MjlabMetadata, {k: _entries(text) for k, text in network.metadata.items()}, "metadata"

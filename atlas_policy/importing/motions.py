@@ -22,7 +22,7 @@ FROM_XYZW = [3, 0, 1, 2]
 
 
 def embedded_tables(network: ExportedNetwork, outputs: Sequence[str]) -> list[Floats]:
-    """These outputs of a tracking export, for every time step."""
+    """Run a tracking export at every time step, and return these outputs as tables."""
     for name in outputs:
         if name not in network.outputs:
             raise AtlasError(f"it has a '{TIME_STEP}', but no output '{name}' of the reference")
@@ -37,7 +37,10 @@ def embedded_tables(network: ExportedNetwork, outputs: Sequence[str]) -> list[Fl
 def read_reference(
     path: Path, rate: float | None, contract: Contract, robot: Robot, columns: Sequence[str]
 ) -> EmbeddedReference:
-    """`columns` names the joints of a .csv. Those of an .npz are in the policy's order."""
+    """Read a motion file, resampled to the policy's rate and placed by its anchor.
+
+    `columns` names the joints of a .csv. Those of an .npz are in the policy's order.
+    """
     from atlas_policy.link_poses import LinkPoses
 
     if contract.anchor is None:
@@ -76,9 +79,8 @@ def _from_npz(content: bytes) -> tuple[EmbeddedReference, float | None]:
     with np.load(io.BytesIO(content)) as arrays:
         joints = [arrays[name].astype(float) for name in ("joint_pos", "joint_vel")]
         base = [arrays[name][:, 0].astype(float) for name in ("body_pos_w", "body_quat_w")]
-        return EmbeddedReference(*joints, *base), float(
-            arrays["fps"].item()
-        ) if "fps" in arrays else None
+        rate = float(arrays["fps"].item()) if "fps" in arrays else None
+        return EmbeddedReference(*joints, *base), rate
 
 
 def _from_csv(

@@ -20,6 +20,8 @@ MAX_INPUT_VALUES = 1_000_000
 
 
 class ExportedNetwork:
+    """Loads another framework's ONNX file, and probes its inputs, outputs and constants."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.model = path, _load(path)
         self.metadata = {entry.key: entry.value for entry in self.model.metadata_props}
@@ -40,7 +42,7 @@ class ExportedNetwork:
 
     @cached_property
     def results(self) -> dict[str, Floats]:
-        """For inputs of zero. They show the outputs' shapes."""
+        """The outputs for inputs of zero, which show their shapes."""
         return self.run({})
 
     @property
@@ -59,7 +61,7 @@ class ExportedNetwork:
         return dict(zip(self.outputs, values, strict=True))
 
     def likely_memory(self) -> dict[str, str]:
-        """Each input but the first that has an output of its shape, and the nearest name."""
+        """Pair each later input with the output of its shape that has the nearest name."""
         spare, pairs = [name for name in self.outputs if name != self.action], {}
         for name, blank in list(self.inputs.items())[1:]:
             alike = [output for output in spare if self.results[output].shape == blank.shape]

@@ -20,17 +20,17 @@ RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "L": "R", "l": "r"}
 
 
 def implausible_joints(contract: Contract, robot: Robot) -> list[str]:
-    """Of its gains and defaults."""
+    """Describe the gains, scales and default angles that seem wrong for this robot."""
     return [*_weak_gains(contract, robot), *_asymmetries(contract), *_out_of_range(contract, robot)]
 
 
 def misplaced_gravity(policy: Policy, mean: Floats | None) -> list[str]:
-    """A normaliser's mean shows where gravity stood in training, since it mostly pointed down."""
-    layout, upright = policy.observer.layout, policy.observation
+    """Report terms out of order, by where the normaliser's mean shows gravity pointing down."""
+    builder, upright = policy.obs_builder, policy.observation
     if mean is None or mean.size != upright.size or not mean.any() or policy.contract.duration:
         return []
-    for place, (age, index) in enumerate(layout.order()):
-        column = layout.columns[index]
+    for place, (age, index) in enumerate(builder.order()):
+        column = builder.columns[index]
         if column.observation.term != "gravity" or (age and column.observation.padding == "zeros"):
             continue
         if abs(mean.flat[place] - upright[place]) > GRAVITY_TOLERANCE * abs(column.scale):
@@ -79,10 +79,9 @@ def _differences(left: DrivenJoint, right: DrivenJoint) -> list[str]:
 
 
 def _out_of_range(contract: Contract, robot: Robot) -> list[str]:
-    """A contract may hold a default of 0 for every joint, if its actions are absolute."""
-    for (name, angle), at in zip(
-        contract.defaults.items(), robot.indices(contract.defaults), strict=True
-    ):
+    """A default of 0 is excused, since a policy with absolute actions has that for every joint."""
+    for name, angle in contract.defaults.items():
+        at = robot.joints.index(name)
         low, high = robot.lower[at], robot.upper[at]
         if angle and not low - RANGE_MARGIN <= angle <= high + RANGE_MARGIN:
             return [f"the default of {name} is {angle:g}, outside its range of {low:g} to {high:g}"]

@@ -21,6 +21,8 @@ NEEDS_MODEL = "give the scene that it was trained in with --model"
 
 @dataclass(frozen=True)
 class JoystickTask:
+    """How one robot's joystick task differs from the usual one."""
+
     scale: float = 0.5
     stands: bool = False  # its clock stops at zero command
     unseen: int = 0  # leading joints that are observed as zero
@@ -33,6 +35,7 @@ TASKS = {
 
 
 def read(draft: ContractDraft) -> None:
+    """Fill in the draft from the MJCF scene that the policy was trained in."""
     path = draft.request.model or draft.robot.file.model
     model = _compiled(path)
     hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)

@@ -8,6 +8,7 @@ from atlas_policy.policy import Policy
 
 
 def contract_table(policy: Policy) -> str:
+    """Format a policy's rate, observations and joints as aligned tables of text."""
     contract = policy.contract
     facts = [["rate", f"{contract.rate:g} Hz"]]
     for name in ("forward", "sideways", "turn", "height"):
@@ -27,7 +28,8 @@ def contract_table(policy: Policy) -> str:
 
 def _observation_rows(policy: Policy) -> list[list[str]]:
     rows, start = [["input", "term", "width", "scale", "history", "notes"]], 0
-    sized = enumerate(zip(policy.contract.observations, policy.observer.term_widths, strict=True))
+    widths = policy.obs_builder.term_widths
+    sized = enumerate(zip(policy.contract.observations, widths, strict=True))
     for _, members in groupby(sized, lambda member: member[1][0].frame or member[0]):
         block = [member for _, member in members]
         size = sum(term.history * width for term, width in block)

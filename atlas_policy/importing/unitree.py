@@ -13,10 +13,11 @@ from atlas_policy.importing.motions import SUFFIXES
 
 TARGETS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 GROUP_OPTIONS = ("scale_first", "use_gym_history")  # they stand among the terms
-ANCHOR = "torso_link"
 
 
 class JointSubset(ForeignRecord):
+    """The joints that an action or a term concerns, as indices in the policy's order."""
+
     joint_ids: list[NonNegativeInt] | None = None
 
     @field_validator("joint_ids", mode="before")
@@ -33,17 +34,23 @@ class JointSubset(ForeignRecord):
 
 
 class UnitreeAction(JointSubset):
+    """One action term, which drives some joints."""
+
     scale: float | list[float] | None = None
     offset: float | list[float] | None = None
     clip: list[Bounds] | None = None
 
 
 class TermParameters(ForeignRecord):
+    """An observation term's `params`."""
+
     period: PositiveFloat | None = None
     asset_cfg: JointSubset = JointSubset()
 
 
 class UnitreeTerm(ForeignRecord):
+    """One observation term."""
+
     params: TermParameters | None = None
     clip: Bounds | None = None
     scale: float | list[float] | None = None
@@ -51,21 +58,29 @@ class UnitreeTerm(ForeignRecord):
 
 
 class GroupOptions(ForeignRecord):
+    """The options that stand among the terms of an observation group."""
+
     scale_first: bool = False
     use_gym_history: bool = False
 
 
 class UnitreeRanges(ForeignRecord):
+    """The velocity commands of training: forward, sideways and turn, in this order."""
+
     lin_vel_x: Bounds
     lin_vel_y: Bounds
     ang_vel_z: Bounds
 
 
 class UnitreeCommand(ForeignRecord):
+    """One entry of `commands`."""
+
     ranges: UnitreeRanges | None = None
 
 
 class DeployFile(ForeignRecord):
+    """The whole of deploy.yaml."""
+
     joint_ids_map: list[NonNegativeInt] = Field(min_length=1)  # the motor of each of the policy's
     step_dt: PositiveFloat
     stiffness: list[float]  # in the order of the motors
@@ -77,6 +92,7 @@ class DeployFile(ForeignRecord):
 
 
 def read(draft: ContractDraft) -> None:
+    """Fill in the draft from its deploy.yaml."""
     assert draft.description is not None
     file = parse(DeployFile, read_yaml(draft.description), draft.description)
     joints = _joints(draft, file.joint_ids_map)
@@ -99,9 +115,7 @@ def read(draft: ContractDraft) -> None:
         )
     _observe(draft, file.observations, defaults)
     ranges = (file.commands or {}).get("base_velocity", UnitreeCommand()).ranges
-    draft.set_command_ranges(
-        [ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z] if ranges else None
-    )
+    draft.set_command_ranges(ranges)
     if any(row["term"].startswith("reference") for row in draft.contract["observations"]):
         _find_motion(draft, draft.description.parent)
 
@@ -166,7 +180,6 @@ def _observe(draft: ContractDraft, entries: dict[str, Any], defaults: dict[str, 
 
 
 def _find_motion(draft: ContractDraft, folder: Path) -> None:
-    draft.contract["anchor"] = ANCHOR
-    draft.assume("anchor", f"the motion places '{ANCHOR}' (`anchor` in --contract)")
+    draft.assume_anchor()
     found = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
     draft.motion = found[0] if len(found) == 1 else None

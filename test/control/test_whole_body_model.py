@@ -105,7 +105,7 @@ def test_the_solution_obeys_physics_however_hard_a_hand_pulls(biped, monkeypatch
     solver = control.WholeBodyController(biped, legs=True)
     solver.start(state, estimator, None)
     pulled = Goals({"left_hand": solver.poses()["left_hand"]}, {"left_hand": np.full(6, 100.0)})
-    setpoint, dynamics = solver.step(state, estimator, pulled), solver._dynamics
+    setpoint, dynamics = solver.step(state, pulled), solver._dynamics
 
     acceleration, wrenches = np.split(solutions[0], [dynamics.size])
     on_base, torques = np.split(inverse_dynamics(biped, dynamics, acceleration, wrenches), [6])

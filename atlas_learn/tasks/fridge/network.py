@@ -57,8 +57,8 @@ class LiftFeedForward(torch.nn.Module):
         reach[upper] = UPPER_REACH / ACTION_SCALE
         shifts = _shifts(observer, robot, lift, actions, contract.commands.height[1])
 
-        ages, columns = np.array(observer.layout.order()[PHASE:]).T
-        inputs = [observer.layout.columns[column] for column in columns]
+        ages, columns = np.array(observer.order()[PHASE:]).T
+        inputs = [observer.columns[column] for column in columns]
         terms = [column.observation.term for column in inputs]
         ages = ages + (1 - LEAD) * np.isin(terms, ["last_action"])
         wrapped = np.zeros(len(inputs))
