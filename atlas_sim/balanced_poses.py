@@ -1,6 +1,5 @@
 """Random poses that the robot could hold, as a source of hand targets that can be reached."""
 
-import copy
 import math
 
 import mujoco
@@ -9,9 +8,8 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import FEET, HANDS
-from atlas_sim.ground_truth import Pose, frame_pose, geoms_below
+from atlas_sim.ground_truth import GroundTruth, Pose, frame_pose, geoms_below
 from atlas_sim.model import joint_addresses
-from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
 
 ARM_RANGES = {  # rad, of the left arm
@@ -37,9 +35,10 @@ ATTEMPTS = 100_000
 class BalancedPoses:
     """With the feet where the plant has them now."""
 
-    def __init__(self, plant: Plant) -> None:
-        self._robot, self._model = robot, model = plant.robot, copy.copy(plant.model)
-        self._data = mujoco.MjData(model)
+    def __init__(self, truth: GroundTruth) -> None:
+        self._model, self._data = truth.copy_of_simulation()
+        self._robot = truth.robot
+        robot, model = self._robot, self._model
         self._positions, self._dofs = joint_addresses(model, robot.joints)
         legs = ("*_hip_pitch", "*_knee", "*_ankle_pitch") * robot.file.floating
         self._sagittal = np.array([robot.indices(robot.matching([joint])) for joint in legs])
@@ -48,11 +47,8 @@ class BalancedPoses:
             ranges[f"left_{joint}"] = low, high
             ranges[f"right_{joint}"] = (-high, -low) if joint.endswith(MIRRORED) else (low, high)
         self._drawn, self._ranges = robot.indices(ranges), np.transpose(list(ranges.values()))
-        self._data.qpos[:] = plant.data.qpos
         self._feet_middle = self._middle_of_feet() if robot.file.floating else np.zeros(3)
-        self._ours = geoms_below(model, robot, robot.urdf.base)
-        hands = [geoms_below(model, robot, link) for link in robot.file.hands]
-        self._nested = np.any([np.outer(hand, hand) for hand in hands], axis=0)
+        self._nested = np.any([np.outer(hand, hand) for hand in truth.hands], axis=0)
         model.geom_margin[:] = CLEARANCE  # two margins add up
         self._place(robot.home)
         mujoco.mj_collision(model, self._data)

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat
 
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
-from atlas_sim.plant import Plant
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.walk_trial import CommandRanges
 
 LEG_TIME = 4.0  # s for which each command holds
@@ -36,13 +36,11 @@ def hard_course(ranges: CommandRanges, rng: np.random.Generator) -> Iterator[Flo
 class Gauges:
     """A row for each look at the plant, and a column for each joint."""
 
-    def __init__(self, plant: Plant) -> None:
-        self.robot, self._plant, self._rows = plant.robot, plant, list[Floats]()
+    def __init__(self, truth: GroundTruth) -> None:
+        self.robot, self._truth, self._rows = truth.robot, truth, list[Floats]()
 
     def look(self) -> None:
-        plant, data = self._plant, self._plant.data
-        row = [data.actuator_velocity, data.actuator_force, plant.temperatures]
-        self._rows.append(np.array(row, np.float32))
+        self._rows.append(self._truth.drives().astype(np.float32))
 
     def read(self) -> Floats:
         """Speeds (rad/s), torques (N·m) and temperatures (°C)."""

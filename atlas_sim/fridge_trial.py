@@ -11,10 +11,7 @@ from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import heading, wrap
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.perturbations import Perturbations
-from atlas_sim.plant import Plant
 from atlas_sim.props import PROP
-from atlas_sim.scenes import FLOOR
 
 CLEAR = 0.10  # m of its lowest corner above the floor, for it to be lifted
 DISTANCE = 3.0  # m in a straight line, and
@@ -44,21 +41,16 @@ class FridgeSettings(Record):
 
 
 class FridgeJudge:
-    def __init__(self, plant: Plant) -> None:
-        self._plant, self._meddler, self._witness = plant, Perturbations(plant), GroundTruth(plant)
-        model = plant.model
-        self._body = plant.data.body(PROP)
-        self._corners = np.array(list(product((-1, 1), repeat=3))) * model.geom(PROP).size
-        self._fridge, self._floor, self._chest = (
-            np.arange(model.ngeom) == model.geom(name).id for name in (PROP, FLOOR, CHEST)
-        )
-        self._standing_height = self._meddler.truth().position[2]
+    def __init__(self, truth: GroundTruth) -> None:
+        self._truth, self._fridge, self._chest = truth, truth.geom(PROP), truth.geom(CHEST)
+        self._corners = np.array(list(product((-1, 1), repeat=3))) * truth.half_size(PROP)
+        self._standing_height = truth.base.position[2]
         self._lifted_at: Floats | None = None
-        self._yaw = float(heading(self._body.xquat))
+        self._yaw = float(heading(truth.frame_pose(PROP).orientation))
         self._has_landed = False
         self.distance = self.turn = self._landing_speed = 0.0
         self._hugging: list[bool] = []
-        self._torques = self._temperatures = np.zeros(len(plant.robot.joints))
+        self._peaks = np.zeros_like(truth.drives())
 
     def watch(self, *, carrying: bool) -> str | None:
         """A failure, if there is one. Call it at least every 20 ms.
@@ -66,46 +58,45 @@ class FridgeJudge:
         While `carrying`, from the end of the lift until the command to set down, the fridge must
         be off the floor.
         """
-        plant, body = self._plant, self._body
-        self._torques = np.maximum(self._torques, np.abs(plant.torque))
-        self._temperatures = np.maximum(self._temperatures, plant.temperatures)
-        levers = self._corners @ body.xmat.reshape(3, 3).T
-        heights, yaw = body.xpos[2] + levers[:, 2], float(heading(body.xquat))
+        truth, (position, orientation) = self._truth, self._truth.frame_pose(PROP)
+        self._peaks = np.maximum(self._peaks, np.abs(truth.drives()))
+        levers = self._corners @ truth.axes(PROP)
+        heights, yaw = position[2] + levers[:, 2], float(heading(orientation))
         if heights.min() > CLEAR and not self._has_landed:
             if self._lifted_at is None:
-                self._lifted_at = body.xpos[:2].copy()
-            self.distance = math.dist(body.xpos[:2], self._lifted_at)
+                self._lifted_at = position[:2]
+            self.distance = math.dist(position[:2], self._lifted_at)
             self.turn += wrap(yaw - self._yaw)
         elif self._lifted_at is not None:
-            self._has_landed |= self._witness.touches(self._fridge, self._floor)
+            self._has_landed |= truth.touches(self._fridge, truth.floor)
             self._landing_speed = max(self._landing_speed, self._fall_speed(levers, heights))
         self._yaw = yaw
-        if self._meddler.truth().grounded:
+        if truth.is_grounded():
             return "the robot fell"
         if carrying and heights.min() <= CLEAR:
             return "the fridge was not lifted" if self._lifted_at is None else "the fridge slipped"
         if carrying:
-            self._hugging.append(self._witness.touches(self._fridge, self._chest))
+            self._hugging.append(truth.touches(self._fridge, self._chest))
         return None
 
     def verdict(self) -> str | None:
         """At the end."""
-        truth, witness = self._meddler.truth(), self._witness
-        is_low = truth.position[2] < STANDING_HEIGHT * self._standing_height
+        truth = self._truth
+        is_low = truth.base.position[2] < STANDING_HEIGHT * self._standing_height
         failures = {
             "the fridge was not lifted": self._lifted_at is None,
             f"the fridge went only {self.distance:.2f} m": self.distance < DISTANCE,
             f"the fridge turned only {abs(self.turn):.2f} rad": abs(self.turn) < TURN,
-            "the fridge is not on the floor": not witness.touches(self._fridge, self._floor),
-            "the fridge is not upright": self._body.xmat[8] < math.cos(UPRIGHT),
+            "the fridge is not on the floor": not truth.touches(self._fridge, truth.floor),
+            "the fridge is not upright": truth.axes(PROP)[2, 2] < math.cos(UPRIGHT),
             f"the fridge landed at {self._landing_speed:.2f} m/s": self._landing_speed > GENTLE,
-            "the robot still touches the fridge": witness.touches(self._fridge, witness.ours),
+            "the robot still touches the fridge": truth.touches(self._fridge, truth.robot_geoms),
             "the robot is not standing": is_low or truth.tilt > STANDING_TILT,
         }
         return next((failure for failure, holds in failures.items() if holds), None)
 
     def metrics(self) -> dict[str, float]:
-        robot = self._plant.robot
+        robot, (_, torques, temperatures) = self._truth.robot, self._peaks
         found = {"distance": self.distance, "turn": abs(self.turn)}
         if self._has_landed:
             found["landing_speed"] = self._landing_speed
@@ -113,13 +104,12 @@ class FridgeJudge:
             found["on_chest"] = float(np.mean(self._hugging))
         for part in STRAINED:
             joints = [i for i, name in enumerate(robot.joints) if part in name]
-            found[f"{part}_torque"] = float(self._torques[joints].max())
-            found[f"{part}_temperature"] = float(self._temperatures[joints].max())
+            found[f"{part}_torque"] = float(torques[joints].max())
+            found[f"{part}_temperature"] = float(temperatures[joints].max())
         return found
 
     def _fall_speed(self, levers: Floats, heights: Floats) -> float:
         """Of the corners that are near the floor, or will be by the next look."""
-        velocity = self._plant.data.joint(PROP).qvel
-        spin = self._body.xmat.reshape(3, 3) @ velocity[3:]
-        falling = -(velocity[2] + np.cross(spin, levers)[:, 2])
+        linear, angular = self._truth.velocity(PROP)
+        falling = -(linear[2] + np.cross(angular, levers)[:, 2])
         return float(falling[heights < NEAR + 0.02 * falling].max(initial=0.0))

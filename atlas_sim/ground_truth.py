@@ -1,30 +1,40 @@
-"""What the judges of whole-body control read from the simulator."""
+"""Reads the simulator's exact state, for judges and scripted demonstrators. No policy sees it."""
 
+import copy
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from atlas_core.arrays import Floats, Mask
+from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
-from atlas_sim.model import lowest_point
+from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
+from atlas_sim.model import joint_addresses, lowest_point
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
+from atlas_sim.scenes.furniture import Cuboid
+
+MAX_TILT = math.radians(60)  # of the base, beyond which the robot has fallen
+LIFTED = 0.04  # m above where an object lay
+RESTING_SPEED = 0.03  # m/s, of an object
 
 
 class Pose(NamedTuple):
+    """A position and a wxyz orientation, in the world unless its user says otherwise."""
+
     position: Floats  # m
     orientation: Floats
 
     def errors(self, other: "Pose") -> tuple[float, float]:
-        """The distance (m) and the angle (rad) between the two."""
+        """Returns the distance (m) and the angle (rad) between the two poses."""
         alike = min(abs(float(self.orientation @ other.orientation)), 1.0)
         return math.dist(self.position, other.position), 2 * math.acos(alike)
 
 
 def frame_pose(model: mujoco.MjModel, data: mujoco.MjData, frame: str) -> Pose:
-    """Of a link, or of a site of an MJCF model."""
+    """Returns the pose of a body, or of a site of an MJCF model."""
     if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, frame) >= 0:
         return Pose(data.body(frame).xpos.copy(), data.body(frame).xquat.copy())
     orientation = np.empty(4)
@@ -33,7 +43,7 @@ def frame_pose(model: mujoco.MjModel, data: mujoco.MjData, frame: str) -> Pose:
 
 
 def geoms_below(model: mujoco.MjModel, robot: Robot, link: str) -> Mask:
-    """The shapes of a link, and of all that it carries."""
+    """Returns a mask of the geoms of a link, and of all the links that it carries."""
     urdf = robot.urdf
     links = [other for other in urdf.links if link in (other, *urdf.links_above(other))]
     ids = [mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name) for name in links]
@@ -41,55 +51,222 @@ def geoms_below(model: mujoco.MjModel, robot: Robot, link: str) -> Mask:
 
 
 class GroundTruth:
+    """Answers questions about a plant as it is now: poses, velocities, contacts and falls.
+
+    A `part` is a key of the robot file's `targets`, such as `left_hand`. Masks are over geoms.
+    """
+
     def __init__(self, plant: Plant) -> None:
         robot, model = plant.robot, plant.model
-        self._robot, self._model, self._data = robot, model, plant.data
-        self._floor = np.arange(model.ngeom) == model.geom(FLOOR).id
-        self.ours = geoms_below(model, robot, robot.urdf.base)
+        self.robot, self.scene = robot, plant.scene
+        self._plant, self._model, self._data = plant, model, plant.data
+        self._base = plant.data.body(robot.urdf.base)
+        self.standing_height = float(model.body(robot.urdf.base).pos[2])  # m, of the base at home
+        self._first_heights = plant.data.xpos[:, 2].copy()
+
+        self.floor = self.geom(FLOOR)
+        self.robot_geoms = geoms_below(model, robot, robot.urdf.base)
         self.hands = [geoms_below(model, robot, link) for link in robot.file.hands]
         self._feet = [geoms_below(model, robot, link) for link in robot.file.feet]
-        limbs = np.any([self._floor, *self.hands, *self._feet], axis=0)
-        self._collides = np.outer(self.ours, self.ours)
+        self._soles = self.welded_to(robot.file.feet)
+        self._limbs = np.any([self.floor, *self.hands, *self._feet], axis=0)
+        self._must_not_meet = np.outer(self.robot_geoms, self.robot_geoms)
         for hand in self.hands:  # fingers are meant to meet
-            self._collides &= ~np.outer(hand, hand)
-        self._grounding = self.ours & ~limbs & robot.file.floating
-        falls = np.outer(self._floor, self._grounding)
-        self._mishaps = self._collides | falls | falls.T
+            self._must_not_meet &= ~np.outer(hand, hand)
+
+    @property
+    def time(self) -> float:
+        return self._plant.time
+
+    @property
+    def base(self) -> Pose:
+        return Pose(self._base.xpos.copy(), self._base.xquat.copy())
+
+    @property
+    def tilt(self) -> float:
+        """The base's angle from upright, in rad."""
+        return float(tilt_of(self._base.xquat))
+
+    @property
+    def base_velocity(self) -> Floats:
+        """A floating base's velocity in the form of a command: forward, sideways and yaw rate."""
+        orientation, free = self._base.xquat, self._free_velocity(self.robot.urdf.base)
+        forward, sideways, _ = in_heading_frame(free[:3], heading(orientation))
+        return np.array([forward, sideways, -gravity_in_body(orientation) @ free[3:]])
+
+    @property
+    def base_speed(self) -> float:
+        return math.hypot(*self._plant.true_odometry().linear_velocity)
+
+    @property
+    def planar_pose(self) -> Floats:
+        """The base's x, y and heading."""
+        return np.array([*self._base.xpos[:2], heading(self._base.xquat)])
+
+    @property
+    def mass(self) -> float:
+        return float(self._model.body(self.robot.urdf.base).subtreemass[0])
+
+    @property
+    def charge(self) -> float:
+        """The share of the battery's capacity that is left."""
+        return self._plant.charge
+
+    def speed(self) -> float:
+        """Returns the speed of the robot's centre of mass."""
+        mujoco.mj_subtreeVel(self._model, self._data)
+        return math.hypot(*self._base.subtree_linvel)
+
+    def drives(self) -> Floats:
+        """Returns rows of speed (rad/s), torque (N·m) and temperature (°C), a column a joint."""
+        data = self._data
+        return np.array([data.actuator_velocity, data.actuator_force, self._plant.temperatures])
 
     def pose(self, part: str) -> Pose:
-        return frame_pose(self._model, self._data, self._robot.target_frames[part])
+        return self.frame_pose(self.robot.target_frames[part])
 
-    def mishap(self) -> str | None:
-        """A self-collision, or the floor touched by anything but a hand or a foot."""
-        pairs = self._data.contact.geom
-        if not (wrong := self._mishaps[pairs[:, 0], pairs[:, 1]]).any():
-            return None
-        pair = pairs[wrong.argmax()]
-        links = [self._model.body(body).name for body in self._model.geom_bodyid[pair]]
-        if self._collides[*pair]:
-            return f"self-collision of {links[0]} and {links[1]}"
-        return f"fell on its {links[self.ours[pair].argmax()]}"
+    def frame_pose(self, frame: str) -> Pose:
+        return frame_pose(self._model, self._data, frame)
 
-    def has_fallen(self) -> bool:
-        return self.touches(self._floor, self._grounding)
+    def position(self, body: str) -> Floats:
+        return self._data.body(body).xpos.copy()
+
+    def centre_of_mass(self, body: str) -> Floats:
+        return self._data.body(body).xipos.copy()
+
+    def axes(self, body: str) -> Floats:
+        """Returns a body's x, y and z axes in the world, a row each."""
+        return self._data.body(body).xmat.reshape(3, 3).copy().T
+
+    def velocity(self, body: str) -> tuple[Floats, Floats]:
+        """Returns a free body's linear and angular velocity, along the world's axes."""
+        free = self._free_velocity(body)
+        return free[:3].copy(), self.axes(body).T @ free[3:]
+
+    def joint_position(self, joint: str) -> float:
+        return float(self._data.joint(joint).qpos[0])
+
+    def half_size(self, geom: str) -> Floats:
+        return self._model.geom(geom).size.copy()
+
+    def copy_of_simulation(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        """Returns a model and data in the present pose, which the caller may change."""
+        data = mujoco.MjData(model := copy.copy(self._model))
+        data.qpos[:] = self._data.qpos
+        return model, data
+
+    def geom(self, name: str) -> Mask:
+        return np.arange(self._model.ngeom) == self._model.geom(name).id
+
+    def geoms_of(self, body: str) -> Mask:
+        return self._model.geom_bodyid == self._model.body(body).id
+
+    def welded_to(self, links: Iterable[str]) -> Mask:
+        """Returns the geoms of these links, and of whatever no joint separates from them."""
+        welds = self._model.body_weldid
+        chosen = welds[[self._model.body(link).id for link in links]]
+        return np.isin(welds[self._model.geom_bodyid], chosen)
 
     def touches(self, these: Mask, those: Mask) -> bool:
         pairs = self._data.contact.geom
         return bool((these[pairs] & those[pairs[:, ::-1]]).any())
 
     def is_on_floor(self, foot: str) -> bool:
-        return self.touches(self._feet[self._foot_index(foot)], self._floor)
+        return self.touches(self._feet[self._foot_index(foot)], self.floor)
 
     def lowest_point(self, foot: str) -> float:
-        link = self._robot.file.feet[self._foot_index(foot)]
-        return lowest_point(self._data, self._robot, link)
+        """Returns the height (m) of a foot's lowest point."""
+        link = self.robot.file.feet[self._foot_index(foot)]
+        return lowest_point(self._data, self.robot, link)
 
-    def speed(self) -> float:
-        """Of the centre of mass."""
-        mujoco.mj_subtreeVel(self._model, self._data)
-        return math.hypot(*self._data.body(self._robot.urdf.base).subtree_linvel)
+    def links_on_floor(self) -> frozenset[str]:
+        """Returns the links that touch the floor. A finger counts as its hand."""
+        file = self.robot.file
+        limbs = list(zip((*file.hands, *file.feet), (*self.hands, *self._feet), strict=True))
+        return frozenset(
+            next((name for name, mask in limbs if mask[geom]), self._link_of(geom))
+            for geom in self._floor_contacts()[1]
+        )
+
+    def slip(self) -> float:
+        """Returns the mean speed (m/s) at which the robot's contacts slide over the floor."""
+        model, data = self._model, self._data
+        jacobian, speeds = np.empty((3, model.nv)), []
+        for contact, geom in zip(*self._floor_contacts(), strict=True):
+            point, body = data.contact.pos[contact], model.geom_bodyid[geom]
+            mujoco.mj_jac(model, data, jacobian, None, point, body)
+            speeds.append(math.hypot(*jacobian[:2] @ data.qvel))
+        return float(np.mean(speeds)) if speeds else 0.0
+
+    def stray_contact(self, allowed: Mask) -> str | None:
+        """Returns a link that touches the floor with a geom that is not allowed to, if any does."""
+        geoms = self._floor_contacts()[1]
+        return next(map(self._link_of, geoms[~allowed[geoms]]), None)
+
+    def is_grounded(self) -> bool:
+        """Returns whether something other than a foot touches the floor."""
+        return self.stray_contact(self._soles) is not None
+
+    def has_fallen(self) -> bool:
+        return self.is_grounded() or self.tilt > MAX_TILT
+
+    def fall(self) -> str | None:
+        """Describes the fall, if something other than a hand or a foot touches the floor."""
+        link = self.stray_contact(self._limbs) if self.robot.file.floating else None
+        return link and f"fell on its {link}"
+
+    def self_collision(self) -> str | None:
+        """Names two links of the robot that touch each other, if any do."""
+        pairs = self._data.contact.geom
+        if not (wrong := self._must_not_meet[pairs[:, 0], pairs[:, 1]]).any():
+            return None
+        return "self-collision of {} and {}".format(*map(self._link_of, pairs[wrong.argmax()]))
+
+    def fall_or_collision(self) -> str | None:
+        return self.fall() or self.self_collision()
+
+    def is_path_clear(self, start: Floats, goal: Floats) -> bool:
+        """Returns whether all joints can go to `goal`, at one speed, without a self-collision."""
+        model, data = self._model, mujoco.MjData(self._model)
+        positions = joint_addresses(model, self.robot.joints)[0]
+        for reach in np.linspace(0, np.abs(goal - start).max(), 9)[1:]:
+            data.qpos[positions] = start + np.clip(goal - start, -reach, reach)
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_collision(model, data)
+            if self.robot_geoms[data.contact.geom].all(axis=1).any():
+                return False
+        return True
+
+    def rise(self, body: str) -> float:
+        """Returns the height (m) of an object above where it was when this reader was made."""
+        return float(self.position(body)[2] - self._first_heights[self._model.body(body).id])
+
+    def is_touched(self, body: str) -> bool:
+        """Returns whether a hand touches an object."""
+        return self.touches(np.any(self.hands, axis=0), self.geoms_of(body))
+
+    def is_lifted(self, body: str) -> bool:
+        return self.rise(body) > LIFTED and self.is_touched(body)
+
+    def rests_in(self, body: str, place: Cuboid) -> bool:
+        """Returns whether an object is still, with its middle in `place` and the robot off it."""
+        still = np.linalg.norm(self.velocity(body)[0]) < RESTING_SPEED
+        inside = still and place.holds(self.position(body))
+        return bool(inside and not self.touches(self.robot_geoms, self.geoms_of(body)))
+
+    def _free_velocity(self, body: str) -> Floats:
+        return self._data.qvel[self._model.body(body).dofadr[0] :][:6]
+
+    def _floor_contacts(self) -> tuple[Indices, Indices]:
+        """Returns the indices of the robot's contacts with the floor, and its geom in each."""
+        pairs = self._data.contact.geom
+        contacts, sides = np.nonzero(self.robot_geoms[pairs] & self.floor[pairs[:, ::-1]])
+        return contacts, pairs[contacts, sides]
+
+    def _link_of(self, geom: int) -> str:
+        return str(self._model.body(self._model.geom_bodyid[geom]).name)
 
     def _foot_index(self, foot: str) -> int:
-        frame = self._robot.target_frames[foot]
-        links = [frame, *self._robot.urdf.links_above(frame)]
-        return next(i for i, link in enumerate(self._robot.file.feet) if link in links)
+        frame = self.robot.target_frames[foot]
+        links = [frame, *self.robot.urdf.links_above(frame)]
+        return next(i for i, link in enumerate(self.robot.file.feet) if link in links)

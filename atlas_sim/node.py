@@ -12,10 +12,11 @@ from atlas_core.msgs.plant_port import HEALTH_PERIOD, PlantPort, damping, is_pas
 from atlas_core.msgs.types import Reply, SceneState, Status
 from atlas_core.rotations import heading
 from atlas_core.timing import Every
+from atlas_sim.perturbations import SHOVE_TIME, Perturbations
 from atlas_sim.plant import Plant
 
 TRUTH_PERIOD = 0.01  # s, of sim/odom and /clock
-PUSH_SPEED, PUSH_TIME = 0.6, 0.1  # m/s that a push would give the whole robot, and s
+PUSH_SPEED = 0.6  # m/s that a push would give the whole robot
 
 
 class SimNode:
@@ -66,16 +67,16 @@ class SimNode:
             self.plant.release()
         return command.setpoint
 
-    def _push(self, bearing: float) -> Reply:
+    def _push(self, angle: float) -> Reply:
         """Level, on the heaviest link."""
         plant, base = self.plant, self.plant.model.body(self.plant.robot.urdf.base)
         if plant.supported or not plant.robot.file.floating:
             return Reply(False, "the robot is supported, so a push would not move it")
-        heaviest = np.argmax(plant.model.body_mass * (plant.model.body_rootid == base.id))
         impulse = PUSH_SPEED * base.subtreemass[0]
-        yaw = heading(plant.true_odometry().orientation) + bearing
-        force = impulse / PUSH_TIME * np.array([math.cos(yaw), math.sin(yaw), 0])
-        plant.data.xfrc_applied[heaviest, :3], self._push_ends = force, plant.time + PUSH_TIME
+        yaw = heading(plant.true_odometry().orientation) + angle
+        force = impulse / SHOVE_TIME * np.array([math.cos(yaw), math.sin(yaw), 0])
+        Perturbations(plant).push(force)
+        self._push_ends = plant.time + SHOVE_TIME
         return Reply(True, f"pushed with {impulse:.0f} N·s")
 
     def _reset(self) -> Reply:

@@ -1,20 +1,23 @@
 """What a trial does to the plant, and what it reads from it."""
 
-import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
-from atlas_sim.model import joint_addresses
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.scenes import FLOOR
-from atlas_sim.walk_trial import SHOVE_TIME, Truth
+from atlas_sim.scenes.workshop import LID
+
+SHOVE_TIME = 0.1  # s over which an impulse arrives
+KNOCK_FORCE = 150.0  # N downwards, until the object is down or for a moment out of touch
+SLAM_TORQUE, SHUT = 2.0, 0.6  # N·m on the lid, until it is within this many rad of shut
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,9 @@ def randomize_masses(
 class Perturbations:
     def __init__(self, plant: Plant) -> None:
         self._plant, model, robot = plant, plant.model, plant.robot
-        self._base = model.body(robot.urdf.base)
-        self._ours = model.body_rootid == self._base.id
+        self._ours = model.body_rootid == model.body(robot.urdf.base).id
         self._heaviest = int(np.argmax(model.body_mass * self._ours))
         self._floor = model.geom(FLOOR).id
-        feet = model.body_weldid[[model.body(foot).id for foot in robot.file.feet]]
-        self._not_foot = (self._ours & ~np.isin(model.body_weldid, feet))[model.geom_bodyid]
-        self._scratch = copy.copy(plant.data)
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
     def add_payload(self, kilograms: float) -> None:
@@ -60,7 +59,7 @@ class Perturbations:
         model, robot = self._plant.model, self._plant.robot
         carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
         model.body_mass[carriers] += kilograms / len(carriers)
-        mujoco.mj_setConst(model, self._scratch)
+        mujoco.mj_setConst(model, mujoco.MjData(model))
 
     def randomize_link_masses(self, rng: np.random.Generator, mass_error: float) -> None:
         """Make each link heavier or lighter than the robot file says, by at most this share."""
@@ -68,7 +67,7 @@ class Perturbations:
         scale = 1 + self._ours * rng.uniform(-mass_error, mass_error, model.nbody)
         model.body_mass *= scale
         model.body_inertia *= scale[:, None]
-        mujoco.mj_setConst(model, self._scratch)
+        mujoco.mj_setConst(model, mujoco.MjData(model))
 
     def set_friction(self, friction: float) -> None:
         """In an MJCF model, a sole or a pair of shapes may overrule the floor."""
@@ -83,32 +82,42 @@ class Perturbations:
         model = self._plant.model
         model.geom_friction[:], model.pair_friction[:] = self._frictions
 
-    def push(self, force_world: Floats) -> None:
-        """The force stays until it is replaced."""
-        self._plant.data.xfrc_applied[self._heaviest, :3] = force_world
+    def push(self, force_world: Floats, body: str | None = None) -> None:
+        """Applies a force to a body, by default the robot's heaviest link, until it is replaced."""
+        self._plant.data.body(body or self._heaviest).xfrc_applied[:3] = force_world
 
-    def is_clear(self, start: Floats, goal: Floats) -> bool:
-        """Whether the robot can go between two poses, all joints at one speed, untouched."""
-        model, data = self._plant.model, self._scratch
-        positions = joint_addresses(model, self._plant.robot.joints)[0]
-        for reach in np.linspace(0, np.abs(goal - start).max(), 9)[1:]:
-            data.qpos[positions] = start + np.clip(goal - start, -reach, reach)
-            mujoco.mj_kinematics(model, data)
-            mujoco.mj_collision(model, data)
-            if self._ours[model.geom_bodyid[data.contact.geom]].all(axis=1).any():
-                return False
-        return True
+    def drive_joint(self, joint: str, torque: float) -> None:
+        """Applies an outside torque to a joint, until it is replaced."""
+        self._plant.data.joint(joint).qfrc_applied = torque
 
-    def truth(self) -> Truth:
-        data = self._plant.data
-        orientation, free = data.xquat[self._base.id], data.qvel[self._base.dofadr[0] :]
-        down = gravity_in_body(orientation)
-        forward, sideways, _ = in_heading_frame(free[:3], heading(orientation))
-        pairs = data.contact.geom
-        on_floor = pairs[(pairs == self._floor).any(axis=1)]
-        return Truth(
-            velocity=np.array([forward, sideways, -down @ free[3:6]]),
-            position=data.xpos[self._base.id].copy(),
-            tilt=float(tilt_of(orientation)),
-            grounded=bool(self._not_foot[on_floor].any()),
-        )
+
+class Knock:
+    """Knocks an object out of the hand as it is lifted. It happens once."""
+
+    def __init__(self, thing: str) -> None:
+        self._thing, self._begun, self._over = thing, False, False
+
+    def __call__(self, truth: GroundTruth, perturbations: Perturbations) -> None:
+        if self._over:
+            return
+        thing = self._thing
+        self._begun |= truth.is_lifted(thing)
+        self._over = self._begun and (truth.rise(thing) < 0.01 or not truth.is_touched(thing))
+        downwards = KNOCK_FORCE * (self._begun and not self._over)
+        perturbations.push(np.array([0, 0, -downwards]), thing)
+
+
+class Slam:
+    """Shuts the lid of the workshop's blue bin as the robot sets out. It happens once."""
+
+    def __init__(self, _: str) -> None:
+        self._over = False
+
+    def __call__(self, truth: GroundTruth, perturbations: Perturbations) -> None:
+        self._over |= truth.joint_position(LID) < SHUT
+        perturbations.drive_joint(LID, -SLAM_TORQUE * (not self._over))
+
+
+Disturbance: TypeAlias = Callable[[GroundTruth, Perturbations], None]  # called at every tick
+# What a manipulation task must recover from. Each is made from the name of the task's object.
+DISTURBANCES: dict[str, Callable[[str], Disturbance]] = {"knock": Knock, "lid": Slam}

@@ -11,12 +11,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.rotations import angle_between, in_heading_frame, quaternion_yaw, rotate_about_z
-from atlas_sim.criteria import Criteria, measured, unmet
-from atlas_sim.moments import SampleReader
-from atlas_sim.plant import Plant
+from atlas_sim.criteria import Criteria, TrialSample, measured, unmet
+from atlas_sim.ground_truth import MAX_TILT, GroundTruth
 from atlas_sim.props import PROP, Box
-from atlas_sim.scenes import FLOOR
-from atlas_sim.walk_trial import MAX_TILT
 
 COURSE_KEY = "atlas_course"  # in the metadata of the policy's file
 MAX_ANGLE = 0.6  # rad, of the base or the box from the course's, heading included
@@ -76,16 +73,14 @@ class Course(Record):
 class Effort:
     """The most that any drive has done, as a share of its limit. Finger-sized ones count too."""
 
-    def __init__(self, plant: Plant) -> None:
-        self._plant, self._peaks = plant, np.zeros((3, len(plant.robot.joints)))
+    def __init__(self, truth: GroundTruth) -> None:
+        self._truth, self._peaks = truth, np.zeros((3, len(truth.robot.joints)))
 
     def watch(self) -> None:
-        plant = self._plant
-        now = plant.data.actuator_force, plant.data.actuator_velocity, plant.temperatures
-        np.maximum(self._peaks, np.abs(now), out=self._peaks)
+        np.maximum(self._peaks, np.abs(self._truth.drives()), out=self._peaks)
 
     def metrics(self) -> dict[str, float]:
-        robot, (torque, speed, temperature) = self._plant.robot, self._peaks
+        robot, (speed, torque, temperature) = self._truth.robot, self._peaks
         return {
             "peak_torque": float((torque / robot.peak_torque).max()),
             "peak_speed": float((speed / robot.no_load_speed).max()),
@@ -96,13 +91,13 @@ class Effort:
 class CriteriaJudge:
     """Holds a trial to the course's criteria, and to standing once the behavior is over."""
 
-    def __init__(self, course: Course, plant: Plant) -> None:
-        self._course, self._feet = course, set(plant.robot.file.feet)
-        self._reader = SampleReader(plant, course.links)
-        self._samples = [self._reader.read(0.0)]
+    def __init__(self, course: Course, truth: GroundTruth) -> None:
+        self._course, self._feet = course, set(truth.robot.file.feet)
+        self._truth = truth
+        self._samples = [self._sample(0.0)]
 
     def watch(self, time: float) -> str | None:
-        self._samples.append(sample := self._reader.read(time))
+        self._samples.append(sample := self._sample(time))
         if time <= self._course.duration:
             return None
         if stray := sample.on_floor - self._feet:
@@ -116,18 +111,28 @@ class CriteriaJudge:
         figures = measured(self._course.criteria, self._samples)
         return {name: float(row.mean()) for name, row in figures.items() if np.isfinite(row).all()}
 
+    def _sample(self, time: float) -> TrialSample:
+        truth, base = self._truth, self._truth.base
+        return TrialSample(
+            time=time,
+            position=base.position,
+            speed=truth.base_speed,
+            stature=base.position[2] / truth.standing_height,
+            orientation=base.orientation,
+            link_orientations={n: truth.frame_pose(n).orientation for n in self._course.links},
+            on_floor=truth.links_on_floor(),
+            slip=truth.slip(),
+        )
+
 
 class TrackingJudge:
     """Lays the course on the floor where the robot stands now, and reads the simulator."""
 
-    def __init__(self, course: Course, plant: Plant) -> None:
-        self._course, self._plant, model = course, plant, plant.model
-        self._base = base = plant.data.body(plant.robot.urdf.base)
-        self._origin, self._yaw = base.xpos * [1, 1, 0], np.asarray(quaternion_yaw(base.xquat))
-        self._limbs = [model.body(link).id for link in course.limbs]
-        self._ours = (model.body_rootid == base.id)[model.geom_bodyid]
-        allowed = model.body_weldid[[model.body(link).id for link in course.contacts]]
-        self._may_touch = np.isin(model.body_weldid[model.geom_bodyid], allowed)
+    def __init__(self, course: Course, truth: GroundTruth) -> None:
+        self._course, self._truth, base = course, truth, truth.base
+        self._origin = base.position * [1, 1, 0]
+        self._yaw = np.asarray(quaternion_yaw(base.orientation))
+        self._may_touch = truth.welded_to(course.contacts)
         self._way = np.r_[
             0, np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
         ].cumsum()
@@ -136,20 +141,22 @@ class TrackingJudge:
 
     def watch(self, time: float) -> str | None:
         """Why the trial has failed at this time from the start, if it has."""
-        course, data = self._course, self._plant.data
-        if fault := self._stray_contact():
-            return fault
+        course, truth, base = self._course, self._truth, self._truth.base
+        if link := truth.stray_contact(self._may_touch):
+            return f"{link} touches the floor"
         if time > course.duration:
-            return "it fell" if self._base.xmat[-1] < math.cos(MAX_TILT) else None
+            return "it fell" if truth.tilt > MAX_TILT else None
         frame = min(round(time * course.rate), len(course.position) - 1)
-        if not self._on_floor().size:
+        if not truth.links_on_floor():
             self._airborne.add(frame)
-        offset = self._seen(self._base.xpos - self._origin) - course.position[frame]
+        offset = self._seen(base.position - self._origin) - course.position[frame]
         drift = math.hypot(*offset[:2])
-        angle = self._angle(self._base.xquat, course.orientation[frame])
+        angle = self._angle(base.orientation, course.orientation[frame])
         wanted = [rows[frame] for rows in course.limbs.values()]
         limbs = np.linalg.norm(
-            self._seen(data.xpos[self._limbs] - self._base.xpos) - wanted, axis=1
+            self._seen(np.array([truth.position(link) for link in course.limbs]) - base.position)
+            - wanted,
+            axis=1,
         )
         self._errors.append((limbs.mean(), angle, drift))
 
@@ -160,19 +167,14 @@ class TrackingJudge:
             ("the base's position", drift, MAX_DRIFT + DRIFT_SHARE * self._way[frame], "m"),
         ]
         if course.box:
-            box, pose = data.body(PROP), np.array(course.box_pose[frame])
-            miss = self._seen(box.xpos - self._base.xpos) - (pose[:3] - course.position[frame])
+            box, pose = truth.frame_pose(PROP), np.array(course.box_pose[frame])
+            miss = self._seen(box.position - base.position) - (pose[:3] - course.position[frame])
             checks.append(("the box", math.hypot(*miss), MAX_BOX_ERROR, "m"))
-            checks.append(("the box", self._angle(box.xquat, pose[3:]), MAX_ANGLE, "rad"))
+            checks.append(("the box", self._angle(box.orientation, pose[3:]), MAX_ANGLE, "rad"))
         for name, error, limit, unit in checks:
             if not error <= limit:
                 return f"{name} is off by {error:.2f} {unit}"
         return None
-
-    def _stray_contact(self) -> str | None:
-        geoms, model = self._on_floor(), self._plant.model
-        stray = model.geom_bodyid[geoms[~self._may_touch[geoms]]]
-        return f"{model.body(stray[0]).name} touches the floor" if stray.size else None
 
     def verdict(self) -> str | None:
         """What only the whole course shows."""
@@ -201,8 +203,3 @@ class TrackingJudge:
 
     def _angle(self, orientation: Floats, wanted: object) -> float:
         return float(angle_between(rotate_about_z(orientation, -self._yaw), np.array(wanted)))
-
-    def _on_floor(self) -> np.ndarray:
-        pairs = self._plant.data.contact.geom
-        geoms = pairs[(pairs == self._plant.model.geom(FLOOR).id).any(axis=1)].ravel()
-        return geoms[self._ours[geoms]]

@@ -9,14 +9,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.robot import Robot
+from atlas_sim.ground_truth import GroundTruth
 
 SLOWEST = (-0.8, -0.4, -1.0)  # forward and sideways in m/s, turn in rad/s
 FASTEST = (1.2, 0.4, 1.0)
 COMMAND_TIME = 5.0  # s for which each random command holds
 POSE_TIME = 2.0  # s between new targets for the upper body
-SHOVE_TIME = 0.1  # s over which the impulse arrives
 PATCH_TIME = 2.0  # s for which a slippery patch is under the feet: about a metre of a walk
-MAX_TILT = math.radians(60)
 
 
 @dataclass(frozen=True)
@@ -65,20 +64,6 @@ class WalkSettings(Record):
 UNDISTURBED = {"payload": 0.0, "shove": 0.0, "arms": 0.0}
 
 
-@dataclass(frozen=True)
-class Truth:
-    """What the simulator knows of the robot at one moment."""
-
-    velocity: Floats  # of the base in its heading frame: forward, sideways, turn
-    position: Floats  # m, of the base
-    tilt: float  # rad from upright
-    grounded: bool  # something other than a foot touches the floor
-
-    @property
-    def fallen(self) -> bool:
-        return self.grounded or self.tilt > MAX_TILT
-
-
 class WalkJudge:
     """Success is staying up. The steady error of a command is that of the mean velocity."""
 
@@ -93,15 +78,16 @@ class WalkJudge:
         self._spells.append((velocity, []))
         self._steady_from = time + self._ranges.settling_time
 
-    def watch(self, time: float, truth: Truth) -> None:
-        self.fell |= truth.fallen
-        self._start = truth.position if self._start is None else self._start
-        away = math.hypot(*(truth.position - self._start)[:2])
+    def watch(self, time: float, truth: GroundTruth) -> None:
+        self.fell |= truth.has_fallen()
+        position, velocity = truth.base.position, truth.base_velocity
+        self._start = position if self._start is None else self._start
+        away = math.hypot(*(position - self._start)[:2])
         self._extremes["travel"] = max(self._extremes["travel"], away)
-        if self._launch and truth.velocity[0] >= self._launch:
+        if self._launch and velocity[0] >= self._launch:
             self._extremes.setdefault("launch_time", time)
         if time >= self._steady_from and not self.fell:
-            self._spells[-1][1].append(truth.velocity)
+            self._spells[-1][1].append(velocity)
 
     def metrics(self) -> dict[str, float]:
         steady = [(command, np.mean(seen, axis=0)) for command, seen in self._spells if seen]

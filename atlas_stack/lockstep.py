@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from atlas_core.errors import AtlasError
@@ -10,7 +11,9 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Mode, Reply
 from atlas_sim.cameras import CameraNode
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.node import SimNode
+from atlas_sim.perturbations import DISTURBANCES, Perturbations
 from atlas_sim.plant import Plant, SpecEdit
 from atlas_stack.lbm import chosen_lbm, lbm_in_lockstep, load_lbm
 from atlas_stack.stack import Stack
@@ -101,6 +104,7 @@ class Lockstep:
         stack, identity = self.stack, f"{name}-{next(self._identities)}"
         if name == "sim":
             self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._edit_spec)
+            self.truth, self.perturbations = GroundTruth(self.plant), Perturbations(self.plant)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step
             self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
         elif name == "controller":
@@ -113,6 +117,10 @@ class Lockstep:
     def add(self, name: str, step: Callable[[], object]) -> None:
         """Something more to step at every tick, after the nodes."""
         self._steps[name] = step
+
+    def disturb(self, name: str, thing: str) -> None:
+        """Sets off one of the `DISTURBANCES`, for a task that handles this object."""
+        self.add(name, partial(DISTURBANCES[name](thing), self.truth, self.perturbations))
 
     def start(self, behavior: str) -> None:
         if not (reply := self.bus.call(topics.start_service(behavior))).success:

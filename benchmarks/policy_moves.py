@@ -8,8 +8,6 @@ from rig import show
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
-from atlas_sim.perturbations import Perturbations
-from atlas_sim.walk_trial import MAX_TILT
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -22,17 +20,16 @@ def drive(
     run: Lockstep, velocity: tuple[float, ...], seconds: float, turn: float = math.inf
 ) -> Floats:
     """The base's true velocity at each look, until the time is up or it has turned so far."""
-    send, perturbations = run.bus.publisher(topics.VELOCITY_COMMAND), Perturbations(run.plant)
+    send, truth = run.bus.publisher(topics.VELOCITY_COMMAND), run.truth
     seen: list[Floats] = []
     turned = 0.0
     while len(seen) * PERIOD < seconds and turned < turn:
         send(np.array(velocity))
         run.run(PERIOD)
-        truth = perturbations.truth()
-        if truth.grounded or truth.tilt > MAX_TILT or run.mode != run.stack.given[0].name:
+        if truth.has_fallen() or run.mode != run.stack.given[0].name:
             raise SystemExit(f"it fell or was stopped under the command {velocity}: {run.mode}")
-        seen.append(truth.velocity)
-        turned += PERIOD * truth.velocity[2]
+        seen.append(truth.base_velocity)
+        turned += PERIOD * truth.base_velocity[2]
     return np.array(seen)
 
 

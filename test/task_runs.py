@@ -5,7 +5,6 @@ import numpy as np
 from atlas_control.whole_body.problem import EQUAL
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
-from atlas_sim.ground_truth import GroundTruth
 from atlas_stack.lockstep import Lockstep
 
 
@@ -13,7 +12,7 @@ def following(stack, behavior="whole_body", edit_spec=None):
     run = Lockstep(stack, edit_spec=edit_spec)
     run.start(behavior)
     run.run(0.3)
-    return run, GroundTruth(run.plant)
+    return run, run.truth
 
 
 def place(run, part, position, orientation=(1, 0, 0, 0), frame="odom"):

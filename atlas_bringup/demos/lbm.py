@@ -10,9 +10,9 @@ from atlas_bringup.demos.tour import Visitors
 from atlas_captain.client import Client
 from atlas_core.errors import AtlasError
 from atlas_sim.gl import backend, working_backend
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks import TASKS
 from atlas_sim.tasks.task import AFTERMATH, ManipulationTask
-from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -65,7 +65,7 @@ def prompted_tour(
             say(str(error))
             continue
         client.sleep(AFTERMATH)
-        truth = Truth(mirror.look())
+        truth = GroundTruth(mirror.look())
         done = [name for name, task in tasks.items() if task.is_done(truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
         results.append({"prompt": prompt, "done": done})

@@ -37,7 +37,7 @@ class Spell:
 class Attempt:
     failure: str | None
     measure: float  # see `Exercise.measured`; not a number after a failure
-    velocities: Floats  # a row for each look, as `Truth` has it
+    velocities: Floats  # a row for each look, as `GroundTruth.base_velocity` has it
     steady: list[Floats]  # the mean at the end of each spell that it completed
     load: Floats  # of each joint: RMS torque over what it can hold for ever
 
@@ -120,9 +120,9 @@ class Exercise:
                 run.run(TRIAL_PERIOD)
                 torques.append(run.plant.torque.copy())
                 if self.carries:
-                    velocities.append((truth := perturbations.truth()).velocity)
-                    tilt = max(tilt, truth.tilt)
-                if "fall" in faults or (self.is_steered and truth.fallen):
+                    velocities.append(run.truth.base_velocity)
+                    tilt = max(tilt, run.truth.tilt)
+                if "fall" in faults or (self.is_steered and run.truth.has_fallen()):
                     return ended(f"{FELL} after {time:.1f} s")
                 for fault, cause in faults.items():
                     return ended(f"{fault} after {time:.1f} s: {cause}")

@@ -92,15 +92,15 @@ def _walk(
     run: WholeBodyRun, velocity: Sequence[float], seconds: float, goal: float = math.inf
 ) -> float:
     """How far it got (m). All the way both hands, and nothing else, must touch the box."""
-    plant, witness = run.plant, run.witness
+    plant, truth = run.plant, run.truth
     box = plant.model.geom_bodyid == plant.model.body(PROP).id
-    others, start = ~np.any(witness.hands, axis=0), plant.true_odometry().position[:2]
+    others, start = ~np.any(truth.hands, axis=0), plant.true_odometry().position[:2]
     send = run.lockstep.bus.publisher(topics.VELOCITY_COMMAND)
     for _ in run.looks(seconds):
         send(np.array(velocity))
-        if witness.touches(box, others):
+        if truth.touches(box, others):
             raise TrialFailure("something other than a hand touches the box")
-        if not all(witness.touches(box, hand) for hand in witness.hands):
+        if not all(truth.touches(box, hand) for hand in truth.hands):
             raise TrialFailure("a hand has left the box")
         if (distance := math.dist(start, plant.true_odometry().position[:2])) >= goal:
             break
@@ -108,7 +108,7 @@ def _walk(
 
 
 def _place_in_hand(run: WholeBodyRun) -> Floats:
-    position, orientation = run.witness.pose(HANDS[0])
+    position, orientation = run.truth.pose(HANDS[0])
     return (run.plant.data.body(PROP).xpos - position) @ quat2mat(orientation)
 
 

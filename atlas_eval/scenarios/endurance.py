@@ -38,7 +38,7 @@ class EnduranceTrial:
         rng = np.random.default_rng([seed, index])
         settings, robot = self._settings, self._stack.robot
         run = Lockstep(self._stack, int(rng.integers(2**31)))
-        perturbations, gauges, judge = Perturbations(run.plant), Gauges(run.plant), WalkJudge()
+        perturbations, gauges, judge = Perturbations(run.plant), Gauges(run.truth), WalkJudge()
         controller = run.controller.controller
         send_velocity = run.bus.publisher(topics.VELOCITY_COMMAND)
         perturbations.add_payload(settings.payload)
@@ -52,11 +52,11 @@ class EnduranceTrial:
             for _ in range(round(LEG_TIME / TRIAL_PERIOD)):
                 send_velocity(velocity)
                 run.run(TRIAL_PERIOD)
-                judge.watch(leg * LEG_TIME, truth := perturbations.truth())
+                judge.watch(leg * LEG_TIME, run.truth)
                 gauges.look()
                 watch(run.plant)
             charges.append(run.plant.charge)
-            speeds.append(abs(truth.velocity[0]))
+            speeds.append(abs(run.truth.base_velocity[0]))
             metrics["minutes"] = (leg + 1) * LEG_TIME / 60
             if controller.limiter.derated():
                 metrics.setdefault("derated_after", metrics["minutes"])

@@ -60,7 +60,7 @@ class FridgeTrial:
         knock = Shove.drawn(rng, settings.shove / 2, KNOCK_WINDOW)
         run.start(Mode.BALANCE)
         run.run(SETTLING_TIME)
-        judge, send = FridgeJudge(run.plant), run.bus.publisher(topics.VELOCITY_COMMAND)
+        judge, send = FridgeJudge(run.truth), run.bus.publisher(topics.VELOCITY_COMMAND)
         if not (reply := run.bus.call(topics.start_service(self.behavior.name))).success:
             return TrialResult(reply.message, {})
 

@@ -13,10 +13,9 @@ from atlas_core.msgs.command_columns import Columns
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks import TASKS, task_sequence
-from atlas_sim.tasks.disturbances import DISTURBANCES
 from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, ManipulationTask, TaskJudge
-from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import behavior_for, lbm_in_lockstep, load_lbm
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.task_stack import stack_for_task
@@ -90,7 +89,7 @@ class LbmTrial:
         turn = index % len(self._sequences)
         stack, tasks = self._stacks[turn], self._sequences[turn]
         run = Lockstep(stack, int(rng.integers(2**31)))
-        observed, truth = Observed(source, settings.blank), Truth(run.plant)
+        observed, truth = Observed(source, settings.blank), run.truth
         if isinstance(source, Lbm):
             source.rng = rng.spawn(1)[0]  # so that a rival gets the same wordings
         run.add("lbm", lbm_in_lockstep(stack, observed, run.bus).step)
@@ -119,7 +118,7 @@ class LbmTrial:
     def _ask(
         self,
         run: Lockstep,
-        truth: Truth,
+        truth: GroundTruth,
         task: ManipulationTask,
         prompt: str,
         figures: dict[str, float],
@@ -128,7 +127,7 @@ class LbmTrial:
         """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
         judge, settings = TaskJudge(task, truth, TASKS.values()), self._settings
         if (disturbance := settings.disturbance) in task.disturbances:
-            run.add(disturbance, DISTURBANCES[disturbance](task.thing, truth))
+            run.disturb(disturbance, task.thing)
         statuses = run.bus.reader(topics.PROMPT_STATUS)
         statuses()  # the last task's
         run.bus.publisher(topics.PROMPT)(prompt)

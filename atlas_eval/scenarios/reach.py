@@ -35,7 +35,7 @@ class RandomSettings(ReachSettings):
 
 def reach(run: WholeBodyRun, settings: ReachSettings) -> None:
     """One pose of each kind, in any order."""
-    poses = BalancedPoses(run.plant)
+    poses = BalancedPoses(run.truth)
     kinds = list(HEIGHTS) if run.plant.robot.file.floating else ["anywhere"] * 3 + ["high"]
     misses = [_miss(run, poses, kind, settings) for kind in run.rng.permutation(kinds).tolist()]
     _fail_on(misses)
@@ -43,7 +43,7 @@ def reach(run: WholeBodyRun, settings: ReachSettings) -> None:
 
 def random_targets(run: WholeBodyRun, settings: RandomSettings) -> None:
     """Whatever came before, a pose that can be reached must be."""
-    poses, misses, stance = BalancedPoses(run.plant), [], _middle_of_feet(run)
+    poses, misses, stance = BalancedPoses(run.truth), [], _middle_of_feet(run)
     run.samples["unharmed"] = [0.0]
     for _ in range(settings.targets // 2):
         if run.rng.random() < INFEASIBLE_SHARE:
@@ -74,14 +74,14 @@ def _miss(
 
 
 def _middle_of_feet(run: WholeBodyRun) -> Floats:
-    feet = [run.witness.pose(f).position for f in FEET if f in run.plant.robot.target_frames]
+    feet = [run.truth.pose(f).position for f in FEET if f in run.plant.robot.target_frames]
     return np.mean(feet, axis=0) if feet else np.zeros(3)
 
 
 def _has_arrived(run: WholeBodyRun, creep: Floats) -> bool:
     """But for the soles' creep over the floor, which no sensor shows. It excuses no miss."""
     for hand in HANDS:
-        position, orientation = run.witness.pose(hand)
+        position, orientation = run.truth.pose(hand)
         distance, angle = Pose(position - creep, orientation).errors(run.targets[hand])
         if distance > _tolerance(run) or math.degrees(angle) > ANGLE_TOLERANCE:
             return False

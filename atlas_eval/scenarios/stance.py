@@ -16,8 +16,7 @@ from atlas_eval.scenarios.task_space import (
     WholeBodySettings,
 )
 from atlas_sim.ground_truth import Pose
-from atlas_sim.perturbations import Perturbations
-from atlas_sim.walk_trial import SHOVE_TIME
+from atlas_sim.perturbations import SHOVE_TIME, Perturbations
 
 STEP_TOLERANCE, STEP_ANGLE_TOLERANCE = 0.02, 5.0  # m, degrees
 STEP_LENGTHS, STEP_TURNS = (0.25, 0.32), (30.0, 40.0)  # m, degrees
@@ -44,8 +43,8 @@ class PushSettings(WholeBodySettings):
 
 def step(run: WholeBodyRun, settings: StepSettings) -> None:
     """Five moves of the whole stance, each by one foot and then the other."""
-    rng, witness = run.rng, run.witness
-    run.targets = {foot: witness.pose(foot) for foot in FEET}
+    rng, truth = run.rng, run.truth
+    run.targets = {foot: truth.pose(foot) for foot in FEET}
     for kind in rng.permutation([0, 1, 2, *rng.integers(3, size=2)]):
         side = rng.choice([1, -1])  # left leads, or right
         length, turn = rng.uniform(*STEP_LENGTHS), math.radians(rng.uniform(*STEP_TURNS))
@@ -55,11 +54,11 @@ def step(run: WholeBodyRun, settings: StepSettings) -> None:
         for foot in FEET[::side]:
             turned = _turned(run.targets[foot], side * turn * (kind == 2), middle)
             run.targets[foot] = Pose(turned.position + shift, turned.orientation)
-            on_floor = [witness.is_on_floor(foot) for _ in run.looks(settings.step_time)]
+            on_floor = [truth.is_on_floor(foot) for _ in run.looks(settings.step_time)]
             distance, angle = run.errors(FEET)
             run.samples["placement_error"].append(distance)
             run.samples["angle_error"].append(angle)
-            if all(on_floor) or not all(map(witness.is_on_floor, FEET)):
+            if all(on_floor) or not all(map(truth.is_on_floor, FEET)):
                 raise TrialFailure(f"{foot} did not leave the floor and come down again")
             if distance > STEP_TOLERANCE or angle > STEP_ANGLE_TOLERANCE:
                 raise TrialFailure(
@@ -69,11 +68,11 @@ def step(run: WholeBodyRun, settings: StepSettings) -> None:
 
 def one_foot(run: WholeBodyRun, _: WholeBodySettings) -> None:
     """The hands go round circles, each in a plane of its own. Then the foot comes down again."""
-    rng, witness = run.rng, run.witness
+    rng, truth = run.rng, run.truth
     foot = FEET[rng.integers(2)]
-    down = witness.pose(foot)
+    down = truth.pose(foot)
     planes = {hand: np.linalg.qr(rng.normal(size=(3, 2)))[0] for hand in HANDS}
-    raised = {hand: _raised(witness.pose(hand)) for hand in HANDS}
+    raised = {hand: _raised(truth.pose(hand)) for hand in HANDS}
 
     def wave(time: float) -> None:
         angle = math.tau * time / WAVE_PERIOD
@@ -87,8 +86,8 @@ def one_foot(run: WholeBodyRun, _: WholeBodySettings) -> None:
     paths = []
     for time in run.looks(ONE_FOOT_TIME):
         wave(time)
-        paths.append([witness.pose(hand).position for hand in HANDS])
-        run.samples["foot_height"].append(height := witness.lowest_point(foot))
+        paths.append([truth.pose(hand).position for hand in HANDS])
+        run.samples["foot_height"].append(height := truth.lowest_point(foot))
         if height < LIFT:
             raise TrialFailure(f"{foot} is only {1000 * height:.0f} mm up")
     travel = np.linalg.norm(np.diff(paths, axis=0), axis=2).sum(axis=0).min()
@@ -97,21 +96,21 @@ def one_foot(run: WholeBodyRun, _: WholeBodySettings) -> None:
         raise TrialFailure(f"a hand moved only {travel:.2f} m")
     run.targets[foot] = down
     run.wait(LIFT_TIME)
-    if not all(map(witness.is_on_floor, FEET)):
+    if not all(map(truth.is_on_floor, FEET)):
         raise TrialFailure(f"{foot} did not come down again")
 
 
 def turn_torso(run: WholeBodyRun, settings: TurnSettings) -> None:
     """The turn is that of the joint that carries the torso."""
-    robot, witness, side = run.plant.robot, run.witness, run.rng.choice([1, -1])
+    robot, truth, side = run.plant.robot, run.truth, run.rng.choice([1, -1])
     waist = robot.joints.index(robot.urdf.joints_above(robot.target_frames[TORSO])[0])
-    torso, before = witness.pose(TORSO), run.plant.position[waist]
-    feet = {foot: witness.pose(foot) for foot in FEET}
+    torso, before = truth.pose(TORSO), run.plant.position[waist]
+    feet = {foot: truth.pose(foot) for foot in FEET}
     for time in run.looks(TURN_ASKED / settings.speed + 1.5):
         angle = side * math.radians(min(settings.speed * time, TURN_ASKED))
         run.targets[TORSO] = _turned(torso, angle, torso.position)
-        slip = max(witness.pose(foot).errors(feet[foot])[0] for foot in FEET)
-        if slip > PLANTED_TOLERANCE or not all(map(witness.is_on_floor, FEET)):
+        slip = max(truth.pose(foot).errors(feet[foot])[0] for foot in FEET)
+        if slip > PLANTED_TOLERANCE or not all(map(truth.is_on_floor, FEET)):
             raise TrialFailure("a foot moved")
     turn = side * math.degrees(run.plant.position[waist] - before)
     run.samples |= {"waist_turn": [turn], "foot_slip": [slip]}
@@ -121,21 +120,21 @@ def turn_torso(run: WholeBodyRun, settings: TurnSettings) -> None:
 
 def push(run: WholeBodyRun, settings: PushSettings) -> None:
     """From any side. The robot must come to rest on both feet."""
-    perturbations, witness, angle = (
+    perturbations, truth, angle = (
         Perturbations(run.plant),
-        run.witness,
+        run.truth,
         run.rng.uniform(0, math.tau),
     )
-    feet = {foot: witness.pose(foot) for foot in FEET}
+    feet = {foot: truth.pose(foot) for foot in FEET}
     perturbations.push(
         settings.shove / SHOVE_TIME * np.array([math.cos(angle), math.sin(angle), 0])
     )
     run.wait(SHOVE_TIME)
     perturbations.push(np.zeros(3))
     run.wait(RECOVERY_TIME)
-    moved = max(witness.pose(foot).errors(feet[foot])[0] for foot in FEET)
+    moved = max(truth.pose(foot).errors(feet[foot])[0] for foot in FEET)
     run.samples["stepped"].append(moved > 2 * STEP_TOLERANCE)
-    if witness.speed() > AT_REST or not all(map(witness.is_on_floor, FEET)):
+    if truth.speed() > AT_REST or not all(map(truth.is_on_floor, FEET)):
         raise TrialFailure("not at rest on both feet")
 
 

@@ -16,7 +16,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.types import ODOM, Mode, PoseTarget
 from atlas_core.timing import Every
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
-from atlas_sim.ground_truth import GroundTruth, Pose
+from atlas_sim.ground_truth import Pose
 from atlas_sim.perturbations import randomize_masses
 from atlas_sim.plant import SpecEdit
 from atlas_stack.lockstep import Lockstep
@@ -43,7 +43,7 @@ class WholeBodyRun:
 
     def __init__(self, lockstep: Lockstep, rng: np.random.Generator, watch: Watcher) -> None:
         self.lockstep, self.rng, self._watch = lockstep, rng, watch
-        self.plant, self.witness = lockstep.plant, GroundTruth(lockstep.plant)
+        self.plant, self.truth = lockstep.plant, lockstep.truth
         self.targets: dict[str, Pose] = {}  # streamed for as long as they are here
         self.frame = ODOM
         self.samples = defaultdict[str, list[float]](list)  # each metric is the mean of its own
@@ -65,7 +65,7 @@ class WholeBodyRun:
                     for part, pose in self.targets.items():
                         self._send[part](PoseTarget(run.time, self.frame, *pose))
                 run.step()
-                if mishap := self.witness.mishap():
+                if mishap := self.truth.fall_or_collision():
                     raise TrialFailure(mishap)
             self._watch(self.plant)
             status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
@@ -79,7 +79,7 @@ class WholeBodyRun:
 
     def errors(self, parts: tuple[str, ...]) -> tuple[float, float]:
         """The worst distance (m) and angle (degrees) of these parts from their targets."""
-        errors = [self.witness.pose(part).errors(self.targets[part]) for part in parts]
+        errors = [self.truth.pose(part).errors(self.targets[part]) for part in parts]
         distance, angle = np.max(errors, axis=0).tolist()
         return distance, math.degrees(angle)
 

@@ -86,8 +86,8 @@ class TrackingTrial:
         if not (reply := run.bus.call(topics.start_service(name))).success:
             return TrialResult(reply.message, fall)
 
-        judge = (CriteriaJudge if self.course.criteria else TrackingJudge)(self.course, run.plant)
-        effort, failure = Effort(run.plant), None
+        judge = (CriteriaJudge if self.course.criteria else TrackingJudge)(self.course, run.truth)
+        effort, failure = Effort(run.truth), None
         run.add("effort", effort.watch)
         for step in range(1, round((self.course.duration + STANDING_TIME) / TRIAL_PERIOD) + 1):
             time = step * TRIAL_PERIOD

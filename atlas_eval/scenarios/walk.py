@@ -16,6 +16,7 @@ from atlas_core.msgs.types import JointValues
 from atlas_core.timing import Every
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
 from atlas_sim import walk_trial
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.perturbations import Perturbations, Shove
 from atlas_sim.walk_trial import DRIVING, WalkJudge, WalkSettings, command_ranges
 from atlas_stack.lockstep import Lockstep
@@ -72,11 +73,11 @@ class WalkTrial:
                 judge.commanded(time, velocity)
                 send_height(tallest - rng.uniform(0, settings.crouch))
             if pose_due(time):
-                pose = self._next_pose(pose, perturbations, rng)
+                pose = self._next_pose(pose, run.truth, rng)
                 send_targets(JointValues(0.0, robot.joints, pose))
             send_velocity(velocity)
             begins = 0 <= time - shove.start < TRIAL_PERIOD
-            if begins and math.hypot(*perturbations.truth().velocity[:2]) >= ranges.shove_below:
+            if begins and math.hypot(*run.truth.base_velocity[:2]) >= ranges.shove_below:
                 shove = replace(shove, start=shove.start + TRIAL_PERIOD)
             perturbations.push(shove.force(time))
             if settings.patch and 0 <= time - patch_start < walk_trial.PATCH_TIME:
@@ -84,7 +85,7 @@ class WalkTrial:
             elif settings.patch:
                 perturbations.restore_friction()
             run.run(TRIAL_PERIOD)
-            judge.watch(time, perturbations.truth())
+            judge.watch(time, run.truth)
             watch(run.plant)
             if judge.fell:
                 return TrialResult(f"fell after {time:.1f} s", judge.metrics())
@@ -93,9 +94,7 @@ class WalkTrial:
             status.message if status.values["state"] == "failed" else None, judge.metrics()
         )
 
-    def _next_pose(
-        self, pose: Floats, perturbations: Perturbations, rng: np.random.Generator
-    ) -> Floats:
+    def _next_pose(self, pose: Floats, truth: GroundTruth, rng: np.random.Generator) -> Floats:
         """A pose for the joints that the policy leaves free, on a path without self-collision."""
         robot, settings = self.stack.robot, self.settings
         reach = np.zeros(len(robot.joints))
@@ -109,6 +108,6 @@ class WalkTrial:
                 )
         for _ in range(POSE_ATTEMPTS * bool(reach.any())):
             goal = np.clip(robot.home + rng.uniform(-reach, reach), robot.lower, robot.upper)
-            if perturbations.is_clear(pose, goal):
+            if truth.is_path_clear(pose, goal):
                 return goal
         return pose

@@ -14,13 +14,9 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
-from atlas_sim.perturbations import Perturbations
 from atlas_sim.tasks import TASKS, task_sequence
 from atlas_sim.tasks.demonstrator import Demonstrator
-from atlas_sim.tasks.disturbances import DISTURBANCES
 from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, TaskJudge
-from atlas_sim.tasks.truth import Truth
-from atlas_sim.walk_trial import WalkJudge
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -69,14 +65,14 @@ def recorders(
 def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Episodes:
     rng, walking = _randomness(stack, index), stack.robot.file.floating
     run = Lockstep(stack, int(rng.integers(2**31)))
-    columns, truth = command_columns(stack.robot, walking=walking), Truth(run.plant)
+    columns, truth = command_columns(stack.robot, walking=walking), run.truth
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
         for name, task in task_sequence(names, on_foot=walking).items():
             judge, mishap = TaskJudge(task, truth, TASKS.values()), "none"
             if task.disturbances and rng.random() < into.disturbed:
                 mishap = str(rng.choice(task.disturbances))
-                run.add(mishap, DISTURBANCES[mishap](task.thing, truth))
+                run.disturb(mishap, task.thing)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
             for command in task.script(Demonstrator(columns, senses, truth, rng)):
@@ -99,8 +95,7 @@ def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Epis
     rng = _randomness(stack, index)
     run, errand = Lockstep(stack, int(rng.integers(2**31))), str(rng.choice(list(ERRANDS)))
     velocity = np.array(ERRANDS[errand]) * rng.uniform(0.8, 1.2)
-    perturbations, judge = Perturbations(run.plant), WalkJudge()
-    judge.commanded(0, velocity)
+    fell = False
     with _recording(run, into, behavior, walking=True) as recorder:
         recorder.begin(errand)
         run.add("recorder", recorder.step)
@@ -108,9 +103,9 @@ def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Epis
             moving = frame < (ROLLOUT_TIME - 1) * topics.FRAME_RATE
             run.bus.publisher(topics.VELOCITY_COMMAND)(velocity * moving)
             run.run(1 / topics.FRAME_RATE)
-            judge.watch(0, perturbations.truth())
-        recorder.keep("policy", "failure" if judge.fell else "success", policy=behavior)
-    yield behavior, "fell" * judge.fell
+            fell |= run.truth.has_fallen()
+        recorder.keep("policy", "failure" if fell else "success", policy=behavior)
+    yield behavior, "fell" * fell
 
 
 def _randomness(stack: Stack, index: int) -> np.random.Generator:

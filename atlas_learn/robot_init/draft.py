@@ -20,7 +20,7 @@ from atlas_core.robot.plant_figures import some_of
 from atlas_learn.robot_init.body import Body
 from atlas_learn.robot_init.drives import REASONS, Drive, drives, rounded
 from atlas_learn.robot_init.stance import home_pose, soles
-from atlas_sim.perturbations import Perturbations
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -101,8 +101,12 @@ def stands_unaided(robot: Robot) -> bool:
     holding, height = plant.holding_home(), plant.true_odometry().position[2]
     for _ in range(round(STANDING_TIME / robot.period)):
         plant.step(holding)
-    truth = Perturbations(plant).truth()
-    return truth.tilt < UPRIGHT and not truth.grounded and bool(truth.position[2] > SAG * height)
+    truth = GroundTruth(plant)
+    return (
+        truth.tilt < UPRIGHT
+        and not truth.is_grounded()
+        and bool(truth.base.position[2] > SAG * height)
+    )
 
 
 def _name(model: Path) -> str:

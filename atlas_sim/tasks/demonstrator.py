@@ -18,9 +18,9 @@ from atlas_core.msgs.command_columns import FRAME, Columns
 from atlas_core.msgs.task_command import Proprioception, at_rest, placed_at, seen_from
 from atlas_core.msgs.topics import FRAME_RATE, TORSO
 from atlas_core.rotations import angle_between
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.furniture import Place
 from atlas_sim.tasks.route import BaseNavigator
-from atlas_sim.tasks.truth import Truth
 
 Script: TypeAlias = Iterator[Floats]  # a command for each frame
 
@@ -40,11 +40,11 @@ MISSTEP, WALKING_TIME = 0.03, 10.0  # m by which it misses a stance, and s after
 
 class Demonstrator:
     def __init__(
-        self, columns: Columns, senses: Proprioception, truth: Truth, rng: np.random.Generator
+        self, columns: Columns, senses: Proprioception, truth: GroundTruth, rng: np.random.Generator
     ) -> None:
         self.columns, self.truth, self.rng, self._senses = columns, truth, rng, senses
         measured = self._measure()
-        self._navigator = BaseNavigator(truth.heading(), measured[-len(FRAME) :])
+        self._navigator = BaseNavigator(truth.planar_pose, measured[-len(FRAME) :])
         self.goal = at_rest(columns, measured)  # of the next `go`
         for span in columns.poses.values():
             self.goal[span] = seen_from(self._navigator.anchor_in_odom, self.goal[span])
@@ -112,8 +112,7 @@ class Demonstrator:
         return row
 
     def _stand(self, depth: float) -> None:
-        plant, self._depth = self.truth.plant, depth
-        height = plant.model.body(plant.robot.urdf.base).pos[2] - depth
+        self._depth, height = depth, self.truth.standing_height - depth
         self.goal[self.columns.base[3]], torso = height, self.goal[self.columns.poses[TORSO]]
         torso[:] = 0, 0, height + WAIST, math.copysign(1, torso[3]), 0, 0, 0
 
@@ -122,7 +121,7 @@ class Demonstrator:
         row = self._normalised(ROUNDING @ np.array(self._path))
         if not self.walks:
             return row
-        self._navigator.step(self.truth.heading(), self._measure()[-len(FRAME) :])
+        self._navigator.step(self.truth.planar_pose, self._measure()[-len(FRAME) :])
         row[self.columns.base[:3]] = self._navigator.velocity
         for span in self.columns.poses.values():
             row[span] = placed_at(self._navigator.anchor_in_odom, row[span])

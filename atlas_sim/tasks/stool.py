@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.stool import HEIGHT, PLACE, STOOL, TABLE
 from atlas_sim.tasks.demonstrator import CLOSED, OPEN, Demonstrator, Script
 from atlas_sim.tasks.task import ManipulationTask
-from atlas_sim.tasks.truth import Truth
 
 UPSIDE_DOWN = -0.97  # the height of its z axis
 THUMB_UP = math.pi / 2
@@ -36,7 +36,7 @@ def stool(robot: Demonstrator) -> Script:
     yield from robot.go(0.6)
 
 
-def _is_turned(truth: Truth) -> bool:
+def _is_turned(truth: GroundTruth) -> bool:
     return bool(truth.axes(STOOL)[2, 2] < UPSIDE_DOWN)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks.demonstrator import Demonstrator, Script
-from atlas_sim.tasks.truth import Truth
 
 SETTLING_TIME = 0.3  # s from the behavior's start to the first task
 RESTING_TIME, AFTERMATH = 0.3, 1.3  # s; the second is from the robot's end to the verdict
 
-Check: TypeAlias = Callable[[Truth], bool]
+Check: TypeAlias = Callable[[GroundTruth], bool]
 
 
 @dataclass(frozen=True)
@@ -44,23 +44,23 @@ class TaskJudge:
     """
 
     def __init__(
-        self, task: ManipulationTask, truth: Truth, every: Iterable[ManipulationTask]
+        self, task: ManipulationTask, truth: GroundTruth, every: Iterable[ManipulationTask]
     ) -> None:
         self._task, self._truth, self._milestones = task, truth, task.milestones
         here = [other for other in every if other.scene == task.scene and other is not task]
         self._others = [(other, other.is_done(truth)) for other in here]
         self.reached = dict.fromkeys(self._milestones, False)
         self.fell = self._strayed = False
-        self._unsettled_at = truth.plant.time
+        self._unsettled_at = truth.time
 
     def watch(self) -> None:
         truth = self._truth
-        self.fell = self.fell or truth.witness.has_fallen()
+        self.fell = self.fell or truth.fall() is not None
         self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)
         if not self._task.is_done(truth):
-            self._unsettled_at = truth.plant.time
+            self._unsettled_at = truth.time
 
     def obeyed(self) -> bool:
         """Whether the thing that was asked for has been lifted, and no other."""
@@ -74,7 +74,7 @@ class TaskJudge:
                 deed = "disturbed" if was_done else "delivered"
                 return f"it {deed} the {other.thing}, which was not asked for"
         missed = next((name for name, reached in self.reached.items() if not reached), None)
-        settled = self._truth.plant.time - self._unsettled_at >= RESTING_TIME
+        settled = self._truth.time - self._unsettled_at >= RESTING_TIME
         if settled and missed not in self._task.before:
             return None
         return f"never {missed}" if missed else f"the {self._task.thing} is not in its place"

@@ -7,10 +7,10 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FRAME_RATE
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, SLIDE, THINGS, TOP, TRAVEL, Workshop
 from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
 from atlas_sim.tasks.task import ManipulationTask
-from atlas_sim.tasks.truth import Truth
 
 PULLED, AJAR = 0.12, 1.2  # m and rad
 FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
@@ -84,7 +84,7 @@ def parts(robot: Demonstrator) -> Script:
     robot.set_out(_stance(robot.truth, "part"))
     yield from robot.get_ready(0.85)
     yield from robot.arrive()
-    if robot.truth.opening(LID) < AJAR:
+    if robot.truth.joint_position(LID) < AJAR:
         yield from _open_lid(robot, hand)
     yield from _deliver(robot, hand, "part", to_the_truck)
     yield from hand.move(READY, 0.3, seconds=0.8)
@@ -147,20 +147,20 @@ def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:
     yield from carry()
 
 
-def _stance(truth: Truth, thing: str) -> Floats:
+def _stance(truth: GroundTruth, thing: str) -> Floats:
     shop = _workshop(truth)
     astray = truth.position(thing) - shop.usual_place(thing)
     return shop.offset(THINGS[thing].station) + np.clip(astray, -0.15, 0.15) * KEEPING_UP
 
 
-def _workshop(truth: Truth) -> Workshop:
-    assert isinstance(truth.plant.scene, Workshop)
-    return truth.plant.scene
+def _workshop(truth: GroundTruth) -> Workshop:
+    assert isinstance(truth.scene, Workshop)
+    return truth.scene
 
 
-def _is_in_low_bin(truth: Truth) -> bool:
+def _is_in_low_bin(truth: GroundTruth) -> bool:
     return truth.rests_in(
-        "plate", _workshop(truth).block(SLIDE).moved((-truth.opening(SLIDE), 0, 0))
+        "plate", _workshop(truth).block(SLIDE).moved((-truth.joint_position(SLIDE), 0, 0))
     )
 
 
@@ -192,7 +192,7 @@ TASKS = {
         ("the cyan plate goes into the drawer", "tidy the face plate away in the lower bin"),
         _is_in_low_bin,
         plates,
-        before={"pulled": lambda truth: truth.opening(SLIDE) > PULLED},
+        before={"pulled": lambda truth: truth.joint_position(SLIDE) > PULLED},
         disturbances=("knock",),
         on_foot=True,
     ),

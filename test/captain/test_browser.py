@@ -25,10 +25,8 @@ from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.dataloader import DatasetMix
-from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.workshop import TOP
 from atlas_sim.tasks.demonstrator import PALM_DOWN
-from atlas_sim.tasks.truth import Truth
 from atlas_sim.tasks.workshop import FINGERTIPS
 from atlas_stack.console import open_site
 from atlas_stack.options import Options
@@ -119,7 +117,7 @@ def colours(page, canvas):
 
 def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, visit):
     with console(biped_stack, visit) as (rig, page):
-        witness = GroundTruth(rig.plant)
+        truth = rig.truth
         assert (colours(page, "view").min(axis=2) > 170).mean() > 0.005, "no white robot is drawn"
         page.fill("#name", MARKUP)
         page.click("[name=walk]")
@@ -129,10 +127,10 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
         rig.run(0.6)
         expect(page.locator("[name=hold]")).to_contain_text("would topple")
         expect(page.locator("#log")).to_contain_text(MARKUP)
-        assert (rig.mode, witness.speed() < 0.15) == ("walk", True), "it needs the dead-man"
+        assert (rig.mode, truth.speed() < 0.15) == ("walk", True), "it needs the dead-man"
         page.uncheck("#show-cameras")
         page.keyboard.down("Shift")
-        rig.run_until(lambda: witness.speed() > 0.45, 2)
+        rig.run_until(lambda: truth.speed() > 0.45, 2)
         page.evaluate("dispatchEvent(new Event('blur'))")
         rig.run(0.1)
         assert not rig.lockstep.bus.latest["cmd_vel"].any()
@@ -152,11 +150,11 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
             """navigator.getGamepads = () => [{ mapping: "standard", axes: [0, -1, 0, 0],
             buttons: [0, 0, 0, 0, 1].map((pressed) => ({ pressed })) }]"""
         )
-        rig.run_until(lambda: witness.speed() > 0.45, 2)
+        rig.run_until(lambda: truth.speed() > 0.45, 2)
         page.close()
         rig.run_until(lambda: rig.mode == "balance", 0.1)
         rig.run(2)
-        assert (witness.speed() < 0.1, witness.pose("torso").position[2] > 1) == (True, True)
+        assert (truth.speed() < 0.1, truth.pose("torso").position[2] > 1) == (True, True)
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +169,7 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         page.click("[name=whole_body]")
         rig.run(0.2)
         page.evaluate("tick()")
-        before = GroundTruth(rig.plant).pose("left_hand").position
+        before = rig.truth.pose("left_hand").position
         dot, tip = (page.locator(s).bounding_box() for s in (".dot.chosen", ".tip.axis-z"))
         dot, tip = (np.array([b["x"], b["y"]]) + b["width"] / 2 for b in (dot, tip))
         page.mouse.move(*tip)
@@ -179,7 +177,7 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         page.mouse.move(*tip + (tip - dot) / 2)  # the arrow is 0.3 m long
         page.mouse.up()
         rig.run(0.8)
-        moved = GroundTruth(rig.plant).pose("left_hand").position - before
+        moved = rig.truth.pose("left_hand").position - before
         assert moved == pytest.approx([0, 0, 0.15], abs=0.01)
 
 
@@ -187,7 +185,7 @@ class Wearer:
     """Moves the left controller by just as much as the robot's left hand is to move."""
 
     def __init__(self, rig, page):
-        self._rig, self._page, hand = rig, page, GroundTruth(rig.plant).pose("left_hand")
+        self._rig, self._page, hand = rig, page, rig.truth.pose("left_hand")
         self._place, self._turn = hand.position, quat2mat(hand.orientation)
         self._position, self._rotation = np.array([0.3, 0.25, 1.2]), np.eye(3)
 
@@ -227,7 +225,7 @@ class Wearer:
 
 def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, visit):
     with console(workshop, visit, "headset", IWER.read_text() + HEADSET) as (rig, page):
-        wearer, bench = Wearer(rig, page), Truth(rig.plant)
+        wearer, bench = Wearer(rig, page), rig.truth
         page.click("[name=whole_body]")
         page.fill("#task", "pick up the part")
         page.click("#enter")
@@ -245,7 +243,7 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         page.evaluate("device.quaternion.set(-0.2, 0, 0, 0.98)")
         wearer.reach((0.08, 0.54, 1.26), 0.5, 1.2)
 
-        assert GroundTruth(rig.plant).pose("left_hand").position[2] > 1.15, "it does not follow"
+        assert rig.truth.pose("left_hand").position[2] > 1.15, "it does not follow"
         screenshot(page, "visor")
         x, y, _ = rig.plant.data.body("part").xmat[1::3]
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2

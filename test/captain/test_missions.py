@@ -17,7 +17,6 @@ from atlas_captain.mission.run import run_mission
 from atlas_captain.navigation import Navigator, Pose2D
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Odometry
-from atlas_sim.ground_truth import GroundTruth
 from atlas_stack.lbm import lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -130,7 +129,7 @@ def test_the_client_refuses_what_cannot_work():
 
 def test_a_prompt_is_waited_for(tmp_path):
     run = Lockstep(stack := Stack(Options("test_stand")))
-    height = GroundTruth(run.plant).pose("left_hand").position[2]
+    height = run.truth.pose("left_hand").position[2]
     run.add("lbm", lbm_in_lockstep(stack, Raiser(stack.robot, height + 0.04), run.bus).step)
     text = "steps:\n- prompt: raise\n- {prompt: lower, timeout: 0.3}\n"
     raised, lowered = run_mission(mission(tmp_path, text), LockstepLink(run).client()).steps

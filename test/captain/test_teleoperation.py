@@ -11,7 +11,6 @@ from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
 from atlas_core.rotations import angle_between
-from atlas_sim.ground_truth import GroundTruth
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -33,8 +32,8 @@ class Operator:
 
     def __init__(self, stack, *names):
         self.run, self._rng = Lockstep(stack), np.random.default_rng(0)
-        self.witness, self.teleop = (
-            GroundTruth(self.run.plant),
+        self.truth, self.teleop = (
+            self.run.truth,
             Teleoperator(stack.robot, self.run.bus),
         )
         self.places = {name: np.array(STANDING[name], dtype=float) for name in names}
@@ -64,7 +63,7 @@ class Operator:
             self.wait(PERIOD)
 
     def where(self, part):
-        return self.witness.pose(part).position
+        return self.truth.pose(part).position
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +81,7 @@ def operator(stand):
 def test_foot_trackers_make_the_biped_step_crouch_and_stand_on_one_foot(biped_stack):
     operator = Operator(biped_stack, "chest", "left_foot", "right_foot")
     assert operator.call(topics.CALIBRATE, topics.ENGAGE).success
-    witness, left, right = operator.witness, *map(operator.where, topics.FEET)
+    truth, left, right = operator.truth, *map(operator.where, topics.FEET)
     waist = operator.where("torso")[2]
 
     operator.move("left_foot", (0.1, 0, 0.08), 0.2)
@@ -97,16 +96,16 @@ def test_foot_trackers_make_the_biped_step_crouch_and_stand_on_one_foot(biped_st
     operator.wait(2.6)
     for _ in range(10):
         operator.wait(0.2)
-        assert witness.lowest_point("right_foot") > 0.1
-    assert (operator.run.mode, witness.is_on_floor("left_foot")) == ("whole_body", True)
+        assert truth.lowest_point("right_foot") > 0.1
+    assert (operator.run.mode, truth.is_on_floor("left_foot")) == ("whole_body", True)
 
 
 def test_hands_and_head_follow_one_to_one_and_only_while_the_clutch_is_in(operator):
-    before = operator.witness.pose("left_hand")
+    before = operator.truth.pose("left_hand")
     operator.move("left_hand", (0.2, 0.05, 0.25), 0.6, turn=(0, -0.8, 0))
     operator.move("head", (0, 0, 0), 0.4, turn=(0, 0.4, -0.5))
     operator.wait(0.3)
-    after = operator.witness.pose("left_hand")
+    after = operator.truth.pose("left_hand")
     assert after.position - before.position == pytest.approx([0.2, 0.05, 0.25], abs=0.01)
     assert (
         angle_between(after.orientation, qmult(euler2quat(0, -0.8, 0), before.orientation)) < 0.05

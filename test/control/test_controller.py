@@ -14,7 +14,6 @@ from atlas_core.msgs.plant_port import is_passive
 from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointValues
 from atlas_core.robot.end_stops import MARGIN
 from atlas_policy.library import SHIPPED
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -146,7 +145,7 @@ def test_a_timed_behavior_hands_on_when_it_ends(record, after, tmp_path):
     run.run(1.0)
     assert run.mode == after
     assert not run.controller.controller.supervisor.faults
-    assert Perturbations(run.plant).truth().tilt < 0.2
+    assert run.truth.tilt < 0.2
 
 
 def test_a_policy_without_the_legs_leaves_them_to_the_support_or_the_standby(tmp_path):

@@ -10,7 +10,6 @@ from atlas_control.faults import FAULTS, Reaction
 from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import WATCHDOG, is_passive
 from atlas_core.msgs.types import KP, POSITION, JointValues, Level, Status
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -238,9 +237,9 @@ def test_the_standby_catches_the_robot_at_any_point_of_a_stride(seed, biped_stac
     drive(run, 1.0)
     run.restart("policy")
     drive(run, 2.5)
-    truth = Perturbations(run.plant).truth()
+    truth = run.truth
     assert truth.tilt < 0.2
-    assert np.abs(truth.velocity[:2]).max() < 0.15
+    assert np.abs(truth.base_velocity[:2]).max() < 0.15
     assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", "standby")
 
 

@@ -15,7 +15,6 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import is_passive
 from atlas_policy.library import SHIPPED
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -41,12 +40,12 @@ def faults(run):
     return list(run.controller.controller.supervisor.faults)
 
 
-def run_until(run, mode, seconds, witness):
+def run_until(run, mode, seconds, truth):
     for _ in range(round(seconds / 0.02)):
         if run.mode == mode:
             return
         run.run(0.02)
-        assert witness.mishap() is None
+        assert truth.fall_or_collision() is None
     pytest.fail(f"the mode is still {run.mode}")
 
 
@@ -81,29 +80,29 @@ def test_the_reference_waits_for_a_part_that_is_stuck():
 
 
 def test_one_target_is_reached_and_held_and_stop_holds_the_arm_where_it_is(stand):
-    run, witness = following(stand)
+    run, truth = following(stand)
     place(run, "left_hand", AHEAD, 3 * np.array(FINGERS_AHEAD), "heading")
     run.run(2.5)
-    assert math.dist(witness.pose("left_hand").position, AHEAD) < 0.01
+    assert math.dist(truth.pose("left_hand").position, AHEAD) < 0.01
     assert "out_of_reach" not in warnings(run)
     run.bus.call(topics.STOP)
     place(run, "left_hand", (0.4, 0.3, 1.6))
     run.run(0.5)
     assert (run.mode, owners(run)) == ("hold", set())
-    assert math.dist(witness.pose("left_hand").position, AHEAD) < 0.015
+    assert math.dist(truth.pose("left_hand").position, AHEAD) < 0.015
     assert "no behavior" in warnings(run)["targets/left_hand"]
 
 
 def test_a_stream_that_stops_leaves_the_hand_where_it_was_last_sent(stand):
-    run, witness = following(stand)
-    position, orientation = witness.pose("left_hand")
+    run, truth = following(stand)
+    position, orientation = truth.pose("left_hand")
     for _ in range(15):
         position = position + np.array([0.012, 0, 0.012])
         place(run, "left_hand", position, orientation)
         run.run(0.034)
     for _ in range(3):
         run.run(0.5)
-        assert math.dist(witness.pose("left_hand").position, position) < 0.01
+        assert math.dist(truth.pose("left_hand").position, position) < 0.01
 
 
 def test_a_target_from_before_the_start_never_acts(stand):
@@ -132,10 +131,10 @@ def test_a_bad_target_moves_nothing_and_is_reported(stand):
 
 
 def test_a_target_out_of_reach_gives_a_stretched_arm_and_a_diagnostic(stand):
-    run, witness = following(stand)
+    run, truth = following(stand)
     place(run, "left_hand", (5.0, 0.27, 1.54), FINGERS_AHEAD)
     run.run(3.0)
-    assert witness.pose("left_hand").position[0] > 0.65
+    assert truth.pose("left_hand").position[0] > 0.65
     assert warnings(run)["out_of_reach"] == "left_hand"
 
 
@@ -150,17 +149,17 @@ def test_an_unsolvable_problem_is_published_and_the_stand_holds(stand):
 
 
 def test_the_standby_catches_a_biped_whose_qp_has_no_solution(biped_stack):
-    run, witness = following(biped_stack)
+    run, truth = following(biped_stack)
     make_unsolvable(run)
     run.run(0.006)
     assert (run.mode, owners(run)) == ("balance", {"standby"})
     run.run(1.5)
-    assert (faults(run), witness.mishap()) == (["qp_unsolvable"], None)
-    assert Perturbations(run.plant).truth().tilt < 0.15
+    assert (faults(run), truth.fall_or_collision()) == (["qp_unsolvable"], None)
+    assert run.truth.tilt < 0.15
 
 
 def test_the_legs_go_back_and_forth_without_a_jolt(biped_stack):
-    run, witness = following(biped_stack, "walk")
+    run, truth = following(biped_stack, "walk")
     run.run(1.0)
 
     for behavior, sources in [
@@ -174,13 +173,13 @@ def test_the_legs_go_back_and_forth_without_a_jolt(biped_stack):
         for _ in range(500):
             run.step()
             torques.append(run.plant.data.actuator_force.copy())
-            assert witness.speed() < 0.2
+            assert truth.speed() < 0.2
         assert (np.abs(np.diff(torques, axis=0)) < 0.1 * biped_stack.robot.peak_torque).all()
         assert (run.mode, owners(run), faults(run)) == (behavior, sources, [])
 
 
 def test_stop_on_one_foot_in_a_crouch_stands_up_before_the_policy_takes_over(biped_stack):
-    run, witness = following(biped_stack)
+    run, truth = following(biped_stack)
     place(run, "torso", (0, 0, 0.9))
     place(run, "left_foot", (0.15, 0.25, 0.1))
     run.run(2.5)
@@ -188,21 +187,21 @@ def test_stop_on_one_foot_in_a_crouch_stands_up_before_the_policy_takes_over(bip
     assert "once the robot stands upright" in run.bus.call(topics.STOP).message
     run.run(0.2)
     assert (run.mode, owners(run)) == ("whole_body", {"whole_body"})
-    run_until(run, "balance", 4.5, witness)
-    apart = witness.pose("left_foot").position - witness.pose("right_foot").position
+    run_until(run, "balance", 4.5, truth)
+    apart = truth.pose("left_foot").position - truth.pose("right_foot").position
     assert apart == pytest.approx([0, 0.26, 0], abs=0.04)
     run.run(1.0)
-    assert (owners(run), faults(run), witness.mishap()) == ({"policy"}, [], None)
+    assert (owners(run), faults(run), truth.fall_or_collision()) == ({"policy"}, [], None)
 
 
 def test_parking_from_a_crouch_rises_first_and_an_estop_does_not_wait(biped_stack):
-    run, witness = following(biped_stack)
+    run, truth = following(biped_stack)
     place(run, "torso", (0, 0, 0.9))
     run.run(1.0)
     run.start("park")
     run.run(0.1)
     assert run.mode == "whole_body"
-    run_until(run, "park", 4.0, witness)
+    run_until(run, "park", 4.0, truth)
 
     run, _ = following(biped_stack)
     place(run, "torso", (0, 0, 0.9))
@@ -214,10 +213,10 @@ def test_parking_from_a_crouch_rises_first_and_an_estop_does_not_wait(biped_stac
 
 
 def test_without_any_policy_the_qp_keeps_the_legs(biped_stack):
-    run, witness = following(biped_stack)
+    run, truth = following(biped_stack)
     run.frozen |= {"policy", "standby"}
     run.run(1.0)
-    assert (run.mode, owners(run), witness.mishap()) == ("balance", {"whole_body"}, None)
+    assert (run.mode, owners(run), truth.fall_or_collision()) == ("balance", {"whole_body"}, None)
     assert "no_balance" not in faults(run)
 
 
@@ -243,26 +242,26 @@ def test_it_is_refused_in_mid_stride(biped_stack):
 
 
 def test_a_repeated_foot_target_in_the_heading_frame_is_one_step(biped_stack):
-    run, witness = following(biped_stack)
+    run, truth = following(biped_stack)
     for _ in range(65):
         place(run, "left_foot", (0.2, 0.13, 0), frame="heading")
         run.run(0.04)
-    assert witness.pose("left_foot").position == pytest.approx([0.2, 0.13, 0], abs=0.02)
+    assert truth.pose("left_foot").position == pytest.approx([0.2, 0.13, 0], abs=0.02)
 
 
 def test_in_the_mixed_mode_a_hand_in_the_heading_frame_comes_along_without_bobbing(biped_stack):
-    run, witness = following(biped_stack, "walk_and_reach")
+    run, truth = following(biped_stack, "walk_and_reach")
     place(run, "left_hand", AHEAD, FINGERS_AHEAD, "heading")
     heights = []
     for _ in range(150):
         run.bus.publisher(topics.VELOCITY_COMMAND)(np.array([0.6, 0, 0]))
         run.run(0.02)
-        heights.append([witness.pose("left_hand").position[2], run.plant.data.qpos[2]])
+        heights.append([truth.pose("left_hand").position[2], run.plant.data.qpos[2]])
     hand_bobs, base_bobs = np.ptp(heights[-60:], axis=0)
     assert hand_bobs < base_bobs / 2
     base = run.plant.true_odometry().position * [1, 1, 0]
     assert base[0] > 1.2
-    assert witness.pose("left_hand").position - base == pytest.approx(AHEAD, abs=0.08)
+    assert truth.pose("left_hand").position - base == pytest.approx(AHEAD, abs=0.08)
 
 
 def test_a_record_must_give_it_the_whole_upper_body(tmp_path):

@@ -42,7 +42,7 @@ def standing(configuration):
 
 def assert_stands(run):
     assert (run.mode, run.controller.controller.supervisor.faults) == ("balance", {})
-    assert Perturbations(run.plant).truth().tilt < 0.2
+    assert run.truth.tilt < 0.2
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import pytest
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
-from atlas_sim.perturbations import Perturbations
 from atlas_sim.walk_trial import DRIVING
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -30,7 +29,7 @@ def drive(run, velocity, seconds):
     for _ in range(round(seconds / 0.1)):
         run.bus.publisher(topics.VELOCITY_COMMAND)(np.array(velocity, float))
         run.run(0.1)
-    return Perturbations(run.plant).truth()
+    return run.truth
 
 
 def evaluate(capsys, *arguments):
@@ -55,7 +54,7 @@ def test_it_launches(capsys):
 
 def test_it_leans_into_a_turn(run):
     truth = drive(run, [1.8, 0, 1.3], 4)
-    assert truth.velocity[[0, 2]] == pytest.approx([1.8, 1.3], abs=0.25)
+    assert truth.base_velocity[[0, 2]] == pytest.approx([1.8, 1.3], abs=0.25)
     pelvis = run.plant.data.body("pelvis")
     to_the_left = pelvis.xmat.reshape(3, 3)[:, 1] * [1, 1, 0]
     wheels = np.mean([run.plant.data.body(f"{s}_tyre").xpos for s in ("left", "right")], axis=0)
@@ -67,7 +66,7 @@ def test_the_standby_brakes_and_balances_when_the_policy_node_freezes(run):
     run.frozen.add(topics.POLICY)
     truth = drive(run, [2, 0, 0], 4.5)
     assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", "standby")
-    assert np.abs(truth.velocity).max() < 0.25
+    assert np.abs(truth.base_velocity).max() < 0.25
     assert truth.tilt < 0.3
 
 

@@ -9,7 +9,6 @@ from graphs import linear_policy, neck_contract
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 
 
@@ -90,7 +89,7 @@ def test_it_lifts_one_foot_at_a_time_and_stands_still_unasked(biped_stack):
     assert walking.max(axis=0).min() > 0.06, "it shuffles"
     assert walking.min(axis=1).max() < 0.02, "it hops"
     assert foot_heights([0.0, 0, 0]).max() < 0.005
-    assert np.abs(Perturbations(run.plant).truth().velocity[:2]).max() < 0.05
+    assert np.abs(run.truth.base_velocity[:2]).max() < 0.05
 
 
 def test_a_video_is_filmed_without_a_display_and_without_ros_or_torch(tmp_path):

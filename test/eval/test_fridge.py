@@ -11,7 +11,6 @@ from atlas_core.rotations import wrap
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
 from atlas_policy.library import SHIPPED, load_behavior
-from atlas_sim.perturbations import Perturbations
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import Lockstep
@@ -35,8 +34,8 @@ def fridge_height(run):
 
 
 def assert_both_stand(run):
-    truth, robot = Perturbations(run.plant).truth(), run.plant.robot
-    assert (run.mode, truth.position[2] > 0.9, truth.tilt < 0.15) == ("balance", True, True)
+    truth, robot = run.truth, run.plant.robot
+    assert (run.mode, truth.base.position[2] > 0.9, truth.tilt < 0.15) == ("balance", True, True)
     assert np.abs(wrap(run.plant.position - robot.home)).max() < 0.3
     assert fridge_height(run) == pytest.approx(0.325, abs=0.005)
 

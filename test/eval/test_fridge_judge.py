@@ -8,6 +8,7 @@ import pytest
 from transforms3d.euler import euler2quat
 
 from atlas_sim.fridge_trial import FridgeJudge
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import SLIDE, Fridge
@@ -22,7 +23,7 @@ def plant(biped):
 
 def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RESTING):
     plant.reset()
-    judge, joint = FridgeJudge(plant), plant.data.joint(PROP)
+    judge, joint = FridgeJudge(GroundTruth(plant)), plant.data.joint(PROP)
     for x, z, angles, speed, carrying in [
         (0, height, (0, 0, 0), 0, True),
         (distance, height, (0, 0, turn), 0, True),

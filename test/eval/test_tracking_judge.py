@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from atlas_core.rotations import in_heading_frame, rotate_about_z
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.props import Box, add_box
 from atlas_sim.track_trial import Course, TrackingJudge
@@ -65,5 +66,5 @@ def test_standing_still_does_not_pass_for_walking(standing):
 
 
 def verdict(plant, course):
-    judge = TrackingJudge(Course(**course), plant)
+    judge = TrackingJudge(Course(**course), GroundTruth(plant))
     return next(filter(None, (judge.watch(i / 50) for i in range(FRAMES))), None) or judge.verdict()

@@ -29,12 +29,12 @@ def outcome(name, robot="", **changes):
         ({}, 0.3, "fell on its"),
     ],
 )
-def test_the_witness_sees_collisions_and_falls_but_lets_fingers_meet(angles, drop, mishap, biped):
+def test_the_truth_sees_collisions_and_falls_but_lets_fingers_meet(angles, drop, mishap, biped):
     plant = Plant(biped)
     plant.data.qpos[joint_addresses(plant.model, biped.joints)[0]] = biped.posed(angles, biped.home)
     plant.data.qpos[2] -= drop
     mujoco.mj_fwdPosition(plant.model, plant.data)
-    seen = GroundTruth(plant).mishap()
+    seen = GroundTruth(plant).fall_or_collision()
     assert seen.startswith(mishap) if mishap else seen is None
 
 
@@ -51,7 +51,7 @@ def test_each_mass_is_off_by_at_most_the_error_and_the_whole_by_much_of_it(biped
 
 @pytest.mark.parametrize("kind", HEIGHTS)
 def test_a_pose_of_each_kind_has_a_hand_at_its_height(kind, biped):
-    hands = BalancedPoses(Plant(biped)).draw(kind, np.random.default_rng(0)).values()
+    hands = BalancedPoses(GroundTruth(Plant(biped))).draw(kind, np.random.default_rng(0)).values()
     low, high = HEIGHTS[kind]
     there = [hand for hand in hands if low - 0.002 <= hand.position[2] <= high + 0.002]
     assert there

@@ -22,9 +22,7 @@ from atlas_sim.plant import Plant
 from atlas_sim.scenes.workshop import BENCH
 from atlas_sim.tasks import TASKS
 from atlas_sim.tasks.demonstrator import Demonstrator
-from atlas_sim.tasks.disturbances import DISTURBANCES
 from atlas_sim.tasks.task import TaskJudge
-from atlas_sim.tasks.truth import Truth
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -79,14 +77,14 @@ def demonstrated(robot, name, disturbance=None):
     )
     run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
-    truth, seen = Truth(run.plant), []
+    truth, seen = run.truth, []
     judges = {
         n: TaskJudge(t, truth, TASKS.values()) for n, t in TASKS.items() if t.scene == task.scene
     }
     run.start(behavior_for(stack, walks))
     run.run(0.3)
     if disturbance:
-        run.add(disturbance, DISTURBANCES[disturbance](task.thing, truth))
+        run.disturb(disturbance, task.thing)
     script = task.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
     for command in itertools.chain(script, [None] * 30):
         if command is not None:
@@ -153,7 +151,7 @@ def verdict(run, judge):
 
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
     run = Lockstep(stack)
-    judge = TaskJudge(TASKS["plates"], Truth(run.plant), TASKS.values())
+    judge = TaskJudge(TASKS["plates"], run.truth, TASKS.values())
     put(run, "plate", BENCH.block("low_bin").centre)
     assert verdict(run, judge) == "never pulled"
     assert judge.reached["placed"]
@@ -163,7 +161,7 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
     run = Lockstep(stack)
     put(run, "leg", BENCH.block("shelf").above(0.06).centre)
     run.run(0.4)
-    judge = TaskJudge(TASKS["parts"], Truth(run.plant), TASKS.values())
+    judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
     put(run, "part", BENCH.block("truck").centre)
     assert verdict(run, judge) is None
     put(run, "leg", (1.0, -1.0, 0.1))
@@ -172,7 +170,7 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
-    judge = TaskJudge(TASKS["parts"], Truth(run.plant), TASKS.values())
+    judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
     run.plant.data.joint("part").qpos[:3] = *BENCH.block("truck").centre[:2], 1.0
     verdicts = []
     for _ in range(50):
@@ -220,11 +218,11 @@ def test_collect_goes_on_with_the_next_task_in_a_dataset_that_has_episodes(tmp_p
 
 def test_a_body_on_the_floor_has_fallen():
     plant = Plant(Robot("biped"), "workshop")
-    witness = GroundTruth(plant)
-    assert not witness.has_fallen()
+    truth = GroundTruth(plant)
+    assert not truth.has_fallen()
     plant.data.qpos[2] = 0.05
     mujoco.mj_forward(plant.model, plant.data)
-    assert witness.has_fallen()
+    assert truth.has_fallen()
 
 
 def test_intervals_and_significance_are_the_textbooks():

@@ -49,12 +49,12 @@ def untrained(make_task, tmp_path):
 
 def test_a_flip_is_no_fall_until_it_fails(untrained):
     run = Lockstep(Stack(Options(policy=(str(untrained("backflip")),))))
-    controller, perturbations, steepest = run.controller.controller, Perturbations(run.plant), 0
+    controller, steepest = run.controller.controller, 0
     run.start("walk")
     run.run(1.5)
     run.start("backflip")
     while not controller.supervisor.faults and run.time < 8:
-        steepest = max(steepest, perturbations.truth().tilt)
+        steepest = max(steepest, run.truth.tilt)
         run.run(0.02)
     assert steepest > 2.8
     assert (list(controller.supervisor.faults), run.mode) == (["fall"], "passive")

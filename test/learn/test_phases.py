@@ -23,7 +23,6 @@ from atlas_learn.tasks.tracking.contract import tracking_record
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
 from atlas_learn.tasks.tracking.reference import prepare
 from atlas_policy.library import SHIPPED
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -64,7 +63,7 @@ def test_a_stop_in_a_lean_or_a_spin_waits_until_the_balancer_can_take_over(bare,
     assert run.mode == "sway"
     run.run(4)
     assert (run.mode, run.controller.controller.supervisor.faults) == ("balance", {})
-    assert Perturbations(run.plant).truth().tilt < 0.2
+    assert run.truth.tilt < 0.2
 
 
 def test_a_leap_does_not_start_on_the_hoist(bare):
