@@ -1,1 +1,1 @@
-"""Judges a whole stack: scenarios, the pre-flight of a policy, and flight logs."""
+"""Judges a whole stack: the scenarios of `atlas eval`, `atlas check`, and flight log analyses."""

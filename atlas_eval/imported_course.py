@@ -1,4 +1,4 @@
-"""The course by which `atlas eval` judges an imported policy that follows a reference."""
+"""Derives a `Course` for an imported tracking policy, so that `atlas eval` can judge it."""
 
 import numpy as np
 import onnx
@@ -11,7 +11,7 @@ from atlas_core.rotations import matrix_yaw
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
-from atlas_sim.track_trial import COURSE_KEY, Course
+from atlas_sim.course import COURSE_KEY, Course
 
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.
 TOUCHING = 0.08
@@ -19,7 +19,7 @@ LYING = 1.0  # rad of tilt
 
 
 def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str]:
-    """If it has a reference. Returns what makes that hard to start."""
+    """Embeds a course if the policy has a reference, and returns warnings about its first pose."""
     if REFERENCE_KEY not in policy.metadata or not robot.file.floating:
         return []
     reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])

@@ -22,14 +22,14 @@ U = TypeVar("U")
 def run_trials(
     request: EvalRequest, trial: Trial, seed: int, indices: range
 ) -> Iterator[TrialResult]:
-    """`trial` is that of `request`, and serves where there is too little to share out."""
+    """Yields the trials' results in order. A few run here, on `trial`; more run in workers."""
     if _cores() < 2 or len(indices) < 2 * TRIALS_PER_WORKER:
         return (trial.run(seed, index) for index in indices)
     return spread(partial(_run, request, seed), indices)
 
 
 def spread(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
-    """The results in order. `work` and the items must be picklable."""
+    """Maps `work` over the items in worker processes, in order. Both must be picklable."""
     workers = min(_cores(), len(items) // TRIALS_PER_WORKER)
     if workers < 2:
         yield from map(work, items)

@@ -1,17 +1,15 @@
-"""What every kind of trial is asked, and what it answers."""
+"""The interface between `atlas eval` and a scenario: the request, the trial and its result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import R, parse
-from atlas_sim.plant import Plant
+from atlas_stack.lockstep import Watcher
 from atlas_stack.options import Options
 
 TRIAL_PERIOD = 0.02  # s between a trial's own actions, and between its judge's looks
-
-Watcher: TypeAlias = Callable[[Plant], None]
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class EvalRequest:
     velocity: tuple[float, ...] | None = None  # one steady command, in place of random ones
 
     def settings(self, kind: type[R]) -> R:
-        """For a trial that takes no velocity."""
+        """Checks the `--set` values against a scenario's settings, and refuses `--velocity`."""
         if self.velocity is not None:
             raise AtlasError(f"--velocity is for a behavior that is steered, not for {self.name}")
         return parse(kind, dict(self.changes), "--set")
@@ -32,15 +30,23 @@ class EvalRequest:
 
 @dataclass(frozen=True)
 class TrialResult:
+    """What one trial came to: the reason for its failure, if it failed, and its figures."""
+
     failure: str | None
     metrics: dict[str, float]
-    rival: "TrialResult | None" = None  # of another policy, from the same start
+    baseline: "TrialResult | None" = None  # of another policy, from the same start
+
+
+class TrialFailure(Exception):
+    """A scenario's script raises this to end a trial as failed, with the reason."""
 
 
 class Trial(Protocol):
+    """A scenario that is loaded and ready to run any number of seeded trials."""
+
     @property
     def units(self) -> Mapping[str, str]:
-        """Of each metric."""
+        """The unit of each metric, by the metric's name."""
 
-    def run(self, seed: int, index: int, watch: Watcher = ...) -> TrialResult:
-        """The outcome depends on `seed` and `index` alone. `watch` is called as the plant moves."""
+    def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
+        """Runs one trial, whose result depends on `seed` and `index` alone. `watch` may film it."""

@@ -1,1 +1,1 @@
-"""The simulated robot: MuJoCo plant, scenes, judges and the sim node."""
+"""The simulated world: the MuJoCo plant, its scenes and tasks, ground truth and perturbations."""

@@ -23,7 +23,7 @@ FLOOR_REACH = 100.0  # m from the origin; an endless floor takes most of a frame
 
 
 class CameraRenderer:
-    """One for the process, since making a context takes a second."""
+    """Renders a model's cameras offscreen. A process shares one, since a context takes a second."""
 
     def __init__(self) -> None:
         self._window = importlib.import_module(f"mujoco.{backend()}").GLContext(16, 16)
@@ -54,7 +54,7 @@ class CameraRenderer:
         return pixels[::-1].copy()
 
     def _in_view(self, camera: int, aspect: float) -> Mask:
-        """The shapes whose bounding spheres reach into the camera's pyramid, and all planes."""
+        """Returns a mask of the planes, and of the geoms whose bounds reach into the frustum."""
         model, data = self._plain, self._data
         places = (data.geom_xpos - data.cam_xpos[camera]) @ data.cam_xmat[camera].reshape(3, 3)
         slopes = math.tan(math.radians(model.cam_fovy[camera]) / 2) * np.array([aspect, 1])
@@ -83,6 +83,8 @@ camera_renderer = cache(CameraRenderer)
 
 
 class CameraNode:
+    """Publishes each camera's image and intrinsics. An image is rendered only once it is read."""
+
     def __init__(self, robot: Robot, model: mujoco.MjModel, bus: Bus) -> None:
         self._model, self._cameras = model, robot.file.cameras
         self._scenes = bus.reader(topics.SCENE_STATE)

@@ -1,4 +1,4 @@
-"""What a recipe's `judge` can measure of a trial, and the ranges that it holds them to."""
+"""The success criteria in a recipe's `judge`: measures of a trial, and their allowed ranges."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -21,12 +21,12 @@ AT_REST = 0.3  # m/s
 
 @dataclass(frozen=True)
 class TrialSample:
-    """The truth at one time. A trial's samples are evenly spaced, from its start."""
+    """The ground truth at one time. A trial's samples are evenly spaced, from its start."""
 
     time: float  # s
     position: Floats  # m, of the base
     speed: float  # m/s, of the base
-    stature: float  # the base's height, as a share of its height at home
+    relative_height: float  # the base's height, as a share of its height at home
     orientation: Floats  # of the base
     link_orientations: Mapping[str, Floats]  # of the links that the criteria name
     on_floor: frozenset[str]  # links; a finger counts as its hand
@@ -62,7 +62,7 @@ def _travel(samples: Samples) -> Floats:
 
 
 def _turns(samples: Samples, links: Links) -> Floats:
-    """Degrees to the left since the first sample: a row a sample, a column a link."""
+    """Returns the yaw to the left since the first sample, in degrees by sample and link."""
     if not samples:
         return np.zeros((1, len(links)))
     rows = np.array([[sample.link_orientations[n] for n in sorted(links)] for sample in samples])
@@ -77,7 +77,7 @@ def _turn_to_landing(samples: Samples, links: Links) -> Floats:
 
 
 def _flip(samples: Samples) -> float:
-    """Degrees backwards, by the way that gravity goes round the base's y axis."""
+    """Returns the backward rotation in degrees, by the angle of gravity about the y axis."""
     if not samples:
         return 0.0
     pitch = np.unwrap(pitch_of(np.array([sample.orientation for sample in samples])))
@@ -91,7 +91,7 @@ def _time_inverted_on(samples: Samples, links: Links) -> float:
 
 def _time_to_stand(samples: Samples, links: Links) -> float:
     def stands(s: TrialSample) -> bool:
-        return s.on_floor <= links and s.tilt < UPRIGHT and s.stature > TALL
+        return s.on_floor <= links and s.tilt < UPRIGHT and s.relative_height > TALL
 
     if not stands(samples[-1]) or samples[-1].speed > AT_REST:
         return math.inf
@@ -99,6 +99,8 @@ def _time_to_stand(samples: Samples, links: Links) -> float:
 
 
 class Measure(NamedTuple):
+    """A figure that can be computed from a trial's samples, and its unit."""
+
     unit: str
     of: Callable[[Samples, Links], float | Floats]  # one figure, or one for each link
     takes_links: bool = False
@@ -127,7 +129,7 @@ MEASURES: dict[str, Measure] = {
 
 
 class Criterion(Record):
-    """The range of a measure, which is taken over a part of the trial, or all of it."""
+    """The range that a measure must be in, over a part of the trial or all of it."""
 
     min: float | None = None
     max: float | None = None
@@ -159,7 +161,7 @@ Criteria = Annotated[dict[str, Criterion], AfterValidator(_known)]
 
 
 def measured(criteria: Criteria, samples: Samples) -> dict[str, Floats]:
-    """Those whose part of the trial has been seen."""
+    """Computes the measure of each criterion whose part of the trial has been sampled."""
     figures = {}
     for name, criterion in criteria.items():
         since, until = criterion.since - 1e-6, (criterion.until or math.inf) + 1e-6
@@ -169,6 +171,7 @@ def measured(criteria: Criteria, samples: Samples) -> dict[str, Floats]:
 
 
 def unmet(criteria: Criteria, samples: Samples) -> str | None:
+    """Describes the first criterion that the samples do not meet, if there is one."""
     figures = measured(criteria, samples)
     for name, criterion in criteria.items():
         if name not in figures:

@@ -12,7 +12,7 @@ PROBE = "import mujoco; mujoco.GLContext(16, 16).make_current()"
 
 @cache
 def working_backend() -> str | None:
-    """Each is tried in a process of its own, since a broken one can crash."""
+    """Returns the first OpenGL backend that works. Each is tried in a process, as it may crash."""
     for name in filter(None, dict.fromkeys([os.environ.get("MUJOCO_GL"), "egl", "osmesa"])):
         environment = os.environ | {"MUJOCO_GL": name}
         probe = subprocess.run([sys.executable, "-c", PROBE], env=environment, capture_output=True)
@@ -22,7 +22,7 @@ def working_backend() -> str | None:
 
 
 def backend() -> str:
-    """The name of MuJoCo's module for it."""
+    """Returns the name of MuJoCo's module for the working backend, or says what to install."""
     if (found := working_backend()) is None:
         raise AtlasError(
             "drawing needs EGL or OSMesa; on Debian or Ubuntu, `apt install libosmesa6`"
@@ -31,5 +31,5 @@ def backend() -> str:
 
 
 def choose_backend() -> None:
-    """Call before anything imports MuJoCo."""
+    """Tells MuJoCo to use the working backend. Call it before anything imports MuJoCo."""
     os.environ["MUJOCO_GL"] = backend()

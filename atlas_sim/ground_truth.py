@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from transforms3d.euler import euler2quat
+from transforms3d.quaternions import qmult, rotate_vector
 
 from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
@@ -31,6 +33,12 @@ class Pose(NamedTuple):
         """Returns the distance (m) and the angle (rad) between the two poses."""
         alike = min(abs(float(self.orientation @ other.orientation)), 1.0)
         return math.dist(self.position, other.position), 2 * math.acos(alike)
+
+    def rotated_about_z(self, yaw: float, centre: Floats) -> "Pose":
+        """Returns the pose after a rotation about the vertical through `centre`."""
+        turn = euler2quat(0, 0, yaw)
+        position = centre + rotate_vector(self.position - centre, turn)
+        return Pose(position, qmult(turn, self.orientation))
 
 
 def frame_pose(model: mujoco.MjModel, data: mujoco.MjData, frame: str) -> Pose:
@@ -104,8 +112,10 @@ class GroundTruth:
         return np.array([*self._base.xpos[:2], heading(self._base.xquat)])
 
     @property
-    def mass(self) -> float:
-        return float(self._model.body(self.robot.urdf.base).subtreemass[0])
+    def weight(self) -> float:
+        """The force of gravity on the robot, in N."""
+        mass = self._model.body(self.robot.urdf.base).subtreemass[0]
+        return float(-self._model.opt.gravity[2] * mass)
 
     @property
     def charge(self) -> float:

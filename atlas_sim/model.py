@@ -21,7 +21,7 @@ IMU_SITE = "atlas_imu"
 
 
 def robot_spec(robot: Robot, *, heat: bool = True) -> mujoco.MjSpec:
-    """The robot without a scene. Its actuators are in the order of `robot.joints`."""
+    """Returns the robot without a scene. Its actuators are in the order of `robot.joints`."""
     try:
         spec = _read_mjcf(robot) if robot.urdf.from_mjcf else _read_urdf(robot)
     except ValueError as error:
@@ -43,13 +43,13 @@ def robot_spec(robot: Robot, *, heat: bool = True) -> mujoco.MjSpec:
 
 
 def joint_addresses(model: mujoco.MjModel, names: tuple[str, ...]) -> tuple[Indices, Indices]:
-    """Where the joints are in qpos and in qvel."""
+    """Returns the indices of these joints in `qpos`, and in `qvel`."""
     ids = [model.joint(name).id for name in names]
     return model.jnt_qposadr[ids].astype(np.intp), model.jnt_dofadr[ids].astype(np.intp)
 
 
 def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
-    """Those of `plant_figures` that can be read back from what MuJoCo compiled."""
+    """Reads back those of `plant_figures` that a compiled MuJoCo model holds."""
     dofs, delivered = joint_addresses(model, robot.joints)[1], robot.torque_constant_ratio
     resistance, torque_constant = model.actuator_gainprm.T[:2]
     peak, no_load = model.actuator_forcerange[:, 1], BUS_VOLTAGE / torque_constant
@@ -69,14 +69,14 @@ def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
 
 
 def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
-    """How high the upright base is when the feet just touch the floor."""
+    """Returns the height of the upright base when the feet just touch the floor in this pose."""
     data = _at_pose(model, robot, pose)
     lowest = min((lowest_point(data, robot, foot) for foot in robot.file.feet), default=np.inf)
     return float(data.body(robot.urdf.base).xpos[2] - lowest)
 
 
 def lowest_point(data: mujoco.MjData, robot: Robot, link: str) -> float:
-    """Of a link's collision shapes, in m above the floor."""
+    """Returns the height (m) of the lowest point of a link's collision shapes."""
     body, spheres = data.body(link), robot.urdf.contact_spheres(link)
     return float((body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]).min())
 

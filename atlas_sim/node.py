@@ -1,4 +1,4 @@
-"""The sim node: a plant on the bus."""
+"""The sim node, which puts a plant on the bus."""
 
 import math
 from functools import partial
@@ -20,6 +20,8 @@ PUSH_SPEED = 0.6  # m/s that a push would give the whole robot
 
 
 class SimNode:
+    """Steps the plant with the newest command, and publishes its sensors and its ground truth."""
+
     def __init__(self, plant: Plant, bus: Bus, identity: str) -> None:
         self.plant, self._identity = plant, identity
         self._port = PlantPort(plant.robot, bus, "sim")
@@ -68,7 +70,7 @@ class SimNode:
         return command.setpoint
 
     def _push(self, angle: float) -> Reply:
-        """Level, on the heaviest link."""
+        """Pushes the heaviest link, level and at this angle from the robot's heading."""
         plant, base = self.plant, self.plant.model.body(self.plant.robot.urdf.base)
         if plant.supported or not plant.robot.file.floating:
             return Reply(False, "the robot is supported, so a push would not move it")

@@ -1,4 +1,4 @@
-"""What a trial does to the plant, and what it reads from it."""
+"""What trials do to the plant: pushes, payloads, mass errors, friction and task disturbances."""
 
 import math
 from collections.abc import Callable
@@ -22,12 +22,14 @@ SLAM_TORQUE, SHUT = 2.0, 0.6  # N·m on the lid, until it is within this many ra
 
 @dataclass(frozen=True)
 class Shove:
+    """An impulse that arrives as a constant force over `SHOVE_TIME`."""
+
     start: float  # s
     impulse_world: Floats  # N·s
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator, impulse: float, duration: float) -> Self:
-        """Level, from any side, at some time in a trial of this length."""
+    def sample(cls, rng: np.random.Generator, impulse: float, duration: float) -> Self:
+        """Draws a level shove from a random side, at a random time in a trial of this length."""
         start, angle = rng.uniform(0.1, 0.85) * duration, rng.uniform(0, math.tau)
         return cls(start, impulse * np.array([math.cos(angle), math.sin(angle), 0]))
 
@@ -47,6 +49,8 @@ def randomize_masses(
 
 
 class Perturbations:
+    """Changes a running plant in ways that the controller is not told of."""
+
     def __init__(self, plant: Plant) -> None:
         self._plant, model, robot = plant, plant.model, plant.robot
         self._ours = model.body_rootid == model.body(robot.urdf.base).id
@@ -55,7 +59,7 @@ class Perturbations:
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
     def add_payload(self, kilograms: float) -> None:
-        """Add mass to the hands, or to the base of a robot without any."""
+        """Adds mass to the hands, or to the base of a robot without any."""
         model, robot = self._plant.model, self._plant.robot
         carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
         model.body_mass[carriers] += kilograms / len(carriers)
@@ -70,7 +74,7 @@ class Perturbations:
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
     def set_friction(self, friction: float) -> None:
-        """In an MJCF model, a sole or a pair of shapes may overrule the floor."""
+        """Sets the floor's friction, and that of any geom or pair that would overrule it."""
         model = self._plant.model
         rivals = model.geom_priority >= model.geom_priority[self._floor]
         model.geom_friction[rivals & self._ours[model.geom_bodyid], 0] = friction
@@ -94,17 +98,17 @@ class Perturbations:
 class Knock:
     """Knocks an object out of the hand as it is lifted. It happens once."""
 
-    def __init__(self, thing: str) -> None:
-        self._thing, self._begun, self._over = thing, False, False
+    def __init__(self, item: str) -> None:
+        self._item, self._begun, self._over = item, False, False
 
     def __call__(self, truth: GroundTruth, perturbations: Perturbations) -> None:
         if self._over:
             return
-        thing = self._thing
-        self._begun |= truth.is_lifted(thing)
-        self._over = self._begun and (truth.rise(thing) < 0.01 or not truth.is_touched(thing))
+        item = self._item
+        self._begun |= truth.is_lifted(item)
+        self._over = self._begun and (truth.rise(item) < 0.01 or not truth.is_touched(item))
         downwards = KNOCK_FORCE * (self._begun and not self._over)
-        perturbations.push(np.array([0, 0, -downwards]), thing)
+        perturbations.push(np.array([0, 0, -downwards]), item)
 
 
 class Slam:

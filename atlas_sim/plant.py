@@ -1,4 +1,4 @@
-"""One simulated robot, with everything that stands between a command and a measurement."""
+"""The plant: one simulated robot with its command latency, drives, sensor noise and battery."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ SpecEdit: TypeAlias = Callable[[mujoco.MjSpec], None]  # adds bodies, or alters 
 
 
 def build_model(robot: Robot, scene: str, edit_spec: SpecEdit | None = None) -> mujoco.MjModel:
-    """The robot in a scene, with its IMU and a support that can hold the base."""
+    """Compiles the robot in a scene, with its IMU and a support that can hold the base."""
     spec = robot_spec(robot)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # no silent teleport
     sensor, site = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_SITE
@@ -54,6 +54,8 @@ def build_model(robot: Robot, scene: str, edit_spec: SpecEdit | None = None) -> 
 
 
 class Plant:
+    """Simulates a robot in MuJoCo, one control period at a time. It starts out supported."""
+
     def __init__(
         self, robot: Robot, scene: str = "flat", seed: int = 0, edit_spec: SpecEdit | None = None
     ) -> None:
@@ -98,12 +100,12 @@ class Plant:
 
     @property
     def torque(self) -> Floats:
-        """As the drives would report it."""
+        """The joint torques as the drives would report them, with any miscalibration."""
         force = self.data.actuator_force
         return force / self.robot.torque_constant_ratio if self._miscalibrated else force
 
     def reset(self) -> None:
-        """Back to the home pose, supported, cool and charged, with the objects laid out anew."""
+        """Returns to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[self._positions] = self.robot.home
         self.scene.reset(self.data, self._rng)
@@ -129,11 +131,13 @@ class Plant:
         self._in_flight.extendleft([self.applied] * round(seconds / self.robot.period))
 
     def holding_home(self) -> Floats:
+        """Returns a setpoint that holds the home pose with the robot's own gains."""
         setpoint = damping(self.robot, self.robot.home)
         setpoint[KP] = self.robot.kp
         return setpoint
 
     def release(self) -> None:
+        """Removes the support that holds a floating base."""
         if self.supported:
             self.data.eq_active[self.model.equality(SUPPORT).id] = self.supported = False
 
@@ -157,6 +161,7 @@ class Plant:
         self.charge = max(0.0, self.charge - joules / (3600 * self.robot.file.battery_capacity))
 
     def sense(self) -> tuple[JointState, ImuSample]:
+        """Returns the joint state and the IMU sample, with the robot file's sensor noise."""
         data, count = self.data, len(self.robot.joints)
         exact = self.position, self.velocity, self.torque, data.sensordata[:10]
         noisy = np.concatenate(exact) + self._noise * self._rng.standard_normal(len(self._noise))

@@ -12,7 +12,7 @@ PROP = "prop"
 
 
 class Box(Record):
-    """Its ranges are drawn from uniformly, in training and in trials."""
+    """A box for the robot to handle. Training and trials draw uniformly from its ranges."""
 
     size: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # m, the whole edges
     mass: Range  # kg
@@ -28,7 +28,7 @@ class Box(Record):
 
 
 def add_box(spec: mujoco.MjSpec, box: Box, mass: float, friction: float, pose: Floats) -> None:
-    """`pose` is the position of its centre, then wxyz."""
+    """Adds a free box named `PROP`. `pose` is the position of its centre, then wxyz."""
     body = spec.worldbody.add_body(name=PROP, pos=pose[:3], quat=pose[3:])
     body.simple = False  # so that its centre of mass may be moved later
     body.add_freejoint(name=PROP)

@@ -23,6 +23,8 @@ except ModuleNotFoundError:
 
 
 class VideoWriter:
+    """Renders a plant from a camera that follows the robot, and encodes the frames as H.264."""
+
     def __init__(self, container: Any) -> None:
         self._container = container
         self._stream = container.add_stream("libx264", rate=FRAME_RATE)
@@ -31,7 +33,7 @@ class VideoWriter:
         self._renderer: mujoco.Renderer | None = None
 
     def watch(self, plant: Plant) -> None:
-        """Call after every step; it takes a frame when one is due."""
+        """Takes a frame if one is due. Call it after every step."""
         if not self._due(plant.time):
             return
         if self._renderer is None or self._renderer.model is not plant.model:
@@ -54,6 +56,7 @@ class VideoWriter:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[VideoWriter]:
+    """Yields a writer for a video file, which appears only once it is complete."""
     if path.suffix.lower() not in SUFFIXES:
         raise AtlasError(f"{path}: a video's name must end in {', '.join(SUFFIXES)}")
     with replacing(path) as scratch:

@@ -14,12 +14,14 @@ FRAME_PERIOD = 1 / 30  # s of the monotonic clock
 
 
 def following_camera(camera: mujoco.MjvCamera, plant: Plant) -> None:
+    """Sets a camera to track the robot's base, from a distance that suits its size."""
     base = plant.model.body(plant.robot.urdf.base)
     camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, base.id
     camera.distance, camera.azimuth, camera.elevation = 3.3 * max(base.pos[2], 0.8), 125, -12
 
 
 def check_display() -> None:
+    """Raises an error that names the alternative, if there is no display for the viewer."""
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise AtlasError(
             "the viewer needs a display; without one, use `atlas eval walk --video FILE`"

@@ -2,14 +2,16 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import Topic
-from atlas_core.msgs.types import Mode, Reply
+from atlas_core.msgs.types import Mode, Reply, Status
+from atlas_policy.lbm.contract import ChunkSource
 from atlas_sim.cameras import CameraNode
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.node import SimNode
@@ -22,10 +24,11 @@ INFERENCE_TIME = 0.002  # s, on top of the tick that every offer waits for the c
 START_UP_TIME = 0.5  # s
 
 T = TypeVar("T")
+Watcher: TypeAlias = Callable[[Plant], None]
 
 
 class LocalBus:
-    """Delivers within the process. A topic can be given a delay, or a filter that spoils it."""
+    """A bus that delivers within the process. A test can delay a topic, or filter its messages."""
 
     def __init__(self) -> None:
         self.delays: dict[str, int] = {}  # ticks
@@ -77,10 +80,15 @@ class LocalBus:
 
 
 class Lockstep:
-    """Starts with the robot held, supported. A `Stack` serves one of these at a time."""
+    """Steps a stack's nodes in turn, and is a scenario's handle on them.
+
+    The robot starts out supported, in `hold`. `truth` reads the simulator and `perturbations`
+    disturbs it. A `Stack` serves one run at a time.
+    """
 
     def __init__(self, stack: Stack, seed: int = 0, edit_spec: SpecEdit | None = None) -> None:
-        self.stack, self._seed, self._period = stack, seed, stack.robot.period
+        self.stack, self.robot = stack, stack.robot
+        self._seed, self._period = seed, stack.robot.period
         self._edit_spec, self._identities = edit_spec, itertools.count()
         self.bus, self.time = LocalBus(), 0.0
         for topic in topics.OFFERS.values():
@@ -90,7 +98,7 @@ class Lockstep:
         for name in ("sim", "controller", *stack.sources):
             self.restart(name)
         if lbm := chosen_lbm(stack.options):
-            self.add("lbm", lbm_in_lockstep(stack, load_lbm(stack, lbm), self.bus).step)
+            self.add_lbm(load_lbm(stack, lbm))
         while self.mode != Mode.HOLD and self.time < START_UP_TIME:
             self.step()
         self.run(5 * self._period)
@@ -98,6 +106,36 @@ class Lockstep:
     @property
     def mode(self) -> str | None:
         return self.bus.latest.get(topics.MODE.name)
+
+    @property
+    def faults(self) -> Mapping[str, str]:
+        """The controller's latched faults by name, each with its cause."""
+        return self.controller.controller.supervisor.faults
+
+    @property
+    def failed_behavior(self) -> Status | None:
+        """The newest behavior status, if it reports a failure."""
+        status: Status = self.bus.latest[topics.BEHAVIOR_STATUS.name]
+        return status if status.values["state"] == "failed" else None
+
+    @property
+    def is_derated(self) -> bool:
+        """Whether the controller holds a drive's torque down because its winding is hot."""
+        return bool(self.controller.controller.limiter.derated())
+
+    def send(self, topic: Topic[T], message: T) -> None:
+        self.bus.publisher(topic)(message)
+
+    def send_velocity(self, velocity: Floats) -> None:
+        """Commands a forward speed, a sideways speed and a yaw rate. The command soon expires."""
+        self.send(topics.VELOCITY_COMMAND, velocity)
+
+    def subscribe(self, topic: Topic[T]) -> Callable[[], T | None]:
+        """Returns a function that takes the topic's oldest unread message, if there is one."""
+        return self.bus.reader(topic)
+
+    def call(self, service: str) -> Reply:
+        return self.bus.call(service)
 
     def restart(self, name: str) -> None:
         """Put a new node in the place of the one of this name."""
@@ -115,16 +153,29 @@ class Lockstep:
         self.frozen.discard(name)
 
     def add(self, name: str, step: Callable[[], object]) -> None:
-        """Something more to step at every tick, after the nodes."""
+        """Adds something to step at every tick after the nodes, in place of any of that name."""
         self._steps[name] = step
 
-    def disturb(self, name: str, thing: str) -> None:
+    def add_lbm(self, source: ChunkSource) -> None:
+        """Adds an LBM node that takes its action chunks from this source."""
+        self.add("lbm", lbm_in_lockstep(self.stack, source, self.bus).step)
+
+    def observe(self, watcher: Watcher | None) -> None:
+        """Shows the plant to a watcher, such as a video writer, at every tick from now on."""
+        if watcher:
+            self.add("watcher", lambda: watcher(self.plant))
+
+    def disturb(self, name: str, item: str) -> None:
         """Sets off one of the `DISTURBANCES`, for a task that handles this object."""
-        self.add(name, partial(DISTURBANCES[name](thing), self.truth, self.perturbations))
+        self.add(name, partial(DISTURBANCES[name](item), self.truth, self.perturbations))
 
     def start(self, behavior: str) -> None:
-        if not (reply := self.bus.call(topics.start_service(behavior))).success:
+        """Starts a behavior, or raises the controller's refusal."""
+        if not (reply := self.try_start(behavior)).success:
             raise AtlasError(reply.message)
+
+    def try_start(self, behavior: str) -> Reply:
+        return self.call(topics.start_service(behavior))
 
     def step(self) -> None:
         self.time += self._period

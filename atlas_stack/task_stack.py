@@ -1,4 +1,4 @@
-"""The stack that a task is demonstrated or judged on."""
+"""Assembles the stack that a manipulation task is demonstrated or judged on."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from atlas_stack.stack import Stack
 
 
 def stack_for_task(task: str, options: Options) -> Stack:
-    """In their scene, and on the test stand unless the options name a robot. It has no LBM yet."""
+    """Loads a stack in the task's scene, without an LBM. The default robot is the test stand."""
     first, *_ = task_sequence(task, on_foot=False).values()
     stack = preflight(replace(options, configuration="test_stand", scene=first.scene, lbm=NO_LBM))
     if stack.robot.file.floating and not stack.robot.target_frames.keys() >= set(FEET):

@@ -17,8 +17,8 @@ from atlas_core.msgs import topics
 from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.summary import LogSummary
-from atlas_eval.scenarios.walk import WalkTrial
-from atlas_sim.walk_trial import COMMAND_TIME, FASTEST, SLOWEST, WalkSettings
+from atlas_eval.scenarios.walk import COMMAND_TIME, WalkSettings, WalkTrial
+from atlas_sim.command_ranges import WALKING
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
@@ -45,7 +45,7 @@ def cores_used(pids: Mapping[str, int], work: Callable[[], None]) -> dict[str, f
 def wander(client: Client, seconds: float) -> None:
     rng = np.random.default_rng(0)
     for _ in range(round(seconds / COMMAND_TIME)):
-        drive(client, rng.uniform(SLOWEST, FASTEST).tolist(), COMMAND_TIME)
+        drive(client, WALKING.sample(rng).tolist(), COMMAND_TIME)
 
 
 def beside_the_echo(client: Client, controller: int) -> None:

@@ -17,7 +17,7 @@ import torch
 from rig import show
 
 from atlas_bringup.cli.common import progress
-from atlas_bringup.cli.evaluate import judged
+from atlas_bringup.cli.evaluate import run_evaluation
 from atlas_core.robot import Robot
 from atlas_eval.trial import EvalRequest
 from atlas_learn.envs.batch_plant import SUBSTEPS
@@ -110,7 +110,7 @@ def on_the_cpu(peer: Path | None) -> None:
 def on_the_gpu(backend: Backend) -> None:
     with tempfile.TemporaryDirectory() as folder:
         policy = train(find_task("walk"), RlRun(Path(folder), backend, minutes=5), progress)
-        result, _ = judged(EvalRequest(str(policy), Options()), 100, 0, None)
+        result, _ = run_evaluation(EvalRequest(str(policy), Options()), 100, 0, None)
     ours = rates(backend, GPU_SIMULATIONS)
     print(f"{torch.cuda.get_device_name()}; bare Warp stepping: {ours['bare']:.0f} steps/s")
     show("trainer", ours["trainer"], "/s", 400_000, at_least=True)

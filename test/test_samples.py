@@ -17,7 +17,7 @@ from atlas_data.motion.animation import read_animation
 from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.library import load_behavior
-from atlas_sim.track_trial import Course
+from atlas_sim.course import Course
 
 SAMPLES = Path(__file__).with_name("samples")
 

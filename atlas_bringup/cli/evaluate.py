@@ -1,4 +1,4 @@
-"""`atlas eval`."""
+"""The command `atlas eval`, which runs a scenario's trials and prints their summary."""
 
 import argparse
 from pathlib import Path
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Adds `atlas eval` and its flags to the command line."""
     parser = add_command(commands, "eval", evaluate, reports=True)
     parser.add_argument(
         "behavior", metavar="NAME|FILE", help="a scenario, a shipped behavior, or a policy file"
@@ -46,7 +47,7 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    """Run judged trials of the whole stack in lockstep."""
+    """Run run_evaluation trials of the whole stack in lockstep."""
     if arguments.video:
         from atlas_sim.gl import choose_backend
 
@@ -59,13 +60,13 @@ def evaluate(arguments: argparse.Namespace) -> None:
         assignments("--set", arguments.set),
         arguments.velocity and tuple(arguments.velocity),
     )
-    report(arguments, *judged(request, arguments.trials, arguments.seed, arguments.video))
+    report(arguments, *run_evaluation(request, arguments.trials, arguments.seed, arguments.video))
 
 
-def judged(
+def run_evaluation(
     request: "EvalRequest", trials: int, seed: int, video: Path | None
 ) -> tuple[dict[str, Any], str]:
-    """The summary of the trials, as data and as text."""
+    """Runs the trials, and returns their summary as data and as text."""
     from atlas_eval.evaluation import summary, trial_for
     from atlas_eval.runner import run_trials
 

@@ -1,4 +1,4 @@
-"""`atlas log`."""
+"""The commands under `atlas log`, which work on a recorded flight log."""
 
 import argparse
 import math
@@ -20,6 +20,7 @@ WINDOWS = (0.01, 5.0)  # s
 
 
 def register(commands: Commands) -> None:
+    """Adds `atlas log` and its subcommands to the command line."""
     group = commands.add_parser("log", help="Plot, replay, simulate or repair a flight log.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
 

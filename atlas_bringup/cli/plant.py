@@ -1,4 +1,4 @@
-"""`atlas plant`."""
+"""The command `atlas plant diff`, which compares the low-level parameters of plants."""
 
 import argparse
 from dataclasses import asdict
@@ -10,6 +10,7 @@ from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
+    """Adds `atlas plant` and its subcommand to the command line."""
     group = commands.add_parser("plant", help="Compare the low-level parameters of plants.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
     parser = add_command(actions, "diff", diff, reports=True)

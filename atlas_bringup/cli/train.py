@@ -15,7 +15,7 @@ from atlas_bringup.cli.common import (
     progress,
     report,
 )
-from atlas_bringup.cli.evaluate import judged
+from atlas_bringup.cli.evaluate import run_evaluation
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.files import read_yaml
 from atlas_stack.options import Options
@@ -96,7 +96,9 @@ def train(arguments: argparse.Namespace) -> None:
             progress(f"no video: {cannot_film}")
         video = None if cannot_film else behavior.with_suffix(".mp4")
         setting = Options(robot=str(spec.robot.path), standby=options.standby)
-        result["evaluation"], text = judged(EvalRequest(str(behavior), setting), trials, 0, video)
+        result["evaluation"], text = run_evaluation(
+            EvalRequest(str(behavior), setting), trials, 0, video
+        )
         result["video"] = video and str(video)
         lines += [text, *[f"Video:    {video}"] * bool(video)]
     lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]

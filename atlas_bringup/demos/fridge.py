@@ -10,9 +10,8 @@ from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import StepReport, run_mission
 from atlas_core.errors import AtlasError
 from atlas_core.rotations import tilt_of
-from atlas_sim.fridge_trial import UPRIGHT
 from atlas_sim.props import PROP
-from atlas_sim.scenes.fridge import PLACE
+from atlas_sim.scenes.fridge import PLACE, UPRIGHT
 from atlas_stack.stack import Stack
 
 MISSION = Path(__file__).with_suffix(".yaml")

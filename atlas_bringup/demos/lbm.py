@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_sim.gl import backend, working_backend
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks import TASKS
-from atlas_sim.tasks.task import AFTERMATH, ManipulationTask
+from atlas_sim.tasks.task import VERDICT_DELAY, ManipulationTask
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -64,7 +64,7 @@ def prompted_tour(
             client.prompt("")
             say(str(error))
             continue
-        client.sleep(AFTERMATH)
+        client.sleep(VERDICT_DELAY)
         truth = GroundTruth(mirror.look())
         done = [name for name, task in tasks.items() if task.is_done(truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")

@@ -13,11 +13,11 @@ from atlas_core.msgs import topics
 from atlas_core.rotations import heading, in_heading_frame
 from atlas_eval.check.stress import Stress
 from atlas_eval.evaluation import stack_for
-from atlas_eval.scenarios.tracking import TrackingTrial
+from atlas_eval.scenarios.tracking import TrackingSettings, TrackingTrial
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest
+from atlas_sim.command_ranges import WALKING, command_ranges
+from atlas_sim.course import COURSE_KEY
 from atlas_sim.perturbations import Perturbations, Shove
-from atlas_sim.track_trial import COURSE_KEY, TrackingSettings
-from atlas_sim.walk_trial import WALKING, command_ranges
 from atlas_stack.lockstep import Lockstep
 
 PACE = np.array([0.5, 0.3, 0.5])  # m/s, m/s and rad/s, or as much as the policy's ranges allow

@@ -1,4 +1,4 @@
-"""Replays a log's commands in simulation, from its own states, and measures how joints stray."""
+"""Measures the sim-to-real gap, by replaying a log's commands from its states in short windows."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ MAX_TICKS = 20_000  # simulated in all; a longer log is sampled evenly
 
 @dataclass(frozen=True)
 class JointGap:
-    """Root mean squares, over all windows, of simulated less logged."""
+    """A joint's RMS error between simulation and log, over all windows."""
 
     joint: str
     position: float  # rad
@@ -28,7 +28,10 @@ class JointGap:
 
 
 def joint_gaps(trace: Trace, plant: Plant, window: float) -> tuple[list[JointGap], int]:
-    """The worst first, and the number of windows. A free base is replayed while it balances."""
+    """Returns each joint's gap, the worst first, and the number of windows.
+
+    A floating robot is replayed only where it was balancing.
+    """
     robot = plant.robot
     length, lag = max(round(window / robot.period), 1), round(robot.file.latency / robot.period)
     usable = trace.whole
@@ -54,7 +57,7 @@ def joint_gaps(trace: Trace, plant: Plant, window: float) -> tuple[list[JointGap
 
 
 def _replay(trace: Trace, plant: Plant, first: int, length: int, lag: int) -> Floats:
-    """Mean squared errors: rows of position, velocity and torque."""
+    """Simulates one window. Returns rows of mean squared position, velocity and torque error."""
     plant.reset()
     plant.release()
     plant.resume(trace.position[first], trace.velocity[first], trace.setpoint[first - lag : first])
@@ -70,7 +73,7 @@ def _replay(trace: Trace, plant: Plant, first: int, length: int, lag: int) -> Fl
 
 
 def _place_base(trace: Trace, plant: Plant, tick: int) -> None:
-    """As the IMU and the estimator had it, with its lowest foot on the floor."""
+    """Sets the base as the IMU and the estimator had it, with its lowest foot on the floor."""
     robot, model, data = plant.robot, plant.model, plant.data
     free = data.joint(model.body(robot.urdf.base).jntadr[0])
     world_from_base = quat2mat(trace.orientation[tick]) @ robot.imu_rotation.T

@@ -16,7 +16,11 @@ from atlas_stack.stack import Stack
 def logged_skills(
     run: RunInfo, source: str, robot: str = "", policy: str = "", behavior: str = ""
 ) -> tuple[list[LoadedBehavior], Robot]:
-    """`policy` stands in for `behavior`; by default for its namesake, or else for the first."""
+    """Loads the behaviors that one node of a logged run had, and its robot.
+
+    `policy` stands in for `behavior`: by default for the one of the same name, or else for the
+    first.
+    """
     logged = Options.from_values(run.options)
     standby = source == STANDBY
     named = [logged.standby] if standby else logged.policy

@@ -22,6 +22,8 @@ ROBOT_KEYS = {"extends", "model", "actuators"}  # which no behavior or contract 
 
 @dataclass(frozen=True)
 class ParameterDifference:
+    """One parameter on which the sources disagree, with the joints that it concerns."""
+
     parameter: str
     joints: list[str]  # none, if it belongs to the whole robot
     values: dict[str, Range]  # by source; both ends are the same unless that is a policy
@@ -30,7 +32,10 @@ class ParameterDifference:
 def read_sources(
     sources: Sequence[str], robot: str, ask_stack: Callable[[], Mapping[str, float]]
 ) -> dict[str, dict[str, Range]]:
-    """A policy or the simulator is loaded on `robot`, or else on the first robot among them."""
+    """Returns each source's parameters, as ranges by name.
+
+    A policy or the simulator is loaded on `robot`, or else on the first robot among the sources.
+    """
     robots = {source: Robot(source) for source in sources if _is_robot(source)}
     tables = {}
     for source in sources:
@@ -49,7 +54,7 @@ def read_sources(
 
 
 def differences(tables: Mapping[str, Mapping[str, Range]]) -> tuple[list[ParameterDifference], int]:
-    """Those of the figures that two or more sources state, and how many such figures there are."""
+    """Returns the disagreements, and the number of parameters that two or more sources state."""
     joints: dict[tuple[str, tuple[tuple[str, Range], ...]], list[str]] = defaultdict(list)
     compared = 0
     for key in dict.fromkeys(key for table in tables.values() for key in table):

@@ -36,6 +36,8 @@ VELOCITIES = (topics.VELOCITY_COMMAND.name, topics.STAMPED_VELOCITY_COMMAND.name
 
 @dataclass(frozen=True)
 class OfferDifference:
+    """The joint whose target differs most between a logged offer and its replay."""
+
     time: float  # s since the log began
     stamp: float  # s of plant time
     joint: str
@@ -44,6 +46,8 @@ class OfferDifference:
 
 @dataclass
 class Comparison:
+    """The running tally of how a replay's offers differ from the logged ones."""
+
     compared: int = 0  # offers
     differing: int = 0
     skipped: int = 0  # since the log lacks what led to them
@@ -75,7 +79,10 @@ class Comparison:
 
 
 class Branch:
-    """A policy node and its bus, under one guess at what the live node had heard by when."""
+    """A replayed policy node with its bus, under one hypothesis of which messages it had received.
+
+    A log shows when a message was sent, but not whether the node read it before a given step.
+    """
 
     def __init__(self, source: str, skills: Sequence[LoadedBehavior], robot: Robot) -> None:
         self.read: set[str] = set()  # the topics that the node listens to
@@ -105,7 +112,7 @@ class Branch:
         """Nobody calls on a replayed node."""
 
     def outcomes(self, turn: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
-        """One branch for each view of this turn, the likeliest first. It uses this one up."""
+        """Yields a branch for each view of this turn, likeliest first, and consumes this one."""
         options = [self._news(name, views) for name, views in turn.views.items()]
         views = list(itertools.islice(itertools.product(*options), MAX_VIEWS))
         for view in views:
@@ -134,6 +141,10 @@ class Branch:
 def replay(
     log: FlightLog, source: str, skills: Sequence[LoadedBehavior], robot: Robot, tolerance: float
 ) -> Comparison:
+    """Runs the policies on the inputs that node `source` logged, and compares their offers.
+
+    It is a beam search over the hypotheses of `Branch`, which keeps those that agree with the log.
+    """
     branches, comparison = [Branch(source, skills, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.
     unsure_until, last_stamp, streak = math.inf, math.inf, 0
@@ -179,7 +190,7 @@ def _in_control(source: str, turn: PolicyTick) -> bool:
 
 
 def _sizes(logged: Offer, replayed: Offer) -> dict[str, float]:
-    """By joint, for those that both drive."""
+    """Returns the difference between the targets (rad) of each joint that both offers drive."""
     ours = dict(zip(replayed.names, replayed.setpoint[POSITION].tolist(), strict=True))
     sizes = {}
     for name, theirs in zip(logged.names, logged.setpoint[POSITION].tolist(), strict=True):

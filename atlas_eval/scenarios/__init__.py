@@ -1,5 +1,43 @@
-"""Judged trials of the whole stack in lockstep.
+"""The scenarios of `atlas eval`. Each file holds one scenario's settings, script and judge.
 
-A module here may have a table `SCENARIOS`, from a name for `atlas eval` to a function that
-makes the `Trial` for a `Request`.
+To add one, write its `Trial` in a file of the same name, and give it a row here.
 """
+
+from collections.abc import Callable
+
+from atlas_eval.scenarios.carry import CarryTrial
+from atlas_eval.scenarios.endurance import EnduranceTrial
+from atlas_eval.scenarios.fridge import FridgeTrial
+from atlas_eval.scenarios.lbm import LbmTrial
+from atlas_eval.scenarios.one_foot import OneFootTrial
+from atlas_eval.scenarios.push import PushTrial
+from atlas_eval.scenarios.random_targets import RandomTargetsTrial
+from atlas_eval.scenarios.reach import ReachTrial
+from atlas_eval.scenarios.step import StepTrial
+from atlas_eval.scenarios.tracking import TrackingTrial
+from atlas_eval.scenarios.turn_torso import TurnTorsoTrial
+from atlas_eval.scenarios.walk import WalkTrial
+from atlas_eval.trial import EvalRequest, Trial
+from atlas_policy.library import LoadedBehavior
+from atlas_stack.stack import Stack
+
+Fits = Callable[[LoadedBehavior], bool]
+
+# `atlas eval NAME` runs the scenario of that name.
+SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
+    "carry": CarryTrial,
+    "endurance": EnduranceTrial,
+    "lbm": LbmTrial,
+    "one_foot": OneFootTrial,
+    "push": PushTrial,
+    "random_targets": RandomTargetsTrial,
+    "reach": ReachTrial,
+    "step": StepTrial,
+    "turn_torso": TurnTorsoTrial,
+}
+# Any other name, or a file, is a behavior. The first row that fits it gives its trial.
+BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
+    (lambda it: it.behavior.load is not None, FridgeTrial.of),  # fridge
+    (lambda it: it.policy.contract.duration is not None, TrackingTrial.of),  # backflip, get_up, …
+    (lambda _: True, WalkTrial.of),  # walk, drive
+]

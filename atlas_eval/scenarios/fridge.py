@@ -1,25 +1,37 @@
-"""Judged trials of a behavior that lifts the fridge, is steered, and sets it down."""
+"""`atlas eval fridge`: a behavior lifts the fridge, carries it round a corner and sets it down."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
-from atlas_core.msgs import topics
+from atlas_core.files import Record
 from atlas_core.msgs.types import Mode
-from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
-from atlas_sim import fridge_trial
-from atlas_sim.fridge_trial import FridgeJudge, FridgeSettings
-from atlas_sim.perturbations import Perturbations, Shove
+from atlas_core.rotations import heading, wrap
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
+from atlas_sim.ground_truth import GroundTruth
+from atlas_sim.perturbations import Shove
 from atlas_sim.props import PROP
-from atlas_sim.scenes.fridge import Fridge
-from atlas_stack.lockstep import Lockstep
+from atlas_sim.scenes.fridge import UPRIGHT, Fridge
+from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.stack import Stack
+
+CLEAR = 0.10  # m of its lowest corner above the floor, for it to be lifted
+DISTANCE = 3.0  # m in a straight line, and
+TURN = math.pi / 2  # rad, both while it is lifted
+GENTLE = 0.4  # m/s at most, of a corner that comes down: a drop of 8 mm
+NEAR = 0.01  # m from the floor, within which that counts
+STANDING_TILT, STANDING_HEIGHT = 0.3, 0.85  # rad at most, and share of its first height at least
+STANDING_TIME = 2.0  # s after the set-down
+CHEST = "chest_pad"
+STRAINED = ("knee", "waist", "shoulder")
 
 SETTLING_TIME = 1.0  # s of standing before the start
 TURN_RATE, LATEST_TURN = 0.6, 2.0  # rad/s, and s into the walk by which the turn begins
@@ -28,15 +40,111 @@ PATIENCE = 3.0  # times as long as the way would take at full speed
 KNOCK_WINDOW = 6.0  # s of the walk, within which the fridge is shoved
 
 
+class FridgeSettings(Record):
+    """The `--set` keys of the fridge trial."""
+
+    mass: float | None = Field(default=None, ge=1, le=500)  # kg in all; else as in training
+    loose: NonNegativeFloat = 5.0  # kg of a `mass` that is set
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    friction: float = Field(default=0.6, gt=0)  # of the floor, and up to 0.5 more
+    shove: NonNegativeFloat = 20.0  # N·s on the torso, and half of that on the fridge
+    speed: float = Field(default=0.5, gt=0)  # m/s
+
+    @model_validator(mode="after")
+    def _holds_its_contents(self) -> Self:
+        if self.mass is not None and self.loose >= self.mass:
+            raise ValueError(f"mass must be more than the {self.loose:g} kg that are loose")
+        return self
+
+
+class FridgeJudge:
+    """Judges the lift, the carry and the landing from the fridge's true motion."""
+
+    def __init__(self, truth: GroundTruth) -> None:
+        self._truth, self._fridge, self._chest = truth, truth.geom(PROP), truth.geom(CHEST)
+        self._corners = np.array(list(product((-1, 1), repeat=3))) * truth.half_size(PROP)
+        self._standing_height = truth.base.position[2]
+        self._lifted_at: Floats | None = None
+        self._yaw = float(heading(truth.frame_pose(PROP).orientation))
+        self._has_landed = False
+        self.distance = self.turn = self._landing_speed = 0.0
+        self._hugging: list[bool] = []
+        self._peaks = np.zeros_like(truth.drives())
+
+    def watch(self, *, carrying: bool) -> str | None:
+        """A failure, if there is one. Call it at least every 20 ms.
+
+        While `carrying`, from the end of the lift until the command to set down, the fridge must
+        be off the floor.
+        """
+        truth, (position, orientation) = self._truth, self._truth.frame_pose(PROP)
+        self._peaks = np.maximum(self._peaks, np.abs(truth.drives()))
+        levers = self._corners @ truth.axes(PROP)
+        heights, yaw = position[2] + levers[:, 2], float(heading(orientation))
+        if heights.min() > CLEAR and not self._has_landed:
+            if self._lifted_at is None:
+                self._lifted_at = position[:2]
+            self.distance = math.dist(position[:2], self._lifted_at)
+            self.turn += wrap(yaw - self._yaw)
+        elif self._lifted_at is not None:
+            self._has_landed |= truth.touches(self._fridge, truth.floor)
+            self._landing_speed = max(self._landing_speed, self._fall_speed(levers, heights))
+        self._yaw = yaw
+        if truth.is_grounded():
+            return "the robot fell"
+        if carrying and heights.min() <= CLEAR:
+            return "the fridge was not lifted" if self._lifted_at is None else "the fridge slipped"
+        if carrying:
+            self._hugging.append(truth.touches(self._fridge, self._chest))
+        return None
+
+    def verdict(self) -> str | None:
+        """Returns the first condition of success that is unmet at the end of the trial."""
+        truth = self._truth
+        is_low = truth.base.position[2] < STANDING_HEIGHT * self._standing_height
+        failures = {
+            "the fridge was not lifted": self._lifted_at is None,
+            f"the fridge went only {self.distance:.2f} m": self.distance < DISTANCE,
+            f"the fridge turned only {abs(self.turn):.2f} rad": abs(self.turn) < TURN,
+            "the fridge is not on the floor": not truth.touches(self._fridge, truth.floor),
+            "the fridge is not upright": truth.axes(PROP)[2, 2] < math.cos(UPRIGHT),
+            f"the fridge landed at {self._landing_speed:.2f} m/s": self._landing_speed > GENTLE,
+            "the robot still touches the fridge": truth.touches(self._fridge, truth.robot_geoms),
+            "the robot is not standing": is_low or truth.tilt > STANDING_TILT,
+        }
+        return next((failure for failure, holds in failures.items() if holds), None)
+
+    def metrics(self) -> dict[str, float]:
+        robot, (_, torques, temperatures) = self._truth.robot, self._peaks
+        found = {"distance": self.distance, "turn": abs(self.turn)}
+        if self._has_landed:
+            found["landing_speed"] = self._landing_speed
+        if self._hugging:
+            found["on_chest"] = float(np.mean(self._hugging))
+        for part in STRAINED:
+            joints = [i for i, name in enumerate(robot.joints) if part in name]
+            found[f"{part}_torque"] = float(torques[joints].max())
+            found[f"{part}_temperature"] = float(temperatures[joints].max())
+        return found
+
+    def _fall_speed(self, levers: Floats, heights: Floats) -> float:
+        """Returns the fastest descent of a corner that is near the floor, or is about to be."""
+        linear, angular = self._truth.velocity(PROP)
+        falling = -(linear[2] + np.cross(angular, levers)[:, 2])
+        return float(falling[heights < NEAR + 0.02 * falling].max(initial=0.0))
+
+
 @dataclass(frozen=True)
 class FridgeTrial:
+    """Puts a randomized fridge behind the robot, and plays the operator who steers the carry."""
+
     stack: Stack
     behavior: Behavior
     settings: FridgeSettings
 
     units = {"distance": "m", "turn": "rad", "landing_speed": "m/s", "on_chest": "of the carry"}
-    units |= {f"{part}_torque": "N·m at most" for part in fridge_trial.STRAINED}
-    units |= {f"{part}_temperature": "°C at most" for part in fridge_trial.STRAINED}
+    units |= {f"{part}_torque": "N·m at most" for part in STRAINED}
+    units |= {f"{part}_temperature": "°C at most" for part in STRAINED}
 
     @classmethod
     def of(cls, stack: Stack, request: EvalRequest) -> Self:
@@ -46,36 +154,35 @@ class FridgeTrial:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         return cls(stack, stack.given[0], request.settings(FridgeSettings))
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
+    def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         assert self.behavior.load
         rng, settings = np.random.default_rng([seed, index]), self.settings
-        fridge, lift_time = Fridge.drawn(rng), self.behavior.load.lift_time
+        fridge, lift_time = Fridge.sample(rng), self.behavior.load.lift_time
         if settings.mass:
             fridge = replace(fridge, mass=settings.mass, loose=settings.loose)
         run = Lockstep(self.stack, int(rng.integers(2**31)), fridge.build)
-        perturbations, supervisor = Perturbations(run.plant), run.controller.controller.supervisor
-        perturbations.randomize_link_masses(rng, settings.mass_error)
-        perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
-        shove = Shove.drawn(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
-        knock = Shove.drawn(rng, settings.shove / 2, KNOCK_WINDOW)
+        run.perturbations.randomize_link_masses(rng, settings.mass_error)
+        run.perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
+        shove = Shove.sample(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
+        knock = Shove.sample(rng, settings.shove / 2, KNOCK_WINDOW)
         run.start(Mode.BALANCE)
         run.run(SETTLING_TIME)
-        judge, send = FridgeJudge(run.truth), run.bus.publisher(topics.VELOCITY_COMMAND)
-        if not (reply := run.bus.call(topics.start_service(self.behavior.name))).success:
+        judge = FridgeJudge(run.truth)
+        run.observe(watch)
+        if not (reply := run.try_start(self.behavior.name)).success:
             return TrialResult(reply.message, {})
 
         for step, velocity in enumerate(self._operate(run, judge, lift_time, rng)):
             time = step * TRIAL_PERIOD
             if velocity is not None:
-                send(velocity)
-            perturbations.push(shove.force(time))
-            run.plant.data.body(PROP).xfrc_applied[:3] = knock.force(time - lift_time)
+                run.send_velocity(velocity)
+            run.perturbations.push(shove.force(time))
+            run.perturbations.push(knock.force(time - lift_time), PROP)
             run.run(TRIAL_PERIOD)
-            watch(run.plant)
-            failure = judge.watch(carrying=velocity is not None)
-            status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
-            if failure or supervisor.faults or status.values["state"] == "failed":
-                failure = failure or "; ".join(supervisor.faults.values()) or status.message
+            failure = judge.watch(carrying=velocity is not None) or "; ".join(run.faults.values())
+            if not failure and (failed := run.failed_behavior):
+                failure = failed.message
+            if failure:
                 return TrialResult(f"{failure}, after {time:.1f} s", judge.metrics())
         if run.mode != (self.behavior.successor or Mode.BALANCE):
             return TrialResult(f"it ended in the mode {run.mode}", judge.metrics())
@@ -84,14 +191,14 @@ class FridgeTrial:
     def _operate(
         self, run: Lockstep, judge: FridgeJudge, lift_time: float, rng: np.random.Generator
     ) -> Iterator[Floats | None]:
-        """A person who watches the fridge: for each period, their command while it is carried."""
+        """Yields the operator's velocity for each period: `None` during lift and set-down."""
         speed, side, turn_at = self.settings.speed, rng.choice([-1, 1]), rng.uniform(0, LATEST_TURN)
         yield from [None] * math.ceil(lift_time / TRIAL_PERIOD)
-        patience = PATIENCE * (fridge_trial.DISTANCE / speed + fridge_trial.TURN / TURN_RATE)
+        patience = PATIENCE * (DISTANCE / speed + TURN / TURN_RATE)
         for time in np.arange(0, patience, TRIAL_PERIOD):
-            has_turned = abs(judge.turn) >= MARGIN * fridge_trial.TURN
-            if has_turned and judge.distance >= MARGIN * fridge_trial.DISTANCE:
+            has_turned = abs(judge.turn) >= MARGIN * TURN
+            if has_turned and judge.distance >= MARGIN * DISTANCE:
                 break
             yield np.array([speed, 0, side * TURN_RATE * (time >= turn_at and not has_turned)])
         run.start(Mode.SET_DOWN)
-        yield from [None] * math.ceil((lift_time + fridge_trial.STANDING_TIME) / TRIAL_PERIOD)
+        yield from [None] * math.ceil((lift_time + STANDING_TIME) / TRIAL_PERIOD)

@@ -1,4 +1,4 @@
-"""The scenario `lbm`: prompts in a scene, answered from images and proprioception alone."""
+"""`atlas eval lbm`: the large behavior model is prompted for manipulation tasks in a scene."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -10,21 +10,20 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record
 from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
-from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
-from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks import TASKS, task_sequence
-from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, ManipulationTask, TaskJudge
-from atlas_stack.lbm import behavior_for, lbm_in_lockstep, load_lbm
-from atlas_stack.lockstep import Lockstep
+from atlas_sim.tasks.task import SETTLING_TIME, VERDICT_DELAY, ManipulationTask, TaskJudge
+from atlas_stack.lbm import behavior_for, load_lbm
+from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.task_stack import stack_for_task
 
 T = TypeVar("T")
 
 
 class LbmSettings(Record):
-    """What `atlas eval --set` can change."""
+    """The `--set` keys of the LBM's trial."""
 
     policy: str = SHIPPED  # or a file, or a server
     against: str = ""  # another, which gets the same starts
@@ -36,8 +35,11 @@ class LbmSettings(Record):
     disturbance: str = ""
 
 
-class Observed:
-    """A source whose images may be blanked, and whose chunks' roughness is noted."""
+class MeasuredSource:
+    """Wraps a source of action chunks, to measure their roughness and perhaps blank its images.
+
+    Roughness is the acceleration of the commanded positions, where chunks join and within them.
+    """
 
     def __init__(self, source: ChunkSource, blank: bool) -> None:
         self._source, self._blank = source, blank
@@ -60,6 +62,8 @@ class Observed:
 
 
 class LbmTrial:
+    """Prompts a model for each task in turn, and a baseline model from the same start if asked."""
+
     def __init__(self, request: EvalRequest) -> None:
         self._settings = settings = request.settings(LbmSettings)
         sequences = settings.task.split(",")  # they take turns
@@ -77,25 +81,28 @@ class LbmTrial:
             shares = dict.fromkeys([*task.milestones, "obeyed", "finished"], "of the trials")
             self.units |= self._named(name, shares | {"duration": "s"})
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
-        ours, *rivals = self._sources
-        outcome = self._try(ours, seed, index, watch)
-        for rival in rivals:
-            outcome = replace(outcome, rival=self._try(rival, seed, index, lambda _: None))
-        return outcome
+    def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
+        ours, *baselines = self._sources
+        result = self._try(ours, seed, index, watch)
+        for baseline in baselines:
+            result = replace(result, baseline=self._try(baseline, seed, index, None))
+        return result
 
-    def _try(self, source: ChunkSource, seed: int, index: int, watch: Watcher) -> TrialResult:
+    def _try(
+        self, source: ChunkSource, seed: int, index: int, watch: Watcher | None
+    ) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self._settings
         turn = index % len(self._sequences)
         stack, tasks = self._stacks[turn], self._sequences[turn]
         run = Lockstep(stack, int(rng.integers(2**31)))
-        observed, truth = Observed(source, settings.blank), run.truth
+        measured = MeasuredSource(source, settings.blank)
         if isinstance(source, Lbm):
-            source.rng = rng.spawn(1)[0]  # so that a rival gets the same wordings
-        run.add("lbm", lbm_in_lockstep(stack, observed, run.bus).step)
+            source.rng = rng.spawn(1)[0]  # so that a baseline gets the same wordings
+        run.add_lbm(measured)
         run.start(behavior_for(stack, source.embodiment.walks))
         run.run(SETTLING_TIME)
-        run.bus.publisher(topics.PROMPT_SPEED)(settings.speed)
+        run.observe(watch)
+        run.send(topics.PROMPT_SPEED, settings.speed)
         failure, metrics = None, dict[str, float]()
         for name, task in tasks.items():
             figures = dict.fromkeys([*task.milestones, "obeyed", "finished"], 0.0)
@@ -103,52 +110,42 @@ class LbmTrial:
                 prompt = task.prompts[0]
                 if settings.reworded:
                     prompt = str(rng.choice(task.rewordings))
-                refusal, miss = self._ask(run, truth, task, prompt, figures, watch)
-                if refusal and not observed.has_answered:
+                refusal, miss = self._prompt(run, task, prompt, figures)
+                if refusal and not measured.has_answered:
                     raise AtlasError(
                         f"the model cannot be judged, since its first prompt {refusal}"
                     )
                 failure = refusal or miss
             metrics |= self._named(name, figures)
-        for where, sizes in observed.roughness.items():
+        for where, sizes in measured.roughness.items():
             if sizes:
                 metrics[f"roughness_{where}"] = float(np.mean(sizes))
         return TrialResult(failure, metrics)
 
-    def _ask(
-        self,
-        run: Lockstep,
-        truth: GroundTruth,
-        task: ManipulationTask,
-        prompt: str,
-        figures: dict[str, float],
-        watch: Watcher,
+    def _prompt(
+        self, run: Lockstep, task: ManipulationTask, prompt: str, figures: dict[str, float]
     ) -> tuple[str | None, str | None]:
         """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
-        judge, settings = TaskJudge(task, truth, TASKS.values()), self._settings
+        judge, settings = TaskJudge(task, run.truth, TASKS.values()), self._settings
         if (disturbance := settings.disturbance) in task.disturbances:
-            run.disturb(disturbance, task.thing)
-        statuses = run.bus.reader(topics.PROMPT_STATUS)
+            run.disturb(disturbance, task.item)
+        statuses = run.subscribe(topics.PROMPT_STATUS)
         statuses()  # the last task's
-        run.bus.publisher(topics.PROMPT)(prompt)
+        run.send(topics.PROMPT, prompt)
         began, end, refusal = run.time, run.time + settings.patience, None
         while run.time < end and not (refusal or judge.fell):
             run.run(TRIAL_PERIOD)
             judge.watch()
-            watch(run.plant)
             if (status := statuses()) and status.values["state"] == "failed":
                 refusal = status.message
             elif status and status.values["state"] == "finished":
                 figures |= {"finished": 1.0, "duration": run.time - began}
-                end = run.time + AFTERMATH
+                end = run.time + VERDICT_DELAY
         figures |= {name: float(reached) for name, reached in judge.reached.items()}
         figures["obeyed"] = float(judge.obeyed())
         return refusal, judge.failure()
 
     def _named(self, task: str, figures: dict[str, T]) -> dict[str, T]:
-        """Those of several tasks are told apart."""
+        """Prefixes the figures with the task's name, if the trials have several tasks."""
         prefix = f"{task}_" * (len(self._tasks) > 1)
         return {prefix + name: figure for name, figure in figures.items()}
-
-
-SCENARIOS = {"lbm": LbmTrial}

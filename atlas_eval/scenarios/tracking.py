@@ -1,45 +1,211 @@
-"""Judged trials of a behavior that follows a reference, from balancing and back to balancing."""
+"""`atlas eval backflip`, `get_up` and any other behavior that tracks a reference motion.
+
+The robot starts out balancing, or fallen if the motion begins on the floor. It is judged by the
+`Course` in the policy's file, and must be standing afterwards.
+"""
 
 import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import parse
+from atlas_core.files import Record, parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
-from atlas_core.rotations import gravity_in_body, in_heading_frame, quaternion_yaw, rotate_about_z
-from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
-from atlas_sim.criteria import MEASURES
-from atlas_sim.perturbations import Perturbations, Shove
-from atlas_sim.plant import SpecEdit
-from atlas_sim.props import add_box
-from atlas_sim.track_trial import (
-    COURSE_KEY,
-    STANDING_TIME,
-    Course,
-    CriteriaJudge,
-    Effort,
-    TrackingJudge,
-    TrackingSettings,
+from atlas_core.rotations import (
+    angle_between,
+    gravity_in_body,
+    in_heading_frame,
+    quaternion_yaw,
+    rotate_about_z,
 )
-from atlas_sim.walk_trial import command_ranges
-from atlas_stack.lockstep import Lockstep
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
+from atlas_sim.command_ranges import command_ranges
+from atlas_sim.course import COURSE_KEY, Course
+from atlas_sim.criteria import MEASURES, TrialSample, measured, unmet
+from atlas_sim.ground_truth import MAX_TILT, GroundTruth
+from atlas_sim.perturbations import Shove
+from atlas_sim.plant import SpecEdit
+from atlas_sim.props import PROP, add_box
+from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.stack import Stack
 
+MAX_ANGLE = 0.6  # rad, of the base or the box from the course's, heading included
+MAX_HEIGHT_ERROR = 0.2  # m
+MAX_LIMB_ERROR, MAX_MEAN_LIMB_ERROR = 0.3, 0.1  # m, of feet and hands, from the base
+MAX_BOX_ERROR = 0.25  # m, from the base
+MAX_DRIFT, DRIFT_SHARE = 0.3, 0.15  # m, and the share of the way so far: no sensor tells position
+MIN_FLIGHT, AIRBORNE_SHARE = 0.2, 0.6  # s; of a flight this long, the robot must fly this share
+STANDING_TIME = 3.0  # s after the end
+
 SETTLING_TIME = 2.5  # s of standing before the start
-FELLING_FORCE = (0.5, 1.0)  # of the robot's weight, kept up until the controller sees the fall
-FELLING_SPREAD = math.radians(50)  # at most, from straight ahead or straight back
-FELLING_TIME, LYING_TIME = 3.0, 3.0  # s at most of that force, and s on the floor before `reset`
+TOPPLING_FORCE = (0.5, 1.0)  # of the robot's weight, kept up until the controller sees the fall
+TOPPLING_SPREAD = math.radians(50)  # at most, from straight ahead or straight back
+TOPPLING_TIME, LYING_TIME = 3.0, 3.0  # s at most of that force, and s on the floor before `reset`
+
+
+class TrackingSettings(Record):
+    """The `--set` keys of the tracking trial."""
+
+    stroll: float = Field(default=1.0, ge=0, le=60)  # s of walking first, which varies the stance
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    friction: PositiveFloat = 0.6  # at least, of the floor; at most 0.5 more
+    shove: NonNegativeFloat = 20.0  # N·s, once, level, on the heaviest link
+    mass: PositiveFloat | None = None  # kg of the box, in place of its range
+
+
+class DrivePeaks:
+    """Keeps each drive's peak speed, torque and temperature. The fingers' drives count too."""
+
+    def __init__(self, truth: GroundTruth) -> None:
+        self._truth, self._peaks = truth, np.zeros((3, len(truth.robot.joints)))
+
+    def watch(self) -> None:
+        np.maximum(self._peaks, np.abs(self._truth.drives()), out=self._peaks)
+
+    def metrics(self) -> dict[str, float]:
+        robot, (speed, torque, temperature) = self._truth.robot, self._peaks
+        return {
+            "peak_torque": float((torque / robot.peak_torque).max()),
+            "peak_speed": float((speed / robot.no_load_speed).max()),
+            "peak_temperature": float(temperature.max()),
+        }
+
+
+class CriteriaJudge:
+    """Judges a trial by the course's criteria, and by standing once the behavior is over."""
+
+    def __init__(self, course: Course, truth: GroundTruth) -> None:
+        self._course, self._feet = course, set(truth.robot.file.feet)
+        self._truth = truth
+        self._samples = [self._sample(0.0)]
+
+    def watch(self, time: float) -> str | None:
+        """Takes a sample at this time from the start, and returns a failure if there is one."""
+        self._samples.append(sample := self._sample(time))
+        if time <= self._course.duration:
+            return None
+        if stray := sample.on_floor - self._feet:
+            return f"{min(stray)} touches the floor"
+        return "it fell" if sample.tilt > MAX_TILT else None
+
+    def verdict(self) -> str | None:
+        return unmet(self._course.criteria, self._samples)
+
+    def metrics(self) -> dict[str, float]:
+        figures = measured(self._course.criteria, self._samples)
+        return {name: float(row.mean()) for name, row in figures.items() if np.isfinite(row).all()}
+
+    def _sample(self, time: float) -> TrialSample:
+        truth, base = self._truth, self._truth.base
+        return TrialSample(
+            time=time,
+            position=base.position,
+            speed=truth.base_speed,
+            relative_height=base.position[2] / truth.standing_height,
+            orientation=base.orientation,
+            link_orientations={n: truth.frame_pose(n).orientation for n in self._course.links},
+            on_floor=truth.links_on_floor(),
+            slip=truth.slip(),
+        )
+
+
+class TrackingJudge:
+    """Judges a trial by its errors from the course, which starts where the robot stands now."""
+
+    def __init__(self, course: Course, truth: GroundTruth) -> None:
+        self._course, self._truth, base = course, truth, truth.base
+        self._origin = base.position * [1, 1, 0]
+        self._yaw = np.asarray(quaternion_yaw(base.orientation))
+        self._may_touch = truth.welded_to(course.contacts)
+        self._path_length = np.r_[
+            0, np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
+        ].cumsum()
+        self._errors: list[tuple[float, float, float]] = []
+        self._airborne: set[int] = set()  # frames
+
+    def watch(self, time: float) -> str | None:
+        """Compares the robot with the course at this time, and returns any failure."""
+        course, truth, base = self._course, self._truth, self._truth.base
+        if link := truth.stray_contact(self._may_touch):
+            return f"{link} touches the floor"
+        if time > course.duration:
+            return "it fell" if truth.tilt > MAX_TILT else None
+        frame = min(round(time * course.rate), len(course.position) - 1)
+        if not truth.links_on_floor():
+            self._airborne.add(frame)
+        offset = self._in_course_frame(base.position - self._origin) - course.position[frame]
+        drift = math.hypot(*offset[:2])
+        angle = self._angle(base.orientation, course.orientation[frame])
+        wanted = [rows[frame] for rows in course.limbs.values()]
+        limbs = np.linalg.norm(
+            self._in_course_frame(
+                np.array([truth.position(link) for link in course.limbs]) - base.position
+            )
+            - wanted,
+            axis=1,
+        )
+        self._errors.append((limbs.mean(), angle, drift))
+
+        checks = [
+            ("the base's orientation", angle, MAX_ANGLE, "rad"),
+            ("the base's height", abs(offset[2]), MAX_HEIGHT_ERROR, "m"),
+            (list(course.limbs)[limbs.argmax()], limbs.max(), MAX_LIMB_ERROR, "m"),
+            ("the base's position", drift, MAX_DRIFT + DRIFT_SHARE * self._path_length[frame], "m"),
+        ]
+        if course.box:
+            box, pose = truth.frame_pose(PROP), np.array(course.box_pose[frame])
+            miss = self._in_course_frame(box.position - base.position) - (
+                pose[:3] - course.position[frame]
+            )
+            checks.append(("the box", math.hypot(*miss), MAX_BOX_ERROR, "m"))
+            checks.append(("the box", self._angle(box.orientation, pose[3:]), MAX_ANGLE, "rad"))
+        for name, error, limit, unit in checks:
+            if not error <= limit:
+                return f"{name} is off by {error:.2f} {unit}"
+        return None
+
+    def verdict(self) -> str | None:
+        """Returns a failure that only the whole course shows: mean error or a short flight."""
+        if (mean := self.metrics()["limb_error"]) > MAX_MEAN_LIMB_ERROR:
+            return f"feet and hands are off by {mean:.2f} m on average"
+        grounded = np.any(list(self._course.contacts.values()), axis=0)
+        for on_floor, run in groupby(range(len(grounded)), key=lambda frame: grounded[frame]):
+            frames, rate = list(run), self._course.rate
+            share = len(self._airborne.intersection(frames)) / len(frames)
+            if not on_floor and len(frames) >= MIN_FLIGHT * rate and share < AIRBORNE_SHARE:
+                return f"it flies for {share:.0%} of the flight at {frames[0] / rate:.1f} s"
+        return None
+
+    def metrics(self) -> dict[str, float]:
+        if not self._errors:
+            return {}
+        limbs, angle, drift = np.array(self._errors).T
+        return {
+            "limb_error": float(limbs.mean()),
+            "orientation_error": float(angle.mean()),
+            "final_drift": float(drift[-1]),
+        }
+
+    def _in_course_frame(self, vector_world: Floats) -> Floats:
+        return in_heading_frame(vector_world, self._yaw)
+
+    def _angle(self, orientation: Floats, wanted: object) -> float:
+        return float(angle_between(rotate_about_z(orientation, -self._yaw), np.array(wanted)))
 
 
 @dataclass(frozen=True)
 class TrackingTrial:
+    """Plays the stack's first behavior once, with randomized masses and friction and a shove."""
+
     stack: Stack
     course: Course
     settings: TrackingSettings
@@ -69,39 +235,37 @@ class TrackingTrial:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         return cls(stack, course, request.settings(TrackingSettings))
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
+    def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self.settings
         run = Lockstep(self.stack, int(rng.integers(2**31)), self._box_edit(rng))
-        perturbations, name = Perturbations(run.plant), self.stack.given[0].name
-        perturbations.randomize_link_masses(rng, settings.mass_error)
-        perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
+        name = self.stack.given[0].name
+        run.perturbations.randomize_link_masses(rng, settings.mass_error)
+        run.perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
         if self.prepare:
             self.prepare(run)
-        shove = Shove.drawn(rng, settings.shove, self.course.duration)
+        shove = Shove.sample(rng, settings.shove, self.course.duration)
         self._come_to_a_stand(run, rng)
         starts_fallen = self.course.righting_time > 0
-        fall = (
-            knock_over(run, perturbations, rng, backwards=index % 2 == 1) if starts_fallen else {}
-        )
-        if not (reply := run.bus.call(topics.start_service(name))).success:
+        fall = knock_over(run, rng, backwards=index % 2 == 1) if starts_fallen else {}
+        if not (reply := run.try_start(name)).success:
             return TrialResult(reply.message, fall)
 
         judge = (CriteriaJudge if self.course.criteria else TrackingJudge)(self.course, run.truth)
-        effort, failure = Effort(run.truth), None
-        run.add("effort", effort.watch)
+        peaks, failure = DrivePeaks(run.truth), None
+        run.add("drive peaks", peaks.watch)
+        run.observe(watch)
         for step in range(1, round((self.course.duration + STANDING_TIME) / TRIAL_PERIOD) + 1):
             time = step * TRIAL_PERIOD
-            perturbations.push(shove.force(time))
+            run.perturbations.push(shove.force(time))
             run.run(TRIAL_PERIOD)
-            watch(run.plant)
             failure = judge.watch(time)
-            if faults := run.controller.controller.supervisor.faults:
-                failure = "; ".join(f"{fault}: {cause}" for fault, cause in faults.items())
+            if run.faults:
+                failure = "; ".join(f"{fault}: {cause}" for fault, cause in run.faults.items())
             if failure:
                 failure += f", after {time:.1f} s"
                 break
         failure = failure or judge.verdict() or self._missed_successor(run)
-        return TrialResult(failure, fall | judge.metrics() | effort.metrics())
+        return TrialResult(failure, fall | judge.metrics() | peaks.metrics())
 
     def _missed_successor(self, run: Lockstep) -> str | None:
         successor = self.stack.behaviors.get(self.stack.given[0].successor or "")
@@ -119,32 +283,29 @@ class TrackingTrial:
         return partial(add_box, box=box, mass=mass, friction=friction, pose=pose)
 
     def _come_to_a_stand(self, run: Lockstep, rng: np.random.Generator) -> None:
-        """It stays on the spot where a box is set out for it."""
+        """Walks a little to vary the stance, unless a box is set out, and then stands."""
         walkers = [s.behavior.name for s in self.stack.skills[topics.POLICY] if s.behavior.balances]
         run.start(walkers[0] if walkers else Mode.BALANCE)
         if walkers and not self.course.box and self.settings.stroll:
-            velocity = 0.5 * command_ranges(self.stack.robot).command(rng)
+            velocity = 0.5 * command_ranges(self.stack.robot).sample(rng)
             for _ in range(math.ceil(self.settings.stroll / TRIAL_PERIOD)):
-                run.bus.publisher(topics.VELOCITY_COMMAND)(velocity)
+                run.send_velocity(velocity)
                 run.run(TRIAL_PERIOD)
-            run.bus.publisher(topics.VELOCITY_COMMAND)(np.zeros(3))
+            run.send_velocity(np.zeros(3))
         run.run(SETTLING_TIME)
 
 
-def knock_over(
-    run: Lockstep, perturbations: Perturbations, rng: np.random.Generator, *, backwards: bool
-) -> dict[str, float]:
-    """Push the robot over, let it lie, and clear the fault as its captain would."""
-    plant = run.plant
-    bearing = math.pi * backwards + rng.uniform(-FELLING_SPREAD, FELLING_SPREAD)
-    bearing += quaternion_yaw(plant.true_odometry().orientation)
-    weight = -plant.model.opt.gravity[2] * plant.model.body(plant.robot.urdf.base).subtreemass[0]
-    force = np.array([weight * rng.uniform(*FELLING_FORCE), 0, 0])
-    perturbations.push(in_heading_frame(force, np.asarray(-bearing)))
-    deadline = run.time + FELLING_TIME
+def knock_over(run: Lockstep, rng: np.random.Generator, *, backwards: bool) -> dict[str, float]:
+    """Pushes the robot over, lets it lie, and resets the fault. Returns the metric `face_up`."""
+    direction = math.pi * backwards + rng.uniform(-TOPPLING_SPREAD, TOPPLING_SPREAD)
+    direction += quaternion_yaw(run.truth.base.orientation)
+    weight = run.truth.weight
+    force = np.array([weight * rng.uniform(*TOPPLING_FORCE), 0, 0])
+    run.perturbations.push(in_heading_frame(force, np.asarray(-direction)))
+    deadline = run.time + TOPPLING_TIME
     while run.mode != Mode.PASSIVE and run.time < deadline:
         run.run(TRIAL_PERIOD)
-    perturbations.push(np.zeros(3))
+    run.perturbations.push(np.zeros(3))
     run.run(LYING_TIME)
-    run.bus.call(topics.RESET)
-    return {"face_up": float(gravity_in_body(plant.true_odometry().orientation)[0] < 0)}
+    run.call(topics.RESET)
+    return {"face_up": float(gravity_in_body(run.truth.base.orientation)[0] < 0)}

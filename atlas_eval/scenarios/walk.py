@@ -1,4 +1,7 @@
-"""Judged trials of a behavior that is steered, through the whole stack in lockstep."""
+"""`atlas eval walk` and `drive`: any behavior that follows velocity commands.
+
+The robot gets random commands, a payload, moving arms and one shove. It must not fall.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,27 +9,88 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
-from atlas_core.files import parse
+from atlas_core.files import Record, parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import JointValues
 from atlas_core.timing import Every
-from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult, Watcher
-from atlas_sim import walk_trial
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
+from atlas_sim.command_ranges import DRIVING, WALKING, CommandRanges, command_ranges
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.perturbations import Perturbations, Shove
-from atlas_sim.walk_trial import DRIVING, WalkJudge, WalkSettings, command_ranges
-from atlas_stack.lockstep import Lockstep
+from atlas_sim.perturbations import Shove
+from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.stack import Stack
 
+COMMAND_TIME = 5.0  # s for which each random command holds
+POSE_TIME = 2.0  # s between new targets for the upper body
+PATCH_TIME = 2.0  # s for which a slippery patch is under the feet: about a metre of a walk
 POSE_ATTEMPTS = 30
+
+
+class WalkSettings(Record):
+    """The `--set` keys of the walking trial."""
+
+    duration: float = Field(default=20.0, gt=WALKING.settling_time, le=3600)  # s
+    payload: NonNegativeFloat = 10.0  # kg at most, shared between the hands
+    shove: NonNegativeFloat = 40.0  # N·s, once, level, on the heaviest link
+    arms: NonNegativeFloat = 1.0  # rad at most by which each arm joint leaves its home
+    lean: NonNegativeFloat = 0.0  # rad at most, of the waist's pitch
+    twist: NonNegativeFloat = 0.0  # rad at most, of the waist's yaw
+    crouch: NonNegativeFloat = 0.0  # m at most below standing height
+    patch: PositiveFloat | None = None  # the friction of a patch, met once and without warning
+    launch: PositiveFloat | None = None  # m/s; the time to this forward speed is measured
+
+
+UNDISTURBED = {"payload": 0.0, "shove": 0.0, "arms": 0.0}
+
+
+class WalkJudge:
+    """Notes a fall, and compares each command with the mean velocity once that has settled."""
+
+    def __init__(self, ranges: CommandRanges, launch: float | None) -> None:
+        self.fell, self._ranges, self._launch = False, ranges, launch
+        self._start: Floats | None = None
+        self._extremes = {"travel": 0.0}
+        self._segments: list[tuple[Floats, list[Floats]]] = []
+        self._steady_from = 0.0
+
+    def commanded(self, time: float, velocity: Floats) -> None:
+        """Notes that a new velocity command begins at this time."""
+        self._segments.append((velocity, []))
+        self._steady_from = time + self._ranges.settling_time
+
+    def watch(self, time: float, truth: GroundTruth) -> None:
+        self.fell |= truth.has_fallen()
+        position, velocity = truth.base.position, truth.base_velocity
+        self._start = position if self._start is None else self._start
+        away = math.hypot(*(position - self._start)[:2])
+        self._extremes["travel"] = max(self._extremes["travel"], away)
+        if self._launch and velocity[0] >= self._launch:
+            self._extremes.setdefault("launch_time", time)
+        if time >= self._steady_from and not self.fell:
+            self._segments[-1][1].append(velocity)
+
+    def metrics(self) -> dict[str, float]:
+        steady = [(command, np.mean(seen, axis=0)) for command, seen in self._segments if seen]
+        if not steady:
+            return self._extremes
+        commands, velocities = np.array(steady).transpose(1, 0, 2)
+        errors = velocities - commands
+        return {
+            "velocity_error": float(np.linalg.norm(errors[:, :2], axis=1).mean()),
+            "turn_error": float(np.abs(errors[:, 2]).mean()),
+            "forward_speed": float(velocities[:, 0].mean()),
+        } | self._extremes
 
 
 @dataclass(frozen=True)
 class WalkTrial:
+    """Drives the stack's first behavior with velocity commands while it is disturbed."""
+
     stack: Stack
     behavior: Behavior
     settings: WalkSettings
@@ -37,65 +101,57 @@ class WalkTrial:
 
     @classmethod
     def of(cls, stack: Stack, request: EvalRequest) -> Self:
-        unladen = {"payload": 0.0} if command_ranges(stack.robot) is DRIVING else {}
-        changes = (walk_trial.UNDISTURBED if request.velocity else unladen) | dict(request.changes)
+        no_payload = {"payload": 0.0} if command_ranges(stack.robot) is DRIVING else {}
+        changes = (UNDISTURBED if request.velocity else no_payload) | dict(request.changes)
         return cls(stack, stack.given[0], parse(WalkSettings, changes, "--set"), request.velocity)
 
-    def run(self, seed: int, index: int, watch: Watcher = lambda _: None) -> TrialResult:
+    def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         if not self.stack.robot.is_carried_by(self.behavior.policy_groups):
             raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
         rng = np.random.default_rng([seed, index])
         settings, ranges = self.settings, command_ranges(self.stack.robot)
         judge = WalkJudge(ranges, settings.launch)
         run = Lockstep(self.stack, seed=int(rng.integers(2**31)))
-        perturbations = Perturbations(run.plant)
-        perturbations.add_payload(rng.uniform(0, settings.payload))
-        shove = Shove.drawn(rng, settings.shove, settings.duration)
+        run.observe(watch)
+        run.perturbations.add_payload(rng.uniform(0, settings.payload))
+        shove = Shove.sample(rng, settings.shove, settings.duration)
         patch_start = rng.uniform(0.1, 0.7) * settings.duration if settings.patch else math.inf
         tallest = max(
             s.policy.contract.commands.height[1] for s in self.stack.skills[topics.POLICY]
         )
-        send_velocity = run.bus.publisher(topics.VELOCITY_COMMAND)
-        send_height = run.bus.publisher(topics.HEIGHT_COMMAND)
-        send_targets = run.bus.publisher(topics.JOINT_TARGETS)
-        command_due = Every(
-            walk_trial.COMMAND_TIME if self.velocity is None else 2 * settings.duration
-        )
-        pose_due, robot = Every(walk_trial.POSE_TIME), self.stack.robot
+        command_due = Every(COMMAND_TIME if self.velocity is None else 2 * settings.duration)
+        pose_due, robot = Every(POSE_TIME), self.stack.robot
         pose = robot.home
 
         run.start(self.behavior.name)
         for step in range(round(settings.duration / TRIAL_PERIOD)):
             time = step * TRIAL_PERIOD
             if command_due(time):
-                velocity = ranges.command(rng)
+                velocity = ranges.sample(rng)
                 velocity = velocity if self.velocity is None else np.array(self.velocity)
                 judge.commanded(time, velocity)
-                send_height(tallest - rng.uniform(0, settings.crouch))
+                run.send(topics.HEIGHT_COMMAND, tallest - rng.uniform(0, settings.crouch))
             if pose_due(time):
                 pose = self._next_pose(pose, run.truth, rng)
-                send_targets(JointValues(0.0, robot.joints, pose))
-            send_velocity(velocity)
+                run.send(topics.JOINT_TARGETS, JointValues(0.0, robot.joints, pose))
+            run.send_velocity(velocity)
             begins = 0 <= time - shove.start < TRIAL_PERIOD
             if begins and math.hypot(*run.truth.base_velocity[:2]) >= ranges.shove_below:
                 shove = replace(shove, start=shove.start + TRIAL_PERIOD)
-            perturbations.push(shove.force(time))
-            if settings.patch and 0 <= time - patch_start < walk_trial.PATCH_TIME:
-                perturbations.set_friction(settings.patch)
+            run.perturbations.push(shove.force(time))
+            if settings.patch and 0 <= time - patch_start < PATCH_TIME:
+                run.perturbations.set_friction(settings.patch)
             elif settings.patch:
-                perturbations.restore_friction()
+                run.perturbations.restore_friction()
             run.run(TRIAL_PERIOD)
             judge.watch(time, run.truth)
-            watch(run.plant)
             if judge.fell:
                 return TrialResult(f"fell after {time:.1f} s", judge.metrics())
-        status = run.bus.latest[topics.BEHAVIOR_STATUS.name]
-        return TrialResult(
-            status.message if status.values["state"] == "failed" else None, judge.metrics()
-        )
+        failed = run.failed_behavior
+        return TrialResult(failed.message if failed else None, judge.metrics())
 
     def _next_pose(self, pose: Floats, truth: GroundTruth, rng: np.random.Generator) -> Floats:
-        """A pose for the joints that the policy leaves free, on a path without self-collision."""
+        """Draws a pose for the joints that the policy leaves free, on a collision-free path."""
         robot, settings = self.stack.robot, self.settings
         reach = np.zeros(len(robot.joints))
         for group, joints in robot.groups.items():

@@ -16,7 +16,7 @@ from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
 from atlas_sim.tasks import TASKS, task_sequence
 from atlas_sim.tasks.demonstrator import Demonstrator
-from atlas_sim.tasks.task import AFTERMATH, SETTLING_TIME, TaskJudge
+from atlas_sim.tasks.task import SETTLING_TIME, VERDICT_DELAY, TaskJudge
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -72,7 +72,7 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
             judge, mishap = TaskJudge(task, truth, TASKS.values()), "none"
             if task.disturbances and rng.random() < into.disturbed:
                 mishap = str(rng.choice(task.disturbances))
-                run.disturb(mishap, task.thing)
+                run.disturb(mishap, task.item)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
             for command in task.script(Demonstrator(columns, senses, truth, rng)):
@@ -81,7 +81,7 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
                 send(run.time, command)
                 recorder.step()
                 judge.watch()
-            for _ in range(round(AFTERMATH * topics.FRAME_RATE)):
+            for _ in range(round(VERDICT_DELAY * topics.FRAME_RATE)):
                 run.run(1 / topics.FRAME_RATE)
                 judge.watch()
             outcome = "failure" if (failure := judge.failure()) else "success"

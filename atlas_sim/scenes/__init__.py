@@ -23,6 +23,7 @@ SCENES: dict[str, tuple[Scene, Scene]] = {
 
 
 def scene_for(robot: Robot, name: str) -> Scene:
+    """Returns the scene of this name, in its layout for a fixed or a floating robot."""
     if name not in SCENES:
         raise AtlasError(unknown("scene", name, SCENES))
     return SCENES[name][robot.file.floating]

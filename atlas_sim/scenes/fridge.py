@@ -19,12 +19,13 @@ SIZE_ERROR = (0.02, 0.02, 0.03)  # m at most, of its depth, width and height
 CENTRE_SHIFT = 0.02  # m at most, of its centre of mass on each axis
 BEHIND = 0.49  # m from the ankles back to its centre, for a lift
 PLACE = (1.0, 0.8, -math.pi / 2)  # x, y and yaw in the scene
+UPRIGHT = math.radians(3)  # of tilt at most, for it to count as standing upright
 SLIDE, SHELF_FRICTION = 0.14, 0.15  # of the loose contents: m either way, and on their shelf
 
 
 @dataclass(frozen=True)
 class Fridge:
-    """Its door faces along its x, which is where the robot stands."""
+    """One fridge's size, mass and place. Its door faces along its x axis, towards the robot."""
 
     place: tuple[float, float, float]  # x, y and yaw
     size: tuple[float, float, float] = FRIDGE.size
@@ -34,8 +35,8 @@ class Fridge:
     loose: float = 0.0  # kg that slide about on a shelf
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> Self:
-        """Behind a robot at the origin."""
+    def sample(cls, rng: np.random.Generator) -> Self:
+        """Draws a random fridge that stands behind a robot at the origin, ready to be lifted."""
         x, y, yaw = rng.uniform(-1, 1, 3) * [FRIDGE.shift, FRIDGE.shift, FRIDGE.turn]
         return cls(
             place=(x - BEHIND, y, yaw),
@@ -50,7 +51,7 @@ class Fridge:
         pose = np.array([x, y, size[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
         add_box(spec, FRIDGE.model_copy(update={"size": self.size}), mass, self.friction, pose)
         pad_box(spec)
-        spec.option.noslip_iterations = furniture.NO_CREEP
+        spec.option.noslip_iterations = furniture.NOSLIP_ITERATIONS
         spec.geom(PROP).rgba = [*furniture.RED, 1]
         body = spec.body(PROP)
         body.explicitinertial, body.mass, body.ipos = True, mass, self.centre
@@ -78,5 +79,7 @@ class Fridge:
 
 
 class FridgeScene(Scene):
+    """The scene `fridge`: an average fridge that stands a short walk away."""
+
     def build(self, spec: mujoco.MjSpec) -> None:
         Fridge(PLACE).build(spec)

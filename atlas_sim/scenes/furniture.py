@@ -1,4 +1,4 @@
-"""What scenes are built from. Lengths are metres."""
+"""The base class of scenes, and the parts that they are built from. Lengths are metres."""
 
 import math
 from dataclasses import dataclass
@@ -13,9 +13,11 @@ Span: TypeAlias = tuple[float, float]
 Colour: TypeAlias = tuple[float, float, float]
 Place: TypeAlias = tuple[float, float, float] | Floats
 
-SHIFT, TURN = 0.10, math.radians(30)  # by which each loose thing's place varies, either way
+SHIFT, TURN = 0.10, math.radians(30)  # by which each loose item's place varies, either way
 WALL = 0.01
-NO_CREEP = 3  # MuJoCo's noslip iterations, without which a pinched part creeps out at 1 mm/s
+NOSLIP_ITERATIONS = (
+    3  # MuJoCo's noslip iterations, without which a pinched part creeps out at 1 mm/s
+)
 STEEL, WOOD, DARK = (0.62, 0.64, 0.67), (0.72, 0.58, 0.40), (0.16, 0.17, 0.19)
 BLUE, GREEN, RED = (0.10, 0.28, 0.80), (0.20, 0.50, 0.30), (0.80, 0.15, 0.12)
 YELLOW, ORANGE = (0.95, 0.78, 0.10), (1.0, 0.45, 0.05)
@@ -23,23 +25,29 @@ CYAN, PURPLE = (0.10, 0.80, 0.85), (0.55, 0.20, 0.75)
 
 
 class Scene:
-    """Only `qpos` differs between its layouts, so that one model serves whoever draws it."""
+    """A world round the robot. This base class is the bare floor.
+
+    Only `qpos` differs between a scene's layouts, so that the cameras can draw any from one model.
+    """
 
     def build(self, spec: mujoco.MjSpec) -> None:
-        """Add its bodies to the floor."""
+        """Adds the scene's bodies to a model that has the robot and the floor."""
 
     def reset(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
-        """Lay its loose things out anew."""
+        """Puts the scene's loose objects in new random places."""
 
 
 @dataclass(frozen=True)
 class Cuboid:
+    """An axis-aligned box, given by its span on each axis. It is a shape or a region of space."""
+
     x: Span
     y: Span
     z: Span
 
     @classmethod
     def sized(cls, *edges: float) -> Self:
+        """Returns a cuboid with these edges, centred on the origin."""
         return cls(*((-edge / 2, edge / 2) for edge in edges))
 
     @property
@@ -58,13 +66,14 @@ class Cuboid:
         return Cuboid(*((low + step, high + step) for (low, high), step in spans))
 
     def above(self, height: float) -> "Cuboid":
-        """The space on top of it."""
+        """Returns the space of this height on top of the cuboid."""
         return Cuboid(self.x, self.y, (self.z[1], self.z[1] + height))
 
 
 def add_cuboid(
     body: mujoco.MjsBody, block: Cuboid, colour: Colour, *, solid: bool = True
 ) -> mujoco.MjsGeom:
+    """Adds a box geom to a body. One that is not solid is only drawn, and has no mass."""
     box = mujoco.mjtGeom.mjGEOM_BOX
     geom = body.add_geom(type=box, pos=block.centre, size=block.half, rgba=[*colour, 1])
     if not solid:
@@ -72,17 +81,17 @@ def add_cuboid(
     return geom
 
 
-def add_tub(body: mujoco.MjsBody, tub: Cuboid, colour: Colour) -> None:
-    """`tub` is its inside."""
-    add_cuboid(body, Cuboid(tub.x, tub.y, (tub.z[0] - 2 * WALL, tub.z[0])), colour)
+def add_bin(body: mujoco.MjsBody, inside: Cuboid, colour: Colour) -> None:
+    """Adds an open bin with a bottom and four walls. `inside` is the space within."""
+    add_cuboid(body, Cuboid(inside.x, inside.y, (inside.z[0] - 2 * WALL, inside.z[0])), colour)
     for side in (0, 1):
-        x, y = (span[side] + WALL * (side - 1) for span in (tub.x, tub.y))
-        add_cuboid(body, Cuboid((x, x + WALL), tub.y, tub.z), colour)
-        add_cuboid(body, Cuboid(tub.x, (y, y + WALL), tub.z), colour)
+        x, y = (span[side] + WALL * (side - 1) for span in (inside.x, inside.y))
+        add_cuboid(body, Cuboid((x, x + WALL), inside.y, inside.z), colour)
+        add_cuboid(body, Cuboid(inside.x, (y, y + WALL), inside.z), colour)
 
 
 def add_legs(body: mujoco.MjsBody, top: Cuboid) -> None:
-    """For the eye alone."""
+    """Adds four legs under a top. They are only drawn, and nothing collides with them."""
     for x in (top.x[0] + 0.05, top.x[1] - 0.05):
         for y in (top.y[0] + 0.01, top.y[1] - 0.03):
             leg = Cuboid((x, x + 0.02), (y, y + 0.02), (0, top.z[0] - 0.01))
@@ -90,12 +99,14 @@ def add_legs(body: mujoco.MjsBody, top: Cuboid) -> None:
 
 
 def add_table(body: mujoco.MjsBody, top: Cuboid, colour: Colour) -> None:
+    """Adds a solid table top on four legs."""
     add_cuboid(body, top, colour)
     add_legs(body, top)
 
 
 def add_loose(spec: mujoco.MjSpec, name: str) -> mujoco.MjsBody:
-    spec.option.noslip_iterations = NO_CREEP
+    """Adds an empty body with a free joint of the same name, for an object that is handled."""
+    spec.option.noslip_iterations = NOSLIP_ITERATIONS
     body = spec.worldbody.add_body(name=name)
     body.add_freejoint(name=name)
     return body
@@ -104,6 +115,7 @@ def add_loose(spec: mujoco.MjSpec, name: str) -> mujoco.MjsBody:
 def scatter(
     data: mujoco.MjData, name: str, place: Place, yaw: float, rng: np.random.Generator
 ) -> None:
+    """Stands a loose object at a random offset from this place and yaw."""
     x, y, turn = rng.uniform(-1, 1, 3) * [SHIFT, SHIFT, TURN]
     upright = math.cos((yaw + turn) / 2), 0, 0, math.sin((yaw + turn) / 2)
     data.joint(name).qpos = *np.add(place, (x, y, 0)), *upright

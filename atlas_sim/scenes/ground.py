@@ -6,7 +6,7 @@ from atlas_core.robot.specs import FLOOR
 
 
 def flat(spec: mujoco.MjSpec) -> None:
-    """An endless level floor, ruled in half metres. An MJCF model's own floor is kept."""
+    """Adds an endless level floor, a sky and a light, unless the model has a floor of its own."""
     if spec.geom(FLOOR):
         return
     spec.add_texture(

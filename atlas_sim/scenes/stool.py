@@ -12,6 +12,8 @@ PLACE = (0.46, -0.12, TABLE.z[1] + HEIGHT / 2)
 
 
 class StoolScene(Scene):
+    """The scene `stool`: a stool stands upright on a table in front of the robot."""
+
     def build(self, spec: mujoco.MjSpec) -> None:
         furniture.add_table(spec.worldbody.add_body(name="furniture"), TABLE, furniture.WOOD)
         stool, kinds = furniture.add_loose(spec, STOOL), mujoco.mjtGeom

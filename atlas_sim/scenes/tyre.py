@@ -19,6 +19,8 @@ PLACE = (0.50, -0.24, TABLE.z[1] + RADIUS)
 
 
 class TyreScene(Scene):
+    """The scene `tyre`: the tyre is a ring of boxes, so that a hand can pass through it."""
+
     def build(self, spec: mujoco.MjSpec) -> None:
         room = spec.worldbody.add_body(name="furniture")
         furniture.add_table(room, TABLE, furniture.WOOD)

@@ -17,8 +17,8 @@ from atlas_sim.scenes.furniture import DARK, RED, Colour, Cuboid, Place, Scene, 
 
 
 @dataclass(frozen=True)
-class Thing:
-    """It lies across the way of a hand that points along its x."""
+class LooseObject:
+    """A loose box at a station. Its long side is its y axis, across a hand that points along x."""
 
     station: str
     size: tuple[float, float, float]
@@ -38,10 +38,10 @@ STATIONS = {
     "blue_bin": Cuboid((0.20, 0.66), (0.26, 0.70), (TOP, TOP + 0.045)),
     "truck": Cuboid((-0.26, 0.18), (0.66, 1.10), (0.55, 0.95)),
 }
-THINGS = {
-    "leg": Thing("cart", (0.045, 0.26, 0.05), 1.2, furniture.YELLOW, (0.40, -0.47), -0.3),
-    "plate": Thing("bench", (0.06, 0.10, 0.025), 0.3, furniture.CYAN, (0.41, 0.08), -0.2),
-    "part": Thing("blue_bin", (0.04, 0.08, 0.04), 0.25, furniture.ORANGE, (0.41, 0.48), 0.3),
+OBJECTS = {
+    "leg": LooseObject("cart", (0.045, 0.26, 0.05), 1.2, furniture.YELLOW, (0.40, -0.47), -0.3),
+    "plate": LooseObject("bench", (0.06, 0.10, 0.025), 0.3, furniture.CYAN, (0.41, 0.08), -0.2),
+    "part": LooseObject("blue_bin", (0.04, 0.08, 0.04), 0.25, furniture.ORANGE, (0.41, 0.48), 0.3),
 }
 HANDLE = Cuboid((0.185, 0.215), (0.10, 0.27), (0.94, 0.98))  # of the low bin
 SLIDE, TRAVEL = "low_bin", 0.19  # its joint, and how far that lets it come
@@ -52,6 +52,8 @@ LID_SPRING, LID_WIND = 0.75, 20.0  # N·m and rad; it opens the lid by itself fr
 
 @dataclass(frozen=True)
 class Workshop(Scene):
+    """The scene `workshop`. Its layouts differ in how far each station is moved from `STATIONS`."""
+
     offsets: Mapping[str, Place]  # of the stations
 
     def offset(self, station: str) -> Floats:
@@ -60,8 +62,8 @@ class Workshop(Scene):
     def block(self, station: str) -> Cuboid:
         return STATIONS[station].moved(self.offset(station))
 
-    def usual_place(self, thing: str) -> Floats:
-        kind = THINGS[thing]
+    def usual_place(self, item: str) -> Floats:
+        kind = OBJECTS[item]
         return np.array([*kind.place, TOP + kind.size[2] / 2]) + self.offset(kind.station)
 
     def build(self, spec: mujoco.MjSpec) -> None:
@@ -70,15 +72,15 @@ class Workshop(Scene):
         for station, colour in tables.items():
             furniture.add_table(room, self.block(station), colour)
         for station, colour in (("blue_bin", furniture.BLUE), ("truck", DARK)):
-            furniture.add_tub(room, self.block(station), colour)
+            furniture.add_bin(room, self.block(station), colour)
             furniture.add_legs(room, self.block(station))
         low_shelf = Cuboid((0.27, 0.56), (0.04, 0.33), (0.80, 0.82)).moved(self.offset("low_bin"))
         add_cuboid(room, low_shelf, furniture.STEEL, solid=False)
         self._add_low_bin(spec)
         self._add_lid(spec)
-        for name, thing in THINGS.items():
+        for name, item in OBJECTS.items():
             body = furniture.add_loose(spec, name)
-            add_cuboid(body, Cuboid.sized(*thing.size), thing.colour).mass = thing.mass
+            add_cuboid(body, Cuboid.sized(*item.size), item.colour).mass = item.mass
         knee = Cuboid((-0.024, 0.024), (0.085, 0.132), (-0.024, 0.027))
         fold = Cuboid((-0.023, 0.023), (-0.131, 0.085), (-0.002, 0.002))
         for trim in (knee, fold):
@@ -86,17 +88,17 @@ class Workshop(Scene):
 
     def reset(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
         data.joint(LID).qpos = LID_OPEN
-        for name, thing in THINGS.items():
-            furniture.scatter(data, name, self.usual_place(name), thing.yaw, rng)
+        for name, item in OBJECTS.items():
+            furniture.scatter(data, name, self.usual_place(name), item.yaw, rng)
 
     def _add_low_bin(self, spec: mujoco.MjSpec) -> None:
-        body, tub = spec.worldbody.add_body(name=SLIDE, pos=self.offset(SLIDE)), STATIONS[SLIDE]
+        body, inside = spec.worldbody.add_body(name=SLIDE, pos=self.offset(SLIDE)), STATIONS[SLIDE]
         slide = body.add_joint(name=SLIDE, type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[-1, 0, 0])
         slide.range, slide.frictionloss, slide.armature = [0, TRAVEL], 4.0, 1.0  # m, N and kg
-        furniture.add_tub(body, tub, RED)
+        furniture.add_bin(body, inside, RED)
         add_cuboid(body, HANDLE, furniture.PURPLE)
         for y in HANDLE.y:
-            bracket = Cuboid((HANDLE.x[0], tub.x[0]), (y - 0.005, y + 0.005), (0.92, 0.95))
+            bracket = Cuboid((HANDLE.x[0], inside.x[0]), (y - 0.005, y + 0.005), (0.92, 0.95))
             add_cuboid(body, bracket, RED, solid=False)
 
     def _add_lid(self, spec: mujoco.MjSpec) -> None:

@@ -1,4 +1,4 @@
-"""What an LBM can be asked for: each task's prompts, judge and scripted demonstration."""
+"""The manipulation tasks of the LBM, each with its prompts, success check and scripted demo."""
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_sim.tasks import stool, tyre, workshop
@@ -8,7 +8,7 @@ TASKS: dict[str, ManipulationTask] = workshop.TASKS | stool.TASKS | tyre.TASKS
 
 
 def task_sequence(task: str, *, on_foot: bool) -> dict[str, ManipulationTask]:
-    """The tasks of a task such as `parts` or `legs+parts`, which share a scene."""
+    """Looks up the tasks in a name such as `parts` or `legs+parts`, which must share a scene."""
     names = task.split("+")
     for name in names:
         if name not in TASKS:

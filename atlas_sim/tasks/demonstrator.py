@@ -1,7 +1,7 @@
 """Turns a script's waypoints into task-space commands. Scripts read the simulator.
 
 A waypoint is relative to where the robot stands, unless it is a place in the world that has been
-put through `near`. Hands go straight from one to the next, and a filter rounds the corners.
+put through `local`. Hands go straight from one to the next, and a filter rounds the corners.
 """
 
 import math
@@ -20,7 +20,7 @@ from atlas_core.msgs.topics import FRAME_RATE, TORSO
 from atlas_core.rotations import angle_between
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.scenes.furniture import Place
-from atlas_sim.tasks.route import BaseNavigator
+from atlas_sim.tasks.navigator import BaseNavigator
 
 Script: TypeAlias = Iterator[Floats]  # a command for each frame
 
@@ -31,14 +31,21 @@ CLOSED = {"finger_a_base": -1.95, "finger_b_base": -1.95, "thumb_base": -1.15}
 FLAT = dict.fromkeys(CLOSED, 0.0)
 READY, LANE = (0.04, 0.57, 1.24), (-0.04, 0.54, 1.06)  # of the left hand; it rises through the lane
 WAIST = 0.14  # m above the pelvis
-NECK_PITCH, NECK_SHARE = 0.68, 0.7  # rad, and of a bearing: further, and the body is in the way
+NECK_PITCH, NECK_SHARE = 0.68, 0.7  # rad, and of a yaw: further, and the body is in the way
 SPEED, SPIN, FINGER_SPEED, CROUCH_SPEED = 0.5, 2.0, 1.5, 0.3  # m/s, rad/s, rad/s and m/s
-ROUNDING = np.hanning(11)[1:-1] / 5  # weights over the last frames
-SLOPPINESS = 0.015  # m by which it misses places on the way, so that there is something to correct
-MISSTEP, WALKING_TIME = 0.03, 10.0  # m by which it misses a stance, and s after which it gives up
+SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
+WAYPOINT_NOISE = (
+    0.015  # m by which it misses places on the way, so that there is something to correct
+)
+STANCE_NOISE, WALKING_TIME = (
+    0.03,
+    10.0,
+)  # m by which it misses a stance, and s after which it gives up
 
 
 class Demonstrator:
+    """The robot as a script sees it: the script sets a goal, and this yields the commands."""
+
     def __init__(
         self, columns: Columns, senses: Proprioception, truth: GroundTruth, rng: np.random.Generator
     ) -> None:
@@ -48,40 +55,44 @@ class Demonstrator:
         self.goal = at_rest(columns, measured)  # of the next `go`
         for span in columns.poses.values():
             self.goal[span] = seen_from(self._navigator.anchor_in_odom, self.goal[span])
-        self._path = deque([self.goal.copy()] * len(ROUNDING), len(ROUNDING))
+        self._path = deque([self.goal.copy()] * len(SMOOTHING), len(SMOOTHING))
         self.left, self.right = Hand(self, "left", 1), Hand(self, "right", -1)
         self.walks, self._depth = bool(columns.base), 0.0
 
-    def near(self, place: Place) -> Floats:
+    def local(self, place: Place) -> Floats:
+        """Returns a place in the world as seen from where the robot stands."""
         return seen_from(self._navigator.anchor, np.array([*place, 1, 0, 0, 0]))[:3]
 
-    def near_yaw(self, yaw: float) -> float:
+    def local_yaw(self, yaw: float) -> float:
         return float(yaw - self._navigator.anchor[2])
 
-    def look(self, bearing: float) -> None:
+    def look(self, yaw: float) -> None:
         joints = self.columns.joints
-        self.goal[[joints["neck_yaw"], joints["neck_pitch"]]] = NECK_SHARE * bearing, NECK_PITCH
+        self.goal[[joints["neck_yaw"], joints["neck_pitch"]]] = NECK_SHARE * yaw, NECK_PITCH
 
     def crouch(self, depth: float, idle: "Hand") -> None:
-        """The idle hand sinks with the body. On a stand, nothing happens."""
+        """Lowers a biped's body to this depth, and the idle hand with it."""
         if self.walks:
             idle.pose[2] -= depth - self._depth
             self._stand(depth)
 
-    def set_out(self, place: Place) -> None:
-        """Walk there during whatever comes next. On a stand, nothing happens."""
+    def walk_to(self, place: Place) -> None:
+        """Starts a biped walking to a place, while the script goes on."""
         if self.walks:
-            self._navigator.goal = np.array(place[:2]) + self.rng.uniform(-MISSTEP, MISSTEP, 2)
+            self._navigator.goal = np.array(place[:2]) + self.rng.uniform(
+                -STANCE_NOISE, STANCE_NOISE, 2
+            )
 
     def arrive(self) -> Script:
+        """Yields commands until the walk is over."""
         for _ in range(round(WALKING_TIME * FRAME_RATE)):
             if not self._navigator.is_under_way:
                 return
             yield self._command(self.goal)
 
-    def get_ready(self, bearing: float) -> Script:
-        """Both hands go up beside the body, from wherever they are, and the head turns."""
-        self.look(bearing)
+    def get_ready(self, yaw: float) -> Script:
+        """Raises both hands beside the body, from wherever they are, and turns the head."""
+        self.look(yaw)
         if self.walks:
             self._stand(0.0)
         if low := [hand for hand in (self.left, self.right) if hand.pose[2] < LANE[2]]:
@@ -94,7 +105,7 @@ class Demonstrator:
         yield from self.go(0.5 if low else 0.8)
 
     def go(self, seconds: float = 0.0) -> Script:
-        """To the goal, in at least this time."""
+        """Yields commands along a straight line to the goal, for at least this long."""
         start, goal = self._path[-1], self.goal.copy()
         for span in self.columns.poses.values():
             before, after = start[span], goal[span]
@@ -118,7 +129,7 @@ class Demonstrator:
 
     def _command(self, waypoint: Floats) -> Floats:
         self._path.append(waypoint.copy())
-        row = self._normalised(ROUNDING @ np.array(self._path))
+        row = self._normalised(SMOOTHING @ np.array(self._path))
         if not self.walks:
             return row
         self._navigator.step(self.truth.planar_pose, self._measure()[-len(FRAME) :])
@@ -134,18 +145,20 @@ class Demonstrator:
 
 
 class Hand:
+    """Moves one hand of a demonstrator, and its fingers."""
+
     def __init__(self, demonstrator: Demonstrator, side: str, outward: int) -> None:
         self._demonstrator, self._side, self.outward = demonstrator, side, outward
         self.pose = demonstrator.goal[demonstrator.columns.poses[f"{side}_hand"]]
 
     def beside(self, place: Place) -> Floats:
-        """A place for the left hand, mirrored for the right."""
+        """Returns a place that is given for the left hand, mirrored if this is the right."""
         return np.multiply(place, (1, self.outward, 1))
 
     def aim(
         self, place: Place, yaw: float | None = None, *, pitch: float = 0.0, roll: float = 0.0
     ) -> None:
-        """With no angle, the palm faces down and the fingers point ahead."""
+        """Sets the hand's goal. At zero angles, the palm faces down and the fingers point ahead."""
         self.pose[:3] = place
         if yaw is not None:
             orientation = qmult(euler2quat(roll, pitch, yaw), PALM_DOWN)
@@ -162,24 +175,25 @@ class Hand:
         yaw: float | None = None,
         *,
         roll: float = 0.0,
-        sloppiness: float = SLOPPINESS,
+        noise: float = WAYPOINT_NOISE,
         seconds: float = 0.2,
     ) -> Script:
-        miss = self._demonstrator.rng.uniform(-sloppiness, sloppiness, 3) * (1, 1, 0.5)
+        """Goes to a waypoint with some noise, so that demonstrations show corrections."""
+        miss = self._demonstrator.rng.uniform(-noise, noise, 3) * (1, 1, 0.5)
         self.aim(place + miss, yaw, roll=roll)
         yield from self._demonstrator.go(seconds)
 
     def reach(
         self, place: Place, yaw: float | None = None, *, roll: float = 0.0, seconds: float = 0.3
     ) -> Script:
-        """As `move`, and exactly."""
-        yield from self.move(place, yaw, roll=roll, sloppiness=0.0, seconds=seconds)
+        """Goes to a waypoint without noise."""
+        yield from self.move(place, yaw, roll=roll, noise=0.0, seconds=seconds)
 
     def shift(self, by: Place, seconds: float = 0.3) -> Script:
         yield from self.reach(self.pose[:3] + by, seconds=seconds)
 
     def squeeze(self, fingers: Mapping[str, float]) -> Script:
-        """The hand comes to rest first, and stays until the fingers are there."""
+        """Brings the hand to rest, moves the fingers, and waits until they are there."""
         yield from self._demonstrator.go(0.15)
         self.grip(fingers)
         yield from self._demonstrator.go(0.9 / FINGER_SPEED)

@@ -17,12 +17,13 @@ SHOULDER = -0.35  # m; the fingers point away from here
 
 
 def stool(robot: Demonstrator) -> Script:
+    """The script that grasps the stool's column, turns it over, and stands it on its seat."""
     hand = robot.right
     yield from robot.get_ready(-0.25)
-    column = robot.near(robot.truth.position(STOOL))
+    column = robot.local(robot.truth.position(STOOL))
     yaw = math.atan2(column[1] - SHOULDER, column[0])
     inward = np.array([-math.sin(yaw), math.cos(yaw), 0])
-    yield from hand.move(column - 0.15 * inward, yaw, roll=THUMB_UP, sloppiness=0.03)
+    yield from hand.move(column - 0.15 * inward, yaw, roll=THUMB_UP, noise=0.03)
     yield from hand.reach(column - 0.07 * inward)
     yield from hand.reach(column + 0.015 * inward)
     yield from hand.squeeze(WRAPPED)

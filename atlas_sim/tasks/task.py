@@ -1,4 +1,4 @@
-"""A thing that can be asked for, and the judge of it, which reads the simulator."""
+"""The definition of a manipulation task, and its judge."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,15 +8,17 @@ from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks.demonstrator import Demonstrator, Script
 
 SETTLING_TIME = 0.3  # s from the behavior's start to the first task
-RESTING_TIME, AFTERMATH = 0.3, 1.3  # s; the second is from the robot's end to the verdict
+RESTING_TIME, VERDICT_DELAY = 0.3, 1.3  # s; the second is from the robot's end to the verdict
 
 Check: TypeAlias = Callable[[GroundTruth], bool]
 
 
 @dataclass(frozen=True)
 class ManipulationTask:
+    """Something that the LBM can be asked to do with one object in a scene."""
+
     scene: str
-    thing: str
+    item: str
     prompts: tuple[str, ...]  # for demonstrations; trials use the first
     rewordings: tuple[str, ...]  # never used in a demonstration
     is_done: Check
@@ -28,19 +30,21 @@ class ManipulationTask:
 
     @property
     def milestones(self) -> dict[str, Check]:
+        """The checks that a successful attempt passes, in their order."""
         return {
             **self.before,
-            "touched": lambda truth: truth.is_touched(self.thing),
-            "lifted": lambda truth: truth.is_lifted(self.thing),
+            "touched": lambda truth: truth.is_touched(self.item),
+            "lifted": lambda truth: truth.is_lifted(self.item),
             **self.after,
             "placed": self.is_done,
         }
 
 
 class TaskJudge:
-    """Success is the thing at rest in its place and let go of, with every other task as it was.
+    """Judges one attempt at a task from the ground truth.
 
-    What comes before touching it must have been done, and a robot that has legs must not fall.
+    Success is the object at rest in its place and let go of, with every other task as it was. The
+    milestones before touching it must have been reached, and a robot that has legs must not fall.
     """
 
     def __init__(
@@ -56,14 +60,14 @@ class TaskJudge:
     def watch(self) -> None:
         truth = self._truth
         self.fell = self.fell or truth.fall() is not None
-        self._strayed |= any(truth.is_lifted(other.thing) for other, _ in self._others)
+        self._strayed |= any(truth.is_lifted(other.item) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)
         if not self._task.is_done(truth):
             self._unsettled_at = truth.time
 
     def obeyed(self) -> bool:
-        """Whether the thing that was asked for has been lifted, and no other."""
+        """Returns whether the object that was asked for has been lifted, and no other."""
         return self.reached["lifted"] and not self._strayed
 
     def failure(self) -> str | None:
@@ -72,9 +76,9 @@ class TaskJudge:
         for other, was_done in self._others:
             if other.is_done(self._truth) != was_done:
                 deed = "disturbed" if was_done else "delivered"
-                return f"it {deed} the {other.thing}, which was not asked for"
+                return f"it {deed} the {other.item}, which was not asked for"
         missed = next((name for name, reached in self.reached.items() if not reached), None)
         settled = self._truth.time - self._unsettled_at >= RESTING_TIME
         if settled and missed not in self._task.before:
             return None
-        return f"never {missed}" if missed else f"the {self._task.thing} is not in its place"
+        return f"never {missed}" if missed else f"the {self._task.item} is not in its place"

@@ -13,11 +13,12 @@ THROUGH, OUTSIDE = 0.02, 0.21  # m from the tyre's middle to the hand, along its
 
 
 def tyre(robot: Demonstrator) -> Script:
+    """The script that hangs the tyre on the right hand, and stands it on the cart."""
     hand = robot.right
     yield from robot.get_ready(-0.6)
     axis = robot.truth.axes(TYRE)[0]
     middle, yaw = np.array([*robot.truth.position(TYRE)[:2], INSIDE]), math.atan2(axis[1], axis[0])
-    yield from hand.move(middle - OUTSIDE * axis, yaw, sloppiness=0.025)
+    yield from hand.move(middle - OUTSIDE * axis, yaw, noise=0.025)
     yield from hand.reach(middle + THROUGH * axis, seconds=0.6)
     yield from robot.go(0.8)
     yield from hand.shift((0, 0, CARRYING - INSIDE), seconds=0.7)

@@ -8,31 +8,32 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, SLIDE, THINGS, TOP, TRAVEL, Workshop
+from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, OBJECTS, SLIDE, TOP, TRAVEL, Workshop
 from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
 from atlas_sim.tasks.task import ManipulationTask
 
 PULLED, AJAR = 0.12, 1.2  # m and rad
 FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
-HOVER, VAGUENESS = 0.12, 0.03  # m above a grasp, and by which that place is missed
-KEEPING_UP = (0.4, 0.8, 0.0)  # of a thing's offset from its usual place, that a stance makes up
+HOVER, HOVER_NOISE = 0.12, 0.03  # m above a grasp, and by which that place is missed
+STANCE_SHARE = (0.4, 0.8, 0.0)  # of a item's offset from its usual place, that a stance makes up
 CROUCH = 0.25  # m, to reach the low bin
 REACTION_TIME = (0.5, 1.0)  # s for which it goes on with an empty hand
 ATTEMPTS = 3
 
 
 def legs(robot: Demonstrator) -> Script:
+    """The script that moves the folded robot leg from the cart to the shelf."""
     hand, shop = robot.right, _workshop(robot.truth)
 
     def to_the_shelf() -> Script:
-        robot.set_out(shop.offset("shelf"))
+        robot.walk_to(shop.offset("shelf"))
         yield from hand.move((0.28, -0.62, 1.32), -0.8)
         yield from robot.arrive()
-        above = robot.near(np.add(shop.offset("shelf"), (0, -0.79, 1.30)))
+        above = robot.local(np.add(shop.offset("shelf"), (0, -0.79, 1.30)))
         yield from hand.move(above, -math.pi / 2)
         yield from hand.shift((0, 0, shop.block("shelf").z[1] + FINGERTIPS + 0.005 - hand.pose[2]))
 
-    robot.set_out(_stance(robot.truth, "leg"))
+    robot.walk_to(_stance(robot.truth, "leg"))
     yield from robot.get_ready(-0.85)
     yield from _deliver(robot, hand, "leg", to_the_shelf)
     yield from hand.shift((0, 0.02, 0.1))
@@ -40,6 +41,7 @@ def legs(robot: Demonstrator) -> Script:
 
 
 def plates(robot: Demonstrator) -> Script:
+    """The script that pulls out the low bin, and puts the face plate in it."""
     hand, shop = robot.left, _workshop(robot.truth)
     low = shop.offset(SLIDE)
 
@@ -47,13 +49,13 @@ def plates(robot: Demonstrator) -> Script:
         yield from hand.move((0.17, 0.22, 1.25), -0.9)
         robot.crouch(CROUCH, robot.right)
         yield from hand.reach((0.16, 0.20, 1.13 + low[2]))
-        yield from hand.reach(robot.near(np.add(low, (0.16, 0.18, 1.04))))
+        yield from hand.reach(robot.local(np.add(low, (0.16, 0.18, 1.04))))
         yield from hand.shift((0, 0, -0.05), seconds=0.2)
 
-    robot.set_out(shop.offset("bench"))
+    robot.walk_to(shop.offset("bench"))
     yield from robot.get_ready(0.3)
     yield from robot.arrive()
-    grip = robot.near(low + HANDLE.centre + (0, 0, 0.008))
+    grip = robot.local(low + HANDLE.centre + (0, 0, 0.008))
     robot.crouch(CROUCH, robot.right)
     yield from hand.move((0.08, 0.30, 1.10 + low[2]), -0.2)
     yield from hand.move(np.add(grip, (0, 0, 0.08)))
@@ -73,15 +75,16 @@ def plates(robot: Demonstrator) -> Script:
 
 
 def parts(robot: Demonstrator) -> Script:
+    """The script that moves the part from the blue bin to the truck. It opens a shut lid first."""
     hand, shop = robot.left, _workshop(robot.truth)
 
     def to_the_truck() -> Script:
-        robot.set_out(shop.offset("truck"))
+        robot.walk_to(shop.offset("truck"))
         yield from hand.move((0.24, 0.64, 1.28), 0.8)
         yield from robot.arrive()
-        yield from hand.move(robot.near(np.add(shop.offset("truck"), (0, 0.80, 1.20))), 1.3)
+        yield from hand.move(robot.local(np.add(shop.offset("truck"), (0, 0.80, 1.20))), 1.3)
 
-    robot.set_out(_stance(robot.truth, "part"))
+    robot.walk_to(_stance(robot.truth, "part"))
     yield from robot.get_ready(0.85)
     yield from robot.arrive()
     if robot.truth.joint_position(LID) < AJAR:
@@ -92,7 +95,7 @@ def parts(robot: Demonstrator) -> Script:
 
 def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
     """Straight fingers lift it by its overhang until its spring takes over."""
-    hinge = robot.near(_workshop(robot.truth).offset("blue_bin") + HINGE)
+    hinge = robot.local(_workshop(robot.truth).offset("blue_bin") + HINGE)
     below_the_fingertips = hinge - (0.14, -0.03, 0.065)
     hand.grip(FLAT)
     yield from hand.reach(below_the_fingertips - (0.58, 0, 0.04), 0.0, seconds=1.0)
@@ -105,15 +108,15 @@ def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
     yield from hand.move((0.25, 0.50, 1.36), 0.3, seconds=1.0)
 
 
-def _deliver(robot: Demonstrator, hand: Hand, thing: str, carry: Callable[[], Script]) -> Script:
-    """It goes back for a thing that it has missed or dropped, once it has noticed."""
+def _deliver(robot: Demonstrator, hand: Hand, item: str, carry: Callable[[], Script]) -> Script:
+    """Grasps an object and carries it, and tries again once it notices a miss or a drop."""
     for _ in range(ATTEMPTS):
         yield from robot.arrive()
-        yield from _grasp(robot, hand, thing)
+        yield from _grasp(robot, hand, item)
         patience = robot.rng.uniform(*REACTION_TIME) * FRAME_RATE
         for command in _lifted(hand, carry):
             yield command
-            patience -= not robot.truth.is_touched(thing)
+            patience -= not robot.truth.is_touched(item)
             if patience < 0:
                 break
         else:
@@ -121,21 +124,21 @@ def _deliver(robot: Demonstrator, hand: Hand, thing: str, carry: Callable[[], Sc
             return
         hand.grip(OPEN)
         robot.crouch(0.0, robot.right)
-        if THINGS[thing].station != "bench":
-            robot.set_out(_stance(robot.truth, thing))
+        if OBJECTS[item].station != "bench":
+            robot.walk_to(_stance(robot.truth, item))
         yield from hand.move(hand.beside((0.24, 0.45, 1.28)), seconds=0.5)
 
 
-def _grasp(robot: Demonstrator, hand: Hand, thing: str) -> Script:
+def _grasp(robot: Demonstrator, hand: Hand, item: str) -> Script:
     def pose() -> tuple[Floats, float]:
         """Across its length, whichever way up and round it lies."""
-        x, y, _ = robot.truth.axes(thing)[1]
-        place = robot.near(np.append(robot.truth.position(thing)[:2], TOP + FINGERTIPS))
-        return place, robot.near_yaw(math.atan2(y, x) % math.pi - math.pi / 2)
+        x, y, _ = robot.truth.axes(item)[1]
+        place = robot.local(np.append(robot.truth.position(item)[:2], TOP + FINGERTIPS))
+        return place, robot.local_yaw(math.atan2(y, x) % math.pi - math.pi / 2)
 
     place, yaw = pose()
     slant = robot.rng.uniform(-0.2, 0.2)
-    yield from hand.move(np.add(place, (0, 0, HOVER)), yaw + slant, sloppiness=VAGUENESS)
+    yield from hand.move(np.add(place, (0, 0, HOVER)), yaw + slant, noise=HOVER_NOISE)
     place, yaw = pose()
     yield from hand.reach(np.add(place, (0, 0, HOVER / 2)), yaw)
     yield from hand.reach(place)
@@ -147,10 +150,10 @@ def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:
     yield from carry()
 
 
-def _stance(truth: GroundTruth, thing: str) -> Floats:
+def _stance(truth: GroundTruth, item: str) -> Floats:
     shop = _workshop(truth)
-    astray = truth.position(thing) - shop.usual_place(thing)
-    return shop.offset(THINGS[thing].station) + np.clip(astray, -0.15, 0.15) * KEEPING_UP
+    astray = truth.position(item) - shop.usual_place(item)
+    return shop.offset(OBJECTS[item].station) + np.clip(astray, -0.15, 0.15) * STANCE_SHARE
 
 
 def _workshop(truth: GroundTruth) -> Workshop:

@@ -8,7 +8,6 @@ from atlas_core.msgs import topics
 from atlas_eval.evaluation import trial_for
 from atlas_eval.scenarios.tracking import knock_over
 from atlas_eval.trial import EvalRequest
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -67,7 +66,7 @@ def test_a_stop_waits_until_a_balancer_can_take_over(configuration, name, stop_a
 
 def test_a_stop_does_not_drop_a_robot_that_has_got_up():
     run = standing("biped")
-    knock_over(run, Perturbations(run.plant), np.random.default_rng(0), backwards=False)
+    knock_over(run, np.random.default_rng(0), backwards=False)
     run.start("get_up")
     run.run(8.5)
     run.bus.call(topics.STOP)

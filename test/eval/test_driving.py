@@ -7,7 +7,7 @@ import pytest
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
-from atlas_sim.walk_trial import DRIVING
+from atlas_sim.command_ranges import DRIVING
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -39,7 +39,7 @@ def evaluate(capsys, *arguments):
 
 def test_commands_fill_the_range_and_keep_to_the_sideways_limit():
     rng = np.random.default_rng(0)
-    forward, sideways, turn = np.array([DRIVING.command(rng) for _ in range(2000)]).T
+    forward, sideways, turn = np.array([DRIVING.sample(rng) for _ in range(2000)]).T
     assert 2.4 < np.abs(forward * turn).max() <= 2.5
     assert min(forward.max(), -forward.min()) > 2.4
     assert not sideways.any()

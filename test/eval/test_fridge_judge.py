@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from transforms3d.euler import euler2quat
 
-from atlas_sim.fridge_trial import FridgeJudge
+from atlas_eval.scenarios.fridge import FridgeJudge
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.props import PROP

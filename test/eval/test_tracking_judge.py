@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from atlas_core.rotations import in_heading_frame, rotate_about_z
+from atlas_eval.scenarios.tracking import TrackingJudge
+from atlas_sim.course import Course
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.props import Box, add_box
-from atlas_sim.track_trial import Course, TrackingJudge
 
 FRAMES, YAW = 40, np.array(2.5)
 BOX, BOX_POSE = Box(size=(0.3, 0.3, 0.2), mass=(2, 2)), [0.7, 0, 0.1, 1, 0, 0, 0]

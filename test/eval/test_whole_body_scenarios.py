@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from atlas_core.errors import AtlasError
+from atlas_eval.balanced_poses import HEIGHTS, BalancedPoses
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
-from atlas_sim.balanced_poses import HEIGHTS, BalancedPoses
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.model import joint_addresses
 from atlas_sim.perturbations import randomize_masses
@@ -51,7 +51,7 @@ def test_each_mass_is_off_by_at_most_the_error_and_the_whole_by_much_of_it(biped
 
 @pytest.mark.parametrize("kind", HEIGHTS)
 def test_a_pose_of_each_kind_has_a_hand_at_its_height(kind, biped):
-    hands = BalancedPoses(GroundTruth(Plant(biped))).draw(kind, np.random.default_rng(0)).values()
+    hands = BalancedPoses(GroundTruth(Plant(biped))).sample(kind, np.random.default_rng(0)).values()
     low, high = HEIGHTS[kind]
     there = [hand for hand in hands if low - 0.002 <= hand.position[2] <= high + 0.002]
     assert there

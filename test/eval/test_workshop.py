@@ -84,14 +84,14 @@ def demonstrated(robot, name, disturbance=None):
     run.start(behavior_for(stack, walks))
     run.run(0.3)
     if disturbance:
-        run.disturb(disturbance, task.thing)
+        run.disturb(disturbance, task.item)
     script = task.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
     for command in itertools.chain(script, [None] * 30):
         if command is not None:
             send(run.time, command)
         run.run(1 / 30)
         judges[name].watch()
-        seen.append((truth.rise(task.thing) > 0.02, run.plant.data.qpos.copy()))
+        seen.append((truth.rise(task.item) > 0.02, run.plant.data.qpos.copy()))
     return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
 
 

@@ -21,7 +21,6 @@ from atlas_learn.motion import load_reference
 from atlas_learn.motion.keyframes.refine import AnimationDocument
 from atlas_learn.rl.export import export, load_onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
-from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -66,9 +65,7 @@ def test_get_up_starts_only_after_a_fall_and_rolls_the_robot_onto_its_front(untr
     run.run(1)
     with pytest.raises(AtlasError, match="on the floor, and the robot is balancing"):
         run.start("get_up")
-    assert knock_over(run, Perturbations(run.plant), np.random.default_rng(0), backwards=True)[
-        "face_up"
-    ]
+    assert knock_over(run, np.random.default_rng(0), backwards=True)["face_up"]
     run.start("get_up")
     run.run(3.6)
     assert run.mode == "get_up"

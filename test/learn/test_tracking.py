@@ -18,6 +18,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.types import POSITION, VELOCITY, ImuSample, JointState, JointValues
 from atlas_core.robot import Robot
 from atlas_core.rotations import rotate_about_z
+from atlas_eval.scenarios.tracking import TrackingSettings
 from atlas_learn import RATE
 from atlas_learn.envs.batch import Batch
 from atlas_learn.envs.batch_plant import BatchPlant
@@ -32,7 +33,6 @@ from atlas_learn.tasks.tracking.reference import lowest_foot, prepare
 from atlas_policy.policy import Policy
 from atlas_sim.criteria import MEASURES, Criterion
 from atlas_sim.props import Box
-from atlas_sim.track_trial import TrackingSettings
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack

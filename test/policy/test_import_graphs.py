@@ -27,7 +27,7 @@ from atlas_core.msgs.types import POSITION
 from atlas_eval.imported_course import add_course
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
-from atlas_sim.track_trial import COURSE_KEY, Course
+from atlas_sim.course import COURSE_KEY, Course
 
 
 def contract_file(folder, **keys):

@@ -18,7 +18,7 @@ from atlas_learn.tasks.tracking.recipe import Recipe
 from atlas_learn.tasks.tracking.reference import ORIENTATION, POSITION, TrackingReference
 from atlas_policy.contract import Contract, Observation
 from atlas_policy.library import AT_REST
-from atlas_sim.track_trial import Course
+from atlas_sim.course import Course
 
 LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
 STILL = 0.05  # rad; a joint that moves less is locked, unless it is learned

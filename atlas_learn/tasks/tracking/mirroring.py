@@ -13,8 +13,8 @@ from atlas_learn.rl.symmetry import SCALAR, Mirror, joint_mirror, observation_mi
 from atlas_learn.tasks.tracking.network import TrackingFeedForward
 from atlas_learn.tasks.tracking.reference import JOINTS, TrackingReference
 from atlas_policy.contract import Contract
+from atlas_sim.course import Course
 from atlas_sim.criteria import MEASURES, Criterion
-from atlas_sim.track_trial import Course
 
 ALIGNED = 0.9999  # the cosine of 0.8°
 MAX_ASYMMETRY = 0.2  # rad between a joint and its twin, in a symmetric reference

@@ -39,7 +39,7 @@ from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
 from atlas_learn.tasks.tracking.righting import RightingPolicy, righting_poses
 from atlas_policy.actions import Actions
 from atlas_policy.observations import ObservationBuilder
-from atlas_sim.track_trial import COURSE_KEY
+from atlas_sim.course import COURSE_KEY
 
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6

@@ -1,4 +1,4 @@
-"""Where a scripted biped walks to, and the frame that its hands are commanded in meanwhile."""
+"""Steers a scripted biped to a goal, and keeps the frame that its hands are commanded in."""
 
 import math
 
@@ -15,11 +15,14 @@ FOLLOWING = 0.25  # of the anchor's distance from the robot, a frame: it leaves 
 
 
 class BaseNavigator:
-    """Places are x, y and yaw in the world. It always faces along x."""
+    """A proportional controller of the base's planar pose, which keeps the robot facing along x.
 
-    def __init__(self, here: Floats, believed: Floats) -> None:
-        """`believed` is the same place in `odom`."""
-        self.anchor, self.anchor_in_odom = here.copy(), believed.copy()
+    Poses are x, y and yaw in the world. The anchor is a smoothed pose of the robot.
+    """
+
+    def __init__(self, here: Floats, estimated: Floats) -> None:
+        """`estimated` is the same place in `odom`."""
+        self.anchor, self.anchor_in_odom = here.copy(), estimated.copy()
         self.velocity = np.zeros(3)
         self.goal: Floats | None = None
         self._coasting = 0  # frames
@@ -28,11 +31,11 @@ class BaseNavigator:
     def is_under_way(self) -> bool:
         return self.goal is not None or self._coasting > 0
 
-    def step(self, here: Floats, believed: Floats) -> None:
+    def step(self, here: Floats, estimated: Floats) -> None:
         """The anchor follows a robot that walks, and stays put while it stands."""
         wanted = np.zeros(3)
         if self.is_under_way:
-            for anchor, place in ((self.anchor, here), (self.anchor_in_odom, believed)):
+            for anchor, place in ((self.anchor, here), (self.anchor_in_odom, estimated)):
                 anchor += FOLLOWING * np.array([*(place - anchor)[:2], wrap(place[2] - anchor[2])])
         if self.goal is None:
             self._coasting -= 1

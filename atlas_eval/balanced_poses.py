@@ -1,4 +1,4 @@
-"""Random poses that the robot could hold, as a source of hand targets that can be reached."""
+"""Samples hand targets that the robot is known to be able to reach."""
 
 import math
 
@@ -33,7 +33,10 @@ ATTEMPTS = 100_000
 
 
 class BalancedPoses:
-    """With the feet where the plant has them now."""
+    """Draws whole-body poses that are balanced and free of collisions, by rejection sampling.
+
+    The feet stay where the robot has them when this is made.
+    """
 
     def __init__(self, truth: GroundTruth) -> None:
         self._model, self._data = truth.copy_of_simulation()
@@ -60,8 +63,11 @@ class BalancedPoses:
         self._nested |= self._nested.T
         self._floor = model.geom(FLOOR).id
 
-    def draw(self, kind: str, rng: np.random.Generator) -> dict[str, Pose]:
-        """Both hands' poses. One is at a height of `HEIGHTS`, for `legs` between the shins."""
+    def sample(self, kind: str, rng: np.random.Generator) -> dict[str, Pose]:
+        """Returns both hands' poses, with one hand in the range `HEIGHTS[kind]`.
+
+        For the kind `legs`, that hand is between the shins.
+        """
         hand = HANDS[rng.integers(2)]
         for _ in range(ATTEMPTS):
             angles = self._random_angles(rng)
