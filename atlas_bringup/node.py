@@ -1,8 +1,8 @@
 """One node as a process: `python -m atlas_bringup.node NAME [--ros-args ...]`."""
 
+import importlib
 import logging
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ CLOSING_TIME = 10  # s for a node whose loop has ended; with its runner dead, no
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the node that the first argument names, and return its exit status."""
     name = arguments[0] if arguments else ""
     if processes.WITH_PARENT in arguments:
         end_with_parent()
@@ -36,20 +37,20 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _run(name: str, arguments: Sequence[str]) -> None:
-    from atlas_bringup.nodes.context import Shell
+    from atlas_bringup.nodes.context import NodeContext
 
     if name not in processes.ALL:
         raise AtlasError(unknown("node", name, processes.ALL))
-    shell = None
+    context = None
     try:
-        shell = Shell(processes.ALL[name], arguments)
-        pkgutil.resolve_name(shell.process.loop)(shell)
+        context = NodeContext(processes.ALL[name], arguments)
+        importlib.import_module(f"atlas_bringup.nodes.{context.process.module}").run(context)
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):  # a repeated one must not cut this short
             signal.signal(number, signal.SIG_IGN)
         signal.alarm(CLOSING_TIME)
-        if shell:  # the bus of a half-made one closes at exit, under the same alarm
-            shell.bus.close()
+        if context:  # the bus of a half-made one closes at exit, under the same alarm
+            context.bus.close()
 
 
 if __name__ == "__main__":

@@ -12,28 +12,32 @@ RESTART_DELAY = 2.0  # s at least between two starts of one node
 
 @dataclass(frozen=True)
 class Process:
+    """A row of the table: one node, and how its process is scheduled."""
+
     name: str
-    loop: str  # module:function, which is given the process's Shell
+    module: str  # in atlas_bringup.nodes, with the function `run`
     priority: int  # under SCHED_FIFO; 0 is an ordinary process
     lifecycle: bool = False
 
 
-SIM = Process("sim", "atlas_bringup.nodes.loops:run_sim", priority=40)
-HARDWARE = Process("hardware", "atlas_bringup.nodes.hardware:run_hardware", 40, lifecycle=True)
-CONTROLLER = Process("controller", "atlas_bringup.nodes.loops:run_controller", priority=45)
-POLICY = Process("policy", "atlas_bringup.nodes.loops:run_policy", priority=30)
-STANDBY = Process("standby", "atlas_bringup.nodes.loops:run_policy", priority=35)
-RECORDER = Process("recorder", "atlas_bringup.nodes.recorder:run_recorder", priority=0)
-CAMERAS = Process("cameras", "atlas_bringup.nodes.cameras:run_cameras", priority=0)
-CONSOLE = Process("console", "atlas_bringup.nodes.console:run_console", priority=0)
+SIM = Process("sim", "sim", priority=40)
+HARDWARE = Process("hardware", "hardware", priority=40, lifecycle=True)
+CONTROLLER = Process("controller", "controller", priority=45)
+POLICY = Process("policy", "policy", priority=30)
+STANDBY = Process("standby", "policy", priority=35)
+RECORDER = Process("recorder", "recorder", priority=0)
+CAMERAS = Process("cameras", "cameras", priority=0)
+CONSOLE = Process("console", "console", priority=0)
 ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS, CONSOLE)}
 
 
 def plant(options: Options) -> Process:
+    """The node that stands for the robot: the hardware node, or the simulator."""
     return HARDWARE if options.driver else SIM
 
 
 def processes(options: Options) -> list[Process]:
+    """The nodes that these options call for."""
     recorder = [RECORDER] if options.logs != NO_LOG else []
     cameras = [] if options.driver else [CAMERAS]
     console = [CONSOLE] if options.console != NO_CONSOLE else []
@@ -41,5 +45,6 @@ def processes(options: Options) -> list[Process]:
 
 
 def ros_arguments(process: Process, options: Options) -> list[str]:
+    """What follows `--ros-args` on a node's command line."""
     namespace = "/" + options.namespace.lstrip("/")
     return ["-r", f"__node:={process.name}", "-r", f"__ns:={namespace}", *options.as_parameters()]

@@ -23,7 +23,7 @@ from atlas_core.errors import AtlasError
 from atlas_stack.options import NO_CONSOLE, Options
 
 if TYPE_CHECKING:
-    from atlas_bringup.demos.tour import Leg, Visitors
+    from atlas_bringup.demos.tour import Operators, TourStep
     from atlas_captain.client import Client
 
 START_UP_TIMEOUT = 60.0  # s; a fresh install compiles its Python first
@@ -48,7 +48,7 @@ def demo(arguments: argparse.Namespace) -> None:
     """
     from atlas_bringup.demos.fridge import deliver
     from atlas_bringup.demos.lbm import prompted_options, prompted_tour
-    from atlas_bringup.demos.tour import TOURS, Leg, Visitors
+    from atlas_bringup.demos.tour import TOURS, Operators, TourStep
     from atlas_stack.preflight import preflight
 
     values = vars(arguments) | {"configuration": arguments.name}
@@ -60,7 +60,9 @@ def demo(arguments: argparse.Namespace) -> None:
     options = replace(Options.from_values(values), namespace=f"demo_{os.getpid()}")
     options, prompt = prompted_options(options, arguments.prompt)
     stack = preflight(options)
-    legs = next((TOURS[name] for name in TOURS if name in stack.behaviors), (Leg("hold", 3.0),))
+    steps = next(
+        (TOURS[name] for name in TOURS if name in stack.behaviors), (TourStep("hold", 3.0),)
+    )
     attended = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     stays = arguments.stay or (attended and not arguments.json and options.console != NO_CONSOLE)
     progress("Starting the nodes...")
@@ -68,9 +70,9 @@ def demo(arguments: argparse.Namespace) -> None:
         Runner(options, quiet=True) as runner,
         connected(options, timeout=START_UP_TIMEOUT) as client,
     ):
-        visitors, deadline = Visitors(client), time.monotonic() + START_UP_TIMEOUT
+        operators, deadline = Operators(client), time.monotonic() + START_UP_TIMEOUT
         while client.behavior_status().values["state"] != "succeeded":  # of the first `hold`
-            if visitors.have_control():
+            if operators.have_control():
                 break
             if time.monotonic() > deadline:
                 raise AtlasError("the controller did not take hold of the robot")
@@ -79,50 +81,53 @@ def demo(arguments: argparse.Namespace) -> None:
         try:
             if prompt:
                 typing = attended and not arguments.json
-                tour = prompted_tour(stack, client, visitors, prompt, progress, typing=typing)
-                _sum_up(arguments, client, {"prompts": tour}, "")
+                tour = prompted_tour(stack, client, operators, prompt, progress, typing=typing)
+                _summarize(arguments, client, {"prompts": tour}, "")
             elif arguments.name == FRIDGE:
                 moved = deliver(stack, client, tell_step)
                 text = f"\nThe fridge stands upright, {moved:.1f} m from where it was"
-                _sum_up(arguments, client, {"distance": moved}, text)
+                _summarize(arguments, client, {"distance": moved}, text)
             else:
-                _tour(arguments, client, legs, visitors)
+                _tour(arguments, client, steps, operators)
         except AtlasError as error:
-            if not visitors.are_there():  # else it was their e-stop, or their push
+            if not operators.are_connected():  # else it was their e-stop, or their push
                 raise
             progress(f"The tour ends: {error}")
-        console = client.nodes().get("console") if stays or visitors.are_there() else None
+        console = client.nodes().get("console") if stays or operators.are_connected() else None
         if console:
             progress(f"The robot is yours, at {console.values['address']}/   Ctrl-C ends it.")
         with suppress(KeyboardInterrupt):
-            while stays or visitors.are_there():
+            while stays or operators.are_connected():
                 runner.tend()
                 time.sleep(0.1)
 
 
 def _tour(
-    arguments: argparse.Namespace, client: "Client", legs: tuple["Leg", ...], visitors: "Visitors"
+    arguments: argparse.Namespace,
+    client: "Client",
+    steps: tuple["TourStep", ...],
+    operators: "Operators",
 ) -> None:
     from atlas_bringup.demos.tour import tour
 
     results = []
     progress(f"{'':9}{'asked: m/s':>12}{'rad/s':>13}{'measured: m/s':>16}{'rad/s':>8}{'height':>8}")
-    for result in tour(client, legs, visitors):
+    for result in tour(client, steps, operators):
         asked, got = (
-            "{:6.2f} {:5.2f} {:7.2f}".format(*v) for v in (result.leg.velocity, result.velocity)
+            "{:6.2f} {:5.2f} {:7.2f}".format(*v) for v in (result.step.velocity, result.velocity)
         )
-        progress(f"{result.leg.name:9}     {asked}    {got} {result.height:5.2f} m")
+        progress(f"{result.step.name:9}     {asked}    {got} {result.height:5.2f} m")
         results.append(result)
-    if len(results) < len(legs):
+    if len(results) < len(steps):
         raise AtlasError("somebody has taken control")
-    moving = [result.velocity_error for result in results if any(result.leg.velocity)]
+    moving = [result.velocity_error for result in results if any(result.step.velocity)]
     error = sum(moving) / len(moving) if moving else results[0].velocity_error
-    measured = {r.leg.name: {"velocity": r.velocity, "height": r.height} for r in results}
+    measured = {r.step.name: {"velocity": r.velocity, "height": r.height} for r in results}
     text = f"\nMean velocity tracking error: {error:.2f} m/s"
-    _sum_up(arguments, client, {"velocity_error": error, "tour": measured}, text)
+    _summarize(arguments, client, {"velocity_error": error, "tour": measured}, text)
 
 
-def _sum_up(
+def _summarize(
     arguments: argparse.Namespace, client: "Client", data: dict[str, object], text: str
 ) -> None:
     nodes = {name: node for name, node in sorted(client.nodes().items()) if name != "console"}

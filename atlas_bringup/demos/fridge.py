@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-from atlas_bringup.demos.scene_copy import Mirror
+from atlas_bringup.demos.scene_copy import SceneCopy
 from atlas_captain.client import Client
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import StepReport, run_mission
@@ -18,11 +18,11 @@ MISSION = Path(__file__).with_suffix(".yaml")
 
 
 def deliver(stack: Stack, client: Client, tell: Callable[[StepReport], None]) -> float:
-    """Returns the metres by which the fridge was moved, if it stands upright."""
-    mirror = Mirror(stack, client)
+    """Run the mission, check that the fridge is upright, and return how far it moved (m)."""
+    scene = SceneCopy(stack, client)
     if failed := run_mission(read_mission(MISSION), client, tell).failed:
         raise AtlasError(f"{failed.step}: {failed.failure}")
-    pose = mirror.look().data.joint(PROP).qpos
+    pose = scene.latest().data.joint(PROP).qpos
     if tilt_of(pose[3:]) > UPRIGHT:
         raise AtlasError("the mission has ended, but the fridge is not upright")
     return math.dist(pose[:2], PLACE[:2])

@@ -1,12 +1,12 @@
-"""The demo of the LBM: prompts, and what the simulator shows to have come of each."""
+"""The demo of the LBM: it is prompted, and the ground truth says what it did."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from atlas_bringup.demos.scene_copy import Mirror
-from atlas_bringup.demos.tour import Visitors
+from atlas_bringup.demos.scene_copy import SceneCopy
+from atlas_bringup.demos.tour import Operators
 from atlas_captain.client import Client
 from atlas_core.errors import AtlasError
 from atlas_sim.gl import backend, working_backend
@@ -17,13 +17,13 @@ from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
-PATIENCE = 60.0  # s for a prompt
+PROMPT_TIMEOUT = 60.0  # s for a prompt
 
 logger = logging.getLogger(__name__)
 
 
 def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str | None]:
-    """With the first prompt, if the demo is of the LBM. A bare floor becomes the workshop."""
+    """The options and the first prompt, if the demo is of the LBM. `flat` becomes the workshop."""
     if prompt is None and options.configuration != "test_stand":
         return options, None
     if prompt is None and working_backend() is None:
@@ -42,22 +42,22 @@ def prompted_options(options: Options, prompt: str | None) -> tuple[Options, str
 def prompted_tour(
     stack: Stack,
     client: Client,
-    visitors: Visitors,
+    operators: Operators,
     first: str,
     say: Callable[[str], None],
     *,
     typing: bool,
 ) -> list[dict[str, object]]:
-    """For each prompt, the tasks that are done by its end."""
+    """Send each prompt, and return the tasks that the ground truth shows done after it."""
     tasks, results = _tasks(stack.options), list[dict[str, object]]()
-    mirror = Mirror(stack, client)
+    scene = SceneCopy(stack, client)
     for prompt in _prompts(first, tasks, say) if typing else [first]:
-        if visitors.have_control():
+        if operators.have_control():
             raise AtlasError("somebody has taken control")
         say(f'Prompt: "{prompt}"')
         try:
             client.prompt(prompt)
-            client.wait_for_prompt(PATIENCE)
+            client.wait_for_prompt(PROMPT_TIMEOUT)
         except AtlasError as error:
             if not typing:
                 raise
@@ -65,7 +65,7 @@ def prompted_tour(
             say(str(error))
             continue
         client.sleep(VERDICT_DELAY)
-        truth = GroundTruth(mirror.look())
+        truth = GroundTruth(scene.latest())
         done = [name for name, task in tasks.items() if task.is_done(truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
         results.append({"prompt": prompt, "done": done})

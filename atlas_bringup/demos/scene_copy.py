@@ -9,13 +9,15 @@ from atlas_sim.plant import Plant
 from atlas_stack.stack import Stack
 
 
-class Mirror:
+class SceneCopy:
+    """A local plant that is posed from the topic `sim/scene`."""
+
     def __init__(self, stack: Stack, client: Client) -> None:
         self._scenes = client.bus.reader(topics.SCENE_STATE)
         self._plant = Plant(stack.robot, stack.options.scene)
 
-    def look(self) -> Plant:
-        """With everything where it last was, and at rest: the simulator publishes no velocities."""
+    def latest(self) -> Plant:
+        """The plant in the newest pose. It is at rest, since the topic has no velocities."""
         if (scene := self._scenes()) is None:
             raise AtlasError("the simulator published no state of its scene")
         self._plant.data.qpos = scene.qpos

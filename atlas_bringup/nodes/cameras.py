@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from atlas_bringup.nodes.context import Shell
+from atlas_bringup.nodes.context import NodeContext
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Level, Status
@@ -15,32 +15,33 @@ IDLE_PERIOD = 0.25  # s between looks for subscribers
 logger = logging.getLogger(__name__)
 
 
-def run_cameras(shell: Shell) -> None:
-    options, bus = shell.options, shell.bus
+def run(context: NodeContext) -> None:
+    """Render the cameras that have a subscriber, at each new state of the scene."""
+    options, bus = context.options, context.bus
     robot = Robot(options.robot_source)
     step: Callable[[Callable[[str], bool]], bool] | None = None
     problem = ""
-    shell.begin(1 / topics.FRAME_RATE)
-    while shell.running():
+    context.begin(1 / topics.FRAME_RATE)
+    while context.running():
         wanted = [name for name in robot.file.cameras if bus.has_readers(topics.camera(name))]
         if problem or not wanted:
             time.sleep(IDLE_PERIOD)
         else:
             try:
-                step = step or _load(shell, robot)
+                step = step or _load(context, robot)
                 bus.wait(topics.SCENE_STATE, IDLE_PERIOD)
                 if step(wanted.__contains__):
-                    shell.meter.tick(time.monotonic())
+                    context.meter.tick(time.monotonic())
             except AtlasError as error:
                 logger.error("%s", problem := str(error))
         bus.serve()
         doing = problem or (f"drawing {', '.join(wanted)}" if wanted else "no subscriber")
         status = Status("cameras", Level.ERROR if problem else Level.OK, doing)
-        shell.report(time.monotonic(), 0.0, lambda status=status: status)  # type: ignore[misc]
+        context.report(time.monotonic(), 0.0, lambda status=status: status)  # type: ignore[misc]
 
 
-def _load(shell: Shell, robot: Robot) -> Callable[[Callable[[str], bool]], bool]:
+def _load(context: NodeContext, robot: Robot) -> Callable[[Callable[[str], bool]], bool]:
     from atlas_sim.cameras import CameraNode
     from atlas_sim.plant import build_model
 
-    return CameraNode(robot, build_model(robot, shell.options.scene), shell.bus).step
+    return CameraNode(robot, build_model(robot, context.options.scene), context.bus).step

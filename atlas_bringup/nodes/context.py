@@ -18,15 +18,19 @@ from atlas_core.timing import Every, LoopMeter
 from atlas_stack.options import Options
 from atlas_stack.processes import PARK_TIMEOUT, Process
 
+WAIT_TIMEOUT = 0.01  # s; a node without states still answers its services this often
+
 logger = logging.getLogger(__name__)
 
 
-class Shell:
+class NodeContext:
+    """A node's loop is given one of these, and asks it on each pass whether to go on."""
+
     def __init__(self, process: Process, arguments: Sequence[str]) -> None:
         self.process = process
         self.bus = RosBus(process.name, arguments=arguments, lifecycle=process.lifecycle)
         self.options = Options.from_values(self.bus.parameters(asdict(Options())))
-        self._place = claim(process, self.bus.node.get_namespace())
+        self._lock = claim(process, self.bus.node.get_namespace())
         self.identity = f"{process.name}-{os.getpid()}"
         self.interrupted_at = math.inf  # monotonic, of the first Ctrl-C
         self.ending = False

@@ -7,7 +7,7 @@ from typing import Any
 
 from rclpy.lifecycle import ManagedEntity, TransitionCallbackReturn
 
-from atlas_bringup.nodes.context import Shell
+from atlas_bringup.nodes.context import NodeContext
 from atlas_control.hardware.node import HardwareNode
 from atlas_control.hardware.registry import load_driver
 from atlas_core.errors import AtlasError
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 class Lifecycle(ManagedEntity):
-    """rclpy swallows what a transition raises, so it is kept here for the loop."""
+    """Maps ROS lifecycle transitions to the node. It keeps their errors, which rclpy swallows."""
 
     def __init__(self, node: HardwareNode) -> None:
         self._node = node
@@ -58,33 +58,34 @@ class Lifecycle(ManagedEntity):
         return TransitionCallbackReturn.SUCCESS
 
 
-def run_hardware(shell: Shell) -> None:
-    options, bus = shell.options, shell.bus
+def run(context: NodeContext) -> None:
+    """Connect the driver, take control, and relay states and commands until told to end."""
+    options, bus = context.options, context.bus
     robot = Robot(options.robot_source)
     driver = load_driver(options.driver, robot, options.interface)
     driver.connect(bus)
     # Plant time is the monotonic clock: NTP never steps it, and it runs on through a restart.
-    node = HardwareNode(driver, bus, shell.identity, time.monotonic, dry_run=options.dry_run)
+    node = HardwareNode(driver, bus, context.identity, time.monotonic, dry_run=options.dry_run)
     lifecycle = Lifecycle(node)
     bus.node.add_managed_entity(lifecycle)
     bus.node.trigger_configure()
     lifecycle.check(fatal=True)
-    shell.begin(robot.period)
+    context.begin(robot.period)
     try:
         if not options.dry_run:
             bus.node.trigger_activate()
             lifecycle.check(fatal=True)
         logger.info("dry run: listening only" if options.dry_run else "in control, passive")
         ticker = Ticker(robot.period)  # a robot that reports faster is read at the file's rate
-        while shell.running():
+        while context.running():
             ticker.sleep()
             if node.sense():
-                shell.meter.tick(node.time)
+                context.meter.tick(node.time)
                 if node.active:
                     bus.wait(topics.JOINT_COMMAND, ANSWER_TIME * robot.period)
             node.act()
             bus.serve()
             lifecycle.check(fatal=False)
-            shell.report(node.time, node.time, node.status)
+            context.report(node.time, node.time, node.status)
     finally:
         node.deactivate()

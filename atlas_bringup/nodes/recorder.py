@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 
-from atlas_bringup.nodes.context import Shell
+from atlas_bringup.nodes.context import NodeContext
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
@@ -54,8 +54,9 @@ class Inbox:
         return sorted(batch)
 
 
-def run_recorder(shell: Shell) -> None:
-    options, bus = shell.options, shell.bus
+def run(context: NodeContext) -> None:
+    """Write what has arrived to the flight log, and report a full disk as a fault."""
+    options, bus = context.options, context.bus
     inbox, send_heartbeat = Inbox(bus), bus.publisher(topics.FAULTS)
     robot, root = Robot(options.robot_source), logs_folder(options.logs)
     run = RunInfo(
@@ -67,14 +68,14 @@ def run_recorder(shell: Shell) -> None:
     )
     # It may take seconds, and can be cut off at any point without harm.
     threading.Thread(target=repair_all, args=(root,), daemon=True).start()
-    shell.begin(BATCH_PERIOD)
+    context.begin(BATCH_PERIOD)
     ticker, heartbeat_due, problem = Ticker(BATCH_PERIOD), Every(HEARTBEAT_PERIOD), ""
     with closing(LogWriter(root, run)) as log:
         logger.info("recording to %s", log.folder)
-        while shell.running():
+        while context.running():
             ticker.sleep()
             now = time.monotonic()
-            shell.meter.tick(now)
+            context.meter.tick(now)
             log.write(now, entries := inbox.take())
             for entry in entries:
                 if entry.topic == topics.QP_PROBLEM.name:
@@ -84,9 +85,9 @@ def run_recorder(shell: Shell) -> None:
                 logger.warning("%s", problem or "recording again")
             if heartbeat_due(now):
                 level, faults = (Level.ERROR, {"disk_full": problem}) if problem else (Level.OK, {})
-                send_heartbeat(Status(shell.process.name, level, values=faults))
+                send_heartbeat(Status(context.process.name, level, values=faults))
             bus.serve()
-            shell.report(now, 0.0, partial(_status, log))
+            context.report(now, 0.0, partial(_status, log))
         log.write(time.monotonic(), inbox.take() + inbox.take())
 
 

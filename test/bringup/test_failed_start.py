@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 
-# The shell fails after making a bus, whose closing at exit is stuck.
+# The context fails after making a bus, whose closing at exit is stuck.
 NODE = """
 import atexit, sys, time, types
 from atlas_bringup import node
@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 def fail(*_):
     atexit.register(time.sleep, 1000)
     raise AtlasError("a bad option")
-sys.modules["atlas_bringup.nodes.context"] = types.SimpleNamespace(Shell=fail)
+sys.modules["atlas_bringup.nodes.context"] = types.SimpleNamespace(NodeContext=fail)
 node.CLOSING_TIME = 1
 node.main(["policy"])
 """

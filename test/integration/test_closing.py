@@ -14,7 +14,7 @@ from atlas_core.ros.transport import RosBus
 # Subscribes to each topic that it is told.
 PEER = """
 import sys
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_core.ros.transport import RosBus
 bus = RosBus("peer", sys.argv[1])
 for name in sys.stdin:
@@ -23,9 +23,10 @@ for name in sys.stdin:
 """
 STUCK_NODE = """
 import sys, time
-from atlas_bringup import loops, node
+from atlas_bringup import node
+from atlas_bringup.nodes import policy
 from atlas_core.ros.transport import RosBus
-loops.run_policy = lambda shell: None
+policy.run = lambda context: None
 RosBus.close = lambda bus: time.sleep(1000)
 node.CLOSING_TIME = 1
 node.main(["policy", "--ros-args", "-r", f"__ns:=/{sys.argv[1]}"])

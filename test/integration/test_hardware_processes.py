@@ -29,7 +29,7 @@ sys.exit(main(sys.argv[1:]))
 # Two of these, with topics of different types, ask each other what those types are.
 PUBLISHER = """
 import sys, time
-from atlas_core import topics
+from atlas_core.msgs import topics
 from atlas_core.ros.transport import RosBus
 bus = RosBus("publisher", sys.argv[1])
 bus.publisher(getattr(topics, sys.argv[2]))

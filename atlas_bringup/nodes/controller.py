@@ -1,0 +1,36 @@
+"""The controller node's process."""
+
+import math
+import time
+
+from atlas_bringup.nodes.context import WAIT_TIMEOUT, NodeContext
+from atlas_control.catalogue import PARK
+from atlas_control.sensor_monitor import STATE_TIMEOUT
+from atlas_core.msgs import topics
+from atlas_stack.stack import Stack
+
+START_UP_TIME = 5.0  # s for which requests wait for the other nodes, and are not refused
+SIM_STATE_TIMEOUT = 1.0  # s; a stalled simulator endangers nothing, since its time stands still
+
+
+def run(context: NodeContext) -> None:
+    """Answer each joint state with a command, and serve requests between ticks."""
+    stack, bus = Stack(context.options), context.bus
+    timeout = STATE_TIMEOUT if context.options.driver else SIM_STATE_TIMEOUT
+    node = stack.controller_node(bus, context.identity, timeout)
+    node.controller.task_space.prepare(stack.behaviors.values())
+    context.begin(stack.robot.period)
+    started, serving, parking = time.monotonic(), False, False
+    while context.running():
+        bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
+        now = time.monotonic()
+        bus.serve_urgent()
+        if node.step(now):
+            context.meter.tick(now)
+        serving = serving or now - started > START_UP_TIME or node.controller.is_up()
+        if serving:
+            bus.serve()
+        if context.interrupted_at < math.inf and not parking:
+            parking = True
+            node.controller.start(PARK)
+        context.report(now, node.time, node.status)

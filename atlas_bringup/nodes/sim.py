@@ -1,0 +1,30 @@
+"""The sim node's process."""
+
+import time
+from contextlib import ExitStack
+
+from atlas_bringup.nodes.context import NodeContext
+from atlas_core.robot import Robot
+from atlas_core.timing import Ticker
+from atlas_sim.node import SimNode
+from atlas_sim.plant import Plant
+from atlas_sim.viewer import viewing
+
+
+def run(context: NodeContext) -> None:
+    """Step the plant in real time, and publish its sensors."""
+    options = context.options
+    plant = Plant(Robot(options.robot_source), options.scene, options.seed)
+    node = SimNode(plant, context.bus, context.identity)
+    with ExitStack() as windows:
+        show = windows.enter_context(viewing(plant)) if options.viewer else lambda _: None
+        context.begin(plant.robot.period)
+        ticker = Ticker(plant.robot.period / options.real_time_factor)
+        while context.running():
+            ticker.sleep()
+            now = time.monotonic()
+            context.meter.tick(now)
+            node.step()
+            context.bus.serve()
+            context.report(now, plant.time, node.status)
+            show(now)
