@@ -16,7 +16,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
-from atlas_core.msgs.types import HEADING, ODOM, JointValues, Odometry, PoseTarget, Status
+from atlas_core.msgs.types import HEADING, ODOM, EndedBy, JointValues, Odometry, PoseTarget, Status
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
@@ -27,7 +27,7 @@ UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 GO_TO_TIMEOUT = 120.0  # s
-BY_A_PERSON = ("stopped", "replaced by", "e-stop", "the scene was reset")  # a behavior's ends
+BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET)
 
 T = TypeVar("T")
 
@@ -312,8 +312,8 @@ class Client:
 
     @staticmethod
     def _raise_unless_succeeded(outcome: Status) -> None:
-        if (reason := outcome.values["reason"]).startswith(BY_A_PERSON):
-            raise Interrupted(f"{outcome.name} was interrupted: {reason}")
+        if outcome.values.get("ended_by") in BY_A_PERSON:
+            raise Interrupted(f"{outcome.name} was interrupted: {outcome.values['reason']}")
         if outcome.values["state"] == "failed":
             raise AtlasError(f"{outcome.name} {outcome.message}")
 

@@ -132,7 +132,7 @@ class Controller:
 
         assert self.sensors.imu is not None
         if before and (fresh.plant != before.plant or fresh.cradled > before.cradled):
-            supervisor.lose_plant("the scene was reset")
+            supervisor.reset_scene()
             self.estimator.reset()
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)

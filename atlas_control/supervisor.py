@@ -15,7 +15,7 @@ from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.lifting import LiftClock
 from atlas_core.msgs.topics import POLICY
-from atlas_core.msgs.types import FINITE_MODES, Level, Mode, Status
+from atlas_core.msgs.types import FINITE_MODES, EndedBy, Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
 STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
@@ -85,7 +85,7 @@ class Supervisor:
 
     def start(self, behavior: Behavior) -> None:
         """Start a behavior. The caller has checked `refusal` and the entry conditions."""
-        self._interrupt(f"replaced by {behavior.name}")
+        self._interrupt(EndedBy.START, f"replaced by {behavior.name}")
         self.running = behavior
         self._runs += 1
         self._announce(behavior, "running", "")
@@ -99,11 +99,11 @@ class Supervisor:
     def stop(self) -> None:
         if self.running and not self.parking:
             reaction = self._asked(self.running, self.running.on_stop)
-            self._interrupt("stopped")
+            self._interrupt(EndedBy.STOP, "stopped")
             self._react(reaction)
 
     def estop(self) -> None:
-        self.finish("failed", "e-stop")
+        self.finish("failed", "e-stop", EndedBy.ESTOP)
         self._react(Reaction.ESTOP)
 
     def reset(self) -> None:
@@ -112,14 +112,14 @@ class Supervisor:
         if self.mode == Mode.ESTOP:
             self._enter(Mode.PASSIVE)
 
-    def lose_plant(self, cause: str) -> None:
+    def reset_scene(self) -> None:
         """Fail the behavior and damp, because the simulated scene was reset under the robot."""
-        self.finish("failed", cause)
+        self.finish("failed", "the scene was reset", EndedBy.SCENE_RESET)
         self._react(Reaction.DAMP)
 
     def give_up_load(self, reason: str, *, is_lost: bool) -> None:
         """Fail the carrying behavior. The load is set down first, unless it `is_lost`."""
-        self.finish("failed", reason)
+        self.finish("failed", reason, EndedBy.LOAD)
         if is_lost:
             self.carrying = None
         self._react(Reaction.BALANCE)
@@ -133,7 +133,7 @@ class Supervisor:
         parking_anyway = self.parking and reaction <= Reaction.SETTLE
         if owner and reaction > Reaction.REFUSE and not parking_anyway:
             reaction = max(reaction, self._asked(owner, owner.on_fault))
-            self.finish("failed", f"{name}: {cause}")
+            self.finish("failed", f"{name}: {cause}", EndedBy.FAULT)
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
             self._enter(self.next_mode)
@@ -160,10 +160,10 @@ class Supervisor:
             return self._behaviors.get(running.successor or "")
         return None
 
-    def finish(self, state: str, reason: str) -> None:
+    def finish(self, state: str, reason: str, ended_by: EndedBy = EndedBy.ITSELF) -> None:
         """End the running behavior, if there is one, and queue its last status."""
         if self.running:
-            self._announce(self.running, state, reason)
+            self._announce(self.running, state, reason, ended_by)
             self.running = None
 
     def _asked(self, behavior: Behavior, reaction: str) -> Reaction:
@@ -181,11 +181,11 @@ class Supervisor:
         self.finish("succeeded", "")
         return self._behaviors.get(carrying.successor or "")
 
-    def _interrupt(self, reason: str) -> None:
+    def _interrupt(self, ended_by: EndedBy, reason: str) -> None:
         """End the behavior early. That is a success only for one that has no end of its own."""
         running = self.running
         unfinished = running and (running.duration or running.name in FINITE_MODES)
-        self.finish("failed" if unfinished else "succeeded", reason)
+        self.finish("failed" if unfinished else "succeeded", reason, ended_by)
 
     def _react(self, reaction: Reaction) -> None:
         """No reaction ever wakes a limp robot, or brings back one that is going down."""
@@ -223,8 +223,8 @@ class Supervisor:
         if mode in (*DAMPED_MODES, Mode.SETTLE):
             self.balancing = False
 
-    def _announce(self, behavior: Behavior, state: str, reason: str) -> None:
+    def _announce(self, behavior: Behavior, state: str, reason: str, ended_by: str = "") -> None:
         level = Level.ERROR if state == "failed" else Level.OK
-        values = {"state": state, "reason": reason, "run": str(self._runs)}
+        values = {"state": state, "reason": reason, "ended_by": ended_by, "run": str(self._runs)}
         message = f"{state}: {reason}" if reason else state
         self.news.append(Status(behavior.name, level, message, values))

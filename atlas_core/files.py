@@ -3,7 +3,7 @@
 import os
 import typing
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -18,6 +18,14 @@ from atlas_core.errors import AtlasError, unknown
 MAX_YAML_BYTES = 256 * 1024
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 100_000  # counted with aliases expanded
+
+
+class UnknownKey(ValueError):
+    """A record has a key that its type does not know."""
+
+    def __init__(self, key: str, known: Iterable[str]) -> None:
+        super().__init__(unknown("key", key, known))
+        self.key = key
 
 
 class Record(BaseModel):
@@ -41,7 +49,7 @@ class Record(BaseModel):
                 )
         for key in data:
             if key not in cls.model_fields:
-                raise ValueError(unknown("key", str(key), cls.model_fields))
+                raise UnknownKey(str(key), cls.model_fields)
         return data
 
 

@@ -14,6 +14,7 @@ from rig import cpu_seconds, drive, live_stack, resident_megabytes, show
 
 from atlas_captain.client import Client
 from atlas_core.msgs import topics
+from atlas_core.msgs.types import Level
 from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.summary import LogSummary
@@ -94,7 +95,7 @@ def live(minutes: float, logs: Path) -> None:
         show("largest growth of a node's memory", growth, "MB", 10)
         show("whole stack's CPU", sum(cores.values()), "cores", 1)
         print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
-        if controller.message != "walk":
+        if controller.values["mode"] != "walk" or controller.level == Level.ERROR:
             sys.exit(f"the walk ended early: {dict(controller.values)}; its log is in {logs}")
     delays = LogSummary(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
     show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)

@@ -59,7 +59,7 @@ class Telemetry:
             self._outcomes = {n: o for n, o in self._outcomes.items() if o[0] != "refused"}
         for name in self.records:
             if service == topics.start_service(name) and not reply.success:
-                self._outcomes[name] = "refused", reply.message.partition("refused: ")[2]
+                self._outcomes[name] = "refused", reply.message
 
     def listen(self, now: float) -> bool:
         """Read what has arrived, and return whether a behavior has started or ended."""

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Record, parse, read_yaml
+from atlas_core.files import Record, UnknownKey, parse, read_yaml
 
 MAX_STEPS = 1000
 VERBS = ("start", "do", "go_to", "prompt", "wait", "stop")
@@ -114,7 +114,8 @@ def read_mission(path: Path) -> Mission:
         file = MissionFile.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
-        named = first["msg"].partition("unknown key '")[2].partition("'")[0]
+        cause = first.get("ctx", {}).get("error")
+        named = cause.key if isinstance(cause, UnknownKey) else ""
         try:
             parse(MissionFile, data, f"{path}, line {_line_of(root, [*first['loc'], named])}")
         except AtlasError as complaint:

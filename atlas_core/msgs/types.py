@@ -25,6 +25,18 @@ class Mode(StrEnum):
     ESTOP = "estop"  # damping only, until a reset
 
 
+class EndedBy(StrEnum):
+    """What ended a behavior: the value `ended_by` of `behavior_status`."""
+
+    ITSELF = "itself"
+    STOP = "stop"
+    START = "start"  # of another behavior
+    ESTOP = "estop"
+    SCENE_RESET = "scene_reset"
+    FAULT = "fault"
+    LOAD = "load"  # it was lost, or too hot to carry
+
+
 MODES = frozenset(Mode)
 FINITE_MODES = (Mode.HOLD, Mode.SET_DOWN, Mode.PARK)  # started as behaviors, they end by themselves
 

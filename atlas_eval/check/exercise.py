@@ -23,7 +23,6 @@ from atlas_stack.lockstep import Lockstep
 PACE = np.array([0.5, 0.3, 0.5])  # m/s, m/s and rad/s, or as much as the policy's ranges allow
 STEADY_TIME = 2.0  # s over which a velocity is averaged
 START_TIME, STOP_TIME = 0.3, 1.2  # s of standing in a short trial
-FELL = "fell"
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,7 @@ class Attempt:
     velocities: Floats  # a row for each look, as `GroundTruth.base_velocity` has it
     steady: list[Floats]  # the mean at the end of each spell that it completed
     load: Floats  # of each joint: RMS torque over what it can hold for ever
+    fell: bool = False
 
 
 class Exercise:
@@ -123,7 +123,7 @@ class Exercise:
                     velocities.append(run.truth.base_velocity)
                     tilt = max(tilt, run.truth.tilt)
                 if "fall" in faults or (self.is_steered and run.truth.has_fallen()):
-                    return ended(f"{FELL} after {time:.1f} s")
+                    return replace(ended(f"fell after {time:.1f} s"), fell=True)
                 for fault, cause in faults.items():
                     return ended(f"{fault} after {time:.1f} s: {cause}")
             steady.append(np.mean(velocities[-round(STEADY_TIME / TRIAL_PERIOD) :], axis=0))

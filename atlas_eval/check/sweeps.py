@@ -9,7 +9,7 @@ from pydantic import Field
 
 from atlas_core.files import Record
 from atlas_core.robot.plant_figures import plant_figures
-from atlas_eval.check.exercise import FELL, Attempt, Exercise
+from atlas_eval.check.exercise import Attempt, Exercise
 from atlas_eval.check.finding import Finding, Verdict
 from atlas_eval.check.stress import Stress
 
@@ -97,7 +97,8 @@ def margin(sweep: Sweep, by_direction: dict[str, Tries]) -> Finding:
     tried = by_direction[direction] if failures else next(iter(by_direction.values()))
     passed = [level for level in tried if sweep.harshness(level) < harshness]
     passes = passed[-1] if passed else None
-    verb, side = "falls" if why.startswith(FELL) else "fails", f" ({direction})" * bool(direction)
+    fell = fails is not None and tried[fails].fell
+    verb, side = "falls" if fell else "fails", f" ({direction})" * bool(direction)
     if fails is None:
         summary = f"comes through {sweep.amount(passed[-1])}, the harshest that was tried"
     elif passes is None:

@@ -12,6 +12,7 @@ from transforms3d.euler import euler2quat
 
 from atlas_bringup.cli import main
 from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
+from atlas_captain.client import Interrupted
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
 from atlas_captain.navigation import Navigator, Pose2D
@@ -115,6 +116,25 @@ def test_a_fault_fails_a_wait(link):
     client.sleep(0.3)
     link.run.frozen.add("policy")
     with pytest.raises(AtlasError, match="walk failed: policy_lost"):
+        client.sleep(1)
+
+
+@pytest.mark.parametrize("service", [topics.STOP, topics.ESTOP, topics.start_service("balance")])
+def test_a_wait_that_somebody_else_ends_is_interrupted(service, link):
+    client = link.client()
+    client.start("walk")
+    client.sleep(0.3)
+    assert link.run.bus.call(service).success
+    with pytest.raises(Interrupted, match="walk was interrupted"):
+        client.sleep(1)
+
+
+def test_the_wording_of_a_failure_does_not_make_it_an_interruption(link):
+    client = link.client()
+    client.start("walk")
+    client.sleep(0.3)
+    link.run.controller.controller.supervisor.give_up_load("stopped short", is_lost=True)
+    with pytest.raises(AtlasError, match="walk failed: stopped short"):
         client.sleep(1)
 
 

@@ -33,6 +33,24 @@ def test_stop_does_what_the_record_says(behavior, balancing, mode, state):
     assert (supervisor.mode, supervisor.news[-1].values["state"]) == (mode, state)
 
 
+@pytest.mark.parametrize(
+    ("end", "ended_by"),
+    [
+        (lambda supervisor: supervisor.advance(2.0), "itself"),
+        (Supervisor.stop, "stop"),
+        (lambda supervisor: supervisor.start(WALK), "start"),
+        (Supervisor.estop, "estop"),
+        (Supervisor.reset_scene, "scene_reset"),
+        (lambda supervisor: supervisor.fault("fall", "stopped short"), "fault"),
+        (lambda supervisor: supervisor.give_up_load("dropped", is_lost=True), "load"),
+    ],
+)
+def test_a_status_says_what_ended_the_behavior(end, ended_by):
+    supervisor = running(FLIP)
+    end(supervisor)
+    assert [s.values["ended_by"] for s in supervisor.news if s.name == "flip"] == ["", ended_by]
+
+
 def test_a_record_can_harden_the_reaction_to_a_fault():
     supervisor = running(FLIP)
     supervisor.fault("heartbeat_lost", "silence")
@@ -82,7 +100,7 @@ def test_no_fault_wakes_a_passive_robot_or_ends_an_estop(fault):
     assert supervisor.mode == "passive"
     supervisor.estop()
     supervisor.fault(fault, "")
-    supervisor.lose_plant("")
+    supervisor.reset_scene()
     assert supervisor.mode == "estop"
     supervisor.reset()
     assert (supervisor.mode, supervisor.faults) == ("passive", {})

@@ -202,7 +202,8 @@ def test_bisection_brackets_the_true_margin_in_few_trials(limit, required, sign)
     sweep = Sweep("delay", "ms", required, ladder, {"": 0})
 
     def attempt(stress, *_):
-        return SimpleNamespace(failure="fell" if sign * stress.delay > limit else None)
+        fell = sign * stress.delay > limit
+        return SimpleNamespace(failure="toppled" if fell else None, fell=fell)
 
     tries = search(SimpleNamespace(attempt=attempt, short=list), sweep, "", 0, quick=False)
     found = margin(sweep, {"": tries})
@@ -210,6 +211,7 @@ def test_bisection_brackets_the_true_margin_in_few_trials(limit, required, sign)
     assert found.figures["passes"] == next((x for x in levels[::-1] if abs(x) <= limit), None)
     assert found.figures["fails"] == next((x for x in levels if abs(x) > limit), None)
     assert (found.verdict == "pass") == (abs(required) <= limit)
+    assert found.summary.startswith("falls") == (found.figures["fails"] is not None)
     assert len(tries) <= 6
 
 
