@@ -19,7 +19,7 @@ class ConsoleRig:
         self.link, self.plant = LockstepLink(self.lockstep), self.lockstep.plant
         self.settings = console_settings(stack.options, stack.robot)
         self.node = ConsoleNode(self.settings, self.link, threads=False)
-        self.waits_for_pages = True
+        self.truth, self.waits_for_pages = self.lockstep.truth, True
 
     @property
     def mode(self):

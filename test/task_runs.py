@@ -22,7 +22,7 @@ def place(run, part, position, orientation=(1, 0, 0, 0), frame="odom"):
 
 class Contradiction:
     def add(self, qp, *_):
-        qp.require(np.ones((2, 1)), np.array([0.0, 1.0]), np.array([0.0, 1.0]), EQUAL)
+        qp.add_constraint(np.ones((2, 1)), np.array([0.0, 1.0]), np.array([0.0, 1.0]), EQUAL)
 
 
 def make_unsolvable(run):

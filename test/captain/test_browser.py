@@ -244,7 +244,7 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         wearer.reach((0.08, 0.54, 1.26), 0.5, 1.2)
 
         assert rig.truth.pose("left_hand").position[2] > 1.15, "it does not follow"
-        screenshot(page, "visor")
+        screenshot(page, "headset_view")
         x, y, _ = rig.plant.data.body("part").xmat[1::3]
         grasp, yaw = [*bench.position("part")[:2], TOP + FINGERTIPS], np.arctan2(y, x) - np.pi / 2
         above = grasp + np.array([0, 0, 0.12])

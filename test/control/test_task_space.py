@@ -54,10 +54,10 @@ def pose(x, yaw=0.0):
 
 
 def test_a_jump_is_approached_within_the_limits_and_without_overshoot():
-    follower, now, twists = ReferenceFilter(pose(0)), pose(0), []
+    reference, now, twists = ReferenceFilter(pose(0)), pose(0), []
     for _ in range(750):
-        now = follower.step(TICK, pose(1.5, 3.0), now)
-        twists.append(follower.twist[[0, 5]])
+        now = reference.step(TICK, pose(1.5, 3.0), now)
+        twists.append(reference.twist[[0, 5]])
         assert now.translation[0] < 1.501
     assert now.isApprox(pose(1.5, 3.0), 1e-4)
     assert np.max(twists, axis=0) == pytest.approx([LINEAR.speed, ANGULAR.speed], rel=1e-3)
@@ -66,16 +66,16 @@ def test_a_jump_is_approached_within_the_limits_and_without_overshoot():
 
 
 def test_a_stream_at_30_hz_is_followed_at_a_steady_speed():
-    follower, now, speeds = ReferenceFilter(pose(0)), pose(0), []
+    reference, now, speeds = ReferenceFilter(pose(0)), pose(0), []
     for tick in range(400):
-        now = follower.step(TICK, pose(0.5 * math.floor(tick * TICK * 30) / 30), now)
-        speeds.append(follower.twist[0])
+        now = reference.step(TICK, pose(0.5 * math.floor(tick * TICK * 30) / 30), now)
+        speeds.append(reference.twist[0])
     assert speeds[200:] == pytest.approx([0.5] * 200, rel=0.05)
 
 
 def test_the_reference_waits_for_a_part_that_is_stuck():
-    follower = ReferenceFilter(pose(0))
-    references = [follower.step(TICK, pose(50.0), pose(0)) for _ in range(500)]
+    reference = ReferenceFilter(pose(0))
+    references = [reference.step(TICK, pose(50.0), pose(0)) for _ in range(500)]
     assert LINEAR.lead / 2 < references[-1].translation[0] < 1.5 * LINEAR.lead
 
 

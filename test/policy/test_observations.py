@@ -18,11 +18,11 @@ def test_history_is_oldest_first_within_a_term_and_starts_full(biped):
         {"term": "height_command", "history": 3, "offset": 1, "scale": 10},
         {"term": "last_action", "history": 2},
     ]
-    observer = ObservationBuilder(Contract(**neck_contract(observations=terms)), biped, JOINTS)
+    builder = ObservationBuilder(Contract(**neck_contract(observations=terms)), biped, JOINTS)
 
     def observe(value, fresh):
         senses = Senses(*(np.full((2, width), value) for width in WIDTHS))
-        return observer.observe(senses, np.array(fresh)).tolist()
+        return builder.observe(senses, np.array(fresh)).tolist()
 
     assert observe(1.0, [True, True])[0] == [0, 0, 0, 1, 1, 1, 1]
     observe(2.0, [False, False])
