@@ -24,8 +24,9 @@ from atlas_learn.envs.batch_plant import SUBSTEPS
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.physics.cpu import CpuPhysics
 from atlas_learn.rl.distributed import ProcessGroup, cores_per_process
-from atlas_learn.rl.runner import HORIZON, PpoRunner
-from atlas_learn.rl.train import GPU_SIMULATIONS, RlRun, train
+from atlas_learn.rl.ppo_config import GPU_SIMULATIONS, HORIZON
+from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.train import RlRun, train
 from atlas_learn.tasks.registry import find_task
 from atlas_learn.tasks.velocity.task import VelocityTask
 from atlas_learn.tasks.velocity.walk import WALK

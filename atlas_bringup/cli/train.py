@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import math
 import os
 from pathlib import Path
 
@@ -22,30 +23,31 @@ from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas train` to the command line."""
     parser = add_command(commands, "train", train, reports=True)
-    parser.add_argument("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
+    add = parser.add_argument
+    add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
     add_options(parser, "robot", "standby")
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
-    parser.add_argument("--steps", type=at_least(1), help="in all; default: the task's own")
-    parser.add_argument(
+    add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
+    add("--steps", type=at_least(1), help="in all; default: the task's own")
+    add(
         "--minutes",
         type=positive,
+        default=math.inf,
         metavar="M",
         help="stop after this long; without --steps, pace the run to be finished by then",
     )
-    parser.add_argument(
-        "--backend", default="auto", metavar="NAME", help="cpu or warp; default: warp with a GPU"
-    )
-    parser.add_argument("--simulations", type=at_least(2), metavar="N", help="in each process")
-    parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
-    parser.add_argument(
+    add("--backend", default="auto", metavar="NAME", help="cpu or warp; default: warp with a GPU")
+    add("--simulations", type=at_least(2), metavar="N", help="in each process")
+    add("--threads", type=at_least(1), metavar="N", help="default: all cores")
+    add(
         "--warm-start",
         type=Path,
         metavar="FILE",
         help="an exported policy for a new run to begin as",
     )
-    parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
-    parser.add_argument(
+    add("--seed", type=at_least(0), default=0, metavar="S")
+    add(
         "--trials",
         type=at_least(0),
         metavar="N",
@@ -65,7 +67,7 @@ def train(arguments: argparse.Namespace) -> None:
     try:
         from atlas_learn.envs.physics.backend import Backend
         from atlas_learn.rl import distributed
-        from atlas_learn.rl import train as trainer
+        from atlas_learn.rl import train as training
         from atlas_learn.tasks import registry
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
@@ -75,14 +77,11 @@ def train(arguments: argparse.Namespace) -> None:
     folder = arguments.output or Path("runs") / spec.name
     for name in spec.records:
         _check_replaceable(folder / f"{name}.yaml")
-    backend = Backend.choose(
-        arguments.backend,
-        arguments.threads or distributed.cores_per_process(),
-        distributed.local_rank(),
-    )
+    threads = arguments.threads or distributed.cores_per_process()
+    backend = Backend.choose(arguments.backend, threads, distributed.local_rank())
     amounts = arguments.simulations, arguments.steps, arguments.minutes
-    run = trainer.RlRun(folder, backend, options.seed, *amounts, arguments.warm_start)
-    if (behavior := trainer.train(spec, run, progress)) is None:
+    run = training.RlRun(folder, backend, options.seed, *amounts, arguments.warm_start)
+    if (behavior := training.train(spec, run, progress)) is None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
     result["behavior"], lines = str(behavior), []

@@ -1,7 +1,6 @@
 """`atlas train lbm`."""
 
 import argparse
-import math
 from pathlib import Path
 
 from atlas_bringup.cli.common import at_least, positive, progress, report
@@ -13,6 +12,7 @@ FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that only `atlas train lbm` takes."""
     add = parser.add_argument_group("for lbm").add_argument
     add("--data", action="append", type=_weighted, metavar="DIR[:WEIGHT]", help="a dataset; repeat")
     add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
@@ -22,12 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def refuse_stray(arguments: argparse.Namespace) -> None:
+    """Refuse an LBM flag for an RL task, and an RL flag for the LBM."""
     for name in FOR_SIMULATION if arguments.task == LBM else OWN:
         if getattr(arguments, name, None) is not None:
             raise AtlasError(f"--{name.replace('_', '-')} is not for training {arguments.task}")
 
 
 def train_lbm(arguments: argparse.Namespace) -> None:
+    """Train or fine-tune an LBM on datasets, and say how to judge and run it."""
     if not arguments.data:
         raise AtlasError("name a dataset with --data DIR; `atlas collect` makes one")
     if arguments.warm_start and (arguments.size or arguments.text_encoder):
@@ -45,10 +47,10 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     on_gpu = torch.cuda.is_available() and arguments.backend == "auto"
     device = torch.device("cuda", distributed.local_rank()) if on_gpu else torch.device("cpu")
     torch.set_num_threads(arguments.threads or distributed.cores_per_process())
-    names = *OWN, "steps", "seed", "warm_start"
+    names = *OWN, "steps", "minutes", "seed", "warm_start"
     given = {name: x for name in names if (x := getattr(arguments, name))}
-    folder, minutes = arguments.output or Path("runs") / LBM, arguments.minutes or math.inf
-    if path := train(LbmRun(folder, device=device, minutes=minutes, **given), progress):
+    folder = arguments.output or Path("runs") / LBM
+    if path := train(LbmRun(folder, device=device, **given), progress):
         judge = f"atlas eval lbm --set policy={path}"
         run = f"atlas up test_stand --scene workshop --lbm {path}"
         report(arguments, {"policy": str(path)}, f"Judge it: {judge}\nRun it:   {run}")

@@ -1,4 +1,4 @@
-"""Many differently randomised copies of the training model, stepped together."""
+"""The vectorized simulation: many randomized copies of the training model, stepped together."""
 
 import math
 from dataclasses import replace
@@ -10,8 +10,8 @@ from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import push_allowed
 from atlas_core.rotations import gravity_in_body
 from atlas_learn import RATE
+from atlas_learn.envs import domain_randomization as randomization
 from atlas_learn.envs.batch import Batch, concat, where
-from atlas_learn.envs.domain_randomization import DomainRandomization, RandomizedModels
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import TIMESTEP, ModelConfig, training_model
 from atlas_policy.terms import Senses
@@ -19,22 +19,21 @@ from atlas_policy.trained_plant import absolute_ranges
 
 SUBSTEPS = round(1 / (RATE * TIMESTEP))
 SANE = 1e4  # no position, speed or torque of a simulation that still works is larger
-NOISE = {"joint_position": 0.006, "joint_velocity": 0.15, "angular_velocity": 0.05}
-DIRECTION_NOISE, TILT_BIAS = 0.008, 0.012  # rad
 
 
 class BatchPlant:
-    """Tensors have a row for each simulation, and joint tensors a column for each of `joints`.
+    """Simulates a batch of robots with their drives, action latency, pushes and sensor noise.
 
-    `qpos` and `qvel` hold the base, then the joints, then any box. What sensors give is half a
-    centimetre behind at walking speed, and means nothing between `reset` and the next `step`.
+    Tensors have a row for each simulation, and joint tensors a column for each of `joints`. `qpos`
+    and `qvel` hold the base, then the joints, then any box. Sensed positions are half a centimetre
+    behind at walking speed, and mean nothing between `reset` and the next `step`.
     """
 
     def __init__(
         self,
         robot: Robot,
         config: ModelConfig,
-        ranges: DomainRandomization,
+        ranges: randomization.DomainRandomization,
         count: int,
         backend: Backend,
         seed: int,
@@ -44,13 +43,13 @@ class BatchPlant:
         self.joints = tuple(model.joint(1 + i).name for i in range(model.nactuator))
         varied = dict(ranges) | {"latency": ranges.latency_on(robot)}
         self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
-        draw = RandomizedModels(model, robot, ranges, count, seed)
+        models = randomization.RandomizedModels(model, robot, ranges, count, seed)
         if config.box:
-            self.box_friction = batch.constant(draw.randomize_box(config.box))
+            self.box_friction = batch.constant(models.randomize_box(config.box))
         if config.box and config.grasp:
-            self.box_size = batch.constant(draw.reshape(config.box, config.grasp))
-        self.payload, self.friction = batch.constant(draw.payload), batch.constant(draw.friction)
-        self.physics = physics = backend.physics(model, count, SUBSTEPS, draw.fields)
+            self.box_size = batch.constant(models.randomize_box_shape(config.box, config.grasp))
+        self.payload, self.friction = map(batch.constant, (models.payload, models.friction))
+        self.physics = physics = backend.physics(model, count, SUBSTEPS, models.fields)
         self.kick = batch.zeros(model.nv)  # added to qvel by the next step, once
         self.force = batch.zeros(model.nv)  # generalised; it stays
         self.delay = batch.zeros(dtype=torch.long)  # substeps
@@ -75,6 +74,7 @@ class BatchPlant:
         to_actuators = batch.columns([self.joints.index(name) for name in actuated])
         self._to_inputs = to_actuators.repeat_interleave(3)
         self._from_actuators = batch.columns([actuated.index(name) for name in self.joints])
+        self._continuous_torque = batch.constant(robot.continuous_torque[rows])
         self._kp = batch.constant(robot.kp[rows]).clamp(min=1.0)
         self._stops = [
             batch.constant(x[rows]) for x in (robot.lower, robot.upper, robot.peak_torque)
@@ -97,19 +97,30 @@ class BatchPlant:
     def torque(self) -> Tensor:
         return self.physics.torque.index_select(1, self._from_actuators)
 
+    @property
+    def load(self) -> Tensor:
+        """Each joint's torque as a share of its continuous torque."""
+        return self.torque / self._continuous_torque
+
+    @property
+    def end_stop_gap(self) -> Tensor:
+        """Each joint's distance from its nearer end stop, in rad."""
+        return torch.minimum(self.position - self._stops[0], self._stops[1] - self.position)
+
     def reset(self, chosen: Tensor, qpos: Tensor, qvel: Tensor, targets: Tensor) -> None:
-        """`targets` hold until the first step's have arrived."""
+        """Start the chosen simulations afresh. `targets` hold until the first action arrives."""
         batch = self.batch
         self.physics.place(chosen, qpos, qvel)
         self.kick = where(chosen, 0.0, self.kick)
         self.delay = where(chosen, batch.integers(*self._delays), self.delay)
         self._sent = where(chosen, self._as_controls(targets)[:, None], self._sent)
-        self._tilt_bias = where(chosen, batch.around_zero(TILT_BIAS, 3), self._tilt_bias)
+        bias = batch.around_zero(randomization.TILT_BIAS, 3)
+        self._tilt_bias = where(chosen, bias, self._tilt_bias)
 
     def step(self, targets: Tensor) -> Tensor:
-        """One policy period. Each simulation keeps its old targets until its delay has passed.
+        """Simulate one policy period. A simulation keeps its old targets until its delay is over.
 
-        Returns which ones diverged. They read as zeros, and must be reset.
+        Returns the mask of those that diverged. They read as zeros, and must be reset.
         """
         physics, position = self.physics, self.position
         push = push_allowed(self._kp * (targets - position), position, *self._stops)
@@ -142,7 +153,7 @@ class BatchPlant:
     def senses(
         self, velocity: Tensor | None, height: Tensor | None, last_action: Tensor, time: Tensor
     ) -> Senses:
-        """The truth, with these commands."""
+        """Return the noise-free inputs of the observation terms, with these commands."""
         spin = self.in_imu_frame(self.base_spin)
         down = self.in_imu_frame(gravity_in_body(self.base_orientation))
         return Senses(
@@ -150,16 +161,12 @@ class BatchPlant:
         )
 
     def noisy(self, senses: Senses) -> Senses:
-        """The truth, as the sensors would report it."""
-        noise = self.batch.around_zero
-        spoilt = {
-            name: getattr(senses, name) + noise(size, getattr(senses, name).shape[1])
-            for name, size in NOISE.items()
-        }
-        spoilt["gravity"] = senses.gravity + self._tilt_bias + noise(DIRECTION_NOISE, 3)
-        if senses.start_direction is not None:
-            spoilt["start_direction"] = senses.start_direction + noise(DIRECTION_NOISE, 3)
-        return replace(senses, **spoilt)
+        """Add sensor noise, and the episode's IMU tilt bias, to noise-free `senses`."""
+        noisy = replace(senses, gravity=senses.gravity + self._tilt_bias)
+        for name, size in randomization.NOISE.items():
+            if (values := getattr(noisy, name)) is not None:
+                setattr(noisy, name, values + self.batch.around_zero(size, values.shape[1]))
+        return noisy
 
     def _force_with_gear_losses(self) -> Tensor:
         """Load friction is held for a period, so it fades near rest, where it would chatter."""

@@ -1,4 +1,8 @@
-"""How the simulated robots differ from each other, and from the robot file."""
+"""Domain randomization: how the simulated robots differ from each other and from the robot file.
+
+Dynamics are drawn once for each simulation, and latency for each episode, as in Peng et al.,
+"Sim-to-Real Transfer of Robotic Control with Dynamics Randomization" (2018).
+"""
 
 from typing import Self
 
@@ -16,12 +20,16 @@ from atlas_sim.model import KD_COLUMN, KP_COLUMN
 from atlas_sim.props import PROP, Box
 from atlas_sim.scenes import FLOOR
 
-LOADED_SHARE = 0.75  # empty hands are the usual case, so keep some
+LOADED_SHARE = 0.75  # of the robots carry a payload; empty hands are usual, so some are kept
 MAX_LATENCY = 0.02  # s, a policy's period
+# Sensor noise is uniform, up to these sizes in rad or rad/s.
+NOISE = {"joint_position": 0.006, "joint_velocity": 0.15, "angular_velocity": 0.05}
+NOISE |= {"gravity": 0.008, "start_direction": 0.008}
+TILT_BIAS = 0.012  # rad at most, of the IMU for a whole episode
 
 
 class DomainRandomization(Record):
-    """Each is drawn uniformly. A policy's contract records them."""
+    """The ranges from which dynamics are drawn uniformly. A policy's contract records them."""
 
     mass_scale: Range = (0.9, 1.1)  # of each link
     mass_shift: Range = (-0.02, 0.02)  # m, of each link's centre, on each axis
@@ -33,7 +41,7 @@ class DomainRandomization(Record):
     latency: Range = (0.0, 0.015)  # s, from a state to the torque that answers it
 
     def latency_on(self, robot: Robot) -> Range:
-        """Drives that are slower than usual add their excess."""
+        """Return the range of latency, raised by as much as this robot's is above the usual."""
         excess = max(robot.file.latency - USUAL_LATENCY, 0.0)
         return self.latency[0] + excess, self.latency[1] + excess
 
@@ -50,7 +58,7 @@ class DomainRandomization(Record):
 
 
 class RandomizedModels:
-    """The fields of the model that differ between `count` simulations, a row for each."""
+    """Draws the fields of the MuJoCo model that differ between simulations, a row for each."""
 
     def __init__(
         self,
@@ -81,7 +89,7 @@ class RandomizedModels:
         self._field("geom_friction")[:, model.geom(FLOOR).id, 0] = self.friction
 
     def randomize_box(self, box: Box) -> Floats:
-        """Returns its friction. The critic's payload is then its mass."""
+        """Draw the box's mass, which becomes `payload`, and its friction, which is returned."""
         body, geom = self._model.body(PROP), self._model.geom(PROP)
         self.payload = mass = self._rng.uniform(*box.mass, self._count)
         self._field("body_mass")[:, body.id] = mass
@@ -90,8 +98,8 @@ class RandomizedModels:
         self._field("geom_friction")[:, geom.id, 0] = friction
         return friction
 
-    def reshape(self, box: Box, grasp: Grasp) -> Floats:
-        """Returns its size."""
+    def randomize_box_shape(self, box: Box, grasp: Grasp) -> Floats:
+        """Draw the box's centre of mass and its size, which is returned."""
         size, centre = self._rng.uniform(-1, 1, (2, self._count, 3))
         size = box.size + size * grasp.size_error
         self._field("geom_size")[:, self._model.geom(PROP).id] = size / 2

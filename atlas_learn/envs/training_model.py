@@ -1,4 +1,4 @@
-"""The plant, cut down for speed: some joints locked, and only the contacts that a task has."""
+"""The MuJoCo model for training: for speed, some joints are locked and few contacts are kept."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ GRIP_ITERATIONS = 30  # of the solver; cut short, it lets the box slide as the r
 
 @dataclass(frozen=True)
 class Grasp:
-    """For a box that is squeezed, and meets only the floor, the legs and these shapes."""
+    """Describes a squeezed box, which collides only with the floor, the legs and these shapes."""
 
     sensed: Sequence[str]  # shapes whose contact with it is sensed
     others: Sequence[str]
@@ -31,7 +31,7 @@ class Grasp:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """What a task keeps of the plant. Heat and slight dry friction are always left out."""
+    """What a task keeps of the full model. Heat and slight dry friction are always left out."""
 
     moving: Collection[str]  # joints
     pose: Floats  # at which the other joints are locked
@@ -42,8 +42,10 @@ class ModelConfig:
 
 
 def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
-    """Its sensors, in order: the centre of mass; the positions of base, feet and hands; the feet's
-    z axes; the contacts of `cut.touching`; and a grasp's. A box's joint comes after the robot's.
+    """Compile the reduced model. A box's joint comes after the robot's.
+
+    Its sensors are, in order: the centre of mass; the positions of base, feet and hands; the feet's
+    z axes; the contacts of `config.touching`; and those of a grasp.
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6

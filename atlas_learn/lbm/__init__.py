@@ -1,1 +1,1 @@
-"""Training a Large Behavior Model on demonstrations."""
+"""Collects demonstrations, and trains a Large Behavior Model (LBM) on them by behavior cloning."""

@@ -1,4 +1,4 @@
-"""Records episodes in lockstep: scripted demonstrations, and rollouts of a steered policy."""
+"""Records episodes in lockstep: scripted demonstrations, and rollouts of a velocity policy."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ from atlas_stack.task_stack import stack_for_task
 
 ROLLOUT_TIME = 5.0  # s
 COLLECTING = 1  # in every seed, so that no trial starts as a demonstration did
-ERRANDS = {  # forward, sideways and turn
+PROMPTED_VELOCITIES = {  # forward, sideways and turn
     "go forward": (0.6, 0, 0),
     "go backward": (-0.4, 0, 0),
     "turn left": (0, 0, 0.7),
@@ -39,24 +39,26 @@ Episodes: TypeAlias = Generator[tuple[str, str], None, None]  # a name, and what
 
 @dataclass(frozen=True)
 class Collection:
+    """Says where episodes are recorded, with which cameras, and how often they are disturbed."""
+
     folder: Path
     cameras: Sequence[str]  # all, if empty
-    disturbed: float  # the chance of a mishap, in a task that can recover from one
+    disturbed: float  # the chance of a disturbance, in a task that can recover from one
 
 
 def recorders(
     tasks: Sequence[str], options: Options, into: Collection
 ) -> list[Callable[[int], Episodes]]:
-    """One for each task. It is given the index of its first episode."""
+    """Return a function for each task that records episodes, given the index of the first."""
     scripted = [task for task in tasks if "+" in task or task in TASKS]
     if len(scripted) == len(tasks):
         stacks = {task: stack_for_task(task, options) for task in tasks}
         return [partial(_demonstrate, stacks[task], into, task) for task in tasks]
     stack = preflight(options)
-    steered = [name for name, b in stack.behaviors.items() if b.balances and b.policy_groups]
+    locomotion = [name for name, b in stack.behaviors.items() if b.balances and b.policy_groups]
     for task in tasks:
-        if task not in (*scripted, *steered):
-            raise AtlasError(unknown("task", task, [*TASKS, *steered]))
+        if task not in (*scripted, *locomotion):
+            raise AtlasError(unknown("task", task, [*TASKS, *locomotion]))
     if scripted:
         raise AtlasError("scripted tasks and rollouts need a dataset each")
     return [partial(_roll_out, stack, into, task) for task in tasks]
@@ -69,10 +71,10 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
         for name, task in task_sequence(names, on_foot=walking).items():
-            judge, mishap = TaskJudge(task, truth, TASKS.values()), "none"
+            judge, disturbance = TaskJudge(task, truth, TASKS.values()), "none"
             if task.disturbances and rng.random() < into.disturbed:
-                mishap = str(rng.choice(task.disturbances))
-                run.disturb(mishap, task.item)
+                disturbance = str(rng.choice(task.disturbances))
+                run.disturb(disturbance, task.item)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
             for command in task.script(Demonstrator(columns, senses, truth, rng)):
@@ -85,7 +87,7 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
                 run.run(1 / topics.FRAME_RATE)
                 judge.watch()
             outcome = "failure" if (failure := judge.failure()) else "success"
-            recorder.keep("scripted", outcome, task=name, disturbance=mishap)
+            recorder.keep("scripted", outcome, chore=name, disturbance=disturbance)
             yield name, failure or ""
             if failure:
                 return
@@ -93,11 +95,12 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
 
 def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Episodes:
     rng = _randomness(stack, index)
-    run, errand = Lockstep(stack, int(rng.integers(2**31))), str(rng.choice(list(ERRANDS)))
-    velocity = np.array(ERRANDS[errand]) * rng.uniform(0.8, 1.2)
+    run = Lockstep(stack, int(rng.integers(2**31)))
+    prompt = str(rng.choice(list(PROMPTED_VELOCITIES)))
+    velocity = np.array(PROMPTED_VELOCITIES[prompt]) * rng.uniform(0.8, 1.2)
     fell = False
     with _recording(run, into, behavior, walking=True) as recorder:
-        recorder.begin(errand)
+        recorder.begin(prompt)
         run.add("recorder", recorder.step)
         for frame in range(round(ROLLOUT_TIME * topics.FRAME_RATE)):
             moving = frame < (ROLLOUT_TIME - 1) * topics.FRAME_RATE

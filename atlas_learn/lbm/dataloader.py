@@ -1,4 +1,7 @@
-"""Batches from a weighted mix of datasets. Only a pool of episodes is in memory at a time."""
+"""Loads training batches from a weighted mix of datasets.
+
+A dataset that exceeds its share of memory is streamed through a rotating pool of episodes.
+"""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -20,15 +23,19 @@ from atlas_policy.lbm.text import tidy
 
 FRAME_STRIDE = 3  # of so many frames one is kept, since neighbours teach much the same
 TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
-MAX_SHIFT = 4  # pixels by which images are moved, so that the eye's cells fall anywhere
+MAX_SHIFT = 4  # pixels by which images are moved, so that the encoder's cells fall anywhere
 MIN_SCALE = 0.05  # m or rad; a feature that hardly varies must not be blown up
 MAX_REACH = 0.2  # m; as a position's scale, since a grasp needs centimetres however far it walks
 POSITION_WEIGHT = 4.0  # the weight of a position in the loss, beside 1 for anything else
 STATISTICS_SAMPLES = 2000  # chunks of each dataset, for the statistics
+LAST_STEPS = 6  # of an episode, at which it counts as finished
+PAUSE, STILL = 10, 0.001  # so many frames, in each of which no pose moves by so many metres
 
 
 @dataclass(frozen=True)
 class LoadedEpisode:
+    """An episode in memory, decoded into training samples."""
+
     prompt: str
     samples: dict[str, np.ndarray]  # a row for each frame that is kept
 
@@ -38,7 +45,7 @@ class LoadedEpisode:
 
 
 class UsableEpisodes:
-    """One dataset, without its rejected episodes, and the failed ones that nobody accepted."""
+    """A dataset without its rejected episodes, and without failed ones that nobody accepted."""
 
     def __init__(self, folder: Path) -> None:
         self.dataset = dataset = Dataset(folder)
@@ -64,6 +71,7 @@ class UsableEpisodes:
         )
 
     def rows(self, index: int) -> tuple[Floats, Floats]:
+        """Read an episode's states and actions, which must be finite."""
         columns = self.dataset.columns(index)
         if not (np.isfinite(columns[STATE]).all() and np.isfinite(columns[ACTION]).all()):
             raise AtlasError(f"{self.folder}: episode {index} is not finite; reject it")
@@ -71,7 +79,7 @@ class UsableEpisodes:
 
 
 class EpisodePool:
-    """Those of a source's episodes that are in memory."""
+    """Keeps as many of one dataset's episodes in memory as fit in `room` bytes."""
 
     def __init__(
         self,
@@ -86,7 +94,7 @@ class EpisodePool:
         self._loaded, self._queue, self._drawn = list[LoadedEpisode](), list[int](), 0
 
     def draw(self, rng: np.random.Generator) -> LoadedEpisode:
-        """It grows by an episode a draw until it has all, or `room` bytes, and then turns."""
+        """Pick an episode. Each draw loads one until the pool is full, and then it rotates."""
         loaded, self._drawn = self._loaded, self._drawn + 1
         if len(loaded) < len(self.source.episodes):
             if sum(each.size for each in loaded) < self._room:
@@ -118,6 +126,8 @@ class EpisodePool:
 
 
 class DatasetMix:
+    """Draws batches from several datasets by their weights, in one layout for all embodiments."""
+
     def __init__(
         self,
         weighted: Sequence[tuple[Path, float]],
@@ -156,6 +166,7 @@ class DatasetMix:
         self.fingerprint = zlib.crc32(repr(sorted(contents)).encode())
 
     def batch(self, rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
+        """Draw `count` samples, and augment their images with one random shift."""
         samples = []
         for i in rng.choice(len(self._pools), count, p=self._shares):
             loaded = self._pools[i].draw(rng)
@@ -168,7 +179,7 @@ class DatasetMix:
         return batch | {"images": images, "shift": shift.astype(np.float32)}
 
     def statistics(self) -> dict[str, Floats]:
-        """Of the features as the model sees them, each over the datasets that have it."""
+        """Return each feature's normalisation, over the datasets that have it, and loss weight."""
         rng, samples = np.random.default_rng(0), []
         for pool in self._pools:
             chosen = rng.permutation(len(pool.source.episodes))[: STATISTICS_SAMPLES // 20]
@@ -195,14 +206,10 @@ class DatasetMix:
         return found | {"emphasis": np.where(positions, POSITION_WEIGHT, 1.0)}
 
 
-LAST_STEPS = 6  # of an episode, at which it counts as finished
-PAUSE, STILL = 10, 0.001  # so many frames, in each of which no pose moves by so many metres
-
-
 def training_samples(
     features: Features, state: Floats, action: Floats, frames: Indices
 ) -> dict[str, np.ndarray]:
-    """A row for each of `frames`."""
+    """Return for each of `frames` its state, the action chunk that follows, and its goal."""
     goals, last = next_pauses(action, features.commanded_places), len(action) - 1
     states, chunks = [], []
     for frame in frames:
@@ -221,7 +228,7 @@ def training_samples(
 
 
 def next_pauses(action: Floats, places: list[int]) -> Indices:
-    """For each frame, the end of the pause that it is in or comes to next, or of the episode."""
+    """Find for each frame the end of its current or next pause, or else of the episode."""
     moves = np.abs(np.diff(action[:, places], axis=0)).max(axis=1, initial=0) > STILL
     moving = np.r_[-1, np.flatnonzero(moves)]
     ends = np.r_[moving[1:][np.diff(moving) > PAUSE], len(action) - 1]

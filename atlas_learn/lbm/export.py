@@ -1,4 +1,4 @@
-"""Writes an LBM as one ONNX file: encoders, normalisation, every flow step, and the contract."""
+"""Exports an LBM as one ONNX file with its contract, and loads weights back from one."""
 
 import copy
 import warnings
@@ -6,22 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
-from onnx.numpy_helper import to_array
 from torch import Tensor
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_learn.lbm.network import LbmNetwork
+from atlas_learn.rl.export import checked, onnx_weights, trace
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, LbmContract
-from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, LbmGraph
+from atlas_policy.lbm.model import LbmGraph
 
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 5e-2}  # m or rad, or that share of a value over 1
 
 
 class Sampler(torch.nn.Module):
-    """Its inputs and its output are the same at any precision."""
+    """The exported graph, with every flow step. Its interface is the same at any precision."""
 
     def __init__(self, network: LbmNetwork, precision: torch.dtype) -> None:
         super().__init__()
@@ -32,7 +31,7 @@ class Sampler(torch.nn.Module):
 
 
 def example_inputs(batch: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """For one chunk, in the order of `LbmNetwork.sample`."""
+    """Make the inputs for one chunk from a batch, in the order of `LbmNetwork.sample`."""
     names = "images", "state", "text", "state_mask", "action_mask"
     inputs = {name: batch[name][0] for name in names} | {"prefix": batch["actions"][0]}
     inputs["known"] = (np.arange(HORIZON) < 4).astype(np.float32)
@@ -47,53 +46,27 @@ def export(
     path: Path,
     precision: torch.dtype = torch.float32,
 ) -> float:
-    """Returns the largest difference from torch's float32. A file that differs is not kept."""
-    tensors = tuple(torch.from_numpy(values)[None] for values in inputs.values())
+    """Write the model, and return its largest difference from torch's float32.
+
+    A file that differs by more than `TOLERANCE` is not kept.
+    """
+    tensors = {name: torch.from_numpy(values)[None] for name, values in inputs.items()}
+    metadata = {METADATA_KEY: contract.model_dump_json()}
     with replacing(path) as scratch, torch.no_grad():
-        expected = Sampler(network, torch.float32)(*tensors)[0].numpy()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but quick
-            torch.onnx.export(
-                Sampler(network, precision),
-                tensors,
-                scratch,
-                input_names=list(inputs),
-                output_names=["actions"],
-                opset_version=17,
-                do_constant_folding=False,  # weights keep their names, for a warm start
-                dynamo=False,
-            )
-        model = onnx.load(scratch)
-        for dimension, length in zip(
-            model.graph.output[0].type.tensor_type.shape.dim, (1, *expected.shape), strict=True
-        ):
-            dimension.dim_value = length  # tracing leaves it open, and binding needs it
-        onnx.helper.set_model_props(model, {METADATA_KEY: contract.model_dump_json()})
-        onnx.save(model, scratch)
-        del model
-        errors = np.abs(LbmGraph(scratch)(**inputs) - expected)
-        difference = float((errors / np.maximum(np.abs(expected), 1)).max())
-        if not difference < TOLERANCE[precision]:
-            raise AtlasError(f"the exported graph differs from torch by {difference:g}")
-    return difference
+        expected = Sampler(network, torch.float32)(*tensors.values()).numpy()
+        # Unfolded weights keep their names, for a warm start. Binding needs the output's shape.
+        options = {"fold_constants": False, "shape": expected.shape}
+        with warnings.catch_warnings(action="ignore"):
+            trace(Sampler(network, precision), tensors, "actions", metadata, scratch, **options)
+        errors = LbmGraph(scratch)(**inputs) - expected[0]
+        return checked(errors / np.maximum(np.abs(expected[0]), 1), TOLERANCE[precision])
 
 
-PACE = 0.25  # of the learning rate from nothing, which would undo what it knows
-FOR_THE_LOSS = {"emphasis"}  # and so not in a graph
-
-
-class Ancestor:
-    def __init__(self, path: Path) -> None:
-        self.path = SHIPPED_FILE if str(path) == SHIPPED else path
-        self.contract = LbmGraph(self.path).contract
-
-    def bequeath(self, network: LbmNetwork) -> None:
-        """Its weights, and the normalisation that they were learned with."""
-        stored = {tensor.name: tensor for tensor in onnx.load(self.path).graph.initializer}
-        for name, ours in network.state_dict().items():
-            if name in FOR_THE_LOSS:
-                continue
-            theirs = stored.get(f"network.{name}")
-            if theirs is None or tuple(theirs.dims) != ours.shape:
-                raise AtlasError(f"{self.path}: it holds no '{name}' that fits this network")
-            ours.copy_(torch.tensor(to_array(theirs)))
+def load_exported(network: LbmNetwork, path: Path) -> None:
+    """Load an exported LBM's weights, and the normalisation that they were learned with."""
+    stored = onnx_weights(path) | {"network.emphasis": network.emphasis}  # only the loss uses that
+    for name, ours in network.state_dict().items():
+        theirs = stored.get(f"network.{name}")
+        if theirs is None or theirs.shape != ours.shape:
+            raise AtlasError(f"{path}: it holds no '{name}' that fits this network")
+        ours.copy_(theirs)

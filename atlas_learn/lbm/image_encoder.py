@@ -1,4 +1,8 @@
-"""The image encoder: where things are in a picture, and what they look like."""
+"""The LBM's image encoder: a small CNN, conditioned on the prompt, with spatial-softmax keypoints.
+
+The conditioning is FiLM (Perez et al., 2018), and the spatial softmax is from Levine et al.,
+"End-to-End Training of Deep Visuomotor Policies" (2016).
+"""
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +14,7 @@ DESCRIPTOR_WIDTH = 4  # for each keypoint; the first two also place it within it
 
 
 class ImageEncoder(nn.Module):
-    """Each keypoint attends to the cells that the prompt makes matter."""
-
-    places: Tensor
+    """Encodes an image as keypoint positions, a descriptor for each, and its mean features."""
 
     def __init__(self, size: Size) -> None:
         super().__init__()
@@ -30,7 +32,7 @@ class ImageEncoder(nn.Module):
         self.traits = nn.Parameter(torch.randn(size.keypoints, wide, DESCRIPTOR_WIDTH) / wide**0.5)
         cells = size.pixels // STRIDE
         ruler, self._cell = torch.linspace(-4, 4, cells), 8 / (cells - 1)
-        self.register_buffer("places", torch.cartesian_prod(ruler, ruler))
+        self.places = nn.Buffer(torch.cartesian_prod(ruler, ruler))
         self.width = (2 + DESCRIPTOR_WIDTH) * size.keypoints + wide
 
     def forward(self, images: Tensor, prompt: Tensor, shift: Tensor | float = 0.0) -> Tensor:

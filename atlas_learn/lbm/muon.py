@@ -1,4 +1,4 @@
-"""Muon for an LBM's matrices, and AdamW for the rest."""
+"""The LBM's optimizer."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ WEIGHT_DECAY = 0.03
 
 
 class MuonWithAdamW:
+    """Steps Muon (Jordan et al., 2024) for the weight matrices, and AdamW for all other weights."""
+
     def __init__(self, network: torch.nn.Module) -> None:
         matrices = [weights for weights in network.parameters() if weights.ndim == 2]
         others = [weights for weights in network.parameters() if weights.ndim != 2]

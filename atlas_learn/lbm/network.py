@@ -1,10 +1,12 @@
-"""A diffusion transformer over chunks of actions, conditioned on images, state and a prompt.
+"""The LBM: a diffusion transformer over action chunks, conditioned on images, state and a prompt.
 
-Flow time runs from noise at 0 to the chunk at 1. The network estimates the clean chunk, from which
-the flow's velocity follows: a narrow network could not carry the noise through to its output.
+It is trained by flow matching (Lipman et al., 2023). Flow time runs from noise at 0 to the chunk at
+1. The network estimates the clean chunk, from which the flow's velocity follows: a narrow network
+could not carry the noise through to its output.
 
-It first estimates its goal, the command at which the hands will next pause, and the transformer is
-told that. So every frame before a grasp teaches the eye where the thing is.
+An auxiliary head first estimates the goal, the command at which the hands will next pause, and the
+transformer is conditioned on that. So every frame before a grasp trains the image encoder to locate
+the object.
 """
 
 from collections.abc import Mapping
@@ -20,13 +22,13 @@ from atlas_policy.lbm.contract import HORIZON, MAX_PREFIX
 FLOW_STEPS = 10
 HEAD_WIDTH, FREQUENCIES = 32, 8
 TEXT_NOISE, TEXT_BLEND = 0.03, 0.4  # on each entry of an embedding; the most of another mixed in
-TEACHER_FORCING = 0.5  # the share of samples in which the transformer is told the true goal
-CLOSE_UP = 4.0  # it also gets the goal magnified by this, and clipped
+TEACHER_FORCING = 0.5  # the share of samples in which the transformer gets the true goal
+GOAL_ZOOM = 4.0  # it also gets the goal magnified by this, and clipped
 HUBER_BETA = 0.03  # deviations; the loss of a greater error grows only in proportion
 
 
 class DitBlock(nn.Module):
-    """The condition shifts, scales and gates each half of it."""
+    """A transformer block with adaptive layer norm, as in DiT (Peebles and Xie, 2023)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -52,7 +54,7 @@ class DitBlock(nn.Module):
 
 
 class Fusion(nn.Module):
-    """Makes one situation of all that is seen, felt and asked."""
+    """A residual MLP that fuses the image features, the state and the prompt into one vector."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -70,12 +72,18 @@ class Fusion(nn.Module):
 
 
 class LbmNetwork(nn.Module):
+    """Computes the training losses, and samples action chunks.
+
+    Stored weights are found by these attributes: `eye` is the image encoder, `read` projects the
+    prompt, `sense` is the fusion, `aim` is the goal head, `brief` makes the conditioning, `clock`
+    embeds the flow time, `order` is the position embedding, and `emit` is the output layer.
+    """
+
     state_mean: Tensor
     state_scale: Tensor
     action_mean: Tensor  # for each step of a chunk
     action_scale: Tensor
     emphasis: Tensor  # of each feature of an action, in the loss
-    pitches: Tensor
 
     def __init__(
         self, size: Size, cameras: int, text_width: int, statistics: Mapping[str, Tensor]
@@ -83,7 +91,7 @@ class LbmNetwork(nn.Module):
         super().__init__()
         for name, values in statistics.items():
             self.register_buffer(name, values)
-        self.register_buffer("pitches", torch.pi * 1.6 ** torch.arange(FREQUENCIES) / 2)
+        self.pitches = nn.Buffer(torch.pi * 1.6 ** torch.arange(FREQUENCIES) / 2)
         width, states, actions = size.width, len(self.state_mean), self.action_mean.shape[1]
         self.eye, self.read = ImageEncoder(size), nn.Linear(text_width, width)
         self.sense = Fusion(cameras * self.eye.width + 2 * states + width, 2 * width)
@@ -103,19 +111,15 @@ class LbmNetwork(nn.Module):
         nn.init.zeros_(self.emit.weight)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """The losses of flow matching, on chunks with a clean prefix, and of the goal."""
+        """Return the flow-matching loss, on chunks with a clean prefix, and the goal's loss."""
         mask, clean = batch["action_mask"], self._normalized(batch["actions"])
         count, device = len(clean), clean.device
-        text, goal = (
-            _augmented(batch["text"]),
-            self._normalized(batch["goal"][:, None])[:, -1] * mask,
-        )
-        sensed = batch["images"], batch["state"], text, batch["state_mask"]
+        goal = self._normalized(batch["goal"][:, None])[:, -1] * mask
+        sensed = batch["images"], batch["state"], _augmented(batch["text"]), batch["state_mask"]
         context = self._encode(*sensed, batch["shift"])
         aim = self.aim(context).float() * mask
-        given = torch.where(
-            torch.rand(count, 1, device=device) < TEACHER_FORCING, goal, aim.detach()
-        )
+        forced = torch.rand(count, 1, device=device) < TEACHER_FORCING
+        given = torch.where(forced, goal, aim.detach())
 
         lengths = torch.randint(1, MAX_PREFIX + 1, (count, 1, 1), device=device)
         known = (torch.arange(HORIZON, device=device)[:, None] < lengths).float()
@@ -139,14 +143,14 @@ class LbmNetwork(nn.Module):
         known: Tensor,
         noise: Tensor,
     ) -> Tensor:
-        """The chunk that begins with `prefix` where `known` is 1."""
+        """Integrate the flow from `noise` to a chunk that equals `prefix` where `known` is 1."""
         context = self._encode(images, state, text, state_mask)
-        brief = self._conditioning(context, self.aim(context) * action_mask)
+        conditioning = self._conditioning(context, self.aim(context) * action_mask)
         chunk, prefix, known = noise, self._normalized(prefix), known[..., None]
         for step in range(FLOW_STEPS):
             chunk = (known * prefix + (1 - known) * chunk) * action_mask[:, None]
             time = chunk.new_full((1, 1, 1), step / FLOW_STEPS)
-            estimate = self._estimate(chunk, known, time, brief)
+            estimate = self._estimate(chunk, known, time, conditioning)
             chunk = chunk + (estimate - chunk) / (FLOW_STEPS - step)
         return chunk * self.action_scale + self.action_mean
 
@@ -164,10 +168,10 @@ class LbmNetwork(nn.Module):
         )
 
     def _conditioning(self, context: Tensor, goal: Tensor) -> Tensor:
-        return self.brief(torch.cat([context, goal, torch.tanh(CLOSE_UP * goal)], 1))
+        return self.brief(torch.cat([context, goal, torch.tanh(GOAL_ZOOM * goal)], 1))
 
-    def _estimate(self, chunk: Tensor, known: Tensor, time: Tensor, brief: Tensor) -> Tensor:
-        (steering, content), phases = brief.chunk(2, 1), time[:, 0] * self.pitches
+    def _estimate(self, chunk: Tensor, known: Tensor, time: Tensor, conditioning: Tensor) -> Tensor:
+        (steering, content), phases = conditioning.chunk(2, 1), time[:, 0] * self.pitches
         condition = functional.silu(
             steering + self.clock(torch.cat([phases.sin(), phases.cos()], 1))
         )
@@ -181,14 +185,14 @@ class LbmNetwork(nn.Module):
 
 
 def _augmented(text: Tensor) -> Tensor:
-    """Embeddings that have strayed, as those of other wordings do."""
+    """Perturb prompt embeddings by blending and noise, to stand in for other wordings."""
     blend = TEXT_BLEND * torch.rand_like(text[:, :1])
     noise = TEXT_NOISE * torch.rand_like(blend) * torch.randn_like(text)
     return functional.normalize(torch.lerp(text, text.roll(1, 0), blend) + noise, dim=1)
 
 
 def _loss(errors: Tensor, weights: Tensor) -> Tensor:
-    """Squares would spend the network on the few moments that nobody could foresee."""
+    """Return a weighted Huber loss. Squares would dwell on the few unforeseeable moments."""
     losses = functional.smooth_l1_loss(
         errors, torch.zeros_like(errors), reduction="none", beta=HUBER_BETA
     )

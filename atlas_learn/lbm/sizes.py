@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Size:
+    """The dimensions and learning rate of an LBM. Checkpoints store its `repr`, names and all."""
+
     width: int
     depth: int
     steps_per_token: int

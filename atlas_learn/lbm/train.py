@@ -3,36 +3,32 @@
 import copy
 import math
 import os
-import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.tensorboard import SummaryWriter
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_learn.lbm.dataloader import DatasetMix
-from atlas_learn.lbm.export import PACE, Ancestor, example_inputs, export
+from atlas_learn.lbm.export import example_inputs, export, load_exported
 from atlas_learn.lbm.muon import MuonWithAdamW
 from atlas_learn.lbm.network import LbmNetwork
 from atlas_learn.lbm.sizes import SIZES
-from atlas_learn.rl.checkpoint import (
-    FILE_NAME,
-    Checkpoint,
-    locked,
-    read_checkpoint,
-    write_checkpoint,
-)
-from atlas_learn.rl.distributed import ProcessGroup, process_group
+from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint
+from atlas_learn.rl.run_context import NOT_FINITE, RunContext
 from atlas_policy.lbm.contract import LbmContract
+from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, LbmGraph
 from atlas_policy.lbm.text import DEFAULT_ENCODER, TextEncoder
 
 WARM_UP = 100  # steps
+FINE_TUNING_RATE = 0.25  # of the usual learning rate, which would undo what a warm start knows
 EMA_DECAY = 0.998  # of the weights that are exported, a step
 MEMORY_SHARE = 0.3  # of the machine's, for the episodes of all processes
 REPORT_EVERY, SAVE_TIME = 100, 120.0  # steps, and s
@@ -40,6 +36,8 @@ REPORT_EVERY, SAVE_TIME = 100, 120.0  # steps, and s
 
 @dataclass(frozen=True)
 class LbmRun:
+    """The options of one `atlas train lbm`."""
+
     folder: Path
     data: Sequence[tuple[Path, float]]  # datasets, with their weights
     device: torch.device
@@ -54,105 +52,95 @@ class LbmRun:
 
 
 def train(run: LbmRun, report: Callable[[str], None]) -> Path | None:
-    """Returns the exported model, in the process that wrote it."""
-    ancestor = Ancestor(run.warm_start) if run.warm_start else None
-    if ancestor:
-        size = ancestor.contract.provenance.get("size", run.size)
-        run = replace(run, size=size, text_encoder=ancestor.contract.text_encoder)
+    """Train to the run's end, from its checkpoint if it has one.
+
+    Returns the exported model, in the process that wrote it.
+    """
+    pretrained = None
+    if run.warm_start:
+        path = SHIPPED_FILE if str(run.warm_start) == SHIPPED else run.warm_start
+        pretrained = LbmGraph(path).contract
+        size = pretrained.provenance.get("size", run.size)
+        run = replace(run, warm_start=path, size=size, text_encoder=pretrained.text_encoder)
     if run.size not in SIZES:
         raise AtlasError(unknown("size", run.size, SIZES))
-    with process_group(run.device) as group, ExitStack() as resources:
-        if not group.is_main:
-            LbmTrainer(run, group, lambda _: None, ancestor).train(lambda *_: None)
+    with RunContext(run.folder, run.device, report) as context:
+        trainer = LbmTrainer(run, context, pretrained)
+        trainer.train()
+        if not context.group.is_main:
             return None
-        resources.enter_context(locked(run.folder))
-        trainer = LbmTrainer(run, group, report, ancestor)
-        curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
-        trainer.train(resources.enter_context(curves).add_scalar)
         trainer.save()
         return trainer.export()
 
 
 class LbmTrainer:
-    def __init__(
-        self,
-        run: LbmRun,
-        group: ProcessGroup,
-        report: Callable[[str], None],
-        ancestor: Ancestor | None,
-    ) -> None:
-        self._run, self._group, self._report, self._size = run, group, report, SIZES[run.size]
-        self._began, self._pixels = time.monotonic(), (self._size.pixels,) * 2
+    """Trains an LBM, and keeps the exponential moving average of its weights that is exported."""
+
+    def __init__(self, run: LbmRun, context: RunContext, pretrained: LbmContract | None) -> None:
+        self._run, self._context, self._pretrained = run, context, pretrained
+        self._size, group = SIZES[run.size], context.group
+        self._pixels = self._size.pixels, self._size.pixels
         encoder = TextEncoder(run.text_encoder, download=True)
-        self._inherited = inherited = ancestor.contract if ancestor else None
-        memory, bodies = MEMORY_SHARE * _memory() / group.size, inherited and inherited.embodiments
-        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, bodies or ())
-        saved = group.broadcast(lambda: read_checkpoint(run.folder))
-        self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
-        self._rng = np.random.default_rng([run.seed, self.steps, group.rank])
+        memory = MEMORY_SHARE * _memory() / group.size
+        bodies = pretrained.embodiments if pretrained else ()
+        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, bodies)
+        saved, self._earlier_seconds = context.load(), context.seconds
+        self._rng = np.random.default_rng([run.seed, context.steps, group.rank])
         torch.manual_seed(int(self._rng.integers(2**31)))
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
         network = LbmNetwork(self._size, len(mix.cameras), text_width, statistics)
-        if ancestor:
-            ancestor.bequeath(network)
+        if run.warm_start:
+            load_exported(network, run.warm_start)
         self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._ddp: torch.nn.Module = network
-        if group.size > 1:  # this gives every process the first one's weights
-            self._ddp = DistributedDataParallel(network)
+        # This gives every process the main one's weights.
+        self._ddp = DistributedDataParallel(network) if group.size > 1 else network
         self._average = copy.deepcopy(network).requires_grad_(False)
         self._optimiser = MuonWithAdamW(network)
-        weights = sum(map(torch.numel, network.parameters()))
-        report(
-            f"{weights / 1e6:.1f} M weights, {mix.episodes} episodes, {len(mix.prompts)} prompts"
-        )
+        weights = f"{sum(map(torch.numel, network.parameters())) / 1e6:.1f} M weights"
+        context.report(f"{weights}, {mix.episodes} episodes, {len(mix.prompts)} prompts")
         if saved:
             self._resume(saved)
 
-    def train(self, plot: Callable[[str, float, int], None]) -> None:
-        run, losses = self._run, []
-        reported = saved = time.monotonic()
-        while self.steps < run.steps and not self._is_time_up():
-            losses.append(self._step())
-            if self.steps % REPORT_EVERY and self.steps < run.steps:
+    def train(self) -> None:
+        """Take gradient steps until the run has had them all, or this attempt its minutes."""
+        run, context, losses = self._run, self._context, []
+        reported = saved = context.elapsed()
+        while context.steps < run.steps and context.time_used(run.minutes) <= 1:
+            context.steps += 1
+            losses.append(self._step(context.steps))
+            if context.steps % REPORT_EVERY and context.steps < run.steps:
                 continue
-            loss, goal = self._group.mean(torch.stack(losses).mean(0)).tolist()
-            now = time.monotonic()
-            if not math.isfinite(loss + goal):
-                raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
-            plot("loss", loss, self.steps)
-            plot("goal_loss", goal, self.steps)
-            pace, reported, losses = (now - reported) / len(losses), now, []
-            left = (run.steps - self.steps) * pace / 60
-            self._report(
-                f"{self.steps:7} of {run.steps} steps  {left:4.0f} min left  "
+            loss, goal = context.group.mean(torch.stack(losses).mean(0)).tolist()
+            context.log({"loss": loss, "goal_loss": goal})
+            now = context.elapsed()
+            left = (run.steps - context.steps) * (now - reported) / len(losses) / 60
+            reported, losses = now, []
+            context.report(
+                f"{context.steps:7} of {run.steps} steps  {left:4.0f} min left  "
                 f"loss {loss:.4f}, of the goal {goal:.4f}"
             )
-            if self._group.is_main and now - saved > SAVE_TIME:
+            if context.group.is_main and now - saved > SAVE_TIME:
                 self.save()
                 saved = now
 
     def save(self) -> None:
+        """Write the checkpoint, unless a weight is not finite."""
         if not all(weights.isfinite().all() for weights in self.network.parameters()):
-            raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
-        parts = {"network": self.network, "average": self._average, "optimiser": self._optimiser}
-        checkpoint = Checkpoint(
-            version=1,
-            contract=self._identity(),
-            steps=self.steps,
-            seconds=self._seconds + time.monotonic() - self._began,
-            learner={name: part.state_dict() for name, part in parts.items()}
-            | {"data": self._mix.fingerprint},
-        )
-        write_checkpoint(self._run.folder, checkpoint)
+            raise AtlasError(NOT_FINITE)
+        state = {name: part.state_dict() for name, part in self._parts().items()}
+        self._context.seconds = self._earlier_seconds + self._context.elapsed()
+        self._context.save(self._identity(), state | {"data": self._mix.fingerprint})
 
     def export(self) -> Path:
+        """Write the averaged weights and their contract as `lbm.onnx`, and return its path."""
         run, mix, path = self._run, self._mix, self._run.folder / "lbm.onnx"
-        facts = {"size": run.size, "steps": self.steps, "episodes": mix.episodes, "seed": run.seed}
+        steps = self._context.steps
+        facts = {"size": run.size, "steps": steps, "episodes": mix.episodes, "seed": run.seed}
         prompts = {text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()}
-        if inherited := self._inherited:
-            prompts = inherited.prompts | prompts
-            facts |= {f"before_{name}": fact for name, fact in inherited.provenance.items()}
+        if pretrained := self._pretrained:
+            prompts = pretrained.prompts | prompts
+            facts |= {f"before_{name}": fact for name, fact in pretrained.provenance.items()}
         contract = LbmContract(
             version=1,
             embodiments=mix.embodiments,
@@ -164,34 +152,30 @@ class LbmTrainer:
         inputs = example_inputs(mix.batch(self._rng, 1))
         precision = torch.float16 if run.half else torch.float32
         difference = export(self._average, contract, inputs, path, precision)
-        self._report(f"exported {path}, within {difference:.0e} of torch")
+        self._context.report(f"exported {path}, within {difference:.0e} of torch")
         return path
 
-    def _step(self) -> torch.Tensor:
-        run, self.steps = self._run, self.steps + 1
+    def _step(self, step: int) -> torch.Tensor:
+        run = self._run
         arrays = self._mix.batch(self._rng, run.batch)
         batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
-        share = min(self.steps / WARM_UP, 1.01 - self.steps / run.steps)
+        share = min(step / WARM_UP, 1.01 - step / run.steps)
         with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
             losses = self._ddp(batch)
         self.network.zero_grad()
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self._optimiser.step(share * self._size.learning_rate * (PACE if run.warm_start else 1))
-        forgetting = max(1 - EMA_DECAY, 9 / (9 + self.steps))
-        for average, weights in zip(
-            self._average.parameters(), self.network.parameters(), strict=True
-        ):
-            average.lerp_(weights.detach(), forgetting)
+        rate = share * self._size.learning_rate
+        self._optimiser.step(rate * FINE_TUNING_RATE if run.warm_start else rate)
+        update_average = get_ema_multi_avg_fn(min(EMA_DECAY, step / (9 + step)))
+        update_average([*self._average.parameters()], [*self.network.parameters()], None)
         return losses.detach()
 
-    def _is_time_up(self) -> bool:
-        """The same in every process, so that they stop together."""
-        minutes = torch.tensor((time.monotonic() - self._began) / 60, device=self._run.device)
-        return self._run.minutes < math.inf and bool(self._group.mean(minutes) > self._run.minutes)
+    def _parts(self) -> dict[str, Any]:
+        return {"network": self.network, "average": self._average, "optimiser": self._optimiser}
 
     def _identity(self) -> str:
-        """Episodes and prompts may be added between attempts; this may not change."""
+        """Describe what must not change between attempts. Episodes and prompts may be added."""
         layouts = [each.model_dump_json() for each in self._mix.embodiments]
         return "\n".join([repr(self._size), self._run.text_encoder, *layouts])
 
@@ -202,15 +186,14 @@ class LbmTrainer:
                 "embodiments; choose a new folder"
             )
         data = self._mix.fingerprint
-        if self.steps >= self._run.steps and saved.learner.get("data", data) != data:
+        if saved.steps >= self._run.steps and saved.learner.get("data", data) != data:
             raise AtlasError(
-                f"{self._run.folder} has had its {self.steps:,} steps, on other episodes; "
+                f"{self._run.folder} has had its {saved.steps:,} steps, on other episodes; "
                 "raise --steps, or choose a new folder"
             )
-        self.network.load_state_dict(saved.learner["network"])
-        self._average.load_state_dict(saved.learner["average"])
-        self._optimiser.load_state_dict(saved.learner["optimiser"])
-        self._report(f"resuming at {self.steps:,} steps")
+        for name, part in self._parts().items():
+            part.load_state_dict(saved.learner[name])
+        self._context.report(f"resuming at {saved.steps:,} steps")
 
 
 def _memory() -> int:

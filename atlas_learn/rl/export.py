@@ -1,14 +1,16 @@
-"""Writes a trained network as one ONNX file with its contract inside."""
+"""Exports a trained policy as one ONNX file with its contract, and reads weights back from one."""
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
 from onnx.numpy_helper import to_array
+from torch import Tensor
+from torch.nn import Module
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
@@ -17,59 +19,78 @@ from atlas_policy.graph import Graph
 
 TOLERANCE = 1e-4
 MAX_SAMPLES = 256
-
-
-def export(
-    network: torch.nn.Module,
-    contract: Contract,
-    samples: torch.Tensor,
-    path: Path,
-    metadata: Mapping[str, str],
-) -> float:
-    """Returns the largest difference from torch on `samples`. A file that differs is not kept."""
-    network, samples = copy.deepcopy(network).cpu(), samples[:MAX_SAMPLES].cpu().clone()
-    with replacing(path) as scratch, torch.no_grad():
-        with warnings.catch_warnings():
-            # The tracing exporter is deprecated, but quick, and it stores no source paths.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            torch.onnx.export(
-                network,
-                (samples[:1],),
-                scratch,
-                input_names=["observation"],
-                output_names=["action"],
-                opset_version=17,
-                dynamo=False,
-            )
-        model = onnx.load(scratch)
-        onnx.helper.set_model_props(
-            model, {METADATA_KEY: contract.model_dump_json(exclude_none=True), **metadata}
-        )
-        onnx.save(model, scratch)
-
-        graph = Graph(scratch)
-        actions = [graph(row[None])[0] for row in samples.numpy()]
-        difference = float(np.abs(np.array(actions) - network(samples).numpy()).max())
-        if not difference < TOLERANCE:
-            raise AtlasError(f"the exported graph differs from torch by {difference:g}")
-    return difference
-
-
 WRAPPERS = ("", "network.", "tracker.network.")  # what the exported graphs put before a name
 
 
-def load_onnx_weights(network: torch.nn.Module, path: Path) -> None:
-    """The network may have more inputs and outputs, which come first and start at zero.
+def export(
+    network: Module, contract: Contract, samples: Tensor, path: Path, metadata: Mapping[str, str]
+) -> float:
+    """Write a policy, and return its largest difference from torch on `samples`.
 
-    Where it consists of several networks and the file has one, each of them gets that one.
+    A file that differs by more than `TOLERANCE` is not kept.
+    """
+    network, samples = copy.deepcopy(network).cpu(), samples[:MAX_SAMPLES].cpu().clone()
+    with replacing(path) as scratch, torch.no_grad():
+        metadata = {METADATA_KEY: contract.model_dump_json(exclude_none=True), **metadata}
+        trace(network, {"observation": samples[:1]}, "action", metadata, scratch)
+        graph = Graph(scratch)
+        actions = [graph(row[None])[0] for row in samples.numpy()]
+        return checked(np.array(actions) - network(samples).numpy(), TOLERANCE)
+
+
+def trace(
+    module: Module,
+    inputs: Mapping[str, Tensor],
+    output: str,
+    metadata: Mapping[str, str],
+    path: Path,
+    *,
+    fold_constants: bool = True,
+    shape: Sequence[int] = (),
+) -> None:
+    """Write a module as ONNX. `shape` fixes that of the output, where tracing leaves it open."""
+    # The tracing exporter is deprecated, but quick, and it stores no source paths.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=[output],
+            opset_version=17,
+            do_constant_folding=fold_constants,
+            dynamo=False,
+        )
+    model = onnx.load(path)
+    for axis, length in enumerate(shape):
+        model.graph.output[0].type.tensor_type.shape.dim[axis].dim_value = length
+    onnx.helper.set_model_props(model, dict(metadata))
+    onnx.save(model, path)
+
+
+def checked(errors: np.ndarray, tolerance: float) -> float:
+    """Return the largest of an export's errors, or refuse the export if that is too large."""
+    if not (difference := float(np.abs(errors).max())) < tolerance:
+        raise AtlasError(f"the exported graph differs from torch by {difference:g}")
+    return difference
+
+
+def onnx_weights(path: Path) -> dict[str, Tensor]:
+    """Read the tensors that an ONNX file holds, by their attribute names in the exported module."""
+    return {each.name: torch.tensor(to_array(each)) for each in onnx.load(path).graph.initializer}
+
+
+def load_onnx_weights(network: Module, path: Path) -> None:
+    """Warm-start a network from an exported policy, which outlives its run's folder.
+
+    The network may have more inputs and outputs, which come first and start at zero. Where it
+    consists of several networks and the file has one, each of them gets that one.
     """
     Graph(path)  # it names what is wrong with a file
-    stored = {tensor.name: tensor for tensor in onnx.load(path).graph.initializer}
+    stored = onnx_weights(path)
     for name, ours in network.named_parameters():
         aliases = *(prefix + name for prefix in WRAPPERS), name.partition(".")[2]
-        found = next((stored[alias] for alias in aliases if alias in stored), None)
-        fits = found and all(a <= b for a, b in zip(found.dims, ours.shape, strict=False))
-        if not found or not fits:
+        theirs = next((stored[alias] for alias in aliases if alias in stored), None)
+        if theirs is None or any(a > b for a, b in zip(theirs.shape, ours.shape, strict=False)):
             raise AtlasError(f"{path}: its network is not of this task, and cannot start it")
-        theirs = torch.tensor(to_array(found))
         ours.data.zero_()[tuple(slice(-size, None) for size in theirs.shape)] = theirs

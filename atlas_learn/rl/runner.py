@@ -1,4 +1,8 @@
-"""PPO from rsl-rl, on the device where the task is."""
+"""The on-policy runner: it collects rollouts, and updates the networks with rsl-rl's PPO.
+
+The method is an asymmetric actor-critic (Pinto et al., 2018), whose critic sees privileged state,
+with symmetry augmentation where the task has mirrors. The settings are in `ppo_config.py`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,19 +15,18 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from atlas_learn.rl.distributed import ProcessGroup
+from atlas_learn.rl.ppo_config import GPU_EPOCHS, HORIZON, WARM_ACTOR_RATE, WARM_CRITIC_RATE
 from atlas_learn.rl.task import RlTask
-
-HORIZON = 24  # steps of each simulation between updates
-FIRST_RATE, CRITIC_RATE = 5e-5, 1e-3  # of learning, after a warm start
-GPU_EPOCHS = 4  # there, samples come in larger batches, and a pass over them costs little
 
 
 class PpoRunner:
+    """Trains a task's actor and critic with PPO, on the device where the task is."""
+
     def __init__(self, task: RlTask, group: ProcessGroup) -> None:
         self._task, self._group, self._batch = task, group, task.plant.batch
         self._observation = task.observe()
         observation = TensorDict(self._observation, batch_size=[self._batch.count])
-        ppo_config, device = task.ppo_config, self._batch.device
+        config, device = task.ppo_config, self._batch.device
         groups = {"actor": ["actor"], "critic": ["critic"]}
         actor = MLPModel(
             observation,
@@ -33,7 +36,7 @@ class PpoRunner:
             network_cfg={"class_name": lambda *sizes: task.network(*sizes)},  # it is deep-copied
             distribution_cfg={
                 "class_name": "GaussianDistribution",
-                "init_std": ppo_config.init_std,
+                "init_std": config.init_std,
                 "std_type": "log",
             },
         )
@@ -46,11 +49,11 @@ class PpoRunner:
         ranks = {"global_rank": group.rank, "world_size": group.size}
         self._ppo = PPO(
             actor,
-            MLPModel(observation, groups, "critic", 1, hidden_dims=ppo_config.critic_hidden),
+            MLPModel(observation, groups, "critic", 1, hidden_dims=config.critic_hidden),
             RolloutStorage("rl", self._batch.count, HORIZON, observation, [task.actions], device),
-            num_learning_epochs=GPU_EPOCHS if device.type == "cuda" else ppo_config.epochs,
-            num_mini_batches=ppo_config.mini_batches,
-            gamma=ppo_config.gamma,
+            num_learning_epochs=GPU_EPOCHS if device.type == "cuda" else config.epochs,
+            num_mini_batches=config.mini_batches,
+            gamma=config.gamma,
             use_clipped_value_loss=False,
             device=device,
             symmetry_cfg=symmetry | {"use_data_augmentation": True} if self._mirrors else None,
@@ -59,7 +62,7 @@ class PpoRunner:
         if self._mirrors:  # without a mirror loss it is only logged, at the price of a second pass
             self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
         self._updates = 0
-        if ppo_config.critic_warmup:
+        if config.critic_warmup:
             self._warm_up_critic()
         if group.size > 1:
             self._ppo.broadcast_parameters()
@@ -83,7 +86,7 @@ class PpoRunner:
 
     @torch.inference_mode()
     def collect(self) -> dict[str, float]:
-        """Fill the storage afresh. Returns the means of the task's log, over the whole team."""
+        """Collect one rollout. Returns the means of the task's log, over all processes."""
         actor, storage, steps = self._ppo.actor, self._ppo.storage, []
         seen, means, actions = [], [], []
         threads = torch.get_num_threads()
@@ -115,12 +118,13 @@ class PpoRunner:
         return dict(zip(names, self._group.mean(torch.stack(logged)).tolist(), strict=True))
 
     def state(self) -> dict[str, Any]:
-        return {"ppo": self._ppo.save(), "updates": self._updates} | self._task.state()
+        """Return what a checkpoint keeps: networks, optimizer, update count and curriculum."""
+        return {"ppo": self._ppo.save(), "updates": self._updates, "level": self._task.level}
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        """Go on from what `state` returned."""
         self._ppo.load(state["ppo"], None, strict=True)
-        self._task.restore(state)
-        self._updates = state.get("updates", 0)
+        self._task.level, self._updates = state["level"], state.get("updates", 0)
 
     def load_actor(self, state: Mapping[str, Any]) -> None:
         """Start from the weights of another run's actor, with fresh exploration."""
@@ -131,19 +135,21 @@ class PpoRunner:
 
     def _warm_up_critic(self) -> None:
         """A trained actor needs small steps, at which a new critic would never catch up."""
-        ppo = self._ppo
+        ppo, first_rate = self._ppo, WARM_ACTOR_RATE
 
         def set_rates(*_: object) -> None:
-            ppo.optimizer.param_groups[1]["lr"] = CRITIC_RATE
+            ppo.optimizer.param_groups[1]["lr"] = WARM_CRITIC_RATE
             if self._updates < self._task.ppo_config.critic_warmup:
                 ppo.actor.zero_grad()
-                ppo.learning_rate = FIRST_RATE
+                ppo.learning_rate = first_rate
 
         groups = [{"params": list(model.parameters())} for model in (ppo.actor, ppo.critic)]
-        ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, FIRST_RATE), FIRST_RATE
+        ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, first_rate), first_rate
         ppo.optimizer.register_step_pre_hook(set_rates)
 
     def _augment(self, env: RlTask, obs: TensorDict, actions: Tensor) -> tuple[TensorDict, Tensor]:
+        """Append each sample's mirror image to a mini-batch."""
+
         def doubled(name: str, rows: Tensor) -> Tensor:
             source, sign = self._mirrors[name]
             return torch.cat([rows, rows.gather(1, source.expand_as(rows)) * sign])

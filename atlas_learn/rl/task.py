@@ -1,47 +1,46 @@
-"""What the learner needs of a task."""
+"""The interface between PPO and a task, and the reward tables that tasks are written with."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
+import array_api_compat.torch as xp
 import torch
 from torch import Tensor
 
+from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.envs.batch import where
 from atlas_learn.envs.batch_plant import BatchPlant
-from atlas_learn.rl.symmetry import Mirror
+from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.rl.export import export
+from atlas_learn.rl.ppo_config import PpoConfig
+from atlas_policy.actions import Actions
 from atlas_policy.contract import Contract
+from atlas_policy.mirror import Mirror
+from atlas_policy.observations import ObservationBuilder
 
 PER_MINUTE = 60 * RATE  # turns the share of simulations that fail in a step into a rate
+LOG_PREFIX = "reward/"
 
-
-@dataclass(frozen=True)
-class PpoConfig:
-    hidden: tuple[int, ...] = (256, 128)  # of the actor
-    critic_hidden: tuple[int, ...] = (192, 96)
-    init_std: float = 0.55  # the first standard deviation of an action
-    entropy_coef: float = 0.0015
-    desired_kl: float = (
-        0.022  # of an update; it and the entropy are annealed over a run's second half
-    )
-    gamma: float = 0.985
-    epochs: int = 2  # on a CPU
-    mini_batches: int = 8  # in an epoch
-    critic_warmup: int = 0  # updates that leave a warm-started actor as it is
+State = TypeVar("State")
+# A weight and a term by name. A new row is earned, logged and plotted with no other change.
+Rewards: TypeAlias = dict[str, tuple[float, Callable[[State], Tensor]]]
 
 
 @dataclass(frozen=True)
 class StepResult:
+    """The rewards and episode ends of one step, with a row for each simulation."""
+
     reward: Tensor
-    failed: Tensor
-    truncated: Tensor  # ended through no fault of the policy, so that its future still counts
+    failed: Tensor  # terminated
+    truncated: Tensor  # ended without a failure, so the critic's value is bootstrapped
     log: dict[str, Tensor]  # a row a simulation each, to be averaged
 
     def without(self, diverged: Tensor) -> "StepResult":
-        """A diverged simulation teaches nothing: it earns no reward and no blame."""
+        """Truncate the diverged episodes with zero reward, so that they are not failures."""
         return StepResult(
             where(diverged, 0.0, self.reward),
             self.failed & ~diverged,
@@ -55,20 +54,25 @@ class StepResult:
 
 
 class RlTask(ABC):
+    """A vectorized RL environment, with its actor's architecture and its curriculum."""
+
     name: str
-    contract: Contract
-    plant: BatchPlant
     ppo_config: PpoConfig
     actions: int  # the width of the network's output
     level: float  # of the curriculum, from 0 to 1
 
+    def __init__(self, robot: Robot, contract: Contract, plant: BatchPlant) -> None:
+        self.contract, self.plant, self._batch = contract, plant, plant.batch
+        self._observer = ObservationBuilder(contract, robot, plant.joints, xp, plant.batch.device)
+        self._actions = Actions(contract, xp, plant.batch.device)
+
     @abstractmethod
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        """The actor, untrained."""
+        """Build the untrained actor."""
 
     @abstractmethod
     def observe(self) -> dict[str, Tensor]:
-        """Call once a step. The `actor` gets noisy senses; the `critic` gets the truth too."""
+        """Return the `actor`'s noisy observation and the `critic`'s privileged one, once a step."""
 
     @abstractmethod
     def step(self, output: Tensor) -> StepResult:
@@ -80,47 +84,45 @@ class RlTask(ABC):
 
     @abstractmethod
     def summary(self, log: Mapping[str, float]) -> str:
-        """How it is doing, in a few words."""
+        """Describe the training's progress in a few words, for the terminal."""
 
     @abstractmethod
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        """The graph that the contract describes, and recent inputs to check its export on."""
+        """Return the graph that the contract describes, and recent inputs to check it on."""
 
     def mirrors(self) -> dict[str, Mirror] | None:
-        """For `actor`, `critic` and `action`, where the task is the same on both sides."""
+        """Return the mirror maps of `actor`, `critic` and `action`, if the task is symmetric."""
         return None
 
-    def metadata(self) -> dict[str, str]:
-        """What the policy's file carries beside the contract."""
-        return {}
-
-    def mirrored_policies(
-        self, graph: torch.nn.Module
-    ) -> dict[str, tuple[torch.nn.Module, dict[str, str]]]:
-        """By name, more graphs of the same contract that follow from it, with their metadata."""
-        return {}
+    def export(self, network: torch.nn.Module, contract: Contract, path: Path) -> float:
+        """Write the policy's ONNX file, and return its largest difference from torch."""
+        graph, samples = self.exportable(network)
+        return export(graph, contract, samples, path, {})
 
     def write_record(self, policy: Path) -> Path:
-        """Returns the file to run: the behavior's record, where the bare policy will not do."""
+        """Write the behavior's record if the policy needs one, and return the file to run."""
         return policy
 
-    def state(self) -> dict[str, Any]:
-        return {"level": self.level}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self.level = state["level"]
+@dataclass(frozen=True)
+class TaskSpec:
+    """Says how to build a task, and gives the defaults of `atlas train` for it."""
 
-
-State = TypeVar("State")
-Rewards: TypeAlias = dict[str, tuple[float, Callable[[State], Tensor]]]  # weights and terms
-LOG_PREFIX = "reward/"
+    name: str
+    robot: Robot
+    task: Callable[[int, Backend, int], RlTask]  # of the number of simulations, and a seed
+    steps: int  # on a CPU
+    simulations: int = 256  # on a CPU
+    trials: int = 0  # of the evaluation that ends a run
+    warm_start: Path | None = None
+    records: tuple[str, ...] = ()  # the behaviors whose records a run writes
 
 
 def weighted(table: Rewards[State], state: State, scale: float = 1.0) -> dict[str, Tensor]:
-    """Each term's worth, by its name in the log."""
+    """Evaluate a reward table. Returns each weighted term by its name in the log."""
     return {LOG_PREFIX + name: scale * w * term(state) for name, (w, term) in table.items()}
 
 
 def total(terms: Mapping[str, Tensor]) -> Tensor:
-    """Never below 0, or it would pay to fall."""
+    """Sum the reward terms, and clip the sum at 0 so that it never pays to fall."""
     return torch.stack(list(terms.values())).sum(dim=0).relu()

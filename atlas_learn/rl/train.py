@@ -1,45 +1,36 @@
-"""A training run: its folder, checkpoints, progress and the exported policy."""
+"""An RL training run: the loop over PPO iterations, checkpoints, warm starts and the export."""
 
 import math
-import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from atlas_core.errors import AtlasError
 from atlas_learn.envs.physics.backend import Backend
-from atlas_learn.rl.checkpoint import (
-    FILE_NAME,
-    Checkpoint,
-    locked,
-    read_checkpoint,
-    write_checkpoint,
-)
-from atlas_learn.rl.distributed import ProcessGroup, process_group
-from atlas_learn.rl.export import export, load_onnx_weights
-from atlas_learn.rl.runner import HORIZON, PpoRunner
-from atlas_learn.rl.task import LOG_PREFIX
-from atlas_learn.tasks.registry import TaskSpec
+from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint, read_checkpoint
+from atlas_learn.rl.export import load_onnx_weights
+from atlas_learn.rl.ppo_config import GPU_SIMULATIONS, GPU_STEPS, HORIZON
+from atlas_learn.rl.run_context import RunContext
+from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.task import LOG_PREFIX, TaskSpec
 from atlas_policy.contract import Contract
 
 CHECKPOINT_EVERY = 20  # iterations
-GPU_SIMULATIONS = 4096
-GPU_STEPS = 3  # times as many as on a CPU, since larger batches give fewer updates
 
 
 @dataclass(frozen=True)
 class RlRun:
+    """The options of one `atlas train` of an RL task. None means the task's default."""
+
     folder: Path
     backend: Backend
     seed: int = 0
     simulations: int | None = None  # in each process
     steps: int | None = None  # in all, those of earlier attempts included
-    minutes: float | None = None  # for this attempt. Without `steps`, they also pace the run
-    warm_start: Path | None = None  # a policy or a run's folder, in place of the lesson's
+    minutes: float = math.inf  # for this attempt. Without `steps`, they also pace the run
+    warm_start: Path | None = None  # a policy or a run's folder, in place of the task's
 
 
 def train(spec: TaskSpec, run: RlRun, report: Callable[[str], None]) -> Path | None:
@@ -47,41 +38,36 @@ def train(spec: TaskSpec, run: RlRun, report: Callable[[str], None]) -> Path | N
 
     Returns the file to run, in the process that wrote it.
     """
-    with process_group(run.backend.device) as group, ExitStack() as resources:
-        if not group.is_main:
-            RlTrainer(spec, run, group, lambda _: None).train(lambda *_: None)
+    with RunContext(run.folder, run.backend.device, report) as context:
+        trainer = RlTrainer(spec, run, context)
+        if not context.group.is_main:
+            trainer.train()
             return None
-        resources.enter_context(locked(run.folder))  # before the checkpoint is read
-        trainer = RlTrainer(spec, run, group, report)
         trainer.save()  # shows an unwritable folder before any time is spent
-        curves = SummaryWriter(str(run.folder), purge_step=trainer.steps + 1)
-        trainer.train(resources.enter_context(curves).add_scalar)
+        trainer.train()
         difference = trainer.save()
         report(f"exported {trainer.policy_path}, within {difference:.0e} of torch")
         return trainer.task.write_record(trainer.policy_path)
 
 
 class RlTrainer:
-    def __init__(
-        self, spec: TaskSpec, run: RlRun, group: ProcessGroup, report: Callable[[str], None]
-    ) -> None:
-        self._began = time.monotonic()
-        self._spec, self._run, self._group, self._report = spec, run, group, report
-        self.policy_path, backend = run.folder / f"{spec.name}.onnx", run.backend
-        saved = group.broadcast(lambda: read_checkpoint(run.folder))
-        self.steps, self._seconds = (saved.steps, saved.seconds) if saved else (0, 0.0)
+    """Builds a task and its runner, resumes or warm-starts them, and trains."""
+
+    def __init__(self, spec: TaskSpec, run: RlRun, context: RunContext) -> None:
+        self._spec, self._run, self._context = spec, run, context
+        self.policy_path = run.folder / f"{spec.name}.onnx"
+        backend, group, saved = run.backend, context.group, context.load()
         self._total = run.steps or spec.steps * (GPU_STEPS if backend.on_gpu else 1)
         count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else spec.simulations)
         self._batch = HORIZON * count * group.size
 
-        seed = (run.seed + self.steps) * group.size + group.rank
+        seed = (run.seed + context.steps) * group.size + group.rank
         torch.set_num_threads(backend.threads)
         # For CUDA alone: some CPUs have TF32 too, and the export's check needs all the digits.
         torch.backends.cuda.matmul.allow_tf32 = backend.on_gpu
         torch.manual_seed(seed)
-        report(
-            f"{group.size * count:,} simulations, {backend.name} back end, {backend.device.type}"
-        )
+        simulations = f"{group.size * count:,} simulations"
+        context.report(f"{simulations}, {backend.name} back end, {backend.device.type}")
         self.task = spec.task(count, backend, seed)
         self._runner = PpoRunner(self.task, group)
         if saved:
@@ -89,46 +75,37 @@ class RlTrainer:
         elif source := run.warm_start or spec.warm_start:
             self._warm_start(source)
 
-    def train(self, plot: Callable[[str, float, int], None]) -> None:
-        first, iterations, diverged = min(self.steps / self._total, 1.0), 0, 0.0
-        while self.steps < self._total and (used := self._time_used()) < 1:
-            progress = self.steps / self._total
+    def train(self) -> None:
+        """Iterate until the run has had its steps, or this attempt its minutes."""
+        context, iterations, diverged = self._context, 0, 0.0
+        first = min(context.steps / self._total, 1.0)
+        while context.steps < self._total and (used := context.time_used(self._run.minutes)) < 1:
+            progress, started = context.steps / self._total, context.elapsed()
             if self._run.steps is None:
                 progress = max(progress, first + (1 - first) * used)
-            started = time.monotonic()
             log = self._runner.iterate(progress)
-            elapsed = time.monotonic() - started
-            if not all(map(math.isfinite, log.values())):
-                raise AtlasError(f"learning went non-finite; {FILE_NAME} is from before that")
-            self.steps, self._seconds = self.steps + self._batch, self._seconds + elapsed
+            elapsed = context.elapsed() - started
+            context.steps, context.seconds = context.steps + self._batch, context.seconds + elapsed
+            context.log(log | {"ppo/steps_per_second": self._batch / elapsed})
             diverged += log["task/diverged"] * self._batch
-            for name, value in (log | {"ppo/steps_per_second": self._batch / elapsed}).items():
-                plot(name, value, self.steps)
-            if (iterations := iterations + 1) % CHECKPOINT_EVERY == 0 and self._group.is_main:
+            if (iterations := iterations + 1) % CHECKPOINT_EVERY == 0 and context.group.is_main:
                 self.save()
-                self._report(self._progress(self._batch / elapsed, log, round(diverged)))
+                context.report(self._progress(self._batch / elapsed, log, round(diverged)))
 
     def save(self) -> float:
-        """The export comes first, since it refuses weights that are not finite."""
-        task, run = self.task, self._run
+        """Write the policy, its record and the checkpoint. Returns the export's error.
+
+        The export comes first, since it refuses weights that are not finite.
+        """
+        task, context = self.task, self._context
         provenance = {"task": task.name, "robot": self._spec.robot.file.name}
-        provenance |= {"seed": str(run.seed), "steps": str(self.steps)}
-        provenance |= {"minutes": f"{self._seconds / 60:.0f}"}
+        provenance |= {"seed": str(self._run.seed), "steps": str(context.steps)}
+        provenance |= {"minutes": f"{context.seconds / 60:.0f}"}
         recorded = {"provenance": provenance, "plant": task.plant.ranges}
         contract = task.contract.model_copy(update=recorded)
-        graph, samples = task.exportable(self._runner.network)
-        difference = export(graph, contract, samples, self.policy_path, task.metadata())
-        for name, (twin, metadata) in task.mirrored_policies(graph).items():
-            export(twin, contract, samples, self.policy_path.with_stem(name), metadata)
+        difference = task.export(self._runner.network, contract, self.policy_path)
         task.write_record(self.policy_path)
-        checkpoint = Checkpoint(
-            version=1,
-            contract=task.contract.model_dump_json(),
-            steps=self.steps,
-            seconds=self._seconds,
-            learner=self._runner.state(),
-        )
-        write_checkpoint(run.folder, checkpoint)
+        context.save(task.contract.model_dump_json(), self._runner.state())
         return difference
 
     def _resume(self, saved: Checkpoint) -> None:
@@ -143,36 +120,28 @@ class RlTrainer:
             raise AtlasError(
                 f"{path} is of another task, robot or reference; choose a new folder"
             ) from None
-        self._report(f"resuming at {self.steps:,} steps")
+        self._context.report(f"resuming at {saved.steps:,} steps")
 
     def _warm_start(self, source: Path) -> None:
         if source.suffix == ".onnx":
             load_onnx_weights(self._runner.network, source)
+        elif (saved := self._context.group.broadcast(lambda: read_checkpoint(source))) is None:
+            raise AtlasError(f"warm_start: {source} has no {FILE_NAME}")
         else:
-            self._warm_start_from_run(source)
-        self._report(f"starting from the weights in {source}")
-
-    def _warm_start_from_run(self, folder: Path) -> None:
-        if (saved := self._group.broadcast(lambda: read_checkpoint(folder))) is None:
-            raise AtlasError(f"warm_start: {folder} has no {FILE_NAME}")
-        try:
-            self._runner.load_actor(saved.learner)
-        except (KeyError, RuntimeError):
-            raise AtlasError(
-                f"warm_start: {folder} is not of a tracking run that learned the same joints"
-            ) from None
-
-    def _time_used(self) -> float:
-        """As a share of the limit, and the same in every process, so that they stop together."""
-        used = (time.monotonic() - self._began) / (60 * (self._run.minutes or math.inf))
-        return float(self._group.mean(torch.tensor(used, device=self._run.backend.device)))
+            try:
+                self._runner.load_actor(saved.learner)
+            except (KeyError, RuntimeError):
+                raise AtlasError(
+                    f"warm_start: {source} is not of a tracking run that learned the same joints"
+                ) from None
+        self._context.report(f"starting from the weights in {source}")
 
     def _progress(self, rate: float, log: Mapping[str, float], diverged: int) -> str:
         reward = sum(value for name, value in log.items() if name.startswith(LOG_PREFIX))
-        allowed = (self._run.minutes or math.inf) - (time.monotonic() - self._began) / 60
-        left = max(min((self._total - self.steps) / rate / 60, allowed), 0)
+        steps, allowed = self._context.steps, self._run.minutes - self._context.elapsed() / 60
+        left = max(min((self._total - steps) / rate / 60, allowed), 0)
         line = (
-            f"{self.steps / 1e6:5.1f} of {self._total / 1e6:g} M steps  {rate:5.0f}/s  "
+            f"{steps / 1e6:5.1f} of {self._total / 1e6:g} M steps  {rate:5.0f}/s  "
             f"{left:3.0f} min left  reward {reward:.2f}  {self.task.summary(log)}"
         )
         return f"{line}  {diverged} diverged" if diverged else line

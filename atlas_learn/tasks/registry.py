@@ -1,14 +1,12 @@
-"""What `atlas train` can be asked for: a built-in task by its name, or a recipe by its file."""
+"""The table of RL tasks: the built-in ones by name, and tracking by a recipe's file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
-from atlas_learn.envs.physics.backend import Backend
-from atlas_learn.rl.task import RlTask
+from atlas_learn.rl.task import TaskSpec
 from atlas_learn.tasks.fridge.task import FridgeTask
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
 from atlas_learn.tasks.tracking.task import TrackingTask
@@ -17,18 +15,6 @@ from atlas_learn.tasks.velocity.drive import DRIVE
 from atlas_learn.tasks.velocity.task import VelocityTask
 from atlas_learn.tasks.velocity.walk import WALK
 from atlas_policy.library import SHIPPED
-
-
-@dataclass(frozen=True)
-class TaskSpec:
-    name: str
-    robot: Robot
-    task: Callable[[int, Backend, int], RlTask]  # of the number of simulations, and a seed
-    steps: int  # on a CPU
-    simulations: int = 256  # on a CPU
-    trials: int = 0  # with which a run ends
-    warm_start: Path | None = None
-    records: tuple[str, ...] = ()  # the behaviors whose records a run writes
 
 
 def _velocity(config: VelocityConfig, robot: str, *, steps: int) -> TaskSpec:
@@ -63,7 +49,7 @@ BUILT_IN: dict[str, Callable[[str], TaskSpec]] = {
 
 
 def find_task(source: str, robot: str = "") -> TaskSpec:
-    """`robot` is a configuration or a robot file, in place of the lesson's own."""
+    """Look up a built-in task or read a recipe. `robot`, if given, replaces the task's own."""
     if source in BUILT_IN:
         return BUILT_IN[source](robot)
     path = Path(source)

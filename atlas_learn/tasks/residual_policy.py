@@ -1,11 +1,15 @@
-"""Parts of the actors, each of which is a small network that corrects something fixed."""
+"""Parts of a residual policy, in which a small MLP corrects a fixed controller or feed-forward.
 
-from collections.abc import Iterable, Mapping, Sequence
+Every actor here is one. See Silver et al., "Residual Policy Learning" (2018).
+"""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from rsl_rl.modules import MLP
+from torch import Tensor
 
 from atlas_core.robot import Robot
 from atlas_policy.contract import DrivenJoint
@@ -14,7 +18,10 @@ from atlas_policy.contract import DrivenJoint
 def driven_joints(
     robot: Robot, names: Iterable[str], scale: float, wheel_scale: float = 1.0
 ) -> list[DrivenJoint]:
-    """The scales are the rad, and a wheel's rad/s, for an action of 1."""
+    """Describe joints for a contract, with the robot's own home pose and gains.
+
+    The scales are the rad, and a wheel's rad/s, for an action of 1.
+    """
     return [
         DrivenJoint(
             name=robot.joints[i],
@@ -31,16 +38,16 @@ def driven_joints(
 def residual_mlp(
     inputs: int, outputs: int, hidden: Sequence[int], gain: float = 0.1
 ) -> torch.nn.Sequential:
-    """Its outputs start at `gain` of their usual size, so that the fixed part acts at first."""
+    """Build an MLP whose last layer is scaled by `gain`, so that the fixed part acts at first."""
     mlp: torch.nn.Sequential = MLP(inputs, outputs, list(hidden), "elu")
     mlp[-1].get_parameter("weight").data *= gain
     mlp[-1].get_parameter("bias").data *= 0.0
     return mlp
 
 
-def add_tables(
-    module: torch.nn.Module, tables: Mapping[str, ArrayLike], *, persistent: bool = True
-) -> None:
-    """Constants that move and are exported with `module`. Checkpoints hold `persistent` ones."""
-    for name, table in tables.items():
-        module.register_buffer(name, torch.tensor(np.asarray(table, np.float32)), persistent)
+def table(values: ArrayLike, dtype: DTypeLike = np.float32, *, persistent: bool = True) -> Tensor:
+    """Make a constant that moves and is exported with the module whose attribute it becomes.
+
+    Checkpoints hold the `persistent` ones.
+    """
+    return torch.nn.Buffer(torch.tensor(np.asarray(values, dtype)), persistent=persistent)

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture
 def make_task(biped, tmp_path):
-    """Makes a steered task, or a tracking task from these keys of a recipe, always alike."""
+    """Makes a built-in task, or a tracking task from these keys of a recipe, always alike."""
     import torch
     from recipes import swaying, write_recipe
 

@@ -19,7 +19,7 @@ from atlas_eval.scenarios.tracking import knock_over
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.keyframes.refine import AnimationDocument
-from atlas_learn.rl.export import export, load_onnx_weights
+from atlas_learn.rl.export import load_onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -36,11 +36,7 @@ def untrained(make_task, tmp_path):
         task, path = make_task(str(RECIPES / f"{name}.yaml"), 2), tmp_path / f"{name}.onnx"
         network = torch.nn.Linear(task.observe()["actor"].shape[1], task.actions, bias=False)
         network.weight.data *= 0
-        graph, samples = task.exportable(network)
-        for each, (module, metadata) in (
-            task.mirrored_policies(graph) | {name: (graph, task.metadata())}
-        ).items():
-            export(module, task.contract, samples, path.with_stem(each), metadata)
+        task.export(network, task.contract, path)
         return task.write_record(path)
 
     return write
@@ -72,7 +68,7 @@ def test_get_up_starts_only_after_a_fall_and_rolls_the_robot_onto_its_front(untr
     assert gravity_in_body(run.plant.true_odometry().orientation)[0] > 0.7
 
 
-def test_the_reflex_balances_a_dash_and_its_twin_goes_the_other_way(untrained, capsys):
+def test_the_reflex_balances_a_dash_and_its_mirrored_policy_goes_the_other_way(untrained, capsys):
     record, travels = untrained("side_dash"), []
     for path in (record, record.with_stem("side_dash_right")):
         calm = [f"--set={name}=0" for name in ("shove", "stroll", "mass_error")]
@@ -178,7 +174,6 @@ def test_a_policy_that_starts_from_a_fall_can_warm_start_its_recipe(make_task, t
     task, path = make_task(str(RECIPES / "get_up.yaml"), 2), tmp_path / "get_up.onnx"
     features = task.observe()["actor"]
     trained, new = (task.network(features.shape[1], task.actions) for _ in range(2))
-    graph, samples = task.exportable(trained)
-    export(graph, task.contract, samples, path, {})
+    task.export(trained, task.contract, path)
     load_onnx_weights(new, path)
     assert torch.equal(new(features), trained(features))

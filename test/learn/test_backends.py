@@ -13,7 +13,8 @@ from tensordict import TensorDict
 from atlas_core.errors import AtlasError
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.distributed import ProcessGroup
-from atlas_learn.rl.runner import HORIZON, PpoRunner
+from atlas_learn.rl.ppo_config import HORIZON
+from atlas_learn.rl.runner import PpoRunner
 
 TASKS = [("walk", {}), ("track", {"object": BOX})]
 each_task = pytest.mark.parametrize(("name", "keys"), TASKS, ids=["walk", "track"])

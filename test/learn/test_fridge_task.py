@@ -55,13 +55,13 @@ def test_the_critic_has_a_head_start_and_then_the_actor_learns(make_task):
 
 def test_the_way_down_is_offset_without_the_network_seeing_it(make_task):
     task = make_task("fridge")
-    carrier, samples = task.exportable(started_from(task, "fridge")[0])
-    feed_forward, seen = carrier.feed_forward, samples[:1].clone()
+    policy, samples = task.exportable(started_from(task, "fridge")[0])
+    feed_forward, seen = policy.feed_forward, samples[:1].clone()
     seen[0, :2] = torch.tensor([6.8, -1])
-    plain = feed_forward.action(carrier.network(feed_forward.features(seen)), seen)
+    plain = feed_forward.action(policy.network(feed_forward.features(seen)), seen)
     offset = torch.tensor(task.lift.lowering[337] / 0.25, dtype=torch.float32)
     upper = task.contract.observations[2]
     first = 2 + len(upper.select)
     seen[0, first : first + len(upper.select)] += upper.scale * offset[upper.select]
     assert offset.abs().max() > 0.5
-    torch.testing.assert_close(carrier(seen), plain + offset, atol=1e-3, rtol=0)
+    torch.testing.assert_close(policy(seen), plain + offset, atol=1e-3, rtol=0)

@@ -160,8 +160,8 @@ from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmTrainer
 SIZES["tiny"], rank, train = {SMALLEST}, int(os.environ["RANK"]), LbmTrainer.train
 torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
-def noting(self, plot):
-    train(self, plot)
+def noting(self):
+    train(self)
     torch.save(self.network.emit.weight, f"{tmp_path}/{{rank}}.pt")
 LbmTrainer.train = noting
 sys.exit(main())
@@ -178,8 +178,8 @@ sys.exit(main())
         "--half",
     ]
     command += [f"--text-encoder={run.text_encoder}", *(f"--data={d}:{w}" for d, w in run.data)]
-    team = os.environ | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
-    members = [subprocess.Popen(command, env=team | {"RANK": rank}) for rank in "01"]
+    group = os.environ | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    members = [subprocess.Popen(command, env=group | {"RANK": rank}) for rank in "01"]
     assert [member.wait(200) for member in members] == [0, 0]
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in "01")
     before = read_checkpoint(run.folder).learner["network"]["emit.weight"]

@@ -19,7 +19,7 @@ from atlas_core.rotations import rotate_about_z
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.geometry import from_angles, to_quaternions
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.tasks.tracking.contract import tracking_record
+from atlas_learn.tasks.tracking.prepared_recipe import PreparedRecipe
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
 from atlas_learn.tasks.tracking.reference import prepare
 from atlas_policy.library import SHIPPED
@@ -34,7 +34,9 @@ PHASE = {"envelope": {"phases": [{"during": [0.2, 0.6], "tilt": [0, 1]}]}}
 def record_of(motion, behavior=None, righting_time=0.0):
     kinematics = KinematicModel(Robot(motion.configuration))
     recipe = Recipe(version=1, name="own", reference="own.npz", behavior=behavior or {})
-    return tracking_record(recipe, prepare(motion, kinematics, 0, 0), kinematics, righting_time)
+    prepared = PreparedRecipe(recipe, prepare(motion, kinematics, 0, 0))
+    prepared.righting_time = righting_time
+    return prepared.record()
 
 
 @pytest.fixture

@@ -14,9 +14,11 @@ from recipes import swaying, write_recipe
 
 from atlas_bringup.cli import main
 from atlas_core.errors import AtlasError
-from atlas_learn.rl.checkpoint import locked, read_checkpoint
+from atlas_learn.rl.checkpoint import read_checkpoint
 from atlas_learn.rl.export import export
-from atlas_learn.rl.runner import HORIZON, PpoRunner
+from atlas_learn.rl.ppo_config import HORIZON
+from atlas_learn.rl.run_context import locked
+from atlas_learn.rl.runner import PpoRunner
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 
@@ -74,7 +76,9 @@ def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
         seen.append(progress)
         return {"task/diverged": 0.0}
 
-    monkeypatch.setattr("atlas_learn.rl.train.time", type("", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(
+        "atlas_learn.rl.run_context.time", type("", (), {"monotonic": lambda: clock[0]})
+    )
     monkeypatch.setattr(PpoRunner, "iterate", iterate)
     assert train("walk", "--minutes", "1") == 0
     assert seen == pytest.approx([0, 0.25, 0.5, 0.75])

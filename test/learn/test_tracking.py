@@ -24,11 +24,9 @@ from atlas_learn.envs.batch import Batch
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.domain_randomization import DomainRandomization
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.rl.export import export
 from atlas_learn.tasks.tracking.assistive_force import GONE_BY
-from atlas_learn.tasks.tracking.feed_forward import Reflex
 from atlas_learn.tasks.tracking.initial_states import RUN_UP, ReferenceStateInitializer
-from atlas_learn.tasks.tracking.recipe import Recipe
+from atlas_learn.tasks.tracking.recipe import Recipe, Reflex
 from atlas_learn.tasks.tracking.reference import lowest_foot, prepare
 from atlas_policy.policy import Policy
 from atlas_sim.criteria import MEASURES, Criterion
@@ -48,8 +46,7 @@ def exported(task, folder, network=None):
         network.weight.data *= 0
         network.weight.data[ANKLES, GRAVITY_X] = 1.0
         network.weight.data[ANKLES, SPIN_Y] = 0.5
-    graph, samples = task.exportable(network)
-    export(graph, task.contract, samples, folder / "sway.onnx", task.metadata())
+    task.export(network, task.contract, folder / "sway.onnx")
     return folder / "sway.onnx"
 
 
@@ -75,7 +72,7 @@ def test_a_reference_is_led_in_from_home_and_out_to_it(biped):
     assert max(abs(lowest_foot(kinematics, pose)) for pose in reference.pose) < 0.002
 
 
-def test_the_playback_bears_the_robots_weight(make_task, biped):
+def test_the_feed_forward_bears_the_robots_weight(make_task, biped):
     """Left to the reference's angles alone, the knees of this squat sag by over 0.1 rad."""
     still = {"mass_scale": [1, 1], "mass_shift": [0, 0], "gain_scale": [1, 1]}
     bent = biped.posed({"*_hip_pitch": -0.8, "*_knee": 1.4, "*_ankle_pitch": -0.6}, biped.home)

@@ -1,1 +1,1 @@
-"""Many simulations of one model behind one seam, on the CPU or on MuJoCo Warp."""
+"""The physics back ends, which step many simulations of one model: the CPU, or MuJoCo Warp."""

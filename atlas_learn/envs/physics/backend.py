@@ -1,4 +1,4 @@
-"""What a task needs of a simulator, and the choice between the two."""
+"""The interface of a physics back end, and the choice between the two that exist."""
 
 import importlib.util
 from collections.abc import Mapping
@@ -16,10 +16,10 @@ BACKENDS = ("auto", "cpu", "warp")
 
 
 class Physics(Protocol):
-    """Tensors are float32, on the back end's device, with a row for each simulation.
+    """Steps a batch of simulations. Tensors are float32, with a row for each simulation.
 
-    Only the methods change the state. `sensors` and `torque` are those of the last substep's
-    start, and mean nothing between `place` and the next `step`.
+    Only the methods change the state. `sensors` and `torque` are those of the last substep's start,
+    and mean nothing between `place` and the next `step`.
     """
 
     qpos: Tensor
@@ -39,6 +39,8 @@ class Physics(Protocol):
 
 @dataclass(frozen=True)
 class Backend:
+    """Says where training runs: the physics engine, the torch device and the CPU's threads."""
+
     name: str
     device: torch.device
     threads: int = 1
@@ -64,7 +66,7 @@ class Backend:
     def physics(
         self, model: mujoco.MjModel, count: int, substeps: int, fields: Mapping[str, Floats]
     ) -> Physics:
-        """`fields` are those of the model that differ between simulations, a row for each."""
+        """Create the simulations. `fields` are the model's randomized arrays, a row for each."""
         if self.name == "warp":
             from atlas_learn.envs.physics.warp import WarpPhysics
 

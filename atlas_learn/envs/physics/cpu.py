@@ -1,4 +1,4 @@
-"""`Physics` on MuJoCo's own threads."""
+"""The CPU back end."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,8 @@ from atlas_core.arrays import Floats
 
 
 class CpuPhysics:
+    """Implements `Physics` with `mujoco.batch`, on MuJoCo's own threads."""
+
     def __init__(
         self, model: mujoco.MjModel, count: int, fields: Mapping[str, Floats], threads: int
     ) -> None:

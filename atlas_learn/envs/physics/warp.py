@@ -1,4 +1,4 @@
-"""`Physics` on MuJoCo Warp. A policy period is one captured graph, and nothing leaves the GPU."""
+"""The GPU back end."""
 
 from collections.abc import Callable, Mapping
 
@@ -20,6 +20,8 @@ FATAL = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.OverflowT
 
 
 class WarpPhysics:
+    """Implements `Physics` with MuJoCo Warp. A policy period is one captured CUDA graph."""
+
     def __init__(
         self,
         model: mujoco.MjModel,
@@ -78,7 +80,7 @@ class WarpPhysics:
         return self._overflow & FATAL != 0
 
     def advance(self) -> None:
-        """One period, under the controls and forces that were last given."""
+        """Simulate one period, under the controls and forces that were last given."""
         wp.capture_launch(self._period, self._stream)
 
     def place(self, chosen: Tensor, qpos: Tensor, qvel: Tensor) -> None:

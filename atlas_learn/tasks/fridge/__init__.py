@@ -1,1 +1,1 @@
-"""The fridge carry: one policy that lifts, walks and sets down, grown out of the walker."""
+"""The fridge task: one policy, warm-started from `walk`, lifts, carries and sets down a fridge."""

@@ -1,4 +1,4 @@
-"""Where each simulation is in the lift, which way it is going, and where it is steered."""
+"""Samples the fridge task's commands: the phase of the lift, and a velocity for the carry."""
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ STANDING_SHARE = 0.1  # of the commands
 
 
 class LiftCommandSampler:
-    """A row a simulation. `direction` is 1 on the way up, 0 at the top and -1 on the way down."""
+    """Moves each simulation along the lift. `direction` is 1 up, 0 at the top and -1 down."""
 
     def __init__(self, frames: int, commands: Commands, batch: Batch) -> None:
         self._batch, self._top = batch, frames - 1
@@ -36,17 +36,17 @@ class LiftCommandSampler:
         self.frame = (self.frame + self.direction).clamp(0, self._top)
         at_top = self.frame == self._top
         self._steps_at_top = self._steps_at_top - at_top.long()
-        leaving = torch.where(at_top, self._steps_at_top <= 0, self._due(ABORT_TIME))
+        leaving = torch.where(at_top, self._steps_at_top <= 0, batch.due(ABORT_TIME))
         self.direction = where(leaving, -1, self.direction * ~at_top)
 
         goal = batch.uniform(*self._velocities, 3)
         goal *= batch.chance(1 - STANDING_SHARE, 1) & batch.chance(0.75, 3)
-        self._goal = where(self._due(COMMAND_TIME) | (self.direction > 0), goal, self._goal)
+        self._goal = where(batch.due(COMMAND_TIME) | (self.direction > 0), goal, self._goal)
         change = where((self.direction != 0) | self.empty, 0.0, self._goal) - self.velocity
         self.velocity = self.velocity + change.clamp(-self._acceleration, self._acceleration)
 
     def reset(self, ended: Tensor) -> None:
-        """Two episodes in five start with the fridge in the arms, and half of those at the top."""
+        """Start new episodes. Two in five hold the fridge already, half of those near the top."""
         batch, kind = self._batch, self._batch.random()
         whole, empty = batch.chance(WHOLE_SHARE), batch.chance(EMPTY_SHARE)
         turned, down, gripped = (round(RATE * time) for time in (TURNED, DOWN, GRIPPED))
@@ -61,6 +61,3 @@ class LiftCommandSampler:
         self._last = where(ended, (turned - 10) * ~batch.chance(TURN_BACK_SHARE), self._last)
         self._steps_at_top = where(ended, (RATE * stay).long(), self._steps_at_top)
         self.velocity = where(ended, 0.0, self.velocity)
-
-    def _due(self, mean_interval: float) -> Tensor:
-        return self._batch.chance(1 / (RATE * mean_interval))

@@ -1,4 +1,4 @@
-"""What the fridge's policy senses and drives, and the record under which it runs."""
+"""The fridge policy's contract, and the behavior record under which it runs."""
 
 import copy
 from typing import Any
@@ -20,13 +20,14 @@ COMMANDS = Commands(
 
 
 def with_own_gains(robot: Robot) -> Robot:
+    """Return a copy of the robot with the arm gains that the grasp needs."""
     tuned = copy.copy(robot)
     tuned.kp, tuned.kd = robot.posed(KP, robot.kp), robot.posed(KD, robot.kd)
     return tuned
 
 
 def fridge_contract(robot: Robot, walker: Contract) -> Contract:
-    """It drives every joint, and observes a little more than `walker`, and then all of that."""
+    """Return a contract that drives every joint, and observes three terms and then `walker`'s."""
     joints = driven_joints(robot, robot.joints, ACTION_SCALE)
     upper = list(walker.watched)
     observations = [
@@ -52,6 +53,7 @@ def fridge_contract(robot: Robot, walker: Contract) -> Contract:
 
 
 def fridge_record(robot: Robot, duration: float) -> dict[str, Any]:
+    """Return the behavior's record, for a lift that lasts `duration` seconds."""
     return {
         "version": 1,
         "name": NAME,

@@ -1,4 +1,4 @@
-"""Measures how the simulations hold their fridges."""
+"""Measures the true state of the grasp, for the rewards and the critic."""
 
 from itertools import product
 
@@ -11,11 +11,11 @@ from atlas_learn import RATE
 from atlas_learn.envs.batch import concat, where
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.training_model import Grasp
-from atlas_learn.rl.symmetry import SCALAR, VECTOR, Mirror
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.lift import GRIPPED, RISEN, TURNED, Lift
 from atlas_learn.tasks.fridge.rewards import GraspState
 from atlas_learn.tasks.velocity.state import LocomotionState, velocity_error
+from atlas_policy.mirror import SCALAR, VECTOR, Mirror
 from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 
 NEAR_FLOOR = 0.02  # m
@@ -33,6 +33,8 @@ GRASP_MIRROR = Mirror.joined([SCALAR, *[VECTOR] * 3, Mirror.swapping(1), *[SCALA
 
 
 class GraspStateReader:
+    """Computes the `GraspState` of a batch, and keeps the history that it needs."""
+
     def __init__(
         self, plant: BatchPlant, robot: Robot, lift: Lift, commands: LiftCommandSampler
     ) -> None:
@@ -52,13 +54,12 @@ class GraspStateReader:
         self._ankle_joints = batch.columns(
             [plant.joints.index(name) for name in robot.matching(["*_ankle_pitch"])]
         )
-        self._waist_torque = float(robot.continuous_torque[robot.indices(["waist_pitch"])][0])
         self._mass = float(plant.model.body(robot.urdf.base).subtreemass[0])
         self._heights_before, self._grip_before = batch.zeros(4), batch.zeros(2, 3)
         self._climb_before = batch.zeros()
 
     def centre_of_mass(self) -> Tensor:
-        """Of the robot, and as much of the fridge as it should bear by now."""
+        """Return that of the robot and the share of the fridge that it should bear by now."""
         plant, commands = self._plant, self._commands
         borne = (plant.payload * self._weight[commands.frame] * ~commands.empty)[:, None]
         return plant.center_of_mass.lerp(plant.qpos[:, -7:-4], borne / (borne + self._mass))
@@ -96,10 +97,9 @@ class GraspStateReader:
         hand_error = vectors[:, 2:] - self._hands[frame]
         hand_error *= 1 - self._sideways * squeeze[:, None, None]  # the fridge decides that
         touching = plant.box_contacts > 0
+        height_error = centre[:, 2] - self.growth[:, 2] / 2 - self._height[frame]
         return GraspState(
-            height_error=where(
-                empty, 0.0, centre[:, 2] - self.growth[:, 2] / 2 - self._height[frame]
-            ),
+            height_error=where(empty, 0.0, height_error),
             tilt_error=where(empty, 0.0, vectors[:, 0] - self._up[frame]),
             place=where(empty, 0.0, vectors[:, 1]),
             shallowness=where(empty | (squeeze < 1), 0.0, shallowness),
@@ -116,14 +116,14 @@ class GraspStateReader:
             crowding=where(~put_back, 0.0, ahead - self._ahead[frame] - LEEWAY),
             sway=where(~squatting, 0.0, locomotion.capture_point),
             rocking=where(~squatting, 0.0, plant.torque[:, self._ankle_joints].sum(dim=1)),
-            waist_load=plant.torque[:, self._waist] / self._waist_torque,
+            waist_load=plant.load[:, self._waist],
             velocity_error=velocity_error(locomotion),
             upper_output=upper_output,
         )
 
 
 def privileged_grasp(h: GraspState) -> Tensor:
-    """For the critic."""
+    """Return the part of the grasp state that the critic sees, scaled to about 1."""
     return concat(
         *(10 * h.height_error, 5 * h.tilt_error, 6 * h.place, 10 * h.hand_error.mean(dim=1)),
         *(h.arms, h.chest, 5 * h.slip.clamp(max=0.6), h.waist_load),

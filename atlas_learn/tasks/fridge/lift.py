@@ -45,7 +45,7 @@ LOOSENING = ((4.2, 0.8), (5.0, 0.55), (5.7, 0.0))  # s, and share of the squeeze
 
 @dataclass(frozen=True)
 class Lift:
-    """A row for each step of the policy. Joints are those of the robot."""
+    """The lift's reference poses and feed-forward targets, with a row for each policy step."""
 
     pose: Floats  # the base's position and orientation, then the joints
     fridge: Floats  # position and orientation
@@ -58,6 +58,7 @@ class Lift:
 
     @classmethod
     def of(cls, robot: Robot) -> Self:
+        """Load the animation, and solve the statics of each of its poses."""
         kinematics, motion = KinematicModel(robot), load_reference(ANIMATION, robot)
         assert motion.object_pose is not None
         poses, times = kinematics.configurations(motion), np.arange(motion.frames) / RATE
@@ -77,12 +78,11 @@ class Lift:
         for joints, keys in HOLDING_OUT.items():
             lowering[:, robot.indices(robot.matching([joints]))] += _sampled(keys, times)[:, None]
         usual = _holding_torques(kinematics, kinematics.home, np.zeros(3), np.zeros(3), 0)
+        hands = [kinematics.body(link) for link in robot.file.hands]
         return cls(
             pose=np.hstack([poses[:, :7], motion.joint_position]),
             fridge=motion.object_pose,
-            hands=kinematics.body_poses(
-                poses, [kinematics.body(link) for link in robot.file.hands]
-            )[0],
+            hands=kinematics.body_poses(poses, hands)[0],
             squeeze=squeeze,
             weight=weight.clip(min=0),
             targets=motion.joint_position + torques / robot.kp,
@@ -96,7 +96,7 @@ class Lift:
 
     @property
     def pitch(self) -> Floats:
-        """Of the base, which neither rolls nor turns."""
+        """The base's pitch in rad. The base neither rolls nor yaws."""
         return 2 * np.arctan2(self.pose[:, 5], self.pose[:, 3])
 
 

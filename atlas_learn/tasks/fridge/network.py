@@ -1,22 +1,24 @@
-"""The graph of the fridge's policy: networks like the walker's, between two look-ups in the lift.
+"""The fridge's residual policy: two networks like the walker's correct a feed-forward lift.
 
-The network is shown how the robot departs from the animation, dressed up as a departure from
+The networks observe the robot's deviation from the animation as if it were a deviation from
 standing with empty hands. So the walker's weights keep it upright from the first sample on.
 """
 
 import math
+from collections.abc import Sequence
 
 import array_api_compat.numpy as xp
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Module
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_data.motion.bvh import about
 from atlas_learn import RATE
 from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
-from atlas_learn.tasks.residual_policy import add_tables
+from atlas_learn.tasks.residual_policy import table
 from atlas_learn.tasks.velocity.walk import ACTION_SCALE, FORWARD, MarchingNetwork
 from atlas_policy.contract import Contract
 from atlas_policy.observations import ObservationBuilder
@@ -34,18 +36,8 @@ NEGLIGIBLE = 0.001  # rad
 COMMAND_GAIN = 2.3  # times the forward command: under load, the same stride covers less ground
 
 
-class LiftFeedForward(torch.nn.Module):
-    """All of the graph that is not learned. Outputs are the upper body's, then the legs'."""
-
-    shifts: Tensor
-    cues: Tensor
-    turns: Tensor
-    actions: Tensor
-    spread: Tensor
-    wrapped: Tensor
-    is_rate: Tensor
-    ages: Tensor
-    columns: Tensor
+class LiftFeedForward(Module):
+    """The fixed part of the policy: it makes the features, and adds the lift's targets."""
 
     def __init__(self, contract: Contract, walker: Contract, robot: Robot, lift: Lift) -> None:
         super().__init__()
@@ -64,25 +56,20 @@ class LiftFeedForward(torch.nn.Module):
         wrapped = np.zeros(len(inputs))
         wrapped[list(walker.watched).index(WAIST_YAW)] = math.tau * inputs[0].scale
         self._vectors = terms.index("angular_velocity"), terms.index("joint_position", len(upper))
-        times, pitch = np.arange(lift.frames) / RATE, lift.pitch
-        tables = {
-            "shifts": shifts.ravel(),
-            "cues": np.column_stack([np.interp(times, MARKS, row) for row in np.eye(len(MARKS))]),
-            "turns": about("y", -pitch),
-            "actions": actions,
-            "spread": np.diag(reach)[np.r_[upper, legs]],
-            "wrapped": wrapped,
-            "is_rate": np.isin(terms, ["angular_velocity", "joint_velocity"]),
-        }
-        add_tables(self, tables)
-        self.register_buffer("ages", torch.from_numpy(ages))
-        self.register_buffer("columns", torch.from_numpy(columns))
+        times = np.arange(lift.frames) / RATE
+        self.shifts, self.actions = table(shifts.ravel()), table(actions)
+        self.cues = table(np.stack([np.interp(times, MARKS, x) for x in np.eye(len(MARKS))], 1))
+        self.turns, self.wrapped = table(about("y", -lift.pitch)), table(wrapped)
+        self.spread = table(np.diag(reach)[np.r_[upper, legs]])
+        self.is_rate = table(np.isin(terms, ["angular_velocity", "joint_velocity"]))
+        self.ages, self.columns = table(ages, int), table(columns, int)
         self._last_frame, self._width = lift.frames - 1, shifts.shape[1]
 
     def frame(self, observation: Tensor) -> Tensor:
         return (observation[:, 0] * RATE + 0.5).clamp(0, self._last_frame).long()
 
     def features(self, observation: Tensor) -> Tensor:
+        """Subtract the animation from the observation, and prepend cues for the lift's phase."""
         frame, direction = self.frame(observation), observation[:, 1:PHASE]
         then = (frame[:, None] - direction.long() * self.ages).clamp(0, self._last_frame)
         shift = self.shifts[then * self._width + self.columns]
@@ -95,27 +82,26 @@ class LiftFeedForward(torch.nn.Module):
         return torch.cat(parts, dim=1)
 
     def action(self, output: Tensor, observation: Tensor) -> Tensor:
+        """Add the network's output, the upper body's and then the legs', to the lift's targets."""
         ahead = self.frame(observation) + LEAD * observation[:, 1].long()
         actions = self.actions[ahead.clamp(0, self._last_frame)]
         return actions + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread
 
 
-class PhaseExperts(torch.nn.Module):
-    """One network for the squat, and one for the carry. In one alone, all that standing still
-    wears the walk away within a million steps.
+class PhaseExperts(Module):
+    """Blends one expert for the squat and one for the carry, by the phase of the lift.
 
-    Of the carry's, only the last layer is trained. With the others, it soon forgets how to stride.
+    A single network forgets how to walk within a million steps of standing. The carry's expert
+    would forget too, so only its last layer is trained.
     """
 
-    command_gain: Tensor
-
-    def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
+    def __init__(self, inputs: int, contract: Contract, hidden: Sequence[int]) -> None:
         super().__init__()
         self.squat, self.carry = (
             MarchingNetwork(inputs, contract, hidden, GATE_BIAS) for _ in range(2)
         )
         self.carry.requires_grad_(False).mlp[-1].requires_grad_()
-        self.register_buffer("command_gain", torch.ones(inputs), persistent=False)
+        self.command_gain = table(np.ones(inputs), persistent=False)
         self.command_gain[FORWARD] = COMMAND_GAIN
 
     def forward(self, features: Tensor) -> Tensor:
@@ -124,22 +110,14 @@ class PhaseExperts(torch.nn.Module):
         return output
 
 
-class FridgePolicy(torch.nn.Module):
+class FridgePolicy(Module):
     """The exported graph. It adds the lift's `lowering`, and hides that from the network.
 
     Training goes without it, since the rewards for following the animation would undo it.
     """
 
-    lowering: Tensor
-    spread: Tensor
-    echo: Tensor
-
     def __init__(
-        self,
-        feed_forward: LiftFeedForward,
-        network: torch.nn.Module,
-        lift: Lift,
-        contract: Contract,
+        self, feed_forward: LiftFeedForward, network: Module, lift: Lift, contract: Contract
     ) -> None:
         super().__init__()
         self.feed_forward, self.network = feed_forward, network
@@ -150,12 +128,8 @@ class FridgePolicy(torch.nn.Module):
         width = seen.shape[1]  # of the upper body's positions too, which come before it
         echo = np.zeros((len(moved), PHASE + len(feed_forward.columns)))
         echo[:, PHASE + width : PHASE + 2 * width] = seen
-        tables = {
-            "lowering": lift.lowering[:, moved] / ACTION_SCALE,
-            "spread": spread,
-            "echo": echo,
-        }
-        add_tables(self, tables)
+        self.lowering = table(lift.lowering[:, moved] / ACTION_SCALE)
+        self.spread, self.echo = table(spread), table(echo)
         self.to(feed_forward.actions.device)
 
     def forward(self, observation: Tensor) -> Tensor:

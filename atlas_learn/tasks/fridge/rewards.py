@@ -1,4 +1,4 @@
-"""What good handling of the fridge is. The walker's rewards apply too."""
+"""The rewards and the termination for handling the fridge. The walker's rewards apply too."""
 
 from dataclasses import dataclass
 
@@ -58,9 +58,10 @@ REWARDS: Rewards[GraspState] = {
 
 
 def is_lost(h: GraspState) -> Tensor:
+    """Choose the episodes in which the fridge is too far from the animation to go on."""
     return (h.height_error.abs() > LOST_HEIGHT) | (squares(h.tilt_error) > LOST_TILT**2)
 
 
 def bump(h: GraspState) -> Tensor:
-    """A landing lasts a step or two, so it is charged apart from the rewards, which stop at 0."""
+    """Return a landing's excess speed. It is brief, so it is charged outside the clipped reward."""
     return (h.landing_speed - SOFT_LANDING).clamp(0, 0.6)

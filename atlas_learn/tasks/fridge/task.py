@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import array_api_compat.torch as xp
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,8 +18,9 @@ from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.domain_randomization import DomainRandomization
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import ModelConfig
-from atlas_learn.rl.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror
-from atlas_learn.rl.task import PER_MINUTE, PpoConfig, RlTask, StepResult, total, weighted
+from atlas_learn.rl.ppo_config import FRIDGE_PPO
+from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
+from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
 from atlas_learn.tasks.fridge import contract, rewards
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.grasp import GRASP, GRASP_MIRROR, GraspStateReader, privileged_grasp
@@ -34,8 +34,7 @@ from atlas_learn.tasks.velocity.state import (
     velocity_error,
 )
 from atlas_learn.tasks.velocity.walk import WALK
-from atlas_policy.actions import Actions
-from atlas_policy.observations import ObservationBuilder
+from atlas_policy.mirror import SCALAR, Mirror
 from atlas_sim.scenes.fridge import FRIDGE
 
 # Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
@@ -55,16 +54,9 @@ OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
 
 class FridgeTask(RlTask):
-    name = contract.NAME
-    ppo_config = PpoConfig(
-        init_std=0.22,
-        entropy_coef=0.0,
-        desired_kl=0.014,
-        gamma=0.988,
-        epochs=3,
-        mini_batches=4,
-        critic_warmup=15,
-    )
+    """Trains the fridge policy on episodes that start anywhere along the lift."""
+
+    name, ppo_config = contract.NAME, FRIDGE_PPO
 
     def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
         if robot.file.configuration != WALK.configuration:
@@ -73,17 +65,12 @@ class FridgeTask(RlTask):
         self.lift = lift = Lift.of(robot)
         self.level = 0.5
         self._walker = walker = WALK.contract(robot, round(lift.pose[0, 2], 3), RANGES)
-        self.contract = contract.fridge_contract(robot, walker)
-        self._learned = [*walker.watched, *walker.driven]
-        self.actions = len(self._learned)
-        config = ModelConfig(
-            self._learned, lift.pose[-1, 7:], robot.file.feet, box=SLIPPERY, grasp=GRASP
-        )
-        self.plant = plant = BatchPlant(robot, config, RANGES, count, backend, seed)
-        self._batch = batch = plant.batch
+        self._learned = learned = [*walker.watched, *walker.driven]
+        model = ModelConfig(learned, lift.pose[-1, 7:], robot.file.feet, box=SLIPPERY, grasp=GRASP)
+        plant = BatchPlant(robot, model, RANGES, count, backend, seed)
+        super().__init__(robot, contract.fridge_contract(robot, walker), plant)
+        batch, self.actions = plant.batch, len(learned)
         self._feed_forward = LiftFeedForward(self.contract, walker, robot, lift).to(batch.device)
-        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
-        self._actions = Actions(self.contract, xp, batch.device)
         self.commands = LiftCommandSampler(lift.frames, self.contract.commands, batch)
         self._locomotion = LocomotionStateReader(plant, robot, walker.driven)
         self._grasp = GraspStateReader(plant, robot, lift, self.commands)
@@ -91,9 +78,8 @@ class FridgeTask(RlTask):
         simulated = robot.indices(plant.joints)
         self._simulated = batch.columns(simulated)
         self._is_leg = batch.constant(np.isin(plant.joints, walker.driven))
-        self._qpos = batch.constant(
-            np.hstack([lift.pose[:, np.r_[:7, 7 + simulated]], lift.fridge])
-        )
+        qpos = lift.pose[:, np.r_[:7, 7 + simulated]]
+        self._qpos = batch.constant(np.hstack([qpos, lift.fridge]))
         self._targets = batch.constant(lift.targets - robot.home) / walker.joints[0].scale
         self._standing = batch.zeros(1) + walker.commands.height[1]
         self._action, self._outputs = batch.zeros(len(robot.joints)), batch.zeros(3, self.actions)
@@ -105,12 +91,11 @@ class FridgeTask(RlTask):
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         joints = [self.contract.joints[i] for i in self._robot.indices(self._learned)]
         learned = self.contract.model_copy(update={"joints": joints})
-        return PhaseExperts(inputs, learned, list(self.ppo_config.hidden))
+        return PhaseExperts(inputs, learned, self.ppo_config.hidden)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        return FridgePolicy(
-            self._feed_forward, network, self.lift, self.contract
-        ), self._observation
+        policy = FridgePolicy(self._feed_forward, network, self.lift, self.contract)
+        return policy, self._observation
 
     def write_record(self, policy: Path) -> Path:
         path = policy.with_suffix(".yaml")
@@ -137,10 +122,8 @@ class FridgeTask(RlTask):
         features = self._feed_forward.features(self._observation)
         payload = (plant.payload * ~commands.empty - 27) / 8
         hidden = payload, plant.friction, plant.delay / 2, 4 * (plant.box_friction - 1)
-        return {
-            "actor": features,
-            "critic": concat(features, self._critic_state, *hidden, self._tug / 30),
-        }
+        critic = concat(features, self._critic_state, *hidden, self._tug / 30)
+        return {"actor": features, "critic": critic}
 
     def step(self, output: Tensor) -> StepResult:
         commands = self.commands
@@ -185,7 +168,7 @@ class FridgeTask(RlTask):
         return f"level {self.level:.2f}  failures/min: {stages}"
 
     def _measure(self) -> tuple[LocomotionState, rewards.GraspState]:
-        """The stride is relative to the animation, whose own motion is no error."""
+        """Measure relative to the animation, whose own motion is no error."""
         commands, goal = self.commands, self._qpos[self.commands.frame]
         centre = self._grasp.centre_of_mass()
         s = self._locomotion.measure(
@@ -206,15 +189,14 @@ class FridgeTask(RlTask):
         return concat(privileged_locomotion(s), privileged_grasp(h))
 
     def _disturb(self, h: rewards.GraspState) -> None:
-        plant, batch, chance = self.plant, self._batch, 1 / (RATE * PUSH_TIME)
+        plant, batch = self.plant, self._batch
         speed = self.level * where(self._grasp.is_squatting(), SQUAT_PUSH, batch.zeros() + PUSH)
-        plant.push(batch.chance(chance), speed, self.level * PUSH_SPIN)
-        knocked = batch.chance(chance) & h.squeezing
+        plant.push(batch.due(PUSH_TIME), speed, self.level * PUSH_SPIN)
+        knocked = batch.due(PUSH_TIME) & h.squeezing
         plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, plant.model.nv - 6)
-        self._tug = where(batch.chance(1 / (RATE * TUG_TIME)), batch.around_zero(TUG), self._tug)
-        tug = (
-            self.level * self._tug * (h.squeezing & ~h.carrying) / plant.qpos[:, -5].clamp(min=0.3)
-        )
+        self._tug = where(batch.due(TUG_TIME), batch.around_zero(TUG), self._tug)
+        tipping = h.squeezing & ~h.carrying
+        tug = self.level * self._tug * tipping / plant.qpos[:, -5].clamp(min=0.3)
         yaw = quaternion_yaw(plant.base_orientation)
         force = concat(tug * yaw.cos(), tug * yaw.sin())
         plant.force[:, -6:-4] = plant.force[:, -6:-4].lerp(force, 0.1)

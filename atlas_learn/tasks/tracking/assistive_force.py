@@ -1,4 +1,4 @@
-"""A force on the base that pulls it towards the reference while the policy is new, and fades."""
+"""An assistive-force curriculum: a PD wrench pulls the base towards the reference, and fades."""
 
 import torch
 from torch import Tensor
@@ -15,19 +15,19 @@ GONE_BY = 0.35  # of a run, however it goes
 def assisting_force(
     strength: float, height: Tensor, velocity: Tensor, rotation: Tensor, spin: Tensor
 ) -> Tensor:
-    """For the base's six degrees of freedom. `strength` is in kg; the rest are errors."""
+    """Return the wrench on the base. `strength` is in kg, and the rest are tracking errors."""
     sag = torch.nn.functional.pad(height[:, None], (2, 0))
     return -strength * concat(LIFT * sag + DRAG * velocity, RIGHTING * rotation + BRAKING * spin)
 
 
 def rotation_error(orientation: Tensor, wanted: Tensor) -> Tensor:
-    """Roughly the rotation vector from `wanted` to `orientation`, in the body's frame."""
+    """Approximate the rotation vector from `wanted` to `orientation`, in the body's frame."""
     w, v, wanted_w, wanted_v = orientation[:, :1], orientation[:, 1:], wanted[:, :1], wanted[:, 1:]
     sign = (orientation * wanted).sum(dim=1, keepdim=True).sign()
     return 2 * sign * (wanted_w * v - w * wanted_v - torch.linalg.cross(wanted_v, v))
 
 
 def next_level(level: float, failures_per_minute: float, progress: float) -> float:
-    """At level 0 the force is whole, and at 1 it is gone."""
+    """Return the curriculum's level after an update. The force is whole at 0, and gone at 1."""
     earned = level + FADE * (failures_per_minute < TOLERATED_FAILURES)
     return min(max(earned, progress / GONE_BY), 1.0)

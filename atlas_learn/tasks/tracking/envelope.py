@@ -1,4 +1,4 @@
-"""Where a robot that follows a reference has fallen, and where no balancer could take over."""
+"""Works out a tracking behavior's safety envelope from its reference."""
 
 from itertools import groupby
 from typing import Any
@@ -24,12 +24,11 @@ STEEP_LEAN = 0.2  # rad of the mass from above the wheels, which takes 2 m/s² t
 RUN_UP = 0.4  # s before and after, that belong to a phase too
 
 
-def tracking_envelope(
-    reference: TrackingReference, kinematics: KinematicModel, righting_time: float
-) -> dict[str, Any]:
+def tracking_envelope(reference: TrackingReference, righting_time: float) -> dict[str, Any]:
+    """Return the tilt and height of a fall, and the phases in which no balancer can take over."""
     usual, tilt = Envelope(), tilt_of(reference.pose[:, ORIENTATION])
-    off_its_feet = _with_run_up(_is_off_its_feet(reference, kinematics) | (tilt > usual.max_tilt))
-    in_phase = off_its_feet | _with_run_up(_is_rolling_hard(reference, kinematics))
+    off_its_feet = _with_run_up(_is_off_its_feet(reference) | (tilt > usual.max_tilt))
+    in_phase = off_its_feet | _with_run_up(_is_rolling_hard(reference))
 
     nearby = windows(tilt, EARLY_OR_LATE)
     least = np.floor((nearby.min(axis=1) - TILT_MARGIN) / TILT_STEP).clip(min=0) * TILT_STEP
@@ -42,7 +41,7 @@ def tracking_envelope(
         during = [round(righting_time + frame / RATE, 2) for frame in (frames[0], frames[-1] + 1)]
         phases += [{"during": during, "tilt": list(map(float, bounds))}] if is_phase else []
 
-    standing = kinematics.home[2]
+    standing = reference.kinematics.home[2]
     steepest = float(tilt[~off_its_feet].max(initial=0))
     lowest = float(reference.pose[~off_its_feet, 2].min(initial=standing) / standing)
     return {
@@ -51,22 +50,18 @@ def tracking_envelope(
     } | ({"phases": phases} if phases else {})
 
 
-def _is_off_its_feet(reference: TrackingReference, kinematics: KinematicModel) -> Mask:
-    contacts, feet = (
-        np.column_stack(list(reference.contacts.values())),
-        len(kinematics.robot.file.feet),
-    )
-    leaps = without_short_runs(contacts.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
-    return (
-        leaps | contacts[:, feet:].any(axis=1) | (reference.pose[:, 2] < SQUAT * kinematics.home[2])
-    )
+def _is_off_its_feet(reference: TrackingReference) -> Mask:
+    touching, feet = reference.touching, len(reference.robot.file.feet)
+    leaps = without_short_runs(touching.sum(axis=1) == 0, round(LEAP * RATE), ends=False)
+    squats = reference.pose[:, 2] < SQUAT * reference.kinematics.home[2]
+    return leaps | squats | touching[:, feet:].any(axis=1)
 
 
-def _is_rolling_hard(reference: TrackingReference, kinematics: KinematicModel) -> Mask:
+def _is_rolling_hard(reference: TrackingReference) -> Mask:
     """Wheels cannot step out of a spin or a lean, as feet can."""
-    if kinematics.robot.kp.all():
+    if reference.robot.kp.all():
         return np.zeros(reference.frames, bool)
-    leans = np.array([_lean(kinematics, pose) for pose in reference.pose])
+    leans = np.array([_lean(reference.kinematics, pose) for pose in reference.pose])
     return (length(reference.velocity[:, 3:6]) > FAST_SPIN) | (leans > STEEP_LEAN)
 
 

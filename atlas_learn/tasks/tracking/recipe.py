@@ -11,13 +11,22 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Range, Record, locate, parse, read_yaml
 from atlas_core.msgs.types import MODES
 from atlas_learn.envs.domain_randomization import DomainRandomization
-from atlas_learn.tasks.tracking.feed_forward import Reflex
 from atlas_learn.tasks.tracking.rewards import REWARDS
 from atlas_sim.criteria import Criteria
 from atlas_sim.props import Box
 
 
+class Reflex(Record):
+    """The gains of a linear balancer, in rad/s of each wheel's target. Defaults are `drive`'s."""
+
+    lean: float = 33.0  # for a rad by which the mass leans too far ahead of the axle
+    pitch_rate: float = 6.4  # for a rad/s
+    speed: float = 1.27  # for a rad/s by which the wheels turn too fast; above 1, it brakes
+
+
 class Recipe(Record):
+    """Describes a behavior to train by tracking: its reference, robot, rewards and judge."""
+
     version: Literal[1]
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
     description: str = ""
@@ -39,7 +48,8 @@ class Recipe(Record):
     warm_start: Path | None = None  # a run's folder or exported policy, of the same learned joints
     behavior: dict[str, Any] = {}  # keys of the behavior's record, in place of those worked out
     judge: Criteria = {}  # in place of the limits on how far it strays from the reference
-    mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)  # a twin's name
+    # The name under which the mirrored policy is exported too.
+    mirror: str | None = Field(default=None, pattern=NAME_PATTERN, max_length=64)
     symmetric: bool = False  # the reference is its own mirror image, so each sample counts twice
 
     @model_validator(mode="after")
@@ -59,7 +69,7 @@ class Recipe(Record):
 
 
 def read_recipe(path: Path) -> Recipe:
-    """Its paths are relative to its file."""
+    """Read and check a recipe, and resolve its paths against its own file."""
     data = read_yaml(path)
     if "reference" not in data and data.keys() & {"policy", "keys", "keyframes"}:
         raise AtlasError(f"{path}: not a recipe, which names a 'reference' (see docs/training.md)")

@@ -1,4 +1,4 @@
-"""A recipe's motion, made ready to follow: at the policy's rate, from standing and to standing."""
+"""Prepares a motion for tracking: at the policy's rate, and led in from standing and out to it."""
 
 from dataclasses import dataclass
 
@@ -23,8 +23,9 @@ POSITION, ORIENTATION, JOINTS = slice(0, 3), slice(3, 7), slice(7, None)
 
 @dataclass(frozen=True)
 class TrackingReference:
-    """Arrays have a row a frame. It starts at x = y = 0, facing +x."""
+    """The motion to track, with a row for each frame. It starts at x = y = 0, facing +x."""
 
+    kinematics: KinematicModel
     pose: Floats  # the base's position and orientation, then `robot.joints`
     velocity: Floats  # of the base in the world, its spin in its own frame, then the joints
     limbs: Floats  # m from the base to each foot and hand, along the world's axes
@@ -32,6 +33,15 @@ class TrackingReference:
     object_pose: Floats | None
     object_velocity: Floats | None
     targets: Floats  # of the joints, where the motion has them, and else NaN
+
+    @property
+    def robot(self) -> Robot:
+        return self.kinematics.robot
+
+    @property
+    def touching(self) -> Mask:
+        """`contacts` as one array, with a column for each link."""
+        return np.column_stack(list(self.contacts.values()))
 
     @property
     def frames(self) -> int:
@@ -43,23 +53,26 @@ class TrackingReference:
 
 
 def configuration(kinematics: KinematicModel, pose: Floats) -> Floats:
+    """Convert a row of a reference's `pose` to the kinematic model's qpos."""
     qpos = kinematics.home.copy()
     qpos[:7], qpos[kinematics.qpos_of] = pose[:7], pose[JOINTS]
     return qpos
 
 
 def lowest_foot(kinematics: KinematicModel, pose: Floats) -> float:
+    """Return the height of the feet's lowest point in this pose."""
     kinematics.set_qpos(configuration(kinematics, pose))
-    return min(
-        float(kinematics.lowest_point(kinematics.body(foot))[2])
-        for foot in kinematics.robot.file.feet
-    )
+    feet = map(kinematics.body, kinematics.robot.file.feet)
+    return min(float(kinematics.lowest_point(foot)[2]) for foot in feet)
 
 
 def prepare(
     motion: Motion, kinematics: KinematicModel, lead_in: float, lead_out: float
 ) -> TrackingReference:
-    """A lead of 0 leaves that end as it is, for a motion that does not start or end upright."""
+    """Resample a motion, and add leads of these seconds from standing and back to it.
+
+    A lead of 0 leaves that end as it is, for a motion that does not start or end upright.
+    """
     robot = kinematics.robot
     if motion.duration > MAX_DURATION:
         raise AtlasError(
@@ -91,6 +104,7 @@ def prepare(
         object_pose = np.pad(_resampled(object_pose, frames), (padding, (0, 0)), mode="edge")
         object_pose = _seen_from(object_pose, origin, yaw)
     return TrackingReference(
+        kinematics,
         pose,
         _velocity(pose),
         np.array([_limbs(kinematics, row) for row in pose]),
@@ -106,9 +120,8 @@ def _lead(pose: Floats, kinematics: KinematicModel, seconds: float, rest: float)
     if seconds == 0:
         return pose[:0]
     robot, last = kinematics.robot, pose[-1]
-    upright = rotate_about_z(
-        np.array([1.0, 0, 0, 0]), np.asarray(quaternion_yaw(last[ORIENTATION]))
-    )
+    yaw = np.asarray(quaternion_yaw(last[ORIENTATION]))
+    upright = rotate_about_z(np.array([1.0, 0, 0, 0]), yaw)
     stand = np.r_[last[POSITION], upright, _nearest(robot.home, last[JOINTS], robot)]
     feet = len(robot.file.feet)
     stand[:2] += (_limbs(kinematics, last) - _limbs(kinematics, stand))[:feet, :2].mean(axis=0)

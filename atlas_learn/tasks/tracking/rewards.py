@@ -1,4 +1,4 @@
-"""What following a reference well is, as a table of weighted terms, and when it has been lost."""
+"""The tracking task's reward table and its early termination."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,7 @@ REWARDS: Rewards[TrackingErrors] = {
 
 
 def is_lost(e: TrackingErrors, leeway: float) -> Tensor:
-    """An episode ends here, since little is to be learned further from the reference."""
+    """Choose the episodes that end early, since little is learned so far from the reference."""
     shares = [
         e.height.abs() / 0.2,
         e.angle / 0.6,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import array_api_compat.torch as xp
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,28 +17,23 @@ from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.rl.symmetry import SCALAR, VECTOR, Mirror, joint_mirror
-from atlas_learn.rl.task import PER_MINUTE, PpoConfig, RlTask, StepResult, total, weighted
+from atlas_learn.rl.export import export
+from atlas_learn.rl.ppo_config import TRACKING_PPO
+from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
+from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
 from atlas_learn.tasks.residual_policy import residual_mlp
-from atlas_learn.tasks.tracking import contract
 from atlas_learn.tasks.tracking.assistive_force import assisting_force, next_level, rotation_error
-from atlas_learn.tasks.tracking.feed_forward import feed_forward_targets, reflex_gains
+from atlas_learn.tasks.tracking.feed_forward import TrackingFeedForward
 from atlas_learn.tasks.tracking.initial_states import ReferenceStateInitializer
-from atlas_learn.tasks.tracking.mirroring import (
-    MirroredPolicy,
-    check_symmetry,
-    feature_mirror,
-    mirrored_course,
-    symmetrized,
-)
-from atlas_learn.tasks.tracking.network import TrackingFeedForward, TrackingPolicy
+from atlas_learn.tasks.tracking.mirroring import mirrored_course
+from atlas_learn.tasks.tracking.policy import MirroredPolicy, RightingPolicy, TrackingPolicy
+from atlas_learn.tasks.tracking.prepared_recipe import PreparedRecipe
 from atlas_learn.tasks.tracking.recipe import Recipe
 from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference, prepare
 from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
-from atlas_learn.tasks.tracking.righting import RightingPolicy, righting_poses
-from atlas_policy.actions import Actions
-from atlas_policy.observations import ObservationBuilder
-from atlas_sim.course import COURSE_KEY
+from atlas_policy.contract import Contract
+from atlas_policy.mirror import SCALAR, VECTOR, Mirror
+from atlas_sim.course import COURSE_KEY, Course
 
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6
@@ -52,42 +46,27 @@ START_TURN, START_SPEED = 0.1, 0.1  # rad and m/s at most
 
 
 class TrackingTask(RlTask):
-    ppo_config = PpoConfig(init_std=0.35, entropy_coef=0.001, gamma=0.98, epochs=3, mini_batches=4)
+    """Trains a residual policy to follow a recipe's reference through pushes."""
+
+    ppo_config = TRACKING_PPO
 
     def __init__(
         self, recipe: Recipe, robot: Robot, count: int, backend: Backend, seed: int
     ) -> None:
         if not robot.file.floating:
             raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
-        learned, kinematics = contract.learned_joints(recipe, robot), KinematicModel(robot)
-        self.reference = reference = _reference(recipe, kinematics)
+        self.reference = reference = _reference(recipe, robot)
+        self._prepared = prepared = PreparedRecipe(recipe, reference)
+        learned = prepared.learned
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
-        if recipe.mirror or recipe.symmetric:
-            check_symmetry(robot, learned, "mirror" if recipe.mirror else "symmetric")
-        self._kinematics, self._learned_names = kinematics, learned
-        self._righting = righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
-        righting_time = len(self._righting) / RATE
-        self.contract = contract.tracking_contract(recipe, reference, robot, learned, righting_time)
-        self._record = contract.tracking_record(recipe, reference, kinematics, righting_time)
-        self._course = contract.tracking_course(recipe, reference, robot, righting_time)
-        config = contract.tracking_model_config(recipe, reference, kinematics, learned)
-        self.plant = plant = BatchPlant(robot, config, recipe.randomisation, count, backend, seed)
-        self._batch = batch = plant.batch
-        targets, reflex = (
-            feed_forward_targets(reference, kinematics),
-            reflex_gains(recipe.reflex, kinematics),
-        )
-        targets = symmetrized(targets, reference, kinematics) if recipe.symmetric else targets
-        self._feed_forward = TrackingFeedForward(
-            self.contract, robot, reference, targets, learned, reflex
-        )
-        self._feed_forward.to(batch.device)
-        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
-        self._actions = Actions(self.contract, xp, batch.device)
-        self._initial_states, self._mass = (
-            ReferenceStateInitializer(reference.frames, batch),
-            kinematics.model.body_mass.sum(),
-        )
+        self._record, self._course = prepared.record(), prepared.course()
+        model = prepared.model_config()
+        plant = BatchPlant(robot, model, recipe.randomisation, count, backend, seed)
+        super().__init__(robot, prepared.contract(), plant)
+        batch = plant.batch
+        self._feed_forward = TrackingFeedForward(prepared, self.contract).to(batch.device)
+        self._initial_states = ReferenceStateInitializer(reference.frames, batch)
+        self._mass = reference.kinematics.model.body_mass.sum()
         self._rewards = {
             name: (recipe.rewards.get(name, weight), term)
             for name, (weight, term) in REWARDS.items()
@@ -99,10 +78,6 @@ class TrackingTask(RlTask):
         self._learned = batch.columns([plant.joints.index(name) for name in learned])
         self._is_angled = batch.constant(robot.kp[ours] > 0)  # a wheel's angle is no error
         self._rolls = not robot.kp[ours].all()
-        self._lower_stop, self._upper_stop, self._continuous_torque = (
-            batch.constant(figures[ours])
-            for figures in (robot.lower, robot.upper, robot.continuous_torque)
-        )
         # The reference as the plant's own rows, which are both the starts and the goals.
         qpos = [reference.pose[:, np.r_[:7, 7 + simulated]]]
         qvel = [reference.velocity[:, np.r_[:6, 6 + simulated]]]
@@ -111,7 +86,7 @@ class TrackingTask(RlTask):
             qpos, qvel = [*qpos, reference.object_pose], [*qvel, reference.object_velocity]
         self._qpos, self._qvel = batch.constant(np.hstack(qpos)), batch.constant(np.hstack(qvel))
         self._limbs = batch.constant(reference.limbs)
-        self._contacts = batch.constant(np.column_stack(list(reference.contacts.values())))
+        self._contacts = batch.constant(reference.touching)
 
         self._frame, self._starting = batch.integers(0, 0), batch.all_rows()
         self._action, self._output = batch.zeros(len(robot.joints)), batch.zeros(len(learned))
@@ -124,53 +99,46 @@ class TrackingTask(RlTask):
         return residual_mlp(inputs, outputs, self.ppo_config.hidden, gain=0.05)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        tracker, robot = TrackingPolicy(self._feed_forward, network), self._kinematics.robot
+        tracker, robot = TrackingPolicy(self._feed_forward, network), self.reference.robot
         if not self._recipe.righting:
             return tracker, self._observation
         down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
         samples = self._observation.clone()
         samples[::2, -1] += self._course.righting_time
-        return RightingPolicy(
-            tracker, (self._righting - robot.home) * (robot.kp > 0), down
-        ), samples
+        actions = (self._prepared.righting - robot.home) * (robot.kp > 0)
+        return RightingPolicy(tracker, actions, down), samples
 
     def mirrors(self) -> dict[str, Mirror] | None:
         if not self._recipe.symmetric:
             return None
-        model, links = self._kinematics.model, list(self.reference.contacts)
-        file = self._kinematics.robot.file
-        actor = feature_mirror(self._feed_forward, model, self.contract)
+        model, links = self.reference.kinematics.model, list(self.reference.contacts)
+        file = self.reference.robot.file
+        actor = self._feed_forward.mirror(observation_mirror(model, self.contract, history=True))
         truth = SCALAR, Mirror.flipping(1, -1), VECTOR
         limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
         rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
         return {
             "actor": actor,
             "critic": Mirror.joined([actor, *truth, limbs, *rest]),
-            "action": joint_mirror(model, self._learned_names),
+            "action": joint_mirror(model, self._prepared.learned),
         }
 
-    def metadata(self) -> dict[str, str]:
-        return {COURSE_KEY: self._course.model_dump_json(exclude_defaults=True)}
-
-    def mirrored_policies(
-        self, graph: torch.nn.Module
-    ) -> dict[str, tuple[torch.nn.Module, dict[str, str]]]:
-        if (name := self._recipe.mirror) is None:
-            return {}
-        course = mirrored_course(self._course).model_dump_json(exclude_defaults=True)
-        return {
-            name: (
-                MirroredPolicy(graph, self._kinematics.model, self.contract),
-                {COURSE_KEY: course},
-            )
-        }
+    def export(self, network: torch.nn.Module, contract: Contract, path: Path) -> float:
+        """Write the policy with its course embedded, and any mirrored policy beside it."""
+        graph, samples = self.exportable(network)
+        difference = export(graph, contract, samples, path, _metadata(self._course))
+        if name := self._recipe.mirror:
+            graph = MirroredPolicy(graph, self.reference.kinematics.model, contract)
+            metadata = _metadata(mirrored_course(self._course))
+            export(graph, contract, samples, path.with_stem(name), metadata)
+        return difference
 
     def write_record(self, policy: Path) -> Path:
         path = policy.with_suffix(".yaml")
         write_yaml(path, record := self._record.model_dump(mode="json", exclude_unset=True))
         if name := self._recipe.mirror:
-            twin = {"name": name, "description": f"As {self.name}, but to the other side"}
-            write_yaml(path.with_stem(name), record | twin | {"policy": f"{name}.onnx"})
+            mirrored = {"name": name, "description": f"As {self.name}, but to the other side"}
+            write_yaml(path.with_stem(name), record | mirrored | {"policy": f"{name}.onnx"})
         return path
 
     def observe(self) -> dict[str, Tensor]:
@@ -196,10 +164,8 @@ class TrackingTask(RlTask):
             "task/drift": e.drift.norm(dim=1),
         }
         finished = self._frame >= self.reference.frames - 1
-        step = StepResult(
-            where(lost, -FAILURE_PENALTY, REWARD_SCALE * total(terms)), lost, finished, log
-        )
-        step = step.without(diverged)
+        reward = where(lost, -FAILURE_PENALTY, REWARD_SCALE * total(terms))
+        step = StepResult(reward, lost, finished, log).without(diverged)
         self._initial_states.record(self._frame, step.failed)
         self._critic_state = where(step.ended, 0.0, self._privileged(e))
         self._disturb(e, step.ended)
@@ -223,7 +189,7 @@ class TrackingTask(RlTask):
         feet, touching = plant.foot_position.clone(), (plant.contacts > 0).float()
         planted = touching[:, : feet.shape[1], None] * (not self._rolls)
         slip = where(self._starting, 0.0, RATE * (feet - self._feet_before)[..., :2] * planted)
-        joints, change = plant.position[:, self._learned], output - self._output
+        change = output - self._output
         self._drift = DRIFT_MEMORY * self._drift + speed[:, :2] / RATE
         self._feet_before, self._output = feet, output
         held = float(self._recipe.object is not None)
@@ -239,8 +205,8 @@ class TrackingTask(RlTask):
             object_position=held * (offset[:, -7:-4] - offset[:, :3]),
             object_angle=held * angle_between(plant.qpos[:, -4:], goal[:, -4:]),
             slip=slip,
-            end_stop_gap=torch.minimum(joints - self._lower_stop, self._upper_stop - joints),
-            load=plant.torque[:, self._learned] / self._continuous_torque,
+            end_stop_gap=plant.end_stop_gap[:, self._learned],
+            load=plant.load[:, self._learned],
             output_change=where(self._starting, 0.0, change),
         )
 
@@ -253,13 +219,12 @@ class TrackingTask(RlTask):
     def _disturb(self, e: TrackingErrors, ended: Tensor) -> None:
         """Pushes grow as the assistance fades."""
         plant, speed, spin = self.plant, self.level * self._recipe.push, self.level * PUSH_SPIN
-        plant.push(self._batch.chance(1 / (RATE * PUSH_TIME)), speed, spin)
+        plant.push(self._batch.due(PUSH_TIME), speed, spin)
         if self._recipe.object:
-            plant.push(self._batch.chance(1 / (RATE * PUSH_TIME)), speed, spin, plant.model.nv - 6)
+            plant.push(self._batch.due(PUSH_TIME), speed, spin, plant.model.nv - 6)
         rotation = rotation_error(plant.base_orientation, self._qpos[self._frame, 3:7])
-        force = assisting_force(
-            (1 - self.level) * self._mass, e.height, e.velocity, rotation, e.spin
-        )
+        strength = (1 - self.level) * self._mass
+        force = assisting_force(strength, e.height, e.velocity, rotation, e.spin)
         plant.force[:, :6] = where(ended, 0.0, force)
 
     def _reset(self, ended: Tensor) -> None:
@@ -281,9 +246,13 @@ class TrackingTask(RlTask):
         self._drift, self._starting = where(ended, 0.0, self._drift), ended
 
 
-def _reference(recipe: Recipe, kinematics: KinematicModel) -> TrackingReference:
+def _metadata(course: Course) -> dict[str, str]:
+    return {COURSE_KEY: course.model_dump_json(exclude_defaults=True)}
+
+
+def _reference(recipe: Recipe, robot: Robot) -> TrackingReference:
     part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
-    motion = load_reference(recipe.reference, kinematics.robot, **part)
+    motion = load_reference(recipe.reference, robot, **part)
     if recipe.object and motion.object_pose is None:
         raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
-    return prepare(motion, kinematics, recipe.lead_in, recipe.lead_out)
+    return prepare(motion, KinematicModel(robot), recipe.lead_in, recipe.lead_out)

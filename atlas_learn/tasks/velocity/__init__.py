@@ -1,1 +1,1 @@
-"""The task of going where a velocity command steers, on feet or on wheels."""
+"""The velocity task: following a velocity and height command, on feet or on wheels."""

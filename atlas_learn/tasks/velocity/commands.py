@@ -1,4 +1,4 @@
-"""What a steered policy is asked for in training, and what goes on above its legs."""
+"""Samples the velocity task's commands, and the poses of the upper body that disturb it."""
 
 import numpy as np
 from torch import Tensor
@@ -14,7 +14,7 @@ POSE_TIME = 3.0  # s on average between new poses of the upper body
 
 
 class VelocityCommandSampler:
-    """A row a simulation. `level`, from 0 to 1, is how hard they are."""
+    """Draws and ramps each simulation's velocity, height and upper-body pose."""
 
     def __init__(
         self, config: VelocityConfig, robot: Robot, commands: Commands, batch: Batch
@@ -23,13 +23,10 @@ class VelocityCommandSampler:
         self._velocities = batch.constant([commands.forward, commands.sideways, commands.turn]).T
         self._standing_height = commands.height[1]
         self._max_crouch = commands.height[1] - commands.height[0]
-        self.upper_joints = robot.matching(config.upper_body)
-        ranges, home = (
-            robot.by_joint(config.upper_body),
-            robot.home[robot.indices(self.upper_joints)],
-        )
+        upper = robot.matching(config.upper_body)
+        ranges, home = robot.by_joint(config.upper_body), robot.home[robot.indices(upper)]
         self._home = batch.constant(home)
-        self._offsets = batch.constant(np.array([ranges[n] for n in self.upper_joints]).T - home)
+        self._offsets = batch.constant(np.array([ranges[n] for n in upper]).T - home)
 
         self._acceleration = batch.constant(commands.acceleration or [1e6] * 3)
         self.velocity = self._velocity_goal = batch.zeros(3)
@@ -38,9 +35,9 @@ class VelocityCommandSampler:
         self._pose_speed = batch.zeros(1)
 
     def step(self, starting: Tensor, level: float) -> None:
-        """`starting` chooses the simulations whose episode begins."""
-        self._new_command(starting | self.due(self._config.command_time), level)
-        self._new_pose(starting | self.due(POSE_TIME), level)
+        """Advance a step. `starting` marks new episodes, and `level` (0 to 1) widens the ranges."""
+        self._new_command(starting | self._batch.due(self._config.command_time), level)
+        self._new_pose(starting | self._batch.due(POSE_TIME), level)
         velocity = where(starting, 0.0, self.velocity)
         self.velocity = _approach(velocity, self._velocity_goal, self._acceleration / RATE)
         height = _approach(self.height, self._height_goal, HEIGHT_SPEED / RATE)
@@ -49,13 +46,9 @@ class VelocityCommandSampler:
         self.pose = where(starting, self._home + 0.3 * (self._pose_goal - self._home), pose)
 
     def halt(self, chosen: Tensor) -> None:
-        """At once, as a standby does."""
+        """Zero the chosen velocity commands at once, as a standby does when it takes over."""
         self.velocity = where(chosen, 0.0, self.velocity)
         self._velocity_goal = where(chosen, 0.0, self._velocity_goal)
-
-    def due(self, mean_interval: float) -> Tensor:
-        """The simulations in which an event of this frequency happens now."""
-        return self._batch.chance(1 / (RATE * mean_interval))
 
     def _new_command(self, chosen: Tensor, level: float) -> None:
         config, batch, (slowest, fastest) = self._config, self._batch, self._velocities

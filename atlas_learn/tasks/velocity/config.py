@@ -1,28 +1,29 @@
-"""What sets one way of getting about apart from another."""
+"""The configuration of the velocity task. `walk.py` and `drive.py` each define one."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from atlas_core.robot import Robot
 from atlas_learn.envs.domain_randomization import DomainRandomization
-from atlas_learn.rl.task import PpoConfig, Rewards
+from atlas_learn.rl.ppo_config import PpoConfig
+from atlas_learn.rl.task import Rewards
 from atlas_learn.tasks.velocity.state import LocomotionState
 from atlas_policy.contract import Contract
 
 
 @dataclass(frozen=True)
 class VelocityConfig:
+    """One way of getting about: its contract, actor, rewards, randomization and commands."""
+
     name: str
     configuration: str
     contract: Callable[[Robot, float, DomainRandomization], Contract]  # given the standing height
-    network: Callable[[int, Contract, list[int]], torch.nn.Module]  # given its input's width
+    network: Callable[[int, Contract, Sequence[int]], torch.nn.Module]  # given its input's width
     rewards: Rewards[LocomotionState]
-    regularizers: Rewards[
-        LocomotionState
-    ]  # these grow with the curriculum, or they would stifle exploration
+    regularizers: Rewards[LocomotionState]  # scaled by the curriculum, to spare early exploration
     upper_body: Mapping[str, tuple[float, float]]  # joints that another source moves, and how far
     ranges: DomainRandomization
     curriculum_error: float  # m/s of mean velocity error, below which the curriculum moves on

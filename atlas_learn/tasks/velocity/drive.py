@@ -1,8 +1,8 @@
-"""Driving: what the steered task is given for the robot on wheels."""
+"""The `drive` policy, on wheels: its contract, residual actor, rewards and configuration."""
 
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, exp
 
@@ -10,20 +10,13 @@ from atlas_core.robot import GRAVITY, Robot
 from atlas_learn import RATE
 from atlas_learn.envs.batch import squares
 from atlas_learn.envs.domain_randomization import DomainRandomization
-from atlas_learn.rl.task import PpoConfig, Rewards
-from atlas_learn.tasks.residual_policy import add_tables, driven_joints, residual_mlp
+from atlas_learn.rl.ppo_config import DRIVE_PPO
+from atlas_learn.rl.task import Rewards
+from atlas_learn.tasks.residual_policy import driven_joints, residual_mlp, table
 from atlas_learn.tasks.velocity import walk
 from atlas_learn.tasks.velocity.config import VelocityConfig
 from atlas_learn.tasks.velocity.state import LocomotionState, turn_error, velocity_error
-from atlas_learn.tasks.velocity.walk import FOLD, FOLDS_PER_METRE
-from atlas_learn.tasks.velocity.wheel_balancer import (
-    TRACK,
-    WHEEL_RADIUS,
-    BalanceGains,
-    BalanceInputs,
-    balance,
-    input_matrix,
-)
+from atlas_learn.tasks.velocity.wheel_balancer import TRACK, WHEEL_RADIUS, balance, input_matrix
 from atlas_policy.contract import Commands, Contract, Observation
 
 WHEELS = ["left_wheel", "right_wheel"]
@@ -38,6 +31,7 @@ UPPER_BODY = {name: walk.UPPER_BODY[name] for name in ("*_shoulder_yaw", "*_elbo
 
 
 def drive_contract(robot: Robot, standing_height: float, ranges: DomainRandomization) -> Contract:
+    """Return the driving contract: it drives the legs, the wheels, the waist and the shoulders."""
     names = [*robot.leg_joints, *robot.matching(LEANING)]
     joints = driven_joints(robot, names, ACTION_SCALE, WHEEL_SCALE)
     upper = robot.matching(UPPER_BODY)
@@ -75,62 +69,49 @@ def drive_contract(robot: Robot, standing_height: float, ranges: DomainRandomiza
 
 
 class BalancingNetwork(torch.nn.Module):
-    """action = residual + balancing
+    """An MLP that adds a residual to the controller in `wheel_balancer.py`.
 
-    It stays up from the first sample on, so that all samples go into driving well. All of this is
-    inside the exported graph.
+    The robot stays up from the first sample on, so that all samples go into driving well. The
+    controller is inside the exported graph.
     """
 
-    reading: Tensor
-    acting: Tensor
-
-    def __init__(self, inputs: int, contract: Contract, hidden: list[int]) -> None:
+    def __init__(self, inputs: int, contract: Contract, hidden: Sequence[int]) -> None:
         super().__init__()
-        joints, self.gains, self._top_speed = (
-            contract.driven,
-            BalanceGains(),
-            contract.commands.forward[1],
-        )
+        joints, self._top_speed = contract.driven, contract.commands.forward[1]
         self.mlp = residual_mlp(inputs, len(joints), hidden)
         wheels = [[(name == wheel) / WHEEL_SCALE for name in joints] for wheel in WHEELS]
-        folds = [
-            [
-                FOLD.get(name.removeprefix(side), 0) * FOLDS_PER_METRE / ACTION_SCALE
-                for name in joints
-            ]
-            for side in ("left_", "right_")
-        ]
+        folds = walk.leg_folds(joints) * walk.FOLDS_PER_METRE / ACTION_SCALE
         waist = [(name == "waist_pitch") / ACTION_SCALE for name in joints]
         hips = [
             [((name == f"left_{hip}") - (name == f"right_{hip}")) / ACTION_SCALE for name in joints]
             for hip in ("hip_roll", "hip_yaw")
         ]
-        acting = [*wheels, *folds, waist, *hips]
-        tables = {"reading": input_matrix(contract, inputs), "acting": np.array(acting)}
-        add_tables(self, tables, persistent=False)
+        self.to_inputs = table(input_matrix(contract, inputs), persistent=False)
+        self.to_action = table([*wheels, *folds, waist, *hips], persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
-        reading = BalanceInputs(*(observation @ self.reading).split(1, dim=1))
         action: Tensor = self.mlp(observation)
-        return action + balance(reading, self.gains, self._top_speed) @ self.acting
+        return action + balance(observation @ self.to_inputs, self._top_speed) @ self.to_action
 
 
+# These rewards are walking's.
 KEPT = ["velocity", "mean_velocity", "turn", "mean_turn", "rocking", "bouncing"]
 KEPT += ["end_stops", "heat"]
 
 
 def leaning(s: LocomotionState) -> Tensor:
-    """Into the turn, as a rider does. Pitch is freer, since launching and braking need it."""
+    """Reward a roll into the turn. Pitch is freer, since launching and braking need it."""
     roll_error = s.gravity[:, 1] - s.velocity[:, 0] * s.velocity[:, 2] / GRAVITY
     return exp(-(roll_error**2) / 0.02 - s.gravity[:, 0] ** 2 / 0.3)
 
 
 def shortfall(s: LocomotionState) -> Tensor:
-    """It keeps a slope right across a reversal at full speed."""
+    """Penalize the velocity error, with a slope that lasts across a reversal at full speed."""
     return velocity_error(s).clamp(max=4) + 5 * velocity_error(s).clamp(max=0.4)
 
 
 def splay(s: LocomotionState) -> Tensor:
+    """Penalize wheels that are staggered or not `TRACK` apart."""
     return (s.foot_gap[:, 0].abs() + (s.foot_gap[:, 1] - TRACK).abs()).clamp(max=0.5)
 
 
@@ -146,7 +127,6 @@ REWARDS: Rewards[LocomotionState] = {name: walk.REWARDS[name] for name in KEPT} 
     "hip_offsets": (-2.5, lambda s: squares(s.hip_offsets)),
     "posture": (-1.2, lambda s: squares(s.upper_offsets)),
 }
-REGULARIZERS = walk.REGULARIZERS
 
 
 DRIVE = VelocityConfig(
@@ -155,16 +135,15 @@ DRIVE = VelocityConfig(
     contract=drive_contract,
     network=BalancingNetwork,
     rewards=REWARDS,
-    regularizers=REGULARIZERS,
+    regularizers=walk.REGULARIZERS,
     upper_body=UPPER_BODY,
     ranges=DomainRandomization(
         payload=(0.0, 6.0), floor_friction=(0.6, 1.2), damping_scale=(0.5, 2.5)
     ),
     curriculum_error=0.75,
-    ppo_config=PpoConfig(hidden=(192, 96), init_std=0.2, entropy_coef=0.0003, gamma=0.988),
+    ppo_config=DRIVE_PPO,
     command_time=4.0,
     standing_share=0.15,
-    crouching_share=0.3,
     max_sideways=2.7,
     push_speed=0.8,
     pushed_below=2.05,

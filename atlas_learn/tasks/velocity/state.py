@@ -1,4 +1,4 @@
-"""Measures the strides of the simulations."""
+"""The true locomotion state, from which rewards and the critic's privileged input are made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from atlas_core.rotations import gravity_in_body, in_heading_frame, quaternion_y
 from atlas_learn import RATE
 from atlas_learn.envs.batch import concat, squares, where
 from atlas_learn.envs.batch_plant import BatchPlant
-from atlas_learn.rl.symmetry import SCALAR, VECTOR, Mirror
+from atlas_policy.mirror import SCALAR, VECTOR, Mirror
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,12 @@ class LocomotionState:
 
 
 def velocity_error(s: LocomotionState) -> Tensor:
+    """Return the distance in m/s between the smoothed planar velocity and its command."""
     return torch.sqrt(squares(s.smooth_velocity[:, :2] - s.command[:, :2]))
 
 
 def turn_error(s: LocomotionState) -> Tensor:
+    """Return the difference in rad/s between the smoothed yaw rate and its command."""
     return torch.abs(s.smooth_velocity[:, 2] - s.command[:, 2])
 
 
@@ -69,23 +71,22 @@ LOCOMOTION_MIRROR = Mirror.joined(
 
 
 class LocomotionStateReader:
+    """Computes the `LocomotionState` of a batch, and keeps the history that it needs."""
+
     def __init__(self, plant: BatchPlant, robot: Robot, driven: Sequence[str]) -> None:
         self._plant, batch = plant, plant.batch
         self._driven = batch.columns([plant.joints.index(name) for name in driven])
         hips = [i for i, name in enumerate(driven) if name.endswith(("hip_roll", "hip_yaw"))]
         self._hips = batch.columns(hips)
         self._above = batch.columns([i for i, n in enumerate(driven) if n not in robot.leg_joints])
-        self._home, self._lower_stop, self._upper_stop, self._continuous_torque = (
-            batch.constant(figures[robot.indices(driven)])
-            for figures in (robot.home, robot.lower, robot.upper, robot.continuous_torque)
-        )
+        self._home = batch.constant(robot.home[robot.indices(driven)])
         self._ankle_height = -robot.urdf.contact_spheres(robot.file.feet[0])[:, 2].min()
         self._margin = batch.constant([0.10, 0.02])
         self.smooth_velocity, self._points_before = batch.zeros(3), batch.zeros(3, 3)
         self._starting, self._unsettled_for = batch.all_rows(), batch.zeros()
 
     def reset(self, ended: Tensor) -> None:
-        """Call after every step."""
+        """Forget the history of the episodes that have ended. Call it after every step."""
         self._starting = ended
         self.smooth_velocity = where(ended, 0.0, self.smooth_velocity)
         self._unsettled_for = where(ended, 0.5, self._unsettled_for)
@@ -135,8 +136,8 @@ class LocomotionStateReader:
             hip_offsets=driven[:, self._hips],
             upper_offsets=(driven - self._home)[:, self._above],
             joint_velocity=self._of_driven(plant.velocity),
-            end_stop_gap=torch.minimum(driven - self._lower_stop, self._upper_stop - driven),
-            load=self._of_driven(plant.torque) / self._continuous_torque,
+            end_stop_gap=self._of_driven(plant.end_stop_gap),
+            load=self._of_driven(plant.load),
             action_change=action - last,
             action_jerk=action - 2 * last + before_last,
         )
@@ -146,7 +147,7 @@ class LocomotionStateReader:
 
 
 def privileged_locomotion(s: LocomotionState) -> Tensor:
-    """For the critic."""
+    """Return the part of the state that the critic sees, scaled to about 1."""
     return concat(
         *(s.velocity, s.smooth_velocity, 6 * s.capture_point, 4 * s.foot_gap[:, :2]),
         *(s.contact, 12 * s.foot_height, 0.5 * s.foot_velocity),

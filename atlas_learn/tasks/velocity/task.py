@@ -1,8 +1,7 @@
-"""The steered task: episodes, disturbances, observations and the curriculum."""
+"""The velocity task's episodes, disturbances, observations and curriculum."""
 
 from collections.abc import Mapping
 
-import array_api_compat.torch as xp
 import torch
 from torch import Tensor
 
@@ -13,7 +12,7 @@ from atlas_learn.envs.batch import concat, where
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import ModelConfig
-from atlas_learn.rl.symmetry import SCALAR, Mirror, joint_mirror, observation_mirror
+from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
 from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
 from atlas_learn.tasks.velocity.commands import VelocityCommandSampler
 from atlas_learn.tasks.velocity.config import VelocityConfig
@@ -25,8 +24,7 @@ from atlas_learn.tasks.velocity.state import (
     turn_error,
     velocity_error,
 )
-from atlas_policy.actions import Actions
-from atlas_policy.observations import ObservationBuilder
+from atlas_policy.mirror import SCALAR, Mirror
 from atlas_sim.model import robot_spec, standing_height
 
 EPISODE_STEPS = 1000
@@ -37,6 +35,8 @@ FALL_PENALTY = 6.0  # on top of the rewards that a fall forgoes, which come to a
 
 
 class VelocityTask(RlTask):
+    """Trains a policy to follow velocity commands through pushes and take-overs in mid-stride."""
+
     def __init__(
         self, config: VelocityConfig, robot: Robot, count: int, backend: Backend, seed: int
     ) -> None:
@@ -47,20 +47,15 @@ class VelocityTask(RlTask):
             )
         self._config, self.name, self.ppo_config = config, config.name, config.ppo_config
         height = round(standing_height(robot_spec(robot).compile(), robot, robot.home), 3)
-        self.contract, self.level = config.contract(robot, height, config.ranges), 0.2
-        driven = self.contract.driven
-        model = ModelConfig(
-            [*driven, *robot.matching(config.upper_body)], robot.home, robot.file.feet
-        )
-        self.plant = plant = BatchPlant(robot, model, config.ranges, count, backend, seed)
-        self._batch = batch = plant.batch
-        self.actions = len(driven)
-        self.commands = VelocityCommandSampler(config, robot, self.contract.commands, batch)
-        self._observer = ObservationBuilder(self.contract, robot, plant.joints, xp, batch.device)
-        self._actions = Actions(self.contract, xp, batch.device)
+        contract, self.level = config.contract(robot, height, config.ranges), 0.2
+        driven, upper = contract.driven, robot.matching(config.upper_body)
+        model = ModelConfig([*driven, *upper], robot.home, robot.file.feet)
+        plant = BatchPlant(robot, model, config.ranges, count, backend, seed)
+        super().__init__(robot, contract, plant)
+        batch, self.actions = plant.batch, len(driven)
+        self.commands = VelocityCommandSampler(config, robot, contract.commands, batch)
 
-        ours = [*driven, *self.commands.upper_joints]
-        self._to_plant = batch.columns([ours.index(name) for name in plant.joints])
+        self._to_plant = batch.columns([[*driven, *upper].index(name) for name in plant.joints])
         self._locomotion = LocomotionStateReader(plant, robot, driven)
         self._upright = batch.constant([0, 0, height + 0.008, 1, 0, 0, 0]).expand(count, -1)
 
@@ -73,7 +68,7 @@ class VelocityTask(RlTask):
         self._steps = batch.integers(0, EPISODE_STEPS - 1)  # so that they end apart
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        return self._config.network(inputs, self.contract, list(self.ppo_config.hidden))
+        return self._config.network(inputs, self.contract, self.ppo_config.hidden)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return network, self._observation
@@ -101,11 +96,9 @@ class VelocityTask(RlTask):
         self._act(output)
         diverged = self.plant.step(self._targets())
         self._steps, self._clock = self._steps + 1, self._clock + 1 / RATE
-        s = self._measure()
+        s, config = self._measure(), self._config
 
-        terms = weighted(self._config.rewards, s) | weighted(
-            self._config.regularizers, s, self.level
-        )
+        terms = weighted(config.rewards, s) | weighted(config.regularizers, s, self.level)
         fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
         earned = REWARD_SCALE * total(terms)
         log = terms | {
@@ -115,10 +108,8 @@ class VelocityTask(RlTask):
             "task/turn_error": turn_error(s),
             "task/resting": s.resting,
         }
-        step = StepResult(
-            where(fell, -FALL_PENALTY, earned), fell, self._steps >= EPISODE_STEPS, log
-        )
-        step = step.without(diverged)
+        reward, timed_out = where(fell, -FALL_PENALTY, earned), self._steps >= EPISODE_STEPS
+        step = StepResult(reward, fell, timed_out, log).without(diverged)
         self._critic_state = where(step.ended, 0.0, privileged_locomotion(s))
         self._disturb()
         self._reset(step.ended)
@@ -126,10 +117,8 @@ class VelocityTask(RlTask):
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         """The curriculum waits for good tracking: making it harder sooner only slows learning."""
-        if (
-            log["task/falls_per_minute"] < 6
-            and log["task/velocity_error"] < self._config.curriculum_error
-        ):
+        tracks_well = log["task/velocity_error"] < self._config.curriculum_error
+        if tracks_well and log["task/falls_per_minute"] < 6:
             self.level = min(1.0, self.level + 0.004)
 
     def summary(self, log: Mapping[str, float]) -> str:
@@ -159,13 +148,12 @@ class VelocityTask(RlTask):
 
     def _disturb(self) -> None:
         batch, commands, config = self._batch, self.commands, self._config
-        pushed = commands.due(PUSH_TIME) & (
-            self._locomotion.smooth_velocity[:, 0].abs() < config.pushed_below
-        )
+        slow = self._locomotion.smooth_velocity[:, 0].abs() < config.pushed_below
+        pushed = batch.due(PUSH_TIME) & slow
         self.plant.push(pushed, self.level * config.push_speed, self.level * PUSH_SPIN)
 
         # A takeover in mid-stride: no history, a clock that is out of step, and often a stop.
-        taken = commands.due(TAKEOVER_TIME / self.level)
+        taken = batch.due(TAKEOVER_TIME / self.level)
         self._forget(taken)
         self._blind_steps = where(taken, batch.integers(0, TAKEOVER_STEPS), self._blind_steps)
         commands.halt(taken & batch.chance(0.5))
@@ -176,7 +164,7 @@ class VelocityTask(RlTask):
         self._clock = where(chosen, self._batch.uniform(0, self._config.period), self._clock)
 
     def _reset(self, ended: Tensor) -> None:
-        """New demands where they are due, and new episodes in place of those that have ended."""
+        """Advance the commands, and start new episodes in place of those that have ended."""
         batch, plant = self._batch, self.plant
         self.commands.step(ended, self.level)
         self._forget(ended)

@@ -1,16 +1,20 @@
-"""Walking: what the steered task is given for the biped."""
+"""The `walk` policy: its contract, its residual actor, its rewards and its configuration."""
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, exp
 
+from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.envs.batch import squares
 from atlas_learn.envs.domain_randomization import DomainRandomization
-from atlas_learn.rl.task import PpoConfig, Rewards
-from atlas_learn.tasks.residual_policy import driven_joints, residual_mlp
+from atlas_learn.rl.ppo_config import WALK_PPO
+from atlas_learn.rl.task import Rewards
+from atlas_learn.tasks.residual_policy import driven_joints, residual_mlp, table
 from atlas_learn.tasks.velocity.config import VelocityConfig
 from atlas_learn.tasks.velocity.state import LocomotionState, turn_error, velocity_error
 from atlas_policy.contract import Commands, Contract, Observation
@@ -39,6 +43,7 @@ UPPER_BODY = {
 
 
 def walk_contract(robot: Robot, standing_height: float, ranges: DomainRandomization) -> Contract:
+    """Return the walker's contract: it drives the legs, and observes the upper body too."""
     upper = robot.matching(UPPER_BODY)
     joints = driven_joints(robot, [robot.joints[i] for i in robot.groups["legs"]], ACTION_SCALE)
     observations = [
@@ -79,29 +84,31 @@ LEAD = 0.3  # rad of phase by which the march runs ahead, since the joints lag t
 FORWARD = -8  # the column of the first command; after the commands comes only the clock
 
 
-class MarchingNetwork(torch.nn.Module):
-    """action = residual + (gate * march + crouch) * fold
+def leg_folds(joints: Sequence[str]) -> Floats:
+    """Return `FOLD` as two rows over these joints, for the left leg and for the right."""
+    sides = "left_", "right_"
+    return np.array([[FOLD.get(name.removeprefix(side), 0.0) for name in joints] for side in sides])
 
-    The march saves millions of samples. Its gate leans open under a command and shut without
-    one, and the network can overrule that, which is how it learns to step when shoved. All of
-    this is inside the exported graph, so the contract needs no special action.
+
+class MarchingNetwork(torch.nn.Module):
+    """An MLP that adds a residual to a fixed stepping pattern.
+
+        action = residual + (gate * march + crouch) * fold
+
+    The pattern saves millions of samples. One output gates it. The gate is biased open under a
+    command and shut without one, and the MLP can overrule that, so it learns to step when pushed.
+    All of this is inside the exported graph, so the contract needs no special action.
     """
 
-    folds: torch.Tensor
-
     def __init__(
-        self, inputs: int, contract: Contract, hidden: list[int], gate_bias: float = 5.0
+        self, inputs: int, contract: Contract, hidden: Sequence[int], gate_bias: float = 5.0
     ) -> None:
-        """`obedience` is how far a command leans the gate open."""
+        """`gate_bias` is what a velocity command adds to the gate's logit."""
         super().__init__()
         self._gate_bias = gate_bias
         joints = contract.driven
         self.mlp = residual_mlp(inputs, len(joints) + 1, hidden)
-        folds = [
-            [FOLD.get(name.removeprefix(side), 0.0) / ACTION_SCALE for name in joints]
-            for side in ("left_", "right_")
-        ]
-        self.register_buffer("folds", torch.tensor(folds))
+        self.folds = table(leg_folds(joints) / ACTION_SCALE)
 
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
         velocity, height = observation[:, FORWARD:-5], observation[:, -5:-4]
@@ -122,7 +129,10 @@ STANCE_WIDTH = 0.28  # m
 
 
 def footwork(s: LocomotionState) -> Tensor:
-    """March to the clock under a command. Without one, stand; while unsettled, either will do."""
+    """Reward steps in time with the clock under a command, and standing without one.
+
+    While the robot is unsettled, either is rewarded.
+    """
 
     def following(swing: Tensor) -> Tensor:
         on_time = (s.contact == (swing == 0)).float().mean(dim=1)
@@ -137,17 +147,19 @@ def footwork(s: LocomotionState) -> Tensor:
 
 
 def untidy_stance(s: LocomotionState) -> Tensor:
+    """Penalize feet that are staggered or not `STANCE_WIDTH` apart, when there is no command."""
     offset = s.foot_gap[:, 0] ** 2 + (s.foot_gap[:, 1] - STANCE_WIDTH) ** 2
     return torch.where(s.commanded, 0.0, offset.clamp(max=0.1))
 
 
 def steadiness(s: LocomotionState) -> Tensor:
-    """Sharp at zero, or the clock leaves a sway that costs too little to be unlearned."""
+    """Reward a still base at rest. It is sharp at zero, or a sway in time with the clock stays."""
     speed = torch.sqrt(squares(s.velocity[:, :2]))
     return s.resting * (exp(-speed / 0.08) + exp(-torch.abs(s.spin[:, 2]) / 0.25)) / 2
 
 
 def hard_landing(s: LocomotionState) -> Tensor:
+    """Penalize a foot that comes down faster than 0.3 m/s near the floor."""
     return squares((s.foot_velocity[..., 2] + 0.3).clamp(max=0) * (s.foot_height < 0.025))
 
 
@@ -196,7 +208,7 @@ WALK = VelocityConfig(
     upper_body=UPPER_BODY,
     ranges=DomainRandomization(payload=(0.0, 11.0)),
     curriculum_error=0.34,
-    ppo_config=PpoConfig(),
+    ppo_config=WALK_PPO,
     period=GAIT_PERIOD,
     crouch_slowing=1.2,
 )

@@ -1,4 +1,4 @@
-"""A controller that balances, steers and banks on two wheels, for the network to correct."""
+"""A fixed state-feedback controller that balances, steers and banks on two wheels."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ CROUCHED = 0.15  # m
 
 
 class BalanceGains(NamedTuple):
-    """Those of a pendulum on a cart, refined by a search on the trainer's model."""
+    """The gains of an inverted pendulum on a cart, refined by a search on the training model."""
 
     # The mass's lean over the axle (rad), for a rad of each pair of joints.
     hip: float = 0.36
@@ -47,7 +47,7 @@ class BalanceGains(NamedTuple):
 
 
 class BalanceInputs(NamedTuple):
-    """Columns in SI units. Joints are from home, and summed over left and right."""
+    """The controller's inputs in SI units. Joints are from home, summed over left and right."""
 
     pitch: Tensor
     roll: Tensor  # to the left
@@ -67,8 +67,12 @@ class BalanceInputs(NamedTuple):
     wanted_height: Tensor  # from standing
 
 
-def balance(r: BalanceInputs, k: BalanceGains, top_speed: float) -> Tensor:
-    """Wheel speeds (rad/s), the legs' shortening (m), waist pitch, hip roll and hip yaw."""
+def balance(inputs: Tensor, top_speed: float) -> Tensor:
+    """Compute the controller's outputs from the columns of `BalanceInputs`.
+
+    They are the wheel speeds (rad/s), the legs' shortening (m), waist pitch, hip roll and hip yaw.
+    """
+    r, k = BalanceInputs(*inputs.split(1, dim=1)), BalanceGains()
     speed = r.wanted_speed + r.excess
     lean = r.pitch + k.hip * r.hip + k.knee * r.knee + k.waist * r.waist + k.elbow * r.elbow
     rate = r.pitch_rate + r.turn_rate * r.roll  # a banked gyro feels some of the turn as pitch
@@ -95,7 +99,7 @@ def balance(r: BalanceInputs, k: BalanceGains, top_speed: float) -> Tensor:
 
 
 def input_matrix(contract: Contract, inputs: int) -> np.ndarray:
-    """Takes an observation to the columns of a `BalanceInputs`."""
+    """Return the matrix that takes an observation to the columns of `BalanceInputs`."""
     widths = {"rolling_error": 1, "height_command": 1, "last_action": len(contract.joints)}
     widths["joint_velocity"] = len(contract.joints)
     newest, start, joints = [], 0, dict[str, np.ndarray]()
