@@ -40,6 +40,7 @@ setup(
     install_requires=[
         "aiohttp>=3.9",
         "array-api-compat>=1.12",
+        "charset-normalizer>=3.3",
         "daqp>=0.11",
         "mcap>=1.6",
         "mujoco>=4.2,<5",

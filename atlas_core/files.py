@@ -1,13 +1,16 @@
 """Reading users' YAML into checked, frozen records, and writing files whole or not at all."""
 
+import io
+import math
 import os
 import typing
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TextIO, TypeVar
 
+import charset_normalizer
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.constructor import SafeConstructor
@@ -98,6 +101,28 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
+def text_stream(content: bytes) -> TextIO:
+    """Open a file's bytes as text: UTF-16 with its byte order mark, UTF-8, or else Windows-1252."""
+    content = content.removeprefix(BOM_UTF8)
+    # Judged by how its text looks, a short file's "N·m" is often misread. A sample of one byte
+    # leaves nothing to judge, so the first encoding wins in which the whole file is valid.
+    encodings = ["utf_16", "utf_8", "cp1252", "latin_1"]
+    matches = charset_normalizer.from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=encodings,
+        preemptive_behaviour=False,
+    )
+    return io.TextIOWrapper(io.BytesIO(content), matches[0].encoding, errors="replace")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Read a user's text file of at most `limit` bytes, however it was saved."""
+    return text_stream(read_bytes(path, limit)).read()
+
+
 class _PlainData(SafeConstructor):
     """Reads what stands under a Python tag, and ignores the tag."""
 
@@ -112,14 +137,9 @@ class _PlainData(SafeConstructor):
 _PlainData.add_multi_constructor("tag:yaml.org,2002:python/", _PlainData.untagged)
 
 
-def text_encoding(start: bytes) -> str:
-    """Of a file that begins with these bytes. Either one drops the byte order mark."""
-    return "utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-
-
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file. Tags never run code."""
-    content, yaml = read_bytes(path, MAX_YAML_BYTES), YAML(typ="safe", pure=True)
+    content, yaml = read_text(path, MAX_YAML_BYTES), YAML(typ="safe", pure=True)
     yaml.Constructor = _PlainData
     try:
         _check_extent(content, path)
@@ -150,7 +170,7 @@ def merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _check_extent(content: bytes, path: Path) -> None:
+def _check_extent(content: str, path: Path) -> None:
     """Refuse deep nesting and alias bombs before anything is built from them."""
     count = 0
     opened: list[tuple[str | None, int]] = []

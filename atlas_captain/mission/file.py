@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Record, UnknownKey, parse, read_yaml
+from atlas_core.files import MAX_YAML_BYTES, Record, UnknownKey, parse, read_text, read_yaml
 
 MAX_STEPS = 1000
 VERBS = ("start", "do", "go_to", "prompt", "wait", "stop")
@@ -107,7 +107,7 @@ class Mission:
 def read_mission(path: Path) -> Mission:
     """Read and validate a mission file. An error names the line."""
     data = read_yaml(path)
-    root = YAML(typ="safe", pure=True).compose(path.read_bytes())
+    root = YAML(typ="safe", pure=True).compose(read_text(path, MAX_YAML_BYTES))
     if isinstance(data.get("on_failure"), str | dict):
         data["on_failure"] = [data["on_failure"]]
     try:

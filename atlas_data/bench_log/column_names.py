@@ -17,16 +17,18 @@ ASKED = {"target", "qdes", "setpoint", "des", "desired", "cmd", "command", "comm
 IDLE = {"meas", "measured", "actual", "angular", "in"}
 QUANTITIES = (*WORDS, "target", "target_velocity")
 
-# A degree or micro sign that was saved in a Windows code page reads as U+FFFD.
 ANGLES = dict.fromkeys(["rad", "radian", "radians"], 1.0) | {"mrad": 1e-3}
-ANGLES |= dict.fromkeys(["deg", "degree", "degrees", "°", "\ufffd"], math.pi / 180)
+ANGLES |= dict.fromkeys(["deg", "degree", "degrees", "°"], math.pi / 180)
 ANGLES |= dict.fromkeys(["rev", "turn", "turns"], math.tau)
 SPEEDS = {name + per: size for name, size in ANGLES.items() for per in ("/s", "/sec")}
 SPEEDS |= {"rads": 1.0, "degs": math.pi / 180, "rpm": math.tau / 60}
 TIMES = dict.fromkeys(["s", "sec", "seconds"], 1.0) | {"ms": 1e-3, "msec": 1e-3, "ns": 1e-9}
-TIMES |= dict.fromkeys(["us", "μs", "\ufffds"], 1e-6)
-TORQUES = {"nm": 1.0, "n\ufffdm": 1.0, "mnm": 1e-3, "ncm": 1e-2, "nmm": 1e-3}
+TIMES |= dict.fromkeys(["us", "μs"], 1e-6)
+TORQUES = {"nm": 1.0, "mnm": 1e-3, "ncm": 1e-2, "nmm": 1e-3}
 UNITS = dict(zip(QUANTITIES, (TIMES, ANGLES, SPEEDS, TORQUES, ANGLES, SPEEDS), strict=True))
+# What ° µ and · become in Excel's CSV for Macintosh or MS-DOS, and in UTF-8 with a damaged byte.
+# Nothing in such a file tells it from Windows-1252.
+SIGNS = str.maketrans("¡øæáú", "°°μ··", "Â")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class ColumnName:
 
     @classmethod
     def of(cls, text: str) -> "ColumnName":
-        name, unit = unicodedata.normalize("NFKC", text[:200]), ""
+        name, unit = _normalised(text[:200]), ""
         if stated := re.fullmatch(r"(.+?)[(\[](.*)[)\]]\s*", name):
             name, unit = stated.groups()
         for gap in [] if unit else re.finditer(r"[\s_/,]+", name):
@@ -73,5 +75,10 @@ class ColumnName:
         return sizes.get(_plain(unit), 1.0)
 
 
+def _normalised(text: str) -> str:
+    """People type the ordinal º for a degree sign, and NFKC would make an o of it."""
+    return unicodedata.normalize("NFKC", re.sub(r"(?<![^\W_])º", "°", text))
+
+
 def _plain(unit: str) -> str:
-    return re.sub(r"[\s_·⋅*.-]", "", unicodedata.normalize("NFKC", unit).lower())
+    return re.sub(r"[\s_·⋅•\xd7*.-]", "", _normalised(unit).translate(SIGNS).lower())

@@ -1,7 +1,6 @@
 """A table of numbers, as loggers and spreadsheets save it."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import read_bytes, text_encoding
+from atlas_core.files import read_bytes, text_stream
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_ROWS, MAX_COLUMNS = 500_000, 1000
@@ -82,11 +81,11 @@ class Sheet:
 
 
 def _lines(path: Path) -> list[str]:
-    content = read_bytes(path, MAX_BYTES)
-    text = content.decode(text_encoding(content), errors="replace")
-    if "\0" in text[:1000]:
+    text = text_stream(read_bytes(path, MAX_BYTES))
+    if "\0" in text.read(1000):
         raise AtlasError(f"{path}: not text; save it as CSV")
-    return list(itertools.islice(io.StringIO(text, newline=None), MAX_ROWS + MAX_TITLE_LINES + 1))
+    text.seek(0)
+    return list(itertools.islice(text, MAX_ROWS + MAX_TITLE_LINES + 1))
 
 
 def _reader(lines: list[str], delimiter: str) -> Any:

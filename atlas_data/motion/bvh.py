@@ -13,7 +13,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_core.files import check_file, text_encoding
+from atlas_core.files import check_file, text_stream
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,7 @@ def read_bvh(path: Path) -> Clip:
     """Parse a BVH file. Every error names its line."""
     check_file(path, sys.maxsize)  # its size is checked where the frames begin, to name the line
     with path.open("rb") as file:
-        encoding = text_encoding(file.read(2))
-    with path.open(encoding=encoding, errors="replace") as text:
-        return _Reader(path, text).clip()
+        return _Reader(path, text_stream(file.read(MAX_BVH_BYTES))).clip()
 
 
 class _Reader:

@@ -10,7 +10,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
-from atlas_core.files import read_bytes
+from atlas_core.files import read_bytes, text_stream
 from atlas_core.robot import Robot
 from atlas_policy.contract import Contract
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
@@ -87,7 +87,7 @@ def _from_csv(
     content: bytes, rate: float, driven: list[str], columns: Sequence[str]
 ) -> EmbeddedReference:
     """Rows of the base's position, its orientation as xyzw, and the joints."""
-    text = content.decode("utf-8-sig").replace(";", ",").replace("\t", ",")
+    text = text_stream(content).read().replace(";", ",").replace("\t", ",")
     lines = [cells for line in text.splitlines() if (cells := line.rstrip(", "))]
     if not 2 <= len(lines) <= MAX_FRAMES:
         raise ValueError(f"it needs 2 to {MAX_FRAMES} rows")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing
+from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing, text_stream
 from atlas_core.robot.urdf import Urdf
 
 CLEAN = "name: no\ngains:\n  kd: 0.001\n"
@@ -24,6 +24,21 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
 def test_yaml_as_people_save_it_reads_like_a_clean_file(content, tmp_path):
     (path := tmp_path / "file.yaml").write_bytes(content)
     assert read_yaml(path) == {"name": "no", "gains": {"kd": 0.001}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252", "latin-1"])
+@pytest.mark.parametrize("text", ["°", "µs", "N·m", "Zoë", "90° à 5 µs", "coding=latin-1 é"])
+def test_a_short_file_keeps_its_signs_and_accents(text, encoding, tmp_path):
+    (path := tmp_path / "file.yaml").write_bytes(f"a: {text}".encode(encoding))
+    assert read_yaml(path) == {"a": text}
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [(b"", ""), (b"1\x962 \x80", "1\N{EN DASH}2 €"), (b"\xfe\xff\x81\x9d", "膝")],
+)
+def test_nothing_windows_punctuation_and_big_endian_utf16_are_text(content, text):
+    assert text_stream(content).read() == text
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 LINES = CLEAN.splitlines(keepends=True)
 CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",")
 IN_OTHER_UNITS = ROWS * [1000, 180 / np.pi, 30 / np.pi, 1000]
+WITH_SIGNS = csv_text(ROWS * [1e6, 180 / np.pi, 180 / np.pi, 1], "t/µs,q_°,dq (°/s),tau (N·m)")
 
 
 @pytest.fixture
@@ -45,9 +46,13 @@ SAVED = {
     "order and case": csv_text(ROWS[:, ::-1], "TORQUE,Velocity, Position ,Time"),
     "other names": "t,q_meas,dq,motorTorque\n" + BODY,
     "units": csv_text(IN_OTHER_UNITS, "Time [ms],Angle (°),speed_rpm,Torque in mN·m"),
-    "units in cp1252": csv_text(ROWS * [1e6, 180 / np.pi, 1, 1], "t/µs,q (°),dq,tau (N·m)").encode(
-        "cp1252"
-    ),
+    **{
+        f"signs in {encoding}": WITH_SIGNS.encode(encoding)
+        for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252", "latin-1", "mac_roman", "cp850")
+    },
+    "an ordinal for a degree sign": WITH_SIGNS.replace("°", "º").encode("cp1252"),
+    "UTF-8 after a serial port's noise": b"\xf0\x81\xfe\n" + WITH_SIGNS.encode(),
+    "a byte order mark, and a footer in cp1252": CLEAN.encode("utf-8-sig") + b"\nby Zo\xeb",
     "a row of units": csv_text(IN_OTHER_UNITS, HEADER + "\nms,deg,[rpm],mNm"),
     "empty rows and a footer": "".join([*LINES[:9], "\n,,,\n", HEADER + "\n", *LINES[9:], "Sum,1"]),
     "a row of dashes": csv_text(ROWS, HEADER + "\ns,-,-,-"),
@@ -118,3 +123,9 @@ REFUSED = {
 def test_a_refusal_names_its_cause(cause, read):
     with pytest.raises(AtlasError, match=re.escape(cause)):
         read(REFUSED[cause])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_joints_name_keeps_its_accents(read, encoding):
+    text = csv_text(ROWS[:, [0, 1, 1]], "time,q_Hüfte,q_épaule")
+    assert list(read(text.encode(encoding)).joints) == ["hüfte", "épaule"]

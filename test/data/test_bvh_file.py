@@ -66,6 +66,13 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, content):
     np.testing.assert_array_equal(tips(read(tmp_path, content)), tips(read(tmp_path, ARM)))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252", "latin-1"])
+def test_a_joints_name_keeps_its_accents(tmp_path, encoding):
+    assert (
+        read(tmp_path, ARM.replace("Lower", "Épaule").encode(encoding)).joints[1].name == "Épaule"
+    )
+
+
 @pytest.mark.parametrize("position", ["0 2 0", "0 0 0"])
 def test_a_joints_position_channels_replace_its_offset_or_add_to_it(tmp_path, position):
     six = ARM.replace("CHANNELS 3", "CHANNELS 6 Xposition Yposition Zposition")

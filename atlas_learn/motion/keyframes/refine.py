@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
-from atlas_core.files import replacing, text_encoding
+from atlas_core.files import MAX_YAML_BYTES, read_text, replacing
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import Animation, read_animation
 from atlas_learn.motion.keyframes.cost import RehearsalCost
@@ -28,7 +28,7 @@ class AnimationDocument:
         self._yaml = yaml = YAML()
         yaml.preserve_quotes, yaml.width = True, 200
         yaml.indent(sequence=4, offset=2)
-        self._content = yaml.load(path.read_text(text_encoding(path.read_bytes())))
+        self._content = yaml.load(read_text(path, MAX_YAML_BYTES))
         keys = self._content["keys"]
         tables = [key.get("joints", CommentedMap()) for key in keys]
         for key, table in zip(keys, tables, strict=True):
