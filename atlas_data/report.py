@@ -17,16 +17,6 @@ except ModuleNotFoundError:
 WIDTH = 11.0  # inches
 STYLE: Any = {"font.size": 9, "lines.linewidth": 1.0, "axes.grid": True, "grid.alpha": 0.25}
 
-
-def drawn(draw: Callable[[Figure], str]) -> tuple[str, bytes]:
-    """Call `draw` on a new figure, and return its caption and the figure as a PNG."""
-    with matplotlib.rc_context(STYLE):
-        figure, image = Figure(layout="constrained"), BytesIO()
-        caption = draw(figure)
-        figure.savefig(image, format="png", dpi=110)
-    return caption, image.getvalue()
-
-
 HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -39,6 +29,15 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .15rem 1.5rem .15rem 0; border-bottom: 1px solid #ddd }
 </style>
 """
+
+
+def drawn(draw: Callable[[Figure], str]) -> tuple[str, bytes]:
+    """Call `draw` on a new figure, and return its caption and the figure as a PNG."""
+    with matplotlib.rc_context(STYLE):
+        figure, image = Figure(layout="constrained"), BytesIO()
+        caption = draw(figure)
+        figure.savefig(image, format="png", dpi=110)
+    return caption, image.getvalue()
 
 
 def document(title: str, parts: Iterable[str]) -> str:

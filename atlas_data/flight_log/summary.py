@@ -19,6 +19,16 @@ from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.flight_log.series import BinnedSeries, DurationStats
 
+ANSWERS = (topics.JOINT_COMMAND.name, *(topic.name for topic in topics.OFFERS.values()))
+ODOMETRIES = {topic.name: topic for topic in (topics.ODOMETRY, topics.TRUE_ODOMETRY)}
+VELOCITIES = {
+    topic.name: topic for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
+}
+COMMANDED = "commanded"
+TRACKING_PERIOD = 0.02  # s between the commands that are decoded
+REMEMBERED_STATES = 500  # for the answers to find
+LOAD_CELLS, LOAD_REACH = 60, 1.2  # a side of the torque-speed grid, and its share of the limits
+
 
 @dataclass(frozen=True)
 class Event:
@@ -73,17 +83,6 @@ class EventList:
         if name not in self._faults:
             self._faults.add(name)
             self.found.append(Event(time, "fault", name, cause))
-
-
-ANSWERS = (topics.JOINT_COMMAND.name, *(topic.name for topic in topics.OFFERS.values()))
-ODOMETRIES = {topic.name: topic for topic in (topics.ODOMETRY, topics.TRUE_ODOMETRY)}
-VELOCITIES = {
-    topic.name: topic for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
-}
-COMMANDED = "commanded"
-TRACKING_PERIOD = 0.02  # s between the commands that are decoded
-REMEMBERED_STATES = 500  # for the answers to find
-LOAD_CELLS, LOAD_REACH = 60, 1.2  # a side of the torque-speed grid, and its share of the limits
 
 
 class LogSummary:

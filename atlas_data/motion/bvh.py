@@ -10,10 +10,20 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.files import check_file, text_stream
+
+MAX_BVH_BYTES = 256 * 1024 * 1024
+MAX_LINE = 256 * 1024  # characters
+MAX_HEADER_LINES = 20_000
+MAX_JOINTS, MAX_DEPTH = 1024, 64
+MAX_FRAMES, MAX_VALUES = 250_000, 40_000_000
+MAX_NUMBER = 1e9
+CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation", "scale")}
+WORD = re.compile(r"[{}]|(?i:frames|time)\s*:|[^\s{}]+")
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,8 @@ class Clip:
             positions[index] = positions[joint.parent] + step
             for channel, column in joint.channels.items():
                 if channel.endswith("rotation"):
-                    rotation = rotation @ about(channel[0], np.radians(values[:, column]))
+                    turn = Rotation.from_euler(channel[0], values[:, [column]], degrees=True)
+                    rotation = rotation @ turn.as_matrix()
             rotations[index] = rotation
         at, turned = (np.stack([each[j] for j in joints], 1) for each in (positions, rotations))
         return at, turned
@@ -77,28 +88,6 @@ class Clip:
             adds = joint.parent >= 0 and np.linalg.norm(first) < 0.25 * np.linalg.norm(stated)
             offsets[:, axes] = values[:, columns] + adds * stated
         return offsets
-
-
-def about(axis: str, angles: Floats) -> Floats:
-    """Rotation matrices about "x", "y" or "z"."""
-    i = "xyz".index(axis)
-    j, k = (i + 1) % 3, (i + 2) % 3
-    matrices = np.zeros((*np.shape(angles), 3, 3))
-    matrices[..., i, i] = 1
-    matrices[..., j, j] = matrices[..., k, k] = np.cos(angles)
-    matrices[..., k, j] = np.sin(angles)
-    matrices[..., j, k] = -matrices[..., k, j]
-    return matrices
-
-
-MAX_BVH_BYTES = 256 * 1024 * 1024
-MAX_LINE = 256 * 1024  # characters
-MAX_HEADER_LINES = 20_000
-MAX_JOINTS, MAX_DEPTH = 1024, 64
-MAX_FRAMES, MAX_VALUES = 250_000, 40_000_000
-MAX_NUMBER = 1e9
-CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation", "scale")}
-WORD = re.compile(r"[{}]|(?i:frames|time)\s*:|[^\s{}]+")
 
 
 def read_bvh(path: Path) -> Clip:

@@ -16,6 +16,11 @@ from atlas_core.files import Record, check_file, parse, replacing
 
 MAX_RATE = 2000.0  # Hz
 
+MAX_MOTION_BYTES = 256 * 1024 * 1024  # also once unpacked
+ZIP_MAGIC = b"PK\x03\x04"
+POSES = ("base_position", "base_orientation", "joint_position")
+OPTIONAL = ("object_pose", "joint_target")
+
 
 @dataclass(frozen=True, eq=False)
 class Motion:
@@ -80,12 +85,6 @@ class Motion:
             object_pose=None if self.object_pose is None else self.object_pose[frames],
             joint_target=None if self.joint_target is None else self.joint_target[frames],
         )
-
-
-MAX_MOTION_BYTES = 256 * 1024 * 1024  # also once unpacked
-ZIP_MAGIC = b"PK\x03\x04"
-POSES = ("base_position", "base_orientation", "joint_position")
-OPTIONAL = ("object_pose", "joint_target")
 
 
 class Header(Record):

@@ -6,10 +6,12 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_data.motion import Motion
-from atlas_data.motion.bvh import about
-from atlas_learn.motion.geometry import from_quaternions, to_quaternions, yaw_of
+from atlas_learn.motion.geometry import about, from_quaternions, to_quaternions, yaw_of
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import sample_times, without_short_runs
+
+ON_FLOOR = 0.008  # m, which allows for a log's noise
+BRIEFEST = 3  # frames
 
 
 def trimmed(motion: Motion, start: float | None, end: float | None) -> Motion:
@@ -43,10 +45,6 @@ def _facing(rotation: Floats) -> Floats:
     """Where the x axis points; for a body that lies face up or down, what its y axis implies."""
     is_upright = abs(rotation[2, 0]) < 0.7
     return np.arctan2(rotation[1, 0], rotation[0, 0]) if is_upright else yaw_of(rotation)
-
-
-ON_FLOOR = 0.008  # m, which allows for a log's noise
-BRIEFEST = 3  # frames
 
 
 def with_contacts(motion: Motion, kinematics: KinematicModel) -> Motion:

@@ -1,9 +1,15 @@
-"""Vectors and rotation matrices, over any leading axes. Quaternions are wxyz."""
+"""Vectors and rotation matrices, one or a sequence of them. Quaternions are wxyz.
+
+The conversions are SciPy's. Ubuntu 24.04 has SciPy 1.11, whose `Rotation` takes only xyzw and at
+most one leading axis.
+"""
+
+import warnings
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from atlas_core.arrays import Floats
-from atlas_data.motion.bvh import about
 
 X, Y, Z = np.eye(3)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
@@ -53,28 +59,33 @@ def yaw_of(rotations: Floats) -> Floats:
     return np.arctan2(-rotations[..., 0, 1], rotations[..., 1, 1])
 
 
+def about(axis: str, angles: Floats) -> Floats:
+    """Make the matrices that rotate by these angles about "x", "y" or "z"."""
+    rotations = Rotation.from_euler(axis, np.array(angles).reshape(-1, 1))
+    return rotations.as_matrix().reshape(*np.shape(angles), 3, 3)
+
+
 def from_angles(angles: Floats) -> Floats:
     """Convert roll, pitch and yaw, as URDF defines them, to rotation matrices."""
-    return about("z", angles[..., 2]) @ about("y", angles[..., 1]) @ about("x", angles[..., 0])
+    return Rotation.from_euler("xyz", angles).as_matrix()
+
+
+def to_angles(rotations: Floats) -> Floats:
+    """Convert rotation matrices to roll, pitch and yaw. In gimbal lock the yaw is 0."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return Rotation.from_matrix(rotations).as_euler("xyz")
 
 
 def from_quaternions(quaternions: Floats) -> Floats:
-    """Convert quaternions of any length to rotation matrices."""
-    quaternions = unit(quaternions)[..., None, :]
-    w, axis = quaternions[..., :1], quaternions[..., 1:]
-    twice = 2 * cross(axis, np.eye(3))
-    return inverse(np.eye(3) + w * twice + cross(axis, twice))
+    """Convert quaternions of any length to rotation matrices. Four zeros mean no rotation."""
+    xyzw = np.roll(quaternions, -1, axis=-1)
+    xyzw[..., 3] += ~xyzw.any(-1)
+    return Rotation.from_quat(xyzw).as_matrix()
 
 
 def to_quaternions(rotations: Floats) -> Floats:
     """Convert a sequence of matrices (T, 3, 3) to quaternions, without flips of sign."""
-    trace = np.trace(rotations, axis1=1, axis2=2)
-    outer = np.empty((len(rotations), 4, 4))  # 4 q qᵀ, whose largest row is the best conditioned
-    outer[:, 0, 0] = 1 + trace
-    outer[:, 0, 1:] = outer[:, 1:, 0] = (rotations - inverse(rotations))[:, _LAST, _NEXT]
-    outer[:, 1:, 1:] = rotations + inverse(rotations) + (1 - trace)[:, None, None] * np.eye(3)
-    rows = outer.diagonal(axis1=1, axis2=2).argmax(1)
-    return unflipped(unit(outer[np.arange(len(outer)), rows]))
+    return unflipped(np.roll(Rotation.from_matrix(rotations).as_quat(), 1, axis=-1))
 
 
 def unflipped(quaternions: Floats) -> Floats:

@@ -154,7 +154,6 @@ def test_a_reader_that_has_gone_gets_no_traceback():
 
 
 def test_an_overlay_never_replaces_a_file_that_its_robot_extends(tmp_path):
-    pytest.importorskip("scipy")
     from atlas_learn.identify.overlay import write_overlay
 
     (fit := tmp_path / "identified.yaml").write_text("extends: test_stand")

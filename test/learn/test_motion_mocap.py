@@ -201,3 +201,21 @@ def test_a_smaller_robot_still_falls_at_g(path, g1_playground):
     jump = load_reference(Export().write(path), kinematics.robot, start=1.4)
     heights = kinematics.com_path(kinematics.configurations(jump))[17:32, 2]
     assert 2 * np.polyfit(np.arange(15) / 50, heights, 2)[0] == pytest.approx(-9.81, abs=0.7)
+
+
+def test_a_skeleton_without_a_spine_stands_upright(tmp_path, biped):
+    def chain(side, joints):
+        turns = "CHANNELS 3 Zrotation Xrotation Yrotation"
+        opened = [f"JOINT {side}{name} {{ OFFSET {offset} {turns}\n" for name, offset in joints]
+        return "".join(opened) + "End Site { OFFSET 0 -8 14 } } } }\n"
+
+    limbs = "".join(
+        chain(side, [("UpLeg", f"{10 * x} 0 0"), ("Leg", "0 -42 0"), ("Foot", "0 -42 0")])
+        + chain(side, [("Arm", f"{20 * x} 50 0"), ("ForeArm", "0 -28 0"), ("Hand", "0 -25 0")])
+        for side, x in (("Left", 1), ("Right", -1))
+    )
+    (path := tmp_path / "stick.bvh").write_text(
+        f"HIERARCHY\nROOT Hips {{ OFFSET 0 92 0\n{limbs}}}\nMOTION\nFrames: 9\nFrame Time: 0.04\n"
+        + ("0 " * 36 + "\n") * 9
+    )
+    assert load_reference(path, biped).base_orientation[:, 0].min() > 0.99

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-from transforms3d.euler import mat2euler
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
@@ -18,6 +17,7 @@ from atlas_learn.motion.geometry import (
     inverse,
     length,
     rotated,
+    to_angles,
     to_quaternions,
     unit,
 )
@@ -159,7 +159,7 @@ def _object_poses(
         place = places[-1]
         if link := keys[first].held_by:
             position, rotation = _carried(kinematics, configurations[first : last + 1], link, place)
-            angles = np.unwrap([place[3:], *map(mat2euler, rotation)], axis=0)
+            angles = np.unwrap([place[3:], *to_angles(rotation)], axis=0)
             place = np.r_[position[-1], angles[-1]]
         places.append(animation.figures(keys[last], place))
         if link:  # it drifts in the grip to whatever the next key states

@@ -17,6 +17,12 @@ from atlas_learn.motion.keyframes.cost import RehearsalCost
 from atlas_learn.motion.keyframes.rehearsal import Rehearsal
 from atlas_learn.motion.kinematic_model import KinematicModel
 
+POPULATION = 32  # rollouts in each round
+WHEEL_SPEED = 12.0  # rad/s that count as a rad
+REGULARIZATION = 0.5  # the cost of a rad² from what was written
+MAX_PARAMETERS = 200
+PRECISION = 1e-3  # rad, to which figures are written
+
 
 class AnimationDocument:
     """An animation's YAML, loaded so that its angles can be edited and its comments kept.
@@ -39,13 +45,6 @@ class AnimationDocument:
     def write(self, path: Path) -> None:
         with replacing(path) as scratch:
             self._yaml.dump(self._content, scratch)
-
-
-POPULATION = 32  # rollouts in each round
-WHEEL_SPEED = 12.0  # rad/s that count as a rad
-REGULARIZATION = 0.5  # the cost of a rad² from what was written
-MAX_PARAMETERS = 200
-PRECISION = 1e-3  # rad, to which figures are written
 
 
 class SearchSpace:

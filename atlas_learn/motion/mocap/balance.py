@@ -6,10 +6,9 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import GRAVITY
-from atlas_data.motion.bvh import about
 from atlas_learn import RATE
 from atlas_learn.motion.anatomy import Foot
-from atlas_learn.motion.geometry import inverse, length, rotated, yaw_of
+from atlas_learn.motion.geometry import about, inverse, length, rotated, yaw_of
 from atlas_learn.motion.mocap.foot_path import FootPath
 from atlas_learn.motion.signals import convolved, derivative, smoothed
 

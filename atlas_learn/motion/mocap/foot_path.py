@@ -3,10 +3,9 @@
 import numpy as np
 
 from atlas_core.arrays import Floats, Mask
-from atlas_data.motion.bvh import about
 from atlas_learn import RATE
 from atlas_learn.motion.anatomy import Foot
-from atlas_learn.motion.geometry import X, Z, frame, rotated, yaw_of
+from atlas_learn.motion.geometry import X, Z, about, frame, rotated, yaw_of
 from atlas_learn.motion.ik.wheels import steering
 from atlas_learn.motion.mocap.foot_contacts import SHORTEST_GLIDE
 from atlas_learn.motion.signals import runs, smoothed, smoothstep, without_short_runs

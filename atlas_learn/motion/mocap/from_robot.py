@@ -5,9 +5,8 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_data.motion import Motion
-from atlas_data.motion.bvh import about
 from atlas_learn.motion.anatomy import Anatomy
-from atlas_learn.motion.geometry import rotated, yaw_of
+from atlas_learn.motion.geometry import about, rotated, yaw_of
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.mocap.human_motion import ANKLE_HEIGHT, BALL, HEEL, HumanMotion
 from atlas_learn.motion.mocap.skeleton import SIDES

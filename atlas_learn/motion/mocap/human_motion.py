@@ -116,6 +116,8 @@ def from_joint_poses(points: dict[str, Floats], rotations: dict[str, Floats]) ->
 
     spine = middle(points, "shoulder") - middle(points, "hip")
     waist = points["waist"] - middle(points, "hip")
+    if length(waist).mean() < 1e-6:  # the skeleton has no spine joints
+        waist = spine
     frames = {"pelvis": trunk("pelvis", waist, across("hip"), 0.1)}
     upper = trunk("chest", spine, across("shoulder"))
     # A robot bends at one place, so its chest has to lean towards the chord of the spine.

@@ -29,6 +29,9 @@ NAMES = {
 }
 HELPERS = {"ik", "target", "pole", "ctrl", "rigmesh", "weapon", "prop"}
 
+ALIKE = 0.12  # by which the lengths of a left and a right limb may differ
+LONG_BONE = 0.42  # a forearm is longer than this share of the upper arm; a hand or a foot is not
+
 
 class Skeleton:
     """Maps each role, such as `left_knee`, to a joint of a clip, in `roles`."""
@@ -175,10 +178,6 @@ def _words(name: str) -> list[str]:
         joined = re.fullmatch("(left|right|l(?!eg|ow)|r(?!oot|adius|ig))(.+)", words[0])
         words[:1] = joined.groups() if joined else words[:1]
     return words
-
-
-ALIKE = 0.12  # by which the lengths of a left and a right limb may differ
-LONG_BONE = 0.42  # a forearm is longer than this share of the upper arm; a hand or a foot is not
 
 
 def _limb_pairs(clip: Clip, positions: Floats) -> list[list[list[int]]]:

@@ -15,8 +15,8 @@ from torch.nn import Module
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_data.motion.bvh import about
 from atlas_learn import RATE
+from atlas_learn.motion.geometry import about
 from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.tasks.residual_policy import table
 from atlas_learn.tasks.velocity.walk import ACTION_SCALE, FORWARD, MarchingNetwork
