@@ -25,6 +25,9 @@ except ImportError:
 T = TypeVar("T")
 
 FAST_DDS = "1.15"  # its vendor's number
+# The robot's Cyclone 0.10.2 has no other unsigned byte. It rejects the announcement of a type
+# with a `uint8` in it, and can then crash, even if we only listen.
+OCTET = types.byte
 CDR_ONLY = Policy.DataRepresentation(use_cdrv0_representation=True)
 LAYOUTS = {
     "MotorCmd_": unitree.MOTOR_COMMAND,
@@ -128,7 +131,7 @@ def _idl(layout: np.dtype[Any]) -> Any:
         return array[_idl(layout.base), layout.shape[0]]
     if layout.fields:
         return dds_type(next(name for name, known in LAYOUTS.items() if known == layout))
-    return getattr(types, layout.name)
+    return OCTET if layout == np.uint8 else getattr(types, layout.name)
 
 
 def _api_fields(name: str) -> dict[str, Any]:
@@ -142,10 +145,10 @@ def _api_fields(name: str) -> dict[str, Any]:
             "lease": "RequestLease_",
             "policy": "RequestPolicy_",
         },
-        "Request_": {"header": "RequestHeader_", "parameter": str, "binary": sequence[types.uint8]},
+        "Request_": {"header": "RequestHeader_", "parameter": str, "binary": sequence[OCTET]},
         "ResponseStatus_": {"code": types.int32},
         "ResponseHeader_": {"identity": "RequestIdentity_", "status": "ResponseStatus_"},
-        "Response_": {"header": "ResponseHeader_", "data": str, "binary": sequence[types.uint8]},
+        "Response_": {"header": "ResponseHeader_", "data": str, "binary": sequence[OCTET]},
     }
     fields = table[name].items()
     return {key: dds_type(kind) if isinstance(kind, str) else kind for key, kind in fields}

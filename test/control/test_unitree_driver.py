@@ -55,6 +55,27 @@ def test_messages_have_the_bytes_that_unitrees_sdk_gives_them():
     assert STATE_FRAME.decode(with_dirty_padding)["tick"] == 1234
 
 
+@pytest.mark.parametrize(
+    ("name", "minimal", "complete"),
+    [  # from the C++ that is generated in unitree_sdk2 21d0a3b
+        ("LowState_", "2f38296b52aa0230b92d378b1e39", "2be9706c9587e8d8afd8bfc6de7b"),
+        ("LowCmd_", "6569fc15f0d47aa8600b9e91fbbc", "42b0283aa7e1bb592ec898a0dbed"),
+        ("BmsState_", "4b98d809a63f63c7cb31a818506b", "0cdba6862498f554ba927ba18de0"),
+        ("Request_", "cba4dc965d393ada76b4de081925", "c47a4429fcbf539486498753c48f"),
+        ("Response_", "48c997d379c3e18c530b5f8fe946", "d1c32cc02214901a464a6c51325d"),
+    ],
+)
+def test_types_are_announced_with_the_identifiers_of_unitrees_sdk(name, minimal, complete):
+    from atlas_core.wire.unitree_dds import dds_type
+
+    announced = dds_type(name).__idl__.get_type_info()
+    hashes = [
+        bytes(kind.typeid_with_size.type_id.value).hex()
+        for kind in (announced.minimal, announced.complete)
+    ]
+    assert hashes == [minimal, complete]
+
+
 @pytest.fixture(scope="module")
 def stack(g1_playground, tmp_path_factory):
     robot = g1_file(tmp_path_factory.mktemp("g1"), g1_playground)
