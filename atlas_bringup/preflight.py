@@ -31,7 +31,13 @@ def preflight(options: Options) -> Stack:
     if lbm := chosen_lbm(options):
         check_speed(load_lbm(stack, lbm), lbm)
     if options.driver:
-        load_driver(options.driver, robot, options.interface)
+        if fingers := load_driver(options.driver, robot, options.interface).unreachable:
+            logger.warning(
+                "the %s driver cannot reach these fingers, which get no commands "
+                "and are reported at their home pose: %s",
+                options.driver,
+                ", ".join(fingers),
+            )
         return stack  # the rest is about simulation
     if options.viewer:
         check_display()

@@ -13,7 +13,7 @@ from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
-from atlas_control.sensor_monitor import IMU_TIMEOUT, SensorMonitor
+from atlas_control.sensor_monitor import IMU_TIMEOUT, FrozenJointMonitor, SensorMonitor
 from atlas_control.sources import Sources
 from atlas_control.supervisor import LIMP, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
@@ -45,6 +45,7 @@ class Controller:
         self._robot, self._behaviors = robot, behaviors
         self.supervisor = supervisor = Supervisor(behaviors)
         self.sensors = SensorMonitor(robot, supervisor.fault, state_timeout)
+        self._frozen_joints = FrozenJointMonitor(robot, supervisor.fault)
         self.health = HealthMonitor(robot, bus, supervisor.fault)
         self.estimator = Estimator(robot)
         self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
@@ -228,6 +229,7 @@ class Controller:
 
     def _damp(self, state: JointState) -> Floats:
         self.arbiter.forget()
+        self._frozen_joints.forget()
         self.task_space.release()
         self.grippers.active = False
         self._posture.rest_at(state.position)
@@ -260,4 +262,6 @@ class Controller:
             posture.follow(setpoint, state.position, self.arbiter.claimed)
         if supervisor.running is HOLD and posture.arrived and self._stiffness == 1:
             supervisor.finish("succeeded", "at the home pose")
-        return self.limiter.limit(setpoint, state)
+        setpoint = self.limiter.limit(setpoint, state)
+        self._frozen_joints.check(state, setpoint)
+        return setpoint

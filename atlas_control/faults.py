@@ -19,6 +19,8 @@ class Reaction(IntEnum):
 
 @dataclass(frozen=True)
 class Fault:
+    """A row of the fault table."""
+
     reaction: Reaction
     deadline: float  # s from the cause to the reaction, with policies at 50 Hz
     meaning: str
@@ -54,6 +56,9 @@ FAULTS: dict[str, Fault] = {
     ),
     "state_late": Fault(Reaction.DAMP, 0.07, "Joint states stopped: the plant died or froze"),
     "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly while balancing"),
+    "joint_frozen": Fault(
+        Reaction.BALANCE, 0.3, "One joint's state repeats exactly although it should move"
+    ),
     "state_out_of_order": Fault(Reaction.BALANCE, 0.004, "A joint state is older than the last"),
     "state_not_finite": Fault(Reaction.DAMP, 0.004, "A joint state is not finite"),
     "joint_missing": Fault(Reaction.DAMP, 0.004, "A joint state lacks a joint"),
@@ -77,6 +82,10 @@ FAULTS: dict[str, Fault] = {
     "overtemperature": Fault(
         Reaction.SETTLE, 0.13, "A winding passed its limit in spite of derating"
     ),
+    "casing_overtemperature": Fault(Reaction.SETTLE, 0.03, "A motor's casing passed its limit"),
+    "motor_error": Fault(
+        Reaction.BALANCE, 0.03, "A motor reports an error, such as a failed encoder or a lost link"
+    ),
     "fall": Fault(Reaction.DAMP, 0.02, "Tilt or height left the behavior's envelope"),
     "battery_low": Fault(Reaction.REFUSE, 0.13, "The battery is under 15%"),
     "battery_empty": Fault(Reaction.SETTLE, 0.13, "The battery is under 5%"),
@@ -84,6 +93,9 @@ FAULTS: dict[str, Fault] = {
         Reaction.BALANCE, 1.05, "The operator's heartbeat, once heard, stopped for 1 s"
     ),
     "remote_estop": Fault(Reaction.ESTOP, 0.03, "The robot's own remote asked for an e-stop"),
+    "remote_lost": Fault(
+        Reaction.BALANCE, 3.05, "The robot's remote, once heard, was silent for 3 s: no e-stop"
+    ),
     "inherited_estop": Fault(Reaction.ESTOP, 0.25, "The controller was restarted during an e-stop"),
     "hardware": Fault(Reaction.DAMP, 0.03, "The driver reports a failure"),
     "disk_full": Fault(Reaction.REFUSE, 1.0, "The flight log cannot be written"),

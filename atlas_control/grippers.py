@@ -64,6 +64,7 @@ class Grippers:
         lead = np.minimum(np.abs(self._lead), self._max_lead) * self.active
         pressing = lead > np.minimum(STALL_LEAD * self._max_lead, STALL_ANGLE)
         pressing &= np.abs(state.velocity) < STALL_SPEED
+        pressing &= state.position != self._robot.home  # as a finger reads that no driver reaches
         forces = pressing * lead * self._robot.kp / self._levers
         held = [self._held(hand, forces, state) for hand in self._fingers]
         return JointValues(state.stamp, tuple(self._fingers), np.array(held))

@@ -16,6 +16,8 @@ RECORDER_TIMEOUT = 3.0  # s
 
 
 class HealthMonitor:
+    """Keeps the latest temperatures and charge, and raises the faults that other nodes report."""
+
     def __init__(self, robot: Robot, bus: Bus, raise_fault: RaiseFault) -> None:
         self._robot, self._raise = robot, raise_fault
         self._temperatures = bus.reader(topics.TEMPERATURES)

@@ -6,18 +6,23 @@ import numpy as np
 
 from atlas_control.faults import RaiseFault
 from atlas_core.arrays import Floats
+from atlas_core.end_stops import MARGIN
 from atlas_core.joint_order import arranged_state
-from atlas_core.messages import ImuSample, JointState
+from atlas_core.messages import KD, KP, POSITION, TORQUE, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
 
 STATE_TIMEOUT = 0.05  # s of the monotonic clock
 IMU_TIMEOUT = 0.05  # s of plant time
 FROZEN_TIME = 0.1  # s; a live sensor on a balancing robot never repeats for so long
+FROZEN_TORQUE = 0.2  # of peak torque: a change that is well beyond a joint's friction
+FROZEN_SPEED = 0.2  # rad/s, at which even a coarse encoder counts within FROZEN_TIME
 MAX_GAP = 0.1  # s of plant time between two states
 ABSURD = 1e6  # a reading beyond this is as useless as an infinite one, and would overflow
 
 
 class SensorMonitor:
+    """Keeps the last good state and IMU sample, and raises a fault for each bad or missing one."""
+
     def __init__(self, robot: Robot, raise_fault: RaiseFault, state_timeout: float) -> None:
         self._robot, self._raise, self._state_timeout = robot, raise_fault, state_timeout
         self.state: JointState | None = None  # the last good one, in the robot's order
@@ -94,6 +99,48 @@ class SensorMonitor:
             self._readings[sensor] = reading, self.state.stamp
         elif self.state.stamp - since > FROZEN_TIME:
             self._raise(f"{sensor}_frozen", f"the same reading for {FROZEN_TIME} s")
+
+
+class FrozenJointMonitor:
+    """Finds a joint whose position and velocity repeat exactly while it is driven to move.
+
+    Repeating alone is no fault, since a coarse encoder on a still robot does that. The joint must
+    also report a speed, or its commanded torque must have left the value that it had when the
+    joint stopped. Torque does not count at an end stop, and fingers, which grip, are not watched.
+    """
+
+    def __init__(self, robot: Robot, raise_fault: RaiseFault) -> None:
+        self._robot, self._raise = robot, raise_fault
+        self._threshold = FROZEN_TORQUE * robot.peak_torque
+        self._watched = ~np.isin(robot.joints, robot.finger_joints)
+        self._last: JointState | None = None
+        self._torque_at_rest: Floats = np.zeros(len(robot.joints))
+        self._driven_for: Floats = np.zeros(len(robot.joints))  # s
+
+    def forget(self) -> None:
+        """Call while the robot is limp."""
+        self._last = None
+
+    def check(self, state: JointState, setpoint: Floats) -> None:
+        """`setpoint` is the command that answers `state`."""
+        robot, last, self._last = self._robot, self._last or state, state
+        position, velocity = state.position, state.velocity
+        torque = setpoint[KP] * (setpoint[POSITION] - position) + setpoint[TORQUE]
+        torque += setpoint[KD] * (setpoint[VELOCITY] - velocity)
+        repeats = (position == last.position) & (velocity == last.velocity)
+        repeats &= self._watched & (last is not state)
+        self._torque_at_rest = np.where(repeats, self._torque_at_rest, torque)
+        self._driven_for *= repeats
+        driven = np.abs(torque - self._torque_at_rest) > self._threshold
+        driven &= (robot.lower + MARGIN < position) & (position < robot.upper - MARGIN)
+        driven |= repeats & (np.abs(velocity) > FROZEN_SPEED)
+        self._driven_for += driven * min(state.stamp - last.stamp, 5 * robot.period)
+        if self._driven_for[joint := self._driven_for.argmax()] > FROZEN_TIME:
+            self._raise(
+                "joint_frozen",
+                f"{robot.joints[joint]} stays at exactly {position[joint]:.3f} rad although it "
+                "should move: its readings have stopped, or it is jammed",
+            )
 
 
 def is_sane_imu(orientation: Floats, angular_velocity: Floats, acceleration: Floats) -> bool:

@@ -44,6 +44,9 @@ class Robot:
         feet = self.file.feet if self.file.floating else []
         above_feet = {joint for foot in feet for joint in self.urdf.joints_above(foot)}
         self.leg_joints = [name for name in self.joints if name in above_feet]
+        hands = [*self.file.hands, *(f for k, f in self.target_frames.items() if "hand" in k)]
+        in_hands = {joint for hand in hands for joint in self.joints_below(hand)}
+        self.finger_joints = [name for name in self.joints if name in in_hands]
         self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
     def indices(self, names: Iterable[str]) -> Indices:

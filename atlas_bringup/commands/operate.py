@@ -91,6 +91,8 @@ def status(arguments: argparse.Namespace) -> None:
     notes = ["battery", "hottest", "waiting", "derated", "limited", "joint_targets", "out_of_reach"]
     notes += [key for key in values if key.startswith("targets/")]
     lines += [f"{key:11} {values[key]}" for key in notes if key in values]
+    warnings = [node.values.get("warning") for node in nodes.values()]
+    lines += [f"warning     {warning}" for warning in warnings if warning]
     lines += [
         f"{name:11} {node.values['rate']:>5} Hz, {node.values['late_ticks']} late: {node.message}"
         for name, node in sorted(nodes.items())

@@ -1,7 +1,7 @@
 """The seam between the hardware node and a robot. Public API."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
@@ -25,12 +25,13 @@ class Reading:
     velocity: Floats  # rad/s
     torque: Floats  # N·m; not-a-number where the robot does not say
     imu: Inertial | None  # None unless there is a new sample
-    temperatures: Floats | None = None  # °C
+    temperatures: Floats | None = None  # °C, of the windings
     charge: float | None = None  # of the battery, from 0 to 1
     estop: bool = False  # the robot's own remote asks for one
     sticks: Floats | None = None  # forward, sideways (m/s), turn (rad/s); only with a dead-man held
     warning: str = ""  # shown in the diagnostics
     failure: str = ""  # damps the robot, and latches the fault `hardware`
+    faults: dict[str, str] = field(default_factory=dict)  # rows of the fault table, with causes
 
 
 class Driver(ABC):
@@ -38,6 +39,9 @@ class Driver(ABC):
 
     Every method reports a problem as an AtlasError.
     """
+
+    # Fingers that it can neither read nor move. They read as at `robot.home`, without a torque.
+    unreachable: tuple[str, ...] = ()
 
     def __init__(self, robot: Robot, interface: str) -> None:
         """Check `interface` and `robot.file.drivers[NAME]`. Open nothing: preflight runs this."""

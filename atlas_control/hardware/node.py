@@ -25,6 +25,8 @@ SLOW_PERIOD = 0.02  # s, of /clock, the sticks' cmd_vel, and looks at the mode
 
 
 class HardwareNode:
+    """Publishes a driver's readings once they are checked, and hands it commands or damping."""
+
     def __init__(
         self,
         driver: Driver,
@@ -124,6 +126,8 @@ class HardwareNode:
         state = "active" if self.active else "inactive" if self.configured else "unconfigured"
         values, level = {"rejected": str(self._rejected)}, Level.OK if self.active else Level.WARN
         values["watchdog_trips"] = str(self._port.watchdog_trips)
+        if self._driver.unreachable:
+            values["unreachable"] = ", ".join(self._driver.unreachable)
         if self._last_rejection:
             values["last_rejection"] = self._last_rejection
         if self._reading and self._reading.warning:
@@ -169,6 +173,8 @@ class HardwareNode:
             self._port.publish(JointState(time, robot.joints, *measured, self._identity), self._imu)
         if reading.failure:
             self._stop("hardware", reading.failure)
+        for fault, cause in reading.faults.items():
+            self._port.report(fault, cause)
 
     def _look_around(self) -> None:
         self._send_clock(self.time)

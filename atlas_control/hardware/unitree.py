@@ -8,6 +8,7 @@ import time
 import numpy as np
 
 from atlas_control.hardware.driver import Driver, Inertial, Reading
+from atlas_control.hardware.unitree_health import UnitreeHealth
 from atlas_control.hardware.unitree_switcher import release_built_in_controller
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
@@ -26,10 +27,18 @@ BATTERY_TIMEOUT = 5000  # ms of the robot's tick
 
 
 class UnitreeDriver(Driver):
+    """Reads `rt/lowstate` and writes `rt/lowcmd`, once the built-in controller is released."""
+
     def __init__(self, robot: Robot, interface: str) -> None:
         super().__init__(robot, interface)
-        settings, self._slots = read_settings(robot)
-        self._settings = settings
+        settings, motors = read_settings(robot)
+        self._settings, self._joints, self._slots = settings, motors.joints, motors.slots
+        self.unreachable = tuple(name for name in robot.joints if name not in settings.motors)
+        driven = [robot.joints[joint] for joint in motors.joints]
+        self._health = UnitreeHealth(driven, simulator=settings.simulator)
+        unknown_row = np.full(len(robot.joints), np.nan)
+        # Position, velocity, torque and temperature, as a joint without a motor slot keeps them.
+        self._unread = np.array([robot.home, np.zeros_like(robot.home), unknown_row, unknown_row])
         _check_interface(interface)
         if settings.simulator and interface != LOOPBACK:
             raise AtlasError(
@@ -66,23 +75,26 @@ class UnitreeDriver(Driver):
         self._check_variant(variant)
         self._check_tick(tick)
         self._command["mode_machine"] = variant  # the robot ignores a command without it
-        motors, imu = state["motor_state"], state["imu_state"]
-        position, velocity, torque = (
-            motors[field][self._slots].astype(float) for field in ("q", "dq", "tau_est")
-        )
+        motors, imu = state["motor_state"][self._slots], state["imu_state"]
+        rows, windings = self._unread.copy(), motors["temperature"][:, unitree.WINDING]
+        rows[:, self._joints] = motors["q"], motors["dq"], motors["tau_est"], windings
+        position, velocity, torque, temperatures = rows
+        remote = state["wireless_remote"].tobytes()
+        faults, warning = self._health.check(motors, remote, tick)
         inertial = (imu[key].astype(float) for key in ("quaternion", "gyroscope", "accelerometer"))
-        buttons, left_x, right_x, _, left_y = unitree.REMOTE.unpack(state["wireless_remote"])
+        buttons, left_x, right_x, _, left_y = unitree.REMOTE.unpack(remote)
         steering = buttons & self._dead_man == self._dead_man
         return Reading(
             position,
             velocity,
             torque,
             Inertial(*inertial),
-            temperatures=motors["temperature"].max(axis=1)[self._slots].astype(float),
+            temperatures=temperatures,
             charge=self._read_charge(tick),
             estop=buttons & self._estop == self._estop,
             sticks=self._velocity(np.array([left_y, -left_x, -right_x])) if steering else None,
-            warning=self._motor_codes(motors["motorstate"][self._slots]),
+            warning=warning,
+            faults=faults,
         )
 
     def take_control(self) -> None:
@@ -96,9 +108,9 @@ class UnitreeDriver(Driver):
             raise AtlasError(f"another program is sending {unitree.COMMANDS.name}; stop it first")
 
     def write(self, setpoint: Floats) -> None:
-        motors = self._command["motor_cmd"]
+        motors, driven = self._command["motor_cmd"], setpoint[:, self._joints]
         for field, row in FIELDS.items():
-            motors[field][self._slots] = setpoint[row]
+            motors[field][self._slots] = driven[row]
         self._send(unitree.COMMAND_FRAME.encode(self._command))
 
     def let_go(self, damping: Floats) -> None:
@@ -132,11 +144,6 @@ class UnitreeDriver(Driver):
             return np.zeros(3)
         travel = np.clip((np.abs(sticks) - DEAD_ZONE) / (1 - DEAD_ZONE), 0, 1)
         return np.sign(sticks) * travel * self._settings.stick_speeds
-
-    def _motor_codes(self, codes: Floats) -> str:
-        """Only a warning: which codes are grave is not published, and damping drops the robot."""
-        joints = self.robot.joints
-        return ", ".join(f"{joints[i]} reports {codes[i]:#x}" for i in codes.nonzero()[0])
 
 
 def _check_interface(interface: str) -> None:

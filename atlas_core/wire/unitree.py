@@ -23,6 +23,7 @@ BUTTONS = (  # in the order of their bits
     *("A", "B", "X", "Y", "up", "right", "down", "left"),
 )
 REMOTE = struct.Struct("<2xH3f4xf16x")  # buttons, left x, right x, right y, left y
+CASING, WINDING = 0, 1  # the order of a motor's two temperatures
 
 
 def _struct(**fields: Any) -> np.dtype[np.void]:

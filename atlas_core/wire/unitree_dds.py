@@ -40,6 +40,8 @@ LAYOUTS = {
 
 
 class UnitreeLink:
+    """A DDS participant whose topics carry the messages of `unitree` as bytes."""
+
     def __init__(self, interface: str, domain_id: int) -> None:
         try:
             configured = domain.Domain(domain_id, _configuration(interface))

@@ -1,6 +1,7 @@
 """What a robot file says under `drivers: {unitree: ...}`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, field_validator
@@ -13,6 +14,7 @@ from atlas_core.wire.unitree import BUTTONS, SLOTS
 
 
 def button_mask(names: Iterable[str]) -> int:
+    """The bits that these buttons of the remote set."""
     mask = 0
     for name in names:
         if name not in BUTTONS:
@@ -22,6 +24,8 @@ def button_mask(names: Iterable[str]) -> int:
 
 
 class UnitreeSettings(Record):
+    """Which joint each motor drives, which robots the file describes, and the remote's use."""
+
     motors: list[str | None] = Field(max_length=SLOTS)  # the joint in each slot, or null
     variants: list[int] = Field(min_length=1)  # the values of mode_machine that the file describes
     domain: int = Field(0, ge=0, le=232)  # of DDS
@@ -38,8 +42,16 @@ class UnitreeSettings(Record):
         return names
 
 
-def read_settings(robot: Robot) -> tuple[UnitreeSettings, Indices]:
-    """The settings, and the motor slot of each of the robot's joints."""
+@dataclass(frozen=True)
+class MotorMap:
+    """The joints that have a motor slot, as indices into `robot.joints`, and the slot of each."""
+
+    joints: Indices
+    slots: Indices
+
+
+def read_settings(robot: Robot) -> tuple[UnitreeSettings, MotorMap]:
+    """The checked settings. Only fingers may lack a slot, since hands have a bus of their own."""
     where = f"{robot.path}: drivers.unitree"
     if "unitree" not in robot.file.drivers:
         raise AtlasError(
@@ -51,6 +63,12 @@ def read_settings(robot: Robot) -> tuple[UnitreeSettings, Indices]:
         if name is not None and name not in robot.joints:
             raise AtlasError(f"{where}: motors: {unknown('joint', name, robot.joints)}")
     for joint in robot.joints:
-        if (count := settings.motors.count(joint)) != 1:
-            raise AtlasError(f"{where}: motors: '{joint}' must be in one slot, and is in {count}")
-    return settings, np.array([settings.motors.index(joint) for joint in robot.joints])
+        count = settings.motors.count(joint)
+        if count > 1 or (count == 0 and joint not in robot.finger_joints):
+            hint = "" if count else "; only the joints below a link of `hands` may be in none"
+            raise AtlasError(
+                f"{where}: motors: '{joint}' must be in one slot, and is in {count}{hint}"
+            )
+    driven = [joint for joint in robot.joints if joint in settings.motors]
+    slots = np.array([settings.motors.index(joint) for joint in driven], np.intp)
+    return settings, MotorMap(robot.indices(driven), slots)

@@ -5,9 +5,9 @@ import json
 import numpy as np
 
 from atlas_core.bus import unread
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import ImuSample, JointState
-from atlas_core.robot import Robot
+from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.link import Link
 from atlas_core.wire.unitree import Request, Response
@@ -15,22 +15,36 @@ from atlas_core.wire.unitree_settings import button_mask, read_settings
 from atlas_sim.emulators.emulator import Emulator
 
 UNKNOWN_API = 3203  # the status with which Unitree's servers refuse a call
+REMOTE_HEADER = (0x55, 0x51)  # not zero, so that a remote at rest is heard
 
 
 class UnitreeEmulator(Emulator):
+    """It can also report heat, motor errors, a frozen joint and a lost remote, when ordered to."""
+
     def __init__(self, robot: Robot, link: Link) -> None:
         super().__init__(robot)
-        settings, self._slots = read_settings(robot)
+        settings, motors = read_settings(robot)
+        self._motors, self._joints, self._slots = settings.motors, motors.joints, motors.slots
         self.variant = settings.variants[0]
         self.built_in_controller = "ai"  # until it is released, commands are refused
         self._buttons, self._sticks = 0, (0.0, 0.0, 0.0, 0.0)
+        self._remote_on = True
+        self._heated: dict[int, list[int]] = {}  # by slot: °C of the casing and the winding
+        self._frozen: dict[int, tuple[float, ...]] = {}  # by slot: position, velocity and torque
         self._state = unitree.STATE_FRAME.blank()
         self._state["motor_state"]["mode"][self._slots] = 1
         self._commands, self._requests = map(link.reader, (unitree.COMMANDS, unitree.REQUESTS))
         self._send_state, self._send_battery, self._send_response = map(
             link.publisher, (unitree.STATES, unitree.BATTERY, unitree.RESPONSES)
         )
-        self._orders |= {"press": self._press, "sticks": self._move_sticks}
+        self._orders |= {
+            "press": self._press,
+            "sticks": self._move_sticks,
+            "remote": self._switch_remote,
+            "heat": self._heat,
+            "error": self._set_error,
+            "freeze": self._freeze,
+        }
 
     def _listen(self) -> None:
         for request in map(Request.decode, unread(self._requests)):
@@ -55,19 +69,28 @@ class UnitreeEmulator(Emulator):
         understood = modes == (unitree.PITCH_ROLL, self.variant) and np.isfinite(setpoint).all()
         if self.built_in_controller or not understood:
             return False
-        self.setpoint = setpoint * (motors["mode"] == 1)
+        self.setpoint = self.setpoint.copy()  # fingers in no slot stay damped
+        self.setpoint[:, self._joints] = setpoint * (motors["mode"] == 1)
         return True
 
     def _report(self, state: JointState, imu: ImuSample) -> None:
-        record, slots = self._state, self._slots
+        record, joints, slots = self._state, self._joints, self._slots
         record["mode_machine"], record["tick"] = self.variant, round(1000 * state.stamp) % 2**32
         motors, inertial = record["motor_state"], record["imu_state"]
-        motors["q"][slots], motors["dq"][slots] = state.position, state.velocity
-        motors["tau_est"][slots] = state.torque
-        motors["temperature"][slots, 1] = self.plant.temperatures
+        motors["q"][slots], motors["dq"][slots] = state.position[joints], state.velocity[joints]
+        motors["tau_est"][slots] = state.torque[joints]
+        motors["temperature"][slots, unitree.CASING] = AMBIENT_TEMPERATURE
+        motors["temperature"][slots, unitree.WINDING] = self.plant.temperatures[joints]
+        for slot, degrees in self._heated.items():
+            motors["temperature"][slot] = degrees
+        for slot, last in self._frozen.items():
+            motors["q"][slot], motors["dq"][slot], motors["tau_est"][slot] = last
         inertial["quaternion"], inertial["gyroscope"] = imu.orientation, imu.angular_velocity
         inertial["accelerometer"] = imu.acceleration
-        unitree.REMOTE.pack_into(record["wireless_remote"], 0, self._buttons, *self._sticks)
+        remote = record["wireless_remote"]
+        unitree.REMOTE.pack_into(remote, 0, self._buttons, *self._sticks)
+        remote[:2] = REMOTE_HEADER
+        remote *= self._remote_on
         self._send_state(unitree.STATE_FRAME.encode(record))
 
     def _report_charge(self, charge: float) -> None:
@@ -87,3 +110,31 @@ class UnitreeEmulator(Emulator):
         except ValueError:
             raise AtlasError("sticks takes three numbers: left x, left y and right x") from None
         self._sticks = left_x, right_x, 0.0, left_y
+
+    def _switch_remote(self, words: list[str]) -> None:
+        if words not in (["on"], ["off"]):
+            raise AtlasError("remote takes on or off")
+        self._remote_on = words == ["on"]
+
+    def _heat(self, words: list[str]) -> None:
+        try:
+            joint, casing, winding = words
+            self._heated[self._slot(joint)] = np.array([casing, winding], np.int16).tolist()
+        except (ValueError, OverflowError):
+            raise AtlasError("heat takes a joint, and whole °C of its casing and winding") from None
+
+    def _set_error(self, words: list[str]) -> None:
+        try:
+            joint, code = words
+            self._state["motor_state"]["motorstate"][self._slot(joint)] = int(code, 0)
+        except (ValueError, OverflowError):
+            raise AtlasError("error takes a joint and its status bits, such as 0x400") from None
+
+    def _freeze(self, joints: list[str]) -> None:
+        readings = self._state["motor_state"][["q", "dq", "tau_est"]]
+        self._frozen = {slot: readings[slot].item() for slot in map(self._slot, joints)}
+
+    def _slot(self, joint: str) -> int:
+        if joint not in self._motors:
+            raise AtlasError(unknown("motor", joint, filter(None, self._motors)))
+        return self._motors.index(joint)

@@ -62,6 +62,15 @@ def repeat(topic):
     return provoke
 
 
+def freeze_a_knee(run):
+    stuck, knee = run.bus.latest[STATES.name], np.arange(45) == 3
+    run.bus.filters[STATES.name] = lambda state: replace(
+        state,
+        position=np.where(knee, stuck.position, state.position),
+        velocity=np.where(knee, stuck.velocity, state.velocity),
+    )
+
+
 def delay(topic, seconds):
     def provoke(run):
         for ticks in range(2, round(seconds / 0.002) + 1):  # gently, so that no offer expires
@@ -154,6 +163,7 @@ CAUSES = {
     "qp_unsolvable": contradict_the_qp,
     "state_late": freeze("sim"),
     "state_frozen": repeat(STATES),
+    "joint_frozen": freeze_a_knee,
     "state_out_of_order": spoil(STATES, lambda s: replace(s, stamp=s.stamp - 0.01), once=True),
     "state_not_finite": spoil(STATES, lambda s: replace(s, velocity=s.velocity * np.inf)),
     "joint_missing": spoil(STATES, without_a_knee),
@@ -167,11 +177,14 @@ CAUSES = {
     "second_sender": intrude,
     "overspeed": spoil(STATES, lambda s: replace(s, velocity=s.velocity + 30 * np.eye(45)[3])),
     "overtemperature": overheat,
+    "casing_overtemperature": reported("hardware", casing_overtemperature="86 °C"),
+    "motor_error": reported("hardware", motor_error="an encoder"),
     "fall": spoil(IMU, lambda s: replace(s, orientation=np.array([0.8, 0.6, 0, 0]))),
     "battery_low": charge(0.14),
     "battery_empty": charge(0.04),
     "heartbeat_lost": lambda run: run.bus.publisher(topics.HEARTBEAT)(True),
     "remote_estop": reported("hardware", remote_estop="the button"),
+    "remote_lost": reported("hardware", remote_lost="it is off"),
     "inherited_estop": restart_during_an_estop,
     "hardware": reported("hardware", hardware="a motor's error"),
     "disk_full": reported("recorder", disk_full="no space"),
@@ -334,6 +347,38 @@ def test_a_flicked_finger_is_no_overspeed(biped_stack):
     spoil(STATES, lambda s: replace(s, velocity=s.velocity + flick))(run)
     run.run(0.05)
     assert not latched(run)
+
+
+def test_coarse_encoders_without_noise_are_no_frozen_joints(biped_stack):
+    def coarse(state):
+        position, velocity = np.round(state.position / 0.0015), np.round(state.velocity / 0.1)
+        return replace(state, position=0.0015 * position, velocity=0.1 * velocity)
+
+    run = Lockstep(biped_stack)
+    spoil(STATES, coarse)(run)
+    run.run(0.5)
+    run.start("walk")
+    for velocity in ((0, 0, 0), (0.5, 0, 0), (0, 0, 0)):
+        drive(run, 1.5, velocity)
+    assert (run.mode, latched(run)) == ("walk", {})
+
+
+def test_a_joint_that_froze_at_rest_is_found_once_it_is_driven():
+    run = Lockstep(Stack(Options("test_stand")))
+    run.run(0.3)
+    stuck = run.bus.latest[STATES.name]
+    elbow = np.array(stuck.names) == "left_elbow"
+    run.bus.filters[STATES.name] = lambda state: replace(
+        state,
+        position=np.where(elbow, stuck.position, state.position),
+        velocity=np.where(elbow, 0.0, state.velocity),
+    )
+    run.run(0.5)
+    assert not latched(run)
+    target = JointValues(0.0, ("left_elbow",), stuck.position[elbow] - 0.8)
+    run.bus.publisher(topics.JOINT_TARGETS)(target)
+    run.run(0.6)
+    assert latched(run)["joint_frozen"].startswith("left_elbow stays")
 
 
 def test_a_stutter_is_no_fault_while_a_fresh_simulator_cradles_the_robot():

@@ -1,21 +1,24 @@
 """The unitree driver: its bytes, and the stack on the emulated G1 in lockstep."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hardware_rig import Rig, Wire, g1_file
+from hardware_rig import Rig, Wire, g1_file, robot_file
 
 from atlas_bringup.options import Options
+from atlas_bringup.preflight import preflight
 from atlas_bringup.stack import Stack
+from atlas_control.faults import FAULTS
 from atlas_control.hardware import unitree as driver_module
 from atlas_control.hardware import unitree_switcher
 from atlas_control.hardware.registry import load_driver
 from atlas_control.supervisor import CROUCH_TIME, SINK_TIME, SOFTEN_TIME
 from atlas_core import topics
 from atlas_core.errors import AtlasError
-from atlas_core.messages import KD, KP, Mode
+from atlas_core.messages import KD, KP, JointValues, Mode
 from atlas_core.robot import Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.unitree import COMMAND_FRAME, STATE_FRAME, Response
@@ -83,8 +86,8 @@ def stack(g1_playground, tmp_path_factory):
 
 
 @pytest.fixture
-def new_rig(stack, monkeypatch):
-    def make(**options):
+def rig_for(monkeypatch):
+    def make(stack, **options):
         wire = Wire()
         monkeypatch.setattr("atlas_core.wire.unitree_dds.UnitreeLink", lambda *_: wire)
         monkeypatch.setattr(unitree_switcher, "RELEASE_WAIT", 0)
@@ -93,6 +96,11 @@ def new_rig(stack, monkeypatch):
         return Rig(stack, driver, UnitreeEmulator(stack.robot, wire), wire, **options)
 
     return make
+
+
+@pytest.fixture
+def new_rig(stack, rig_for):
+    return partial(rig_for, stack)
 
 
 @pytest.fixture
@@ -250,6 +258,133 @@ def test_sticks_heat_and_battery_reach_the_bus(holding):
     assert holding.latest(topics.VELOCITY_COMMAND) == pytest.approx([0, -0.3, 0.4])
     assert holding.latest(topics.BATTERY) == 0.5
     assert holding.latest(topics.TEMPERATURES).values[2:5].tolist() == [25, 65, 25]
+
+
+@pytest.fixture
+def walking(holding):
+    holding.emulator.obey("lower")
+    holding.run(0.7)
+    holding.start("balance")
+    holding.run(0.1)
+    holding.emulator.obey("release")
+    holding.start("joystick")
+    holding.run(0.5, velocity=(0.5, 0, 0))
+    return holding
+
+
+@pytest.mark.parametrize(
+    ("order", "fault", "cause", "mode"),
+    [
+        (
+            "heat left_knee_joint 86 90",
+            "casing_overtemperature",
+            "left_knee_joint is at 86",
+            "park",
+        ),
+        ("heat left_knee_joint 60 121", "overtemperature", "left_knee_joint is at 121", "park"),
+        (
+            "error left_elbow_joint 0x400",
+            "motor_error",
+            "left_elbow_joint reports an err",
+            "balance",
+        ),
+        ("error waist_yaw_joint 0x80000002", "motor_error", "disconnected and trans", "balance"),
+        ("freeze left_knee_joint", "joint_frozen", "left_knee_joint stays at exactly", "balance"),
+        ("remote off", "remote_lost", "its e-stop is gone", "balance"),
+    ],
+)
+def test_what_the_robot_reports_is_a_fault_in_words(walking, order, fault, cause, mode):
+    walking.emulator.obey(order)
+    walking.run(FAULTS[fault].deadline, velocity=(0.5, 0, 0))
+    assert list(walking.supervisor.faults) == [fault]
+    assert cause in walking.supervisor.faults[fault]
+    assert walking.supervisor.mode == mode
+    assert not damped(walking)
+
+
+def test_a_warm_motor_and_a_passing_or_unknown_status_are_only_warnings(holding):
+    for order in ("heat left_knee_joint 85 99", "error left_elbow_joint 0x40000000"):
+        holding.emulator.obey(order)
+    holding.emulator.obey("error right_elbow_joint 0x100000")
+    holding.run(0.2)
+    assert not holding.supervisor.faults
+    assert holding.node.status().values["warning"].split("; ") == [
+        "left_elbow_joint reports a timeout of its commands (0x40000000)",
+        "right_elbow_joint reports an unknown status (0x100000)",
+        "the casing of left_knee_joint is at 85 °C, and its limit is 85 °C",
+    ]
+
+
+def test_a_remote_is_missed_only_once_heard_and_until_it_is_back(new_rig):
+    rig = new_rig()
+    rig.emulator.obey("remote off")
+    rig.bring_up().run(3.1)
+    assert not rig.supervisor.faults
+    assert "the remote has not been heard" in rig.node.status().values["warning"]
+    for order, seconds, lost in (("on", 0.1, False), ("off", 2.7, False), ("off", 0.2, True)):
+        rig.emulator.obey(f"remote {order}")
+        rig.run(seconds)
+        rig.bus.call(topics.RESET)
+        rig.run(0.12)
+        assert ("remote_lost" in rig.supervisor.faults) is lost
+    rig.emulator.obey("remote on")
+    rig.run(0.01)
+    rig.bus.call(topics.RESET)
+    rig.run(0.12)
+    assert not rig.supervisor.faults
+
+
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [
+        ("heat left_knee_joint hot 3", "heat takes"),
+        ("heat left_knee_joint 99999 3", "heat takes"),
+        ("error left_knee_joint -1", "error takes"),
+        ("error left_knee_joint", "error takes"),
+        ("freeze left_knee", "did you mean 'left_knee_joint'"),
+        ("remote", "on or off"),
+    ],
+)
+def test_the_emulator_refuses_a_bad_order(stack, order, message):
+    with pytest.raises(AtlasError, match=message):
+        UnitreeEmulator(stack.robot, Wire()).obey(order)
+
+
+def stand_without(folder, left_out):
+    """The test stand, with a motor slot for each joint that has no word of `left_out` in it."""
+    joints = Robot("test_stand").joints
+    motors = [name for name in joints if not any(word in name for word in left_out)]
+    drivers = {"unitree": {"motors": motors[::-1], "variants": [5]}}
+    return str(robot_file(folder, "test_stand", drivers=drivers))
+
+
+def test_a_body_joint_without_a_slot_is_refused(tmp_path):
+    with pytest.raises(AtlasError, match="'left_wrist_yaw' must be in one slot, and is in 0"):
+        load_driver(
+            "unitree", Robot(stand_without(tmp_path, ["finger", "thumb", "left_wrist_yaw"])), "lo"
+        )
+
+
+def test_fingers_without_a_slot_are_named_and_do_not_stop_the_body(rig_for, tmp_path, caplog):
+    path = stand_without(tmp_path, ["finger", "thumb"])
+    stack = preflight(Options(robot=path, driver="unitree", interface="lo"))
+    robot, rig = stack.robot, rig_for(stack).bring_up()
+    assert "cannot reach these fingers" in caplog.text
+    assert rig.node.status().values["unreachable"] == ", ".join(robot.finger_joints)
+
+    rig.finish("hold")
+    names = ("left_elbow", *robot.finger_joints)
+    (elbow, *fingers) = joints = robot.indices(names)
+    targets = robot.upper[joints]
+    targets[0] = robot.home[elbow] - 0.4
+    rig.bus.publisher(topics.JOINT_TARGETS)(JointValues(0.0, names, targets))
+    rig.run(1)
+    state = rig.latest(topics.JOINT_STATES)
+    assert not rig.supervisor.faults
+    assert rig.emulator.plant.position[elbow] == pytest.approx(targets[0], abs=0.1)
+    assert (state.position[fingers] == robot.home[fingers]).all()
+    assert np.isnan(state.torque[fingers]).all()
+    assert not rig.latest(topics.GRASP).values.any()
 
 
 def test_the_g1_example_loads_with_unitrees_urdf(outside_data, tmp_path):
