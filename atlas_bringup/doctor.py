@@ -10,7 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from atlas_core.errors import install_command
+from atlas_core.dds_profile import check_discovery
+from atlas_core.errors import AtlasError, install_command
 from atlas_core.realtime import enter_real_time
 from atlas_sim.gl import working_backend
 
@@ -33,8 +34,13 @@ def check_ros() -> list[Finding]:
         return [
             Finding("ros", "failed", "the pip build of ROS is mixed with a sourced one", remedy)
         ]
+    try:
+        check_discovery("localhost")
+    except AtlasError as error:
+        found, _, remedy = str(error).partition(": ")
+        return [Finding("ros", "failed", found, remedy)]
     probe = _python(
-        "from atlas_bringup.options import limit_discovery; limit_discovery('localhost');"
+        "from atlas_core.dds_profile import limit_discovery; limit_discovery('localhost');"
         "from atlas_core.ros import RosBus; RosBus('doctor').close();"
         "import rclpy; print(rclpy.get_rmw_implementation_identifier())"
     )

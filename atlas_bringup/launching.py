@@ -15,9 +15,11 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutd
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from rclpy import get_rmw_implementation_identifier
 
 from atlas_bringup import processes
-from atlas_bringup.options import Options, limit_discovery
+from atlas_bringup.options import Options
+from atlas_core.dds_profile import dds_environment, limit_discovery
 from atlas_core.errors import AtlasError
 
 PACKAGE = "atlas_humanoid"
@@ -44,6 +46,7 @@ def _nodes(context: LaunchContext, needs_driver: bool) -> list[Action]:
     if needs_driver and not options.driver:
         raise AtlasError("name a driver; there is no default")
     limit_discovery(options.discovery)
+    environment = dds_environment(get_rmw_implementation_identifier())
     description = _check(options)
     nodes = [
         Node(
@@ -64,10 +67,10 @@ def _nodes(context: LaunchContext, needs_driver: bool) -> list[Action]:
     ]
     clock: dict[str, object] = {"use_sim_time": True}  # on hardware too, stamps are plant time
     model = {"robot_description": ParameterValue(description, value_type=str)}
-    nodes.append(_if_installed("robot_state_publisher", options, [], clock | model))
+    nodes.append(_if_installed("robot_state_publisher", options, environment, [], clock | model))
     if context.launch_configurations["rviz"].lower() == "true":
         layout = Path(get_package_prefix(PACKAGE), "share", PACKAGE, "launch", "atlas.rviz")
-        nodes.append(_if_installed("rviz2", options, ["-d", str(layout)], clock))
+        nodes.append(_if_installed("rviz2", options, environment, ["-d", str(layout)], clock))
     return nodes
 
 
@@ -87,8 +90,13 @@ def _check(options: Options) -> str:
 
 
 def _if_installed(
-    package: str, options: Options, arguments: list[str], parameters: dict[str, object]
+    package: str,
+    options: Options,
+    environment: dict[str, str],
+    arguments: list[str],
+    parameters: dict[str, object],
 ) -> Action:
+    """One of ROS's own nodes. `environment` closes it to the network as ours close themselves."""
     try:
         get_package_prefix(package)
     except PackageNotFoundError:
@@ -100,4 +108,5 @@ def _if_installed(
         namespace=namespace,
         arguments=arguments,
         parameters=[parameters],
+        additional_env=environment,
     )

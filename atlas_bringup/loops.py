@@ -55,8 +55,11 @@ def run_controller(shell: Shell) -> None:
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()
         bus.serve_urgent()
+        was_estopped = node.is_estopped
         if node.step(now):
             shell.meter.tick(now)
+        if node.is_estopped and not was_estopped:  # by the robot's remote, which is no request
+            bus.overtake()
         open_for_requests = open_for_requests or now - started > PATIENCE or node.controller.is_up()
         if open_for_requests:
             bus.serve()

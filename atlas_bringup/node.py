@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from atlas_bringup import processes
-from atlas_bringup.options import limit_discovery
+from atlas_core.dds_profile import limit_discovery
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.realtime import end_with_parent
 
@@ -24,8 +24,8 @@ def main(arguments: Sequence[str]) -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads; its threads would only spin
     # ROS reads this when it starts, which is before it parses its parameters.
     subnet = any(word.replace('"', "") == "discovery:=subnet" for word in arguments)
-    limit_discovery("subnet" if subnet else "localhost")
     try:
+        limit_discovery("subnet" if subnet else "localhost")
         _run(name, arguments)
     except AtlasError as error:
         logging.error("%s", error)

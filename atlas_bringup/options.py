@@ -4,7 +4,6 @@ Launch files import this under ROS's own Python, so it uses the standard library
 """
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -123,13 +122,6 @@ def console_address(text: str) -> tuple[str, int]:
     if not found or int(found[2]) > 65535:
         raise AtlasError(f"'{text}' is no address for the console, such as 8080 or 0.0.0.0:8443")
     return (found[1] or "127.0.0.1").strip("[]"), int(found[2])
-
-
-def limit_discovery(discovery: str) -> None:
-    """Call before ROS starts. A sourced ROS sets this to the subnet, so it is overruled."""
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = discovery.upper()
-    if discovery == "localhost":
-        os.environ.pop("ROS_STATIC_PEERS", None)
 
 
 def _like(default: object, value: Any, name: str) -> Any:

@@ -6,9 +6,10 @@ from contextlib import closing, contextmanager
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
-from atlas_bringup.options import Options, limit_discovery
+from atlas_bringup.options import Options
 from atlas_captain.client import TIMEOUT, Client
 from atlas_core import topics
+from atlas_core.dds_profile import limit_discovery
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Reply
 from atlas_core.timing import Every

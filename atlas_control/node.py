@@ -69,6 +69,10 @@ class ControllerNode:
     def time(self) -> float:
         return self._supervisor.time
 
+    @property
+    def is_estopped(self) -> bool:
+        return self._supervisor.mode == Mode.ESTOP
+
     def step(self, now: float) -> bool:
         """Returns whether a command was sent. `now` is the monotonic clock."""
         controller = self.controller
@@ -76,7 +80,7 @@ class ControllerNode:
         offers = {name: offer for name, read in self._offers.items() if (offer := read())}
         setpoint = controller.step(now, state, imu, offers)
         if setpoint is not None and (answered := controller.sensors.state):
-            flags = self._identity, self._supervisor.balancing, self._supervisor.mode == Mode.ESTOP
+            flags = self._identity, self._supervisor.balancing, self.is_estopped
             self._send_command(JointCommand(answered.stamp, self._robot.joints, setpoint, *flags))
         # The rest can wait until the command is on its way.
         if controller.estimate_is_new:
@@ -121,14 +125,14 @@ class ControllerNode:
             values["limited"] = ", ".join(limited)
         if not math.isnan(controller.health.charge):
             values["battery"] = f"{controller.health.charge:.0%}"
-        if supervisor.faults or supervisor.mode == Mode.ESTOP:
+        if supervisor.faults or self.is_estopped:
             level = Level.ERROR
         return Status("controller", level, "; ".join([supervisor.mode, *supervisor.faults]), values)
 
     def _reset(self) -> Reply:
         if self._supervisor.mode == Mode.SET_DOWN:  # a node that was away has lost its place in it
             return Reply(False, "the robot is setting its load down; reset after that")
-        cleared = [*self._supervisor.faults, *(["estop"] * (self._supervisor.mode == Mode.ESTOP))]
+        cleared = [*self._supervisor.faults, *(["estop"] * self.is_estopped)]
         self._supervisor.reset()
         self.controller.health.expect_nobody()
         self.controller.health.check_readings()  # before any start can slip in

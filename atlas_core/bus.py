@@ -20,7 +20,10 @@ class Bus(Protocol):
         """Unsubscribe. The reader must not be called again."""
 
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
-        """Handlers run between a node's steps; urgent ones before every step."""
+        """Handlers run between a node's steps; urgent ones before every step.
+
+        No request that was sent before an urgent one is obeyed after it.
+        """
 
 
 def unread(reader: Callable[[], T | None], limit: int = 32) -> Iterator[T]:

@@ -1,10 +1,11 @@
-"""Making a Fast DDS participant safe to close.
+"""A Fast DDS participant's sockets: where they listen, and making them safe to close.
 
-As pip builds it, one that is closed while it handles another's coming or going spins for ever,
-with Python's lock held (eProsima/Fast-DDS#6513). So it is first cut off from all such news.
+As pip builds it, a participant that is closed while it handles another's coming or going spins for
+ever, with Python's lock held (eProsima/Fast-DDS#6513). So it is first cut off from all such news.
 """
 
 import ctypes
+import ipaddress
 import os
 import socket
 import struct
@@ -25,6 +26,20 @@ def open_sockets() -> set[Socket]:
         with suppress(OSError):
             if (target := os.readlink(link)).startswith("socket:"):
                 found.add((int(link.name), target))
+    return found
+
+
+def beyond_loopback(sockets: set[Socket]) -> list[str]:
+    """The addresses at which another computer could reach any of these."""
+    found = []
+    for descriptor, _ in sorted(sockets):
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as copy:
+            accepts = copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+            listens = accepts or copy.type == socket.SOCK_DGRAM
+            if listens and copy.family in (socket.AF_INET, socket.AF_INET6):
+                host, port, *_ = copy.getsockname()
+                if port and not ipaddress.ip_address(host).is_loopback:  # port 0 is unbound
+                    found.append(f"{host}:{port}")
     return found
 
 

@@ -8,6 +8,7 @@ import atexit
 import importlib
 import importlib.metadata
 import importlib.util
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,8 +16,8 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from atlas_core.cdr import Packer
-from atlas_core.dds_closing import fall_quiet, open_sockets
-from atlas_core.dds_profile import dds_profile
+from atlas_core.dds_closing import beyond_loopback, fall_quiet, open_sockets
+from atlas_core.dds_profile import dds_profile, is_local, open_profile
 from atlas_core.errors import AtlasError, install_command
 from atlas_core.messages import Reply
 from atlas_core.timing import Every
@@ -43,6 +44,8 @@ T = TypeVar("T")
 
 SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
 REPLY_PATIENCE = 2.0  # s for which a reply is sent again to a client that is not there
+MAX_TRANSIT = 4.0  # s that a request may have been on its way: DDS repeats a lost one within 3 s
+OVERTAKEN = Reply(False, "an e-stop may have come after this request was sent; ask again shortly")
 
 
 @cache
@@ -82,11 +85,17 @@ class RosBus:
         self._subscriptions: dict[str, Any] = {}
         self._readers: dict[Callable[[], object], Any] = {}  # with their subscriptions
         self._clients: dict[str, Any] = {}
-        self._urgent: list[Any] = []
+        self._urgent: list[Any] = []  # these two are our own services, without ROS's
+        self._ordinary: list[Any] = []
+        self._overtaken_at = -math.inf  # monotonic
+        self._local = is_local()
         self._replies: list[tuple[float, Callable[[], None]]] = []  # unsent, each with its expiry
         self._services_due = Every(SERVICE_PERIOD)
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, self._context.handle)
         atexit.register(self.close)
+        if self._local and (exposed := beyond_loopback(self._sockets)):
+            self.close()
+            raise open_profile(f"it listens at {exposed[0]}")
 
     @property
     def namespace(self) -> str:
@@ -185,8 +194,7 @@ class RosBus:
             return response
 
         service = self.node.create_service(Trigger, name, answer)
-        if urgent:
-            self._urgent.append(service)
+        (self._urgent if urgent else self._ordinary).append(service)
 
     def serve(self) -> None:
         """Answer waiting requests, those of ROS's own parameter and lifecycle services too."""
@@ -194,14 +202,36 @@ class RosBus:
             self._answer(_requests(self.node.services))
 
     def serve_urgent(self) -> None:
+        """Answer at once if an urgent request waits."""
         if urgent := _requests(self._urgent):
-            # Earlier requests go first, or a reset that was waiting would undo an e-stop.
             self._answer([*urgent, *_requests(self.node.services)])
 
+    def overtake(self) -> None:
+        """Refuse the ordinary requests that were sent until now, whenever they arrive."""
+        self._overtaken_at = time.monotonic()
+
+    def _is_overtaken(self, header: Any) -> bool:
+        """A sender's stamp is believed only if it is from this computer's clock."""
+        age = (time.time_ns() - header.source_timestamp) / 1e9
+        if not (self._local and age >= 0):
+            age = MAX_TRANSIT
+        return time.monotonic() - age < self._overtaken_at
+
     def _answer(self, requests: list[tuple[Any, Any, Any]]) -> None:
+        """Urgent requests have the last word, or a reset that was waiting would undo an e-stop.
+
+        No stamp can decide that: Cyclone and Zenoh set `received_timestamp` as a request is taken.
+        """
         now = time.monotonic()
-        for service, request, header in sorted(requests, key=lambda r: r[2].received_timestamp):
-            response = service.callback(request, service.srv_type.Response())
+        requests.sort(key=lambda taken: (taken[0] in self._urgent, taken[2].received_timestamp))
+        for service, request, header in requests:
+            response = service.srv_type.Response()
+            if service in self._ordinary and self._is_overtaken(header):
+                response.success, response.message = OVERTAKEN.success, OVERTAKEN.message
+            else:
+                response = service.callback(request, response)
+            if service in self._urgent:
+                self.overtake()
             self._replies.append(
                 (now + REPLY_PATIENCE, partial(service.send_response, response, header))
             )

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import settings
 from stalls import MachineStalled, blaming_stalls
 
-from atlas_bringup.options import Options, limit_discovery
+from atlas_bringup.options import Options
 from atlas_bringup.stack import Stack
+from atlas_core.dds_profile import limit_discovery
 from atlas_core.robot import Robot
 
 ROOT = Path(__file__).resolve().parents[1]

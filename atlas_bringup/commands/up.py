@@ -11,6 +11,7 @@ from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.options import NO_CONSOLE, Options
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
+from atlas_core.dds_profile import check_discovery
 
 
 def register(commands: Commands) -> None:
@@ -25,6 +26,7 @@ def up(arguments: argparse.Namespace) -> None:
     from atlas_bringup.preflight import preflight
 
     options = Options.from_values(vars(arguments))
+    check_discovery(options.discovery)
     stack = preflight(options)
     if not arguments.check:
         check_vacant(options)

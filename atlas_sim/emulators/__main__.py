@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
+from atlas_core.dds_profile import limit_discovery
 from atlas_core.errors import AtlasError
 from atlas_core.realtime import end_with_parent, enter_real_time
 from atlas_core.robot import Robot
@@ -53,8 +54,7 @@ def _build(arguments: argparse.Namespace, links: ExitStack) -> Emulator:
         from atlas_core.wire.unitree_dds import UnitreeLink  # each protocol has its own extra
 
         return UnitreeEmulator(robot, UnitreeLink(LOOPBACK, read_settings(robot)[0].domain))
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ.pop("ROS_STATIC_PEERS", None)
+    limit_discovery("localhost")
     from atlas_core.ros import RosBus
 
     bus = links.enter_context(closing(RosBus("emulator", arguments.namespace)))

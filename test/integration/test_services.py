@@ -1,10 +1,13 @@
 """Polled services, between two buses on real DDS."""
 
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
-from live import eventually, private_namespace
+from live import PATIENCE, eventually, private_namespace
 from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.service import Service
 from std_srvs.srv import Trigger
 
 from atlas_core import ros
@@ -52,12 +55,71 @@ def served():
         yield server, handled, ask
 
 
-def test_an_estop_does_not_overtake_a_waiting_reset(served):
+@pytest.fixture
+def restamp(monkeypatch):
+    """Replaces stamps by what these clocks say as a request is taken."""
+    take, clocks = ros._requests, {}
+
+    def restamped(services):
+        for service, request, header in take(services):
+            stamps = {"source_timestamp": header.source_timestamp}
+            stamps |= {key: clock() for key, clock in clocks.items()}
+            yield service, request, SimpleNamespace(real=header, **stamps)
+
+    send = Service.send_response
+    monkeypatch.setattr(Service, "send_response", lambda s, r, header: send(s, r, header.real))
+    monkeypatch.setattr(ros, "_requests", lambda services: list(restamped(services)))
+    return clocks.update
+
+
+def reply_to(client, server):
+    take = client.handle.take_response
+    return eventually(lambda: server.serve() or take(Trigger.Response)[1], "the reply")
+
+
+@pytest.mark.parametrize("serve", [ros.RosBus.serve, ros.RosBus.serve_urgent])
+def test_an_estop_has_the_last_word_where_requests_are_stamped_on_taking(served, serve, restamp):
     server, handled, ask = served
+    restamp(received_timestamp=time.time_ns)
     for name in ("reset", "start", "estop"):
         ask(name)
+    serve(server)
+    assert handled == ["start", "reset", "estop"]
+
+
+@pytest.mark.parametrize(
+    ("local", "stamps"),
+    [
+        (True, {}),
+        (True, {"source_timestamp": lambda: time.time_ns() + 10**12}),
+        (False, {"source_timestamp": time.time_ns}),  # by a clock that is ahead, it looks new
+    ],
+)
+def test_a_reset_that_arrives_after_a_later_estop_is_refused(
+    served, restamp, monkeypatch, local, stamps
+):
+    server, handled, ask = served
+    monkeypatch.setattr(server, "_local", local)
+    monkeypatch.setattr(ros, "MAX_TRANSIT", PATIENCE)
+    restamp(received_timestamp=time.time_ns, **stamps)
+    late = ask("reset")
+    ask("estop")
+    server._answer(ros._requests(server._urgent))  # the reset is still on its way
+    reply = reply_to(late, server)
+    assert (handled, reply.success) == (["estop"], False)
+    assert "e-stop" in reply.message
+
+
+@pytest.mark.parametrize("local", [True, False])
+def test_a_reset_that_is_surely_later_than_the_estop_is_obeyed(served, monkeypatch, local):
+    server, handled, ask = served
+    monkeypatch.setattr(server, "_local", local)
+    monkeypatch.setattr(ros, "MAX_TRANSIT", PATIENCE if local else 0.0)
+    ask("estop")
     server.serve_urgent()
-    assert handled == ["reset", "start", "estop"]
+    ask("reset")
+    server.serve()
+    assert handled == ["estop", "reset"]
 
 
 def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monkeypatch):
