@@ -45,7 +45,7 @@ setup(
         "mujoco>=4.2,<5",
         "numpy>=1.26",
         "onnx>=1.16",
-        "onnxruntime>=1.20",
+        "onnxruntime>=1.21",
         "pillow>=10",
         "pin>=3.4",
         "pydantic>=2.7,<3",

@@ -66,7 +66,7 @@ def check_providers() -> list[Finding]:
         return [
             Finding("providers", "ok", "cpu, cuda; `atlas up --provider cuda --check` loads it")
         ]
-    return [Finding("providers", "ok", "cpu; for cuda, replace onnxruntime with onnxruntime-gpu")]
+    return [Finding("providers", "ok", "cpu; for cuda, swap in onnxruntime-gpu[cuda,cudnn]")]
 
 
 def check_timing() -> list[Finding]:

@@ -69,13 +69,17 @@ def behavior_for(stack: Stack, walking: bool) -> str:
 
 
 def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
-    lbm, worker = load_lbm(stack, source), ThreadPoolExecutor(1, "lbm", _give_way)
+    """Call before any policy runs: the LBM is loaded and warmed on the thread that will run it."""
+    worker = ThreadPoolExecutor(1, "lbm")
+    lbm = worker.submit(load_lbm, stack, source).result()
     # Loading holds Python's lock, so at the first prompt it would stall the policies.
     fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
     if isinstance(lbm, Lbm):
         lbm.preload()
     behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
-    return LbmNode(lbm, stack.robot, behavior, bus, cameras, worker.submit)
+    return LbmNode(
+        lbm, stack.robot, behavior, bus, cameras, lambda work: worker.submit(_giving_way, work)
+    )
 
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
@@ -91,13 +95,15 @@ def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
     )
 
 
-def _give_way() -> None:
+def _giving_way(work: Callable[[], Chunk]) -> Chunk:
     """This thread yields to every control loop, and to nothing else.
 
     If an ordinary process could suspend it while it holds Python's lock, the policies would wait.
+    It is older than the process's real-time priority, which was given to it as well.
     """
     if os.sched_getscheduler(0) == os.SCHED_FIFO:
         os.sched_setparam(0, os.sched_param(os.sched_get_priority_min(os.SCHED_FIFO)))
+    return work()
 
 
 def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:

@@ -1,15 +1,20 @@
 """An ONNX graph from observation to action, on onnxruntime."""
 
+import re
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph, InvalidProtobuf
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import check_file
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+INSTALL_CUDA = "`pip uninstall onnxruntime`, then `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
 MAX_GRAPH_BYTES = 2 * 1024**3  # protobuf's own limit
 MEMORY, NEXT_MEMORY = "atlas_memory", "atlas_next_memory"  # a recurrent graph's input and output
 
@@ -80,11 +85,11 @@ def open_session(
         raise AtlasError(unknown("provider", provider, PROVIDERS))
     wanted = PROVIDERS[provider]
     if wanted not in onnxruntime.get_available_providers():
-        raise AtlasError(
-            "CUDA was asked for, but this onnxruntime has none: "
-            "`pip uninstall onnxruntime`, then `pip install onnxruntime-gpu`"
-        )
+        raise AtlasError(f"CUDA was asked for, but this onnxruntime has none: {INSTALL_CUDA}")
     check_file(path, MAX_GRAPH_BYTES)
+    if provider == "cuda":
+        with redirect_stdout(sys.stderr):  # it prints its complaints, which would spoil --json
+            onnxruntime.preload_dlls()  # pip's CUDA libraries are not on the loader's path
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it starves the loops
@@ -94,12 +99,21 @@ def open_session(
         session = onnxruntime.InferenceSession(
             content or path, options, [wanted], [settings], enable_fallback=False
         )
-    except Exception as error:
+    except (InvalidProtobuf, InvalidGraph) as error:
         raise AtlasError(f"{path}: not a whole, valid ONNX file: {gist(error)}") from None
+    except Exception as error:  # onnxruntime's errors share no base class
+        runtime = f"onnxruntime {onnxruntime.__version__}"
+        raise AtlasError(f"{path}: {runtime} cannot load it on {provider}: {gist(error)}") from None
     if wanted not in session.get_providers():  # missing libraries only cost it a log line
-        raise AtlasError("CUDA was asked for but did not load; check the CUDA and cuDNN libraries")
+        raise AtlasError(
+            "CUDA was asked for but did not load; check the driver with `nvidia-smi`. "
+            f"For the CUDA and cuDNN libraries: {INSTALL_CUDA}"
+        )
     return session
 
 
 def gist(error: Exception) -> str:
-    return " ".join(str(error).split()).rpartition("failed:")[2][:300]
+    """The cause in one of onnxruntime's messages, which may begin with long C++ signatures."""
+    text = re.sub(r"\S+\.(cc|h):\d+ [^()]*\([^()]*\) ", "", " ".join(str(error).split()))
+    on_gpu = re.search(r"\bCU[A-Z]+ failure .*?(?= ;|$)", text)
+    return (on_gpu[0] if on_gpu else text.rpartition("failed:")[2])[:300]

@@ -1,6 +1,7 @@
 """An exported LBM: one ONNX graph that holds the encoders, the normalisation and all flow steps."""
 
 import json
+import threading
 import time
 from contextlib import suppress
 from functools import cached_property
@@ -20,10 +21,15 @@ from atlas_policy.lbm.text import TextEncoder, tidy
 
 SHIPPED, SHIPPED_FILE = "shipped", Path(__file__).with_name("workshop.onnx")
 NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
+CAPTURE_RUNS = 3  # onnxruntime has captured its CUDA graph after this many on one thread
 
 
 class LbmGraph:
-    """Inputs and output stay at fixed addresses on the device, as a CUDA graph needs."""
+    """Runs an LBM's graph. Its tensors keep their addresses on the device, as a CUDA graph needs.
+
+    onnxruntime captures a CUDA graph for each thread, and a capture fails if another thread uses
+    the GPU meanwhile. So on CUDA, make this on the thread that will call it, while no policy runs.
+    """
 
     def __init__(self, path: Path, provider: str = "cpu") -> None:
         self._session = session = open_session(path, provider, None, cuda_graph=True)
@@ -33,17 +39,28 @@ class LbmGraph:
             self.contract = parse(LbmContract, json.loads(text), path)
         except ValueError as error:
             raise AtlasError(f"{path}: its contract is not JSON: {error}") from None
-        self._binding, self._inputs = session.io_binding(), {}
-        for tensor in session.get_inputs():
+        self._binding, self._inputs = session.io_binding(), dict[str, OrtValue]()
+        try:
+            self._bind(provider)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise AtlasError(f"{path}: cannot allocate on {provider}: {gist(error)}") from None
+        self._thread = threading.current_thread() if provider == "cuda" else None
+        for _ in range(CAPTURE_RUNS if self._thread else 0):
+            self()
+
+    def _bind(self, provider: str) -> None:
+        for tensor in self._session.get_inputs():
             blank = np.zeros(tensor.shape, np.uint8 if "uint8" in tensor.type else np.float32)
             self._inputs[tensor.name] = OrtValue.ortvalue_from_numpy(blank, provider)
             self._binding.bind_ortvalue_input(tensor.name, self._inputs[tensor.name])
-        output = session.get_outputs()[0]
+        output = self._session.get_outputs()[0]
         self._output = OrtValue.ortvalue_from_shape_and_type(output.shape, np.float32, provider)
         self._binding.bind_ortvalue_output(output.name, self._output)
 
     def __call__(self, **inputs: np.ndarray) -> Floats:
         """Without a batch axis."""
+        if self._thread not in (None, threading.current_thread()):
+            raise AtlasError("on CUDA, the LBM's graph runs only on the thread that loaded it")
         try:
             for name, values in inputs.items():
                 kind = np.uint8 if name == "images" else np.float32

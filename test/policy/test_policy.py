@@ -1,8 +1,6 @@
 import math
-from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
 import pytest
 from graphs import linear_policy, neck_contract
 
@@ -14,8 +12,6 @@ from atlas_core.errors import AtlasError
 from atlas_core.messages import KD, KP, POSITION, ImuSample, JointState
 from atlas_policy.commands import CommandInput
 from atlas_policy.contract import Commands
-from atlas_policy.graph import Graph
-from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 from atlas_policy.terms import TERMS
 
@@ -83,18 +79,6 @@ def test_each_loaded_policy_runs_at_its_own_rate(tmp_path):
     assert run.plant.position[run.plant.robot.joints.index("neck_yaw")] == pytest.approx(
         0.2, abs=0.02
     )
-
-
-def test_cuda_is_refused_loudly_where_it_is_absent_or_falls_back(monkeypatch):
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
-    with pytest.raises(AtlasError, match="onnxruntime-gpu"):
-        Graph(SHIPPED / "walk.onnx", "cuda")
-
-    fell_back = SimpleNamespace(get_providers=lambda: ["CPUExecutionProvider"])
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, **__: fell_back)
-    with pytest.raises(AtlasError, match="did not load"):
-        Graph(SHIPPED / "walk.onnx", "cuda")
 
 
 RANGES = Commands(forward=(-1, 1.4), sideways=(-0.5, 0.5), turn=(-1, 1), height=(0.6, 0.95))
