@@ -23,10 +23,14 @@ def obedience(robot: Robot, spells: Sequence[Spell], attempt: Attempt, *, steere
         means[spell.name] = {"command": spell.command.tolist(), "velocity": mean.tolist()}
         errors = np.abs(mean - spell.command)
         is_wrong = (errors > WRONG) | (mean * np.sign(spell.command) < -CONTRARY)
+        # Many policies only turn while they walk, and one that stays put endangers nothing.
+        stays_put = not spell.command[:2].any() and (np.abs(mean) < CONTRARY).all()
+        is_wrong &= not stays_put
         axis, worst = (errors + WRONG * is_wrong).argmax(), max(worst, errors.max())
         if is_wrong[axis] or errors[axis] > SLOPPY:
             (failures if is_wrong[axis] else doubts).append(
                 f"{spell.name}: {mean[axis]:.2f} {AXES[axis]} for {spell.command[axis]:g}"
+                + (", so it does not turn on the spot" if stays_put else "")
             )
     if hot := [robot.joints[joint] for joint in np.flatnonzero(attempt.load > 1)]:
         doubts.append(f"{some_of(hot)} would overheat in time")

@@ -218,7 +218,6 @@ def test_bisection_brackets_the_true_margin_in_few_trials(limit, required, sign)
     [
         (0.5, 0.4, "pass"),
         (0.5, 0.3, "warn"),
-        (0.5, 0, "fail"),
         (0.2, -0.15, "fail"),
         (0, 1, "fail"),
     ],
@@ -242,3 +241,18 @@ def test_staying_up_is_not_enough(biped, asked, made, verdict):
 def test_a_wrong_option(options, message, capsys):
     assert main(["check", "walk", *options.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("command", "velocity", "verdict"),
+    [
+        ([0, 0, 0.5], [0.01, 0, 0.02], "warn"),
+        ([0, 0, 0.5], [0, 0, 1], "fail"),
+        ([0, 0, 0.5], [0.45, 0, 0], "fail"),
+        ([0.5, 0, 0], [0, 0, 0], "fail"),
+    ],
+)
+def test_only_staying_put_for_a_turn_is_excused(biped, command, velocity, verdict):
+    attempt = SimpleNamespace(failure=None, steady=[np.array(velocity)], load=np.zeros(1))
+    spells = [Spell("moving", 1, np.array(command))]
+    assert obedience(biped, spells, attempt, steered=True).verdict == verdict
