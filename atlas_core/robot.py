@@ -35,6 +35,7 @@ class Robot:
         self.continuous = np.isinf(self.upper)
         self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
         with naming(self.path):
+            self.urdf.add_frames(self.file.frames)
             self.urdf.add_soles(self.file.soles)
             self._resolve_actuators()
             self.groups = self._resolve_groups()
@@ -94,7 +95,7 @@ class Robot:
         return pose
 
     def _resolve_actuators(self) -> None:
-        rows = self.by_joint(self.file.joints)
+        rows, defaults = self.by_joint(self.file.joints), self.by_joint(self.file.model_defaults)
         actuators: list[Actuator] = []
         for name in self.joints:
             if name not in rows:
@@ -106,9 +107,12 @@ class Robot:
         def column(field: str, *, required: bool = False) -> Floats:
             values = []
             for (name, joint), actuator in zip(self.urdf.joints.items(), actuators, strict=True):
-                value = getattr(actuator, field)
-                values.append(getattr(joint, field) if value is None else value)
-                if required and not 0 < values[-1] < np.inf:
+                if (value := getattr(actuator, field)) is None:
+                    value = getattr(joint, field)
+                    if not 0 < value < np.inf:
+                        value = getattr(defaults.get(name), field, value)
+                values.append(value)
+                if required and not 0 < value < np.inf:
                     raise AtlasError(f"neither the model nor the actuator gives '{name}' a {field}")
             return np.array(values, dtype=float)
 

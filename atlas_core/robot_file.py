@@ -11,6 +11,7 @@ from atlas_core.files import Record, locate, merged, parse, read_yaml
 MAX_EXTENDS = 8
 USUAL_LATENCY = 0.002  # s, from a command's arrival to its torque
 BUILT_IN = Path(__file__).parent / "robots"
+PATTERN_TABLES = ("model_defaults", "joints", "poses")  # whose inherited rows a null removes
 
 
 class Actuator(Record):
@@ -33,10 +34,26 @@ class Actuator(Record):
     max_temperature: float = Field(default=120.0, ge=50)  # °C, where continuous torque ends up
 
 
+class ModelDefaults(Record):
+    """A joint's figures for when neither its actuator nor the model gives them."""
+
+    peak_torque: NonNegativeFloat = 0.0  # N·m
+    no_load_speed: NonNegativeFloat = 0.0  # rad/s
+    armature: NonNegativeFloat = 0.0  # kg·m²
+
+
 class JointRow(Record):
     actuator: str
     kp: NonNegativeFloat  # N·m/rad
     kd: PositiveFloat  # N·m·s/rad, also what an e-stop damps with
+
+
+class FixedFrame(Record):
+    """A frame that the model lacks, such as a camera's. It is added as a link without mass."""
+
+    link: str
+    position: tuple[float, float, float] = (0, 0, 0)  # m, in the link's frame
+    rpy: tuple[float, float, float] = (0, 0, 0)  # rad
 
 
 class Imu(Record):
@@ -95,11 +112,14 @@ class RobotFile(Record):
     floating: bool = True
     rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
     latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)
+    max_substeps: int = Field(default=1, ge=1, le=16)  # of physics in a period, in simulation
     battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
     actuators: dict[str, Actuator]
+    model_defaults: dict[str, ModelDefaults] = {}
     joints: dict[str, JointRow]
     groups: dict[str, list[str]]
     poses: dict[str, dict[str, float]]
+    frames: dict[str, FixedFrame] = {}  # by name
     imu: Imu
     feet: list[str] = []  # links that it stands on
     soles: dict[str, Sole] = {}  # by link
@@ -129,8 +149,19 @@ def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
         return data
     if levels_left == 0:
         raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
-    parent = _parent(str(data.pop("extends")), path)
-    return merged(_read_with_parents(parent, levels_left - 1), data)
+    inherited = _read_with_parents(_parent(str(data.pop("extends")), path), levels_left - 1)
+    for table in PATTERN_TABLES:
+        _remove_nulled(inherited.get(table), data.get(table))
+    return merged(inherited, data)
+
+
+def _remove_nulled(inherited: object, own: object) -> None:
+    if isinstance(inherited, dict) and isinstance(own, dict):
+        for key in inherited.keys() & own.keys():
+            if own[key] is None:
+                del inherited[key], own[key]
+            else:
+                _remove_nulled(inherited[key], own[key])
 
 
 def lineage(path: Path) -> list[Path]:

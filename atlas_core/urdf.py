@@ -17,7 +17,7 @@ from atlas_core.arrays import Floats, as_text
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import read_bytes
 from atlas_core.packages import find_package
-from atlas_core.robot_file import Sole
+from atlas_core.robot_file import FixedFrame, Sole
 
 MAX_MODEL_BYTES = 16 * 1024 * 1024
 ENDLESS = 1000.0  # rad; a range beyond this is how some makers write that a joint has no end stops
@@ -71,10 +71,24 @@ class Urdf:
         bases = [name for name in self._links if name not in children]
         if len(bases) != 1 or not self.joints:
             raise AtlasError(f"{path}: a model needs exactly one root link, and a moving joint")
-        self.base = bases[0]
+        self.name, self.base = root.get("name", ""), bases[0]
         self._joint_above = {_link_of(joint, "child"): joint for joint in root.findall("joint")}
         self._root = root
         self.text = ET.tostring(root, encoding="unicode")
+
+    def add_frames(self, frames: Mapping[str, FixedFrame]) -> None:
+        for name, frame in frames.items():
+            if frame.link not in self._links:
+                raise AtlasError(f"frames: {unknown('link', frame.link, self._links)}")
+            if name in self._links:
+                raise AtlasError(f"frames: the model already has a link named '{name}'")
+            self._links[name] = ET.SubElement(self._root, "link", name=name)
+            joint = ET.SubElement(self._root, "joint", name=f"{name}_mount", type="fixed")
+            ET.SubElement(joint, "parent", link=frame.link)
+            ET.SubElement(joint, "child", link=name)
+            ET.SubElement(joint, "origin", xyz=as_text(frame.position), rpy=as_text(frame.rpy))
+            self._joint_above[name] = joint
+            self.text = ET.tostring(self._root, encoding="unicode")
 
     def add_soles(self, soles: Mapping[str, Sole]) -> None:
         for link, sole in soles.items():
@@ -169,6 +183,9 @@ def _expand_xacro(path: Path, arguments: dict[str, str]) -> ET.Element:
 
 def _normalise(root: ET.Element) -> None:
     """Restate what makers write in several ways: a free base, and a joint that turns for ever."""
+    for index, material in enumerate(root.findall("link/visual/material")):
+        if not material.get("name"):  # which urdfdom prints errors for
+            material.set("name", f"unnamed_{index}")
     for joint in root.findall("joint"):
         if joint.get("type") == "floating":
             anchor = _link_of(joint, "parent")

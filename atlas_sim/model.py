@@ -102,6 +102,10 @@ def _read_mjcf(robot: Robot) -> mujoco.MjSpec:
     spec = read_mjcf(robot.file.model)[0]
     for element in [*spec.sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
+    for name, frame in robot.file.frames.items():
+        if (body := spec.body(frame.link)) is None:
+            raise ValueError(f"frames: '{frame.link}' is no body")
+        body.add_body(name=name, pos=frame.position, quat=euler2quat(*frame.rpy))
     for link, sole in robot.file.soles.items():
         if (body := spec.body(link)) is None:
             raise ValueError(f"soles: '{link}' is no body")

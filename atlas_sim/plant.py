@@ -1,5 +1,6 @@
 """One simulated robot, with everything that stands between a command and a measurement."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
@@ -76,6 +77,8 @@ class Plant:
         self._noise = np.concatenate([*joint_noise, imu_noise])
         self._miscalibrated = bool((robot.torque_constant_ratio != 1).any())
         self._has_load_friction = bool(robot.load_friction.any())
+        # A saturated drive's damping is integrated explicitly, and chatters above this kd.
+        self._stable_kd = 2 / (self.model.dof_invweight0[self._velocities] * robot.period)
         self._ticks = 0
         self.reset()
 
@@ -142,11 +145,13 @@ class Plant:
         self._in_flight.append(setpoint)
         self.applied = self._in_flight.popleft()
         self._actuate()
-        # The halves in this order leave positions, contacts and sensors current.
-        mujoco.mj_step2(self.model, self.data)
-        if self._has_load_friction:
-            self._load_gears()
-        mujoco.mj_step1(self.model, self.data)
+        if (substeps := self._substeps()) == 1:
+            self._integrate()
+        else:
+            self.model.opt.timestep = self.robot.period / substeps
+            for _ in range(substeps):
+                self._integrate()
+            self.model.opt.timestep = self.robot.period
         self._ticks += 1
 
     def drain(self, seconds: float) -> None:
@@ -179,15 +184,29 @@ class Plant:
 
     def check_damping(self, names: list[str], kd: Floats, owner: object) -> None:
         """Refuse gains with which a saturated drive chatters: kd above 2 * inertia / time step."""
-        inverse_inertia = self.model.dof_invweight0[self._velocities[self.robot.indices(names)]]
-        for name, gain, limit in zip(
-            names, kd, 2 / (inverse_inertia * self.robot.period), strict=True
-        ):
+        substeps = self.robot.file.max_substeps
+        limits = substeps * self._stable_kd[self.robot.indices(names)]
+        for name, gain, limit in zip(names, kd, limits, strict=True):
             if gain > limit:
                 raise AtlasError(
                     f"{owner}: kd {gain:g} would make '{name}' chatter; "
-                    f"at {self.robot.file.rate:g} Hz its inertia allows {limit:.3g}"
+                    f"at {self.robot.file.rate:g} Hz its inertia allows {limit:.3g}, "
+                    f"unless the robot file's max_substeps is more than {substeps}"
                 )
+
+    def _substeps(self) -> int:
+        """As few as keep the applied kd from chattering, up to the robot file's limit."""
+        if (most := self.robot.file.max_substeps) == 1:
+            return 1
+        needed = float((self.applied[KD] / self._stable_kd).max())
+        return math.ceil(min(needed, most)) if needed > 1 else 1
+
+    def _integrate(self) -> None:
+        # The halves in this order leave positions, contacts and sensors current.
+        mujoco.mj_step2(self.model, self.data)
+        if self._has_load_friction:
+            self._load_gears()
+        mujoco.mj_step1(self.model, self.data)
 
     def _actuate(self) -> None:
         setpoint = self.applied

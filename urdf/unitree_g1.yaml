@@ -1,11 +1,25 @@
-# The Unitree G1 with 29 joints. Its model is not ours to ship: write a file that says
-# `extends: unitree_g1` and names your copy, as examples/g1/robot.yaml does.
+# The Unitree G1 with 29 joints, whose mode_machine is 5. Its model is not ours to ship.
+# `atlas robot init` writes a file that extends this one, for this variant or any other.
 version: 1
 name: g1
 battery_capacity: 420
+max_substeps: 4  # Unitree's own policy gives the light wrists a kd of 10
 
-actuators:  # peak torque is in the model
-  motor: {no_load_speed: 30}
+actuators:
+  motor: {}  # a figure that is given here holds for every joint
+
+# A URDF has no armatures, and an MJCF no speeds. Torques and speeds are those of Unitree's URDF,
+# and armatures those of mjlab. Two 5020 motors drive each ankle, and the waist's roll and pitch.
+model_defaults:
+  "*": {peak_torque: 25, no_load_speed: 37, armature: 0.00361}  # 5020
+  "*_hip_*": {peak_torque: 88, no_load_speed: 32, armature: 0.01018}  # 7520, geared 14.3
+  "*_hip_roll_joint": {peak_torque: 139, no_load_speed: 20, armature: 0.0251}  # 7520, geared 22.5
+  "*_knee_joint": {peak_torque: 139, no_load_speed: 20, armature: 0.0251}
+  "*_ankle_*": {peak_torque: 35, no_load_speed: 30, armature: 0.00722}
+  waist_*: {peak_torque: 35, no_load_speed: 30, armature: 0.00722}
+  waist_yaw_joint: {peak_torque: 88, no_load_speed: 32, armature: 0.01018}
+  "*_wrist_*": {peak_torque: 5, no_load_speed: 22, armature: 0.00425}  # 4010
+  "*_wrist_roll_joint": {peak_torque: 25, no_load_speed: 37, armature: 0.00361}
 
 joints:
   "*": {actuator: motor, kp: 75, kd: 2}

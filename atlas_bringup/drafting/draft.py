@@ -2,26 +2,25 @@
 
 import glob
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import mujoco
-import numpy as np
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.comments import CommentedMap
 
+from atlas_bringup.drafting import unitree_g1
 from atlas_bringup.drafting.body import Body
-from atlas_bringup.drafting.drives import REASONS, Drive, drives, rounded
+from atlas_bringup.drafting.document import Draft, ExplicitNulls, inline
+from atlas_bringup.drafting.drives import add_drives, drives
 from atlas_bringup.drafting.stance import home_pose, soles
 from atlas_bringup.options import Options
 from atlas_bringup.preflight import preflight
 from atlas_core.errors import AtlasError
-from atlas_core.files import read_yaml, replacing
+from atlas_core.files import replacing
 from atlas_core.mjcf import actuators_of
 from atlas_core.plant_figures import some_of
 from atlas_core.robot import Robot
-from atlas_core.robot_file import BUILT_IN, RobotFile
+from atlas_core.robot_file import RobotFile
 from atlas_sim.meddler import Meddler
 from atlas_sim.plant import Plant
 
@@ -30,30 +29,19 @@ STANDING_TIME, UPRIGHT = 3.0, 0.15  # s, and rad of tilt
 SAG = 0.7  # of the base's height, which a robot that stands keeps
 
 
-@dataclass
-class Draft:
-    content: CommentedMap = field(default_factory=CommentedMap)
-    guesses: dict[str, str] = field(default_factory=dict)  # what, and on which grounds
-    warnings: list[str] = field(default_factory=list)
-
-    def guess(self, key: str, value: object, reason: str, within: Any = None) -> None:
-        parent = self.content if within is None else within
-        parent[key] = value
-        parent.yaml_add_eol_comment(f"GUESS: {reason}", key, column=0)
-        self.guesses[key] = reason
-
-
 def draft(
     model: Path, output: Path, arguments: dict[str, str], keyframe: str | None, *, fixed: bool
 ) -> Draft:
     body, result = Body(model, arguments, fixed=fixed), Draft()
+    if (is_g1 := unitree_g1.is_g1(body)) and not unitree_g1.has_legs(body):
+        body = Body(model, arguments, fixed=True)  # or its hanging arms pass for legs
     home, origin = home_pose(body, keyframe)
     body.place(home)
     figures = drives(body, 1 / RobotFile.model_fields["rate"].default)
-    content, known = result.content, None if fixed else _shipped_file(body)
+    content = result.content
     content.yaml_set_start_comment(HEADER)
-    if known:
-        result.guess("extends", known, "its joints are this robot's, which brings the driver too")
+    if is_g1:
+        result.guess("extends", unitree_g1.FILE, "it has a G1's joints and size")
     else:
         content.update(version=1, name=_name(model))
     whole = model.parent.resolve() / model.name
@@ -61,21 +49,21 @@ def draft(
     content["model"] = str(relative if relative.parts.count("..") < 3 else whole)
     if arguments:
         content["model_arguments"] = arguments
-    if known:
-        _add_to_shipped(result, known, figures)
+    if is_g1:
+        unitree_g1.describe(result, body, figures)
     else:
-        _add_drives(result, figures)
+        add_drives(result, figures)
         _add_limbs(result, body)
-    if keyframe or not known:
+    if keyframe or not is_g1:
         # Every joint is listed, since a shipped file's patterns would fill the gaps.
         angles = {
             glob.escape(n): round(a, 3) + 0 for n, a in zip(body.joints, home.tolist(), strict=True)
         }
-        content["poses"] = CommentedMap()
-        result.guess("home", angles, origin, content["poses"])
+        poses = content.setdefault("poses", CommentedMap())
+        result.guess("home", {**poses.get("home", {}), **angles}, origin, poses)
     frame, reason = _imu(body)
-    result.guess("imu", _inline({"frame": frame}), reason)
-    if shapes := {link: _inline(sole) for link, sole in soles(body).items()}:
+    result.guess("imu", inline({"frame": frame}), reason)
+    if shapes := {link: inline(sole) for link, sole in soles(body).items()}:
         result.guess("soles", shapes, "from the feet's meshes, or else from their inertia")
     result.warnings += _warnings(body)
     return result
@@ -84,6 +72,7 @@ def draft(
 def write(result: Draft, output: Path) -> Robot:
     """Nothing is written unless the stack can load it."""
     yaml = YAML()
+    yaml.Representer = ExplicitNulls
     yaml.width = 4096  # a folded line would part a value from its mark
     with replacing(output) as scratch:
         yaml.dump(result.content, scratch)
@@ -114,55 +103,17 @@ def _name(model: Path) -> str:
     return folders[0] if stem == "robot" or stem.startswith("scene") else stem
 
 
-def _shipped_file(body: Body) -> str | None:
-    """The one that ships without a model, for a driver whose motors are these joints."""
-    for path in sorted(BUILT_IN.glob("*.yaml")):
-        data = read_yaml(path)
-        motors = [set(driver.get("motors", ())) for driver in data.get("drivers", {}).values()]
-        if set(body.joints) in motors and set(data["feet"]) == set(body.feet):
-            return path.stem
-    return None
-
-
-def _add_to_shipped(result: Draft, known: str, figures: dict[str, Drive]) -> None:
-    """It has one type of drive for all joints, which gets what the model lacks on average."""
-    ((kind, given),) = read_yaml(BUILT_IN / f"{known}.yaml")["actuators"].items()
-    row = CommentedMap()
-    for key, reason in REASONS.items():
-        guessed = [drive.guesses[key] for drive in figures.values() if key in drive.guesses]
-        if guessed and key not in given:
-            result.guess(key, rounded(float(np.median(guessed))), reason, row)
-    if row:
-        result.content["actuators"] = {kind: row}
-
-
-def _add_drives(result: Draft, figures: dict[str, Drive]) -> None:
-    kinds: dict[str, CommentedMap] = {}
-    rows = {}
-    for joint, drive in figures.items():
-        row, kind = CommentedMap(), f"drive_{drive.peak_torque:.0f}"
-        for key, value in drive.guesses.items():
-            result.guess(key, value, REASONS[key], row)
-        while kinds.setdefault(kind, row) != row:
-            kind += "b"
-        rows[glob.escape(joint)] = _inline({"actuator": kind, "kp": drive.kp, "kd": drive.kd})
-    result.content["actuators"] = kinds
-    own = all(drive.has_own_gains for drive in figures.values())
-    origin = "the model's position actuators" if own else "peak torque, weight and inertia"
-    result.guess("joints", rows, f"gains from {origin}")
-
-
 def _add_limbs(result: Draft, body: Body) -> None:
-    groups = {name: _inline(list(map(glob.escape, js))) for name, js in body.groups().items()}
+    groups = {name: inline(list(map(glob.escape, js))) for name, js in body.groups().items()}
     result.guess("groups", groups, "by where each limb is")
     if body.feet:
-        result.guess("feet", _inline(body.feet), "the lowest ends of its limbs")
+        result.guess("feet", inline(body.feet), "the lowest ends of its limbs")
     else:
         result.guess("floating", False, "it is anchored, or has no two limbs to stand on")
     if body.wheels or not body.feet:
         result.content["configuration"] = "wheeled" if body.wheels else "test_stand"
     if hands := body.hands():
-        result.guess("hands", _inline(hands), "the ends of its arms")
+        result.guess("hands", inline(hands), "the ends of its arms")
 
 
 def _imu(body: Body) -> tuple[str, str]:
@@ -191,9 +142,3 @@ def _warnings(body: Body) -> list[str]:
     if "<mimic " in body.urdf.text:
         warnings.append("joints that mimic another are driven on their own here")
     return warnings
-
-
-def _inline(value: dict[str, Any] | list[str]) -> CommentedMap | CommentedSeq:
-    node = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
-    node.fa.set_flow_style()
-    return node

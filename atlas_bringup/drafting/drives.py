@@ -1,11 +1,14 @@
 """What a model leaves out about its drives, and gains that hold a pose."""
 
+import glob
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from ruamel.yaml.comments import CommentedMap
 
 from atlas_bringup.drafting.body import Body
+from atlas_bringup.drafting.document import Draft, inline
 from atlas_core.mjcf import actuators_of
 from atlas_core.robot import GRAVITY
 
@@ -59,6 +62,23 @@ def drives(body: Body, period: float) -> dict[str, Drive]:
         kd = min(kd or DAMPING_TIME * kp, CHATTER_SHARE * chatters)
         found[name] = Drive(peak, guessed, rounded(kp, 3), rounded(kd), has_own_gains)
     return found
+
+
+def add_drives(result: Draft, figures: dict[str, Drive]) -> None:
+    """Write a type of actuator for each set of figures, and a row of gains for each joint."""
+    kinds: dict[str, CommentedMap] = {}
+    rows = {}
+    for joint, drive in figures.items():
+        row, kind = CommentedMap(), f"drive_{drive.peak_torque:.0f}"
+        for key, value in drive.guesses.items():
+            result.guess(key, value, REASONS[key], row)
+        while kinds.setdefault(kind, row) != row:
+            kind += "b"
+        rows[glob.escape(joint)] = inline({"actuator": kind, "kp": drive.kp, "kd": drive.kd})
+    result.content.setdefault("actuators", {}).update(kinds)
+    own = all(drive.has_own_gains for drive in figures.values())
+    origin = "the model's position actuators" if own else "peak torque, weight and inertia"
+    result.guess("joints", rows, f"gains from {origin}")
 
 
 def rounded(value: float, digits: int = 2) -> float:

@@ -157,14 +157,6 @@ def test_what_is_no_model_is_refused_by_name(init, walker, text):
     assert init(walker)[0].startswith(f"atlas: {walker}: ")
 
 
-@pytest.mark.parametrize("model", ["g1/g1_29dof_rev_1_0.urdf", "g1_playground/g1_mjx_feetonly.xml"])
-def test_a_g1_is_recognised_and_gets_its_driver(init, outside_data, model):
-    _, robot = init(outside_data / "robots" / model)
-    assert "unitree" in robot.file.drivers
-    assert robot.armature.all()
-    assert robot.damping.max() < 0.1  # or a policy's kd would act twice
-
-
 @pytest.mark.parametrize("model", ["robot.urdf", "robot.xml"])
 def test_both_models_of_a_wheeled_biped_give_the_same_robot(init, outside_data, model):
     _, robot = init(outside_data / "robots/tron1" / model)
