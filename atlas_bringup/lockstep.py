@@ -24,6 +24,8 @@ T = TypeVar("T")
 class LocalBus:
     """Delivers within the process. A topic can be given a delay, or a filter that spoils it."""
 
+    namespace = "/"
+
     def __init__(self) -> None:
         self.delays: dict[str, int] = {}  # ticks
         self.filters: dict[str, Callable[[Any], Any]] = {}  # one that returns None drops it

@@ -12,6 +12,7 @@ from atlas_control.hardware.registry import load_driver
 from atlas_control.whole_body.control import WholeBody
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.messages import Mode
+from atlas_core.wire.ros2_control import RobotTopics
 from atlas_policy.trained_plant import beyond_training, is_shipped
 from atlas_sim.plant import Plant
 from atlas_sim.viewer import check_display
@@ -30,6 +31,8 @@ def preflight(options: Options) -> Stack:
         raise AtlasError(unknown("camera", name, robot.file.cameras))
     if lbm := chosen_lbm(options):
         check_speed(load_lbm(stack, lbm), lbm)
+    if options.driver == "ros2_control":  # its robot shares ROS's names with the stack
+        RobotTopics(robot).check_apart(options.namespace)
     if options.driver:
         if fingers := load_driver(options.driver, robot, options.interface).unreachable:
             logger.warning(

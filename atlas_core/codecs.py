@@ -300,6 +300,12 @@ def _write_charge(share: float, message: Any, _: Factory) -> None:
     message.percentage, message.present = float(share), True
 
 
+def _write_transition(active: bool, message: Any, _: Factory) -> None:
+    state = message.goal_state
+    state.id = state.PRIMARY_STATE_ACTIVE if active else state.PRIMARY_STATE_INACTIVE
+    state.label = "active" if active else "inactive"
+
+
 def _write_data(value: Any, message: Any, _: Factory) -> None:
     message.data = value
 
@@ -334,6 +340,16 @@ LENS = Codec("sensor_msgs/msg/CameraInfo", _write_lens, _read_lens)
 CHARGE = Codec[float]("sensor_msgs/msg/BatteryState", _write_charge, lambda m: m.percentage)
 TEXT = Codec[str]("std_msgs/msg/String", _write_data, lambda message: message.data)
 NUMBER = Codec[float]("std_msgs/msg/Float64", _write_data, lambda message: message.data)
+NUMBERS = Codec[Floats](
+    "std_msgs/msg/Float64MultiArray",
+    lambda values, message, new: _write_data(_doubles(values), message, new),
+    lambda message: np.array(message.data, dtype=float),
+)
+IS_ACTIVE = Codec[bool](
+    "lifecycle_msgs/msg/TransitionEvent",
+    _write_transition,
+    lambda message: message.goal_state.id == message.goal_state.PRIMARY_STATE_ACTIVE,
+)
 BYTES = Codec[bytes](
     "std_msgs/msg/UInt8MultiArray",
     lambda data, message, new: _write_data(array("B", data), message, new),

@@ -29,7 +29,9 @@ try:
     import rclpy.lifecycle
     import rclpy.node
     from rcl_interfaces.msg import ParameterDescriptor
+    from rcl_interfaces.srv import GetParameters
     from rclpy.impl.implementation_singleton import rclpy_implementation
+    from rclpy.parameter import parameter_value_to_python
     from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
     from rclpy.serialization import deserialize_message
     from rclpy.signals import SignalHandlerOptions
@@ -44,6 +46,7 @@ T = TypeVar("T")
 
 SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
 REPLY_PATIENCE = 2.0  # s for which a reply is sent again to a client that is not there
+ASK_PERIOD = 0.5  # s after which a request for parameters is sent again
 MAX_TRANSIT = 4.0  # s that a request may have been on its way: DDS repeats a lost one within 3 s
 OVERTAKEN = Reply(False, "an e-stop may have come after this request was sent; ask again shortly")
 
@@ -242,9 +245,7 @@ class RosBus:
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means that nobody answered in time."""
         deadline = time.monotonic() + timeout
-        if name not in self._clients:
-            self._clients[name] = self.node.create_client(Trigger, name)
-        client, sequence = self._clients[name], None
+        client, sequence = self._client(Trigger, name), None
         while time.monotonic() < deadline:
             if sequence is None and client.service_is_ready():
                 sequence = client.handle.send_request(Trigger.Request())
@@ -253,6 +254,27 @@ class RosBus:
                 return Reply(response.success, response.message)
             time.sleep(0.002)
         return None
+
+    def ask_parameters(self, node: str, names: Sequence[str]) -> Callable[[], list[Any] | None]:
+        """A function that gives another node's values once they have come, and never waits."""
+        client = self._client(GetParameters, f"{node}/get_parameters")
+        request, due, ours = GetParameters.Request(names=list(names)), Every(ASK_PERIOD), set()
+
+        def answer() -> list[Any] | None:
+            if client.service_is_ready() and due(time.monotonic()):
+                ours.add(client.handle.send_request(request))
+            header, response = client.handle.take_response(GetParameters.Response)
+            if header is None or header.request_id.sequence_number not in ours:
+                return None
+            # A node that lacks one of them may answer with no values at all.
+            return [parameter_value_to_python(v) for v in response.values] or [None] * len(names)
+
+        return answer
+
+    def _client(self, kind: Any, name: str) -> Any:
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+        return self._clients[name]
 
     def has_readers(self, topic: Topic[Any]) -> bool:
         return self.node.count_subscribers(topic.name) > 0

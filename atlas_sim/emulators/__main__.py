@@ -8,7 +8,7 @@ import json
 import os
 import select
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from atlas_core.dds_profile import limit_discovery
@@ -24,6 +24,8 @@ from atlas_sim.emulators.unitree import UnitreeEmulator
 
 PRIORITY = 50  # under SCHED_FIFO, above every node: a robot does not wait for its computer
 
+Serve = Callable[[], None]
+
 
 def main(words: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m atlas_sim.emulators", description=__doc__)
@@ -34,7 +36,7 @@ def main(words: Sequence[str]) -> int:
     arguments = parser.parse_args(words)
     try:
         with ExitStack() as links:
-            _run(_build(arguments, links))
+            _run(*_build(arguments, links))
     except AtlasError as error:
         print(f"emulator: {error}", file=sys.stderr)
         return 2
@@ -43,7 +45,8 @@ def main(words: Sequence[str]) -> int:
     return 0
 
 
-def _build(arguments: argparse.Namespace, links: ExitStack) -> Emulator:
+def _build(arguments: argparse.Namespace, links: ExitStack) -> tuple[Emulator, list[Serve]]:
+    """The emulator, and for each of its ROS nodes the function that answers requests."""
     if arguments.interface != LOOPBACK:
         raise AtlasError(
             f"it runs on '{LOOPBACK}' only: on '{arguments.interface}' "
@@ -53,21 +56,29 @@ def _build(arguments: argparse.Namespace, links: ExitStack) -> Emulator:
     if arguments.protocol == "unitree":
         from atlas_core.wire.unitree_dds import UnitreeLink  # each protocol has its own extra
 
-        return UnitreeEmulator(robot, UnitreeLink(LOOPBACK, read_settings(robot)[0].domain))
+        return UnitreeEmulator(robot, UnitreeLink(LOOPBACK, read_settings(robot)[0].domain)), []
     limit_discovery("localhost")
     from atlas_core.ros import RosBus
 
     bus = links.enter_context(closing(RosBus("emulator", arguments.namespace)))
-    return Ros2ControlEmulator(robot, bus)
+    emulator, servers = Ros2ControlEmulator(robot, bus), list[Serve]()
+    for name, controller in emulator.controllers.items():
+        namespace, _, name = name.rpartition("/")
+        node = links.enter_context(closing(RosBus(name, namespace)))
+        node.parameters(controller.parameters)
+        servers.append(node.serve)
+    return emulator, servers
 
 
-def _run(emulator: Emulator) -> None:
+def _run(emulator: Emulator, servers: list[Serve]) -> None:
     end_with_parent()
     enter_real_time(PRIORITY, set())
     ticker, inputs, pending = Ticker(emulator.plant.robot.period), [sys.stdin.fileno()], b""
     while True:
         ticker.sleep()
         emulator.step()
+        for serve in servers:
+            serve()
         if not select.select(inputs, [], [], 0)[0]:
             continue
         if not (text := os.read(inputs[0], 4096)):

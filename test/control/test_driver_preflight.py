@@ -71,6 +71,9 @@ def test_unitrees_checks_cannot_be_turned_off_on_a_real_network(tmp_path, motors
         ("lo", {}, "takes no --interface"),
         ("", {"command": "torque"}, "'position' or 'effort'"),
         ("", {"states": "/joint_states"}, "publishes a topic of this name itself"),
+        ("", {"controllers": {"arms": "position"}}, "/joint_states.*--namespace atlas"),
+        ("", {"controllers": {"arms": "effort"}, "command": "effort"}, "takes the place of"),
+        ("", {"controllers": {"my arms": "effort"}}, "not the name of a ROS topic or node"),
         ("", {"imu": "my imu"}, "not the name of a ROS topic"),
     ],
 )

@@ -174,9 +174,13 @@ def test_a_dry_run_sends_nothing_and_refuses_activation(g1):
     assert order()["received"] == 0
 
 
-def test_our_biped_balances_through_ros2_control(tmp_path):
+@pytest.mark.parametrize("stock", [False, True])
+def test_our_biped_balances_through_ros2_control(tmp_path, stock):
     prefix = f"/{private_namespace()}"
     names = {key: f"{prefix}/robot_{key}" for key in ("states", "commands", "imu", "battery")}
+    if stock:
+        del names["commands"]
+        names["controllers"] = {f"{prefix}/forward_position_controller": "position"}
     robot = robot_file(tmp_path, "biped", drivers={"ros2_control": names})
     with (
         emulating("ros2_control", robot) as order,
