@@ -1,8 +1,10 @@
 """Polled services, between two buses on real DDS."""
 
+import math
 import time
 from contextlib import closing
 from types import SimpleNamespace
+from unittest.mock import MagicMock, Mock
 
 import pytest
 from live import PATIENCE, eventually, private_namespace
@@ -10,6 +12,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.service import Service
 from std_srvs.srv import Trigger
 
+from atlas_bringup import loops
 from atlas_core import ros
 from atlas_core.messages import Reply
 
@@ -131,3 +134,17 @@ def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monk
     assert (handled, len(server._replies)) == (["start"], 1)
     eventually(lambda: server.serve() or not server._replies, "the reply to be dropped")
     assert handled == ["start"]
+
+
+def test_the_remotes_estop_also_wins_over_a_waiting_reset(served, monkeypatch):
+    server, handled, ask = served
+    node = Mock(is_estopped=False)
+    node.step.side_effect = lambda _: setattr(node, "is_estopped", True)
+    stack = MagicMock(**{"controller_node.return_value": node})
+    monkeypatch.setattr(loops, "Stack", lambda _: stack)
+    monkeypatch.setattr(server, "wait", lambda *_: None)
+    waiting = ask("reset")
+    loops.run_controller(
+        Mock(bus=server, interrupted_at=math.inf, running=Mock(side_effect=[1, 0]))
+    )
+    assert (reply_to(waiting, server).success, handled) == (False, [])
