@@ -27,6 +27,8 @@ class Robot:
         self.path = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else Path(source)
         self.file = read_robot_file(self.path)
         self.urdf = Urdf(self.file.model, self.file.model_arguments)
+        with naming(self.path):
+            self.urdf.lock(self.file.locked_joints)
         self.joints = tuple(self.urdf.joints)
         self.period = 1.0 / self.file.rate
         self._index = {name: i for i, name in enumerate(self.joints)}

@@ -109,6 +109,7 @@ class RobotFile(Record):
     configuration: str = "biped"
     model: Path  # URDF, xacro or MJCF, relative to the file that names it
     model_arguments: dict[str, str] = {}
+    locked_joints: list[str] = []  # of the model: fixed at zero, and no joints of the robot
     floating: bool = True
     rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
     latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)

@@ -2,7 +2,7 @@
 
 import math
 import xml.etree.ElementTree as ET
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -75,6 +75,15 @@ class Urdf:
         self._joint_above = {_link_of(joint, "child"): joint for joint in root.findall("joint")}
         self._root = root
         self.text = ET.tostring(root, encoding="unicode")
+
+    def lock(self, names: Iterable[str]) -> None:
+        """Make these joints fixed ones, at zero."""
+        elements = {joint.get("name"): joint for joint in self._root.findall("joint")}
+        for name in names:
+            if self.joints.pop(name, None) is None:
+                raise AtlasError(f"locked_joints: {unknown('joint', name, self.joints)}")
+            elements[name].set("type", "fixed")
+            self.text = ET.tostring(self._root, encoding="unicode")
 
     def add_frames(self, frames: Mapping[str, FixedFrame]) -> None:
         for name, frame in frames.items():

@@ -102,6 +102,8 @@ def _read_mjcf(robot: Robot) -> mujoco.MjSpec:
     spec = read_mjcf(robot.file.model)[0]
     for element in [*spec.sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
+    for name in robot.file.locked_joints:
+        spec.delete(spec.joint(name))
     for name, frame in robot.file.frames.items():
         if (body := spec.body(frame.link)) is None:
             raise ValueError(f"frames: '{frame.link}' is no body")

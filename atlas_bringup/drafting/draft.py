@@ -57,7 +57,9 @@ def draft(
     if keyframe or not is_g1:
         # Every joint is listed, since a shipped file's patterns would fill the gaps.
         angles = {
-            glob.escape(n): round(a, 3) + 0 for n, a in zip(body.joints, home.tolist(), strict=True)
+            glob.escape(name): round(angle, 3) + 0
+            for name, angle in zip(body.joints, home.tolist(), strict=True)
+            if name not in content.get("locked_joints", ())
         }
         poses = content.setdefault("poses", CommentedMap())
         result.guess("home", {**poses.get("home", {}), **angles}, origin, poses)

@@ -91,8 +91,7 @@ def describe(result: Draft, body: Body, figures: dict[str, Drive]) -> None:
         if _peak_torque(body, pattern) == motor["peak_torque"]:
             _table(content, "model_defaults")[pattern] = inline(motor)
     wrists = {side: _wrist(body, side) for side in ("left", "right")}
-    if others := {joint: drive for joint, drive in figures.items() if joint not in joints}:
-        _add_others(result, body, others, wrists)
+    _add_hands(result, body, figures, wrists)
     _drop_absent_joints(content, body)
     _add_frames(result, body, wrists)
     _add_driver(result, body)
@@ -127,23 +126,28 @@ def _table(content: CommentedMap, *keys: str) -> CommentedMap:
     return content
 
 
-def _add_others(
-    result: Draft, body: Body, others: dict[str, Drive], wrists: dict[str, str]
+def _add_hands(
+    result: Draft, body: Body, figures: dict[str, Drive], wrists: dict[str, str]
 ) -> None:
-    """Fingers, or a neck. Their own groups keep them out of what drives the arms."""
-    add_drives(result, others)
-    for joint in others:
+    """Fingers get groups of their own. Other joints without a motor slot, such as a neck, lock."""
+    fingers, motors = {}, _motor_joints(body)
+    for joint in (joint for joint in body.joints if joint not in motors):
         above = body.urdf.joints_above(_link(body, joint))
-        group = next((f"{side}_hand" for side, wrist in wrists.items() if wrist in above), "neck")
-        _table(result.content, "groups").setdefault(group, inline([])).append(glob.escape(joint))
-    for joint, low, high in zip(body.joints, body.lower, body.upper, strict=True):
-        if joint in others and not low <= 0 <= high:
-            home = _table(result.content, "poses", "home")
-            home[glob.escape(joint)] = float(np.clip(0, low, high))
-    result.warnings.append(
-        f"{some_of(list(others))}: in none of the body's motor slots. They move in simulation, "
-        "but the unitree driver neither reads nor moves them"
-    )
+        side = next((side for side, wrist in wrists.items() if wrist in above), None)
+        limits = body.urdf.joints[joint]
+        if side and (limits.lower or limits.upper):  # some fingertips are joints with no travel
+            fingers[joint], pattern = figures[joint], glob.escape(joint)
+            _table(result.content, "groups").setdefault(f"{side}_hand", inline([])).append(pattern)
+            if angle := float(np.clip(0, limits.lower, limits.upper)):
+                _table(result.content, "poses", "home")[pattern] = angle
+    if fingers:
+        add_drives(result, fingers)
+        result.warnings.append(
+            f"{some_of(list(fingers))}: in none of the body's motor slots. They move in "
+            "simulation, but the unitree driver neither reads nor moves them"
+        )
+    if others := [joint for joint in body.joints if joint not in (*motors, *fingers)]:
+        result.guess("locked_joints", inline(others), "the unitree driver cannot reach them")
 
 
 def _drop_absent_joints(content: CommentedMap, body: Body) -> None:

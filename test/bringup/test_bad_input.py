@@ -106,6 +106,7 @@ def test_a_policy_without_a_contract(refusal, tmp_path):
         ("groups: {neck: [neck_yaw]}", "'neck_pitch' must be in exactly one group"),
         ("poses: {home: {left_nee: null}}", "left_nee: Input should be a valid number"),
         ("model_defaults: {left_nee: {armature: 1}}", "did you mean 'left_knee'"),
+        ("locked_joints: [neck_yew]", "locked_joints: unknown joint 'neck_yew'"),
         ("frames: {nose: {link: haed}}", "frames: unknown link 'haed'"),
         ("frames: {head: {link: torso}}", "already has a link named 'head'"),
         ("imu: {frame: nose}", "unknown link 'nose'"),

@@ -110,6 +110,20 @@ def test_fingers_are_named_as_out_of_reach_and_are_no_part_of_an_arm(init, capsy
     assert [len(robot.groups[name]) for name in ("left_arm", "left_hand")] == [7, 7]
 
 
+def test_a_neck_that_the_driver_cannot_reach_is_locked(init, edited):
+    model, mount = edited(URDF), '<joint name="head_joint" type="fixed">'
+    neck = mount.replace("fixed", "revolute") + '<limit upper="1" effort="1" velocity="1"/>'
+    model.write_text(model.read_text().replace(mount, neck))
+    robot = init(model)
+    assert robot.file.locked_joints == ["head_joint"]
+    assert len(robot.joints) == Plant(robot).model.nv - 6 == 29
+
+
+def test_a_joint_of_an_mjcf_can_be_locked_too(own_file):
+    robot = own_file(MJCF, "locked_joints: [waist_roll_joint]")
+    assert len(robot.joints) == Plant(robot).model.nv - 6 == 28
+
+
 def test_a_larger_robot_with_the_same_joint_names_is_no_g1(init, edited):
     model = edited(URDF)
     model.write_text(model.read_text().replace('xyz="0.100 ', 'xyz="0.150 '))
