@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.realtime import end_with_parent
+from atlas_core.ros.dds_profile import limit_discovery
 from atlas_stack import processes
-from atlas_stack.options import limit_discovery
 
 CLOSING_TIME = 10  # s for a node whose loop has ended; with its runner dead, none else would end it
 
@@ -25,8 +25,8 @@ def main(arguments: Sequence[str]) -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads; its threads would only spin
     # ROS reads this when it starts, which is before it parses its parameters.
     subnet = any(word.replace('"', "") == "discovery:=subnet" for word in arguments)
-    limit_discovery("subnet" if subnet else "localhost")
     try:
+        limit_discovery("subnet" if subnet else "localhost")
         _run(name, arguments)
     except AtlasError as error:
         logging.error("%s", error)

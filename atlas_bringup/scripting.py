@@ -11,8 +11,9 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import DIAGNOSTICS_PERIOD
 from atlas_core.msgs.types import Reply
+from atlas_core.ros.dds_profile import limit_discovery
 from atlas_core.timing import Every
-from atlas_stack.options import Options, limit_discovery
+from atlas_stack.options import Options
 
 if TYPE_CHECKING:
     from atlas_stack.lockstep import Lockstep

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from atlas_core.errors import install_command
+from atlas_core.errors import AtlasError, install_command
 from atlas_core.realtime import enter_real_time
+from atlas_core.ros.dds_profile import check_discovery
 from atlas_sim.gl import working_backend
 
 PERIOD, TICKS = 0.002, 1000  # s, of the loop whose jitter is measured
@@ -33,8 +34,13 @@ def check_ros() -> list[Finding]:
         return [
             Finding("ros", "failed", "the pip build of ROS is mixed with a sourced one", remedy)
         ]
+    try:
+        check_discovery("localhost")
+    except AtlasError as error:
+        found, _, remedy = str(error).partition(": ")
+        return [Finding("ros", "failed", found, remedy)]
     probe = _python(
-        "from atlas_stack.options import limit_discovery; limit_discovery('localhost');"
+        "from atlas_core.ros.dds_profile import limit_discovery; limit_discovery('localhost');"
         "from atlas_core.ros.transport import RosBus; RosBus('doctor').close();"
         "import rclpy; print(rclpy.get_rmw_implementation_identifier())"
     )
@@ -60,7 +66,7 @@ def check_providers() -> list[Finding]:
         return [
             Finding("providers", "ok", "cpu, cuda; `atlas up --provider cuda --check` loads it")
         ]
-    return [Finding("providers", "ok", "cpu; for cuda, replace onnxruntime with onnxruntime-gpu")]
+    return [Finding("providers", "ok", "cpu; for cuda, swap in onnxruntime-gpu[cuda,cudnn]")]
 
 
 def check_timing() -> list[Finding]:

@@ -30,6 +30,8 @@ Watcher: TypeAlias = Callable[[Plant], None]
 class LocalBus:
     """A bus that delivers within the process. A test can delay a topic, or filter its messages."""
 
+    namespace = "/"
+
     def __init__(self) -> None:
         self.delays: dict[str, int] = {}  # ticks
         self.filters: dict[str, Callable[[Any], Any]] = {}  # one that returns None drops it

@@ -68,7 +68,7 @@ def ticks() -> None:
             return results["ours"]
 
     trial = trial_for(EvalRequest("reach", Options()))
-    with patch("atlas_control.task_space.WholeBody", Timed):
+    with patch("atlas_control.task_space.WholeBodyController", Timed):
         for index in range(TRIALS):
             gc.disable()  # as in the controller's process
             trial.run(0, index)

@@ -8,7 +8,8 @@ from hypothesis import settings
 from stalls import MachineStalled, blaming_stalls
 
 from atlas_core.robot import Robot
-from atlas_stack.options import Options, limit_discovery
+from atlas_core.ros.dds_profile import limit_discovery
+from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
 ROOT = Path(__file__).resolve().parents[1]

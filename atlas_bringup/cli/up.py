@@ -10,6 +10,7 @@ from atlas_bringup.cli.common import Commands, add_command, add_options, progres
 from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
+from atlas_core.ros.dds_profile import check_discovery
 from atlas_stack.options import NO_CONSOLE, Options
 
 
@@ -25,6 +26,7 @@ def up(arguments: argparse.Namespace) -> None:
     from atlas_stack.preflight import preflight
 
     options = Options.from_values(vars(arguments))
+    check_discovery(options.discovery)
     stack = preflight(options)
     if not arguments.check:
         check_vacant(options)

@@ -25,8 +25,11 @@ def run(context: NodeContext) -> None:
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()
         bus.serve_urgent()
+        was_estopped = node.is_estopped
         if node.step(now):
             context.meter.tick(now)
+        if node.is_estopped and not was_estopped:  # by the robot's remote, which is no request
+            bus.overtake()
         serving = serving or now - started > START_UP_TIME or node.controller.is_up()
         if serving:
             bus.serve()

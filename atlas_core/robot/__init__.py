@@ -27,6 +27,8 @@ class Robot:
         self.path = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else Path(source)
         self.file = read_robot_file(self.path)
         self.urdf = Urdf(self.file.model, self.file.model_arguments)
+        with naming(self.path):
+            self.urdf.lock(self.file.locked_joints)
         self.joints = tuple(self.urdf.joints)
         self.period = 1.0 / self.file.rate
         self._index = {name: i for i, name in enumerate(self.joints)}
@@ -35,6 +37,7 @@ class Robot:
         self.continuous = np.isinf(self.upper)
         self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
         with naming(self.path):
+            self.urdf.add_frames(self.file.frames)
             self.urdf.add_soles(self.file.soles)
             self._resolve_actuators()
             self.groups = self._resolve_groups()
@@ -44,6 +47,9 @@ class Robot:
         feet = self.file.feet if self.file.floating else []
         above_feet = {joint for foot in feet for joint in self.urdf.joints_above(foot)}
         self.leg_joints = [name for name in self.joints if name in above_feet]
+        hands = [*self.file.hands, *(f for k, f in self.target_frames.items() if "hand" in k)]
+        in_hands = {joint for hand in hands for joint in self.joints_below(hand)}
+        self.finger_joints = [name for name in self.joints if name in in_hands]
         self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
     def indices(self, names: Iterable[str]) -> Indices:
@@ -91,7 +97,7 @@ class Robot:
         return pose
 
     def _resolve_actuators(self) -> None:
-        rows = self.by_joint(self.file.joints)
+        rows, defaults = self.by_joint(self.file.joints), self.by_joint(self.file.model_defaults)
         actuators: list[Actuator] = []
         for name in self.joints:
             if name not in rows:
@@ -103,9 +109,12 @@ class Robot:
         def column(field: str, *, required: bool = False) -> Floats:
             values = []
             for (name, joint), actuator in zip(self.urdf.joints.items(), actuators, strict=True):
-                value = getattr(actuator, field)
-                values.append(getattr(joint, field) if value is None else value)
-                if required and not 0 < values[-1] < np.inf:
+                if (value := getattr(actuator, field)) is None:
+                    value = getattr(joint, field)
+                    if not 0 < value < np.inf:
+                        value = getattr(defaults.get(name), field, value)
+                values.append(value)
+                if required and not 0 < value < np.inf:
                     raise AtlasError(f"neither the model nor the actuator gives '{name}' a {field}")
             return np.array(values, dtype=float)
 

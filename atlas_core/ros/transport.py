@@ -8,6 +8,7 @@ import atexit
 import importlib
 import importlib.metadata
 import importlib.util
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,8 +19,8 @@ from atlas_core.errors import AtlasError, install_command
 from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Reply
-from atlas_core.ros.dds_closing import fall_quiet, open_sockets
-from atlas_core.ros.dds_profile import dds_profile
+from atlas_core.ros.dds_closing import beyond_loopback, fall_quiet, open_sockets
+from atlas_core.ros.dds_profile import dds_profile, is_local, open_profile
 from atlas_core.timing import Every
 
 try:
@@ -28,7 +29,9 @@ try:
     import rclpy.lifecycle
     import rclpy.node
     from rcl_interfaces.msg import ParameterDescriptor
+    from rcl_interfaces.srv import GetParameters
     from rclpy.impl.implementation_singleton import rclpy_implementation
+    from rclpy.parameter import parameter_value_to_python
     from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
     from rclpy.serialization import deserialize_message
     from rclpy.signals import SignalHandlerOptions
@@ -43,6 +46,9 @@ T = TypeVar("T")
 
 SERVICE_PERIOD = 0.05  # s between looks at the services that are not urgent
 REPLY_PATIENCE = 2.0  # s for which a reply is sent again to a client that is not there
+ASK_PERIOD = 0.5  # s after which a request for parameters is sent again
+MAX_TRANSIT = 4.0  # s that a request may have been on its way: DDS repeats a lost one within 3 s
+OVERTAKEN = Reply(False, "an e-stop may have come after this request was sent; ask again shortly")
 
 
 @cache
@@ -82,11 +88,17 @@ class RosBus:
         self._subscriptions: dict[str, Any] = {}
         self._readers: dict[Callable[[], object], Any] = {}  # with their subscriptions
         self._clients: dict[str, Any] = {}
-        self._urgent: list[Any] = []
+        self._urgent: list[Any] = []  # these two are our own services, without ROS's
+        self._ordinary: list[Any] = []
+        self._overtaken_at = -math.inf  # monotonic
+        self._local = is_local()
         self._replies: list[tuple[float, Callable[[], None]]] = []  # unsent, each with its expiry
         self._services_due = Every(SERVICE_PERIOD)
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, self._context.handle)
         atexit.register(self.close)
+        if self._local and (exposed := beyond_loopback(self._sockets)):
+            self.close()
+            raise open_profile(f"it listens at {exposed[0]}")
 
     @property
     def namespace(self) -> str:
@@ -185,8 +197,7 @@ class RosBus:
             return response
 
         service = self.node.create_service(Trigger, name, answer)
-        if urgent:
-            self._urgent.append(service)
+        (self._urgent if urgent else self._ordinary).append(service)
 
     def serve(self) -> None:
         """Answer waiting requests, those of ROS's own parameter and lifecycle services too."""
@@ -194,14 +205,36 @@ class RosBus:
             self._answer(_requests(self.node.services))
 
     def serve_urgent(self) -> None:
+        """Answer at once if an urgent request waits."""
         if urgent := _requests(self._urgent):
-            # Earlier requests go first, or a reset that was waiting would undo an e-stop.
             self._answer([*urgent, *_requests(self.node.services)])
 
+    def overtake(self) -> None:
+        """Refuse the ordinary requests that were sent until now, whenever they arrive."""
+        self._overtaken_at = time.monotonic()
+
+    def _is_overtaken(self, header: Any) -> bool:
+        """A sender's stamp is believed only if it is from this computer's clock."""
+        age = (time.time_ns() - header.source_timestamp) / 1e9
+        if not (self._local and age >= 0):
+            age = MAX_TRANSIT
+        return time.monotonic() - age < self._overtaken_at
+
     def _answer(self, requests: list[tuple[Any, Any, Any]]) -> None:
+        """Urgent requests have the last word, or a reset that was waiting would undo an e-stop.
+
+        No stamp can decide that: Cyclone and Zenoh set `received_timestamp` as a request is taken.
+        """
         now = time.monotonic()
-        for service, request, header in sorted(requests, key=lambda r: r[2].received_timestamp):
-            response = service.callback(request, service.srv_type.Response())
+        requests.sort(key=lambda taken: (taken[0] in self._urgent, taken[2].received_timestamp))
+        for service, request, header in requests:
+            response = service.srv_type.Response()
+            if service in self._ordinary and self._is_overtaken(header):
+                response.success, response.message = OVERTAKEN.success, OVERTAKEN.message
+            else:
+                response = service.callback(request, response)
+            if service in self._urgent:
+                self.overtake()
             self._replies.append(
                 (now + REPLY_PATIENCE, partial(service.send_response, response, header))
             )
@@ -212,9 +245,7 @@ class RosBus:
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means that nobody answered in time."""
         deadline = time.monotonic() + timeout
-        if name not in self._clients:
-            self._clients[name] = self.node.create_client(Trigger, name)
-        client, sequence = self._clients[name], None
+        client, sequence = self._client(Trigger, name), None
         while time.monotonic() < deadline:
             if sequence is None and client.service_is_ready():
                 sequence = client.handle.send_request(Trigger.Request())
@@ -223,6 +254,27 @@ class RosBus:
                 return Reply(response.success, response.message)
             time.sleep(0.002)
         return None
+
+    def ask_parameters(self, node: str, names: Sequence[str]) -> Callable[[], list[Any] | None]:
+        """A function that gives another node's values once they have come, and never waits."""
+        client = self._client(GetParameters, f"{node}/get_parameters")
+        request, due, ours = GetParameters.Request(names=list(names)), Every(ASK_PERIOD), set()
+
+        def answer() -> list[Any] | None:
+            if client.service_is_ready() and due(time.monotonic()):
+                ours.add(client.handle.send_request(request))
+            header, response = client.handle.take_response(GetParameters.Response)
+            if header is None or header.request_id.sequence_number not in ours:
+                return None
+            # A node that lacks one of them may answer with no values at all.
+            return [parameter_value_to_python(v) for v in response.values] or [None] * len(names)
+
+        return answer
+
+    def _client(self, kind: Any, name: str) -> Any:
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+        return self._clients[name]
 
     def has_readers(self, topic: Topic[Any]) -> bool:
         return self.node.count_subscribers(topic.name) > 0

@@ -17,7 +17,7 @@ from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import Features
 from atlas_sim.gl import working_backend
-from atlas_stack.lbm import _give_way, check_speed, lbm_in_lockstep
+from atlas_stack.lbm import _giving_way, check_speed, lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.processes import ALL, POLICY
@@ -218,7 +218,7 @@ def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(st
 def test_inference_stays_in_real_time_below_every_loop():
     def in_a_policy_loop():
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(POLICY.priority))
-        _give_way()
+        _giving_way(lambda: None)
         return os.sched_getscheduler(0), os.sched_getparam(0).sched_priority
 
     with ThreadPoolExecutor(1) as thread:
