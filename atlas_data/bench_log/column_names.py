@@ -69,6 +69,8 @@ class ColumnName:
     def size(self, quantity: str, unit_below: str) -> float:
         """The factor from the column's unit to SI. `unit_below` is from a row of units."""
         unit, sizes = self.unit or unit_below.strip("()[]"), UNITS[quantity]
+        if re.search(r"(?<![^\W_])\N{REPLACEMENT CHARACTER}", self.text):  # it was ° or µ
+            raise AtlasError(f"{self.text!r}: the sign of its unit is lost; type it again")
         if _plain(unit) not in ("", *sizes):
             known = ", ".join(name for name in sizes if name.isascii())
             raise AtlasError(f"{self.text!r}: a {quantity} is not in {unit!r}, but in: {known}")

@@ -104,6 +104,7 @@ REFUSED = {
     "--column position=NAME": "time,x,velocity,torque\n" + BODY,
     "both 'tau' and 'torque'": "time,position,tau,torque\n" + BODY,
     "not in 'lbf ft'": "time,position,velocity,torque (lbf ft)\n" + BODY,
+    "sign of its unit is lost": "time,position \ufffd,velocity,torque\n" + BODY,
     "line 2: 8 cells under 4 names; decimal commas": CLEAN.replace(".", ","),
     "line 22: 'oops' under 'position'": CLEAN.replace(f"{ROWS[20, 1]:.9f}", "oops"),
     "line 22: '0.5' under 'position'": CONTINENTAL.replace(
