@@ -1,9 +1,9 @@
 """What trials do to the plant: pushes, payloads, mass errors, friction and task disturbances."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import mujoco
 import numpy as np
@@ -95,33 +95,23 @@ class Perturbations:
         self._plant.data.joint(joint).qfrc_applied = torque
 
 
-class Knock:
-    """Knocks an object out of the hand as it is lifted. It happens once."""
-
-    def __init__(self, item: str) -> None:
-        self._item, self._begun, self._over = item, False, False
-
-    def __call__(self, truth: GroundTruth, perturbations: Perturbations) -> None:
-        if self._over:
-            return
-        item = self._item
-        self._begun |= truth.is_lifted(item)
-        self._over = self._begun and (truth.rise(item) < 0.01 or not truth.is_touched(item))
-        downwards = KNOCK_FORCE * (self._begun and not self._over)
-        perturbations.push(np.array([0, 0, -downwards]), item)
+def knock(item: str, truth: GroundTruth, perturbations: Perturbations) -> Iterator[None]:
+    """Knocks an object out of the hand as it is lifted."""
+    while not truth.is_lifted(item):
+        yield
+    perturbations.push(np.array([0, 0, -KNOCK_FORCE]), item)
+    while truth.rise(item) >= 0.01 and truth.is_touched(item):
+        yield
+    perturbations.push(np.zeros(3), item)
 
 
-class Slam:
-    """Shuts the lid of the workshop's blue bin as the robot sets out. It happens once."""
-
-    def __init__(self, _: str) -> None:
-        self._over = False
-
-    def __call__(self, truth: GroundTruth, perturbations: Perturbations) -> None:
-        self._over |= truth.joint_position(LID) < SHUT
-        perturbations.drive_joint(LID, -SLAM_TORQUE * (not self._over))
+def slam(_: str, truth: GroundTruth, perturbations: Perturbations) -> Iterator[None]:
+    """Shuts the lid of the workshop's blue bin as the robot sets out."""
+    perturbations.drive_joint(LID, -SLAM_TORQUE)
+    while truth.joint_position(LID) >= SHUT:
+        yield
+    perturbations.drive_joint(LID, 0.0)
 
 
-Disturbance: TypeAlias = Callable[[GroundTruth, Perturbations], None]  # called at every tick
-# What a manipulation task must recover from. Each is made from the name of the task's object.
-DISTURBANCES: dict[str, Callable[[str], Disturbance]] = {"knock": Knock, "lid": Slam}
+# What a manipulation task must recover from. Each is given the task's object, and yields at a tick.
+DISTURBANCES = {"knock": knock, "lid": slam}

@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from atlas_core.arrays import Floats
@@ -169,7 +168,8 @@ class Lockstep:
 
     def disturb(self, name: str, item: str) -> None:
         """Sets off one of the `DISTURBANCES`, for a task that handles this object."""
-        self.add(name, partial(DISTURBANCES[name](item), self.truth, self.perturbations))
+        ticks = DISTURBANCES[name](item, self.truth, self.perturbations)
+        self.add(name, lambda: next(ticks, None))
 
     def start(self, behavior: str) -> None:
         """Starts a behavior, or raises the controller's refusal."""

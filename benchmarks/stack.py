@@ -18,7 +18,8 @@ from atlas_core.msgs.types import Level
 from atlas_core.realtime import end_with_parent
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.summary import LogSummary
-from atlas_eval.scenarios.walk import COMMAND_TIME, WalkSettings, WalkTrial
+from atlas_eval.scenarios.walk import COMMAND_TIME, WalkTrial
+from atlas_eval.trial import EvalRequest
 from atlas_sim.command_ranges import WALKING
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -28,10 +29,10 @@ WARM_UP, PEER_TIME = 10.0, 15.0  # s
 
 
 def lockstep() -> None:
-    stack, settings = Stack(Options(policy=("walk",))), WalkSettings()
+    trial = WalkTrial(Stack(Options(policy=("walk",))), EvalRequest("walk", Options()))
     started = time.perf_counter()
-    outcome = WalkTrial(stack, stack.given[0], settings).run(seed=0, index=0)
-    speed = settings.duration / (time.perf_counter() - started)
+    outcome = trial.run(seed=0, index=0)
+    speed = trial.settings.duration / (time.perf_counter() - started)
     assert outcome.failure is None, outcome.failure
     show("lockstep", speed, "x real time", 3, at_least=True)
 

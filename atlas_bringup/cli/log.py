@@ -74,17 +74,17 @@ def replay(arguments: argparse.Namespace) -> None:
     """Feed a log to a policy, and show where its output differs from the logged one."""
     from atlas_data.flight_log.reader import FlightLog
     from atlas_eval.logs import replay
-    from atlas_eval.logs.logged_behaviors import logged_skills
+    from atlas_eval.logs.logged_behaviors import load_logged_behaviors
 
     if arguments.tolerance < 0:
         raise AtlasError("the tolerance must not be negative")
     if arguments.behavior and not arguments.policy:
         raise AtlasError("--behavior says what --policy replaces, so it needs --policy")
     log = FlightLog(_path(arguments), progress)
-    skills, robot = logged_skills(
+    behaviors, robot = load_logged_behaviors(
         log.run, arguments.node, arguments.robot, arguments.policy, arguments.behavior
     )
-    found = replay.replay(log, arguments.node, skills, robot, arguments.tolerance)
+    found = replay.replay(log, arguments.node, behaviors, robot, arguments.tolerance)
     data = {"log": str(log.path), "agrees": found.agrees, **_plain(asdict(found))}
     common.report(arguments, data, _describe(found, arguments.tolerance))
 

@@ -13,7 +13,7 @@ from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.stack import Stack
 
 
-def logged_skills(
+def load_logged_behaviors(
     run: RunInfo, source: str, robot: str = "", policy: str = "", behavior: str = ""
 ) -> tuple[list[LoadedBehavior], Robot]:
     """Loads the behaviors that one node of a logged run had, and its robot.
@@ -37,13 +37,13 @@ def logged_skills(
         stack = Stack(options)
     except AtlasError as error:
         raise AtlasError(f"cannot load what the log ran (see --robot, --policy): {error}") from None
-    skills = stack.skills[source]
+    behaviors = stack.skills[source]
     if not policy:
-        return skills, stack.robot
+        return behaviors, stack.robot
 
     new = load_behavior(policy, stack.robot)
-    by_name = {skill.behavior.name: skill for skill in skills}
-    if len(files) < len(named) or not skills:
+    by_name = {loaded.behavior.name: loaded for loaded in behaviors}
+    if len(files) < len(named) or not behaviors:
         record = new.behavior.model_copy(update={"name": behavior or new.behavior.name})
         by_name.pop(record.name, None)
         return [replace(new, behavior=record), *by_name.values()], stack.robot

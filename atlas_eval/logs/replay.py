@@ -84,16 +84,18 @@ class Branch:
     A log shows when a message was sent, but not whether the node read it before a given step.
     """
 
-    def __init__(self, source: str, skills: Sequence[LoadedBehavior], robot: Robot) -> None:
+    def __init__(self, source: str, behaviors: Sequence[LoadedBehavior], robot: Robot) -> None:
         self.read: set[str] = set()  # the topics that the node listens to
         self.offer: Offer | None = None
         self.steered_at = -math.inf  # plant time at which it last took a velocity
         self._waiting: dict[str, LogEntry] = {}
         self._taken: dict[str, int] = {}  # when the last message of each topic was sent
-        self._node = PolicyNode(source, skills, robot, self)
+        self._node = PolicyNode(source, behaviors, robot, self)
         # Forks share what never changes, some of which cannot be copied.
         parts = [
-            part for skill in skills for part in (skill.behavior, *vars(skill.policy).values())
+            part
+            for loaded in behaviors
+            for part in (loaded.behavior, *vars(loaded.policy).values())
         ]
         shared = [part for part in parts if isinstance(part, Graph | Record)]
         self._constants = {id(part): part for part in (robot, array_api_compat.numpy, *shared)}
@@ -139,13 +141,13 @@ class Branch:
 
 
 def replay(
-    log: FlightLog, source: str, skills: Sequence[LoadedBehavior], robot: Robot, tolerance: float
+    log: FlightLog, source: str, behaviors: Sequence[LoadedBehavior], robot: Robot, tolerance: float
 ) -> Comparison:
     """Runs the policies on the inputs that node `source` logged, and compares their offers.
 
     It is a beam search over the hypotheses of `Branch`, which keeps those that agree with the log.
     """
-    branches, comparison = [Branch(source, skills, robot)], Comparison()
+    branches, comparison = [Branch(source, behaviors, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.
     unsure_until, last_stamp, streak = math.inf, math.inf, 0
     for turn in policy_ticks(log, source):

@@ -37,7 +37,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
 }
 # Any other name, or a file, is a behavior. The first row that fits it gives its trial.
 BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
-    (lambda it: it.behavior.load is not None, FridgeTrial.of),  # fridge
+    (lambda it: it.behavior.load is not None, FridgeTrial),  # fridge
     (lambda it: it.policy.contract.duration is not None, TrackingTrial.of),  # backflip, get_up, …
-    (lambda _: True, WalkTrial.of),  # walk, drive
+    (lambda _: True, WalkTrial),  # walk, drive
 ]

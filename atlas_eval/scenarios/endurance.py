@@ -76,10 +76,12 @@ class EnduranceTrial:
     def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(EnduranceSettings)
         self._stack = preflight(replace(request.options, configuration="wheeled"))
-        skills = [skill for skill in self._stack.skills[topics.POLICY] if skill.behavior.balances]
-        if not skills:
+        behaviors = [
+            loaded for loaded in self._stack.skills[topics.POLICY] if loaded.behavior.balances
+        ]
+        if not behaviors:
             raise AtlasError(f"{self._stack.robot.path}: no shipped behavior drives this robot")
-        self._skill = skills[0]
+        self._driver = behaviors[0]
         if report := self._settings.report:  # so that neither fails only after the trial
             if find_spec("matplotlib") is None:
                 raise missing_extra("a report", "report")
@@ -95,8 +97,8 @@ class EnduranceTrial:
         log, fell = DriveLog(run.truth), False
         run.observe(watch)
         run.perturbations.add_payload(settings.payload)
-        run.start(self._skill.behavior.name)
-        height = self._skill.policy.contract.commands.height[1] - settings.crouch
+        run.start(self._driver.behavior.name)
+        height = self._driver.policy.contract.commands.height[1] - settings.crouch
         metrics, charges, failure = dict[str, float](), [run.truth.charge], None
         commands, speeds = hard_commands(command_ranges(robot), rng), []
         for segment in range(max(round(60 * settings.minutes / SEGMENT_TIME), 1)):

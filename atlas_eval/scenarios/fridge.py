@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Self
 
@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from atlas_core.arrays import Floats
-from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_core.msgs.types import Mode
@@ -134,25 +133,20 @@ class FridgeJudge:
         return float(falling[heights < NEAR + 0.02 * falling].max(initial=0.0))
 
 
-@dataclass(frozen=True)
 class FridgeTrial:
     """Puts a randomized fridge behind the robot, and plays the operator who steers the carry."""
-
-    stack: Stack
-    behavior: Behavior
-    settings: FridgeSettings
 
     units = {"distance": "m", "turn": "rad", "landing_speed": "m/s", "on_chest": "of the carry"}
     units |= {f"{part}_torque": "N·m at most" for part in STRAINED}
     units |= {f"{part}_temperature": "°C at most" for part in STRAINED}
 
-    @classmethod
-    def of(cls, stack: Stack, request: EvalRequest) -> Self:
+    def __init__(self, stack: Stack, request: EvalRequest) -> None:
         if stack.options.scene != "flat":
             raise AtlasError("this trial sets out a fridge of its own: leave out --scene")
         if Mode.BALANCE not in stack.behaviors:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
-        return cls(stack, stack.given[0], request.settings(FridgeSettings))
+        self.stack, self.behavior = stack, stack.given[0]
+        self.settings = request.settings(FridgeSettings)
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         assert self.behavior.load

@@ -4,15 +4,12 @@ The robot gets random commands, a payload, moving arms and one shove. It must no
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.arrays import Floats
-from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record, parse
 from atlas_core.msgs import topics
@@ -49,10 +46,10 @@ UNDISTURBED = {"payload": 0.0, "shove": 0.0, "arms": 0.0}
 
 
 class WalkJudge:
-    """Notes a fall, and compares each command with the mean velocity once that has settled."""
+    """Compares each velocity command with the robot's mean velocity once that has settled."""
 
     def __init__(self, ranges: CommandRanges, launch: float | None) -> None:
-        self.fell, self._ranges, self._launch = False, ranges, launch
+        self._ranges, self._launch = ranges, launch
         self._start: Floats | None = None
         self._extremes = {"travel": 0.0}
         self._segments: list[tuple[Floats, list[Floats]]] = []
@@ -64,14 +61,13 @@ class WalkJudge:
         self._steady_from = time + self._ranges.settling_time
 
     def watch(self, time: float, truth: GroundTruth) -> None:
-        self.fell |= truth.has_fallen()
         position, velocity = truth.base.position, truth.base_velocity
         self._start = position if self._start is None else self._start
         away = math.hypot(*(position - self._start)[:2])
         self._extremes["travel"] = max(self._extremes["travel"], away)
         if self._launch and velocity[0] >= self._launch:
             self._extremes.setdefault("launch_time", time)
-        if time >= self._steady_from and not self.fell:
+        if time >= self._steady_from and not truth.has_fallen():
             self._segments[-1][1].append(velocity)
 
     def metrics(self) -> dict[str, float]:
@@ -87,27 +83,21 @@ class WalkJudge:
         } | self._extremes
 
 
-@dataclass(frozen=True)
 class WalkTrial:
     """Drives the stack's first behavior with velocity commands while it is disturbed."""
-
-    stack: Stack
-    behavior: Behavior
-    settings: WalkSettings
-    velocity: Sequence[float] | None = None  # one steady command, in place of random ones
 
     units = {"velocity_error": "m/s", "turn_error": "rad/s", "forward_speed": "m/s"}
     units |= {"travel": "m", "launch_time": "s"}
 
-    @classmethod
-    def of(cls, stack: Stack, request: EvalRequest) -> Self:
+    def __init__(self, stack: Stack, request: EvalRequest) -> None:
+        self.stack, self.behavior, self.velocity = stack, stack.given[0], request.velocity
         no_payload = {"payload": 0.0} if command_ranges(stack.robot) is DRIVING else {}
         changes = (UNDISTURBED if request.velocity else no_payload) | dict(request.changes)
-        return cls(stack, stack.given[0], parse(WalkSettings, changes, "--set"), request.velocity)
+        self.settings = parse(WalkSettings, changes, "--set")
+        if not stack.robot.is_carried_by(self.behavior.policy_groups):
+            raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
-        if not self.stack.robot.is_carried_by(self.behavior.policy_groups):
-            raise AtlasError("the walking trial needs a floating robot, and a policy for its legs")
         rng = np.random.default_rng([seed, index])
         settings, ranges = self.settings, command_ranges(self.stack.robot)
         judge = WalkJudge(ranges, settings.launch)
@@ -145,7 +135,7 @@ class WalkTrial:
                 run.perturbations.restore_friction()
             run.run(TRIAL_PERIOD)
             judge.watch(time, run.truth)
-            if judge.fell:
+            if run.truth.has_fallen():
                 return TrialResult(f"fell after {time:.1f} s", judge.metrics())
         failed = run.failed_behavior
         return TrialResult(failed.message if failed else None, judge.metrics())

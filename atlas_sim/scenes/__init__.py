@@ -4,8 +4,7 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
 from atlas_sim.scenes.fridge import FridgeScene
-from atlas_sim.scenes.furniture import Scene
-from atlas_sim.scenes.ground import flat
+from atlas_sim.scenes.furniture import Scene, flat
 from atlas_sim.scenes.stool import StoolScene
 from atlas_sim.scenes.tyre import TyreScene
 from atlas_sim.scenes.workshop import AISLE, BENCH

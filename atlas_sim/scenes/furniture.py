@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.robot.specs import FLOOR
 
 Span: TypeAlias = tuple[float, float]
 Colour: TypeAlias = tuple[float, float, float]
@@ -68,6 +69,45 @@ class Cuboid:
     def above(self, height: float) -> "Cuboid":
         """Returns the space of this height on top of the cuboid."""
         return Cuboid(self.x, self.y, (self.z[1], self.z[1] + height))
+
+
+def flat(spec: mujoco.MjSpec) -> None:
+    """Adds an endless level floor, a sky and a light, unless the model has a floor of its own."""
+    if spec.geom(FLOOR):
+        return
+    spec.add_texture(
+        name="sky",
+        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
+        rgb1=[0.45, 0.56, 0.70],
+        rgb2=[0.80, 0.84, 0.88],
+        width=32,
+        height=32,
+    )
+    spec.add_texture(
+        name="tiles",
+        type=mujoco.mjtTexture.mjTEXTURE_2D,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
+        rgb1=[0.40, 0.44, 0.49],
+        rgb2=[0.35, 0.39, 0.44],
+        width=128,
+        height=128,
+    )
+    tiles = spec.add_material(name="tiles", texrepeat=[2, 2], texuniform=True)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    floor = spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], material="tiles")
+    floor.friction[0] = 0.9
+    floor.priority = 1  # so that a slippery floor is slippery under any sole
+    spec.visual.headlight.ambient = [0.35] * 3
+    spec.visual.headlight.diffuse = [0.35] * 3
+    spec.worldbody.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,
+        pos=[1.5, 1, 4],
+        dir=[-0.4, -0.25, -1],
+        diffuse=[0.55] * 3,
+    )
 
 
 def add_cuboid(
