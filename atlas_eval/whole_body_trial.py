@@ -59,10 +59,7 @@ class WholeBodyRun(Lockstep):
         for period in range(1, max(round(seconds / TRIAL_PERIOD), 1) + 1):
             for _ in range(round(TRIAL_PERIOD / self.robot.period)):
                 if self._targets_due(self.time):
-                    for part, pose in self.targets.items():
-                        self.send(
-                            topics.POSE_TARGETS[part], PoseTarget(self.time, self.frame, *pose)
-                        )
+                    self._send_targets()
                 self.step()
                 if failure := self.truth.fall_or_collision():
                     raise TrialFailure(failure)
@@ -82,6 +79,10 @@ class WholeBodyRun(Lockstep):
         errors = [self.truth.pose(part).errors(self.targets[part]) for part in parts]
         distance, angle = np.max(errors, axis=0).tolist()
         return distance, math.degrees(angle)
+
+    def _send_targets(self) -> None:
+        for part, pose in self.targets.items():
+            self.send(topics.POSE_TARGETS[part], PoseTarget(self.time, self.frame, *pose))
 
 
 class WholeBodyTrial(ABC, Generic[S]):
@@ -121,6 +122,5 @@ class WholeBodyTrial(ABC, Generic[S]):
             self.script(run)
         except TrialFailure as error:
             failure = f"{error}, after {run.time:.1f} s"
-        return TrialResult(
-            failure, {name: float(np.mean(seen)) for name, seen in run.samples.items()}
-        )
+        metrics = {name: float(np.mean(seen)) for name, seen in run.samples.items()}
+        return TrialResult(failure, metrics)

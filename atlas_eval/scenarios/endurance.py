@@ -76,12 +76,10 @@ class EnduranceTrial:
     def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(EnduranceSettings)
         self._stack = preflight(replace(request.options, configuration="wheeled"))
-        behaviors = [
-            loaded for loaded in self._stack.skills[topics.POLICY] if loaded.behavior.balances
-        ]
-        if not behaviors:
+        balancers = [it for it in self._stack.skills[topics.POLICY] if it.behavior.balances]
+        if not balancers:
             raise AtlasError(f"{self._stack.robot.path}: no shipped behavior drives this robot")
-        self._driver = behaviors[0]
+        self._driver = balancers[0]
         if report := self._settings.report:  # so that neither fails only after the trial
             if find_spec("matplotlib") is None:
                 raise missing_extra("a report", "report")

@@ -16,10 +16,7 @@ from atlas_eval.scenarios.reach import (
     reach_for,
     tolerance,
 )
-from atlas_eval.whole_body_trial import (
-    WholeBodyRun,
-    WholeBodyTrial,
-)
+from atlas_eval.whole_body_trial import WholeBodyRun, WholeBodyTrial
 from atlas_sim.ground_truth import Pose
 
 INFEASIBLE_TIME = 2.0  # s for which a target that cannot be reached stands

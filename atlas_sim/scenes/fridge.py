@@ -68,10 +68,10 @@ class Fridge:
 
     def _add_contents(self, fridge: mujoco.MjsBody) -> None:
         contents = fridge.add_body(name="contents")
-        block = furniture.add_cuboid(
+        cuboid = furniture.add_cuboid(
             contents, Cuboid.sized(*[0.12] * 3), furniture.BLUE, solid=False
         )
-        block.mass = self.loose
+        cuboid.mass = self.loose
         for axis in np.eye(3)[:2]:
             joint = contents.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis)
             joint.range = -SLIDE, SLIDE

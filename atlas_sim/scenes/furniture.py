@@ -16,9 +16,7 @@ Place: TypeAlias = tuple[float, float, float] | Floats
 
 SHIFT, TURN = 0.10, math.radians(30)  # by which each loose item's place varies, either way
 WALL = 0.01
-NOSLIP_ITERATIONS = (
-    3  # MuJoCo's noslip iterations, without which a pinched part creeps out at 1 mm/s
-)
+NOSLIP_ITERATIONS = 3  # without them, a pinched part creeps out at 1 mm/s
 STEEL, WOOD, DARK = (0.62, 0.64, 0.67), (0.72, 0.58, 0.40), (0.16, 0.17, 0.19)
 BLUE, GREEN, RED = (0.10, 0.28, 0.80), (0.20, 0.50, 0.30), (0.80, 0.15, 0.12)
 YELLOW, ORANGE = (0.95, 0.78, 0.10), (1.0, 0.45, 0.05)
@@ -111,11 +109,11 @@ def flat(spec: mujoco.MjSpec) -> None:
 
 
 def add_cuboid(
-    body: mujoco.MjsBody, block: Cuboid, colour: Colour, *, solid: bool = True
+    body: mujoco.MjsBody, cuboid: Cuboid, colour: Colour, *, solid: bool = True
 ) -> mujoco.MjsGeom:
     """Adds a box geom to a body. One that is not solid is only drawn, and has no mass."""
     box = mujoco.mjtGeom.mjGEOM_BOX
-    geom = body.add_geom(type=box, pos=block.centre, size=block.half, rgba=[*colour, 1])
+    geom = body.add_geom(type=box, pos=cuboid.centre, size=cuboid.half, rgba=[*colour, 1])
     if not solid:
         geom.contype = geom.conaffinity = geom.density = 0
     return geom

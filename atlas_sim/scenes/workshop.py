@@ -59,7 +59,7 @@ class Workshop(Scene):
     def offset(self, station: str) -> Floats:
         return np.array(self.offsets.get(station, (0.0, 0.0, 0.0)))
 
-    def block(self, station: str) -> Cuboid:
+    def cuboid(self, station: str) -> Cuboid:
         return STATIONS[station].moved(self.offset(station))
 
     def usual_place(self, item: str) -> Floats:
@@ -70,10 +70,10 @@ class Workshop(Scene):
         room = spec.worldbody.add_body(name="furniture")
         tables = {"shelf": furniture.STEEL, "cart": furniture.GREEN, "bench": furniture.WOOD}
         for station, colour in tables.items():
-            furniture.add_table(room, self.block(station), colour)
+            furniture.add_table(room, self.cuboid(station), colour)
         for station, colour in (("blue_bin", furniture.BLUE), ("truck", DARK)):
-            furniture.add_bin(room, self.block(station), colour)
-            furniture.add_legs(room, self.block(station))
+            furniture.add_bin(room, self.cuboid(station), colour)
+            furniture.add_legs(room, self.cuboid(station))
         low_shelf = Cuboid((0.27, 0.56), (0.04, 0.33), (0.80, 0.82)).moved(self.offset("low_bin"))
         add_cuboid(room, low_shelf, furniture.STEEL, solid=False)
         self._add_low_bin(spec)

@@ -34,13 +34,8 @@ WAIST = 0.14  # m above the pelvis
 NECK_PITCH, NECK_SHARE = 0.68, 0.7  # rad, and of a yaw: further, and the body is in the way
 SPEED, SPIN, FINGER_SPEED, CROUCH_SPEED = 0.5, 2.0, 1.5, 0.3  # m/s, rad/s, rad/s and m/s
 SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
-WAYPOINT_NOISE = (
-    0.015  # m by which it misses places on the way, so that there is something to correct
-)
-STANCE_NOISE, WALKING_TIME = (
-    0.03,
-    10.0,
-)  # m by which it misses a stance, and s after which it gives up
+WAYPOINT_NOISE, STANCE_NOISE = 0.015, 0.03  # m, so that there is something to correct
+WALKING_TIME = 10.0  # s after which a walk is given up
 
 
 class Demonstrator:

@@ -15,7 +15,7 @@ from atlas_sim.tasks.task import ManipulationTask
 PULLED, AJAR = 0.12, 1.2  # m and rad
 FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
 HOVER, HOVER_NOISE = 0.12, 0.03  # m above a grasp, and by which that place is missed
-STANCE_SHARE = (0.4, 0.8, 0.0)  # of a item's offset from its usual place, that a stance makes up
+STANCE_SHARE = (0.4, 0.8, 0.0)  # of an item's offset from its usual place, that a stance makes up
 CROUCH = 0.25  # m, to reach the low bin
 REACTION_TIME = (0.5, 1.0)  # s for which it goes on with an empty hand
 ATTEMPTS = 3
@@ -31,7 +31,7 @@ def legs(robot: Demonstrator) -> Script:
         yield from robot.arrive()
         above = robot.local(np.add(shop.offset("shelf"), (0, -0.79, 1.30)))
         yield from hand.move(above, -math.pi / 2)
-        yield from hand.shift((0, 0, shop.block("shelf").z[1] + FINGERTIPS + 0.005 - hand.pose[2]))
+        yield from hand.shift((0, 0, shop.cuboid("shelf").z[1] + FINGERTIPS + 0.005 - hand.pose[2]))
 
     robot.walk_to(_stance(robot.truth, "leg"))
     yield from robot.get_ready(-0.85)
@@ -163,7 +163,7 @@ def _workshop(truth: GroundTruth) -> Workshop:
 
 def _is_in_low_bin(truth: GroundTruth) -> bool:
     return truth.rests_in(
-        "plate", _workshop(truth).block(SLIDE).moved((-truth.joint_position(SLIDE), 0, 0))
+        "plate", _workshop(truth).cuboid(SLIDE).moved((-truth.joint_position(SLIDE), 0, 0))
     )
 
 
@@ -178,7 +178,7 @@ TASKS = {
             "unload the cart onto the shelf",
         ),
         ("store that yellow leg on the rack", "please shelve the leg that is lying on the cart"),
-        lambda truth: truth.rests_in("leg", _workshop(truth).block("shelf").above(0.06)),
+        lambda truth: truth.rests_in("leg", _workshop(truth).cuboid("shelf").above(0.06)),
         legs,
         disturbances=("knock",),
         on_foot=True,
@@ -209,7 +209,7 @@ TASKS = {
             "take the orange part and drop it in the tilt truck",
         ),
         ("toss what is in the blue bin into the truck", "that orange part belongs in the truck"),
-        lambda truth: truth.rests_in("part", _workshop(truth).block("truck")),
+        lambda truth: truth.rests_in("part", _workshop(truth).cuboid("truck")),
         parts,
         disturbances=("knock", "lid"),
         on_foot=True,

@@ -32,10 +32,7 @@ class Operator:
 
     def __init__(self, stack, *names):
         self.run, self._rng = Lockstep(stack), np.random.default_rng(0)
-        self.truth, self.teleop = (
-            self.run.truth,
-            Teleoperator(stack.robot, self.run.bus),
-        )
+        self.truth, self.teleop = self.run.truth, Teleoperator(stack.robot, self.run.bus)
         self.places = {name: np.array(STANDING[name], dtype=float) for name in names}
         self.turns = {name: np.zeros(3) for name in names}
         self._straps = {n: euler2quat(*self._rng.uniform(-3, 3, 3) * (n != "head")) for n in names}

@@ -152,17 +152,17 @@ def verdict(run, judge):
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
     run = Lockstep(stack)
     judge = TaskJudge(TASKS["plates"], run.truth, TASKS.values())
-    put(run, "plate", BENCH.block("low_bin").centre)
+    put(run, "plate", BENCH.cuboid("low_bin").centre)
     assert verdict(run, judge) == "never pulled"
     assert judge.reached["placed"]
 
 
 def test_a_task_must_not_undo_an_earlier_one(stack):
     run = Lockstep(stack)
-    put(run, "leg", BENCH.block("shelf").above(0.06).centre)
+    put(run, "leg", BENCH.cuboid("shelf").above(0.06).centre)
     run.run(0.4)
     judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
-    put(run, "part", BENCH.block("truck").centre)
+    put(run, "part", BENCH.cuboid("truck").centre)
     assert verdict(run, judge) is None
     put(run, "leg", (1.0, -1.0, 0.1))
     assert verdict(run, judge) == "it disturbed the leg, which was not asked for"
@@ -171,7 +171,7 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
     judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
-    run.plant.data.joint("part").qpos[:3] = *BENCH.block("truck").centre[:2], 1.0
+    run.plant.data.joint("part").qpos[:3] = *BENCH.cuboid("truck").centre[:2], 1.0
     verdicts = []
     for _ in range(50):
         run.run(0.02)
