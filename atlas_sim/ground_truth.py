@@ -19,6 +19,7 @@ from atlas_sim.scenes import FLOOR
 from atlas_sim.scenes.furniture import Cuboid
 
 MAX_TILT = math.radians(60)  # of the base, beyond which the robot has fallen
+MAX_BENT_TILT = math.radians(115)  # where it must bend down: the fridge's lift passes 90°
 LIFTED = 0.04  # m above where an object lay
 RESTING_SPEED = 0.03  # m/s, of an object
 
@@ -77,7 +78,6 @@ class GroundTruth:
         self.hands = [geoms_below(model, robot, link) for link in robot.file.hands]
         self._feet = [geoms_below(model, robot, link) for link in robot.file.feet]
         self._soles = self.welded_to(robot.file.feet)
-        self._limbs = np.any([self.floor, *self.hands, *self._feet], axis=0)
         self._must_not_meet = np.outer(self.robot_geoms, self.robot_geoms)
         for hand in self.hands:  # fingers are meant to meet
             self._must_not_meet &= ~np.outer(hand, hand)
@@ -213,17 +213,20 @@ class GroundTruth:
         geoms = self._floor_contacts()[1]
         return next(map(self._link_of, geoms[~allowed[geoms]]), None)
 
-    def is_grounded(self) -> bool:
-        """Returns whether something other than a foot touches the floor."""
-        return self.stray_contact(self._soles) is not None
+    def fall(self, max_tilt: float = MAX_TILT) -> str | None:
+        """Describes how the robot has fallen, if it has. Every judge uses this definition.
 
-    def has_fallen(self) -> bool:
-        return self.is_grounded() or self.tilt > MAX_TILT
+        A floating robot has fallen when anything but a foot touches the floor, or when its base
+        tilts by more than `max_tilt`.
+        """
+        if not self.robot.file.floating:
+            return None
+        if link := self.stray_contact(self._soles):
+            return f"fell on its {link}"
+        return "fell over" if self._base.xmat[8] < math.cos(max_tilt) else None
 
-    def fall(self) -> str | None:
-        """Describes the fall, if something other than a hand or a foot touches the floor."""
-        link = self.stray_contact(self._limbs) if self.robot.file.floating else None
-        return link and f"fell on its {link}"
+    def has_fallen(self, max_tilt: float = MAX_TILT) -> bool:
+        return self.fall(max_tilt) is not None
 
     def self_collision(self) -> str | None:
         """Names two links of the robot that touch each other, if any do."""
@@ -233,7 +236,8 @@ class GroundTruth:
         return "self-collision of {} and {}".format(*map(self._link_of, pairs[wrong.argmax()]))
 
     def fall_or_collision(self) -> str | None:
-        return self.fall() or self.self_collision()
+        """Describes what has gone wrong, if anything, with a robot that may bend down."""
+        return self.fall(MAX_BENT_TILT) or self.self_collision()
 
     def is_path_clear(self, start: Floats, goal: Floats) -> bool:
         """Returns whether all joints can go to `goal`, at one speed, without a self-collision."""

@@ -15,7 +15,7 @@ from atlas_core.files import Record
 from atlas_core.msgs.types import Mode
 from atlas_core.rotations import heading, wrap
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
-from atlas_sim.ground_truth import GroundTruth
+from atlas_sim.ground_truth import MAX_BENT_TILT, GroundTruth
 from atlas_sim.perturbations import Shove
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import UPRIGHT, Fridge
@@ -89,7 +89,7 @@ class FridgeJudge:
             self._has_landed |= truth.touches(self._fridge, truth.floor)
             self._landing_speed = max(self._landing_speed, self._fall_speed(levers, heights))
         self._yaw = yaw
-        if truth.is_grounded():
+        if truth.has_fallen(MAX_BENT_TILT):
             return "the robot fell"
         if carrying and heights.min() <= CLEAR:
             return "the fridge was not lifted" if self._lifted_at is None else "the fridge slipped"

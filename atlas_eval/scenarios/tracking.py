@@ -31,7 +31,7 @@ from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
 from atlas_sim.command_ranges import command_ranges
 from atlas_sim.course import COURSE_KEY, Course
 from atlas_sim.criteria import MEASURES, TrialSample, measured, unmet
-from atlas_sim.ground_truth import MAX_TILT, GroundTruth
+from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.perturbations import Shove
 from atlas_sim.plant import SpecEdit
 from atlas_sim.props import PROP, add_box
@@ -84,18 +84,13 @@ class CriteriaJudge:
     """Judges a trial by the course's criteria, and by standing once the behavior is over."""
 
     def __init__(self, course: Course, truth: GroundTruth) -> None:
-        self._course, self._feet = course, set(truth.robot.file.feet)
-        self._truth = truth
+        self._course, self._truth = course, truth
         self._samples = [self._sample(0.0)]
 
     def watch(self, time: float) -> str | None:
         """Takes a sample at this time from the start, and returns a failure if there is one."""
-        self._samples.append(sample := self._sample(time))
-        if time <= self._course.duration:
-            return None
-        if stray := sample.on_floor - self._feet:
-            return f"{min(stray)} touches the floor"
-        return "it fell" if sample.tilt > MAX_TILT else None
+        self._samples.append(self._sample(time))
+        return self._truth.fall() if time > self._course.duration else None
 
     def verdict(self) -> str | None:
         return unmet(self._course.criteria, self._samples)
@@ -138,7 +133,7 @@ class TrackingJudge:
         if link := truth.stray_contact(self._may_touch):
             return f"{link} touches the floor"
         if time > course.duration:
-            return "it fell" if truth.tilt > MAX_TILT else None
+            return truth.fall()
         frame = min(round(time * course.rate), len(course.position) - 1)
         if not truth.links_on_floor():
             self._airborne.add(frame)

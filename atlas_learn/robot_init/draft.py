@@ -95,7 +95,7 @@ def stands_unaided(robot: Robot) -> bool:
     truth = GroundTruth(plant)
     return (
         truth.tilt < UPRIGHT
-        and not truth.is_grounded()
+        and not truth.has_fallen()
         and bool(truth.base.position[2] > SAG * height)
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from atlas_sim.ground_truth import GroundTruth
+from atlas_sim.ground_truth import MAX_BENT_TILT, GroundTruth
 from atlas_sim.tasks.demonstrator import Demonstrator, Script
 
 SETTLING_TIME = 0.3  # s from the behavior's start to the first task
@@ -59,7 +59,7 @@ class TaskJudge:
 
     def watch(self) -> None:
         truth = self._truth
-        self.fell = self.fell or truth.fall() is not None
+        self.fell = self.fell or truth.has_fallen(MAX_BENT_TILT)
         self._strayed |= any(truth.is_lifted(other.item) for other, _ in self._others)
         for name, is_reached in self._milestones.items():
             self.reached[name] = self.reached[name] or is_reached(truth)
