@@ -6,7 +6,7 @@
   <maintainer email="maintainers@atlas.example">The Atlas contributors</maintainer>
   <license>MIT</license>
 
-  <!-- MuJoCo, onnxruntime and the other Python libraries come from pip: see docs/install.md. -->
+  <!-- MuJoCo, onnxruntime and the other Python libraries come from pip: see docs/get-started/install.md. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

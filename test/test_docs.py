@@ -25,8 +25,8 @@ from atlas_sim.scenes import SCENES
 from atlas_stack.options import Options
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-OPERATING = (ROOT / "docs/operating.md").read_text()
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+OPERATING = (ROOT / "docs/reference/operating.md").read_text()
 
 
 def run_example(page):
@@ -68,7 +68,9 @@ def fault_rows():
 
 
 def test_the_fault_table_is_the_codes():
-    rows = re.findall(r"^\| `\w+` \| \w+ \| \d+ ms .*", (ROOT / "docs/safety.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `\w+` \| \w+ \| \d+ ms .*", (ROOT / "docs/reference/safety.md").read_text(), re.M
+    )
     assert rows == fault_rows()
 
 
@@ -82,7 +84,7 @@ def test_the_fault_table_is_the_codes():
     ],
 )
 def test_every_name_is_documented(page, names):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
+    text = (ROOT / "docs/reference" / f"{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
@@ -110,7 +112,7 @@ def test_the_examples_use_commands_and_flags_that_exist(page):
 
 
 def test_the_python_example_runs(capsys):
-    run_example("missions")
+    run_example("guides/missions")
     x, y, yaw = map(float, re.findall(r"-?\d+\.\d+(?:e-\d+)?", capsys.readouterr().out))
     assert (x, y, yaw) == pytest.approx((1.5, 0, 1.57), abs=0.07)
 
@@ -119,7 +121,7 @@ def test_the_python_example_runs(capsys):
 def test_the_example_term_reads_and_mirrors(biped, monkeypatch, library):
     pytest.importorskip(library)
     xp = pytest.importorskip(f"array_api_compat.{library}")
-    monkeypatch.setitem(TERMS, "tilted", run_example("policies")["tilted"])
+    monkeypatch.setitem(TERMS, "tilted", run_example("reference/policies")["tilted"])
     contract = neck_contract(observations=[{"term": "tilted", "parameters": {"limit": 0.3}}])
     observer = ObservationBuilder(Contract(**contract), biped, biped.joints, xp)
     widths = sense_widths(len(biped.joints), 2)
@@ -133,7 +135,10 @@ def test_the_example_term_reads_and_mirrors(biped, monkeypatch, library):
 
 def test_the_example_driver_reads_and_writes(biped, monkeypatch):
     monkeypatch.setitem(sys.modules, "acme", acme := Mock())
-    driver, bus = run_example("hardware")["AcmeDriver"](biped, "can0"), acme.open.return_value
+    driver, bus = (
+        run_example("guides/hardware")["AcmeDriver"](biped, "can0"),
+        acme.open.return_value,
+    )
     acme.open.assert_not_called()
     driver.connect(None)
     acme.open.assert_called_once_with("can0", 1_000_000, biped.joints)

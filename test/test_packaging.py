@@ -14,7 +14,7 @@ from atlas_core.errors import install_command
 ROOT = Path(__file__).resolve().parents[1]
 MANIFEST = ElementTree.parse(ROOT / "package.xml")
 EXEC_DEPENDS = {element.text for element in MANIFEST.findall("exec_depend")}
-MANUAL = (ROOT / "docs/install.md").read_text().replace("\\\n", " ")
+MANUAL = (ROOT / "docs/get-started/install.md").read_text().replace("\\\n", " ")
 JAZZY = MANUAL.partition("## On ROS 2 Jazzy")[2]
 ROSDEP_KEYS = {"pin": "pinocchio", "pillow": "python3-pil", "xacro": "xacro"}
 

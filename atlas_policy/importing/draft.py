@@ -245,5 +245,5 @@ def translate_term(name: str, renamed: Mapping[str, str]) -> list[dict[str, Any]
         )
     raise AtlasError(
         f"it observes '{name}', which is no term known here. Say which it is with "
-        f"--term {name}=TERM, or add it by entry point (see docs/policies.md)"
+        f"--term {name}=TERM, or add it by entry point (see docs/reference/policies.md)"
     )

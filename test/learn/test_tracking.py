@@ -208,7 +208,7 @@ def test_a_wrong_recipe_is_refused_with_its_cause(biped, tmp_path, capsys, keys,
 
 
 def test_every_key_of_a_recipe_is_documented():
-    text = (Path(__file__).parents[2] / "docs/tracking.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/reference/tracking.md").read_text()
     keys = [
         key
         for kind in (Recipe, DomainRandomization, Box, TrackingSettings, Reflex, Criterion)

@@ -72,7 +72,9 @@ def read_recipe(path: Path) -> Recipe:
     """Read and check a recipe, and resolve its paths against its own file."""
     data = read_yaml(path)
     if "reference" not in data and data.keys() & {"policy", "keys", "keyframes"}:
-        raise AtlasError(f"{path}: not a recipe, which names a 'reference' (see docs/training.md)")
+        raise AtlasError(
+            f"{path}: not a recipe, which names a 'reference' (see docs/reference/tracking.md)"
+        )
     recipe = parse(Recipe, data, path)
     parse(Behavior, {"version": 1, "name": recipe.name} | recipe.behavior, f"{path}: behavior")
     located: dict[str, Any] = {"reference": locate(recipe.reference, path)}
