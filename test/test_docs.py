@@ -26,7 +26,8 @@ from atlas_stack.options import Options
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-OPERATING = (ROOT / "docs/reference/operating.md").read_text()
+COMMANDS = (ROOT / "docs/reference/commands.md").read_text()
+ROS_INTERFACE = (ROOT / "docs/reference/ros-interface.md").read_text()
 
 
 def run_example(page):
@@ -53,7 +54,7 @@ def ros_types_in_code():
 def ros_types_in_manual():
     """A row has one type for all its names, or one for each. `…` repeats the first one's folder."""
     found = {}
-    for cells in re.findall(r"^\| (`.*?) \| (.*?) \|", OPERATING.partition("## Topics")[2], re.M):
+    for cells in re.findall(r"^\| (`.*?) \| (.*?) \|", ROS_INTERFACE, re.M):
         names, types = (re.findall(r"`(.*?)`", cell) for cell in cells)
         names = [name.replace("…", names[0].rpartition("/")[0]) for name in names]
         found |= zip(names, types * len(names) if len(types) == 1 else types, strict=True)
@@ -77,7 +78,7 @@ def test_the_fault_table_is_the_codes():
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("operating", [option.name for option in fields(Options)]),
+        ("commands", [option.name for option in fields(Options)]),
         ("robots", [*RobotFile.model_fields, *Actuator.model_fields]),
         ("policies", [*TERMS, *Contract.model_fields, *Observation.model_fields]),
         ("policies", [*Behavior.model_fields, *Entry.model_fields, *Envelope.model_fields]),
@@ -93,12 +94,12 @@ def test_the_table_of_topics_and_services_is_the_codes():
 
 
 def test_the_list_of_scenes_is_the_codes():
-    (listed,) = re.findall(r"The world \((.*?)\)", OPERATING)
+    (listed,) = re.findall(r"The simulated world \((.*?)\)", COMMANDS)
     assert set(re.findall(r"`(\w+)`", listed)) == set(SCENES)
 
 
 def test_every_command_is_listed():
-    table = OPERATING.partition("## Commands")[2].partition("##")[0]
+    table = COMMANDS.partition("## Commands")[2].partition("##")[0]
     listed = set(re.findall(r"`atlas (\w+)", table))
     assert listed == set(re.findall(r"^    (\w+)", parser().format_help(), re.M))
 
