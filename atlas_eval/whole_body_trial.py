@@ -30,7 +30,7 @@ SETTLING_TIME = 1.0  # s of standing before the first target
 class WholeBodySettings(Record):
     """The `--set` keys that every scenario of whole-body control takes."""
 
-    mass_error: float = Field(default=0.1, ge=0, le=0.5)  # share by which each link may be off
+    mass_error: float = Field(default=0.1, ge=0, le=0.5)  # share; see `randomize_masses`
 
 
 S = TypeVar("S", bound=WholeBodySettings)
@@ -109,12 +109,8 @@ class WholeBodyTrial(ABC, Generic[S]):
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         rng, failure = np.random.default_rng([seed, index]), None
-
-        def edit_spec(spec: mujoco.MjSpec) -> None:
-            randomize_masses(spec, self._stack.robot, self.settings.mass_error, rng)
-            self.build(spec)
-
-        run = WholeBodyRun(self._stack, rng, edit_spec)
+        edit = randomize_masses(self._stack.robot, self.settings.mass_error, rng, then=self.build)
+        run = WholeBodyRun(self._stack, rng, edit)
         run.observe(watch)
         try:
             run.start(Mode.WHOLE_BODY)

@@ -11,7 +11,7 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.plant import Plant
+from atlas_sim.plant import Plant, SpecEdit
 from atlas_sim.scenes import FLOOR
 from atlas_sim.scenes.workshop import LID
 
@@ -38,14 +38,24 @@ class Shove:
 
 
 def randomize_masses(
-    spec: mujoco.MjSpec, robot: Robot, error: float, rng: np.random.Generator
-) -> None:
-    """Change each link's mass by up to this share: all of them together, and each by itself."""
-    together = rng.uniform(-error, error)
-    for body in filter(None, map(spec.body, robot.urdf.links)):
-        scale = 1 + np.clip(together + rng.uniform(-error, error), -error, error)
-        body.mass, body.inertia = scale * body.mass, scale * body.inertia
-        body.fullinertia = scale * body.fullinertia
+    robot: Robot, mass_error: float, rng: np.random.Generator, then: SpecEdit | None = None
+) -> SpecEdit:
+    """An edit that puts each link's mass and inertia off by up to the share `mass_error`.
+
+    The error has a part that all links share and a part of each link's own. Without the first,
+    the errors would cancel and the robot's mass would hardly change. `then` is a further edit.
+    """
+
+    def edit(spec: mujoco.MjSpec) -> None:
+        shared = rng.uniform(-mass_error, mass_error)
+        for body in filter(None, map(spec.body, robot.urdf.links)):
+            error = np.clip(shared + rng.uniform(-mass_error, mass_error), -mass_error, mass_error)
+            body.mass, body.inertia = (1 + error) * body.mass, (1 + error) * body.inertia
+            body.fullinertia = (1 + error) * body.fullinertia
+        if then:
+            then(spec)
+
+    return edit
 
 
 class Perturbations:
@@ -63,14 +73,6 @@ class Perturbations:
         model, robot = self._plant.model, self._plant.robot
         carriers = [model.body(link).id for link in robot.file.hands or [robot.urdf.base]]
         model.body_mass[carriers] += kilograms / len(carriers)
-        mujoco.mj_setConst(model, mujoco.MjData(model))
-
-    def randomize_link_masses(self, rng: np.random.Generator, mass_error: float) -> None:
-        """Make each link heavier or lighter than the robot file says, by at most this share."""
-        model = self._plant.model
-        scale = 1 + self._ours * rng.uniform(-mass_error, mass_error, model.nbody)
-        model.body_mass *= scale
-        model.body_inertia *= scale[:, None]
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
     def set_friction(self, friction: float) -> None:

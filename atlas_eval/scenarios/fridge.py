@@ -16,7 +16,7 @@ from atlas_core.msgs.types import Mode
 from atlas_core.rotations import heading, wrap
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
 from atlas_sim.ground_truth import MAX_BENT_TILT, GroundTruth
-from atlas_sim.perturbations import Shove
+from atlas_sim.perturbations import Shove, randomize_masses
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import UPRIGHT, Fridge
 from atlas_stack.lockstep import Lockstep, Watcher
@@ -44,7 +44,7 @@ class FridgeSettings(Record):
 
     mass: float | None = Field(default=None, ge=1, le=500)  # kg in all; else as in training
     loose: NonNegativeFloat = 5.0  # kg of a `mass` that is set
-    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share; see `randomize_masses`
     friction: float = Field(default=0.6, gt=0)  # of the floor, and up to 0.5 more
     shove: NonNegativeFloat = 20.0  # N·s on the torso, and half of that on the fridge
     speed: float = Field(default=0.5, gt=0)  # m/s
@@ -154,8 +154,8 @@ class FridgeTrial:
         fridge, lift_time = Fridge.sample(rng), self.behavior.load.lift_time
         if settings.mass:
             fridge = replace(fridge, mass=settings.mass, loose=settings.loose)
-        run = Lockstep(self.stack, int(rng.integers(2**31)), fridge.build)
-        run.perturbations.randomize_link_masses(rng, settings.mass_error)
+        edit = randomize_masses(self.stack.robot, settings.mass_error, rng, then=fridge.build)
+        run = Lockstep(self.stack, int(rng.integers(2**31)), edit)
         run.perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
         shove = Shove.sample(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
         knock = Shove.sample(rng, settings.shove / 2, KNOCK_WINDOW)

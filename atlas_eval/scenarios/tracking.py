@@ -32,7 +32,7 @@ from atlas_sim.command_ranges import command_ranges
 from atlas_sim.course import COURSE_KEY, Course
 from atlas_sim.criteria import MEASURES, TrialSample, measured, unmet
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.perturbations import Shove
+from atlas_sim.perturbations import Shove, randomize_masses
 from atlas_sim.plant import SpecEdit
 from atlas_sim.props import PROP, add_box
 from atlas_stack.lockstep import Lockstep, Watcher
@@ -56,7 +56,7 @@ class TrackingSettings(Record):
     """The `--set` keys of the tracking trial."""
 
     stroll: float = Field(default=1.0, ge=0, le=60)  # s of walking first, which varies the stance
-    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share at most, of each link
+    mass_error: float = Field(default=0.1, ge=0, lt=1)  # share; see `randomize_masses`
     friction: PositiveFloat = 0.6  # at least, of the floor; at most 0.5 more
     shove: NonNegativeFloat = 20.0  # N·s, once, level, on the heaviest link
     mass: PositiveFloat | None = None  # kg of the box, in place of its range
@@ -232,9 +232,9 @@ class TrackingTrial:
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self.settings
-        run = Lockstep(self.stack, int(rng.integers(2**31)), self._box_edit(rng))
+        edit = randomize_masses(self.stack.robot, settings.mass_error, rng, self._box_edit(rng))
+        run = Lockstep(self.stack, int(rng.integers(2**31)), edit)
         name = self.stack.given[0].name
-        run.perturbations.randomize_link_masses(rng, settings.mass_error)
         run.perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
         if self.prepare:
             self.prepare(run)

@@ -40,10 +40,7 @@ def test_the_truth_sees_collisions_and_falls_but_lets_fingers_meet(angles, drop,
 
 def test_each_mass_is_off_by_at_most_the_error_and_the_whole_by_much_of_it(biped):
     true, rng = Plant(biped).model.body_mass, np.random.default_rng(0)
-    plants = [
-        Plant(biped, edit_spec=lambda spec: randomize_masses(spec, biped, 0.1, rng))
-        for _ in range(5)
-    ]
+    plants = [Plant(biped, edit_spec=randomize_masses(biped, 0.1, rng)) for _ in range(5)]
     masses = np.array([plant.model.body_mass for plant in plants])
     assert np.abs(masses[:, true > 0] / true[true > 0] - 1).max() == pytest.approx(0.1)
     assert np.abs(masses.sum(axis=1) / true.sum() - 1).max() > 0.05
