@@ -27,6 +27,7 @@ EXIT_TIME = 1.0  # s between SIGINT, SIGTERM and SIGKILL, in simulation
 
 
 def describe(configuration: str, *, needs_driver: bool = False) -> LaunchDescription:
+    """The launch description of a whole stack, with every option as a launch argument."""
     arguments = [DeclareLaunchArgument("rviz", default_value="false", description="open RViz")]
     for option in fields(Options):
         default = configuration if option.name == "configuration" else option.default

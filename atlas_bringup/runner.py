@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class Runner:
+    """Starts each node as a child process, restarts one that dies, and ends them all on exit."""
+
     def __init__(self, options: Options, *, quiet: bool = False) -> None:
         self._options, self._quiet = options, quiet
         self.children: dict[str, subprocess.Popen[bytes]] = {}

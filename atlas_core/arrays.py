@@ -17,12 +17,12 @@ _namespaces: dict[type, Any] = {}
 
 
 def namespace_of(array: Array) -> Any:
-    """Remembered by type, since the look-up costs more than the sums of a control tick."""
+    """The array API namespace of an array. It is cached, since a look-up costs more than a tick."""
     if type(array) not in _namespaces:
         _namespaces[type(array)] = array_namespace(array)
     return _namespaces[type(array)]
 
 
 def as_text(numbers: Iterable[float]) -> str:
-    """As XML attributes hold a vector."""
+    """Format a vector as an XML attribute."""
     return " ".join(repr(float(number)) for number in numbers)

@@ -12,7 +12,7 @@ NAME_PATTERN = r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$"  # it becomes part of a ROS serv
 
 
 class Entry(Record):
-    """What must hold for a behavior to start."""
+    """The conditions that must hold for a behavior to start."""
 
     configurations: list[str] = []  # any, if empty
     max_tilt: PositiveFloat = 0.5  # rad of the base from upright
@@ -33,7 +33,7 @@ class Phase(Record):
 
 
 class Envelope(Record):
-    """What must hold while it runs."""
+    """The limits within which a behavior must stay while it runs."""
 
     max_tilt: PositiveFloat = 1.0  # rad; beyond it the robot has fallen
     min_height: NonNegativeFloat = 0.4  # share of standing height; below it the robot has fallen
@@ -67,6 +67,8 @@ class Load(Record):
 
 
 class Behavior(Record):
+    """A behavior record, as users write it in YAML beside a policy."""
+
     version: Literal[1]
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
     description: str = ""

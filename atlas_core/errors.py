@@ -32,11 +32,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def missing_extra(purpose: str, extra: str) -> AtlasError:
+    """The error for an optional dependency that is not installed, with the command to get it."""
     return AtlasError(f"{purpose} needs the extra '{extra}': `{install_command(extra)}`")
 
 
 def install_command(extra: str) -> str:
-    """It names the extra's own packages, since Atlas is on no index and may have no checkout."""
+    """The pip command for an extra. It names the packages, since Atlas is on no index."""
     from importlib import metadata
 
     pip, marker = [sys.executable, "-m", "pip", "install"], f'extra == "{extra}"'

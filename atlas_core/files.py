@@ -32,7 +32,7 @@ class UnknownKey(ValueError):
 
 
 class Record(BaseModel):
-    """Part of a user's file. A key that is not a field is an error."""
+    """The base of every schema for users' files. A key that is not a field is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -97,6 +97,7 @@ def check_file(path: Path, limit: int) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a user's file, which must be at most `limit` bytes."""
     check_file(path, limit)
     return path.read_bytes()
 
@@ -155,6 +156,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def write_yaml(path: Path, data: dict[str, Any]) -> None:
+    """Write a mapping as YAML, atomically."""
     yaml = YAML()
     yaml.default_flow_style = None
     with replacing(path) as scratch:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass
 class LiftClock:
-    """It runs up to `duration` and stays. Once turned back, it runs down from wherever it is."""
+    """The time into a lift. It runs up to `duration`, and back down after `turn_back`."""
 
     duration: float  # s
     started: float  # s of plant time

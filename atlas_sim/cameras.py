@@ -12,7 +12,7 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.types import Image, Lens
+from atlas_core.msgs.types import CameraInfo, Image
 from atlas_core.robot import Robot
 from atlas_sim.gl import backend
 from atlas_sim.model import COLLISION_GROUP
@@ -102,7 +102,7 @@ class CameraNode:
             rgb = cache(partial(self._render, name, scene.qpos))
             send_image(Image(scene.stamp, camera.frame, rgb))
             focal_length = camera.size[0] / 2 / math.tan(camera.vertical_fov / 2)
-            send_lens(Lens(scene.stamp, camera.frame, *camera.size, focal_length))
+            send_lens(CameraInfo(scene.stamp, camera.frame, *camera.size, focal_length))
         return True
 
     def _render(self, name: str, qpos: Floats) -> Pixels:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
+    """What the console's node needs to know of the stack."""
+
     def model() -> "mujoco.MjModel":
         from atlas_sim.plant import build_model
 
@@ -27,6 +29,7 @@ def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
 
 
 def demonstrations_folder(options: Options) -> Path:
+    """Where the console records datasets."""
     return _path(options.demonstrations) or logs_folder().with_name("demonstrations")
 
 
@@ -45,6 +48,7 @@ def open_site(
 
 
 def check_console(options: Options) -> None:
+    """Refuse a console address, token or certificate that cannot be used."""
     with open_site(options, []):
         pass
 

@@ -21,24 +21,27 @@ LIMITS_FILE = "/etc/security/limits.d/atlas.conf"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
+    """The result of one check of the machine."""
+
     check: str
     verdict: Literal["ok", "warning", "failed"]  # only what stops a simulated run has failed
     found: str
     remedy: str = ""
 
 
-def check_ros() -> list[Finding]:
+def check_ros() -> list[Diagnosis]:
+    """Whether a ROS node starts."""
     if os.environ.get("ROS_DISTRO") and importlib.util.find_spec("ros_wheels_bootstrapper"):
         remedy = "use a shell without ROS sourced, or an environment without the 'ros' extra"
         return [
-            Finding("ros", "failed", "the pip build of ROS is mixed with a sourced one", remedy)
+            Diagnosis("ros", "failed", "the pip build of ROS is mixed with a sourced one", remedy)
         ]
     try:
         check_discovery("localhost")
     except AtlasError as error:
         found, _, remedy = str(error).partition(": ")
-        return [Finding("ros", "failed", found, remedy)]
+        return [Diagnosis("ros", "failed", found, remedy)]
     probe = _python(
         "from atlas_core.ros.dds_profile import limit_discovery; limit_discovery('localhost');"
         "from atlas_core.ros.transport import RosBus; RosBus('doctor').close();"
@@ -46,44 +49,47 @@ def check_ros() -> list[Finding]:
     )
     if probe.returncode:
         remedy = f"source your ROS installation, or run `{install_command('ros')}`"
-        return [Finding("ros", "failed", _last_words(probe), remedy)]
+        return [Diagnosis("ros", "failed", _last_line(probe), remedy)]
     domain = os.environ.get("ROS_DOMAIN_ID", "0")
-    return [Finding("ros", "ok", f"{probe.stdout.strip()}, domain {domain}")]
+    return [Diagnosis("ros", "ok", f"{probe.stdout.strip()}, domain {domain}")]
 
 
-def check_rendering() -> list[Finding]:
+def check_rendering() -> list[Diagnosis]:
+    """Whether MuJoCo can render without a display."""
     if backend := working_backend():
-        return [Finding("gl", "ok", f"videos render with {backend}")]
-    return [Finding("gl", "warning", "neither EGL nor OSMesa works", "apt install libosmesa6")]
+        return [Diagnosis("gl", "ok", f"videos render with {backend}")]
+    return [Diagnosis("gl", "warning", "neither EGL nor OSMesa works", "apt install libosmesa6")]
 
 
-def check_providers() -> list[Finding]:
+def check_providers() -> list[Diagnosis]:
+    """Which execution providers onnxruntime has."""
     probe = _python("import onnxruntime; print(*onnxruntime.get_available_providers())")
     if probe.returncode:
         remedy = "uninstall both onnxruntime and onnxruntime-gpu, then install one of them"
-        return [Finding("providers", "failed", _last_words(probe), remedy)]
+        return [Diagnosis("providers", "failed", _last_line(probe), remedy)]
     if "CUDAExecutionProvider" in probe.stdout:
         return [
-            Finding("providers", "ok", "cpu, cuda; `atlas up --provider cuda --check` loads it")
+            Diagnosis("providers", "ok", "cpu, cuda; `atlas up --provider cuda --check` loads it")
         ]
-    return [Finding("providers", "ok", "cpu; for cuda, swap in onnxruntime-gpu[cuda,cudnn]")]
+    return [Diagnosis("providers", "ok", "cpu; for cuda, swap in onnxruntime-gpu[cuda,cudnn]")]
 
 
-def check_timing() -> list[Finding]:
+def check_timing() -> list[Diagnosis]:
+    """Whether real-time scheduling is allowed, and how much a timer jitters."""
     probe = _python(f"from {__name__} import time_a_loop; time_a_loop()")
     if probe.returncode:
-        return [Finding("jitter", "warning", _last_words(probe), "real time needs Linux")]
+        return [Diagnosis("jitter", "warning", _last_line(probe), "real time needs Linux")]
     granted, jitter = json.loads(probe.stdout)
-    findings = []
+    diagnoses = []
     for name, limit in (("scheduler", "rtprio 50"), ("memory", "memlock unlimited")):
         remedy = f"put 'YOUR_USER - {limit}' in {LIMITS_FILE}, and log in again"
         refused = granted[name] == "not allowed"
-        findings.append(
-            Finding(name, "warning" if refused else "ok", granted[name], remedy * refused)
+        diagnoses.append(
+            Diagnosis(name, "warning" if refused else "ok", granted[name], remedy * refused)
         )
     remedy = "close other programs, choose the performance governor, or boot a PREEMPT_RT kernel"
     found, shaky = f"99% of wake-ups are within {jitter * 1e3:.2f} ms", jitter > JITTER_LIMIT
-    return [*findings, Finding("jitter", "warning" if shaky else "ok", found, remedy * shaky)]
+    return [*diagnoses, Diagnosis("jitter", "warning" if shaky else "ok", found, remedy * shaky)]
 
 
 def time_a_loop() -> None:
@@ -101,11 +107,11 @@ def _python(code: str) -> "subprocess.CompletedProcess[str]":
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
-def _last_words(probe: "subprocess.CompletedProcess[str]") -> str:
+def _last_line(probe: "subprocess.CompletedProcess[str]") -> str:
     return probe.stderr.strip().rpartition("\n")[2] or f"it ended with status {probe.returncode}"
 
 
-CHECKS: tuple[Callable[[], list[Finding]], ...] = (
+CHECKS: tuple[Callable[[], list[Diagnosis]], ...] = (
     check_ros,
     check_rendering,
     check_providers,

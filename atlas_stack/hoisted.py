@@ -19,7 +19,7 @@ HOIST_HEIGHT = 3.0  # m
 
 
 def hanging_plant(robot: Robot, seed: int = 0) -> Plant:
-    """Its base is fixed in the air."""
+    """A simulated robot whose base is fixed in the air."""
 
     def hoist(spec: mujoco.MjSpec) -> None:
         spec.body(robot.urdf.base).pos[2] = HOIST_HEIGHT
@@ -30,7 +30,7 @@ def hanging_plant(robot: Robot, seed: int = 0) -> Plant:
 
 
 def write_hoisted(robot: Robot, folder: Path) -> Path:
-    """With no legs to stand on, and no shipped behavior that fits it, nothing tries to balance."""
+    """Write a robot file with a fixed base, on which nothing tries to balance."""
     changes = {
         "extends": parent_name(robot.path),
         "configuration": "hoisted",
@@ -42,11 +42,12 @@ def write_hoisted(robot: Robot, folder: Path) -> Path:
 
 
 def is_hoisted(log: FlightLog) -> bool:
+    """Whether a log was recorded on a hoisted robot."""
     return Path(_named_in(log)).name == HOISTED
 
 
 def logged_robot(log: FlightLog, instead: str = "") -> Robot:
-    """As it was before it was hoisted."""
+    """The robot that a log was recorded on, with its own base if it was hoisted."""
     if instead:
         return Robot(instead)
     named = _named_in(log)

@@ -23,7 +23,7 @@ SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("worksh
 
 
 def chosen_lbm(options: Options) -> str | None:
-    """Unless one is named, it is the shipped one wherever that has a task to do in simulation."""
+    """The LBM to load: the one named, or else the shipped one in a simulated scene it knows."""
     if options.lbm:
         return None if options.lbm == NO_LBM else options.lbm
     suits = options.scene in SHIPPED_SCENES.get(options.robot_source, ())
@@ -31,6 +31,7 @@ def chosen_lbm(options: Options) -> str | None:
 
 
 def load_lbm(stack: Stack, source: str) -> ChunkSource:
+    """Load an LBM from a file or a server, and check it against the robot."""
     robot = stack.robot
     if source.startswith(("ws://", "wss://")):
         from atlas_policy.lbm.openpi import OpenPiServer
@@ -53,6 +54,7 @@ def load_lbm(stack: Stack, source: str) -> ChunkSource:
 
 
 def check_speed(lbm: ChunkSource, name: str) -> None:
+    """Refuse an LBM whose inference would outlast its action chunk on this machine."""
     if (speed := fastest(lbm.latency)) < 1:
         raise AtlasError(
             f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
@@ -61,7 +63,7 @@ def check_speed(lbm: ChunkSource, name: str) -> None:
 
 
 def behavior_for(stack: Stack, walking: bool) -> str:
-    """The one that follows task-space commands that steer the base, or those that do not."""
+    """The behavior that follows an LBM's commands: the mixed mode, or `whole_body`."""
     name = stack.mixed if walking else Mode.WHOLE_BODY.value
     if name is None or name not in stack.behaviors:
         raise AtlasError(f"{stack.robot.path}: no behavior here follows an LBM's commands")
@@ -83,6 +85,7 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
 
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
+    """An LBM node that infers at once, and acts as if that took the usual latency."""
     behavior = behavior_for(stack, lbm.embodiment.walks)
     return LbmNode(lbm, stack.robot, behavior, bus, {}, _at_once, USUAL_LATENCY)
 

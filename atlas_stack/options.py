@@ -23,6 +23,8 @@ def _option(default: Any, description: str, metavar: str = "") -> Any:
 
 @dataclass(frozen=True)
 class Options:
+    """Everything that can be chosen about a stack. It is checked as it is made."""
+
     configuration: str = _option("biped", "biped, wheeled or test_stand")
     robot: str = _option("", "a robot file, in place of a configuration", "FILE")
     policy: tuple[str, ...] = _option((), "a policy or behavior file to load as well", "FILE")

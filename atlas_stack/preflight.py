@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def preflight(options: Options) -> Stack:
+    """Load the stack that the options describe, and refuse one that could not run."""
     stack = Stack(options)
     robot = stack.robot
     StateEstimator(robot)

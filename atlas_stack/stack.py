@@ -16,6 +16,8 @@ from atlas_stack.options import NO_STANDBY, Options
 
 
 class Stack:
+    """The robot and its loaded behaviors, from which controller and policy nodes are made."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self.robot = robot = Robot(options.robot_source)

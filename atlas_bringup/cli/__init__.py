@@ -14,6 +14,7 @@ INTERRUPTED, READER_GONE = 130, 141  # as shells report SIGINT and SIGPIPE
 
 
 def parser() -> argparse.ArgumentParser:
+    """The argument parser, with the subcommands of every module here that has `register`."""
     root = argparse.ArgumentParser(prog="atlas", description="Run learned policies on humanoids.")
     subparsers = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(__path__):
@@ -24,6 +25,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status. A user's error becomes one message."""
     parsed = parser().parse_args(arguments)
     logging.basicConfig(level=logging.WARNING, format="atlas: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to gain

@@ -19,7 +19,7 @@ from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
-    """Add `atlas collect` to the command line."""
+    """Add `atlas collect` to the parser."""
     parser = add_command(commands, "collect", collect, reports=True)
     add = parser.add_argument
     add(

@@ -22,7 +22,7 @@ Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
 def add_command(
     commands: Commands, name: str, run: Handler, *, reports: bool = False
 ) -> argparse.ArgumentParser:
-    """The handler's docstring is the command's help."""
+    """Add a subcommand, whose help is its handler's docstring."""
     description = run.__doc__ or ""
     parser = commands.add_parser(name, help=description.partition("\n")[0], description=description)
     parser.set_defaults(run=run)
@@ -46,6 +46,8 @@ def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
+    """An argparse type: a whole number of at least `lowest`."""
+
     def whole_number(text: str) -> int:
         value = float(text)  # so that 40e6 works
         if not (value.is_integer() and value >= lowest):
@@ -56,19 +58,21 @@ def at_least(lowest: int) -> Callable[[str], int]:
 
 
 def finite(text: str) -> float:
+    """An argparse type: a finite number."""
     if not math.isfinite(value := float(text)):
         raise argparse.ArgumentTypeError(f"'{text}' is not a finite number")
     return value
 
 
 def positive(text: str) -> float:
+    """An argparse type: a finite number above 0."""
     if not (value := finite(text)) > 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not above 0")
     return value
 
 
 def pair(form: str) -> Callable[[str], tuple[str, str]]:
-    """Two names, as in the `form` ROLE=NAME."""
+    """An argparse type: two names, as in the `form` ROLE=NAME."""
 
     def two_names(text: str) -> tuple[str, str]:
         left, _, right = map(str.strip, text.partition("="))
@@ -80,6 +84,7 @@ def pair(form: str) -> Callable[[str], tuple[str, str]]:
 
 
 def assignments(option: str, texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Split the NAME=VALUE arguments of an option such as `--set`."""
     parts = [text.partition("=") for text in texts]
     for name, equals, _ in parts:
         if not equals:
@@ -88,14 +93,17 @@ def assignments(option: str, texts: Iterable[str]) -> tuple[tuple[str, str], ...
 
 
 def report(arguments: argparse.Namespace, data: object, text: str) -> None:
+    """Print a command's result: `data` under `--json`, and else `text`."""
     print(json.dumps(data, indent=2) if arguments.json else text)
 
 
 def progress(text: str) -> None:
+    """Print a line to standard error, which `--json` leaves for people."""
     print(text, file=sys.stderr, flush=True)
 
 
 def connected(options: Options, **client_options: Any) -> AbstractContextManager["Client"]:
+    """A client of the running stack that the options name."""
     from atlas_bringup.scripting import connect
 
     return connect(options.namespace, discovery=options.discovery, **client_options)

@@ -31,6 +31,7 @@ FRIDGE = "fridge"  # a demo of the biped, and its scene
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas demo` to the parser."""
     parser = add_command(commands, "demo", demo, reports=True)
     parser.add_argument("name", nargs="?", choices=(*CONFIGURATIONS, FRIDGE), default="biped")
     parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Add the commands that operate a running stack to the parser."""
     for handler in (behaviors, start, prompt, stop, estop, reset, status):
         parser = add_command(commands, handler.__name__, handler, reports=True)
         add_options(parser, "namespace", "discovery")

@@ -10,6 +10,7 @@ from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas review` to the parser."""
     parser = add_command(commands, "review", review)
     parser.add_argument(
         "folder", nargs="?", type=Path, metavar="DIR", help="a dataset, or a folder of datasets"

@@ -19,6 +19,7 @@ SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas run` to the parser."""
     parser = add_command(commands, "run", run, reports=True)
     parser.add_argument("mission", type=Path, help="a YAML file")
     parser.add_argument("--check", action="store_true", help="check it, and move nothing")
@@ -67,6 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def tell_step(done: "StepReport") -> None:
+    """Print how a mission's step ended."""
     result = f"FAILED: {done.failure}"
     if done.pose:
         x, y, yaw = done.pose

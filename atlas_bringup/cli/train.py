@@ -23,7 +23,7 @@ from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
-    """Add `atlas train` to the command line."""
+    """Add `atlas train` to the parser."""
     parser = add_command(commands, "train", train, reports=True)
     add = parser.add_argument
     add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")

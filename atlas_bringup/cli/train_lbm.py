@@ -22,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def refuse_stray(arguments: argparse.Namespace) -> None:
-    """Refuse an LBM flag for an RL task, and an RL flag for the LBM."""
+    """Refuse a flag that does not apply to the task being trained."""
     for name in FOR_SIMULATION if arguments.task == LBM else OWN:
         if getattr(arguments, name, None) is not None:
             raise AtlasError(f"--{name.replace('_', '-')} is not for training {arguments.task}")
 
 
 def train_lbm(arguments: argparse.Namespace) -> None:
-    """Train or fine-tune an LBM on datasets, and say how to judge and run it."""
+    """Train an LBM on datasets, and export it."""
     if not arguments.data:
         raise AtlasError("name a dataset with --data DIR; `atlas collect` makes one")
     if arguments.warm_start and (arguments.size or arguments.text_encoder):

@@ -15,6 +15,7 @@ from atlas_stack.options import NO_CONSOLE, Options
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas up` to the parser."""
     parser = add_command(commands, "up", up, reports=True)
     parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
     add_options(parser, *(option.name for option in fields(Options)[1:]))

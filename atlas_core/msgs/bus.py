@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 
 class Bus(Protocol):
+    """Topics and services, as a node's logic sees them."""
+
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
         """What is published is given away: neither side may change it afterwards."""
 

@@ -14,6 +14,8 @@ STALE = 0.25  # s without a new image
 
 
 class CameraFeed:
+    """Subscribes to some cameras, keeps the newest image of each, and notices a stale one."""
+
     def __init__(self, bus: Bus, names: Iterable[str], bindings: Mapping[str, str]) -> None:
         """`bindings` has the topic of any camera that is not where ours are."""
         self._topics = {name: topics.camera(name, bindings.get(name, "")) for name in names}
@@ -23,7 +25,7 @@ class CameraFeed:
         self._heard = dict.fromkeys(self._readers, -math.inf)
 
     def close(self) -> None:
-        """Simulated cameras then stop drawing."""
+        """Unsubscribe, so that simulated cameras stop rendering."""
         for reader in self._readers.values():
             self._bus.drop(reader)
 
@@ -35,7 +37,7 @@ class CameraFeed:
                 self._images[name], self._heard[name] = image, time
 
     def stale(self, time: float) -> str:
-        """What is wrong, if anything is."""
+        """A message that names the cameras without a fresh image, or an empty string."""
         late = [name for name, heard in self._heard.items() if not 0 <= time - heard <= STALE]
         return "; ".join(f"no fresh image on {self._topics[name].name}" for name in late)
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 
 def split_stamp(seconds: float) -> tuple[int, int]:
+    """Whole seconds and nanoseconds, as in a ROS time."""
     whole, fraction = divmod(seconds, 1)  # apart, since a float has too few digits for both
     carry, nanoseconds = divmod(round(fraction * 1e9), 1_000_000_000)
     return int(whole) + carry, nanoseconds

@@ -22,12 +22,12 @@ from atlas_core.msgs.types import (
     SETPOINT_ROWS,
     TORQUE,
     VELOCITY,
+    CameraInfo,
     Image,
     ImuSample,
     JointCommand,
     JointState,
     JointValues,
-    Lens,
     Level,
     Odometry,
     Offer,
@@ -42,6 +42,8 @@ Factory = Callable[[str], Any]  # makes an empty ROS message of the named type
 
 @dataclass(frozen=True)
 class Codec(Generic[T]):
+    """Converts between one of our types and a ROS message type."""
+
     ros_type: str
     write: Callable[[T, Any, Factory], None]  # fills a ROS message, which is used again and again
     read: Callable[[Any], T]
@@ -282,18 +284,18 @@ def _read_image(message: Any) -> Image:
     return Image(_read_time(message.header.stamp), message.header.frame_id, rgb)
 
 
-def _write_lens(lens: Lens, message: Any, _: Factory) -> None:
-    _write_time(lens.stamp, message.header.stamp)
-    message.header.frame_id, message.height, message.width = lens.frame, lens.height, lens.width
-    k = np.diag([lens.focal_length, lens.focal_length, 1.0])
-    k[:2, 2] = (lens.width - 1) / 2, (lens.height - 1) / 2
+def _write_camera_info(info: CameraInfo, message: Any, _: Factory) -> None:
+    _write_time(info.stamp, message.header.stamp)
+    message.header.frame_id, message.height, message.width = info.frame, info.height, info.width
+    k = np.diag([info.focal_length, info.focal_length, 1.0])
+    k[:2, 2] = (info.width - 1) / 2, (info.height - 1) / 2
     message.k, message.r, message.p = k.ravel(), np.eye(3).ravel(), np.c_[k, np.zeros(3)].ravel()
     message.distortion_model, message.d = "plumb_bob", _doubles(np.zeros(5))
 
 
-def _read_lens(message: Any) -> Lens:
+def _read_camera_info(message: Any) -> CameraInfo:
     header, size = message.header, (message.height, message.width)
-    return Lens(_read_time(header.stamp), header.frame_id, *size, float(message.k[4]))
+    return CameraInfo(_read_time(header.stamp), header.frame_id, *size, float(message.k[4]))
 
 
 def _write_charge(share: float, message: Any, _: Factory) -> None:
@@ -336,7 +338,7 @@ STATUS = Codec("diagnostic_msgs/msg/DiagnosticStatus", _write_status, _read_stat
 STATUSES = Codec("diagnostic_msgs/msg/DiagnosticArray", _write_statuses, _read_statuses)
 SCENE = Codec("sensor_msgs/msg/JointState", _write_scene, _read_scene)
 IMAGE = Codec("sensor_msgs/msg/Image", _write_image, _read_image)
-LENS = Codec("sensor_msgs/msg/CameraInfo", _write_lens, _read_lens)
+CAMERA_INFO = Codec("sensor_msgs/msg/CameraInfo", _write_camera_info, _read_camera_info)
 CHARGE = Codec[float]("sensor_msgs/msg/BatteryState", _write_charge, lambda m: m.percentage)
 TEXT = Codec[str]("std_msgs/msg/String", _write_data, lambda message: message.data)
 NUMBER = Codec[float]("std_msgs/msg/Float64", _write_data, lambda message: message.data)

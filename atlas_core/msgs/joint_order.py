@@ -16,6 +16,7 @@ def arranged(values: Floats, names: tuple[str, ...], wanted: tuple[str, ...]) ->
 
 
 def arranged_state(state: JointState, wanted: tuple[str, ...]) -> JointState:
+    """The joint state with its joints in the order of `wanted`."""
     if state.names == wanted:
         return state
     rows = arranged(np.array([state.position, state.velocity, state.torque]), state.names, wanted)

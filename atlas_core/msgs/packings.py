@@ -10,10 +10,12 @@ from atlas_core.msgs.types import SETPOINT_ROWS, ImuSample, JointCommand, JointS
 
 
 def state_label(plant: str, cradled: bool) -> str:
+    """The `frame_id` of `joint_states`."""
     return f"{plant} cradled" if cradled else plant
 
 
 def command_label(sender: str, balancing: bool, estopped: bool) -> str:
+    """The `frame_id` of `joint_command`."""
     return f"{sender} estop" if estopped else f"{sender} balancing" if balancing else sender
 
 

@@ -35,16 +35,20 @@ HEALTH_PERIOD = 0.1  # s
 
 
 def damping(robot: Robot, position: Floats) -> Floats:
+    """The setpoint that only damps every joint."""
     setpoint = np.zeros((SETPOINT_ROWS, len(robot.joints)))
     setpoint[POSITION], setpoint[KD] = position, robot.kd
     return setpoint
 
 
 def is_passive(setpoint: Floats) -> bool:
+    """Whether a setpoint does nothing but damp."""
     return not setpoint[[VELOCITY, TORQUE, KP]].any()
 
 
 class PlantPort:
+    """Publishes a plant's sensors, and runs the watchdog on the commands that come back."""
+
     def __init__(self, robot: Robot, bus: Bus, node: str) -> None:
         self._robot, self._node = robot, node
         self._commands = bus.reader(topics.JOINT_COMMAND)
@@ -81,7 +85,7 @@ class PlantPort:
             self._send_faults(Status(self._node, Level.ERROR, values={fault: cause}))
 
     def dismiss(self, time: float) -> None:
-        """Take no orders until a controller has answered a state from `time` or later anew."""
+        """Drop the held command, and accept only those that answer a state from `time` on."""
         self._held, self._not_before = None, time
 
     def command(self, time: float, *, cradled: bool = False) -> JointCommand | None:

@@ -19,12 +19,12 @@ from atlas_core.rotations import heading, in_heading_frame, rotate_about_z
 
 
 def robot_type(robot: Robot) -> str:
-    """What datasets and LBMs call this embodiment."""
+    """The name of this embodiment in datasets and LBM contracts."""
     return f"{robot.file.name}_{robot.file.configuration}"
 
 
 def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
-    """`walking` is the mixed mode, where the base is steered and the feet take no targets."""
+    """A robot's columns. `walking` is the mixed mode: the base is steered, and the feet are not."""
     if not robot.target_frames:
         raise AtlasError(f"{robot.path}: task-space commands need 'targets' in the robot file")
     parts = [part for part in robot.target_frames if not (walking and part in topics.FEET)]
@@ -35,7 +35,7 @@ def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
 
 
 class Proprioception:
-    """What the robot knows of itself, from its joints and its estimate."""
+    """Measures the command's columns, from the joint states and the state estimate."""
 
     def __init__(self, robot: Robot, columns: Columns, bus: Bus) -> None:
         self._robot, self._columns, self._body = robot, columns, RigidBody(robot, floating=False)
@@ -98,6 +98,8 @@ def at_rest(columns: Columns, measured: Floats) -> Floats:
 
 
 class CommandSender:
+    """Publishes a row as pose, joint, velocity and height targets."""
+
     def __init__(self, columns: Columns, bus: Bus) -> None:
         self._columns = columns
         self._poses = [bus.publisher(topics.POSE_TARGETS[part]) for part in columns.poses]
@@ -119,7 +121,7 @@ class CommandSender:
 
 
 class CommandListener:
-    """The command that stands, whoever sent it. What has had no target is as measured."""
+    """Keeps the current command, whoever sent it. A part without a target is as measured."""
 
     def __init__(self, columns: Columns, bus: Bus) -> None:
         self._columns = columns

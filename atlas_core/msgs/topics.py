@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from atlas_core.msgs import codecs
-from atlas_core.msgs.types import Image, Lens
+from atlas_core.msgs.types import CameraInfo, Image
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Topic(Generic[T]):
+    """A topic's name, type and quality of service."""
+
     name: str
     codec: codecs.Codec[T]
     depth: int = 1  # how many unread messages a reader keeps
@@ -30,12 +32,13 @@ FRAME_RATE = 30  # Hz, of the scene's state, of images, and of task-space comman
 
 
 def camera(name: str, topic: str = "") -> Topic[Image]:
-    """Another driver's `topic` may be best effort, which a reliable reader would never match."""
+    """A camera's image topic. One of another driver is read as best effort, which matches any."""
     return Topic(topic or f"camera/{name}/image_raw", codecs.IMAGE, reliable=not topic)
 
 
-def camera_info(name: str) -> Topic[Lens]:
-    return Topic(f"camera/{name}/camera_info", codecs.LENS)
+def camera_info(name: str) -> Topic[CameraInfo]:
+    """A simulated camera's `camera_info` topic."""
+    return Topic(f"camera/{name}/camera_info", codecs.CAMERA_INFO)
 
 
 # From the controller
@@ -83,4 +86,5 @@ CALIBRATE, ENGAGE, RELEASE = "teleop/calibrate", "teleop/engage", "teleop/releas
 
 
 def start_service(behavior: str) -> str:
+    """The name of the service that starts a behavior."""
     return f"behaviors/{behavior}/start"

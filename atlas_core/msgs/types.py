@@ -13,7 +13,7 @@ SETPOINT_ROWS = 5
 
 
 class Mode(StrEnum):
-    """While a policy's behavior runs, the mode is that behavior's name instead."""
+    """The supervisor's modes. While a policy's behavior runs, the mode is that behavior's name."""
 
     PASSIVE = "passive"  # damping only
     HOLD = "hold"  # a stiff pose, which needs support
@@ -43,6 +43,8 @@ FINITE_MODES = (Mode.HOLD, Mode.SET_DOWN, Mode.PARK)  # started as behaviors, th
 
 @dataclass(slots=True)
 class JointState:
+    """The measured state of every joint."""
+
     stamp: float
     names: tuple[str, ...]
     position: Floats  # rad, unwrapped
@@ -60,6 +62,8 @@ def torque_of(setpoint: Floats, state: JointState) -> Floats:
 
 @dataclass(slots=True)
 class ImuSample:
+    """One sample of the IMU."""
+
     stamp: float
     frame: str
     orientation: Floats
@@ -69,6 +73,8 @@ class ImuSample:
 
 @dataclass(slots=True)
 class Odometry:
+    """The base's pose and velocity, estimated or true."""
+
     stamp: float
     base_frame: str
     position: Floats  # m
@@ -79,6 +85,8 @@ class Odometry:
 
 @dataclass(slots=True)
 class JointCommand:
+    """The controller's setpoint for every drive."""
+
     stamp: float  # of the state that it answers
     names: tuple[str, ...]
     setpoint: Floats  # (SETPOINT_ROWS, joints)
@@ -89,7 +97,7 @@ class JointCommand:
 
 @dataclass(slots=True)
 class Offer:
-    """A source's wish for some joints. One without joints says that the source is ready."""
+    """A policy node's proposed setpoint for some joints. With no joints, it signals readiness."""
 
     stamp: float  # of the state that it answers
     names: tuple[str, ...]
@@ -114,13 +122,15 @@ FARTHEST = 1e4  # m, of a target
 
 @dataclass(slots=True)
 class PoseTarget:
+    """A task-space target for a hand, a foot or the torso."""
+
     stamp: float
     frame: str  # ODOM or HEADING
     position: Floats  # m
     orientation: Floats
 
     def flaw(self) -> str | None:
-        """Why the controller would ignore it."""
+        """The reason why the controller would ignore this target, if there is one."""
         if self.frame not in (ODOM, HEADING):
             return unknown("frame", self.frame[:60], (ODOM, HEADING))
         if not math.hypot(*self.position) < FARTHEST:
@@ -132,14 +142,16 @@ class PoseTarget:
 
 @dataclass(slots=True)
 class Image:
+    """A camera frame whose pixels are decoded on demand."""
+
     stamp: float
     frame: str
     rgb: Callable[[], Pixels]  # converts, or in lockstep renders, only when it is called
 
 
 @dataclass(slots=True)
-class Lens:
-    """An ideal pinhole."""
+class CameraInfo:
+    """The intrinsics of an ideal pinhole camera."""
 
     stamp: float
     frame: str
@@ -150,11 +162,15 @@ class Lens:
 
 @dataclass(slots=True)
 class SceneState:
+    """The pose of everything in the simulator, for rendering."""
+
     stamp: float
     qpos: Floats  # of the whole MuJoCo model, robot and objects
 
 
 class Level(IntEnum):
+    """The severity of a status, as in `diagnostic_msgs`."""
+
     OK = 0
     WARN = 1
     ERROR = 2
@@ -162,6 +178,8 @@ class Level(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Status:
+    """A `diagnostic_msgs/DiagnosticStatus`."""
+
     name: str
     level: Level = Level.OK
     message: str = ""
@@ -171,5 +189,7 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """The response of a `std_srvs/Trigger` service."""
+
     success: bool
     message: str

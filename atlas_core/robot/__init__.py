@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Robot:
-    """Every array has one entry for each name in `joints`. Units are those of the robot file."""
+    """A loaded robot. Each array has an entry for each of `joints`, in the robot file's units."""
 
     def __init__(self, source: str | Path) -> None:
         """Load a robot file, or the built-in configuration of that name."""

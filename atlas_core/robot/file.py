@@ -43,6 +43,8 @@ class ModelDefaults(Record):
 
 
 class JointRow(Record):
+    """A row of `joints`: the actuator type and the default PD gains."""
+
     actuator: str
     kp: NonNegativeFloat  # N·m/rad
     kd: PositiveFloat  # N·m·s/rad, also what an e-stop damps with
@@ -57,6 +59,8 @@ class FixedFrame(Record):
 
 
 class Imu(Record):
+    """Where the IMU is mounted."""
+
     frame: str  # a link, or a site of an MJCF model
 
 
@@ -64,12 +68,16 @@ Side = Annotated[int, Field(ge=16, le=2048)]
 
 
 class Camera(Record):
+    """A camera's frame and intrinsics."""
+
     frame: str  # optical: z ahead, y down
     vertical_fov: float = Field(gt=0, lt=3.1)  # rad
     size: tuple[Side, Side] = (192, 192)  # pixels as simulated: height and width
 
 
 class Surface(Record):
+    """Overrides the shape or friction of collision geometry in simulation."""
+
     shape: Literal["capsule", "ellipsoid"] | None = None
     friction: PositiveFloat | None = None
 
@@ -104,6 +112,8 @@ class TargetFrames(Record):
 
 
 class RobotFile(Record):
+    """A robot file, after `extends` has been resolved."""
+
     version: Literal[1]
     name: str
     configuration: str = "biped"
@@ -134,6 +144,7 @@ class RobotFile(Record):
 
 
 def read_robot_file(path: Path) -> RobotFile:
+    """Read and check a robot file, merged over the files that it extends."""
     return parse(RobotFile, _read_with_parents(path, MAX_EXTENDS), path)
 
 

@@ -94,6 +94,7 @@ def _joint_type(source: Any, body: str) -> str:
 
 
 def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
+    """The indices of the actuators that drive a joint."""
     on_joint = model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT
     return np.flatnonzero(on_joint & (model.actuator_trnid[:, 0] == joint)).tolist()
 

@@ -27,6 +27,7 @@ JOINT_FIGURES = (
 
 
 def plant_figures(robot: Robot) -> dict[str, float]:
+    """The table for a robot."""
     masses = ET.fromstring(robot.urdf.text).findall("link/inertial/mass")
     mass = sum(float(element.get("value", 0)) for element in masses)
     whole = {"mass": mass, "rate": robot.file.rate, "latency": robot.file.latency}
@@ -35,6 +36,7 @@ def plant_figures(robot: Robot) -> dict[str, float]:
 
 
 def by_joint_and_name(joints: Sequence[str], columns: Mapping[str, Floats]) -> dict[str, float]:
+    """Flatten per-joint columns into keys such as `left_knee.kd`."""
     return {
         f"{joint}.{name}": float(value)
         for name, column in columns.items()

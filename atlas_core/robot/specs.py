@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_mjcf(path: Path) -> tuple[mujoco.MjSpec, list[str]]:
-    """With the mesh files that it has to do without."""
+    """Load an MJCF model. Returns its spec, and the mesh files that were missing."""
     if path.suffix == ".xml":
         spec = mujoco.MjSpec.from_file(str(path))
     else:  # MuJoCo picks its reader by the suffix, but includes a file of any name

@@ -48,14 +48,14 @@ class Solid:
 
 
 class Urdf:
+    """A URDF, xacro or MJCF model, held as URDF, with its joints, links and collision shapes."""
+
     def __init__(self, path: Path, arguments: dict[str, str]) -> None:
         try:
             root = ET.fromstring(read_bytes(path, MAX_MODEL_BYTES))
             self.from_mjcf = root.tag == "mujoco"
             if self.from_mjcf:
-                from atlas_core.robot.mjcf import (
-                    mjcf_as_urdf,  # spares URDF robots the import of MuJoCo
-                )
+                from atlas_core.robot.mjcf import mjcf_as_urdf  # a URDF needs no MuJoCo
 
                 root = mjcf_as_urdf(path)
             elif path.suffix.lower() == ".xacro":

@@ -21,6 +21,7 @@ Socket = tuple[int, str]  # a descriptor and what it names, since descriptors ar
 
 
 def open_sockets() -> set[Socket]:
+    """The sockets that this process has open."""
     found = set()
     for link in Path("/proc/self/fd").glob("*"):
         with suppress(OSError):

@@ -53,6 +53,7 @@ OVERTAKEN = Reply(False, "an e-stop may have come after this request was sent; a
 
 @cache
 def message_class(ros_type: str) -> Any:
+    """The rclpy class of a type such as `sensor_msgs/msg/Imu`."""
     package, folder, name = ros_type.split("/")
     return getattr(importlib.import_module(f"{package}.{folder}"), name)
 
@@ -62,6 +63,8 @@ def _new(ros_type: str) -> Any:
 
 
 class RosBus:
+    """A ROS 2 node that implements `Bus`, and is polled by its owner's loop."""
+
     def __init__(
         self,
         name: str,

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 class Link(Protocol):
+    """Publishes and reads a robot's own messages, over ROS or a maker's DDS."""
+
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]: ...
 
     def reader(self, topic: Topic[T]) -> Callable[[], T | None]:

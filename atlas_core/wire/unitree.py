@@ -138,6 +138,8 @@ _RESPONSE = struct.Struct("<2qiI")  # id, API, status, and the length of the tex
 
 @dataclass(frozen=True)
 class Request:
+    """A call to one of the robot's RPC servers, such as the motion switcher."""
+
     id: int
     api: int
 
@@ -151,6 +153,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
+    """An RPC server's answer to the request with the same `id`."""
+
     id: int
     api: int
     code: int  # 0 is success

@@ -40,7 +40,7 @@ LAYOUTS = {
 
 
 class UnitreeLink:
-    """A DDS participant whose topics carry the messages of `unitree` as bytes."""
+    """A Cyclone DDS participant that implements `Link`."""
 
     def __init__(self, interface: str, domain_id: int) -> None:
         try:

@@ -14,7 +14,7 @@ from atlas_core.wire.unitree import BUTTONS, SLOTS
 
 
 def button_mask(names: Iterable[str]) -> int:
-    """The bits that these buttons of the remote set."""
+    """The bits of these buttons in the remote's state."""
     mask = 0
     for name in names:
         if name not in BUTTONS:
@@ -24,7 +24,7 @@ def button_mask(names: Iterable[str]) -> int:
 
 
 class UnitreeSettings(Record):
-    """Which joint each motor drives, which robots the file describes, and the remote's use."""
+    """The keys under `drivers.unitree`."""
 
     motors: list[str | None] = Field(max_length=SLOTS)  # the joint in each slot, or null
     variants: list[int] = Field(min_length=1)  # the values of mode_machine that the file describes
