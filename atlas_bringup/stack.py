@@ -10,7 +10,7 @@ from atlas_core.bus import Bus
 from atlas_core.errors import AtlasError
 from atlas_core.messages import Status
 from atlas_core.robot import Robot
-from atlas_core.topics import BEHAVIOR_RECORDS, POLICY, STANDBY
+from atlas_core.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STANDBY
 from atlas_policy.library import Skill, load_skill, shipped_for
 from atlas_policy.node import PolicyNode
 
@@ -42,6 +42,7 @@ class Stack:
     ) -> ControllerNode:
         records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
         bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
+        bus.publisher(ROBOT_FILE)(str(self.robot.path.absolute()))
         return ControllerNode(
             self.robot, self.behaviors, self.sources, bus, identity, state_timeout
         )

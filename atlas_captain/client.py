@@ -73,6 +73,10 @@ class Client:
         """The low-level parameters that the controller was started with."""
         return json.loads(self._latched(topics.PLANT))
 
+    def robot_file(self) -> str:
+        """The path of the robot file, on the controller's computer."""
+        return self._latched(topics.ROBOT_FILE)
+
     def start(self, behavior: str) -> str:
         if behavior not in (known := self.behaviors()):
             raise AtlasError(unknown("behavior", behavior, known))

@@ -48,6 +48,7 @@ BEHAVIOR_STATUS = Topic("behavior_status", codecs.STATUS, depth=16, latched=True
 BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
 BEHAVIOR_RECORDS = Topic("behaviors/records", codecs.STATUS, latched=True)
 ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
+ROBOT_FILE = Topic("robot_file", codecs.TEXT, latched=True)
 PLANT = Topic("plant", codecs.TEXT, latched=True)
 HALTS = Topic("halts", codecs.NUMBER, latched=True)
 GRASP = Topic("grasp", codecs.JOINT_VALUES)

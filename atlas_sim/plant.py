@@ -79,6 +79,7 @@ class Plant:
         self._has_load_friction = bool(robot.load_friction.any())
         # A saturated drive's damping is integrated explicitly, and chatters above this kd.
         self._stable_kd = 2 / (self.model.dof_invweight0[self._velocities] * robot.period)
+        self._friction = robot.friction.copy()
         self._ticks = 0
         self.reset()
 
@@ -130,6 +131,12 @@ class Plant:
     def lag(self, seconds: float) -> None:
         """Add to the latency, in whole ticks, until the next reset."""
         self._in_flight.extendleft([self.applied] * round(seconds / self.robot.period))
+
+    def set_friction(self, joint: int, torque: float) -> None:
+        """Give a joint this Coulomb friction (N·m) in place of the robot file's."""
+        dof = self._velocities[joint]
+        self._friction[joint] = self.model.dof_frictionloss[dof] = torque
+        self.model.dof_solimp[dof, :2] = 0.999  # or a light joint creeps under much less
 
     def holding_home(self) -> Floats:
         setpoint = damping(self.robot, self.robot.home)
@@ -219,4 +226,4 @@ class Plant:
     def _load_gears(self) -> None:
         """MuJoCo's dry friction is a constant, so it is set from the last tick's torque."""
         loaded = self.robot.load_friction * np.abs(self.data.actuator_force)
-        self.model.dof_frictionloss[self._velocities] = self.robot.friction + loaded
+        self.model.dof_frictionloss[self._velocities] = self._friction + loaded

@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from atlas_bringup.lockstep import LocalBus
+from atlas_captain.client import Client
 from atlas_control.hardware.node import HardwareNode
 from atlas_core import topics
+from atlas_core.timing import Every
 
 EMULATOR = [sys.executable, "-m", "atlas_sim.emulators"]
 DDS_DOMAIN = 10 + os.getpid() % 40  # private: neither a robot's 0, nor one of the tests' ROS
@@ -86,6 +89,34 @@ class Rig:
 
     def latest(self, topic):
         return self.bus.latest.get(topic.name)
+
+
+class RigLink:
+    """A rig as a captain's link and clock: its time passes while the captain sleeps."""
+
+    namespace = "/"
+
+    def __init__(self, rig):
+        self.rig, self.publisher, self.reader = rig, rig.bus.publisher, rig.bus.reader
+        self.meanwhile = lambda: None  # after each sleep
+        self._report_due = Every(topics.DIAGNOSTICS_PERIOD)
+
+    def client(self):
+        return Client(self, clock=self)
+
+    def call(self, name, timeout):
+        return self.rig.bus.call(name)
+
+    def monotonic(self):
+        return self.rig.time
+
+    def sleep(self, seconds):
+        rig = self.rig
+        rig.run(seconds)
+        if self._report_due(rig.time):
+            statuses = [replace(node.status(), stack="/") for node in (rig.controller, rig.node)]
+            self.publisher(topics.DIAGNOSTICS)((rig.time, statuses))
+        self.meanwhile()
 
 
 @contextmanager

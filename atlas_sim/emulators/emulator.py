@@ -12,6 +12,7 @@ from atlas_core.messages import KD, KP, TORQUE, ImuSample, JointState
 from atlas_core.plant_port import damping
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
+from atlas_sim.emulators.defects import Defects
 from atlas_sim.emulators.hoist import Hoist
 from atlas_sim.plant import Plant
 
@@ -24,6 +25,7 @@ class Emulator(ABC):
     def __init__(self, robot: Robot) -> None:
         self.plant = Plant(robot)
         self.hoist = hoist = Hoist(self.plant)
+        self._defects = Defects(self.plant)
         self.setpoint: Floats = damping(robot, robot.home)
         self.received = self.refused = 0  # messages of any kind, and those of them not obeyed
         self._battery_due = Every(BATTERY_PERIOD)
@@ -32,14 +34,16 @@ class Emulator(ABC):
             "lower": lambda _: hoist.lower(),
             "release": lambda _: hoist.release(),
             "status": lambda _: None,
+            **self._defects.orders,
         }
 
     def step(self) -> None:
         plant = self.plant
         self._listen()
         self.hoist.step()
-        plant.step(self.setpoint)
-        self._report(*plant.sense())
+        plant.step(self._defects.applied(self.setpoint))
+        state, imu = plant.sense()
+        self._report(self._defects.sensed(state), imu)
         if self._battery_due(plant.time):
             plant.drain(BATTERY_PERIOD)
             self._report_charge(plant.charge)

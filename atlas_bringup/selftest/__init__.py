@@ -1,0 +1,1 @@
+"""The half of `atlas selftest` that talks to a running stack."""
