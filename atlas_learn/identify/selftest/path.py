@@ -16,7 +16,7 @@ MIN_SWING = 0.15  # rad that a joint needs to show that it follows
 ZERO_ERROR = math.radians(10)  # the path keeps clear with any one joint this far off
 STOP_ROOM = 0.25  # rad kept from an end stop, or a quarter of a short range
 WAYPOINTS = 4
-PROBE = 0.15  # rad between two checks for collision
+PROBE = 0.1  # rad between two checks for collision
 IMPOSSIBLE = 0.02  # m of overlap at the start: a robot with that fault would not have got there
 GRAZE = 0.002  # m by which links that are near already may come nearer
 
@@ -44,9 +44,11 @@ def plan_path(
         before, pose = poses[-1], poses[-1].copy()
         for order, joint in enumerate(joints):
             way = (-1) ** (waypoint // (1 + order % 2) + order // 2)
-            swings = [way * SWING, way * SWING / 2, -way * SWING, -way * SWING / 2, 0]
-            tries = [(swing, faulty) for swing in swings]
-            tries += [(swing, sound) for swing in (0, way * MIN_SWING, -way * MIN_SWING)]
+            wide = [way * SWING, way * SWING / 2, -way * SWING, -way * SWING / 2]
+            narrow = [0, way * MIN_SWING, -way * MIN_SWING]
+            tries = [(swing, faulty) for swing in wide + narrow]
+            if waypoint == WAYPOINTS - 1 and all(each[joint] == start[joint] for each in poses):
+                tries += [(swing, sound) for swing in narrow]
             for swing, calibrations in tries:
                 goal = pose.copy()
                 goal[joint] = np.clip(start[joint] + swing, lowest[joint], highest[joint])
