@@ -7,7 +7,7 @@ from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, STANDBY
+from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STANDBY
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
 from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
@@ -44,6 +44,7 @@ class Stack:
     ) -> ControllerNode:
         records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
         bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
+        bus.publisher(ROBOT_FILE)(str(self.robot.path.absolute()))
         return ControllerNode(
             self.robot, self.behaviors, self.sources, bus, identity, state_timeout
         )
