@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 class ControllerNode:
+    """Runs the controller on each joint state, publishes its results, and serves its requests."""
+
     def __init__(
         self,
         robot: Robot,

@@ -144,6 +144,7 @@ class FrozenJointMonitor:
 
 
 def is_sane_imu(orientation: Floats, angular_velocity: Floats, acceleration: Floats) -> bool:
+    """Whether an IMU sample is finite and has a unit quaternion."""
     rates = angular_velocity @ angular_velocity + acceleration @ acceleration
     return _sane(rates) and bool(0.9 < orientation @ orientation < 1.1)
 

@@ -27,7 +27,7 @@ def trial_for(request: EvalRequest) -> Trial:
     if request.name not in shipped and not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", request.name, [*shipped, *SCENARIOS]))
     stack = stack_for(request)
-    loaded = stack.skills[POLICY][0]
+    loaded = stack.loaded[POLICY][0]
     return next(make for fits, make in BEHAVIOR_SCENARIOS if fits(loaded))(stack, request)
 
 

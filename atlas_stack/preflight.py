@@ -47,7 +47,7 @@ def preflight(options: Options) -> Stack:
         check_display()
     plant = Plant(robot, options.scene)
     plant.check_damping(list(robot.joints), robot.kd, robot.path)
-    for policy in (skill.policy for skills in stack.skills.values() for skill in skills):
+    for policy in (each.policy for loaded in stack.loaded.values() for each in loaded):
         kd = np.array([joint.kd for joint in policy.contract.joints])
         plant.check_damping(policy.contract.driven, kd, policy.path)
     return stack
@@ -55,7 +55,7 @@ def preflight(options: Options) -> Stack:
 
 def _check_training(stack: Stack) -> None:
     """A simulator is where to find out how a policy copes, and a real robot is not."""
-    policies = {s.policy.path: s.policy for skills in stack.skills.values() for s in skills}
+    policies = {s.policy.path: s.policy for loaded in stack.loaded.values() for s in loaded}
     for path, policy in policies.items():
         if not (mismatches := beyond_training(policy, stack.robot)):
             continue

@@ -22,22 +22,20 @@ class Stack:
         self.options = options
         self.robot = robot = Robot(options.robot_source)
         given = [load_behavior(source, robot, options.provider) for source in options.policy]
-        self.given = [skill.behavior for skill in given]
+        self.given = [each.behavior for each in given]
         replaced = {behavior.name for behavior in self.given}
         shipped = [name for name in shipped_for(robot) if name not in replaced]
-        self.skills = {
+        self.loaded = {
             POLICY: [*given, *(load_behavior(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
-        if self.skills[STANDBY]:  # its walker bears no load, so it must be able to set one down
-            named = zip((*options.policy, *shipped), self.skills[POLICY], strict=True)
-            self.skills[STANDBY] += [load_behavior(n, robot) for n, s in named if s.behavior.load]
+        if self.loaded[STANDBY]:  # its walker bears no load, so it must be able to set one down
+            named = zip((*options.policy, *shipped), self.loaded[POLICY], strict=True)
+            self.loaded[STANDBY] += [load_behavior(n, robot) for n, s in named if s.behavior.load]
         self.mixed = self._add_mixed_mode()
-        self.sources = [source for source, skills in self.skills.items() if skills]
-        standby = next((skill.behavior for skill in self.skills[STANDBY]), None)
-        self.behaviors = catalogue(
-            [skill.behavior for skill in self.skills[POLICY]], standby, robot
-        )
+        self.sources = [source for source, loaded in self.loaded.items() if loaded]
+        standby = next((each.behavior for each in self.loaded[STANDBY]), None)
+        self.behaviors = catalogue([each.behavior for each in self.loaded[POLICY]], standby, robot)
 
     def controller_node(
         self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT
@@ -50,27 +48,27 @@ class Stack:
         )
 
     def policy_node(self, source: str, bus: Bus) -> PolicyNode:
-        return PolicyNode(source, self.skills[source], self.robot, bus)
+        return PolicyNode(source, self.loaded[source], self.robot, bus)
 
     def _add_mixed_mode(self) -> str | None:
-        """Its name. It shares the first balancer's policy, so that a gait runs on into it."""
-        skills = self.skills[POLICY]
-        walker = next((skill for skill in skills if skill.behavior.balances), None)
+        """Add the mixed mode, and return its name. It shares the walker's policy and gait."""
+        loaded = self.loaded[POLICY]
+        walker = next((each for each in loaded if each.behavior.balances), None)
         if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
             return None
-        if all(skill.behavior.name != mixed.name for skill in skills):
-            skills.append(replace(walker, behavior=mixed))
+        if all(each.behavior.name != mixed.name for each in loaded):
+            loaded.append(replace(walker, behavior=mixed))
         return mixed.name
 
     def _load_standby(self) -> list[LoadedBehavior]:
-        """It runs on the CPU, so that it outlives a GPU's failure."""
+        """The standby runs on the CPU, so that it outlives a GPU's failure."""
         source = self.options.standby
         if source == NO_STANDBY:
             return []
         if not source:
             shipped = [load_behavior(name, self.robot) for name in shipped_for(self.robot)]
-            return [skill for skill in shipped if skill.behavior.balances][:1]
-        skill = load_behavior(source, self.robot)
-        if not skill.behavior.balances:
+            return [each for each in shipped if each.behavior.balances][:1]
+        standby = load_behavior(source, self.robot)
+        if not standby.behavior.balances:
             raise AtlasError(f"{source}: a standby must balance, and this behavior does not")
-        return [skill]
+        return [standby]

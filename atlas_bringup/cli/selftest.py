@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas selftest` to the parser."""
     parser = add_command(commands, "selftest", selftest, reports=True)
     add = parser.add_argument
     add("group", nargs="?", metavar="GROUP", help="of the robot file (default: each in turn)")

@@ -17,14 +17,14 @@ def run(context: NodeContext) -> None:
     """Run the policies at their own rates, on the newest joint state."""
     stack, bus, source = Stack(context.options), context.bus, context.process.name
     model = chosen_lbm(context.options) if source == topics.POLICY else None
-    if not (stack.skills[source] or model):
+    if not (stack.loaded[source] or model):
         _idle(context, Status(source, message="no policy is loaded"))
         return
     lbm = [live_lbm(stack, model, bus)] if model else []
-    policies = [stack.policy_node(source, bus)] if stack.skills[source] else []
+    policies = [stack.policy_node(source, bus)] if stack.loaded[source] else []
     nodes: list[PolicyNode | LbmNode] = [*policies, *lbm]
     first = nodes[0]  # its rate and status are the process's
-    context.begin(max([first.schedule.period, *(s.policy.period for s in stack.skills[source])]))
+    context.begin(max([first.schedule.period, *(s.policy.period for s in stack.loaded[source])]))
     while context.running():
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from atlas_bringup.selftest.telemetry import PERIOD, Telemetry
+from atlas_bringup.selftest.telemetry import PERIOD, TorqueRecorder
 from atlas_captain.client import TIMEOUT, Client, Interrupted
 from atlas_captain.link import Clock
 from atlas_control.controller import STIFFEN_TIME
@@ -21,7 +21,7 @@ from atlas_core.robot import GRAVITY, Robot
 from atlas_core.robot.end_stops import MARGIN
 from atlas_core.robot.plant_figures import plant_figures
 from atlas_core.rotations import wrap_where
-from atlas_learn.identify.selftest.collisions import SelfCollision
+from atlas_learn.identify.selftest.collisions import CollisionChecker
 from atlas_learn.identify.selftest.path import SPEED, interpolate, plan_path
 from atlas_learn.identify.selftest.recording import WINDOW, Recording, Stall
 from atlas_learn.identify.selftest.statics import Statics
@@ -38,16 +38,16 @@ class _MotorLost(Exception):
 
 
 class SelfTest:
-    """One run. It raises if the robot is not ready, or if anything else takes it over."""
+    """One run of the self-test. It raises if the robot is not ready, or is taken over."""
 
     def __init__(self, client: Client, robot: Robot, clock: Clock) -> None:
         if client.plant() != plant_figures(robot):
             raise AtlasError(f"the stack was not started with {robot.path} as it is now")
         self._client, self._robot, self._statics = client, robot, Statics(robot)
-        self.shapes = SelfCollision(robot)
+        self.shapes = CollisionChecker(robot)
         self._driven = (robot.kp > 0) & self.shapes.revolute  # until a joint stalls
         self._halts = client.halts_by_others()
-        self._telemetry = Telemetry(client, robot, clock)
+        self._telemetry = TorqueRecorder(client, robot, clock)
         self._stalls: dict[int, Stall] = {}
 
     def run(self, groups: Sequence[str], progress: Callable[[str], None]) -> Recording:

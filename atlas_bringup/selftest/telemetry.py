@@ -22,7 +22,7 @@ QUEUE = 64  # unread states and commands: a mean needs every tick, since the tar
 SILENCE = 1.0  # s without a state
 
 
-class Telemetry:
+class TorqueRecorder:
     """Pairs each joint state with the command that answered it, and keeps their means."""
 
     def __init__(self, client: Client, robot: Robot, clock: Clock) -> None:

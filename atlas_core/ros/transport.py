@@ -19,8 +19,8 @@ from atlas_core.errors import AtlasError, install_command
 from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Reply
-from atlas_core.ros.dds_closing import beyond_loopback, fall_quiet, open_sockets
 from atlas_core.ros.dds_profile import dds_profile, is_local, open_profile
+from atlas_core.ros.sockets import beyond_loopback, fall_quiet, open_sockets
 from atlas_core.timing import Every
 
 try:

@@ -11,6 +11,7 @@ import numpy as np
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.msgs.cdr import LITTLE_ENDIAN
 from atlas_core.msgs.topics import Topic
+from atlas_core.ros.sockets import bind_to_interface, open_sockets
 from atlas_core.wire import unitree
 from atlas_core.wire.link import LOOPBACK
 
@@ -43,6 +44,7 @@ class UnitreeLink:
     """A Cyclone DDS participant that implements `Link`."""
 
     def __init__(self, interface: str, domain_id: int) -> None:
+        others_sockets = open_sockets()
         try:
             configured = domain.Domain(domain_id, _configuration(interface))
             participant: Any = domain.DomainParticipant(domain_id)
@@ -51,6 +53,8 @@ class UnitreeLink:
                 f"cannot open DDS domain {domain_id} on '{interface}'; "
                 f"is it up, with an IPv4 address? {error}"
             ) from None
+        if interface == LOOPBACK:  # Cyclone listens on 0.0.0.0, whichever interface it is given
+            bind_to_interface(open_sockets() - others_sockets, interface)
         # Readers and writers keep their participant alive, and so must keep its domain.
         participant.configured_domain = configured
         self._participant: Any = participant

@@ -47,7 +47,7 @@ class Exercise:
 
     def __init__(self, request: EvalRequest) -> None:
         self.stack = stack = stack_for(request)
-        skill = stack.skills[topics.POLICY][0]
+        skill = stack.loaded[topics.POLICY][0]
         self.behavior, self.policy, self.robot = skill.behavior, skill.policy, stack.robot
         self.carries = self.robot.is_carried_by(self.behavior.policy_groups)
         self.duration, ranges = self.policy.contract.duration, self.policy.contract.commands

@@ -37,7 +37,7 @@ def load_logged_behaviors(
         stack = Stack(options)
     except AtlasError as error:
         raise AtlasError(f"cannot load what the log ran (see --robot, --policy): {error}") from None
-    behaviors = stack.skills[source]
+    behaviors = stack.loaded[source]
     if not policy:
         return behaviors, stack.robot
 

@@ -76,7 +76,7 @@ class EnduranceTrial:
     def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(EnduranceSettings)
         self._stack = preflight(replace(request.options, configuration="wheeled"))
-        balancers = [it for it in self._stack.skills[topics.POLICY] if it.behavior.balances]
+        balancers = [it for it in self._stack.loaded[topics.POLICY] if it.behavior.balances]
         if not balancers:
             raise AtlasError(f"{self._stack.robot.path}: no shipped behavior drives this robot")
         self._driver = balancers[0]

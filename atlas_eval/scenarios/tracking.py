@@ -218,7 +218,7 @@ class TrackingTrial:
 
     @classmethod
     def of(cls, stack: Stack, request: EvalRequest) -> Self:
-        policy, links = stack.skills[topics.POLICY][0].policy, stack.robot.urdf.links
+        policy, links = stack.loaded[topics.POLICY][0].policy, stack.robot.urdf.links
         try:
             course = parse(Course, json.loads(policy.metadata[COURSE_KEY]), policy.path)
         except (KeyError, ValueError, RecursionError):
@@ -279,7 +279,7 @@ class TrackingTrial:
 
     def _come_to_a_stand(self, run: Lockstep, rng: np.random.Generator) -> None:
         """Walks a little to vary the stance, unless a box is set out, and then stands."""
-        walkers = [s.behavior.name for s in self.stack.skills[topics.POLICY] if s.behavior.balances]
+        walkers = [s.behavior.name for s in self.stack.loaded[topics.POLICY] if s.behavior.balances]
         run.start(walkers[0] if walkers else Mode.BALANCE)
         if walkers and not self.course.box and self.settings.stroll:
             velocity = 0.5 * command_ranges(self.stack.robot).sample(rng)

@@ -107,7 +107,7 @@ class WalkTrial:
         shove = Shove.sample(rng, settings.shove, settings.duration)
         patch_start = rng.uniform(0.1, 0.7) * settings.duration if settings.patch else math.inf
         tallest = max(
-            s.policy.contract.commands.height[1] for s in self.stack.skills[topics.POLICY]
+            s.policy.contract.commands.height[1] for s in self.stack.loaded[topics.POLICY]
         )
         command_due = Every(COMMAND_TIME if self.velocity is None else 2 * settings.duration)
         pose_due, robot = Every(POSE_TIME), self.stack.robot

@@ -28,6 +28,7 @@ Serve = Callable[[], None]
 
 
 def main(words: Sequence[str]) -> int:
+    """Run an emulator until it is interrupted, and return the exit status."""
     parser = argparse.ArgumentParser(prog="python -m atlas_sim.emulators", description=__doc__)
     parser.add_argument("protocol", choices=("unitree", "ros2_control"))
     parser.add_argument("robot", help="a robot file, or a configuration such as biped")

@@ -16,7 +16,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import KP, POSITION, Mode
 from atlas_core.robot import Robot
-from atlas_learn.identify.selftest.collisions import SelfCollision
+from atlas_learn.identify.selftest.collisions import CollisionChecker
 from atlas_learn.identify.selftest.diagnosis import FAULTS, diagnose
 from atlas_learn.identify.selftest.path import SPEED, plan_path
 from atlas_learn.identify.selftest.recording import WINDOW
@@ -182,7 +182,7 @@ def test_an_interrupted_test_leaves_the_robot_holding(stand, selftest, how, expe
 
 
 def test_the_path_is_clear_whichever_leg_joint_is_reversed(biped):
-    shapes, legs = SelfCollision(biped), biped.groups["legs"].tolist()
+    shapes, legs = CollisionChecker(biped), biped.groups["legs"].tolist()
     poses = np.array(plan_path(biped, shapes, biped.home, legs))
     assert np.ptp(poses, axis=0)[legs].min() > 0.25
     path = np.concatenate(np.linspace(poses[:-1], poses[1:], 20))

@@ -45,7 +45,7 @@ def altered(biped_stack, tmp_path):
     """Writes the shipped policy with a changed contract."""
 
     def write(name="candidate", rate=None, **knee):
-        policy = biped_stack.skills[topics.POLICY][0].policy
+        policy = biped_stack.loaded[topics.POLICY][0].policy
         contract = policy.contract.model_dump(exclude_none=True) | {"graph": str(policy.path)}
         contract["rate"] = rate or contract["rate"]
         contract["joints"][policy.joints.index("left_knee")].update(knee)

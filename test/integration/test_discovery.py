@@ -11,8 +11,8 @@ from live import private_namespace
 from atlas_bringup import cli, node
 from atlas_core.errors import AtlasError
 from atlas_core.ros import transport as ros
-from atlas_core.ros.dds_closing import beyond_loopback, open_sockets
 from atlas_core.ros.dds_profile import LOOPBACK_PROFILE, PROFILE_VARIABLES, RANGE, dds_environment
+from atlas_core.ros.sockets import beyond_loopback, open_sockets
 from atlas_sim.emulators.__main__ import main as emulator
 from atlas_stack import doctor, processes
 
@@ -67,3 +67,17 @@ def test_a_bus_that_turns_out_to_listen_on_the_network_closes_again(monkeypatch)
     with pytest.raises(AtlasError, match=r"listens at 0\.0\.0\.0:7410"):
         ros.RosBus("open", private_namespace())
     assert open_sockets() <= others
+
+
+def test_a_unitree_link_on_the_loopback_hears_no_other_interface():
+    pytest.importorskip("cyclonedds", reason="the extra 'unitree' is not installed")
+    from atlas_core.wire.unitree_dds import UnitreeLink
+
+    before = open_sockets()
+    link = UnitreeLink("lo", 77)
+    devices = []
+    for descriptor, _ in open_sockets() - before:
+        with socket.socket(fileno=os.dup(descriptor)) as copy:
+            if copy.family == socket.AF_INET:
+                devices.append(copy.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16))
+    assert set(devices) == {b"lo\0"}, link

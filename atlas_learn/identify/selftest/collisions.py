@@ -13,7 +13,7 @@ CLEARANCE = 0.02  # m; links that are farther apart are not reported
 Gaps = dict[tuple[int, int], float]  # m between two bodies, negative where they overlap
 
 
-class SelfCollision:
+class CollisionChecker:
     """The robot's collision shapes. A box of a link's inertia stands for a mesh that is missing."""
 
     def __init__(self, robot: Robot) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from atlas_core.robot import Robot
-from atlas_learn.identify.selftest.collisions import SelfCollision
+from atlas_learn.identify.selftest.collisions import CollisionChecker
 from atlas_learn.identify.selftest.recording import Recording
 from atlas_learn.identify.selftest.torque_fit import TorqueFit
 
@@ -43,7 +43,7 @@ class JointReport:
 
 
 def diagnose(
-    robot: Robot, recording: Recording, joints: list[int], shapes: SelfCollision
+    robot: Robot, recording: Recording, joints: list[int], shapes: CollisionChecker
 ) -> dict[str, JointReport]:
     """A report for each of `joints`, and for any other that failed meanwhile."""
     reports = {
@@ -69,7 +69,7 @@ def diagnose(
 
 
 def _follows(
-    robot: Robot, recording: Recording, shapes: SelfCollision, joint: int, report: JointReport
+    robot: Robot, recording: Recording, shapes: CollisionChecker, joint: int, report: JointReport
 ) -> bool:
     """Whether it slid well enough to be fitted. If not, `report` says why."""
     demand, given = recording.demand[:, joint], recording.torque[:, joint]
@@ -95,7 +95,7 @@ def _follows(
 
 
 def _mirrored_obstacle(
-    robot: Robot, shapes: SelfCollision, recording: Recording, joint: int
+    robot: Robot, shapes: CollisionChecker, recording: Recording, joint: int
 ) -> str | None:
     """What would stop a reversed joint at the place of its stall, and not a sound one."""
     stall = recording.stalls[joint]

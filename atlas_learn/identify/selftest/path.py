@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_learn.identify.selftest.collisions import CLEARANCE, SelfCollision
+from atlas_learn.identify.selftest.collisions import CLEARANCE, CollisionChecker
 
 SPEED = 0.5  # rad/s at most, as `hold` moves
 RAMP_TIME = 0.4  # s to reach that speed
@@ -22,7 +22,7 @@ GRAZE = 0.002  # m by which links that are near already may come nearer
 
 
 def plan_path(
-    robot: Robot, shapes: SelfCollision, start: Floats, joints: Sequence[int]
+    robot: Robot, shapes: CollisionChecker, start: Floats, joints: Sequence[int]
 ) -> list[Floats]:
     """Poses from `start` out and back the same way, so that friction acts in both directions.
 
@@ -77,7 +77,7 @@ def _calibrations(count: int, joints: Sequence[int]) -> list[tuple[Floats, Float
 
 
 def _is_clear(
-    shapes: SelfCollision, start: Floats, end: Floats, signs: Floats, zeros: Floats
+    shapes: CollisionChecker, start: Floats, end: Floats, signs: Floats, zeros: Floats
 ) -> bool:
     """Whether the line keeps CLEARANCE, or for links that begin nearer, what they began with."""
     allowed = shapes.gaps(signs * start - zeros)

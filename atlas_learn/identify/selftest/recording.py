@@ -46,7 +46,7 @@ class Recording:
     @cached_property
     def reports_torque(self) -> Mask:
         """For each joint. A robot that measures none sends zeros, or not-a-number."""
-        return np.isfinite(self.reported).all(axis=0) & np.nan_to_num(self.reported).any()
+        return np.all(np.isfinite(self.reported), axis=0) & np.nan_to_num(self.reported).any()
 
     @property
     def torque(self) -> Floats:

@@ -1,7 +1,7 @@
-"""A Fast DDS participant's sockets: where they listen, and making them safe to close.
+"""A DDS participant's sockets: where they listen, and making them safe to close.
 
-As pip builds it, a participant that is closed while it handles another's coming or going spins for
-ever, with Python's lock held (eProsima/Fast-DDS#6513). So it is first cut off from all such news.
+pip's build of Fast DDS spins for ever, holding the GIL, if a participant is closed while a peer
+comes or goes (eProsima/Fast-DDS#6513). So its sockets are first made to drop all they receive.
 """
 
 import ctypes
@@ -42,6 +42,14 @@ def beyond_loopback(sockets: set[Socket]) -> list[str]:
                 if port and not ipaddress.ip_address(host).is_loopback:  # port 0 is unbound
                     found.append(f"{host}:{port}")
     return found
+
+
+def bind_to_interface(sockets: set[Socket], interface: str) -> None:
+    """Make these accept packets from one network interface alone, whatever their address."""
+    for descriptor, _ in sockets:
+        with socket.socket(fileno=os.dup(descriptor)) as copy:
+            if copy.family == socket.AF_INET and copy.type == socket.SOCK_DGRAM:
+                copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
 
 
 def fall_quiet(sockets: set[Socket]) -> None:
