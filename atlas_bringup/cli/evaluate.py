@@ -47,7 +47,7 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    """Run run_evaluation trials of the whole stack in lockstep."""
+    """Run judged trials of the whole stack in lockstep."""
     if arguments.video:
         from atlas_sim.gl import choose_backend
 
