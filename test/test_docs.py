@@ -112,10 +112,14 @@ def test_the_examples_use_commands_and_flags_that_exist(page):
             parser().parse_args(list(takewhile(lambda word: word[0] not in "&|>", words)))
 
 
-def test_the_python_example_runs(capsys):
-    run_example("guides/missions")
+@pytest.mark.parametrize(
+    ("page", "goal"),
+    [("guides/missions", (1.5, 0, 1.57)), ("get-started/first-steps", (1, 0.5, 0))],
+)
+def test_the_python_example_runs(capsys, page, goal):
+    run_example(page)
     x, y, yaw = map(float, re.findall(r"-?\d+\.\d+(?:e-\d+)?", capsys.readouterr().out))
-    assert (x, y, yaw) == pytest.approx((1.5, 0, 1.57), abs=0.07)
+    assert (x, y, yaw) == pytest.approx(goal, abs=0.07)
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
@@ -157,12 +161,16 @@ def test_the_example_driver_reads_and_writes(biped, monkeypatch):
     np.testing.assert_array_equal(bus.send.call_args.args, rows)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+    return [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
 def test_links_lead_somewhere():
+    broken = []
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
-            assert target.exists(), f"{page.name}: {file}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-                assert anchor in slugs, f"{page.name}: {file}#{anchor}"
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {file}#{anchor}")
+    assert not broken, "\n".join(broken)
