@@ -19,7 +19,7 @@ class Inertial:
 
 @dataclass(slots=True)
 class Reading:
-    """News from the robot. Arrays are given away, and joints are in the order of `robot.joints`."""
+    """One state of the robot, in the order of `robot.joints`. The node keeps its arrays."""
 
     position: Floats  # rad; a continuous joint may wrap
     velocity: Floats  # rad/s
@@ -65,7 +65,7 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, setpoint: Floats) -> None:
-        """Send one command, without waiting. Its rows are named in `atlas_core.msgs.types`."""
+        """Send one command, without waiting. Its rows are position, velocity, torque, kp and kd."""
 
     @abstractmethod
     def let_go(self, damping: Floats) -> None:
