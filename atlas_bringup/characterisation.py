@@ -1,38 +1,103 @@
-"""Runs programmes through the whole stack, in lockstep or on a driver, and logs them."""
+"""`atlas characterise`: plays excitations through the whole stack, and logs them."""
 
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.runner import Runner
 from atlas_bringup.scripting import connect
 from atlas_captain.client import Client
+from atlas_control.hardware.registry import load_driver
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.types import Mode, Status
 from atlas_core.robot import Robot
 from atlas_data.flight_log.format import RunInfo, drives_of
+from atlas_data.flight_log.reader import find_log
 from atlas_data.flight_log.tap import Tap
 from atlas_data.flight_log.writer import LogWriter
+from atlas_learn.identify.excitation import ExcitationPlanner, write_behavior
 from atlas_sim.node import SimNode
-from atlas_stack.hoisted import hanging_plant
+from atlas_stack.hoisted import hanging_plant, write_hoisted
 from atlas_stack.lockstep import Lockstep
-from atlas_stack.options import Options
+from atlas_stack.options import NO_CONSOLE, NO_STANDBY, Options
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
 
 BATCH_TIME = 0.1  # s between writes of a simulated run's log
 READY_TIME = 60.0  # s that a real stack has to come up
+MIN_EFFORT = 0.05
+MAX_JOINTS = 20  # so that `atlas identify` reads the whole log
+
+Play = Callable[[str], Status]  # starts a behavior, and returns how it ended
 
 
-class Hanging(Lockstep):
-    """The base is fixed in the air, and the plant may differ from what the controller believes."""
+def characterise(
+    options: Options,
+    patterns: list[str],
+    effort: float,
+    folder: Path,
+    plant_file: str | None,
+    progress: Callable[[str], None],
+    *,
+    hoisted: bool,
+) -> tuple[Path, list[str]]:
+    """Excite the joints that match `patterns` in turn, and return the log and the joints.
+
+    In simulation, `plant_file` is the robot that is simulated. Nothing is written or moved until
+    every argument has been checked.
+    """
+    robot = Robot(options.robot_source)
+    if not MIN_EFFORT <= effort <= 1:
+        raise AtlasError(f"the effort must be from {MIN_EFFORT:g} to 1")
+    if options.driver and plant_file:
+        raise AtlasError("--plant is for simulation, not for a driver")
+    if options.driver and robot.file.floating and not hoisted:
+        raise AtlasError(
+            "nothing will balance the robot, and its limbs will swing: "
+            "hang it clear of the floor, then say so with --hoisted"
+        )
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise AtlasError(f"{folder}: exists already; name a new --output")
+    plant = Robot(plant_file) if plant_file else robot
+    if (plant.joints, plant.period) != (robot.joints, robot.period):
+        raise AtlasError(f"{plant.path}: a plant must have the robot's joints and rate")
+    if options.driver:
+        load_driver(options.driver, robot, options.interface)
+    planner = ExcitationPlanner(robot)
+    joints = robot.matching(patterns) if patterns else planner.default_joints()
+    if not 0 < len(joints) <= MAX_JOINTS:
+        raise AtlasError(f"one run takes 1 to {MAX_JOINTS} --joints, not {len(joints)}")
+    excitations = [planner.plan(joint, effort) for joint in joints]
+
+    records = [folder.absolute() / f"characterise_{i}.yaml" for i in range(len(joints))]
+    for excitation, record in zip(excitations, records, strict=True):
+        write_behavior(excitation, robot, record)
+    options = replace(
+        options,
+        robot=str(write_hoisted(robot, folder)),
+        policy=tuple(map(str, records)),
+        standby=NO_STANDBY,
+        console=NO_CONSOLE,
+        logs=str(folder.absolute()),
+    )
+    with _on_hardware(options) if options.driver else _in_simulation(options, plant) as play:
+        for number, (joint, record) in enumerate(zip(joints, records, strict=True), 1):
+            progress(f"{joint} ({number} of {len(joints)})")
+            for name in (Mode.HOLD.value, record.stem):
+                if (outcome := play(name)).values["state"] != "succeeded":
+                    raise AtlasError(f"stopped at {joint}: {name} {outcome.message}")
+    return find_log(folder), joints
+
+
+class HoistedLockstep(Lockstep):
+    """A run with the base fixed in the air, on a plant that may differ from the robot file."""
 
     def __init__(self, stack: Stack, plant: Robot, seed: int) -> None:
         self.plant = hanging_plant(plant, seed)
@@ -45,10 +110,9 @@ class Hanging(Lockstep):
             super().restart(name)
 
 
-def play_in_simulation(
-    options: Options, plant: Robot, behaviors: Mapping[str, str], progress: Callable[[str], None]
-) -> None:
-    """`behaviors` names each one's joint."""
+@contextmanager
+def _in_simulation(options: Options, plant: Robot) -> Iterator[Play]:
+    """Run the stack in lockstep, and write the flight log that its recorder would."""
 
     def play(behavior: str) -> Status:
         run.start(behavior)
@@ -61,7 +125,7 @@ def play_in_simulation(
             if outcome.values["state"] != "running":
                 return outcome
 
-    run = Hanging(Stack(options), plant, options.seed)
+    run = HoistedLockstep(Stack(options), plant, options.seed)
     robot, tap = run.stack.robot, Tap(lambda: run.time)
     run.plant.check_damping(list(plant.joints), robot.kd, robot.path)
     run.bus.filters |= tap.listeners
@@ -72,13 +136,12 @@ def play_in_simulation(
         drives=drives_of(robot),
     )
     with closing(LogWriter(Path(options.logs), described)) as log:
-        _play_all(behaviors, play, progress)
+        yield play
 
 
-def play_on_hardware(
-    options: Options, behaviors: Mapping[str, str], progress: Callable[[str], None]
-) -> None:
-    """However it ends, the nodes end with it, which leaves the robot damped."""
+@contextmanager
+def _on_hardware(options: Options) -> Iterator[Play]:
+    """Start the real stack. However the block ends, the nodes end too, which damps the robot."""
 
     def play(behavior: str) -> Status:
         client.start(behavior)
@@ -95,25 +158,14 @@ def play_on_hardware(
     ):
         _await_ready(client, runner.tend)
         try:
-            _play_all(behaviors, play, progress)
+            yield play
         except KeyboardInterrupt:
             client.stop()
             raise
 
 
-def _play_all(
-    behaviors: Mapping[str, str], play: Callable[[str], Status], progress: Callable[[str], None]
-) -> None:
-    """`play` starts a behavior, and returns how it ended."""
-    for number, (behavior, joint) in enumerate(behaviors.items(), 1):
-        progress(f"{joint} ({number} of {len(behaviors)})")
-        for name in (Mode.HOLD.value, behavior):
-            if (outcome := play(name)).values["state"] != "succeeded":
-                raise AtlasError(f"stopped at {joint}: {name} {outcome.message}")
-
-
 def _await_ready(client: Client, tend: Callable[[], None]) -> None:
-    """Until the controller hears the robot and the policy node, and the recorder is recording."""
+    """Wait until the controller hears the robot and the policy node, and the recorder records."""
     deadline, waiting = time.monotonic() + READY_TIME, "no node answers"
     reports = client.bus.reader(topics.DIAGNOSTICS)
     nodes: dict[str, Status] = {}
@@ -125,9 +177,8 @@ def _await_ready(client: Client, tend: Callable[[], None]) -> None:
         for _, statuses in unread(reports):
             nodes |= {s.name: s for s in statuses if s.stack == client.bus.namespace}
         silent = [name for name in ("controller", "recorder") if name not in nodes]
-        waiting = (
-            f"the {silent[0]} is silent"
-            if silent
-            else nodes["controller"].values.get("waiting", "")
-        )
+        if silent:
+            waiting = f"the {silent[0]} is silent"
+        else:
+            waiting = nodes["controller"].values.get("waiting", "")
     client.behavior_status()  # so that an older outcome is not taken for ours

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ MEMORY, NEXT_MEMORY = "atlas_memory", "atlas_next_memory"  # a recurrent graph's
 
 
 class Graph:
-    """It keeps nothing between calls: a recurrent graph's memory is its caller's."""
+    """Runs a policy's network. It is stateless: the caller keeps a recurrent graph's memory."""
 
     def __init__(self, path: Path, provider: str = "cpu", content: bytes | None = None) -> None:
         """`content` is the model, if it is not the file at `path`."""
@@ -37,7 +38,7 @@ class Graph:
             )
         self._input, self._outputs = found[0].name, [self._session.get_outputs()[0].name]
         self.input_width: int | str | None = found[0].shape[1]  # text or None where it is open
-        self.blank_memory: Floats | None = memory and np.zeros(memory.shape, np.float32)
+        self.initial_memory: Floats | None = memory and np.zeros(memory.shape, np.float32)
         self._is_on_cpu = provider == "cpu"
         self._bound: tuple[onnxruntime.IOBinding, Floats, Floats] | None = None
 
@@ -45,7 +46,7 @@ class Graph:
         return self._session.run(self._outputs, {self._input: observation})[0]
 
     def act(self, observation: Floats) -> Floats:
-        """Like a call, without the batch axis. Once warm, it works in buffers of its own."""
+        """Run one observation without a batch axis. After `warm_up`, this reuses bound buffers."""
         if self._bound is None:
             return self(observation[None])[0].astype(float)
         binding, given, output = self._bound
@@ -53,20 +54,18 @@ class Graph:
         self._session.run_with_iobinding(binding)
         return output[0].astype(float)
 
-    def recur(self, observation: Floats, memory: Floats) -> tuple[Floats, Floats]:
-        """The output of a recurrent graph, and its memory for the next step."""
+    def run_recurrent(self, observation: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        """Return a recurrent graph's output, and its memory for the next step."""
         feed = {self._input: observation, MEMORY: memory}
         output, remembered = self._session.run([*self._outputs, NEXT_MEMORY], feed)
         return output, remembered
 
     def warm_up(self, width: int) -> Floats:
-        """The first runs allocate and are slow, so they happen before anything moves."""
-        blank, memory = np.zeros((1, width), np.float32), self.blank_memory
-        try:
+        """Do the slow first runs before anything moves, and return the output for zeros."""
+        blank, memory = np.zeros((1, width), np.float32), self.initial_memory
+        with onnx_errors(f"the graph does not run on {width} inputs"):
             for _ in range(3):
-                output = self(blank) if memory is None else self.recur(blank, memory)[0]
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise AtlasError(f"the graph does not run on {width} inputs: {gist(error)}") from None
+                output = self(blank) if memory is None else self.run_recurrent(blank, memory)[0]
         # On a GPU, an input would be copied only once, as it is bound.
         if self._is_on_cpu and memory is None and getattr(output, "dtype", None) == np.float32:
             binding, result = self._session.io_binding(), np.zeros_like(output)
@@ -80,7 +79,10 @@ class Graph:
 def open_session(
     path: Path, provider: str, content: bytes | None, *, cuda_graph: bool = False
 ) -> onnxruntime.InferenceSession:
-    """With `cuda_graph`, a GPU replays its first run, so tensors must keep their addresses."""
+    """Open a single-threaded onnxruntime session, or raise an error that says why it cannot be.
+
+    With `cuda_graph`, a GPU replays its first run, so tensors must keep their addresses.
+    """
     if provider not in PROVIDERS:
         raise AtlasError(unknown("provider", provider, PROVIDERS))
     wanted = PROVIDERS[provider]
@@ -100,10 +102,12 @@ def open_session(
             content or path, options, [wanted], [settings], enable_fallback=False
         )
     except (InvalidProtobuf, InvalidGraph) as error:
-        raise AtlasError(f"{path}: not a whole, valid ONNX file: {gist(error)}") from None
+        raise AtlasError(f"{path}: not a whole, valid ONNX file: {error_cause(error)}") from None
     except Exception as error:  # onnxruntime's errors share no base class
         runtime = f"onnxruntime {onnxruntime.__version__}"
-        raise AtlasError(f"{path}: {runtime} cannot load it on {provider}: {gist(error)}") from None
+        raise AtlasError(
+            f"{path}: {runtime} cannot load it on {provider}: {error_cause(error)}"
+        ) from None
     if wanted not in session.get_providers():  # missing libraries only cost it a log line
         raise AtlasError(
             "CUDA was asked for but did not load; check the driver with `nvidia-smi`. "
@@ -112,8 +116,17 @@ def open_session(
     return session
 
 
-def gist(error: Exception) -> str:
-    """The cause in one of onnxruntime's messages, which may begin with long C++ signatures."""
+@contextmanager
+def onnx_errors(what: str) -> Iterator[None]:
+    """Raise whatever onnxruntime raises within as an `AtlasError` that begins with `what`."""
+    try:
+        yield
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise AtlasError(f"{what}: {error_cause(error)}") from None
+
+
+def error_cause(error: Exception) -> str:
+    """Extract the cause from an onnxruntime message, which may begin with long C++ signatures."""
     text = re.sub(r"\S+\.(cc|h):\d+ [^()]*\([^()]*\) ", "", " ".join(str(error).split()))
     on_gpu = re.search(r"\bCU[A-Z]+ failure .*?(?= ;|$)", text)
     return (on_gpu[0] if on_gpu else text.rpartition("failed:")[2])[:300]

@@ -51,7 +51,7 @@ class PolicyNode:
         self._lift: LiftClock | None = None
 
     def step(self) -> bool:
-        """Returns whether this state was one to act on."""
+        """Handle the newest joint state, and return whether an offer was published for it."""
         if (state := self._states()) is None:
             return False
         self.time = state.stamp
@@ -66,15 +66,15 @@ class PolicyNode:
         before, self._running = self._running, self._choose(self._mode)
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
-        self._listen(self._mode)
+        self._read_commands(self._mode)
         self._follow_lift(self._running, self._mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
-            carries_on = before is not None and before.policy is self._running.policy
+            same_policy = before is not None and before.policy is self._running.policy
             waiting = self._source not in self._in_control.split() and self._lift is None
-            reset = not carries_on or waiting
+            reset = not same_policy or waiting
             offer = self._infer(self._running, state, self._imu, reset)
         self._send(offer)
         return True
@@ -84,14 +84,15 @@ class PolicyNode:
         return Status(self._source, message=doing, values={"loaded": ", ".join(self._behaviors)})
 
     def _choose(self, mode: str) -> LoadedBehavior | None:
-        running, asked = self._running, self._behaviors.get(mode)
+        """Return the behavior to run in this mode, or None to idle."""
+        running, requested = self._running, self._behaviors.get(mode)
         if mode == Mode.SET_DOWN:
             return running if running and running.behavior.load else self._balancer
-        if self._source == topics.STANDBY and not (asked and asked.behavior.load):
+        if self._source == topics.STANDBY and not (requested and requested.behavior.load):
             return self._balancer
         if mode in (Mode.BALANCE, Mode.PARK):
             return running if running and running.behavior.balances else self._balancer
-        return asked
+        return requested
 
     def _follow_lift(self, loaded: LoadedBehavior | None, mode: str) -> None:
         if loaded is None or loaded.behavior.load is None:
@@ -101,7 +102,7 @@ class PolicyNode:
         elif self._lift is None or self._lift.is_going_down:
             self._lift = LiftClock(loaded.behavior.load.lift_time, self.time)
 
-    def _listen(self, mode: str) -> None:
+    def _read_commands(self, mode: str) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
         if mode == Mode.PARK:
             self._commands.crouch()
@@ -113,13 +114,13 @@ class PolicyNode:
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
         if self._estimates and (estimate := self._estimates()):
-            swing = np.cross(estimate.angular_velocity, robot.imu_position)
-            self._velocity_imu = (estimate.linear_velocity + swing) @ robot.imu_rotation
+            lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
+            self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
             self._position_world = estimate.position
-        steered = self._source == topics.POLICY and self._mode == loaded.behavior.name
+        commanded = self._source == topics.POLICY and self._mode == loaded.behavior.name
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
-        shadowing = reset and ranges.acceleration is not None
-        obeys = steered or (shadowing and self._mode == loaded.behavior.name)
+        tracks_command = reset and ranges.acceleration is not None
+        obeys = commanded or (tracks_command and self._mode == loaded.behavior.name)
         phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
         obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
@@ -129,6 +130,6 @@ class PolicyNode:
         setpoint = policy.step(
             state, imu, self._velocity_imu, command, self._position_world, phase, reset=reset
         )
-        behavior = loaded.behavior.name if steered or self._lift else Mode.BALANCE.value
+        behavior = loaded.behavior.name if commanded or self._lift else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -58,7 +58,7 @@ class Policy:
         self._action: Floats = np.zeros(len(self.joints))
         self.observation: Floats = np.zeros(0)  # the graph's latest input
         self._turns: Floats | None = None
-        self._memory = self.graph.blank_memory
+        self._memory = self.graph.initial_memory
         self._warm_up(robot)
 
     def step(
@@ -87,7 +87,7 @@ class Policy:
         if self._memory is None:
             action = self.graph.act(self.observation)
         else:
-            output, self._memory = self.graph.recur(self.observation[None], self._memory)
+            output, self._memory = self.graph.run_recurrent(self.observation[None], self._memory)
             action = output[0].astype(float)
         is_tame = max(map(abs, action.tolist())) <= self.contract.action_clip
         self._action = action if is_tame else self._actions.clipped(action)
@@ -101,7 +101,7 @@ class Policy:
         return setpoint
 
     def _take_over(self, state: JointState) -> None:
-        self._action, self._memory = np.zeros_like(self._action), self.graph.blank_memory
+        self._action, self._memory = np.zeros_like(self._action), self.graph.initial_memory
         if self._continuous.any():
             error = state.position[self._columns] - self._actions.defaults
             self._turns = error - wrap_where(self._continuous, error)  # so that it never unwinds

@@ -15,7 +15,7 @@ from atlas_core.msgs.task_command import command_columns, robot_type
 from atlas_core.msgs.types import Mode
 from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
 from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
-from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, fastest
+from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, max_speed_for
 from atlas_stack.options import NO_LBM, Options
 from atlas_stack.stack import Stack
 
@@ -55,7 +55,7 @@ def load_lbm(stack: Stack, source: str) -> ChunkSource:
 
 def check_speed(lbm: ChunkSource, name: str) -> None:
     """Refuse an LBM whose inference would outlast its action chunk on this machine."""
-    if (speed := fastest(lbm.latency)) < 1:
+    if (speed := max_speed_for(lbm.latency)) < 1:
         raise AtlasError(
             f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
             f"{lbm.latency * speed:.2f} s; use a smaller model, --provider cuda or --lbm none"

@@ -14,11 +14,12 @@ from atlas_bringup.cli.common import (
     report,
 )
 from atlas_bringup.cli.tables import table
-from atlas_core.errors import AtlasError, missing_extra, unknown
+from atlas_core.errors import AtlasError, missing_extra
 from atlas_stack.options import NO_STANDBY, Options
 
 
 def register(commands: Commands) -> None:
+    """Add `atlas check` to the command line."""
     parser = add_command(commands, "check", check, reports=True)
     parser.add_argument("behavior", metavar="POLICY", help="a policy file, or a shipped behavior")
     add_options(parser, "robot", "standby", "provider")
@@ -37,29 +38,24 @@ def register(commands: Commands) -> None:
 
 def check(arguments: argparse.Namespace) -> None:
     """Check a policy before hardware: its contract, its gains, its speed and its margins."""
-    from atlas_core.files import parse, replacing
-    from atlas_eval.check.examination import CHECKS, examine
+    from atlas_core.files import parse
+    from atlas_eval.check.run import COLUMNS, run_checks, select_checks
     from atlas_eval.check.sweeps import Requirements
     from atlas_eval.trial import EvalRequest
 
-    for name in {*arguments.only, *arguments.skip} - set(CHECKS):
-        raise AtlasError(unknown("check", name, CHECKS))
-    if not (chosen := set(arguments.only or CHECKS) - set(arguments.skip)):
-        raise AtlasError("--skip leaves nothing to check")
+    chosen = select_checks(arguments.only, arguments.skip)
     required = parse(Requirements, dict(assignments("--require", arguments.require)), "--require")
     output = _page_path(arguments)
     options = Options.from_values({"standby": NO_STANDBY} | vars(arguments))
     request = EvalRequest(arguments.behavior, options)
-    result = examine(request, chosen, required, arguments.seed, progress, quick=arguments.quick)
+    result = run_checks(request, chosen, required, arguments.seed, progress, quick=arguments.quick)
 
-    rows = [(name, found.verdict.upper(), found.summary) for name, found in result.findings.items()]
-    text = table(("check", "verdict", "finding"), [row for row in rows if row[0] in chosen])
+    text = table(COLUMNS, result.rows(chosen))
     report(arguments, result.figures() | {"page": output and str(output)}, text)
     if output:
-        from atlas_eval.check.page import page
+        from atlas_eval.check.page import write_page
 
-        with replacing(output) as scratch:
-            scratch.write_text(page(result), "utf-8", "replace")
+        write_page(output, result)
         progress(f"wrote {output}")
     if result.failed:
         raise AtlasError(f"{arguments.behavior} fails: {', '.join(result.failed)}")

@@ -45,6 +45,16 @@ def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
         parser.add_argument("--" + option.name.replace("_", "-"), **settings)
 
 
+def comma_separated(words: Iterable[str] | None) -> list[str]:
+    """Return the names in a flag's values, each of which may list several with commas."""
+    return [name for word in words or [] for name in word.split(",") if name]
+
+
+def as_request(kind: Any, arguments: argparse.Namespace, **changes: Any) -> Any:
+    """Fill a dataclass from the arguments that have its fields' names."""
+    return kind(**{f.name: getattr(arguments, f.name) for f in fields(kind)} | changes)
+
+
 def at_least(lowest: int) -> Callable[[str], int]:
     """An argparse type: a whole number of at least `lowest`."""
 

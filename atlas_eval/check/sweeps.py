@@ -1,4 +1,4 @@
-"""How far each stress can go before the policy fails, found by bisection."""
+"""Robustness margins: bisection finds how far each stress can go before the policy fails."""
 
 import math
 from bisect import bisect_left
@@ -9,9 +9,8 @@ from pydantic import Field
 
 from atlas_core.files import Record
 from atlas_core.robot.plant_figures import plant_figures
-from atlas_eval.check.exercise import Attempt, Exercise
-from atlas_eval.check.finding import Finding, Verdict
-from atlas_eval.check.stress import Stress
+from atlas_eval.check.result import CheckResult, Verdict
+from atlas_eval.check.rollout import Rollout, RolloutRunner, Stress
 
 PAYLOAD_SHARE = 0.05  # of the robot's mass, which it must carry
 PUSH_SPEED = 0.2  # m/s that a push which it must take would give the robot
@@ -21,7 +20,7 @@ DIAGONALS = {"forward and left": 45, "back and right": 225}
 
 
 class Requirements(Record):
-    """What a policy must come through, in the units of `Stress`. `--require` changes them."""
+    """The stresses that a policy must survive, in the units of `Stress`. See `--require`."""
 
     delay: float = Field(default=10.0, ge=0, le=1000)
     tilt_error: float = Field(default=0.02, ge=0, le=1)
@@ -33,69 +32,78 @@ class Requirements(Record):
 
 @dataclass(frozen=True)
 class Sweep:
+    """The levels and directions at which one kind of stress is tried."""
+
     name: str  # a field of `Stress`
     unit: str
     required: float
-    ladder: tuple[float, ...]  # from mild to harsh
+    levels: tuple[float, ...]  # from mild to severe
     directions: dict[str, int] = field(default_factory=lambda: {"": 0})
 
-    def harshness(self, level: float) -> float:
-        return level if self.ladder[0] < self.ladder[-1] else -level
+    def severity(self, level: float) -> float:
+        """Return a key that sorts levels from mild to severe. For friction, less is worse."""
+        return level if self.levels[0] < self.levels[-1] else -level
 
     def amount(self, level: float) -> str:
+        """Describe a level in words, with its unit."""
         what = self.name.replace("_", " ")
         return f"{level:g} {self.unit} of {what}" if self.unit else f"a {what} of {level:g}"
 
 
-Tries = dict[float, Attempt]  # by level
+RolloutsByLevel = dict[float, Rollout]
 
 
-def sweeps_for(exercise: Exercise, required: Requirements) -> dict[str, Sweep]:
-    """Those that can matter to it."""
-    mass, tick = plant_figures(exercise.robot)["mass"], 1000 * exercise.robot.period
-    payload = _tidy(PAYLOAD_SHARE * mass, 2) if required.payload is None else required.payload
-    push = _tidy(PUSH_SPEED * mass, 2) if required.push is None else required.push
+def sweeps_for(runner: RolloutRunner, required: Requirements) -> dict[str, Sweep]:
+    """Return the sweeps that can affect this policy. One that does not balance gets only delay."""
+    mass, tick = plant_figures(runner.robot)["mass"], 1000 * runner.robot.period
+    payload = _rounded(PAYLOAD_SHARE * mass, 2) if required.payload is None else required.payload
+    push = _rounded(PUSH_SPEED * mass, 2) if required.push is None else required.push
     ticks = tick * math.ceil(2 / tick)  # ms; a delay is a whole number of them
-    sides = DRAWS if exercise.tracking else SIDES
+    sides = DRAWS if runner.tracking else SIDES
     sweeps = [
-        Sweep("delay", "ms", required.delay, _ladder(ticks, round(100 / ticks))),
-        Sweep("tilt_error", "rad", required.tilt_error, _ladder(0.02, 16), DIAGONALS),
-        Sweep("velocity_error", "m/s", required.velocity_error, _ladder(0.1, 16), DIAGONALS),
-        Sweep("friction", "", required.friction, _ladder(0.05, 16)[::-1]),
-        Sweep("payload", "kg", payload, _ladder(_tidy(mass / 32, 2), 32)),
-        Sweep("push", "N·s", push, _ladder(_tidy(mass / 10, 2), 17), sides),
+        Sweep("delay", "ms", required.delay, _levels(ticks, round(100 / ticks))),
+        Sweep("tilt_error", "rad", required.tilt_error, _levels(0.02, 16), DIAGONALS),
+        Sweep("velocity_error", "m/s", required.velocity_error, _levels(0.1, 16), DIAGONALS),
+        Sweep("friction", "", required.friction, _levels(0.05, 16)[::-1]),
+        Sweep("payload", "kg", payload, _levels(_rounded(mass / 32, 2), 32)),
+        Sweep("push", "N·s", push, _levels(_rounded(mass / 10, 2), 17), sides),
     ]
-    useless = () if exercise.policy.needs_estimate else ("velocity_error",)
-    return {s.name: s for s in sweeps[: None if exercise.carries else 1] if s.name not in useless}
+    irrelevant = () if runner.policy.needs_estimate else ("velocity_error",)
+    return {s.name: s for s in sweeps[: None if runner.balances else 1] if s.name not in irrelevant}
 
 
-def search(exercise: Exercise, sweep: Sweep, direction: str, seed: int, *, quick: bool) -> Tries:
-    """The required level comes first, so the verdict never rests on the search."""
-    tries: Tries = {}
+def search(
+    runner: RolloutRunner, sweep: Sweep, direction: str, seed: int, *, quick: bool
+) -> RolloutsByLevel:
+    """Bisect for the mildest level that fails in one direction, and return the rollouts made.
+
+    The required level is tried first, so the verdict never rests on the search.
+    """
+    by_level: RolloutsByLevel = {}
 
     def fails(level: float) -> bool:
         stress = Stress(**{sweep.name: level}, direction=math.radians(sweep.directions[direction]))
-        tries[level] = exercise.attempt(stress, seed, exercise.short())
-        return tries[level].failure is not None
+        by_level[level] = runner.run(stress, seed, runner.short_script())
+        return by_level[level].failure is not None
 
     onwards = -1 if fails(sweep.required) else 1
     if not quick:
-        rest = [x for x in sweep.ladder if np.sign(sweep.harshness(x - sweep.required)) == onwards]
+        rest = [x for x in sweep.levels if np.sign(sweep.severity(x - sweep.required)) == onwards]
         bisect_left(rest, True, key=fails)
-    return dict(sorted(tries.items(), key=lambda item: sweep.harshness(item[0])))
+    return dict(sorted(by_level.items(), key=lambda item: sweep.severity(item[0])))
 
 
-def margin(sweep: Sweep, by_direction: dict[str, Tries]) -> Finding:
-    """That of the worst direction."""
+def margin(sweep: Sweep, by_direction: dict[str, RolloutsByLevel]) -> CheckResult:
+    """Judge a sweep by its worst direction."""
     failures = [
-        (sweep.harshness(level), level, direction, attempt.failure)
-        for direction, tries in by_direction.items()
-        for level, attempt in tries.items()
-        if attempt.failure
+        (sweep.severity(level), level, direction, rollout.failure)
+        for direction, by_level in by_direction.items()
+        for level, rollout in by_level.items()
+        if rollout.failure
     ]
-    harshness, fails, direction, why = min(failures, default=(math.inf, None, "", ""))
+    severity, fails, direction, why = min(failures, default=(math.inf, None, "", ""))
     tried = by_direction[direction] if failures else next(iter(by_direction.values()))
-    passed = [level for level in tried if sweep.harshness(level) < harshness]
+    passed = [level for level in tried if sweep.severity(level) < severity]
     passes = passed[-1] if passed else None
     fell = fails is not None and tried[fails].fell
     verb, side = "falls" if fell else "fails", f" ({direction})" * bool(direction)
@@ -108,14 +116,14 @@ def margin(sweep: Sweep, by_direction: dict[str, Tries]) -> Finding:
     summary += f"; needs {sweep.required:g}"
     if why and verb == "fails":
         summary += f" ({why})"
-    verdict = Verdict.FAIL if harshness <= sweep.harshness(sweep.required) else Verdict.PASS
+    verdict = Verdict.FAIL if severity <= sweep.severity(sweep.required) else Verdict.PASS
     figures = {"unit": sweep.unit, "required": sweep.required, "passes": passes, "fails": fails}
-    return Finding(verdict, summary, figures)
+    return CheckResult(verdict, summary, figures)
 
 
-def _ladder(step: float, count: int) -> tuple[float, ...]:
-    return tuple(_tidy(step * rung) for rung in range(1, count + 1))
+def _levels(step: float, count: int) -> tuple[float, ...]:
+    return tuple(_rounded(step * k) for k in range(1, count + 1))
 
 
-def _tidy(value: float, digits: int = 6) -> float:
+def _rounded(value: float, digits: int = 6) -> float:
     return float(f"{value:.{digits}g}")

@@ -1,1 +1,1 @@
-"""Measuring motors: what to make them do, and what their logs then tell."""
+"""System identification of motors: excitation signals, and fits to the logs that they give."""

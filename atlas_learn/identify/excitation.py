@@ -1,14 +1,19 @@
-"""The speed sweeps, chirps and steps that one joint is put through, and their bounds."""
+"""Excitation signals for one joint: speed sweeps, chirps and steps, within safe bounds."""
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import mujoco
 import numpy as np
+import onnx.parser
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.files import replacing, write_yaml
 from atlas_core.robot import Robot
+from atlas_learn.identify.drive import joints_by_actuator
+from atlas_policy.contract import METADATA_KEY, Contract, DrivenJoint, Observation
 from atlas_sim.model import joint_addresses, robot_spec
 
 RATE = 50.0  # Hz, of the targets
@@ -16,16 +21,27 @@ SWEEP_TIME, CHIRP_TIME, STEP_TIME, STEPS = 6.0, 4.0, 0.25, 16  # s, s, s each, a
 SWEEP_FREQUENCIES, CHIRP_FREQUENCIES = (0.2, 1.2), (0.7, 6.0)  # Hz
 APPROACH_TIME, REST_TIME = 1.0, 0.5  # s
 MAX_SWING = 0.8  # rad either side of the middle, at full effort
-MIN_ROOM, CLEARANCE, PROBE = 0.2, 0.15, 0.05  # rad: needed, kept from obstacles, between looks
+MIN_ROOM, CLEARANCE, PROBE = 0.2, 0.15, 0.05  # rad: travel needed, margin, search step
 TOP_SPEED = 0.9  # of no-load speed; the limiter lets little torque through beyond it
 OVERSHOOT_ROOM = 0.5  # of the swing: a step from one side to the other may overshoot by half
 OVERDRIVE = 1.5  # of peak torque, which a step asks for at full effort, to find the limit
-STIFFEST = 0.4  # of inertia / period, for kd; chatter begins at 2
+MAX_KD = 0.4  # the highest kd, in inertia / period; chatter begins at 2
 FLYWHEEL = 1.0  # armatures: a joint without end stops that turns less than this is spun
+
+# In ONNX's text format: the action is the table's entry for this tick. Type 7 is int64.
+PLAYBACK_GRAPH = """<ir_version: 8, opset_import: ["" : 17]>
+playback (float[1, 1] tick) => (float[1, 1] action) {
+    bounded = Min(tick, last)
+    whole = Round(bounded)
+    row = Cast<to = 7>(whole)
+    action = Gather(table, row)
+}"""
 
 
 @dataclass(frozen=True)
-class Programme:
+class Excitation:
+    """The targets that one joint follows while it is characterised."""
+
     joint: str
     spins: bool  # its targets are velocities, and else positions
     kd: float  # N·m·s/rad
@@ -36,8 +52,8 @@ class Programme:
         return len(self.targets) / RATE
 
 
-class Planner:
-    """One joint moves at a time, from the home pose, with the base held still."""
+class ExcitationPlanner:
+    """Plans excitations that move one joint from the home pose, with the base held still."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot, self._model = robot, robot_spec(robot).compile()
@@ -50,31 +66,29 @@ class Planner:
             mujoco.mj_mulM(self._model, self._data, column, unit[dof])
             self._inertia[i] = column[dof]
 
-    def telling_joints(self) -> list[str]:
-        """For each type of drive: a heavy joint shows its torque, and a light one its rotor."""
+    def default_joints(self) -> list[str]:
+        """Pick for each actuator type a heavy joint, for torque, and a light one, for armature."""
         robot, chosen = self._robot, list[str]()
-        rows = robot.by_joint(robot.file.joints)
-        for kind in robot.file.actuators:
-            joints = [i for i, name in enumerate(robot.joints) if rows[name].actuator == kind]
+        for joints in joints_by_actuator(robot).values():
             joints.sort(key=lambda i: self._inertia[i])
             spun = next((i for i in joints if self._spins(i)), None)
-            roomy = [i for i in joints if robot.kp[i] > 0 and np.ptp(self._room(i)) > MAX_SWING]
-            picks = [*roomy[-1:], *(roomy[:1] if spun is None else [spun])]
+            swingable = [i for i in joints if robot.kp[i] > 0 and np.ptp(self._room(i)) > MAX_SWING]
+            picks = [*swingable[-1:], *(swingable[:1] if spun is None else [spun])]
             chosen += [robot.joints[i] for i in picks]
         return list(dict.fromkeys(chosen))
 
-    def programme(self, joint: str, effort: float) -> Programme:
-        """`effort` is the share of peak torque, top speed and free travel that it aims to use."""
+    def plan(self, joint: str, effort: float) -> Excitation:
+        """Plan to use the share `effort` of a joint's peak torque, top speed and free travel."""
         robot = self._robot
         (i,) = robot.indices([joint]).tolist()
         if self._spins(i):
             # A drive meets its speed limit only if its demand falls more steeply than that does.
             slope = robot.peak_torque[i] / (robot.no_load_speed[i] - robot.corner_speed[i])
-            kd = max(robot.kd[i], effort * min(slope, STIFFEST * self._inertia[i] / robot.period))
-            return Programme(joint, True, kd, self._velocities(i, effort, kd))
+            kd = max(robot.kd[i], effort * min(slope, MAX_KD * self._inertia[i] / robot.period))
+            return Excitation(joint, True, kd, self._velocities(i, effort, kd))
         if robot.kp[i] == 0:
             raise AtlasError(f"'{joint}' has no kp to swing it with, and no room to spin")
-        return Programme(joint, False, robot.kd[i], self._positions_for(i, effort))
+        return Excitation(joint, False, robot.kd[i], self._positions_for(i, effort))
 
     def _velocities(self, i: int, effort: float, kd: float) -> Floats:
         robot = self._robot
@@ -124,7 +138,7 @@ class Planner:
         return bool(robot.continuous[i] and light and self._free_travel(i, 1, math.tau) >= math.tau)
 
     def _room(self, i: int) -> tuple[float, float]:
-        """How far from home it may go each way (rad)."""
+        """Return how far from home the joint may go each way (rad)."""
         reach = 2 * MAX_SWING + CLEARANCE
         below, above = (self._free_travel(i, way, reach) - CLEARANCE for way in (-1, 1))
         return -below, above
@@ -163,3 +177,42 @@ def _phase(duration: float, frequencies: tuple[float, float]) -> tuple[Floats, F
 
 def _held(levels: list[float]) -> Floats:
     return np.repeat(levels, round(STEP_TIME * RATE))
+
+
+def write_behavior(excitation: Excitation, robot: Robot, record: Path) -> None:
+    """Write an excitation as a behavior, so that it reaches the drives as any policy would.
+
+    The behavior is named after the file `record`, and its ONNX graph is put beside that.
+    """
+    (i,) = robot.indices([excitation.joint])
+    joint = DrivenJoint(
+        name=excitation.joint,
+        default=0.0 if excitation.spins else robot.home[i],
+        scale=1.0,
+        kp=0.0 if excitation.spins else robot.kp[i],
+        kd=excitation.kd,
+        target="velocity" if excitation.spins else "position",
+    )
+    contract = Contract(
+        version=1,
+        rate=RATE,
+        joints=[joint],
+        observations=[Observation(term="time", scale=RATE)],
+        action_clip=1000.0,
+        duration=excitation.duration,
+    )
+    table = (excitation.targets - joint.default).astype(np.float32)
+    model = onnx.parser.parse_model(PLAYBACK_GRAPH)
+    for name, value in (("table", table), ("last", np.array(len(table) - 1, np.float32))):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    onnx.helper.set_model_props(model, {METADATA_KEY: contract.model_dump_json()})
+    with replacing(record.with_suffix(".onnx")) as scratch:
+        onnx.save(model, scratch)
+    behavior = {
+        "version": 1,
+        "name": record.stem,
+        "description": f"Sweeps, a chirp and steps on {excitation.joint}",
+        "policy": record.with_suffix(".onnx").name,
+        "entry": {"max_pose_error": 3.2},  # a wheel has no home, and `hold` comes before it
+    }
+    write_yaml(record, behavior)

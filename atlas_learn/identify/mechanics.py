@@ -1,10 +1,10 @@
-"""Where a drive's torque goes: into the links, which the model knows, and into the drive itself.
+"""Fits a drive's armature, friction and torque constant, given the links' inverse dynamics.
 
 ratio * demand = links + armature * acceleration + damping * speed
                  + (friction + load_friction * ratio * |demand|) * sign(speed)
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pinocchio
@@ -14,10 +14,17 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 from atlas_data.flight_log.trace import Trace
-from atlas_learn.identify.drive import MAX_DELAY, Joint
-from atlas_learn.identify.findings import MECHANICS, RATIO, SLIGHT_LOAD_FRICTION, Findings
-from atlas_learn.identify.fitting import Values, deviation, fit, values_of
-from atlas_learn.identify.signals import SPOILT, averaged, noise_of
+from atlas_learn.identify.drive import MAX_DELAY, JointTrace
+from atlas_learn.identify.fitting import (
+    MAX_BAD_SHARE,
+    Values,
+    fit,
+    noise_of,
+    robust_std,
+    values_of,
+    window_means,
+)
+from atlas_learn.identify.results import MECHANICS, RATIO, SMALL_LOAD_FRICTION, Parameters
 
 MIN_SPEED = 0.1  # rad/s, below which a joint may be sticking
 MAX_STICKING = 0.08  # of a window
@@ -26,22 +33,29 @@ TRUSTED = 0.65  # shares of peak torque and of no-load speed, added up
 LEAD = "lead"  # s by which friction turns round before the speed does; it would pass for inertia
 
 
-@dataclass(frozen=True)
-class Windows:
+class JointWindows:
     """The terms of the equation for one joint, averaged over each window in which it slides."""
 
-    time: Floats
-    demand: Floats
-    links: Floats
-    acceleration: Floats
-    speed: Floats
-    direction: Floats
-    directed_load: Floats
-    reversal: Floats  # 1/s, the rate of change of direction
-    loaded_reversal: Floats
+    def __init__(self, joint: JointTrace, links: Floats, robot: Robot) -> None:
+        trace, period = joint.trace, robot.period
+        speed = np.nan_to_num(trace.velocity[1:, joint.column])
+        sticking = np.abs(speed) < max(MIN_SPEED, 3 * noise_of(speed))
+        keep = window_means(~_usable_steps(joint, robot, links), period) < MAX_BAD_SHARE
+        keep &= window_means(sticking, period) < MAX_STICKING
+
+        def mean(term: Floats) -> Floats:
+            return window_means(np.nan_to_num(term), period)[keep]
+
+        direction, load = np.sign(speed), np.abs(joint.demand())
+        reversal = np.gradient(direction) / period  # 1/s
+        self.time, self.demand = mean(trace.time[1:]), mean(joint.demand(implicit=True))
+        self.links = mean(links[:, joint.column])
+        self.speed, self.acceleration = mean(speed), mean((speed - joint.speed) / period)
+        self.direction, self.directed_load = mean(direction), mean(direction * load)
+        self.reversal, self.loaded_reversal = mean(reversal), mean(reversal * load)
 
     def needed(self, drive: Values) -> Floats:
-        """The demand that would explain the motion."""
+        """Return the demand that would explain the motion, with these parameters."""
         own = drive["armature"] * self.acceleration + drive["damping"] * self.speed
         lead = drive.get(LEAD, 0.0)
         dry = drive["friction"] * (self.direction + lead * self.reversal)
@@ -53,7 +67,10 @@ class Windows:
 
 
 def link_torques(trace: Trace, robot: Robot) -> Floats:
-    """What the links alone take in each step. The IMU gives gravity and the base's motion."""
+    """Return the torque that the links alone take in each step, by inverse dynamics (RNEA).
+
+    The IMU gives gravity and the base's motion.
+    """
     body = RigidBody(robot, floating=True)
     model, rows, period = body.model, body.velocity_rows, robot.period
     model.armature[:], model.gravity = 0, pinocchio.Motion.Zero()
@@ -71,45 +88,25 @@ def link_torques(trace: Trace, robot: Robot) -> Floats:
     return np.array(torques)
 
 
-def usable_steps(joint: Joint, robot: Robot, links: Floats, free: Mask) -> Mask:
-    """`free` is where the floor has no hold on it."""
+def _usable_steps(joint: JointTrace, robot: Robot, links: Floats) -> Mask:
+    """Mark the steps in which the joint is off its end stops and its drive is not saturated."""
     position, i = joint.trace.position[1:, joint.column], joint.column
     inside = (position > robot.lower[i] + END_STOP) & (position < robot.upper[i] - END_STOP)
-    held = joint.held_back(surely=False)
-    if not np.isfinite(joint.reported).any():  # so it is trusted only well within its limits
+    held = joint.saturated(surely=False)
+    if not joint.reports_torque:  # so it is trusted only well within its limits
         demand = np.nan_to_num(replace(joint, lag=0).demand())
         load = np.abs(demand) / robot.peak_torque[i] + np.abs(joint.speed) / robot.no_load_speed[i]
         held = ndimage.maximum_filter1d(load, 2 * round(MAX_DELAY / robot.period) + 1) > TRUSTED
-    return free & inside & joint.whole & np.isfinite(links[:, i]) & ~held
+    return inside & joint.whole & np.isfinite(links[:, i]) & ~held
 
 
-def windows_of(joint: Joint, links: Floats, usable: Mask, period: float) -> Windows:
-    trace, speed = joint.trace, np.nan_to_num(joint.trace.velocity[1:, joint.column])
-    direction, demand = np.sign(speed), joint.demand(implicit=True)
-    sticking = np.abs(speed) < max(MIN_SPEED, 3 * noise_of(speed))
-    keep = (averaged(~usable, period) < SPOILT) & (averaged(sticking, period) < MAX_STICKING)
-    load, reversal = np.abs(joint.demand()), np.gradient(direction) / period
-    terms = (
-        trace.time[1:],
-        demand,
-        links[:, joint.column],
-        (speed - joint.speed) / period,
-        speed,
-        direction,
-        direction * load,
-        reversal,
-        reversal * load,
-    )
-    return Windows(*(averaged(np.nan_to_num(term), period)[keep] for term in terms))
-
-
-def fit_mechanics(joints: list[Windows], stated: Values, peak: float) -> Findings:
-    """One set of figures for all these joints. `stated` is what the robot file says."""
-    findings, start = Findings(), {RATIO: 1.0, "load_friction": 0.03, LEAD: 0.005}
+def fit_mechanics(joints: list[JointWindows], nominal: Values, peak: float) -> Parameters:
+    """Fit one set of parameters to all these joints. `nominal` is what the robot file says."""
+    params, start = Parameters(), {RATIO: 1.0, "load_friction": 0.03, LEAD: 0.005}
     start |= {"armature": 4e-4 * peak, "friction": 3e-3 * peak, "damping": 1e-3 * peak}
     if not joints:
-        findings.lack(MECHANICS, "no such joint moved freely for long enough")
-        return findings
+        params.leave_out(MECHANICS, "no such joint moved freely for long enough")
+        return params
     noises, known = [1.0] * len(joints), dict[str, float]()
 
     def errors(drive: Values) -> Floats:
@@ -118,17 +115,19 @@ def fit_mechanics(joints: list[Windows], stated: Values, peak: float) -> Finding
 
     for _ in range(2):  # a heavy joint's errors are larger, and must not drown a light one's
         found = fit(errors, start, signed=[LEAD], robust=True)
-        noises = [deviation(joint.errors(values_of(found))) for joint in joints]
+        noises = [robust_std(joint.errors(values_of(found))) for joint in joints]
     negligible = {
-        "load_friction": SLIGHT_LOAD_FRICTION,
+        "load_friction": SMALL_LOAD_FRICTION,
         "friction": 2e-4 * peak,
         "damping": 5e-5 * peak,
     }
-    findings.add({RATIO: found[RATIO]})
-    if RATIO in findings.undetermined:
-        known[RATIO], findings = stated[RATIO], Findings()
-        findings.lack([RATIO], "no known load was moved, so the rest take the robot file's value")
+    params.add({RATIO: found[RATIO]})
+    if RATIO in params.undetermined:
+        known[RATIO], params = nominal[RATIO], Parameters()
+        params.leave_out(
+            [RATIO], "no known load was moved, so the rest take the robot file's value"
+        )
         del start[RATIO]
         found = fit(errors, start, signed=[LEAD], robust=True)
-    findings.add({name: found[name] for name in MECHANICS if name in found}, negligible)
-    return findings
+    params.add({name: found[name] for name in MECHANICS if name in found}, negligible)
+    return params

@@ -1,14 +1,19 @@
-"""A fit against its measurement, as one image."""
+"""Plots a fit against its measurement."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from atlas_core.errors import missing_extra
 from atlas_core.files import replacing
-from atlas_learn.identify.findings import Panel
+from atlas_learn.identify.results import Panel
+
+try:
+    from matplotlib.figure import Figure
+except ModuleNotFoundError:
+    raise missing_extra("identifying motors", "identify") from None
 
 MAX_PANELS = 24
 PANEL_SIZE = (6.0, 2.6)  # inches
@@ -16,6 +21,7 @@ BREAK = 3.0  # usual steps in x, across which a curve is not drawn
 
 
 def write_plots(path: Path, panels: Sequence[Panel]) -> None:
+    """Draw the first `MAX_PANELS` panels into one image."""
     panels = panels[:MAX_PANELS]
     columns = 1 if len(panels) < 3 else 2
     rows = math.ceil(len(panels) / columns)

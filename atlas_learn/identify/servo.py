@@ -1,10 +1,10 @@
-"""Position servos in the air, each on its own, from positions, targets and the gains.
+"""Identifies position servos in the air, each on its own, from positions, targets and the gains.
 
 inertia * acceleration = kp * (target - position) + kd * (target speed - speed)
                          - damping * speed - friction * sign(speed) - load - load_slope * position
 
 Targets act after the latency. No torque is measured, so the equation is simulated, and the fit is
-to position.
+to position, over short stretches that each start from a measured state.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,8 +15,15 @@ import numpy as np
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_data.bench_log.reader import SAY_UNIT, BenchLog
-from atlas_learn.identify.findings import HEAT, RATIO, SPEED_LIMIT, Findings, Identification, Panel
 from atlas_learn.identify.fitting import Values, fit, rms, values_of
+from atlas_learn.identify.results import (
+    RATIO,
+    SPEED_LIMIT,
+    THERMAL,
+    Identification,
+    Panel,
+    Parameters,
+)
 
 HELD_OUT = 0.3  # of the log, at its end, unless there is a second one
 STRETCH = 0.5  # s that the fit simulates from each measured state
@@ -28,23 +35,29 @@ IDEAL = {"friction": 0.0, "damping": 0.0, "latency": 0.0}
 
 
 @dataclass(frozen=True)
-class Gains:
+class ServoGains:
+    """The PD gains with which the logged targets were followed."""
+
     kp: float
     kd: float
 
 
-class Servo:
-    """One joint's samples, from `first` up to `last`."""
+class ServoLog:
+    """One joint's samples within `span`, and a simulation of the servo to compare with them."""
 
     def __init__(
-        self, joint: Mapping[str, Floats], period: float, gains: Gains, span: slice = slice(None)
+        self,
+        joint: Mapping[str, Floats],
+        period: float,
+        gains: ServoGains,
+        span: slice = slice(None),
     ) -> None:
         self.position, self.target = joint["position"][span], joint["target"][span]
         self._period, self._gains, self._first = period, gains, span.start or 0
         self._speed = np.gradient(self.position, period)
         target_speed = joint["target_velocity"][span] if "target_velocity" in joint else 0.0
-        self._push = gains.kp * self.target + gains.kd * target_speed
-        self.whole = np.isfinite(self._speed + self._push)
+        self._command_torque = gains.kp * self.target + gains.kd * target_speed
+        self.whole = np.isfinite(self._speed + self._command_torque)
         length = round(STRETCH / period)
         ticks = np.arange(len(self.whole) // length * length).reshape(-1, length)
         ticks = ticks[self.whole[ticks].all(axis=1)]
@@ -62,7 +75,7 @@ class Servo:
         return errors.reshape(*errors.shape[:-2], -1)
 
     def free_run(self, servo: Values) -> Floats:
-        """Its position, never corrected but after a gap."""
+        """Simulate the position open loop, restarting from the log only after a gap."""
         position, ticks = np.full(len(self.whole), np.nan), np.flatnonzero(self.whole)
         for unbroken in np.split(ticks, 1 + np.flatnonzero(np.diff(ticks) > 1)):
             position[unbroken] = self._simulated(servo, unbroken[None])[0]
@@ -75,17 +88,17 @@ class Servo:
         return Panel(title, labels, (time, self.position - self.target), curves)
 
     def _simulated(self, servo: Values, ticks: Indices) -> Floats:
-        """By the trapezoidal rule, which adds no delay. `ticks` has a row for each stretch."""
+        """Integrate by the trapezoidal rule, which adds no delay. A row of `ticks` is a stretch."""
         step, known = self._period, np.flatnonzero(self.whole)
         late = ticks - np.asarray(servo["latency"])[..., None] / step
-        pushes = np.interp(late, known, self._push[known])
+        torques = np.interp(late, known, self._command_torque[known])
         spring, drag = self._gains.kp + servo["load_slope"], self._gains.kd + servo["damping"]
         lost = drag / 2 + spring * step / 4
         kept, moved = servo["inertia"] / step - lost, servo["inertia"] / step + lost
         position, speed, path = self.position[ticks[:, 0]], self._speed[ticks[:, 0]], []
-        for push in np.moveaxis(pushes, -1, 0):
+        for torque in np.moveaxis(torques, -1, 0):
             path.append(position)
-            free = kept * speed + push - spring * position - servo["load"]
+            free = kept * speed + torque - spring * position - servo["load"]
             friction = np.minimum(np.maximum(free, -servo["friction"]), servo["friction"])
             after = (free - friction) / moved
             position, speed = position + step * (speed + after) / 2, after
@@ -93,9 +106,10 @@ class Servo:
 
 
 def identify_servos(
-    log: BenchLog, second: BenchLog | None, gains: Gains, progress: Callable[[str], None]
+    log: BenchLog, second: BenchLog | None, gains: ServoGains, progress: Callable[[str], None]
 ) -> Identification:
-    result = Identification({"": Findings()})
+    """Fit each servo in `log`, and validate it on `second`, or else on the end of the log."""
+    result = Identification({"": Parameters()})
     errors: dict[str, dict[str, list[Floats]]] = {"fit": {}, "validation": {}}
     for name in log.needing("target").joints:
         seen, unseen = _split(log, second, name, gains)
@@ -121,23 +135,26 @@ def identify_servos(
         {key: rms(np.concatenate(each)) for key, each in part.items()} for part in errors.values()
     )
     whole = result.parts[""]
-    whole.lack(["armature"], "it is part of the inertia")
-    whole.lack([RATIO, "load_friction", "peak_torque", *SPEED_LIMIT], "this bench reads no torque")
-    whole.lack(HEAT, "this bench reads no temperatures")
+    whole.leave_out(["armature"], "it is part of the inertia")
+    needing_torque = [RATIO, "load_friction", "peak_torque", *SPEED_LIMIT]
+    whole.leave_out(needing_torque, "this bench reads no torque")
+    whole.leave_out(THERMAL, "this bench reads no temperatures")
     if not second:
-        result.notes.append(
-            f"Validation is on the last {HELD_OUT:.0%}, which the fit has not seen."
-        )
+        note = f"Validation is on the last {HELD_OUT:.0%}, which the fit has not seen."
+        result.notes.append(note)
     return result
 
 
-def _split(log: BenchLog, second: BenchLog | None, name: str, gains: Gains) -> tuple[Servo, Servo]:
+def _split(
+    log: BenchLog, second: BenchLog | None, name: str, gains: ServoGains
+) -> tuple[ServoLog, ServoLog]:
     joint = log.joints[name]
     if second is None:
         cut = round((1 - HELD_OUT) * len(joint["position"]))
-        seen, unseen = (Servo(joint, log.period, gains, s) for s in (slice(cut), slice(cut, None)))
+        spans = slice(cut), slice(cut, None)
+        seen, unseen = (ServoLog(joint, log.period, gains, span) for span in spans)
     elif name in second.needing("target").joints:
-        seen, unseen = (Servo(each.joints[name], each.period, gains) for each in (log, second))
+        seen, unseen = (ServoLog(each.joints[name], each.period, gains) for each in (log, second))
     else:
         raise AtlasError(f"{second.path}: has no position and target of '{name}'")
     if not unseen.whole.any():
@@ -145,13 +162,13 @@ def _split(log: BenchLog, second: BenchLog | None, name: str, gains: Gains) -> t
     return seen, unseen
 
 
-def _fit(servo: Servo, gains: Gains, period: float) -> tuple[Findings, dict[str, float]]:
-    """And the ideal motor, with whatever inertia and load suit it best."""
+def _fit(servo: ServoLog, gains: ServoGains, period: float) -> tuple[Parameters, dict[str, float]]:
+    """Return the fitted parameters, and those of the best motor without friction or latency."""
     torque = gains.kp * rms((servo.target - servo.position)[servo.whole])
     start = {"inertia": gains.kp / 30**2, "load": 0.1 * torque, "load_slope": 0.01 * gains.kp}
     ideal = fit(lambda body: servo.errors({**body, **IDEAL}), start, signed=LOADS, batched=True)
     start |= {"friction": 0.1 * torque, "damping": 0.1 * gains.kd or 0.01, "latency": period}
-    found, findings = fit(servo.errors, start, signed=LOADS, batched=True), Findings()
-    slight = {"friction": 0.02 * torque, "load": 0.1 * torque, "load_slope": 0.01 * gains.kp}
-    findings.add(found, slight | {"damping": 0.02 * gains.kd, "latency": period})
-    return findings, values_of(ideal) | IDEAL
+    found, params = fit(servo.errors, start, signed=LOADS, batched=True), Parameters()
+    small = {"friction": 0.02 * torque, "load": 0.1 * torque, "load_slope": 0.01 * gains.kp}
+    params.add(found, small | {"damping": 0.02 * gains.kd, "latency": period})
+    return params, values_of(ideal) | IDEAL

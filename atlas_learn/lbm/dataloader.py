@@ -18,8 +18,8 @@ from atlas_core.msgs.topics import FRAME_RATE
 from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.reader import Dataset
 from atlas_policy.lbm.contract import HORIZON, Embodiment
-from atlas_policy.lbm.features import Features
-from atlas_policy.lbm.text import tidy
+from atlas_policy.lbm.features import FeatureCodec
+from atlas_policy.lbm.text import normalise_prompt
 
 FRAME_STRIDE = 3  # of so many frames one is kept, since neighbours teach much the same
 TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
@@ -84,7 +84,7 @@ class EpisodePool:
     def __init__(
         self,
         source: UsableEpisodes,
-        features: Features,
+        features: FeatureCodec,
         cameras: Sequence[str],
         size: tuple[int, int],
         room: float,
@@ -122,7 +122,7 @@ class EpisodePool:
                 )
             images[:, self._cameras.index(camera)] = pictures
         samples = training_samples(self.features, state, action, kept) | {"images": images}
-        return LoadedEpisode(tidy(episode.prompt), samples)
+        return LoadedEpisode(normalise_prompt(episode.prompt), samples)
 
 
 class DatasetMix:
@@ -155,11 +155,11 @@ class DatasetMix:
         frames = np.array([sum(e.length for e in source.episodes) for source in sources])
         self._pools = [
             EpisodePool(
-                source, Features(source.embodiment, self.embodiments), self.cameras, size, room
+                source, FeatureCodec(source.embodiment, self.embodiments), self.cameras, size, room
             )
             for source, room in zip(sources, memory * frames / frames.sum(), strict=True)
         ]
-        prompts = {tidy(e.prompt) for source in sources for e in source.episodes}
+        prompts = {normalise_prompt(e.prompt) for source in sources for e in source.episodes}
         self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
         self.episodes = sum(len(source.episodes) for source in sources)
         contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]
@@ -207,7 +207,7 @@ class DatasetMix:
 
 
 def training_samples(
-    features: Features, state: Floats, action: Floats, frames: Indices
+    features: FeatureCodec, state: Floats, action: Floats, frames: Indices
 ) -> dict[str, np.ndarray]:
     """Return for each of `frames` its state, the action chunk that follows, and its goal."""
     goals, last = next_pauses(action, features.commanded_places), len(action) - 1
@@ -215,8 +215,8 @@ def training_samples(
     for frame in frames:
         steps = np.r_[np.minimum(frame + np.arange(HORIZON), last), goals[frame]]
         finished = (steps > last - LAST_STEPS).astype(float)
-        states.append(features.of_state(state[frame]))
-        chunks.append(features.of_actions(action[steps], finished, state[frame]))
+        states.append(features.encode_state(state[frame]))
+        chunks.append(features.encode_actions(action[steps], finished, state[frame]))
     rows = np.array(chunks)
     return {
         "state": np.array(states),

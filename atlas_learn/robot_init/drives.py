@@ -1,4 +1,4 @@
-"""What a model leaves out about its drives, and gains that hold a pose."""
+"""Guesses the drive parameters that a model leaves out, and PD gains that hold a pose."""
 
 import glob
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from ruamel.yaml.comments import CommentedMap
 
 from atlas_core.robot import GRAVITY
 from atlas_core.robot.mjcf import actuators_of
-from atlas_learn.robot_init.body import Body
-from atlas_learn.robot_init.document import Draft, inline
+from atlas_learn.robot_init.draft import RobotDraft, inline
+from atlas_learn.robot_init.morphology import Morphology
 
 SPEED = 30.0  # rad/s, usual for a humanoid's drives
 ARMATURE_PER_TORQUE, GEARED_ARMATURE = 2e-4, 0.01  # kg·m² for each N·m, and at least with a gearbox
@@ -29,7 +29,9 @@ REASONS = {
 
 
 @dataclass(frozen=True)
-class Drive:
+class DriveGuess:
+    """One joint's gains, and the parameters that had to be guessed for it."""
+
     peak_torque: float
     guesses: dict[str, float]  # by the keys of REASONS
     kp: float
@@ -37,8 +39,9 @@ class Drive:
     has_own_gains: bool  # they come from the model's position actuator
 
 
-def drives(body: Body, period: float) -> dict[str, Drive]:
-    model, guesses = body.model, {name: _missing_figures(body, name) for name in body.joints}
+def guess_drives(body: Morphology, period: float) -> dict[str, DriveGuess]:
+    """Guess each joint's drive. The guessed armatures are also added to `body.model`."""
+    model, guesses = body.model, {name: _missing_parameters(body, name) for name in body.joints}
     dofs = model.jnt_dofadr[body.ids]
     model.dof_armature[dofs] += [guessed.get("armature", 0) for guessed in guesses.values()]
     mujoco.mj_setConst(model, mujoco.MjData(model))
@@ -60,36 +63,36 @@ def drives(body: Body, period: float) -> dict[str, Drive]:
             kd, guessed["damping"] = joint.damping, 0.0
         chatters = 2 / (model.dof_invweight0[dof] * period)
         kd = min(kd or DAMPING_TIME * kp, CHATTER_SHARE * chatters)
-        found[name] = Drive(peak, guessed, rounded(kp, 3), rounded(kd), has_own_gains)
+        found[name] = DriveGuess(peak, guessed, rounded(kp, 3), rounded(kd), has_own_gains)
     return found
 
 
-def add_drives(result: Draft, figures: dict[str, Drive]) -> None:
+def add_drives(draft: RobotDraft, drives: dict[str, DriveGuess]) -> None:
     """Write a type of actuator for each set of figures, and a row of gains for each joint."""
     kinds: dict[str, CommentedMap] = {}
     rows = {}
-    for joint, drive in figures.items():
+    for joint, drive in drives.items():
         row, kind = CommentedMap(), f"drive_{drive.peak_torque:.0f}"
         for key, value in drive.guesses.items():
-            result.guess(key, value, REASONS[key], row)
+            draft.guess(key, value, REASONS[key], row)
         while kinds.setdefault(kind, row) != row:
             kind += "b"
         rows[glob.escape(joint)] = inline({"actuator": kind, "kp": drive.kp, "kd": drive.kd})
-    result.content.setdefault("actuators", {}).update(kinds)
-    own = all(drive.has_own_gains for drive in figures.values())
+    draft.content.setdefault("actuators", {}).update(kinds)
+    own = all(drive.has_own_gains for drive in drives.values())
     origin = "the model's position actuators" if own else "peak torque, weight and inertia"
-    result.guess("joints", rows, f"gains from {origin}")
+    draft.guess("joints", rows, f"gains from {origin}")
 
 
 def rounded(value: float, digits: int = 2) -> float:
+    """Round to this many significant digits."""
     return float(f"{value:.{digits}g}")
 
 
-def _missing_figures(body: Body, name: str) -> dict[str, float]:
+def _missing_parameters(body: Morphology, name: str) -> dict[str, float]:
     joint, guessed = body.urdf.joints[name], {}
     if not 0 < joint.peak_torque < np.inf:
-        carried = body.model.body_subtreemass[body.model.joint(name).bodyid[0]]
-        load = body.mass if name in body.legs else carried
+        load = body.mass if name in body.legs else body.link_of(name).subtreemass[0]
         guessed["peak_torque"] = max(rounded(load * GRAVITY * body.height / 4, 1), 1.0)
     if not 0 < joint.no_load_speed < np.inf:
         guessed["no_load_speed"] = SPEED
@@ -99,11 +102,10 @@ def _missing_figures(body: Body, name: str) -> dict[str, float]:
     return guessed
 
 
-def _own_gains(body: Body, name: str) -> tuple[float, float]:
+def _own_gains(body: Morphology, name: str) -> tuple[float, float]:
     model = body.model
     actuators = actuators_of(model, model.joint(name).id)
     affine = model.actuator_biastype[actuators] == mujoco.mjtBias.mjBIAS_AFFINE
-    kp, kd = (
-        -(affine * model.actuator_gear[actuators, 0] ** 2) @ model.actuator_biasprm[actuators, 1:3]
-    )
+    gearing = affine * model.actuator_gear[actuators, 0] ** 2
+    kp, kd = -gearing @ model.actuator_biasprm[actuators, 1:3]
     return max(float(kp), 0.0), max(float(kd), 0.0)

@@ -20,7 +20,7 @@ from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract, Observation
-from atlas_policy.graph import MEMORY, NEXT_MEMORY, gist
+from atlas_policy.graph import MEMORY, NEXT_MEMORY, error_cause
 from atlas_policy.importing.motions import read_reference
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
 from atlas_policy.observations import ObservationBuilder
@@ -189,9 +189,8 @@ class GraphComposer:
                 for model in models
             ]
         except (RuntimeError, version_converter.ConvertError) as error:
-            raise AtlasError(
-                f"{encoder.path}: export it and the policy with the same opset: {gist(error)}"
-            ) from None
+            advice = "export it and the policy with the same opset"
+            raise AtlasError(f"{encoder.path}: {advice}: {error_cause(error)}") from None
 
     def feed(self, inputs: Mapping[str, Floats], parts: Sequence[str], places: Indices) -> None:
         """Connect `inputs` to the values at `places`, with `parts` laid end to end."""

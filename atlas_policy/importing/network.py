@@ -11,7 +11,7 @@ import onnx
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import check_file
-from atlas_policy.graph import MAX_GRAPH_BYTES, gist, open_session
+from atlas_policy.graph import MAX_GRAPH_BYTES, error_cause, onnx_errors, open_session
 
 TIME_STEP = "time_step"  # the input by which a tracking export looks up its reference
 ACTIONS = ("actions", "action", "continuous_actions")
@@ -54,10 +54,8 @@ class ExportedNetwork:
         return next(iter(self.inputs.values())).size
 
     def run(self, given: dict[str, Floats]) -> dict[str, Floats]:
-        try:
+        with onnx_errors(f"{self.path}: the graph does not run"):
             values = self._session.run(self.outputs, self.inputs | given)
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise AtlasError(f"{self.path}: the graph does not run: {gist(error)}") from None
         return dict(zip(self.outputs, values, strict=True))
 
     def likely_memory(self) -> dict[str, str]:
@@ -105,6 +103,6 @@ def _load(path: Path) -> onnx.ModelProto:
     except (onnx.checker.ValidationError, OSError, ValueError) as error:
         raise AtlasError(
             f"{path}: its weights lie in another file, which must be whole and beside it: "
-            f"{gist(error)}"
+            f"{error_cause(error)}"
         ) from None
     return model

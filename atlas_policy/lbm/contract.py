@@ -1,4 +1,4 @@
-"""What an LBM's file says of itself, and what any source of chunks must do."""
+"""The metadata of an LBM's ONNX file, and the interface of a source of action chunks."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -15,7 +15,7 @@ MAX_PREFIX = 16  # steps that a chunk can be told to begin with, which cover its
 
 
 class Embodiment(Record):
-    """One layout of the training data. Columns are named as in its datasets."""
+    """The cameras, state and action of one robot in the training data, named as in its datasets."""
 
     robot_type: str
     cameras: tuple[str, ...]
@@ -24,10 +24,13 @@ class Embodiment(Record):
 
     @property
     def walks(self) -> bool:
+        """Whether the action commands the base."""
         return bool(Columns(self.action).base)
 
 
 class LbmContract(Record):
+    """What an LBM's file records about its inputs and its training data."""
+
     version: Literal[1]
     embodiments: tuple[Embodiment, ...]
     image_size: tuple[PositiveInt, PositiveInt]  # height and width, of RGB
@@ -42,6 +45,8 @@ class LbmContract(Record):
 
 @dataclass(frozen=True)
 class Query:
+    """The observation and prompt from which one action chunk is predicted."""
+
     prompt: str
     state: Floats
     images: dict[str, Pixels]
@@ -50,14 +55,18 @@ class Query:
 
 @dataclass(frozen=True)
 class Chunk:
+    """An action chunk: a run of future commands, and whether the task is done at each."""
+
     commands: Floats  # a row a step, in `odom`, beginning with the prefix
     finished: Mask  # by step
 
 
 class ChunkSource(Protocol):
+    """A model that predicts action chunks, whether in this process or on a server."""
+
     embodiment: Embodiment
     image_size: tuple[int, int]
     latency: float  # s that a chunk is expected to take
 
     def chunk(self, query: Query) -> Chunk:
-        """It may block, or raise an `AtlasError`."""
+        """Predict one chunk. The call may block, or raise an `AtlasError`."""

@@ -1,7 +1,8 @@
-"""Between dataset rows and the model's numbers. The trainer and the policy node both use this.
+"""Converts between dataset rows and the model's features, for both training and inference.
 
-Everything is seen from `heading` as it was at the observation. A commanded position is an offset
-from the measured one, and an orientation is the first two columns of its matrix.
+Everything is expressed in `heading` as it was at the observation. A commanded position is an offset
+from the measured one. An orientation is the first two columns of its matrix, which is the 6D
+representation (Zhou et al., 2019).
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,8 +18,11 @@ FINISHED = "finished"  # the last feature of an action
 POSE_FEATURES = 9
 
 
-class Features:
-    """For one of a model's embodiments. Features that it lacks are zero, and masked."""
+class FeatureCodec:
+    """Encodes one embodiment in the feature layout that all of a model's embodiments share.
+
+    Features that this embodiment lacks are zero, and masked.
+    """
 
     def __init__(self, own: Embodiment, every: Sequence[Embodiment]) -> None:
         self._state, self._action = Columns(own.state), Columns(own.action)
@@ -33,21 +37,22 @@ class Features:
         self.poses = np.isin(actions, [f"{p}.{i}" for p in parts for i in range(POSE_FEATURES)])
         self.commanded_places = self._action.places
 
-    def of_state(self, state: Floats) -> Floats:
+    def encode_state(self, state: Floats) -> Floats:
         origin, yaw = self._heading(state)
         features = np.zeros_like(self.state_mask)
         origins = dict.fromkeys(self._state.poses, origin)
-        features[self._to_state] = _seen(self._state, state[None], origins, yaw)[0]
+        features[self._to_state] = _encode(self._state, state[None], origins, yaw)[0]
         return features
 
-    def of_actions(self, commands: Floats, finished: Floats, state: Floats) -> Floats:
-        seen = _seen(self._action, commands, self._origins(state), self._heading(state)[1])
+    def encode_actions(self, commands: Floats, finished: Floats, state: Floats) -> Floats:
+        """Encode commands relative to `state`, with `finished` as the last feature."""
+        encoded = _encode(self._action, commands, self._origins(state), self._heading(state)[1])
         features = np.zeros((len(commands), len(self.action_mask)), np.float32)
-        features[:, self._to_action] = np.c_[seen, finished]
+        features[:, self._to_action] = np.c_[encoded, finished]
         return features
 
-    def to_commands(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
-        """The inverse of `of_actions`."""
+    def decode_actions(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
+        """Invert `encode_actions`, and return the commands and `finished`."""
         columns, yaw, origins = self._action, self._heading(state)[1], self._origins(state)
         own = features[:, self._to_action].astype(float)
         commands = np.empty((len(own), len(columns.names)))
@@ -76,7 +81,7 @@ def _union(lists: Iterable[list[str]]) -> list[str]:
     return list(dict.fromkeys(name for names in lists for name in names))
 
 
-def _seen(columns: Columns, rows: Floats, origins: dict[str, Floats], yaw: Floats) -> Floats:
+def _encode(columns: Columns, rows: Floats, origins: dict[str, Floats], yaw: Floats) -> Floats:
     blocks = []
     for part, span in columns.poses.items():
         w, x, y, z = rotate_about_z(rows[:, span][:, 3:], -yaw).T
@@ -87,7 +92,7 @@ def _seen(columns: Columns, rows: Floats, origins: dict[str, Floats], yaw: Float
 
 
 def _quaternions(x: Floats, y: Floats) -> Floats:
-    """Of the rotations with about these axes. The largest row of 4·q·qᵀ is the surest."""
+    """Convert approximate x and y axes to quaternions, by the best conditioned row of 4·q·qᵀ."""
     x = _unit(x)
     z = _unit(np.cross(x, y))
     (a, d, g), (b, e, h), (c, f, i) = x.T, np.cross(z, x).T, z.T

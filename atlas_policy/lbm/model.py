@@ -2,7 +2,7 @@
 
 import json
 import threading
-import time
+import timeit
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +13,11 @@ from onnxruntime import OrtValue
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import parse
-from atlas_policy.graph import gist, open_session
+from atlas_policy.graph import onnx_errors, open_session
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, Chunk, LbmContract, Query
-from atlas_policy.lbm.features import Features
+from atlas_policy.lbm.features import FeatureCodec
 from atlas_policy.lbm.smoothing import smoothed
-from atlas_policy.lbm.text import TextEncoder, tidy
+from atlas_policy.lbm.text import TextEncoder, normalise_prompt
 
 SHIPPED, SHIPPED_FILE = "shipped", Path(__file__).with_name("workshop.onnx")
 NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
@@ -40,38 +40,33 @@ class LbmGraph:
         except ValueError as error:
             raise AtlasError(f"{path}: its contract is not JSON: {error}") from None
         self._binding, self._inputs = session.io_binding(), dict[str, OrtValue]()
-        try:
-            self._bind(provider)
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise AtlasError(f"{path}: cannot allocate on {provider}: {gist(error)}") from None
+        with onnx_errors(f"{path}: cannot allocate on {provider}"):
+            for tensor in session.get_inputs():
+                blank = np.zeros(tensor.shape, np.uint8 if "uint8" in tensor.type else np.float32)
+                self._inputs[tensor.name] = OrtValue.ortvalue_from_numpy(blank, provider)
+                self._binding.bind_ortvalue_input(tensor.name, self._inputs[tensor.name])
+            output = session.get_outputs()[0]
+            self._output = OrtValue.ortvalue_from_shape_and_type(output.shape, np.float32, provider)
+            self._binding.bind_ortvalue_output(output.name, self._output)
         self._thread = threading.current_thread() if provider == "cuda" else None
         for _ in range(CAPTURE_RUNS if self._thread else 0):
             self()
 
-    def _bind(self, provider: str) -> None:
-        for tensor in self._session.get_inputs():
-            blank = np.zeros(tensor.shape, np.uint8 if "uint8" in tensor.type else np.float32)
-            self._inputs[tensor.name] = OrtValue.ortvalue_from_numpy(blank, provider)
-            self._binding.bind_ortvalue_input(tensor.name, self._inputs[tensor.name])
-        output = self._session.get_outputs()[0]
-        self._output = OrtValue.ortvalue_from_shape_and_type(output.shape, np.float32, provider)
-        self._binding.bind_ortvalue_output(output.name, self._output)
-
     def __call__(self, **inputs: np.ndarray) -> Floats:
-        """Without a batch axis."""
+        """Run the graph on inputs without a batch axis. An input left out keeps its last value."""
         if self._thread not in (None, threading.current_thread()):
             raise AtlasError("on CUDA, the LBM's graph runs only on the thread that loaded it")
-        try:
+        with onnx_errors("the LBM's graph does not run"):
             for name, values in inputs.items():
                 kind = np.uint8 if name == "images" else np.float32
                 self._inputs[name].update_inplace(np.ascontiguousarray(values[None], kind))
             self._session.run_with_iobinding(self._binding)
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise AtlasError(f"the LBM's graph does not run: {gist(error)}") from None
         return self._output.numpy()[0].copy()
 
 
 class Lbm:
+    """A local LBM as a `ChunkSource`: it encodes a query, runs the graph, and decodes the chunk."""
+
     def __init__(self, path: Path, robot_type: str, provider: str = "cpu") -> None:
         self._graph = LbmGraph(path, provider)
         self.contract = contract = self._graph.contract
@@ -80,19 +75,19 @@ class Lbm:
             known = ", ".join(dict.fromkeys(each.robot_type for each in contract.embodiments))
             raise AtlasError(f"{path}: trained on {known}, and not on {robot_type}")
         self.embodiment, self.image_size = fitting[0], contract.image_size
-        self._features = Features(self.embodiment, contract.embodiments)
+        self._features = FeatureCodec(self.embodiment, contract.embodiments)
         self._embeddings = {text: np.array(vector) for text, vector in contract.prompts.items()}
         self.rng = np.random.default_rng(0)
-        self.latency = min(self._timed() for _ in range(3))
+        self.latency = min(timeit.repeat(self._graph, number=1, repeat=3))
 
     def chunk(self, query: Query) -> Chunk:
         features, count = self._features, len(query.prefix)
         prefix = np.zeros((HORIZON, len(features.action_mask)))
-        prefix[:count] = features.of_actions(query.prefix, np.zeros(count), query.state)
+        prefix[:count] = features.encode_actions(query.prefix, np.zeros(count), query.state)
         black = np.zeros((*self.image_size, 3), np.uint8)
         actions = self._graph(
             images=np.array([query.images.get(name, black) for name in self.contract.cameras]),
-            state=features.of_state(query.state),
+            state=features.encode_state(query.state),
             text=self._embedding(query.prompt),
             state_mask=features.state_mask,
             action_mask=features.action_mask,
@@ -102,17 +97,17 @@ class Lbm:
         )
         actions[:count] = prefix[:count]
         actions[:, features.poses] = smoothed(actions[:, features.poses], count)
-        commands, finished = features.to_commands(actions, query.state)
+        commands, finished = features.decode_actions(actions, query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)
 
     def preload(self) -> None:
-        """The text encoder, if it is on this machine."""
+        """Load the text encoder now, if it is on this machine, so that no prompt waits for it."""
         with suppress(AtlasError):
             self._encoder("")
 
     def _embedding(self, prompt: str) -> Floats:
-        if (text := tidy(prompt)) not in self._embeddings:
+        if (text := normalise_prompt(prompt)) not in self._embeddings:
             try:
                 self._embeddings[text] = self._encoder(text)
             except AtlasError as error:
@@ -123,8 +118,3 @@ class Lbm:
     @cached_property
     def _encoder(self) -> TextEncoder:
         return TextEncoder(self.contract.text_encoder, download=False)
-
-    def _timed(self) -> float:
-        started = time.monotonic()
-        self._graph()
-        return time.monotonic() - started

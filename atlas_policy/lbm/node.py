@@ -1,4 +1,4 @@
-"""The LBM on the bus. Like a teleoperator, it sends targets while a behavior follows them."""
+"""The LBM node. Like a teleoperator, it publishes targets that a running behavior follows."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -19,8 +19,8 @@ from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.msgs.types import Level, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
+from atlas_policy.lbm.action_queue import ActionQueue
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
-from atlas_policy.lbm.playhead import Playhead
 
 MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
@@ -28,24 +28,31 @@ MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after wh
 FIRST_HOLD = 30.0  # s likewise, before the first chunk of all: simulated cameras load on demand
 FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not yet called stale
 USUAL_LATENCY = 0.1  # s; a faster model is planned for as this slow, since cores get busy
-MARGIN, SPARE_STEPS = 2.0, 3  # on the latency, for the length of a prefix
+MARGIN, SPARE_STEPS = 2.0, 3  # a prefix covers this many times the latency, and these steps
 
 Submit: TypeAlias = Callable[[Callable[[], Chunk]], Future[Chunk]]
 
 
-class Asked(NamedTuple):
+class PendingChunk(NamedTuple):
+    """A request to the model that is still under way, and the task that it was made for."""
+
     future: Future[Chunk]
     time: float
     run: int
-    playhead: Playhead
+    queue: ActionQueue
 
 
-def fastest(latency: float) -> float:
-    """The speed at which the longest prefix still covers this latency."""
+def max_speed_for(latency: float) -> float:
+    """Return the playback speed at which the longest prefix still covers this latency (s)."""
     return (MAX_PREFIX - SPARE_STEPS) / (FRAME_RATE * max(latency, 1e-3))
 
 
 class LbmNode:
+    """Turns prompts into task-space commands, with inference running beside the playback.
+
+    It holds still while a chunk or a camera image is late, and reports on `PROMPT_STATUS`.
+    """
+
     def __init__(
         self,
         source: ChunkSource,
@@ -60,7 +67,7 @@ class LbmNode:
         self._source, self._behavior, self._submit, self._delay = source, behavior, submit, delay
         self._latency = max(source.latency, USUAL_LATENCY) if delay is None else delay
         self._columns = columns = Columns(source.embodiment.action)
-        self._senses, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
+        self._sensors, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
         self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
         self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
@@ -68,18 +75,18 @@ class LbmNode:
         self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
         self.schedule, self.time = Every(1 / FRAME_RATE), 0.0
-        self._following: str | None = None  # the number of the behavior's run
-        self._playhead: Playhead | None = None
-        self._asked: Asked | None = None
+        self._behavior_run: str | None = None  # the number of the behavior's run
+        self._queue: ActionQueue | None = None
+        self._pending: PendingChunk | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
-        self._run = self._answered = 0  # counts prompts; and the run of the last chunk
-        self._was_blind = False  # since the last chunk was asked for
+        self._run = self._answered = 0  # the numbers of the last prompt, and of the last answered
+        self._images_lapsed = False  # since the last chunk was asked for
         self._status: Status | None = None
-        self._tell("idle")
+        self._report("idle")
 
     def step(self) -> bool:
-        """Returns whether this state was one to act on."""
-        if (time := self._senses.listen()) is None:
+        """Handle the newest robot state, and return whether a command period was due."""
+        if (time := self._sensors.listen()) is None:
             return False
         self.time = time
         if not self.schedule(time):
@@ -88,8 +95,8 @@ class LbmNode:
             self._listen(time)
             if self._feed:
                 self._feed.listen(time)
-                if self._playhead:
-                    self._play(self._playhead, self._feed, time)
+                if self._queue:
+                    self._play(self._queue, self._feed, time)
         except AtlasError as error:
             self._end(time, "failed", str(error))
         return True
@@ -98,17 +105,17 @@ class LbmNode:
         return Status(topics.POLICY, message=f"LBM {self._status and self._status.message}")
 
     def _listen(self, time: float) -> None:
-        before = self._following
+        before = self._behavior_run
         if status := self._outcomes():
             runs = status.name == self._behavior and status.values["state"] == "running"
-            self._following = status.values["run"] if runs else None
-        self._overhear_grip(afresh=self._following != before)
-        if self._feed and self._following != before:
+            self._behavior_run = status.values["run"] if runs else None
+        self._track_grip(reset=self._behavior_run != before)
+        if self._feed and self._behavior_run != before:
             self._feed.close()
             self._feed = None
-        if self._playhead and self._following != before:
-            self._playhead = None  # so that nothing more is sent
-            self._tell("failed", f"{self._behavior} has ended")
+        if self._queue and self._behavior_run != before:
+            self._queue = None  # so that nothing more is sent
+            self._report("failed", f"{self._behavior} has ended")
         if (speed := self._speeds()) is not None:
             self._speed = speed
         if (prompt := self._prompts()) is not None:
@@ -118,75 +125,77 @@ class LbmNode:
                 return
             if len(prompt) > MAX_PROMPT:
                 raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
-            if self._following is None or (state := self._senses.row()) is None:
+            if self._behavior_run is None or (state := self._sensors.row()) is None:
                 raise AtlasError(f"start {self._behavior} first")
             standing = at_rest(self._columns, state)
             standing[list(self._grip)] = list(self._grip.values())
-            self._playhead = self._playhead or Playhead(self._columns, standing)
+            self._queue = self._queue or ActionQueue(self._columns, standing)
             self._feed, self._moved_at = self._feed or self._open_feed(), time
 
-    def _overhear_grip(self, *, afresh: bool) -> None:
-        """Fingers squeeze by their targets' lead, so starting them as measured would let go."""
+    def _track_grip(self, *, reset: bool) -> None:
+        """Remember the fingers' last targets. Starting from their measured angles would let go."""
         self._grip |= overheard_joints(self._columns, self._joint_targets)
-        if afresh:
+        if reset:
             self._grip.clear()
 
-    def _play(self, playhead: Playhead, feed: CameraFeed, time: float) -> None:
-        limit = min(MAX_SPEED, max(fastest(self._latency), 1))
+    def _play(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
+        limit = min(MAX_SPEED, max(max_speed_for(self._latency), 1))
         if not 1 <= self._speed <= limit:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
-        self._collect(playhead, time)
+        self._collect(queue, time)
         stale, current = feed.stale(time), self._answered == self._run
-        self._was_blind |= bool(stale)
-        if not (stale or self._asked) and (playhead.wants_chunk or self._was_blind or not current):
-            self._ask(playhead, feed, time)
-        command, moved = playhead.advance(0 if self._was_blind else self._speed)
+        self._images_lapsed |= bool(stale)
+        needs_chunk = queue.needs_chunk or self._images_lapsed or not current
+        if needs_chunk and not (stale or self._pending):
+            self._request(queue, feed, time)
+        command, moved = queue.advance(0 if self._images_lapsed else self._speed)
         self._send(time, command)
         self._moved_at = time if moved else self._moved_at
-        if current and playhead.finished:
+        if current and queue.finished:
             self._end(time, "finished")
-        elif time - self._moved_at > (patience := MAX_HOLD if self._answered else FIRST_HOLD):
-            raise AtlasError(stale or f"no chunk for {patience:g} s")
+        elif time - self._moved_at > (timeout := MAX_HOLD if self._answered else FIRST_HOLD):
+            raise AtlasError(stale or f"no chunk for {timeout:g} s")
         elif not current and time - self._moved_at < FIRST_IMAGE:
-            self._tell("starting")
+            self._report("starting")
         elif stale or (current and not moved):
-            self._tell("holding", stale or "the next chunk is late")
+            self._report("holding", stale or "the next chunk is late")
         else:
-            self._tell("running" if current else "starting")
+            self._report("running" if current else "starting")
 
-    def _ask(self, playhead: Playhead, feed: CameraFeed, time: float) -> None:
-        state, source, prompt = self._senses.row(), self._source, self._prompt
+    def _request(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
+        state, source, prompt = self._sensors.row(), self._source, self._prompt
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
-        if self._was_blind:  # the scene may have changed, so the old plan is not played on
-            steps, self._was_blind = 2, False
-        images, prefix = feed.snapshot(source.image_size), playhead.promise(min(steps, MAX_PREFIX))
+        if self._images_lapsed:  # the scene may have changed, so the old plan is not played on
+            steps, self._images_lapsed = 2, False
+        images = feed.snapshot(source.image_size)
+        prefix = queue.commit_prefix(min(steps, MAX_PREFIX))
         future = self._submit(lambda: source.chunk(Query(prompt, state, images(), prefix)))
-        self._asked = Asked(future, time, self._run, playhead)
+        self._pending = PendingChunk(future, time, self._run, queue)
 
-    def _collect(self, playhead: Playhead, time: float) -> None:
-        if self._asked is None:
+    def _collect(self, queue: ActionQueue, time: float) -> None:
+        if self._pending is None:
             return
-        future, asked_at, run, asker = self._asked
-        if not future.done() or time - asked_at < (self._delay or 0):
+        future, sent_at, run, requester = self._pending
+        if not future.done() or time - sent_at < (self._delay or 0):
             return
-        self._asked = None
-        if asker is not playhead:
+        self._pending = None
+        if requester is not queue:
             return  # for a task that has ended
         if (error := future.exception()) and not isinstance(error, AtlasError):
             raise AtlasError(f"the model failed: {error!r:.300}")  # this process also balances
         if not np.isfinite((chunk := future.result()).commands).all():
             raise AtlasError("the model gave a command that is not finite")
-        playhead.take(chunk)
+        queue.switch_to(chunk)
         self._answered = run
 
     def _end(self, time: float, state: str, reason: str = "") -> None:
-        if self._playhead:
-            self._send(time, self._playhead.advance(0)[0])  # a walking robot stands at once
-        self._playhead = None
-        self._tell(state, reason)
+        if self._queue:
+            self._send(time, self._queue.advance(0)[0])  # a walking robot stands at once
+        self._queue = None
+        self._report(state, reason)
 
-    def _tell(self, state: str, reason: str = "") -> None:
+    def _report(self, state: str, reason: str = "") -> None:
         values = {"state": state, "reason": reason, "run": str(self._run), "needs": self._behavior}
         level = Level.ERROR if state == "failed" else Level.OK
         status = Status(self._prompt, level, ": ".join(filter(None, [state, reason])), values)

@@ -1,4 +1,4 @@
-"""Chunks from an openpi policy server: msgpack over a WebSocket, where the server speaks first."""
+"""A client of an openpi policy server: msgpack over a WebSocket, where the server speaks first."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -9,8 +9,8 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.msgs.command_columns import Columns
+from atlas_policy.lbm.action_queue import interpolate
 from atlas_policy.lbm.contract import HORIZON, Chunk, Embodiment, Query
-from atlas_policy.lbm.playhead import blended
 
 try:
     import msgpack
@@ -26,7 +26,7 @@ FADE = 8  # steps from the prefix to a chunk, since the server knows nothing of 
 
 
 class OpenPiServer:
-    """It is given rows as in our datasets, and answers with rows of `action`."""
+    """A remote `ChunkSource`, which takes a state and returns actions as in our datasets."""
 
     image_size, latency = (224, 224), 0.15
 
@@ -36,14 +36,16 @@ class OpenPiServer:
         except (ValueError, WebSocketException) as error:
             raise AtlasError(f"{address}: {error}") from None
         self._address, self.embodiment = address, embodiment
-        self._link: ClientConnection | None = None
-        self._open = ExitStack()
+        self._connection: ClientConnection | None = None
+        self._exits = ExitStack()
 
     def chunk(self, query: Query) -> Chunk:
         request = {f"observation/images/{name}": _packed(x) for name, x in query.images.items()}
         request["observation/state"] = _packed(query.state.astype(np.float32))
         try:
-            commands = self._commands(self._ask(msgpack.packb(request | {"prompt": query.prompt})))
+            commands = self._commands(
+                self._request(msgpack.packb(request | {"prompt": query.prompt}))
+            )
         except (OSError, WebSocketException, AtlasError) as error:
             self.close()  # or a late answer would be taken for the next
             why = f"no answer within {TIMEOUT:g} s" if isinstance(error, TimeoutError) else error
@@ -53,18 +55,18 @@ class OpenPiServer:
                 raise AtlasError(f"{self._address}: {len(commands)} steps are too few for a chunk")
             columns, last = Columns(self.embodiment.action), query.prefix[-1]
             for i in range(count, min(count + FADE, len(commands))):
-                commands[i] = blended(columns, last, commands[i], (i + 1 - count) / FADE)
+                commands[i] = interpolate(columns, last, commands[i], (i + 1 - count) / FADE)
             commands[:count] = query.prefix
         return Chunk(commands, np.zeros(len(commands), bool))
 
     def close(self) -> None:
-        self._link = None
+        self._connection = None
         with suppress(OSError):
-            self._open.close()
+            self._exits.close()
 
-    def _ask(self, request: bytes) -> bytes:
+    def _request(self, request: bytes) -> bytes:
         deadline = time.monotonic() + TIMEOUT
-        if self._link is None:
+        if self._connection is None:
             opening = connect(
                 self._address,
                 compression=None,
@@ -73,10 +75,10 @@ class OpenPiServer:
                 close_timeout=0.1,
                 max_size=MAX_ANSWER,
             )
-            self._link = self._open.enter_context(opening)
-            self._link.recv(TIMEOUT)  # its metadata
-        self._link.send(request)
-        if isinstance(answer := self._link.recv(max(deadline - time.monotonic(), 0)), str):
+            self._connection = self._exits.enter_context(opening)
+            self._connection.recv(TIMEOUT)  # its metadata
+        self._connection.send(request)
+        if isinstance(answer := self._connection.recv(max(deadline - time.monotonic(), 0)), str):
             raise AtlasError(f"the server failed: {answer.strip().rpartition(chr(10))[2]:.300}")
         return answer
 

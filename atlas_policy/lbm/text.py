@@ -1,4 +1,4 @@
-"""A pretrained sentence encoder, on onnxruntime."""
+"""The LBM's text encoder: a pretrained sentence encoder, on onnxruntime."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,26 +14,31 @@ FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 128
 
 
-def tidy(prompt: str) -> str:
-    """Case, spacing and a full stop do not make another prompt."""
+def normalise_prompt(prompt: str) -> str:
+    """Return a prompt in lower case, with single spaces and no final punctuation."""
     return " ".join(prompt.lower().split()).rstrip(".!")
 
 
 class TextEncoder:
+    """Embeds prompts for the LBM's language conditioning."""
+
     def __init__(self, name: str, *, download: bool) -> None:
         """`name` is a model on Hugging Face's hub, or a folder laid out like one."""
         try:
             from tokenizers import Tokenizer, Truncation
         except ModuleNotFoundError:
             raise missing_extra("the text encoder", "lbm") from None
-        words, graph = (_find(name, file, download) for file in FILES)
-        self._session, tokenizer = open_session(graph, "cpu", None), Tokenizer.from_file(str(words))
+        vocabulary, graph = (_find(name, file, download) for file in FILES)
+        self._session, tokenizer = (
+            open_session(graph, "cpu", None),
+            Tokenizer.from_file(str(vocabulary)),
+        )
         tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
 
     def __call__(self, prompt: str) -> Floats:
-        """The mean over its tokens, of length 1."""
-        ids = np.array([self._tokenizer.encode(tidy(prompt)).ids], np.int64)
+        """Return the mean of the prompt's token embeddings, normalised to length 1."""
+        ids = np.array([self._tokenizer.encode(normalise_prompt(prompt)).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         feed = {tensor.name: known[tensor.name] for tensor in self._session.get_inputs()}
         mean = self._session.run(None, feed)[0][0].mean(axis=0)

@@ -19,8 +19,8 @@ from atlas_data.flight_log.tap import Tap
 from atlas_data.flight_log.trace import read_trace
 from atlas_data.flight_log.writer import LogWriter
 from atlas_eval.logs.plant_diff import differences, read_sources
-from atlas_learn.identify.excitation import RATE, Planner
-from atlas_learn.identify.whole_robot import Run, identify_robot
+from atlas_learn.identify.excitation import RATE, ExcitationPlanner
+from atlas_learn.identify.whole_robot import LoggedRun, identify_robot
 from atlas_policy.trained_plant import absolute_ranges
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -75,7 +75,7 @@ def test_drives_that_report_less_tell_less(worn_log):
     robot = Robot("wheeled")
     trace = read_trace(FlightLog(worn_log), robot)
     mute = replace(trace, torque=trace.torque * np.nan, temperature=trace.temperature * np.nan)
-    parts = identify_robot(Run(mute, robot, robot.joints, hoisted=True)).parts
+    parts = identify_robot(LoggedRun(mute, robot, robot.joints, hoisted=True)).parts
     assert {"peak_torque", "no_load_speed", "thermal_time"} <= parts["large"].undetermined.keys()
     assert parts[""].values["latency"] == pytest.approx(0.01, abs=0.0021)
     assert parts["large"].determined["torque_constant_ratio"] == pytest.approx(0.85, rel=0.1)
@@ -102,18 +102,21 @@ def test_the_gap_of_a_walk_points_at_the_altered_drives(atlas, biped_stack, tmp_
 
 
 @pytest.mark.parametrize("effort", [0.3, 1.0])
-def test_programmes_keep_within_their_bounds_and_end_at_home(effort, biped):
-    planner = Planner(biped)
+def test_excitations_keep_within_their_bounds_and_end_at_home(effort, biped):
+    planner = ExcitationPlanner(biped)
     for name in ("left_knee", "right_ankle_roll", "left_forearm_roll"):
-        programme, (i,) = planner.programme(name, effort), biped.indices([name])
-        if programme.spins:
-            assert np.abs(programme.targets).max() < effort * biped.no_load_speed[i]
-            assert programme.targets.sum() / RATE == pytest.approx(0, abs=1e-9)
+        excitation, (i,) = planner.plan(name, effort), biped.indices([name])
+        if excitation.spins:
+            assert np.abs(excitation.targets).max() < effort * biped.no_load_speed[i]
+            assert excitation.targets.sum() / RATE == pytest.approx(0, abs=1e-9)
         else:
             assert (
-                biped.lower[i] < programme.targets.min() < programme.targets.max() < biped.upper[i]
+                biped.lower[i]
+                < excitation.targets.min()
+                < excitation.targets.max()
+                < biped.upper[i]
             )
-            assert programme.targets[-1] == biped.home[i]
+            assert excitation.targets[-1] == biped.home[i]
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,10 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_bringup.cli import main
 from atlas_core.robot import Robot
-from atlas_eval.check import examination, exercise
-from atlas_eval.check.conduct import obedience
-from atlas_eval.check.exercise import Spell
-from atlas_eval.check.inspection import gains
-from atlas_eval.check.stress import Stress
+from atlas_eval.check.rollout import CommandSegment, Stress
+from atlas_eval.check.static_checks import gains
 from atlas_eval.check.sweeps import Sweep, margin, search
+from atlas_eval.check.tracking_checks import check_commands
 from atlas_policy.contract import METADATA_KEY
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
@@ -37,9 +35,9 @@ def check(capsys, monkeypatch, tmp_path):
     """Runs the checks that are named, in this process, and returns their findings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
-    monkeypatch.setattr(examination, "HEADINGS", (0, 180))
-    monkeypatch.setattr(exercise, "STEADY_TIME", 0.7)
-    monkeypatch.setattr(exercise, "STOP_TIME", 0.1)
+    monkeypatch.setattr("atlas_eval.check.run.HEADINGS", (0, 180))
+    monkeypatch.setattr("atlas_eval.check.rollout.STEADY_TIME", 0.7)
+    monkeypatch.setattr("atlas_eval.check.rollout.STOP_TIME", 0.1)
 
     def run(policy, only, *options):
         if "-o" not in options:
@@ -58,10 +56,10 @@ def verdicts(checks):
     return [found["verdict"] for found in checks.values()]
 
 
-def spoilt_walk(path, spoil):
+def corrupted_walk(path, corrupt):
     model = onnx.load(SHIPPED / "walk.onnx")
     (entry,) = (entry for entry in model.metadata_props if entry.key == METADATA_KEY)
-    spoil(contract := json.loads(entry.value))
+    corrupt(contract := json.loads(entry.value))
     entry.value = json.dumps(contract)
     onnx.save(model, path)
     return path
@@ -86,7 +84,7 @@ def gravity_before_gyro(contract):
 
 
 def test_the_shipped_walk_passes_and_gets_a_page(check, tmp_path):
-    policy = spoilt_walk(tmp_path / "<b>$x^$.onnx", lambda _: None)
+    policy = corrupted_walk(tmp_path / "<b>$x^$.onnx", lambda _: None)
     checks = check(policy, "plant gains history commands delay", "-o", "page.html")
     assert set(verdicts(checks)) == {"pass"}
     assert checks["commands"]["spells"]["backward"]["velocity"][0] < -0.3
@@ -96,7 +94,7 @@ def test_the_shipped_walk_passes_and_gets_a_page(check, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "name", "words"),
+    ("corrupt", "name", "words"),
     [
         (gains_in_actuator_order, "gains", "another order"),
         (each_joint(lambda _: {"kp": 1, "kd": -0.0}), "gains", "kp is at most 1"),
@@ -107,8 +105,8 @@ def test_the_shipped_walk_passes_and_gets_a_page(check, tmp_path):
         (lambda contract: contract["plant"].update(mass=[30, 40]), "plant", "mass is 9"),
     ],
 )
-def test_a_fault_in_the_contract_fails(check, tmp_path, spoil, name, words):
-    found = check(spoilt_walk(tmp_path / "p.onnx", spoil), name)[name]
+def test_a_fault_in_the_contract_fails(check, tmp_path, corrupt, name, words):
+    found = check(corrupted_walk(tmp_path / "p.onnx", corrupt), name)[name]
     assert found["verdict"] == "fail"
     assert words in found["summary"]
 
@@ -179,7 +177,7 @@ def test_what_is_required_decides(check):
     assert (found["verdict"], found["passes"], found["fails"]) == ("fail", None, 300)
 
 
-def test_paving_reaches_a_model_whose_pairs_overrule_the_floor(g1_playground):
+def test_floor_friction_reaches_a_model_whose_pairs_overrule_the_floor(g1_playground):
     plant = Plant(Robot(g1_playground / "robot.yaml"))
     Perturbations(plant).set_friction(0.123)
     plant.release()
@@ -198,21 +196,21 @@ def test_a_slow_policy_fails_and_a_fixed_base_is_not_pushed(check, monkeypatch, 
 @settings(max_examples=30)
 @given(st.integers(0, 21), st.floats(0.5, 20.5), st.sampled_from([1, -1]))
 def test_bisection_brackets_the_true_margin_in_few_trials(limit, required, sign):
-    ladder, required = tuple(sign * k for k in range(1, 21)), sign * required
-    sweep = Sweep("delay", "ms", required, ladder, {"": 0})
+    levels, required = tuple(sign * k for k in range(1, 21)), sign * required
+    sweep = Sweep("delay", "ms", required, levels, {"": 0})
 
-    def attempt(stress, *_):
+    def rollout(stress, *_):
         fell = sign * stress.delay > limit
         return SimpleNamespace(failure="toppled" if fell else None, fell=fell)
 
-    tries = search(SimpleNamespace(attempt=attempt, short=list), sweep, "", 0, quick=False)
-    found = margin(sweep, {"": tries})
-    levels = sorted((*ladder, required), key=abs)
+    by_level = search(SimpleNamespace(run=rollout, short_script=list), sweep, "", 0, quick=False)
+    found = margin(sweep, {"": by_level})
+    levels = sorted((*levels, required), key=abs)
     assert found.figures["passes"] == next((x for x in levels[::-1] if abs(x) <= limit), None)
     assert found.figures["fails"] == next((x for x in levels if abs(x) > limit), None)
     assert (found.verdict == "pass") == (abs(required) <= limit)
     assert found.summary.startswith("falls") == (found.figures["fails"] is not None)
-    assert len(tries) <= 6
+    assert len(by_level) <= 6
 
 
 @pytest.mark.parametrize(
@@ -225,9 +223,9 @@ def test_bisection_brackets_the_true_margin_in_few_trials(limit, required, sign)
     ],
 )
 def test_staying_up_is_not_enough(biped, asked, made, verdict):
-    attempt = SimpleNamespace(failure=None, steady=[np.array([0, 0, made])], load=np.zeros(1))
-    spells = [Spell("turning", 3, np.array([0, 0, asked]))]
-    assert obedience(biped, spells, attempt, steered=True).verdict == verdict
+    rollout = SimpleNamespace(failure=None, steady_means=[np.array([0, 0, made])], load=np.zeros(1))
+    segments = [CommandSegment("turning", 3, np.array([0, 0, asked]))]
+    assert check_commands(biped, segments, rollout, commanded=True).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -255,6 +253,6 @@ def test_a_wrong_option(options, message, capsys):
     ],
 )
 def test_only_staying_put_for_a_turn_is_excused(biped, command, velocity, verdict):
-    attempt = SimpleNamespace(failure=None, steady=[np.array(velocity)], load=np.zeros(1))
-    spells = [Spell("moving", 1, np.array(command))]
-    assert obedience(biped, spells, attempt, steered=True).verdict == verdict
+    rollout = SimpleNamespace(failure=None, steady_means=[np.array(velocity)], load=np.zeros(1))
+    segments = [CommandSegment("moving", 1, np.array(command))]
+    assert check_commands(biped, segments, rollout, commanded=True).verdict == verdict

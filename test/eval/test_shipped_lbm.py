@@ -7,7 +7,7 @@ from atlas_core.errors import AtlasError
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
 from atlas_policy.lbm.model import SHIPPED_FILE, LbmGraph
-from atlas_policy.lbm.text import TextEncoder, tidy
+from atlas_policy.lbm.text import TextEncoder, normalise_prompt
 from atlas_sim.gl import working_backend
 from atlas_sim.tasks import TASKS
 from atlas_stack.lbm import chosen_lbm
@@ -33,8 +33,10 @@ def outcome(robot="", **settings):
 def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
     known = LbmGraph(SHIPPED_FILE).contract.prompts.keys()
     assert SHIPPED_FILE.stat().st_size < 15e6
-    assert known == {tidy(prompt) for task in TASKS.values() for prompt in task.prompts}
-    assert known.isdisjoint(tidy(text) for task in TASKS.values() for text in task.rewordings)
+    assert known == {normalise_prompt(prompt) for task in TASKS.values() for prompt in task.prompts}
+    assert known.isdisjoint(
+        normalise_prompt(text) for task in TASKS.values() for text in task.rewordings
+    )
 
 
 @pytest.mark.usefixtures("offline")

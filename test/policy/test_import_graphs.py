@@ -24,7 +24,7 @@ from transforms3d.euler import euler2mat, euler2quat
 
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import POSITION
-from atlas_eval.imported_course import add_course
+from atlas_eval.policy_import import add_course
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 from atlas_sim.course import COURSE_KEY, Course

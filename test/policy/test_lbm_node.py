@@ -15,7 +15,7 @@ from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.types import JointValues
 from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import EXECUTED
-from atlas_policy.lbm.features import Features
+from atlas_policy.lbm.features import FeatureCodec
 from atlas_sim.gl import working_backend
 from atlas_stack.lbm import _giving_way, check_speed, lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
@@ -195,7 +195,7 @@ def test_refusals_name_their_cause_and_move_nothing(stack):
 
 def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(stack, biped):
     walker, stand = embodiment(biped, walking=True), embodiment(stack.robot)
-    features, rng = Features(walker, [stand, walker]), np.random.default_rng(0)
+    features, rng = FeatureCodec(walker, [stand, walker]), np.random.default_rng(0)
     rows, poses = rng.normal(size=(200, len(walker.state))), Columns(walker.state).poses.values()
     for span in poses:
         rows[:, span][:, 3:] /= np.linalg.norm(rows[:, span][:, 3:], axis=1, keepdims=True)
@@ -205,14 +205,16 @@ def test_features_do_not_depend_on_where_the_robot_stands_and_go_back_exactly(st
         moved[:, span][:, 3:] = rotate_about_z(rows[:, span][:, 3:], yaw)
     moved[:, -3:] = in_heading_frame(rows[:, -3:], -yaw) + np.array([5, 3, yaw])
 
-    here, there = (features.of_actions(x[1:, :-3], np.zeros(199), x[0]) for x in (rows, moved))
+    here, there = (features.encode_actions(x[1:, :-3], np.zeros(199), x[0]) for x in (rows, moved))
     assert there == pytest.approx(here, abs=1e-5)
-    assert features.of_state(moved[0]) == pytest.approx(features.of_state(rows[0]), abs=1e-5)
-    back = features.to_commands(there, moved[0])[0]
+    assert features.encode_state(moved[0]) == pytest.approx(
+        features.encode_state(rows[0]), abs=1e-5
+    )
+    back = features.decode_actions(there, moved[0])[0]
     assert np.abs(back) == pytest.approx(np.abs(moved[1:, :-3]), abs=1e-5)
-    assert features.of_actions(back, np.zeros(199), moved[0]) == pytest.approx(there, abs=1e-5)
+    assert features.encode_actions(back, np.zeros(199), moved[0]) == pytest.approx(there, abs=1e-5)
     assert features.action_mask.all()
-    assert (Features(stand, [stand, walker]).action_mask == 0).sum() == 9 + 4
+    assert (FeatureCodec(stand, [stand, walker]).action_mask == 0).sum() == 9 + 4
 
 
 def test_inference_stays_in_real_time_below_every_loop():

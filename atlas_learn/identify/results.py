@@ -1,13 +1,13 @@
-"""What a log has told about some drives, and what it could not."""
+"""The result of an identification: the parameters that a log determined, and the others."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from atlas_core.arrays import Floats
 from atlas_learn.identify.fitting import Estimate, values_of
 
-LOOSEST = 0.2  # of a value: with a wider margin than this, it is not determined
-SLIGHT_LOAD_FRICTION = 0.01
+SMALL_LOAD_FRICTION = 0.01
 UNITS = {
     "inertia": "kg·m²",
     "armature": "kg·m²",
@@ -29,17 +29,14 @@ UNITS = {
 RATIO = "torque_constant_ratio"
 MECHANICS = (RATIO, "armature", "friction", "damping", "load_friction")
 SPEED_LIMIT = ("no_load_speed", "stall_torque")
-HEAT = ("continuous_torque", "thermal_time")
+THERMAL = ("continuous_torque", "thermal_time")
 SIGNED = ("zero_angle", "load", "load_slope")
 
 
-def is_determined(found: Estimate, negligible: float) -> bool:
-    """A margin that is `negligible` will do however small the value, which may well be 0."""
-    return found.margin <= max(LOOSEST * abs(found.value), negligible)
-
-
 @dataclass
-class Findings:
+class Parameters:
+    """The estimates for one actuator type or joint, and why any are not determined."""
+
     estimates: dict[str, Estimate] = field(default_factory=dict)
     undetermined: dict[str, str] = field(default_factory=dict)  # why, with or without an estimate
 
@@ -54,13 +51,15 @@ class Findings:
     def add(
         self, estimates: Mapping[str, Estimate], negligible: Mapping[str, float] | None = None
     ) -> None:
+        """Add estimates, and mark as undetermined those whose interval is too wide."""
         for name, found in estimates.items():
             if found.margin < float("inf"):
                 self.estimates[name] = found
-            if not is_determined(found, (negligible or {}).get(name, 0)):
+            if not found.is_determined((negligible or {}).get(name, 0)):
                 self.undetermined[name] = "its interval is too wide"
 
-    def lack(self, names: Iterable[str], why: str) -> None:
+    def leave_out(self, names: Iterable[str], why: str) -> None:
+        """Mark these parameters as undetermined, for this reason."""
         self.undetermined |= dict.fromkeys(names, why)
 
 
@@ -76,8 +75,37 @@ class Panel:
 
 @dataclass
 class Identification:
-    parts: dict[str, Findings]  # by type of drive or by joint; "" is the whole robot or bench
+    """All that a fit gave: parameters, errors, plots and notes for the user."""
+
+    parts: dict[str, Parameters]  # by type of drive or by joint; "" is the whole robot or bench
     errors: dict[str, float] = field(default_factory=dict)  # of the fit, on its own data
     validation: dict[str, float] = field(default_factory=dict)  # on data that it has not seen
     panels: list[Panel] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def interval(name: str, estimate: Estimate) -> tuple[float, float]:
+    """Return an estimate's confidence interval, cut off at 0 if it cannot be negative."""
+    low = estimate.value - estimate.margin
+    return low if name in SIGNED else max(low, 0.0), estimate.value + estimate.margin
+
+
+def summary(result: Identification) -> dict[str, Any]:
+    """Return an identification as `--json` prints it."""
+
+    def by_part(read: Callable[[Parameters], Mapping[str, Any]]) -> dict[str, Any]:
+        """What belongs to the whole stands at the top, beside a mapping for each part."""
+        parts = {part: dict(read(params)) for part, params in result.parts.items()}
+        whole = parts.pop("", {})
+        return parts | whole
+
+    names = {name for params in result.parts.values() for name in params.estimates}
+    return {
+        "parameters": by_part(lambda params: params.values),
+        "intervals": by_part(lambda f: {n: interval(n, e) for n, e in f.estimates.items()}),
+        "undetermined": by_part(lambda params: params.undetermined),
+        "units": {name: unit for name, unit in UNITS.items() if name in names},
+        "fit": result.errors,
+        "validation": result.validation or None,
+        "notes": result.notes,
+    }

@@ -1,7 +1,8 @@
-"""A model before it has a robot file: its limbs, told apart by geometry and not by name."""
+"""Finds the limbs of a model that has no robot file yet, by geometry and not by name."""
 
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -17,8 +18,11 @@ HEAVY = 0.15  # of the mass: a joint on the centre line that carries more is no 
 CORNERS = np.array(list(product([-1, 1], repeat=3)))
 
 
-class Body:
-    """Its base is upright, and it is in the pose that was last given to `place`."""
+class Morphology:
+    """A model's legs, feet, wheels, arms and hands, and the shapes of its links.
+
+    The base is upright, and the joints are in the pose that was last given to `place`.
+    """
 
     def __init__(self, path: Path, arguments: dict[str, str], *, fixed: bool) -> None:
         self.urdf = urdf = Urdf(path, arguments)
@@ -47,6 +51,7 @@ class Body:
         self.wheels = [j for j in self._tips if j in self.legs and np.isinf(urdf.joints[j].upper)]
 
     def place(self, pose: Floats) -> None:
+        """Put the joints at these positions, and update the kinematics."""
         self.pose = pose
         self.data.qpos[self.model.jnt_qposadr[self.ids]] = pose
         mujoco.mj_kinematics(self.model, self.data)
@@ -54,17 +59,27 @@ class Body:
 
     @property
     def centre(self) -> Floats:
-        """Of mass."""
+        """The centre of mass."""
         links = [self.model.body(link).id for link in self._above]
         return np.average(self.data.xipos[links], axis=0, weights=self.model.body_mass[links])
 
+    def link_of(self, joint: str) -> Any:
+        """Return MuJoCo's view of the link that a joint moves."""
+        return self.model.body(self.model.joint(joint).bodyid[0])
+
+    def chain(self, joint: str) -> list[str]:
+        """Return a joint and those between it and the base."""
+        return self.urdf.joints_above(self.link_of(joint).name)
+
     def colliders(self, link: str) -> list[int]:
+        """Return the ids of a link's geoms that collide."""
         model = self.model
         collides = (model.geom_contype | model.geom_conaffinity) > 0
         collides[[*model.pair_geom1, *model.pair_geom2]] = True
         return np.flatnonzero(collides & (model.geom_bodyid == model.body(link).id)).tolist()
 
     def primitives(self, link: str) -> list[int]:
+        """Return a link's colliders that are not meshes."""
         mesh = mujoco.mjtGeom.mjGEOM_MESH
         return [geom for geom in self.colliders(link) if self.model.geom_type[geom] != mesh]
 
@@ -78,6 +93,7 @@ class Body:
         return placed.xipos + CORNERS * np.sqrt(np.maximum(1.5 * (moments.sum() - 2 * moments), 0))
 
     def groups(self) -> dict[str, list[str]]:
+        """Sort the joints into legs, arms, waist and neck."""
         groups = {"legs": self.legs} if self.legs else {}
         sides = {joint: self._side(joint) for joint in self.joints if joint not in self.legs}
         for joint in sorted(sides, key=lambda joint: len(self._below(joint))):
@@ -86,30 +102,30 @@ class Body:
         if not self.legs and not {"left", "right"} <= set(sides.values()):
             return {"arm": self.joints}
         for joint, side in sides.items():
-            carried = self.model.body_subtreemass[self.model.joint(joint).bodyid[0]]
+            carried = self.link_of(joint).subtreemass[0]
             bears_arms = any(sides.get(other) for other in self._below(joint))
             central = "waist" if bears_arms or carried > HEAVY * self.mass else "neck"
             groups.setdefault(f"{side}_arm" if side else central, []).append(joint)
         return groups
 
     def hands(self) -> list[str]:
-        """Of each arm, the last link that all of its fingers hang from."""
+        """Return for each arm the last link that all of its fingers hang from."""
         hands = []
         for name, joints in self.groups().items():
             tips = {tip for tip in self._tips if tip in joints}
             trunk = [joint for joint in joints if tips <= self._below(joint)]
             if name.endswith("arm") and trunk:
                 wrist = min(trunk, key=lambda joint: len(self._below(joint)))
-                hands.append(self.model.body(self.model.joint(wrist).bodyid[0]).name)
+                hands.append(self.link_of(wrist).name)
         return [hand for hand in hands if hand]
 
     def _below(self, joint: str) -> set[str]:
-        """The joints that it carries, and itself."""
+        """Return a joint and all those that it carries."""
         chains = [chain for chain in self._above.values() if joint in chain]
         return {other for chain in chains for other in chain[: chain.index(joint) + 1]}
 
     def _side(self, joint: str) -> str:
-        carried = self.data.subtree_com[self.model.joint(joint).bodyid[0]]
+        carried = self.data.subtree_com[self.link_of(joint).id]
         offset = (carried - self.data.xpos[self._base])[1] / self.height
         return "" if abs(offset) < OFF_CENTRE else "left" if offset > 0 else "right"
 

@@ -1,13 +1,18 @@
-"""Derives a `Course` for an imported tracking policy, so that `atlas eval` can judge it."""
+"""`atlas import`: converts a policy, and gives one that tracks a motion a `Course` to judge by."""
+
+from pathlib import Path
 
 import numpy as np
 import onnx
-from transforms3d.euler import euler2mat
-from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.behavior import Entry
+from atlas_core.errors import AtlasError
+from atlas_core.files import replacing
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw
+from atlas_core.rotations import matrix_yaw, tilt_of
+from atlas_learn.motion.geometry import about, from_quaternions, to_quaternions
+from atlas_policy.importing.convert import ImportResult, convert
+from atlas_policy.importing.draft import ImportRequest
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
@@ -16,6 +21,19 @@ from atlas_sim.course import COURSE_KEY, Course
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.
 TOUCHING = 0.08
 LYING = 1.0  # rad of tilt
+
+
+def import_and_write(request: ImportRequest, robot: Robot, output: Path) -> ImportResult:
+    """Convert an export, and write it to `output`, which may not be one of its own files."""
+    if output.suffix.lower() != ".onnx":
+        raise AtlasError(f"{output}: the output's name must end in .onnx")
+    imported = convert(request, robot, output)
+    if output.exists() and any(output.samefile(path) for path in imported.files):
+        raise AtlasError(f"{output}: is the source itself; choose another output")
+    imported.warnings.extend(add_course(imported.model, imported.policy, robot))
+    with replacing(output) as scratch:
+        scratch.write_bytes(imported.model.SerializeToString())
+    return imported
 
 
 def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str]:
@@ -33,7 +51,7 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
             f"the motion begins with {policy.joints[errors.argmax()]} {errors.max():.2f} rad "
             "from home, so the robot will jerk towards it"
         )
-    if quat2mat(course.orientation[0])[2, 2] < np.cos(LYING):
+    if tilt_of(np.array(course.orientation[0])) > LYING:
         warnings.append("the motion does not begin upright; are its quaternions in another order?")
     return warnings
 
@@ -49,9 +67,9 @@ def _course(reference: EmbeddedReference, policy: Policy, robot: Robot) -> Cours
         frames.append(poses(pose))
     # Axes: frame, link, and then those of a vector or a matrix.
     offsets, turns = (np.array([[link[part] for link in f] for f in frames]) for part in (0, 1))
-    anchor = np.array([quat2mat(quaternion) for quaternion in reference.orientation[: len(frames)]])
+    anchor = from_quaternions(reference.orientation[: len(frames)])
     base = anchor @ turns[:, 0].transpose(0, 2, 1)
-    base = euler2mat(0, 0, -matrix_yaw(base[0])) @ base
+    base = about("z", np.array(-matrix_yaw(base[0]))) @ base
     offsets = offsets @ base.transpose(0, 2, 1)
     upward = np.einsum("fj,fljk->flk", base[:, 2], turns)
     to_course = base[0] @ turns[0, 0] @ anchor[0].T
@@ -69,7 +87,7 @@ def _course(reference: EmbeddedReference, policy: Policy, robot: Robot) -> Cours
         version=1,
         rate=policy.contract.rate,
         position=position.round(4).tolist(),
-        orientation=np.round([mat2quat(rotation) for rotation in base], 4).tolist(),
+        orientation=to_quaternions(base).round(4).tolist(),
         limbs={link: offsets[:, 1 + links.index(link)].round(4).tolist() for link in limbs},
         contacts=contacts,
     )
