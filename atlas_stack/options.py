@@ -40,7 +40,7 @@ class Options:
     provider: str = _option("cpu", "where policies run: cpu or cuda", "NAME")
     scene: str = _option("flat", "the simulated world", "NAME")
     real_time_factor: float = _option(1.0, "simulated seconds for each real one", "X")
-    seed: int = _option(0, "of the simulated sensors' noise", "S")
+    seed: int = _option(0, "the seed of the scene's layout and of the sensor noise", "S")
     viewer: bool = _option(False, "open MuJoCo's viewer")
     driver: str = _option("", "run a real robot through this driver, not the simulator", "NAME")
     interface: str = _option("", "where the driver finds the robot", "NAME")

@@ -26,11 +26,19 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="the page; default: NAME.check.html"
     )
-    parser.add_argument("--quick", action="store_true", help="the same verdict, without margins")
-    parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
+    parser.add_argument(
+        "--quick", action="store_true", help="give the same verdict, but measure no margins"
+    )
+    parser.add_argument(
+        "--seed",
+        type=at_least(0),
+        default=0,
+        metavar="S",
+        help="the seed of the sensor noise and the push's timing",
+    )
     for flag, metavar, description in (
-        ("--require", "NAME=VALUE", "what it must come through, such as delay=20 (ms)"),
-        ("--only", "CHECK", "run this check, and none that is not named"),
+        ("--require", "NAME=VALUE", "the level that a sweep requires, such as delay=20 (ms)"),
+        ("--only", "CHECK", "run only the checks that are named"),
         ("--skip", "CHECK", "leave this check out"),
     ):
         parser.add_argument(flag, action="append", default=[], metavar=metavar, help=description)

@@ -28,16 +28,35 @@ def register(commands: Commands) -> None:
         metavar="TASK",
         help="legs, plates, parts, stool or tyre; some in a row, as legs+parts; or a behavior",
     )
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="a dataset, new or not")
-    add("--episodes", type=at_least(1), default=10, metavar="N", help="to add; tasks take turns")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the dataset to create or add to",
+    )
+    add(
+        "--episodes",
+        type=at_least(1),
+        default=10,
+        metavar="N",
+        help="the episodes to add, among which the tasks take turns; default: 10",
+    )
     add(
         "--disturbed",
         type=finite,
         default=0.2,
         metavar="SHARE",
-        help="in which a thing is knocked from the hand, or a lid shut; default: 0.2",
+        help="the share of episodes with a knock on the object or a shut lid; default: 0.2",
     )
-    add("--cameras", nargs="+", default=(), metavar="NAME", help="to record; default: all")
+    add(
+        "--cameras",
+        nargs="+",
+        default=(),
+        metavar="NAME",
+        help="the cameras to record; default: all",
+    )
     add_options(parser, "robot", "policy", "seed")
 
 

@@ -26,8 +26,10 @@ def register(commands: Commands) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--accept", dest="rejected", action="store_const", const=False, help="train on it")
     add("--reject", dest="rejected", action="store_const", const=True, help="do not train on it")
-    parser.add_argument("--prompt", metavar="TEXT", help="a new one; '' brings back the old")
-    parser.add_argument("--note", metavar="TEXT", help="in place of any earlier note")
+    parser.add_argument(
+        "--prompt", metavar="TEXT", help="a new prompt; '' restores the recorded one"
+    )
+    parser.add_argument("--note", metavar="TEXT", help="a note, which replaces any earlier one")
 
 
 def check(arguments: argparse.Namespace) -> int:

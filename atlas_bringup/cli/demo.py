@@ -35,7 +35,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo, reports=True)
     parser.add_argument("name", nargs="?", choices=(*CONFIGURATIONS, FRIDGE), default="biped")
     parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")
-    parser.add_argument("--prompt", metavar="TEXT", help="for the LBM, in place of the tour")
+    parser.add_argument("--prompt", metavar="TEXT", help="a task for the LBM, in place of the tour")
     add_options(parser, "viewer", "logs", "scene", "console", "lbm")
 
 

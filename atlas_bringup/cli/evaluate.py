@@ -28,13 +28,15 @@ def register(commands: Commands) -> None:
     )
     add_options(parser, "robot", "standby", "provider", "scene")
     parser.add_argument("--trials", type=at_least(1), default=10, metavar="N", help="default: 10")
-    parser.add_argument("--seed", type=at_least(0), default=0, metavar="S")
+    parser.add_argument(
+        "--seed", type=at_least(0), default=0, metavar="S", help="the seed of the trials"
+    )
     parser.add_argument(
         "--velocity",
         type=finite,
         nargs=3,
         metavar=("VX", "VY", "WZ"),
-        help="one steady command, undisturbed unless --set says otherwise",
+        help="hold one command in m/s and rad/s, undisturbed unless --set says otherwise",
     )
     parser.add_argument(
         "--set",

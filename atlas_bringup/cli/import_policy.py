@@ -17,12 +17,12 @@ def register(commands: Commands) -> None:
         "--from",
         dest="format",
         metavar="FORMAT",
-        help="playground; or, if it is not recognised, unitree, mjlab, isaaclab or holosoma",
+        help="unitree, mjlab, beyondmimic, isaaclab, holosoma or playground (never detected)",
     )
     add("--contract", type=Path, metavar="FILE", help="a contract, or keys that replace those read")
     add("--description", type=Path, metavar="FILE", help="its deploy.yaml or IO_descriptors.yaml")
-    add("--rate", type=positive, metavar="HZ", help="of the policy")
-    add("--gait-period", type=positive, metavar="S", help="of its gait clock")
+    add("--rate", type=positive, metavar="HZ", help="the policy's rate")
+    add("--gait-period", type=positive, metavar="S", help="the period of its gait clock")
     add(
         "--term",
         dest="terms",
@@ -30,11 +30,11 @@ def register(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="THEIRS=OURS",
-        help="what an observation term of an unknown name is",
+        help="our name for an unknown observation term, such as gyro=angular_velocity",
     )
     add("--robot-gains", action="store_true", help="take kp and kd from the robot file")
-    add("--motion", type=Path, metavar="FILE", help="the .npz or .csv that it follows")
-    add("--motion-rate", type=positive, metavar="HZ", help="of that file")
+    add("--motion", type=Path, metavar="FILE", help="the reference motion, as .npz or .csv")
+    add("--motion-rate", type=positive, metavar="HZ", help="the frame rate of --motion")
     add("--model", type=Path, metavar="FILE", help="Playground's scene, if not the robot's model")
     add("--force", action="store_true", help="only warn of implausible gains, defaults and order")
 

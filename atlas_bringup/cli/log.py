@@ -30,17 +30,29 @@ def register(commands: Commands) -> None:
         return add
 
     add = command(report)
-    add("--output", type=Path, metavar="FILE", help="default: LOG's name.html")
+    add("--output", type=Path, metavar="FILE", help="the page; default: LOG's name.html")
     add = command(replay)
-    add("--policy", default="", metavar="FILE", help="try this one instead")
-    add("--behavior", default="", metavar="NAME", help="which it replaces")
-    add("--robot", default="", metavar="FILE", help="if its file has moved")
-    add("--node", choices=("policy", "standby"), default="policy")
-    add("--tolerance", type=finite, default=TOLERANCE, metavar="RAD")
+    add("--policy", default="", metavar="FILE", help="a policy to run in place of the logged one")
+    add("--behavior", default="", metavar="NAME", help="the behavior whose policy is replaced")
+    add("--robot", default="", metavar="FILE", help="the robot file, if it has moved")
+    add("--node", choices=("policy", "standby"), default="policy", help="the node to replay")
+    add(
+        "--tolerance",
+        type=finite,
+        default=TOLERANCE,
+        metavar="RAD",
+        help="the smallest error that counts as a difference",
+    )
     add = command(gap)
-    add("--robot", default="", metavar="FILE", help="default: the log's own")
-    add("--window", type=finite, default=0.2, metavar="S", help="default: 0.2")
-    add("--start", type=finite, default=0.0, metavar="S", help="skip this much")
+    add("--robot", default="", metavar="FILE", help="the robot to simulate; default: the log's")
+    add(
+        "--window",
+        type=finite,
+        default=0.2,
+        metavar="S",
+        help="the length of each replay; default: 0.2",
+    )
+    add("--start", type=finite, default=0.0, metavar="S", help="the seconds to skip")
     add("--hoisted", action="store_true", help="the robot hung in the air")
     command(repair)
 

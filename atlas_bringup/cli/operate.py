@@ -25,12 +25,19 @@ def register(commands: Commands) -> None:
         parser = add_command(commands, handler.__name__, handler, reports=True)
         add_options(parser, "namespace", "discovery")
         if handler is start:
-            parser.add_argument("behavior")
-            parser.add_argument("--wait", action="store_true", help="until it succeeds or fails")
+            parser.add_argument("behavior", help="a name that `atlas behaviors` lists")
+            parser.add_argument(
+                "--wait", action="store_true", help="wait until it succeeds or fails"
+            )
         if handler is prompt:
-            parser.add_argument("text", help='an empty one, "", ends the task')
-            parser.add_argument("--speed", type=positive, default=1.0, help="1 to 2; default: 1")
-            parser.add_argument("--wait", action="store_true", help="until it is finished")
+            parser.add_argument("text", help='the task; an empty one, "", ends the task')
+            parser.add_argument(
+                "--speed",
+                type=positive,
+                default=1.0,
+                help="the speed relative to the demonstrations, from 1 (the default) to 2",
+            )
+            parser.add_argument("--wait", action="store_true", help="wait until it is finished")
 
 
 def behaviors(arguments: argparse.Namespace) -> None:

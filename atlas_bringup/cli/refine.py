@@ -17,15 +17,21 @@ def register(commands: Commands) -> None:
     add("animation", type=Path, metavar="FILE", help="keyframes with 'rehearsed: true'")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="a new .yaml")
     add("--robot", default="biped", help=f"{', '.join(CONFIGURATIONS)} or a robot file")
-    add("--rounds", type=at_least(1), default=100, metavar="N", help="of 32 takes; default: 100")
+    add(
+        "--rounds",
+        type=at_least(1),
+        default=100,
+        metavar="N",
+        help="CMA-ES generations, of 32 rollouts each; default: 100",
+    )
     add(
         "--spread",
         type=at_least(1),
         default=9,
         metavar="DEGREES",
-        help="of the first round's figures; default: 9, and about 3 to polish",
+        help="the first round's standard deviation; default: 9, but use about 3 to fine-tune",
     )
-    add("--seed", type=at_least(0), default=0, metavar="S")
+    add("--seed", type=at_least(0), default=0, metavar="S", help="the seed of the search")
 
 
 def refine(arguments: argparse.Namespace) -> None:

@@ -29,7 +29,7 @@ def register(commands: Commands) -> None:
     add("--video", type=Path, metavar="FILE", help=f"default: the first {PREVIEW:g} s, beside FILE")
     add("--no-video", action="store_true", help="make no preview")
     add = parser.add_argument_group("what is otherwise worked out from a BVH clip").add_argument
-    add("--frame-time", type=finite, metavar="SECONDS")
+    add("--frame-time", type=finite, metavar="SECONDS", help="the time between two frames")
     add("--unit", help="m, dm, cm, mm, in, ft, cmu or a length in metres")
     add("--up", type=str.lower, metavar="AXIS", help="x, y or z; write --up=-y for a negative axis")
     add(
@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="ROLE=NAME",
-        help="such as left_knee=LeftLeg",
+        help="a joint's role, such as left_knee=LeftLeg",
     )
 
 

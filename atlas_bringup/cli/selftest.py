@@ -27,7 +27,7 @@ def register(commands: Commands) -> None:
     """Add `atlas selftest` to the parser."""
     parser = add_command(commands, "selftest", selftest, reports=True)
     add = parser.add_argument
-    add("group", nargs="?", metavar="GROUP", help="of the robot file (default: each in turn)")
+    add("group", nargs="?", metavar="GROUP", help="a joint group; default: each in turn")
     add("--hoisted", action="store_true", help="the robot hangs, with room for every limb")
     add("--robot", default="", metavar="FILE", help="default: the one that the stack runs")
     add("-o", "--output", type=Path, metavar="FILE", help="write the friction as an overlay")

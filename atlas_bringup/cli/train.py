@@ -29,7 +29,11 @@ def register(commands: Commands) -> None:
     add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
     add_options(parser, "robot", "standby")
     add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
-    add("--steps", type=at_least(1), help="in all; default: the task's own")
+    add(
+        "--steps",
+        type=at_least(1),
+        help="the total, including steps before a resume; default: the task's",
+    )
     add(
         "--minutes",
         type=positive,
@@ -38,20 +42,22 @@ def register(commands: Commands) -> None:
         help="stop after this long; without --steps, pace the run to be finished by then",
     )
     add("--backend", default="auto", metavar="NAME", help="cpu or warp; default: warp with a GPU")
-    add("--simulations", type=at_least(2), metavar="N", help="in each process")
+    add(
+        "--simulations", type=at_least(2), metavar="N", help="parallel environments in each process"
+    )
     add("--threads", type=at_least(1), metavar="N", help="default: all cores")
     add(
         "--warm-start",
         type=Path,
         metavar="FILE",
-        help="an exported policy for a new run to begin as",
+        help="an exported policy whose weights a new run starts with",
     )
-    add("--seed", type=at_least(0), default=0, metavar="S")
+    add("--seed", type=at_least(0), default=0, metavar="S", help="the random seed")
     add(
         "--trials",
         type=at_least(0),
         metavar="N",
-        help="to judge it by at the end, the first one filmed; default: 20 for a recipe, else 0",
+        help="trials at the end, of which the first is filmed; default: 20 for a recipe, else 0",
     )
     train_lbm.add_arguments(parser)
 

@@ -14,10 +14,21 @@ FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags that only `atlas train lbm` takes."""
     add = parser.add_argument_group("for lbm").add_argument
-    add("--data", action="append", type=_weighted, metavar="DIR[:WEIGHT]", help="a dataset; repeat")
+    add(
+        "--data",
+        action="append",
+        type=_weighted,
+        metavar="DIR[:WEIGHT]",
+        help="a dataset; repeat it for a weighted mix",
+    )
     add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
-    add("--batch", type=at_least(1), metavar="N", help="in each process; default: 192")
-    add("--text-encoder", metavar="NAME", help="on Hugging Face's hub, or a folder")
+    add(
+        "--batch",
+        type=at_least(1),
+        metavar="N",
+        help="the batch size in each process; default: 192",
+    )
+    add("--text-encoder", metavar="NAME", help="a name on Hugging Face's hub, or a folder")
     add("--half", action="store_true", default=None, help="export in float16, for a GPU")
 
 
