@@ -237,6 +237,7 @@ class Client:
 
     def aim(self, angles: Mapping[str, float]) -> None:
         """Targets for joints that nothing else drives, such as those of neck and grippers."""
+        self._reader(topics.GRASP)  # so that the first call of `grasp` has something to report
         values = np.array(list(angles.values()), dtype=float)
         self._send_target(topics.JOINT_TARGETS, JointValues(0.0, tuple(angles), values))
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from graphs import neck_contract
 
+from atlas_bringup import scripting
 from atlas_bringup.cli import parser
 from atlas_control.faults import FAULTS
 from atlas_core.behavior import Behavior, Entry, Envelope
@@ -31,8 +32,8 @@ ROS_INTERFACE = (ROOT / "docs/reference/ros-interface.md").read_text()
 
 
 def run_example(page):
-    """The names that the page's one Python block defines."""
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    """The names that the page's first Python block defines."""
+    script, *_ = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
     exec(script, names := {"__name__": page})
     return names
 
@@ -120,6 +121,12 @@ def test_the_python_example_runs(capsys, page, goal):
     run_example(page)
     x, y, yaw = map(float, re.findall(r"-?\d+\.\d+(?:e-\d+)?", capsys.readouterr().out))
     assert (x, y, yaw) == pytest.approx(goal, abs=0.07)
+
+
+def test_the_whole_body_example_prints_both_grasps(capsys, monkeypatch):
+    monkeypatch.setattr(scripting, "connect", lambda: scripting.simulate("test_stand"))
+    run_example("reference/whole-body")
+    assert capsys.readouterr().out == "{'left_palm': 0.0, 'right_palm': 0.0}\n"
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
