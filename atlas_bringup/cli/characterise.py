@@ -35,7 +35,7 @@ def register(commands: Commands) -> None:
         "--effort",
         type=positive,
         metavar="SHARE",
-        help=f"of torque, speed and travel (default: 1, or {HARDWARE_EFFORT} with a driver)",
+        help=f"the share of each limit to use; default: 1, or {HARDWARE_EFFORT} with a driver",
     )
     add("-o", "--output", type=Path, metavar="DIR", help="default: motors-DATE-TIME")
     add("--plant", metavar="FILE", help="simulate this robot, unknown to the controller")

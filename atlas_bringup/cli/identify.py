@@ -27,17 +27,37 @@ def register(commands: Commands) -> None:
     add("log", type=Path, metavar="LOG", help="a flight log, or a CSV file")
     add("--validate", type=Path, metavar="LOG", help="a second log, to try the fit on")
     add("-o", "--output", type=Path, metavar="DIR", help="default: LOG's name, with -fit")
-    add("--robot", default="", metavar="FILE", help="which the overlay extends; default: the log's")
-    add("--joints", nargs="+", action="extend", metavar="NAME", help="names or patterns")
+    add(
+        "--robot",
+        default="",
+        metavar="FILE",
+        help="the robot file that the overlay extends; default: the log's",
+    )
+    add(
+        "--joints",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the joints to fit, as names or patterns",
+    )
     add = parser.add_argument_group("for a flight log").add_argument
-    add("--start", type=finite, metavar="S", help="skip this much of it")
+    add("--start", type=finite, metavar="S", help="the seconds to skip at its start")
     add("--hoisted", action="store_true", default=None, help="the legs were off the floor")
     add = parser.add_argument_group("for a CSV file").add_argument
-    add("--bench", choices=("pendulum", "servo"), help="default: servo if it has targets")
-    add("--column", action="append", metavar="QUANTITY=NAME", help="such as 'time=clock (ms)'")
-    add("--actuator", metavar="TYPE", help="of --robot, to write an overlay for")
-    add("--kp", type=positive, help="servo: N·m/rad")
-    add("--kd", type=finite, help="servo: N·m·s/rad")
+    add(
+        "--bench",
+        choices=("pendulum", "servo"),
+        help="the kind of test bench; default: servo if the file has targets",
+    )
+    add(
+        "--column",
+        action="append",
+        metavar="QUANTITY=NAME",
+        help="name a column, such as 'time=clock (ms)'",
+    )
+    add("--actuator", metavar="TYPE", help="the type of drive in --robot to write an overlay for")
+    add("--kp", type=positive, help="a servo's stiffness, in N·m/rad")
+    add("--kd", type=finite, help="a servo's damping, in N·m·s/rad")
     add("--mass-arm", type=positive, metavar="KG_M", help="pendulum: gives the torque constant")
     add("--load-inertia", type=positive, metavar="KG_M2", help="pendulum: gives the armature")
 

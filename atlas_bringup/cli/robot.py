@@ -10,7 +10,7 @@ OUTPUT = "robot.yaml"
 
 def register(commands: Commands) -> None:
     """Add `atlas robot init` to the command line."""
-    group = commands.add_parser("robot", help="Describe a robot of your own")
+    group = commands.add_parser("robot", help="Describe a robot of your own.")
     subcommands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
     parser = add_command(subcommands, "init", init, reports=True)
     add = parser.add_argument
