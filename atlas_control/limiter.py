@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointState
 from atlas_core.robot import Robot
@@ -48,9 +48,9 @@ class Limiter:
         if (np.abs(readings) < self._comfort).all():
             return setpoint
         allowed = push_allowed(push, state.position, robot.lower, robot.upper, robot.peak_torque)
-        highest = self.torque_limit * _share((self._top_speed - velocity) / self._band)
-        lowest = self.torque_limit * -_share((self._top_speed + velocity) / self._band)
-        cut = np.minimum(np.maximum(allowed, lowest + drag), highest + drag) - push
+        highest = self.torque_limit * clip((self._top_speed - velocity) / self._band, 0.0, 1.0)
+        lowest = self.torque_limit * -clip((self._top_speed + velocity) / self._band, 0.0, 1.0)
+        cut = clip(allowed, lowest + drag, highest + drag) - push
         if cut.any():
             # The target moves where it can, since some drivers carry no feed-forward torque.
             stiff = kp >= 1.0
@@ -74,7 +74,3 @@ class Limiter:
     def derated(self) -> list[str]:
         robot = self._robot
         return [robot.joints[i] for i in np.flatnonzero(self.torque_limit < robot.peak_torque)]
-
-
-def _share(ratio: Floats) -> Floats:
-    return np.minimum(np.maximum(ratio, 0.0), 1.0)  # np.clip takes three times as long

@@ -12,7 +12,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
-from atlas_core.msgs.types import JointCommand, Level, Mode, Reply, Status
+from atlas_core.msgs.types import FAULT, JointCommand, Level, Mode, Reply, Status
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import plant_figures
 from atlas_core.timing import Every
@@ -121,7 +121,7 @@ class ControllerNode:
         }
         values = {name: text for name, text in warnings.items() if text}
         level = Level.WARN if values else Level.OK
-        values |= {f"fault {name}": cause for name, cause in supervisor.faults.items()}
+        values |= {FAULT + name: cause for name, cause in supervisor.faults.items()}
         values |= {"mode": supervisor.mode, "hottest": f"{joint} {temperature:.0f} °C"}
         if limited := controller.limiter.take_limited():
             values["limited"] = ", ".join(limited)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from atlas_core.arrays import Floats, Indices
+from atlas_core.arrays import Floats, Indices, clip
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.types import KP, POSITION, TORQUE, JointValues
@@ -39,7 +39,7 @@ class Posture:
     def follow(self, setpoint: Floats, position: Floats, joints: Indices) -> None:
         """Keep up with joints that others drive, so that taking over keeps their torque."""
         spring = setpoint[KP] * (setpoint[POSITION] - position) + setpoint[TORQUE]
-        lead = np.minimum(np.maximum(spring * self._compliance, -MAX_LEAD), MAX_LEAD)
+        lead = clip(spring * self._compliance, -MAX_LEAD, MAX_LEAD)
         self._target[joints] = self._goal[joints] = (position + lead)[joints]
 
     def freeze(self) -> None:
@@ -70,7 +70,7 @@ class Posture:
         """The setpoint after `elapsed` seconds, with this share of the robot file's kp."""
         if not self.arrived:
             reach = self._speed * elapsed
-            self._target += np.minimum(np.maximum(self._goal - self._target, -reach), reach)
+            self._target += clip(self._goal - self._target, -reach, reach)
             if np.abs(self._goal - self._target).max() < 1e-9:
                 self._next_leg()
         if stiffness != self._stiffness:

@@ -1,6 +1,7 @@
 """Reading users' YAML into checked, frozen records, and writing files whole or not at all."""
 
 import io
+import json
 import math
 import os
 import typing
@@ -79,6 +80,14 @@ def parse(kind: type[R], data: object, source: object) -> R:
         elif isinstance(first["input"], str | int | float):
             what += f" (found {first['input']!r:.60})"
         raise AtlasError(": ".join(filter(None, [str(source), where, what]))) from None
+
+
+def decode_json(text: str | bytes, complaint: str) -> Any:
+    """Decode JSON, or raise an `AtlasError` with this complaint."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise AtlasError(complaint) from None
 
 
 def locate(name: str | Path, named_in: Path) -> Path:

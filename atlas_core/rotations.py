@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from atlas_core.arrays import Array, Floats, namespace_of
 
 
@@ -48,6 +50,12 @@ def quaternion_yaw(orientation: Array) -> Array:
 def matrix_yaw(rotation: Floats) -> float:
     """The same as `quaternion_yaw`, for one rotation matrix and within ±π."""
     return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
+
+
+def yaw_rotation(yaw: float) -> Floats:
+    """The matrix of a rotation by `yaw` about z."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
 
 
 def world_x_in_body(orientation: Array) -> Array:

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
@@ -26,10 +26,7 @@ class CommandInput:
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._temperatures = robot, bus.reader(topics.TEMPERATURES)
         self._coolness = 1.0  # from 1 while no winding is near its limit, to 0
-        self._velocities = [
-            bus.reader(topic)
-            for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
-        ]
+        self._velocities = [bus.reader(topic) for topic in topics.VELOCITY_COMMANDS.values()]
         self._heights = bus.reader(topics.HEIGHT_COMMAND)
         self._warned = False
         self.forget()
@@ -65,7 +62,7 @@ class CommandInput:
             return np.zeros(3)
         lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
         share = 1 - (1 - self._coolness) * (1 - EASED_SPEED)
-        return share * np.minimum(np.maximum(self._velocity, lowest), highest)
+        return share * clip(self._velocity, lowest, highest)
 
     def next_velocity(self, goal: Floats, period: float, ranges: Commands) -> Floats:
         """Advance the velocity towards `goal`, within the policy's trained acceleration."""

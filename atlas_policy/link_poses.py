@@ -7,7 +7,6 @@ import numpy as np
 import pinocchio
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 
@@ -16,9 +15,7 @@ class LinkPoses:
     """Forward kinematics of a few named links, relative to the base."""
 
     def __init__(self, robot: Robot, links: Sequence[str]) -> None:
-        for link in links:
-            if link not in robot.urdf.links:
-                raise AtlasError(unknown("link", link, robot.urdf.links))
+        robot.check_links(links)
         self._body = RigidBody(robot, floating=False)
         self._frames = [self._body.model.getFrameId(link, pinocchio.BODY) for link in links]
 

@@ -1,6 +1,5 @@
 """A graph and its contract, bound to a robot: senses in, joint setpoints out."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from transforms3d.quaternions import mat2quat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
-from atlas_core.files import parse
+from atlas_core.files import decode_json, parse
 from atlas_core.msgs.types import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
@@ -138,7 +137,5 @@ def contract_in(metadata: Mapping[str, str], path: Path) -> Contract:
     """Read the contract from the metadata of the ONNX file at `path`."""
     if METADATA_KEY not in metadata:
         raise AtlasError(f"{path}: has no contract inside; `atlas import` gives it one")
-    try:
-        return parse(Contract, json.loads(metadata[METADATA_KEY]), path)
-    except (ValueError, RecursionError):
-        raise AtlasError(f"{path}: the contract inside it is not valid JSON") from None
+    damaged = f"{path}: the contract inside it is not valid JSON"
+    return parse(Contract, decode_json(metadata[METADATA_KEY], damaged), path)

@@ -7,13 +7,12 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from transforms3d.euler import euler2mat
 from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw
+from atlas_core.rotations import matrix_yaw, yaw_rotation
 from atlas_policy.contract import Contract
 from atlas_policy.terms import Senses
 
@@ -85,7 +84,7 @@ class AlignedReference:
         position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
         if reset:
             yaw = matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
-            self._turn = euler2mat(0, 0, yaw)
+            self._turn = yaw_rotation(yaw)
             self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
         step = max(round(senses.time[0] * self._rate), 0)
         frame = min(step + self._lead, len(reference.orientation) - 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import mujoco
 
 from atlas_core import CONFIGURATIONS
-from atlas_core.errors import AtlasError
+from atlas_core.errors import naming
 from atlas_core.files import read_yaml, write_yaml
 from atlas_core.robot import Robot
 from atlas_core.robot.file import BUILT_IN, TargetFrames, parent_name
@@ -52,14 +52,12 @@ def logged_robot(log: FlightLog, instead: str = "") -> Robot:
         return Robot(instead)
     named = _named_in(log)
     source = named if named in CONFIGURATIONS else Path(log.run.directory, named)
-    try:
+    with naming("cannot load the log's robot (see --robot)"):
         if is_hoisted(log):  # the file lies beside the run, wherever both have been moved
             beside = log.files[0].absolute().parents[1] / HOISTED
             parent = str(read_yaml(beside if beside.exists() else Path(source)).get("extends"))
             source = parent if os.path.isabs(parent) else BUILT_IN / f"{parent}.yaml"
         return Robot(source)
-    except AtlasError as error:
-        raise AtlasError(f"cannot load the log's robot (see --robot): {error}") from None
 
 
 def _named_in(log: FlightLog) -> str:

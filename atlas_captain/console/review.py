@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -16,7 +15,7 @@ from aiohttp import web
 from atlas_captain.console.cameras import jpeg
 from atlas_captain.console.server import Handler
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import Record, parse
+from atlas_core.files import Record, decode_json, parse
 
 if TYPE_CHECKING:
     from atlas_data.dataset.reader import Dataset
@@ -105,10 +104,7 @@ class DatasetBrowser:
     def decide(self, body: bytes, name: str, index: int) -> dict[str, Any]:
         from atlas_data.dataset.reviews import review
 
-        try:
-            verdict = parse(ReviewDecision, json.loads(body), "the verdict")
-        except (ValueError, RecursionError):
-            raise AtlasError("the verdict is not JSON") from None
+        verdict = parse(ReviewDecision, decode_json(body, "the verdict is not JSON"), "the verdict")
         review(self._dataset(name).folder, index, **verdict.model_dump())
         dataset = self._dataset(name)  # only now, since the episode may be a moment old
         dataset.refresh_reviews()

@@ -20,7 +20,6 @@ from atlas_core.rotations import tilt_of
 
 SILENCE = 2.0  # s after which a node counts as silent; it reports twice a second
 EVENTS = 30
-FAULT = "fault "  # how the controller's diagnostics begin the key of one
 WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "targets/")
 
 UPRIGHT = Entry().max_tilt  # rad; beyond it, a behavior that starts from a stand is refused
@@ -92,7 +91,7 @@ class Telemetry:
     def view(self, now: float) -> dict[str, Any]:
         live = {name: s for name, (heard, s) in self._nodes.items() if now - heard < SILENCE}
         values = live["controller"].values if "controller" in live else {}
-        faults = {k.removeprefix(FAULT): v for k, v in values.items() if k.startswith(FAULT)}
+        faults = live["controller"].faults if values else {}
         return {
             "mode": self.mode if values else "",
             "steers": bool(self.running and follows_cmd_vel(self.running)),

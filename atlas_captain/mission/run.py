@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from atlas_captain.client import Client, Interrupted
 from atlas_captain.mission.file import Mission, NumberedStep
 from atlas_captain.navigation import Pose2D, follows_cmd_vel
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs.types import FINITE_MODES, Mode
 
 SETTLING = 0.3  # s after a start, in which a policy has answered or failed
@@ -110,10 +110,8 @@ def check_mission(mission: Mission, client: Client) -> None:
     """Raise if the stack cannot do some step. Those for failure begin with no behavior running."""
     for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
         for line in lines:
-            try:
+            with naming(f"{mission.path}, line {line.number}"):
                 running = _after(line, client, running)
-            except AtlasError as error:
-                raise AtlasError(f"{mission.path}, line {line.number}: {error}") from None
 
 
 def _after(line: NumberedStep, client: Client, running: str | None) -> str | None:

@@ -26,11 +26,6 @@ def quaternion_of(pose: Pose) -> Floats:
     return np.roll(pinocchio.Quaternion(pose.rotation).coeffs(), 1)
 
 
-def about_z(yaw: float) -> Floats:
-    """Return the matrix of a rotation by `yaw` about z."""
-    return pinocchio.exp3(np.array([0.0, 0.0, yaw]))
-
-
 def pose_distance(first: Pose, second: Pose) -> tuple[float, float]:
     """Return the distance (m) and the angle (rad) between two poses."""
     turn = pinocchio.log3(first.rotation @ second.rotation.T)

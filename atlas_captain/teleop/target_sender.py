@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pinocchio
 
-from atlas_captain.teleop.poses import Pose, about_z, pose_distance, pose_of, quaternion_of
+from atlas_captain.teleop.poses import Pose, pose_distance, pose_of, quaternion_of
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -16,6 +16,7 @@ from atlas_core.msgs.task_command import Proprioception, command_columns
 from atlas_core.msgs.types import HEADING, ODOM, JointValues, PoseTarget
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
+from atlas_core.rotations import yaw_rotation
 
 OPEN, CLOSED = "open", "closed"  # poses of the robot file
 NEAR = 0.03, 0.15  # m and rad within which a part has reached its target
@@ -57,7 +58,7 @@ class TargetSender:
         assert measured is not None
         if self.walking:
             x, y, yaw = row[-len(FRAME) :]
-            measured = Pose(about_z(yaw), np.array([x, y, 0])).actInv(measured)
+            measured = Pose(yaw_rotation(yaw), np.array([x, y, 0])).actInv(measured)
         distance, angle = pose_distance(measured, sent := self._sent.get(part, measured))
         return sent if distance < NEAR[0] and angle < NEAR[1] else measured
 

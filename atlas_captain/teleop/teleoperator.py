@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import pinocchio
 
-from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_of
+from atlas_captain.teleop.poses import Pose, displaced, pose_of
 from atlas_captain.teleop.target_sender import TargetSender
 from atlas_captain.teleop.trackers import Clutch, FootClutch, TorsoClutch, Trackers
 from atlas_core.behavior import Behavior
@@ -18,7 +18,7 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.topics import CHEST, FEET, HEAD, TORSO
 from atlas_core.msgs.types import Reply
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw, wrap
+from atlas_core.rotations import matrix_yaw, wrap, yaw_rotation
 
 TOPIC_ROOM = "topic "  # followed by its frame
 CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}
@@ -92,7 +92,7 @@ class Teleoperator:
         if not self._clutches:
             self._yaw = self.command.ahead() - trackers.yaw_change(self.now, FEET, (CHEST,))
         for name in set(names) - {HEAD, *self._clutches}:
-            axes, anchor = about_z(self._yaw - trackers[name].facing), self._anchor(name)
+            axes, anchor = yaw_rotation(self._yaw - trackers[name].facing), self._anchor(name)
             self._clutches[name] = CLUTCHES.get(name, Clutch)(trackers[name], anchor, axes)
         self._looks, self.held = HEAD in ready, ""
         return f"following {', '.join(sorted(self.engaged))}"
@@ -134,7 +134,9 @@ class Teleoperator:
         anchor, yaw = self._drags.pop(part) if done else self._drags[part]
         if done or part not in FEET:  # a foot takes one step, to where it is let go
             rotation = pinocchio.exp3(np.array(turn))
-            self.command.place(part, displaced(anchor, np.array(shift), rotation, about_z(yaw)))
+            self.command.place(
+                part, displaced(anchor, np.array(shift), rotation, yaw_rotation(yaw))
+            )
 
     def squeeze(self, hand: str, share: float) -> None:
         self._parts_or_refusal()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_captain.teleop.poses import Pose, about_z, displaced, pose_distance
+from atlas_captain.teleop.poses import Pose, displaced, pose_distance
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import CHEST, FEET, HANDS, HEAD
-from atlas_core.rotations import matrix_yaw
+from atlas_core.rotations import matrix_yaw, yaw_rotation
 
 LOST_TIME = 0.25  # s without a pose
 JUMP = 0.08, 0.5  # m and rad between two poses, on top of what these speeds would give
@@ -186,4 +186,4 @@ class FootClutch(Clutch):
 
 
 def _level(pose: Pose, height: float) -> Pose:
-    return Pose(about_z(matrix_yaw(pose.rotation)), np.array([*pose.translation[:2], height]))
+    return Pose(yaw_rotation(matrix_yaw(pose.rotation)), np.array([*pose.translation[:2], height]))

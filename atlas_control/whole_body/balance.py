@@ -16,7 +16,6 @@ from atlas_control.whole_body.footsteps import (
     SwingTrajectory,
     clamp,
     mean_yaw,
-    yaw_rotation,
 )
 from atlas_control.whole_body.local_planner import Waypoint
 from atlas_control.whole_body.obstacles import MAX_LEAN, lean_distances
@@ -27,6 +26,7 @@ from atlas_control.whole_body.tasks import Goals, TaskGains
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FEET, HANDS, TORSO
 from atlas_core.robot import GRAVITY
+from atlas_core.rotations import yaw_rotation
 
 SWINGING = TaskGains(12.0, 40.0, 1.5, 4.0, np.array([100.0] * 3 + [10.0] * 3))
 LEG_LEAK, ANKLE_LEAK = 4.0, 30.0  # 1/s; the springs of planted legs must not fight the QP's forces

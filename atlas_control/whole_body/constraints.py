@@ -11,7 +11,7 @@ import numpy as np
 
 from atlas_control.whole_body.dynamics import Dynamics
 from atlas_control.whole_body.problem import EQUAL, HARD, SOFT, UNBOUNDED, QpBuilder
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.robot import Robot
 
 FRICTION = 0.7  # along each of a sole's axes, which is 1.0 diagonally
@@ -92,7 +92,7 @@ class TorqueLimits:
 
 def _slack(distance: Floats, rate: Floats, speed: Floats | float) -> Floats:
     """The acceleration towards a limit that may still be had."""
-    return BRAKING * (np.minimum(np.maximum(APPROACH * distance, -RETREAT), speed) + rate)
+    return BRAKING * (clip(APPROACH * distance, -RETREAT, speed) + rate)
 
 
 @lru_cache(maxsize=8)

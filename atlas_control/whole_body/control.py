@@ -16,7 +16,7 @@ from atlas_control.whole_body import constraints
 from atlas_control.whole_body.balance import BalanceTasks
 from atlas_control.whole_body.disturbance_observer import DisturbanceObserver
 from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics, Pose
-from atlas_control.whole_body.footsteps import LegGeometry, yaw_rotation
+from atlas_control.whole_body.footsteps import LegGeometry
 from atlas_control.whole_body.joint_impedance import JointImpedance
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk
 from atlas_control.whole_body.local_planner import LocalPlanner
@@ -31,7 +31,7 @@ from atlas_core.msgs.topics import FEET
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
-from atlas_core.rotations import matrix_yaw
+from atlas_core.rotations import matrix_yaw, yaw_rotation
 
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed

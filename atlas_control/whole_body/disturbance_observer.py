@@ -10,7 +10,7 @@ import pinocchio
 
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import GRAVITY
 
@@ -81,16 +81,12 @@ class DisturbanceObserver:
     def anchor(self, error: Floats, elapsed: float) -> None:
         """Correct the base's position by the footholds' `error`, so that odom does not drift."""
         self.position = self.position + error * (2 * FOOTHOLD_RATE * elapsed)
-        self._drift = self._drift - _within(error, SLIP) * (FOOTHOLD_RATE**2 * elapsed)
+        self._drift = self._drift - clip(error, -SLIP, SLIP) * (FOOTHOLD_RATE**2 * elapsed)
         self._estimator.position[:2] = self.position[:2]
 
     def _integrate(self, wrench: Floats, elapsed: float) -> None:
-        change = _within(wrench, MAX_RESIDUAL) * OBSERVER_GAINS * elapsed
-        self._wrench = _within(self._wrench + change, MAX_DISTURBANCE)
+        change = clip(wrench, -MAX_RESIDUAL, MAX_RESIDUAL) * OBSERVER_GAINS * elapsed
+        self._wrench = clip(self._wrench + change, -MAX_DISTURBANCE, MAX_DISTURBANCE)
         self.mass_ratio = 1 - float(self._wrench[2]) / GRAVITY
         self.disturbance[:] = self._wrench
         self.disturbance[2] = 0.0
-
-
-def _within(values: Floats, bound: Floats | float) -> Floats:
-    return np.minimum(np.maximum(values, -bound), bound)  # np.clip takes three times as long

@@ -52,12 +52,6 @@ class FootTarget(NamedTuple):
     height: float  # m above it
 
 
-def yaw_rotation(yaw: float) -> Floats:
-    """Return the matrix of a rotation by `yaw` about z."""
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
-
-
 def mean_yaw(first: float, second: float) -> float:
     """Return the yaw halfway between two, by the shorter way round."""
     return first + wrap(second - first) / 2

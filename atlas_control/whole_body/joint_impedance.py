@@ -7,7 +7,7 @@ joint back, the spring winds up until it has made good the difference.
 import numpy as np
 
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.topics import HANDS
 from atlas_core.msgs.types import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
@@ -56,7 +56,7 @@ class JointImpedance:
         setpoint = self._gains.copy()
         setpoint[POSITION] = self._anchor + velocity * self._lead
         setpoint[VELOCITY] = velocity + acceleration * self._lead
-        sliding = np.minimum(np.maximum(velocity / SLIDING, -1.0), 1.0)
+        sliding = clip(velocity / SLIDING, -1.0, 1.0)
         setpoint[TORQUE] = torque + self._friction * sliding + self._damping * velocity
         return setpoint
 

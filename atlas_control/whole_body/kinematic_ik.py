@@ -13,14 +13,14 @@ import pinocchio
 
 from atlas_control.whole_body.constraints import JointLimits
 from atlas_control.whole_body.dynamics import BASE, Dynamics, Pose
-from atlas_control.whole_body.footsteps import mean_yaw, yaw_rotation
+from atlas_control.whole_body.footsteps import mean_yaw
 from atlas_control.whole_body.obstacles import Floor, SelfCollision, lean_distances
 from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, QpBuilder, solve
 from atlas_control.whole_body.tasks import pose_error
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw
+from atlas_core.rotations import matrix_yaw, yaw_rotation
 
 JOINT_SPEED, HAND_SPEED, BASE_SPEED = 3.0, 1.0, 0.4  # rad/s, m/s and m/s, on the way to a pose
 HAND_SPIN = 2.5  # rad/s
@@ -122,7 +122,7 @@ class KinematicIk:
             least = np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3)
             qp.add_constraint(rows, least, UNBOUNDED, SOFT)
         limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
-        lowest, highest = np.minimum(np.maximum(limits, -MAX_TURN), MAX_TURN)
+        lowest, highest = clip(limits, -MAX_TURN, MAX_TURN)
         qp.bound(dynamics.driven, lowest, highest, HARD)
         change, joints = solve(qp.problem()), joints.copy()
         joints[dynamics.columns] += change[dynamics.driven]

@@ -12,7 +12,6 @@ import numpy as np
 import pinocchio
 
 from atlas_control.whole_body.dynamics import Pose
-from atlas_control.whole_body.footsteps import yaw_rotation
 from atlas_control.whole_body.kinematic_ik import (
     HAND_SPEED,
     HAND_SPIN,
@@ -23,7 +22,7 @@ from atlas_control.whole_body.kinematic_ik import (
 from atlas_control.whole_body.tasks import RADIUS, error_norm, pose_errors
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw, wrap_where
+from atlas_core.rotations import matrix_yaw, wrap_where, yaw_rotation
 
 SEED_POSES = 2000
 CANDIDATES, DRAWN = 40, 4  # the poses that fit a target best, and how many are drawn from those

@@ -9,14 +9,13 @@ import pinocchio
 
 from atlas_control.whole_body import tasks
 from atlas_control.whole_body.dynamics import Dynamics
-from atlas_control.whole_body.footsteps import yaw_rotation
 from atlas_control.whole_body.local_planner import Waypoint
 from atlas_control.whole_body.problem import QpBuilder
 from atlas_control.whole_body.tasks import Goals, TaskGains
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs.topics import TORSO
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw, wrap_where
+from atlas_core.rotations import matrix_yaw, wrap_where, yaw_rotation
 
 HAND = TaskGains(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
 GENTLE_HAND = replace(HAND, speed=0.15, spin=1.0)  # while it is not on both feet
@@ -93,7 +92,7 @@ class ReachTasks:
         posture = self._home if goals.posture is None else goals.posture
         error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
         if velocity is None:
-            velocity = np.minimum(np.maximum(self._gains * error, -POSTURE_SPEED), POSTURE_SPEED)
+            velocity = clip(self._gains * error, -POSTURE_SPEED, POSTURE_SPEED)
         tasks.track_joint_velocity(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
             weights = (

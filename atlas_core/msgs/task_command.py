@@ -127,8 +127,7 @@ class CommandListener:
         self._columns = columns
         self._poses = {part: bus.reader(topics.POSE_TARGETS[part]) for part in columns.poses}
         self._joints = bus.reader(topics.JOINT_TARGETS)
-        steering = topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND
-        self._velocities = [bus.reader(topic) for topic in steering]
+        self._velocities = [bus.reader(topic) for topic in topics.VELOCITY_COMMANDS.values()]
         self._heights = bus.reader(topics.HEIGHT_COMMAND)
         self._row: Floats | None = None
         self._in_heading: dict[str, PoseTarget] = {}  # these come along with a robot that walks

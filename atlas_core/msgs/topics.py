@@ -65,6 +65,7 @@ PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
 # From the captain
 VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
 STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
+VELOCITY_COMMANDS = {topic.name: topic for topic in (VELOCITY_COMMAND, STAMPED_VELOCITY_COMMAND)}
 VELOCITY_TIMEOUT = 0.5  # s of silence on both after which the robot stands
 HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
 JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)

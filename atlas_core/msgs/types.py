@@ -10,6 +10,7 @@ from atlas_core.errors import unknown
 
 POSITION, VELOCITY, TORQUE, KP, KD = range(5)  # the rows of a setpoint; see `torque_of`
 SETPOINT_ROWS = 5
+FAULT = "fault "  # how the key of a latched fault begins, in the controller's diagnostics
 
 
 class Mode(StrEnum):
@@ -185,6 +186,11 @@ class Status:
     message: str = ""
     values: Mapping[str, str] = field(default_factory=dict)
     stack: str = ""  # the namespace, since all stacks share /diagnostics
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """The latched faults in the controller's diagnostics, by name, each with its cause."""
+        return {k.removeprefix(FAULT): v for k, v in self.values.items() if k.startswith(FAULT)}
 
 
 @dataclass(frozen=True, slots=True)

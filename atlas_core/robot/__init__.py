@@ -85,6 +85,12 @@ class Robot:
         below = {joint for other in carried for joint in urdf.joints_above(other)}
         return [name for name in self.joints if name in below - set(urdf.joints_above(link))]
 
+    def check_links(self, links: Iterable[str]) -> None:
+        """Refuse a name that is not one of the robot's links."""
+        for link in links:
+            if link not in self.urdf.links:
+                raise AtlasError(unknown("link", link, self.urdf.links))
+
     def is_carried_by(self, groups: Iterable[str]) -> bool:
         """Whether whatever drives these groups has to keep the robot up."""
         return self.file.floating and set(self.groups_of(self.leg_joints)) <= set(groups)
@@ -157,9 +163,7 @@ class Robot:
     def _check_frames(self) -> None:
         cameras = [camera.frame for camera in self.file.cameras.values()]
         limbs = [*self.file.feet, *self.file.hands, *self.target_frames.values()]
-        for frame in [self.file.imu.frame, *limbs, *cameras]:
-            if frame not in self.urdf.links:
-                raise AtlasError(unknown("link", frame, self.urdf.links))
+        self.check_links([self.file.imu.frame, *limbs, *cameras])
         if self.urdf.joints_above(self.file.imu.frame):
             raise AtlasError(f"the IMU must be fixed to the base link, '{self.urdf.base}'")
         if self.file.floating and not self.file.feet:

@@ -18,8 +18,7 @@ INPUTS = (
     topics.ODOMETRY,
     topics.MODE,
     topics.IN_CONTROL,
-    topics.VELOCITY_COMMAND,
-    topics.STAMPED_VELOCITY_COMMAND,
+    *topics.VELOCITY_COMMANDS.values(),
     topics.HEIGHT_COMMAND,
     topics.TEMPERATURES,
 )

@@ -3,7 +3,6 @@
 mcap's own readers need the footer or stop at the first flaw, so the records are framed here.
 """
 
-import json
 import os
 import struct
 import sys
@@ -24,7 +23,7 @@ from rosbags import interfaces as ros
 from rosbags.rosbag2.metadata import dump_qos_v8
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import check_file, parse
+from atlas_core.files import check_file, decode_json, parse
 from atlas_data.flight_log.format import (
     METADATA_KEY,
     METADATA_NAME,
@@ -118,10 +117,8 @@ def read_run(path: Path) -> RunInfo:
         raise AtlasError(f"{path}: cut short before its first message")
     if not isinstance(first, records.Metadata) or first.name != METADATA_NAME:
         raise AtlasError(f"{path}: an MCAP file, but not an Atlas flight log")
-    try:
-        return parse(RunInfo, json.loads(first.metadata[METADATA_KEY]), path)
-    except (KeyError, ValueError, RecursionError):
-        raise AtlasError(f"{path}: its description of the run is damaged") from None
+    damaged = f"{path}: its description of the run is damaged"
+    return parse(RunInfo, decode_json(first.metadata.get(METADATA_KEY, ""), damaged), path)
 
 
 def contents(path: Path) -> Iterator[records.McapRecord | Unreadable]:

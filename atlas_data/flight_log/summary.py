@@ -21,9 +21,6 @@ from atlas_data.flight_log.series import BinnedSeries, DurationStats
 
 ANSWERS = (topics.JOINT_COMMAND.name, *(topic.name for topic in topics.OFFERS.values()))
 ODOMETRIES = {topic.name: topic for topic in (topics.ODOMETRY, topics.TRUE_ODOMETRY)}
-VELOCITIES = {
-    topic.name: topic for topic in (topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND)
-}
 COMMANDED = "commanded"
 TRACKING_PERIOD = 0.02  # s between the commands that are decoded
 REMEMBERED_STATES = 500  # for the answers to find
@@ -67,11 +64,7 @@ class EventList:
                         self._compare(time, status)
 
     def _compare(self, time: float, controller: Status) -> None:
-        latched = {
-            key.removeprefix("fault "): cause
-            for key, cause in controller.values.items()
-            if key.startswith("fault ")
-        }
+        latched = controller.faults
         for name, cause in latched.items():
             self._raise(time, name, cause)
         if cleared := sorted(self._latched - latched.keys()):
@@ -156,8 +149,8 @@ class LogSummary:
             self._add_answer(time, entry)
         elif name in ODOMETRIES:
             self._add_odometry(time, entry)
-        elif name in VELOCITIES:
-            if np.isfinite(velocity := decode(VELOCITIES[name], entry)).all():
+        elif name in topics.VELOCITY_COMMANDS:
+            if np.isfinite(velocity := decode(topics.VELOCITY_COMMANDS[name], entry)).all():
                 self._velocity, self._commanded_at = velocity, time
         elif name == topics.TEMPERATURES.name:
             reading = decode(topics.TEMPERATURES, entry)

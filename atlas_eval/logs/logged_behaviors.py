@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from atlas_core import CONFIGURATIONS
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs.topics import STANDBY
 from atlas_core.robot import Robot
 from atlas_data.flight_log.format import RunInfo
@@ -33,10 +33,8 @@ def load_logged_behaviors(
         policy=() if standby else tuple(files),
         standby=files[0] if standby and files else NO_STANDBY,
     )
-    try:
+    with naming("cannot load what the log ran (see --robot, --policy)"):
         stack = Stack(options)
-    except AtlasError as error:
-        raise AtlasError(f"cannot load what the log ran (see --robot, --policy): {error}") from None
     behaviors = stack.loaded[source]
     if not policy:
         return behaviors, stack.robot

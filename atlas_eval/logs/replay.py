@@ -31,7 +31,6 @@ MAX_VIEWS = 16  # tried for one turn
 MAX_BRANCHES = 4
 RECOVERY = 2.0  # s for a policy's memory of its own output to fade, after a hole in the log
 RECOVERED = 10  # offers in a row that agree; a fading difference dips below the tolerance early
-VELOCITIES = (topics.VELOCITY_COMMAND.name, topics.STAMPED_VELOCITY_COMMAND.name)
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ class Branch:
         self._taken.update({entry.topic: entry.sent for entry in entries})
         self.offer, self._node.schedule.due = None, -math.inf  # the log says when it acted
         self._node.step()
-        if any(entry.topic in VELOCITIES for entry in entries):
+        if any(entry.topic in topics.VELOCITY_COMMANDS for entry in entries):
             self.steered_at = self._node.time
 
     def _fork(self) -> "Branch":

@@ -4,7 +4,6 @@ The robot starts out balancing, or fallen if the motion begins on the floor. It 
 `Course` in the policy's file, and must be standing afterwards.
 """
 
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,8 +15,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import Record, parse
+from atlas_core.errors import AtlasError, naming
+from atlas_core.files import Record, decode_json, parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
 from atlas_core.rotations import (
@@ -218,14 +217,13 @@ class TrackingTrial:
 
     @classmethod
     def of(cls, stack: Stack, request: EvalRequest) -> Self:
-        policy, links = stack.loaded[topics.POLICY][0].policy, stack.robot.urdf.links
-        try:
-            course = parse(Course, json.loads(policy.metadata[COURSE_KEY]), policy.path)
-        except (KeyError, ValueError, RecursionError):
-            raise AtlasError(f"{policy.path}: holds no course to judge it by") from None
-        for link in course.links:
-            if link not in links:
-                raise AtlasError(f"{policy.path}: {unknown('link', link, links)}")
+        policy = stack.loaded[topics.POLICY][0].policy
+        lacking = f"{policy.path}: holds no course to judge it by"
+        course = parse(
+            Course, decode_json(policy.metadata.get(COURSE_KEY, ""), lacking), policy.path
+        )
+        with naming(policy.path):
+            stack.robot.check_links(course.links)
         if Mode.BALANCE not in stack.behaviors:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         return cls(stack, course, request.settings(TrackingSettings))

@@ -3,7 +3,6 @@
 Newer files hold their whole experiment. For older ones, its published presets are assumed.
 """
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import parse
+from atlas_core.files import decode_json, parse
 from atlas_policy.importing.draft import (
     BOTH_AT_PI,
     Bounds,
@@ -133,7 +132,9 @@ def describes(metadata: Mapping[str, str]) -> bool:
 def read(draft: ContractDraft) -> None:
     """Fill in the draft from the graph's holosoma metadata."""
     texts, keys = draft.network.metadata, HolosomaMetadata.model_fields
-    values = {key: _decoded(key, texts[key]) for key in keys if key in texts}
+    values = {
+        k: decode_json(texts[k], f"metadata: {k}: not valid JSON") for k in keys if k in texts
+    }
     file = parse(HolosomaMetadata, values, "metadata")
     if file.experiment_config:
         found = {key: _at(file.experiment_config, path) for key, path in PATHS.items()}
@@ -214,13 +215,6 @@ def _observe(
         clip = {"clip": bounded(term.clip), "scale_first": True} if term.clip else {}
         history = {"history": group.history_length, "padding": "zeros"}
         draft.add_observation(name, scale=term.scale, **clip, **history, **clock)
-
-
-def _decoded(key: str, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        raise AtlasError(f"metadata: {key}: not valid JSON") from None
 
 
 def _at(data: Any, path: str) -> Any:

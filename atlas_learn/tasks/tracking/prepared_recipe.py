@@ -1,7 +1,6 @@
 """Derives a tracking policy's training model, contract, record and course from its recipe."""
 
 import math
-from collections.abc import Iterable
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
-from atlas_core.errors import AtlasError, naming, unknown
+from atlas_core.errors import AtlasError, naming
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
 from atlas_data.motion.animation import read_animation
@@ -56,7 +55,8 @@ class PreparedRecipe:
         """Lock the joints that are light or still, and keep the contacts that the motion needs."""
         recipe, reference, learned = self.recipe, self.reference, self.learned
         robot, model, joints = reference.robot, reference.kinematics.model, reference.pose[:, 7:]
-        _check_links(touching := list(reference.contacts), robot, recipe.reference)
+        with naming(recipe.reference):
+            robot.check_links(touching := list(reference.contacts))
         bears_weight = len(touching) > len(robot.file.feet)
         all_contacts = recipe.all_contacts or bears_weight or recipe.object is not None
         carried = model.body_subtreemass[[model.joint(name).bodyid[0] for name in robot.joints]]
@@ -130,7 +130,8 @@ class PreparedRecipe:
             criteria=recipe.judge,
             righting_time=self.righting_time,
         )
-        _check_links(course.links, robot, "judge")
+        with naming("judge"):
+            robot.check_links(course.links)
         return course
 
 
@@ -155,9 +156,3 @@ def _righting_poses(path: Path, robot: Robot) -> Floats:
         poses = written_poses(animation, robot)
         times = np.array([key.time for key in animation.keys])
         return spline(times, poses, sample_times(times[-1], None, None))[:-1]
-
-
-def _check_links(links: Iterable[str], robot: Robot, source: object) -> None:
-    for link in links:
-        if link not in robot.urdf.links:
-            raise AtlasError(f"{source}: {unknown('link', link, robot.urdf.links)}")
