@@ -90,7 +90,7 @@ class ControllerNode:
             for send in self._send_estimate:
                 send(odometry)
         if self._slow_due(now):
-            self._look_around(now)
+            self._slow_step(now)
         self._announce()
         return setpoint is not None
 
@@ -141,7 +141,7 @@ class ControllerNode:
         self._logged_faults = 0
         return Reply(True, f"cleared {', '.join(cleared)}" if cleared else "nothing was latched")
 
-    def _look_around(self, now: float) -> None:
+    def _slow_step(self, now: float) -> None:
         controller = self.controller
         if controller.health.check(now):
             controller.limiter.derate(controller.health.temperatures)
@@ -154,11 +154,11 @@ class ControllerNode:
                     logger.warning("ignoring targets/joints: %s", error)
                 self._target_problem = str(error)
         if controller.grippers.active or self._gripping:
-            self._tend_grippers(now)
+            self._step_grippers(now)
         if problem := controller.task_space.take_unsolved():
             self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
 
-    def _tend_grippers(self, now: float) -> None:
+    def _step_grippers(self, now: float) -> None:
         grippers, state = self.controller.grippers, self.controller.sensors.state
         if (force := self._grip_forces()) is not None:
             try:

@@ -93,12 +93,7 @@ class TaskSpace:
             self._running, self.has_legs, self._rising = None, False, None
             self.targets.forget()
 
-    def take(
-        self,
-        groups: Collection[str],
-        state: JointState,
-        last: Floats | None,
-    ) -> None:
+    def take(self, groups: Collection[str], state: JointState, last: Floats | None) -> None:
         """Take over these joint groups from the setpoint `last`, unless it has them already."""
         self._rising = None
         if self._running is not None and groups == self._groups:

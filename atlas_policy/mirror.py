@@ -35,10 +35,10 @@ class Mirror:
 
     @classmethod
     def pairing(cls, links: Sequence[str], block: "Mirror") -> Self:
-        """The mirror of one block for each link. A link without a twin keeps its place."""
+        """The mirror of one block for each link. A link without an opposite keeps its place."""
         width = len(block.sign)
-        twins = [links.index(other_side(n) if other_side(n) in links else n) for n in links]
-        source = tuple(width * twin + column for twin in twins for column in block.source)
+        others = [links.index(other_side(n) if other_side(n) in links else n) for n in links]
+        source = tuple(width * other + column for other in others for column in block.source)
         return cls(source, block.sign * len(links))
 
 
@@ -47,5 +47,5 @@ VECTOR, SPIN, SCALAR = Mirror.flipping(1, -1, 1), Mirror.flipping(-1, 1, -1), Mi
 
 def other_side(name: str) -> str:
     """Return a joint's or link's name with `left` and `right` exchanged."""
-    twin = {"left": "right", "right": "left"}
-    return "_".join(twin.get(word, word) for word in name.split("_"))
+    opposite = {"left": "right", "right": "left"}
+    return "_".join(opposite.get(word, word) for word in name.split("_"))

@@ -98,11 +98,11 @@ class CameraNode:
         if (scene := self._scenes()) is None or len(scene.qpos) != self._model.nq:
             return False
         for name in filter(is_wanted, self._cameras):
-            camera, (send_image, send_lens) = self._cameras[name], self._senders[name]
+            camera, (send_image, send_info) = self._cameras[name], self._senders[name]
             rgb = cache(partial(self._render, name, scene.qpos))
             send_image(Image(scene.stamp, camera.frame, rgb))
             focal_length = camera.size[0] / 2 / math.tan(camera.vertical_fov / 2)
-            send_lens(CameraInfo(scene.stamp, camera.frame, *camera.size, focal_length))
+            send_info(CameraInfo(scene.stamp, camera.frame, *camera.size, focal_length))
         return True
 
     def _render(self, name: str, qpos: Floats) -> Pixels:

@@ -63,6 +63,6 @@ def open_video(path: Path) -> Iterator[VideoWriter]:
         scratch.touch()  # so that an unwritable folder shows before the first trial
         with (
             av.open(str(scratch.absolute()), "w") as container,
-            closing(VideoWriter(container)) as film,
+            closing(VideoWriter(container)) as writer,
         ):
-            yield film
+            yield writer

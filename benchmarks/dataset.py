@@ -41,7 +41,7 @@ SCENE = """
 Episodes = dict[str, Any]  # by feature; episode x frame x ...
 
 
-def perform() -> Episodes:
+def rendered_episodes() -> Episodes:
     """A hand moves over a bench, before a camera that sways."""
     choose_backend()
     import mujoco
@@ -116,13 +116,9 @@ def read(folder: Path, given: Episodes) -> bool:
 def with_lerobot(python: Path, folder: Path, given: Episodes) -> bool:
     np.savez(folder / "given.npz", **given)
     settings = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "cache"), "SVT_LOG": "1"}
-    command: list[str | Path] = [
-        python,
-        Path(__file__).with_name("dataset_lerobot.py"),
-        folder,
-        *CODECS,
-    ]
-    subprocess.run(command, env={"PATH": os.defpath, **settings}, check=True)
+    peer = Path(__file__).with_name("dataset_lerobot.py")
+    environment = {"PATH": os.defpath, **settings}
+    subprocess.run([python, peer, folder, *CODECS], env=environment, check=True)
     seen, ours = np.load(folder / "seen.npz"), Dataset(folder / "atlas")
     images = np.concatenate([list(ours.frames(e.index, "left")) for e in ours.episodes])
     state, colours = given[STATE].reshape(-1, WIDTH), given[CAMERA].reshape(-1, 3) / 255
@@ -185,7 +181,7 @@ def main() -> int:
     parser.add_argument("--lerobot", type=Path, metavar="PYTHON", help="one that has lerobot")
     parser.add_argument("--episodes", type=int, default=2000)
     parser.add_argument("--kills", type=int, default=20)
-    arguments, given = parser.parse_args(), perform()
+    arguments, given = parser.parse_args(), rendered_episodes()
     with tempfile.TemporaryDirectory() as name:
         folder, costs = Path(name), []
         for _ in PROMPTS:

@@ -7,7 +7,6 @@ import numpy as np
 from rig import show
 
 from atlas_core.arrays import Floats
-from atlas_core.msgs import topics
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -20,16 +19,16 @@ def drive(
     run: Lockstep, velocity: tuple[float, ...], seconds: float, turn: float = math.inf
 ) -> Floats:
     """The base's true velocity at each look, until the time is up or it has turned so far."""
-    send, truth = run.bus.publisher(topics.VELOCITY_COMMAND), run.truth
+    truth = run.truth
     seen: list[Floats] = []
-    turned = 0.0
-    while len(seen) * PERIOD < seconds and turned < turn:
-        send(np.array(velocity))
+    yaw = 0.0
+    while len(seen) * PERIOD < seconds and yaw < turn:
+        run.send_velocity(np.array(velocity))
         run.run(PERIOD)
         if truth.has_fallen() or run.mode != run.stack.given[0].name:
             raise SystemExit(f"it fell or was stopped under the command {velocity}: {run.mode}")
         seen.append(truth.base_velocity)
-        turned += PERIOD * truth.base_velocity[2]
+        yaw += PERIOD * truth.base_velocity[2]
     return np.array(seen)
 
 

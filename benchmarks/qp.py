@@ -7,25 +7,20 @@ import math
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from rig import live_stack, show
-from stack import cores_used
+from rig import cores_used, live_stack, show, show_cores, show_latency, show_rates
 
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body.control import WholeBodyController
 from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
-from atlas_core.msgs import topics
 from atlas_core.msgs.topics import HANDS
-from atlas_core.msgs.types import JointState, Status
+from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
-from atlas_data.flight_log.reader import FlightLog
-from atlas_data.flight_log.summary import LogSummary
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
 from atlas_stack.options import Options
@@ -86,22 +81,6 @@ def ticks() -> None:
     )
 
 
-def show_rates(
-    rates: Mapping[str, float], first: Mapping[str, Status], last: Mapping[str, Status]
-) -> None:
-    """Between two reports of the nodes, with what went wrong."""
-    for node, rate in rates.items():
-        ticks, late, uptime = (
-            float(last[node].values[key]) - float(first[node].values[key])
-            for key in ("ticks", "late_ticks", "uptime")
-        )
-        show(f"{node}: rate", ticks / uptime, "Hz", 0.99 * rate, at_least=True)
-        show(f"{node}: late ticks", 100 * late / ticks, "%", 0.1)
-    faults = sum(key.startswith("fault") for key in last["controller"].values)
-    show("faults, falls included", faults, "", 0)
-    show("watchdog trips", int(last["sim"].values["watchdog_trips"]), "", 0)
-
-
 def live(configuration: str, behavior: str, seconds: float) -> None:
     """Both hands go round circles, on targets at 30 Hz, with the flight log on."""
     with tempfile.TemporaryDirectory() as logs:
@@ -122,15 +101,11 @@ def live(configuration: str, behavior: str, seconds: float) -> None:
             pids = {name: child.pid for name, child in runner.children.items()}
             cores = cores_used(pids, lambda: wave(seconds))
             last = client.nodes()
-        delays = LogSummary(FlightLog(Path(logs))).figures()["latencies"][topics.JOINT_COMMAND.name]
-    controller = last["controller"]
-    print(
-        f"{configuration}, {behavior}: {seconds:g} s; scheduler: {controller.values['scheduler']}"
-    )
-    show_rates(RATES, first, last)
-    show("whole stack's CPU", sum(cores.values()), "cores", 2)
-    print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
-    show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
+        scheduler = last["controller"].values["scheduler"]
+        print(f"{configuration}, {behavior}: {seconds:g} s; scheduler: {scheduler}")
+        show_rates(RATES, first, last)
+        show_cores(cores, 2)
+        show_latency(Path(logs))
 
 
 if __name__ == "__main__":

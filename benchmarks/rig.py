@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,10 @@ from atlas_bringup.cli.common import connected
 from atlas_bringup.runner import Runner
 from atlas_captain.client import Client
 from atlas_core.arrays import Floats
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Status
+from atlas_data.flight_log.reader import FlightLog
+from atlas_data.flight_log.summary import LogSummary
 from atlas_stack.options import Options
 
 
@@ -44,6 +48,13 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
 
+def cores_used(pids: Mapping[str, int], work: Callable[[], None]) -> dict[str, float]:
+    before, started = {name: cpu_seconds(pid) for name, pid in pids.items()}, time.monotonic()
+    work()
+    elapsed = time.monotonic() - started
+    return {name: (cpu_seconds(pid) - before[name]) / elapsed for name, pid in pids.items()}
+
+
 def resident_megabytes(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
@@ -56,3 +67,28 @@ def show(name: str, value: float, unit: str, limit: float, *, at_least: bool = F
     print(
         f"{name:36}{value:9.4g} {unit:12}{ratio} {bound:18}{'met' if met else 'MISSED'}", flush=True
     )
+
+
+def show_rates(
+    rates: Mapping[str, float], first: Mapping[str, Status], last: Mapping[str, Status]
+) -> None:
+    """Between two reports of the nodes, with what went wrong."""
+    for node, rate in rates.items():
+        ticks, late, uptime = (
+            float(last[node].values[key]) - float(first[node].values[key])
+            for key in ("ticks", "late_ticks", "uptime")
+        )
+        show(f"{node}: rate", ticks / uptime, "Hz", 0.99 * rate, at_least=True)
+        show(f"{node}: late ticks", 100 * late / ticks, "%", 0.1)
+    show("faults, falls included", len(last["controller"].faults), "", 0)
+    show("watchdog trips", int(last["sim"].values["watchdog_trips"]), "", 0)
+
+
+def show_cores(cores: Mapping[str, float], limit: float) -> None:
+    show("whole stack's CPU", sum(cores.values()), "cores", limit)
+    print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
+
+
+def show_latency(logs: Path) -> None:
+    delays = LogSummary(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
+    show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)

@@ -6,18 +6,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
-from rig import cpu_seconds, drive, live_stack, resident_megabytes, show
+from rig import (
+    cores_used,
+    drive,
+    live_stack,
+    resident_megabytes,
+    show,
+    show_cores,
+    show_latency,
+    show_rates,
+)
 
 from atlas_captain.client import Client
-from atlas_core.msgs import topics
 from atlas_core.msgs.types import Level
 from atlas_core.realtime import end_with_parent
-from atlas_data.flight_log.reader import FlightLog
-from atlas_data.flight_log.summary import LogSummary
 from atlas_eval.scenarios.walk import COMMAND_TIME, WalkTrial
 from atlas_eval.trial import EvalRequest
 from atlas_sim.command_ranges import WALKING
@@ -35,13 +40,6 @@ def lockstep() -> None:
     speed = trial.settings.duration / (time.perf_counter() - started)
     assert outcome.failure is None, outcome.failure
     show("lockstep", speed, "x real time", 3, at_least=True)
-
-
-def cores_used(pids: Mapping[str, int], work: Callable[[], None]) -> dict[str, float]:
-    before, started = {name: cpu_seconds(pid) for name, pid in pids.items()}, time.monotonic()
-    work()
-    elapsed = time.monotonic() - started
-    return {name: (cpu_seconds(pid) - before[name]) / elapsed for name, pid in pids.items()}
 
 
 def wander(client: Client, seconds: float) -> None:
@@ -75,31 +73,15 @@ def live(minutes: float, logs: Path) -> None:
         first = client.nodes()
         cores = cores_used(pids, lambda: wander(client, 60 * minutes))
         last = client.nodes()
-
-        def counted(node: str, key: str) -> float:
-            return float(last[node].values[key]) - float(first[node].values[key])
-
         controller = last["controller"]
         print(f"{minutes:g} min of walking; scheduler: {controller.values['scheduler']}")
-        for node, rate in RATES.items():
-            ticks = counted(node, "ticks")
-            show(f"{node}: rate", ticks / counted(node, "uptime"), "Hz", 0.99 * rate, at_least=True)
-            show(f"{node}: late ticks", 100 * counted(node, "late_ticks") / ticks, "%", 0.1)
-        show(
-            "faults, falls included",
-            sum(key.startswith("fault") for key in controller.values),
-            "",
-            0,
-        )
-        show("watchdog trips", int(last["sim"].values["watchdog_trips"]), "", 0)
+        show_rates(RATES, first, last)
         growth = max(resident_megabytes(pid) - memory[name] for name, pid in pids.items())
         show("largest growth of a node's memory", growth, "MB", 10)
-        show("whole stack's CPU", sum(cores.values()), "cores", 1)
-        print("   ", ", ".join(f"{name} {share:.2f}" for name, share in cores.items()))
+        show_cores(cores, 1)
         if controller.values["mode"] != "walk" or controller.level == Level.ERROR:
             sys.exit(f"the walk ended early: {dict(controller.values)}; its log is in {logs}")
-    delays = LogSummary(FlightLog(logs)).figures()["latencies"][topics.JOINT_COMMAND.name]
-    show("state to command, 99th percentile", delays["p99_ms"], "ms", 2)
+    show_latency(logs)
 
 
 def peer() -> None:

@@ -72,10 +72,8 @@ def rates(backend: Backend, count: int) -> dict[str, float]:
     task = VelocityTask(WALK, Robot("biped"), count, backend, seed=0)
     if not backend.on_gpu:
         task.ppo_config = replace(task.ppo_config, hidden=PEER_NETWORK, critic_hidden=PEER_NETWORK)
-    runner, spent = (
-        PpoRunner(task, ProcessGroup()),
-        dict.fromkeys(["bare", "rollouts", "trainer"], 0.0),
-    )
+    runner = PpoRunner(task, ProcessGroup())
+    spent = dict.fromkeys(["bare", "rollouts", "trainer"], 0.0)
     for _ in range(4):  # until the robots are no longer all at their start
         runner.iterate(0)
     for _ in range(ROUNDS):

@@ -92,7 +92,7 @@ def imported(source, robot, **options):
     return convert(ImportRequest(source, **options), robot, source / "unwritten.onnx")
 
 
-class Moment:
+class RandomSenses:
     """Random senses, and what they are for the four joints."""
 
     def __init__(self, robot, step, command=(0.3, -0.2, 0.1)):

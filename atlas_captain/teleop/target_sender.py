@@ -29,7 +29,7 @@ class TargetSender:
 
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._columns = robot, command_columns(robot)
-        self._senses = Proprioception(robot, self._columns, bus)
+        self._proprioception = Proprioception(robot, self._columns, bus)
         self._senders = {p: bus.publisher(topics.POSE_TARGETS[p]) for p in self._columns.poses}
         self._send_joints = bus.publisher(topics.JOINT_TARGETS)
         self._neck = _neck_axes(robot, self._columns.joints)
@@ -113,7 +113,7 @@ class TargetSender:
         }
 
     def _row(self) -> Floats:
-        if (row := self._senses.row()) is None or not np.isfinite(row).all():
+        if (row := self._proprioception.row()) is None or not np.isfinite(row).all():
             raise AtlasError("the robot's pose is not known")
         return row
 

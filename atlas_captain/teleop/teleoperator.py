@@ -133,10 +133,8 @@ class Teleoperator:
             self._drags[part], self.held = (self.command.anchor(part), self.command.ahead()), ""
         anchor, yaw = self._drags.pop(part) if done else self._drags[part]
         if done or part not in FEET:  # a foot takes one step, to where it is let go
-            rotation = pinocchio.exp3(np.array(turn))
-            self.command.place(
-                part, displaced(anchor, np.array(shift), rotation, yaw_rotation(yaw))
-            )
+            rotation, axes = pinocchio.exp3(np.array(turn)), yaw_rotation(yaw)
+            self.command.place(part, displaced(anchor, np.array(shift), rotation, axes))
 
     def squeeze(self, hand: str, share: float) -> None:
         self._parts_or_refusal()

@@ -113,8 +113,8 @@ class Clearance:
     A pair is measured again only once its joints have moved far enough to bring it near.
     """
 
-    def __init__(self, robot: Robot, near: float = NEAR) -> None:
-        self._robot, self._near = robot, near
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
         self._body = body = RigidBody(robot, floating=False)
         self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
         self._ids = [body.model.getJointId(name) for name in robot.joints]
@@ -160,9 +160,9 @@ class Clearance:
         self._at_least -= self._levers_of_pairs.dot(np.abs(position - self._last))
         self._last = position.copy()
         pairs, witnesses, result = list[int](), list[float](), self._result
-        for pair in (self._at_least < self._near).nonzero()[0].tolist():
+        for pair in (self._at_least < NEAR).nonzero()[0].tolist():
             distance = self._at_least[pair] = self._distance(*self._pairs[pair])
-            if distance < self._near:
+            if distance < NEAR:
                 x, y, z = result.getNearestPoint1().tolist()
                 a, b, c = result.normal.tolist()
                 pairs.append(pair)

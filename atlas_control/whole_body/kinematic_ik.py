@@ -42,7 +42,7 @@ class Configuration(NamedTuple):
     joints: Floats  # rad, of all the robot's
     position: Floats  # of the base, in odom
     rotation: Floats
-    com: complex  # m, x + iy, of mass
+    com: complex  # m, the centre of mass as x + iy
 
 
 def max_rate(dynamics: Dynamics, way: Floats, goal: Configuration) -> float:

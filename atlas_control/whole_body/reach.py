@@ -95,9 +95,7 @@ class ReachTasks:
             velocity = clip(self._gains * error, -POSTURE_SPEED, POSTURE_SPEED)
         tasks.track_joint_velocity(qp, dynamics, velocity, self._weights)
         if lacking > NEAR:
-            weights = (
-                ARM_DAMPING if waypoint else self._damping
-            )  # a waypoint's goals can be reached
+            weights = ARM_DAMPING if waypoint else self._damping  # a waypoint is within reach
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
             tasks.damp_joints(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
 

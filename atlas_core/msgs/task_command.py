@@ -132,7 +132,7 @@ class CommandListener:
         self._row: Floats | None = None
         self._in_heading: dict[str, PoseTarget] = {}  # these come along with a robot that walks
         self._placed: set[str] = set()
-        self._steered = 0.0
+        self._commanded_at = 0.0
 
     def row(self, time: float, measured: Floats) -> Floats:
         columns, frame = self._columns, measured[-len(FRAME) :]
@@ -159,8 +159,8 @@ class CommandListener:
         *velocity, height = self._columns.base
         for read in self._velocities:
             if (heard := read()) is not None and np.isfinite(heard).all():
-                row[velocity], self._steered = heard, time
-        if time - self._steered > topics.VELOCITY_TIMEOUT:
+                row[velocity], self._commanded_at = heard, time
+        if time - self._commanded_at > topics.VELOCITY_TIMEOUT:
             row[velocity] = 0.0
         if (metres := self._heights()) is not None and np.isfinite(metres):
             row[height] = metres

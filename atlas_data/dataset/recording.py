@@ -1,8 +1,8 @@
 """Records a running stack's camera images, state and commands as episodes of a dataset."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.bus import Bus
@@ -23,7 +23,7 @@ SIZE = (128, 128)  # pixels, as stored
 MAX_GAP = 0.2  # s of plant time without a sample, which would make the episode's clock a lie
 
 
-class EpisodeRecorder:
+class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
     """Samples the bus into episodes. Call `step` at least once a frame.
 
     It subscribes to the cameras for as long as it lives.
@@ -47,22 +47,19 @@ class EpisodeRecorder:
             raise AtlasError(unknown("camera", name, robot.file.cameras))
         names = [name for name in robot.file.cameras if name in only or not only]
         columns = command_columns(robot, walking=walking)
-        self._senses = Proprioception(robot, columns, bus)
+        self._proprioception = Proprioception(robot, columns, bus)
         self._commands = CommandListener(columns, bus)
         self._feed = CameraFeed(bus, names, cameras or {})
         self.writer = DatasetWriter(
             folder,
             fps=FRAME_RATE,
             robot_type=robot_type(robot),
-            vectors={STATE: self._senses.names, ACTION: columns.names},
+            vectors={STATE: self._proprioception.names, ACTION: columns.names},
             cameras=dict.fromkeys(names, SIZE),
         )
         self._episode: EpisodeWriter | None = None
         self._due, self._sampled = Every(1 / FRAME_RATE), 0.0
         self.frames = 0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -81,10 +78,10 @@ class EpisodeRecorder:
 
     def step(self) -> None:
         """If a camera or the recorder itself has stalled, it discards the episode and raises."""
-        if (time := self._senses.listen()) is None:
+        if (time := self._proprioception.listen()) is None:
             return
         self._feed.listen(time)
-        if not self._due(time) or (state := self._senses.row()) is None:
+        if not self._due(time) or (state := self._proprioception.row()) is None:
             return
         action, gap, self._sampled = self._commands.row(time, state), time - self._sampled, time
         stale = self._feed.stale(time)

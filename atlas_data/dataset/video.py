@@ -45,7 +45,7 @@ class VideoEncoder:
 
 
 def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
-    """How `meta/info.json` describes what `Encoder` writes."""
+    """How `meta/info.json` describes what `VideoEncoder` writes."""
     facts = {"height": size[0], "width": size[1], "channels": 3, "fps": fps}
     facts_of_codec = {"codec": "h264", "pix_fmt": PIXEL_FORMAT, "crf": QUALITY, "g": GROUP}
     info = {f"video.{name}": value for name, value in (facts | facts_of_codec).items()}

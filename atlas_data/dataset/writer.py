@@ -4,9 +4,8 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 import av
 import numpy as np
@@ -24,7 +23,7 @@ OUTCOMES = ("success", "failure", "unknown")
 MAX_SECONDS = 1800  # soon after, a float32 timestamp misses lerobot's tolerance of 1e-4 s
 
 
-class DatasetWriter:
+class DatasetWriter(AbstractContextManager["DatasetWriter"]):
     """Creates a dataset or adds to one, and keeps other writers out until it is closed."""
 
     def __init__(
@@ -73,9 +72,6 @@ class DatasetWriter:
         with held or ExitStack():
             if self._episode:
                 self._episode.discard()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

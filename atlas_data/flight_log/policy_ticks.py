@@ -18,7 +18,8 @@ INPUTS = (
     topics.ODOMETRY,
     topics.MODE,
     topics.IN_CONTROL,
-    *topics.VELOCITY_COMMANDS.values(),
+    topics.VELOCITY_COMMAND,
+    topics.STAMPED_VELOCITY_COMMAND,
     topics.HEIGHT_COMMAND,
     topics.TEMPERATURES,
 )
@@ -34,9 +35,7 @@ class PolicyTick:
     time: float  # s since the log began
     offer: LogEntry
     state: LogEntry | None  # None if the log lacks it
-    views: dict[
-        str, list[LogEntry | None]
-    ]  # what each input's newest may have been; likeliest first
+    views: dict[str, list[LogEntry | None]]  # each input's possible newest, likeliest first
     lacks_imu: bool = False  # no IMU sample came with the state
 
 

@@ -75,8 +75,8 @@ class Clip:
                     turn = Rotation.from_euler(channel[0], values[:, [column]], degrees=True)
                     rotation = rotation @ turn.as_matrix()
             rotations[index] = rotation
-        at, turned = (np.stack([each[j] for j in joints], 1) for each in (positions, rotations))
-        return at, turned
+        at, axes = (np.stack([each[j] for j in joints], 1) for each in (positions, rotations))
+        return at, axes
 
     def _offsets(self, joint: BvhJoint, values: Floats) -> Floats:
         """Most exporters' position channels replace the offset. Some add to it, and stay small."""

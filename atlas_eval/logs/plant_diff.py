@@ -63,9 +63,8 @@ def differences(tables: Mapping[str, Mapping[str, Range]]) -> tuple[list[Paramet
         if not overlap(*values.values()):
             joint, _, name = key.rpartition(".")
             joints[name, tuple(values.items())] += [joint] if joint else []
-    return [
-        ParameterDifference(name, at, dict(values)) for (name, values), at in joints.items()
-    ], compared
+    found = [ParameterDifference(name, at, dict(values)) for (name, values), at in joints.items()]
+    return found, compared
 
 
 def _is_robot(source: str) -> bool:

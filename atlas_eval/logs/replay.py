@@ -27,7 +27,7 @@ from atlas_policy.node import LIFETIME, PolicyNode
 
 T = TypeVar("T")
 
-MAX_VIEWS = 16  # tried for one turn
+MAX_VIEWS = 16  # tried for one tick
 MAX_BRANCHES = 4
 RECOVERY = 2.0  # s for a policy's memory of its own output to fade, after a hole in the log
 RECOVERED = 10  # offers in a row that agree; a fading difference dips below the tolerance early
@@ -86,7 +86,7 @@ class Branch:
     def __init__(self, source: str, behaviors: Sequence[LoadedBehavior], robot: Robot) -> None:
         self.read: set[str] = set()  # the topics that the node listens to
         self.offer: Offer | None = None
-        self.steered_at = -math.inf  # plant time at which it last took a velocity
+        self.commanded_at = -math.inf  # plant time at which it last took a velocity
         self._waiting: dict[str, LogEntry] = {}
         self._taken: dict[str, int] = {}  # when the last message of each topic was sent
         self._node = PolicyNode(source, behaviors, robot, self)
@@ -112,9 +112,9 @@ class Branch:
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         """Nobody calls on a replayed node."""
 
-    def outcomes(self, turn: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
-        """Yields a branch for each view of this turn, likeliest first, and consumes this one."""
-        options = [self._news(name, views) for name, views in turn.views.items()]
+    def outcomes(self, tick: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
+        """Yields a branch for each view of this tick, likeliest first, and consumes this one."""
+        options = [self._news(name, views) for name, views in tick.views.items()]
         views = list(itertools.islice(itertools.product(*options), MAX_VIEWS))
         for view in views:
             branch = self if view is views[-1] else self._fork()
@@ -132,7 +132,7 @@ class Branch:
         self.offer, self._node.schedule.due = None, -math.inf  # the log says when it acted
         self._node.step()
         if any(entry.topic in topics.VELOCITY_COMMANDS for entry in entries):
-            self.steered_at = self._node.time
+            self.commanded_at = self._node.time
 
     def _fork(self) -> "Branch":
         constants = self._constants
@@ -149,29 +149,29 @@ def replay(
     branches, comparison = [Branch(source, behaviors, robot)], Comparison()
     # A log may begin while the policy runs, with a memory and a clock that are then unknown.
     unsure_until, last_stamp, streak = math.inf, math.inf, 0
-    for turn in policy_ticks(log, source):
-        logged = decode(topics.OFFERS[source], turn.offer)
+    for tick in policy_ticks(log, source):
+        logged = decode(topics.OFFERS[source], tick.offer)
         follows = 0 < logged.stamp - last_stamp < 1.5 * logged.lifetime / LIFETIME
-        if turn.lacks_imu or not follows:
-            unsure_until, streak = max(unsure_until, turn.time + RECOVERY), 0
-        if turn.state is None:
+        if tick.lacks_imu or not follows:
+            unsure_until, streak = max(unsure_until, tick.time + RECOVERY), 0
+        if tick.state is None:
             comparison.skipped += bool(logged.names)
             continue
         last_stamp = logged.stamp
-        outcomes = [new for branch in branches for new in branch.outcomes(turn, turn.state)]
+        outcomes = [new for branch in branches for new in branch.outcomes(tick, tick.state)]
         agreeing = [new for new in outcomes if _distance(logged, new.offer) <= tolerance]
         branches = _distinct(agreeing, logged) or [_likeliest(outcomes, logged)]
         streak = streak + 1 if agreeing else 0
-        remembers = logged.names and (turn.lacks_imu or _in_control(source, turn))
+        remembers = logged.names and (tick.lacks_imu or _in_control(source, tick))
         if streak >= RECOVERED or not remembers:
             unsure_until = -math.inf
         if not logged.names:
             continue
-        if (replayed := branches[0].offer) is None or (turn.time < unsure_until and not agreeing):
+        if (replayed := branches[0].offer) is None or (tick.time < unsure_until and not agreeing):
             comparison.skipped += 1
             continue
         _check_comparable(logged, replayed)
-        comparison.add(turn.time, logged, replayed, tolerance)
+        comparison.add(tick.time, logged, replayed, tolerance)
     if not comparison.compared:
         why = "no policy ran on that node"
         if comparison.skipped:
@@ -184,9 +184,9 @@ def _take(waiting: dict[str, LogEntry], name: str) -> Any:
     return decode(RECORDED[name], waiting.pop(name)) if name in waiting else None
 
 
-def _in_control(source: str, turn: PolicyTick) -> bool:
+def _in_control(source: str, tick: PolicyTick) -> bool:
     """A policy that is not in control starts afresh at every step, and so has no past."""
-    grants = turn.views[topics.IN_CONTROL.name]
+    grants = tick.views[topics.IN_CONTROL.name]
     return any(not grant or source in decode(topics.IN_CONTROL, grant).split() for grant in grants)
 
 
@@ -213,7 +213,7 @@ def _distinct(agreeing: list[Branch], logged: Offer) -> list[Branch]:
     """A repeated velocity shows when it was heard only when it times out, so those guesses stay."""
     kept: dict[float, Branch] = {}
     for branch in sorted(agreeing, key=lambda branch: _distance(logged, branch.offer)):
-        kept.setdefault(max(branch.steered_at, logged.stamp - 2 * VELOCITY_TIMEOUT), branch)
+        kept.setdefault(max(branch.commanded_at, logged.stamp - 2 * VELOCITY_TIMEOUT), branch)
     return list(kept.values())[:MAX_BRANCHES]
 
 

@@ -120,9 +120,8 @@ class TrackingJudge:
         self._origin = base.position * [1, 1, 0]
         self._yaw = np.asarray(quaternion_yaw(base.orientation))
         self._may_touch = truth.welded_to(course.contacts)
-        self._path_length = np.r_[
-            0, np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
-        ].cumsum()
+        steps = np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
+        self._path_length = np.r_[0, steps].cumsum()
         self._errors: list[tuple[float, float, float]] = []
         self._airborne: set[int] = set()  # frames
 
@@ -140,13 +139,8 @@ class TrackingJudge:
         drift = math.hypot(*offset[:2])
         angle = self._angle(base.orientation, course.orientation[frame])
         wanted = [rows[frame] for rows in course.limbs.values()]
-        limbs = np.linalg.norm(
-            self._in_course_frame(
-                np.array([truth.position(link) for link in course.limbs]) - base.position
-            )
-            - wanted,
-            axis=1,
-        )
+        actual = np.array([truth.position(link) for link in course.limbs]) - base.position
+        limbs = np.linalg.norm(self._in_course_frame(actual) - wanted, axis=1)
         self._errors.append((limbs.mean(), angle, drift))
 
         checks = [
@@ -157,9 +151,8 @@ class TrackingJudge:
         ]
         if course.box:
             box, pose = truth.frame_pose(PROP), np.array(course.box_pose[frame])
-            miss = self._in_course_frame(box.position - base.position) - (
-                pose[:3] - course.position[frame]
-            )
+            from_base = pose[:3] - course.position[frame]
+            miss = self._in_course_frame(box.position - base.position) - from_base
             checks.append(("the box", math.hypot(*miss), MAX_BOX_ERROR, "m"))
             checks.append(("the box", self._angle(box.orientation, pose[3:]), MAX_ANGLE, "rad"))
         for name, error, limit, unit in checks:
@@ -219,9 +212,8 @@ class TrackingTrial:
     def of(cls, stack: Stack, request: EvalRequest) -> Self:
         policy = stack.loaded[topics.POLICY][0].policy
         lacking = f"{policy.path}: holds no course to judge it by"
-        course = parse(
-            Course, decode_json(policy.metadata.get(COURSE_KEY, ""), lacking), policy.path
-        )
+        stored = decode_json(policy.metadata.get(COURSE_KEY, ""), lacking)
+        course = parse(Course, stored, policy.path)
         with naming(policy.path):
             stack.robot.check_links(course.links)
         if Mode.BALANCE not in stack.behaviors:
@@ -277,7 +269,8 @@ class TrackingTrial:
 
     def _come_to_a_stand(self, run: Lockstep, rng: np.random.Generator) -> None:
         """Walks a little to vary the stance, unless a box is set out, and then stands."""
-        walkers = [s.behavior.name for s in self.stack.loaded[topics.POLICY] if s.behavior.balances]
+        loaded = self.stack.loaded[topics.POLICY]
+        walkers = [each.behavior.name for each in loaded if each.behavior.balances]
         run.start(walkers[0] if walkers else Mode.BALANCE)
         if walkers and not self.course.box and self.settings.stroll:
             velocity = 0.5 * command_ranges(self.stack.robot).sample(rng)

@@ -106,9 +106,8 @@ class WalkTrial:
         run.perturbations.add_payload(rng.uniform(0, settings.payload))
         shove = Shove.sample(rng, settings.shove, settings.duration)
         patch_start = rng.uniform(0.1, 0.7) * settings.duration if settings.patch else math.inf
-        tallest = max(
-            s.policy.contract.commands.height[1] for s in self.stack.loaded[topics.POLICY]
-        )
+        loaded = self.stack.loaded[topics.POLICY]
+        tallest = max(each.policy.contract.commands.height[1] for each in loaded)
         command_due = Every(COMMAND_TIME if self.velocity is None else 2 * settings.duration)
         pose_due, robot = Every(POSE_TIME), self.stack.robot
         pose = robot.home

@@ -10,7 +10,7 @@ from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import push_allowed
 from atlas_core.rotations import gravity_in_body
 from atlas_learn import RATE
-from atlas_learn.envs import domain_randomization as randomization
+from atlas_learn.envs import domain_randomization
 from atlas_learn.envs.batch import Batch, concat, where
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import TIMESTEP, ModelConfig, training_model
@@ -33,7 +33,7 @@ class BatchPlant:
         self,
         robot: Robot,
         config: ModelConfig,
-        ranges: randomization.DomainRandomization,
+        ranges: domain_randomization.DomainRandomization,
         count: int,
         backend: Backend,
         seed: int,
@@ -43,7 +43,7 @@ class BatchPlant:
         self.joints = tuple(model.joint(1 + i).name for i in range(model.nactuator))
         varied = dict(ranges) | {"latency": ranges.latency_on(robot)}
         self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
-        models = randomization.RandomizedModels(model, robot, ranges, count, seed)
+        models = domain_randomization.RandomizedModels(model, robot, ranges, count, seed)
         if config.box:
             self.box_friction = batch.constant(models.randomize_box(config.box))
         if config.box and config.grasp:
@@ -114,7 +114,7 @@ class BatchPlant:
         self.kick = where(chosen, 0.0, self.kick)
         self.delay = where(chosen, batch.integers(*self._delays), self.delay)
         self._sent = where(chosen, self._as_controls(targets)[:, None], self._sent)
-        bias = batch.around_zero(randomization.TILT_BIAS, 3)
+        bias = batch.around_zero(domain_randomization.TILT_BIAS, 3)
         self._tilt_bias = where(chosen, bias, self._tilt_bias)
 
     def step(self, targets: Tensor) -> Tensor:
@@ -163,7 +163,7 @@ class BatchPlant:
     def noisy(self, senses: Senses) -> Senses:
         """Add sensor noise, and the episode's IMU tilt bias, to noise-free `senses`."""
         noisy = replace(senses, gravity=senses.gravity + self._tilt_bias)
-        for name, size in randomization.NOISE.items():
+        for name, size in domain_randomization.NOISE.items():
             if (values := getattr(noisy, name)) is not None:
                 setattr(noisy, name, values + self.batch.around_zero(size, values.shape[1]))
         return noisy

@@ -68,7 +68,7 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
     rng, walking = _randomness(stack, index), stack.robot.file.floating
     run = Lockstep(stack, int(rng.integers(2**31)))
     columns, truth = command_columns(stack.robot, walking=walking), run.truth
-    senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
+    state, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
         for name, task in task_sequence(names, on_foot=walking).items():
             judge, disturbance = TaskJudge(task, truth, TASKS.values()), "none"
@@ -77,7 +77,7 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
                 run.disturb(disturbance, task.item)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
-            for command in task.script(Demonstrator(columns, senses, truth, rng)):
+            for command in task.script(Demonstrator(columns, state, truth, rng)):
                 while not due(run.time):
                     run.step()
                 send(run.time, command)
@@ -104,7 +104,7 @@ def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Epis
         run.add("recorder", recorder.step)
         for frame in range(round(ROLLOUT_TIME * topics.FRAME_RATE)):
             moving = frame < (ROLLOUT_TIME - 1) * topics.FRAME_RATE
-            run.bus.publisher(topics.VELOCITY_COMMAND)(velocity * moving)
+            run.send_velocity(velocity * moving)
             run.run(1 / topics.FRAME_RATE)
             fell |= run.truth.has_fallen()
         recorder.keep("policy", "failure" if fell else "success", policy=behavior)

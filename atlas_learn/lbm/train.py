@@ -82,8 +82,8 @@ class LbmTrainer:
         self._pixels = self._size.pixels, self._size.pixels
         encoder = TextEncoder(run.text_encoder, download=True)
         memory = MEMORY_SHARE * _memory() / group.size
-        bodies = pretrained.embodiments if pretrained else ()
-        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, bodies)
+        embodiments = pretrained.embodiments if pretrained else ()
+        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, embodiments)
         saved, self._earlier_seconds = context.load(), context.seconds
         self._rng = np.random.default_rng([run.seed, context.steps, group.rank])
         torch.manual_seed(int(self._rng.integers(2**31)))
@@ -185,8 +185,7 @@ class LbmTrainer:
                 f"{self._run.folder / FILE_NAME} is of another size, text encoder or set of "
                 "embodiments; choose a new folder"
             )
-        data = self._mix.fingerprint
-        if saved.steps >= self._run.steps and saved.learner.get("data", data) != data:
+        if saved.steps >= self._run.steps and saved.learner["data"] != self._mix.fingerprint:
             raise AtlasError(
                 f"{self._run.folder} has had its {saved.steps:,} steps, on other episodes; "
                 "raise --steps, or choose a new folder"

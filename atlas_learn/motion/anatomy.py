@@ -103,9 +103,8 @@ class Anatomy:
 
     def _above(self, joint: int) -> list[int]:
         """The joints from the base down to this one."""
-        return np.flatnonzero(
-            self._kinematics.moved_by[self._bodies[joint], self._kinematics.dof_of]
-        ).tolist()
+        moved_by = self._kinematics.moved_by[self._bodies[joint], self._kinematics.dof_of]
+        return np.flatnonzero(moved_by).tolist()
 
     def _arm(self, among: list[int], out: int) -> list[int]:
         """From the first joint on that side, up to where fingers branch off."""
@@ -165,9 +164,8 @@ class Anatomy:
 
     def _segment(self, body: int, world: Floats | None = None) -> Segment:
         """From its axes in the world at home. Without them it counts as upright there."""
-        return Segment(
-            int(body), self._kinematics.rotation(body).T @ (frame(Z, Y) if world is None else world)
-        )
+        axes = frame(Z, Y) if world is None else world
+        return Segment(int(body), self._kinematics.rotation(body).T @ axes)
 
     def _world(self, segment: Segment) -> Floats:
         return self._kinematics.rotation(segment.body) @ segment.axes

@@ -57,12 +57,8 @@ def with_contacts(motion: Motion, kinematics: KinematicModel) -> Motion:
         kinematics.set_qpos(qpos)
         gaps = kinematics.near_contacts()
         down[gaps.bodies.max(1)[(gaps.bodies.min(1) == 0) & (gaps.widths < ON_FLOOR)], i] = True
-    found = {
-        kinematics.model.body(body).name: ~without_short_runs(
-            ~without_short_runs(frames, BRIEFEST), BRIEFEST
-        )
-        for body, frames in enumerate(down)
-    }
+    bridged = [~without_short_runs(~without_short_runs(row, BRIEFEST), BRIEFEST) for row in down]
+    found = {kinematics.model.body(body).name: frames for body, frames in enumerate(bridged)}
     feet = {link: found[link] for link in kinematics.robot.file.feet}
     others = {link: frames for link, frames in found.items() if frames.any()}
     return replace(motion, contacts=feet | others | motion.contacts)

@@ -76,9 +76,8 @@ def inverse_dynamics(motion: Motion, kinematics: KinematicModel) -> tuple[Floats
         forces[i] += model.dof_armature * data.qacc + model.dof_damping * data.qvel
         if kinematics.floating:
             forces[i] -= _support(kinematics, forces[i], weight)
-    torques = forces[:, kinematics.dof_of] + robot.friction * np.sign(
-        velocities[:, kinematics.dof_of]
-    )
+    joints = kinematics.dof_of
+    torques = forces[:, joints] + robot.friction * np.sign(velocities[:, joints])
     return torques, np.linalg.norm(forces[:, : 6 * kinematics.floating], axis=1) / weight
 
 

@@ -110,7 +110,7 @@ class ReferenceLoader:
                 f"made for '{motion.robot}', whose joints are not those of {self.robot.path}"
             )
         times = np.arange(motion.frames) / motion.rate
-        wanted = sample_times(motion.duration, None, None)
+        wanted = sample_times(motion.duration)
         human = as_human_motion(_as(motion, maker), KinematicModel(maker))
         human = human.filtered(lambda values: resampled(values, times, wanted))
         retargeter = Retargeter(human, KinematicModel(self.robot), self.progress)

@@ -9,7 +9,7 @@ from atlas_learn import RATE
 MAX_DURATION = 3600.0  # s
 
 
-def sample_times(duration: float, start: float | None, end: float | None) -> Floats:
+def sample_times(duration: float, start: float | None = None, end: float | None = None) -> Floats:
     """The times of the frames between `start` and `end`, of something that lasts `duration`."""
     first, last = start or 0.0, duration if end is None else min(end, duration)
     if not (first >= 0 and last - first >= 1 / RATE - 1e-9):

@@ -124,7 +124,7 @@ class PpoRunner:
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from what `state` returned."""
         self._ppo.load(state["ppo"], None, strict=True)
-        self._task.level, self._updates = state["level"], state.get("updates", 0)
+        self._task.level, self._updates = state["level"], state["updates"]
 
     def load_actor(self, state: Mapping[str, Any]) -> None:
         """Start from the weights of another run's actor, with fresh exploration."""

@@ -9,8 +9,8 @@ from atlas_core.robot import Robot
 from atlas_policy.contract import Contract, DrivenJoint
 from atlas_policy.policy import Policy
 
-TWIN_RATIO = 1.5  # between the gains of left and right; an export may hold randomised ones
-TWIN_ANGLE = 0.15  # rad, between the sizes of their defaults
+PAIR_RATIO = 1.5  # between the gains of left and right; an export may hold randomised ones
+PAIR_ANGLE = 0.15  # rad, between the sizes of their defaults
 RANGE_MARGIN = 0.05  # rad
 MIN_STIFFNESS = 0.05  # of peak torque for each rad, at the stiffest joint
 MIN_DAMPING_TIME = 0.005  # s, of the typical joint's passive damping over its kp
@@ -74,8 +74,8 @@ def _asymmetries(contract: Contract) -> list[str]:
 
 def _differences(left: DrivenJoint, right: DrivenJoint) -> list[str]:
     sizes = {key: [abs(getattr(j, key)) for j in (left, right)] for key in ("kp", "kd", "scale")}
-    keys = [key for key, pair in sizes.items() if max(pair) > TWIN_RATIO * min(pair)]
-    return keys + ["default"] * (abs(abs(left.default) - abs(right.default)) > TWIN_ANGLE)
+    keys = [key for key, pair in sizes.items() if max(pair) > PAIR_RATIO * min(pair)]
+    return keys + ["default"] * (abs(abs(left.default) - abs(right.default)) > PAIR_ANGLE)
 
 
 def _out_of_range(contract: Contract, robot: Robot) -> list[str]:

@@ -42,9 +42,10 @@ class Demonstrator:
     """The robot as a script sees it: the script sets a goal, and this yields the commands."""
 
     def __init__(
-        self, columns: Columns, senses: Proprioception, truth: GroundTruth, rng: np.random.Generator
+        self, columns: Columns, state: Proprioception, truth: GroundTruth, rng: np.random.Generator
     ) -> None:
-        self.columns, self.truth, self.rng, self._senses = columns, truth, rng, senses
+        self.columns, self.truth, self.rng = columns, truth, rng
+        self._state = state
         measured = self._measure()
         self._navigator = BaseNavigator(truth.planar_pose, measured[-len(FRAME) :])
         self.goal = at_rest(columns, measured)  # of the next `go`
@@ -74,9 +75,8 @@ class Demonstrator:
     def walk_to(self, place: Place) -> None:
         """Starts a biped walking to a place, while the script goes on."""
         if self.walks:
-            self._navigator.goal = np.array(place[:2]) + self.rng.uniform(
-                -STANCE_NOISE, STANCE_NOISE, 2
-            )
+            miss = self.rng.uniform(-STANCE_NOISE, STANCE_NOISE, 2)
+            self._navigator.goal = np.array(place[:2]) + miss
 
     def arrive(self) -> Script:
         """Yields commands until the walk is over."""
@@ -113,7 +113,7 @@ class Demonstrator:
             yield self._command(self._normalised(start + share * (goal - start)))
 
     def _measure(self) -> Floats:
-        row = self._senses.row()
+        row = self._state.row()
         assert row is not None, "the stack is up before a script begins"
         return row
 

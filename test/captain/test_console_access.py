@@ -16,7 +16,6 @@ from atlas_captain.console.review import review_routes
 from atlas_captain.console.server import WebServer, listening
 from atlas_captain.console.sockets import console_routes
 from atlas_core.errors import AtlasError
-from atlas_stack import console as console_setup
 from atlas_stack.console import open_site
 from atlas_stack.options import Options
 
@@ -87,7 +86,7 @@ def test_with_a_token_nobody_gets_in_without_it(tmp_path):
 
 
 def test_any_other_address_gets_a_token(monkeypatch):
-    monkeypatch.setattr(console_setup, "listening", lambda *_, **__: listening("127.0.0.1", 0))
+    monkeypatch.setattr("atlas_stack.console.listening", lambda *_, **__: listening("127.0.0.1", 0))
     with open_site(Options(console="0.0.0.0:8443"), []) as site:
         assert "?token=" in site.address
         assert ask(site, "GET", "/", {}).status == 403

@@ -118,7 +118,7 @@ def test_hands_and_head_follow_one_to_one_and_only_while_the_clutch_is_in(operat
 
 
 @pytest.mark.parametrize(
-    ("mishap", "cause"),
+    ("disturbance", "cause"),
     [
         (lambda o: o.places.pop("right_hand"), "right_hand tracker is lost"),
         (lambda o: o.places["head"].fill(math.nan), "head tracker is lost"),
@@ -126,9 +126,9 @@ def test_hands_and_head_follow_one_to_one_and_only_while_the_clutch_is_in(operat
         (lambda o: o.move("left_hand", (0, 0, 0), PERIOD, (2, 0, 0)), "left_hand tracker jumped"),
     ],
 )
-def test_lost_tracking_or_a_jump_holds_the_robot_still(mishap, cause, operator):
+def test_lost_tracking_or_a_jump_holds_the_robot_still(disturbance, cause, operator):
     operator.move("left_hand", (0.3, 0, 0.3), 0.2)  # faster than the robot
-    mishap(operator)
+    disturbance(operator)
     while not operator.teleop.held and operator.run.time < 1:
         operator.wait(PERIOD)
     assert cause in operator.teleop.held

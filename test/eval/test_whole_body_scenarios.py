@@ -21,7 +21,7 @@ def outcome(name, robot="", **changes):
 
 
 @pytest.mark.parametrize(
-    ("angles", "drop", "mishap"),
+    ("angles", "drop", "failure"),
     [
         ({}, 0.0, None),
         ({"left_finger_*": -1.7}, 0.0, None),
@@ -29,13 +29,13 @@ def outcome(name, robot="", **changes):
         ({}, 0.3, "fell on its"),
     ],
 )
-def test_the_truth_sees_collisions_and_falls_but_lets_fingers_meet(angles, drop, mishap, biped):
+def test_the_truth_sees_collisions_and_falls_but_lets_fingers_meet(angles, drop, failure, biped):
     plant = Plant(biped)
     plant.data.qpos[joint_addresses(plant.model, biped.joints)[0]] = biped.posed(angles, biped.home)
     plant.data.qpos[2] -= drop
     mujoco.mj_fwdPosition(plant.model, plant.data)
     seen = GroundTruth(plant).fall_or_collision()
-    assert seen.startswith(mishap) if mishap else seen is None
+    assert seen.startswith(failure) if failure else seen is None
 
 
 def test_each_mass_is_off_by_at_most_the_error_and_the_whole_by_much_of_it(biped):

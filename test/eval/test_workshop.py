@@ -42,17 +42,17 @@ def stack():
 
 
 @pytest.mark.usefixtures("gl")
-def test_a_camera_shows_a_thing_where_its_lens_says(stack):
+def test_a_camera_shows_a_thing_where_its_camera_info_says(stack):
     run = Lockstep(stack)
     run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, ("neck_pitch",), np.array([0.6])))
     run.run(0.8)
     for name in ("left", "right"):
-        image, lens = (run.bus.latest[t(name).name] for t in (topics.camera, topics.camera_info))
+        image, info = (run.bus.latest[t(name).name] for t in (topics.camera, topics.camera_info))
         red, green, blue = image.rgb().transpose(2, 0, 1).astype(int)
         orange = np.argwhere((red > 1.8 * green) & (green > 3 * blue) & (green > 30))
-        frame = run.plant.data.body(lens.frame)
+        frame = run.plant.data.body(info.frame)
         x, y, z = (run.plant.data.body("part").xpos - frame.xpos) @ frame.xmat.reshape(3, 3)
-        expected = lens.focal_length * np.array([y, x]) / z + (lens.width - 1) / 2
+        expected = info.focal_length * np.array([y, x]) / z + (info.width - 1) / 2
         assert orange.mean(axis=0) == pytest.approx(expected, abs=2)
 
 

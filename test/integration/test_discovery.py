@@ -10,7 +10,7 @@ from live import private_namespace
 
 from atlas_bringup import cli, node
 from atlas_core.errors import AtlasError
-from atlas_core.ros import transport as ros
+from atlas_core.ros import transport
 from atlas_core.ros.dds_profile import LOOPBACK_PROFILE, PROFILE_VARIABLES, RANGE, dds_environment
 from atlas_core.ros.sockets import beyond_loopback, open_sockets
 from atlas_sim.emulators.__main__ import main as emulator
@@ -37,7 +37,7 @@ def test_other_middleware_is_refused_as_an_installations_default_and_allowed_on_
 ):
     monkeypatch.setattr(rclpy, "get_rmw_implementation_identifier", lambda: "rmw_zenoh_cpp")
     with pytest.raises(AtlasError, match=r"rmw_zenoh_cpp.*--discovery subnet"):
-        ros.RosBus("refused")
+        transport.RosBus("refused")
     monkeypatch.setenv(RANGE, "SUBNET")
     assert dds_environment("rmw_zenoh_cpp") == {}
 
@@ -54,7 +54,7 @@ def test_a_bus_binds_loopback_alone_and_restores_the_environment(own_profile, mo
     for name in PROFILE_VARIABLES * own_profile:
         monkeypatch.setenv(name, str(LOOPBACK_PROFILE))
     environment, others = dict(os.environ), open_sockets()
-    with closing(ros.RosBus("closed", private_namespace())):
+    with closing(transport.RosBus("closed", private_namespace())):
         sockets = open_sockets() - others
         assert sockets
         assert not beyond_loopback(sockets)
@@ -65,7 +65,7 @@ def test_a_bus_that_turns_out_to_listen_on_the_network_closes_again(monkeypatch)
     others = open_sockets()
     monkeypatch.setattr(socket.socket, "getsockname", lambda _: ("0.0.0.0", 7410))
     with pytest.raises(AtlasError, match=r"listens at 0\.0\.0\.0:7410"):
-        ros.RosBus("open", private_namespace())
+        transport.RosBus("open", private_namespace())
     assert open_sockets() <= others
 
 

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 
 from atlas_bringup.nodes import controller
 from atlas_core.msgs.types import Reply
-from atlas_core.ros import transport as ros
+from atlas_core.ros import transport
 
 
 def knows_a_caller(server, name):
@@ -37,8 +37,8 @@ def served():
     """A server, the services that it has handled, and a way to ask without waiting."""
     namespace, handled = private_namespace(), []
     with (
-        closing(ros.RosBus("server", namespace)) as server,
-        closing(ros.RosBus("caller", namespace)) as caller,
+        closing(transport.RosBus("server", namespace)) as server,
+        closing(transport.RosBus("caller", namespace)) as caller,
     ):
         for name in ("start", "estop", "reset"):
             server.service(
@@ -61,7 +61,7 @@ def served():
 @pytest.fixture
 def restamp(monkeypatch):
     """Replaces stamps by what these clocks say as a request is taken."""
-    take, clocks = ros._requests, {}
+    take, clocks = transport._requests, {}
 
     def restamped(services):
         for service, request, header in take(services):
@@ -71,7 +71,7 @@ def restamp(monkeypatch):
 
     send = Service.send_response
     monkeypatch.setattr(Service, "send_response", lambda s, r, header: send(s, r, header.real))
-    monkeypatch.setattr(ros, "_requests", lambda services: list(restamped(services)))
+    monkeypatch.setattr(transport, "_requests", lambda services: list(restamped(services)))
     return clocks.update
 
 
@@ -80,7 +80,7 @@ def reply_to(client, server):
     return eventually(lambda: server.serve() or take(Trigger.Response)[1], "the reply")
 
 
-@pytest.mark.parametrize("serve", [ros.RosBus.serve, ros.RosBus.serve_urgent])
+@pytest.mark.parametrize("serve", [transport.RosBus.serve, transport.RosBus.serve_urgent])
 def test_an_estop_has_the_last_word_where_requests_are_stamped_on_taking(served, serve, restamp):
     server, handled, ask = served
     restamp(received_timestamp=time.time_ns)
@@ -103,11 +103,11 @@ def test_a_reset_that_arrives_after_a_later_estop_is_refused(
 ):
     server, handled, ask = served
     monkeypatch.setattr(server, "_local", local)
-    monkeypatch.setattr(ros, "MAX_TRANSIT", PATIENCE)
+    monkeypatch.setattr(transport, "MAX_TRANSIT", PATIENCE)
     restamp(received_timestamp=time.time_ns, **stamps)
     late = ask("reset")
     ask("estop")
-    server._answer(ros._requests(server._urgent))  # the reset is still on its way
+    server._answer(transport._requests(server._urgent))  # the reset is still on its way
     reply = reply_to(late, server)
     assert (handled, reply.success) == (["estop"], False)
     assert "e-stop" in reply.message
@@ -117,7 +117,7 @@ def test_a_reset_that_arrives_after_a_later_estop_is_refused(
 def test_a_reset_that_is_surely_later_than_the_estop_is_obeyed(served, monkeypatch, local):
     server, handled, ask = served
     monkeypatch.setattr(server, "_local", local)
-    monkeypatch.setattr(ros, "MAX_TRANSIT", PATIENCE if local else 0.0)
+    monkeypatch.setattr(transport, "MAX_TRANSIT", PATIENCE if local else 0.0)
     ask("estop")
     server.serve_urgent()
     ask("reset")
@@ -127,7 +127,7 @@ def test_a_reset_that_is_surely_later_than_the_estop_is_obeyed(served, monkeypat
 
 def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monkeypatch):
     server, handled, ask = served
-    monkeypatch.setattr(ros, "REPLY_PATIENCE", 0.3)
+    monkeypatch.setattr(transport, "REPLY_PATIENCE", 0.3)
     ask("start").destroy()
     eventually(lambda: not server.node.count_clients("start"), "the client to be gone")
     server.serve()

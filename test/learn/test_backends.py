@@ -73,7 +73,7 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(make_task, name, keys
 @pytest.mark.xdist_group("warp")
 @pytest.mark.parametrize("backend", ["cpu", "warp"])
 @each_task
-def test_a_diverged_simulation_is_reset_and_counted_and_never_reaches_the_learner(
+def test_a_diverged_simulation_is_reset_and_counted_and_never_reaches_the_runner(
     make_task, name, keys, backend, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)  # MuJoCo writes its warnings to a file

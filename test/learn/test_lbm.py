@@ -189,12 +189,14 @@ sys.exit(main())
     assert Lbm(tmp_path / "lbm.onnx", "atlas_biped").contract.provenance["steps"] == "303"
 
 
-def test_a_warm_start_keeps_the_bodies_prompts_and_skill_that_its_data_lacks(run, model, tmp_path):
+def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_lacks(
+    run, model, tmp_path
+):
     folder = record(tmp_path / "new", embodiment(Robot("test_stand")))
     for episode in range(4):
         reviews.review(folder, episode, prompt="lift")
-    tuning = replace(run, folder=tmp_path, data=[(folder, 1)], steps=2, warm_start=model)
-    before, after = Lbm(model, "atlas_biped"), Lbm(train(tuning, print), "atlas_biped")
+    warm_run = replace(run, folder=tmp_path, data=[(folder, 1)], steps=2, warm_start=model)
+    before, after = Lbm(model, "atlas_biped"), Lbm(train(warm_run, print), "atlas_biped")
     assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}
     state = rest(after.embodiment)
     query = Query("raise the hand", state, {"left": picture(1)}, state[None, :-3])
@@ -202,7 +204,7 @@ def test_a_warm_start_keeps_the_bodies_prompts_and_skill_that_its_data_lacks(run
 
     body = embodiment(Robot("test_stand")).model_copy(update={"robot_type": "stranger"})
     with pytest.raises(AtlasError, match="new to the model, which knows atlas_test_stand"):
-        train(replace(tuning, data=[(record(tmp_path / "other", body), 1)]), print)
+        train(replace(warm_run, data=[(record(tmp_path / "other", body), 1)]), print)
 
 
 def test_a_goal_is_the_end_of_the_next_long_pause():

@@ -115,7 +115,7 @@ assert not main(["train", "walk", *{SMALL}, "-o", "run", "--steps={16 * HORIZON}
     assert follower.returncode == 0
     assert len(second) == 2 < len(first), "only the first reports"
     assert first[1].split()[0] == second[1].split()[0], "the weights differ"
-    assert first[1].split()[1] != second[1].split()[1], "the worlds are the same"
+    assert first[1].split()[1] != second[1].split()[1], "the simulations are the same"
     assert read_checkpoint(tmp_path / "run").steps == 16 * HORIZON
 
 

@@ -16,7 +16,7 @@ from atlas_core.errors import AtlasError
 from atlas_policy.graph import Graph
 from atlas_policy.lbm.model import SHIPPED_FILE, LbmGraph
 from atlas_policy.library import SHIPPED
-from atlas_stack import lbm as prompting
+from atlas_stack.lbm import live_lbm
 from atlas_stack.lockstep import LocalBus
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -67,9 +67,9 @@ def run_out_of_memory(*_, **__):
 
 
 def test_the_live_lbm_is_captured_on_the_thread_that_runs_it_which_gives_way(gpu, monkeypatch):
-    monkeypatch.setattr(prompting, "LbmNode", lambda *given: (given[0], given[-1]))
+    monkeypatch.setattr("atlas_stack.lbm.LbmNode", lambda *given: (given[0], given[-1]))
     stack = Stack(Options("test_stand", provider="cuda"))
-    lbm, submit = prompting.live_lbm(stack, "shipped", LocalBus())
+    lbm, submit = live_lbm(stack, "shipped", LocalBus())
     assert len(gpu.threads) >= 3, "the capture must be over before any policy runs"
 
     priorities = []  # the process becomes real-time only now

@@ -10,7 +10,7 @@ from exports import (
     JOINTS,
     KD,
     KP,
-    Moment,
+    RandomSenses,
     assert_close,
     graph_of,
     graph_with,
@@ -21,7 +21,7 @@ from exports import (
 )
 
 from atlas_core.errors import AtlasError
-from atlas_core.msgs import types as messages
+from atlas_core.msgs import types
 from atlas_core.msgs.types import POSITION, VELOCITY
 
 # The biped's knees are its joints 3 and 9, and its waist's pitch and roll are 12 and 13.
@@ -55,7 +55,7 @@ def unitree_export(folder, text=DEPLOY, width=14):
 
 
 def two_steps(policy, robot, **settings):
-    old, new = Moment(robot, 0, **settings), Moment(robot, 1, **settings)
+    old, new = RandomSenses(robot, 0, **settings), RandomSenses(robot, 1, **settings)
     old.given_to(policy)
     return old, new, new.given_to(policy)
 
@@ -64,10 +64,10 @@ def test_unitree_has_gains_by_motor_and_the_rest_in_the_policys_order(biped, tmp
     result = imported(unitree_export(tmp_path), biped)
     policy = result.policy
     old, new, setpoint = two_steps(policy, biped)
-    speeds = [0.05 * moment.dq.clip(-1, 1) for moment in (old, new)]
+    speeds = [0.05 * senses.dq.clip(-1, 1) for senses in (old, new)]
     assert_close(policy.observation, *speeds, old.gravity, new.gravity)
     assert_close(setpoint[POSITION], DEFAULTS + 0.25 * policy.observation @ weights(14))
-    assert (list(policy.joints), *setpoint[messages.KP :].tolist()) == (JOINTS, KP, KD)
+    assert (list(policy.joints), *setpoint[types.KP :].tolist()) == (JOINTS, KP, KD)
     assert policy.contract.commands.turn == (-2, 2)
     assert "order of Unitree's motors" in result.assumptions[0]
 
@@ -142,7 +142,7 @@ def test_mjlab_lists_have_semicolons_inside_their_entries(biped, tmp_path):
     )
     result = imported(graph_with(tmp_path / "p.onnx", 13, metadata), biped)
     old, new, _ = two_steps(result.policy, biped)
-    gyros = [moment.gyro * [0.25, 0.5, 1] for moment in (old, new)]
+    gyros = [senses.gyro * [0.25, 0.5, 1] for senses in (old, new)]
     angles = 2 * np.maximum(new.q - DEFAULTS, -0.1)
     assert_close(result.policy.observation, *gyros, angles, new.command)
     assert "50 Hz (--rate)" in result.assumptions[0]
@@ -189,13 +189,13 @@ def test_isaac_lab_mixes_position_and_velocity_actions_and_watches_joints(biped,
     policy = imported(tmp_path, biped).policy
     old, new, setpoint = two_steps(policy, biped)
     columns = biped.indices(["neck_pitch", "left_knee"])
-    angles = [moment.state.position[columns] - [0.2, 0.5] for moment in (old, new)]
+    angles = [senses.state.position[columns] - [0.2, 0.5] for senses in (old, new)]
     velocity = new.velocity + np.cross(new.gyro, policy.contract.base_point)
     assert_close(policy.observation, velocity, new.command, *angles)
     action = policy.observation @ weights(10)
     assert_close(setpoint[POSITION, :3], DEFAULTS[:3] + action[:3] * [0.5, 1, 0.5])
     assert_close(setpoint[VELOCITY], 0, 0, 0, 0.1 * np.sign(action[3]))
-    assert setpoint[messages.KP].tolist() == [150, 80, 150, 0]
+    assert setpoint[types.KP].tolist() == [150, 80, 150, 0]
 
 
 def test_isaac_labs_zero_gains_must_be_given(biped, tmp_path):
@@ -234,7 +234,11 @@ def experiment():
 def test_holosoma_sorts_its_terms_pads_with_zeros_and_stops_its_clock(biped, tmp_path):
     metadata = holosoma_metadata(experiment_config=experiment())
     policy = imported(graph_with(tmp_path / "p.onnx", 14, metadata), biped).policy
-    first, walking, standing = Moment(biped, 0), Moment(biped, 1), Moment(biped, 2, (0, 0, 0))
+    first, walking, standing = (
+        RandomSenses(biped, 0),
+        RandomSenses(biped, 1),
+        RandomSenses(biped, 2, (0, 0, 0)),
+    )
     first.given_to(policy)
     assert_close(policy.observation, 0, 0.1, np.zeros(8), (0.5 * first.dq).clip(-1, 1))
     walking.given_to(policy)

@@ -11,7 +11,7 @@ from exports import (
     JOINTS,
     KD,
     KP,
-    Moment,
+    RandomSenses,
     assert_close,
     graph_of,
     graph_with,
@@ -53,7 +53,7 @@ def test_an_encoder_of_rank_1_and_another_opset_feeds_the_middle_of_the_input(bi
     result = imported(tmp_path, biped, contract=path)
     onnx.checker.check_model(result.model)
     for policy in (result.policy, Policy(path, biped)):
-        old, new = Moment(biped, 0), Moment(biped, 1)
+        old, new = RandomSenses(biped, 0), RandomSenses(biped, 1)
         old.given_to(policy)
         latent = np.r_[new.gravity, new.dq, old.gravity, old.dq] @ weights(14, 2)
         action = np.r_[new.gyro, latent, new.command] @ weights(8)
@@ -81,8 +81,8 @@ def test_recurrent_state_is_fed_back_and_forgotten_at_a_take_over(biped, tmp_pat
     assert "'h_in' gets 'h_out' back" in result.assumptions[0]
     onnx.save(result.model, tmp_path / "once.onnx")
     for policy in (result.policy, imported(tmp_path / "once.onnx", biped).policy):
-        old, new = Moment(biped, 0), Moment(biped, 1)
-        actions = [moment.given_to(policy)[POSITION] - DEFAULTS for moment in (old, new, old)]
+        old, new = RandomSenses(biped, 0), RandomSenses(biped, 1)
+        actions = [senses.given_to(policy)[POSITION] - DEFAULTS for senses in (old, new, old)]
         assert_close(np.ravel(actions), old.dq, 2 * old.dq + new.dq, old.dq)
 
 
@@ -93,7 +93,7 @@ def test_external_weights_are_taken_in_or_missed_by_name(biped, tmp_path):
     (tmp_path / "whole.onnx").write_bytes(imported(path, biped).model.SerializeToString())
     (tmp_path / "p.onnx.data").unlink()
     policy = Policy(tmp_path / "whole.onnx", biped)
-    targets = Moment(biped, 0).given_to(policy)[POSITION]
+    targets = RandomSenses(biped, 0).given_to(policy)[POSITION]
     assert_close(targets, DEFAULTS + 0.5 * policy.observation @ weights(10))
     with pytest.raises(AtlasError, match=r"weights lie in another file.*p\.onnx\.data"):
         imported(path, biped)
@@ -115,9 +115,9 @@ def test_a_term_comes_from_another_packages_entry_point(biped, tmp_path, monkeyp
     with pytest.raises(AtlasError, match="unknown observation term 'tilted'"):
         Policy(path, biped)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    policy, moment = Policy(path, biped), Moment(biped, 0)
-    moment.given_to(policy)
-    assert_close(policy.observation, np.minimum(moment.gravity[:2], -0.01))
+    policy, senses = Policy(path, biped), RandomSenses(biped, 0)
+    senses.given_to(policy)
+    assert_close(policy.observation, np.minimum(senses.gravity[:2], -0.01))
 
 
 def test_vectors_of_a_turned_imu_are_brought_to_the_base(biped, tmp_path, monkeypatch):
@@ -127,10 +127,10 @@ def test_vectors_of_a_turned_imu_are_brought_to_the_base(biped, tmp_path, monkey
     terms = [{"term": name} for name in ("angular_velocity", "gravity", "linear_velocity")]
     graph_with(tmp_path / "policy.onnx", 9)
     policy = Policy(contract_file(tmp_path, observations=terms, base_point=[0, 0, 0]), biped)
-    (moment := Moment(biped, 0)).given_to(policy)
-    spin = mounting @ moment.gyro
-    velocity = mounting @ moment.velocity - np.cross(spin, place)
-    assert_close(policy.observation, spin, mounting @ moment.gravity, velocity)
+    (senses := RandomSenses(biped, 0)).given_to(policy)
+    spin = mounting @ senses.gyro
+    velocity = mounting @ senses.velocity - np.cross(spin, place)
+    assert_close(policy.observation, spin, mounting @ senses.gravity, velocity)
 
 
 @pytest.fixture
@@ -160,9 +160,9 @@ def test_a_reference_starts_where_the_robot_stands_whichever_way_it_faces(yaw, t
     policy = tracker.policy
     assert policy.contract.duration == pytest.approx(0.06)
     for step, frame in enumerate([1, 2, 3, 3]):
-        moment = Moment(biped, step)
-        moment.imu.orientation = euler2quat(0, 0, yaw)
-        moment.given_to(policy, position=(-3, 2, 0.93))
+        senses = RandomSenses(biped, step)
+        senses.imu.orientation = euler2quat(0, 0, yaw)
+        senses.given_to(policy, position=(-3, 2, 0.93))
         joints = np.r_[np.add(DEFAULTS, 0.01 * frame), [frame] * 4]
         rotation = euler2mat(0, 0, 0.2 * frame)[:, :2].ravel()
         assert_close(policy.observation, joints, 0.1 * frame, 0, 0.05, rotation)

@@ -40,7 +40,7 @@ def animate(animation: Animation, kinematics: KinematicModel) -> Motion:
     resolver = KeyResolver(animation, kinematics)
     keys = resolver.resolve()
     key_times = np.array([key.time for key in keys])
-    times = key_times[0] + sample_times(np.ptp(key_times) + 0.99 / RATE, None, None)
+    times = key_times[0] + sample_times(np.ptp(key_times) + 0.99 / RATE)
     configurations = spline(key_times, np.array([key.qpos for key in keys]), times)
     links = sorted({*resolver.feet, *(link for key in keys for link in key.down)})
     contacts = {link: np.zeros(len(times), bool) for link in links}

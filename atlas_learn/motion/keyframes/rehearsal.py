@@ -74,7 +74,7 @@ class Rehearsal:
     def play(self, poses: Floats) -> RehearsalRollouts:
         """Simulate one rollout for each entry of `poses`, which is shaped like `self.poses`."""
         plant, robot, rollouts = self._plant, self.kinematics.robot, len(poses)
-        times = sample_times(self.key_times[-1], None, None)
+        times = sample_times(self.key_times[-1])
         curves = np.array([spline(self.key_times, each, times) for each in poses])
         # Aiming ahead keeps a drive's damping from braking it.
         lead = (robot.kp > 0) * robot.kd / np.maximum(robot.kp, 1.0)

@@ -23,9 +23,7 @@ FRAME_TIMES = (1 / 2000, 1 / 5)  # s
 MAX_TRANSITION = 8  # frames over which a filter smears the step from a rest pose
 MAX_JUMP, MAX_SPEED = 0.25, 12.0  # m and m/s, whose sum the hips may move by in a frame
 MAX_MISMATCH = 1.45  # the factor by which a flight must contradict the stated frame time
-MIN_TOTAL_LIFT = (
-    0.1  # m that the feet must rise in all flights together; less may be a sensor's jitter
-)
+MIN_TOTAL_LIFT = 0.1  # m that the feet must rise over all flights; less may be a sensor's jitter
 
 
 @dataclass(frozen=True)

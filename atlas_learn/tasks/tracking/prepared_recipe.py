@@ -155,4 +155,4 @@ def _righting_poses(path: Path, robot: Robot) -> Floats:
     with naming(path):
         poses = written_poses(animation, robot)
         times = np.array([key.time for key in animation.keys])
-        return spline(times, poses, sample_times(times[-1], None, None))[:-1]
+        return spline(times, poses, sample_times(times[-1]))[:-1]

@@ -114,12 +114,12 @@ class TrackingTask(RlTask):
         model, links = self.reference.kinematics.model, list(self.reference.contacts)
         file = self.reference.robot.file
         actor = self._feed_forward.mirror(observation_mirror(model, self.contract, history=True))
-        truth = SCALAR, Mirror.flipping(1, -1), VECTOR
+        base = SCALAR, Mirror.flipping(1, -1), VECTOR
         limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
         rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
         return {
             "actor": actor,
-            "critic": Mirror.joined([actor, *truth, limbs, *rest]),
+            "critic": Mirror.joined([actor, *base, limbs, *rest]),
             "action": joint_mirror(model, self._prepared.learned),
         }
 
