@@ -7,7 +7,6 @@ from pathlib import Path
 from atlas_bringup.cli.common import (
     Commands,
     add_command,
-    add_options,
     comma_separated,
     positive,
     progress,
@@ -21,7 +20,12 @@ HARDWARE_EFFORT = 0.3
 
 def register(commands: Commands) -> None:
     """Add `atlas characterise` to the command line."""
-    parser = add_command(commands, "characterise", characterise, reports=True)
+    parser = add_command(
+        commands,
+        "characterise",
+        characterise,
+        ["robot", "driver", "interface", "seed", "cpus", "namespace", "discovery"],
+    )
     add = parser.add_argument
     add("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
     add(
@@ -40,7 +44,6 @@ def register(commands: Commands) -> None:
     add("-o", "--output", type=Path, metavar="DIR", help="default: motors-DATE-TIME")
     add("--plant", metavar="FILE", help="simulate this robot, unknown to the controller")
     add("--hoisted", action="store_true", help="the real robot hangs, with room for every limb")
-    add_options(parser, "robot", "driver", "interface", "seed", "cpus", "namespace", "discovery")
 
 
 def characterise(arguments: argparse.Namespace) -> None:

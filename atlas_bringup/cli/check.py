@@ -4,15 +4,7 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    assignments,
-    at_least,
-    progress,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, assignments, at_least, progress, report
 from atlas_bringup.cli.tables import table
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_stack.options import NO_STANDBY, Options
@@ -20,9 +12,8 @@ from atlas_stack.options import NO_STANDBY, Options
 
 def register(commands: Commands) -> None:
     """Add `atlas check` to the command line."""
-    parser = add_command(commands, "check", check, reports=True)
+    parser = add_command(commands, "check", check, ["robot", "standby", "provider"])
     parser.add_argument("behavior", metavar="POLICY", help="a policy file, or a shipped behavior")
-    add_options(parser, "robot", "standby", "provider")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="the page; default: NAME.check.html"
     )

@@ -5,22 +5,14 @@ import itertools
 from contextlib import closing
 from pathlib import Path
 
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    at_least,
-    finite,
-    progress,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, at_least, finite, progress, report
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
     """Add `atlas collect` to the parser."""
-    parser = add_command(commands, "collect", collect, reports=True)
+    parser = add_command(commands, "collect", collect, ["robot", "policy", "seed"])
     add = parser.add_argument
     add(
         "tasks",
@@ -57,7 +49,6 @@ def register(commands: Commands) -> None:
         metavar="NAME",
         help="the cameras to record; default: all",
     )
-    add_options(parser, "robot", "policy", "seed")
 
 
 def collect(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -20,22 +20,20 @@ Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
 
 
 def add_command(
-    commands: Commands, name: str, run: Handler, *, reports: bool = False
+    commands: Commands,
+    name: str,
+    run: Handler,
+    options: Collection[str] = (),
+    *,
+    reports: bool = True,
 ) -> argparse.ArgumentParser:
-    """Add a subcommand, whose help is its handler's docstring."""
+    """Add a subcommand, with flags for these of the stack's `options`. `run` gives its help."""
     description = run.__doc__ or ""
     parser = commands.add_parser(name, help=description.partition("\n")[0], description=description)
     parser.set_defaults(run=run)
     if reports:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
-    return parser
-
-
-def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
-    """Flags for these of the stack's options."""
-    for option in fields(Options):
-        if option.name not in names:
-            continue
+    for option in (option for option in fields(Options) if option.name in options):
         settings: dict[str, Any] = {"help": option.metadata["help"], "default": argparse.SUPPRESS}
         if isinstance(option.default, bool):
             settings["action"] = "store_true"
@@ -43,6 +41,7 @@ def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
             settings["metavar"] = option.metadata["metavar"]
             settings["action"] = "append" if isinstance(option.default, tuple) else "store"
         parser.add_argument("--" + option.name.replace("_", "-"), **settings)
+    return parser
 
 
 def comma_separated(words: Iterable[str] | None) -> list[str]:

@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
     group = commands.add_parser("dataset", help="Check or review a LeRobot dataset.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for handler in (check, review):
-        parser = add_command(actions, handler.__name__, handler, reports=True)
+        parser = add_command(actions, handler.__name__, handler)
         parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("episode", type=at_least(0), metavar="EPISODE", help="its index, from 0")
     add = parser.add_mutually_exclusive_group().add_argument

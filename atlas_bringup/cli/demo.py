@@ -8,14 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    connected,
-    progress,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, connected, progress, report
 from atlas_bringup.cli.run import tell_step
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
@@ -32,11 +25,10 @@ FRIDGE = "fridge"  # a demo of the biped, and its scene
 
 def register(commands: Commands) -> None:
     """Add `atlas demo` to the parser."""
-    parser = add_command(commands, "demo", demo, reports=True)
+    parser = add_command(commands, "demo", demo, ["viewer", "logs", "scene", "console", "lbm"])
     parser.add_argument("name", nargs="?", choices=(*CONFIGURATIONS, FRIDGE), default="biped")
     parser.add_argument("--stay", action="store_true", help="stay up after the tour, until Ctrl-C")
     parser.add_argument("--prompt", metavar="TEXT", help="a task for the LBM, in place of the tour")
-    add_options(parser, "viewer", "logs", "scene", "console", "lbm")
 
 
 def demo(arguments: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ from atlas_stack.doctor import CHECKS
 
 def register(commands: Commands) -> None:
     """Add `atlas doctor` to the parser."""
-    add_command(commands, "doctor", doctor, reports=True)
+    add_command(commands, "doctor", doctor)
 
 
 def doctor(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from atlas_bringup.cli.common import (
     Commands,
     add_command,
-    add_options,
     assignments,
     at_least,
     finite,
@@ -22,11 +21,10 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     """Adds `atlas eval` and its flags to the command line."""
-    parser = add_command(commands, "eval", evaluate, reports=True)
+    parser = add_command(commands, "eval", evaluate, ["robot", "standby", "provider", "scene"])
     parser.add_argument(
         "behavior", metavar="NAME|FILE", help="a scenario, a shipped behavior, or a policy file"
     )
-    add_options(parser, "robot", "standby", "provider", "scene")
     parser.add_argument("--trials", type=at_least(1), default=10, metavar="N", help="default: 10")
     parser.add_argument(
         "--seed", type=at_least(0), default=0, metavar="S", help="the seed of the trials"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     """Add `atlas identify` to the command line."""
-    parser = add_command(commands, "identify", identify, reports=True)
+    parser = add_command(commands, "identify", identify)
     add = parser.add_argument
     add("log", type=Path, metavar="LOG", help="a flight log, or a CSV file")
     add("--validate", type=Path, metavar="LOG", help="a second log, to try the fit on")

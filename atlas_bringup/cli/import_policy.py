@@ -8,7 +8,7 @@ from atlas_bringup.cli.common import Commands, add_command, as_request, pair, po
 
 def register(commands: Commands) -> None:
     """Add `atlas import` to the command line."""
-    parser = add_command(commands, "import", import_policy, reports=True)
+    parser = add_command(commands, "import", import_policy)
     add = parser.add_argument
     add("source", type=Path, metavar="SOURCE", help="an ONNX file, or the folder of an export")
     add("--robot", required=True, metavar="FILE", help="the robot file, or a configuration")

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(handler: Handler) -> Callable[..., object]:
-        add = add_command(actions, handler.__name__, handler, reports=True).add_argument
+        add = add_command(actions, handler.__name__, handler).add_argument
         add("log", nargs="?", metavar="LOG", help="a run's folder or segment; default: the newest")
         return add
 

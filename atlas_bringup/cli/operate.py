@@ -4,14 +4,7 @@ import argparse
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    connected,
-    positive,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, connected, positive, report
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
 
@@ -22,8 +15,7 @@ if TYPE_CHECKING:
 def register(commands: Commands) -> None:
     """Add the commands that operate a running stack to the parser."""
     for handler in (behaviors, start, prompt, stop, estop, reset, status):
-        parser = add_command(commands, handler.__name__, handler, reports=True)
-        add_options(parser, "namespace", "discovery")
+        parser = add_command(commands, handler.__name__, handler, ["namespace", "discovery"])
         if handler is start:
             parser.add_argument("behavior", help="a name that `atlas behaviors` lists")
             parser.add_argument(
@@ -93,7 +85,7 @@ def status(arguments: argparse.Namespace) -> None:
             raise AtlasError(f"the controller is silent; these nodes report: {', '.join(nodes)}")
         behavior = client.behavior_status()
     values = nodes["controller"].values
-    faults = {key.split()[1]: cause for key, cause in values.items() if key.startswith("fault ")}
+    faults = nodes["controller"].faults
     lines = [f"mode        {values['mode']}", f"behavior    {behavior.name} {behavior.message}"]
     lines += [f"FAULT       {name}: {cause}" for name, cause in faults.items()]
     notes = ["battery", "hottest", "waiting", "derated", "limited", "joint_targets", "out_of_reach"]

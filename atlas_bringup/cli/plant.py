@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from atlas_bringup.cli.common import Commands, add_command, add_options, connected, report
+from atlas_bringup.cli.common import Commands, add_command, connected, report
 from atlas_bringup.cli.tables import table
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
     """Adds `atlas plant` and its subcommand to the command line."""
     group = commands.add_parser("plant", help="Compare the low-level parameters of plants.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    parser = add_command(actions, "diff", diff, reports=True)
+    parser = add_command(actions, "diff", diff, ["namespace", "discovery"])
     parser.add_argument(
         "sources",
         nargs="+",
@@ -26,7 +26,6 @@ def register(commands: Commands) -> None:
         metavar="FILE",
         help="what 'sim' and policies are loaded on (default: the first robot among the sources)",
     )
-    add_options(parser, "namespace", "discovery")
 
 
 def diff(arguments: argparse.Namespace) -> None:

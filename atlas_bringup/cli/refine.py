@@ -13,7 +13,7 @@ LISTED = 6  # misses, in the text
 
 def register(commands: Commands) -> None:
     """Add `atlas refine` to the command line."""
-    add = add_command(commands, "refine", refine, reports=True).add_argument
+    add = add_command(commands, "refine", refine).add_argument
     add("animation", type=Path, metavar="FILE", help="keyframes with 'rehearsed: true'")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="a new .yaml")
     add("--robot", default="biped", help=f"{', '.join(CONFIGURATIONS)} or a robot file")

@@ -18,7 +18,7 @@ LISTED = 4  # joints beyond each limit, in the text
 
 def register(commands: Commands) -> None:
     """Add `atlas retarget` to the command line."""
-    parser = add_command(commands, "retarget", retarget, reports=True)
+    parser = add_command(commands, "retarget", retarget)
     add = parser.add_argument
     add("clip", type=Path, metavar="CLIP", help="BVH, keyframe YAML, a flight log or a motion")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the motion, as .npz")

@@ -4,18 +4,23 @@ import argparse
 import signal
 from pathlib import Path
 
-from atlas_bringup.cli.common import Commands, add_command, add_options, progress
+from atlas_bringup.cli.common import Commands, add_command, progress
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
 
 
 def register(commands: Commands) -> None:
     """Add `atlas review` to the parser."""
-    parser = add_command(commands, "review", review)
+    parser = add_command(
+        commands,
+        "review",
+        review,
+        ["console", "console_token", "console_certificate"],
+        reports=False,
+    )
     parser.add_argument(
         "folder", nargs="?", type=Path, metavar="DIR", help="a dataset, or a folder of datasets"
     )
-    add_options(parser, "console", "console_token", "console_certificate")
 
 
 def review(arguments: argparse.Namespace) -> None:

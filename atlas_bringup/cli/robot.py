@@ -12,7 +12,7 @@ def register(commands: Commands) -> None:
     """Add `atlas robot init` to the command line."""
     group = commands.add_parser("robot", help="Describe a robot of your own.")
     subcommands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    parser = add_command(subcommands, "init", init, reports=True)
+    parser = add_command(subcommands, "init", init)
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a URDF, xacro or MJCF file")
     add("-o", "--output", type=Path, default=OUTPUT, metavar="FILE", help=f"default: {OUTPUT}")

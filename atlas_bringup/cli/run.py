@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from atlas_bringup.cli.common import Commands, add_command, add_options, progress, report
+from atlas_bringup.cli.common import Commands, add_command, progress, report
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
@@ -20,7 +20,7 @@ SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
 
 def register(commands: Commands) -> None:
     """Add `atlas run` to the parser."""
-    parser = add_command(commands, "run", run, reports=True)
+    parser = add_command(commands, "run", run, ["namespace", "discovery", *SIMULATED])
     parser.add_argument("mission", type=Path, help="a YAML file")
     parser.add_argument("--check", action="store_true", help="check it, and move nothing")
     parser.add_argument(
@@ -30,7 +30,6 @@ def register(commands: Commands) -> None:
         choices=CONFIGURATIONS,
         help="rehearse it on a simulated stack of its own, as fast as that goes",
     )
-    add_options(parser, "namespace", "discovery", *SIMULATED)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,14 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    connected,
-    progress,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, connected, progress, report
 from atlas_bringup.cli.tables import table
 from atlas_core.errors import AtlasError, unknown
 from atlas_stack.options import Options
@@ -25,13 +18,12 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     """Add `atlas selftest` to the parser."""
-    parser = add_command(commands, "selftest", selftest, reports=True)
+    parser = add_command(commands, "selftest", selftest, ["namespace", "discovery"])
     add = parser.add_argument
     add("group", nargs="?", metavar="GROUP", help="a joint group; default: each in turn")
     add("--hoisted", action="store_true", help="the robot hangs, with room for every limb")
     add("--robot", default="", metavar="FILE", help="default: the one that the stack runs")
     add("-o", "--output", type=Path, metavar="FILE", help="write the friction as an overlay")
-    add_options(parser, "namespace", "discovery")
 
 
 def selftest(arguments: argparse.Namespace) -> int:

@@ -7,15 +7,7 @@ import os
 from pathlib import Path
 
 from atlas_bringup.cli import train_lbm
-from atlas_bringup.cli.common import (
-    Commands,
-    add_command,
-    add_options,
-    at_least,
-    positive,
-    progress,
-    report,
-)
+from atlas_bringup.cli.common import Commands, add_command, at_least, positive, progress, report
 from atlas_bringup.cli.evaluate import run_evaluation
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.files import read_yaml
@@ -24,10 +16,9 @@ from atlas_stack.options import Options
 
 def register(commands: Commands) -> None:
     """Add `atlas train` to the parser."""
-    parser = add_command(commands, "train", train, reports=True)
+    parser = add_command(commands, "train", train, ["robot", "standby"])
     add = parser.add_argument
     add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
-    add_options(parser, "robot", "standby")
     add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     add(
         "--steps",

@@ -6,7 +6,7 @@ import signal
 import time
 from dataclasses import fields
 
-from atlas_bringup.cli.common import Commands, add_command, add_options, progress, report
+from atlas_bringup.cli.common import Commands, add_command, progress, report
 from atlas_bringup.exclusive import check_vacant
 from atlas_bringup.runner import Runner
 from atlas_core import CONFIGURATIONS
@@ -16,9 +16,8 @@ from atlas_stack.options import NO_CONSOLE, Options
 
 def register(commands: Commands) -> None:
     """Add `atlas up` to the parser."""
-    parser = add_command(commands, "up", up, reports=True)
+    parser = add_command(commands, "up", up, [option.name for option in fields(Options)[1:]])
     parser.add_argument("configuration", nargs="?", choices=CONFIGURATIONS, default="biped")
-    add_options(parser, *(option.name for option in fields(Options)[1:]))
     parser.add_argument("--check", action="store_true", help="check the files, and start nothing")
 
 
@@ -39,9 +38,7 @@ def up(arguments: argparse.Namespace) -> None:
         found = {"behaviors": list(stack.behaviors), "robot_description": stack.robot.urdf.text}
         report(arguments, found, f"{stack.robot.file.name} is ready: {', '.join(stack.behaviors)}")
         return
-    importlib.import_module(
-        "atlas_core.ros.transport"
-    )  # if ROS is missing: one message, not one a node
+    importlib.import_module("atlas_core.ros.transport")  # one error if ROS is missing
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` has it ignored
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Runner(options) as runner:
