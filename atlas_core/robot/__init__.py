@@ -26,7 +26,7 @@ class Robot:
         """Load a robot file, or the built-in configuration of that name."""
         self.path = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else Path(source)
         self.file = read_robot_file(self.path)
-        self.urdf = Urdf(self.file.model, self.file.model_arguments)
+        self.urdf = Urdf(self.file.model, self.file.model_arguments, self.file.imu.frame)
         with naming(self.path):
             self.urdf.lock(self.file.locked_joints)
         self.joints = tuple(self.urdf.joints)

@@ -9,28 +9,44 @@ import numpy as np
 from transforms3d.euler import quat2euler
 from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats, as_text
+from atlas_core.arrays import Floats, Mask, as_text
 from atlas_core.robot.specs import read_mjcf
 
 
-def mjcf_as_urdf(path: Path) -> ET.Element:
+def mjcf_as_urdf(path: Path, imu_frame: str) -> ET.Element:
     """The largest tree of bodies, with inertias and primitive collisions. Sites become links."""
     model = read_mjcf(path)[0].compile()
     if model.nbody < 2:
         raise ValueError("it has no body")
-    root = np.bincount(model.body_rootid[1:]).argmax()
+    root, members = _robot_bodies(model, imu_frame)
     robot = ET.Element("robot", name=path.stem)
-    for body in np.flatnonzero(model.body_rootid == root).tolist():
+    for body in np.flatnonzero(members).tolist():
         _add_link(robot, model, body)
         if body != root:
             _add_joints(robot, model, body)
     bodies = {model.body(i).name for i in range(model.nbody)}
-    for site in map(model.site, np.flatnonzero(model.body_rootid[model.site_bodyid] == root)):
+    for site in map(model.site, np.flatnonzero(members[model.site_bodyid])):
         if site.name and site.name not in bodies:
             ET.SubElement(robot, "link", name=site.name)
             parent = _link_name(model, site.bodyid[0])
             _connect(robot, f"{site.name}_mount", "fixed", parent, site.name, site.pos, site.quat)
     return robot
+
+
+def _robot_bodies(model: mujoco.MjModel, imu_frame: str) -> tuple[int, Mask]:
+    """The base, and the bodies of its tree.
+
+    Where several limbs hinge on the world, that is the base, unless the IMU is on the largest.
+    """
+    root = int(np.bincount(model.body_rootid[1:]).argmax())
+    hinged = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
+    limbs = set(hinged[model.body_parentid[hinged] == 0].tolist())
+    tree = model.body_rootid == root
+    frames = [_link_name(model, body) for body in np.flatnonzero(tree).tolist()]
+    frames += [model.site(site).name for site in np.flatnonzero(tree[model.site_bodyid])]
+    if root in limbs and len(limbs) > 1 and imu_frame not in filter(None, frames):
+        return 0, np.isin(model.body_rootid, [0, *limbs])
+    return root, tree
 
 
 def _add_link(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:

@@ -50,14 +50,14 @@ class Solid:
 class Urdf:
     """A URDF, xacro or MJCF model, held as URDF, with its joints, links and collision shapes."""
 
-    def __init__(self, path: Path, arguments: dict[str, str]) -> None:
+    def __init__(self, path: Path, arguments: dict[str, str], imu_frame: str = "") -> None:
         try:
             root = ET.fromstring(read_bytes(path, MAX_MODEL_BYTES))
             self.from_mjcf = root.tag == "mujoco"
             if self.from_mjcf:
                 from atlas_core.robot.mjcf import mjcf_as_urdf  # a URDF needs no MuJoCo
 
-                root = mjcf_as_urdf(path)
+                root = mjcf_as_urdf(path, imu_frame)
             elif path.suffix.lower() == ".xacro":
                 root = _expand_xacro(path, arguments)
             _normalise(root)

@@ -123,6 +123,31 @@ def test_a_joint_of_an_mjcf_can_be_locked_too(own_file):
     assert len(robot.joints) == Plant(robot).model.nv - 6 == 28
 
 
+def test_arms_that_hinge_on_the_world_are_one_robot(init, models, tmp_path):
+    tree = ET.parse(models / "g1/g1_29dof.xml")  # cut down as Unitree's g1_dual_arm.xml is
+    model, world = tree.getroot(), tree.find("worldbody")
+    world[:] = tree.findall(".//body[@name='torso_link']/body[joint]")
+    model[:] = [*tree.findall("compiler"), *tree.findall("default"), *tree.findall("asset"), world]
+    tree.write(tmp_path / "arms.xml")
+    robot = init(tmp_path / "arms.xml")
+    assert (len(robot.joints), robot.file.drivers["unitree"]["variants"]) == (14, [9])
+    assert Plant(robot).model.nv == 14
+
+    one_arm = {  # as the first release wrote it
+        "version": 1,
+        "name": "arm",
+        "model": "arms.xml",
+        "floating": False,
+        "actuators": {"drive": {"no_load_speed": 30, "peak_torque": 25}},
+        "joints": {"left_*": {"actuator": "drive", "kp": 10, "kd": 0.4}},
+        "groups": {"arm": ["left_*"]},
+        "poses": {"home": {}},
+        "imu": {"frame": "left_shoulder_pitch_link"},
+    }
+    (tmp_path / "arm.yaml").write_text(json.dumps(one_arm))
+    assert len(Robot(tmp_path / "arm.yaml").joints) == 6
+
+
 def test_a_larger_robot_with_the_same_joint_names_is_no_g1(init, edited):
     model = edited(URDF)
     model.write_text(model.read_text().replace('xyz="0.100 ', 'xyz="0.150 '))
