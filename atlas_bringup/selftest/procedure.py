@@ -23,7 +23,7 @@ from atlas_core.robot.plant_figures import plant_figures
 from atlas_core.rotations import wrap_where
 from atlas_learn.identify.selftest.collisions import CollisionChecker
 from atlas_learn.identify.selftest.path import SPEED, interpolate, plan_path
-from atlas_learn.identify.selftest.recording import WINDOW, Recording, Stall
+from atlas_learn.identify.selftest.recording import UNFIT, WINDOW, Recording, Stall
 from atlas_learn.identify.selftest.statics import Statics
 
 STALL_TIME = 0.1  # s for which a joint may exceed its torque limit
@@ -54,6 +54,7 @@ class SelfTest:
         """Bring every joint to the home pose, and then test one group after another."""
         robot, paths, lost = self._robot, dict[int, tuple[float, float]](), dict[int, str]()
         try:
+            self._check_ready(groups)
             self._stiffen()
             progress("moving to the home pose")
             self._reach(self._targets + wrap_where(robot.continuous, robot.home - self._targets))
@@ -66,22 +67,27 @@ class SelfTest:
         columns = {name: np.array(rows) for name, rows in self._telemetry.windows.items()}
         return Recording(**columns, paths=paths, stalls=self._stalls, lost=lost)
 
-    def _stiffen(self) -> None:
-        """Enter `hold` where the robot hangs. Its own way home would push with full torque."""
-        client, telemetry = self._client, self._telemetry
+    def _check_ready(self, groups: Sequence[str]) -> None:
+        robot, telemetry = self._robot, self._telemetry
         nodes, end = telemetry.nodes, telemetry.state.stamp + TIMEOUT
         while not (telemetry.windows and telemetry.mode and telemetry.hears_the_stack()):
             if telemetry.state.stamp > end:
                 raise AtlasError("a node sends no diagnostics; see `atlas status`")
             telemetry.listen()
         unreachable = nodes.get("hardware", {}).get("unreachable", "").split(", ")
-        self._driven &= ~np.isin(self._robot.joints, unreachable)
+        self._driven &= ~np.isin(robot.joints, unreachable)
+        if not any(self._driven[robot.groups[group]].any() for group in groups):
+            raise AtlasError(f"no joint of {', '.join(groups)} can be tested: {UNFIT}")
         if telemetry.mode not in (Mode.PASSIVE, Mode.HOLD):
             raise AtlasError(f"the mode is {telemetry.mode}; a self-test needs passive or hold")
-        if self._robot.file.floating and "sim" in nodes:
+        if robot.file.floating and "sim" in nodes:
             raise AtlasError("the simulator has no hoist; use an emulator, or the test stand")
         self._check_faults()
         self._check_hoisted()
+
+    def _stiffen(self) -> None:
+        """Enter `hold` where the robot hangs. Its own way home would push with full torque."""
+        client, telemetry = self._client, self._telemetry
         try:
             client.start(Mode.HOLD)
         except AtlasError:

@@ -114,6 +114,21 @@ def test_faults_planted_in_a_g1_are_named(g1):
     assert named(reports) == [(order.split()[1], fault) for order, fault in planted.items()]
 
 
+def test_fingers_that_the_driver_cannot_reach_do_not_pass(outside_data, selftest, tmp_path):
+    pytest.importorskip("cyclonedds", reason="the extra 'unitree' is not installed")
+    model, path = outside_data / "robots/g1/g1_29dof_with_hand_rev_1_0.urdf", tmp_path / "g1.yaml"
+    assert main(["robot", "init", str(model), "-o", str(path)]) == 0
+    link = hoisted(Stack(Options(robot=str(path))), 8)
+    rig = link.rig
+    status, _, error = selftest(link, "left_hand", "--hoisted")
+    assert (status, rig.supervisor.mode) == (1, Mode.PASSIVE)
+    assert "no joint of left_hand can be tested" in error
+    rig.finish("hold")
+    link.client().aim({"left_hand_index_0_joint": -1.2})
+    rig.run(1)
+    assert not rig.supervisor.faults  # a finger that reads the same for ever is not frozen
+
+
 def test_a_reversed_knee_is_not_forced_against_its_end_stop(g1):
     link, knee = hoisted(g1, 3, "reverse left_knee_joint"), g1.robot.joints.index("left_knee_joint")
     run = record(link, "waist")

@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas_core.robot import Robot
 from atlas_learn.identify.selftest.collisions import CollisionChecker
-from atlas_learn.identify.selftest.recording import Recording
+from atlas_learn.identify.selftest.recording import UNFIT, Recording
 from atlas_learn.identify.selftest.torque_fit import TorqueFit
 
 DEAD, REVERSED, MIS_ZEROED, STIFF = FAULTS = ("dead", "reversed", "mis-zeroed", "stiff")
@@ -55,8 +55,7 @@ def diagnose(
             report.faults[DEAD] = recording.lost[joint]
             report.lack(FAULTS, STUCK)
         elif joint not in recording.paths and joint not in recording.stalls:
-            unfit = "it is no revolute joint with a kp and a drive"
-            report.lack(FAULTS, "a fault ended the test" if recording.lost else unfit)
+            report.lack(FAULTS, "a fault ended the test" if recording.lost else UNFIT)
         elif _follows(robot, recording, shapes, joint, report):
             free.append(joint)
     if free:

@@ -9,6 +9,7 @@ from atlas_core.arrays import Floats, Mask
 
 WINDOW = 0.2  # s, over which each row is a mean
 SLIDING_SPEED = 0.04  # rad/s, under which friction may have any value
+UNFIT = "only a revolute joint with a kp is moved, and only if the driver reaches it"
 
 
 @dataclass(frozen=True)
