@@ -80,9 +80,11 @@ class UnitreeDriver(Driver):
         rows[:, self._joints] = motors["q"], motors["dq"], motors["tau_est"], windings
         position, velocity, torque, temperatures = rows
         remote = state["wireless_remote"].tobytes()
-        faults, warning = self._health.check(motors, remote, tick)
         inertial = (imu[key].astype(float) for key in ("quaternion", "gyroscope", "accelerometer"))
         buttons, left_x, right_x, _, left_y = unitree.REMOTE.unpack(remote)
+        sticks = left_y, -left_x, -right_x
+        touched = buttons != 0 or max(map(abs, sticks)) > DEAD_ZONE
+        faults, warning = self._health.check(motors, remote, tick, touched=touched)
         steering = buttons & self._dead_man == self._dead_man
         return Reading(
             position,
@@ -92,7 +94,7 @@ class UnitreeDriver(Driver):
             temperatures=temperatures,
             charge=self._read_charge(tick),
             estop=buttons & self._estop == self._estop,
-            sticks=self._velocity(np.array([left_y, -left_x, -right_x])) if steering else None,
+            sticks=self._velocity(np.array(sticks)) if steering else None,
             warning=warning,
             faults=faults,
         )

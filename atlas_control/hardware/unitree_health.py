@@ -8,6 +8,7 @@ from atlas_core.wire.unitree import CASING
 CASING_LIMIT = 85  # °C, as in unitree_sdk2's g1/common/terminations.hpp
 CASING_WARNING = 75  # °C
 REMOTE_TIMEOUT = 3000  # ms of zeros, as in its dds_wrapper/robots/g1/g1_sub.h
+REMOTE_REST = 1000  # ms for which it must be heard untouched, before its silence means anything
 
 # The bits of `motorstate`. The SDK names none; these are from a copy of the G1's manual.
 MOTOR_ERRORS = {
@@ -46,10 +47,13 @@ class UnitreeHealth:
     def __init__(self, joints: Sequence[str], *, simulator: bool) -> None:
         """`joints` names the motors that `check` is given, in their order."""
         self._joints, self._simulator = joints, simulator
-        self._remote_tick: int | None = None  # when it was last heard
+        self._remote_tick: int | None = None  # when it was last heard, once it is watched
+        self._rest_tick: int | None = None  # since when it has been heard untouched
 
-    def check(self, motors: Any, remote: bytes, tick: int) -> tuple[dict[str, str], str]:
-        """The faults with their causes, and a warning."""
+    def check(
+        self, motors: Any, remote: bytes, tick: int, *, touched: bool
+    ) -> tuple[dict[str, str], str]:
+        """The faults with their causes, and a warning. `touched` is by a button or a stick."""
         faults, warnings, errors = {}, list[str](), list[str]()
         codes, casings = motors["motorstate"], motors["temperature"][:, CASING]
         for i in codes.nonzero()[0]:
@@ -65,10 +69,14 @@ class UnitreeHealth:
             if degrees > CASING_LIMIT:
                 faults["casing_overtemperature"] = heat
 
-        if any(remote) or self._simulator:  # whose gamepad at rest is all zeros
+        heard = any(remote)
+        if touched or not heard or self._rest_tick is None:
+            self._rest_tick = tick
+        rested = (tick - self._rest_tick) % 2**32 >= REMOTE_REST
+        if self._simulator or (heard and (rested or self._remote_tick is not None)):
             self._remote_tick = tick
         if self._remote_tick is None:
-            warnings.append("the remote has not been heard, so it is no e-stop")
+            warnings.append("the remote has not been heard at rest: it may be off, and no e-stop")
         elif (tick - self._remote_tick) % 2**32 > REMOTE_TIMEOUT:
             faults["remote_lost"] = "the remote is off or out of range, so its e-stop is gone"
         return faults, "; ".join(warnings)

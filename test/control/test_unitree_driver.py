@@ -306,7 +306,7 @@ def test_a_warm_motor_and_a_passing_or_unknown_status_are_only_warnings(holding)
     for order in ("heat left_knee_joint 85 99", "error left_elbow_joint 0x40000000"):
         holding.emulator.obey(order)
     holding.emulator.obey("error right_elbow_joint 0x100000")
-    holding.run(0.2)
+    holding.run(1)
     assert not holding.supervisor.faults
     assert holding.node.status().values["warning"].split("; ") == [
         "left_elbow_joint reports a timeout of its commands (0x40000000)",
@@ -321,7 +321,7 @@ def test_a_remote_is_missed_only_once_heard_and_until_it_is_back(new_rig):
     rig.bring_up().run(3.1)
     assert not rig.supervisor.faults
     assert "the remote has not been heard" in rig.node.status().values["warning"]
-    for order, seconds, lost in (("on", 0.1, False), ("off", 2.7, False), ("off", 0.2, True)):
+    for order, seconds, lost in (("on", 1.1, False), ("off", 2.7, False), ("off", 0.2, True)):
         rig.emulator.obey(f"remote {order}")
         rig.run(seconds)
         rig.bus.call(topics.RESET)
@@ -332,6 +332,15 @@ def test_a_remote_is_missed_only_once_heard_and_until_it_is_back(new_rig):
     rig.bus.call(topics.RESET)
     rig.run(0.12)
     assert not rig.supervisor.faults
+
+
+def test_a_remote_that_is_silent_at_rest_is_not_taken_for_lost(new_rig):
+    rig = new_rig().bring_up()
+    for order, seconds in (("press R1", 1.1), ("press", 0.1), ("remote off", 3.1)):
+        rig.emulator.obey(order)
+        rig.run(seconds)
+    assert not rig.supervisor.faults
+    assert "not been heard at rest" in rig.node.status().values["warning"]
 
 
 @pytest.mark.parametrize(
