@@ -1,6 +1,5 @@
 """The controller node: a controller on the bus, with the services that operate the robot."""
 
-import itertools
 import json
 import logging
 import math
@@ -61,8 +60,8 @@ class ControllerNode:
         bus.publisher(topics.BEHAVIORS)(Status("behaviors", values=descriptions))
         for name, behavior in behaviors.items():
             bus.service(topics.start_service(name), partial(controller.start, behavior))
-        self._send_halts, self._halts = bus.publisher(topics.HALTS), itertools.count()
-        self._count_halt()
+        self._send_halts, self._stops, self._halts = bus.publisher(topics.HALTS), 0, -1
+        self._announce_halts()
         bus.service(topics.STOP, self._stop)
         bus.service(topics.ESTOP, self.estop, urgent=True)
         bus.service(topics.RESET, self._reset)
@@ -74,6 +73,11 @@ class ControllerNode:
     @property
     def is_estopped(self) -> bool:
         return self._supervisor.mode == Mode.ESTOP
+
+    @property
+    def estops(self) -> int:
+        """How many there have been, by request or from the robot's remote."""
+        return self._supervisor.estops
 
     def step(self, now: float) -> bool:
         """Returns whether a command was sent. `now` is the monotonic clock."""
@@ -96,16 +100,19 @@ class ControllerNode:
 
     def estop(self) -> Reply:
         self._supervisor.estop()
-        self._count_halt()
+        self._announce_halts()
         return Reply(True, "damping until reset")
 
     def _stop(self) -> Reply:
-        self._count_halt()
+        self._stops += 1
+        self._announce_halts()
         return self.controller.stop()
 
-    def _count_halt(self) -> None:
+    def _announce_halts(self) -> None:
         """A stop is news even when no behavior runs: a mission may be about to start one."""
-        self._send_halts(float(next(self._halts)))
+        if (halts := self._stops + self.estops) != self._halts:
+            self._halts = halts
+            self._send_halts(float(halts))
 
     def status(self) -> Status:
         controller, supervisor = self.controller, self._supervisor
@@ -172,6 +179,7 @@ class ControllerNode:
 
     def _announce(self) -> None:
         supervisor, owners = self._supervisor, self.controller.arbiter.owners
+        self._announce_halts()
         if owners != self._owners:
             self._owners = owners
             self._send_in_control(" ".join(sorted(set(owners.values()))))

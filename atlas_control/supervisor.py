@@ -42,6 +42,7 @@ class Supervisor:
         self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
         self.news: list[Status] = [Status("", message="idle", values={"state": "idle", "run": "0"})]
+        self.estops = 0  # so far, from any source
         self._runs = 0
 
     @property
@@ -102,9 +103,10 @@ class Supervisor:
             self._interrupt(EndedBy.STOP, "stopped")
             self._react(reaction)
 
-    def estop(self) -> None:
-        self.finish("failed", "e-stop", EndedBy.ESTOP)
-        self._react(Reaction.ESTOP)
+    def estop(self, reason: str = "e-stop") -> None:
+        self.estops += 1
+        self.finish("failed", reason, EndedBy.ESTOP)
+        self._enter(Mode.ESTOP)
 
     def reset(self) -> None:
         self.faults.clear()
@@ -129,7 +131,9 @@ class Supervisor:
         self.faults.setdefault(name, cause)
         fault, owner = FAULTS[name], self.committed or self.running
         self.distrusted.update(fault.distrusts)
-        reaction = fault.reaction
+        if (reaction := fault.reaction) == Reaction.ESTOP:
+            self.estop(f"{name}: {cause}")
+            return
         parking_anyway = self.parking and reaction <= Reaction.SETTLE
         if owner and reaction > Reaction.REFUSE and not parking_anyway:
             reaction = max(reaction, self._asked(owner, owner.on_fault))
@@ -189,11 +193,9 @@ class Supervisor:
 
     def _react(self, reaction: Reaction) -> None:
         """No reaction ever wakes a limp robot, or brings back one that is going down."""
-        if reaction == Reaction.ESTOP:
-            self._enter(Mode.ESTOP)
-        elif self.mode in DAMPED_MODES or reaction == Reaction.REFUSE:
+        if self.mode in DAMPED_MODES or reaction == Reaction.REFUSE:
             return
-        elif reaction == Reaction.DAMP:
+        if reaction == Reaction.DAMP:
             self._enter(Mode.PASSIVE)
         elif self.parking:
             return

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from atlas_bringup.cli.common import Commands, add_command, connected, positive, report
 from atlas_core.errors import AtlasError
+from atlas_core.ros.dds_profile import force_our_middleware
 from atlas_stack.options import Options
 
 if TYPE_CHECKING:
@@ -69,6 +70,8 @@ def stop(arguments: argparse.Namespace) -> None:
 
 def estop(arguments: argparse.Namespace) -> None:
     """Damp every joint at once, until reset. A standing robot falls."""
+    if Options.from_values(vars(arguments)).discovery == "localhost":
+        force_our_middleware()  # an e-stop must not be refused for a line in someone's .bashrc
     _call(arguments, "estop")
 
 

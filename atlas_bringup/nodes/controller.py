@@ -25,10 +25,10 @@ def run(context: NodeContext) -> None:
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()
         bus.serve_urgent()
-        was_estopped = node.is_estopped
+        estops = node.estops
         if node.step(now):
             context.meter.tick(now)
-        if node.is_estopped and not was_estopped:  # by the robot's remote, which is no request
+        if node.estops > estops:  # by the robot's remote, which is no request
             bus.overtake()
         serving = serving or now - started > START_UP_TIME or node.controller.is_up()
         if serving:

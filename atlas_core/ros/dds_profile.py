@@ -29,6 +29,13 @@ def limit_discovery(discovery: str) -> None:
         os.environ.pop("ROS_STATIC_PEERS", None)
 
 
+def force_our_middleware() -> None:
+    """Use what every stack that is closed to the network can hear, whatever the shell exports."""
+    os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
+    for name in PROFILE_VARIABLES:
+        os.environ.pop(name, None)
+
+
 def is_local() -> bool:
     """Whether ROS is to stay on this computer."""
     return os.environ.get(RANGE) == "LOCALHOST"

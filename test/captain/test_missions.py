@@ -17,7 +17,7 @@ from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
 from atlas_captain.navigation import Navigator, Pose2D
 from atlas_core.msgs import topics
-from atlas_core.msgs.types import Odometry
+from atlas_core.msgs.types import Odometry, Status
 from atlas_stack.lbm import lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -108,6 +108,15 @@ def test_after_somebody_stops_the_robot_a_mission_does_nothing_more(service, mod
     )
     assert "interrupted" in outcome.failed.failure
     assert (outcome.on_failure, link.run.mode) == ([], mode)
+
+
+@pytest.mark.parametrize("steps", ["- start: walk\n- wait: 1", "- wait: 0.1\n- wait: 1"])
+def test_the_robots_own_remote_ends_a_mission_as_any_estop_does(steps, tmp_path, link):
+    report = Status("hardware", values={"remote_estop": "the button"})
+    plan = mission(tmp_path, f"steps:\n{steps}\n- start: walk\non_failure: {{start: park}}")
+    outcome = run_mission(plan, link.client(), lambda _: link.publisher(topics.FAULTS)(report))
+    assert "interrupted" in outcome.failed.failure
+    assert (outcome.on_failure, link.run.mode) == ([], "estop")
 
 
 def test_a_fault_fails_a_wait(link):

@@ -192,6 +192,16 @@ def test_one_tick_of_the_remote_estop_damps_at_once_and_latches(holding, driver)
     assert not damped(driver)
 
 
+def test_the_remotes_estop_counts_while_an_earlier_one_is_latched(holding, driver):
+    holding.bus.call(topics.ESTOP)
+    holding.run(0.1)
+    driver.extras = {"estop": True}
+    holding.run(holding.robot.period)
+    driver.extras = {}
+    holding.run(0.2)
+    assert holding.latest(topics.HALTS) == holding.controller.estops == 2
+
+
 def test_a_drivers_failure_damps_at_once(holding, driver):
     driver.extras = {"failure": "a drive tripped"}
     holding.run(holding.robot.period)

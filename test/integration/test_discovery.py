@@ -32,6 +32,17 @@ def test_every_way_into_ros_refuses_other_middleware(middleware, monkeypatch, ca
     assert REMEDY in doctor.check_ros()[0].remedy
 
 
+def test_an_estop_is_sent_whatever_middleware_its_terminal_exports(monkeypatch, tmp_path):
+    def bus(*_):
+        raise SystemExit(dds_environment(os.environ["RMW_IMPLEMENTATION"]))
+
+    monkeypatch.setattr(ros, "RosBus", bus)
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
+    monkeypatch.setenv(PROFILE_VARIABLES[0], str(tmp_path / "open.xml"))
+    with pytest.raises(SystemExit, match=LOOPBACK_PROFILE.name):
+        cli.main(["estop"])
+
+
 def test_other_middleware_is_refused_as_an_installations_default_and_allowed_on_the_subnet(
     monkeypatch,
 ):
