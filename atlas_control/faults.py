@@ -55,7 +55,7 @@ FAULTS: dict[str, Fault] = {
         Reaction.BALANCE, 0.006, "Whole-body control has no solution", (WHOLE_BODY,)
     ),
     "state_late": Fault(Reaction.DAMP, 0.07, "Joint states stopped: the plant died or froze"),
-    "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly while balancing"),
+    "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly on a moving robot"),
     "joint_frozen": Fault(
         Reaction.BALANCE, 0.3, "One joint's state repeats exactly although it should move"
     ),

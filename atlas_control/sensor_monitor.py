@@ -13,7 +13,7 @@ from atlas_core.robot.end_stops import MARGIN
 
 STATE_TIMEOUT = 0.05  # s of the monotonic clock
 IMU_TIMEOUT = 0.05  # s of plant time
-FROZEN_TIME = 0.1  # s; a live sensor on a balancing robot never repeats for so long
+FROZEN_TIME = 0.1  # s; a live gyro, or the encoder of a moving joint, never repeats for so long
 FROZEN_TORQUE = 0.2  # of peak torque: a change that is well beyond a joint's friction
 FROZEN_SPEED = 0.2  # rad/s, at which even a coarse encoder counts within FROZEN_TIME
 MAX_GAP = 0.1  # s of plant time between two states
@@ -53,9 +53,7 @@ class SensorMonitor:
             return None
         if (lag := state.stamp - self.imu.stamp) > IMU_TIMEOUT and active:
             self._raise("imu_late", f"the last usable IMU sample is {lag:.3f} s old")
-        self._check_frozen("state", state.position.tobytes() + state.velocity.tobytes(), balancing)
-        if lag < IMU_TIMEOUT:
-            self._check_frozen("imu", self.imu.angular_velocity.tobytes(), balancing)
+        self._check_frozen(state, self.imu, balancing)
         return state
 
     def is_silent(self, now: float) -> bool:
@@ -92,13 +90,20 @@ class SensorMonitor:
         else:
             self.imu = imu
 
-    def _check_frozen(self, sensor: str, reading: bytes, balancing: bool) -> None:
-        assert self.state is not None
-        before, since = self._readings[sensor]
-        if reading != before or not balancing:
-            self._readings[sensor] = reading, self.state.stamp
-        elif self.state.stamp - since > FROZEN_TIME:
-            self._raise(f"{sensor}_frozen", f"the same reading for {FROZEN_TIME} s")
+    def _check_frozen(self, state: JointState, imu: ImuSample, balancing: bool) -> None:
+        """Coarse encoders repeat on a robot that stands still, so that alone is no fault."""
+
+        def repeats(sensor: str, reading: bytes) -> bool:
+            if reading != self._readings[sensor][0] or not balancing:
+                self._readings[sensor] = reading, state.stamp
+            return state.stamp - self._readings[sensor][1] > FROZEN_TIME
+
+        cause, gyro = f"the same reading for {FROZEN_TIME} s", imu.angular_velocity
+        joints_repeat = repeats("state", state.position.tobytes() + state.velocity.tobytes())
+        if joints_repeat and np.abs([*state.velocity, *gyro]).max() > FROZEN_SPEED:
+            self._raise("state_frozen", cause)
+        if state.stamp - imu.stamp < IMU_TIMEOUT and repeats("imu", gyro.tobytes()):
+            self._raise("imu_frozen", cause)
 
 
 class FrozenJointMonitor:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hardware_rig import robot_file
 from task_runs import make_unsolvable
 
 from atlas_control.faults import FAULTS, Reaction
@@ -208,7 +209,9 @@ def test_each_fault_gets_its_reaction_within_its_deadline_and_latches(name, bipe
     if fault.reaction >= Reaction.DAMP and "sim" not in run.frozen:
         assert name == "plant_restarted" or is_passive(run.plant.applied)
     if fault.reaction > Reaction.REFUSE and name != "inherited_estop":
-        assert run.bus.latest[topics.BEHAVIOR_STATUS.name].values["state"] == "failed"
+        ending = run.bus.latest[topics.BEHAVIOR_STATUS.name].values
+        assert ending["state"] == "failed"
+        assert (ending["ended_by"] == "estop") is (fault.reaction == Reaction.ESTOP)
 
 
 def test_a_clock_that_jumps_back_is_a_fault_too(biped_stack):
@@ -348,18 +351,31 @@ def test_a_flicked_finger_is_no_overspeed(biped_stack):
     assert not latched(run)
 
 
-def test_coarse_encoders_without_noise_are_no_frozen_joints(biped_stack):
+def test_coarse_encoders_without_noise_are_no_frozen_joints(tmp_path):
     def coarse(state):
         position, velocity = np.round(state.position / 0.0015), np.round(state.velocity / 0.1)
         return replace(state, position=0.0015 * position, velocity=0.1 * velocity)
 
-    run = Lockstep(biped_stack)
+    quiet = robot_file(tmp_path, "biped", noise={"position": 0, "velocity": 0})
+    run = Lockstep(Stack(Options(robot=str(quiet))))
     spoil(STATES, coarse)(run)
     run.run(0.5)
     run.start("walk")
     for velocity in ((0, 0, 0), (0.5, 0, 0), (0, 0, 0)):
         drive(run, 1.5, velocity)
     assert (run.mode, latched(run)) == ("walk", {})
+
+
+@pytest.mark.parametrize(("turning", "mode"), [(0.0, "balance"), (0.3, "passive")])
+def test_states_that_repeat_at_rest_are_a_fault_only_if_the_base_turns(biped_stack, turning, mode):
+    run = Lockstep(biped_stack)
+    run.start("balance")
+    run.run(1.5)
+    stuck = replace(run.bus.latest[STATES.name], velocity=np.zeros(45))
+    spoil(STATES, lambda state: replace(stuck, stamp=state.stamp))(run)
+    spoil(IMU, lambda s: replace(s, angular_velocity=s.angular_velocity + turning))(run)
+    run.run(FAULTS["state_frozen"].deadline)
+    assert (run.mode, "state_frozen" in latched(run)) == (mode, turning > 0)
 
 
 def test_a_joint_that_froze_at_rest_is_found_once_it_is_driven():
