@@ -101,13 +101,11 @@ def open_session(
         session = onnxruntime.InferenceSession(
             content or path, options, [wanted], [settings], enable_fallback=False
         )
-    except (InvalidProtobuf, InvalidGraph) as error:
-        raise AtlasError(f"{path}: not a whole, valid ONNX file: {error_cause(error)}") from None
     except Exception as error:  # onnxruntime's errors share no base class
-        runtime = f"onnxruntime {onnxruntime.__version__}"
-        raise AtlasError(
-            f"{path}: {runtime} cannot load it on {provider}: {error_cause(error)}"
-        ) from None
+        problem = f"onnxruntime {onnxruntime.__version__} cannot load it on {provider}"
+        if isinstance(error, InvalidProtobuf | InvalidGraph) or "No graph" in str(error):
+            problem = "not a whole, valid ONNX file"
+        raise AtlasError(f"{path}: {problem}: {error_cause(error)}") from None
     if wanted not in session.get_providers():  # missing libraries only cost it a log line
         raise AtlasError(
             "CUDA was asked for but did not load; check the driver with `nvidia-smi`. "

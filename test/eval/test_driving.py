@@ -62,7 +62,7 @@ def test_it_leans_into_a_turn(run):
 
 
 def test_the_standby_brakes_and_balances_when_the_policy_node_freezes(run):
-    assert drive(run, [2, 0, 0], 3).velocity[0] > 1.7
+    assert drive(run, [2, 0, 0], 3).base_velocity[0] > 1.7
     run.frozen.add(topics.POLICY)
     truth = drive(run, [2, 0, 0], 4.5)
     assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", "standby")
@@ -87,7 +87,7 @@ def test_parking_lowers_it_gently(run):
 
 def test_its_legs_do_not_run_apart_backwards_in_a_crouch(run):
     run.bus.publisher(topics.HEIGHT_COMMAND)(0.0)
-    assert drive(run, [-2, 0, 0], 4).velocity[0] < -1.6
+    assert drive(run, [-2, 0, 0], 4).base_velocity[0] < -1.6
     hips = run.plant.robot.indices(["left_hip_yaw", "right_hip_yaw"])
     assert np.abs(run.plant.position[hips]).max() < 0.2  # rad; running apart, 0.3 by now
 
@@ -95,11 +95,12 @@ def test_its_legs_do_not_run_apart_backwards_in_a_crouch(run):
 def test_with_a_hot_knee_it_rises_and_slows_down(run):
     run.bus.publisher(topics.HEIGHT_COMMAND)(0.0)
     cool = drive(run, [1.5, 0, 0], 3)
+    height, speed = cool.base.position[2], cool.base_velocity[0]
     knee = run.plant.robot.joints.index("left_knee")
     run.plant.data.act[run.plant.model.actuator_actadr[knee]] = 89  # K above the air
     hot = drive(run, [1.5, 0, 0], 3)
-    assert hot.position[2] > cool.position[2] + 0.15
-    assert 0.4 < hot.velocity[0] < 0.7 * cool.velocity[0]
+    assert hot.base.position[2] > height + 0.15
+    assert 0.4 < hot.base_velocity[0] < 0.7 * speed
     assert run.mode == "drive"
 
 
