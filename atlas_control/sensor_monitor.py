@@ -7,7 +7,7 @@ import numpy as np
 from atlas_control.faults import RaiseFault
 from atlas_core.arrays import Floats
 from atlas_core.msgs.joint_order import arranged_state
-from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, ImuSample, JointState
+from atlas_core.msgs.types import ImuSample, JointState, torque_of
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
 
@@ -119,7 +119,8 @@ class FrozenJointMonitor:
         self._threshold = FROZEN_TORQUE * robot.peak_torque
         self._watched = ~np.isin(robot.joints, robot.finger_joints)
         self._last: JointState | None = None
-        self._torque_at_rest: Floats = np.zeros(len(robot.joints))
+        self._setpoint: Floats = np.empty(0)  # that answered `_last`
+        self._torque_at_rest: Floats | None = None  # None while no joint repeats
         self._driven_for: Floats = np.zeros(len(robot.joints))  # s
 
     def forget(self) -> None:
@@ -128,12 +129,16 @@ class FrozenJointMonitor:
 
     def check(self, state: JointState, setpoint: Floats) -> None:
         """`setpoint` is the command that answers `state`."""
-        robot, last, self._last = self._robot, self._last or state, state
+        robot, last, last_setpoint = self._robot, self._last, self._setpoint
+        self._last, self._setpoint = state, setpoint
         position, velocity = state.position, state.velocity
-        torque = setpoint[KP] * (setpoint[POSITION] - position) + setpoint[TORQUE]
-        torque += setpoint[KD] * (setpoint[VELOCITY] - velocity)
-        repeats = (position == last.position) & (velocity == last.velocity)
-        repeats &= self._watched & (last is not state)
+        if last is None or not (repeats := (position == last.position) & self._watched).any():
+            self._torque_at_rest = None  # the usual case, which must cost the loop little
+            return
+        if self._torque_at_rest is None:
+            self._torque_at_rest, self._driven_for[:] = torque_of(last_setpoint, last), 0
+        torque = torque_of(setpoint, state)
+        repeats &= velocity == last.velocity
         self._torque_at_rest = np.where(repeats, self._torque_at_rest, torque)
         self._driven_for *= repeats
         driven = np.abs(torque - self._torque_at_rest) > self._threshold
