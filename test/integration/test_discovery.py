@@ -36,7 +36,7 @@ def test_an_estop_is_sent_whatever_middleware_its_terminal_exports(monkeypatch, 
     def bus(*_):
         raise SystemExit(dds_environment(os.environ["RMW_IMPLEMENTATION"]))
 
-    monkeypatch.setattr(ros, "RosBus", bus)
+    monkeypatch.setattr(transport, "RosBus", bus)
     monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
     monkeypatch.setenv(PROFILE_VARIABLES[0], str(tmp_path / "open.xml"))
     with pytest.raises(SystemExit, match=LOOPBACK_PROFILE.name):

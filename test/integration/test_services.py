@@ -138,8 +138,8 @@ def test_a_client_that_has_gone_is_obeyed_and_its_reply_is_given_up(served, monk
 
 def test_the_remotes_estop_also_wins_over_a_waiting_reset(served, monkeypatch):
     server, handled, ask = served
-    node = Mock(is_estopped=False)
-    node.step.side_effect = lambda _: setattr(node, "is_estopped", True)
+    node = Mock(estops=0)
+    node.step.side_effect = lambda _: setattr(node, "estops", 1)
     stack = MagicMock(**{"controller_node.return_value": node})
     monkeypatch.setattr(controller, "Stack", lambda _: stack)
     monkeypatch.setattr(server, "wait", lambda *_: None)
