@@ -20,7 +20,8 @@ class Process:
     lifecycle: bool = False
 
 
-SIM = Process("sim", "sim", priority=40)
+# Below the policies: when CPU is short, simulated time must slow down before their offers expire.
+SIM = Process("sim", "sim", priority=25)
 HARDWARE = Process("hardware", "hardware", priority=40, lifecycle=True)
 CONTROLLER = Process("controller", "controller", priority=45)
 POLICY = Process("policy", "policy", priority=30)
