@@ -40,6 +40,7 @@ def test_stop_does_what_the_record_says(behavior, balancing, mode, state):
         (Supervisor.stop, "stop"),
         (lambda supervisor: supervisor.start(WALK), "start"),
         (Supervisor.estop, "estop"),
+        (lambda supervisor: supervisor.fault("remote_estop", "pressed"), "estop"),
         (Supervisor.reset_scene, "scene_reset"),
         (lambda supervisor: supervisor.fault("fall", "stopped short"), "fault"),
         (lambda supervisor: supervisor.give_up_load("dropped", is_lost=True), "load"),
