@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from atlas_core.arrays import Floats, clip
+from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
@@ -57,12 +57,13 @@ class CommandInput:
         self._height_goal = -math.inf
 
     def velocity(self, time: float, ranges: Commands) -> Floats:
-        """Return the clamped velocity command, or zero if it has timed out."""
+        """Return the velocity command as the contract shapes it, or zero if it has timed out."""
         if not 0 <= time - self._heard < topics.VELOCITY_TIMEOUT:
             return np.zeros(3)
-        lowest, highest = zip(ranges.forward, ranges.sideways, ranges.turn, strict=True)
         share = 1 - (1 - self._coolness) * (1 - EASED_SPEED)
-        return share * clip(self._velocity, lowest, highest)
+        lowest, highest = ranges.height
+        shaped: Floats = ranges.shaped(self._velocity, min(max(self._height, lowest), highest))
+        return share * shaped
 
     def next_velocity(self, goal: Floats, period: float, ranges: Commands) -> Floats:
         """Advance the velocity towards `goal`, within the policy's trained acceleration."""

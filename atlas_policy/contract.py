@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
+from atlas_core.arrays import Array
 from atlas_core.errors import unknown
 from atlas_core.files import Range, Record
 
@@ -70,6 +71,23 @@ class Commands(Record):
     turn: Range = (0.0, 0.0)  # rad/s
     height: Range = (0.0, 0.0)  # m, of the base above the floor; the highest is the default
     acceleration: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None  # of the three
+    crouch_slowing: float | None = Field(default=None, ge=0, lt=1)  # share lost at the lowest
+    centripetal: PositiveFloat | None = None  # m/s² at most; a tighter turn is widened
+
+    def shaped(self, velocity: Array, height: Array | float) -> Array:
+        """Return what the policy is asked to follow: within its ranges, and what physics allows.
+
+        In training, each has a row for each simulation.
+        """
+        velocity, (lowest, highest) = 1.0 * velocity, self.height
+        for axis, bounds in enumerate((self.forward, self.sideways, self.turn)):
+            velocity[..., axis] = velocity[..., axis].clip(*bounds)
+        if self.crouch_slowing and lowest < highest:
+            velocity *= 1 - self.crouch_slowing * (highest - height) / (highest - lowest)
+        if self.centripetal:
+            excess = abs(velocity[..., 0] * velocity[..., 2]) / self.centripetal
+            velocity[..., 2] /= excess.clip(min=1)
+        return velocity
 
     @model_validator(mode="after")
     def _can_stand_still(self) -> Self:
