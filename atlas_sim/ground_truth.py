@@ -2,7 +2,9 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import mujoco
@@ -235,6 +237,19 @@ class GroundTruth:
             return None
         return "self-collision of {} and {}".format(*map(self._link_of, pairs[wrong.argmax()]))
 
+    def hardest_self_contact(self) -> tuple[str, float]:
+        """Names the two links of the robot that press hardest on each other, with the force (N)."""
+        pairs = self._data.contact.geom
+        bodies, force = self._hardest(self._must_not_meet[pairs[:, 0], pairs[:, 1]])
+        return " and ".join(bodies), force
+
+    def hardest_landing(self) -> tuple[str, float]:
+        """Names the link, other than a foot, that presses hardest on the floor, and the force."""
+        pairs = self._data.contact.geom
+        landed = (self.robot_geoms & ~self._soles)[pairs] & self.floor[pairs[:, ::-1]]
+        bodies, force = self._hardest(landed.any(axis=1))
+        return "".join(bodies[-1:]), force
+
     def fall_or_collision(self) -> str | None:
         """Describes what has gone wrong, if anything, with a robot that may bend down."""
         return self.fall(MAX_BENT_TILT) or self.self_collision()
@@ -267,6 +282,25 @@ class GroundTruth:
         still = np.linalg.norm(self.velocity(body)[0]) < RESTING_SPEED
         inside = still and place.holds(self.position(body))
         return bool(inside and not self.touches(self.robot_geoms, self.geoms_of(body)))
+
+    def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
+        """Sums these contacts' normal forces for each pair of bodies, and returns the largest."""
+        if not contacts.any():
+            return (), 0.0
+        # The plant leaves its contacts unsolved, and solving them in place would change the run.
+        model, data = self._model, self._scratch
+        mujoco.mj_copyData(data, model, self._data)
+        mujoco.mj_forwardSkip(model, data, mujoco.mjtStage.mjSTAGE_VEL, 1)
+        forces, wrench = defaultdict[tuple[int, ...], float](float), np.empty(6)
+        for contact in np.flatnonzero(contacts):
+            mujoco.mj_contactForce(model, data, contact, wrench)
+            forces[tuple(sorted(model.geom_bodyid[data.contact.geom[contact]]))] += wrench[0]
+        bodies = max(forces, key=forces.__getitem__)
+        return tuple(model.body(body).name for body in bodies), float(forces[bodies])
+
+    @cached_property
+    def _scratch(self) -> mujoco.MjData:
+        return mujoco.MjData(self._model)
 
     def _free_velocity(self, body: str) -> Floats:
         return self._data.qvel[self._model.body(body).dofadr[0] :][:6]

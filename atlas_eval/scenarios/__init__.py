@@ -11,6 +11,7 @@ from atlas_eval.scenarios.fridge import FridgeTrial
 from atlas_eval.scenarios.lbm import LbmTrial
 from atlas_eval.scenarios.one_foot import OneFootTrial
 from atlas_eval.scenarios.push import PushTrial
+from atlas_eval.scenarios.random_commands import RandomCommandsTrial
 from atlas_eval.scenarios.random_targets import RandomTargetsTrial
 from atlas_eval.scenarios.reach import ReachTrial
 from atlas_eval.scenarios.step import StepTrial
@@ -30,6 +31,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "lbm": LbmTrial,
     "one_foot": OneFootTrial,
     "push": PushTrial,
+    "random_commands": RandomCommandsTrial,
     "random_targets": RandomTargetsTrial,
     "reach": ReachTrial,
     "step": StepTrial,
