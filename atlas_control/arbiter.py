@@ -18,6 +18,7 @@ class Claim:
     source: str
     offer: Offer
     groups: Collection[str]
+    shadowed: bool = False  # both policy nodes run it in step, so either follows on without a fade
 
 
 class Arbiter:
@@ -79,7 +80,7 @@ class Arbiter:
                     owners[group] = claim.source
                     won += joints
             for joint in won:
-                drivers[joint] = f"{claim.source} {claim.offer.behavior}"
+                drivers[joint] = f"{'' if claim.shadowed else claim.source} {claim.offer.behavior}"
             if won:
                 self._routes.append((index, np.array([offered[j] for j in won]), np.array(won)))
         changed = [j for j, driver in enumerate(drivers) if driver != self._drivers[j]]

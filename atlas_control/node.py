@@ -141,6 +141,8 @@ class ControllerNode:
     def _reset(self) -> Reply:
         if self._supervisor.mode == Mode.SET_DOWN:  # a node that was away has lost its place in it
             return Reply(False, "the robot is setting its load down; reset after that")
+        if self._supervisor.committed and self._supervisor.distrusted:  # likewise
+            return Reply(False, f"{self._supervisor.mode} must first end; reset after that")
         cleared = [*self._supervisor.faults, *(["estop"] * self.is_estopped)]
         self._supervisor.reset()
         self.controller.health.expect_nobody()

@@ -107,6 +107,7 @@ class Sources:
         self._all_groups, self._leg_groups = tuple(robot.groups), robot.groups_of(robot.leg_joints)
         self._groups = {name: tuple(b.policy_groups) for name, b in behaviors.items()}
         self._task_groups = {name: g for name, b in behaviors.items() if (g := b.whole_body_groups)}
+        self._shadowed = {name for name, behavior in behaviors.items() if behavior.is_shadowed}
         self._carriers = {name for name, g in self._groups.items() if robot.is_carried_by(g)}
 
     def silent(self, time: float) -> list[str]:
@@ -145,7 +146,7 @@ class Sources:
             if offer.behavior == asked or standing_in:
                 balances = offer.behavior == Mode.BALANCE
                 groups = balance_groups if balances else self._groups.get(offer.behavior, ())
-                claims.append(Claim(name, offer, groups))
+                claims.append(Claim(name, offer, groups, offer.behavior in self._shadowed))
                 carried |= offer.behavior in self._carriers
         if self._task_space.is_running or supervisor.mode in self._task_groups:
             self._assign_task_space(state, last, relieved=carried)
@@ -171,6 +172,11 @@ class Sources:
                 supervisor.fault("policy_lost", f"the policy node does not run {supervisor.mode}")
             elif offer.names:
                 offers[name] = offer
+        own, shadow = offers.get(POLICY), offers.get(STANDBY)
+        if own and shadow and own.behavior == shadow.behavior and own.behavior in self._shadowed:
+            is_overdue = time - own.stamp > own.lifetime / 2  # a flip cannot wait for it to expire
+            if is_overdue and shadow.stamp > own.stamp:
+                del offers[POLICY]
         return offers
 
     def _assign_task_space(self, state: JointState, last: Floats | None, *, relieved: bool) -> None:

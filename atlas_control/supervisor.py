@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.lifting import LiftClock
-from atlas_core.msgs.topics import POLICY
+from atlas_core.msgs.topics import POLICY, STANDBY
 from atlas_core.msgs.types import FINITE_MODES, EndedBy, Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
@@ -53,7 +53,7 @@ class Supervisor:
     def committed(self) -> Behavior | None:
         """The behavior that has the robot, in a phase from which no other could recover it."""
         behavior = self._behaviors.get(self.mode)
-        if behavior is None or not self.balancing or POLICY in self.distrusted:
+        if behavior is None or not self.balancing or self.distrusted >= {POLICY, STANDBY}:
             return None
         elapsed = self.time - self.since
         is_over = behavior.duration is not None and elapsed >= behavior.duration

@@ -93,6 +93,11 @@ class Behavior(Record):
         return self
 
     @property
+    def is_shadowed(self) -> bool:
+        """Whether the standby runs its policy too, since no balancer could finish it."""
+        return bool(self.load or self.envelope.phases)
+
+    @property
     def policy_groups(self) -> list[str]:
         return [group for group, source in self.sources.items() if source == "policy"]
 

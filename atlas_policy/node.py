@@ -24,8 +24,9 @@ IDLE_PERIOD = 0.02  # s between looks at the mode while no policy runs
 class PolicyNode:
     """Runs one policy at a time, at that policy's rate on plant time.
 
-    The standby runs its policy all the time, so that an offer to balance is always waiting. Under
-    a load, it runs the lifting policy beside the policy node, and so is ready to set the load down.
+    The standby runs its policy all the time, so that an offer to balance is always waiting. It
+    shadows a behavior that no balancer could finish, such as a flip or a lift: it runs that policy
+    in step with the policy node, and so can carry on from any moment.
     """
 
     def __init__(
@@ -73,8 +74,8 @@ class PolicyNode:
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
             same_policy = before is not None and before.policy is self._running.policy
-            waiting = self._source not in self._in_control.split() and self._lift is None
-            reset = not same_policy or waiting
+            waiting = self._source not in self._in_control.split()
+            reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
             offer = self._infer(self._running, state, self._imu, reset)
         self._send(offer)
         return True
@@ -88,7 +89,7 @@ class PolicyNode:
         running, requested = self._running, self._behaviors.get(mode)
         if mode == Mode.SET_DOWN:
             return running if running and running.behavior.load else self._balancer
-        if self._source == topics.STANDBY and not (requested and requested.behavior.load):
+        if self._source == topics.STANDBY and not (requested and requested.behavior.is_shadowed):
             return self._balancer
         if mode in (Mode.BALANCE, Mode.PARK):
             return running if running and running.behavior.balances else self._balancer
@@ -117,7 +118,8 @@ class PolicyNode:
             lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
             self._position_world = estimate.position
-        commanded = self._source == topics.POLICY and self._mode == loaded.behavior.name
+        performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
+        commanded = performs and self._mode == loaded.behavior.name
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
         tracks_command = reset and ranges.acceleration is not None
         obeys = commanded or (tracks_command and self._mode == loaded.behavior.name)

@@ -29,9 +29,13 @@ class Stack:
             POLICY: [*given, *(load_behavior(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
-        if self.loaded[STANDBY]:  # its walker bears no load, so it must be able to set one down
+        if self.loaded[STANDBY]:
             named = zip((*options.policy, *shipped), self.loaded[POLICY], strict=True)
-            self.loaded[STANDBY] += [load_behavior(n, robot) for n, s in named if s.behavior.load]
+            self.loaded[STANDBY] += [
+                load_behavior(source, robot)
+                for source, each in named
+                if each.behavior.is_shadowed and robot.is_carried_by(each.behavior.policy_groups)
+            ]
         self.mixed = self._add_mixed_mode()
         self.sources = [source for source, loaded in self.loaded.items() if loaded]
         standby = next((each.behavior for each in self.loaded[STANDBY]), None)

@@ -195,12 +195,13 @@ def in_the_air(**changes):
         (Supervisor.stop, ["somersault", "balance"]),
         (lambda s: s.start(PARK), ["somersault", "park"]),
         (lambda s: s.fault("heartbeat_lost", ""), ["somersault", "balance"]),
-        (lambda s: s.fault("policy_lost", ""), ["balance", "balance"]),
+        (lambda s: s.fault("policy_lost", ""), ["somersault", "balance"]),
+        (lambda s: s.fault("no_balance", ""), ["settle", "settle"]),
         (lambda s: s.fault("fall", ""), ["passive", "passive"]),
         (Supervisor.estop, ["estop", "estop"]),
     ],
 )
-def test_only_damping_or_the_loss_of_its_policy_cuts_a_phase_short(act, modes):
+def test_only_damping_or_the_loss_of_both_policy_nodes_cuts_a_phase_short(act, modes):
     supervisor, seen = in_the_air(), []
     act(supervisor)
     for time in (1.9, 2.0):

@@ -64,6 +64,27 @@ def test_a_stop_waits_until_a_balancer_can_take_over(configuration, name, stop_a
     assert_stands(run)
 
 
+@pytest.mark.parametrize(
+    ("configuration", "name", "lost_at", "then"),
+    [
+        ("wheeled", "jump_360", 1.2, 3),
+        ("biped", "backflip", 1.3, 3),
+        ("biped", "handstand", 6, 7.5),
+    ],
+)
+def test_the_standby_finishes_what_the_policy_node_began(configuration, name, lost_at, then):
+    run = standing(configuration)
+    run.start(name)
+    run.run(lost_at)
+    run.frozen.add("policy")
+    run.run(0.1)
+    run.restart("policy")  # it would begin the motion again, so it must not be trusted yet
+    assert (run.mode, run.call(topics.RESET).success) == (name, False)
+    run.run(then)
+    assert (run.mode, list(run.faults)) == ("balance", ["policy_lost"])
+    assert run.truth.tilt < 0.2
+
+
 def test_a_stop_does_not_drop_a_robot_that_has_got_up():
     run = standing("biped")
     knock_over(run, np.random.default_rng(0), backwards=False)
