@@ -6,13 +6,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from atlas_bringup.cli.common import Commands, add_command, finite, pair, progress, report
+from atlas_bringup.cli.common import Commands, add_command, finite, pair, positive, progress, report
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, missing_extra
 
 PREVIEW = 20.0  # s of a video that nobody asked for
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
-INPUT_SUFFIXES = (".bvh", ".yaml", ".yml", ".mcap")
+INPUT_SUFFIXES = (".bvh", ".yaml", ".yml", ".mcap", ".db3", ".csv", ".pkl")
 LISTED = 4  # joints beyond each limit, in the text
 
 
@@ -20,16 +20,19 @@ def register(commands: Commands) -> None:
     """Add `atlas retarget` to the command line."""
     parser = add_command(commands, "retarget", retarget)
     add = parser.add_argument
-    add("clip", type=Path, metavar="CLIP", help="BVH, keyframe YAML, a flight log or a motion")
+    add("clip", type=Path, metavar="CLIP", help="BVH, keyframes, a log, or .csv, .npz or .pkl")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the motion, as .npz")
     add("--robot", default="biped", help=f"{', '.join(CONFIGURATIONS)} or a robot file")
     add("--start", type=finite, metavar="SECONDS", help="leave out what comes before")
     add("--end", type=finite, metavar="SECONDS", help="leave out what comes after")
+    add("--source-robot", metavar="ROBOT", help="that CLIP was made for; default: --robot or a G1")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--motion-rate", type=positive, metavar="HZ", help="frames a second, which a CSV lacks")
+    add("--frame-time", type=finite, metavar="SECONDS", help="or the time between two frames")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--video", type=Path, metavar="FILE", help=f"default: the first {PREVIEW:g} s, beside FILE")
     add("--no-video", action="store_true", help="make no preview")
     add = parser.add_argument_group("what is otherwise worked out from a BVH clip").add_argument
-    add("--frame-time", type=finite, metavar="SECONDS", help="the time between two frames")
     add("--unit", help="m, dm, cm, mm, in, ft, cmu or a length in metres")
     add("--up", type=str.lower, metavar="AXIS", help="x, y or z; write --up=-y for a negative axis")
     add(
@@ -43,7 +46,7 @@ def register(commands: Commands) -> None:
 
 
 def retarget(arguments: argparse.Namespace) -> None:
-    """Fit motion capture, a keyframe animation or a flight log to a robot, as a reference."""
+    """Fit motion capture, keyframes, a log or a robot's motion to a robot, as a reference."""
     clip, output = arguments.clip, arguments.output
     _check_outputs(clip, output, arguments.video)
     video = None if arguments.no_video else _video(arguments.video, output)  # before MuJoCo loads
@@ -56,9 +59,10 @@ def retarget(arguments: argparse.Namespace) -> None:
     from atlas_learn.motion.mocap.conventions import Overrides
 
     robot = Robot(arguments.robot)
-    given = Overrides(arguments.frame_time, arguments.unit, arguments.up, dict(arguments.joint))
+    frame_time = 1 / arguments.motion_rate if arguments.motion_rate else arguments.frame_time
+    given = Overrides(frame_time, arguments.unit, arguments.up, dict(arguments.joint))
     motion, found = ReferenceLoader(
-        clip, robot, arguments.start, arguments.end, given, progress
+        clip, robot, arguments.start, arguments.end, given, progress, arguments.source_robot
     ).run()
     write_motion(motion, output)
     kinematics = KinematicModel(robot)
@@ -128,6 +132,10 @@ def _describe(data: dict[str, Any]) -> str:
             lines.append(f"  not its stated frame time of {source['stated_frame_time']:.4f} s{why}")
         if source["skipped_frames"]:
             lines.append(f"  frames of a rest pose left out: {source['skipped_frames']}")
+    if source["kind"] == "retargeted":
+        lines.append(f"clip: {source['rate']:.4g} Hz, made for {source['made_for']}")
+    if "height_shift" in source:
+        lines.append(f"floor: the base was moved to it by up to {source['height_shift']:.3f} m")
     lines.append(
         f"motion: {data['duration']:.2f} s, ending {data['root_travel']:.2f} m from its start"
     )

@@ -10,13 +10,14 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_data.bench_log.column_names import QUANTITIES, ColumnName
-from atlas_data.bench_log.sheet import MAX_ROWS, Sheet
+from atlas_data.sheet import MAX_ROWS, Sheet
 
 MIN_ROWS = 100
 PERIODS = (5e-5, 0.0334)  # s
 BRIDGED, BRIDGED_PERIODS = 0.02, 2.5  # a gap up to the longer of these is interpolated
 MAX_REPEATS = 0.1  # of the rows may have the time of the row before
 MAX_JOINTS = 50
+MAX_SAMPLES = 12_000_000
 SAY_UNIT = "State units in the header or by --column, as in 'time (ms)' and 'position (deg)'"
 
 
@@ -56,12 +57,16 @@ def read_bench_log(
     with naming(path):
         columns = _chosen(_columns(sheet.header, given), joints)
         sizes = [name.size(key[1], sheet.units[i]) for key, (i, name) in columns.items()]
-    values = sheet.numbers([i for i, _ in columns.values()]) * np.array(sizes)[:, None]
+        _check_size(len(sheet.lines), len(columns))
+    values = sheet.numbers([i for i, _ in columns.values()])
+    values *= np.array(sizes)[:, None]
     series = dict(zip(columns, values, strict=True))
     time = series.pop(("", "time"))
     rows, period = _rows_in_order(time, sheet)
     time = time[rows] - time[rows[0]]
     grid = period * np.arange(round(time[-1] / period) + 1)
+    with naming(path):
+        _check_size(len(grid), len(columns))
     log = BenchLog(path, period, {})
     for (joint, quantity), column in series.items():
         if np.isfinite(column[rows]).sum() >= MIN_ROWS:
@@ -116,6 +121,15 @@ def _chosen(columns: Columns, patterns: Sequence[str]) -> Columns:
     if len(chosen) > MAX_JOINTS:
         raise AtlasError(f"more than the limit of {MAX_JOINTS} joints; choose some by --joints")
     return {key: column for key, column in columns.items() if key[0] in chosen or key[1] == "time"}
+
+
+def _check_size(rows: int, columns: int) -> None:
+    """Blank cells and gaps in time take no room in a file, but they do in memory."""
+    if rows * columns > MAX_SAMPLES:
+        raise AtlasError(
+            f"{columns} columns of {rows} samples, gaps included, are over the limit of "
+            f"{MAX_SAMPLES} in all; choose some by --joints"
+        )
 
 
 def _lacks(quantity: str) -> str:

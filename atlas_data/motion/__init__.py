@@ -1,4 +1,4 @@
-"""Motions: a robot's reference motion, its file, and the BVH clips that one can be made from."""
+"""Motions: a robot's reference motion, its file, and the files that one can be made from."""
 
 from atlas_data.motion.file import Motion, read_motion, write_motion
 

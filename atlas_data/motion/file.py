@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -124,7 +125,7 @@ def read_motion(path: Path) -> Motion:
     check_file(path, MAX_MOTION_BYTES)
     try:
         with naming(path):
-            arrays = _read_arrays(path)
+            arrays = read_arrays(path, ["header", *POSES, "contacts", *OPTIONAL])
             header = parse(Header, json.loads(str(arrays["header"])), "header")
             columns = arrays["contacts"].astype(bool).T
             return Motion(
@@ -139,24 +140,26 @@ def read_motion(path: Path) -> Motion:
             )
     except KeyError as error:
         raise AtlasError(f"{path}: not a motion file: it has no array {error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TypeError, ValueError) as error:
+    except (TypeError, ValueError) as error:
         raise AtlasError(f"{path}: not a motion file, or a damaged one: {error}") from None
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
-    """Each array's stated size is checked before any memory is taken for it."""
-    arrays = {}
-    left = MAX_MOTION_BYTES
-    with zipfile.ZipFile(path) as archive:
-        for name in ["header", *POSES, "contacts", *OPTIONAL]:
-            if f"{name}.npy" not in archive.namelist():
-                continue
-            with archive.open(f"{name}.npy") as member:
-                np.lib.format.read_magic(member)
-                shape, _, kind = np.lib.format.read_array_header_1_0(member)
-                left -= math.prod(shape) * max(kind.itemsize, 8)
-                if left < 0:
-                    raise AtlasError(f"unpacks to more than {MAX_MOTION_BYTES // 2**20} MiB")
-                member.seek(0)
-                arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+def read_arrays(path: Path, names: Iterable[str]) -> dict[str, Any]:
+    """Read those of these arrays that an `.npz` has. Sizes are checked before memory is taken."""
+    arrays, left, npy = {}, MAX_MOTION_BYTES, np.lib.format
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for name in names:
+                if f"{name}.npy" not in archive.namelist():
+                    continue
+                with archive.open(f"{name}.npy") as member:
+                    npy.read_magic(member)
+                    shape, _, kind = npy.read_array_header_1_0(member)
+                    left -= math.prod(shape) * max(kind.itemsize, 8)
+                    if left < 0:
+                        raise AtlasError(f"unpacks to more than {MAX_MOTION_BYTES // 2**20} MiB")
+                    member.seek(0)
+                    arrays[name] = npy.read_array(member, allow_pickle=False)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TypeError, ValueError) as error:
+        raise AtlasError(f"not a motion file, or a damaged one: {error}") from None
     return arrays

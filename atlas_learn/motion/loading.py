@@ -1,6 +1,7 @@
-"""Loads a reference motion from a BVH clip, an animation, a motion file or a flight log."""
+"""Loads a reference motion from a BVH clip, an animation, a robot's motion or a log."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,29 +16,51 @@ from atlas_core.robot import Robot
 from atlas_data.motion import Motion, read_motion
 from atlas_data.motion.animation import read_animation
 from atlas_data.motion.bvh import read_bvh
-from atlas_data.motion.file import ZIP_MAGIC
+from atlas_data.motion.file import MAX_MOTION_BYTES, ZIP_MAGIC, read_arrays
+from atlas_data.motion.retargeted import read_retargeted
 from atlas_learn.motion.editing import at_origin, trimmed, with_contacts
+from atlas_learn.motion.grounding import (
+    MAX_OFFSET,
+    check_quaternion_order,
+    clearances,
+    grounded,
+    lowered,
+    usual_clearance,
+)
 from atlas_learn.motion.keyframes.interpolation import animate
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.mocap.conventions import Overrides, check_unbroken, interpret
 from atlas_learn.motion.mocap.from_robot import as_human_motion
 from atlas_learn.motion.mocap.retargeter import Progress, Retargeter
 from atlas_learn.motion.signals import resampled, sample_times, smoothed
+from atlas_learn.motion.source_robot import G1_SKELETON, assign_joints
 
+RATES = 5, 1000  # Hz, of a retargeted motion
 NOISE = 0.015  # s; captured motion is smoothed over this
 MAGIC = {ZIP_MAGIC: "motion", b"\x89MCAP": "flight log", b"HIERARCHY": "bvh"}
 SUFFIXES = {".npz": "motion", ".mcap": "flight log", ".yaml": "animation", ".yml": "animation"}
+SUFFIXES |= {".csv": "retargeted", ".pkl": "retargeted"}
 LFS_POINTER = b"version https://"
-UNREAD = (".fbx", ".c3d", ".glb", ".gltf", ".amc", ".asf", ".dae", ".pkl", ".npy", ".csv")
+UNREAD = (".fbx", ".c3d", ".glb", ".gltf", ".amc", ".asf", ".dae", ".npy")
 
 Found = tuple[Motion, dict[str, Any]]  # and what was worked out about its source
 
 
 def load_reference(
-    path: Path, robot: Robot, *, start: float | None = None, end: float | None = None
+    path: Path,
+    robot: Robot,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    rate: float | None = None,
+    source_robot: str | None = None,
 ) -> Motion:
-    """Read a file of any kind as a motion for this robot, from `start` to `end` seconds."""
-    return ReferenceLoader(Path(path), robot, start, end).run()[0]
+    """Read a file of any kind as a motion for this robot, from `start` to `end` seconds.
+
+    `rate` (Hz) and `source_robot` say what another tool's file may leave out.
+    """
+    given = Overrides(frame_time=rate and 1 / rate)
+    return ReferenceLoader(Path(path), robot, start, end, given, source_robot=source_robot).run()[0]
 
 
 @dataclass(frozen=True)
@@ -50,14 +73,19 @@ class ReferenceLoader:
     end: float | None = None
     given: Overrides = field(default_factory=Overrides)
     progress: Progress = field(default=lambda _: None)
+    source_robot: str | None = None  # a configuration or a robot file
 
     def run(self) -> Found:
         """Return the motion, and what was inferred about its source."""
         kind = _kind(self.path)
-        if kind != "bvh" and self.given != Overrides():
-            raise AtlasError(f"{self.path}: only BVH takes a frame time, unit, up axis or joints")
+        if kind != "bvh" and replace(self.given, frame_time=None) != Overrides():
+            raise AtlasError(f"{self.path}: only BVH takes a unit, an up axis or joints")
+        if kind not in ("bvh", "retargeted") and self.given.frame_time is not None:
+            raise AtlasError(f"{self.path}: it keeps its own time, and takes no rate or frame time")
+        if kind in ("bvh", "animation") and self.source_robot:
+            raise AtlasError(f"{self.path}: it is not a robot's motion, so it has no source robot")
         readers = {"bvh": self._bvh, "animation": self._animation, "motion": self._motion}
-        motion, found = readers.get(kind, self._log)()
+        motion, found = (readers | {"retargeted": self._retargeted}).get(kind, self._log)()
         motion = replace(at_origin(motion), source=motion.source or self.path.name)
         return motion, {"kind": kind, **found}
 
@@ -88,6 +116,27 @@ class ReferenceLoader:
         with naming(self.path):
             return self._for_the_robot(trimmed(motion, self.start, self.end)), {}
 
+    def _retargeted(self) -> Found:
+        source, frame_time = read_retargeted(self.path), self.given.frame_time
+        with naming(self.path):
+            rate = source.rate if frame_time is None else frame_time and round(1 / frame_time, 6)
+            if rate is None:
+                raise AtlasError(
+                    "it does not say its frames a second; give them with --motion-rate, or "
+                    "`motion_rate` in a recipe. LAFAN1's files have 30"
+                )
+            if not RATES[0] <= rate <= RATES[1]:
+                raise AtlasError(f"a rate of {rate:g} Hz is outside {RATES[0]} to {RATES[1]}")
+            motion, maker = assign_joints(source, rate, self._makers())
+            check_quaternion_order(motion, maker)
+            motion = trimmed(motion, self.start, self.end)
+            found: dict[str, Any] = {"rate": rate, "made_for": maker.robot.file.name}
+            if maker.robot.path.resolve() != self.robot.path.resolve():
+                return self._fitted(motion, maker), found
+            on_floor = grounded(motion, maker)
+            shift = np.abs(on_floor.base_position - motion.base_position).max()
+            return on_floor, found | {"height_shift": float(shift)}
+
     def _log(self) -> Found:
         from atlas_data.flight_log.reader import FlightLog  # its libraries are slow to import
         from atlas_learn.motion.from_flight_log import logged_motion
@@ -97,21 +146,39 @@ class ReferenceLoader:
             motion, base_from = logged_motion(log, self.start, self.end)
             if self.robot.file.floating and not base_from:
                 raise AtlasError("it has no odometry, so the base's motion is unknown")
-            motion = self._for_the_robot(motion)
-            return with_contacts(motion, KinematicModel(self.robot)), {"base_from": base_from}
+            motion, kinematics = self._for_the_robot(motion), KinematicModel(self.robot)
+            found: dict[str, Any] = {"base_from": base_from}
+            if kinematics.floating and abs(usual_clearance(motion, kinematics)) > MAX_OFFSET:
+                shift = clearances(motion, kinematics).min()  # it hung on a hoist
+                motion, found["height_shift"] = lowered(motion, shift), abs(float(shift))
+            return with_contacts(motion, kinematics), found
+
+    def _makers(self, configuration: str = "") -> Iterator[Robot]:
+        """The robots that a motion may have been made for, the likeliest first."""
+        if self.source_robot:
+            yield Robot(self.source_robot)
+            return
+        yield self.robot
+        if configuration in CONFIGURATIONS:
+            yield Robot(configuration)
+        yield Robot(G1_SKELETON)
 
     def _for_the_robot(self, motion: Motion) -> Motion:
-        """A motion made for a built-in configuration can be fitted to any other robot."""
-        if set(motion.joints) == set(self.robot.joints):
-            return _as(motion, self.robot)
-        maker = Robot(motion.configuration) if motion.configuration in CONFIGURATIONS else None
-        if maker is None or set(motion.joints) != set(maker.joints):
-            raise AtlasError(
-                f"made for '{motion.robot}', whose joints are not those of {self.robot.path}"
-            )
+        for maker in self._makers(motion.configuration):
+            if set(motion.joints) == set(maker.joints):
+                if maker.path.resolve() == self.robot.path.resolve():
+                    return _as(motion, self.robot)
+                return self._fitted(_as(motion, maker), KinematicModel(maker))
+        raise AtlasError(
+            f"made for '{motion.robot}', whose joints are not those of "
+            f"{self.source_robot or self.robot.path}; name that robot's file with --source-robot"
+        )
+
+    def _fitted(self, motion: Motion, maker: KinematicModel) -> Motion:
+        """Retarget another robot's motion, as if it were a person's."""
         times = np.arange(motion.frames) / motion.rate
         wanted = sample_times(motion.duration)
-        human = as_human_motion(_as(motion, maker), KinematicModel(maker))
+        human = as_human_motion(motion, maker)
         human = human.filtered(lambda values: resampled(values, times, wanted))
         retargeter = Retargeter(human, KinematicModel(self.robot), self.progress)
         fitted = retargeter.motion()
@@ -139,7 +206,7 @@ def _kind(path: Path) -> str:
         head = file.read(16)
     for magic, kind in MAGIC.items():
         if head.startswith(magic):
-            return kind
+            return _kind_of_arrays(path) if kind == "motion" else kind
     if head.startswith(LFS_POINTER):
         raise AtlasError(f"{path}, line 1: a Git LFS pointer; get its file with `git lfs pull`")
     if path.suffix.lower() in UNREAD:
@@ -147,3 +214,9 @@ def _kind(path: Path) -> str:
             f"{path}: {path.suffix} is not a format that Atlas reads; export it as BVH"
         )
     return SUFFIXES.get(path.suffix.lower(), "bvh")
+
+
+def _kind_of_arrays(path: Path) -> str:
+    check_file(path, MAX_MOTION_BYTES)
+    with naming(path):
+        return "motion" if read_arrays(path, ["header"]) else "retargeted"

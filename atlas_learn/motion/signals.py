@@ -44,9 +44,9 @@ def convolved(values: Floats, kernel: Floats, *, slope: bool = False) -> Floats:
     return np.apply_along_axis(np.convolve, 0, padded, kernel / kernel.sum(), "valid")
 
 
-def windows(values: Floats, seconds: float) -> Floats:
+def windows(values: Floats, seconds: float, rate: float = RATE) -> Floats:
     """Add a last axis that holds the values up to `seconds` before and after each frame."""
-    reach = round(seconds * RATE)
+    reach = round(seconds * rate)
     padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), "edge")
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0)
 

@@ -100,6 +100,16 @@ def test_a_flight_log_gives_back_what_the_robot_did(tmp_path, biped_stack, biped
     assert (motion.contacts["left_foot"] == original.contacts["left_foot"]).mean() > 0.95
 
 
+def test_a_hoisted_robots_log_is_set_on_the_floor(tmp_path, biped_stack, biped):
+    entries, zeros = [], np.zeros(len(biped.joints))
+    for time in np.arange(20) / 50:
+        state = JointState(time, biped.joints, biped.home, zeros, zeros)
+        base = Odometry(time, "pelvis", zeros[:3], np.array([1.0, 0, 0, 0]), zeros[:3], zeros[:3])
+        entries += [entry(topics.JOINT_STATES, state, time), entry(topics.ODOMETRY, base, time, 1)]
+    motion = load_reference(write_log(tmp_path, entries, described(biped_stack)), biped)
+    assert motion.base_position[:, 2] == pytest.approx(KinematicModel(biped).home[2], abs=1e-3)
+
+
 def test_the_end_of_a_long_log_takes_no_more_memory_than_its_beginning(tmp_path):
     names, ones = tuple(f"joint_{n}" for n in range(45)), np.ones(45)
     states = (JointState(time, names, time * ones, ones, ones) for time in np.arange(2001) / 100)

@@ -1,6 +1,7 @@
 """CSV as people save it gives the same numbers, or a message that names the cause."""
 
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,6 +86,28 @@ def test_short_gaps_are_bridged_and_long_ones_are_not(read):
     assert position[20] == pytest.approx(ROWS[20, 1], abs=2e-3)
     assert np.isnan(position[101:139]).all()
     np.testing.assert_allclose(position[141:], ROWS[141:, 1], atol=1e-6)
+
+
+def test_blank_cells_take_no_memory(tmp_path):
+    names = [f"{quantity}_{joint}" for joint in range(300) for quantity in ("q", "tau", "target")]
+    (path := tmp_path / "sparse.csv").write_text(
+        ",".join(["time (ms)", *names]) + "".join(f"\n{row}" for row in range(20_000))
+    )
+    tracemalloc.start()
+    try:
+        with pytest.raises(AtlasError, match="fewer than 100 numbers"):
+            read_bench_log(path, joints=["0"])
+        assert tracemalloc.get_traced_memory()[1] < 20e6  # padded rows would take 150 MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_gap_in_time_counts_towards_the_limit(tmp_path):
+    times = [*range(200), 400_000]
+    header = ",".join(["time (ms)", *(f"q_{joint}" for joint in range(50))])
+    (path := tmp_path / "gap.csv").write_text(header + "".join(f"\n{t}" + ",1" * 50 for t in times))
+    with pytest.raises(AtlasError, match="51 columns of 400001 samples"):
+        read_bench_log(path)
 
 
 def test_joints_are_told_apart_by_name(read):

@@ -36,15 +36,22 @@ def on_level_floor(human: HumanMotion) -> HumanMotion:
     down = (lowest < nearby.min(1) + 0.03) & (np.abs(velocity[:, 2]) < 0.3)
     down |= _pushing(human) & (lowest < nearby.min(1) + 0.2) & (np.abs(velocity[:, 2]) < 0.5)
     down |= without_short_runs(length(velocity) < 0.25, round(0.2 * RATE))
-    down[lowest.argmin()] = True
-    floor = smoothed(resampled(lowest[down], frames[down], frames), 0.05, slope=False)
+    floor = floor_under(lowest, down)
+    return human.moved(lambda points: points - floor[:, None] * Z)
+
+
+def floor_under(lowest: Floats, down: Mask, rate: float = RATE) -> Floats:
+    """The floor's height in each frame, from the body's lowest point while that is `down`."""
+    frames = np.arange(len(lowest))
+    down = down | (frames == lowest.argmin())
+    floor = smoothed(resampled(lowest[down], frames[down], frames), 0.05, rate, slope=False)
     if (unevenness := np.ptp(np.quantile(floor, [0.02, 0.98]))) > MAX_UNEVENNESS:
-        when = np.argmax(np.abs(floor - floor[0]) > MAX_UNEVENNESS / 2) / RATE
+        when = np.argmax(np.abs(floor - floor[0]) > MAX_UNEVENNESS / 2) / rate
         raise AtlasError(
             f"the ground is not level: from {when:.1f} s on it varies by {unevenness:.2f} m, as on "
             "stairs. Only a level floor is supported; trim the clip, or check the up axis"
         )
-    return human.moved(lambda points: points - floor[:, None] * Z)
+    return floor
 
 
 def without_gliding(human: HumanMotion) -> HumanMotion:

@@ -16,15 +16,19 @@ def as_human_motion(motion: Motion, kinematics: KinematicModel) -> HumanMotion:
     """Read the joint positions and segment frames of a `HumanMotion` off a robot's motion."""
     anatomy = Anatomy(kinematics)
     if len(anatomy.feet) != 2 or len(anatomy.arms) != 2:
-        raise AtlasError(f"made for the {motion.configuration}, which has no legs to copy")
+        raise AtlasError(
+            f"made for the {motion.configuration}, which has no legs to copy, or no arms"
+        )
     every = list(range(kinematics.model.nbody))
     positions, rotations = kinematics.body_poses(kinematics.configurations(motion), every)
     frames: dict[str, Floats] = {
         name: rotations[:, part.body] @ part.axes for name, part in anatomy.segments().items()
     }
+    frames.setdefault("head", frames["chest"])  # without a neck
     points: dict[str, Floats] = {}
     for side, foot in zip(SIDES, anatomy.feet, strict=True):
         arm = anatomy.arms[side]
+        frames.setdefault(f"{side}_hand", frames[f"{side}_forearm"])  # without a wrist
         axes: Floats = rotations[:, foot.segment.body] @ foot.segment.axes
         frames[f"{side}_foot"] = axes = axes if foot.wheel is None else about("z", yaw_of(axes))
         sole = np.r_[foot.sole.mean(0), -foot.height]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.behavior import NAME_PATTERN, Behavior
@@ -31,7 +31,9 @@ class Recipe(Record):
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
     description: str = ""
     robot: str = "biped"  # a configuration, or a robot file
-    reference: Path  # a motion, a keyframe animation, a flight log or a BVH clip
+    reference: Path  # anything that `atlas retarget` reads
+    motion_rate: PositiveFloat | None = None  # Hz, of a reference that does not say
+    source_robot: str | None = None  # that the reference was made for, if it is another
     trim: Range | None = None  # s of the reference to use
     lead_in: float = Field(default=0.8, ge=0, le=10)  # s from standing to its first pose
     lead_out: float = Field(default=0.8, ge=0, le=10)  # s from its last pose to standing
@@ -78,8 +80,9 @@ def read_recipe(path: Path) -> Recipe:
     recipe = parse(Recipe, data, path)
     parse(Behavior, {"version": 1, "name": recipe.name} | recipe.behavior, f"{path}: behavior")
     located: dict[str, Any] = {"reference": locate(recipe.reference, path)}
-    if recipe.robot not in CONFIGURATIONS:
-        located["robot"] = str(locate(recipe.robot, path))
+    for key in ("robot", "source_robot"):
+        if (named := getattr(recipe, key)) and named not in CONFIGURATIONS:
+            located[key] = str(locate(named, path))
     for key in ("warm_start", "righting"):
         if named := getattr(recipe, key):
             located[key] = locate(named, path)

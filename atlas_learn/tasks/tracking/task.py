@@ -251,8 +251,10 @@ def _metadata(course: Course) -> dict[str, str]:
 
 
 def _reference(recipe: Recipe, robot: Robot) -> TrackingReference:
-    part = dict(zip(("start", "end"), recipe.trim or (), strict=False))
-    motion = load_reference(recipe.reference, robot, **part)
+    (start, end), rate, maker = recipe.trim or (None, None), recipe.motion_rate, recipe.source_robot
+    motion = load_reference(
+        recipe.reference, robot, start=start, end=end, rate=rate, source_robot=maker
+    )
     if recipe.object and motion.object_pose is None:
         raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
     return prepare(motion, KinematicModel(robot), recipe.lead_in, recipe.lead_out)

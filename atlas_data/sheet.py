@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,33 +25,45 @@ class Sheet:
     """A delimited text table, whose delimiter, title rows and decimal mark are detected.
 
     Its header is the first row with a cell that `is_key`. Only that column must be filled.
+    Without `is_key`, the table begins at the first row of numbers, and needs no header.
     """
 
-    def __init__(self, path: Path, is_key: Callable[[str], bool], wanted: str) -> None:
+    def __init__(
+        self, path: Path, is_key: Callable[[str], bool] | None = None, wanted: str = ""
+    ) -> None:
         self.path, lines = path, _lines(path)
-        found = _find_header(lines[:MAX_TITLE_LINES], is_key)
+        first_lines = lines[:MAX_TITLE_LINES]
+        found = _find_header(first_lines, is_key) if is_key else _find_numbers(first_lines)
         if found is None:
             first = next((line.strip() for line in lines if line.strip()), "")
-            raise AtlasError(f"{path}: no header row names {wanted}. It begins {first[:80]!r}")
+            lack = f"no header row names {wanted}" if is_key else "no rows of numbers"
+            raise AtlasError(f"{path}: {lack}. It begins {first[:80]!r}")
         top, delimiter, self.header = found
+        self.has_header = not all(map(_has_digits_first, self.header))
+        if not self.has_header:
+            top, self.header = top - 1, [f"column {i + 1}" for i in range(len(self.header))]
         if len(self.header) > MAX_COLUMNS or len(lines) - top > MAX_ROWS:
             raise AtlasError(f"{path}: over the limit of {MAX_COLUMNS} columns or {MAX_ROWS} rows")
-        key = next(i for i, cell in enumerate(self.header) if is_key(cell))
+        key = next(i for i, cell in enumerate(self.header) if not is_key or is_key(cell))
         rows = self._rows_of(lines, top + 1, delimiter)
         has_units = rows and not any(map(_has_digits_first, rows[0][1]))
-        self.units = rows.pop(0)[1] if has_units else [""] * len(self.header)
-        while rows and not _has_digits_first(rows[-1][1][key]):  # totals, or a signature
+        units = rows.pop(0)[1] if has_units else []
+        self.units = [_cell(units, i) for i in range(len(self.header))]
+        while rows and not _has_digits_first(_cell(rows[-1][1], key)):  # totals, or a signature
             rows.pop()
-        self._rows = [(line, cells) for line, cells in rows if cells[key].lower() not in BLANKS]
+        self._rows = [row for row in rows if not is_key or _cell(row[1], key).lower() not in BLANKS]
         self.lines = [line for line, _ in self._rows]
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         """A row for each of these columns. A blank cell is not-a-number."""
-        texts = [[cells[i].translate(PLAIN) for _, cells in self._rows] for i in columns]
-        decimal = _decimal_mark(list(itertools.chain(*texts)))
+
+        def texts(column: int) -> Iterator[str]:
+            return (_cell(cells, column).translate(PLAIN) for _, cells in self._rows)
+
+        decimal = _decimal_mark(itertools.chain.from_iterable(map(texts, columns)))
         values = np.empty((len(columns), len(self._rows)))
-        for row, column, cells in zip(values, columns, texts, strict=True):
-            for i, text in enumerate(cells):
+        for row, column in zip(values, columns, strict=True):
+            for i, text in enumerate(texts(column)):
                 try:
                     row[i] = _number(text, decimal)
                 except ValueError:
@@ -74,10 +86,15 @@ class Sheet:
                     raise AtlasError(
                         f"{self.path}, line {line}: {len(cells)} cells under {width} names{hint}"
                     )
-                rows.append((line, cells + [""] * (width - len(cells))))
+                rows.append((line, cells))
         except csv.Error as error:
             raise AtlasError(f"{self.path}, line {top + reader.line_num}: {error}") from None
         return rows
+
+
+def _cell(cells: list[str], column: int) -> str:
+    """A row may end before its last columns."""
+    return cells[column] if column < len(cells) else ""
 
 
 def _lines(path: Path) -> list[str]:
@@ -101,13 +118,29 @@ def _find_header(
     """Its index, the delimiter and its cells. Spaces come last: names and titles have them."""
     for delimiters in (";\t|,", " "):
         for (index, line), delimiter in itertools.product(enumerate(lines), delimiters):
-            if len(line) < csv.field_size_limit():
-                row: list[str] = next(_reader([line.lstrip("#% ")], delimiter), [])
-                cells = [cell.strip() for cell in row]
-                names = [cell for cell in cells if cell and not _has_digits_first(cell)]
-                if len(names) > 1 and any(map(is_key, names)):
-                    return index, delimiter, cells
+            cells = _split(line.lstrip("#% "), delimiter)
+            names = [cell for cell in cells if cell and not _has_digits_first(cell)]
+            if len(names) > 1 and any(map(is_key, names)):
+                return index, delimiter, cells
     return None
+
+
+def _find_numbers(lines: list[str]) -> tuple[int, str, list[str]] | None:
+    """Like `_find_header`, for the first row of numbers, or for a row of as many names above it."""
+    for (index, line), delimiter in itertools.product(enumerate(lines), ";\t|, "):
+        cells = _split(line.rstrip().rstrip(delimiter), delimiter)
+        if len(cells) > 2 and all(map(_has_digits_first, cells)):
+            above = _split(lines[index - 1].lstrip("#% "), delimiter)[: len(cells)] if index else []
+            if sum(cell[:1].isalpha() for cell in above) == len(cells):
+                return index - 1, delimiter, above
+            return index, delimiter, cells
+    return None
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if len(line) >= csv.field_size_limit():
+        return []
+    return [cell.strip() for row in _reader([line], delimiter) for cell in row]
 
 
 def _is_comment(cell: str) -> bool:
@@ -118,15 +151,17 @@ def _has_digits_first(cell: str) -> bool:
     return bool(re.match(r"[-+]?[.,]?\d", cell.translate(PLAIN)))
 
 
-def _decimal_mark(cells: list[str]) -> str:
+def _decimal_mark(cells: Iterable[str]) -> str:
     """The first cell that can be read in only one way decides."""
-    for cell in cells:
+    likely = ","
+    for cell in filter(None, cells):
         marks = re.findall("[.,]", cell)
+        likely = "." if "." in marks else likely
         if len(set(marks)) == 2:
             return marks[-1]
         if marks and not re.fullmatch(GROUPED.format(marks[0], marks[0]), cell):
             return marks[0]
-    return "." if any("." in cell for cell in cells) else ","
+    return likely
 
 
 def _number(text: str, decimal: str) -> float:
