@@ -9,8 +9,9 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_sim.model import joint_addresses, robot_spec, standing_height
 
-# Recipes and trials give their figures for a body of this size, which is the built-in biped's.
-REFERENCE_LEG_LENGTH, REFERENCE_MASS = 0.884, 90.0  # m, kg
+# Recipes and trials give their figures for a body of this size, which is the built-in one.
+REFERENCE_MASS = 90.0  # kg
+REFERENCE_LEG_ON_FOOT, REFERENCE_LEG_ON_WHEEL = 0.884, 0.944  # m
 
 
 class BodyPlan:
@@ -26,6 +27,8 @@ class BodyPlan:
         urdf, file = robot.urdf, robot.file
         self.feet = sorted(file.feet, key=lambda foot: -self.data.body(foot).xpos[1])  # left first
         self.legs = _own_joints([urdf.joints_above(foot)[::-1] for foot in self.feet])
+        in_legs = [joint for leg in self.legs for joint in leg]
+        self.wheels = [joint for joint in in_legs if not robot.kp[robot.indices([joint])[0]]]
         to_hands = [urdf.joints_above(hand)[::-1] for hand in file.hands]
         self.arms = _own_joints(to_hands)
         in_arms = {joint for arm in self.arms for joint in arm}
@@ -36,7 +39,8 @@ class BodyPlan:
         self.standing_height = standing_height(self.model, robot, robot.home)  # m, of the base
         hips = [self.data.joint(leg[0]).xanchor[2] for leg in self.legs if leg]
         self.leg_length = self.standing_height + float(np.mean(hips or 0))  # m, hip to floor
-        self.size = round(self.leg_length / REFERENCE_LEG_LENGTH, 2)
+        reference = REFERENCE_LEG_ON_WHEEL if self.wheels else REFERENCE_LEG_ON_FOOT
+        self.size = round(self.leg_length / reference, 2)
         self.pace, self.heft = math.sqrt(self.size), round(self.mass / REFERENCE_MASS, 2)
 
     def posed(self, pose: Floats) -> mujoco.MjData:
