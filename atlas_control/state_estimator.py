@@ -1,8 +1,8 @@
 """The state estimator: the base's velocity and position, from the IMU and the legs.
 
-It is a complementary filter with leg odometry. The accelerometer predicts the velocity. The lowest
-points of the feet are taken to rest on a level floor, which makes the legs a second measurement,
-and the filter joins the two. The orientation is the IMU's own.
+It is a complementary filter with leg odometry. The accelerometer predicts the velocity. The feet
+that bear weight, by the legs' torques, are taken to be at rest, which makes the legs a second
+measurement, and the filter joins the two. The orientation is the IMU's own.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 import pinocchio
 from transforms3d.quaternions import mat2quat, qmult, quat2mat
 
+from atlas_control.ground_tracker import GroundTracker
 from atlas_core.arrays import Floats
 from atlas_core.msgs.types import ImuSample, JointState, Odometry
 from atlas_core.robot import GRAVITY, Robot
@@ -21,9 +22,13 @@ from atlas_core.timing import Every
 GRAVITY_WORLD = np.array([0.0, 0.0, -GRAVITY])  # m/s²
 LEG_PERIOD = 0.01  # s between corrections from the legs
 LEG_TIME_CONSTANT = 0.08  # s; longer trusts the accelerometer more
-CONTACT_DEPTH = 0.003  # m above the lowest point at which a point counts 1/e as much
+CONTACT_DEPTH = 0.003  # m above a foot's lowest point at which a point counts 1/e as much
 SLIP_SPEED = 0.3  # m/s of disagreement at which a point counts half as much
 PLANTED_HEIGHT = 0.005  # m
+LOWEST_LOAD = 0.15  # of the robot's weight that the lowest foot is granted, whatever the torques
+LOAD_TIME_CONSTANT = 0.025  # s; torques jump with each step of a policy
+UPRIGHT = 0.7  # rad of tilt, beyond which feet may be pressing on anything
+FOOT_RADIUS, SHORTEST_LEVER = 0.1, 0.02  # m; they regularize a foot's wrench, as on a straight leg
 MAX_STEP = 0.05  # s; nothing is integrated across a longer gap
 
 
@@ -37,7 +42,11 @@ class InertialMotion(NamedTuple):
 
 
 class StateEstimator:
-    """Estimates the base's pose and velocity in `odom`, for the controller and for the policies."""
+    """Estimates the base's pose and velocity in `odom`, for the controller and for the policies.
+
+    The z of `position` is the height above the ground underfoot, which is what control needs.
+    `odometry` adds the height of that ground above the start.
+    """
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -47,6 +56,12 @@ class StateEstimator:
             (self._legs.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
             for foot in feet
         ]
+        counts = [len(spheres) for _, spheres in self._feet]
+        self._starts = np.cumsum([0, *counts[:-1]])
+        self._foot_of = np.repeat(np.arange(len(counts)), counts)
+        self._weight = GRAVITY * sum(inertia.mass for inertia in self._legs.model.inertias)
+        self._levers = np.array([1, 1, 1, *[FOOT_RADIUS] * 3])[:, None]
+        self._damping = SHORTEST_LEVER**2 * np.eye(6)
         self._base_in_imu = mat2quat(robot.imu_rotation.T).tolist()
         self._legs_due = Every(LEG_PERIOD)
         still = np.zeros(len(robot.joints))
@@ -62,7 +77,8 @@ class StateEstimator:
         self._impulse_imu, self._elapsed = np.zeros(3), 0.0  # since the last correction
         self._velocity_world: Floats = np.zeros(3)
         self.position = np.array([0.0, 0.0, self.standing_height])
-        self._heights: Floats = np.zeros(sum(len(spheres) for _, spheres in self._feet))
+        self._ground, self._loads = GroundTracker(), np.zeros(len(self._feet))
+        self._soles: Floats = np.zeros(len(self._feet))  # m, of each foot's lowest point
 
     @property
     def tilt(self) -> float:
@@ -77,11 +93,8 @@ class StateEstimator:
         return math.hypot(*self._imu.angular_velocity) if self._imu else 0.0
 
     def is_planted(self) -> bool:
-        """Whether every foot is on the floor."""
-        if not self._feet:
-            return True
-        starts = np.cumsum([0, *(len(spheres) for _, spheres in self._feet[:-1])])
-        return bool(np.ptp(np.minimum.reduceat(self._heights, starts)) < PLANTED_HEIGHT)
+        """Whether every foot is on one level floor."""
+        return not self._feet or bool(np.ptp(self._soles) < PLANTED_HEIGHT)
 
     def update(self, state: JointState, imu: ImuSample) -> bool:
         """Take a joint state and an IMU sample. Returns whether the estimate was renewed."""
@@ -106,7 +119,7 @@ class StateEstimator:
         return Odometry(
             self._imu.stamp,
             self._robot.urdf.base,
-            self.position.copy(),
+            self.position + np.array([0, 0, self._ground.elevation]),
             qmult(self._imu.orientation.tolist(), self._base_in_imu),
             self._velocity_world @ self._rotation,
             self._robot.imu_rotation @ self._imu.angular_velocity,
@@ -129,14 +142,32 @@ class StateEstimator:
         )
         swing = pinocchio.skew(spin_world) @ self._rotation @ self._robot.imu_position
         errors = swing - velocities - self._imu_velocity_world
-        self._heights, lowest = heights, heights.min()
-        weights = np.exp((lowest - heights) / CONTACT_DEPTH)
+        self._soles = soles = np.minimum.reduceat(heights, self._starts)
+        loads = self._loads
+        loads += (self._measure_loads(state) - loads) * (LEG_PERIOD / LOAD_TIME_CONSTANT)
+        trust = np.square(loads) + LOWEST_LOAD**2 * np.exp((soles.min() - soles) / CONTACT_DEPTH)
+        weights = trust[self._foot_of] * np.exp((soles[self._foot_of] - heights) / CONTACT_DEPTH)
         weights /= 1 + (errors * errors).sum(axis=1) / SLIP_SPEED**2
         error = weights @ errors / weights.sum()
         self._imu_velocity_world += error * (LEG_PERIOD / LEG_TIME_CONSTANT)
         self._velocity_world = self._imu_velocity_world - swing
         self.position += self._velocity_world * LEG_PERIOD
-        self.position[2] = -lowest
+        bearing = loads * (self.tilt < UPRIGHT)
+        climbs = float(self._velocity_world[2]), float(self._inertial_velocity[2] - swing[2])
+        self.position[2] = self._ground.step(LEG_PERIOD, soles.tolist(), bearing.tolist(), *climbs)
+
+    def _measure_loads(self, state: JointState) -> Floats:
+        """Each foot's share of the robot's weight, from the torques by damped least squares."""
+        legs, loads = self._legs, []
+        torque = legs.velocity(state.torque)
+        pinocchio.computeJointJacobians(legs.model, legs.data)
+        for frame, _ in self._feet:
+            axes = pinocchio.LOCAL_WORLD_ALIGNED
+            rows = self._levers * pinocchio.getFrameJacobian(legs.model, legs.data, frame, axes)
+            wrench = np.linalg.solve(rows.dot(rows.T) + self._damping, rows.dot(torque))
+            load = -float(self._rotation[2].dot(wrench[:3])) / self._weight
+            loads.append(load if load > 0 else 0.0)  # also where a driver reports no torques
+        return np.array(loads)
 
     def _contacts(
         self, position: Floats, velocity: Floats, rotation: Floats, spin_world: Floats

@@ -28,7 +28,7 @@ def trial_for(request: EvalRequest) -> Trial:
         raise AtlasError(unknown("behavior", request.name, [*shipped, *SCENARIOS]))
     stack = stack_for(request)
     loaded = stack.loaded[POLICY][0]
-    return next(make for fits, make in BEHAVIOR_SCENARIOS if fits(loaded))(stack, request)
+    return next(make for fits, make in BEHAVIOR_SCENARIOS if fits(loaded, request))(stack, request)
 
 
 def stack_for(request: EvalRequest) -> Stack:

@@ -1,7 +1,8 @@
 """The velocity commands that trials give a walking robot, and a wheeled one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,8 +17,8 @@ class CommandRanges:
     slowest: tuple[float, float, float]  # forward and sideways in m/s, yaw rate in rad/s
     fastest: tuple[float, float, float]
     settling_time: float  # s after a new command that do not count as steady
+    averaging_time: float  # s at least, of a mean velocity that the gait's sway does not spoil
     max_sideways: float = math.inf  # m/s², of a turn
-    shove_below: float = math.inf  # m/s; a shove waits until the robot is this slow
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """Draws a command uniformly, among those within the limit of sideways acceleration."""
@@ -26,11 +27,16 @@ class CommandRanges:
             if abs(velocity[0] * velocity[2]) <= self.max_sideways:
                 return velocity
 
+    def at_pace(self, pace: float) -> Self:
+        """Returns these ranges for another body, whose speeds go with its `BodyPlan.pace`."""
+        slowest, fastest = ((pace * x, pace * y, yaw) for x, y, yaw in (self.slowest, self.fastest))
+        return replace(self, slowest=slowest, fastest=fastest)
 
-WALKING = CommandRanges((-0.8, -0.4, -1.0), (1.2, 0.4, 1.0), settling_time=1.5)
+
+WALKING = CommandRanges((-0.8, -0.4, -1.0), (1.2, 0.4, 1.0), settling_time=1.5, averaging_time=1.0)
 # Reversing from full speed takes a balancing robot about three seconds.
 DRIVING = CommandRanges(
-    (-2.5, 0, -2.0), (2.5, 0, 2.0), settling_time=3.5, max_sideways=2.5, shove_below=2
+    (-2.5, 0, -2.0), (2.5, 0, 2.0), settling_time=3.5, averaging_time=0.4, max_sideways=2.5
 )
 
 

@@ -110,6 +110,7 @@ class Measure(NamedTuple):
 MEASURES: dict[str, Measure] = {
     "forward": Measure("m", lambda ss, _: _travel(ss)[0]),
     "leftward": Measure("m", lambda ss, _: _travel(ss)[1], is_handed=True),
+    "distance": Measure("m", lambda ss, _: math.hypot(*_travel(ss)[:2])),
     "speed": Measure("m/s", lambda ss, _: max(s.speed for s in ss)),
     "slip": Measure("m", lambda ss, _: _period(ss) * sum(s.slip for s in ss)),
     "swivel": Measure("°", lambda ss, links: np.abs(_turns(ss, links)).max(axis=0), True),

@@ -15,15 +15,16 @@ from transforms3d.quaternions import qmult, rotate_vector
 from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
-from atlas_sim.model import joint_addresses, lowest_point
+from atlas_sim.model import joint_addresses
 from atlas_sim.plant import Plant
-from atlas_sim.scenes import FLOOR
 from atlas_sim.scenes.furniture import Cuboid
+from atlas_sim.scenes.terrain import ground_geoms
 
 MAX_TILT = math.radians(60)  # of the base, beyond which the robot has fallen
 MAX_BENT_TILT = math.radians(115)  # where it must bend down: the fridge's lift passes 90°
 LIFTED = 0.04  # m above where an object lay
 RESTING_SPEED = 0.03  # m/s, of an object
+UP, SKY = np.array([0.0, 0.0, 1.0]), 10.0  # m above a point, from where the ground is sought
 
 
 class Pose(NamedTuple):
@@ -65,6 +66,7 @@ class GroundTruth:
     """Answers questions about a plant as it is now: poses, velocities, contacts and falls.
 
     A `part` is a key of the robot file's `targets`, such as `left_hand`. Masks are over geoms.
+    The floor includes any terrain.
     """
 
     def __init__(self, plant: Plant) -> None:
@@ -75,7 +77,7 @@ class GroundTruth:
         self.standing_height = float(model.body(robot.urdf.base).pos[2])  # m, of the base at home
         self._first_heights = plant.data.xpos[:, 2].copy()
 
-        self.floor = self.geom(FLOOR)
+        self.floor = ground_geoms(model)
         self.robot_geoms = geoms_below(model, robot, robot.urdf.base)
         self.hands = [geoms_below(model, robot, link) for link in robot.file.hands]
         self._feet = [geoms_below(model, robot, link) for link in robot.file.feet]
@@ -187,9 +189,27 @@ class GroundTruth:
         return self.touches(self._feet[self._foot_index(foot)], self.floor)
 
     def lowest_point(self, foot: str) -> float:
-        """Returns the height (m) of a foot's lowest point."""
+        """Returns the least height (m) of a foot's corners above the ground."""
         link = self.robot.file.feet[self._foot_index(foot)]
-        return lowest_point(self._data, self.robot, link)
+        spheres = self.robot.urdf.contact_spheres(link)
+        centres = self.position(link) + spheres[:, :3] @ self.axes(link)
+        return float(min(map(self.height, centres - np.outer(spheres[:, 3], UP))))
+
+    def height(self, point: Floats) -> float:
+        """Returns the height (m) of a point above the ground that is straight under it."""
+        model, data, sky = self._model, self._data, point + SKY * UP
+        hits = (
+            mujoco.mju_rayGeom(
+                data.geom_xpos[i],
+                data.geom_xmat[i],
+                model.geom_size[i],
+                sky,
+                -UP,
+                model.geom_type[i],
+            )
+            for i in np.flatnonzero(self.floor)
+        )
+        return float(min((hit - SKY for hit in hits if hit >= 0), default=point[2]))
 
     def links_on_floor(self) -> frozenset[str]:
         """Returns the links that touch the floor. A finger counts as its hand."""
@@ -207,7 +227,8 @@ class GroundTruth:
         for contact, geom in zip(*self._floor_contacts(), strict=True):
             point, body = data.contact.pos[contact], model.geom_bodyid[geom]
             mujoco.mj_jac(model, data, jacobian, None, point, body)
-            speeds.append(math.hypot(*jacobian[:2] @ data.qvel))
+            tangents = data.contact.frame[contact, 3:].reshape(2, 3)
+            speeds.append(math.hypot(*tangents @ jacobian @ data.qvel))
         return float(np.mean(speeds)) if speeds else 0.0
 
     def stray_contact(self, allowed: Mask) -> str | None:
@@ -249,6 +270,10 @@ class GroundTruth:
         landed = (self.robot_geoms & ~self._soles)[pairs] & self.floor[pairs[:, ::-1]]
         bodies, force = self._hardest(landed.any(axis=1))
         return "".join(bodies[-1:]), force
+
+    def outside_force(self) -> float:
+        """Returns the size (N) of the sum of the pushes that act now."""
+        return math.hypot(*self._data.xfrc_applied[:, :3].sum(axis=0))
 
     def fall_or_collision(self) -> str | None:
         """Describes what has gone wrong, if anything, with a robot that may bend down."""

@@ -12,7 +12,7 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant, SpecEdit
-from atlas_sim.scenes import FLOOR
+from atlas_sim.scenes.terrain import ground_geoms
 from atlas_sim.scenes.workshop import LID
 
 SHOVE_TIME = 0.1  # s over which an impulse arrives
@@ -65,7 +65,7 @@ class Perturbations:
         self._plant, model, robot = plant, plant.model, plant.robot
         self._ours = model.body_rootid == model.body(robot.urdf.base).id
         self._heaviest = int(np.argmax(model.body_mass * self._ours))
-        self._floor = model.geom(FLOOR).id
+        self._floor = ground_geoms(model)
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
     def add_payload(self, kilograms: float) -> None:
@@ -76,12 +76,12 @@ class Perturbations:
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
     def set_friction(self, friction: float) -> None:
-        """Sets the floor's friction, and that of any geom or pair that would overrule it."""
+        """Sets the ground's friction, and that of any geom or pair that would overrule it."""
         model = self._plant.model
-        rivals = model.geom_priority >= model.geom_priority[self._floor]
+        rivals = model.geom_priority >= model.geom_priority[self._floor].min()
         model.geom_friction[rivals & self._ours[model.geom_bodyid], 0] = friction
         model.geom_friction[self._floor, 0] = friction
-        on_floor = (model.pair_geom1 == self._floor) | (model.pair_geom2 == self._floor)
+        on_floor = self._floor[model.pair_geom1] | self._floor[model.pair_geom2]
         model.pair_friction[on_floor, :2] = friction
 
     def restore_friction(self) -> None:

@@ -23,6 +23,7 @@ from atlas_sim.model import (
     standing_height,
 )
 from atlas_sim.scenes import flat, scene_for
+from atlas_sim.scenes.terrain import share_floor_contacts
 
 SUPPORT = "support"
 IDLE_POWER = 200.0  # W drawn by computers and drives at rest
@@ -30,7 +31,9 @@ IDLE_POWER = 200.0  # W drawn by computers and drives at rest
 SpecEdit: TypeAlias = Callable[[mujoco.MjSpec], None]  # adds bodies, or alters the robot
 
 
-def build_model(robot: Robot, scene: str, edit_spec: SpecEdit | None = None) -> mujoco.MjModel:
+def build_model(
+    robot: Robot, scene: str, edit_spec: SpecEdit | None = None, seed: int = 0
+) -> mujoco.MjModel:
     """Compiles the robot in a scene, with its IMU and a support that can hold the base."""
     spec = robot_spec(robot)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # no silent teleport
@@ -39,9 +42,10 @@ def build_model(robot: Robot, scene: str, edit_spec: SpecEdit | None = None) -> 
         spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
     try:
         flat(spec)
-        scene_for(robot, scene).build(spec)
+        scene_for(robot, scene, seed).build(spec)
         if edit_spec:
             edit_spec(spec)
+        share_floor_contacts(spec)
         if robot.file.floating:
             base = spec.body(robot.urdf.base)
             base.pos = [0, 0, standing_height(spec.compile(), robot, robot.home)]
@@ -61,9 +65,9 @@ class Plant:
         self, robot: Robot, scene: str = "flat", seed: int = 0, edit_spec: SpecEdit | None = None
     ) -> None:
         self.robot = robot
-        self.model = build_model(robot, scene, edit_spec)
+        self.model = build_model(robot, scene, edit_spec, seed)
         self.data = mujoco.MjData(self.model)
-        self._rng, self.scene = np.random.default_rng(seed), scene_for(robot, scene)
+        self._rng, self.scene = np.random.default_rng(seed), scene_for(robot, scene, seed)
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
         self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
         self._gains = self.model.actuator_gainprm.T

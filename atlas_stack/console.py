@@ -22,7 +22,7 @@ def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
     def model() -> "mujoco.MjModel":
         from atlas_sim.plant import build_model
 
-        return build_model(robot, options.scene)
+        return build_model(robot, options.scene, seed=options.seed)
 
     folder = demonstrations_folder(options)
     return ConsoleSettings(robot, model, not options.driver, folder, options.camera_topics)

@@ -14,7 +14,7 @@ class SceneCopy:
 
     def __init__(self, stack: Stack, client: Client) -> None:
         self._scenes = client.bus.reader(topics.SCENE_STATE)
-        self._plant = Plant(stack.robot, stack.options.scene)
+        self._plant = Plant(stack.robot, stack.options.scene, stack.options.seed)
 
     def latest(self) -> Plant:
         """The plant in the newest pose. It is at rest, since the topic has no velocities."""

@@ -44,4 +44,5 @@ def _load(context: NodeContext, robot: Robot) -> Callable[[Callable[[str], bool]
     from atlas_sim.cameras import CameraNode
     from atlas_sim.plant import build_model
 
-    return CameraNode(robot, build_model(robot, context.options.scene), context.bus).step
+    model = build_model(robot, context.options.scene, seed=context.options.seed)
+    return CameraNode(robot, model, context.bus).step

@@ -35,13 +35,20 @@ def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
 
 
 class Proprioception:
-    """Measures the command's columns, from the joint states and the state estimate."""
+    """Measures the command's columns, from the joint states and the state estimate.
+
+    Heights are above the lowest foot, as those of targets are, however far `odom` has climbed.
+    """
 
     def __init__(self, robot: Robot, columns: Columns, bus: Bus) -> None:
         self._robot, self._columns, self._body = robot, columns, RigidBody(robot, floating=False)
         self.names = (*columns.names, *FRAME)
         frames = robot.target_frames
         self._frames = [self._body.model.getFrameId(frames[part]) for part in columns.poses]
+        self._feet = [
+            (self._body.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
+            for foot in robot.file.feet
+        ]
         self._joints = robot.indices(columns.joints)
         self._states, self._estimates = bus.reader(topics.JOINT_STATES), bus.reader(topics.ODOMETRY)
         self._state: JointState | None = None
@@ -63,17 +70,27 @@ class Proprioception:
         pinocchio.framesForwardKinematics(body.model, body.data, body.configuration(position))
         base = pinocchio.SE3.Identity()
         if estimate and self._robot.file.floating:
-            base = pinocchio.SE3(quat2mat(estimate.orientation), estimate.position)
+            rotation = quat2mat(estimate.orientation)
+            height = self._height(rotation[2])
+            base = pinocchio.SE3(rotation, np.array([*estimate.position[:2], height]))
             yaw = heading(estimate.orientation)
             row[-len(FRAME) :] = *estimate.position[:2], yaw
             velocity = in_heading_frame(base.rotation @ estimate.linear_velocity, np.array(yaw))
             turn = base.rotation[2] @ estimate.angular_velocity
-            row[columns.base] = [*velocity[:2], turn, estimate.position[2]][: len(columns.base)]
+            row[columns.base] = [*velocity[:2], turn, height][: len(columns.base)]
         for frame, span in zip(self._frames, columns.poses.values(), strict=True):
             pose = base * body.data.oMf[frame]
             row[span] = *pose.translation, *mat2quat(pose.rotation)
         row[list(columns.joints.values())] = position[self._joints]
         return row
+
+    def _height(self, up: Floats) -> float:
+        """The base's height above the lowest point of the feet. `up` is along the base's axes."""
+        feet = [(self._body.data.oMf[frame], spheres) for frame, spheres in self._feet]
+        return -min(
+            float(((s[:, :3] @ foot.rotation.T + foot.translation) @ up - s[:, 3]).min())
+            for foot, s in feet
+        )
 
 
 def seen_from(frame: Floats, pose: Floats) -> Floats:

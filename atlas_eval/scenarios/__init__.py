@@ -11,6 +11,7 @@ from atlas_eval.scenarios.fridge import FridgeTrial
 from atlas_eval.scenarios.lbm import LbmTrial
 from atlas_eval.scenarios.one_foot import OneFootTrial
 from atlas_eval.scenarios.push import PushTrial
+from atlas_eval.scenarios.ramp import RampTrial
 from atlas_eval.scenarios.random_commands import RandomCommandsTrial
 from atlas_eval.scenarios.random_targets import RandomTargetsTrial
 from atlas_eval.scenarios.reach import ReachTrial
@@ -22,7 +23,7 @@ from atlas_eval.trial import EvalRequest, Trial
 from atlas_policy.library import LoadedBehavior
 from atlas_stack.stack import Stack
 
-Fits = Callable[[LoadedBehavior], bool]
+Fits = Callable[[LoadedBehavior, EvalRequest], bool]
 
 # `atlas eval NAME` runs the scenario of that name.
 SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
@@ -39,7 +40,11 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
 }
 # Any other name, or a file, is a behavior. The first row that fits it gives its trial.
 BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
-    (lambda it: it.behavior.load is not None, FridgeTrial),  # fridge
-    (lambda it: it.policy.contract.duration is not None, TrackingTrial.of),  # backflip, get_up, …
-    (lambda _: True, WalkTrial),  # walk, drive
+    (lambda it, _: it.behavior.load is not None, FridgeTrial),  # fridge
+    (
+        lambda it, _: it.policy.contract.duration is not None,
+        TrackingTrial.of,
+    ),  # backflip, get_up, …
+    (lambda _, request: "ramp" in dict(request.changes), RampTrial),
+    (lambda *_: True, WalkTrial),  # walk, drive
 ]

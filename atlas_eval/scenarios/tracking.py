@@ -104,7 +104,7 @@ class CriteriaJudge:
             time=time,
             position=base.position,
             speed=truth.base_speed,
-            relative_height=base.position[2] / truth.standing_height,
+            relative_height=truth.height(base.position) / truth.standing_height,
             orientation=base.orientation,
             link_orientations={n: truth.frame_pose(n).orientation for n in self._course.links},
             on_floor=truth.links_on_floor(),

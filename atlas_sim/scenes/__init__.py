@@ -6,6 +6,7 @@ from atlas_core.robot.specs import FLOOR
 from atlas_sim.scenes.fridge import FridgeScene
 from atlas_sim.scenes.furniture import Scene, flat
 from atlas_sim.scenes.stool import StoolScene
+from atlas_sim.scenes.terrain import RoughScene
 from atlas_sim.scenes.tyre import TyreScene
 from atlas_sim.scenes.workshop import AISLE, BENCH
 
@@ -14,6 +15,7 @@ __all__ = ["FLOOR", "SCENES", "flat", "scene_for"]
 # For a robot on a stand, and for one that gets about.
 SCENES: dict[str, tuple[Scene, Scene]] = {
     "flat": (Scene(),) * 2,
+    "rough": (RoughScene(),) * 2,
     "workshop": (BENCH, AISLE),
     "stool": (StoolScene(),) * 2,
     "tyre": (TyreScene(),) * 2,
@@ -21,8 +23,8 @@ SCENES: dict[str, tuple[Scene, Scene]] = {
 }
 
 
-def scene_for(robot: Robot, name: str) -> Scene:
+def scene_for(robot: Robot, name: str, seed: int = 0) -> Scene:
     """Returns the scene of this name, in its layout for a fixed or a floating robot."""
     if name not in SCENES:
         raise AtlasError(unknown("scene", name, SCENES))
-    return SCENES[name][robot.file.floating]
+    return SCENES[name][robot.file.floating].fitted(robot, seed)

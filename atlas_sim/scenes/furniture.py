@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
 
 Span: TypeAlias = tuple[float, float]
@@ -26,8 +27,12 @@ CYAN, PURPLE = (0.10, 0.80, 0.85), (0.55, 0.20, 0.75)
 class Scene:
     """A world round the robot. This base class is the bare floor.
 
-    Only `qpos` differs between a scene's layouts, so that the cameras can draw any from one model.
+    Only `qpos` changes at a reset, so that the cameras can draw any layout from one model.
     """
+
+    def fitted(self, robot: Robot, seed: int) -> "Scene":
+        """Returns the scene for this robot and seed, if its fixed parts depend on them."""
+        return self
 
     def build(self, spec: mujoco.MjSpec) -> None:
         """Adds the scene's bodies to a model that has the robot and the floor."""

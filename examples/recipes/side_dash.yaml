@@ -20,3 +20,4 @@ judge:
   time_off: {links: [left_tyre, right_tyre], max: 0.3}
   time_on_others: {links: [left_tyre, right_tyre], max: 0}
   speed: {max: 0.2, since: 4.0}
+  distance: {max: 1.6}  # where it comes to rest

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from graphs import linear_policy, neck_contract
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
+from atlas_eval.scenarios.walk import full_range
+from atlas_policy.contract import Commands
+from atlas_sim.perturbations import Perturbations
 from atlas_stack.lockstep import Lockstep
 
 
@@ -37,6 +41,37 @@ def test_the_judge_fails_a_policy_that_cannot_balance(evaluate, biped, tmp_path)
     assert "fell" in result["failures"]["1"]
 
 
+def test_a_robot_that_stays_up_but_does_not_follow_fails(evaluate, monkeypatch):
+    monkeypatch.setattr(Lockstep, "send_velocity", lambda *_: None)
+    result = evaluate("walk", "--trials", 1, "--velocity", 0.3, 0, 0, "--set", "duration=2.6")
+    assert result["failures"]["1"].endswith("m/s for 0.30, 0.00, commanded at 0 s")
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_shove_must_come(evaluate, monkeypatch, arrives):
+    if not arrives:
+        monkeypatch.setattr(Perturbations, "push", lambda *_: None)
+    settings = "--set", "duration=5", "--set", "shove=10"
+    result = evaluate("walk", "--trials", 1, "--velocity", 0.5, 0, 0, *settings)
+    assert result["metrics"]["shove"] == pytest.approx(10 * arrives)
+    assert result["successes"] == arrives
+    assert 0.02 < result["metrics"]["velocity_ripple"] < 0.3
+
+
+def test_the_full_range_has_corners_and_reversals_in_every_trial():
+    offered = Commands(forward=(-1, 2), sideways=(-0.5, 0.5), turn=(-3, 3))
+    for seed in range(10):
+        commands = islice(full_range(offered, 0.3, np.random.default_rng(seed)), 4)
+        rows = [velocity for velocity, _ in commands]
+        assert any(np.abs(b - a).tolist() == [3, 1, 6] for a, b in pairwise(rows))
+
+
+def test_the_ramp_trial_times_both_slopes(evaluate):
+    result = evaluate("walk", "--trials", 1, "--set", "ramp=2", "--velocity", 1.1, 0, 0)
+    assert result["successes"] == 1
+    assert list(result["metrics"].values()) == pytest.approx([1, 1], abs=0.25)
+
+
 def test_a_hard_enough_shove_fells_it(evaluate):
     assert (
         evaluate("walk", "--trials", 1, "--set", "shove=400", "--set", "duration=6")["successes"]
@@ -45,7 +80,7 @@ def test_a_hard_enough_shove_fells_it(evaluate):
 
 
 def test_a_patch_of_ice_fells_it(evaluate):
-    brisk = "walk", "--trials", 1, "--velocity", 1.2, 0, 0, "--set", "duration=4"
+    brisk = "walk", "--trials", 1, "--velocity", 1.2, 0, 0, "--set", "duration=7"
     assert [evaluate(*brisk, "--set", f"patch={mu}")["successes"] for mu in (0.8, 0.01)] == [1, 0]
 
 
