@@ -63,10 +63,7 @@ class LockstepLink:
         self.run.bus.service(name, handler, urgent=urgent)
 
     def call(self, name: str, timeout: float) -> Reply | None:
-        try:
-            return self.run.bus.call(name) if timeout > 0 else None
-        except KeyError:
-            return None
+        return self.run.bus.call(name) if timeout > 0 else None
 
     def drop(self, reader: Callable[[], object]) -> None:
         self.run.bus.drop(reader)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Mode, Reply, Status
@@ -67,6 +67,8 @@ class LocalBus:
         self._services[name] = handler
 
     def call(self, name: str) -> Reply:
+        if name not in self._services:
+            raise AtlasError(unknown("service", name, self._services))
         return self._services[name]()
 
     def advance(self) -> None:

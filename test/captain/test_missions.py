@@ -151,6 +151,8 @@ def test_the_client_refuses_what_cannot_work():
     with pytest.raises(AtlasError, match="did you mean 'scene'"), simulate(sceen="flat"):
         pass
     with simulate("test_stand") as robot:
+        with pytest.raises(AtlasError, match="unknown service 'estpo'; did you mean 'estop'"):
+            robot.call("estpo")
         robot.do("hold", timeout=2)
         with pytest.raises(AtlasError, match="follows cmd_vel"):
             robot.go_to(1, 0, 0)
