@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +18,15 @@ PROGRESS_PERIOD = 5.0  # s
 
 def register(commands: Commands) -> None:
     """Add `atlas dataset` to the command line."""
-    group = commands.add_parser("dataset", help="Check or review a LeRobot dataset.")
+    group = commands.add_parser("dataset", help="Check, review or export a LeRobot dataset.")
     actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for handler in (check, review):
-        parser = add_command(actions, handler.__name__, handler)
+    parsers = [add_command(actions, each.__name__, each) for each in (check, review, export)]
+    for parser in parsers:
         parser.add_argument("folder", type=Path, metavar="DIR")
+    _, parser, exporting = parsers
+    add = exporting.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add("--all", action="store_true", help="include the rejected and the failed episodes")
     parser.add_argument("episode", type=at_least(0), metavar="EPISODE", help="its index, from 0")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--accept", dest="rejected", action="store_const", const=False, help="train on it")
@@ -38,31 +43,28 @@ def check(arguments: argparse.Namespace) -> int:
     The exit status is 1 if there is a finding outside the rejected episodes.
     """
     from atlas_data.dataset import layout
-    from atlas_data.dataset.check import DatasetFinding, check
+    from atlas_data.dataset.check import DatasetFinding, check, skipped_checks
     from atlas_data.dataset.reader import Dataset
 
-    info, shown = layout.read_info(arguments.folder), time.monotonic()
-
-    def show(done: int) -> None:
-        nonlocal shown
-        if time.monotonic() > shown + PROGRESS_PERIOD:
-            shown = time.monotonic()
-            progress(f"checked {done} of {info.total_episodes} episodes")
-
+    info = layout.read_info(arguments.folder)
     try:
         dataset = Dataset(arguments.folder)
     except layout.DatasetError as error:
         findings, rejected = [DatasetFinding(error.kind, str(error))], []
+        skipped = {"episodes": "their list cannot be read"}
     else:
-        info, findings = dataset.info, check(dataset, show)
+        info, findings = dataset.info, check(dataset, _counter("checked", info.total_episodes))
+        skipped = skipped_checks(dataset)
         rejected = [episode.index for episode in dataset.episodes if episode.rejected]
     data = {
         "episodes": info.total_episodes,
         "frames": info.total_frames,
         "rejected": rejected,
         "findings": [asdict(finding) for finding in findings],
+        "not_checked": skipped,
     }
     lines = [_describe(finding, finding.episode in rejected) for finding in findings]
+    lines += [_printable(f"not checked: {kind}: {why}") for kind, why in skipped.items()]
     lines.append(
         f"episodes: {info.total_episodes} ({len(rejected)} rejected), "
         f"frames: {info.total_frames}, findings: {len(findings)}"
@@ -85,6 +87,32 @@ def review(arguments: argparse.Namespace) -> None:
     report(arguments, data, f"episode {arguments.episode}: {', '.join(parts)}")
 
 
+def export(arguments: argparse.Namespace) -> None:
+    """Write a copy in the LeRobot v2.1 format, which openpi trains on, with the reviews applied."""
+    from atlas_data.dataset.export import export_v2
+    from atlas_data.dataset.reader import Dataset
+
+    dataset, output = Dataset(arguments.folder), arguments.output
+    episodes = [episode for episode in dataset.episodes if arguments.all or episode.is_usable]
+    export_v2(dataset, episodes, output, _counter("exported", len(episodes)))
+    text = f"{output} has {len(episodes)} episodes, as LeRobot v2.1"
+    if left_out := len(dataset.episodes) - len(episodes):
+        text += f"; {left_out} rejected or failed ones are left out, unless you add --all"
+    report(arguments, {"dataset": str(output), "episodes": [e.index for e in episodes]}, text)
+
+
+def _counter(verb: str, total: int) -> Callable[[int], None]:
+    shown = time.monotonic()
+
+    def show(done: int) -> None:
+        nonlocal shown
+        if time.monotonic() > shown + PROGRESS_PERIOD:
+            shown = time.monotonic()
+            progress(f"{verb} {done} of {total} episodes")
+
+    return show
+
+
 def _describe(finding: "DatasetFinding", rejected: bool) -> str:
     where = []
     if finding.episode is not None:
@@ -93,5 +121,8 @@ def _describe(finding: "DatasetFinding", rejected: bool) -> str:
         where.append(f"frame {finding.frame}")
     if finding.feature:
         where.append(finding.feature)
-    line = ": ".join(filter(None, [", ".join(where), finding.kind, finding.detail]))
+    return _printable(": ".join(filter(None, [", ".join(where), finding.kind, finding.detail])))
+
+
+def _printable(line: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)  # names are a stranger's

@@ -1,4 +1,4 @@
-"""Demonstrations in the LeRobot v3.0 format: writing, reading, reviewing and checking them."""
+"""Demonstrations in LeRobot's formats: writing, reading, reviewing, checking and exporting them."""
 
 from importlib.util import find_spec
 

@@ -4,7 +4,6 @@ Units are unknown, so a column is measured against its own range and noise. Arra
 each frame, and at least two.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -13,26 +12,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from atlas_core.arrays import Floats, Mask, Pixels
 
-JUMP_OF_RANGE, JUMP_OF_WIDEST, JUMP_OF_NOISE = 0.1, 0.03, 8.0  # a jump exceeds all of these
-MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # and a movement these
+JUMP_OF_RANGE, JUMP_OF_USUAL, JUMP_OF_NOISE = 0.1, 4.0, 8.0  # a jump exceeds all of these
+RESTING_JUMP = 0.03  # of the widest range in its unit, for a column that is otherwise at rest
+MOVE_OF_RANGE, MOVE_OF_WIDEST, MOVE_OF_NOISE = 0.01, 0.005, 5.0  # a movement exceeds all three
+HALF_TURN = 180.0  # degrees; a wider range is in counts, which must not hide a jump in degrees
+SMALL_UNITS = 7.0  # a column within this may be in radians or metres, and one beyond it is not
 CLEAR_MOVEMENT = 5  # least movements, after which a camera or a sensor should show some change
 NEARBY = 7  # frames on each side
-CELLS = 16  # along each side of a thumbnail
+CELLS, EDGE = 16, 2  # along each side of a thumbnail, and across its edge
 FLICKER = 12.0  # levels of 255 by which a lossy codec may change a cell of a still picture
 SHARP, LEAP = 0.75, 1.8  # of the usual change from one frame to the next
 LEAST_CHANGE = 0.3  # levels, as the root mean square over all cells
-
-# Grippers snap, and rates and forces may step. Words are parted by anything but letters.
-_ABRUPT = re.compile(
-    r"grip|finger|thumb|jaw|claw|suction|veloc|speed|twist|effort|torque|force|wrench|accel"
-    r"|(?<![a-z])(q?vel|[vw][xyz]|forward|sideways|turn|rate|current|contact|delta|mode|done)(?![a-z])",
-    re.IGNORECASE,
-)
-
-
-def may_step(name: str) -> bool:
-    """Whether a column of this name may change abruptly, as a gripper or a force does."""
-    return bool(_ABRUPT.search(name))
 
 
 def continuous(values: Floats) -> Floats:
@@ -64,9 +54,10 @@ def jumps(values: Floats) -> Iterator[tuple[int, int, float]]:
     if len(values) < 6 or not values.size:
         return
     steps, ranges = np.diff(values, axis=0), np.ptp(values, axis=0)
-    levels = 1 + np.count_nonzero(np.diff(np.sort(values, 0), axis=0), axis=0)
-    least = np.maximum(JUMP_OF_RANGE * ranges, JUMP_OF_WIDEST * ranges.max())
-    least[levels <= 3] = np.inf  # a switch, such as a gripper without a name
+    # A switch, a coarse encoder and a slow sensor always move in steps.
+    usual = np.ma.median(np.ma.masked_equal(abs(steps), 0), axis=0).filled(np.inf)
+    least = np.maximum(JUMP_OF_RANGE * ranges, JUMP_OF_USUAL * usual)
+    least = np.maximum(least, RESTING_JUMP * _widest_alike(values).clip(max=HALF_TURN))
     bends = abs(np.diff(steps, axis=0))
     least = np.maximum(least, JUMP_OF_NOISE * np.median(bends, 0))
     for at, column in np.argwhere(abs(steps) > least):
@@ -76,10 +67,16 @@ def jumps(values: Floats) -> Iterator[tuple[int, int, float]]:
             yield int(at) + 1, int(column), float(steps[at, column])
 
 
+def _widest_alike(values: Floats) -> Floats:
+    """For each column, the widest range among those that may have its unit."""
+    ranges, is_small = np.ptp(values, axis=0), abs(values).max(0) < SMALL_UNITS
+    return np.where(is_small, ranges[is_small].max(initial=0), ranges[~is_small].max(initial=0))
+
+
 def least_movement(values: Floats) -> Floats:
     """For each column, the smallest change that counts. It is infinite for one of mere noise."""
     ranges = np.ptp(values, axis=0)
-    least = np.maximum(MOVE_OF_RANGE * ranges, MOVE_OF_WIDEST * ranges.max())
+    least = np.maximum(MOVE_OF_RANGE * ranges, MOVE_OF_WIDEST * _widest_alike(values))
     if len(values) > NEARBY:
         noise = np.median(abs(np.diff(values[: 2 * NEARBY], 2, axis=0)), 0)
         noisy = MOVE_OF_NOISE * noise > ranges / 2
@@ -100,12 +97,29 @@ def while_moving(spans: Iterable[range], signals: Iterable[Floats]) -> list[rang
     return [s for s in spans if any((np.ptp(v[s], axis=0) > far).any() for v, far in limits)]
 
 
+def unanswered(spans: Iterable[range], action: Floats, shortest: int) -> list[range]:
+    """Keep the spans that go on for `shortest` frames after the action begins to move in them.
+
+    A state that rests until a servo's lag has passed is not frozen.
+    """
+    least, kept = least_movement(action), []
+    for span in while_moving(spans, [action]):
+        early = action[span.start : span.stop - shortest + 2]
+        if (np.ptp(early, axis=0) > least / CLEAR_MOVEMENT).any():
+            kept.append(span)
+    return kept
+
+
 def copied_columns(action: Floats, state: Floats) -> Mask:
-    """Of the columns that move, which equal the state's in nine of ten frames of motion."""
+    """Which columns move, and equal the state's in nine of ten frames of motion."""
     moving = np.diff(action, axis=0) != 0
     same = np.isclose(action, state, rtol=1e-6, atol=1e-9)[1:] & moving
-    enough = moving.sum(0) >= 3
-    return same.sum(0)[enough] >= 0.9 * moving.sum(0)[enough]
+    return moving_columns(action) & (same.sum(0) >= 0.9 * moving.sum(0))
+
+
+def moving_columns(values: Floats) -> Mask:
+    """Which columns change in at least three frames."""
+    return np.count_nonzero(np.diff(values, axis=0), axis=0) >= 3
 
 
 def repeats(values: Floats, shortest: int) -> list[range]:
@@ -122,17 +136,19 @@ def thumbnails(images: Iterable[Pixels]) -> Floats:
         down, across = image.shape[0] // height, image.shape[1] // width
         bands = image[: down * height, : across * width].reshape(down, height, -1)
         cells = bands.sum(1, dtype=np.float32).reshape(down, across, width, 3).sum(2)
-        rows.append(cells.ravel() / (height * width))
+        rows.append(cells / (height * width))
     return np.array(rows)
 
 
-def freezes(pictures: Floats, shortest: int) -> Iterator[range]:
+def freezes(cells: Floats, shortest: int) -> Iterator[range]:
     """The spans in which thumbnails stand still, and that are cut off sharply or end in a leap.
 
-    A view in which nothing happens stands still as well, but things leave and enter it by degrees.
+    A view in which nothing happens stands still as well, but things leave and enter it by degrees,
+    or at its edge.
     """
-    if len(pictures) < shortest:
+    if len(cells) < shortest:
         return
+    pictures = cells.reshape(len(cells), -1)
     if abs(pictures - pictures[0]).max() <= FLICKER:
         yield range(len(pictures))
         return
@@ -144,14 +160,19 @@ def freezes(pictures: Floats, shortest: int) -> Iterator[range]:
     quiet = _quiet(pictures, changes, usual)
     for first, last in np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2):
         before, after = changes[max(0, first - 2) : first], changes[last : last + 2]  # smeared
+        went_out = first > 0 and _at_the_edge(cells[first] - cells[max(0, first - 2)])
         if len(after):
             pace = changes[last + 2 : last + 5].max(initial=usual)
             cut = after[0] > SHARP * pace and (first == 0 or before[-1] > SHARP * usual)
-            frozen = cut or after.max() > LEAP * pace
+            frozen = (cut and not went_out) or after.max() > LEAP * pace
         else:
-            frozen = first == 0 or before.max() > usual / 2
+            frozen = first == 0 or (before.max() > usual / 2 and not went_out)
         if frozen and last + 1 - first >= shortest:
             yield range(first, last + 1)
+
+
+def _at_the_edge(change: Floats) -> bool:
+    return bool(np.square(change[EDGE:-EDGE, EDGE:-EDGE]).sum() < 0.05 * np.square(change).sum())
 
 
 def _quiet(pictures: Floats, changes: Floats, usual: float) -> Mask:

@@ -101,7 +101,7 @@ class Committer:
         for path in tables.episode_files(folder):
             with tables.opened(path) as file:
                 parts.append(file.read(use_threads=False))
-        if not (_is_ours(parts, count) and dataset.info.data_path == layout.DATA_PATH):
+        if not (dataset.info.data_path == layout.DATA_PATH and _is_ours(parts, count)):
             raise AtlasError(
                 f"{folder}: another program wrote or changed this dataset, so Atlas will not add "
                 "to it; record into a new folder"

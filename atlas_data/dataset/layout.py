@@ -1,24 +1,30 @@
-"""Where a LeRobot v3.0 dataset keeps what, and its description in `meta/info.json`."""
+"""Where a LeRobot dataset keeps what, and its description in `meta/info.json`."""
 
 import json
 import math
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import parse, read_bytes
+from atlas_core.files import check_file, parse, read_bytes
 
-VERSION = "v3.0"
+VERSION = "v3.0"  # which Atlas records
+V2_VERSIONS = ("v2.0", "v2.1")  # which have files for each episode, and metadata as JSON lines
 INFO, STATS, TASKS = "meta/info.json", "meta/stats.json", "meta/tasks.parquet"
 EPISODES = "meta/episodes"
 _NUMBERED = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 EPISODES_PATH = f"{EPISODES}/{_NUMBERED}.parquet"
 DATA_PATH = f"data/{_NUMBERED}.parquet"
 VIDEO_PATH = f"videos/{{video_key}}/{_NUMBERED}.mp4"
+V2_EPISODES, V2_TASKS = "meta/episodes.jsonl", "meta/tasks.jsonl"
+V2_STATS = "meta/episodes_stats.jsonl"
+V2_DATA_PATH = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+V2_VIDEO_PATH = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 FILES_PER_CHUNK = 1000
 STATE, ACTION, CAMERA_PREFIX = "observation.state", "action", "observation.images."
 BOOKKEEPING = {
@@ -30,9 +36,11 @@ BOOKKEEPING = {
 }
 
 MAX_JSON_BYTES = 16 * 2**20
+MAX_JSON_LINES_BYTES = 2**30
 MAX_COLUMNS = 65_536  # of one vector; anything wider is a picture or a cloud of points
 MAX_TEXT = 2000  # characters of a prompt, label or note
 _PLACEHOLDER = re.compile(r"\{video_key\}|\{(chunk|file)_index(:0?\d?d)?\}")
+_V2_PLACEHOLDER = re.compile(r"\{video_key\}|\{episode_(chunk|index)(:0?\d?d)?\}")
 
 
 class DatasetError(AtlasError):
@@ -57,6 +65,7 @@ class Feature(BaseModel):
     @property
     def is_vector(self) -> bool:
         numeric = self.dtype.startswith(("float", "int", "uint", "bool"))
+        numeric |= self.dtype == "object" and math.prod(self.shape) > 1  # pandas' word for a list
         return numeric and math.prod(self.shape) <= MAX_COLUMNS
 
     def size(self) -> tuple[int, int]:
@@ -81,6 +90,7 @@ class Info(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
+    codebase_version: str
     fps: Annotated[int | float, Field(ge=0.01, le=10_000)]
     features: dict[str, Feature]
     total_episodes: NonNegativeInt
@@ -88,10 +98,15 @@ class Info(BaseModel):
     robot_type: str | None = None
     data_path: str = DATA_PATH
     video_path: str | None = None
+    chunks_size: PositiveInt = FILES_PER_CHUNK
+
+    @property
+    def is_v2(self) -> bool:
+        return self.codebase_version in V2_VERSIONS
 
 
 def read_info(folder: Path) -> Info:
-    """Read a dataset's `meta/info.json`, and refuse any version but v3.0."""
+    """Read a dataset's `meta/info.json`, and refuse an unknown version."""
     path = folder / INFO
     if not folder.is_dir():
         raise AtlasError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
@@ -100,14 +115,13 @@ def read_info(folder: Path) -> Info:
             f"{folder}: not a LeRobot dataset, since it has no {INFO}", "missing_file"
         )
     data = read_json(path)
-    if (version := data.get("codebase_version")) != VERSION:
-        raise AtlasError(
-            f"{folder}: its format is {version!r:.40}, and Atlas reads {VERSION}; "
-            "lerobot has a script that converts v2.1"
-        )
+    if (version := data.get("codebase_version")) not in (*V2_VERSIONS, VERSION):
+        known = f"{', '.join(V2_VERSIONS)} and {VERSION}"
+        raise AtlasError(f"{folder}: its format is {version!r:.40}, and Atlas reads {known}")
     info = parse(Info, data, path)  # type: ignore[type-var]
+    placeholder = _V2_PLACEHOLDER if info.is_v2 else _PLACEHOLDER
     for template in (info.data_path, info.video_path or ""):
-        if set("{}\0") & set(_PLACEHOLDER.sub("", template)):
+        if set("{}\0") & set(placeholder.sub("", template)):
             raise AtlasError(f"{path}: the path {template!r:.100} has an unknown placeholder")
     return info
 
@@ -123,17 +137,42 @@ def read_json(path: Path) -> dict[str, Any]:
     return data
 
 
+def json_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """Read the JSON object on each line of one of a v2 dataset's files."""
+    check_file(path, MAX_JSON_LINES_BYTES)
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_JSON_BYTES), b""), 1):
+            try:
+                record = json.loads(line) if line.strip() else None
+            except (ValueError, RecursionError):
+                raise DatasetError(f"{path}, line {number}: cut short, or not JSON") from None
+            if isinstance(record, dict):
+                yield record
+            elif line.strip():
+                raise DatasetError(f"{path}, line {number}: expected a JSON object")
+
+
+def of_episode(template: str, index: int, video_key: str = "", chunk: int = FILES_PER_CHUNK) -> str:
+    """The name of an episode's file in a v2 dataset, whose chunks have `chunk` episodes."""
+    return template.format(episode_chunk=index // chunk, episode_index=index, video_key=video_key)
+
+
 def numbered(template: str, number: int, video_key: str = "") -> str:
     """The name that Atlas gives to the file of this number."""
     chunk, file = divmod(number, FILES_PER_CHUNK)
     return template.format(chunk_index=chunk, file_index=file, video_key=video_key)
 
 
-def existing(folder: Path, name: str) -> Path:
-    """Locate a file that the dataset names. It may be a link, as in Hugging Face's cache."""
+def inside(folder: Path, name: str) -> Path:
+    """The path of a file that the dataset names, which must not lead out of its folder."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise DatasetError(f"{folder}: names a file outside itself, {name!r:.100}")
-    if not os.path.isfile(folder / name):
+    return folder / name
+
+
+def existing(folder: Path, name: str) -> Path:
+    """Locate a file that the dataset names. It may be a link, as in Hugging Face's cache."""
+    if not os.path.isfile(inside(folder, name)):
         raise DatasetError(f"{folder / name}: no such file", "missing_file")
     return folder / name
 

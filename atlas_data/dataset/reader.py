@@ -1,11 +1,13 @@
-"""Reading any LeRobot v3.0 dataset, an episode at a time."""
+"""Reading any LeRobot dataset of v2.0, v2.1 or v3.0, an episode at a time."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +18,10 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_data.dataset import layout, tables
 from atlas_data.dataset.layout import DatasetError
 from atlas_data.dataset.reviews import Review, read_reviews
-from atlas_data.dataset.video import decode_picture, decode_video
+from atlas_data.dataset.video import decode_picture, decode_video, frame_times
 
 PICTURES_AT_ONCE = 32
+TIMESTAMP_TOLERANCE = 1e-4  # s, as lerobot's
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,20 @@ class EpisodeRecord:
     accepted: bool  # neither this nor `rejected` until somebody decides
     rejected: bool
     note: str
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether to train on it: it is not rejected, and has not failed unless it is accepted."""
+        failed = self.outcome == "failure" and not self.accepted
+        return bool(self.length) and not (self.rejected or failed)
+
+
+class VideoSpan(NamedTuple):
+    """Where in a video an episode begins, in seconds."""
+
+    path: Path
+    origin: float
+    stated_origin: float  # as the metadata has it, where summed durations may have drifted
 
 
 class Dataset:
@@ -54,14 +71,16 @@ class Dataset:
             for key, feature in features.items()
             if feature.is_vector and key not in layout.BOOKKEEPING
         }
-        self._camera_keys = {
+        self.camera_keys = {
             key.removeprefix(layout.CAMERA_PREFIX): key
             for key, feature in features.items()
             if feature.is_camera
         }
-        self.cameras = {name: features[key].size() for name, key in self._camera_keys.items()}
+        self.cameras = {name: features[key].size() for name, key in self.camera_keys.items()}
         self._rows = self._read_rows()
         self._kept: tables.RowGroupCache = {}
+        self._times: dict[str, tuple[Path, Floats]] = {}  # by camera, of the last video
+        self._packing: dict[str, tuple[list[int], list[int]]] = {}
         self.refresh_reviews()
 
     def refresh_reviews(self) -> None:
@@ -79,8 +98,62 @@ class Dataset:
 
     def timing(self, index: int) -> tuple[Floats, Floats]:
         """The number and the timestamp that each frame was stored with."""
+        if self.info.is_v2 and "frame_index" not in self.info.features:  # GR00T leaves it out
+            stamps = self._numbers(index, {"timestamp": 1})["timestamp"][:, 0]
+            return np.arange(len(stamps), dtype=float), stamps
         found = self._numbers(index, {"frame_index": 1, "timestamp": 1})
         return found["frame_index"][:, 0], found["timestamp"][:, 0]
+
+    def table(self, index: int) -> pa.Table:
+        """An episode's rows as they are stored."""
+        path = self._table_file(index)
+        return pa.Table.from_batches(tables.episode_rows(path, index, tables.column_names(path)))
+
+    def tasks(self) -> dict[int, str]:
+        """The recorded prompts, by task index."""
+        if not self.info.is_v2:
+            return tables.read_tasks(layout.existing(self.folder, layout.TASKS))
+        path, found = layout.existing(self.folder, layout.V2_TASKS), {}
+        for record in layout.json_lines(path):
+            if not (_is_amount(record.get("task_index"), int) and "task" in record):
+                raise DatasetError(f"{path}: expected 'task' and 'task_index' on each line")
+            found[record["task_index"]] = str(record["task"])
+        return found
+
+    def video_span(self, index: int, camera: str) -> VideoSpan | None:
+        """Find an episode in a camera's videos. A camera whose pictures are in the table has none.
+
+        If a video has exactly its episodes' frames, they are counted, whatever the metadata says.
+        """
+        key = self.camera_keys[camera]
+        if self.info.features[key].dtype == "image":
+            return None
+        default = layout.V2_VIDEO_PATH if self.info.is_v2 else layout.VIDEO_PATH
+        path = self._file(index, f"videos/{key}", self.info.video_path or default, key)
+        if self.info.is_v2:
+            return VideoSpan(path, 0.0, 0.0)
+        stated = self._field(index, f"videos/{key}/from_timestamp")
+        before, total = (counts[index] for counts in self._frames_in_videos(key))
+        agrees = abs(stated - before / self.fps) <= TIMESTAMP_TOLERANCE
+        if not agrees and len(times := self.frame_times(camera, path)) == total > before:
+            return VideoSpan(path, float(times[before]), stated)
+        return VideoSpan(path, stated, stated)
+
+    def frame_times(self, camera: str, path: Path) -> Floats:
+        """The time of each frame in one of a camera's videos, which many episodes may share."""
+        if camera not in self._times or self._times[camera][0] != path:
+            self._times[camera] = path, frame_times(path)
+        return self._times[camera][1]
+
+    def files(self, index: int, key: str) -> Iterator[bytes]:
+        """The undecoded pictures of a camera that has no video."""
+        path, count = self._table_file(index), 0
+        for rows in tables.episode_rows(path, index, [key], PICTURES_AT_ONCE):
+            for picture in rows[key].to_pylist():
+                yield self._content(picture, path, count)
+                count += 1
+        if count < self._row(index)["length"]:
+            raise DatasetError(f"{path}: ends before frame {count}", "dropped_frames", count)
 
     def frames(self, index: int, camera: str, start: int = 0) -> Iterator[Pixels]:
         """One image for each frame from `start` on, or an error where one is lacking."""
@@ -88,30 +161,31 @@ class Dataset:
             raise AtlasError(unknown("camera", camera, self.cameras))
         if start < 0:
             raise AtlasError(f"frames are numbered from 0, so there is no frame {start}")
-        key, wanted = self._camera_keys[camera], range(start, self._row(index)["length"])
+        key, wanted = self.camera_keys[camera], range(start, self._row(index)["length"])
         if not wanted:
             return iter(())
-        if self.info.features[key].dtype == "image":
-            path = self._file(index, "data", self.info.data_path)
-            return self._sized(self._pictures(path, index, key, wanted), camera, path)
-        path = self._file(index, f"videos/{key}", self.info.video_path or layout.VIDEO_PATH, key)
-        origin = self._field(index, f"videos/{key}/from_timestamp")
-        return self._sized(decode_video(path, origin, self.fps, wanted), camera, path)
+        if span := self.video_span(index, camera):
+            images = decode_video(span.path, span.origin, self.fps, wanted)
+            return self._sized(images, camera, span.path)
+        path, files = self._table_file(index), islice(self.files(index, key), start, wanted.stop)
+        return self._sized((decode_picture(content, path) for content in files), camera, path)
 
     def _read_rows(self) -> list[dict[str, Any]]:
         """A row beyond the count is of an episode that is being added, or whose writer died."""
+        where = self.folder / (layout.V2_EPISODES if self.info.is_v2 else layout.EPISODES)
+        records: Iterator[dict[str, Any]]
+        if self.info.is_v2:
+            records = layout.json_lines(layout.existing(self.folder, layout.V2_EPISODES))
+        else:
+            records = chain(*map(tables.episode_records, tables.episode_files(self.folder)))
         rows = {
             row["episode_index"]: row
-            for path in tables.episode_files(self.folder)
-            for row in tables.episode_records(path)
+            for row in records
             if all(_is_amount(row.get(name), int) for name in ("episode_index", "length"))
         }
         for index in range(self.info.total_episodes):
             if index not in rows:
-                where = self.folder / layout.EPISODES
-                raise DatasetError(
-                    f"{where}: no file in it describes episode {index}", "missing_file"
-                )
+                raise DatasetError(f"{where}: nothing describes episode {index}", "missing_file")
         return [rows[index] for index in range(self.info.total_episodes)]
 
     def _row(self, index: int) -> dict[str, Any]:
@@ -129,13 +203,31 @@ class Dataset:
             )
         return float(value)  # type: ignore[arg-type]
 
+    def _frames_in_videos(self, key: str) -> tuple[list[int], list[int]]:
+        """For each episode: the frames of the episodes before it in its video, and of them all."""
+        if key not in self._packing:
+            names = [f"videos/{key}/{part}_index" for part in ("chunk", "file")]
+            videos = [str([*map(row.get, names)]) for row in self._rows]
+            before, totals = [], Counter[str]()
+            for video, row in zip(videos, self._rows, strict=True):
+                before.append(totals[video])
+                totals[video] += row["length"]
+            self._packing[key] = before, [totals[video] for video in videos]
+        return self._packing[key]
+
+    def _table_file(self, index: int) -> Path:
+        return self._file(index, "data", self.info.data_path)
+
     def _file(self, index: int, prefix: str, template: str, key: str = "") -> Path:
+        if self.info.is_v2:
+            name = layout.of_episode(template, index, key, self.info.chunks_size)
+            return layout.existing(self.folder, name)
         chunk, file = (int(self._field(index, f"{prefix}/{n}_index")) for n in ("chunk", "file"))
         name = template.format(chunk_index=chunk, file_index=file, video_key=key)
         return layout.existing(self.folder, name)
 
     def _numbers(self, index: int, widths: Mapping[str, int]) -> dict[str, NDArray[Any]]:
-        path, length = self._file(index, "data", self.info.data_path), self._row(index)["length"]
+        length, path = self._row(index)["length"], self._table_file(index)
         batches = list(tables.episode_rows(path, index, list(widths), kept=self._kept))
         if (count := sum(map(len, batches))) != length or not count:
             kind = "dropped_frames" if 0 < count < length else "damaged_file"
@@ -147,16 +239,6 @@ class Dataset:
                 raise DatasetError(f"{path}: '{key}' does not have {width} numbers in each row")
             found[key] = values.reshape(length, width)
         return found
-
-    def _pictures(self, path: Path, index: int, key: str, wanted: range) -> Iterator[Pixels]:
-        count = 0
-        for rows in tables.episode_rows(path, index, [key], PICTURES_AT_ONCE):
-            for picture in rows[key].to_pylist():
-                if count in wanted:
-                    yield decode_picture(self._content(picture, path, count), path)
-                count += 1
-        if count < wanted.stop:
-            raise DatasetError(f"{path}: ends before frame {count}", "dropped_frames", count)
 
     def _content(self, picture: object, path: Path, frame: int) -> bytes:
         match picture:

@@ -60,6 +60,12 @@ def episode_records(path: Path) -> list[dict[str, Any]]:
         return file.read(wanted, use_threads=False).to_pylist()
 
 
+def column_names(path: Path) -> list[str]:
+    """List a table's columns."""
+    with opened(path) as file:
+        return file.schema_arrow.names
+
+
 def episode_rows(
     path: Path,
     episode: int,

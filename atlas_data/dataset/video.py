@@ -1,14 +1,15 @@
 """Encoding a camera's frames, and decoding them from video or from single pictures."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
-from atlas_core.arrays import Pixels
+from atlas_core.arrays import Floats, Pixels
 from atlas_data.dataset.layout import DatasetError
 
 # Colour at full resolution, since a part may be two pixels wide. No frame waits for a later one,
@@ -21,9 +22,10 @@ _PICTURE_CODECS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"II": "tiff", b"MM": 
 class VideoEncoder:
     """Streams one camera's frames into an H.264 file."""
 
-    def __init__(self, path: Path, fps: int, size: tuple[int, int]) -> None:
+    def __init__(self, path: Path, fps: float, size: tuple[int, int]) -> None:
         self._file = av.open(str(path.absolute()), "w", format="mp4")
-        self._stream = self._file.add_stream("libx264", rate=fps, options=_OPTIONS)
+        rate = Fraction(fps).limit_denominator(1001)
+        self._stream = self._file.add_stream("libx264", rate=rate, options=_OPTIONS)
         self._stream.height, self._stream.width = size
         self._stream.pix_fmt = PIXEL_FORMAT
         self._stream.codec_context.thread_count = 1  # the control loop has the other cores
@@ -44,7 +46,7 @@ class VideoEncoder:
             self._file.close()
 
 
-def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
+def video_feature(fps: float, size: tuple[int, int]) -> dict[str, Any]:
     """How `meta/info.json` describes what `VideoEncoder` writes."""
     facts = {"height": size[0], "width": size[1], "channels": 3, "fps": fps}
     facts_of_codec = {"codec": "h264", "pix_fmt": PIXEL_FORMAT, "crf": QUALITY, "g": GROUP}
@@ -57,14 +59,29 @@ def video_feature(fps: int, size: tuple[int, int]) -> dict[str, Any]:
     }
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+    with av.open(str(path.absolute()), format="mp4", metadata_errors="ignore") as file:
+        if not (file.streams.video and file.streams.video[0].codec_context):
+            raise DatasetError(f"{path}: holds no video that can be decoded")
+        yield file, file.streams.video[0]
+
+
+def frame_times(path: Path) -> Floats:
+    """The time of each of a video's frames (s), found without decoding any."""
+    try:
+        with _opened(path) as (file, stream):
+            stamps = [p.pts for p in file.demux(stream) if p.pts is not None and not p.is_discard]
+            return np.sort(stamps) * float(stream.time_base or 1)
+    except av.FFmpegError as error:
+        raise DatasetError(f"{path}: cut short or damaged: {error.strerror}") from None
+
+
 def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterator[Pixels]:
     """The `wanted` frames, counted from `origin` seconds into the file. A gap is an error."""
     due = wanted.start
     try:
-        with av.open(str(path.absolute()), format="mp4", metadata_errors="ignore") as file:
-            if not (file.streams.video and file.streams.video[0].codec_context):
-                raise DatasetError(f"{path}: holds no video that can be decoded")
-            stream = file.streams.video[0]
+        with _opened(path) as (file, stream):
             stream.codec_context.thread_count = 1
             file.seek(int((origin + (due + 0.25) / fps) / (stream.time_base or 1)), stream=stream)
             scaler = av.video.reformatter.VideoReformatter()

@@ -43,7 +43,7 @@ class DatasetWriter(AbstractContextManager["DatasetWriter"]):
             {name: (int(height), int(width)) for name, (height, width) in cameras.items()},
         )
         self._episode: EpisodeWriter | None = None
-        with _writing(self.folder), ExitStack() as held:
+        with writing(self.folder), ExitStack() as held:
             self.folder.mkdir(parents=True, exist_ok=True)
             if not held.enter_context(locked(self.folder)):
                 raise AtlasError(f"{self.folder}: another recording is writing to it")
@@ -62,7 +62,7 @@ class DatasetWriter(AbstractContextManager["DatasetWriter"]):
         if self._episode and self._episode.is_open:
             raise AtlasError("an episode is still open; keep or discard it first")
         checked_text("prompt", prompt)
-        with _writing(self.folder):
+        with writing(self.folder):
             self._episode = EpisodeWriter(self.folder, self._schema, self._committer, prompt)
         return self._episode
 
@@ -141,7 +141,7 @@ class EpisodeWriter:
             encoder.abandon()
         with suppress(OSError):
             self._rows.close()
-        with _writing(self._folder):
+        with writing(self._folder):
             _empty(self._scratch)
 
     def _video(self, camera: str) -> Path:
@@ -160,7 +160,7 @@ class EpisodeWriter:
     @contextmanager
     def _discarding_on_error(self) -> Iterator[None]:
         try:
-            with _writing(self._folder):
+            with writing(self._folder):
                 yield
         except BaseException:  # Ctrl-C too, which may come between two cameras
             self.discard()
@@ -168,7 +168,8 @@ class EpisodeWriter:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path) -> Iterator[None]:
+    """Turn a failure to write files or video into an error that names the folder."""
     try:
         yield
     except (OSError, av.FFmpegError) as error:

@@ -54,13 +54,7 @@ class UsableEpisodes:
             raise AtlasError(f"{folder}: recorded at {dataset.fps:g} Hz, not at {FRAME_RATE}")
         if missing := {STATE, ACTION} - dataset.vectors.keys():
             raise AtlasError(f"{folder}: it has no feature '{min(missing)}'")
-        self.episodes = [
-            episode
-            for episode in dataset.episodes
-            if episode.length
-            and not episode.rejected
-            and (episode.accepted or episode.outcome != "failure")
-        ]
+        self.episodes = [episode for episode in dataset.episodes if episode.is_usable]
         if not self.episodes:
             raise AtlasError(f"{folder}: it has no episode that is neither rejected nor failed")
         self.embodiment = Embodiment(

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from demonstrations import ACTION, FPS, STATE, demonstration, picture, record
-from foreign_datasets import CAMERA, FILE, edit_rows, film, foreign
+from demonstrations import ACTION, COLUMNS, FPS, STATE, demonstration, picture, record
+from foreign_datasets import CAMERA, FILE, edit_info, edit_rows, film, foreign
 
 from atlas_bringup.cli import main
 from atlas_data.dataset import reviews
@@ -147,3 +148,74 @@ def test_the_command_passes_once_the_bad_episode_is_rejected(tmp_path, shown, ca
     data = json.loads(capsys.readouterr().out)
     assert (data["episodes"], data["frames"], data["rejected"]) == (2, 150, [1])
     assert [finding["kind"] for finding in data["findings"]] == ["jump"]
+
+
+def renamed(folder, names):
+    edit_rows(
+        folder, lambda table: table.rename_columns([names.get(n, n) for n in table.column_names])
+    )
+    features = json.loads((folder / "meta/info.json").read_text())["features"]
+    edit_info(folder, features={names.get(key, key): value for key, value in features.items()})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("state", "action"),
+    [("state", "actions"), ("observation.state.arm", "action.arm"), ("joint_position", "action")],
+)
+def test_state_and_action_are_found_under_their_usual_names(tmp_path, state, action):
+    folder = renamed(foreign(tmp_path, [(CLEAN[0], *CLEAN[::2])]), {STATE: state, ACTION: action})
+    assert found(folder) == [("action_equals_state", 0, None, action)]
+
+
+def test_a_check_that_cannot_run_says_so(tmp_path, capsys):
+    main(["dataset", "check", str(renamed(foreign(tmp_path, [CLEAN]), {ACTION: "u"}))])
+    assert (
+        "not checked: action_equals_state: no feature is named as the action"
+        in capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(("unit", "counts"), [(1.0, 255), (57.3, 4096)])
+def test_a_column_in_counts_hides_neither_motion_nor_a_jump(tmp_path, shown, unit, counts):
+    for values in shown[:2]:
+        values *= unit
+        values[:, 7] = counts * np.clip(np.arange(75) / 20 - 2.5, 0, 1)
+    shown[1][:, 7] *= 0.9
+    assert found(foreign(tmp_path / "clean", [shown], names=None)) == []
+    shown[1][30:, 0] += 0.4 * unit
+    assert found(foreign(tmp_path / "jump", [shown], names=None)) == [("jump", 0, 30, ACTION)]
+
+
+@pytest.mark.parametrize("name", ["kLeftHandPinky", "7"])
+def test_fingers_move_in_steps(tmp_path, shown, name):
+    shown[0][:, 7], shown[1][:, 7] = np.arange(75) // 15 * 0.3, np.arange(3, 78) // 15 * 0.3
+    assert found(foreign(tmp_path, [shown], names=[*COLUMNS[:7], name])) == []
+
+
+def test_a_servo_that_starts_late_is_not_frozen(tmp_path):
+    late, early = (np.r_[[0] * wait, :75][:75] for wait in (24, 18))
+    assert found(foreign(tmp_path, [(CLEAN[0][late], CLEAN[1][early], CLEAN[2][late])])) == []
+
+
+def test_parts_that_ride_along_with_a_commanded_base_are_no_copies(tmp_path, shown):
+    shown[1][:, :7], shown[1][:, 7] = shown[0][:, :7], 0.5
+    assert found(foreign(tmp_path, [shown], names=[*COLUMNS[:7], "base.forward"])) == []
+
+
+def test_a_hand_that_leaves_the_view_at_once_is_no_freeze(tmp_path, shown):
+    shown[2][:] = picture(2, 0)
+    for frame, image in enumerate(shown[2][:40]):
+        image[frame % 4 * 8 :][:8, :4] = 255
+    assert found(foreign(tmp_path, [shown])) == []
+
+
+@pytest.mark.parametrize("drift", [0.01, 1 / FPS])
+def test_an_episode_whose_time_in_the_video_has_drifted(tmp_path, drift):
+    folder = foreign(tmp_path, [CLEAN, demonstration(1, 30)], "libx264")
+    right = list(Dataset(folder).frames(1, "top"))
+    path, column = folder / f"meta/episodes/{FILE}.parquet", f"videos/{CAMERA}/from_timestamp"
+    rows = pq.read_table(path).to_pydict() | {column: [0.0, 2.5 + drift]}
+    pq.write_table(pa.table(rows), path)
+    assert found(folder) == [("bad_timestamps", 1, 0, "top")]
+    assert np.array_equal(list(Dataset(folder).frames(1, "top")), right)

@@ -75,7 +75,7 @@ def test_channels_first_or_last():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"codebase_version": "v2.1"}, "its format is 'v2.1'"),
+        ({"codebase_version": "v1.6"}, "its format is 'v1.6'"),
         ({"fps": 0}, "fps"),
         ({"total_episodes": 10**12}, "describes episode 1"),
         ({"data_path": "../{file_index}.parquet"}, "outside itself"),
