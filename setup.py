@@ -50,7 +50,7 @@ setup(
         "pillow>=10",
         "pin>=3.4",
         "pydantic>=2.7,<3",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "scipy>=1.11",
         "transforms3d>=0.4.2",

@@ -24,7 +24,7 @@ def register(commands: Commands) -> None:
     """Add `atlas identify` to the command line."""
     parser = add_command(commands, "identify", identify)
     add = parser.add_argument
-    add("log", type=Path, metavar="LOG", help="a flight log, or a CSV file")
+    add("log", type=Path, metavar="LOG", help="a flight log, a rosbag2, or a CSV file")
     add("--validate", type=Path, metavar="LOG", help="a second log, to try the fit on")
     add("-o", "--output", type=Path, metavar="DIR", help="default: LOG's name, with -fit")
     add(

@@ -60,12 +60,13 @@ def register(commands: Commands) -> None:
 def report(arguments: argparse.Namespace) -> None:
     """Make one HTML page of a log's events, timing, tracking, torques and temperatures."""
     from atlas_core.files import replacing
-    from atlas_data.flight_log.reader import FlightLog
     from atlas_data.flight_log.report import page
+    from atlas_data.flight_log.rosbag import open_log
     from atlas_data.flight_log.summary import LogSummary
 
-    log = FlightLog(_path(arguments), progress)
-    output = arguments.output or Path(log.path.resolve().name.removesuffix(".mcap") + ".html")
+    log = open_log(_path(arguments), progress)
+    name = log.path.resolve().name.removesuffix(".mcap").removesuffix(".db3")
+    output = arguments.output or Path(f"{name}.html")
     if output.suffix.lower() not in (".html", ".htm"):  # so that a slip never overwrites a log
         raise AtlasError(f"{output}: the report's name must end in .html")
     summary = LogSummary(log)

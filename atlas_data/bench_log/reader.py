@@ -1,6 +1,6 @@
-"""Reads a user's CSV log of one motor or of several, into SI units at an even rate."""
+"""Reads a user's CSV log or bag of one motor or of several, into SI units at an even rate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +9,10 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming, unknown
+from atlas_core.msgs import topics
+from atlas_core.msgs.joint_order import arranged_state
 from atlas_data.bench_log.column_names import QUANTITIES, ColumnName
+from atlas_data.flight_log.reader import FlightLog, decode
 from atlas_data.sheet import MAX_ROWS, Sheet
 
 MIN_ROWS = 100
@@ -61,19 +64,52 @@ def read_bench_log(
     values = sheet.numbers([i for i, _ in columns.values()])
     values *= np.array(sizes)[:, None]
     series = dict(zip(columns, values, strict=True))
-    time = series.pop(("", "time"))
-    rows, period = _rows_in_order(time, sheet)
+    time, headings = (
+        series.pop(("", "time")),
+        {key: name.text for key, (_, name) in columns.items()},
+    )
+    return _evenly_sampled(path, time, series, headings, lambda row: f"line {sheet.lines[row]}")
+
+
+def bench_log_of_bag(bag: FlightLog, joints: Sequence[str] = ()) -> BenchLog:
+    """Read the positions and efforts in a bag's joint states. `joints` are glob patterns."""
+    with naming(bag.path):
+        names = tuple(_matching(bag.joints, joints))
+        rows = []
+        for entry in bag.entries([topics.JOINT_STATES.name]):
+            state = arranged_state(decode(topics.JOINT_STATES, entry), names)
+            rows.append(np.r_[state.stamp, state.position, state.torque])
+            if len(rows) > MAX_ROWS:
+                raise AtlasError(f"over the limit of {MAX_ROWS} joint states")
+            _check_size(len(rows), len(rows[0]))
+        time, *values = np.transpose(rows)
+        if not np.nan_to_num(values[len(names) :]).any():
+            raise AtlasError("its joint states have no efforts, which a fit needs")
+    keys = [(name, quantity) for quantity in ("position", "torque") for name in names]
+    series, headings = dict(zip(keys, values, strict=True)), {key: " ".join(key) for key in keys}
+    return _evenly_sampled(bag.path, time, series, headings, lambda row: f"message {row + 1}")
+
+
+def _evenly_sampled(
+    path: Path,
+    time: Floats,
+    series: Mapping[tuple[str, str], Floats],
+    headings: Mapping[tuple[str, str], str],
+    place: Callable[[int], str],
+) -> BenchLog:
+    """`series` go by joint and quantity. `place` says where a row is in the file."""
+    rows, period = _rows_in_order(path, time, place)
     time = time[rows] - time[rows[0]]
     grid = period * np.arange(round(time[-1] / period) + 1)
     with naming(path):
-        _check_size(len(grid), len(columns))
+        _check_size(len(grid), len(series) + 1)
     log = BenchLog(path, period, {})
     for (joint, quantity), column in series.items():
         if np.isfinite(column[rows]).sum() >= MIN_ROWS:
             even = _resampled(time, column[rows], grid, is_angle=quantity == "position")
             log.joints.setdefault(joint, {})[quantity] = even
         elif quantity != "velocity":
-            name = columns[joint, quantity][1].text
+            name = headings[joint, quantity]
             raise AtlasError(f"{path}: fewer than {MIN_ROWS} numbers under {name!r}")
     for quantities in log.joints.values():
         _check_speed(log, quantities)
@@ -112,15 +148,19 @@ def _columns(header: list[str], given: Mapping[str, ColumnName]) -> Columns:
 
 
 def _chosen(columns: Columns, patterns: Sequence[str]) -> Columns:
-    joints = [joint for joint, quantity in columns if quantity == "position"]
+    chosen = _matching([joint for joint, quantity in columns if quantity == "position"], patterns)
+    return {key: column for key, column in columns.items() if key[0] in chosen or key[1] == "time"}
+
+
+def _matching(joints: Sequence[str], patterns: Sequence[str]) -> list[str]:
     chosen = set() if patterns else set(joints)
     for pattern in patterns:
-        if not (matches := {joint for joint in joints if fnmatchcase(joint, pattern.lower())}):
+        if not (matches := {name for name in joints if fnmatchcase(name.lower(), pattern.lower())}):
             raise AtlasError(unknown("joint", pattern, filter(None, joints)))
         chosen |= matches
     if len(chosen) > MAX_JOINTS:
         raise AtlasError(f"more than the limit of {MAX_JOINTS} joints; choose some by --joints")
-    return {key: column for key, column in columns.items() if key[0] in chosen or key[1] == "time"}
+    return [name for name in joints if name in chosen]
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -136,26 +176,26 @@ def _lacks(quantity: str) -> str:
     return f"no column is known to be the {quantity}; name it by --column {quantity}=NAME"
 
 
-def _rows_in_order(time: Floats, sheet: Sheet) -> tuple[list[int], float]:
+def _rows_in_order(
+    path: Path, time: Floats, place: Callable[[int], str]
+) -> tuple[list[int], float]:
     """The rows to use, and their usual interval. The newest may come first."""
     if len(time) < MIN_ROWS:
-        raise AtlasError(f"{sheet.path}: {len(time)} rows of numbers; a fit needs {MIN_ROWS}")
+        raise AtlasError(f"{path}: {len(time)} rows of numbers; a fit needs {MIN_ROWS}")
     rows = np.arange(len(time))[:: -1 if np.median(np.diff(time)) < 0 else 1]
     steps = np.diff(time[rows])
     if (back := np.flatnonzero(~(steps >= 0))).size:
-        line = sheet.lines[rows[back[0] + 1]]
-        raise AtlasError(
-            f"{sheet.path}, line {line}: time goes back; a file holds one run, in order"
-        )
+        where = place(rows[back[0] + 1])
+        raise AtlasError(f"{path}, {where}: time goes back; a file holds one run, in order")
     if (steps == 0).mean() > MAX_REPEATS:
-        raise AtlasError(f"{sheet.path}: many rows have the same time; save it with more digits")
+        raise AtlasError(f"{path}: many rows have the same time; save it with more digits")
     period = float(np.median(steps[steps > 0]))
     if not PERIODS[0] <= period <= PERIODS[1]:
         rates = f"{1 / PERIODS[1]:.0f} to {1 / PERIODS[0]:.0f} Hz"
-        raise AtlasError(f"{sheet.path}: a row every {period:.3g} s is not {rates}. {SAY_UNIT}")
+        raise AtlasError(f"{path}: a row every {period:.3g} s is not {rates}. {SAY_UNIT}")
     if steps.sum() > MAX_ROWS * period:
-        line = sheet.lines[rows[steps.argmax() + 1]]
-        raise AtlasError(f"{sheet.path}, line {line}: time leaps by {steps.max():.3g} s")
+        where = place(rows[steps.argmax() + 1])
+        raise AtlasError(f"{path}, {where}: time leaps by {steps.max():.3g} s")
     return rows[np.append(True, steps > 0)].tolist(), period
 
 

@@ -43,6 +43,7 @@ class FlightLog:
         # A recorder that is killed as it begins a segment leaves a stub, which spoils no others.
         self.files = [file for file in self.files if holds_messages(file)] or self.files
         self.run, *_ = [read_run(file) for file in self.files]
+        self.joints = tuple(self.run.drives)
         if not holds_messages(self.files[0]):
             why = "holds no messages" if is_whole(self.files[0]) else "cut short before any message"
             raise AtlasError(f"{self.files[0]}: {why}")

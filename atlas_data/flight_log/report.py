@@ -1,5 +1,6 @@
 """A flight log's report: one HTML page of events, plots and tables."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -92,6 +93,17 @@ def _temperature(summary: LogSummary, figure: Figure) -> str:
     return "The joints that came nearest to their limits."
 
 
+def _motion(summary: LogSummary, figure: Figure) -> str:
+    position, torque = _timeline(summary, figure, "position (rad)", "effort (N·m)")
+    times, angles, _ = summary.positions.read()
+    travel = np.fmax.reduce(angles) - np.fmin.reduce(angles)
+    for joint in np.argsort(-travel)[:SHOWN_JOINTS]:
+        position.plot(times, angles[:, joint], label=_literal(summary.joints[joint]))
+        torque.plot(times, summary.torques.read()[1][:, joint])
+    _legend(position)
+    return "The joints that move furthest."
+
+
 def _timeline(summary: LogSummary, figure: Figure, *labels: str) -> Any:
     """Panels over the log's time, with changes of mode in grey and faults in red."""
     figure.set_size_inches(WIDTH, 1.2 + 1.7 * len(labels))
@@ -138,11 +150,24 @@ PLOTS = {
 }
 
 
+def _plots(summary: LogSummary) -> Mapping[str, Callable[[LogSummary, Figure], str]]:
+    """A plain bag gets the plots that it has the topics for."""
+    if summary.log.run.drives:
+        return PLOTS
+    has = {
+        "Timing": summary.intervals,
+        "Velocity tracking": summary.velocities,
+        "Joint tracking": summary.joint_rms().any(),
+    }
+    return {"Joint motion": _motion} | {title: PLOTS[title] for title in has if has[title]}
+
+
 def page(summary: LogSummary) -> str:
     """Render a log's summary as a self-contained HTML page."""
     figures = summary.figures()
+    name = figures["robot"] or summary.log.path.name
     parts = [
-        tag("h1", f"{figures['robot']}: {figures['duration']:.1f} s from {figures['start']}"),
+        tag("h1", f"{name}: {figures['duration']:.1f} s from {figures['start']}"),
         tag("p", figures["log"]),
     ]
     if cut := figures["cut_segments"]:
@@ -151,7 +176,9 @@ def page(summary: LogSummary) -> str:
         parts.append(tag("p", f"{lost} bytes could not be read."))
     events = [(f"{e.time:.2f}", e.kind, e.name, e.detail) for e in summary.events.found]
     parts.append(table("Events", ("time (s)", "kind", "name", "detail"), events))
-    parts += [picture(title, *drawn(partial(draw, summary))) for title, draw in PLOTS.items()]
+    parts += [
+        picture(title, *drawn(partial(draw, summary))) for title, draw in _plots(summary).items()
+    ]
     timing = ("topic", "count", "median (ms)", "99% (ms)", "worst (ms)")
     joints = ("joint", "RMS error (rad)", "peak speed (rad/s)", "peak torque (N·m)", "peak (°C)")
     for title, key, columns in (

@@ -121,6 +121,16 @@ def read_run(path: Path) -> RunInfo:
     return parse(RunInfo, decode_json(first.metadata.get(METADATA_KEY, ""), damaged), path)
 
 
+def is_foreign(path: Path) -> bool:
+    """Whether a file is MCAP that another program wrote. Ours names its run before anything."""
+    with _opened(path) as stream:
+        if stream.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
+            return False
+        first = next(_records(stream, (Opcode.METADATA, Opcode.CHUNK, Opcode.SCHEMA)), None)
+    is_ours = isinstance(first, records.Metadata) and first.name == METADATA_NAME
+    return not is_ours and (isinstance(first, records.McapRecord) or is_whole(path))
+
+
 def contents(path: Path) -> Iterator[records.McapRecord | Unreadable]:
     """The schemas, channels and messages, as they were written. One chunk is held at a time."""
     with _opened(path) as stream:

@@ -82,7 +82,7 @@ class LogSummary:
     """A log's events, timing, tracking errors, actuator loads and temperatures."""
 
     def __init__(self, log: FlightLog) -> None:
-        self.log, self.joints = log, tuple(log.run.drives)
+        self.log, self.joints = log, log.joints
         drives, count = log.run.drives.values(), len(self.joints)
         self.messages = Counter[str]()
         self.events = EventList()
@@ -96,7 +96,8 @@ class LogSummary:
         self._limits = np.array(
             [[d.no_load_speed for d in drives], [d.peak_torque for d in drives]]
         )
-        self._peaks = np.zeros((2, count))  # speed, torque
+        self.positions, self.torques = BinnedSeries(count), BinnedSeries(count)
+        self._peaks = np.full((2, count), np.nan)  # speed, torque
         self._joint_squares, self._joint_samples = np.zeros(count), np.zeros(count)
         self._velocity_squares, self._velocity_samples = np.zeros(3), 0
         self._velocity: Floats = np.zeros(3)
@@ -143,7 +144,7 @@ class LogSummary:
         self.messages[name] += 1
         if name == topics.JOINT_STATES.name:
             self._tick(time, entry)
-            self._add_state(entry)
+            self._add_state(time, entry)
         elif name in ANSWERS:
             self._tick(time, entry)
             self._add_answer(time, entry)
@@ -166,14 +167,18 @@ class LogSummary:
             self.intervals[entry.topic].add(time, entry.sent - self._last_sent[entry.topic])
         self._last_sent[entry.topic] = entry.sent
 
-    def _add_state(self, entry: LogEntry) -> None:
+    def _add_state(self, time: float, entry: LogEntry) -> None:
         state = arranged_state(decode(topics.JOINT_STATES, entry), self.joints)
         self._states[stamp_of(entry)] = entry.sent, state
         if len(self._states) > REMEMBERED_STATES:
             self._states.popitem(last=False)
         effort = np.abs([state.velocity, state.torque])
         finite = np.flatnonzero(np.isfinite(effort).all(axis=0))
-        self._peaks[:, finite] = np.maximum(self._peaks, effort)[:, finite]
+        self._peaks = np.fmax(self._peaks, _finite(effort))
+        if not self.log.run.drives:  # a plain bag, which has no limits to hold the loads against
+            self.positions.add(time, _finite(state.position))
+            self.torques.add(time, _finite(state.torque))
+            return
         cells = np.minimum(effort / self._limits * (LOAD_CELLS / LOAD_REACH), LOAD_CELLS - 1)
         self.load[finite, *cells[:, finite].astype(int)] += 1
 

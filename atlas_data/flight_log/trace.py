@@ -14,9 +14,11 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.plant_port import WATCHDOG
-from atlas_core.robot import Robot
+from atlas_core.msgs.types import SETPOINT_ROWS, TORQUE
+from atlas_core.robot import GRAVITY, Robot
 from atlas_data.flight_log.format import RECORDED, LogEntry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
+from atlas_data.flight_log.rosbag import RosBag
 
 MAX_TICKS = 200_000  # about 1.5 GB while it reads 45 joints
 MIN_TICKS = 100
@@ -44,12 +46,15 @@ class Trace:
     base_velocity: Floats  # estimated, in the base frame
     temperature_time: Floats
     temperature: Floats  # °C, with a row for each of those times
+    commanded: bool = True  # or else `setpoint` holds the reported torques, as a plain bag has them
+    sparse: bool = False  # most of those were not recorded, and are interpolated
 
 
 def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
     """Read a trace from `start` seconds on, up to MAX_TICKS or a restart of the plant's clock."""
     stamps, rows, first = _read(log, robot, start)
-    for name in (STATES, COMMANDS):
+    commanded = not isinstance(log, RosBag) or COMMANDS in log.topics
+    for name in (STATES, COMMANDS) if commanded else (STATES,):
         if len(stamps[name]) < MIN_TICKS:
             after = f" after {start:g} s" if start else ""
             raise AtlasError(f"{log.path}: too few messages on {name}{after}")
@@ -69,6 +74,16 @@ def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
     states = states[after] + share * (states[after - 1] - states[after])
     position, velocity, torque = (states[:, i * count : (i + 1) * count] for i in range(3))
     (commands, age), (imu, _) = latest(COMMANDS, 0), latest(IMU, 10)
+    if not commanded:
+        if not np.nan_to_num(torque).any():
+            raise AtlasError(f"{log.path}: it has neither joint commands nor the joints' efforts")
+        velocity = np.where(np.isnan(velocity), np.gradient(position, period, axis=0), velocity)
+        setpoint = np.zeros((len(time), SETPOINT_ROWS, count))
+        setpoint[:-1, TORQUE] = np.nan_to_num(torque[1:])  # which is reported after its step
+        commands = np.column_stack([setpoint.reshape(len(time), -1), np.zeros(len(time))])
+        age, period = np.zeros(len(time)), max(period, float(np.median(gap)))
+    if isinstance(log, RosBag) and IMU not in log.topics:  # the base is taken to be still and level
+        imu[:] = [1, 0, 0, 0, 0, 0, 0, *GRAVITY * robot.imu_rotation[2]]
     whole = (gap < LONGEST_GAP * period) & (age < WATCHDOG / 2) & (states[:, -1] == 0)
     whole &= np.isfinite(position + velocity).all(axis=1) & np.isfinite(commands).all(axis=1)
     return Trace(
@@ -85,6 +100,8 @@ def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
         base_velocity=latest(ODOMETRY, 3)[0],
         temperature_time=np.array(stamps[HEAT]) - first,
         temperature=np.array(rows[HEAT]).reshape(-1, count),
+        commanded=commanded,
+        sparse=period > 1.5 * robot.period,
     )
 
 

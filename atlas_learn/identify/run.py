@@ -6,9 +6,11 @@ from pathlib import Path
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
-from atlas_data.bench_log.reader import read_bench_log
+from atlas_data.bench_log.reader import BenchLog, bench_log_of_bag, read_bench_log
+from atlas_data.flight_log import rosbag
 from atlas_data.flight_log.reader import FlightLog
-from atlas_data.flight_log.trace import read_trace
+from atlas_data.flight_log.rosbag import RosBag, open_log
+from atlas_data.flight_log.trace import COMMANDS, IMU, read_trace
 from atlas_learn.identify import plots
 from atlas_learn.identify.overlay import write_overlay
 from atlas_learn.identify.pendulum import identify_pendulum
@@ -48,12 +50,16 @@ class IdentifyRequest:
 def identify(
     request: IdentifyRequest, progress: Progress
 ) -> tuple[Identification, dict[str, Path]]:
-    """Fit the motors of a flight log or a CSV file. Return the fit, and the files written."""
+    """Fit the motors of a log, a bag or a CSV file. Return the fit, and the files written."""
     folder = request.output or Path(f"{request.log.resolve().stem}-fit")
-    if request.validate and _is_flight_log(request.validate) != _is_flight_log(request.log):
-        raise AtlasError("--validate: both must be flight logs, or both CSV files")
-    fit = _from_flight_log if _is_flight_log(request.log) else _from_csv
-    result, robot = fit(request, progress)
+    log = _opened(request.log, progress)
+    second = _opened(request.validate, progress) if request.validate else None
+    if isinstance(log, FlightLog) and not _is_from_a_bench(log, request):
+        if isinstance(second, Path):
+            raise AtlasError("--validate: both must be flight logs, or both CSV files")
+        result, robot = _from_robot(log, second, request, progress)
+    else:
+        result, robot = _from_bench(log, second, request, progress)
     files = {"plot": folder / PLOT}
     if robot:
         files["overlay"] = folder / OVERLAY
@@ -62,10 +68,28 @@ def identify(
     return result, files
 
 
-def _is_flight_log(path: Path) -> bool:
+def _opened(path: Path, progress: Progress) -> FlightLog | Path:
+    """Open a flight log or a bag. A CSV file stays a path."""
     if not path.exists():
         raise AtlasError(f"{path}: no such file or folder")
-    return path.is_dir() or path.suffix.lower() == ".mcap"
+    is_log = path.is_dir() or path.suffix.lower() in rosbag.SUFFIXES
+    return open_log(path, progress) if is_log else path
+
+
+def _is_from_a_bench(log: FlightLog, request: IdentifyRequest) -> bool:
+    """A bag is of a whole robot if one is named, or if it has an Atlas controller's commands."""
+    if not isinstance(log, RosBag):
+        return False
+    if any(getattr(request, flag) is not None for flag in CSV_FLAGS):
+        return True
+    if request.robot or COMMANDS in log.topics:
+        return False
+    if len(log.joints) > 1:
+        raise AtlasError(
+            f"{log.path}: a bag does not say its robot; name it with --robot, or take one of its "
+            f"{len(log.joints)} joints for a pendulum, with --bench pendulum --joints NAME"
+        )
+    return True
 
 
 def _refuse(request: IdentifyRequest, flags: Iterable[str], what: str) -> None:
@@ -74,8 +98,8 @@ def _refuse(request: IdentifyRequest, flags: Iterable[str], what: str) -> None:
             raise AtlasError(f"--{flag.replace('_', '-')} is not for {what}")
 
 
-def _from_flight_log(
-    request: IdentifyRequest, progress: Progress
+def _from_robot(
+    log: FlightLog, second: FlightLog | None, request: IdentifyRequest, progress: Progress
 ) -> tuple[Identification, Robot | None]:
     def read(log: FlightLog, start: float = 0.0) -> LoggedRun:
         progress(f"reading {log.path}")
@@ -83,22 +107,39 @@ def _from_flight_log(
         return LoggedRun(read_trace(log, robot, start), robot, names, hoisted=hoisted)
 
     _refuse(request, CSV_FLAGS, "a flight log")
-    log = FlightLog(request.log, progress)
-    second = FlightLog(request.validate, progress) if request.validate else None
     robot = logged_robot(log, request.robot)
     names = robot.matching(request.joints or ["*"])
     first = read(log, request.start or 0.0)
-    return identify_robot(first, read(second) if second else None), robot
+    result = identify_robot(first, read(second) if second else None)
+    if isinstance(log, RosBag) and IMU not in log.topics:
+        result.notes.append("The bag has no IMU, so the base is taken to be still and level.")
+    return result, robot
 
 
-def _from_csv(request: IdentifyRequest, progress: Progress) -> tuple[Identification, Robot | None]:
-    _refuse(request, FLIGHT_LOG_FLAGS, "a CSV file")
+def _from_bench(
+    source: FlightLog | Path,
+    other: FlightLog | Path | None,
+    request: IdentifyRequest,
+    progress: Progress,
+) -> tuple[Identification, Robot | None]:
+    def read(source: FlightLog | Path) -> BenchLog:
+        if isinstance(source, Path):
+            return read_bench_log(source, named, request.joints)
+        if not isinstance(source, RosBag):
+            raise AtlasError("--validate: both must be flight logs, or both CSV files")
+        if request.bench == "servo":
+            raise AtlasError(
+                f"{source.path}: joint states have no targets, which a servo's fit needs"
+            )
+        _refuse(request, ["column"], "a bag")
+        return bench_log_of_bag(source, request.joints)
+
+    _refuse(request, FLIGHT_LOG_FLAGS, "a CSV file" if isinstance(source, Path) else "a bench")
     robot = _robot_of_bench(request)
     if any("=" not in pair for pair in request.column or []):
         raise AtlasError("--column takes QUANTITY=NAME, such as torque=tau_meas")
     named = dict(pair.split("=", 1) for pair in request.column or [])
-    log = read_bench_log(request.log, named, request.joints)
-    second = read_bench_log(request.validate, named, request.joints) if request.validate else None
+    log, second = read(source), read(other) if other else None
     has_targets = any("target" in joint for joint in log.joints.values())
     if (request.bench or ("servo" if has_targets else "pendulum")) == "pendulum":
         _refuse(request, BENCH_FLAGS["servo"], "a pendulum; a servo's log has targets")

@@ -9,15 +9,16 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.msgs.types import KP, POSITION, VELOCITY
+from atlas_core.msgs.types import KP, POSITION, TORQUE, VELOCITY
 from atlas_core.robot import Robot
 from atlas_data.flight_log.trace import Trace
 from atlas_learn.identify.drive import MAX_DELAY, JointTrace, fit_limits
 from atlas_learn.identify.fitting import BLOCKS, MIN_WINDOWS, Estimate, Values, rms
-from atlas_learn.identify.mechanics import JointWindows, fit_mechanics, link_torques
+from atlas_learn.identify.mechanics import MIN_SPEED, JointWindows, fit_mechanics, link_torques
 from atlas_learn.identify.results import MECHANICS, RATIO, Identification, Panel, Parameters
 from atlas_learn.identify.thermal import fit_thermal
 
+NO_COMMANDS = "the bag has no commands"
 MAX_SHIFT = 0.1  # of a figure, by which an uncertain latency may move it
 MIN_TRAVEL = 0.05  # rad of a target, or rad/s, for a joint to count as driven
 
@@ -36,6 +37,8 @@ class LoggedRun:
         for i in robot.indices(names).tolist():
             held = commands[commands[:, KP, i] > 0, POSITION, i]  # a limp joint's target follows it
             driven = _oscillates(held) or _oscillates(commands[:, VELOCITY, i])
+            if not trace.commanded:
+                driven = bool(commands[:, TORQUE, i].any()) and _reverses(trace, i)
             if driven and moved[i] > MIN_TRAVEL:
                 self.types.setdefault(rows[robot.joints[i]].actuator, []).append(i)
         if not self.types:
@@ -96,6 +99,11 @@ def _block_sums(errors: Floats) -> Floats:
     return np.array([block.sum() for block in np.array_split(errors, BLOCKS)])
 
 
+def _reverses(trace: Trace, joint: int) -> bool:
+    speed = trace.velocity[trace.whole, joint]
+    return bool(min(speed.max(), -speed.min()) > MIN_SPEED)
+
+
 def _oscillates(targets: Floats) -> bool:
     """Whether targets go to and fro, rather than make the one move that takes a joint home."""
     travel = float(np.ptp(targets)) if len(targets) else 0.0
@@ -105,15 +113,21 @@ def _oscillates(targets: Floats) -> bool:
 def identify_robot(run: LoggedRun, second: LoggedRun | None = None) -> Identification:
     """Fit the latency and each actuator type to `run`, and validate them on `second`."""
     robot, whole = run.robot, Parameters()
-    whole.add({"latency": (delay := run.delay())}, {"latency": 1.6 * robot.period})
+    delay = run.delay() if run.trace.commanded else Estimate(0.0, 0.0)
+    if run.trace.commanded:
+        whole.add({"latency": delay}, {"latency": 1.6 * robot.period})
+    else:
+        whole.leave_out(["latency"], NO_COMMANDS)
     lag = round(delay.value / robot.period)
     result = Identification({"": whole})
     drives: dict[str, Values] = {}
     for kind, columns in run.types.items():
         windows, params = run.mechanics(kind, lag)
         result.parts[kind], drives[kind] = params, run.nominal(kind) | params.values
-        if whole.undetermined:
+        if whole.undetermined and run.trace.commanded:
             params.leave_out(_shifting(run, kind, delay, params), "it depends on the latency")
+        if run.trace.sparse:  # which aliases the spikes that follow each new target
+            params.leave_out(["armature"], "the bag has too few of the efforts")
         joints = [JointTrace(run.trace, i, lag) for i in columns]
         panels = [_panel(name, each, drives[kind]) for name, each in list(windows.items())[:2]]
         extra = fit_limits(kind, joints, params), fit_thermal(kind, joints, robot, params)
@@ -124,6 +138,9 @@ def identify_robot(run: LoggedRun, second: LoggedRun | None = None) -> Identific
         if not result.validation:
             raise AtlasError("--validate: no joint of a fitted type moves freely in that log")
     result.notes.append("Armature and torque constant are only as right as the model's links.")
+    if run.trace.sparse:
+        rate = f"{robot.file.rate:g} Hz"
+        result.notes.append(f"Under {rate}, the friction may be off by more than its interval.")
     if still := [kind for kind in robot.file.actuators if kind not in run.types]:
         result.notes.append(f"No drive of these types was exercised: {', '.join(still)}.")
     return result
@@ -144,7 +161,7 @@ def _shifting(run: LoggedRun, kind: str, delay: Estimate, params: Parameters) ->
 def _errors(run: LoggedRun, drives: dict[str, Values], lag: int) -> dict[str, float]:
     """Return the RMS torque error with the fitted drives, and with the robot file's."""
     fitted, nominal = list[Floats](), list[Floats]()
-    file_lag = round(run.robot.file.latency / run.robot.period)
+    file_lag = round(run.robot.file.latency / run.robot.period) * run.trace.commanded
     for kind in drives.keys() & run.types.keys():
         fitted += [each.errors(drives[kind]) for each in run.windows(kind, lag).values()]
         nominal += [each.errors(run.nominal(kind)) for each in run.windows(kind, file_lag).values()]

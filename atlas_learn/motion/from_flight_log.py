@@ -1,4 +1,4 @@
-"""Extracts what a robot did in a flight log as a reference motion."""
+"""Extracts what a robot did in a flight log or a bag as a reference motion."""
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def _read(
 
     Of the rows before `start` only the first and the last are kept, however long the log is.
     """
-    joints, rows = tuple(log.run.drives), dict[str, list[Floats]]()
+    joints, rows = log.joints, dict[str, list[Floats]]()
     stamps, restarted = dict[str, float](), 0.0
     zero = None  # the time of the first joint state
     for entry in log.entries([topics.JOINT_STATES.name, *ODOMETRIES]):

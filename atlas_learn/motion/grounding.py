@@ -8,8 +8,9 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.robot import GRAVITY
 from atlas_data.motion import Motion
+from atlas_learn.motion.anatomy import Anatomy
 from atlas_learn.motion.editing import with_contacts
-from atlas_learn.motion.geometry import Z, inverse, length
+from atlas_learn.motion.geometry import Z, inverse, length, rotated, to_quaternions
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.mocap.foot_contacts import ON_FLOOR, SLOW, floor_under
 from atlas_learn.motion.signals import derivative, smoothed, windows, without_short_runs
@@ -58,6 +59,24 @@ def check_quaternion_order(motion: Motion, kinematics: KinematicModel) -> None:
 def lowered(motion: Motion, heights: Floats) -> Motion:
     """Move the base down by one height, or by one for each frame."""
     return replace(motion, base_position=motion.base_position - np.reshape(heights, (-1, 1)) * Z)
+
+
+def standing_in_place(motion: Motion, kinematics: KinematicModel) -> Motion:
+    """Find the base's poses from the joints alone, if all feet stay flat and still."""
+    robot = kinematics.robot
+    feet = [kinematics.body(foot) for foot in robot.file.feet]
+    if feet and not any(foot.wheel is not None for foot in Anatomy(kinematics).feet):
+        (at,), (flat,) = kinematics.body_poses(kinematics.home[None], feet)
+        positions, rotations = kinematics.body_poses(kinematics.configurations(motion), feet)
+        base = flat[0] @ inverse(rotations[:, 0])
+        origin = at[0] - rotated(base, positions[:, 0])
+        positions = origin[:, None] + positions @ inverse(base)
+        if max(np.ptp(positions, axis=0).max(), np.ptp(positions[..., 2])) < 2 * ON_FLOOR:
+            return replace(motion, base_position=origin, base_orientation=to_quaternions(base))
+    raise AtlasError(
+        "it has no odometry, and the robot does not stand on still feet, so the base's motion is "
+        "unknown"
+    )
 
 
 def grounded(motion: Motion, kinematics: KinematicModel) -> Motion:

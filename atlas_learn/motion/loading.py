@@ -25,6 +25,7 @@ from atlas_learn.motion.grounding import (
     clearances,
     grounded,
     lowered,
+    standing_in_place,
     usual_clearance,
 )
 from atlas_learn.motion.keyframes.interpolation import animate
@@ -38,8 +39,13 @@ from atlas_learn.motion.source_robot import G1_SKELETON, assign_joints
 RATES = 5, 1000  # Hz, of a retargeted motion
 NOISE = 0.015  # s; captured motion is smoothed over this
 MAGIC = {ZIP_MAGIC: "motion", b"\x89MCAP": "flight log", b"HIERARCHY": "bvh"}
-SUFFIXES = {".npz": "motion", ".mcap": "flight log", ".yaml": "animation", ".yml": "animation"}
-SUFFIXES |= {".csv": "retargeted", ".pkl": "retargeted"}
+SUFFIXES = {".npz": "motion", ".yaml": "animation", ".yml": "animation"}
+SUFFIXES |= {
+    ".mcap": "flight log",
+    ".db3": "flight log",
+    ".csv": "retargeted",
+    ".pkl": "retargeted",
+}
 LFS_POINTER = b"version https://"
 UNREAD = (".fbx", ".c3d", ".glb", ".gltf", ".amc", ".asf", ".dae", ".npy")
 
@@ -114,7 +120,9 @@ class ReferenceLoader:
     def _motion(self) -> Found:
         motion = read_motion(self.path)
         with naming(self.path):
-            return self._for_the_robot(trimmed(motion, self.start, self.end)), {}
+            maker = self._maker_of(motion)
+            motion = _as(trimmed(motion, self.start, self.end), maker)
+            return self._for_the_robot(motion, maker), {}
 
     def _retargeted(self) -> Found:
         source, frame_time = read_retargeted(self.path), self.given.frame_time
@@ -138,15 +146,17 @@ class ReferenceLoader:
             return on_floor, found | {"height_shift": float(shift)}
 
     def _log(self) -> Found:
-        from atlas_data.flight_log.reader import FlightLog  # its libraries are slow to import
+        from atlas_data.flight_log.rosbag import open_log  # its libraries are slow to import
         from atlas_learn.motion.from_flight_log import logged_motion
 
-        log = FlightLog(self.path, self.progress)
+        log = open_log(self.path, self.progress)
         with naming(self.path):
             motion, base_from = logged_motion(log, self.start, self.end)
+            maker, kinematics = self._maker_of(motion), KinematicModel(self.robot)
+            motion = _as(motion, maker)
             if self.robot.file.floating and not base_from:
-                raise AtlasError("it has no odometry, so the base's motion is unknown")
-            motion, kinematics = self._for_the_robot(motion), KinematicModel(self.robot)
+                motion, base_from = standing_in_place(motion, KinematicModel(maker)), "the feet"
+            motion = self._for_the_robot(motion, maker)
             found: dict[str, Any] = {"base_from": base_from}
             if kinematics.floating and abs(usual_clearance(motion, kinematics)) > MAX_OFFSET:
                 shift = clearances(motion, kinematics).min()  # it hung on a hoist
@@ -163,16 +173,21 @@ class ReferenceLoader:
             yield Robot(configuration)
         yield Robot(G1_SKELETON)
 
-    def _for_the_robot(self, motion: Motion) -> Motion:
+    def _maker_of(self, motion: Motion) -> Robot:
+        """A bag, which names no robot, may lack fingers and have joints of other things."""
+        joints = set(motion.joints)
         for maker in self._makers(motion.configuration):
-            if set(motion.joints) == set(maker.joints):
-                if maker.path.resolve() == self.robot.path.resolve():
-                    return _as(motion, self.robot)
-                return self._fitted(_as(motion, maker), KinematicModel(maker))
+            covered = joints >= set(maker.joints) - set(maker.finger_joints)
+            if joints == set(maker.joints) or (covered and not motion.robot):
+                return maker
         raise AtlasError(
-            f"made for '{motion.robot}', whose joints are not those of "
+            f"made for '{motion.robot or 'another robot'}', whose joints are not those of "
             f"{self.source_robot or self.robot.path}; name that robot's file with --source-robot"
         )
+
+    def _for_the_robot(self, motion: Motion, maker: Robot) -> Motion:
+        is_ours = maker.path.resolve() == self.robot.path.resolve()
+        return motion if is_ours else self._fitted(motion, KinematicModel(maker))
 
     def _fitted(self, motion: Motion, maker: KinematicModel) -> Motion:
         """Retarget another robot's motion, as if it were a person's."""
@@ -189,8 +204,9 @@ class ReferenceLoader:
 
 
 def _as(motion: Motion, robot: Robot) -> Motion:
-    """Relabel a motion for a robot that has the same joints, in that robot's order."""
+    """Relabel a motion for a robot that has its joints, in its order. Others rest at home."""
     angles = arranged(motion.joint_position, motion.joints, robot.joints)
+    angles = np.where(np.isnan(angles), robot.home, angles)
     if motion.joint_target is not None:
         targets = arranged(motion.joint_target, motion.joints, robot.joints)
         motion = replace(motion, joint_target=targets)

@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+from bags import write_bag
 from flight_logs import described
 from graphs import linear_policy, neck_contract
 
@@ -69,6 +71,18 @@ def test_hidden_motors_are_recovered(atlas, worn_log, monkeypatch):
     )
     assert before[0]["joint"] == "waist_pitch"  # which is what moves by then
     assert after[0]["position"] < before[0]["position"] / 10
+
+
+def test_a_plain_bag_of_joint_states_gives_the_mechanics(atlas, worn_log, tmp_path, monkeypatch):
+    monkeypatch.setattr("atlas_learn.identify.plots.write_plots", lambda *_: None)
+    at_100_hz = islice(FlightLog(worn_log).entries(["joint_states"]), 0, None, 5)
+    bag = write_bag(tmp_path / "bag", at_100_hz)
+    found = atlas("identify", bag, "--robot", "wheeled", "--hoisted")
+    hidden, identified = (Robot(path).file.actuators["large"] for path in (WORN, found["overlay"]))
+    for name, error in (("torque_constant_ratio", 0.01), ("friction", 0.35), ("damping", 0.2)):
+        assert getattr(identified, name) == pytest.approx(getattr(hidden, name), rel=error)
+    assert "armature" in found["undetermined"]["large"]
+    assert Robot(found["overlay"]).file.latency == Robot("wheeled").file.latency
 
 
 def test_drives_that_report_less_tell_less(worn_log):

@@ -134,7 +134,7 @@ def test_a_log_with_a_hole_or_no_odometry_is_refused(tmp_path, biped_stack, bipe
         load_reference(log, biped, start=0.7)
     assert load_reference(log, biped, start=1.05).duration == pytest.approx(0.32)
     with pytest.raises(AtlasError, match="no odometry"):
-        load_reference(logged(tmp_path / "bare", biped_stack, range(9), None), biped)
+        load_reference(logged(tmp_path / "bare", biped_stack, range(50), None), biped)
 
 
 def test_a_motion_of_the_biped_is_fitted_to_other_robots(tmp_path, biped):
