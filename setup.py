@@ -28,7 +28,7 @@ setup(
         "atlas_captain": ["console/web/*"],
         "atlas_core": ["robots/*", "ros/*.xml"],
         "atlas_learn": ["tasks/fridge/*.yaml"],
-        "atlas_policy": ["behaviors/*", "lbm/*.onnx"],
+        "atlas_policy": ["behaviors/*.*", "behaviors/*/*", "lbm/*.onnx"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

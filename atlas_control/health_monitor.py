@@ -8,7 +8,7 @@ from atlas_control.faults import FAULTS, RaiseFault
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.joint_order import arranged
-from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot import Robot
 
 BATTERY_LOW, BATTERY_EMPTY = 0.15, 0.05
 HEARTBEAT_TIMEOUT = 1.0  # s
@@ -23,7 +23,7 @@ class HealthMonitor:
         self._temperatures = bus.reader(topics.TEMPERATURES)
         self._charges = bus.reader(topics.BATTERY)
         self._beats, self._reports = bus.reader(topics.HEARTBEAT), bus.reader(topics.FAULTS)
-        self.temperatures = np.full(len(robot.joints), AMBIENT_TEMPERATURE)
+        self.temperatures = np.full(len(robot.joints), robot.file.ambient_temperature)
         self.charge = math.nan  # until the robot reports one
         self.expect_nobody()
 

@@ -22,20 +22,34 @@ class LoadedBehavior:
     policy: Policy
 
 
-def shipped_records() -> dict[str, Path]:
-    """Return the record file of each behavior that ships with Atlas, by name."""
-    return {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+def shipped_records(robot: Robot | None = None) -> dict[str, Path]:
+    """Return the record file of each behavior that ships with Atlas, by name.
+
+    Those for another robot lie in a folder of its name. Where names clash, this robot's is taken,
+    or else the built-in one's.
+    """
+    others = sorted(SHIPPED.glob("*/*.yaml"))
+    own = [path for path in others if robot and path.parent.name == robot.file.name]
+    return {path.stem: path for path in [*others, *sorted(SHIPPED.glob("*.yaml")), *own]}
 
 
-def shipped_for(robot: Robot) -> list[str]:
-    """The names of the shipped behaviors that were made for this robot, balancers first."""
-    records = [parse(Behavior, read_yaml(path), path) for path in shipped_records().values()]
-    return [
-        record.name
-        for record in sorted(records, key=lambda record: not record.balances)
-        if record.robot == robot.file.name
-        and robot.file.configuration in record.entry.configurations
+def shipped_for(robot: Robot, *, hardware: bool = False) -> list[str]:
+    """The names of the shipped behaviors that this robot gets unasked, balancers first.
+
+    Those for other robots than the built-in one have met no real one, so `hardware` gets none.
+    """
+    records = [
+        record
+        for path, record in _made_for(robot).items()
+        if path.parent == SHIPPED or not (hardware or _misfit(path, robot))
     ]
+    return [record.name for record in sorted(records, key=lambda record: not record.balances)]
+
+
+def shipped_misfits(robot: Robot) -> list[str]:
+    """Explain each shipped behavior that is for a robot of this name, but not for this variant."""
+    paths = [path for path in _made_for(robot) if path.parent != SHIPPED]
+    return [problem for path in paths if (problem := _misfit(path, robot))]
 
 
 def read_record(source: str) -> Behavior | None:
@@ -52,7 +66,10 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
 
     `source` is a shipped behavior's name, a behavior record, a contract or an ONNX file.
     """
-    path, behavior = _path_of(source), read_record(source)
+    path = _path_of(source, robot)
+    if path != Path(source) and path.parent != SHIPPED and (problem := _misfit(path, robot)):
+        raise AtlasError(problem)
+    behavior = read_record(str(path))
     if behavior is None:
         policy = Policy(path, robot, provider)
         if policy.lifts:
@@ -90,8 +107,27 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
     return LoadedBehavior(behavior, policy)
 
 
-def _path_of(source: str) -> Path:
-    shipped = shipped_records()
+def _made_for(robot: Robot) -> dict[Path, Behavior]:
+    paths, configuration = shipped_records(robot).values(), robot.file.configuration
+    records = {path: parse(Behavior, read_yaml(path), path) for path in paths}
+    return {
+        path: record
+        for path, record in records.items()
+        if record.robot == robot.file.name
+        and configuration in (record.entry.configurations or [configuration])
+    }
+
+
+def _misfit(path: Path, robot: Robot) -> str | None:
+    try:
+        load_behavior(str(path), robot)
+    except AtlasError as error:
+        return f"the shipped '{path.stem}' does not fit {robot.path}, so train your own: {error}"
+    return None
+
+
+def _path_of(source: str, robot: Robot | None = None) -> Path:
+    shipped = shipped_records(robot)
     path = shipped.get(source, Path(source))
     if not path.suffix and not path.exists():
         raise AtlasError(unknown("behavior", source, shipped))

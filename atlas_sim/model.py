@@ -9,7 +9,7 @@ from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
-from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot import RATED_AMBIENT, Robot
 from atlas_core.robot.file import Surface
 from atlas_core.robot.plant_figures import by_joint_and_name
 from atlas_core.robot.specs import read_mjcf, read_urdf
@@ -145,8 +145,8 @@ def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
     torque_constant = BUS_VOLTAGE / no_load
     resistance = torque_constant * BUS_VOLTAGE / stall
     continuous_loss = resistance * (delivered * robot.continuous_torque[i] / torque_constant) ** 2
-    kelvin_per_watt = (robot.max_temperature[i] - AMBIENT_TEMPERATURE) / continuous_loss
-    thermal = [kelvin_per_watt, 0, robot.thermal_time[i], 0, *[AMBIENT_TEMPERATURE] * 2]
+    kelvin_per_watt = (robot.max_temperature[i] - RATED_AMBIENT) / continuous_loss
+    thermal = [kelvin_per_watt, 0, robot.thermal_time[i], 0, *[robot.file.ambient_temperature] * 2]
     inputs = mujoco.mjtCtrlInput
     spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_dcmotor(
         motorconst=[torque_constant, torque_constant],

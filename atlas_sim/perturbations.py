@@ -92,6 +92,13 @@ class Perturbations:
         """Applies a force to a body, by default the robot's heaviest link, until it is replaced."""
         self._plant.data.body(body or self._heaviest).xfrc_applied[:3] = force_world
 
+    def push_at(self, joint: str, force_world: Floats) -> None:
+        """Applies a force where a joint is now, to the link that it moves, until replaced."""
+        data = self._plant.data
+        link = data.body(self._plant.model.joint(joint).bodyid[0])
+        lever = data.joint(joint).xanchor - link.xipos
+        link.xfrc_applied = np.r_[force_world, np.cross(lever, force_world)]
+
     def drive_joint(self, joint: str, torque: float) -> None:
         """Applies an outside torque to a joint, until it is replaced."""
         self._plant.data.joint(joint).qfrc_applied = torque

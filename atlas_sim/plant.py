@@ -13,7 +13,7 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.types import KD, KP, TORQUE, ImuSample, JointState, Odometry
-from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot import Robot
 from atlas_sim.model import (
     IMU_SITE,
     KD_COLUMN,
@@ -100,7 +100,7 @@ class Plant:
 
     @property
     def temperatures(self) -> Floats:
-        return AMBIENT_TEMPERATURE + self.data.act[self.model.actuator_actadr]
+        return self.robot.file.ambient_temperature + self.data.act[self.model.actuator_actadr]
 
     @property
     def velocity(self) -> Floats:

@@ -10,6 +10,7 @@ from atlas_control.whole_body.control import WholeBodyController
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import Mode
 from atlas_core.wire.ros2_control import RobotTopics
+from atlas_policy.library import shipped_misfits
 from atlas_policy.trained_plant import beyond_training, is_shipped
 from atlas_sim.plant import Plant
 from atlas_sim.viewer import check_display
@@ -43,6 +44,8 @@ def preflight(options: Options) -> Stack:
                 ", ".join(fingers),
             )
         return stack  # the rest is about simulation
+    for problem in shipped_misfits(robot) if not options.policy else ():
+        logger.warning("%s", problem)
     if options.viewer:
         check_display()
     plant = Plant(robot, options.scene)

@@ -24,7 +24,8 @@ class Stack:
         given = [load_behavior(source, robot, options.provider) for source in options.policy]
         self.given = [each.behavior for each in given]
         replaced = {behavior.name for behavior in self.given}
-        shipped = [name for name in shipped_for(robot) if name not in replaced]
+        self._shipped = shipped_for(robot, hardware=bool(options.driver))
+        shipped = [name for name in self._shipped if name not in replaced]
         self.loaded = {
             POLICY: [*given, *(load_behavior(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
@@ -70,7 +71,7 @@ class Stack:
         if source == NO_STANDBY:
             return []
         if not source:
-            shipped = [load_behavior(name, self.robot) for name in shipped_for(self.robot)]
+            shipped = [load_behavior(name, self.robot) for name in self._shipped]
             return [each for each in shipped if each.behavior.balances][:1]
         standby = load_behavior(source, self.robot)
         if not standby.behavior.balances:

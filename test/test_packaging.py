@@ -37,6 +37,13 @@ def test_both_describe_one_package(setup):
         assert MANIFEST.findtext(key) == setup[key]
 
 
+def test_every_shipped_behavior_is_package_data(setup):
+    package = ROOT / "atlas_policy"
+    patterns = setup["package_data"][package.name]
+    packed = {path for pattern in patterns for path in package.glob(pattern)}
+    assert {*package.glob("behaviors/**/*.*")} <= packed
+
+
 def test_the_recipe_for_jazzy_installs_what_pip_would(setup):
     """With the bounds, since any old release among the system's packages satisfies a bare name."""
     (line,) = re.findall(r"^pip install (.*)", JAZZY, re.M)

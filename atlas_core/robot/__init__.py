@@ -13,7 +13,7 @@ from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.robot.file import BUILT_IN, Actuator, read_robot_file
 from atlas_core.robot.urdf import Urdf
 
-AMBIENT_TEMPERATURE = 25.0  # °C
+RATED_AMBIENT = 25.0  # °C of the air in which continuous torque is rated
 GRAVITY = 9.81  # m/s²
 
 T = TypeVar("T")
@@ -137,6 +137,8 @@ class Robot:
         self.torque_constant_ratio = column("torque_constant_ratio")
         self.thermal_time = column("thermal_time")
         self.max_temperature = column("max_temperature")
+        if (self.max_temperature <= self.file.ambient_temperature).any():
+            raise AtlasError("ambient_temperature must be below every actuator's max_temperature")
 
     def _resolve_groups(self) -> dict[str, Indices]:
         groups = {name: self.matching(patterns) for name, patterns in self.file.groups.items()}

@@ -125,6 +125,7 @@ class RobotFile(Record):
     latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)
     max_substeps: int = Field(default=1, ge=1, le=16)  # of physics in a period, in simulation
     battery_capacity: PositiveFloat = 3000.0  # W·h, in simulation
+    ambient_temperature: float = Field(default=25.0, ge=-50, le=100)  # °C, of the simulated air
     actuators: dict[str, Actuator]
     model_defaults: dict[str, ModelDefaults] = {}
     joints: dict[str, JointRow]

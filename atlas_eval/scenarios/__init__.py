@@ -10,6 +10,7 @@ from atlas_eval.scenarios.endurance import EnduranceTrial
 from atlas_eval.scenarios.fridge import FridgeTrial
 from atlas_eval.scenarios.lbm import LbmTrial
 from atlas_eval.scenarios.one_foot import OneFootTrial
+from atlas_eval.scenarios.punch_tour import PunchTourTrial
 from atlas_eval.scenarios.push import PushTrial
 from atlas_eval.scenarios.ramp import RampTrial
 from atlas_eval.scenarios.random_commands import RandomCommandsTrial
@@ -31,6 +32,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "endurance": EnduranceTrial,
     "lbm": LbmTrial,
     "one_foot": OneFootTrial,
+    "punch_tour": PunchTourTrial,
     "push": PushTrial,
     "random_commands": RandomCommandsTrial,
     "random_targets": RandomTargetsTrial,

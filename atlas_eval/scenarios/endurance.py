@@ -31,6 +31,7 @@ class EnduranceSettings(Record):
     minutes: float = Field(default=30.0, gt=0, le=240)
     payload: NonNegativeFloat = 5.0  # kg, shared between the hands
     crouch: NonNegativeFloat = 0.3  # m below standing height
+    ambient_temperature: float | None = Field(default=None, ge=-50, le=100)  # °C, of the air
     report: Path | None = None  # a .png of the first trial
 
 
@@ -76,6 +77,9 @@ class EnduranceTrial:
     def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(EnduranceSettings)
         self._stack = preflight(replace(request.options, configuration="wheeled"))
+        if (air := self._settings.ambient_temperature) is not None:
+            robot = self._stack.robot
+            robot.file = robot.file.model_copy(update={"ambient_temperature": air})
         balancers = [it for it in self._stack.loaded[topics.POLICY] if it.behavior.balances]
         if not balancers:
             raise AtlasError(f"{self._stack.robot.path}: no shipped behavior drives this robot")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import signal
 
 from atlas_core.arrays import Floats
-from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot import RATED_AMBIENT, Robot
 from atlas_learn.identify.drive import JointTrace
 from atlas_learn.identify.fitting import Values, fit, noise_of, values_of
 from atlas_learn.identify.results import THERMAL, Panel, Parameters
@@ -38,7 +38,7 @@ def fit_thermal(
     hot = [joint for joint, has_warmed in zip(joints, warmed, strict=True) if has_warmed]
     heating, excess = np.stack([_squared_torques(joint, params) for joint in hot], axis=1)
     ticks = np.clip(np.round((time - trace.time[1]) / period).astype(int), 0, heating.shape[1] - 1)
-    allowed_rise = robot.max_temperature[joints[0].column] - AMBIENT_TEMPERATURE
+    allowed_rise = robot.max_temperature[joints[0].column] - RATED_AMBIENT
 
     def predicted(winding: Values) -> Floats:
         kept = np.exp(-period / winding["thermal_time"])

@@ -7,7 +7,7 @@ import numpy as np
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.types import ImuSample, JointState
-from atlas_core.robot import AMBIENT_TEMPERATURE, Robot
+from atlas_core.robot import Robot
 from atlas_core.wire import unitree
 from atlas_core.wire.link import Link
 from atlas_core.wire.unitree import Request, Response
@@ -79,7 +79,7 @@ class UnitreeEmulator(Emulator):
         motors, inertial = record["motor_state"], record["imu_state"]
         motors["q"][slots], motors["dq"][slots] = state.position[joints], state.velocity[joints]
         motors["tau_est"][slots] = state.torque[joints]
-        motors["temperature"][slots, unitree.CASING] = AMBIENT_TEMPERATURE
+        motors["temperature"][slots, unitree.CASING] = self.plant.robot.file.ambient_temperature
         motors["temperature"][slots, unitree.WINDING] = self.plant.temperatures[joints]
         for slot, degrees in self._heated.items():
             motors["temperature"][slot] = degrees

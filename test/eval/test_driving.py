@@ -107,7 +107,9 @@ def test_with_a_hot_knee_it_rises_and_slows_down(run):
 def test_the_endurance_scenario_reports(capsys, tmp_path):
     pytest.importorskip("matplotlib")
     report = tmp_path / "endurance.png"
-    result = evaluate(capsys, "endurance", "--set", "minutes=0.13", "--set", f"report={report}")
+    settings = "minutes=0.13", "ambient_temperature=40", f"report={report}"
+    result = evaluate(capsys, "endurance", *(f"--set={setting}" for setting in settings))
+    assert 40 < result["metrics"]["peak_temperature"] < 60
     assert result["successes"] == 1
     assert result["metrics"]["mean_power"] > 300
     assert 0.05 < result["metrics"]["leg_coverage"] < 1

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from statics import load_robot
 
-from atlas_core.robot import AMBIENT_TEMPERATURE
+from atlas_core.robot import RATED_AMBIENT
 from atlas_sim.model import KD_COLUMN, KP_COLUMN, joint_addresses, robot_spec
 
 
@@ -30,7 +30,7 @@ class Bench:
         self.model.opt.timestep = 0.25  # s; nothing moves, and heat is slow
         self.torque[:] = share * self.robot.peak_torque
         mujoco.mj_step(self.model, self.data, round(seconds / self.model.opt.timestep))
-        return AMBIENT_TEMPERATURE + self.data.act
+        return RATED_AMBIENT + self.data.act
 
 
 @pytest.fixture
@@ -68,8 +68,8 @@ def test_peak_torque_overheats_within_half_a_minute(bench):
 
 
 def test_a_resting_drive_cools_at_its_thermal_time(bench):
-    rise = bench.stall(1.0, 5) - AMBIENT_TEMPERATURE
-    left = bench.stall(0.0, 60) - AMBIENT_TEMPERATURE
+    rise = bench.stall(1.0, 5) - RATED_AMBIENT
+    left = bench.stall(0.0, 60) - RATED_AMBIENT
     assert left / rise == pytest.approx(np.exp(-60 / bench.robot.thermal_time), rel=0.01)
 
 
