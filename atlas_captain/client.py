@@ -10,7 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from atlas_captain.link import Clock, StackLink
-from atlas_captain.navigation import CARRYING_SLACK, Navigator, Pose2D, follows_cmd_vel
+from atlas_captain.navigation import (
+    CARRYING_TOLERANCE,
+    TOLERANCE,
+    Navigator,
+    Pose2D,
+    follows_cmd_vel,
+)
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
@@ -26,8 +32,8 @@ POLL_PERIOD = 0.01  # s
 UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
-GO_TO_TIMEOUT = 120.0  # s
-BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET)
+TASK_TIMEOUT = 120.0  # s for a go_to, a prompt, or a behavior beyond its own duration
+BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET, EndedBy.LINK)
 
 T = TypeVar("T")
 
@@ -92,7 +98,7 @@ class Client:
         self._started, self._run = behavior, int(before.values["run"]) + (not going_on)
         return answer
 
-    def do(self, behavior: str, timeout: float = math.inf) -> None:
+    def do(self, behavior: str, timeout: float | None = None) -> None:
         """Start a behavior that has an end, and wait until it has succeeded."""
         self.start(behavior)
         self._raise_unless_succeeded(self.wait(timeout))
@@ -108,15 +114,20 @@ class Client:
         """How often anybody else has asked for a stop or an e-stop."""
         return round(self._latched(topics.HALTS)) - self._own_stops
 
-    def wait(self, timeout: float = math.inf) -> Status:
+    def wait(self, timeout: float | None = None) -> Status:
         """Block until the behavior that was last started has succeeded or failed."""
         if not (self._started or self._ended):
             raise AtlasError("nothing that this client started is left to wait for")
+        if timeout is None:
+            record = self.records().get(self._started)
+            timeout = TASK_TIMEOUT + ((record.duration or 0.0) if record else 0.0)
         heard = self._clock.monotonic()
         end = self.odometry().stamp + timeout if timeout < math.inf else timeout
         while self._clock.monotonic() - heard < self._timeout:
             if outcome := self._ending():
-                return outcome
+                if outcome.values["state"] != "stopping":
+                    return outcome
+                self._started = outcome.name  # its outcome is still to come
             if end < math.inf and self.odometry().stamp > end:
                 raise AtlasError(f"{self._started} did not end within {timeout:g} s")
             if "controller" in self._reports():
@@ -145,10 +156,11 @@ class Client:
         self._prompted = self._await(answer)
         return self._unless_failed(self._prompted)
 
-    def wait_for_prompt(self, timeout: float = math.inf) -> Status:
+    def wait_for_prompt(self, timeout: float | None = None) -> Status:
         """Block until the LBM says that it has finished, which is no proof of success."""
         if self._prompted is None:
             raise AtlasError("this client has given no prompt")
+        timeout = TASK_TIMEOUT if timeout is None else timeout
         end = self.odometry().stamp + timeout
         while (status := self._prompt_status()).values["state"] in UNDER_WAY:
             if self.odometry().stamp > end:
@@ -178,13 +190,22 @@ class Client:
         return self._await(read)
 
     def go_to(
-        self, x: float, y: float, yaw: float, frame: str = ODOM, timeout: float = GO_TO_TIMEOUT
+        self,
+        x: float,
+        y: float,
+        yaw: float,
+        frame: str = ODOM,
+        timeout: float = TASK_TIMEOUT,
+        tolerance: float | None = None,
+        yaw_tolerance: float | None = None,
     ) -> Pose2D:
-        """Steer straight to a pose (m, rad), and stand there. It sees no obstacles."""
+        """Steer straight to a pose (m, rad), and stand within the tolerances. It sees nothing."""
         if frame not in (ODOM, HEADING):
             raise AtlasError(unknown("frame", frame, (ODOM, HEADING)))
         if not all(map(math.isfinite, (x, y, yaw))):
             raise AtlasError("go_to needs finite numbers")
+        if not all(limit is None or limit > 0 for limit in (tolerance, yaw_tolerance)):
+            raise AtlasError("go_to needs tolerances greater than 0")
         name = self.running()
         if outcome := self._ending():
             self._raise_unless_succeeded(outcome)
@@ -193,20 +214,25 @@ class Client:
         if not self._started:
             self._started, self._run = name, int(self.behavior_status().values["run"])
         goal = Pose2D(x, y, yaw)
-        slack = CARRYING_SLACK if self.records()[name].load else 1.0
-        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), slack)
+        usual = CARRYING_TOLERANCE if self.records()[name].load else TOLERANCE
+        limits = tolerance or usual[0], yaw_tolerance or usual[1]
+        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), limits)
         try:
             for odometry in self._watch(timeout):
                 if (velocity := navigator.steer(odometry)) is None:
                     return Pose2D.of(odometry)
+                if navigator.is_stalled:
+                    break
                 self.drive(velocity)
         finally:
             self.drive((0.0, 0.0, 0.0))
         distance, angle = navigator.goal.errors(self.pose())
-        raise AtlasError(
-            f"after {timeout:g} s the robot is still {distance:.2f} m "
-            f"and {math.degrees(angle):.0f}° from its goal"
+        what = (
+            "the robot has stalled"
+            if navigator.is_stalled
+            else f"after {timeout:g} s the robot is still"
         )
+        raise AtlasError(f"{what} {distance:.2f} m and {math.degrees(angle):.0f}° from its goal")
 
     def call(self, service: str) -> str:
         """The answer of a Trigger service. A refusal is raised, with its reason."""
@@ -312,7 +338,8 @@ class Client:
                 self._started = ""
                 raise AtlasError("the controller restarted, and resumes nothing")
             ours = self._started and outcome.name == self._started and run >= self._run
-            if ours and outcome.values["state"] != "running":
+            is_later_word = self._ended and self._ended.values["run"] == outcome.values["run"]
+            if (ours and outcome.values["state"] != "running") or is_later_word:
                 self._ended, self._started = outcome, ""
 
     @staticmethod

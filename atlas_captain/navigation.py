@@ -9,13 +9,20 @@ from atlas_core.msgs.types import MODES, Odometry
 from atlas_core.rotations import heading, wrap
 
 TOLERANCE = 0.04, math.radians(4)  # m and rad, at rest
-AIM = 0.02, math.radians(2)  # within these it stops, and looks where it comes to rest
-CARRYING_SLACK = 6.0  # times both of these, since a load cannot be borne for long
+CARRYING_TOLERANCE = 0.24, math.radians(24)  # since a load cannot be borne for long
+AIM = 0.5  # of the tolerance, within which it stops and looks where it comes to rest
+CLOSE = 0.02, math.radians(2)  # m and rad, within which the commands fade out
 SETTLE_TIME = 1.5  # s
 FAR = 0.8  # m beyond which it faces the way that it goes
 SPEED, NEAR_SPEED, TURN_RATE = 0.7, 0.3, 0.8  # m/s, m/s and rad/s at most
 GAIN, TURN_GAIN = 1.2, 1.5  # 1/s
 LEAST_SPEED, LEAST_TURN_RATE = 0.12, 0.15  # a gait takes less than these for standing
+STILL = 0.08, 0.15  # m/s and rad/s, under which the robot has ignored a command
+REACTION_TIME = 0.8  # s for which it may do so, before the least commands are raised
+BOOST_STEP, MAX_BOOST = 1.6, 4.0
+PROGRESS = 0.03, math.radians(3)  # m or rad to be gained within the patience
+PATIENCE, NEAR_PATIENCE = 10.0, 30.0  # s; the last few centimetres can take many tries
+NEAR_GOAL = 0.15  # m
 SIDESTEP_TRIAL = 0.3  # m sideways that it asks for, before it concludes that it is on wheels
 SIDESTEP_SHARE = 0.15  # of which a robot that can sidestep does at least this much
 
@@ -54,65 +61,96 @@ class Pose2D(NamedTuple):
         return abs(self.way_to(other)), abs(wrap(other.yaw - self.yaw))
 
 
-class Navigator:
-    """A proportional go-to-pose controller, which finds out whether the robot can sidestep."""
+class Response:
+    """Finds out how a gait answers velocity commands: which it ignores, and if it can sidestep."""
 
-    def __init__(self, goal: Pose2D, slack: float = 1.0) -> None:
-        self.goal, self._slack = goal, slack
-        self._resting_since: float | None = None
-        self._last: tuple[float, float] | None = None  # stamp, and sideways speed asked for
+    def __init__(self) -> None:
+        self.boost = 1.0  # times the least speed and turn rate, to get past the gait's dead band
+        self.rolls = False
+        self._last: tuple[float, Velocity] | None = None  # the stamp, and what was asked then
+        self._moved_at = 0.0
         self._asked = self._done = 0.0  # m sideways
-        self._rolls = self._on_the_spot = False
 
-    def steer(self, odometry: Odometry) -> Velocity | None:
-        """Return the next velocity command, or None once the robot rests at the goal."""
-        here, now = Pose2D.of(odometry), odometry.stamp
-        distance, angle = self.goal.errors(here)
-        miss, misturn = distance / self._slack, angle / self._slack
-        if self._resting_since is not None:
-            if now - self._resting_since < SETTLE_TIME:
-                return STAND
-            if miss < TOLERANCE[0] and misturn < TOLERANCE[1]:
-                return None
-            self._resting_since, self._last, self._on_the_spot = None, None, False
-        way, turn = here.way_to(self.goal), wrap(self.goal.yaw - here.yaw)
-        self._on_the_spot |= self._rolls and miss < AIM[0]
-        if misturn < AIM[1] and (miss < AIM[0] or self._on_the_spot):
-            self._resting_since = now
-            return STAND
-        if self._on_the_spot:
-            velocity = 0.0, 0.0, _turning(turn)
-        elif distance > FAR or self._rolls:
-            velocity = _facing(way)
-        else:
-            step = cmath.rect(_clamp(GAIN * distance, LEAST_SPEED, NEAR_SPEED), cmath.phase(way))
-            step *= min(distance / AIM[0], 1.0)
-            velocity = step.real, step.imag, _turning(turn)
-        self._learn_whether_it_sidesteps(odometry, velocity[1])
-        return velocity
+    def pause(self) -> None:
+        self._last = None
 
-    def _learn_whether_it_sidesteps(self, odometry: Odometry, asking: float) -> None:
+    def observe(self, odometry: Odometry, asking: Velocity) -> None:
+        now, (forward, sideways, _) = odometry.stamp, odometry.linear_velocity
+        spin = abs(odometry.angular_velocity[2])
+        if self._last is None or math.hypot(forward, sideways) > STILL[0] or spin > STILL[1]:
+            self._moved_at = now
         if self._last:
-            elapsed, asked = odometry.stamp - self._last[0], self._last[1]
-            self._asked += abs(asked) * elapsed
-            self._done += odometry.linear_velocity[1] * elapsed * ((asked > 0) - (asked < 0))
-        self._last = odometry.stamp, asking
-        if self._asked > SIDESTEP_TRIAL:
-            self._rolls = self._done < SIDESTEP_SHARE * self._asked
+            self._asked += self._last[1][1] * (now - self._last[0])
+            self._done += sideways * (now - self._last[0])
+        self._last = now, asking
+        if now - self._moved_at > REACTION_TIME and self.boost < MAX_BOOST:
+            self.boost, self._moved_at = min(self.boost * BOOST_STEP, MAX_BOOST), now
+            self._asked = self._done = 0.0
+        elif abs(self._asked) > SIDESTEP_TRIAL:
+            if self._done / self._asked < SIDESTEP_SHARE:
+                self.rolls, self.boost = True, 1.0
             self._asked = self._done = 0.0
 
 
-def _facing(way: complex) -> Velocity:
-    """Turn towards the goal, and go faster the better it is faced. A near one may be backed to."""
-    direction = -1 if way.real < 0 and abs(way) < FAR else 1
-    yaw_error = cmath.phase(way * direction)
-    speed = _clamp(GAIN * abs(way), LEAST_SPEED, SPEED) * max(math.cos(yaw_error), 0) ** 6
-    return direction * speed, 0.0, _turning(yaw_error)
+class Navigator:
+    """A proportional go-to-pose controller, which adapts to the gait and notices a stall."""
 
+    def __init__(self, goal: Pose2D, tolerance: tuple[float, float] = TOLERANCE) -> None:
+        self.goal, self._tolerance, self._response = goal, tolerance, Response()
+        self._resting_since: float | None = None
+        self._on_the_spot = False
+        self._best, self._gained_at = (math.inf, math.inf), 0.0  # its least errors, and when
+        self.is_stalled = False
 
-def _turning(angle: float) -> float:
-    least = LEAST_TURN_RATE * min(abs(angle) / AIM[1], 1.0)
-    return math.copysign(_clamp(TURN_GAIN * abs(angle), least, TURN_RATE), angle)
+    def steer(self, odometry: Odometry) -> Velocity | None:
+        """Return the next velocity command, or None once the robot rests at the goal."""
+        here, now, response = Pose2D.of(odometry), odometry.stamp, self._response
+        distance, angle = self.goal.errors(here)
+        miss, misturn = distance / self._tolerance[0], angle / self._tolerance[1]
+        self._watch_progress(now, distance, angle)
+        if self._resting_since is not None:
+            if now - self._resting_since < SETTLE_TIME:
+                return STAND
+            if max(miss, misturn) < 1:
+                return None
+            self._resting_since, self._on_the_spot = None, False
+        way, turn = here.way_to(self.goal), wrap(self.goal.yaw - here.yaw)
+        self._on_the_spot |= response.rolls and miss < AIM
+        if misturn < AIM and (miss < AIM or self._on_the_spot):
+            self._resting_since = now
+            response.pause()
+            return STAND
+        least, is_boosted = response.boost * LEAST_SPEED, response.boost > 1
+        if self._on_the_spot:
+            velocity = 0.0, 0.0, self._turning(turn)
+        elif response.rolls or (distance > FAR and not is_boosted):
+            velocity = self._facing(way)
+        else:
+            step = cmath.rect(max(min(GAIN * distance, NEAR_SPEED), least), cmath.phase(way))
+            if not is_boosted:  # otherwise it treads about the goal, since it may turn only so
+                step *= min(distance / CLOSE[0], 1.0)
+            velocity = step.real, step.imag, self._turning(turn)
+        response.observe(odometry, velocity)
+        return velocity
+
+    def _watch_progress(self, now: float, distance: float, angle: float) -> None:
+        if distance < self._best[0] - PROGRESS[0]:
+            self._best, self._gained_at = (distance, angle), now
+        elif angle < self._best[1] - PROGRESS[1]:
+            self._best, self._gained_at = (self._best[0], angle), now
+        is_near = distance < NEAR_GOAL + self._tolerance[0]
+        self.is_stalled = now - self._gained_at > (NEAR_PATIENCE if is_near else PATIENCE)
+
+    def _facing(self, way: complex) -> Velocity:
+        """Turn towards the goal, and go faster the better it is faced. It backs to a near one."""
+        direction = -1 if way.real < 0 and abs(way) < FAR else 1
+        yaw_error = cmath.phase(way * direction)
+        speed = _clamp(GAIN * abs(way), self._response.boost * LEAST_SPEED, SPEED)
+        return direction * speed * max(math.cos(yaw_error), 0) ** 6, 0.0, self._turning(yaw_error)
+
+    def _turning(self, angle: float) -> float:
+        least = self._response.boost * LEAST_TURN_RATE * min(abs(angle) / CLOSE[1], 1.0)
+        return math.copysign(_clamp(TURN_GAIN * abs(angle), least, TURN_RATE), angle)
 
 
 def _clamp(value: float, lowest: float, highest: float) -> float:

@@ -31,6 +31,13 @@ def register(commands: Commands) -> None:
                 help="the speed relative to the demonstrations, from 1 (the default) to 2",
             )
             parser.add_argument("--wait", action="store_true", help="wait until it is finished")
+        if handler in (start, prompt):
+            parser.add_argument(
+                "--timeout",
+                type=positive,
+                metavar="S",
+                help="how long --wait waits; default: 120 s more than a behavior's own duration",
+            )
 
 
 def behaviors(arguments: argparse.Namespace) -> None:
@@ -47,7 +54,7 @@ def start(arguments: argparse.Namespace) -> None:
     with _client(arguments) as client:
         message = client.start(arguments.behavior)
         if arguments.wait:
-            outcome = client.wait()
+            outcome = client.wait(arguments.timeout)
             message = f"{outcome.name} {outcome.message}"
             if outcome.values["state"] == "failed":
                 raise AtlasError(message)
@@ -59,7 +66,7 @@ def prompt(arguments: argparse.Namespace) -> None:
     with _client(arguments) as client:
         status = client.prompt(arguments.text, arguments.speed)
         if arguments.wait:
-            status = client.wait_for_prompt()
+            status = client.wait_for_prompt(arguments.timeout)
     report(arguments, {"prompt": status.name, **status.values}, status.message)
 
 

@@ -29,6 +29,8 @@ class GoToGoal(Record):
     yaw: Annotated[float, Field(strict=True)] | None = None  # rad
     yaw_degrees: Degrees | None = None
     frame: Literal["odom", "start", "heading"] = "odom"
+    tolerance: Annotated[Metres, Field(gt=0)] | None = None
+    yaw_tolerance_degrees: Annotated[Degrees, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
     def _has_one_yaw(self) -> Self:

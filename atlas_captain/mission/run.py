@@ -1,5 +1,6 @@
 """Checks a mission against the running stack, and carries it out."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from atlas_captain.client import Client, Interrupted
 from atlas_captain.mission.file import Mission, NumberedStep
 from atlas_captain.navigation import Pose2D, follows_cmd_vel
 from atlas_core.errors import AtlasError, naming, unknown
-from atlas_core.msgs.types import FINITE_MODES, Mode
+from atlas_core.msgs.types import FINITE_MODES, ODOM, Mode
 
 SETTLING = 0.3  # s after a start, in which a policy has answered or failed
 
@@ -87,11 +88,11 @@ def _take(line: NumberedStep, client: Client, origin: Pose2D) -> None:
     elif step.do:
         client.do(step.do, line.timeout)
     elif goal := step.go_to:
-        place = Pose2D(goal.x, goal.y, goal.radians)
-        if goal.frame == "start":
-            client.go_to(*origin.moved(place), timeout=line.timeout)
-        else:
-            client.go_to(*place, goal.frame, line.timeout)
+        place, frame = Pose2D(goal.x, goal.y, goal.radians), str(goal.frame)
+        if frame == "start":
+            place, frame = origin.moved(place), ODOM
+        degrees = goal.yaw_tolerance_degrees
+        client.go_to(*place, frame, line.timeout, goal.tolerance, degrees and math.radians(degrees))
     elif step.prompt:
         client.prompt(step.prompt)
         client.wait_for_prompt(line.timeout)
