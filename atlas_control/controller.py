@@ -10,6 +10,7 @@ from atlas_control.catalogue import HOLD
 from atlas_control.entry import unmet_condition
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
+from atlas_control.homing import Homing
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
 from atlas_control.sensor_monitor import IMU_TIMEOUT, FrozenJointMonitor, SensorMonitor
@@ -17,15 +18,28 @@ from atlas_control.sources import Sources
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
+from atlas_control.wheel_lean import LEAN_TIME, WheelLean
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.types import MODES, ImuSample, JointState, JointValues, Mode, Offer, Reply
+from atlas_core.msgs.types import (
+    MODES,
+    VELOCITY,
+    EndedBy,
+    ImuSample,
+    JointState,
+    JointValues,
+    Mode,
+    Offer,
+    Reply,
+)
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
-HOMING_TIME = 3.0  # s for the arms and the waist, once a load is lost
+LYING = 0.3  # of standing height; a base that is lower has nowhere to fall
+AT_REST_SPEED, AT_REST_SPIN = 0.15, 0.3  # m/s and rad/s of the base
+AT_REST_TIME = 0.7  # s; a robot that still sways is slow for a moment at each turn
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
@@ -52,17 +66,22 @@ class Controller:
         self.estimator = StateEstimator(robot)
         self.arbiter, self.limiter = Arbiter(robot), Limiter(robot)
         self.estimate_is_new = False
-        self._posture = Posture(robot)
+        self.posture = Posture(robot)
+        self.homing = Homing(robot, self.posture, supervisor)
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
         self.grippers = Grippers(robot)
+        self._wheel_lean, self._lean_until = WheelLean(robot), -math.inf
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
-        self._leg_groups = robot.groups_of(robot.leg_joints)
         self._last_mode: str = Mode.PASSIVE
-        self._going_home = False  # the posture is to, as soon as it has all but the legs
-        self._stiffness = self._now = 0.0
+        self._stiffness = self._now = self._moved_at = 0.0
         self._fast_since, self._relieved_at = math.inf, -math.inf
         weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
         self._overspeed = np.where(weak, np.inf, robot.no_load_speed)
+
+    def prepare(self) -> None:
+        """Build now what would otherwise hold up many ticks at its first use."""
+        self.task_space.prepare(self._behaviors.values())
+        self.posture.prepare()
 
     def not_ready(self) -> str | None:
         """What the controller is still waiting for, if anything."""
@@ -87,17 +106,16 @@ class Controller:
             self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
         if behavior is HOLD:
-            travel = np.abs(self._posture.travel_to(self._robot.home)).max()
-            self._posture.move_through(
-                [self._robot.home], max(travel / HOLD_SPEED, self._robot.period)
-            )
+            travel = np.abs(self.posture.travel_to(self._robot.home)).max()
+            duration = max(travel / HOLD_SPEED, self._robot.period)
+            self.posture.move_through([self._robot.home], duration, guarded=True)
         return Reply(True, f"{behavior.name} started")
 
-    def stop(self) -> Reply:
+    def stop(self, *, link_lost: bool = False) -> Reply:
         """End the running behavior as its `on_stop` says, and report the mode that follows."""
-        self.supervisor.stop()
+        self.supervisor.stop(link_lost=link_lost)
         if self.supervisor.mode != Mode.SETTLE:
-            self._posture.freeze()
+            self.posture.freeze(returns_too=not self.supervisor.balancing)
         if next_mode := self.supervisor.next_mode:
             when = "the load is down" if self.supervisor.carrying else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
@@ -108,8 +126,17 @@ class Controller:
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
         if holding or mode not in MODES or self.sources.takes_targets():
-            self._posture.aim(targets)
+            self.posture.aim(targets)
             self.grippers.notice(targets)
+            self.homing.unload_if_hot()
+
+    def meet_heat(self) -> None:
+        """Derate the drives, and unload a balancing robot while they still have the torque."""
+        self.limiter.derate(self.health.temperatures)
+        self.homing.check_heat(self.health.temperatures)
+        self.homing.unload_if_hot()
+        if self.homing.too_hot and self.sources.takes_targets():
+            self.supervisor.give_up(self.homing.too_hot, EndedBy.HEAT)
 
     def step(
         self,
@@ -137,11 +164,11 @@ class Controller:
             self.estimator.reset()
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
-        planted = supervisor.mode != Mode.PARK or self.estimator.is_planted()
+        at_rest = supervisor.mode != Mode.PARK or self._is_at_rest(fresh.stamp)
         self._check_load(fresh)
         rising = supervisor.next_mode is not None and supervisor.mode == Mode.WHOLE_BODY
         upright = not rising or self._has_risen(fresh)
-        if successor := supervisor.advance(fresh.stamp, planted, upright):
+        if successor := supervisor.advance(fresh.stamp, at_rest, upright):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
@@ -177,10 +204,18 @@ class Controller:
         """Whether a policy can take the legs. The mixed mode has checked that at its start."""
         return self.sources.takes_targets() or self.task_space.has_risen(state)
 
+    def _is_at_rest(self, time: float) -> bool:
+        """Whether the robot stands still on all its feet, and can sink to the floor from there."""
+        estimator = self.estimator
+        if estimator.speed > AT_REST_SPEED or estimator.spin > AT_REST_SPIN:
+            self._moved_at = time
+        is_still = time - self._moved_at > AT_REST_TIME
+        return is_still and self.posture.arrived and estimator.is_planted()
+
     def _take_from_cradle(self) -> None:
         """Start `hold` unasked. Only a simulator cradles the robot, so hardware never does so."""
         if not self.supervisor.faults and self.not_ready() is None:
-            self._posture.rest_at(self._robot.home)
+            self.posture.rest_at(self._robot.home)
             self._stiffness = 1.0
             self.start(HOLD)
 
@@ -203,6 +238,7 @@ class Controller:
         if supervisor.balancing and self.estimate_is_new:
             envelope, height = self._current_record().envelope, estimator.position[2]
             elapsed = state.stamp - supervisor.since
+            supervisor.is_lying = height < LYING * estimator.standing_height
             if not envelope.contains(elapsed, estimator.tilt, height / estimator.standing_height):
                 supervisor.fault(
                     "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
@@ -211,14 +247,15 @@ class Controller:
     def _check_load(self, state: JointState) -> None:
         """Detect empty arms, which close further than any load would let them, and hot drives."""
         supervisor, carrying = self.supervisor, self.supervisor.carrying
-        if not (carrying and carrying.load and supervisor.lift.is_at_top(state.stamp)):
+        if not (carrying and carrying.load) or supervisor.lift.is_going_down:
             return
-        marks = carrying.load.empty_at
+        marks, at_top = carrying.load.empty_at, supervisor.lift.is_at_top(state.stamp)
         angles = wrap(state.position[self._robot.indices(marks)])
         if all(angle * mark >= mark**2 for angle, mark in zip(angles, marks.values(), strict=True)):
-            supervisor.give_up_load("its arms are empty: the load was missed or lost", is_lost=True)
-            self._going_home = True
-        elif self.estimate_is_new:  # derated drives could no longer set it down
+            # No other policy can take over in mid-lift, and going back opens the arms again.
+            reason = "its arms are empty: the load was missed or lost"
+            supervisor.give_up_load(reason, is_lost=at_top)
+        elif at_top and self.estimate_is_new:  # derated drives could no longer set it down
             joint, temperature, margin = self.health.hottest()
             if margin < carrying.load.heat_margin:
                 reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
@@ -237,35 +274,51 @@ class Controller:
         self._frozen_joints.forget()
         self.task_space.release()
         self.grippers.active = False
-        self._posture.rest_at(state.position)
+        self.posture.rest_at(state.position)
         self._stiffness, self._last_mode = 0.0, self.supervisor.mode
         return self.limiter.damping(state)
 
+    def _leaning(self, setpoint: Floats, state: JointState) -> Floats:
+        """Add the wheels' speeds that tip the robot forward, unless the IMU cannot be trusted."""
+        if any(fault.startswith("imu_") for fault in self.supervisor.faults):
+            return setpoint
+        lean, rotation = self._wheel_lean, self.estimator.inertial().rotation
+        setpoint = setpoint.copy()
+        setpoint[VELOCITY, lean.wheels] = lean.speeds(state.position, rotation)
+        return setpoint
+
     def _drive(self, state: JointState, elapsed: float, claims: list[Claim]) -> Floats:
-        supervisor, posture, robot = self.supervisor, self._posture, self._robot
+        supervisor, posture, robot = self.supervisor, self.posture, self._robot
         if supervisor.mode != self._last_mode:
             self._last_mode = supervisor.mode
             if supervisor.mode == Mode.SETTLE:
                 self.grippers.active = False  # it comes down on its hands
                 way_down = [robot.poses[name] for name in PARKING_POSES if name in robot.poses]
-                posture.move_through(way_down or [robot.home], SINK_TIME)
+                posture.move_through(way_down or [robot.home], SINK_TIME, guarded=False)
+                is_on_wheels = self.homing.stepping and len(self._wheel_lean.wheels)
+                self._lean_until = state.stamp + LEAN_TIME if is_on_wheels else -math.inf
             elif supervisor.running is not HOLD:
-                posture.freeze()
+                posture.freeze(returns_too=not supervisor.balancing)
         if supervisor.faults and supervisor.mode == Mode.HOLD and supervisor.running is None:
-            posture.freeze()
-        if self._going_home and len(self.arbiter.owners) <= len(self._leg_groups):
-            self._going_home = False
-            if supervisor.mode == Mode.BALANCE:
-                posture.move_through([robot.home], HOMING_TIME)
+            posture.freeze(returns_too=True)
+        self.homing.follow(self.arbiter)
+        balancing, claimed = supervisor.balancing, self.arbiter.claimed
+        posture.avoid_collisions(
+            elapsed, state, claimed, balancing=balancing, stepping=self.homing.stepping
+        )
         softening = supervisor.mode == Mode.SETTLE and state.stamp - supervisor.since > SINK_TIME
         change = -elapsed / SOFTEN_TIME if softening else elapsed / STIFFEN_TIME
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)
 
         holding = self.grippers.limit(posture.step(elapsed, self._stiffness), state.position)
+        if supervisor.mode == Mode.SETTLE and state.stamp < self._lean_until:
+            holding = self._leaning(holding, state)
         setpoint = self.arbiter.decide(state.stamp, holding, claims, self._hand_over(state.stamp))
         if self.estimate_is_new:  # often enough, and cheaper than every tick
             posture.follow(setpoint, state.position, self.arbiter.claimed)
         if supervisor.running is HOLD and posture.arrived and self._stiffness == 1:
+            if (blocked := posture.away_from_home()).any():
+                supervisor.finish("failed", f"the body blocks {robot.joints[blocked.argmax()]}")
             supervisor.finish("succeeded", "at the home pose")
         setpoint = self.limiter.limit(setpoint, state)
         self._frozen_joints.check(state, setpoint)

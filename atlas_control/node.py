@@ -63,6 +63,7 @@ class ControllerNode:
         self._send_halts, self._stops, self._halts = bus.publisher(topics.HALTS), 0, -1
         self._announce_halts()
         bus.service(topics.STOP, self._stop)
+        bus.service(topics.LINK_LOST, partial(self._stop, link_lost=True))
         bus.service(topics.ESTOP, self.estop, urgent=True)
         bus.service(topics.RESET, self._reset)
 
@@ -103,10 +104,10 @@ class ControllerNode:
         self._announce_halts()
         return Reply(True, "damping until reset")
 
-    def _stop(self) -> Reply:
+    def _stop(self, *, link_lost: bool = False) -> Reply:
         self._stops += 1
         self._announce_halts()
-        return self.controller.stop()
+        return self.controller.stop(link_lost=link_lost)
 
     def _announce_halts(self) -> None:
         """A stop is news even when no behavior runs: a mission may be about to start one."""
@@ -122,10 +123,12 @@ class ControllerNode:
         warnings = {
             "waiting": controller.not_ready(),
             "derated": ", ".join(controller.limiter.derated()),
-            "joint_targets": self._target_problem,
+            "joint_targets": self._target_problem or self._held_back(),
             topics.GRIP_FORCE.name: self._grip_problem,
             **controller.task_space.warnings(),
         }
+        short = [warnings["out_of_reach"], *controller.posture.stopped_short()]
+        warnings["out_of_reach"] = ", ".join(filter(None, short))
         values = {name: text for name, text in warnings.items() if text}
         level = Level.WARN if values else Level.OK
         values |= {FAULT + name: cause for name, cause in supervisor.faults.items()}
@@ -137,6 +140,13 @@ class ControllerNode:
         if supervisor.faults or self.is_estopped:
             level = Level.ERROR
         return Status("controller", level, "; ".join([supervisor.mode, *supervisor.faults]), values)
+
+    def _held_back(self) -> str:
+        """Why joints are not at their targets, if the controller keeps them from there."""
+        if too_hot := self.controller.homing.too_hot:
+            return f"only fingers follow them, because {too_hot}"
+        short = ", ".join(self.controller.posture.stopped_short())
+        return short and f"stopped short of a self-collision: {short}"
 
     def _reset(self) -> Reply:
         if self._supervisor.mode == Mode.SET_DOWN:  # a node that was away has lost its place in it
@@ -153,7 +163,7 @@ class ControllerNode:
     def _slow_step(self, now: float) -> None:
         controller = self.controller
         if controller.health.check(now):
-            controller.limiter.derate(controller.health.temperatures)
+            controller.meet_heat()
         for targets in unread(self._targets):
             try:
                 controller.aim(targets)

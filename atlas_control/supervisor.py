@@ -18,12 +18,18 @@ from atlas_core.msgs.topics import POLICY, STANDBY
 from atlas_core.msgs.types import FINITE_MODES, EndedBy, Level, Mode, Status
 
 CROUCH_TIME = 2.0  # s for which a policy stops and crouches before the robot settles
-STEP_TIME = 1.0  # s for which it then waits for all feet to be on the floor
+BRAKE_TIME = 4.0  # s at most for which it then waits for the robot to be at rest
+AFTERMATH = 3.0  # s after a behavior's end, in which a collapse still fails it
 RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
 
 DAMPED_MODES = (Mode.PASSIVE, Mode.ESTOP)
 PARKING_MODES = (Mode.PARK, Mode.SETTLE)
+
+
+def _has_an_end(behavior: Behavior) -> bool:
+    """Whether ending it early is a failure."""
+    return bool(behavior.duration) or behavior.name in FINITE_MODES
 
 
 class Supervisor:
@@ -34,6 +40,7 @@ class Supervisor:
         self.time = self.since = 0.0  # now, and when the mode began
         self.mode: str = Mode.PASSIVE
         self.balancing = False  # a policy, or whole-body control, carries the robot
+        self.is_lying = False  # it is on the floor, so that damping cannot drop it
         self.next_mode: str | None = None  # which waits for the robot to rise, unload or land
         self._rising_since = 0.0
         self.carrying: Behavior | None = None  # from the start of its lift until it has set down
@@ -41,6 +48,8 @@ class Supervisor:
         self.faults: dict[str, str] = {}  # latched, with their causes
         self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
+        self._stopping: Behavior | None = None  # its outcome waits for the next mode
+        self._succeeded: tuple[Behavior, float] | None = None  # the last to do so, and when
         self.news: list[Status] = [Status("", message="idle", values={"state": "idle", "run": "0"})]
         self.estops = 0  # so far, from any source
         self._runs = 0
@@ -86,8 +95,9 @@ class Supervisor:
 
     def start(self, behavior: Behavior) -> None:
         """Start a behavior. The caller has checked `refusal` and the entry conditions."""
-        self._interrupt(EndedBy.START, f"replaced by {behavior.name}")
-        self.running = behavior
+        state = "failed" if self.running and _has_an_end(self.running) else "succeeded"
+        self.finish(state, f"replaced by {behavior.name}", EndedBy.START)
+        self.running, self._succeeded = behavior, None
         self._runs += 1
         self._announce(behavior, "running", "")
         if behavior.name == Mode.PARK:
@@ -97,11 +107,21 @@ class Supervisor:
         else:
             self._enter(behavior.name)
 
-    def stop(self) -> None:
-        if self.running and not self.parking:
-            reaction = self._asked(self.running, self.running.on_stop)
-            self._interrupt(EndedBy.STOP, "stopped")
-            self._react(reaction)
+    def stop(self, *, link_lost: bool = False) -> None:
+        """End the running behavior. Its success waits for as long as it keeps the robot."""
+        if (running := self.running) is None or self.parking:
+            return
+        reaction = self._asked(running, running.on_stop)
+        if link_lost:
+            self.finish("failed", "the operator's link was lost", EndedBy.LINK)
+        elif _has_an_end(running) or (reaction == Reaction.DAMP and self.balancing):
+            self.finish("failed", "stopped", EndedBy.STOP)
+        self._react(reaction)
+        if self.running and self.next_mode:
+            self.running, self._stopping = None, running
+            self._announce(running, "stopping", "stopped", EndedBy.STOP)
+        else:
+            self.finish("succeeded", "stopped", EndedBy.STOP)
 
     def estop(self, reason: str = "e-stop") -> None:
         self.estops += 1
@@ -121,15 +141,19 @@ class Supervisor:
 
     def give_up_load(self, reason: str, *, is_lost: bool) -> None:
         """Fail the carrying behavior. The load is set down first, unless it `is_lost`."""
-        self.finish("failed", reason, EndedBy.LOAD)
         if is_lost:
             self.carrying = None
+        self.give_up(reason, EndedBy.LOAD)
+
+    def give_up(self, reason: str, ended_by: EndedBy) -> None:
+        """Fail the behavior and stand, without a fault."""
+        self.finish("failed", reason, ended_by)
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:
         """Latch a fault and react to it. It is called again for as long as the cause lasts."""
         self.faults.setdefault(name, cause)
-        fault, owner = FAULTS[name], self.committed or self.running
+        fault, owner = FAULTS[name], self.committed or self.running or self._stopping
         self.distrusted.update(fault.distrusts)
         if (reaction := fault.reaction) == Reaction.ESTOP:
             self.estop(f"{name}: {cause}")
@@ -138,22 +162,29 @@ class Supervisor:
         if owner and reaction > Reaction.REFUSE and not parking_anyway:
             reaction = max(reaction, self._asked(owner, owner.on_fault))
             self.finish("failed", f"{name}: {cause}", EndedBy.FAULT)
+        elif reaction == Reaction.DAMP and self.balancing and self._succeeded:
+            behavior, ended = self._succeeded
+            if self.time - ended < AFTERMATH:
+                self._announce(behavior, "failed", f"{name}: {cause}", EndedBy.FAULT)
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
             self._enter(self.next_mode)
         if self.distrusted.issuperset(BLIND) and self.mode in (Mode.PARK, Mode.SET_DOWN):
+            self.finish("failed", f"{name}: {cause}", EndedBy.FAULT)  # it goes down unbalanced
             self._enter(Mode.SETTLE)
 
-    def advance(self, time: float, planted: bool = True, upright: bool = True) -> Behavior | None:
+    def advance(self, time: float, at_rest: bool = True, upright: bool = True) -> Behavior | None:
         """Let time pass. Returns a successor that is now due to start."""
         self.time = time
         elapsed, running = time - self.since, self.running
+        if self._stopping and not self.next_mode:
+            self.finish("succeeded", "stopped", EndedBy.STOP)
         if self.carrying:
             return self._unload(self.carrying) if self.lift.is_over(time) else None
         if self.next_mode:
             if upright or time - self._rising_since >= RISE_TIME:
                 self._enter(self.next_mode, risen=True)
-        elif self.mode == Mode.PARK and elapsed >= CROUCH_TIME + STEP_TIME * (not planted):
+        elif self.mode == Mode.PARK and elapsed >= CROUCH_TIME + BRAKE_TIME * (not at_rest):
             self._enter(Mode.SETTLE)
         elif self.mode == Mode.SETTLE and elapsed >= SINK_TIME + SOFTEN_TIME:
             self.finish("succeeded", "parked")
@@ -166,14 +197,14 @@ class Supervisor:
 
     def finish(self, state: str, reason: str, ended_by: EndedBy = EndedBy.ITSELF) -> None:
         """End the running behavior, if there is one, and queue its last status."""
-        if self.running:
-            self._announce(self.running, state, reason, ended_by)
-            self.running = None
+        if behavior := self.running or self._stopping:
+            self._announce(behavior, state, reason, ended_by)
+            self.running = self._stopping = None
+            self._succeeded = (behavior, self.time) if state == "succeeded" else None
 
     def _asked(self, behavior: Behavior, reaction: str) -> Reaction:
-        """The reaction that a behavior asks for. One that has got the robot up is not damped."""
-        phases, elapsed = behavior.envelope.phases, self.time - self.since
-        is_up = behavior.entry.min_tilt and phases and elapsed >= phases[-1].during[1]
+        """The reaction that a behavior asks for. A robot that has left the floor is not damped."""
+        is_up = behavior.entry.min_tilt and self.balancing and not self.is_lying
         spared = reaction == "damp" and is_up and self.mode == behavior.name
         return Reaction.BALANCE if spared else Reaction[reaction.upper()]
 
@@ -184,12 +215,6 @@ class Supervisor:
             return None
         self.finish("succeeded", "")
         return self._behaviors.get(carrying.successor or "")
-
-    def _interrupt(self, ended_by: EndedBy, reason: str) -> None:
-        """End the behavior early. That is a success only for one that has no end of its own."""
-        running = self.running
-        unfinished = running and (running.duration or running.name in FINITE_MODES)
-        self.finish("failed" if unfinished else "succeeded", reason, ended_by)
 
     def _react(self, reaction: Reaction) -> None:
         """No reaction ever wakes a limp robot, or brings back one that is going down."""

@@ -61,7 +61,7 @@ class Load(Record):
     """For a behavior that lifts something, carries it, and plays the lift backwards to end."""
 
     lift_time: PositiveFloat  # s
-    # rad; at the top, the load is lost once all these joints are this far from 0, or further.
+    # rad; the load is missed or lost once all these joints are this far from 0, or further.
     empty_at: dict[str, float] = Field(min_length=1)
     heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it sets the load down
 

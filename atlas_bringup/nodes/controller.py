@@ -18,7 +18,7 @@ def run(context: NodeContext) -> None:
     stack, bus = Stack(context.options), context.bus
     timeout = STATE_TIMEOUT if context.options.driver else SIM_STATE_TIMEOUT
     node = stack.controller_node(bus, context.identity, timeout)
-    node.controller.task_space.prepare(stack.behaviors.values())
+    node.controller.prepare()
     context.begin(stack.robot.period)
     started, serving, parking = time.monotonic(), False, False
     while context.running():

@@ -41,7 +41,9 @@ class ConsoleNode:
     def __init__(self, settings: ConsoleSettings, link: StackLink, *, threads: bool = True) -> None:
         self._simulated, self.woken = settings.simulated, Event()
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._calls = ServiceCalls(link, [topics.ESTOP, topics.STOP], threads=threads)
+        self._calls = ServiceCalls(
+            link, [topics.ESTOP, topics.STOP, topics.LINK_LOST], threads=threads
+        )
         self._telemetry = Telemetry(settings.robot, link, simulated=settings.simulated)
         self.clients = WebClients(settings, link)
         self._teleop = Teleoperator(settings.robot, link)
@@ -210,7 +212,7 @@ class ConsoleNode:
 
     def _disconnect(self, page: Page, why: str) -> None:
         if page is self.operator:
-            self._calls.call(topics.STOP)
+            self._calls.call(topics.LINK_LOST)
             self._telemetry.tell(f"{why}, so the robot stops", ok=False)
             self._release_control(why)
         if page in self.clients.pages:

@@ -6,7 +6,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from atlas_captain.link import StackLink
-from atlas_core.msgs.topics import ESTOP, STOP
+from atlas_core.msgs.topics import ESTOP, LINK_LOST, STOP
 from atlas_core.msgs.types import Reply
 
 TIMEOUT = 3.0  # s
@@ -29,7 +29,7 @@ class ServiceCalls:
 
     def call(self, service: str) -> None:
         """Queue a call. A stop cancels the calls that wait, and follows the one on its way."""
-        if service == STOP:
+        if service in (STOP, LINK_LOST):
             self._halts += 1
         self._submit(0, partial(self._unless_halted, service, self._halts))
 

@@ -81,7 +81,9 @@ class Telemetry:
         news = list(unread(self._statuses)) if self.records else []
         for status in news:
             state, reason = status.values.get("state", ""), status.values.get("reason", "")
-            self._outcomes = {n: o for n, o in self._outcomes.items() if o[0] != "running"}
+            self._outcomes = {
+                n: o for n, o in self._outcomes.items() if o[0] not in ("running", "stopping")
+            }
             self._outcomes[status.name] = state, reason
             self.running = self.records.get(status.name) if state == "running" else None
             if state == "failed":

@@ -14,6 +14,7 @@ import coal
 import numpy as np
 import pinocchio
 
+from atlas_control.whole_body.leg_sweep import gait_poses
 from atlas_core.arrays import Floats, Indices
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
@@ -23,6 +24,7 @@ CORNERS = np.array(list(product([-1.0, 1.0], repeat=3)))
 REFIT_ANGLE = 0.03  # rad by which a finger moves before its hull is made anew
 
 NEAR = 0.08  # m
+HOME_PLAY = 0.03  # m by which a part may come nearer to the legs' sweep than it is at home
 NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet
 SEARCH_STEPS = 9  # across each joint's range
 GRAZE = 0.002  # m; neighbours that come closer than this in the search may meet
@@ -62,9 +64,13 @@ class FingerHull:
             pose = wrist.actInv(frames[phalanx.joint])
             corners.append(phalanx.corners @ pose.rotation.T + pose.translation)
         self.shape.corners = np.concatenate(corners)
-        points = coal.StdVec_Vec3s()
-        points.extend(list(self.shape.corners))
-        self.shape.geometry = coal.ConvexBase.convexHull(points, False, "")
+        self.shape.geometry = _convex_hull(self.shape.corners)
+
+
+def _convex_hull(corners: Floats) -> Any:
+    points = coal.StdVec_Vec3s()
+    points.extend(list(corners))
+    return coal.ConvexBase.convexHull(points, False, "")
 
 
 def shapes_of(robot: Robot, body: RigidBody) -> list[CollisionShape]:
@@ -110,10 +116,11 @@ class PairDistances:
 class Clearance:
     """Finds the pairs of shapes that are near each other, and their distances.
 
-    A pair is measured again only once its joints have moved far enough to bring it near.
+    A pair is measured again only once its joints have moved far enough to bring it near. With
+    `leg_sweep`, a convex hull of the space that a gait's legs sweep is a shape on the base.
     """
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, *, leg_sweep: bool = False) -> None:
         self._robot = robot
         self._body = body = RigidBody(robot, floating=False)
         self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
@@ -121,6 +128,9 @@ class Clearance:
         pinocchio.forwardKinematics(body.model, body.data, body.configuration(robot.home))
         self._hands: list[tuple[FingerHull, Indices]] = []
         self._shapes = self._gather_fingers(shapes_of(robot, body))
+        solid, legs = len(self._shapes), [self._ids[j] for j in robot.indices(robot.leg_joints)]
+        if leg_sweep:
+            self._shapes.append(self._sweep_of([s for s in self._shapes if s.joint in legs]))
         self._scene = pinocchio.GeometryModel()
         for index, shape in enumerate(self._shapes):
             part = pinocchio.GeometryObject(
@@ -134,12 +144,22 @@ class Clearance:
         levers = levers.reshape(len(self._shapes), len(robot.joints))
         self._moved_by = levers > 0
         if robot not in _PAIRS:
-            pairs = combinations(range(len(self._shapes)), 2)
+            pairs = combinations(range(solid), 2)
             _PAIRS[robot] = [pair for pair in pairs if self._can_meet(*pair)]
         self._pairs = _PAIRS[robot]
+        if leg_sweep:
+            near_legs = {
+                a
+                for pair in self._pairs
+                for a, b in (pair, pair[::-1])
+                if self._shapes[b].joint in legs
+            }
+            others = [a for a in sorted(near_legs) if self._shapes[a].joint not in (0, *legs)]
+            self._pairs = self._pairs + [(solid, other) for other in others]
         self.names = [(self._shapes[a].name, self._shapes[b].name) for a, b in self._pairs]
         first, second = np.array(self._pairs, dtype=np.intp).reshape(-1, 2).T
         self._signs = 1.0 * self._moved_by[second] - self._moved_by[first]
+        self.is_sweep, self.joints_between = first == solid, np.abs(self._signs).sum(axis=1)
         self._levers_of_pairs = np.abs(self._signs) * (levers[first] + levers[second])
         self._has_hull = [
             np.array([fingers.shape in (self._shapes[a], self._shapes[b]) for a, b in self._pairs])
@@ -151,6 +171,12 @@ class Clearance:
         for _, joints in self._hands:
             self._is_finger[joints] = 1.0
         self.near(robot.home)
+        self._at_home = self._at_least.copy()
+
+    def allowing_home(self, margins: Floats) -> Floats:
+        """Narrow each pair's margin as far as it takes to leave the home pose some play."""
+        home = self._at_home
+        return np.minimum(margins, np.where(self.is_sweep, home - HOME_PLAY, home / 2))
 
     def near(self, position: Floats) -> PairDistances:
         """The pairs that are near at these joint positions. The base's pose does not matter."""
@@ -204,6 +230,16 @@ class Clearance:
                 self._hands.append((fingers, joints))
                 shapes = [shape for shape in shapes if shape.joint not in ids] + [fingers.shape]
         return shapes
+
+    def _sweep_of(self, legs: list[CollisionShape]) -> CollisionShape:
+        body, clouds = self._body, []
+        for position in gait_poses(self._robot, body):
+            pinocchio.forwardKinematics(body.model, body.data, body.configuration(position))
+            for shape in legs:
+                pose = body.data.oMi[shape.joint]
+                clouds.append(shape.corners @ pose.rotation.T + pose.translation)
+        corners, base = np.concatenate(clouds), pinocchio.SE3.Identity()
+        return CollisionShape("the legs' sweep", 0, base, _convex_hull(corners), corners)
 
     def _levers(self, shape: CollisionShape) -> Floats:
         """How far a radian of each joint can move any point of the shape, in any pose (m)."""

@@ -83,6 +83,7 @@ DIAGNOSTICS = Topic("/diagnostics", codecs.STATUSES, depth=32)
 DIAGNOSTICS_PERIOD = 0.5  # s
 
 STOP, ESTOP, RESET, SIM_RESET = "stop", "estop", "reset", "sim/reset"
+LINK_LOST = "link_lost"  # a stop on behalf of an operator who is gone
 PUSHES = {way: f"sim/push/{way}" for way in ("forward", "left", "backward", "right")}
 CALIBRATE, ENGAGE, RELEASE = "teleop/calibrate", "teleop/engage", "teleop/release"
 

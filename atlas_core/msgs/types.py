@@ -36,6 +36,8 @@ class EndedBy(StrEnum):
     SCENE_RESET = "scene_reset"
     FAULT = "fault"
     LOAD = "load"  # it was lost, or too hot to carry
+    HEAT = "heat"
+    LINK = "link"  # to the operator, which was lost
 
 
 MODES = frozenset(Mode)

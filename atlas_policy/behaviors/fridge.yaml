@@ -14,5 +14,5 @@ envelope: {max_tilt: 2.0}
 hand_over: 0.1
 load:
   lift_time: 10.0
-  empty_at: {left_shoulder_roll: -0.17, right_shoulder_roll: 0.17}
+  empty_at: {left_shoulder_roll: -0.08, right_shoulder_roll: 0.08}
 successor: walk

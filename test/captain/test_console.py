@@ -98,6 +98,7 @@ def test_a_lost_link_stops_the_robot_and_what_comes_late_is_ignored(rig, ada):
     ada.send("ack", seen=seen, velocity=(0.9, 0, 0))
     rig.run(0.5)
     assert (rig.mode, last_velocity(rig), rig.node.operator) == ("balance", [0, 0, 0], None)
+    assert rig.lockstep.failed_behavior.values["ended_by"] == "link"
     ada.send("start", behavior="walk")
     rig.run(0.1)
     assert rig.mode == "balance"

@@ -168,23 +168,52 @@ def test_a_prompt_is_waited_for(tmp_path):
     assert "did not finish within 0.3 s" in lowered.failure
 
 
+def on_wheels(asked):
+    return np.array(asked) * [1, 0, 1]
+
+
+def with_a_dead_band(asked):
+    """As Unitree's policy: it stands under 0.25 m/s, and turns slowly and only while it walks."""
+    return np.clip(asked, [-0.5, -0.3, -0.2], [1, 0.3, 0.2]) * (math.hypot(*asked[:2]) > 0.25)
+
+
+@pytest.mark.parametrize("gait", [on_wheels, with_a_dead_band])
 @pytest.mark.parametrize("goal", [(0, 0.3, 0), (-0.4, 0.1, 3), (3, -2, -1.5)])
-def test_a_base_that_cannot_sidestep_gets_there_too(goal):
-    navigator, place, velocity, period = (
-        Navigator(Pose2D(*goal)),
-        Pose2D(0, 0, 0),
-        np.zeros(3),
-        0.02,
-    )
-    for stamp in np.arange(0, 60, period):
-        orientation, position = euler2quat(0, 0, place.yaw), np.array([*place[:2], 1])
-        seen = Odometry(stamp, "base", position, orientation, velocity * [1, 0, 0], np.zeros(3))
-        if (asked := navigator.steer(seen)) is None:
+def test_a_gait_that_ignores_some_commands_gets_there_too(goal, gait):
+    navigator, place, velocity = Navigator(Pose2D(*goal)), Pose2D(0, 0, 0), np.zeros(3)
+    for stamp in np.arange(0, 60, period := 0.02):
+        pose = np.array([*place[:2], 1]), euler2quat(0, 0, place.yaw)
+        seen = Odometry(stamp, "base", *pose, velocity * [1, 1, 0], velocity * [0, 0, 1])
+        if (asked := navigator.steer(seen)) is None or navigator.is_stalled:
             break
-        velocity += (np.array(asked) * [1, 0, 1] - velocity) * period / 0.25  # it lags
+        velocity += (gait(asked) - velocity) * period / 0.25  # it lags
         place = place.moved(Pose2D(*velocity * period))
     assert asked is None
     assert np.less(place.errors(Pose2D(*goal)), (0.05, math.radians(5))).all()
+
+
+def test_go_to_takes_a_tolerance_and_notices_a_stall(link, tmp_path, monkeypatch):
+    monkeypatch.setattr("atlas_captain.navigation.PATIENCE", 0.5)
+    link.run.bus.filters[topics.VELOCITY_COMMAND.name] = lambda _: None
+    near = "{x: 0.3, y: 0, yaw: 0.3, tolerance: 0.8, yaw_tolerance_degrees: 45}"
+    text = f"steps:\n- start: walk\n- go_to: {near}\n- go_to: {{x: 2, y: 0, yaw: 0}}"
+    outcome = run_mission(mission(tmp_path, text), link.client())
+    assert outcome.failed.line == 4
+    assert re.match(r"the robot has stalled (1\.9|2\.0)", outcome.failed.failure)
+
+
+def test_a_wait_for_a_behavior_without_an_end_times_out(link, monkeypatch):
+    monkeypatch.setattr("atlas_captain.client.TASK_TIMEOUT", 0.2)
+    with pytest.raises(AtlasError, match=r"walk did not end within 0\.2 s"):
+        link.client().do("walk")
+
+
+def test_a_wait_outlasts_the_hand_over_after_a_stop(link):
+    client = link.client()
+    client.start("whole_body")
+    client.sleep(0.1)
+    link.run.bus.call(topics.STOP)
+    assert (client.wait().message, link.run.mode) == ("succeeded: stopped", "balance")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,7 +1,7 @@
 import pytest
 
 from atlas_control.catalogue import HOLD, PARK, SET_DOWN, catalogue
-from atlas_control.supervisor import RISE_TIME, Supervisor
+from atlas_control.supervisor import AFTERMATH, BRAKE_TIME, CROUCH_TIME, RISE_TIME, Supervisor
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 
@@ -25,6 +25,7 @@ def running(behavior, balancing=True):
         (WALK, False, "hold", "succeeded"),
         (HOLD, False, "hold", "failed"),
         (FLIP, True, "passive", "failed"),
+        (WALK.model_copy(update={"on_stop": "damp"}), True, "passive", "failed"),
     ],
 )
 def test_stop_does_what_the_record_says(behavior, balancing, mode, state):
@@ -38,6 +39,7 @@ def test_stop_does_what_the_record_says(behavior, balancing, mode, state):
     [
         (lambda supervisor: supervisor.advance(2.0), "itself"),
         (Supervisor.stop, "stop"),
+        (lambda supervisor: supervisor.stop(link_lost=True), "link"),
         (lambda supervisor: supervisor.start(WALK), "start"),
         (Supervisor.estop, "estop"),
         (lambda supervisor: supervisor.fault("remote_estop", "pressed"), "estop"),
@@ -79,12 +81,12 @@ def test_parking_goes_on_through_stop_and_milder_faults():
     assert supervisor.news[-1].message == "succeeded: parked"
 
 
-def test_parking_waits_a_while_for_a_step_to_end():
+def test_parking_waits_a_while_for_the_robot_to_rest():
     supervisor = running(WALK)
     supervisor.start(PARK)
-    supervisor.advance(2.9, planted=False)
+    supervisor.advance(CROUCH_TIME + BRAKE_TIME - 0.1, at_rest=False)
     assert supervisor.mode == "park"
-    supervisor.advance(3.0, planted=False)
+    supervisor.advance(CROUCH_TIME + BRAKE_TIME, at_rest=False)
     assert supervisor.mode == "settle"
 
 
@@ -118,6 +120,39 @@ def test_whole_body_control_keeps_the_robot_until_it_has_risen():
     assert (supervisor.mode, supervisor.running) == ("whole_body", FLIP)
     supervisor.advance(3.1)
     assert (supervisor.mode, supervisor.since, supervisor.next_mode) == ("flip", 3.1, None)
+
+
+@pytest.mark.parametrize(
+    ("then", "state"),
+    [
+        (lambda s: s.advance(1.0), "succeeded"),
+        (lambda s: s.fault("fall", "on the way up"), "failed"),
+    ],
+)
+def test_a_stop_has_no_outcome_until_the_robot_is_handed_over(then, state):
+    supervisor = reaching()
+    supervisor.stop()
+    supervisor.advance(0.5, upright=False)
+    then(supervisor)
+    supervisor.advance(1.1)
+    assert [status.values["state"] for status in supervisor.news[2:]] == ["stopping", state]
+
+
+@pytest.mark.parametrize(("after", "state"), [(0.5, "failed"), (AFTERMATH, "succeeded")])
+def test_a_fall_right_after_a_success_takes_it_back(after, state):
+    supervisor = running(WALK)
+    supervisor.stop()
+    supervisor.advance(after)
+    supervisor.fault("fall", "while braking")
+    assert (supervisor.news[-1].name, supervisor.news[-1].values["state"]) == ("walk", state)
+
+
+def test_a_park_that_goes_down_unbalanced_has_failed():
+    supervisor = running(WALK)
+    supervisor.start(PARK)
+    supervisor.fault("no_balance", "both are gone")
+    supervisor.advance(10.0)
+    assert (supervisor.mode, supervisor.news[-1].values["state"]) == ("passive", "failed")
 
 
 def test_a_park_that_waits_for_the_robot_to_rise_is_not_undone_nor_put_off_for_ever():
@@ -245,8 +280,16 @@ def test_phases_may_not_overlap():
         Behavior(version=1, name="muddle", envelope={"phases": phases})
 
 
-@pytest.mark.parametrize(("on_fault", "mode"), [("damp", "balance"), ("settle", "park")])
-def test_a_robot_that_has_got_up_is_spared_damping_alone(on_fault, mode):
+@pytest.mark.parametrize(
+    ("on_fault", "is_lying", "time", "mode"),
+    [
+        ("damp", True, 1.0, "passive"),
+        ("damp", False, 1.0, "rise"),
+        ("damp", False, 3.0, "balance"),
+        ("settle", False, 3.0, "park"),
+    ],
+)
+def test_a_robot_that_has_left_the_floor_is_spared_damping_alone(on_fault, is_lying, time, mode):
     rise = Behavior(
         version=1,
         name="rise",
@@ -256,7 +299,8 @@ def test_a_robot_that_has_got_up_is_spared_damping_alone(on_fault, mode):
         envelope={"phases": [{"during": [0, 2], "tilt": [0, 2]}]},
     )
     supervisor = running(rise)
-    supervisor.advance(3.0)
+    supervisor.is_lying = is_lying
+    supervisor.advance(time)
     supervisor.fault("heartbeat_lost", "silence")
     assert supervisor.mode == mode
 

@@ -5,6 +5,7 @@ import pytest
 
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
+from atlas_core.rotations import wrap
 from atlas_eval.evaluation import trial_for
 from atlas_eval.scenarios.tracking import knock_over
 from atlas_eval.trial import EvalRequest
@@ -45,6 +46,8 @@ def standing(configuration):
 def assert_stands(run):
     assert (run.mode, run.controller.controller.supervisor.faults) == ("balance", {})
     assert run.truth.tilt < 0.2
+    free = run.robot.indices(run.robot.matching(["*_elbow", "*_wrist_*", "*_shoulder_*"]))
+    assert np.abs(wrap(run.plant.position - run.robot.home))[free].max() < 0.5
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,7 @@ def assert_stands(run):
     [
         ("wheeled", "side_dash", 1.0, 4),
         ("wheeled", "jump_360", 1.5, 4),
-        ("biped", "backflip", 1.7, 4),
+        ("biped", "backflip", 1.0, 4.5),
         ("biped", "handstand", 6.0, 8),
     ],
 )
@@ -88,13 +91,13 @@ def test_the_standby_finishes_what_the_policy_node_began(configuration, name, lo
     assert run.truth.tilt < 0.2
 
 
-def test_a_stop_does_not_drop_a_robot_that_has_got_up():
+def test_a_stop_does_not_drop_a_robot_that_is_getting_up():
     run = standing("biped")
     knock_over(run, np.random.default_rng(0), backwards=False)
     run.start("get_up")
-    run.run(8.5)
+    run.run(7.5)
     run.bus.call(topics.STOP)
-    run.run(2)
+    run.run(3)
     assert_stands(run)
 
 

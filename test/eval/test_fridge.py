@@ -77,7 +77,11 @@ def test_a_hot_winding_ends_the_carry_before_it_is_derated(biped_stack):
 
 
 def test_a_missed_grasp_fails_and_leaves_the_robot_standing_at_home(biped_stack):
-    run = lifting(biped_stack, LIFT_TIME + 3.5, behind=1.5)
+    run = lifting(biped_stack, 3.5, behind=1.5)
+    for _ in range(500):
+        run.step()
+        assert run.truth.hardest_self_contact()[1] < 50
+    run.run(4.5)
     assert "failed: its arms are empty" in run.bus.latest[topics.BEHAVIOR_STATUS.name].message
     assert_both_stand(run)
 

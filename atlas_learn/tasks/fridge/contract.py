@@ -72,7 +72,7 @@ def fridge_record(robot: Robot, duration: float) -> dict[str, Any]:
         "hand_over": 0.1,
         "load": {
             "lift_time": duration,
-            "empty_at": {"left_shoulder_roll": -0.17, "right_shoulder_roll": 0.17},
+            "empty_at": {"left_shoulder_roll": -0.08, "right_shoulder_roll": 0.08},
         },
         "successor": "walk",
     }

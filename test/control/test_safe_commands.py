@@ -1,0 +1,80 @@
+"""Commands that are legal, and would hurt or drop the robot if it simply obeyed them."""
+
+import numpy as np
+import pytest
+
+from atlas_core.msgs import topics
+from atlas_eval.random_operator import parse_commands
+from atlas_eval.scenarios.random_commands import OperatedRun
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
+
+
+def play(run, text):
+    assert run.play(parse_commands(text, run.stack)) is None
+    return run
+
+
+def angle(run, joint):
+    return run.plant.position[run.robot.joints.index(joint)]
+
+
+def heat(run, joint, margin):
+    index = run.robot.joints.index(joint)
+    rise = run.robot.max_temperature[index] - margin - run.plant.temperatures[index]
+    run.plant.data.act[run.plant.model.actuator_actadr[index]] += rise
+
+
+@pytest.mark.parametrize(("target", "seconds", "least"), [(-1.57, 0.8, 0.0), (90, 3.0, 2.5)])
+def test_an_arm_stops_short_of_the_body_and_says_so(target, seconds, least, biped_stack):
+    text = f"0 start walk; 0 joints left_shoulder_roll {target}; {seconds} end"
+    run = play(OperatedRun(biped_stack), text)
+    assert run.truth.self_collision() is None
+    assert angle(run, "left_shoulder_roll") > least
+    assert "self-collision: left_shoulder_roll" in run.controller.status().values["joint_targets"]
+    play(run, f"{seconds} joints left_shoulder_roll 0.5; {seconds + 0.1} end")
+    assert "joint_targets" not in run.controller.status().values
+
+
+def test_a_hand_keeps_out_of_the_way_of_the_legs_only_while_they_may_step(biped_stack):
+    names = "left_shoulder_pitch left_elbow left_shoulder_roll"
+    ahead = f"0 joints {names} -0.5 0 0.15; 0.6 joints left_shoulder_roll -0.05; 1.1 end"
+    run = play(OperatedRun(biped_stack), ahead)
+    before_the_thigh = run.truth.pose("left_hand").position - run.truth.base.position
+    assert "joint_targets" not in run.controller.status().values
+    play(run, "1.1 start walk; 2.2 end")
+    moved = run.truth.pose("left_hand").position - run.truth.base.position - before_the_thigh
+    assert np.linalg.norm(moved) > 0.04
+
+
+def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
+    run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
+    assert run.truth.base.position[2] < 0.6
+    heat(run, "left_knee", margin=17)
+    play(run, "5.5 end")
+    assert (run.mode, run.truth.base.position[2] > 0.85) == ("balance", True)
+    assert run.failed_behavior.values["ended_by"] == "heat"
+
+
+def test_a_hot_arm_comes_down_whatever_its_target(biped_stack):
+    run = play(OperatedRun(biped_stack), "0 start walk; 0 joints left_shoulder_roll 1; 0.6 end")
+    heat(run, "left_shoulder_roll", margin=12)
+    play(run, "0.8 joints left_shoulder_roll 1.5; 1.5 end")
+    assert angle(run, "left_shoulder_roll") < 0.25
+    assert "left_shoulder_roll is too hot" in run.controller.status().values["joint_targets"]
+
+
+def test_parking_brakes_first_and_tips_forward_even_after_a_nudge():
+    run = OperatedRun(Stack(Options("wheeled")))
+    run.start("drive")
+    for _ in range(8):
+        run.send_velocity(np.array([2.55, 0, 0]))
+        run.run(0.25)
+    assert run.truth.speed() > 2
+    run.start("park")
+    while run.mode != "settle":
+        run.step()
+    assert run.truth.speed() < 0.3
+    run.plant.data.qvel[0] -= 0.1
+    play(run, f"{run.elapsed + 4.1} end")
+    assert run.bus.latest[topics.BEHAVIOR_STATUS.name].message == "succeeded: parked"
