@@ -39,7 +39,7 @@ class Sheet:
             lack = f"no header row names {wanted}" if is_key else "no rows of numbers"
             raise AtlasError(f"{path}: {lack}. It begins {first[:80]!r}")
         top, delimiter, self.header = found
-        self.has_header = not all(map(_has_digits_first, self.header))
+        self.has_header = bool(is_key) or not _is_numbers(self.header)
         if not self.has_header:
             top, self.header = top - 1, [f"column {i + 1}" for i in range(len(self.header))]
         if len(self.header) > MAX_COLUMNS or len(lines) - top > MAX_ROWS:
@@ -129,12 +129,17 @@ def _find_numbers(lines: list[str]) -> tuple[int, str, list[str]] | None:
     """Like `_find_header`, for the first row of numbers, or for a row of as many names above it."""
     for (index, line), delimiter in itertools.product(enumerate(lines), ";\t|, "):
         cells = _split(line.rstrip().rstrip(delimiter), delimiter)
-        if len(cells) > 2 and all(map(_has_digits_first, cells)):
+        if len(cells) > 2 and _is_numbers(cells):
             above = _split(lines[index - 1].lstrip("#% "), delimiter)[: len(cells)] if index else []
             if sum(cell[:1].isalpha() for cell in above) == len(cells):
                 return index - 1, delimiter, above
             return index, delimiter, cells
     return None
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    """A few bad cells do not make a title of a row."""
+    return sum(map(_has_digits_first, cells)) > len(cells) / 2
 
 
 def _split(line: str, delimiter: str) -> list[str]:
