@@ -88,6 +88,16 @@ def test_the_feed_forward_bears_the_robots_weight(make_task, biped):
     assert torch.stack(sags[10:]).median().abs() < 0.04
 
 
+def test_another_robot_learns_to_start_from_any_walkers_stance(make_task, tmp_path, monkeypatch):
+    (tmp_path / "mine.yaml").write_text("extends: biped")
+    monkeypatch.setattr(ReferenceStateInitializer, "draw", lambda _: torch.zeros(32).long())
+    spreads = []
+    for robot in ("biped", "mine.yaml"):
+        plant = make_task("track", 32, robot=robot).plant
+        spreads.append(np.ptp(plant.position[:, plant.joints.index("left_knee")].numpy()))
+    assert spreads[0] < 0.17 < 0.35 < spreads[1]
+
+
 @pytest.mark.parametrize("configuration", ["biped", "wheeled"])
 def test_the_running_policy_does_what_it_did_in_training(
     make_task, tmp_path, monkeypatch, configuration

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from atlas_core import CONFIGURATIONS
 from atlas_core.arrays import Floats
-from atlas_core.behavior import Behavior
+from atlas_core.behavior import Behavior, Entry
 from atlas_core.errors import AtlasError, naming
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
@@ -21,7 +22,13 @@ from atlas_learn.tasks.residual_policy import driven_joints
 from atlas_learn.tasks.tracking.envelope import tracking_envelope
 from atlas_learn.tasks.tracking.mirroring import check_symmetry
 from atlas_learn.tasks.tracking.recipe import Recipe
-from atlas_learn.tasks.tracking.reference import ORIENTATION, POSITION, TrackingReference
+from atlas_learn.tasks.tracking.reference import (
+    JOINTS,
+    ORIENTATION,
+    POSITION,
+    TrackingReference,
+    lowest_foot,
+)
 from atlas_policy.contract import Contract, Observation
 from atlas_policy.library import AT_REST
 from atlas_sim.course import Course
@@ -29,6 +36,7 @@ from atlas_sim.course import Course
 LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
 STILL = 0.05  # rad; a joint that moves less is locked, unless it is learned
 HAND_OVER = 0.15  # s
+STANCES = np.linspace(0.1, 1.1, 11)  # shares of the home pose's bend in the legs
 # Lying any way round, in any pose. Neither a balancer nor a stiff pose helps a robot half-way up.
 FROM_A_FALL = {
     "entry": {"min_tilt": 0.8, "max_tilt": 2.4, "max_pose_error": math.tau},
@@ -64,6 +72,22 @@ class PreparedRecipe:
         moves = matters & (np.ptp(joints, axis=0) > STILL)
         moving = {*learned, *compress(robot.joints, moves)}
         return ModelConfig(moving, joints.mean(axis=0), touching, all_contacts, recipe.object)
+
+    def stances(self) -> Floats:
+        """Return the other stances to start from, as differences from the reference's first pose.
+
+        A built-in robot's walker stands at home. An imported one may have nearly straight legs.
+        """
+        reference, robot, first = self.reference, self.reference.robot, self.reference.pose[0]
+        if self.recipe.robot in CONFIGURATIONS or not self.recipe.lead_in:
+            return np.empty((0, len(first)))
+        poses = np.tile(first, (len(STANCES), 1))
+        poses[:, JOINTS] += np.outer(
+            STANCES - 1, robot.home * np.isin(robot.joints, robot.leg_joints)
+        )
+        poses[:, JOINTS] = poses[:, JOINTS].clip(robot.lower, robot.upper)
+        poses[:, 2] -= [lowest_foot(reference.kinematics, pose) for pose in poses]
+        return poses - first
 
     def contract(self) -> Contract:
         """Return what the policy observes and drives."""
@@ -103,6 +127,9 @@ class PreparedRecipe:
             "hand_over": HAND_OVER,
             "duration": righting_time + reference.duration,
         }
+        record["entry"]["from_home"] = True
+        if (reach := np.abs(self.stances()[:, JOINTS]).max(initial=0)) > 0:
+            record["entry"]["max_pose_error"] = round(max(reach + 0.1, Entry().max_pose_error), 2)
         record = merged(record, FROM_A_FALL) if righting_time else record
         record = merged(record, recipe.behavior)
         behavior = parse(Behavior, record, "behavior")

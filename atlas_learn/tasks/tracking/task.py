@@ -86,6 +86,7 @@ class TrackingTask(RlTask):
             qpos, qvel = [*qpos, reference.object_pose], [*qvel, reference.object_velocity]
         self._qpos, self._qvel = batch.constant(np.hstack(qpos)), batch.constant(np.hstack(qvel))
         self._limbs = batch.constant(reference.limbs)
+        self._stances = batch.constant(prepared.stances()[:, np.r_[:7, 7 + simulated]])
         self._contacts = batch.constant(reference.touching)
 
         self._frame, self._starting = batch.integers(0, 0), batch.all_rows()
@@ -234,6 +235,9 @@ class TrackingTask(RlTask):
         scatter = SCATTER + (FIRST_SCATTER - SCATTER) * is_first[:, None]
         qpos[:, 7 + self._learned] += batch.around_zero(scatter, self.actions)
         qpos[:, 2:3] += DROP * scatter
+        if len(self._stances):
+            stance = self._stances[(batch.random() * len(self._stances)).long()]
+            qpos[:, : stance.shape[1]] += stance * is_first[:, None]
         qvel[:, :2] += batch.around_zero(START_SPEED, 2)
         if box:  # later it may be between the arms, where there is no room to move it
             qpos[:, -7:-5] += batch.around_zero(box.shift, 2) * is_first[:, None]
