@@ -72,6 +72,7 @@ def characterise(
         load_driver(options.driver, robot, options.interface)
     planner = ExcitationPlanner(robot)
     joints = robot.matching(patterns) if patterns else planner.default_joints()
+    joints = [joint for joint in joints if joint not in robot.urdf.passive]
     if not 0 < len(joints) <= MAX_JOINTS:
         raise AtlasError(f"one run takes 1 to {MAX_JOINTS} --joints, not {len(joints)}")
     excitations = [planner.plan(joint, effort) for joint in joints]

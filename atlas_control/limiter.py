@@ -17,7 +17,7 @@ class Limiter:
     """Limits the torque that a setpoint would give in this state, by moving its target."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot = robot
+        self._robot, self._passive = robot, np.flatnonzero(robot.passive)
         self._top_speed = SPEED_LIMIT * robot.no_load_speed
         self._band = SPEED_BAND * robot.no_load_speed
         self._centre = np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2
@@ -38,6 +38,7 @@ class Limiter:
 
     def limit(self, setpoint: Floats, state: JointState) -> Floats:
         """Limit `setpoint` in place. It must be finite, with gains of at least zero."""
+        setpoint[TORQUE:, self._passive] = 0  # whatever a source asks of a joint without a drive
         robot, kp, kd, velocity = self._robot, setpoint[KP], setpoint[KD], state.velocity
         push = (
             kp * (setpoint[POSITION] - state.position) + kd * setpoint[VELOCITY] + setpoint[TORQUE]

@@ -16,6 +16,7 @@ from atlas_control.ground_tracker import GroundTracker
 from atlas_core.arrays import Floats
 from atlas_core.msgs.types import ImuSample, JointState, Odometry
 from atlas_core.robot import GRAVITY, Robot
+from atlas_core.robot.imu import Mount
 from atlas_core.robot.rigid_body import RigidBody
 from atlas_core.timing import Every
 
@@ -62,6 +63,7 @@ class StateEstimator:
         self._weight = GRAVITY * sum(inertia.mass for inertia in self._legs.model.inertias)
         self._levers = np.array([1, 1, 1, *[FOOT_RADIUS] * 3])[:, None]
         self._damping = SHORTEST_LEVER**2 * np.eye(6)
+        self._mount = Mount(robot, robot.file.imu.frame)
         self._base_in_imu = mat2quat(robot.imu_rotation.T).tolist()
         self._legs_due = Every(LEG_PERIOD)
         still = np.zeros(len(robot.joints))
@@ -99,7 +101,7 @@ class StateEstimator:
     def update(self, state: JointState, imu: ImuSample) -> bool:
         """Take a joint state and an IMU sample. Returns whether the estimate was renewed."""
         elapsed = min(max(imu.stamp - self._imu.stamp, 0.0), MAX_STEP) if self._imu else 0.0
-        self._imu = imu
+        self._imu = imu = self._mount.on_base(state, imu)
         self._impulse_imu += imu.acceleration * elapsed  # it hardly turns within a period
         self._elapsed += elapsed
         if not self._legs_due(state.stamp):

@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from atlas_core.behavior import Entry
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, tilt_of
 from atlas_learn.motion.geometry import about, from_quaternions, to_quaternions
-from atlas_policy.importing.convert import ImportResult, convert
+from atlas_policy.importing.convert import ImportResult, ScriptConverter, convert
 from atlas_policy.importing.draft import ImportRequest
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
@@ -21,13 +20,16 @@ from atlas_sim.course import COURSE_KEY, Course
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.
 TOUCHING = 0.08
 LYING = 1.0  # rad of tilt
+FAR_FROM_STANDING = 0.8  # rad, of a leg's joint from home
 
 
-def import_and_write(request: ImportRequest, robot: Robot, output: Path) -> ImportResult:
+def import_and_write(
+    request: ImportRequest, robot: Robot, output: Path, from_script: ScriptConverter | None = None
+) -> ImportResult:
     """Convert an export, and write it to `output`, which may not be one of its own files."""
     if output.suffix.lower() != ".onnx":
         raise AtlasError(f"{output}: the output's name must end in .onnx")
-    imported = convert(request, robot, output)
+    imported = convert(request, robot, output, from_script)
     if output.exists() and any(output.samefile(path) for path in imported.files):
         raise AtlasError(f"{output}: is the source itself; choose another output")
     imported.warnings.extend(add_course(imported.model, imported.policy, robot))
@@ -46,10 +48,11 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
 
     warnings = []
     errors = np.abs(reference.joint_position[0] - robot.home[robot.indices(policy.joints)])
-    if errors.max() > Entry().max_pose_error:
+    errors *= np.isin(policy.joints, robot.leg_joints)
+    if errors.max() > FAR_FROM_STANDING:
         warnings.append(
             f"the motion begins with {policy.joints[errors.argmax()]} {errors.max():.2f} rad "
-            "from home, so the robot will jerk towards it"
+            "from home, and the robot may fall as it blends into that from a stand"
         )
     if tilt_of(np.array(course.orientation[0])) > LYING:
         warnings.append("the motion does not begin upright; are its quaternions in another order?")

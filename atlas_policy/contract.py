@@ -104,8 +104,8 @@ class Contract(Record):
     joints: list[DrivenJoint] = Field(min_length=1)  # in the order of the output
     watched: dict[str, float] = {}  # joints that are only observed, with their defaults
     observations: list[Observation] = Field(min_length=1, max_length=200)  # in the input's order
-    # If given, vectors lie along the base's axes rather than the IMU's, and the linear velocity
-    # is that of this point of the base.
+    imu: str | None = None  # the link or site along whose axes it senses; else the robot file's
+    # The linear velocity is that of this point in the frame `imu`, or without one in the base's.
     base_point: tuple[float, float, float] | None = None  # m
     anchor: str | None = None  # the link whose pose a reference motion gives
     reference_lead: int = Field(default=0, ge=0, le=100)  # steps by which it is observed ahead

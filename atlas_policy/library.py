@@ -11,7 +11,7 @@ from atlas_core.robot import Robot
 from atlas_policy.policy import YAML_SUFFIXES, Policy
 
 SHIPPED = Path(__file__).parent / "behaviors"
-AT_REST = {"from_home": True, "max_speed": 0.3, "max_tilt": 0.2}  # the entry of a played motion
+AT_REST = {"max_speed": 0.3, "max_tilt": 0.2}  # the entry of a played motion
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,6 @@ def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
         "sources": dict.fromkeys(groups, "policy"),
         "balances": robot.is_carried_by(groups) and duration is None,
         "duration": duration,
-        "entry": AT_REST if duration else {},
+        "entry": AT_REST | {"from_home": policy.blend is None} if duration else {},
     }
     return parse(Behavior, record, path)

@@ -13,6 +13,7 @@ from atlas_core.msgs.types import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, Imu
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
 from atlas_policy.actions import Actions
+from atlas_policy.blend import Blend
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.graph import Graph
 from atlas_policy.observations import ObservationBuilder
@@ -53,7 +54,11 @@ class Policy:
         self._setpoint = np.zeros((SETPOINT_ROWS, len(self.joints)))
         self._setpoint[KP] = [joint.kp for joint in contract.joints]
         self._setpoint[KD] = [joint.kd for joint in contract.joints]
+        self._setpoint[:, robot.passive[self._columns]] = 0  # such an output moves nothing
         self._wheels = np.flatnonzero([joint.target == "velocity" for joint in contract.joints])
+        self.blend = None
+        if reference := self._sensing.reference:
+            self.blend = Blend(reference.first_frame, np.isin(self.joints, robot.leg_joints))
         self._action: Floats = np.zeros(len(self.joints))
         self.observation: Floats = np.zeros(0)  # the graph's latest input
         self._turns: Floats | None = None
@@ -92,6 +97,8 @@ class Policy:
         self._action = action if is_tame else self._actions.clipped(action)
         setpoint, targets = self._setpoint.copy(), self._actions.targets(self._action)
         setpoint[POSITION] = targets if self._turns is None else targets + self._turns
+        if self.blend:
+            setpoint[POSITION] = self.blend.targets(state.stamp, setpoint[POSITION])
         if (wheels := self._wheels).size:
             setpoint[VELOCITY, wheels] = targets[wheels]
             setpoint[POSITION, wheels] = state.position[self._columns[wheels]]
@@ -101,6 +108,8 @@ class Policy:
 
     def _take_over(self, state: JointState) -> None:
         self._action, self._memory = np.zeros_like(self._action), self.graph.initial_memory
+        if self.blend:
+            self.blend.start(state.stamp, state.position[self._columns])
         if self._continuous.any():
             error = state.position[self._columns] - self._actions.defaults
             self._turns = error - wrap_where(self._continuous, error)  # so that it never unwinds

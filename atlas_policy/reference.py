@@ -71,6 +71,7 @@ class AlignedReference:
             raise AtlasError("anchor: a reference needs this key, which names the link it places")
         reference.check(len(contract.joints))
         self._reference, self._rate, self._lead = reference, contract.rate, contract.reference_lead
+        self.first_frame = reference.joint_position[0]
         self._links = LinkPoses(robot, [contract.anchor])
         self._turn: Floats = np.eye(3)  # from the reference's world to ours
         self._shift: Floats = np.zeros(3)

@@ -25,7 +25,7 @@ UNWRAPPED = 3.0  # rad, safely under π: wrapping leaves a smaller angle as it i
 
 @dataclass(slots=True)
 class Senses:
-    """All that a policy may know. Vectors are in the frame of the IMU, or as `base_point` says."""
+    """All that a policy may know. Vectors are in the frame of the contract's IMU."""
 
     joint_position: Array  # rad
     joint_velocity: Array  # rad/s

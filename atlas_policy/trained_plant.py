@@ -39,7 +39,7 @@ def absolute_ranges(
 
     lightest, heaviest = around("mass", "mass_scale")
     ranges = {"mass": (lightest, heaviest + scales.get("payload", (0, 0))[1])}
-    for joint in joints:
+    for joint in (name for name in joints if name not in robot.urdf.passive):
         own = {name: around(f"{joint}.{name}", scale) for name, scale in SCALED_BY.items()}
         slight = SLIGHT_FRICTION * figures[f"{joint}.peak_torque"]
         friction = figures[f"{joint}.friction"]

@@ -30,6 +30,7 @@ class BodyPlan:
         in_legs = [joint for leg in self.legs for joint in leg]
         self.wheels = [joint for joint in in_legs if not robot.kp[robot.indices([joint])[0]]]
         to_hands = [urdf.joints_above(hand)[::-1] for hand in file.hands]
+        to_hands = [[joint for joint in chain if joint not in urdf.passive] for chain in to_hands]
         self.arms = _own_joints(to_hands)
         in_arms = {joint for arm in self.arms for joint in arm}
         above = {joint for chain in to_hands for joint in chain} - in_arms
@@ -47,7 +48,9 @@ class BodyPlan:
         """Returns the kinematics at these joint positions, with the base upright at the origin."""
         data = mujoco.MjData(self.model)
         data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
-        data.qpos[joint_addresses(self.model, self.robot.joints)[0]] = pose
+        data.qpos[joint_addresses(self.model, self.robot.joints)[0]] = self.robot.linkage.closed(
+            pose
+        )
         mujoco.mj_kinematics(self.model, data)
         mujoco.mj_comPos(self.model, data)
         return data

@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.robot import RATED_AMBIENT, Robot
 from atlas_core.robot.file import Surface
 from atlas_core.robot.plant_figures import by_joint_and_name
-from atlas_core.robot.specs import read_mjcf, read_urdf
+from atlas_core.robot.specs import RIGID_IMPEDANCE, RIGID_TIME, read_mjcf, read_urdf
 
 BUS_VOLTAGE = 100.0  # V; only ratios matter, since a drive is given by torque and speed
 KP_COLUMN, KD_COLUMN = 4, 6  # of a dcmotor's actuator_gainprm
@@ -21,7 +21,10 @@ IMU_SITE = "atlas_imu"
 
 
 def robot_spec(robot: Robot, *, heat: bool = True) -> mujoco.MjSpec:
-    """Returns the robot without a scene. Its actuators are in the order of `robot.joints`."""
+    """Returns the robot without a scene. Its actuators are in the order of `robot.joints`.
+
+    A passive joint has one too, which keeps that order, but a gear ratio of zero disconnects it.
+    """
     try:
         spec = _read_mjcf(robot) if robot.urdf.from_mjcf else _read_urdf(robot)
     except ValueError as error:
@@ -65,7 +68,7 @@ def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
     }
     mass = model.body(robot.urdf.base).subtreemass[0]
     whole = {"mass": float(mass), "rate": 1 / model.opt.timestep}
-    return whole | by_joint_and_name(robot.joints, columns)
+    return whole | by_joint_and_name(robot, columns)
 
 
 def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
@@ -73,6 +76,14 @@ def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
     data = _at_pose(model, robot, pose)
     lowest = min((lowest_point(data, robot, foot) for foot in robot.file.feet), default=np.inf)
     return float(data.body(robot.urdf.base).xpos[2] - lowest)
+
+
+def set_pose(model: mujoco.MjModel, qpos: Floats, robot: Robot, pose: Floats) -> None:
+    """Writes the joints' positions into `qpos`, and with them the ball joints of closed loops."""
+    qpos[joint_addresses(model, robot.joints)[0]] = pose
+    if loops := robot.linkage.loops:
+        for name, orientation in loops.ball_joints(pose).items():
+            qpos[model.joint(name).qposadr[0] :][:4] = orientation
 
 
 def lowest_point(data: mujoco.MjData, robot: Robot, link: str) -> float:
@@ -83,7 +94,7 @@ def lowest_point(data: mujoco.MjData, robot: Robot, link: str) -> float:
 
 def _at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData:
     data = mujoco.MjData(model)
-    data.qpos[joint_addresses(model, robot.joints)[0]] = pose
+    set_pose(model, data.qpos, robot, pose)
     mujoco.mj_fwdPosition(model, data)
     return data
 
@@ -102,7 +113,15 @@ def _read_mjcf(robot: Robot) -> mujoco.MjSpec:
     spec = read_mjcf(robot.file.model)[0]
     for element in [*spec.sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
-    for name in robot.file.locked_joints:
+    for mimic in list(spec.equalities):
+        ends = {mimic.name1, mimic.name2} if mimic.type == mujoco.mjtEq.mjEQ_JOINT else set()
+        if ends & robot.urdf.locked:
+            spec.delete(mimic)
+        elif ends & robot.urdf.mimics.keys():
+            mimic.solref[0], mimic.solimp[:2] = RIGID_TIME, RIGID_IMPEDANCE
+    for name in robot.urdf.locked:
+        if spec.joint(name).ref:
+            raise ValueError(f"locked_joints: '{name}' has a 'ref', so it cannot be fixed at zero")
         spec.delete(spec.joint(name))
     for name, frame in robot.file.frames.items():
         if (body := spec.body(frame.link)) is None:
@@ -148,7 +167,10 @@ def _add_motor(spec: mujoco.MjSpec, robot: Robot, i: int, heat: bool) -> None:
     kelvin_per_watt = (robot.max_temperature[i] - RATED_AMBIENT) / continuous_loss
     thermal = [kelvin_per_watt, 0, robot.thermal_time[i], 0, *[robot.file.ambient_temperature] * 2]
     inputs = mujoco.mjtCtrlInput
-    spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_dcmotor(
+    motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    motor.gear[0] = not robot.passive[i]
+    motor.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE  # whatever the model's defaults say
+    motor.set_to_dcmotor(
         motorconst=[torque_constant, torque_constant],
         resistance=resistance,
         saturation=[peak, 0, 0],

@@ -20,6 +20,7 @@ from atlas_sim.model import (
     KP_COLUMN,
     joint_addresses,
     robot_spec,
+    set_pose,
     standing_height,
 )
 from atlas_sim.scenes import flat, scene_for
@@ -77,7 +78,7 @@ class Plant:
         joint_noise = [
             noise.position * each,
             noise.velocity * each,
-            noise.torque * robot.peak_torque,
+            noise.torque * robot.peak_torque * ~robot.passive,
         ]
         imu_noise = [noise.orientation / 2] * 4 + [noise.gyro] * 3 + [noise.accelerometer] * 3
         self._noise = np.concatenate([*joint_noise, imu_noise])
@@ -85,6 +86,8 @@ class Plant:
         self._has_load_friction = bool(robot.load_friction.any())
         # A saturated drive's damping is integrated explicitly, and chatters above this kd.
         self._stable_kd = 2 / (self.model.dof_invweight0[self._velocities] * robot.period)
+        self._stable_kd[robot.passive] = np.inf
+        self._has_passive = bool(robot.passive.any())
         self._friction = robot.friction.copy()
         self._ticks = 0
         self.reset()
@@ -115,7 +118,7 @@ class Plant:
     def reset(self) -> None:
         """Returns to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
-        self.data.qpos[self._positions] = self.robot.home
+        set_pose(self.model, self.data.qpos, self.robot, self.robot.home)
         self.scene.reset(self.data, self._rng)
         if self._has_load_friction:
             self._load_gears()
@@ -226,9 +229,9 @@ class Plant:
 
     def _actuate(self) -> None:
         setpoint = self.applied
-        if self._miscalibrated:
+        if self._miscalibrated or self._has_passive:
             setpoint = setpoint.copy()
-            setpoint[[TORQUE, KP, KD]] *= self.robot.torque_constant_ratio
+            setpoint[[TORQUE, KP, KD]] *= self.robot.torque_constant_ratio * ~self.robot.passive
         self._controls[:] = setpoint[: TORQUE + 1]
         self._gains[KP_COLUMN], self._gains[KD_COLUMN] = setpoint[KP], setpoint[KD]
 

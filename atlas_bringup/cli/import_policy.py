@@ -1,26 +1,30 @@
 """`atlas import`."""
 
 import argparse
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from atlas_bringup.cli.common import Commands, add_command, as_request, pair, positive, report
+from atlas_core.errors import missing_extra
 
 
 def register(commands: Commands) -> None:
     """Add `atlas import` to the command line."""
     parser = add_command(commands, "import", import_policy)
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE", help="an ONNX file, or the folder of an export")
+    add("source", type=Path, metavar="SOURCE", help="an ONNX or TorchScript file, or its folder")
     add("--robot", required=True, metavar="FILE", help="the robot file, or a configuration")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx to write")
     add(
         "--from",
         dest="format",
         metavar="FORMAT",
-        help="unitree, mjlab, beyondmimic, isaaclab, holosoma or playground (never detected)",
+        help="unitree, mjlab, beyondmimic, isaaclab, holosoma, legged_gym, rl_sar "
+        "or playground (never detected)",
     )
     add("--contract", type=Path, metavar="FILE", help="a contract, or keys that replace those read")
-    add("--description", type=Path, metavar="FILE", help="its deploy.yaml or IO_descriptors.yaml")
+    add("--description", type=Path, metavar="FILE", help="the YAML file that describes it")
     add("--rate", type=positive, metavar="HZ", help="the policy's rate")
     add("--gait-period", type=positive, metavar="S", help="the period of its gait clock")
     add(
@@ -32,10 +36,12 @@ def register(commands: Commands) -> None:
         metavar="THEIRS=OURS",
         help="our name for an unknown observation term, such as gyro=angular_velocity",
     )
+    add("--imu", metavar="FRAME", help="the link or site of the IMU that it was trained with")
+    add("--trust", action="store_true", help="let a TorchScript file run its code, to convert it")
     add("--robot-gains", action="store_true", help="take kp and kd from the robot file")
     add("--motion", type=Path, metavar="FILE", help="the reference motion, as .npz or .csv")
     add("--motion-rate", type=positive, metavar="HZ", help="the frame rate of --motion")
-    add("--model", type=Path, metavar="FILE", help="Playground's scene, if not the robot's model")
+    add("--model", type=Path, metavar="FILE", help="the model that it was trained on")
     add("--force", action="store_true", help="only warn of implausible gains, defaults and order")
 
 
@@ -47,7 +53,8 @@ def import_policy(arguments: argparse.Namespace) -> None:
     from atlas_policy.importing.table import contract_table
 
     request = as_request(ImportRequest, arguments, terms=dict(arguments.terms))
-    imported = import_and_write(request, Robot(arguments.robot), output := arguments.output)
+    output: Path = arguments.output
+    imported = import_and_write(request, Robot(arguments.robot), output, _from_script)
     files = [str(path) for path in imported.files]
     lines = [f"Read as {imported.format}: {', '.join(files)}", contract_table(imported.policy)]
     for title, items in (("Assumed", imported.assumptions), ("Warnings", imported.warnings)):
@@ -62,3 +69,11 @@ def import_policy(arguments: argparse.Namespace) -> None:
         "warnings": imported.warnings,
     }
     report(arguments, data, "\n\n".join(lines))
+
+
+def _from_script(path: Path, width: int) -> Any:
+    if not find_spec("torch"):
+        raise missing_extra(f"converting {path}", "train")
+    from atlas_learn.torchscript import to_onnx
+
+    return to_onnx(path, width)

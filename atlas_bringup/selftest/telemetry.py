@@ -13,8 +13,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.joint_order import arranged_state
-from atlas_core.msgs.types import POSITION, JointState, torque_of
+from atlas_core.msgs.types import POSITION, ImuSample, JointState, torque_of
 from atlas_core.robot import Robot
+from atlas_core.robot.imu import Mount
 from atlas_learn.identify.selftest.recording import WINDOW
 
 PERIOD = 0.02  # s between targets
@@ -37,7 +38,8 @@ class TorqueRecorder:
         self._unanswered: dict[float, JointState] = {}  # by stamp
         self._ticks: list[tuple[float | Floats, ...]] = []  # of the window that is filling
         self.windows: defaultdict[str, list[Floats]] = defaultdict(list)  # by Recording's field
-        self._up: Floats | None = None
+        self._imu: ImuSample | None = None
+        self._mount = Mount(robot, robot.file.imu.frame)
         self.listen(TIMEOUT)
 
     def listen(self, timeout: float = SILENCE) -> None:
@@ -68,15 +70,15 @@ class TorqueRecorder:
         heard, self.mode = False, self._modes() or self.mode
         for _, statuses in unread(self._reports):
             self.nodes |= {s.name: s.values for s in statuses if s.stack == self._namespace}
-        if imu := self._imus():
-            self._up = self._robot.imu_rotation @ imu.acceleration
+        self._imu = self._imus() or self._imu
         commands = list(unread(self._commands, QUEUE))  # first, so that their states have come
         self._unanswered |= {state.stamp: state for state in unread(self._states, QUEUE)}
         for command in commands:
-            if (state := self._unanswered.get(command.stamp)) and self._up is not None:
+            if (state := self._unanswered.get(command.stamp)) and self._imu:
                 self.state = arranged_state(state, self._robot.joints)
                 self.setpoint, heard = command.setpoint, True
-                self._add(self.state, self.setpoint, self._up)
+                up = self._mount.on_base(self.state, self._imu).acceleration
+                self._add(self.state, self.setpoint, self._robot.imu_rotation @ up)
         self._unanswered = dict(list(self._unanswered.items())[-QUEUE:])
         return heard
 

@@ -7,6 +7,8 @@ asked for its own, and gets no command while that may have changed.
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.bus import unread
@@ -78,9 +80,11 @@ class ForwardControllers:
                 except AtlasError as error:
                     controller.problem = f"{controller.name} {error}"
         self.problem = next((each.problem for each in self._all if each.problem), "")
-        joints = self._robot.joints
-        if not self.problem and len(taken := self._taken()) < len(joints):
-            missing = [name for i, name in enumerate(joints) if i not in taken]
+        robot = self._robot
+        if not self.problem and len(taken := self._taken()) < np.count_nonzero(~robot.passive):
+            missing = [
+                n for i, n in enumerate(robot.joints) if not (i in taken or robot.passive[i])
+            ]
             self.problem = f"no controller in the robot file has {', '.join(missing[:5])}"
 
     def send(self, **commands: Floats) -> None:
@@ -99,7 +103,7 @@ class ForwardControllers:
         if interface != controller.interface:
             raise AtlasError(f"commands {interface}, and not {controller.interface}")
         for joint in joints:
-            if joint not in robot.joints:
+            if joint not in robot.joints or joint in robot.urdf.passive:
                 raise AtlasError(f"has the joint '{joint}', which {robot.path} does not drive")
             if (column := robot.joints.index(joint)) in columns + self._taken():
                 raise AtlasError(f"has the joint '{joint}', which is already commanded")

@@ -169,7 +169,11 @@ class HardwareNode:
             rates = imu.angular_velocity, imu.acceleration
             self._imu = ImuSample(time, robot.file.imu.frame, imu.orientation, *rates)
         if self._imu:  # an old sample keeps its old stamp
-            measured = reading.position + self._turns, reading.velocity, reading.torque
+            position: Floats = reading.position + self._turns
+            velocity = reading.velocity
+            if robot.linkage.dependent:  # they seldom have an encoder
+                position, velocity = robot.linkage.followed(position, velocity)
+            measured = position, velocity, reading.torque
             self._port.publish(JointState(time, robot.joints, *measured, self._identity), self._imu)
         if reading.failure:
             self._stop("hardware", reading.failure)

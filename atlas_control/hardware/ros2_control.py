@@ -46,6 +46,7 @@ class Ros2ControlDriver(Driver):
         self.source = (
             f"on {names.states.name}{imu}; on another computer it needs --discovery subnet"
         )
+        self._driven = tuple(name for name in robot.joints if name not in robot.urdf.passive)
         self._state: JointState | None = None
         self._imu_stamp = self._charge_stamp = -math.inf
         self._charge: float | None = None
@@ -67,11 +68,15 @@ class Ros2ControlDriver(Driver):
             self._controllers.listen()
         if (state := self._states()) is None:
             return None
-        if state.names != robot.joints and (missing := set(robot.joints) - set(state.names)):
+        absent = set(robot.joints) - set(state.names) if state.names != robot.joints else set()
+        if missing := absent - robot.urdf.passive:
             raise AtlasError(f"{name} lacks {', '.join(sorted(missing)[:5])}")
         if self._state and _stale(state.stamp, self._state.stamp):
             raise AtlasError(f"a state on {name} is stale: its stamp does not advance")
         state = arranged_state(state, robot.joints)
+        if absent:  # passive joints without an encoder, of which the node places those it can
+            unread = robot.indices(absent)
+            state.position[unread], state.velocity[unread] = robot.home[unread], 0
         if np.isfinite(state.position + state.velocity).all():  # else the node drops it
             if self._controllers and self._may_have_restarted():
                 self._controllers.ask()
@@ -129,8 +134,11 @@ class Ros2ControlDriver(Driver):
                 self._controllers.send(position=position, velocity=velocity, effort=effort)
             return
         by_effort = self._topics.command == "effort"
-        columns = (ABSENT, ABSENT, effort) if by_effort else (position, velocity, ABSENT)
-        self._send(JointState(self._state.stamp, self.robot.joints, *columns))
+        at = ~self.robot.passive
+        columns = (
+            (ABSENT, ABSENT, effort[at]) if by_effort else (position[at], velocity[at], ABSENT)
+        )
+        self._send(JointState(self._state.stamp, self._driven, *columns))
 
     def _may_have_restarted(self) -> bool:
         return self._blind_writes * self.robot.period > RESTART_TIME

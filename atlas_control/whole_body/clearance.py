@@ -162,7 +162,9 @@ class Clearance:
         self.is_sweep, self.joints_between = first == solid, np.abs(self._signs).sum(axis=1)
         self._levers_of_pairs = np.abs(self._signs) * (levers[first] + levers[second])
         self._has_hull = [
-            np.array([fingers.shape in (self._shapes[a], self._shapes[b]) for a, b in self._pairs])
+            np.array(
+                [fingers.shape in (self._shapes[a], self._shapes[b]) for a, b in self._pairs], bool
+            )
             for fingers, _ in self._hands
         ]
         self._fitted, self._last = robot.home.copy(), robot.home

@@ -90,6 +90,42 @@ class TorqueLimits:
         qp.add_constraint(rows, lowest - bias, highest - bias, HARD)
 
 
+class PassiveJoints:
+    """Keeps the joints without a drive to their linkage, and moves their torques to the drives.
+
+    With q̇ = G q̇, accelerations obey (I - G) a = 0 and the drives give Gᵀ τ, by virtual work. A
+    joint with a spring counts as rigid, and a free one must have τ = 0.
+    """
+
+    def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
+        self._linkage, self._dynamics, names = robot.linkage, dynamics, dynamics.joints
+        self._passive = robot.passive[dynamics.columns]
+        self._among = np.ix_(dynamics.columns, dynamics.columns)
+        self._sprung = self._passive & [robot.urdf.joints[name].stiffness > 0 for name in names]
+        self._bound = self._sprung | np.isin(names, list(robot.linkage.dependent))
+
+    def constrain(self, qp: QpBuilder, position: Floats) -> Floats:
+        """Require (I - G) x = 0 of accelerations or of small steps x, and return G."""
+        coupling = self._linkage.coupling(position)[self._among] * ~self._sprung
+        rows = (np.eye(len(coupling)) - coupling)[self._bound]
+        qp.add_constraint(rows, 0.0, 0.0, EQUAL, self._dynamics.driven.start)
+        return coupling
+
+    def add(
+        self, qp: QpBuilder, position: Floats, rows: Floats, bias: Floats
+    ) -> tuple[Floats, Floats]:
+        """Take the joints' torques τ = rows (a, f) + bias, and return the same for the drives."""
+        transposed, free = self.constrain(qp, position).T, self._passive & ~self._bound
+        rows, bias = transposed.dot(rows), transposed.dot(bias)
+        qp.add_constraint(rows[free], -bias[free], -bias[free], EQUAL)
+        return rows * ~self._passive[:, None], bias * ~self._passive
+
+
+def passive_joints(robot: Robot, dynamics: Dynamics) -> PassiveJoints | None:
+    """Return the constraint, if any of the QP's joints needs it."""
+    return PassiveJoints(robot, dynamics) if robot.passive[dynamics.columns].any() else None
+
+
 def _slack(distance: Floats, rate: Floats, speed: Floats | float) -> Floats:
     """The acceleration towards a limit that may still be had."""
     return BRAKING * (clip(APPROACH * distance, -RETREAT, speed) + rate)

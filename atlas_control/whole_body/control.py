@@ -59,6 +59,7 @@ class WholeBodyController:
         self._springs = JointImpedance(robot, dynamics)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
+        self._passive = constraints.passive_joints(robot, dynamics)
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         ik = KinematicIk(robot, self._joint_limits, legs=legs)
         self._planner = LocalPlanner(robot, dynamics, ik, self._springs.arms)
@@ -101,6 +102,8 @@ class WholeBodyController:
             balance.add(qp, elapsed, goals, waypoint, self._reach.pull, observer.disturbance)
             self._springs.leak = balance.leak
         rows, bias = (observer.mass_ratio * terms[dynamics.driven] for terms in (motion, bias))
+        if self._passive:
+            rows, bias = self._passive.add(qp, state.position, rows, bias)
         self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)
         self._joint_limits.add(qp, dynamics)
         for obstacle in self._obstacles:

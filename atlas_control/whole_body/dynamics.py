@@ -53,7 +53,7 @@ class Dynamics:
     def __init__(self, robot: Robot, *, legs: bool) -> None:
         self.stands = legs and robot.file.floating
         links = robot.target_frames
-        carrying = {joint for link in links.values() for joint in robot.urdf.joints_above(link)}
+        carrying = {joint for link in links.values() for joint in robot.urdf.joints_moving(link)}
         self.joints = [
             name
             for name in robot.joints

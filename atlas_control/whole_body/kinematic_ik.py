@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.constraints import JointLimits
+from atlas_control.whole_body.constraints import JointLimits, passive_joints
 from atlas_control.whole_body.dynamics import BASE, Dynamics, Pose
 from atlas_control.whole_body.footsteps import mean_yaw
 from atlas_control.whole_body.obstacles import Floor, SelfCollision, lean_distances
@@ -67,6 +67,7 @@ class KinematicIk:
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
         self._still = np.zeros(len(dynamics.velocity))
+        self._passive = passive_joints(robot, dynamics)
         self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
         self.home_height = -dynamics.feet[0].position[2] if dynamics.feet else 0.0  # m, of the base
         self._feet: list[Pose] = []
@@ -124,6 +125,8 @@ class KinematicIk:
         limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
         lowest, highest = clip(limits, -MAX_TURN, MAX_TURN)
         qp.bound(dynamics.driven, lowest, highest, HARD)
+        if self._passive:
+            self._passive.constrain(qp, joints)
         change, joints = solve(qp.problem()), joints.copy()
         joints[dynamics.columns] += change[dynamics.driven]
         if dynamics.stands:

@@ -11,16 +11,22 @@ from atlas_core import CONFIGURATIONS
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.robot.file import BUILT_IN, Actuator, read_robot_file
+from atlas_core.robot.linkage import Linkage
 from atlas_core.robot.urdf import Urdf
 
 RATED_AMBIENT = 25.0  # °C of the air in which continuous torque is rated
 GRAVITY = 9.81  # m/s²
+# Stands in for a passive joint's drive, so that the ratios of its figures are defined.
+NO_DRIVE = Actuator(peak_torque=1.0, no_load_speed=1000.0)
 
 T = TypeVar("T")
 
 
 class Robot:
-    """A loaded robot. Each array has an entry for each of `joints`, in the robot file's units."""
+    """A loaded robot. Each array has an entry for each of `joints`, in the robot file's units.
+
+    A joint that is `passive` is sensed like any other, but it has no gains and no drive.
+    """
 
     def __init__(self, source: str | Path) -> None:
         """Load a robot file, or the built-in configuration of that name."""
@@ -32,8 +38,11 @@ class Robot:
         self.joints = tuple(self.urdf.joints)
         self.period = 1.0 / self.file.rate
         self._index = {name: i for i, name in enumerate(self.joints)}
-        self.lower = np.array([joint.lower for joint in self.urdf.joints.values()])
-        self.upper = np.array([joint.upper for joint in self.urdf.joints.values()])
+        with naming(f"{self.path}: passive_joints"):
+            self.urdf.passive.update(self.matching(self.file.passive_joints))
+        self.passive = np.isin(self.joints, list(self.urdf.passive))
+        self.linkage = Linkage(self.urdf, self.file.model)
+        self.lower, self.upper = self.linkage.ranges()
         self.continuous = np.isinf(self.upper)
         self.target_frames: dict[str, str] = self.file.targets.model_dump(exclude_none=True)
         with naming(self.path):
@@ -45,11 +54,12 @@ class Robot:
             self._check_frames()
         self.home = self.poses["home"]
         feet = self.file.feet if self.file.floating else []
-        above_feet = {joint for foot in feet for joint in self.urdf.joints_above(foot)}
+        above_feet = {joint for foot in feet for joint in self.urdf.joints_moving(foot)}
         self.leg_joints = [name for name in self.joints if name in above_feet]
         hands = [*self.file.hands, *(f for k, f in self.target_frames.items() if "hand" in k)]
         in_hands = {joint for hand in hands for joint in self.joints_below(hand)}
         self.finger_joints = [name for name in self.joints if name in in_hands]
+        # With every joint at zero. See `atlas_core.robot.imu` for an IMU that joints move.
         self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
     def indices(self, names: Iterable[str]) -> Indices:
@@ -106,6 +116,9 @@ class Robot:
         rows, defaults = self.by_joint(self.file.joints), self.by_joint(self.file.model_defaults)
         actuators: list[Actuator] = []
         for name in self.joints:
+            if name in self.urdf.passive:
+                actuators.append(NO_DRIVE)
+                continue
             if name not in rows:
                 raise AtlasError(f"no row under 'joints' covers the joint '{name}'")
             if rows[name].actuator not in self.file.actuators:
@@ -117,15 +130,16 @@ class Robot:
             for (name, joint), actuator in zip(self.urdf.joints.items(), actuators, strict=True):
                 if (value := getattr(actuator, field)) is None:
                     value = getattr(joint, field)
-                    if not 0 < value < np.inf:
+                    if not 0 < value < np.inf and actuator is not NO_DRIVE:
                         value = getattr(defaults.get(name), field, value)
                 values.append(value)
                 if required and not 0 < value < np.inf:
                     raise AtlasError(f"neither the model nor the actuator gives '{name}' a {field}")
             return np.array(values, dtype=float)
 
-        self.kp = np.array([rows[name].kp for name in self.joints])
-        self.kd = np.array([rows[name].kd for name in self.joints])
+        gains = {n: (row.kp, row.kd) for n, row in rows.items() if n not in self.urdf.passive}
+        self.actuator_types = [rows[name].actuator if name in gains else "" for name in self.joints]
+        self.kp, self.kd = np.array([gains.get(name, (0.0, 0.0)) for name in self.joints]).T.copy()
         self.peak_torque = column("peak_torque", required=True)
         self.no_load_speed = column("no_load_speed", required=True)
         self.corner_speed = column("corner_ratio") * self.no_load_speed
@@ -144,7 +158,7 @@ class Robot:
         groups = {name: self.matching(patterns) for name, patterns in self.file.groups.items()}
         for joint in self.joints:
             owners = [name for name, members in groups.items() if joint in members]
-            if len(owners) != 1:
+            if len(owners) > 1 or not (owners or joint in self.urdf.passive):
                 raise AtlasError(
                     f"the joint '{joint}' must be in exactly one group, "
                     f"and is in {' and '.join(owners) or 'none'}"
@@ -155,18 +169,17 @@ class Robot:
         if name not in self.file.poses:
             raise AtlasError(f"'poses' needs a pose named '{name}'")
         pose = self.posed(self.file.poses[name], self.posed(self.file.poses["home"]))
-        for joint, angle, low, high in zip(self.joints, pose, self.lower, self.upper, strict=True):
-            if not low <= angle <= high:
+        for (joint, figures), angle in zip(self.urdf.joints.items(), pose, strict=True):
+            low, high = figures.lower, figures.upper
+            if not low <= angle <= high and joint not in self.urdf.passive:
                 raise AtlasError(
                     f"pose '{name}' has '{joint}' at {angle:g}, outside {low:g} to {high:g}"
                 )
-        return pose
+        return self.linkage.closed(np.clip(pose, self.lower, self.upper))
 
     def _check_frames(self) -> None:
         cameras = [camera.frame for camera in self.file.cameras.values()]
         limbs = [*self.file.feet, *self.file.hands, *self.target_frames.values()]
         self.check_links([self.file.imu.frame, *limbs, *cameras])
-        if self.urdf.joints_above(self.file.imu.frame):
-            raise AtlasError(f"the IMU must be fixed to the base link, '{self.urdf.base}'")
         if self.file.floating and not self.file.feet:
             raise AtlasError("a floating robot needs 'feet': the links that it stands on")

@@ -61,7 +61,7 @@ class FixedFrame(Record):
 class Imu(Record):
     """Where the IMU is mounted."""
 
-    frame: str  # a link, or a site of an MJCF model
+    frame: str  # a link, or a site of an MJCF model; joints may lie between it and the base
 
 
 Side = Annotated[int, Field(ge=16, le=2048)]
@@ -120,6 +120,7 @@ class RobotFile(Record):
     model: Path  # URDF, xacro or MJCF, relative to the file that names it
     model_arguments: dict[str, str] = {}
     locked_joints: list[str] = []  # of the model: fixed at zero, and no joints of the robot
+    passive_joints: list[str] = []  # without a drive, beside those that the model shows to be so
     floating: bool = True
     rate: float = Field(default=500.0, ge=100, le=2000)  # Hz, of states and commands
     latency: float = Field(default=USUAL_LATENCY, ge=0, le=0.1)
@@ -158,11 +159,13 @@ def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
     data = read_yaml(path)
     if isinstance(data.get("model"), str):
         data["model"] = locate(data["model"], path)
-    if "extends" not in data:
+    if (parent := data.pop("extends", None)) in (None, ""):
         return data
+    if not isinstance(parent, str):
+        raise AtlasError(f"{path}: extends: expected the name of one robot file")
     if levels_left == 0:
         raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
-    inherited = _read_with_parents(_parent(str(data.pop("extends")), path), levels_left - 1)
+    inherited = _read_with_parents(_parent(parent, path), levels_left - 1)
     for table in PATTERN_TABLES:
         _remove_nulled(inherited.get(table), data.get(table))
     return merged(inherited, data)

@@ -7,9 +7,10 @@ from typing import Any
 import mujoco
 import numpy as np
 from transforms3d.euler import quat2euler
-from transforms3d.quaternions import quat2mat
+from transforms3d.quaternions import axangle2quat, qmult, quat2mat
 
 from atlas_core.arrays import Floats, Mask, as_text
+from atlas_core.robot.constraints import actuated_joints, add_constraints, bodies_above
 from atlas_core.robot.specs import read_mjcf
 
 
@@ -30,6 +31,7 @@ def mjcf_as_urdf(path: Path, imu_frame: str) -> ET.Element:
             ET.SubElement(robot, "link", name=site.name)
             parent = _link_name(model, site.bodyid[0])
             _connect(robot, f"{site.name}_mount", "fixed", parent, site.name, site.pos, site.quat)
+    add_constraints(robot, model)
     return robot
 
 
@@ -84,13 +86,24 @@ def _add_joints(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
     child, parent = _link_name(model, body), _link_name(model, model.body_parentid[body])
     position, orientation = model.body_pos[body], model.body_quat[body]
     sources = [model.joint(i) for i in np.flatnonzero(model.jnt_bodyid == body)]
+    balls = [source for source in sources if source.type[0] == mujoco.mjtJoint.mjJNT_BALL]
+    sources = [
+        source for source in sources if source.type[0] != mujoco.mjtJoint.mjJNT_BALL
+    ]  # URDF has none: they are fixed
+    for ball in balls:
+        if any(_carries(model, body, joint) for joint in actuated_joints(model)) or not model.nu:
+            raise ValueError(f"the ball joint '{ball.name}' may carry only passive parts, as a rod")
     for source in sources:
         is_last = source is sources[-1] and not source.pos.any()
         link = child if is_last else f"{source.name}_pivot"
         if not is_last:
             ET.SubElement(robot, "link", name=link)
         position = position + quat2mat(orientation) @ source.pos
-        kind = _joint_type(source, child)
+        kind, reference = _joint_type(source, child), source.qpos0[0]
+        if reference and kind == "prismatic":  # the body is drawn with its joint at `ref`
+            position = position - quat2mat(orientation) @ source.axis * reference
+        elif reference:
+            orientation = qmult(orientation, axangle2quat(source.axis, -reference))
         joint = _connect(robot, source.name, kind, parent, link, position, orientation)
         _add_figures(joint, model, source.id)
         parent, position, orientation = link, -source.pos, np.array([1.0, 0, 0, 0])
@@ -98,15 +111,17 @@ def _add_joints(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
         _connect(robot, f"{child}_mount", "fixed", parent, child, position, orientation)
 
 
+def _carries(model: mujoco.MjModel, body: int, joint: int) -> bool:
+    return body in bodies_above(model, model.jnt_bodyid[joint])
+
+
 def _joint_type(source: Any, body: str) -> str:
-    if source.name and not source.qpos0[0]:
+    if source.name:
         if source.type[0] == mujoco.mjtJoint.mjJNT_HINGE:
             return "revolute" if source.limited[0] else "continuous"
         if source.type[0] == mujoco.mjtJoint.mjJNT_SLIDE and source.limited[0]:
             return "prismatic"
-    raise ValueError(
-        f"each joint of body '{body}' must be a hinge or a limited slide, named, and without 'ref'"
-    )
+    raise ValueError(f"each joint of body '{body}' must be a named hinge or limited slide")
 
 
 def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
@@ -137,6 +152,7 @@ def _add_figures(joint: ET.Element, model: mujoco.MjModel, index: int) -> None:
         armature=as_text(source.armature),
         friction=as_text(source.frictionloss),
         damping=as_text(source.damping),
+        stiffness=as_text(source.stiffness),
     )
 
 

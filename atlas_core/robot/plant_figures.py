@@ -32,15 +32,16 @@ def plant_figures(robot: Robot) -> dict[str, float]:
     mass = sum(float(element.get("value", 0)) for element in masses)
     whole = {"mass": mass, "rate": robot.file.rate, "latency": robot.file.latency}
     columns = {name: getattr(robot, name) for name in JOINT_FIGURES}
-    return whole | by_joint_and_name(robot.joints, columns)
+    return whole | by_joint_and_name(robot, columns)
 
 
-def by_joint_and_name(joints: Sequence[str], columns: Mapping[str, Floats]) -> dict[str, float]:
-    """Flatten per-joint columns into keys such as `left_knee.kd`."""
+def by_joint_and_name(robot: Robot, columns: Mapping[str, Floats]) -> dict[str, float]:
+    """Flatten per-joint columns into keys such as `left_knee.kd`, for the joints with a drive."""
     return {
         f"{joint}.{name}": float(value)
         for name, column in columns.items()
-        for joint, value in zip(joints, column, strict=True)
+        for joint, value in zip(robot.joints, column, strict=True)
+        if joint not in robot.urdf.passive
     }
 
 

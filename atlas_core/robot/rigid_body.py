@@ -46,3 +46,13 @@ class RigidBody:
         velocity = np.zeros(self.model.nv)
         velocity[self.velocity_rows] = joint_velocity[self.columns]
         return velocity
+
+    def link_motion(self, link: str, position: Floats, velocity: Floats) -> list[Floats]:
+        """A link's position, rotation matrix, velocity and angular velocity, in the base frame."""
+        where = self.model, self.data, self.model.getFrameId(link, pinocchio.BODY)
+        pinocchio.forwardKinematics(
+            *where[:2], self.configuration(position), self.velocity(velocity)
+        )
+        pose = pinocchio.updateFramePlacement(*where)
+        twist = pinocchio.getFrameVelocity(*where, pinocchio.LOCAL_WORLD_ALIGNED)
+        return [np.array(x) for x in (pose.translation, pose.rotation, twist.linear, twist.angular)]

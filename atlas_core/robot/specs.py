@@ -1,32 +1,35 @@
 """Models as MuJoCo specifications, read as they are passed around: often without their assets."""
 
-import logging
-import os
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import mujoco
 
+from atlas_core.robot.lines import relocated
 from atlas_core.robot.packages import find_mesh
+from atlas_core.robot.visuals import drop_faulty_assets, drop_faulty_visuals, without_looks
 
 FLOOR = "floor"
-MESH_FORMATS = (".stl", ".obj", ".msh")  # what MuJoCo reads
-
-logger = logging.getLogger(__name__)
+# A mimic joint is a linkage. MuJoCo's usual constraint gives way, and most at a light fingertip.
+RIGID_TIME, RIGID_IMPEDANCE = 0.004, 0.9999  # s, and of 1
 
 
 def read_mjcf(path: Path) -> tuple[mujoco.MjSpec, list[str]]:
-    """Load an MJCF model. Returns its spec, and the mesh files that were missing."""
-    if path.suffix == ".xml":
-        spec = mujoco.MjSpec.from_file(str(path))
-    else:  # MuJoCo picks its reader by the suffix, but includes a file of any name
-        include = ET.tostring(ET.Element("include", file=str(path.absolute())), encoding="unicode")
-        spec = mujoco.MjSpec.from_string(f"<mujoco>{include}</mujoco>")
-        spec.modelfiledir = f"{path.absolute().parent}/"
+    """Load an MJCF model. Returns its spec, and the mesh files that were missing or damaged."""
+    try:
+        spec = _parse_mjcf(path)
+    except ValueError as error:
+        try:
+            spec = mujoco.MjSpec.from_string(without_looks(path))
+        except (ValueError, OSError, ET.ParseError):
+            raise error from None  # it has a line of the user's file
+    spec.modelfiledir = f"{path.absolute().parent}/"
     spec.compiler.fusestatic = False
+    for index, joint in enumerate(spec.joints):
+        if joint.type == mujoco.mjtJoint.mjJNT_BALL and not joint.name:
+            joint.name = f"ball_{index}"
     _name_the_floor(spec)
-    _drop_missing_textures(spec, path.parent)
-    return spec, _drop_missing_meshes(spec, path.parent)
+    return spec, drop_faulty_assets(spec, path.parent)
 
 
 def read_urdf(text: str, path: Path) -> tuple[mujoco.MjSpec, list[str]]:
@@ -39,11 +42,29 @@ def read_urdf(text: str, path: Path) -> tuple[mujoco.MjSpec, list[str]]:
     options = {"discardvisual": "false", "fusestatic": "false", "strippath": "false"}
     options["balanceinertia"] = "true"  # CAD exports give sensors and covers impossible inertias
     ET.SubElement(ET.SubElement(root, "mujoco"), "compiler", options)
-    spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
+    try:
+        spec = mujoco.MjSpec.from_string(ET.tostring(root, encoding="unicode"))
+    except ValueError:
+        drop_faulty_visuals(root)
+        ET.indent(root)
+        try:
+            spec = mujoco.MjSpec.from_string(text := ET.tostring(root, encoding="unicode"))
+        except ValueError as error:
+            raise ValueError(relocated(str(error), text, path)) from None
     for geom in spec.geoms:
         if not geom.meshname and geom.size[0] == 0:  # a marker, which MuJoCo would refuse
             spec.delete(geom)
-    return spec, _drop_missing_meshes(spec, path.parent)
+    for mimic in spec.equalities:
+        mimic.solref[0], mimic.solimp[:2] = RIGID_TIME, RIGID_IMPEDANCE
+    return spec, drop_faulty_assets(spec, path.parent)
+
+
+def _parse_mjcf(path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(path))
+    # MuJoCo picks its reader by the suffix, but includes a file of any name.
+    include = ET.tostring(ET.Element("include", file=str(path.absolute())), encoding="unicode")
+    return mujoco.MjSpec.from_string(f"<mujoco>{include}</mujoco>")
 
 
 def _name_the_floor(spec: mujoco.MjSpec) -> None:
@@ -62,26 +83,3 @@ def _name_the_floor(spec: mujoco.MjSpec) -> None:
         if floor.name and floor.name in (sensor.objname, sensor.refname):
             spec.delete(sensor)
     floor.name = FLOOR
-
-
-def _drop_missing_textures(spec: mujoco.MjSpec, folder: Path) -> None:
-    for texture in spec.textures:
-        if texture.file and not os.path.isfile(folder / spec.texturedir / texture.file):
-            texture.file, texture.builtin = "", mujoco.mjtBuiltin.mjBUILTIN_FLAT
-            texture.width = texture.height = 1
-
-
-def _drop_missing_meshes(spec: mujoco.MjSpec, folder: Path) -> list[str]:
-    def is_usable(file: str) -> bool:
-        return file.lower().endswith(MESH_FORMATS) and os.path.isfile(folder / spec.meshdir / file)
-
-    missing = [mesh for mesh in spec.meshes if mesh.file and not is_usable(mesh.file)]
-    files, names = [m.file for m in missing], {m.name or Path(m.file).stem for m in missing}
-    geoms = [geom for geom in spec.geoms if geom.meshname in names]
-    gone = {geom.name for geom in geoms} - {""}
-    pairs = [pair for pair in spec.pairs if gone & {pair.geomname1, pair.geomname2}]
-    for element in [*pairs, *geoms, *missing]:
-        spec.delete(element)
-    if missing:
-        logger.info("%d mesh files are missing, so their shapes are left out", len(missing))
-    return files

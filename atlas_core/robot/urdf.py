@@ -2,7 +2,7 @@
 
 import math
 import xml.etree.ElementTree as ET
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -17,6 +17,7 @@ from atlas_core.arrays import Floats, as_text
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import read_bytes
 from atlas_core.robot.file import FixedFrame, Sole
+from atlas_core.robot.lines import where
 from atlas_core.robot.packages import find_package
 
 MAX_MODEL_BYTES = 16 * 1024 * 1024
@@ -34,6 +35,16 @@ class ModelJoint:
     armature: float
     friction: float
     damping: float
+    stiffness: float  # of a spring in it
+
+
+@dataclass(frozen=True)
+class Mimic:
+    """A joint's position as `multiplier` * that of `leader` + `offset`. The leader mimics none."""
+
+    leader: str
+    multiplier: float
+    offset: float
 
 
 @dataclass(frozen=True)
@@ -62,10 +73,11 @@ class Urdf:
                 root = _expand_xacro(path, arguments)
             _normalise(root)
             self.joints = {
-                joint.attrib["name"]: _read_joint(joint)
+                joint.attrib["name"]: _read_joint(joint, path)
                 for joint in root.findall("joint")
                 if joint.get("type") != "fixed"
             }
+            self.mimics = _read_mimics(root, self.joints)
             self._links = {link.attrib["name"]: link for link in root.findall("link")}
         except (ET.ParseError, xacro.XacroException, ValueError, KeyError) as error:
             raise AtlasError(f"{path}: not a usable URDF, xacro or MJCF model: {error}") from None
@@ -75,16 +87,26 @@ class Urdf:
             raise AtlasError(f"{path}: a model needs exactly one root link, and a moving joint")
         self.name, self.base = root.get("name", ""), bases[0]
         self._joint_above = {_link_of(joint, "child"): joint for joint in root.findall("joint")}
+        # The joints of each closed loop. Its ball joints are not among `joints`.
+        self.loops = [[j.attrib["name"] for j in loop] for loop in root.findall("loop")]
+        marked = {joint.attrib["name"] for joint in root.findall("joint[passive]")}
+        self.passive = marked | self.mimics.keys()  # the joints that the model gives no drive
+        self.locked: set[str] = set()
         self._root = root
         self.text = ET.tostring(root, encoding="unicode")
 
-    def lock(self, names: Iterable[str]) -> None:
-        """Make these joints fixed ones, at zero."""
+    def lock(self, names: Collection[str]) -> None:
+        """Make these joints fixed ones, at zero, and with them the joints that mimic them."""
         elements = {joint.get("name"): joint for joint in self._root.findall("joint")}
-        for name in names:
+        followers = [name for name, mimic in self.mimics.items() if mimic.leader in names]
+        for name in dict.fromkeys([*names, *followers]):
             if self.joints.pop(name, None) is None:
                 raise AtlasError(f"locked_joints: {unknown('joint', name, self.joints)}")
             elements[name].set("type", "fixed")
+            elements[name][:] = [part for part in elements[name] if part.tag != "mimic"]
+            self.mimics.pop(name, None)
+            self.passive.discard(name)
+            self.locked.add(name)
             self.text = ET.tostring(self._root, encoding="unicode")
 
     def add_frames(self, frames: Mapping[str, FixedFrame]) -> None:
@@ -115,8 +137,10 @@ class Urdf:
             self.text = ET.tostring(self._root, encoding="unicode")
 
     def locked_but(self, joints: Collection[str]) -> str:
-        """The text, with all other joints fixed at zero."""
+        """The text, with all other joints fixed at zero, and nothing that only shows its looks."""
         root = ET.fromstring(self.text)
+        for parent in (root, *root.findall("link")):
+            parent[:] = [part for part in parent if part.tag not in ("visual", "material")]
         for joint in root.findall("joint"):
             if joint.get("name") not in joints:
                 joint.set("type", "fixed")
@@ -130,6 +154,14 @@ class Urdf:
         """The moving joints between a link and the base."""
         names = [joint.attrib["name"] for joint in self._chain(link)]
         return [name for name in names if name in self.joints]
+
+    def joints_moving(self, link: str) -> set[str]:
+        """The joints above a link, and those that move them through a loop or as their leader."""
+        joints = set(self.joints_above(link))
+        joints |= {self.mimics[name].leader for name in joints & self.mimics.keys()}
+        for loop in self.loops * len(self.loops):  # one loop may lead to another
+            joints.update(loop if joints & self.passive & set(loop) else ())
+        return joints & self.joints.keys()
 
     def links_above(self, link: str) -> list[str]:
         return [_link_of(joint, "parent") for joint in self._chain(link)]
@@ -197,6 +229,8 @@ def _normalise(root: ET.Element) -> None:
     for index, material in enumerate(root.findall("link/visual/material")):
         if not material.get("name"):  # which urdfdom prints errors for
             material.set("name", f"unnamed_{index}")
+    for visual in root.findall("link/visual"):
+        visual.attrib.pop("name", None)  # exporters repeat them, which MuJoCo refuses
     for joint in root.findall("joint"):
         if joint.get("type") == "floating":
             anchor = _link_of(joint, "parent")
@@ -257,14 +291,44 @@ def _numbers(element: ET.Element | None, attribute: str, default: str = "0") -> 
     return np.array([float(word) for word in text.split()])
 
 
-def _read_joint(joint: ET.Element) -> ModelJoint:
-    kind = joint.get("type")
+def _read_mimics(root: ET.Element, moving: Collection[str]) -> dict[str, Mimic]:
+    """Follow each chain of mimic joints to its leader, and restate the model in those terms."""
+    tags = {}
+    for joint in root.findall("joint"):
+        for tag in joint.findall("mimic"):
+            joint.remove(tag)
+            if joint.get("name") in moving and tag.get("joint") in moving:
+                tags[joint.attrib["name"]] = joint, tag
+    mimics = {}
+    for name, (joint, _) in tags.items():
+        chain, multiplier, offset = [name], 1.0, 0.0
+        while chain[-1] in tags:
+            tag = tags[chain[-1]][1]
+            offset += multiplier * float(tag.get("offset", 0))
+            multiplier *= float(tag.get("multiplier", 1))
+            if tag.attrib["joint"] in chain:
+                raise ValueError(f"the joint '{name}' mimics itself, by way of {', '.join(chain)}")
+            chain.append(tag.attrib["joint"])
+        mimics[name] = Mimic(chain[-1], multiplier, offset)
+        ET.SubElement(
+            joint, "mimic", joint=chain[-1], multiplier=str(multiplier), offset=str(offset)
+        )
+    return mimics
+
+
+def _read_joint(joint: ET.Element, path: Path) -> ModelJoint:
+    kind, name = joint.get("type"), joint.attrib["name"]
     if kind not in ("revolute", "continuous", "prismatic"):
-        raise ValueError(f"joint '{joint.get('name')}' is of the unsupported type '{kind}'")
+        raise ValueError(f"{where(path, ('joint', name, 'joint'))}: unsupported type '{kind}'")
 
     def figure(tag: str, attribute: str) -> float:
         element = joint.find(tag)
-        return 0.0 if element is None else float(element.get(attribute, 0))
+        try:
+            return 0.0 if element is None else float(element.get(attribute, 0))
+        except ValueError:
+            raise ValueError(
+                f"{where(path, ('joint', name, tag))}: {attribute} is no number"
+            ) from None
 
     return ModelJoint(
         lower=-math.inf if kind == "continuous" else figure("limit", "lower"),
@@ -274,4 +338,5 @@ def _read_joint(joint: ET.Element) -> ModelJoint:
         armature=figure("dynamics", "armature"),
         friction=figure("dynamics", "friction"),
         damping=figure("dynamics", "damping"),
+        stiffness=figure("dynamics", "stiffness"),
     )

@@ -64,7 +64,7 @@ def read_settings(robot: Robot) -> tuple[UnitreeSettings, MotorMap]:
             raise AtlasError(f"{where}: motors: {unknown('joint', name, robot.joints)}")
     for joint in robot.joints:
         count = settings.motors.count(joint)
-        if count > 1 or (count == 0 and joint not in robot.finger_joints):
+        if count > 1 or (count == 0 and joint not in (*robot.finger_joints, *robot.urdf.passive)):
             hint = "" if count else "; only the joints below a link of `hands` may be in none"
             raise AtlasError(
                 f"{where}: motors: '{joint}' must be in one slot, and is in {count}{hint}"

@@ -64,11 +64,10 @@ class RunInfo(Record):
 
 def drives_of(robot: Robot) -> dict[str, DriveLimits]:
     """Collect a robot's actuator limits by joint, for a log's `RunInfo`."""
-    rows = robot.by_joint(robot.file.joints)
     figures = DriveLimits.model_fields.keys() - {"actuator"}
     return {
         joint: DriveLimits(
-            actuator=rows[joint].actuator, **{name: getattr(robot, name)[i] for name in figures}
+            actuator=robot.actuator_types[i], **{name: getattr(robot, name)[i] for name in figures}
         )
         for i, joint in enumerate(robot.joints)
     }

@@ -14,8 +14,9 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.plant_port import WATCHDOG
-from atlas_core.msgs.types import SETPOINT_ROWS, TORQUE
+from atlas_core.msgs.types import SETPOINT_ROWS, TORQUE, ImuSample, JointState
 from atlas_core.robot import GRAVITY, Robot
+from atlas_core.robot.imu import Mount
 from atlas_data.flight_log.format import RECORDED, LogEntry
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.flight_log.rosbag import RosBag
@@ -40,7 +41,7 @@ class Trace:
     setpoint: Floats  # (ticks, SETPOINT_ROWS, joints): the answer to each state
     whole: Mask  # a state and a fresh command were both logged
     balancing: Mask
-    orientation: Floats  # these three are the IMU's
+    orientation: Floats  # these three are the IMU's, as `Mount.on_base` gives them
     angular_velocity: Floats
     acceleration: Floats
     base_velocity: Floats  # estimated, in the base frame
@@ -82,10 +83,15 @@ def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
         setpoint[:-1, TORQUE] = np.nan_to_num(torque[1:])  # which is reported after its step
         commands = np.column_stack([setpoint.reshape(len(time), -1), np.zeros(len(time))])
         age, period = np.zeros(len(time)), max(period, float(np.median(gap)))
-    if isinstance(log, RosBag) and IMU not in log.topics:  # the base is taken to be still and level
-        imu[:] = [1, 0, 0, 0, 0, 0, 0, *GRAVITY * robot.imu_rotation[2]]
     whole = (gap < LONGEST_GAP * period) & (age < WATCHDOG / 2) & (states[:, -1] == 0)
     whole &= np.isfinite(position + velocity).all(axis=1) & np.isfinite(commands).all(axis=1)
+    if isinstance(log, RosBag) and IMU not in log.topics:  # the base is taken to be still and level
+        imu[:] = [1, 0, 0, 0, 0, 0, 0, *GRAVITY * robot.imu_rotation[2]]
+    elif (mount := Mount(robot, robot.file.imu.frame)).moves:
+        for tick in np.flatnonzero(whole & np.isfinite(imu).all(axis=1)):
+            state = JointState(0.0, robot.joints, position[tick], velocity[tick], torque[tick])
+            sample = mount.on_base(state, ImuSample(0.0, "", *np.split(imu[tick], [4, 7])))
+            imu[tick] = np.r_[sample.orientation, sample.angular_velocity, sample.acceleration]
     return Trace(
         time=time - first,
         position=position,

@@ -27,6 +27,7 @@ from atlas_core.rotations import (
     rotate_about_z,
 )
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
+from atlas_policy.blend import remaining
 from atlas_sim.command_ranges import command_ranges
 from atlas_sim.course import COURSE_KEY, Course
 from atlas_sim.criteria import MEASURES, TrialSample, measured, unmet
@@ -91,6 +92,9 @@ class CriteriaJudge:
         self._samples.append(self._sample(time))
         return self._truth.fall() if time > self._course.duration else None
 
+    def breaches(self) -> list[str]:
+        return []  # a criterion is about the whole trial
+
     def verdict(self) -> str | None:
         return unmet(self._course.criteria, self._samples)
 
@@ -113,23 +117,29 @@ class CriteriaJudge:
 
 
 class TrackingJudge:
-    """Judges a trial by its errors from the course, which starts where the robot stands now."""
+    """Judges a trial by its errors from the course, which starts where the robot stands now.
 
-    def __init__(self, course: Course, truth: GroundTruth) -> None:
+    An error beyond its limit fails the trial but does not end it, so the figures cover the motion.
+    """
+
+    def __init__(self, course: Course, truth: GroundTruth, blend: float = 0.0) -> None:
+        """`blend` is the time (s) in which the limbs are to go from their stance to the course."""
         self._course, self._truth, base = course, truth, truth.base
         self._origin = base.position * [1, 1, 0]
         self._yaw = np.asarray(quaternion_yaw(base.orientation))
         self._may_touch = truth.welded_to(course.contacts)
         steps = np.linalg.norm(np.diff(course.position, axis=0)[:, :2], axis=1)
         self._path_length = np.r_[0, steps].cumsum()
-        self._errors: list[tuple[float, float, float]] = []
+        self._blend, self._stance = blend, self._limb_offsets(0)
+        self._errors: list[tuple[float, float, float, float, float]] = []
+        self._breaches: dict[tuple[str, str], list[tuple[float, float]]] = {}  # times and errors
         self._airborne: set[int] = set()  # frames
 
     def watch(self, time: float) -> str | None:
-        """Compares the robot with the course at this time, and returns any failure."""
+        """Compares the robot with the course at this time. Returns a fall after its end."""
         course, truth, base = self._course, self._truth, self._truth.base
         if link := truth.stray_contact(self._may_touch):
-            return f"{link} touches the floor"
+            self._breaches.setdefault((link, ""), [(time, 0.0)])
         if time > course.duration:
             return truth.fall()
         frame = min(round(time * course.rate), len(course.position) - 1)
@@ -138,15 +148,14 @@ class TrackingJudge:
         offset = self._in_course_frame(base.position - self._origin) - course.position[frame]
         drift = math.hypot(*offset[:2])
         angle = self._angle(base.orientation, course.orientation[frame])
-        wanted = [rows[frame] for rows in course.limbs.values()]
-        actual = np.array([truth.position(link) for link in course.limbs]) - base.position
-        limbs = np.linalg.norm(self._in_course_frame(actual) - wanted, axis=1)
-        self._errors.append((limbs.mean(), angle, drift))
+        left = remaining(time, np.array(self._blend)) if self._blend else 0.0
+        limbs = np.linalg.norm(self._limb_offsets(frame) - left * self._stance, axis=1)
+        self._errors.append((limbs.mean(), limbs.max(), angle, drift, frame))
 
         checks = [
             ("the base's orientation", angle, MAX_ANGLE, "rad"),
             ("the base's height", abs(offset[2]), MAX_HEIGHT_ERROR, "m"),
-            (list(course.limbs)[limbs.argmax()], limbs.max(), MAX_LIMB_ERROR, "m"),
+            *((n, e, MAX_LIMB_ERROR, "m") for n, e in zip(course.limbs, limbs, strict=True)),
             ("the base's position", drift, MAX_DRIFT + DRIFT_SHARE * self._path_length[frame], "m"),
         ]
         if course.box:
@@ -157,30 +166,50 @@ class TrackingJudge:
             checks.append(("the box", self._angle(box.orientation, pose[3:]), MAX_ANGLE, "rad"))
         for name, error, limit, unit in checks:
             if not error <= limit:
-                return f"{name} is off by {error:.2f} {unit}"
+                self._breaches.setdefault((name, unit), []).append((time, error))
         return None
 
+    def breaches(self) -> list[str]:
+        """Describes each limit that was passed so far: when it first was, and by how much."""
+        return [
+            f"{name} is off by {seen[0][1]:.2f} {unit} after {seen[0][0]:.1f} s, and by up to "
+            f"{max(error for _, error in seen):.2f}"
+            if unit
+            else f"{name} touches the floor after {seen[0][0]:.1f} s"
+            for (name, unit), seen in self._breaches.items()
+        ]
+
     def verdict(self) -> str | None:
-        """Returns a failure that only the whole course shows: mean error or a short flight."""
+        """Returns all that is wrong with the whole course, its mean error and flights included."""
+        found = self.breaches()
         if (mean := self.metrics()["limb_error"]) > MAX_MEAN_LIMB_ERROR:
-            return f"feet and hands are off by {mean:.2f} m on average"
+            found.append(f"feet and hands are off by {mean:.2f} m on average")
         grounded = np.any(list(self._course.contacts.values()), axis=0)
         for on_floor, run in groupby(range(len(grounded)), key=lambda frame: grounded[frame]):
             frames, rate = list(run), self._course.rate
             share = len(self._airborne.intersection(frames)) / len(frames)
             if not on_floor and len(frames) >= MIN_FLIGHT * rate and share < AIRBORNE_SHARE:
-                return f"it flies for {share:.0%} of the flight at {frames[0] / rate:.1f} s"
-        return None
+                found.append(f"it flies for {share:.0%} of the flight at {frames[0] / rate:.1f} s")
+        return "; ".join(found) or None
 
     def metrics(self) -> dict[str, float]:
         if not self._errors:
             return {}
-        limbs, angle, drift = np.array(self._errors).T
+        limbs, worst_limb, angle, drift, frame = np.array(self._errors).T
         return {
             "limb_error": float(limbs.mean()),
             "orientation_error": float(angle.mean()),
+            "max_limb_error": float(worst_limb.max()),
+            "max_orientation_error": float(angle.max()),
             "final_drift": float(drift[-1]),
+            "completed": float(frame[-1] / (len(self._course.position) - 1)),
         }
+
+    def _limb_offsets(self, frame: int) -> Floats:
+        """How far each foot and hand is from its place in this frame, as seen from the base."""
+        limbs, truth = self._course.limbs, self._truth
+        actual = np.array([truth.position(link) for link in limbs]) - truth.base.position
+        return self._in_course_frame(actual) - np.array([rows[frame] for rows in limbs.values()])
 
     def _in_course_frame(self, vector_world: Floats) -> Floats:
         return in_heading_frame(vector_world, self._yaw)
@@ -201,7 +230,10 @@ class TrackingTrial:
     units = {
         "limb_error": "m",
         "orientation_error": "rad",
+        "max_limb_error": "m",
+        "max_orientation_error": "rad",
         "final_drift": "m",
+        "completed": "of the motion",
         "peak_torque": "of the limit",
         "peak_speed": "of the limit",
         "peak_temperature": "°C",
@@ -235,7 +267,7 @@ class TrackingTrial:
         if not (reply := run.try_start(name)).success:
             return TrialResult(reply.message, fall)
 
-        judge = (CriteriaJudge if self.course.criteria else TrackingJudge)(self.course, run.truth)
+        judge = self._judge(run)
         peaks, failure = DrivePeaks(run.truth), None
         run.add("drive peaks", peaks.watch)
         run.observe(watch)
@@ -247,10 +279,18 @@ class TrackingTrial:
             if run.faults:
                 failure = "; ".join(f"{fault}: {cause}" for fault, cause in run.faults.items())
             if failure:
-                failure += f", after {time:.1f} s"
+                failure = "; ".join([f"{failure}, after {time:.1f} s", *judge.breaches()])
                 break
         failure = failure or judge.verdict() or self._missed_successor(run)
         return TrialResult(failure, fall | judge.metrics() | peaks.metrics())
+
+    def _judge(self, run: Lockstep) -> CriteriaJudge | TrackingJudge:
+        if self.course.criteria:
+            return CriteriaJudge(self.course, run.truth)
+        policy = self.stack.loaded[topics.POLICY][0].policy
+        stance = run.plant.position[run.robot.indices(policy.joints)]
+        blend = policy.blend.duration(stance) if policy.blend else 0.0
+        return TrackingJudge(self.course, run.truth, blend)
 
     def _missed_successor(self, run: Lockstep) -> str | None:
         successor = self.stack.behaviors.get(self.stack.given[0].successor or "")

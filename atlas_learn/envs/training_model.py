@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_policy.trained_plant import SLIGHT_FRICTION
 from atlas_sim.model import robot_spec
@@ -49,11 +50,12 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
+    moving = _with_linkages(spec, robot, config)
     slight = robot.friction <= SLIGHT_FRICTION * robot.peak_torque
     for name, angle, left_out in zip(robot.joints, config.pose, slight, strict=True):
         if left_out:  # it costs the solver a row for each joint
             spec.joint(name).frictionloss = 0
-        if name not in config.moving:
+        if name not in moving:
             _lock(spec, name, angle)
     for element in [*spec.cameras, *spec.lights, *spec.pairs]:
         spec.delete(element)
@@ -73,9 +75,33 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
     return spec.compile()
 
 
+def _with_linkages(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> set[str]:
+    """Return the joints that move. A linkage moves as a whole, or is locked and loses its ties."""
+    urdf = robot.urdf
+    moving = set(config.moving) - robot.linkage.dependent | urdf.passive & set(robot.leg_joints)
+    for loop in urdf.loops * len(urdf.loops):
+        moving.update(loop if moving.intersection(loop) else ())
+    moving |= {name for name, mimic in urdf.mimics.items() if mimic.leader in moving}
+    balls = robot.linkage.loops.ball_joints(config.pose) if robot.linkage.loops else {}
+    for name, turn in balls.items():
+        if name in moving:
+            raise AtlasError(f"training cannot move a closed loop with a ball joint, as '{name}'")
+        body = spec.joint(name).parent
+        mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
+        spec.delete(spec.joint(name))
+    for tie in list(spec.equalities):
+        joints = {tie.name1, tie.name2}
+        if tie.type != mujoco.mjtEq.mjEQ_JOINT:
+            joints = set(urdf.joints_above(tie.name1)) ^ set(urdf.joints_above(tie.name2))
+        if tie.type != mujoco.mjtEq.mjEQ_TENDON and not joints & moving:
+            spec.delete(tie)
+    return moving
+
+
 def _lock(spec: mujoco.MjSpec, name: str, angle: float) -> None:
     joint, turn = spec.joint(name), np.empty(4)
-    mujoco.mju_axisAngle2Quat(turn, joint.axis, angle)
+    reference = np.radians(joint.ref) if spec.compiler.degree else joint.ref
+    mujoco.mju_axisAngle2Quat(turn, joint.axis, angle - reference)
     mujoco.mju_mulQuat(joint.parent.quat, joint.parent.quat.copy(), turn)
     spec.delete(spec.actuator(name))
     spec.delete(joint)

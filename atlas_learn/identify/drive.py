@@ -83,8 +83,7 @@ class JointTrace:
 
 def joints_by_actuator(robot: Robot) -> dict[str, list[int]]:
     """Return the indices of the joints that each of the robot file's actuator types drives."""
-    rows = robot.by_joint(robot.file.joints)
-    kinds = np.array([rows[name].actuator for name in robot.joints])
+    kinds = np.array(robot.actuator_types)
     return {kind: np.flatnonzero(kinds == kind).tolist() for kind in robot.file.actuators}
 
 

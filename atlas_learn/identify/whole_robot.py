@@ -32,15 +32,14 @@ class LoggedRun:
             raise AtlasError("the log has no stretch with both joint states and commands")
         commands = trace.setpoint[trace.whole]
         moved = np.ptp(trace.position[trace.whole], axis=0)
-        rows = robot.by_joint(robot.file.joints)
         self.types: dict[str, list[int]] = {}
         for i in robot.indices(names).tolist():
             held = commands[commands[:, KP, i] > 0, POSITION, i]  # a limp joint's target follows it
             driven = _oscillates(held) or _oscillates(commands[:, VELOCITY, i])
             if not trace.commanded:
                 driven = bool(commands[:, TORQUE, i].any()) and _reverses(trace, i)
-            if driven and moved[i] > MIN_TRAVEL:
-                self.types.setdefault(rows[robot.joints[i]].actuator, []).append(i)
+            if driven and moved[i] > MIN_TRAVEL and not robot.passive[i]:
+                self.types.setdefault(robot.actuator_types[i], []).append(i)
         if not self.types:
             raise AtlasError("no joint is driven to and fro in the log; see `atlas characterise`")
         self._links = link_torques(trace, robot)

@@ -40,9 +40,10 @@ class DriveGuess:
 
 
 def guess_drives(body: Morphology, period: float) -> dict[str, DriveGuess]:
-    """Guess each joint's drive. The guessed armatures are also added to `body.model`."""
-    model, guesses = body.model, {name: _missing_parameters(body, name) for name in body.joints}
-    dofs = model.jnt_dofadr[body.ids]
+    """Guess each driven joint's drive. The guessed armatures are also added to `body.model`."""
+    model, driven = body.model, [name for name in body.joints if name not in body.urdf.passive]
+    guesses = {name: _missing_parameters(body, name) for name in driven}
+    dofs = [model.joint(name).dofadr[0] for name in driven]
     model.dof_armature[dofs] += [guessed.get("armature", 0) for guessed in guesses.values()]
     mujoco.mj_setConst(model, mujoco.MjData(model))
     # A robot that holds a pose is an inverted pendulum, on springs that must outweigh this.
@@ -50,8 +51,8 @@ def guess_drives(body: Morphology, period: float) -> dict[str, DriveGuess]:
     toppling = body.mass * GRAVITY * (body.centre[2] - floor) * (not body.wheels)
 
     found = {}
-    for (name, joint), dof in zip(body.urdf.joints.items(), dofs, strict=True):
-        guessed = guesses[name]
+    for name, dof in zip(driven, dofs, strict=True):
+        guessed, joint = guesses[name], body.urdf.joints[name]
         peak, (kp, kd) = guessed.get("peak_torque", joint.peak_torque), _own_gains(body, name)
         has_own_gains = kp > 0 and name not in body.wheels
         if name in body.wheels:

@@ -12,8 +12,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_core.robot import Robot
 from atlas_core.robot.file import RobotFile
-from atlas_core.robot.mjcf import actuators_of
 from atlas_core.robot.plant_figures import some_of
+from atlas_core.robot.unitree_motors import recognise
 from atlas_learn.robot_init import unitree_g1
 from atlas_learn.robot_init.draft import ExplicitNulls, RobotDraft, inline
 from atlas_learn.robot_init.drives import add_drives, guess_drives
@@ -54,6 +54,8 @@ def draft_robot_file(
     content["model"] = str(relative if relative.parts.count("..") < 3 else whole)
     if arguments:
         content["model_arguments"] = arguments
+    if passive := list(map(glob.escape, body.guessed_passive)):
+        draft.guess("passive_joints", inline(passive), "the model gives them no actuator")
     if is_g1:
         unitree_g1.describe_variant(draft, body, drives)
     else:
@@ -63,7 +65,7 @@ def draft_robot_file(
         # Every joint is listed, since a shipped file's patterns would fill the gaps.
         angles = {
             glob.escape(name): round(angle, 3) + 0
-            for name, angle in zip(body.joints, home.tolist(), strict=True)
+            for name, angle in zip(body.joints, body.pose.tolist(), strict=True)
             if name not in content.get("locked_joints", ())
         }
         poses = content.setdefault("poses", CommentedMap())
@@ -138,19 +140,28 @@ def _imu(body: Morphology) -> tuple[str, str]:
     for frame, reason in options:
         if frame in urdf.links and not urdf.joints_above(frame):
             return frame, f"{reason}; policies see rotation and gravity in this frame"
-    return urdf.base, "the base itself, since the model has no IMU that is fixed to it"
+    movable = next((frame for frame, _ in options if frame in urdf.links), None)
+    if movable and recognise(urdf):
+        return movable, "where Unitree mounts it, above the waist"
+    if movable:
+        return urdf.base, f"the base itself; name '{movable}' if the real robot reports that one"
+    return urdf.base, "the base itself, since the model has no IMU"
 
 
 def _warnings(body: Morphology) -> list[str]:
-    model, warnings = body.model, []
+    warnings = []
     if files := sorted({Path(file).name for file in body.missing_meshes}):
         warnings.append(
-            f"{some_of(files)}: mesh files that are missing, or neither STL nor OBJ. "
+            f"{some_of(files)}: mesh files that are missing, damaged, or neither STL nor OBJ. "
             "Their shapes are not drawn, and do not collide"
         )
-    idle = [name for name in body.joints if not actuators_of(model, model.joint(name).id)]
-    if model.nu and idle:
-        warnings.append(f"{some_of(idle)}: without an actuator in the model, but driven here")
-    if "<mimic " in body.urdf.text:
-        warnings.append("joints that mimic another are driven on their own here")
+    if body.idle and not body.guessed_passive:
+        warnings.append(
+            f"{some_of(body.idle)}: without an actuator in the model, but driven here. "
+            "List any that have no motor under `passive_joints`"
+        )
+    if body.urdf.loops and not body.model.nu:
+        warnings.append(
+            "it has closed loops: list their joints without a motor under `passive_joints`"
+        )
     return warnings

@@ -9,6 +9,8 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.robot.constraints import actuated_joints
+from atlas_core.robot.linkage import Linkage
 from atlas_core.robot.specs import read_mjcf, read_urdf
 from atlas_core.robot.urdf import Urdf
 
@@ -36,24 +38,34 @@ class Morphology:
         self.data = mujoco.MjData(model)
         self.joints = list(urdf.joints)
         self.ids = np.array([model.joint(name).id for name in self.joints])
-        self.lower, self.upper = np.array([(j.lower, j.upper) for j in urdf.joints.values()]).T
+        actuated = {model.joint(joint).name for joint in actuated_joints(model)}
+        self.idle = [j for j in self.joints if model.nu and j not in actuated | urdf.passive]
+        # A model that lacks an actuator for most joints is unfinished, and says nothing of them.
+        self.guessed_passive = self.idle if len(self.idle) <= len(actuated) else []
+        urdf.passive.update(self.guessed_passive)
+        self._linkage = Linkage(urdf, path)
+        self.lower, self.upper = self._linkage.ranges()
+        self.zero = model.qpos0[model.jnt_qposadr[self.ids]]  # the pose in which it is drawn
         self._base = model.body(urdf.base).id
         self._above = {link: urdf.joints_above(link) for link in urdf.links if spec.body(link)}
         self.mass = float(sum(model.body(link).mass[0] for link in self._above))
-        self.place(np.clip(0.0, self.lower, self.upper))
+        self.place(np.clip(self.zero, self.lower, self.upper))
         self.height = float(np.ptp(np.vstack([self.outline(link) for link in self._above])[:, 2]))
 
         inner = {joint for joints in self._above.values() for joint in joints[1:]}
         self._tips = [joint for joint in self.joints if joint not in inner]  # each ends a limb
         is_anchored = fixed or self._base == 0  # a URDF's link named "world"
         self.feet = [] if is_anchored else self._find_feet()
-        self.legs = [j for j in self.joints if any(j in self._above[foot] for foot in self.feet)]
-        self.wheels = [j for j in self._tips if j in self.legs and np.isinf(urdf.joints[j].upper)]
+        in_legs = {joint for foot in self.feet for joint in urdf.joints_moving(foot)}
+        in_legs.update(*(loop for loop in urdf.loops if in_legs.intersection(loop)))
+        self.legs = [joint for joint in self.joints if joint in in_legs]
+        ends = in_legs.intersection(self._tips) - urdf.passive
+        self.wheels = [j for j in self.joints if j in ends and np.isinf(urdf.joints[j].upper)]
 
     def place(self, pose: Floats) -> None:
-        """Put the joints at these positions, and update the kinematics."""
-        self.pose = pose
-        self.data.qpos[self.model.jnt_qposadr[self.ids]] = pose
+        """Put the joints at these positions, or where their linkage does, and update the links."""
+        self.pose = self._linkage.closed(pose)
+        self.data.qpos[self.model.jnt_qposadr[self.ids]] = self.pose
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
 
@@ -96,13 +108,17 @@ class Morphology:
         """Sort the joints into legs, arms, waist and neck."""
         groups = {"legs": self.legs} if self.legs else {}
         sides = {joint: self._side(joint) for joint in self.joints if joint not in self.legs}
+        for loop in self.urdf.loops:  # the motors of a waist may sit to either side
+            if not all(sides.get(joint, "ball") for joint in loop):
+                sides |= dict.fromkeys(sides.keys() & loop, "")
         for joint in sorted(sides, key=lambda joint: len(self._below(joint))):
             if sides[joint]:  # a hand belongs to its arm, even where it reaches across
                 sides |= dict.fromkeys(self._below(joint), sides[joint])
         if not self.legs and not {"left", "right"} <= set(sides.values()):
             return {"arm": self.joints}
         for joint, side in sides.items():
-            carried = self.link_of(joint).subtreemass[0]
+            mates = [j for loop in self.urdf.loops if joint in loop for j in loop if j in sides]
+            carried = max(self.link_of(mate).subtreemass[0] for mate in [joint, *mates])
             bears_arms = any(sides.get(other) for other in self._below(joint))
             central = "waist" if bears_arms or carried > HEAVY * self.mass else "neck"
             groups.setdefault(f"{side}_arm" if side else central, []).append(joint)
@@ -130,14 +146,19 @@ class Morphology:
         return "" if abs(offset) < OFF_CENTRE else "left" if offset > 0 else "right"
 
     def _find_feet(self) -> list[str]:
-        ends = []
+        ends = {}
         for tip in self._tips:
             links = [link for link, joints in self._above.items() if joints[:1] == [tip]]
             heaviest = max(links, key=lambda link: self.model.body(link).mass[0])
             links = [link for link in links if self.primitives(link)] or [heaviest]
-            ends.append(min((self.outline(link)[:, 2].min(), link) for link in links))
-        highest = min(min(ends)[0] + LEVEL * self.height, self.centre[2] - LEVEL * self.height)
-        feet = [link for bottom, link in ends if bottom < highest]
+            ends[tip] = min((self.outline(link)[:, 2].min(), link) for link in links)
+        for loop in self.urdf.loops:  # its cranks and rods are no limbs of their own
+            tips = sorted(
+                ends.keys() & loop, key=lambda t: (not self.colliders(ends[t][1]), ends[t])
+            )
+            ends = {tip: end for tip, end in ends.items() if tip not in tips[1:]}
+        highest = min(min(ends.values())[0], self.centre[2] - 2 * LEVEL * self.height)
+        feet = [link for bottom, link in ends.values() if bottom < highest + LEVEL * self.height]
         return feet if len(feet) > 1 else []
 
     def _outline_of(self, geom: int) -> Floats:

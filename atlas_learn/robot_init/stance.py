@@ -4,8 +4,10 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from scipy.optimize import least_squares
+from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats, Mask
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot.end_stops import MARGIN
 from atlas_learn.motion.geometry import to_angles
@@ -16,6 +18,13 @@ BEND = 0.6  # rad from its end stop, of a knee that would rest against it
 STRAIGHT = 0.3  # rad from an end stop, within which a knee counts as that
 ACROSS = 0.7  # at least, of a pitch joint's axis along y
 JOINTS_WITH_ANKLE = 5
+# Of the stance's errors, against 1 for each rad by which a foot is turned.
+KNEE_WEIGHT, PLACE_WEIGHTS, REST_WEIGHT = (
+    3.0,
+    (0.3, 0.03),
+    1e-3,
+)  # per rad; per m ahead and aside; per rad
+OBLONG = 1.2  # a box's side that is this much longer than the next is its length, or its width
 # Of the height, at least and at most. Many a foot's inertia is only a placeholder.
 FOOT_SIZES = np.array([[0.11, 0.04, 0.01], [0.17, 0.07, 0.03]])
 
@@ -31,14 +40,11 @@ def home_pose(body: Morphology, keyframe: str | None) -> tuple[Floats, str]:
         others = [repr(name) for name in names if name != chosen[0]]
         choice = f"; --keyframe also takes {', '.join(others)}" if others else ""
         return _within_limits(body, pose), f"the keyframe {chosen[0]!r}{choice}"
-    zero = _within_limits(body, np.zeros(len(body.joints)))
-    body.place(zero)
-    pitches = np.isin(body.joints, body.legs) & (np.abs(body.data.xaxis[body.ids, 1]) > ACROSS)
-    knees = pitches & (np.minimum(-body.lower, body.upper) < STRAIGHT)
     if body.wheels or not body.feet:
-        return zero, "every joint at zero, or as near as its range allows"
-    crouch = _crouch(body, knees, pitches & ~knees)
-    return crouch, "knees off their stops, and the feet under the body"
+        return _within_limits(
+            body, body.zero
+        ), "every joint at zero, or as near as its range allows"
+    return _crouch(body), "knees off their stops, and the feet level and under the body"
 
 
 def guess_soles(body: Morphology) -> dict[str, dict[str, Any]]:
@@ -63,28 +69,57 @@ def _within_limits(body: Morphology, pose: Floats) -> Floats:
     return np.clip(pose, body.lower + margin, body.upper - margin)
 
 
-def _crouch(body: Morphology, knees: Mask, others: Mask) -> Floats:
-    """Bend the knees, and let the other pitch joints keep the feet level and the body over them."""
-    model, data = body.model, body.data
-    pose, dofs = body.pose.copy(), model.jnt_dofadr[body.ids[others]]
-    feet = [data.body(foot) for foot in body.feet]
-    level = [foot.xmat.reshape(3, 3).copy() for foot in feet]
-    hips = [model.joint(body.urdf.joints_above(foot)[-1]).id for foot in body.feet]
-    spread = data.xanchor[hips, 0] - data.xanchor[hips, 0].mean()
+def _crouch(body: Morphology) -> Floats:
+    """Bend the knees, and solve for the pose with the feet level, straight and under the body."""
+    body.place(body.zero)  # the feet are level here, even if a knee's range excludes it
+    urdf, data = body.urdf, body.data
+    pitches = np.isin(body.joints, body.legs) & (np.abs(data.xaxis[body.ids, 1]) > ACROSS)
+    legs = [urdf.joints_above(foot) for foot in body.feet]
+    has_ankle = [np.count_nonzero(pitches & np.isin(body.joints, leg)) > 2 for leg in legs]
+    ankles = [leg[0] for leg, has in zip(legs, has_ankle, strict=True) if has]
+    knees = pitches & np.isin(body.joints, [j for leg in legs for j in leg if j not in ankles])
+    knees &= np.minimum(body.zero - body.lower, body.upper - body.zero) < STRAIGHT
     bend = np.minimum(BEND, (body.upper - body.lower) / 2)
-    pose[knees] = np.clip(0, body.lower + bend, body.upper - bend)[knees]
-    linear, angular = np.zeros((2, 3, model.nv))
-    for _ in range(10):
+    bent = np.clip(body.zero, body.lower + bend, body.upper - bend)
+    start = _within_limits(body, np.where(knees, bent, body.zero))
+    free = np.isin(body.joints, [name for name in body.legs if name not in urdf.passive])
+
+    axes = [_foot_axes(body, foot) for foot in body.feet]
+    hips = data.xanchor[[body.model.joint(leg[-1]).id for leg in legs], 0]
+    sideways = [body.outline(foot)[:, 1].mean() for foot in body.feet]
+
+    def errors(angles: Floats) -> Floats:
+        pose = start.copy()
+        pose[free] = angles
         body.place(pose)
-        rows, errors = [], []
-        for name, foot, start, ahead in zip(body.feet, feet, level, spread, strict=True):
-            middle = body.outline(name).mean(axis=0)
-            mujoco.mj_jac(model, data, linear, angular, middle, foot.id)
-            rows.append(linear[0, dofs])
-            errors.append(body.centre[0] + ahead - middle[0])
-            if np.count_nonzero(angular[1, dofs]) > 1:  # it has an ankle
-                rows.append(angular[1, dofs])
-                errors.append((start @ foot.xmat.reshape(3, 3).T)[0, 2])
-        pose[others] += np.linalg.lstsq(np.array(rows), np.array(errors), rcond=1e-3)[0]
-        pose = _within_limits(body, pose)
-    return pose
+        rows = [KNEE_WEIGHT * (body.pose - bent)[knees], REST_WEIGHT * (angles - start[free])]
+        for i, foot in enumerate(body.feet):
+            place = body.centre[0] + hips[i] - hips.mean(), sideways[i]
+            rows.append((body.outline(foot).mean(axis=0)[:2] - place) * PLACE_WEIGHTS)
+            turned = axes[i] @ data.body(foot).xmat.reshape(3, 3).T
+            rows.append(has_ankle[i] * np.cross(turned, np.eye(3)).ravel())
+        return np.concatenate(rows)
+
+    lowest, highest = (_within_limits(body, ends)[free] for ends in (body.lower, body.upper))
+    errors(least_squares(errors, start[free], bounds=(lowest - 1e-6, highest + 1e-6)).x)
+    return body.pose
+
+
+def _foot_axes(body: Morphology, foot: str) -> Floats:
+    """Rows of the directions in a foot's frame that should lie along x, y and z. Zero is free.
+
+    A foot that is one box or capsule shows them. Any other is level and straight as it lies now.
+    """
+    model, kinds = body.model, mujoco.mjtGeom
+    if len(shapes := body.primitives(foot)) == 1:
+        shape = model.geom(shapes[0])
+        own = quat2mat(shape.quat).T
+        if shape.type[0] == kinds.mjGEOM_BOX and shape.size.max() > OBLONG * np.median(shape.size):
+            return own[np.argsort(-shape.size)] * [
+                [1],
+                [0],
+                [shape.size.min() < np.median(shape.size) / OBLONG],
+            ]
+        if shape.type[0] == kinds.mjGEOM_CAPSULE:
+            return np.outer([1, 0, 0], own[2])
+    return body.data.body(foot).xmat.reshape(3, 3).copy()

@@ -77,7 +77,7 @@ def describe_variant(draft: RobotDraft, body: Morphology, drives: dict[str, Driv
     if not body.feet:
         draft.guess("floating", False, "it is anchored, or has no legs")
         content.update(configuration="test_stand", feet=inline([]))
-    if any("damping" in drives[joint].guesses for joint in joints):
+    if any("damping" in drives[joint].guesses for joint in drives.keys() & joints):
         content["actuators"] = {"motor": CommentedMap()}
         draft.guess("damping", 0.0, REASONS["damping"], content["actuators"]["motor"])
     for pattern, motor in OTHER_MOTORS.items():
@@ -123,7 +123,7 @@ def _add_hands(
     for joint in (joint for joint in body.joints if joint not in motors):
         side = next((side for side, wrist in wrists.items() if wrist in body.chain(joint)), None)
         limits = body.urdf.joints[joint]
-        if side and (limits.lower or limits.upper):  # some fingertips are joints with no travel
+        if joint in drives and side and (limits.lower or limits.upper):  # some have no travel
             fingers[joint], pattern = drives[joint], glob.escape(joint)
             _table(draft.content, "groups").setdefault(f"{side}_hand", inline([])).append(pattern)
             if angle := float(np.clip(0, limits.lower, limits.upper)):
@@ -134,7 +134,7 @@ def _add_hands(
             f"{some_of(list(fingers))}: in none of the body's motor slots. They move in "
             "simulation, but the unitree driver neither reads nor moves them"
         )
-    if others := [joint for joint in body.joints if joint not in (*motors, *fingers)]:
+    if others := [joint for joint in drives if joint not in (*motors, *fingers)]:
         draft.guess("locked_joints", inline(others), "the unitree driver cannot reach them")
 
 

@@ -20,7 +20,8 @@ def driven_joints(
 ) -> list[DrivenJoint]:
     """Describe joints for a contract, with the robot's own home pose and gains.
 
-    The scales are the rad, and a wheel's rad/s, for an action of 1.
+    The scales are the rad, and a wheel's rad/s, for an action of 1. A passive joint's row only
+    keeps its place, and moves nothing.
     """
     return [
         DrivenJoint(
@@ -31,6 +32,8 @@ def driven_joints(
             kd=robot.kd[i],
             target="position" if robot.kp[i] else "velocity",
         )
+        if not robot.passive[i]
+        else DrivenJoint(name=robot.joints[i], default=robot.home[i], scale=0, kp=1, kd=0)
         for i in robot.indices(names)
     ]
 

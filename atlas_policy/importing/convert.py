@@ -1,27 +1,43 @@
 """`atlas import`: finds an export's files, and makes a checked ONNX model with its contract."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import onnx
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import locate, merged, parse, read_yaml
+from atlas_core.files import MAX_YAML_BYTES, locate, merged, parse, read_text, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract
-from atlas_policy.importing import holosoma, isaac_lab, mjlab, playground, unitree
+from atlas_policy.graph import MEMORY
+from atlas_policy.importing import (
+    holosoma,
+    isaac_lab,
+    legged_gym,
+    mjlab,
+    playground,
+    rl_sar,
+    torchscript,
+    unitree,
+)
 from atlas_policy.importing.assembly import ModelParts, assemble, split
 from atlas_policy.importing.draft import ContractDraft, ForeignRecord, ImportRequest
 from atlas_policy.importing.motions import read_reference
 from atlas_policy.importing.network import ExportedNetwork
 from atlas_policy.importing.plausibility import implausible_joints, misplaced_gravity
+from atlas_policy.observations import ObservationBuilder
 from atlas_policy.policy import Policy, contract_in
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 
 MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
+
+# Turns a TorchScript file that takes so many values into ONNX. It needs torch, so it is passed in.
+ScriptConverter = Callable[[Path, int], onnx.ModelProto]
 
 
 @dataclass(frozen=True)
@@ -30,7 +46,15 @@ class ExportFormat:
 
     read: Callable[[ContractDraft], None]
     describes: Callable[[Mapping[str, str]], bool] = lambda _: False  # by a graph's metadata
-    file_name: str | None = None  # of the description, if that is a file of its own
+    file_name: str | None = None  # a pattern for the description, if that is a file of its own
+    key: str = ""  # a pattern for the keys by which such a file is told from others
+
+    def is_description(self, path: Path) -> bool:
+        """Whether a file has one of its keys. The file may be damaged, and is not parsed."""
+        is_small = path.is_file() and path.stat().st_size <= MAX_YAML_BYTES
+        return is_small and bool(
+            re.search(rf"(?m)^ *({self.key}) *:", read_text(path, MAX_YAML_BYTES))
+        )
 
 
 def _read_own(draft: ContractDraft) -> None:
@@ -45,6 +69,8 @@ FORMATS = {
     "beyondmimic": ExportFormat(mjlab.read),
     "unitree": ExportFormat(unitree.read, file_name="deploy.yaml"),
     "isaaclab": ExportFormat(isaac_lab.read, file_name="IO_descriptors.yaml"),
+    "legged_gym": ExportFormat(legged_gym.read, file_name="*.y*ml", key="policy_path|kps"),
+    "rl_sar": ExportFormat(rl_sar.read, file_name="config.yaml", key="model_name|rl_kp"),
     "playground": ExportFormat(playground.read),
 }
 
@@ -68,30 +94,45 @@ class ImportResult:
     warnings: list[str]
 
 
-def convert(request: ImportRequest, robot: Robot, output: Path) -> ImportResult:
+def convert(
+    request: ImportRequest, robot: Robot, output: Path, from_script: ScriptConverter | None = None
+) -> ImportResult:
     """Convert an export in memory. `output` is given so that it is not taken for the source."""
     parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
     parse(ContractOverrides, given, request.contract)
     given |= {"rate": request.rate} if request.rate else {}
+    given |= {"imu": request.imu} if request.imu else {}
     if parts.graph and request.source.is_dir():
         graph = _named(parts.graph, request)
     else:
         graph = find_graph(request.source, output)
-    draft = ContractDraft(request, robot, ExportedNetwork(graph), given)
+    draft = ContractDraft(request, robot, graph, given)
+    if is_script := torchscript.is_torchscript(graph):
+        torchscript.check_archive(graph, trusted=request.trust)
+    metadata = {} if is_script else draft.network.metadata
     encoder = ExportedNetwork(_named(parts.encoder.graph, request)) if parts.encoder else None
-    kind = _recognise(draft)
+    kind = _recognise(draft, metadata)
     try:
         if kind in FORMATS:
             FORMATS[kind].read(draft)
             draft.drop_lone_frames()
         contract = _completed(draft)
-        _note_wiring(draft, parts)
-        reference = _reference(draft, parts, contract)
+        reference = _reference(draft, parts, contract, metadata)
+        if is_script:
+            if from_script is None or encoder:
+                raise AtlasError(
+                    "TorchScript is converted by `atlas import`, and without an encoder"
+                )
+            width = ObservationBuilder(contract, robot, robot.joints).width
+            draft.network = ExportedNetwork(graph, from_script(graph, width))
+        _note_wiring(draft, parts, contract)
         contract = _with_provenance(contract, draft, kind)
         model = assemble(contract, parts, draft.network, encoder, reference, robot)
     except AtlasError as error:
         source = str(request.contract if kind == "contract" else draft.description or graph)
-        raise AtlasError(error if source in str(error) else f"{source}: {error}") from None
+        raise AtlasError(
+            error if source in str(error) or str(graph) in str(error) else f"{source}: {error}"
+        ) from None
 
     policy = Policy(graph, robot, content=model.SerializeToString())
     doubts = implausible_joints(policy.contract, robot)
@@ -113,27 +154,33 @@ def _named(name: Path, request: ImportRequest) -> Path:
     return with_source if with_source.exists() else locate(name, request.contract)
 
 
-def _recognise(draft: ContractDraft) -> str:
-    request, network = draft.request, draft.network
+def _recognise(draft: ContractDraft, metadata: Mapping[str, str]) -> str:
+    request, graph = draft.request, draft.graph
     if request.format not in (None, *FORMATS):
         raise AtlasError(f"--from: {unknown('format', str(request.format), FORMATS)}")
     wanted = request.format
     if request.description:
         draft.description = request.description
-        return wanted or ("isaaclab" if "scene" in read_yaml(request.description) else "unitree")
+        usual = "isaaclab" if "scene" in read_yaml(request.description) else "unitree"
+        keyed = (
+            n
+            for n, kind in FORMATS.items()
+            if kind.key and kind.is_description(request.description)
+        )
+        return wanted or next(keyed, usual)
     if not wanted and isinstance(draft.given.get("joints"), list) and "observations" in draft.given:
         return "contract"
     for name, kind in ({wanted: FORMATS[wanted]} if wanted else FORMATS).items():
         if kind.file_name:
-            draft.description = find_description(network.path, kind.file_name)
+            draft.description = find_description(graph, kind)
             if wanted and not draft.description:
-                raise AtlasError(f"{network.path}: no {kind.file_name} is near; give --description")
-        if wanted or draft.description or kind.describes(network.metadata):
+                raise AtlasError(f"{graph}: no {kind.file_name} is near; give --description")
+        if wanted or draft.description or kind.describes(metadata):
             return name
     raise AtlasError(
-        f"{network.path}: describes nothing, and no deploy.yaml or IO_descriptors.yaml is near. "
-        "Give --description FILE, --from playground, or `joints` and `observations` in "
-        "--contract FILE"
+        f"{graph}: describes nothing, and no deploy.yaml, IO_descriptors.yaml or YAML file of "
+        "unitree_rl_gym or rl_sar is near. Give --description FILE, --from playground, or "
+        "`joints` and `observations` in --contract FILE"
     )
 
 
@@ -163,16 +210,19 @@ def _completed(draft: ContractDraft) -> Contract:
     return contract
 
 
-def _note_wiring(draft: ContractDraft, parts: ModelParts) -> None:
+def _note_wiring(draft: ContractDraft, parts: ModelParts, contract: Contract) -> None:
     network = draft.network
     memory = network.likely_memory() if parts.memory is None else {}
-    if memory and METADATA_KEY not in network.metadata:
+    if memory and METADATA_KEY not in network.metadata and MEMORY not in memory:
         pairs = ", ".join(f"'{name}' gets '{output}' back" for name, output in memory.items())
         draft.assume("", f"it is recurrent, from zero: {pairs} (`memory` in --contract)")
+    if contract.imu is None and contract.base_point is None:
+        frame = draft.robot.file.imu.frame
+        draft.assume("imu", f"it was trained with the robot file's IMU, '{frame}' (--imu)")
 
 
 def _reference(
-    draft: ContractDraft, parts: ModelParts, contract: Contract
+    draft: ContractDraft, parts: ModelParts, contract: Contract, metadata: Mapping[str, str]
 ) -> EmbeddedReference | None:
     request = draft.request
     chosen = request.motion or (parts.motion and _named(parts.motion, request))
@@ -181,7 +231,7 @@ def _reference(
         rate = request.motion_rate or parts.motion_rate
         columns = draft.motion_columns or draft.robot.joints
         return read_reference(draft.motion, rate, contract, draft.robot, columns)
-    has_own = draft.reference or REFERENCE_KEY in draft.network.metadata
+    has_own = draft.reference or REFERENCE_KEY in metadata
     if not has_own and any(row.term.startswith("reference_") for row in contract.observations):
         raise AtlasError("it follows a reference motion, which it does not hold: give --motion")
     return draft.reference
@@ -195,37 +245,39 @@ def _with_provenance(contract: Contract, draft: ContractDraft, kind: str) -> Con
 
 
 def find_graph(source: Path, output: Path) -> Path:
-    """Return the one ONNX file in or below `source`, other than an earlier import at `output`."""
+    """Return the one ONNX or else TorchScript file in or below `source`, other than `output`."""
     if not source.is_dir():
         return source
     is_ours = output.is_file() and METADATA_KEY.encode() in output.read_bytes()
     earlier_import = output.resolve() if is_ours else None
-    for depth in range(MAX_DEPTH + 1):
-        found = [path for path in _graphs(source, depth) if path.resolve() != earlier_import]
+    for suffixes, depth in product([(".onnx",), torchscript.SUFFIXES], range(MAX_DEPTH + 1)):
+        found = [
+            path for path in _graphs(source, depth, suffixes) if path.resolve() != earlier_import
+        ]
         if len(found) == 1:
             return found[0]
         if found:
             names = ", ".join(str(path.relative_to(source)) for path in found[:10])
             raise AtlasError(
-                f"{source}: holds several ONNX files ({names}); give one as the source, or name "
+                f"{source}: holds several networks ({names}); give one as the source, or name "
                 "them as `graph` and `encoder` in --contract"
             )
-    raise AtlasError(f"{source}: holds no ONNX file")
+    raise AtlasError(f"{source}: holds no ONNX file, and no TorchScript")
 
 
-def find_description(graph: Path, name: str) -> Path | None:
-    """Find the file `name` beside the graph, or in a nearby folder without a graph of its own."""
-    folder = Path(os.path.abspath(graph)).parent
-    if (folder / name).is_file():
-        return folder / name
+def find_description(graph: Path, kind: ExportFormat) -> Path | None:
+    """Find a format's file beside the graph, or in a nearby folder without a graph of its own."""
+    folder, name = Path(os.path.abspath(graph)).parent, str(kind.file_name)
 
     def is_unclaimed(place: Path) -> bool:
         graphs = [*_graphs(place, 0), *_graphs(place, 1)]
-        return all(other.parent == folder for other in graphs)
+        return place == folder or all(other.parent == folder for other in graphs)
 
     above = folder.parent
-    for paths in (folder.glob(f"*/{name}"), above.glob(name), above.glob(f"*/{name}")):
+    places = folder.glob(name), folder.glob(f"*/{name}"), above.glob(name), above.glob(f"*/{name}")
+    for paths in places[: 1 if kind.key else None]:  # so common a name counts only beside it
         found = [path for path in sorted(paths) if is_unclaimed(path.parent)]
+        found = [path for path in found if not kind.key or kind.is_description(path)]
         if len(found) == 1:
             return found[0]
         if found:
@@ -233,6 +285,6 @@ def find_description(graph: Path, name: str) -> Path | None:
     return None
 
 
-def _graphs(folder: Path, depth: int) -> list[Path]:
-    paths = folder.glob("*/" * depth + "*.[oO][nN][nN][xX]")
-    return sorted(path for path in paths if not path.name.startswith("."))
+def _graphs(folder: Path, depth: int, suffixes: tuple[str, ...] = (".onnx",)) -> list[Path]:
+    paths = folder.glob("*/" * depth + "[!.]*")
+    return sorted(path for path in paths if path.suffix.lower() in suffixes)

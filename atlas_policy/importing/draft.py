@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,9 @@ from pydantic import AllowInfNan, model_validator
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record
 from atlas_core.robot import Robot
+from atlas_core.robot.unitree_motors import motor_slots
 from atlas_policy.importing.network import ExportedNetwork
+from atlas_policy.importing.torchscript import is_torchscript
 from atlas_policy.reference import EmbeddedReference
 from atlas_policy.terms import TERMS, term_names
 
@@ -87,7 +90,9 @@ class ImportRequest:
     rate: float | None = None
     gait_period: float | None = None
     terms: Mapping[str, str] = field(default_factory=dict)  # theirs to ours
+    imu: str | None = None
     robot_gains: bool = False
+    trust: bool = False  # TorchScript may run
     force: bool = False
 
 
@@ -97,7 +102,7 @@ class ContractDraft:
 
     request: ImportRequest
     robot: Robot
-    network: ExportedNetwork
+    graph: Path  # an ONNX or TorchScript file
     given: dict[str, Any]  # keys of the contract that the user has set, which win
     description: Path | None = None  # the YAML file that it is read from
     contract: dict[str, Any] = field(default_factory=lambda: {"joints": [], "observations": []})
@@ -105,6 +110,15 @@ class ContractDraft:
     reference: EmbeddedReference | None = None
     motion: Path | None = None  # a file that holds the reference
     motion_columns: Sequence[str] = ()  # its joints, if they are not the robot's
+
+    @cached_property
+    def network(self) -> ExportedNetwork:
+        """The ONNX graph. TorchScript is set here later, once the contract has given its width."""
+        if is_torchscript(self.graph):
+            raise AtlasError(
+                f"{self.graph}: this format is read from an ONNX export, not TorchScript"
+            )
+        return ExportedNetwork(self.graph)
 
     def assume(self, key: str, text: str) -> None:
         """Say what was taken for a key of the contract, unless the user has set it."""
@@ -117,6 +131,13 @@ class ContractDraft:
     def assume_rate(self) -> None:
         self.contract["rate"] = USUAL_RATE
         self.assume("rate", f"the rate is the framework's usual {USUAL_RATE:g} Hz (--rate)")
+
+    def assume_imu(self, frame: str | None = None, point: Sequence[float] | None = None) -> None:
+        """Take it to have sensed in this frame, or the base's, with the velocity of this point."""
+        frame = frame or self.robot.urdf.base
+        if "imu" not in self.given:
+            self.contract |= {"imu": frame, "base_point": point}
+            self.assume("", f"it was trained with an IMU in the frame of '{frame}' (--imu)")
 
     def assume_anchor(self) -> None:
         """Take the reference motion to place the torso, as the frameworks' G1 tasks do."""
@@ -135,6 +156,23 @@ class ContractDraft:
                 "it was trained up to 1 m/s ahead and back, 0.5 m/s sideways and 0.5 rad/s "
                 "(`commands` in --contract)",
             )
+
+    def joints_in_slots(self, slots: Sequence[int], key: str) -> list[str]:
+        """Return the joints in these motor slots, which the export lists under `key`."""
+        if len(set(slots)) != len(slots):
+            raise AtlasError(f"{key} names a motor twice")
+        motors, known_as = motor_slots(self.robot)
+        if known_as:
+            self.assume(
+                "", f"the motor slots are those of Unitree's {known_as}, whose joints it has"
+            )
+        if empty := [slot for slot in slots if slot >= len(motors) or not motors[slot]]:
+            raise AtlasError(
+                f"{key} has the motor slot {empty[0]}, in which {self.robot.path} has no joint. "
+                "If it has, list the joint in each slot there, as `drivers.unitree.motors`"
+            )
+        self.motion_columns = [name for name in motors if name]
+        return [str(motors[slot]) for slot in slots]
 
     def add_joints(self, names: Sequence[str], **columns: Any) -> None:
         """Add joints. Each column is a list with a value for each, or one value for all."""

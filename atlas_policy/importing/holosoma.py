@@ -143,7 +143,7 @@ def read(draft: ContractDraft) -> None:
     else:
         _from_preset(draft, file)
     draft.set_command_ranges(file.command_ranges)
-    draft.contract["base_point"] = 0, 0, 0
+    draft.assume_imu()
     if TIME_STEP in draft.network.inputs:
         if "anchor" not in draft.contract:
             draft.assume_anchor()

@@ -98,7 +98,8 @@ def read(draft: ContractDraft) -> None:
     steps = (scene.physics_dt or 0) * (scene.decimation or 0)
     if steps and abs(steps - scene.dt) > 1e-6 and "rate" not in draft.given:
         raise AtlasError("scene: dt is not physics_dt times decimation; give --rate")
-    draft.contract |= {"rate": 1 / scene.dt, "base_point": centre_of_base(draft.robot)}
+    draft.contract["rate"] = 1 / scene.dt
+    draft.assume_imu(point=centre_of_base(draft.robot))
     for action in file.actions:
         _act(draft, action, body)
     for term in file.observations.policy:

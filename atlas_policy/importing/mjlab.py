@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse
-from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded
+from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded, per_joint
 from atlas_policy.importing.isaac_lab import centre_of_base
 from atlas_policy.importing.motions import embedded_tables
 from atlas_policy.importing.network import TIME_STEP
@@ -47,21 +47,31 @@ def read(draft: ContractDraft) -> None:
         MjlabMetadata, {k: _entries(text) for k, text in network.metadata.items()}, "metadata"
     )
     draft.assume_rate()
+    angles = per_joint(file.default_joint_pos, file.joint_names, "default_joint_pos")
+    defaults, driven = dict(zip(file.joint_names, angles, strict=True)), _driven(draft, file)
+    if len(defaults) < len(angles):
+        raise AtlasError("joint_names has a joint twice")
+    kp, kd = (
+        [gains[file.joint_names.index(name)] for name in driven]
+        if len(gains) == len(angles)
+        else gains
+        for gains in (file.joint_stiffness, file.joint_damping)
+    )
     draft.add_joints(
-        file.joint_names,
-        default=file.default_joint_pos,
+        driven,
+        default=[defaults[name] for name in driven],
         scale=file.action_scale if len(file.action_scale) > 1 else file.action_scale[0],
-        kp=file.joint_stiffness,
-        kd=file.joint_damping,
+        kp=kp,
+        kd=kd,
     )
     follows_motion = bool(file.anchor_body_name) or "motion" in file.command_names
-    _observe(draft, file, "motion_command" if follows_motion else "velocity_commands")
+    _observe(draft, file, defaults, "motion_command" if follows_motion else "velocity_commands")
     draft.set_command_ranges(None)
     if file.observation_history_lengths:
-        draft.contract["base_point"] = centre_of_base(draft.robot)
+        draft.assume_imu(point=centre_of_base(draft.robot))
     else:
-        draft.contract["base_point"] = draft.robot.imu_position.tolist()
-        if "base_lin_vel" in file.observation_names:
+        draft.assume_imu(point=draft.robot.imu_position.tolist())
+        if "base_lin_vel" in file.observation_names and "imu" not in draft.given:
             frame = draft.robot.file.imu.frame
             text = f"'base_lin_vel' is that of the IMU at '{frame}' (`base_point` in --contract)"
             draft.assume("base_point", text)
@@ -72,13 +82,31 @@ def read(draft: ContractDraft) -> None:
         draft.reference = _reference(draft, file)
 
 
+def _driven(draft: ContractDraft, file: MjlabMetadata) -> list[str]:
+    """The file names every joint, but has an output only for each that has an actuator."""
+    names, network = file.joint_names, draft.network
+    count = len(names) if network.is_open else network.results[network.action].size
+    if count >= len(names):
+        return names
+    idle = draft.given.get("watched") or draft.robot.urdf.passive
+    if len(driven := [name for name in names if name not in idle]) != count:
+        raise AtlasError(
+            f"it names {len(names)} joints and has {count} outputs, so {len(names) - count} had no "
+            "actuator in training. Say which, as `watched: {JOINT: DEFAULT_ANGLE}` in --contract, "
+            "or under `passive_joints` in the robot file if the robot has no motor there"
+        )
+    return driven
+
+
 def _entries(text: str) -> list[Any]:
     """An entry with several numbers has semicolons between them."""
     entries = [entry.strip(" '\"") for entry in text.strip("()[] \n").split(",")]
     return [entry.split(";") if ";" in entry else entry for entry in entries if entry]
 
 
-def _observe(draft: ContractDraft, file: MjlabMetadata, command: str) -> None:
+def _observe(
+    draft: ContractDraft, file: MjlabMetadata, defaults: dict[str, float], command: str
+) -> None:
     names = file.observation_names
 
     def of_terms(key: str, default: Any) -> list[Any]:
@@ -95,7 +123,8 @@ def _observe(draft: ContractDraft, file: MjlabMetadata, command: str) -> None:
         draft.assume("observations", "no term is scaled or clipped (`observations` in --contract)")
     own_names = {"command": command, "joint_pos": "joint_pos_rel"}  # a task's keys, not functions
     for index, name in enumerate(names):
-        draft.add_observation(
+        draft.add_joint_observation(
+            defaults,
             name if name in draft.request.terms else own_names.get(name, name),
             scale=scales[index],
             clip=bounded(clips[index]),

@@ -22,8 +22,9 @@ MAX_INPUT_VALUES = 1_000_000
 class ExportedNetwork:
     """Loads another framework's ONNX file, and probes its inputs, outputs and constants."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.model = path, _load(path)
+    def __init__(self, path: Path, model: onnx.ModelProto | None = None) -> None:
+        """`model` is what the file was converted to, if it is no ONNX file."""
+        self.path, self.model = path, model or _load(path)
         self.metadata = {entry.key: entry.value for entry in self.model.metadata_props}
         self._session = open_session(path, "cpu", self.model.SerializeToString())
         self.outputs: list[str] = [tensor.name for tensor in self._session.get_outputs()]

@@ -25,12 +25,14 @@ class JoystickTask:
 
     scale: float = 0.5
     stands: bool = False  # its clock stops at zero command
+    marches: bool = False  # its clock stopped too, but it is safer kept running
     unseen: int = 0  # leading joints that are observed as zero
 
 
 TASKS = {
     "AAHead_yaw": JoystickTask(1.0, stands=True, unseen=2),  # T1
-    "l_hip_ie": JoystickTask(stands=True),  # Apollo
+    # Apollo. With its clock stopped, the published policy topples from its own default pose.
+    "l_hip_ie": JoystickTask(marches=True),
 }
 
 
@@ -59,7 +61,7 @@ def read(draft: ContractDraft) -> None:
         kd=np.maximum(damping - passive, 0).round(6).tolist(),
     )
     draft.assume("kd", f"kp is from the actuators of {path.name}, and kd from its joints' damping")
-    if (passive > damping / 2).any():
+    if (passive > damping / 2).mean() > 0.5:
         draft.assume(
             "kd",
             "the joints' own damping stands in for kd, which holds in simulation only: "
@@ -68,9 +70,22 @@ def read(draft: ContractDraft) -> None:
     draft.assume("default", f"the default pose is the keyframe '{key}' (`joints` in --contract)")
     draft.assume("scale", f"the action scale is {task.scale:g} (`joints` in --contract)")
     draft.assume_rate()
+    _assume_imu(draft, model)
     _observe(draft, task, len(names))
     draft.contract["commands"] = {"forward": (-1, 1), "sideways": (-0.5, 0.5), "turn": (-1, 1)}
     draft.assume("commands", "commands have the ranges of the G1's task (`commands` in --contract)")
+
+
+def _assume_imu(draft: ContractDraft, model: mujoco.MjModel) -> None:
+    """The tasks read the model's gyro, and of the G1's two the one in the pelvis."""
+    sites = model.sensor_objid[model.sensor_type == mujoco.mjtSensor.mjSENS_GYRO]
+    if not len(sites):
+        return draft.assume_imu()
+    site = model.site(min(sites, key=lambda site: model.site_bodyid[site]))
+    body = model.body(site.bodyid[0]).name
+    # Other models of the robot have the body too, but seldom the site.
+    is_aligned = abs(site.quat[0]) > 1 - 1e-9 and body in draft.robot.urdf.links
+    return draft.assume_imu(body, site.pos.tolist()) if is_aligned else draft.assume_imu(site.name)
 
 
 def _observe(draft: ContractDraft, task: JoystickTask, joints: int) -> None:
@@ -85,6 +100,9 @@ def _observe(draft: ContractDraft, task: JoystickTask, joints: int) -> None:
         draft.contract["observations"].append(
             clock | {"standing": BOTH_AT_PI if task.stands else None}
         )
+        if task.marches:
+            text = "its clock runs on at zero command, since it can topple when it does not step"
+            draft.assume("observations", text)
         if not draft.request.gait_period:
             draft.assume("observations", "the gait's clock runs at 1.5 Hz (--gait-period)")
 

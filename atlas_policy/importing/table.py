@@ -16,6 +16,10 @@ def contract_table(policy: Policy) -> str:
         facts += [[name, f"{low:g} to {high:g}"]] * bool(low or high)
     if contract.duration:
         facts.append(["duration", f"{contract.duration:g} s"])
+    if contract.imu:
+        facts.append(["IMU", contract.imu])
+    if contract.watched:
+        facts.append(["watched", ", ".join(contract.watched)])
     if contract.anchor:
         facts.append(["anchor", contract.anchor])
     joints = [["output", "joint", "target", "default", "scale", "kp", "kd", "limits"]]

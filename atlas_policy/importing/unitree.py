@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse, read_yaml
-from atlas_core.wire.unitree_settings import read_settings
 from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded, per_joint
 from atlas_policy.importing.motions import SUFFIXES
+from atlas_policy.importing.torchscript import is_torchscript
 
 TARGETS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 GROUP_OPTIONS = ("scale_first", "use_gym_history")  # they stand among the terms
@@ -95,11 +95,12 @@ def read(draft: ContractDraft) -> None:
     """Fill in the draft from its deploy.yaml."""
     assert draft.description is not None
     file = parse(DeployFile, read_yaml(draft.description), draft.description)
-    joints = _joints(draft, file.joint_ids_map)
+    joints = draft.joints_in_slots(file.joint_ids_map, "joint_ids_map")
     angles = per_joint(file.default_joint_pos, joints, "default_joint_pos")
     defaults = dict(zip(joints, angles, strict=True))
     kp, kd = (_by_joint(draft, file, key, joints) for key in ("stiffness", "damping"))
-    draft.contract |= {"rate": 1 / file.step_dt, "base_point": (0, 0, 0)}
+    draft.contract["rate"] = 1 / file.step_dt
+    draft.assume_imu()
     for kind, action in file.actions.items():
         if kind not in TARGETS:
             raise AtlasError(unknown("kind of action", kind, TARGETS))
@@ -120,28 +121,6 @@ def read(draft: ContractDraft) -> None:
         _find_motion(draft, draft.description.parent)
 
 
-def _joints(draft: ContractDraft, slots: list[int]) -> list[str]:
-    """The file has no names, only the numbers of the motors."""
-    robot = draft.robot
-    if len(set(slots)) != len(slots):
-        raise AtlasError("joint_ids_map names a motor twice")
-    motors: dict[int, str | None] = dict(enumerate(robot.joints))
-    if "unitree" in robot.file.drivers:
-        motors = dict(enumerate(read_settings(robot)[0].motors))
-    else:
-        if len(slots) == len(robot.joints):  # a variant with fewer joints leaves some slots empty
-            motors = dict(zip(sorted(slots), robot.joints, strict=True))
-        draft.assume(
-            "",
-            "the model lists its joints in the order of Unitree's motors "
-            "(`drivers.unitree.motors` in the robot file)",
-        )
-    draft.motion_columns = [name for name in motors.values() if name]
-    if empty := [slot for slot in slots if not motors.get(slot)]:
-        raise AtlasError(f"joint_ids_map has the motor {empty[0]}, and {robot.path} has none such")
-    return [str(motors[slot]) for slot in slots]
-
-
 def _by_joint(
     draft: ContractDraft, file: DeployFile, key: str, joints: list[str]
 ) -> dict[str, float]:
@@ -155,7 +134,8 @@ def _by_joint(
 
 def _observe(draft: ContractDraft, entries: dict[str, Any], defaults: dict[str, float]) -> None:
     """Terms stand either directly under `observations`, or in a group for each input."""
-    named = [name for name in draft.network.inputs if isinstance(entries.get(name), dict)]
+    inputs = {} if is_torchscript(draft.graph) else draft.network.inputs
+    named = [name for name in inputs if isinstance(entries.get(name), dict)]
     groups = {name: entries[name] for name in named} or {"observations": entries}
     switches = {name: parse(GroupOptions, group, name) for name, group in groups.items()}
     by_frame = any(switch.use_gym_history for switch in switches.values())  # one serves all

@@ -93,6 +93,11 @@ G1 = "extends: unitree_g1\nimu: {{frame: imu}}\nmodel: {}/robots/g1/scene_29dof.
 PLAYGROUND = (
     "extends: unitree_g1\nmodel: {}/robots/g1_playground/scene_mjx_feetonly_flat_terrain.xml"
 )
+G1_LEGS = """{{version: 1, name: legs, model: {}/robots/g1/g1_12dof.xml, imu: {{frame: pelvis}},
+actuators: {{motor: {{no_load_speed: 30}}}}, joints: {{"*": {{actuator: motor, kp: 40, kd: 1}}}},
+groups: {{legs: ["*"]}},
+poses: {{home: {{"*_hip_pitch_*": -0.1, "*_knee_*": 0.3, "*_ankle_pitch_*": -0.2}}}},
+feet: [left_ankle_roll_link, right_ankle_roll_link]}}"""
 TRON = f"extends: {EXAMPLES}/tron1/robot.yaml\nmodel: {{}}/robots/tron1/robot.xml"
 
 
@@ -102,9 +107,10 @@ TRON = f"extends: {EXAMPLES}/tron1/robot.yaml\nmodel: {{}}/robots/tron1/robot.xm
         ("unitree_rl_lab_g1", G1, [], 0.48),
         ("holosoma_g1", G1, [], 0.38),
         ("playground_g1", PLAYGROUND, ["--from", "playground"], 0.60),
+        ("unitree_rl_gym_g1", G1_LEGS, ["--trust"], 0.48),
         ("limx_tron1", TRON, ["--contract", EXAMPLES / "tron1/contract.yaml"], 0.47),
     ],
-    ids=["unitree", "holosoma", "playground", "tron1"],
+    ids=["unitree", "holosoma", "playground", "torchscript", "tron1"],
 )
 def test_a_real_policy_moves_as_in_a_bare_loop(
     folder, robot, options, speed, outside_data, tmp_path, capsys

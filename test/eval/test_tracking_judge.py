@@ -69,3 +69,18 @@ def test_standing_still_does_not_pass_for_walking(standing):
 def verdict(plant, course):
     judge = TrackingJudge(Course(**course), GroundTruth(plant))
     return next(filter(None, (judge.watch(i / 50) for i in range(FRAMES))), None) or judge.verdict()
+
+
+def test_it_goes_on_after_an_error_and_reports_them_all(standing):
+    plant, course = standing
+    sinking = {"position": moved(course["position"], 0, 0, 0.5), "box": None}
+    straying = {
+        "limbs": course["limbs"] | {"left_foot": moved(course["limbs"]["left_foot"], 0.4, 0, 0)}
+    }
+    judge = TrackingJudge(Course(**course | sinking | straying), GroundTruth(plant))
+    assert not any(judge.watch(i / 50) for i in range(FRAMES))
+    height, foot = judge.verdict().split("; ")[:2]
+    assert height == "the base's height is off by 0.21 m after 0.3 s, and by up to 0.50"
+    assert foot.startswith("left_foot is off by 0.31 m after 0.6 s")
+    assert judge.metrics()["completed"] == 1
+    assert judge.metrics()["max_limb_error"] == pytest.approx(0.4)

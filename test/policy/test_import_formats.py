@@ -23,6 +23,7 @@ from exports import (
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import types
 from atlas_core.msgs.types import POSITION, VELOCITY
+from atlas_core.robot import Robot
 
 # The biped's knees are its joints 3 and 9, and its waist's pitch and roll are 12 and 13.
 DEPLOY = """\
@@ -47,6 +48,15 @@ observations:
 """
 
 
+@pytest.fixture(scope="module")
+def biped(biped, tmp_path_factory):
+    """The biped, with its first joints in Unitree's motor slots."""
+    path = tmp_path_factory.mktemp("slots") / "robot.yaml"
+    motors = json.dumps(biped.joints[:14])
+    path.write_text(f"extends: biped\ndrivers: {{unitree: {{motors: {motors}}}}}")
+    return Robot(path)
+
+
 def unitree_export(folder, text=DEPLOY, width=14):
     graph_with(folder / "exported/policy.onnx", width)
     (folder / "params").mkdir(exist_ok=True)
@@ -69,7 +79,7 @@ def test_unitree_has_gains_by_motor_and_the_rest_in_the_policys_order(biped, tmp
     assert_close(setpoint[POSITION], DEFAULTS + 0.25 * policy.observation @ weights(14))
     assert (list(policy.joints), *setpoint[types.KP :].tolist()) == (JOINTS, KP, KD)
     assert policy.contract.commands.turn == (-2, 2)
-    assert "order of Unitree's motors" in result.assumptions[0]
+    assert "an IMU in the frame of 'pelvis'" in result.assumptions[0]
 
 
 def test_unitree_switches_give_whole_frames_and_scale_before_the_clip(biped, tmp_path):
@@ -251,3 +261,20 @@ def test_holosoma_sorts_its_terms_pads_with_zeros_and_stops_its_clock(biped, tmp
 def test_holosoma_without_its_experiment_is_not_guessed_for_an_unknown_robot(biped, tmp_path):
     with pytest.raises(AtlasError, match=r"no experiment_config.*--contract"):
         imported(graph_with(tmp_path / "p.onnx", 25, holosoma_metadata()), biped)
+
+
+def test_mjlab_watches_a_joint_that_had_no_actuator_once_it_is_told_which(biped, tmp_path):
+    names, angles = [*JOINTS[:2], "neck_yaw", *JOINTS[2:]], [*DEFAULTS[:2], 0.2, *DEFAULTS[2:]]
+    changes = {
+        "joint_names": names,
+        "default_joint_pos": angles,
+        "observation_names": ["joint_pos"],
+    }
+    path = graph_with(tmp_path / "p.onnx", 5, mjlab_metadata(**changes))
+    with pytest.raises(AtlasError, match="1 had no actuator in training"):
+        imported(path, biped)
+    (tmp_path / "told.yaml").write_text("watched: {neck_yaw: 0.2}")
+    policy = imported(path, biped, contract=tmp_path / "told.yaml").policy
+    _, new, setpoint = two_steps(policy, biped)
+    assert_close(policy.observation, new.state.position[biped.indices(names)] - angles)
+    assert (list(policy.joints), setpoint[types.KP].tolist()) == (JOINTS, KP)

@@ -25,6 +25,7 @@ from transforms3d.euler import euler2mat, euler2quat
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import POSITION
 from atlas_eval.policy_import import add_course
+from atlas_policy.library import load_behavior
 from atlas_policy.policy import Policy
 from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
 from atlas_sim.course import COURSE_KEY, Course
@@ -166,6 +167,20 @@ def test_a_reference_starts_where_the_robot_stands_whichever_way_it_faces(yaw, t
         joints = np.r_[np.add(DEFAULTS, 0.01 * frame), [frame] * 4]
         rotation = euler2mat(0, 0, 0.2 * frame)[:, :2].ravel()
         assert_close(policy.observation, joints, 0.1 * frame, 0, 0.05, rotation)
+
+
+def test_a_motion_starts_from_any_stance_and_blends_in_all_but_the_legs(tracker, biped, tmp_path):
+    onnx.save(tracker.model, path := tmp_path / "nod.onnx")
+    loaded = load_behavior(str(path), biped)
+    assert not loaded.behavior.entry.from_home
+    policy, senses, shares = loaded.policy, RandomSenses(biped, 0), []
+    senses.state.position[biped.indices(JOINTS)] = stance = np.add(DEFAULTS, [1, 1, 1, 0.1])
+    for time in (0, 0.5, 1):
+        senses.state.stamp, senses.is_first = time, time == 0
+        targets = senses.given_to(policy)[POSITION]
+        wanted = DEFAULTS + 0.5 * policy.observation @ weights(17)
+        shares.append((targets - wanted) / (stance - wanted))
+    assert_close(np.ravel(shares), [0, 1, 0, 1], [0, 0.5, 0, 0], [0, 0, 0, 0])
 
 
 def test_its_course_begins_at_the_origin_facing_ahead(tracker, biped):

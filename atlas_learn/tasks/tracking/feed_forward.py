@@ -129,14 +129,15 @@ def _targets(reference: TrackingReference) -> Floats:
     torque = smoothed(np.clip(needed, -limit, limit), BLUR, slope=False)
     position, velocity = reference.pose[:, JOINTS], reference.velocity[:, 6:]
     stiff = position + (robot.kd * velocity + torque) / np.maximum(robot.kp, 1.0)
-    targets = np.where(robot.kp > 0, stiff, velocity + torque / robot.kd)
+    targets = np.where(robot.kp > 0, stiff, velocity + torque / (robot.kd + robot.passive))
     return np.where(np.isnan(reference.targets), [*targets[1:], targets[-1]], reference.targets)
 
 
 def _reflex_gains(reflex: Reflex, kinematics: KinematicModel) -> dict[str, Floats]:
     """Return the wheels' feedback gains by observation term, for each value or each joint."""
     robot, model = kinematics.robot, kinematics.model
-    wheels, feet = robot.kp == 0, [kinematics.body(foot) for foot in robot.file.feet]
+    wheels = (robot.kp == 0) & ~robot.passive
+    feet = [kinematics.body(foot) for foot in robot.file.feet]
     kinematics.set_qpos(kinematics.home)
     centre, hubs = np.empty((3, model.nv)), kinematics.data.xpos[feet]
     mujoco.mj_jacSubtreeCom(model, kinematics.data, centre, kinematics.base)

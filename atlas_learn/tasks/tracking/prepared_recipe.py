@@ -171,7 +171,8 @@ def _learned_joints(recipe: Recipe, robot: Robot) -> list[str]:
         elif "learned" in recipe.model_fields_set:  # a robot may lack a group of the default
             patterns.append(name)
     try:
-        return robot.matching(patterns or robot.leg_joints)
+        joints = robot.matching(patterns or robot.leg_joints)
+        return [joint for joint in joints if joint not in robot.urdf.passive]
     except AtlasError as error:
         raise AtlasError(f"learned: {error} (or a group: {', '.join(robot.groups)})") from None
 
