@@ -50,6 +50,8 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
     """
     spec = robot_spec(robot, heat=False)
     spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
+    if robot.urdf.from_mjcf:
+        _state_inertias(spec)
     moving = _with_linkages(spec, robot, config)
     slight = robot.friction <= SLIGHT_FRICTION * robot.peak_torque
     for name, angle, left_out in zip(robot.joints, config.pose, slight, strict=True):
@@ -73,6 +75,21 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
         _prepare_grasp(spec, config.grasp)
     spec.compiler.fusestatic = True
     return spec.compile()
+
+
+def _state_inertias(spec: mujoco.MjSpec) -> None:
+    """An MJCF body may take its mass from its shapes, most of which are about to be deleted."""
+    model = spec.compile()
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+    for body in spec.bodies[1:]:
+        own = model.body(body.id)
+        body.mass, body.inertia, body.ipos, body.iquat = (
+            own.mass[0],
+            own.inertia,
+            own.ipos,
+            own.iquat,
+        )
+        body.fullinertia[0], body.explicitinertial = np.nan, True
 
 
 def _with_linkages(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> set[str]:

@@ -140,6 +140,7 @@ def test_training_moves_or_locks_a_linkage_as_a_whole(hand, tmp_path):
     arm = initialised(tmp_path, LINKAGE, "model.xml", fixed=True)
     model = training_model(arm, ModelConfig(["shoulder"], arm.home, []))
     assert (model.njnt, model.neq) == (1, 0)
+    assert model.body_mass.sum() == pytest.approx(Plant(arm).model.body_mass.sum())
     with pytest.raises(AtlasError, match="closed loop with a ball joint"):
         training_model(arm, ModelConfig(["motor"], arm.home, []))
 
