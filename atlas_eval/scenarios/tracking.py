@@ -200,7 +200,7 @@ class TrackingJudge:
             "limb_error": float(limbs.mean()),
             "orientation_error": float(angle.mean()),
             "max_limb_error": float(worst_limb.max()),
-            "max_orientation_error": float(angle.max()),
+            "max_angle_error": float(angle.max()),
             "final_drift": float(drift[-1]),
             "completed": float(frame[-1] / (len(self._course.position) - 1)),
         }
@@ -231,7 +231,7 @@ class TrackingTrial:
         "limb_error": "m",
         "orientation_error": "rad",
         "max_limb_error": "m",
-        "max_orientation_error": "rad",
+        "max_angle_error": "rad",
         "final_drift": "m",
         "completed": "of the motion",
         "peak_torque": "of the limit",

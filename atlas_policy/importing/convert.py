@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import MAX_YAML_BYTES, locate, merged, parse, read_text, read_yaml
+from atlas_core.files import MAX_YAML_BYTES, locate, merged, parse, read_yaml, text_stream
 from atlas_core.robot import Robot
 from atlas_policy.contract import METADATA_KEY, Contract
 from atlas_policy.graph import MEMORY
@@ -50,11 +50,12 @@ class ExportFormat:
     key: str = ""  # a pattern for the keys by which such a file is told from others
 
     def is_description(self, path: Path) -> bool:
-        """Whether a file has one of its keys. The file may be damaged, and is not parsed."""
-        is_small = path.is_file() and path.stat().st_size <= MAX_YAML_BYTES
-        return is_small and bool(
-            re.search(rf"(?m)^ *({self.key}) *:", read_text(path, MAX_YAML_BYTES))
-        )
+        """Whether a file has one of its keys. It may be damaged or too large, and is not parsed."""
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            return False
+        with path.open("rb") as file:
+            text = text_stream(file.read(MAX_YAML_BYTES)).read()
+        return bool(re.search(rf"(?m)^ *({self.key}) *:", text))
 
 
 def _read_own(draft: ContractDraft) -> None:
@@ -101,7 +102,7 @@ def convert(
     parts, given = split(read_yaml(request.contract) if request.contract else {}, request.contract)
     parse(ContractOverrides, given, request.contract)
     given |= {"rate": request.rate} if request.rate else {}
-    given |= {"imu": request.imu} if request.imu else {}
+    given = {"base_point": None} | given | {"imu": request.imu} if request.imu else given
     if parts.graph and request.source.is_dir():
         graph = _named(parts.graph, request)
     else:
@@ -258,9 +259,10 @@ def find_graph(source: Path, output: Path) -> Path:
             return found[0]
         if found:
             names = ", ".join(str(path.relative_to(source)) for path in found[:10])
+            kind = "ONNX" if ".onnx" in suffixes else "TorchScript"
             raise AtlasError(
-                f"{source}: holds several networks ({names}); give one as the source, or name "
-                "them as `graph` and `encoder` in --contract"
+                f"{source}: holds several {kind} files ({names}); give one as the source, or "
+                "name them as `graph` and `encoder` in --contract"
             )
     raise AtlasError(f"{source}: holds no ONNX file, and no TorchScript")
 

@@ -110,7 +110,7 @@ def test_a_policy_without_a_contract(refusal, tmp_path):
         ("frames: {nose: {link: haed}}", "frames: unknown link 'haed'"),
         ("frames: {head: {link: torso}}", "already has a link named 'head'"),
         ("imu: {frame: nose}", "unknown link 'nose'"),
-        ("imu: {frame: head}", "fixed to the base"),
+        ("imu: {frame: chip}", "unknown link 'chip'"),
         ("model: absent.urdf", "absent.urdf: no such file"),
         ("model: robot.yaml", "not a usable URDF"),
     ],

@@ -82,6 +82,12 @@ def test_unitree_has_gains_by_motor_and_the_rest_in_the_policys_order(biped, tmp
     assert "an IMU in the frame of 'pelvis'" in result.assumptions[0]
 
 
+def test_the_imu_that_was_assumed_can_be_named(biped, tmp_path):
+    result = imported(unitree_export(tmp_path), biped, imu="torso")
+    assert result.policy.contract.imu == "torso"
+    assert not any("IMU" in text for text in result.assumptions)
+
+
 def test_unitree_switches_give_whole_frames_and_scale_before_the_clip(biped, tmp_path):
     text = DEPLOY.replace(
         "observations:", "observations:\n  use_gym_history: true\n  scale_first: true"

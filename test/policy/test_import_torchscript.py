@@ -128,6 +128,8 @@ def test_a_damaged_or_wrong_file_is_refused_with_its_cause(export, tmp_path, mon
     assert "does not run on the 21 values" in export("--trust")
     (tmp_path / "gait.yaml").write_text(GYM[:100])
     assert "gait.yaml" in export("--trust")
+    (tmp_path / "gait.yaml").write_text(GYM + "#" * 2**18)
+    assert "larger than the limit" in export("--trust")
     path.write_bytes(path.read_bytes()[:3000])
     assert "not a whole TorchScript file" in export("--trust")
     torch.save(Recurrent().state_dict(), path)
