@@ -76,3 +76,7 @@ def test_the_judge_sees_an_arm_that_presses_on_the_body(biped_stack):
     incident = run.play(parse_commands("1 end", biped_stack))
     assert incident.kind == "self_contacts"
     assert "left_" in incident.description
+
+
+def test_a_minute_of_random_commands_does_no_harm():
+    assert judged(minutes="1", shrink="0").failure is None
