@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
         logging.error("%s", error)
         return processes.BAD_INPUT
     except KeyboardInterrupt:
-        pass  # still loading, so nothing has moved
+        return 128 + signal.SIGINT  # still loading, so it has parked nothing
     return 0
 
 
@@ -45,6 +45,10 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     try:
         context = NodeContext(processes.ALL[name], arguments)
         importlib.import_module(f"atlas_bringup.nodes.{context.process.module}").run(context)
+    except AtlasError as error:
+        if context and context.has_run:  # as bad input, it would end all nodes under the robot
+            raise SystemExit(f"[{name}] {error}") from None
+        raise
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):  # a repeated one must not cut this short
             signal.signal(number, signal.SIG_IGN)

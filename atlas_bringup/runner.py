@@ -54,11 +54,18 @@ class Runner:
     def park(self) -> None:
         """Pass a Ctrl-C on, and wait until the nodes have brought the robot down and ended."""
         self._signal(signal.SIGINT)
-        self._await_exit(processes.PARK_TIMEOUT + 1)
+        self._signal(signal.SIGCONT)
+        deadline, controller = time.monotonic() + processes.PARK_TIMEOUT + 1, processes.CONTROLLER
+        plant = self.children[processes.plant(self._options).name]
+        while plant.poll() is None and time.monotonic() < deadline:
+            if self.children[controller.name].poll():  # it failed, and only it can park the robot
+                self._spawn(controller, processes.PARKING)
+            time.sleep(0.1)
+        self._await_exit(deadline - time.monotonic())
 
-    def _spawn(self, process: Process) -> None:
+    def _spawn(self, process: Process, *flags: str) -> None:
         command = [sys.executable, "-P", "-m", "atlas_bringup.node", process.name]
-        command += [processes.WITH_PARENT] + ["--quiet"] * self._quiet
+        command += [processes.WITH_PARENT, *flags] + ["--quiet"] * self._quiet
         command += ["--ros-args", *processes.ros_arguments(process, self._options)]
         self._started[process.name] = time.monotonic()
         self.children[process.name] = subprocess.Popen(

@@ -6,14 +6,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from atlas_control.arbiter import Arbiter, Claim
-from atlas_control.catalogue import HOLD
+from atlas_control.catalogue import HOLD, PARK
 from atlas_control.entry import unmet_condition
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
 from atlas_control.homing import Homing
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
-from atlas_control.sensor_monitor import IMU_TIMEOUT, FrozenJointMonitor, SensorMonitor
+from atlas_control.sensor_monitor import (
+    IMU_TIMEOUT,
+    STATE_TIMEOUT,
+    FrozenJointMonitor,
+    SensorMonitor,
+)
 from atlas_control.sources import Sources
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
@@ -22,8 +27,11 @@ from atlas_control.wheel_lean import LEAN_TIME, WheelLean
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.plant_port import WATCHDOG, damping
+from atlas_core.msgs.topics import OFFERS
 from atlas_core.msgs.types import (
     MODES,
+    TORQUE,
     VELOCITY,
     EndedBy,
     ImuSample,
@@ -83,6 +91,30 @@ class Controller:
         self.task_space.prepare(self._behaviors.values())
         self.posture.prepare()
 
+    @property
+    def mode(self) -> str:
+        """The supervisor's mode. But `passive` is `fallback` while the plant keeps the robot up."""
+        state, mode = self.sensors.state, self.supervisor.mode
+        is_kept_up = state is not None and state.takeover in OFFERS
+        return Mode.FALLBACK if is_kept_up and mode == Mode.PASSIVE else mode
+
+    def take_back(self) -> str | None:
+        """Go from `fallback` to `balance`, or say why that must wait."""
+        state, imu = self.sensors.state, self.sensors.imu
+        assert state is not None
+        offered = self.sources.offered(state.takeover, state.stamp)
+        if offered is None or imu is None or self.sensors.is_silent(self._now):
+            return self.not_ready()
+        if offered != Mode.BALANCE:
+            return f"{offered} must first end"
+        self.supervisor.take_back(state.takeover)
+        self.sensors.expect_hand_back()
+        applied = damping(self._robot, state.position)
+        applied[TORQUE] = np.nan_to_num(state.torque)  # so that no arm sags and no grip opens
+        self.posture.follow(applied, state.position, np.arange(len(state.position)))
+        self._stiffness = 1.0
+        return None
+
     def not_ready(self) -> str | None:
         """What the controller is still waiting for, if anything."""
         state = self.sensors.state
@@ -100,6 +132,10 @@ class Controller:
         """Start a behavior, or say why the mode or its entry conditions forbid that."""
         if self.supervisor.running is behavior:
             return Reply(True, f"{behavior.name} is running already")
+        if self.mode == Mode.FALLBACK:
+            why = self.take_back() if behavior is PARK else "the controller was lost; reset first"
+            if why:
+                return Reply(False, f"{behavior.name} refused: {why}")
         if refusal := self.supervisor.refusal(behavior) or self._unmet(behavior):
             return Reply(False, f"{behavior.name} refused: {refusal}")
         if not self.sources.takes_targets():
@@ -119,7 +155,7 @@ class Controller:
         if next_mode := self.supervisor.next_mode:
             when = "the load is down" if self.supervisor.carrying else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
-        return Reply(True, f"stopped; the mode is {self.supervisor.mode}")
+        return Reply(True, f"stopped; the mode is {self.mode}")
 
     def aim(self, targets: JointValues) -> None:
         """Take joint targets, which count while a behavior runs and once `hold` has arrived."""
@@ -152,6 +188,8 @@ class Controller:
         self.estimate_is_new = False
         if (known := self.sensors.state) is None:
             return None
+        if before and WATCHDOG < known.stamp - before.stamp <= STATE_TIMEOUT:
+            self.sources.excuse(before.stamp, known.stamp)
         for name, offer in offers.items():
             self.sources.take(name, offer, known, self.arbiter.owners.values())
         if fresh is None:
@@ -236,13 +274,10 @@ class Controller:
                 "overspeed", f"{robot.joints[joint]} turns at {state.velocity[joint]:.0f} rad/s"
             )
         if supervisor.balancing and self.estimate_is_new:
-            envelope, height = self._current_record().envelope, estimator.position[2]
             elapsed = state.stamp - supervisor.since
-            supervisor.is_lying = height < LYING * estimator.standing_height
-            if not envelope.contains(elapsed, estimator.tilt, height / estimator.standing_height):
-                supervisor.fault(
-                    "fall", f"tilted by {estimator.tilt:.2f} rad at a height of {height:.2f} m"
-                )
+            supervisor.is_lying = estimator.position[2] < LYING * estimator.standing_height
+            if cause := estimator.breach(self._current_record().envelope, elapsed):
+                supervisor.fault("fall", cause)
 
     def _check_load(self, state: JointState) -> None:
         """Detect empty arms, which close further than any load would let them, and hot drives."""

@@ -54,7 +54,7 @@ FAULTS: dict[str, Fault] = {
     "qp_unsolvable": Fault(
         Reaction.BALANCE, 0.006, "Whole-body control has no solution", (WHOLE_BODY,)
     ),
-    "state_late": Fault(Reaction.DAMP, 0.07, "Joint states stopped: the plant died or froze"),
+    "state_late": Fault(Reaction.DAMP, 0.15, "Joint states stopped: the plant died or froze"),
     "state_frozen": Fault(Reaction.DAMP, 0.11, "Joint states repeat exactly on a moving robot"),
     "joint_frozen": Fault(
         Reaction.BALANCE, 0.3, "One joint's state repeats exactly although it should move"
@@ -62,17 +62,19 @@ FAULTS: dict[str, Fault] = {
     "state_out_of_order": Fault(Reaction.BALANCE, 0.004, "A joint state is older than the last"),
     "state_not_finite": Fault(Reaction.DAMP, 0.004, "A joint state is not finite"),
     "joint_missing": Fault(Reaction.DAMP, 0.004, "A joint state lacks a joint"),
-    "imu_late": Fault(Reaction.SETTLE, 0.06, "The IMU has fallen behind the joint states", BLIND),
+    "imu_late": Fault(Reaction.SETTLE, 0.13, "The IMU has fallen behind the joint states", BLIND),
     "imu_frozen": Fault(Reaction.SETTLE, 0.11, "The IMU repeats exactly while balancing", BLIND),
     "imu_out_of_order": Fault(Reaction.BALANCE, 0.004, "An IMU sample is older than the last"),
     "imu_not_finite": Fault(
         Reaction.SETTLE, 0.004, "An IMU sample is not finite, or no rotation", BLIND
     ),
-    "clock_jump": Fault(Reaction.DAMP, 0.004, "Plant time jumped by more than 0.1 s"),
+    "clock_jump": Fault(Reaction.DAMP, 0.004, "Plant time jumped by more than 0.14 s"),
     "plant_restarted": Fault(Reaction.DAMP, 0.004, "Joint states come from a new process"),
+    "controller_lost": Fault(Reaction.REFUSE, 0.15, "The controller was killed, and restarted"),
     "controller_stalled": Fault(
-        Reaction.DAMP, 0.004, "The controller wakes from a freeze of over 0.1 s"
+        Reaction.DAMP, 0.004, "The controller wakes from a freeze of over 0.12 s"
     ),
+    "command_late": Fault(Reaction.DAMP, 0.13, "No command has reached the plant for 0.12 s"),
     "second_sender": Fault(
         Reaction.BALANCE, 0.03, "Another node sends joint_command, and is ignored"
     ),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from atlas_control.faults import FAULTS, RaiseFault
+from atlas_control.sensor_monitor import STALL_TIME
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.joint_order import arranged
@@ -25,6 +26,7 @@ class HealthMonitor:
         self._beats, self._reports = bus.reader(topics.HEARTBEAT), bus.reader(topics.FAULTS)
         self.temperatures = np.full(len(robot.joints), robot.file.ambient_temperature)
         self.charge = math.nan  # until the robot reports one
+        self._checked = math.inf
         self.expect_nobody()
 
     def expect_nobody(self) -> None:
@@ -34,6 +36,10 @@ class HealthMonitor:
     def check(self, now: float) -> bool:
         """`now` is monotonic. Returns whether there are new temperatures."""
         robot = self._robot
+        if (away := now - self._checked) > STALL_TIME:  # a frozen controller could hear nobody
+            self._recorder_heard += away
+            self._operator_heard += away
+        self._checked = now
         for report in unread(self._reports):
             if report.name == "recorder":
                 self._recorder_heard = now

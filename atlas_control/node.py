@@ -6,18 +6,25 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from atlas_control.catalogue import PARK
 from atlas_control.controller import Controller
+from atlas_control.faults import FAULTS, Reaction
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
-from atlas_core.msgs.types import FAULT, JointCommand, Level, Mode, Reply, Status
+from atlas_core.msgs.plant_port import MAX_GAP
+from atlas_core.msgs.types import FAULT, JointCommand, JointState, Level, Mode, Reply, Status
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import plant_figures
 from atlas_core.timing import Every
 
 SLOW_PERIOD = 0.02  # s between looks at health and joint targets
 GRASP_PERIOD = 0.06  # s
+# Heat and an empty battery. Without the IMU or a policy, the plant's fallback damps by itself.
+PARKING_FAULTS = {
+    name for name, row in FAULTS.items() if row.reaction == Reaction.SETTLE and not row.distrusts
+}
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +59,10 @@ class ControllerNode:
         self._mode = self._target_problem = self._grip_problem = ""
         self._gripping = False
         self._owners: Mapping[str, str] | None = None
-        self._logged_faults = 0
+        self._inherited = bus.reader(topics.INHERITED_FAULTS)
+        self._send_faults = bus.publisher(topics.LATCHED_FAULTS)
+        self._announced_faults: dict[str, str] | None = None
+        self._estop_is_new = False  # it was asked for since the last step
 
         bus.publisher(topics.ROBOT_DESCRIPTION)(robot.urdf.text)
         bus.publisher(topics.PLANT)(json.dumps(plant_figures(robot)))
@@ -85,12 +95,16 @@ class ControllerNode:
         controller = self.controller
         state, imu = self._states(), self._imus()
         offers = {name: offer for name, read in self._offers.items() if (offer := read())}
-        setpoint = controller.step(now, state, imu, offers)
+        if state and state.takeover == Mode.ESTOP:
+            self._confirm_estop(state)
+        setpoint, self._estop_is_new = controller.step(now, state, imu, offers), False
         if setpoint is not None and (answered := controller.sensors.state):
-            flags = self._identity, self._supervisor.balancing, self.is_estopped
+            balancing, takeover = self._supervisor.balancing, answered.takeover
+            estopped = self.is_estopped or takeover == Mode.ESTOP
+            flags = self._identity, balancing, estopped, balancing and takeover in topics.OFFERS
             self._send_command(JointCommand(answered.stamp, self._robot.joints, setpoint, *flags))
         # The rest can wait until the command is on its way.
-        if controller.estimate_is_new:
+        if controller.estimate_is_new and controller.mode != Mode.FALLBACK:  # else the plant does
             odometry = controller.estimator.odometry()
             for send in self._send_estimate:
                 send(odometry)
@@ -101,8 +115,15 @@ class ControllerNode:
 
     def estop(self) -> Reply:
         self._supervisor.estop()
+        self._estop_is_new = True
         self._announce_halts()
         return Reply(True, "damping until reset")
+
+    def _confirm_estop(self, state: JointState) -> None:
+        """The plant serves `estop` too, and a request may have reached it alone."""
+        has_just_begun = self.is_estopped and state.stamp - self._supervisor.since < MAX_GAP
+        if not (self._estop_is_new or has_just_begun):
+            self._supervisor.estop()
 
     def _stop(self, *, link_lost: bool = False) -> Reply:
         self._stops += 1
@@ -132,14 +153,14 @@ class ControllerNode:
         values = {name: text for name, text in warnings.items() if text}
         level = Level.WARN if values else Level.OK
         values |= {FAULT + name: cause for name, cause in supervisor.faults.items()}
-        values |= {"mode": supervisor.mode, "hottest": f"{joint} {temperature:.0f} °C"}
+        values |= {"mode": controller.mode, "hottest": f"{joint} {temperature:.0f} °C"}
         if limited := controller.limiter.take_limited():
             values["limited"] = ", ".join(limited)
         if not math.isnan(controller.health.charge):
             values["battery"] = f"{controller.health.charge:.0%}"
-        if supervisor.faults or self.is_estopped:
+        if supervisor.faults or controller.mode in (Mode.ESTOP, Mode.FALLBACK):
             level = Level.ERROR
-        return Status("controller", level, "; ".join([supervisor.mode, *supervisor.faults]), values)
+        return Status("controller", level, "; ".join([controller.mode, *supervisor.faults]), values)
 
     def _held_back(self) -> str:
         """Why joints are not at their targets, if the controller keeps them from there."""
@@ -153,17 +174,20 @@ class ControllerNode:
             return Reply(False, "the robot is setting its load down; reset after that")
         if self._supervisor.committed and self._supervisor.distrusted:  # likewise
             return Reply(False, f"{self._supervisor.mode} must first end; reset after that")
+        if self.controller.mode == Mode.FALLBACK and (why := self.controller.take_back()):
+            return Reply(False, f"{why}; reset after that")
         cleared = [*self._supervisor.faults, *(["estop"] * self.is_estopped)]
         self._supervisor.reset()
         self.controller.health.expect_nobody()
         self.controller.health.check_readings()  # before any start can slip in
-        self._logged_faults = 0
+        self._announce_faults()
         return Reply(True, f"cleared {', '.join(cleared)}" if cleared else "nothing was latched")
 
     def _slow_step(self, now: float) -> None:
         controller = self.controller
         if controller.health.check(now):
             controller.meet_heat()
+        self._follow_plant()
         for targets in unread(self._targets):
             try:
                 controller.aim(targets)
@@ -176,6 +200,15 @@ class ControllerNode:
             self._step_grippers(now)
         if problem := controller.task_space.take_unsolved():
             self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
+
+    def _follow_plant(self) -> None:
+        """Latch an earlier controller's faults, and park a robot that cannot wait for `reset`."""
+        faults = self._supervisor.faults
+        if (inherited := self._inherited()) and inherited.name != self._identity:
+            for name in inherited.values:  # the plant has reacted to them already
+                faults.setdefault(name, inherited.values[name])
+        if self.controller.mode == Mode.FALLBACK and not PARKING_FAULTS.isdisjoint(faults):
+            self.controller.start(PARK)
 
     def _step_grippers(self, now: float) -> None:
         grippers, state = self.controller.grippers, self.controller.sensors.state
@@ -195,13 +228,20 @@ class ControllerNode:
         if owners != self._owners:
             self._owners = owners
             self._send_in_control(" ".join(sorted(set(owners.values()))))
-        if supervisor.mode != self._mode:
-            self._mode = str(supervisor.mode)
+        # Until the plant is heard, `passive` might be untrue.
+        if self.controller.mode != self._mode and self.controller.sensors.state:
+            self._mode = str(self.controller.mode)
             self._send_mode(self._mode)
             logger.info("mode: %s", self._mode)
         while supervisor.news:
             self._send_status(supervisor.news.pop(0))
-        if len(supervisor.faults) > self._logged_faults:
-            for name, cause in list(supervisor.faults.items())[self._logged_faults :]:
-                logger.error("fault %s: %s", name, cause)
-            self._logged_faults = len(supervisor.faults)
+        self._announce_faults()
+
+    def _announce_faults(self) -> None:
+        """The plant keeps them for the next controller, should this one die."""
+        if (faults := self._supervisor.faults) != self._announced_faults:
+            for name, cause in faults.items():
+                if name not in (self._announced_faults or ()):
+                    logger.error("fault %s: %s", name, cause)
+            self._announced_faults = dict(faults)
+            self._send_faults(Status(self._identity, values=self._announced_faults))

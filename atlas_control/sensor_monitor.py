@@ -7,16 +7,17 @@ import numpy as np
 from atlas_control.faults import RaiseFault
 from atlas_core.arrays import Floats
 from atlas_core.msgs.joint_order import arranged_state
-from atlas_core.msgs.types import ImuSample, JointState, torque_of
+from atlas_core.msgs.plant_port import MAX_GAP
+from atlas_core.msgs.types import ImuSample, JointState, Mode, torque_of
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
 
-STATE_TIMEOUT = 0.05  # s of the monotonic clock
-IMU_TIMEOUT = 0.05  # s of plant time
+STATE_TIMEOUT = MAX_GAP + 0.02  # s; longer, so that the plant has the robot before it is damped
+IMU_TIMEOUT = MAX_GAP  # s of plant time
+STALL_TIME = 0.05  # s between two looks, or two states, that is no mere jitter
 FROZEN_TIME = 0.1  # s; a live gyro, or the encoder of a moving joint, never repeats for so long
 FROZEN_TORQUE = 0.2  # of peak torque: a change that is well beyond a joint's friction
 FROZEN_SPEED = 0.2  # rad/s, at which even a coarse encoder counts within FROZEN_TIME
-MAX_GAP = 0.1  # s of plant time between two states
 ABSURD = 1e6  # a reading beyond this is as useless as an infinite one, and would overflow
 
 
@@ -28,6 +29,8 @@ class SensorMonitor:
         self.state: JointState | None = None  # the last good one, in the robot's order
         self.imu: ImuSample | None = None
         self._heard = self._looked = math.inf  # monotonic
+        self._woke, self._stall = -math.inf, 0.0  # when its last stall ended, and how long it was
+        self._resuming_until = -math.inf  # plant time
         self._readings = {"state": (b"", 0.0), "imu": (b"", 0.0)}  # each with when it first came
 
     def take(
@@ -40,18 +43,20 @@ class SensorMonitor:
         balancing: bool,
     ) -> JointState | None:
         """The state to act on, if this is one. Gaps are no fault unless the robot is `active`."""
-        stalled, self._looked = now - self._looked > MAX_GAP, now
+        if (away := now - self._looked) > STALL_TIME:  # that time is not the plant's fault
+            self._woke, self._stall, self._heard = now, away, self._heard + away
+        self._looked = now
         if state is not None:
-            state = self._check_state(state, active, stalled)
+            state = self._check_state(state, active)
         if state is not None:
             self.state, self._heard = state, now
-        elif active and not stalled and self.is_silent(now):
+        elif active and self.is_silent(now):
             self._raise("state_late", f"no usable joint state for {now - self._heard:.3f} s")
         if imu is not None:
             self._check_imu(imu)
         if state is None or self.imu is None:
             return None
-        if (lag := state.stamp - self.imu.stamp) > IMU_TIMEOUT and active:
+        if (lag := state.stamp - self.imu.stamp) > IMU_TIMEOUT and active and not state.takeover:
             self._raise("imu_late", f"the last usable IMU sample is {lag:.3f} s old")
         self._check_frozen(state, self.imu, balancing)
         return state
@@ -59,7 +64,12 @@ class SensorMonitor:
     def is_silent(self, now: float) -> bool:
         return self.state is None or now - self._heard > self._state_timeout
 
-    def _check_state(self, state: JointState, active: bool, stalled: bool) -> JointState | None:
+    def expect_hand_back(self) -> None:
+        """For a moment the plant's states will still say that it has taken over."""
+        assert self.state is not None
+        self._resuming_until = self.state.stamp + MAX_GAP
+
+    def _check_state(self, state: JointState, active: bool) -> JointState | None:
         joints, last = self._robot.joints, self.state
         if state.names != joints and (missing := [j for j in joints if j not in state.names]):
             self._raise("joint_missing", f"joint_states lacks {', '.join(missing[:5])}")
@@ -77,10 +87,24 @@ class SensorMonitor:
         elif -MAX_GAP <= gap <= 0:
             self._raise("state_out_of_order", f"a joint state went back by {-gap:.3f} s")
             return None
-        elif gap < 0 or (gap > MAX_GAP and active and not last.cradled):  # start-up may stutter
-            fault = "controller_stalled" if stalled and gap > 0 else "clock_jump"
-            self._raise(fault, f"plant time moved by {gap:+.3f} s between two ticks")
+        elif gap > 0 and (not active or last.cradled):  # start-up may stutter
+            pass
+        elif gap > 0 and state.takeover not in ("", Mode.ESTOP):
+            if state.stamp > self._resuming_until:
+                self._raise(*self._cause_of_takeover(gap))
+        elif not 0 < gap <= STATE_TIMEOUT:
+            self._raise("clock_jump", f"plant time moved by {gap:+.3f} s between two ticks")
         return state
+
+    def _cause_of_takeover(self, gap: float) -> tuple[str, str]:
+        """The fault that explains why the plant has stopped waiting for this controller."""
+        if self._looked - self._woke < MAX_GAP:  # old states may have come first
+            return "controller_stalled", f"the controller was frozen for {self._stall:.2f} s"
+        if self._looked - self._heard > STALL_TIME:
+            return "state_late", f"no usable joint state for {gap:.3f} s"
+        if gap > STALL_TIME:  # it froze just after it had read the clock
+            return "controller_stalled", f"the controller was frozen for {gap:.2f} s"
+        return "command_late", f"no command has reached the plant for {MAX_GAP:g} s"
 
     def _check_imu(self, imu: ImuSample) -> None:
         if not is_sane_imu(imu.orientation, imu.angular_velocity, imu.acceleration):
@@ -93,16 +117,17 @@ class SensorMonitor:
     def _check_frozen(self, state: JointState, imu: ImuSample, balancing: bool) -> None:
         """Coarse encoders repeat on a robot that stands still, so that alone is no fault."""
 
-        def repeats(sensor: str, reading: bytes) -> bool:
+        def repeats(sensor: str, reading: bytes, stamp: float) -> bool:
             if reading != self._readings[sensor][0] or not balancing:
-                self._readings[sensor] = reading, state.stamp
-            return state.stamp - self._readings[sensor][1] > FROZEN_TIME
+                self._readings[sensor] = reading, stamp
+            return stamp - self._readings[sensor][1] > FROZEN_TIME
 
         cause, gyro = f"the same reading for {FROZEN_TIME} s", imu.angular_velocity
-        joints_repeat = repeats("state", state.position.tobytes() + state.velocity.tobytes())
+        reading = state.position.tobytes() + state.velocity.tobytes()
+        joints_repeat = repeats("state", reading, state.stamp)
         if joints_repeat and np.abs([*state.velocity, *gyro]).max() > FROZEN_SPEED:
             self._raise("state_frozen", cause)
-        if state.stamp - imu.stamp < IMU_TIMEOUT and repeats("imu", gyro.tobytes()):
+        if repeats("imu", gyro.tobytes(), imu.stamp):
             self._raise("imu_frozen", cause)
 
 

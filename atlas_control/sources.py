@@ -33,13 +33,20 @@ class SourceMonitor:
         self._source, self._robot, self._raise = source, robot, raise_fault
         self._offer: Offer | None = None
         self._overruns = 0
+        self._gap = -math.inf, -math.inf  # the last time without joint states
+
+    def excuse(self, start: float, end: float) -> None:
+        """No joint states came in this time. An offer that stood then lives anew from its end."""
+        self._gap = start, end
 
     def offer(self, time: float) -> Offer | None:
         """The source's standing offer, if it has not expired."""
         if (offer := self._offer) is None:
             return None
         lifetime = min(offer.lifetime, MAX_LIFETIME) - ROUNDING
-        return offer if -MAX_LIFETIME < time - offer.stamp < lifetime else None
+        start, end = self._gap
+        born = end if start - lifetime < offer.stamp < end else offer.stamp
+        return offer if -MAX_LIFETIME < time - born < lifetime else None
 
     def take(
         self, offer: Offer, state: JointState, envelope: Envelope, *, needed: bool, in_control: bool
@@ -113,6 +120,16 @@ class Sources:
     def silent(self, time: float) -> list[str]:
         """The nodes that have no standing offer."""
         return [name for name, monitor in self._monitors.items() if monitor.offer(time) is None]
+
+    def excuse(self, start: float, end: float) -> None:
+        """No node can have answered joint states that did not come."""
+        for monitor in self._monitors.values():
+            monitor.excuse(start, end)
+
+    def offered(self, source: str, time: float) -> str | None:
+        """The behavior for which a node has a standing offer, if it has one."""
+        offer = self._monitors[source].offer(time) if source in self._monitors else None
+        return offer.behavior if offer else None
 
     def takes_targets(self) -> bool:
         """Whether a behavior runs that follows task-space targets."""

@@ -14,6 +14,7 @@ from transforms3d.quaternions import mat2quat, qmult, quat2mat
 
 from atlas_control.ground_tracker import GroundTracker
 from atlas_core.arrays import Floats
+from atlas_core.behavior import Envelope
 from atlas_core.msgs.types import ImuSample, JointState, Odometry
 from atlas_core.robot import GRAVITY, Robot
 from atlas_core.robot.imu import Mount
@@ -81,6 +82,22 @@ class StateEstimator:
         self.position = np.array([0.0, 0.0, self.standing_height])
         self._ground, self._loads = GroundTracker(), np.zeros(len(self._feet))
         self._soles: Floats = np.zeros(len(self._feet))  # m, of each foot's lowest point
+
+    def resume(self, estimate: Odometry, time: float) -> None:
+        """Carry on from another estimator's last result."""
+        rotation = quat2mat(estimate.orientation.tolist())
+        swing = np.cross(estimate.angular_velocity, self._robot.imu_position)
+        self._velocity_world = rotation @ estimate.linear_velocity
+        self._imu_velocity_world = self._velocity_world + rotation @ swing
+        age = min(max(time - estimate.stamp - LEG_PERIOD, 0.0), MAX_STEP)
+        self.position = estimate.position + age * self._velocity_world
+
+    def breach(self, envelope: Envelope, elapsed: float) -> str | None:
+        """How the robot has left the envelope of a behavior that is this old (s), if it has."""
+        height = self.position[2]
+        if envelope.contains(elapsed, self.tilt, height / self.standing_height):
+            return None
+        return f"tilted by {self.tilt:.2f} rad at a height of {height:.2f} m"
 
     @property
     def tilt(self) -> float:

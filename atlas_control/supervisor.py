@@ -134,6 +134,12 @@ class Supervisor:
         if self.mode == Mode.ESTOP:
             self._enter(Mode.PASSIVE)
 
+    def take_back(self, source: str) -> None:
+        """Balance a robot that the plant's fallback has kept up with this source."""
+        self.distrusted.discard(source)
+        self._enter(Mode.BALANCE)
+        self.balancing = True
+
     def reset_scene(self) -> None:
         """Fail the behavior and damp, because the simulated scene was reset under the robot."""
         self.finish("failed", "the scene was reset", EndedBy.SCENE_RESET)

@@ -53,6 +53,13 @@ class CommandInput:
         elif height is not None and self._finite(height):
             self._height_goal = height
 
+    def start_from(self, height: float) -> None:
+        """The base is this high (m) under another's control. A step from there would be a jump."""
+        self._height = height
+
+    def rise(self) -> None:
+        self._height_goal = math.inf
+
     def crouch(self) -> None:
         self._height_goal = -math.inf
 

@@ -37,8 +37,8 @@ class PolicyNode:
         self._balancer = next((loaded for loaded in behaviors if loaded.behavior.balances), None)
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
         self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
-        needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
-        self._estimates = bus.reader(topics.ODOMETRY) if needs_estimate else None
+        self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
+        self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
         self._send = bus.publisher(topics.OFFERS[source])
         self.schedule = Every(IDLE_PERIOD)
@@ -49,6 +49,7 @@ class PolicyNode:
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
         self._running: LoadedBehavior | None = None
+        self._started = 0.0  # when its policy began
         self._lift: LiftClock | None = None
 
     def step(self) -> bool:
@@ -64,25 +65,41 @@ class PolicyNode:
         if self._imu is None or self._mode is None or self._in_control is None:
             return False  # it offers nothing until it hears all that it needs
 
-        before, self._running = self._running, self._choose(self._mode)
+        mode, in_control = self._mode, self._in_control.split()
+        if state.takeover in topics.OFFERS or mode == Mode.FALLBACK:
+            mode, in_control = self._way_to_rest(), [state.takeover]
+        before, self._running = self._running, self._choose(mode)
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
-        self._read_commands(self._mode)
-        self._follow_lift(self._running, self._mode)
+        self._read_commands(mode)
+        self._follow_lift(self._running, mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
             same_policy = before is not None and before.policy is self._running.policy
-            waiting = self._source not in self._in_control.split()
+            waiting = self._source not in in_control
             reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
-            offer = self._infer(self._running, state, self._imu, reset)
+            self._started = state.stamp if reset else self._started
+            offer = self._infer(self._running, mode, state, self._imu, reset)
         self._send(offer)
         return True
 
     def status(self) -> Status:
         doing = f"running {self._running.behavior.name}" if self._running else "idle"
         return Status(self._source, message=doing, values={"loaded": ", ".join(self._behaviors)})
+
+    def _way_to_rest(self) -> str:
+        """The mode without a controller: set a load down, or finish a motion, and stand tall."""
+        if self._lift and not self._lift.is_over(self.time):
+            return Mode.SET_DOWN
+        behavior = self._running.behavior if self._running else None
+        if behavior and (phases := behavior.envelope.phases):
+            end = behavior.duration or phases[-1].during[1]
+            if phases[0].during[0] <= self.time - self._started < end:
+                return behavior.name
+        self._commands.rise()
+        return Mode.BALANCE
 
     def _choose(self, mode: str) -> LoadedBehavior | None:
         """Return the behavior to run in this mode, or None to idle."""
@@ -105,24 +122,32 @@ class PolicyNode:
 
     def _read_commands(self, mode: str) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
-        if mode == Mode.PARK:
+        if mode == Mode.WHOLE_BODY:
+            self._read_estimate()
+            self._commands.start_from(float(self._position_world[2]))
+        elif mode == Mode.PARK:
             self._commands.crouch()
         elif mode in (Mode.PASSIVE, Mode.HOLD, Mode.ESTOP):
             self._commands.forget()
 
-    def _infer(
-        self, loaded: LoadedBehavior, state: JointState, imu: ImuSample, reset: bool
-    ) -> Offer:
-        robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
-        if self._estimates and (estimate := self._estimates()):
+    def _read_estimate(self) -> None:
+        robot = self._robot
+        if estimate := self._estimates():
             lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
             self._position_world = estimate.position
+
+    def _infer(
+        self, loaded: LoadedBehavior, mode: str, state: JointState, imu: ImuSample, reset: bool
+    ) -> Offer:
+        robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
+        if self._needs_estimate:
+            self._read_estimate()
         performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
-        commanded = performs and self._mode == loaded.behavior.name
+        commanded = performs and mode == loaded.behavior.name
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
         tracks_command = reset and ranges.acceleration is not None
-        obeys = commanded or (tracks_command and self._mode == loaded.behavior.name)
+        obeys = commanded or (tracks_command and mode == loaded.behavior.name)
         phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
         obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)

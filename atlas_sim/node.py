@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from atlas_control.watchdog import Watchdog
 from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
@@ -25,6 +26,7 @@ class SimNode:
     def __init__(self, plant: Plant, bus: Bus, identity: str) -> None:
         self.plant, self._identity = plant, identity
         self._port = PlantPort(plant.robot, bus, "sim")
+        self._watchdog = Watchdog(plant.robot, bus, self._port)
         self._send_truth = bus.publisher(topics.TRUE_ODOMETRY)
         self._send_clock = bus.publisher(topics.CLOCK)
         self._send_scene = bus.publisher(topics.SCENE_STATE)
@@ -42,7 +44,7 @@ class SimNode:
             plant.data.xfrc_applied[:], self._push_ends = 0, math.inf
         state, imu = plant.sense()
         state.plant, state.cradled = self._identity, self._cradled
-        self._port.publish(state, imu)
+        self._watchdog.publish(state, imu)
         if self._truth_due(plant.time):
             self._send_clock(plant.time)
             self._send_truth(plant.true_odometry())
@@ -54,20 +56,18 @@ class SimNode:
 
     def status(self) -> Status:
         message = "supported" if self.plant.supported else "free"
-        return Status(
-            "sim", message=message, values={"watchdog_trips": str(self._port.watchdog_trips)}
-        )
+        return self._watchdog.describe(Status("sim", message=message))
 
     def _setpoint(self) -> Floats:
-        command = self._port.command(self.plant.time, cradled=self._cradled)
-        if self._cradled and (command is None or is_passive(command.setpoint)):
+        setpoint = self._watchdog.setpoint(self.plant.time, cradled=self._cradled)
+        if self._cradled and (setpoint is None or is_passive(setpoint)):
             return self.plant.holding_home()
         self._cradled = False
-        if command is None:
+        if setpoint is None:
             return damping(self.plant.robot, self.plant.position)
-        if command.balancing:
+        if self._watchdog.is_balancing:
             self.plant.release()
-        return command.setpoint
+        return setpoint
 
     def _push(self, angle: float) -> Reply:
         """Pushes the heaviest link, level and at this angle from the robot's heading."""
@@ -83,6 +83,6 @@ class SimNode:
 
     def _reset(self) -> Reply:
         self.plant.reset()
-        self._port.dismiss(self.plant.time + self.plant.robot.period)
+        self._watchdog.dismiss(self.plant.time + self.plant.robot.period)
         self._cradled = True
         return Reply(True, "the robot is back at its start, supported")

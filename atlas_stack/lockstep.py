@@ -37,7 +37,9 @@ class LocalBus:
         self.latest: dict[str, Any] = {}
         self._queues: dict[str, list[deque[Any]]] = defaultdict(list)
         self._in_transit: dict[int, list[tuple[str, Any]]] = defaultdict(list)
-        self._services: dict[str, Callable[[], Reply]] = {}
+        self.node = ""  # whose services are being made
+        self.frozen: set[str] = set()  # nodes that answer no request
+        self._services: dict[str, dict[str, Callable[[], Reply]]] = {}  # by name, and by node
         self._tick = 0
 
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
@@ -64,12 +66,15 @@ class LocalBus:
         """In lockstep, what nobody reads costs nothing."""
 
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
-        self._services[name] = handler
+        self._services.setdefault(name, {})[self.node] = handler
 
     def call(self, name: str) -> Reply:
+        """As in ROS, every node that serves this name is asked, and one reply is returned."""
         if name not in self._services:
             raise AtlasError(unknown("service", name, self._services))
-        return self._services[name]()
+        served = self._services[name].items()
+        replies = [handler() for node, handler in served if node not in self.frozen]
+        return replies[-1] if replies else Reply(False, f"nobody answered {name}")
 
     def advance(self) -> None:
         self._tick += 1
@@ -96,7 +101,7 @@ class Lockstep:
         self.bus, self.time = LocalBus(), 0.0
         for topic in topics.OFFERS.values():
             self.bus.delays[topic.name] = 1 + round(INFERENCE_TIME / self._period)
-        self.frozen: set[str] = set()  # nodes that are not stepped
+        self.frozen = self.bus.frozen  # nodes that are not stepped either
         self._steps: dict[str, Callable[[], object]] = {}
         for name in ("sim", "controller", *stack.sources):
             self.restart(name)
@@ -143,6 +148,7 @@ class Lockstep:
     def restart(self, name: str) -> None:
         """Put a new node in the place of the one of this name."""
         stack, identity = self.stack, f"{name}-{next(self._identities)}"
+        self.bus.node = name
         if name == "sim":
             self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._edit_spec)
             self.truth, self.perturbations = GroundTruth(self.plant), Perturbations(self.plant)
@@ -153,6 +159,7 @@ class Lockstep:
             self._steps[name] = lambda: self.controller.step(self.time)
         else:
             self._steps[name] = stack.policy_node(name, self.bus).step
+        self.bus.node = ""
         self.frozen.discard(name)
 
     def add(self, name: str, step: Callable[[], object]) -> None:

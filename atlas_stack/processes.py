@@ -6,6 +6,7 @@ from atlas_stack.options import NO_CONSOLE, NO_LOG, Options
 
 BAD_INPUT = 2  # the exit status of a node that a restart would not help
 WITH_PARENT = "--with-parent"  # the node ends when whatever started it does
+PARKING = "--parking"  # the node starts as if it had had a Ctrl-C
 PARK_TIMEOUT = 22.0  # s at most for real hardware to set a load down and park, after a Ctrl-C
 RESTART_DELAY = 2.0  # s at least between two starts of one node
 

@@ -10,8 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from atlas_captain.client import Client
+from atlas_control.hardware import Driver, Inertial, Reading
 from atlas_control.hardware.node import HardwareNode
+from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import is_passive
+from atlas_core.msgs.types import KD
 from atlas_core.timing import Every
 from atlas_stack.lockstep import LocalBus
 
@@ -28,6 +32,42 @@ def robot_file(folder, extends, **keys):
 def g1_file(folder, g1_playground, **settings):
     drivers = {"unitree": {"domain": DDS_DOMAIN, **settings}}
     return robot_file(folder, g1_playground / "robot.yaml", drivers=drivers)
+
+
+class FakeDriver(Driver):
+    def __init__(self, robot):
+        super().__init__(robot, "fake")
+        self.position, self.extras = robot.home.copy(), {}
+        self.orientation = np.array([1.0, 0, 0, 0])
+        self.problem, self.silent = None, False
+        self.calls, self.written = [], None
+
+    def connect(self, ros):
+        pass
+
+    def read(self, timeout):
+        if self.problem:
+            raise AtlasError(self.problem)
+        imu = Inertial(self.orientation, np.zeros(3), np.array([0, 0, 9.81]))
+        still = np.zeros_like(self.position)
+        return (
+            None if self.silent else Reading(self.position.copy(), still, still, imu, **self.extras)
+        )
+
+    def take_control(self):
+        self.calls.append("take_control")
+
+    def write(self, setpoint):
+        self.calls.append("write")
+        self.written = setpoint
+
+    def let_go(self, damping):
+        self.calls.append("let_go")
+        self.written = damping
+
+
+def damped(driver):
+    return is_passive(driver.written) and (driver.written[KD] == driver.robot.kd).all()
 
 
 class Wire(LocalBus):
@@ -48,10 +88,15 @@ class Rig:
         self._step_robot = self.wire.meanwhile = emulator.step if emulator else lambda: None
         driver.connect(self.wire)
         self.node = HardwareNode(driver, self.bus, "hardware-1", lambda: self.time, dry_run=dry_run)
-        self.controller = stack.controller_node(self.bus, "controller-1")
-        self.supervisor = self.controller.controller.supervisor
-        self.controller_frozen = False
+        self._stack = stack
+        self.start_controller("controller-1")
         self._policies = [stack.policy_node(source, self.bus) for source in stack.sources]
+
+    def start_controller(self, identity):
+        self.bus.node = "controller"
+        self.controller = self._stack.controller_node(self.bus, identity)
+        self.supervisor = self.controller.controller.supervisor
+        self.bus.frozen.clear()
 
     def bring_up(self):
         self.node.configure()
@@ -65,7 +110,7 @@ class Rig:
             self.time += self.robot.period
             self._step_robot()
             self.node.sense()
-            if not self.controller_frozen:
+            if "controller" not in self.bus.frozen:
                 self.controller.step(self.time)
             self.node.act()
             if velocity is not None:

@@ -92,7 +92,10 @@ def status(arguments: argparse.Namespace) -> None:
     with _client(arguments) as client:
         nodes = client.nodes()
         if "controller" not in nodes:
-            raise AtlasError(f"the controller is silent; these nodes report: {', '.join(nodes)}")
+            lines = [f"{name}: {node.message}" for name, node in sorted(nodes.items())]
+            faults = {name: why for node in nodes.values() for name, why in node.faults.items()}
+            lines += [f"FAULT {name}: {cause}" for name, cause in faults.items()]
+            raise AtlasError("\n".join(["the controller is silent; these nodes report:", *lines]))
         behavior = client.behavior_status()
     values = nodes["controller"].values
     faults = nodes["controller"].faults

@@ -16,7 +16,7 @@ from atlas_core.realtime import enter_real_time
 from atlas_core.ros.transport import RosBus
 from atlas_core.timing import Every, LoopMeter
 from atlas_stack.options import Options
-from atlas_stack.processes import PARK_TIMEOUT, Process
+from atlas_stack.processes import PARK_TIMEOUT, PARKING, Process
 
 WAIT_TIMEOUT = 0.01  # s; a node without states still answers its services this often
 
@@ -32,12 +32,13 @@ class NodeContext:
         self.options = Options.from_values(self.bus.parameters(asdict(Options())))
         self._lock = claim(process, self.bus.node.get_namespace())
         self.identity = f"{process.name}-{os.getpid()}"
-        self.interrupted_at = math.inf  # monotonic, of the first Ctrl-C
-        self.ending = False
+        # Monotonic, of the first Ctrl-C, which may have come before this process began.
+        self.interrupted_at = time.monotonic() if PARKING in arguments else math.inf
+        self.ending = self.has_run = False
         self._send_diagnostics = self.bus.publisher(topics.DIAGNOSTICS)
         self._diagnostics_due = Every(DIAGNOSTICS_PERIOD)
         self._modes = self.bus.reader(topics.MODE) if self.options.driver else lambda: None
-        self._mode: str = Mode.PASSIVE
+        self._mode: str = "" if PARKING in arguments else Mode.PASSIVE
         self._privileges: dict[str, str] = {}
         self.meter = LoopMeter(math.inf)
 
@@ -57,6 +58,7 @@ class NodeContext:
 
     def running(self) -> bool:
         """A real robot parks on the first Ctrl-C, so its nodes stay until it is passive."""
+        self.has_run = True
         if self.interrupted_at == math.inf:
             return not self.ending
         self._mode = self._modes() or self._mode

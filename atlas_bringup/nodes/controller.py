@@ -20,7 +20,7 @@ def run(context: NodeContext) -> None:
     node = stack.controller_node(bus, context.identity, timeout)
     node.controller.prepare()
     context.begin(stack.robot.period)
-    started, serving, parking = time.monotonic(), False, False
+    started, serving = time.monotonic(), False
     while context.running():
         bus.wait(topics.JOINT_STATES, WAIT_TIMEOUT)
         now = time.monotonic()
@@ -33,7 +33,6 @@ def run(context: NodeContext) -> None:
         serving = serving or now - started > START_UP_TIME or node.controller.is_up()
         if serving:
             bus.serve()
-        if context.interrupted_at < math.inf and not parking:
-            parking = True
-            node.controller.start(PARK)
+        if context.interrupted_at < math.inf and not node.controller.supervisor.parking:
+            node.controller.start(PARK)  # again and again, since it may be refused for a while
         context.report(now, node.time, node.status)

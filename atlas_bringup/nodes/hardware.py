@@ -81,8 +81,9 @@ def run(context: NodeContext) -> None:
             ticker.sleep()
             if node.sense():
                 context.meter.tick(node.time)
-                if node.active:
+                if node.active and not node.watchdog.has_robot:
                     bus.wait(topics.JOINT_COMMAND, ANSWER_TIME * robot.period)
+            bus.serve_urgent()
             node.act()
             bus.serve()
             lifecycle.check(fatal=False)

@@ -24,6 +24,7 @@ def run(context: NodeContext) -> None:
             ticker.sleep()
             now = time.monotonic()
             context.meter.tick(now)
+            context.bus.serve_urgent()
             node.step()
             context.bus.serve()
             context.report(now, plant.time, node.status)

@@ -11,6 +11,7 @@ import numpy as np
 from atlas_control.hardware.driver import Driver, Reading
 from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
 from atlas_control.supervisor import DAMPED_MODES
+from atlas_control.watchdog import Watchdog
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -21,6 +22,7 @@ from atlas_core.timing import Every
 
 CONNECT_TRIES, CONNECT_WAIT = 200, 0.05  # each waits up to this many seconds for a reading
 RANGE_SLACK = 0.2  # rad by which a joint may read beyond its end stop
+STALL_TIME = 0.05  # s between two passes of the loop
 SLOW_PERIOD = 0.02  # s, of /clock, the sticks' cmd_vel, and looks at the mode
 
 
@@ -40,6 +42,7 @@ class HardwareNode:
         self._driver, self._robot, self._identity = driver, driver.robot, identity
         self._clock, self._dry_run = clock, dry_run
         self._port = PlantPort(self._robot, bus, "hardware")
+        self.watchdog = Watchdog(self._robot, bus, self._port)
         self._modes = bus.reader(topics.MODE)
         self._send_velocity = bus.publisher(topics.VELOCITY_COMMAND)
         self._send_clock = bus.publisher(topics.CLOCK)
@@ -80,13 +83,14 @@ class HardwareNode:
             raise AtlasError("the robot sends no usable readings, so it cannot be activated")
         self._driver.take_control()
         self.active = True
-        self._port.dismiss(self._clock())
+        self.watchdog.dismiss(self._clock())
         self._driver.write(self._damping())
 
     def deactivate(self) -> None:
         """Damp, and send no more. It is safe to call in any state."""
         if self.active:
             self.active = False
+            self.watchdog.dismiss(self._clock())
             self._driver.let_go(self._damping())
 
     def clean_up(self) -> None:
@@ -97,7 +101,7 @@ class HardwareNode:
         """Wait up to a period for the robot. Returns whether a state was published."""
         reading = self._read(self._robot.period) if self.configured else None
         before, self.time = self.time, self._clock()
-        if self.time - before > STATE_TIMEOUT:
+        if self.time - before > STALL_TIME:
             reading = None  # this process stalled, so the reading may have waited as long
         if reading:
             self._publish(reading)
@@ -112,20 +116,20 @@ class HardwareNode:
         return reading is not None
 
     def act(self) -> None:
-        """Pass on the controller's command, or damp."""
+        """Pass on the controller's command, or what the watchdog puts in its place."""
+        setpoint = self.watchdog.setpoint(self._clock())  # even a dry run must hear of a reset
         if not self.active:
             return
-        if (command := self._port.command(self._clock())) is None:
+        if setpoint is None:
             self._driver.write(self._damping())
             return
-        setpoint = command.setpoint.copy()
+        setpoint = setpoint.copy()
         setpoint[POSITION] -= self._turns  # into the turn that the robot itself reports
         self._driver.write(setpoint)
 
     def status(self) -> Status:
         state = "active" if self.active else "inactive" if self.configured else "unconfigured"
         values, level = {"rejected": str(self._rejected)}, Level.OK if self.active else Level.WARN
-        values["watchdog_trips"] = str(self._port.watchdog_trips)
         if self._driver.unreachable:
             values["unreachable"] = ", ".join(self._driver.unreachable)
         if self._last_rejection:
@@ -134,7 +138,8 @@ class HardwareNode:
             values["warning"], level = self._reading.warning, Level.WARN
         if self.configured and self._silent():
             state, level = f"{state}; no usable readings", Level.ERROR
-        return Status("hardware", level, f"dry run; {state}" if self._dry_run else state, values)
+        message = f"dry run; {state}" if self._dry_run else state
+        return self.watchdog.describe(Status("hardware", level, message, values))
 
     def _read(self, timeout: float) -> Reading | None:
         try:
@@ -174,7 +179,8 @@ class HardwareNode:
             if robot.linkage.dependent:  # they seldom have an encoder
                 position, velocity = robot.linkage.followed(position, velocity)
             measured = position, velocity, reading.torque
-            self._port.publish(JointState(time, robot.joints, *measured, self._identity), self._imu)
+            state = JointState(time, robot.joints, *measured, self._identity)
+            self.watchdog.publish(state, self._imu)
         if reading.failure:
             self._stop("hardware", reading.failure)
         for fault, cause in reading.faults.items():
@@ -196,7 +202,7 @@ class HardwareNode:
 
     def _stop(self, fault: str, cause: str) -> None:
         """Damp from this tick on, whatever the controller does."""
-        self._port.dismiss(self.time + self._robot.period)
+        self.watchdog.dismiss(self.time + self._robot.period)
         self._port.report(fault, cause)
 
     def _silent(self) -> bool:

@@ -85,7 +85,7 @@ def _read_rotation(rotation: Any) -> Floats:
 
 def _write_joint_state(state: JointState, message: Any, _: Factory) -> None:
     _write_time(state.stamp, message.header.stamp)
-    message.header.frame_id = packings.state_label(state.plant, state.cradled)
+    message.header.frame_id = packings.state_label(state.plant, state.cradled, state.takeover)
     message.name = list(state.names)
     message.position = _doubles(state.position)
     message.velocity = _doubles(state.velocity)
@@ -94,7 +94,7 @@ def _write_joint_state(state: JointState, message: Any, _: Factory) -> None:
 
 def _read_joint_state(message: Any) -> JointState:
     names = tuple(message.name)
-    plant, _, flag = message.header.frame_id.partition(" ")
+    plant, _, flags = message.header.frame_id.partition(" ")
     return JointState(
         _read_time(message.header.stamp),
         names,
@@ -102,7 +102,8 @@ def _read_joint_state(message: Any) -> JointState:
         _column(message.velocity, len(names)),
         _column(message.effort, len(names)),
         plant,
-        cradled=flag == "cradled",
+        cradled=flags.startswith("cradled"),
+        takeover=flags.partition("takeover=")[2],
     )
 
 
@@ -206,13 +207,14 @@ def _read_setpoint(message: Any) -> tuple[float, tuple[str, ...], Floats]:
 
 
 def _write_command(command: JointCommand, message: Any, new: Factory) -> None:
-    label = packings.command_label(command.sender, command.balancing, command.estopped)
-    _write_setpoint(command, label, message, new)
+    flags = command.balancing, command.estopped, command.resuming
+    _write_setpoint(command, packings.command_label(command.sender, *flags), message, new)
 
 
 def _read_command(message: Any) -> JointCommand:
-    sender, _, flag = message.header.frame_id.partition(" ")
-    return JointCommand(*_read_setpoint(message), sender, flag == "balancing", flag == "estop")
+    sender, *words = message.header.frame_id.split(" ")
+    flags = (flag in words for flag in ("balancing", "estop", "resuming"))
+    return JointCommand(*_read_setpoint(message), sender, *flags)
 
 
 def _write_offer(offer: Offer, message: Any, new: Factory) -> None:

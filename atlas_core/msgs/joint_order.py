@@ -1,5 +1,7 @@
 """Joints go by name. This puts a message's columns in the robot's order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from atlas_core.arrays import Floats
@@ -20,4 +22,4 @@ def arranged_state(state: JointState, wanted: tuple[str, ...]) -> JointState:
     if state.names == wanted:
         return state
     rows = arranged(np.array([state.position, state.velocity, state.torque]), state.names, wanted)
-    return JointState(state.stamp, wanted, rows[0], rows[1], rows[2], state.plant, state.cradled)
+    return replace(state, names=wanted, position=rows[0], velocity=rows[1], torque=rows[2])

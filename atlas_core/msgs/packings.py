@@ -9,23 +9,25 @@ from atlas_core.msgs.cdr import Layout, Packing
 from atlas_core.msgs.types import SETPOINT_ROWS, ImuSample, JointCommand, JointState, Odometry
 
 
-def state_label(plant: str, cradled: bool) -> str:
+def state_label(plant: str, cradled: bool, takeover: str) -> str:
     """The `frame_id` of `joint_states`."""
-    return f"{plant} cradled" if cradled else plant
+    return plant + " cradled" * cradled + f" takeover={takeover}" * bool(takeover)
 
 
-def command_label(sender: str, balancing: bool, estopped: bool) -> str:
+def command_label(sender: str, balancing: bool, estopped: bool, resuming: bool) -> str:
     """The `frame_id` of `joint_command`."""
-    return f"{sender} estop" if estopped else f"{sender} balancing" if balancing else sender
+    return sender + (" estop" if estopped else " balancing" * balancing + " resuming" * resuming)
 
 
-def _joint_state(names: tuple[str, ...], plant: str, cradled: bool, *lengths: int) -> Layout:
+def _joint_state(
+    names: tuple[str, ...], plant: str, cradled: bool, takeover: str, *lengths: int
+) -> Layout:
     """A column that ros2_control is not to use has a length of 0."""
-    return Layout(state_label(plant, cradled)).texts(names).sequences(*lengths)
+    return Layout(state_label(plant, cradled, takeover)).texts(names).sequences(*lengths)
 
 
-def _command(names: tuple[str, ...], sender: str, balancing: bool, estopped: bool) -> Layout:
-    layout, n = Layout(command_label(sender, balancing, estopped)), len(names)
+def _command(names: tuple[str, ...], sender: str, *flags: bool) -> Layout:
+    layout, n = Layout(command_label(sender, *flags)), len(names)
     # Two points, each with positions, velocities, accelerations, effort and a time.
     layout.texts(names).integers(2).sequences(n, n, 0, n).integers(0, 0)
     return layout.sequences(n, n, 0, 0).integers(0, 0)
@@ -41,22 +43,26 @@ def _odometry(base_frame: str) -> Layout:
 
 def _split_state(state: JointState) -> tuple[float, tuple[Any, ...], Floats]:
     columns = state.position, state.velocity, state.torque
-    labels = state.names, state.plant, state.cradled, *map(len, columns)
+    labels = state.names, state.plant, state.cradled, state.takeover, *map(len, columns)
     return state.stamp, labels, np.concatenate(columns)
 
 
 def _join_state(stamp: float, labels: tuple[Any, ...], numbers: Floats) -> JointState:
-    names, plant, cradled, positions, velocities, _ = labels
+    names, plant, cradled, takeover, positions, velocities, _ = labels
     end = positions + velocities
     columns = numbers[:positions], numbers[positions:end], numbers[end:]
-    return JointState(stamp, names, *columns, plant, cradled)
+    return JointState(stamp, names, *columns, plant, cradled, takeover)
 
 
 TO_XYZW, TO_WXYZ = np.array([1, 2, 3, 0]), np.array([3, 0, 1, 2])
 
 JOINT_STATE = Packing(_split_state, _join_state, _joint_state)
 COMMAND = Packing[JointCommand](
-    split=lambda m: (m.stamp, (m.names, m.sender, m.balancing, m.estopped), m.setpoint.ravel()),
+    split=lambda m: (
+        m.stamp,
+        (m.names, m.sender, m.balancing, m.estopped, m.resuming),
+        m.setpoint.ravel(),
+    ),
     join=lambda stamp, labels, numbers: JointCommand(
         stamp, labels[0], numbers.reshape(SETPOINT_ROWS, -1), *labels[1:]
     ),

@@ -28,6 +28,7 @@ BATTERY = Topic("battery", codecs.CHARGE)
 TRUE_ODOMETRY = Topic("sim/odom", codecs.ODOMETRY)
 CLOCK = Topic("/clock", codecs.CLOCK)
 SCENE_STATE = Topic("sim/scene", codecs.SCENE)
+INHERITED_FAULTS = Topic("faults/inherited", codecs.STATUS, latched=True)
 FRAME_RATE = 30  # Hz, of the scene's state, of images, and of task-space commands
 
 
@@ -54,6 +55,7 @@ ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
 ROBOT_FILE = Topic("robot_file", codecs.TEXT, latched=True)
 PLANT = Topic("plant", codecs.TEXT, latched=True)
 HALTS = Topic("halts", codecs.NUMBER, latched=True)
+LATCHED_FAULTS = Topic("faults/latched", codecs.STATUS, latched=True)
 GRASP = Topic("grasp", codecs.JOINT_VALUES)
 QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 

@@ -10,7 +10,8 @@ from atlas_core.errors import unknown
 
 POSITION, VELOCITY, TORQUE, KP, KD = range(5)  # the rows of a setpoint; see `torque_of`
 SETPOINT_ROWS = 5
-FAULT = "fault "  # how the key of a latched fault begins, in the controller's diagnostics
+FAULT = "fault "  # how the key of a latched fault begins, in a node's diagnostics
+DAMPING = "damping"  # a value of `JointState.takeover`
 
 
 class Mode(StrEnum):
@@ -24,6 +25,7 @@ class Mode(StrEnum):
     PARK = "park"  # crouching under a policy, before it settles
     SETTLE = "settle"  # sinking to the parked pose, and going soft
     ESTOP = "estop"  # damping only, until a reset
+    FALLBACK = "fallback"  # the plant follows a policy node without the controller, until a reset
 
 
 class EndedBy(StrEnum):
@@ -55,6 +57,9 @@ class JointState:
     torque: Floats  # N·m
     plant: str = ""  # differs for each start of the plant's process
     cradled: bool = False  # a simulator holds the robot at home until a controller has it
+    # What the plant does while it obeys no controller: it follows the policy node of this name, is
+    # DAMPING, or holds an "estop" that no controller has confirmed.
+    takeover: str = ""
 
 
 def torque_of(setpoint: Floats, state: JointState) -> Floats:
@@ -96,6 +101,7 @@ class JointCommand:
     sender: str
     balancing: bool = False  # the robot carries itself, so a simulator may let go of it
     estopped: bool = False  # the plant remembers this for a controller that is restarted
+    resuming: bool = False  # the controller takes the robot back from the plant's fallback
 
 
 @dataclass(slots=True)

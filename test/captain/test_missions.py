@@ -228,6 +228,7 @@ def test_the_first_behavior_of_an_idle_controller_is_waited_for(link):
     link.run.restart("controller")
     link.sleep(0.15)
     client = link.client()
+    assert client.call(topics.RESET) == "cleared controller_lost"
     client.start("hold")
     assert client.wait().values["reason"] == "at the home pose"
 

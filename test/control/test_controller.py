@@ -223,6 +223,7 @@ EVENTS = st.one_of(
     st.tuples(st.just("call"), st.sampled_from(SERVICES)),
     st.tuples(st.just("call"), st.sampled_from(SERVICES)),
     st.tuples(st.sampled_from(["freeze", "thaw"]), st.sampled_from(["policy", "standby", "sim"])),
+    st.tuples(st.sampled_from(["freeze", "thaw", "restart"]), st.just("controller")),
     st.tuples(st.sampled_from(["velocity", "height", "target", "state", "imu", "stamp"]), WILD),
     st.tuples(st.just("pose"), st.tuples(st.sampled_from(list(topics.POSE_TARGETS)), WILD, WILD)),
     st.tuples(
@@ -243,6 +244,8 @@ def happen(run, kind, detail):
         run.bus.call(detail)
     elif kind in ("freeze", "thaw"):
         (run.frozen.add if kind == "freeze" else run.frozen.discard)(detail)
+    elif kind == "restart":
+        run.restart(detail)
     elif kind == "velocity":
         run.bus.publisher(topics.VELOCITY_COMMAND)(np.full(3, detail))
     elif kind == "height":
@@ -269,28 +272,53 @@ def happen(run, kind, detail):
 @settings(max_examples=60)
 @given(
     st.sampled_from([None, "walk", "whole_body", "walk_and_reach"]),
+    st.booleans(),
     st.lists(st.tuples(EVENTS, st.integers(1, 40)), min_size=8, max_size=25),
 )
-def test_no_sequence_of_events_gives_a_bad_command_or_leaves_an_estop(biped_stack, first, events):
-    run, robot, estopped = Lockstep(biped_stack), biped_stack.robot, False
+def test_no_sequence_of_events_gives_a_bad_command_or_leaves_an_estop(
+    biped_stack, first, dead, events
+):
+    run, robot, estopped = Lockstep(biped_stack), biped_stack.robot, set()  # the nodes that heard
+    sent, step, was_estopped = [run.plant.applied], run.plant.step, False
+    run.plant.step = lambda setpoint: sent.append(setpoint) or step(setpoint)
     commands = run.bus.reader(topics.JOINT_COMMAND)
     if first:
         run.start(first)
         run.run(0.05)
+    if dead:
+        run.frozen.add("controller")
+        run.run(0.15)
+    was_lost = dead
     while commands():
         pass
     for (kind, detail), ticks in events:
         happen(run, kind, detail)
-        estopped = (estopped or detail == topics.ESTOP) and detail != topics.RESET
+        listening = {"controller", "sim"} - run.frozen
+        if detail == topics.ESTOP:
+            estopped, was_estopped = estopped | listening, True
+        elif detail == topics.RESET and "controller" in listening:
+            estopped.clear()
+            was_estopped &= was_lost  # the plant may hold an e-stop of which it has yet to tell
+        elif kind == "restart":
+            estopped.discard("controller")
+        was_lost |= kind == "restart" or len(listening) < 2
         for _ in range(ticks):
             run.step()
-            assert (run.mode == "estop") == estopped
+            assert np.isfinite(sent[-1]).all()
+            assert run.controller.is_estopped or "controller" not in estopped
+            assert was_estopped or not run.controller.is_estopped
+            if (
+                "sim" in estopped
+                and "sim" in listening
+                and not run.bus.latest["joint_states"].cradled
+            ):
+                assert is_passive(sent[-1])
             if (command := commands()) is None:
                 continue
             setpoint, state = command.setpoint, run.controller.controller.sensors.state
             assert np.isfinite(setpoint).all()
             assert setpoint[KP:].min() >= 0
-            assert is_passive(setpoint) or not estopped
+            assert is_passive(setpoint) or "controller" not in estopped
             torque = (
                 setpoint[KP] * (setpoint[POSITION] - state.position)
                 + setpoint[KD] * (setpoint[VELOCITY] - state.velocity)

@@ -9,7 +9,7 @@ from task_runs import make_unsolvable
 
 from atlas_control.faults import FAULTS, Reaction
 from atlas_core.msgs import topics
-from atlas_core.msgs.plant_port import WATCHDOG, is_passive
+from atlas_core.msgs.plant_port import is_passive
 from atlas_core.msgs.types import KP, POSITION, JointValues, Level, Status
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -22,6 +22,7 @@ MODES = {
     Reaction.DAMP: {"passive"},
     Reaction.ESTOP: {"estop"},
 }
+CONTROLLERS_OWN = ("controller_lost", "controller_stalled", "command_late")
 
 
 def drive(run, seconds, velocity=(0.8, 0, 0)):
@@ -174,6 +175,8 @@ CAUSES = {
     "clock_jump": spoil(STATES, lambda s: replace(s, stamp=s.stamp + 5)),
     "plant_restarted": lambda run: run.restart("sim"),
     "controller_stalled": stall_the_controller,
+    "controller_lost": lambda run: run.restart("controller"),
+    "command_late": spoil(topics.JOINT_COMMAND, lambda _: None),
     "second_sender": intrude,
     "overspeed": spoil(STATES, lambda s: replace(s, velocity=s.velocity + 30 * np.eye(45)[3])),
     "overtemperature": overheat,
@@ -199,7 +202,8 @@ def test_each_fault_gets_its_reaction_within_its_deadline_and_latches(name, bipe
     CAUSES[name](run)
     run.run(fault.deadline)
     assert name in latched(run)
-    assert run.mode in MODES[Reaction.SETTLE if name == "standby_jump" else fault.reaction]
+    modes = MODES[Reaction.SETTLE if name == "standby_jump" else fault.reaction]
+    assert run.mode in ({"fallback"} if name in CONTROLLERS_OWN else modes)
 
     run.run(0.05)
     status = run.controller.status()
@@ -207,7 +211,9 @@ def test_each_fault_gets_its_reaction_within_its_deadline_and_latches(name, bipe
     assert status.values[f"fault {name}"]
     assert not run.bus.call(topics.start_service("balance")).success
     if fault.reaction >= Reaction.DAMP and "sim" not in run.frozen:
-        assert name == "plant_restarted" or is_passive(run.plant.applied)
+        assert name == "plant_restarted" or is_passive(run.plant.applied) != (
+            name in CONTROLLERS_OWN
+        )
     if fault.reaction > Reaction.REFUSE and name != "inherited_estop":
         ending = run.bus.latest[topics.BEHAVIOR_STATUS.name].values
         assert ending["state"] == "failed"
@@ -221,29 +227,12 @@ def test_a_clock_that_jumps_back_is_a_fault_too(biped_stack):
     assert ("clock_jump" in latched(run), run.mode) == (True, "passive")
 
 
-def test_the_plant_damps_by_itself_when_the_controller_is_lost(biped_stack):
-    run = walking(biped_stack)
-    run.frozen.add("controller")
-    run.run(WATCHDOG / 2)
-    assert run.plant.applied[KP].all()
-    run.run(WATCHDOG / 2 + run.plant.robot.period)  # `applied` is that of the step just taken
-    assert is_passive(run.plant.applied)
-
-
 def test_no_policy_starts_before_the_simulator_hears_the_controller(biped_stack):
     run = Lockstep(biped_stack)
     run.bus.call(topics.SIM_RESET)
     run.bus.filters[topics.JOINT_COMMAND.name] = lambda _: None
     run.run(0.1)
     assert "not heard" in run.bus.call(topics.start_service("walk")).message
-
-
-def test_a_restarted_controller_resumes_nothing(biped_stack):
-    run = walking(biped_stack)
-    run.restart("controller")
-    drive(run, 0.5)
-    assert run.mode == "passive"
-    assert is_passive(run.plant.applied)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -338,7 +327,7 @@ def test_an_unstamped_second_sender_is_noticed_after_a_scene_reset(biped_stack):
 def test_a_silent_plant_shows_in_the_status_of_a_passive_robot(biped_stack):
     run = walking(biped_stack)
     run.frozen.add("sim")
-    run.run(0.1)
+    run.run(0.15)
     run.bus.call(topics.RESET)
     assert "no joint states" in run.controller.status().values["waiting"]
 

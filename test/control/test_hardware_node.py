@@ -4,48 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from hardware_rig import Rig
+from hardware_rig import FakeDriver, Rig, damped
 
-from atlas_control.hardware import Driver, Inertial, Reading
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
-from atlas_core.msgs.plant_port import is_passive
-from atlas_core.msgs.types import KD, KP, POSITION, Level, Mode
+from atlas_core.msgs.types import KP, POSITION, Level, Mode
 from atlas_core.rotations import wrap
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
-
-
-class FakeDriver(Driver):
-    def __init__(self, robot):
-        super().__init__(robot, "fake")
-        self.position, self.extras = robot.home.copy(), {}
-        self.orientation = np.array([1.0, 0, 0, 0])
-        self.problem, self.silent = None, False
-        self.calls, self.written = [], None
-
-    def connect(self, ros):
-        pass
-
-    def read(self, timeout):
-        if self.problem:
-            raise AtlasError(self.problem)
-        imu = Inertial(self.orientation, np.zeros(3), np.array([0, 0, 9.81]))
-        still = np.zeros_like(self.position)
-        return (
-            None if self.silent else Reading(self.position.copy(), still, still, imu, **self.extras)
-        )
-
-    def take_control(self):
-        self.calls.append("take_control")
-
-    def write(self, setpoint):
-        self.calls.append("write")
-        self.written = setpoint
-
-    def let_go(self, damping):
-        self.calls.append("let_go")
-        self.written = damping
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +30,6 @@ def holding(stack, driver):
     rig.finish("hold")
     assert (driver.written[KP] == stack.robot.kp).all()
     return rig
-
-
-def damped(driver):
-    return is_passive(driver.written) and (driver.written[KD] == driver.robot.kd).all()
 
 
 def test_it_takes_control_passive_and_stays_so(stack, driver):
@@ -144,7 +106,7 @@ def test_a_robot_that_does_not_fit_is_refused(stack, driver, spoil, message):
 def test_bad_readings_are_not_published_and_end_in_damping(holding, driver, spoil):
     last = holding.latest(topics.JOINT_STATES)
     spoil(driver)
-    holding.run(0.02)
+    holding.run(0.124)
     assert damped(driver)
     assert np.isfinite(driver.written).all()
     holding.run(0.1)
@@ -155,7 +117,7 @@ def test_bad_readings_are_not_published_and_end_in_damping(holding, driver, spoi
 
 def test_a_bad_imu_leaves_the_last_sample_its_old_stamp(holding, driver):
     stamp, driver.orientation = holding.time, np.full(4, np.nan)
-    holding.run(0.1)
+    holding.run(0.13)
     assert holding.latest(topics.IMU).stamp == stamp
     assert "imu_late" in holding.supervisor.faults
 
@@ -167,10 +129,29 @@ def test_a_reading_that_waited_through_a_stall_is_dropped(holding):
     assert holding.node.sense()
 
 
-def test_the_watchdog_damps_within_20_ms(holding, driver):
-    holding.controller_frozen = True
-    holding.run(0.02)
+def test_a_supported_robot_keeps_its_pose_through_a_gap_and_is_then_damped(holding, driver):
+    holding.bus.frozen.add("controller")
+    holding.run(0.1)
+    assert (driver.written[KP] == driver.robot.kp).all()
+    holding.run(0.024)
     assert damped(driver)
+    holding.bus.frozen.clear()
+    holding.run(0.1)
+    assert (holding.latest(topics.MODE), *holding.supervisor.faults) == (
+        "passive",
+        "controller_stalled",
+    )
+    assert damped(driver)
+
+
+def test_an_estop_in_a_dry_run_can_be_reset(stack, driver):
+    rig = Rig(stack, driver, dry_run=True)
+    rig.node.configure()
+    for service, mode in ((topics.ESTOP, Mode.ESTOP), (topics.RESET, Mode.PASSIVE)):
+        rig.bus.call(service)
+        rig.run(0.3)
+        assert rig.supervisor.mode == mode
+    assert driver.calls == []
 
 
 def test_one_tick_of_the_remote_estop_damps_at_once_and_latches(holding, driver):

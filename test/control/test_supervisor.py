@@ -90,6 +90,15 @@ def test_parking_waits_a_while_for_the_robot_to_rest():
     assert supervisor.mode == "settle"
 
 
+def test_a_robot_that_is_taken_back_balances_on_the_source_that_kept_it_up():
+    supervisor = running(WALK)
+    for fault in ("standby_lost", "policy_lost", "controller_stalled"):
+        supervisor.fault(fault, "")
+    supervisor.take_back("standby")
+    assert (supervisor.mode, supervisor.balancing) == ("balance", True)
+    assert supervisor.distrusted == {"policy"}
+
+
 def test_no_policy_crouches_the_robot_without_an_imu():
     supervisor = running(WALK)
     supervisor.fault("imu_late", "gone")

@@ -154,6 +154,31 @@ def test_the_days_sequence(holding):
     assert plant.true_odometry().position[2] == pytest.approx(hanging, abs=0.01)
 
 
+def test_the_g1_stays_up_through_a_pulled_cable_and_a_killed_controller(holding):
+    rig, plant = holding, holding.emulator.plant
+    rig.emulator.hoist.lower()
+    rig.run(0.7)
+    rig.start("joystick")
+    rig.run(0.1)
+    rig.emulator.hoist.release()
+    rig.run(1, (0.8, 0, 0))
+    rig.wire.filters[unitree.STATES.name] = lambda _: None
+    rig.run(0.1, (0.8, 0, 0))
+    rig.wire.filters.clear()
+    rig.run(1, (0.8, 0, 0))
+    assert (rig.latest(topics.MODE), rig.supervisor.faults) == ("joystick", {})
+
+    rig.bus.frozen.add("controller")  # this policy observes the estimate, which the plant takes on
+    rig.run(1.5, (0.8, 0, 0))
+    rig.start_controller("controller-2")
+    rig.run(0.2)
+    assert rig.bus.call(topics.RESET).message == "cleared controller_lost"
+    start = plant.true_odometry().position
+    rig.run(0.66)
+    assert (rig.latest(topics.MODE), start[2] > 0.7) == ("balance", True)
+    assert np.linalg.norm(plant.true_odometry().position - start) < 0.13
+
+
 def test_joints_go_to_their_slots_whatever_the_order(stack, new_rig, g1_playground, tmp_path):
     motors = [None, *reversed(stack.robot.joints)]
     rig = new_rig()
@@ -231,7 +256,7 @@ def test_another_commander_is_refused(new_rig):
 def test_corrupt_and_stale_states_are_dropped(holding, spoil, cause):
     last, old = holding.latest(topics.JOINT_STATES), holding.wire.latest[unitree.STATES.name]
     holding.wire.filters[unitree.STATES.name] = lambda data: spoil(data, old)
-    holding.run(0.1)
+    holding.run(0.15)
     assert holding.latest(topics.JOINT_STATES) is last
     assert damped(holding)
     assert holding.supervisor.mode == Mode.PASSIVE

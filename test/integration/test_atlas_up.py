@@ -54,6 +54,32 @@ def test_the_robot_stays_up_when_the_policy_process_is_killed_or_frozen():
             watcher.client.call(topics.RESET)
 
 
+def test_the_robot_stays_up_without_a_controller_and_an_estop_still_works():
+    with atlas_up() as (_, watcher):
+        faults = {signal.SIGKILL: "controller_lost", signal.SIGSTOP: "controller_stalled"}
+        for blow, fault in faults.items():
+            watcher.client.start("walk")
+            watcher.follow(2.0, (0.8, 0, 0))
+            os.kill(node_pids(watcher.namespace)["controller"], blow)
+            assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
+            if blow == signal.SIGSTOP:
+                os.kill(node_pids(watcher.namespace)["controller"], signal.SIGCONT)
+            watcher.await_mode("fallback")
+            assert list(json.loads(atlas(watcher, "status", "--json").stdout)["faults"]) == [fault]
+            watcher.client.call(topics.RESET)
+            first, *_, last = watcher.follow(1.0, (0.8, 0, 0))
+            assert np.linalg.norm(last.position - first.position) < 0.05
+            assert watcher.latest(topics.MODE) == "balance"
+
+        controller = node_pids(watcher.namespace)["controller"]
+        os.kill(controller, signal.SIGSTOP)
+        assert "FAULT controller_lost" in atlas(watcher, "status").stderr
+        assert atlas(watcher, "estop").returncode == 0
+        assert watcher.follow(2.0)[-1].position[2] < 0.6
+        os.kill(controller, signal.SIGKILL)
+        watcher.await_mode("estop")
+
+
 def test_a_g1_walks_through_the_same_nodes(g1_playground):
     files = "--robot", g1_playground / "robot.yaml", "--policy", g1_playground / "joystick.yaml"
     with atlas_up(*files) as (_, watcher):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hardware_rig import emulating, g1_file, robot_file
 from lifecycle_msgs.srv import ChangeState
-from live import PATIENCE, atlas_up, eventually, private_namespace, watching
+from live import PATIENCE, atlas_up, eventually, node_pids, private_namespace, watching
 
 from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import damping
@@ -107,7 +107,10 @@ def test_sharing_a_domain_with_ros_prints_no_errors(g1_playground, tmp_path, cap
     assert "invalid type object" not in capfd.readouterr().err
 
 
-def test_the_g1_walks_through_the_driver_and_the_first_ctrl_c_parks(g1, g1_playground):
+@pytest.mark.parametrize("controller_dies", [False, True])
+def test_the_g1_walks_through_the_driver_and_the_first_ctrl_c_parks(
+    g1, g1_playground, controller_dies
+):
     robot, order = g1
     policy = g1_playground / "joystick.yaml"
     with atlas_up("--robot", robot, "--policy", policy, *UNITREE) as (runner, watcher):
@@ -127,6 +130,8 @@ def test_the_g1_walks_through_the_driver_and_the_first_ctrl_c_parks(g1, g1_playg
         assert abs(travel[2]) < 0.1
         assert end["refused"] == 0
 
+        if controller_dies:
+            os.kill(node_pids(watcher.namespace)["controller"], signal.SIGKILL)
         runner.send_signal(signal.SIGINT)
         watcher.await_mode(Mode.PARK)
         watcher.await_mode(Mode.SETTLE)
