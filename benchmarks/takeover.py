@@ -45,6 +45,7 @@ class Walker:
     gait: str
     locate: Callable[[], tuple[float, Floats]]  # the true time and position
     stand_up: Callable[[], object]  # from wherever the robot is
+    at_rest: float = AT_REST
 
     def walk(self, seconds: float) -> tuple[float, float]:
         """Send the velocity for this long. Returns the speed and the height at the end."""
@@ -80,7 +81,7 @@ class Walker:
         time.sleep(0.1)  # for a thawed controller to find out what has happened
         self.reset()
         looks = stopped, self.walk(LOOK_TIME)
-        return all(speed < AT_REST and now > STANDING * height for speed, now in looks)
+        return all(speed < self.at_rest and now > STANDING * height for speed, now in looks)
 
     def count(self, node: str, blow: signal.Signals, runs: int) -> None:
         standing = 0
@@ -145,7 +146,8 @@ def on_emulator(robot: Path, policy: Path, runs: int) -> None:
         )
         with emulating("unitree", robot) as order, live_stack(options) as (runner, client):
             client.odometry()
-            walker = Walker(runner, client, policy.stem, locate, stand_up)
+            # A policy that steps on the spot, as Playground's does, wanders at nearly AT_REST.
+            walker = Walker(runner, client, policy.stem, locate, stand_up, at_rest=WALKING)
             stand_up()
             walker.count("controller", signal.SIGKILL, runs)
 
