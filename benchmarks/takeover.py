@@ -46,6 +46,7 @@ class Walker:
     locate: Callable[[], tuple[float, Floats]]  # the true time and position
     stand_up: Callable[[], object]  # from wherever the robot is
     at_rest: float = AT_REST
+    stopping_time: float = STOPPING_TIME
 
     def walk(self, seconds: float) -> tuple[float, float]:
         """Send the velocity for this long. Returns the speed and the height at the end."""
@@ -76,7 +77,7 @@ class Walker:
         assert speed > WALKING, "it was not walking"
         victim = self.runner.children[node]
         victim.send_signal(blow)
-        stopped = self.walk(STOPPING_TIME)
+        stopped = self.walk(self.stopping_time)
         victim.send_signal(signal.SIGCONT)
         time.sleep(0.1)  # for a thawed controller to find out what has happened
         self.reset()
@@ -146,8 +147,10 @@ def on_emulator(robot: Path, policy: Path, runs: int) -> None:
         )
         with emulating("unitree", robot) as order, live_stack(options) as (runner, client):
             client.odometry()
-            # A policy that steps on the spot, as Playground's does, wanders at nearly AT_REST.
-            walker = Walker(runner, client, policy.stem, locate, stand_up, at_rest=WALKING)
+            # Playground's policy brakes slowly, and then steps on the spot at nearly AT_REST.
+            walker = Walker(
+                runner, client, policy.stem, locate, stand_up, WALKING, stopping_time=5.0
+            )
             stand_up()
             walker.count("controller", signal.SIGKILL, runs)
 

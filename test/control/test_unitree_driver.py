@@ -169,14 +169,14 @@ def test_the_g1_stays_up_through_a_pulled_cable_and_a_killed_controller(holding)
     assert (rig.latest(topics.MODE), rig.supervisor.faults) == ("joystick", {})
 
     rig.bus.frozen.add("controller")  # this policy observes the estimate, which the plant takes on
-    rig.run(1.5, (0.8, 0, 0))
+    rig.run(3, (0.8, 0, 0))
     rig.start_controller("controller-2")
     rig.run(0.2)
     assert rig.bus.call(topics.RESET).message == "cleared controller_lost"
     start = plant.true_odometry().position
-    rig.run(2, (0.8, 0, 0))
+    rig.run(1.3, (0.8, 0, 0))
     assert (rig.latest(topics.MODE), start[2] > 0.7) == ("balance", True)
-    assert np.linalg.norm(plant.true_odometry().position - start) < 0.5  # it wanders at 0.15 m/s
+    assert np.linalg.norm(plant.true_odometry().position - start) < 0.33  # it wanders at 0.15 m/s
 
 
 def test_joints_go_to_their_slots_whatever_the_order(stack, new_rig, g1_playground, tmp_path):
