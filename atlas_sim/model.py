@@ -73,7 +73,7 @@ def model_figures(model: mujoco.MjModel, robot: Robot) -> dict[str, float]:
 
 def standing_height(model: mujoco.MjModel, robot: Robot, pose: Floats) -> float:
     """Returns the height of the upright base when the feet just touch the floor in this pose."""
-    data = _at_pose(model, robot, pose)
+    data = at_pose(model, robot, pose)
     lowest = min((lowest_point(data, robot, foot) for foot in robot.file.feet), default=np.inf)
     return float(data.body(robot.urdf.base).xpos[2] - lowest)
 
@@ -92,7 +92,8 @@ def lowest_point(data: mujoco.MjData, robot: Robot, link: str) -> float:
     return float((body.xpos[2] + spheres[:, :3] @ quat2mat(body.xquat)[2] - spheres[:, 3]).min())
 
 
-def _at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData:
+def at_pose(model: mujoco.MjModel, robot: Robot, pose: Floats) -> mujoco.MjData:
+    """Returns the kinematics and contacts of the model with its joints in this pose."""
     data = mujoco.MjData(model)
     set_pose(model, data.qpos, robot, pose)
     mujoco.mj_fwdPosition(model, data)
@@ -200,6 +201,6 @@ def _add_sensors(spec: mujoco.MjSpec, robot: Robot) -> None:
 def _exclude_overlaps(spec: mujoco.MjSpec, robot: Robot) -> None:
     """URDF cannot say that parts nest, so those that overlap at home never collide."""
     model = spec.compile()
-    touching = model.geom_bodyid[_at_pose(model, robot, robot.home).contact.geom]
+    touching = model.geom_bodyid[at_pose(model, robot, robot.home).contact.geom]
     for first, second in sorted({tuple(pair) for pair in touching}):
         spec.add_exclude(bodyname1=model.body(first).name, bodyname2=model.body(second).name)

@@ -1,4 +1,4 @@
-"""The trainer's speed on `walk`, beside bare physics on the same model and beside a peer."""
+"""How quickly `walk` is learned: its steps beside bare physics and a peer, and its minutes."""
 
 import argparse
 import os
@@ -8,8 +8,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as `atlas train` does
 
@@ -18,18 +18,16 @@ from rig import show
 
 from atlas_bringup.cli.common import progress
 from atlas_bringup.cli.evaluate import run_evaluation
-from atlas_core.robot import Robot
 from atlas_eval.trial import EvalRequest
-from atlas_learn.envs.batch_plant import SUBSTEPS
+from atlas_learn import RATE
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.physics.cpu import CpuPhysics
 from atlas_learn.rl.distributed import ProcessGroup, cores_per_process
 from atlas_learn.rl.ppo_config import GPU_SIMULATIONS, HORIZON
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.task import RlTask
 from atlas_learn.rl.train import RlRun, train
 from atlas_learn.tasks.registry import find_task
-from atlas_learn.tasks.velocity.task import VelocityTask
-from atlas_learn.tasks.velocity.walk import WALK
 from atlas_stack.options import Options
 
 PEER_NETWORK, CPU_SIMULATIONS = (192, 96), 512
@@ -44,14 +42,14 @@ def seconds(work: Callable[[], object], backend: Backend) -> float:
     return time.perf_counter() - started
 
 
-def bare_physics(task: VelocityTask) -> Callable[[], None]:
+def bare_physics(task: RlTask[Any]) -> Callable[[], None]:
     """As many steps as a rollout, each from the state in which a rollout left the robots."""
     physics, plant = task.plant.physics, task.plant
     if isinstance(physics, CpuPhysics):
         batch, state = physics.batch, physics.batch.state.copy()
 
         def period() -> None:
-            batch.step(nstep=SUBSTEPS)
+            batch.step(nstep=round(1 / (RATE * plant.model.opt.timestep)))
             batch.state[:] = state
     else:
         qpos, qvel = plant.qpos.clone(), plant.qvel.clone()
@@ -69,10 +67,12 @@ def bare_physics(task: VelocityTask) -> Callable[[], None]:
 
 def rates(backend: Backend, count: int) -> dict[str, float]:
     """In policy steps a second."""
-    task = VelocityTask(WALK, Robot("biped"), count, backend, seed=0)
+    task = find_task("walk").task(count, backend, 0)
     if not backend.on_gpu:
-        task.ppo_config = replace(task.ppo_config, hidden=PEER_NETWORK, critic_hidden=PEER_NETWORK)
+        widths = {"hidden": PEER_NETWORK, "critic_hidden": PEER_NETWORK}
+        task.ppo_config = task.ppo_config.model_copy(update=widths)
     runner = PpoRunner(task, ProcessGroup())
+    runner.begin()
     spent = dict.fromkeys(["bare", "rollouts", "trainer"], 0.0)
     for _ in range(4):  # until the robots are no longer all at their start
         runner.iterate(0)
@@ -106,15 +106,21 @@ def on_the_cpu(peer: Path | None) -> None:
         show("trainer, beside the peer", ours["trainer"], "/s", theirs, at_least=True)
 
 
-def on_the_gpu(backend: Backend) -> None:
+def learn(backend: Backend, minutes: float, successes: int) -> None:
+    """Train `walk` from nothing, paced to these minutes, and judge it on a level floor."""
     with tempfile.TemporaryDirectory() as folder:
-        policy = train(find_task("walk"), RlRun(Path(folder), backend, minutes=5), progress)
+        policy = train(find_task("walk"), RlRun(Path(folder), backend, minutes=minutes), progress)
         result, _ = run_evaluation(EvalRequest(str(policy), Options()), 100, 0, None)
+    after = f"after {minutes:g} minutes:"
+    show(f"{after} successes", result["successes"], "of 100", successes, at_least=True)
+    show(f"{after} velocity error", result["metrics"]["velocity_error"], "m/s", 0.15)
+
+
+def on_the_gpu(backend: Backend) -> None:
     ours = rates(backend, GPU_SIMULATIONS)
     print(f"{torch.cuda.get_device_name()}; bare Warp stepping: {ours['bare']:.0f} steps/s")
     show("trainer", ours["trainer"], "/s", 400_000, at_least=True)
-    show("after 5 minutes: stayed up", result["successes"], "of 100", 95, at_least=True)
-    show("after 5 minutes: velocity error", result["metrics"]["velocity_error"], "m/s", 0.15)
+    learn(backend, minutes=5, successes=95)
 
 
 if __name__ == "__main__":
@@ -124,7 +130,11 @@ if __name__ == "__main__":
         type=Path,
         help="a trainer that takes MINUTES THREADS SIMULATIONS FOLDER, and prints 'M min ... N/s'",
     )
-    on_the_cpu(parser.parse_args().peer)
+    parser.add_argument("--minutes", type=float, help="also learn to walk in this time, such as 20")
+    arguments = parser.parse_args()
+    on_the_cpu(arguments.peer)
+    if arguments.minutes:
+        learn(Backend.choose("cpu", cores_per_process()), arguments.minutes, successes=90)
     if torch.cuda.is_available():
         on_the_gpu(Backend.choose("warp", cores_per_process()))
     else:

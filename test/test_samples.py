@@ -107,26 +107,44 @@ def test_a_checkpoint():
     assert (checkpoint.steps, checkpoint.learner["weights"].tolist()) == (1000, [1, 2])
 
 
-@pytest.mark.parametrize(
-    ("run", "task"), [("walk_run", "walk"), ("recipe_run", SAMPLES / "recipe.yaml")]
-)
-def test_a_training_run_resumes_with_its_weights_and_optimizer(run, task, tmp_path):
+def train(task, folder, steps, *arguments):
     torch = pytest.importorskip("torch")
     pytest.importorskip("rsl_rl")
-    folder = shutil.copytree(SAMPLES / run, tmp_path / run)
     small = ["--simulations", "4", "--threads", "1", "--backend", "cpu", "--trials", "0"]
+    assert (
+        main(["train", str(task), *small, "-o", str(folder), f"--steps={steps}", *arguments]) == 0
+    )
+    saved = torch.load(folder / "checkpoint.pt")
+    assert saved["steps"] == steps
+    return saved["learner"]["ppo"]
 
-    def train(steps):
-        assert main(["train", str(task), *small, "-o", str(folder), "--steps", str(steps)]) == 0
-        saved = torch.load(folder / "checkpoint.pt")
-        assert saved["steps"] == steps
-        return saved["learner"]["ppo"]
 
-    stored = torch.load(SAMPLES / run / "checkpoint.pt")["learner"]["ppo"]
-    rewritten = train(288)  # as many as it has taken, so it is only loaded and saved
+def test_a_walkers_run_resumes_and_warm_starts_with_its_weights_and_its_steps_in_place(tmp_path):
+    torch = pytest.importorskip("torch")
+    folder = shutil.copytree(SAMPLES / "walk_run", tmp_path / "run")
+    stored = torch.load(folder / "checkpoint.pt")["learner"]["ppo"]["actor_state_dict"]
+    warm = train("walk", tmp_path / "warm", 0, f"--warm-start={folder}")["actor_state_dict"]
+    resumed = train("walk", folder, 288)["actor_state_dict"]
+    for actor in warm, resumed:
+        assert not actor.pop("mlp.strides").any()
+        assert all(torch.equal(actor[name], stored[name]) for name in stored if "mlp" in name)
+    assert not torch.equal(
+        train("walk", folder, 384)["actor_state_dict"]["mlp.mlp.0.bias"], stored["mlp.mlp.0.bias"]
+    )
+
+
+def test_a_recipes_run_resumes_with_its_weights_and_optimizer(tmp_path):
+    torch = pytest.importorskip("torch")
+    task, folder = (
+        SAMPLES / "recipe.yaml",
+        shutil.copytree(SAMPLES / "recipe_run", tmp_path / "run"),
+    )
+    stored = torch.load(folder / "checkpoint.pt")["learner"]["ppo"]
+    rewritten = train(task, folder, 288)  # as many as it has taken, so it is only loaded and saved
     for network in ("actor_state_dict", "critic_state_dict"):
         torch.testing.assert_close(rewritten[network], stored[network], rtol=0, atol=0)
-    updates = [ppo["optimizer_state_dict"]["state"][0]["step"] for ppo in (stored, train(384))]
+    later = train(task, folder, 384)
+    updates = [ppo["optimizer_state_dict"]["state"][0]["step"] for ppo in (stored, later)]
     assert updates[1] == pytest.approx(updates[0] * 384 / 288)
 
 

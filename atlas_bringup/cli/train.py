@@ -4,14 +4,19 @@ import argparse
 import importlib.util
 import math
 import os
+import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from atlas_bringup.cli import train_lbm
 from atlas_bringup.cli.common import Commands, add_command, at_least, positive, progress, report
 from atlas_bringup.cli.evaluate import run_evaluation
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.files import read_yaml
-from atlas_stack.options import Options
+from atlas_stack.options import NO_STANDBY, Options
+
+if TYPE_CHECKING:
+    from atlas_core.robot import Robot
 
 
 def register(commands: Commands) -> None:
@@ -22,7 +27,7 @@ def register(commands: Commands) -> None:
     add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     add(
         "--steps",
-        type=at_least(1),
+        type=at_least(0),
         help="the total, including steps before a resume; default: the task's",
     )
     add(
@@ -48,7 +53,7 @@ def register(commands: Commands) -> None:
         "--trials",
         type=at_least(0),
         metavar="N",
-        help="trials at the end, of which the first is filmed; default: 20 for a recipe, else 0",
+        help="trials at the end, of which the first is filmed; default: 20 for tracking, else 0",
     )
     train_lbm.add_arguments(parser)
 
@@ -74,6 +79,13 @@ def train(arguments: argparse.Namespace) -> None:
     folder = arguments.output or Path("runs") / spec.name
     for name in spec.records:
         _check_replaceable(folder / f"{name}.yaml")
+    trials = spec.trials if arguments.trials is None else arguments.trials
+    has_standby = _has_standby(options.standby, spec.robot)
+    if trials and not (has_standby or spec.balances):
+        raise AtlasError(
+            "the trials at the end need a policy that balances this robot: give one with "
+            "--standby (`atlas train walk` trains one), or give --trials 0"
+        )
     threads = arguments.threads or distributed.cores_per_process()
     backend = Backend.choose(arguments.backend, threads, distributed.local_rank())
     amounts = arguments.simulations, arguments.steps, arguments.minutes
@@ -82,7 +94,6 @@ def train(arguments: argparse.Namespace) -> None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
     result["behavior"], lines = str(behavior), []
-    trials = spec.trials if arguments.trials is None else arguments.trials
     if trials and importlib.util.find_spec("pinocchio") is None:
         progress("no evaluation: judging needs pinocchio")
     elif trials:
@@ -97,8 +108,30 @@ def train(arguments: argparse.Namespace) -> None:
         )
         result["video"] = video and str(video)
         lines += [text, *[f"Video:    {video}"] * bool(video)]
-    lines += [f"Judge it: atlas eval {behavior}", f"Run it:   atlas up --policy {behavior}"]
-    report(arguments, result, "\n".join([*lines, f"Curves:   tensorboard --logdir {folder}"]))
+    standby = options.standby if has_standby else str(behavior) if spec.balances else "GAIT.onnx"
+    lines += _next_steps(behavior, spec.robot, standby)
+    report(arguments, result, "\n".join(lines))
+
+
+def _has_standby(source: str, robot: "Robot") -> bool:
+    """Load the standby now, so that a wrong file does not show only after the training."""
+    from atlas_policy.library import load_behavior, shipped_for
+
+    sources = [] if source == NO_STANDBY else [source] if source else shipped_for(robot)[:1]
+    return any(load_behavior(each, robot).behavior.balances for each in sources)
+
+
+def _next_steps(behavior: Path, robot: "Robot", standby: str) -> list[str]:
+    """Return the commands that judge and run what was trained, on its robot."""
+    from atlas_core.robot.file import parent_name
+
+    source = parent_name(robot.path)
+    flags = ["--robot", source] * (source != "biped") + ["--standby", standby] * bool(standby)
+    return [
+        "Judge it: " + shlex.join(["atlas", "eval", str(behavior), *flags]),
+        "Run it:   " + shlex.join(["atlas", "up", "--policy", str(behavior), *flags]),
+        "Curves:   " + shlex.join(["tensorboard", "--logdir", str(behavior.parent)]),
+    ]
 
 
 def _check_replaceable(record: Path) -> None:

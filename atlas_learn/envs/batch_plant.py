@@ -13,11 +13,10 @@ from atlas_learn import RATE
 from atlas_learn.envs import domain_randomization
 from atlas_learn.envs.batch import Batch, concat, where
 from atlas_learn.envs.physics.backend import Backend
-from atlas_learn.envs.training_model import TIMESTEP, ModelConfig, training_model
+from atlas_learn.envs.training_model import ModelConfig, training_model
 from atlas_policy.terms import Senses
 from atlas_policy.trained_plant import absolute_ranges
 
-SUBSTEPS = round(1 / (RATE * TIMESTEP))
 SANE = 1e4  # no position, speed or torque of a simulation that still works is larger
 
 
@@ -44,15 +43,17 @@ class BatchPlant:
         varied = dict(ranges) | {"latency": ranges.latency_on(robot)}
         self.ranges = varied | absolute_ranges(robot, self.joints, varied)  # for a contract
         models = domain_randomization.RandomizedModels(model, robot, ranges, count, seed)
+        models.set_ground_friction(config.terrain)
         if config.box:
             self.box_friction = batch.constant(models.randomize_box(config.box))
         if config.box and config.grasp:
             self.box_size = batch.constant(models.randomize_box_shape(config.box, config.grasp))
         self.payload, self.friction = map(batch.constant, (models.payload, models.friction))
-        self.physics = physics = backend.physics(model, count, SUBSTEPS, models.fields)
+        substeps = round(1 / (RATE * config.timestep))
+        self.physics = physics = backend.physics(model, count, substeps, models.fields)
         self.kick = batch.zeros(model.nv)  # added to qvel by the next step, once
         self.force = batch.zeros(model.nv)  # generalised; it stays
-        self.delay = batch.zeros(dtype=torch.long)  # substeps
+        self.latency = batch.zeros()  # s
 
         self.qpos, self.qvel = qpos, qvel = physics.qpos, physics.qvel
         self.base_position, self.base_orientation = qpos[:, :3], qpos[:, 3:7]
@@ -60,11 +61,12 @@ class BatchPlant:
         self.position = qpos[:, 7 : 7 + len(self.joints)]
         self.velocity = qvel[:, 6 : 6 + len(self.joints)]
         feet, limbs = len(robot.file.feet), len(robot.file.feet) + len(robot.file.hands)
-        widths = [3, 3, 3 * limbs, 3 * feet, len(config.touching)]
+        widths = [3, 3, 3 * limbs, 3 * feet, 1, len(config.touching)]
         *sensed, self.box_contacts = physics.sensors.split(
             [*widths, model.nsensordata - sum(widths)], dim=1
         )
-        self.center_of_mass, self.sensed_base, limb_position, foot_up, self.contacts = sensed
+        self.center_of_mass, self.sensed_base, limb_position, foot_up, own, self.contacts = sensed
+        self.self_contacts = own[:, 0]
         self.limb_position = limb_position.unflatten(1, (limbs, 3))  # feet, then hands
         self.foot_position = self.limb_position[:, :feet]
         self.foot_up = foot_up.unflatten(1, (feet, 3))
@@ -82,16 +84,21 @@ class BatchPlant:
         # A drive's inputs are position, velocity and torque. One without kp follows a velocity.
         inputs = [[kp > 0, kp == 0, 0] for kp in robot.kp[robot.indices(actuated)]]
         self._inputs = batch.constant(inputs).flatten()
-        self._substeps = batch.columns(range(SUBSTEPS))
-        self._delays = [round(latency / TIMESTEP) for latency in varied["latency"]]
-        periods = 1 + math.ceil(self._delays[1] / SUBSTEPS)
+        periods = 1 + math.ceil(self.ranges["latency"][1] * RATE)
+        self._timestep = config.timestep
+        # How long before each substep's end the targets of each age were sent.
+        self._ages = batch.constant(
+            [
+                [(1 + i) * config.timestep + age / RATE for age in range(periods)]
+                for i in range(substeps)
+            ]
+        )
         self._sent = batch.zeros(periods, model.nu)  # newest first
-        self._first_rows = periods * batch.columns(range(count))[:, None]
-        self._tilt_bias = batch.zeros(3)
+        self._tilt_bias, self._rows = batch.zeros(3), batch.columns(range(count))
         self._has_load_friction = bool(robot.load_friction[rows].any())
         self._load_friction = batch.constant(robot.load_friction[rows])
         self._steepest_friction = batch.constant(robot.kd[rows] / 2)
-        self._imu_rotation = batch.constant(robot.imu_rotation)
+        self.imu_rotation = batch.constant(robot.imu_rotation)
 
     @property
     def torque(self) -> Tensor:
@@ -112,13 +119,13 @@ class BatchPlant:
         batch = self.batch
         self.physics.place(chosen, qpos, qvel)
         self.kick = where(chosen, 0.0, self.kick)
-        self.delay = where(chosen, batch.integers(*self._delays), self.delay)
+        self.latency = where(chosen, batch.uniform(*self.ranges["latency"]), self.latency)
         self._sent = where(chosen, self._as_controls(targets)[:, None], self._sent)
         bias = batch.around_zero(domain_randomization.TILT_BIAS, 3)
         self._tilt_bias = where(chosen, bias, self._tilt_bias)
 
     def step(self, targets: Tensor) -> Tensor:
-        """Simulate one policy period. A simulation keeps its old targets until its delay is over.
+        """Simulate one policy period. A simulation keeps its old targets until its latency is over.
 
         Returns the mask of those that diverged. They read as zeros, and must be reset.
         """
@@ -126,9 +133,12 @@ class BatchPlant:
         push = push_allowed(self._kp * (targets - position), position, *self._stops)
         newest = self._as_controls(position + push / self._kp)
         self._sent = torch.cat([newest[:, None], self._sent[:, :-1]], dim=1)
-        age = (self.delay[:, None] - self._substeps + SUBSTEPS - 1) // SUBSTEPS  # periods
-        rows = (self._first_rows + age).flatten()  # whole rows are copied ten times as fast
-        controls = self._sent.flatten(0, 1).index_select(0, rows).unflatten(0, age.shape)
+        # Targets that arrive within a substep count for the share of it that is left.
+        arrived = ((self._ages - self.latency[:, None, None]) / self._timestep).clamp(0, 1)
+        controls = self._sent[:, -1:]
+        for age in reversed(range(self._sent.shape[1] - 1)):
+            controls = controls.lerp(self._sent[:, age : age + 1], arrived[..., age : age + 1])
+        controls = controls.expand(-1, len(self._ages), -1)
         diverged = physics.step(controls, self.kick, self._force_with_gear_losses())
         self.kick.zero_()
         outputs = physics.qpos, physics.qvel, physics.sensors, physics.torque
@@ -145,10 +155,15 @@ class BatchPlant:
         angle, size = batch.uniform(0, math.tau), speed * batch.uniform(0.12, 1)
         level = size * angle.cos(), size * angle.sin(), batch.zeros()
         kick = concat(*level, batch.around_zero(spin, 3))
-        self.kick[:, first_column : first_column + 6] = where(~chosen, 0.0, kick)
+        self.kick[:, first_column:][:, :6] = where(~chosen, 0.0, kick)
+
+    def push_link(self, bodies: Tensor, force_world: Tensor) -> None:
+        """Apply a force to one body of each simulation, in place of the last."""
+        forces = self.physics.link_force.zero_()
+        forces[self._rows, bodies] = force_world.to(forces.dtype)
 
     def in_imu_frame(self, vector_base: Tensor) -> Tensor:
-        return vector_base @ self._imu_rotation
+        return vector_base @ self.imu_rotation
 
     def senses(
         self, velocity: Tensor | None, height: Tensor | None, last_action: Tensor, time: Tensor

@@ -4,6 +4,7 @@ Dynamics are drawn once for each simulation, and latency for each episode, as in
 "Sim-to-Real Transfer of Robotic Control with Dynamics Randomization" (2018).
 """
 
+from collections.abc import Sequence
 from typing import Self
 
 import mujoco
@@ -14,6 +15,7 @@ from atlas_core.arrays import Floats
 from atlas_core.files import Range, Record
 from atlas_core.robot import Robot
 from atlas_core.robot.file import USUAL_LATENCY
+from atlas_learn.envs.terrain import Slab
 from atlas_learn.envs.training_model import Grasp
 from atlas_policy.trained_plant import FRICTION_SCALE
 from atlas_sim.model import KD_COLUMN, KP_COLUMN
@@ -31,7 +33,7 @@ TILT_BIAS = 0.012  # rad at most, of the IMU for a whole episode
 class DomainRandomization(Record):
     """The ranges from which dynamics are drawn uniformly. A policy's contract records them."""
 
-    mass_scale: Range = (0.9, 1.1)  # of each link
+    mass_scale: Range = (0.9, 1.1)  # of each link: a part that all share, and a part of its own
     mass_shift: Range = (-0.02, 0.02)  # m, of each link's centre, on each axis
     payload: Range = (0.0, 0.0)  # kg, shared between the hands
     floor_friction: Range = (0.4, 1.2)
@@ -71,7 +73,13 @@ class RandomizedModels:
         self._model, self._count, self._rng = model, count, np.random.default_rng(seed)
         self.fields: dict[str, Floats] = {}
         rng = self._rng
-        self._scale(self._field("body_mass"), ranges.mass_scale)
+        lightest, heaviest = ranges.mass_scale
+        scales = rng.uniform(lightest, heaviest, (count, 1 + model.nbody))
+        scales = (scales[:, :1] + scales[:, 1:] - (lightest + heaviest) / 2).clip(
+            lightest, heaviest
+        )
+        self._field("body_mass")[:] *= scales
+        self._field("body_inertia")[:] *= scales[..., None]
         self._scale(self._field("dof_damping"), ranges.damping_scale)
         self._scale(self._field("actuator_gainprm")[..., KP_COLUMN], ranges.gain_scale)
         self._scale(self._field("actuator_gainprm")[..., KD_COLUMN], ranges.gain_scale)
@@ -86,7 +94,12 @@ class RandomizedModels:
         shares = rng.dirichlet([2.0] * len(carriers), count)
         self._field("body_mass")[:, carriers] += self.payload[:, None] * shares
         self.friction = rng.uniform(*ranges.floor_friction, count)
-        self._field("geom_friction")[:, model.geom(FLOOR).id, 0] = self.friction
+
+    def set_ground_friction(self, terrain: Sequence[Slab]) -> None:
+        """Give the floor and the slabs each simulation's `friction`, or a slab's own if less."""
+        limits = [np.inf, *(slab.friction for slab in terrain)]
+        ground = self._model.geom(FLOOR).id + np.arange(len(limits))
+        self._field("geom_friction")[:, ground, 0] = np.minimum(self.friction[:, None], limits)
 
     def randomize_box(self, box: Box) -> Floats:
         """Draw the box's mass, which becomes `payload`, and its friction, which is returned."""

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from transforms3d.quaternions import qconjugate
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
+from atlas_learn.envs.terrain import Slab
 from atlas_policy.trained_plant import SLIGHT_FRICTION
-from atlas_sim.model import robot_spec
+from atlas_sim.model import at_pose, robot_spec
 from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import FLOOR
 
-TIMESTEP = 0.005  # s
-FLOOR_BIT, LEG_BIT, BOX_BIT = 1, 2, 4
+FLOOR_BIT, BOX_BIT, OWN_BITS = 1, 2, 2  # the model's own collision masks are shifted past these
 FIRM_GRIP = 10.0  # friction is so much stiffer than usual, or a held box creeps by 8 mm/s
 GRIP_ITERATIONS = 30  # of the solver; cut short, it lets the box slide as the robot walks
 
@@ -37,7 +38,10 @@ class ModelConfig:
     moving: Collection[str]  # joints
     pose: Floats  # at which the other joints are locked
     touching: Sequence[str]  # links whose contact with the floor is sensed
-    all_contacts: bool = False  # else the feet meet the floor, and each leg the other
+    # Only the base and what these joints move collide, and only the feet with the ground.
+    colliding: Collection[str] = ()  # if empty, everything collides
+    timestep: float = 0.005  # s
+    terrain: Sequence[Slab] = ()
     box: Box | None = None
     grasp: Grasp | None = None
 
@@ -45,11 +49,17 @@ class ModelConfig:
 def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
     """Compile the reduced model. A box's joint comes after the robot's.
 
-    Its sensors are, in order: the centre of mass; the positions of base, feet and hands; the feet's
-    z axes; the contacts of `config.touching`; and those of a grasp.
+    Its sensors are, in order: the centre of mass; the positions of base, feet and hands; the
+    soles' normals; the robot's contacts with itself; the contacts of `config.touching` with the
+    ground; and those of a grasp. The ground is the world's geoms: the floor, then the terrain.
     """
     spec = robot_spec(robot, heat=False)
-    spec.option.timestep, spec.option.iterations, spec.option.tolerance = TIMESTEP, 8, 1e-6
+    option = spec.option
+    option.timestep, option.iterations, option.tolerance = config.timestep, 8, 1e-4
+    if not config.box:  # one tree has one island, and a sparse Jacobian is a fifth quicker
+        option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
+        option.jacobian = mujoco.mjtJacobian.mjJAC_SPARSE
+    _add_sensors(spec, robot, config.touching)
     if robot.urdf.from_mjcf:
         _state_inertias(spec)
     moving = _with_linkages(spec, robot, config)
@@ -59,18 +69,15 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
             spec.joint(name).frictionloss = 0
         if name not in moving:
             _lock(spec, name, angle)
-    for element in [*spec.cameras, *spec.lights, *spec.pairs]:
+    for element in [*spec.cameras, *spec.lights]:
         spec.delete(element)
-    for geom in list(spec.geoms):
-        if not (geom.contype or geom.conaffinity) or geom.parent.name == "world":
-            spec.delete(geom)
-    if not config.all_contacts:
-        _keep_leg_contacts(spec, robot, config.grasp)
+    _keep_contacts(spec, robot, config)
     floor = spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-    floor.contype, floor.conaffinity, floor.priority = 0, FLOOR_BIT, 1
+    for geom in [floor, *(slab.add_to(spec.worldbody) for slab in config.terrain)]:
+        geom.contype, geom.conaffinity, geom.priority = 0, FLOOR_BIT, 1
     if config.box:
         add_box(spec, config.box, config.box.mass[1], 1.0, np.array([1.0, 0, 1, 1, 0, 0, 0]))
-    _add_sensors(spec, robot, config.touching)
+        spec.geom(PROP).contype, spec.geom(PROP).conaffinity = FLOOR_BIT, BOX_BIT
     if config.grasp:
         _prepare_grasp(spec, config.grasp)
     spec.compiler.fusestatic = True
@@ -124,33 +131,37 @@ def _lock(spec: mujoco.MjSpec, name: str, angle: float) -> None:
     spec.delete(joint)
 
 
-def _keep_leg_contacts(spec: mujoco.MjSpec, robot: Robot, grasp: Grasp | None) -> None:
-    legs: dict[str, int] = {}
-    for side, foot in enumerate(robot.file.feet):
-        body = spec.body(foot)
-        while body.parent.name != robot.urdf.base:
-            legs[body.name] = side
-            body = body.parent
-    for exclude in list(spec.excludes):
-        spec.delete(exclude)
+def _keep_contacts(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> None:
+    """Among themselves, the shapes that are kept collide as they do in the full model."""
+    urdf, joints = robot.urdf, set(config.colliding or robot.joints)
+    links = {link for link in urdf.links if joints & set(urdf.joints_above(link))}
+    links |= {link for link in urdf.links if not urdf.joints_above(link)}
+    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
+    gripping = (*config.grasp.sensed, *config.grasp.others) if config.grasp else ()
     for geom in list(spec.geoms):
-        if grasp and geom.name in (*grasp.sensed, *grasp.others):
+        link, collides = geom.parent.name, geom.contype or geom.conaffinity or geom.name in paired
+        if geom.name in gripping:
             geom.contype, geom.conaffinity = BOX_BIT, 0
-            continue
-        if (side_of_geom := legs.get(geom.parent.name)) is None:
+        elif collides and link in links:
+            on_floor = not config.colliding or link in robot.file.feet
+            geom.contype = geom.contype << OWN_BITS | FLOOR_BIT * on_floor | BOX_BIT
+            geom.conaffinity <<= OWN_BITS
+        else:
             spec.delete(geom)
-            continue
-        geom.contype = FLOOR_BIT * (geom.parent.name in robot.file.feet) | LEG_BIT * side_of_geom
-        geom.conaffinity = LEG_BIT * (1 - side_of_geom)
-        geom.contype |= BOX_BIT * bool(grasp)
+    for pair in list(spec.pairs):
+        if not (spec.geom(pair.geomname1) and spec.geom(pair.geomname2)):
+            spec.delete(pair)
+    for exclude in list(spec.excludes):  # which would keep its bodies from being fused
+        if not {exclude.bodyname1, exclude.bodyname2} <= links:
+            spec.delete(exclude)
 
 
 def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     box = spec.geom(PROP)
-    box.contype, box.conaffinity = FLOOR_BIT, BOX_BIT
     box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
     pad_box(spec)
     spec.option.impratio, spec.option.iterations = FIRM_GRIP, GRIP_ITERATIONS
+    spec.option.tolerance = 1e-6
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)
@@ -158,22 +169,26 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
 
 def _add_sensors(spec: mujoco.MjSpec, robot: Robot, touching: Sequence[str]) -> None:
     """A body that a sensor names is not fused into its parent, so a hand can take a load."""
-    sensor, obj, feet = mujoco.mjtSensor, mujoco.mjtObj, robot.file.feet
-    spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname=robot.urdf.base)
-    for link in [robot.urdf.base, *feet, *robot.file.hands]:
+    sensor, obj, base = mujoco.mjtSensor, mujoco.mjtObj, robot.urdf.base
+    at_home = at_pose(spec.compile(), robot, robot.home)
+    spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname=base)
+    for link in [base, *robot.file.feet, *robot.file.hands]:
         spec.add_sensor(type=sensor.mjSENS_FRAMEPOS, objtype=obj.mjOBJ_XBODY, objname=link)
-    for foot in feet:
-        spec.add_sensor(type=sensor.mjSENS_FRAMEZAXIS, objtype=obj.mjOBJ_XBODY, objname=foot)
+    for foot in robot.file.feet:  # a foot's own z axis may point anywhere
+        level = qconjugate(at_home.body(foot).xquat)
+        site = spec.body(foot).add_site(name=f"{foot}/level", quat=level)
+        spec.add_sensor(type=sensor.mjSENS_FRAMEZAXIS, objtype=obj.mjOBJ_SITE, objname=site.name)
+    _sense_contact(spec, obj.mjOBJ_XBODY, base, base)
     for link in touching:
-        _sense_contact(spec, obj.mjOBJ_BODY, link, FLOOR)
+        _sense_contact(spec, obj.mjOBJ_BODY, link, "world")
 
 
-def _sense_contact(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str, shape: str) -> None:
+def _sense_contact(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str, other: str) -> None:
     spec.add_sensor(
         type=mujoco.mjtSensor.mjSENS_CONTACT,
         objtype=kind,
         objname=name,
-        reftype=mujoco.mjtObj.mjOBJ_GEOM,
-        refname=shape,
+        reftype=kind,
+        refname=other,
         intprm=[1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1],
     )

@@ -80,17 +80,21 @@ def onnx_weights(path: Path) -> dict[str, Tensor]:
     return {each.name: torch.tensor(to_array(each)) for each in onnx.load(path).graph.initializer}
 
 
-def load_onnx_weights(network: Module, path: Path) -> None:
-    """Warm-start a network from an exported policy, which outlives its run's folder.
+def load_weights(network: Module, stored: Mapping[str, Tensor]) -> bool:
+    """Warm-start a network from another's tensors, and return whether they fit.
 
-    The network may have more inputs and outputs, which come first and start at zero. Where it
-    consists of several networks and the file has one, each of them gets that one.
+    The network may have more inputs and outputs, which come first and start at zero. So does a
+    table of its fixed part that the other lacks. Where it consists of several networks and the
+    other is one, each of them gets that one.
     """
-    Graph(path)  # it names what is wrong with a file
-    stored = onnx_weights(path)
-    for name, ours in network.named_parameters():
+    tables = {name.rpartition(".")[2]: tensor for name, tensor in stored.items()}
+    parameters = dict(network.named_parameters())
+    for name, ours in network.state_dict().items():
         aliases = *(prefix + name for prefix in WRAPPERS), name.partition(".")[2]
         theirs = next((stored[alias] for alias in aliases if alias in stored), None)
+        if name not in parameters and theirs is None:  # ONNX stores equal tables only once
+            theirs = tables.get(name.rpartition(".")[2], torch.zeros_like(ours))
         if theirs is None or any(a > b for a, b in zip(theirs.shape, ours.shape, strict=False)):
-            raise AtlasError(f"{path}: its network is not of this task, and cannot start it")
-        ours.data.zero_()[tuple(slice(-size, None) for size in theirs.shape)] = theirs
+            return False
+        ours.zero_()[tuple(slice(-size, None) for size in theirs.shape)] = theirs
+    return True

@@ -1,10 +1,11 @@
 """The on-policy runner: it collects rollouts, and updates the networks with rsl-rl's PPO.
 
 The method is an asymmetric actor-critic (Pinto et al., 2018), whose critic sees privileged state,
-with symmetry augmentation where the task has mirrors. The settings are in `ppo_config.py`.
+which is left-right symmetric where the task has mirrors. The settings are in `ppo_config.py`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,14 +16,17 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from atlas_learn.rl.distributed import ProcessGroup
+from atlas_learn.rl.export import load_weights
 from atlas_learn.rl.ppo_config import GPU_EPOCHS, HORIZON, WARM_ACTOR_RATE, WARM_CRITIC_RATE
+from atlas_learn.rl.symmetry import TiedWeights
 from atlas_learn.rl.task import RlTask
+from atlas_policy.mirror import SCALAR, Mirror
 
 
 class PpoRunner:
     """Trains a task's actor and critic with PPO, on the device where the task is."""
 
-    def __init__(self, task: RlTask, group: ProcessGroup) -> None:
+    def __init__(self, task: RlTask[Any], group: ProcessGroup) -> None:
         self._task, self._group, self._batch = task, group, task.plant.batch
         self._observation = task.observe()
         observation = TensorDict(self._observation, batch_size=[self._batch.count])
@@ -41,9 +45,10 @@ class PpoRunner:
             },
         )
         self.network: torch.nn.Module = actor.mlp
+        mirrors = task.mirrors() or {}
         self._mirrors = {
             name: (self._batch.columns(mirror.source), self._batch.constant(mirror.sign))
-            for name, mirror in (task.mirrors() or {}).items()
+            for name, mirror in mirrors.items()
         }
         symmetry = {"env": task, "data_augmentation_func": self._augment}
         ranks = {"global_rank": group.rank, "world_size": group.size}
@@ -61,19 +66,30 @@ class PpoRunner:
         )
         if self._mirrors:  # without a mirror loss it is only logged, at the price of a second pass
             self._ppo.symmetry.compute_loss = lambda *_: torch.zeros(())
-        self._updates = 0
+        self._updates, self._tied = 0, TiedWeights()
+        if "output" in mirrors:
+            self._tied.add(self.network, mirrors["actor"], mirrors["output"])
+            self._tied.add(self._ppo.critic, mirrors["critic"], SCALAR)
+            sides = Mirror(mirrors["action"].source, (1.0,) * task.actions)
+            self._tied.add_parameter(actor.distribution.log_std_param, sides)
         if config.critic_warmup:
             self._warm_up_critic()
         if group.size > 1:
             self._ppo.broadcast_parameters()
 
+    def begin(self) -> None:
+        """Call once the first weights are in place. Tied ones need no mirrored samples."""
+        if self._tied.keep():
+            self._ppo.symmetry = None
+
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect one batch and learn from it. `progress` runs from 0 to 1 over a run."""
         log = self.collect()
-        remaining = min(1.0, 2 * (1 - progress))
-        self._ppo.entropy_coef = self._task.ppo_config.entropy_coef * remaining
-        self._ppo.desired_kl = self._task.ppo_config.desired_kl * (0.3 + 0.7 * remaining)
-        losses, statistics = self._ppo.update()
+        config, remaining = self._task.ppo_config, min(1.0, 2 * (1 - progress))
+        self._ppo.entropy_coef = config.entropy_coef * remaining
+        self._ppo.desired_kl = config.desired_kl * (1 - (1 - config.final_kl) * (1 - remaining))
+        with _quick_products():
+            losses, statistics = self._ppo.update()
         self._updates += 1
         with torch.no_grad():
             self._task.update_curriculum(log, progress)
@@ -93,7 +109,8 @@ class PpoRunner:
         torch.set_num_threads(1)  # waking another costs more than these small operations do
         for _ in range(HORIZON):
             seen.append(self._observation)
-            actions.append(actor(self._observation, stochastic_output=True))
+            with _quick_products():
+                actions.append(actor(self._observation, stochastic_output=True))
             means.append(actor.output_mean)
             steps.append(self._task.step(actions[-1]))
             self._observation = self._task.observe()
@@ -107,7 +124,8 @@ class PpoRunner:
         storage.actions_log_prob[..., 0] = actor.get_output_log_prob(storage.actions)
         storage.distribution_params = actor.output_distribution_params
         # Step by step, since the layers of a whole rollout do not fit a CPU's cache.
-        values = torch.stack([self._ppo.critic(each) for each in seen], out=storage.values)
+        with _quick_products():
+            values = torch.stack([self._ppo.critic(each) for each in seen], out=storage.values)
         future = self._ppo.gamma * values[..., 0] * torch.stack([s.truncated for s in steps])
         storage.rewards[..., 0] = torch.stack([step.reward for step in steps]) + future
         storage.dones[..., 0] = torch.stack([step.ended for step in steps])
@@ -122,16 +140,17 @@ class PpoRunner:
         return {"ppo": self._ppo.save(), "updates": self._updates, "level": self._task.level}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Go on from what `state` returned."""
-        self._ppo.load(state["ppo"], None, strict=True)
-        self._task.level, self._updates = state["level"], state["updates"]
+        """Go on from what `state` returned.
 
-    def load_actor(self, state: Mapping[str, Any]) -> None:
-        """Start from the weights of another run's actor, with fresh exploration."""
-        weights = state["ppo"]["actor_state_dict"]
-        self.network.load_state_dict(
-            {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
-        )
+        If the networks have since gained inputs or outputs, only the actor's weights carry over.
+        """
+        ppo, stored = self._ppo, state["ppo"]
+        ours = {"actor_state_dict": ppo.actor, "critic_state_dict": ppo.critic}
+        if all(_shapes(stored[key]) == _shapes(model.state_dict()) for key, model in ours.items()):
+            ppo.load(stored, None, strict=True)
+        elif not load_weights(self.network, actor_weights(state)):
+            raise ValueError("the actor is of another shape")
+        self._task.level, self._updates = state["level"], state["updates"]
 
     def _warm_up_critic(self) -> None:
         """A trained actor needs small steps, at which a new critic would never catch up."""
@@ -147,7 +166,7 @@ class PpoRunner:
         ppo.optimizer, ppo.learning_rate = torch.optim.Adam(groups, first_rate), first_rate
         ppo.optimizer.register_step_pre_hook(set_rates)
 
-    def _augment(self, env: RlTask, obs: TensorDict, actions: Tensor) -> tuple[TensorDict, Tensor]:
+    def _augment(self, env: object, obs: TensorDict, actions: Tensor) -> tuple[TensorDict, Tensor]:
         """Append each sample's mirror image to a mini-batch."""
 
         def doubled(name: str, rows: Tensor) -> Tensor:
@@ -156,3 +175,24 @@ class PpoRunner:
 
         groups = {name: doubled(name, obs.get(name)) for name in ("actor", "critic")}
         return TensorDict(groups, batch_size=[2 * len(actions)]), doubled("action", actions)
+
+
+def actor_weights(state: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Return the tensors of the actor's network in a runner's `state`, without its exploration."""
+    weights = state["ppo"]["actor_state_dict"]
+    return {key.removeprefix("mlp."): w for key, w in weights.items() if key.startswith("mlp.")}
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> list[torch.Size]:
+    return [tensor.shape for tensor in tensors.values()]
+
+
+@contextmanager
+def _quick_products() -> Iterator[None]:
+    """Multiply matrices with oneDNN, which may round to bfloat16. On AMD it doubles the speed."""
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, products.fp32_precision = products.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before

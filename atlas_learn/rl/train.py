@@ -10,12 +10,13 @@ import torch
 from atlas_core.errors import AtlasError
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint, read_checkpoint
-from atlas_learn.rl.export import load_onnx_weights
+from atlas_learn.rl.export import load_weights, onnx_weights
 from atlas_learn.rl.ppo_config import GPU_SIMULATIONS, GPU_STEPS, HORIZON
 from atlas_learn.rl.run_context import RunContext
-from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.runner import PpoRunner, actor_weights
 from atlas_learn.rl.task import LOG_PREFIX, TaskSpec
 from atlas_policy.contract import Contract
+from atlas_policy.graph import Graph
 
 CHECKPOINT_EVERY = 20  # iterations
 
@@ -57,7 +58,8 @@ class RlTrainer:
         self._spec, self._run, self._context = spec, run, context
         self.policy_path = run.folder / f"{spec.name}.onnx"
         backend, group, saved = run.backend, context.group, context.load()
-        self._total = run.steps or spec.steps * (GPU_STEPS if backend.on_gpu else 1)
+        usual = spec.steps * (GPU_STEPS if backend.on_gpu else 1)
+        self._total = usual if run.steps is None else run.steps
         count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else spec.simulations)
         self._batch = HORIZON * count * group.size
 
@@ -74,11 +76,12 @@ class RlTrainer:
             self._resume(saved)
         elif source := run.warm_start or spec.warm_start:
             self._warm_start(source)
+        self._runner.begin()
 
     def train(self) -> None:
         """Iterate until the run has had its steps, or this attempt its minutes."""
         context, iterations, diverged = self._context, 0, 0.0
-        first = min(context.steps / self._total, 1.0)
+        first = min(context.steps / max(self._total, 1), 1.0)
         while context.steps < self._total and (used := context.time_used(self._run.minutes)) < 1:
             progress, started = context.steps / self._total, context.elapsed()
             if self._run.steps is None:
@@ -113,7 +116,7 @@ class RlTrainer:
         path, ours = self._run.folder / FILE_NAME, self.task.contract
         try:
             theirs = Contract.model_validate_json(saved.contract)
-            if theirs.model_copy(update={"plant": ours.plant}) != ours:
+            if theirs.model_copy(update={"plant": ours.plant, "commands": ours.commands}) != ours:
                 raise ValueError
             self._runner.restore(saved.learner)
         except (ValueError, KeyError, RuntimeError):
@@ -124,16 +127,16 @@ class RlTrainer:
 
     def _warm_start(self, source: Path) -> None:
         if source.suffix == ".onnx":
-            load_onnx_weights(self._runner.network, source)
+            Graph(source)  # it names what is wrong with a file
+            stored = onnx_weights(source)
         elif (saved := self._context.group.broadcast(lambda: read_checkpoint(source))) is None:
             raise AtlasError(f"warm_start: {source} has no {FILE_NAME}")
         else:
-            try:
-                self._runner.load_actor(saved.learner)
-            except (KeyError, RuntimeError):
-                raise AtlasError(
-                    f"warm_start: {source} is not of a tracking run that learned the same joints"
-                ) from None
+            stored = actor_weights(saved.learner) if "ppo" in saved.learner else {}
+        if not load_weights(self._runner.network, stored):
+            raise AtlasError(
+                f"{source}: its network is not of this task, or has not learned the same joints"
+            )
         self._context.report(f"starting from the weights in {source}")
 
     def _progress(self, rate: float, log: Mapping[str, float], diverged: int) -> str:

@@ -19,7 +19,7 @@ from atlas_eval.scenarios.tracking import knock_over
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.keyframes.refine import AnimationDocument
-from atlas_learn.rl.export import load_onnx_weights
+from atlas_learn.rl.export import load_weights, onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -175,5 +175,5 @@ def test_a_policy_that_starts_from_a_fall_can_warm_start_its_recipe(make_task, t
     features = task.observe()["actor"]
     trained, new = (task.network(features.shape[1], task.actions) for _ in range(2))
     task.export(trained, task.contract, path)
-    load_onnx_weights(new, path)
+    assert load_weights(new, onnx_weights(path))
     assert torch.equal(new(features), trained(features))

@@ -31,10 +31,11 @@ def on_the_cpu(name):
 def test_warp_agrees_with_the_cpu(make_task, name, keys):
     def history(backend):
         task, rows = make_task(name, backend=on_the_cpu(backend), **keys), []
-        task.level = 0.5  # both pushes and assistance
+        task.level = 0.5 + 0.5 * (name == "walk")  # terrain, or both pushes and assistance
+        task.reset(torch.ones(4, dtype=torch.bool))
         for count in range(20):
             if count == 8:
-                task._reset(torch.tensor([False, True, False, False]))
+                task.reset(torch.tensor([False, True, False, False]))
             seen = task.observe()
             step = task.step(0.2 * torch.randn(4, task.actions))
             rows.append([task.plant.qpos.clone(), step.reward, seen["actor"], seen["critic"]])
@@ -58,6 +59,7 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(make_task, name, keys
             sizes["torque"] = model.nactuator
             return SimpleNamespace(
                 **{key: torch.zeros(count, size, device="meta") for key, size in sizes.items()},
+                link_force=torch.zeros(count, model.nbody, 3, device="meta"),
                 step=lambda *_: torch.zeros(count, dtype=torch.bool, device="meta"),
                 place=lambda *_: None,
             )

@@ -5,9 +5,8 @@ pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
 import numpy as np
 import torch
 
-from atlas_core.errors import AtlasError
 from atlas_learn.rl.distributed import process_group
-from atlas_learn.rl.export import load_onnx_weights
+from atlas_learn.rl.export import load_weights, onnx_weights
 from atlas_learn.rl.runner import PpoRunner
 from atlas_policy.graph import Graph
 from atlas_policy.library import SHIPPED, load_behavior
@@ -16,7 +15,7 @@ from atlas_policy.library import SHIPPED, load_behavior
 def started_from(task, name):
     features = task.observe()["actor"]
     network = task.network(features.shape[1], task.actions)
-    load_onnx_weights(network, SHIPPED / f"{name}.onnx")
+    assert load_weights(network, onnx_weights(SHIPPED / f"{name}.onnx"))
     return network, features
 
 
@@ -27,8 +26,7 @@ def test_it_starts_as_the_walker_on_the_legs_and_the_animation_above(make_task):
     theirs = np.vstack([walker(row[None, -walker.input_width :]) for row in features.numpy()])
     assert output[:, -12:].numpy() == pytest.approx(theirs, abs=1e-4)
     assert not output[:, :-12].any()
-    with pytest.raises(AtlasError, match="is not of this task"):
-        started_from(make_task("walk"), "fridge")
+    assert not load_weights(make_task("walk").network(187, 12), onnx_weights(SHIPPED / "fridge.onnx"))
 
 
 def test_training_goes_on_from_the_shipped_policy(biped, make_task):

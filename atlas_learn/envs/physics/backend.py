@@ -18,14 +18,16 @@ BACKENDS = ("auto", "cpu", "warp")
 class Physics(Protocol):
     """Steps a batch of simulations. Tensors are float32, with a row for each simulation.
 
-    Only the methods change the state. `sensors` and `torque` are those of the last substep's start,
-    and mean nothing between `place` and the next `step`.
+    Only the methods change the state, and `link_force`, which acts until it is changed or the
+    simulation is placed. `sensors` and `torque` are those of the last substep's start, and mean
+    nothing between `place` and the next `step`.
     """
 
     qpos: Tensor
     qvel: Tensor
     sensors: Tensor
     torque: Tensor
+    link_force: Tensor  # N in the world, on each body; float64 on the CPU
 
     def step(self, controls: Tensor, kick: Tensor, force: Tensor) -> Tensor:
         """Add `kick` to qvel, then take a substep for each of `controls[:, i]` under `force`.

@@ -25,6 +25,7 @@ class CpuPhysics:
         self._outputs = self._qpos, self._qvel, batch.sensordata, batch.actuator_force
         self._copies = [np.zeros(rows.shape, np.float32) for rows in self._outputs]
         self.qpos, self.qvel, self.sensors, self.torque = map(torch.from_numpy, self._copies)
+        self.link_force = torch.from_numpy(batch.xfrc_applied)[..., :3]
         self._copy_out()
 
     def step(self, controls: Tensor, kick: Tensor, force: Tensor) -> Tensor:

@@ -11,8 +11,8 @@ from torch import Tensor
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 
-CONTACTS_PER_GEOM = 1.5  # on average over the simulations, which share one pool
-ROWS_PER_GEOM = 8  # of constraints in any one simulation, beside those of the joints' end stops
+CONTACTS_PER_GEOM = 2.0  # on average over the simulations, which share one pool
+ROWS_PER_GEOM = 16  # of constraints in any one simulation, beside those of the joints' end stops
 # `set_const` gives each simulation its own value of these only where they have a row for each.
 DERIVED = ("body_subtreemass", "body_invweight0", "dof_invweight0", "actuator_acc0")
 # The CPU's solver stops at its iteration limits too. Any other overflow loses physics.
@@ -46,11 +46,12 @@ class WarpPhysics:
             m.opt.warn_overflow = 0
             if device.type == "cuda":  # before CUDA 12.4 a graph cannot leave the solver's loop
                 m.opt.graph_conditional = wp.is_conditional_graph_supported()
+            geoms = model.ngeom - model.body_geomnum[0] + 1  # the ground counts as one
             self.data = d = mjw.make_data(
                 model,
                 count,
-                nconmax=round(CONTACTS_PER_GEOM * model.ngeom) + 4,
-                njmax=ROWS_PER_GEOM * model.ngeom + model.nv,
+                nconmax=round(CONTACTS_PER_GEOM * geoms) + 4,
+                njmax=ROWS_PER_GEOM * geoms + model.nv,
             )
             for name, rows in fields.items():
                 getattr(m, name).assign(rows)
@@ -71,6 +72,7 @@ class WarpPhysics:
         self._force, self._overflow = wp.to_torch(d.qfrc_applied), wp.to_torch(d.overflow)
         self.qpos, self.qvel = wp.to_torch(d.qpos), wp.to_torch(d.qvel)
         self.sensors, self.torque = wp.to_torch(d.sensordata), wp.to_torch(d.actuator_force)
+        self.link_force = wp.to_torch(d.xfrc_applied)[..., :3]
 
     def step(self, controls: Tensor, kick: Tensor, force: Tensor) -> Tensor:
         self.qvel += kick

@@ -59,7 +59,7 @@ class Rehearsal:
         named = robot.matching(name for key in animation.keys[1:] for name in key.joints)
         varies = np.ptp(self.poses, axis=0) > 0
         moving = {*robot.leg_joints, *named, *np.array(robot.joints)[varies]}
-        model = ModelConfig(moving, self.poses[0], self.links, all_contacts=True)
+        model = ModelConfig(moving, self.poses[0], self.links)
         self._plant = BatchPlant(robot, model, TYPICAL, rollouts, Backend.choose("cpu", 1), 0)
         self._simulated = robot.indices(self._plant.joints)
         self._columns = np.r_[:7, kinematics.qpos_of[self._simulated]]

@@ -6,10 +6,10 @@ from typing import Any
 from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.tasks.residual_policy import driven_joints
-from atlas_learn.tasks.velocity.walk import ACTION_SCALE
 from atlas_policy.contract import Commands, Contract, Observation
 
 NAME = "fridge"
+ACTION_SCALE = 0.25  # rad, as the walker's is
 # Wrists are stiff, since training takes them to be locked. The upper arms turn softly, so that
 # the squeeze is shared along the arm in the same way whatever the fridge's width.
 KP = {"*_forearm_roll": 300.0, "*_wrist_*": 900.0, "*_shoulder_yaw": 70.0}

@@ -14,7 +14,7 @@ from atlas_learn.envs.training_model import Grasp
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.lift import GRIPPED, RISEN, TURNED, Lift
 from atlas_learn.tasks.fridge.rewards import GraspState
-from atlas_learn.tasks.velocity.state import LocomotionState, velocity_error
+from atlas_learn.tasks.velocity.state import LocomotionState
 from atlas_policy.mirror import SCALAR, VECTOR, Mirror
 from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 
@@ -99,6 +99,7 @@ class GraspStateReader:
         touching = plant.box_contacts > 0
         height_error = centre[:, 2] - self.growth[:, 2] / 2 - self._height[frame]
         return GraspState(
+            locomotion=locomotion,
             height_error=where(empty, 0.0, height_error),
             tilt_error=where(empty, 0.0, vectors[:, 0] - self._up[frame]),
             place=where(empty, 0.0, vectors[:, 1]),
@@ -117,7 +118,6 @@ class GraspStateReader:
             sway=where(~squatting, 0.0, locomotion.capture_point),
             rocking=where(~squatting, 0.0, plant.torque[:, self._ankle_joints].sum(dim=1)),
             waist_load=plant.load[:, self._waist],
-            velocity_error=velocity_error(locomotion),
             upper_output=upper_output,
         )
 

@@ -17,9 +17,11 @@ from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.motion.geometry import about
+from atlas_learn.tasks.fridge.contract import ACTION_SCALE
 from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
 from atlas_learn.tasks.residual_policy import table
-from atlas_learn.tasks.velocity.walk import ACTION_SCALE, FORWARD, MarchingNetwork
+from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.stepping import FORWARD, SteppingNetwork
 from atlas_policy.contract import Contract
 from atlas_policy.observations import ObservationBuilder
 from atlas_policy.terms import Senses
@@ -30,7 +32,6 @@ LEAD = 3  # frames by which targets run ahead, since the joints lag them
 WAIST_YAW = "waist_yaw"
 MAX_OUTPUT = 10.0
 MARKS = (TURNED, 2.6, DOWN, 4.1, 5.0, 5.8, 6.7, 7.7, RISEN)  # s, each with a cue that peaks there
-GATE_BIAS = 40.0  # the march never stops under a command
 CUES = 2 * len(MARKS)
 NEGLIGIBLE = 0.001  # rad
 COMMAND_GAIN = 2.3  # times the forward command: under load, the same stride covers less ground
@@ -95,10 +96,10 @@ class PhaseExperts(Module):
     would forget too, so only its last layer is trained.
     """
 
-    def __init__(self, inputs: int, contract: Contract, hidden: Sequence[int]) -> None:
+    def __init__(self, inputs: int, gait: Gait, hidden: Sequence[int]) -> None:
         super().__init__()
         self.squat, self.carry = (
-            MarchingNetwork(inputs, contract, hidden, GATE_BIAS) for _ in range(2)
+            SteppingNetwork(inputs, gait, hidden, len(gait.upper)) for _ in range(2)
         )
         self.carry.requires_grad_(False).mlp[-1].requires_grad_()
         self.command_gain = table(np.ones(inputs), persistent=False)

@@ -1,6 +1,6 @@
 """The fridge task: episodes along the lift and back, disturbances and the curriculum."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,20 +20,22 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.rl.ppo_config import FRIDGE_PPO
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
-from atlas_learn.tasks.fridge import contract, rewards
+from atlas_learn.rl.task import PER_MINUTE, Event, Reward, RlTask, TaskTables
+from atlas_learn.tasks.fridge import contract
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.grasp import GRASP, GRASP_MIRROR, GraspStateReader, privileged_grasp
 from atlas_learn.tasks.fridge.lift import GRIPPED, Lift
 from atlas_learn.tasks.fridge.network import CUES, FridgePolicy, LiftFeedForward, PhaseExperts
+from atlas_learn.tasks.fridge.rewards import REWARDS, WALKING_REWARDS, GraspState, bump, has_failed
+from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.recipe import BUILT_IN, read_gait_recipe
+from atlas_learn.tasks.velocity.rewards import reward_table, velocity_error
 from atlas_learn.tasks.velocity.state import (
     LOCOMOTION_MIRROR,
     LocomotionState,
     LocomotionStateReader,
     privileged_locomotion,
-    velocity_error,
 )
-from atlas_learn.tasks.velocity.walk import WALK
 from atlas_policy.mirror import SCALAR, Mirror
 from atlas_sim.scenes.fridge import FRIDGE
 
@@ -53,26 +55,28 @@ SCATTER, DROP = 0.035, 0.005  # of a start: rad of the legs, and m above the flo
 OUT_OF_REACH = 30.0  # m, where the fridge is in an episode without one
 
 
-class FridgeTask(RlTask):
+class FridgeTask(RlTask[GraspState]):
     """Trains the fridge policy on episodes that start anywhere along the lift."""
 
     name, ppo_config = contract.NAME, FRIDGE_PPO
 
     def __init__(self, robot: Robot, count: int, backend: Backend, seed: int) -> None:
-        if robot.file.configuration != WALK.configuration:
+        if robot.file.configuration != "biped":
             raise AtlasError(f"{robot.path}: '{self.name}' needs the configuration biped")
         self._robot = robot = contract.with_own_gains(robot)
         self.lift = lift = Lift.of(robot)
         self.level = 0.5
-        self._walker = walker = WALK.contract(robot, round(lift.pose[0, 2], 3), RANGES)
+        self._gait = Gait(read_gait_recipe(BUILT_IN["walk"]), robot)
+        self._walker = walker = self._gait.contract
         self._learned = learned = [*walker.watched, *walker.driven]
-        model = ModelConfig(learned, lift.pose[-1, 7:], robot.file.feet, box=SLIPPERY, grasp=GRASP)
+        locked, feet = lift.pose[-1, 7:], robot.file.feet
+        model = ModelConfig(learned, locked, feet, walker.driven, box=SLIPPERY, grasp=GRASP)
         plant = BatchPlant(robot, model, RANGES, count, backend, seed)
-        super().__init__(robot, contract.fridge_contract(robot, walker), plant)
+        super().__init__(robot, contract.fridge_contract(robot, walker), plant, self._tables())
         batch, self.actions = plant.batch, len(learned)
         self._feed_forward = LiftFeedForward(self.contract, walker, robot, lift).to(batch.device)
         self.commands = LiftCommandSampler(lift.frames, self.contract.commands, batch)
-        self._locomotion = LocomotionStateReader(plant, robot, walker.driven)
+        self._locomotion = LocomotionStateReader(plant, self._gait)
         self._grasp = GraspStateReader(plant, robot, lift, self.commands)
 
         simulated = robot.indices(plant.joints)
@@ -85,13 +89,10 @@ class FridgeTask(RlTask):
         self._action, self._outputs = batch.zeros(len(robot.joints)), batch.zeros(3, self.actions)
         self._clock, self._starting = batch.zeros(), batch.all_rows()
         self._tug = batch.zeros()
-        self._critic_state = torch.zeros_like(self._privileged(*self._measure()))
-        self._reset(batch.all_rows())
+        self.start()
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        joints = [self.contract.joints[i] for i in self._robot.indices(self._learned)]
-        learned = self.contract.model_copy(update={"joints": joints})
-        return PhaseExperts(inputs, learned, self.ppo_config.hidden)
+        return PhaseExperts(inputs, self._gait, self.ppo_config.hidden)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         policy = FridgePolicy(self._feed_forward, network, self.lift, self.contract)
@@ -121,40 +122,20 @@ class FridgeTask(RlTask):
         self._observation = self._observer.observe(plant.noisy(senses), self._starting)
         features = self._feed_forward.features(self._observation)
         payload = (plant.payload * ~commands.empty - 27) / 8
-        hidden = payload, plant.friction, plant.delay / 2, 4 * (plant.box_friction - 1)
+        hidden = payload, plant.friction, 100 * plant.latency, 4 * (plant.box_friction - 1)
         critic = concat(features, self._critic_state, *hidden, self._tug / 30)
         return {"actor": features, "critic": critic}
 
-    def step(self, output: Tensor) -> StepResult:
-        commands = self.commands
+    def act(self, output: Tensor) -> Tensor:
         self._action = self._feed_forward.action(output, self._observation)
         self._outputs = torch.cat([output[:, None], self._outputs[:, :2]], dim=1)
         self._outputs = where(self._starting, output[:, None], self._outputs)
-        diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
         self._clock = self._clock + 1 / RATE
-        commands.advance()
-        s, h = self._measure()
+        self.commands.advance()
+        return self._actions.targets(self._action)[:, self._simulated]
 
-        terms = weighted(WALK.rewards | WALK.regularizers, s) | weighted(rewards.REWARDS, h)
-        earned = REWARD_SCALE * total(terms)
-        fell, lost = (s.gravity[:, 2] > -0.75) | (s.height_error < -0.25), rewards.is_lost(h)
-        failed, at_top = fell | lost, commands.direction == 0
-        log = terms | {
-            "task/failures_per_minute": PER_MINUTE * failed,
-            "task/lifting": PER_MINUTE * (failed & (commands.direction > 0)),
-            "task/carrying": PER_MINUTE * (failed & at_top),
-            "task/setting_down": PER_MINUTE * (failed & (commands.direction < 0)),
-            "task/set_downs_per_minute": PER_MINUTE * commands.finished,
-            "task/shallowness": h.shallowness,
-            "task/bump": PER_MINUTE * rewards.bump(h),
-            "task/velocity_error": velocity_error(s),
-        }
-        reward = where(failed, -FAILURE_PENALTY, earned - BUMP_PENALTY * rewards.bump(h))
-        step = StepResult(reward, failed, commands.finished, log).without(diverged)
-        self._critic_state = where(step.ended, 0.0, self._privileged(s, h))
-        self._disturb(h)
-        self._reset(step.ended)
-        return step
+    def is_over(self) -> Tensor:
+        return self.commands.finished
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         if log["task/failures_per_minute"] < 3.0:
@@ -167,15 +148,15 @@ class FridgeTask(RlTask):
         )
         return f"level {self.level:.2f}  failures/min: {stages}"
 
-    def _measure(self) -> tuple[LocomotionState, rewards.GraspState]:
+    def measure(self) -> GraspState:
         """Measure relative to the animation, whose own motion is no error."""
         commands, goal = self.commands, self._qpos[self.commands.frame]
-        centre = self._grasp.centre_of_mass()
+        centre, floor = self._grasp.centre_of_mass(), self._batch.zeros(2)
         s = self._locomotion.measure(
-            commands.velocity, goal[:, 2], self._clock, self._outputs, centre
+            commands.velocity, goal[:, 2], self._clock, self._outputs, centre, floor
         )
         squatting = self._grasp.is_squatting()
-        hidden = "velocity", "smooth_velocity", "climb", "joint_velocity"
+        hidden = "velocity", "mean_error", "climb", "joint_velocity"
         s = replace(
             s,
             gravity=(rotation_matrix(goal[:, 3:7]) @ s.gravity[..., None])[..., 0],
@@ -183,26 +164,60 @@ class FridgeTask(RlTask):
             **{name: where(squatting, 0.0, getattr(s, name)) for name in hidden},
         )
         upper_output = self._outputs[:, 0, : len(self._walker.watched)]
-        return s, self._grasp.measure(s, upper_output, self._starting)
+        return self._grasp.measure(s, upper_output, self._starting)
 
-    def _privileged(self, s: LocomotionState, h: rewards.GraspState) -> Tensor:
-        return concat(privileged_locomotion(s), privileged_grasp(h))
+    def privileged(self, state: GraspState) -> Tensor:
+        return concat(privileged_locomotion(state.locomotion), privileged_grasp(state))
 
-    def _disturb(self, h: rewards.GraspState) -> None:
-        plant, batch = self.plant, self._batch
-        speed = self.level * where(self._grasp.is_squatting(), SQUAT_PUSH, batch.zeros() + PUSH)
-        plant.push(batch.due(PUSH_TIME), speed, self.level * PUSH_SPIN)
-        knocked = batch.due(PUSH_TIME) & h.squeezing
-        plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, plant.model.nv - 6)
-        self._tug = where(batch.due(TUG_TIME), batch.around_zero(TUG), self._tug)
-        tipping = h.squeezing & ~h.carrying
+    def _tables(self) -> TaskTables[GraspState]:
+        def walking(row: Reward[LocomotionState]) -> Reward[GraspState]:
+            return Reward(row.weight, lambda h: row.term(h.locomotion))
+
+        def failing(direction: int) -> Callable[[GraspState], Tensor]:
+            return lambda h: PER_MINUTE * (has_failed(h) & (self.commands.direction == direction))
+
+        walkers = reward_table(self._gait.recipe.rewards | WALKING_REWARDS)
+        return TaskTables(
+            rewards={name: walking(row) for name, row in walkers.items()} | REWARDS,
+            terminations={"failed": has_failed},
+            events={
+                "push": Event(PUSH_TIME, self._push),
+                "knock": Event(PUSH_TIME, self._knock),
+                "tug": Event(TUG_TIME, self._change_tug),
+            },
+            metrics={
+                "lifting": failing(1),
+                "carrying": failing(0),
+                "setting_down": failing(-1),
+                "set_downs_per_minute": lambda _: PER_MINUTE * self.commands.finished,
+                "shallowness": lambda h: h.shallowness,
+                "bump": lambda h: PER_MINUTE * bump(h),
+                "velocity_error": lambda h: velocity_error(h.locomotion),
+            },
+            reward_scale=REWARD_SCALE,
+            failure_penalty=FAILURE_PENALTY,
+            cost=lambda h: BUMP_PENALTY * bump(h),
+        )
+
+    def _push(self, chosen: Tensor) -> None:
+        speed = where(self._grasp.is_squatting(), SQUAT_PUSH, self._batch.zeros() + PUSH)
+        self.plant.push(chosen, self.level * speed, self.level * PUSH_SPIN)
+
+    def _knock(self, chosen: Tensor) -> None:
+        plant, knocked = self.plant, chosen & self.state.squeezing
+        plant.push(knocked, self.level * FRIDGE_PUSH, self.level * PUSH_SPIN, first_column=-6)
+        pivot = self._batch.around_zero(self.level * PIVOT)
+        plant.kick[:, -2] += pivot * (knocked & self.state.carrying)
+
+    def _change_tug(self, chosen: Tensor) -> None:
+        plant, tipping = self.plant, self.state.squeezing & ~self.state.carrying
+        self._tug = where(chosen, self._batch.around_zero(TUG), self._tug)
         tug = self.level * self._tug * tipping / plant.qpos[:, -5].clamp(min=0.3)
         yaw = quaternion_yaw(plant.base_orientation)
         force = concat(tug * yaw.cos(), tug * yaw.sin())
         plant.force[:, -6:-4] = plant.force[:, -6:-4].lerp(force, 0.1)
-        plant.kick[:, -2] += batch.around_zero(self.level * PIVOT) * (knocked & h.carrying)
 
-    def _reset(self, ended: Tensor) -> None:
+    def reset(self, ended: Tensor) -> None:
         batch, plant, commands = self._batch, self.plant, self.commands
         commands.reset(ended)
         qpos, held = self._qpos[commands.frame], commands.frame >= round(RATE * GRIPPED)
@@ -223,6 +238,6 @@ class FridgeTask(RlTask):
         targets = self._actions.targets(action)[:, self._simulated]
         plant.reset(ended, qpos, torch.zeros_like(plant.qvel), targets)
         self._action = where(ended, action, self._action)
-        self._clock = where(ended, batch.uniform(0, WALK.period), self._clock)
+        self._clock = where(ended, batch.uniform(0, self._gait.period), self._clock)
         self._starting = ended
         self._locomotion.reset(ended)

@@ -71,7 +71,8 @@ class PreparedRecipe:
         matters = all_contacts | (carried > LIGHT * model.body_mass.sum())
         moves = matters & (np.ptp(joints, axis=0) > STILL)
         moving = {*learned, *compress(robot.joints, moves)}
-        return ModelConfig(moving, joints.mean(axis=0), touching, all_contacts, recipe.object)
+        colliding = () if all_contacts else robot.leg_joints
+        return ModelConfig(moving, joints.mean(axis=0), touching, colliding, box=recipe.object)
 
     def stances(self) -> Floats:
         """Return the other stances to start from, as differences from the reference's first pose.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from atlas_learn.envs.batch import squares
-from atlas_learn.rl.task import Rewards
+from atlas_learn.rl.task import Reward
 
 
 @dataclass(frozen=True)
@@ -34,22 +34,22 @@ def _near(squared: Tensor, width: float) -> Tensor:
     return 1 / (1 + squared / width**2)
 
 
-REWARDS: Rewards[TrackingErrors] = {
-    "alive": (1.0, lambda e: torch.ones_like(e.height)),
-    "limbs": (1.5, lambda e: _near(squares(e.limbs), 0.08).mean(dim=1)),
-    "joints": (0.8, lambda e: _near((e.joints**2).mean(dim=1), 0.15)),
-    "orientation": (1.0, lambda e: _near(e.angle**2, 0.15)),
-    "height": (0.6, lambda e: _near(e.height**2, 0.05)),
-    "drift": (1.0, lambda e: _near(squares(e.drift), 0.1)),
-    "velocity": (0.8, lambda e: _near(squares(e.velocity), 0.35)),
-    "spin": (0.3, lambda e: _near(squares(e.spin), 1.2)),
-    "contacts": (0.8, lambda e: 1 - e.contacts.abs().mean(dim=1)),
-    "object_position": (1.5, lambda e: _near(squares(e.object_position), 0.08)),
-    "object_orientation": (0.5, lambda e: _near(e.object_angle**2, 0.25)),
-    "slip": (-0.3, lambda e: squares(e.slip).clamp(max=2).sum(dim=1)),
-    "end_stops": (-2.0, lambda e: (0.08 - e.end_stop_gap).relu().sum(dim=1)),
-    "heat": (-0.03, lambda e: squares(e.load)),
-    "action_change": (-0.015, lambda e: squares(e.output_change)),
+REWARDS: dict[str, Reward[TrackingErrors]] = {
+    "alive": Reward(1.0, lambda e: torch.ones_like(e.height)),
+    "limbs": Reward(1.5, lambda e: _near(squares(e.limbs), 0.08).mean(dim=1)),
+    "joints": Reward(0.8, lambda e: _near((e.joints**2).mean(dim=1), 0.15)),
+    "orientation": Reward(1.0, lambda e: _near(e.angle**2, 0.15)),
+    "height": Reward(0.6, lambda e: _near(e.height**2, 0.05)),
+    "drift": Reward(1.0, lambda e: _near(squares(e.drift), 0.1)),
+    "velocity": Reward(0.8, lambda e: _near(squares(e.velocity), 0.35)),
+    "spin": Reward(0.3, lambda e: _near(squares(e.spin), 1.2)),
+    "contacts": Reward(0.8, lambda e: 1 - e.contacts.abs().mean(dim=1)),
+    "object_position": Reward(1.5, lambda e: _near(squares(e.object_position), 0.08)),
+    "object_orientation": Reward(0.5, lambda e: _near(e.object_angle**2, 0.25)),
+    "slip": Reward(-0.3, lambda e: squares(e.slip).clamp(max=2).sum(dim=1)),
+    "end_stops": Reward(-2.0, lambda e: (0.08 - e.end_stop_gap).relu().sum(dim=1)),
+    "heat": Reward(-0.03, lambda e: squares(e.load)),
+    "action_change": Reward(-0.015, lambda e: squares(e.output_change)),
 }
 
 

@@ -1,6 +1,8 @@
 """The tracking task: episodes along a reference, disturbances, observations and the curriculum."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.rl.export import export
 from atlas_learn.rl.ppo_config import TRACKING_PPO
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
+from atlas_learn.rl.task import Event, RlTask, TaskTables
 from atlas_learn.tasks.residual_policy import residual_mlp
 from atlas_learn.tasks.tracking.assistive_force import assisting_force, next_level, rotation_error
 from atlas_learn.tasks.tracking.feed_forward import TrackingFeedForward
@@ -45,7 +47,7 @@ DROP = 0.16  # m for each rad of scatter, so that no foot starts in the floor
 START_TURN, START_SPEED = 0.1, 0.1  # rad and m/s at most
 
 
-class TrackingTask(RlTask):
+class TrackingTask(RlTask[TrackingErrors]):
     """Trains a residual policy to follow a recipe's reference through pushes."""
 
     ppo_config = TRACKING_PPO
@@ -62,16 +64,11 @@ class TrackingTask(RlTask):
         self._record, self._course = prepared.record(), prepared.course()
         model = prepared.model_config()
         plant = BatchPlant(robot, model, recipe.randomisation, count, backend, seed)
-        super().__init__(robot, prepared.contract(), plant)
+        super().__init__(robot, prepared.contract(), plant, self._tables())
         batch = plant.batch
         self._feed_forward = TrackingFeedForward(prepared, self.contract).to(batch.device)
         self._initial_states = ReferenceStateInitializer(reference.frames, batch)
         self._mass = reference.kinematics.model.body_mass.sum()
-        self._rewards = {
-            name: (recipe.rewards.get(name, weight), term)
-            for name, (weight, term) in REWARDS.items()
-            if recipe.object or not name.startswith("object")
-        }
 
         simulated, ours = robot.indices(plant.joints), robot.indices(learned)
         self._simulated = batch.columns(simulated)
@@ -92,9 +89,9 @@ class TrackingTask(RlTask):
         self._frame, self._starting = batch.integers(0, 0), batch.all_rows()
         self._action, self._output = batch.zeros(len(robot.joints)), batch.zeros(len(learned))
         self._drift, self._feet_before = batch.zeros(2), torch.zeros_like(plant.foot_position)
-        self._critic_state = torch.zeros_like(self._privileged(self._measure(self._output)))
+        self._output_change = self._output
         self._features = batch.zeros(len(self._feed_forward.reflex))
-        self._reset(batch.all_rows())
+        self.start()
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         return residual_mlp(inputs, outputs, self.ppo_config.hidden, gain=0.05)
@@ -148,30 +145,17 @@ class TrackingTask(RlTask):
         senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
         self._observation = self._observer.observe(plant.noisy(senses), self._starting)
         self._features = features = self._feed_forward.features(self._observation, self._frame)
-        hidden = plant.payload / self._mass * 10, plant.friction, plant.delay / 2
+        hidden = plant.payload / self._mass * 10, plant.friction, 100 * plant.latency
         return {"actor": features, "critic": concat(features, self._critic_state, *hidden)}
 
-    def step(self, output: Tensor) -> StepResult:
+    def act(self, output: Tensor) -> Tensor:
         self._action = self._feed_forward.action(output, self._features, self._frame)
-        diverged = self.plant.step(self._actions.targets(self._action)[:, self._simulated])
         self._frame = self._frame + 1
-        e = self._measure(output)
+        self._output_change, self._output = output - self._output, output
+        return self._actions.targets(self._action)[:, self._simulated]
 
-        terms = weighted(self._rewards, e)
-        lost = is_lost(e, self._recipe.leeway)
-        log = terms | {
-            "task/failures_per_minute": PER_MINUTE * lost,
-            "task/limb_error": e.limbs.norm(dim=2).mean(dim=1),
-            "task/drift": e.drift.norm(dim=1),
-        }
-        finished = self._frame >= self.reference.frames - 1
-        reward = where(lost, -FAILURE_PENALTY, REWARD_SCALE * total(terms))
-        step = StepResult(reward, lost, finished, log).without(diverged)
-        self._initial_states.record(self._frame, step.failed)
-        self._critic_state = where(step.ended, 0.0, self._privileged(e))
-        self._disturb(e, step.ended)
-        self._reset(step.ended)
-        return step
+    def is_over(self) -> Tensor:
+        return self._frame >= self.reference.frames - 1
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         self.level = next_level(self.level, log["task/failures_per_minute"], progress)
@@ -183,16 +167,14 @@ class TrackingTask(RlTask):
             f"limb error {log['task/limb_error']:.3f} m"
         )
 
-    def _measure(self, output: Tensor) -> TrackingErrors:
-        """Call once a step: it also advances what is summed or differenced."""
+    def measure(self) -> TrackingErrors:
         plant, goal = self.plant, self._qpos[self._frame]
         offset, speed = plant.qpos - goal, plant.qvel[:, :6] - self._qvel[self._frame, :6]
         feet, touching = plant.foot_position.clone(), (plant.contacts > 0).float()
         planted = touching[:, : feet.shape[1], None] * (not self._rolls)
         slip = where(self._starting, 0.0, RATE * (feet - self._feet_before)[..., :2] * planted)
-        change = output - self._output
         self._drift = DRIFT_MEMORY * self._drift + speed[:, :2] / RATE
-        self._feet_before, self._output = feet, output
+        self._feet_before = feet
         held = float(self._recipe.object is not None)
         return TrackingErrors(
             height=offset[:, 2],
@@ -208,28 +190,52 @@ class TrackingTask(RlTask):
             slip=slip,
             end_stop_gap=plant.end_stop_gap[:, self._learned],
             load=plant.load[:, self._learned],
-            output_change=where(self._starting, 0.0, change),
+            output_change=where(self._starting, 0.0, self._output_change),
         )
 
-    def _privileged(self, e: TrackingErrors) -> Tensor:
+    def privileged(self, state: TrackingErrors) -> Tensor:
+        e = state
         return concat(
             *(10 * e.height, 6 * e.drift, 3 * e.velocity, 8 * e.limbs, e.contacts),
             *(8 * e.object_position, 3 * e.object_angle),
         )
 
-    def _disturb(self, e: TrackingErrors, ended: Tensor) -> None:
+    def _tables(self) -> TaskTables[TrackingErrors]:
+        recipe = self._recipe
+        events = {"assistance": Event(1 / RATE, self._assist), "push": Event(PUSH_TIME, self._push)}
+        if recipe.object:
+            events["object_push"] = Event(PUSH_TIME, partial(self._push, first_column=-6))
+        return TaskTables(
+            rewards={
+                name: replace(row, weight=recipe.rewards.get(name, row.weight))
+                for name, row in REWARDS.items()
+                if recipe.object or not name.startswith("object")
+            },
+            terminations={"lost": partial(is_lost, leeway=recipe.leeway)},
+            events=events,
+            metrics={
+                "limb_error": lambda e: e.limbs.norm(dim=2).mean(dim=1),
+                "drift": lambda e: e.drift.norm(dim=1),
+            },
+            reward_scale=REWARD_SCALE,
+            failure_penalty=FAILURE_PENALTY,
+        )
+
+    def _push(self, chosen: Tensor, first_column: int = 0) -> None:
         """Pushes grow as the assistance fades."""
-        plant, speed, spin = self.plant, self.level * self._recipe.push, self.level * PUSH_SPIN
-        plant.push(self._batch.due(PUSH_TIME), speed, spin)
-        if self._recipe.object:
-            plant.push(self._batch.due(PUSH_TIME), speed, spin, plant.model.nv - 6)
+        speed, spin = self.level * self._recipe.push, self.level * PUSH_SPIN
+        self.plant.push(chosen, speed, spin, first_column)
+
+    def _assist(self, _: Tensor) -> None:
+        plant, e = self.plant, self.state
         rotation = rotation_error(plant.base_orientation, self._qpos[self._frame, 3:7])
         strength = (1 - self.level) * self._mass
         force = assisting_force(strength, e.height, e.velocity, rotation, e.spin)
-        plant.force[:, :6] = where(ended, 0.0, force)
+        plant.force[:, :6] = where(self.result.ended, 0.0, force)
 
-    def _reset(self, ended: Tensor) -> None:
+    def reset(self, ended: Tensor) -> None:
         batch, box = self._batch, self._recipe.object
+        self._initial_states.record(self._frame, self.result.failed)
         self._frame = frame = where(ended, self._initial_states.draw(), self._frame)
         qpos, qvel, is_first = self._qpos[frame], self._qvel[frame], frame == 0
         scatter = SCATTER + (FIRST_SCATTER - SCATTER) * is_first[:, None]

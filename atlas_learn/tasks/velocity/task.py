@@ -1,74 +1,84 @@
-"""The velocity task's episodes, disturbances, observations and curriculum."""
+"""The velocity task's episodes, events and observations, as a recipe configures them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from atlas_core.errors import AtlasError
-from atlas_core.robot import Robot
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.rotations import rotate_about_z
 from atlas_learn import RATE
-from atlas_learn.envs.batch import concat, where
+from atlas_learn.envs.batch import Batch, concat, where
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.envs.terrain import Terrain
 from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import PER_MINUTE, RlTask, StepResult, total, weighted
+from atlas_learn.rl.task import Event, RlTask, TaskTables
 from atlas_learn.tasks.velocity.commands import VelocityCommandSampler
-from atlas_learn.tasks.velocity.config import VelocityConfig
+from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.rewards import (
+    TERMINATIONS,
+    reward_table,
+    turn_error,
+    velocity_error,
+)
 from atlas_learn.tasks.velocity.state import (
     LOCOMOTION_MIRROR,
     LocomotionState,
     LocomotionStateReader,
     privileged_locomotion,
-    turn_error,
-    velocity_error,
 )
+from atlas_learn.tasks.velocity.stepping import SteppingNetwork
+from atlas_learn.tasks.velocity.wheel_balancer import BalancingNetwork
 from atlas_policy.mirror import SCALAR, Mirror
-from atlas_sim.model import robot_spec, standing_height
 
 EPISODE_STEPS = 1000
-PUSH_TIME, PUSH_SPIN = 4.0, 0.3  # s on average between them, and rad/s at most
-TAKEOVER_TIME, TAKEOVER_STEPS = 10.0, 4  # s on average between them, and steps blind at most
-REWARD_SCALE = 0.04
-FALL_PENALTY = 6.0  # on top of the rewards that a fall forgoes, which come to about 15
+REWARD_SCALE = 0.03
+PUSH_STEPS = 4  # for which a shove or a punch lasts
+SCATTER, DROP = 0.04, 0.008  # of a start: rad of the driven joints, and m above the ground
+LOOK_AHEAD = 0.25  # s of travel, to where the critic sees the ground's height
+SENSED = {"joint_position", "joint_velocity", "angular_velocity", "gravity", "last_action", "time"}
+SENSED |= {"velocity_command", "height_command"}
 
 
-class VelocityTask(RlTask):
-    """Trains a policy to follow velocity commands through pushes and take-overs in mid-stride."""
+class VelocityTask(RlTask[LocomotionState]):
+    """Trains a policy to follow velocity commands, over rough ground and through disturbances."""
 
-    def __init__(
-        self, config: VelocityConfig, robot: Robot, count: int, backend: Backend, seed: int
-    ) -> None:
-        if robot.file.configuration != config.configuration or "legs" not in robot.groups:
-            raise AtlasError(
-                f"{robot.path}: '{config.name}' needs the configuration {config.configuration}, "
-                "with a joint group named 'legs'"
-            )
-        self._config, self.name, self.ppo_config = config, config.name, config.ppo_config
-        height = round(standing_height(robot_spec(robot).compile(), robot, robot.home), 3)
-        contract, self.level = config.contract(robot, height, config.ranges), 0.2
-        driven, upper = contract.driven, robot.matching(config.upper_body)
-        model = ModelConfig([*driven, *upper], robot.home, robot.file.feet)
-        plant = BatchPlant(robot, model, config.ranges, count, backend, seed)
-        super().__init__(robot, contract, plant)
-        batch, self.actions = plant.batch, len(driven)
-        self.commands = VelocityCommandSampler(config, robot, contract.commands, batch)
+    def __init__(self, gait: Gait, count: int, backend: Backend, seed: int) -> None:
+        self._gait, recipe, robot, body = gait, gait.recipe, gait.robot, gait.body
+        self.name, self.ppo_config, self.level = recipe.name, recipe.ppo, recipe.curriculum.start
+        self._actor = SteppingNetwork if recipe.stepping else BalancingNetwork
+        tables, simulated = self._tables(), [*gait.driven, *gait.upper]
+        self.terrain = Terrain(recipe.terrain, body.size, Batch(count, backend.device), seed)
+        model = ModelConfig(
+            simulated, robot.home, robot.file.feet, gait.driven, recipe.timestep, self.terrain.slabs
+        )
+        plant = BatchPlant(robot, model, gait.ranges, count, backend, seed)
+        super().__init__(robot, gait.contract, plant, tables)
+        batch, self.actions = plant.batch, len(gait.driven)
+        if unsensed := self._observer.senses - SENSED:
+            raise AtlasError(f"observations: '{min(unsensed)}' cannot be trained on in this task")
+        self.commands = VelocityCommandSampler(gait, batch, seed)
 
-        self._to_plant = batch.columns([[*driven, *upper].index(name) for name in plant.joints])
-        self._locomotion = LocomotionStateReader(plant, robot, driven)
-        self._upright = batch.constant([0, 0, height + 0.008, 1, 0, 0, 0]).expand(count, -1)
-
-        self._own_targets = batch.zeros(len(driven))
-        self._recent_actions = batch.zeros(3, len(driven))  # newest first
-        self._blind_steps, self._steps = batch.integers(0, 0), batch.integers(0, 0)
+        self._to_plant = batch.columns([simulated.index(name) for name in plant.joints])
+        self._locomotion = LocomotionStateReader(plant, gait)
+        self._upright = batch.constant([1, 0, 0, 0]).expand(count, -1)
+        self._links = batch.columns(plant.model.jnt_bodyid)
+        self._heaviest = int(plant.model.body_mass.argmax())
+        self._push, self._pushed_link = batch.zeros(3), batch.integers(0, 0)
+        self._own_targets = batch.zeros(self.actions)
+        self._recent_actions = batch.zeros(3, self.actions)  # newest first
+        # Counts of steps: those of the episode, and those left of a push and of a gap.
+        self._steps = self._push_steps = self._gap_steps = batch.integers(0, 0)
         self._clock, self._fresh = batch.zeros(), batch.all_rows()
-        self._critic_state = torch.zeros_like(privileged_locomotion(self._measure()))
-        self._reset(batch.all_rows())
+        self.start()
         self._steps = batch.integers(0, EPISODE_STEPS - 1)  # so that they end apart
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
-        return self._config.network(inputs, self.contract, self.ppo_config.hidden)
+        return self._actor(inputs, self._gait, self.ppo_config.hidden)
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return network, self._observation
@@ -76,102 +86,147 @@ class VelocityTask(RlTask):
     def mirrors(self) -> dict[str, Mirror]:
         model, contract = self.plant.model, self.contract
         frame = observation_mirror(model, contract, history=False)
+        action = joint_mirror(model, contract.driven)
         return {
             "actor": observation_mirror(model, contract, history=True),
-            "critic": Mirror.joined([frame, LOCOMOTION_MIRROR, *[SCALAR] * 4]),
-            "action": joint_mirror(model, contract.driven),
+            "critic": Mirror.joined([frame, LOCOMOTION_MIRROR, *[SCALAR] * 6]),
+            "action": action,
+            "output": self._actor.output_mirror(action),
         }
 
     def observe(self) -> dict[str, Tensor]:
         plant, commands, action = self.plant, self.commands, self._recent_actions[:, 0]
-        senses = plant.senses(
-            commands.velocity, commands.height[:, None], action, self._clock[:, None]
-        )
+        senses = plant.senses(commands.velocity, commands.height, action, self._clock[:, None])
         self._observation = self._observer.observe(plant.noisy(senses), self._fresh)
-        hidden = self._blind_steps / 2, plant.payload / 5, plant.friction, plant.delay / 2
+        self._fresh = ~self._batch.all_rows()
+        payload = plant.payload / (5 * self._gait.body.heft)
+        hidden = self._gap_steps / 2, payload, plant.friction, 100 * plant.latency
         critic = concat(self._observer.frame(senses), self._critic_state, *hidden)
         return {"actor": self._observation, "critic": critic}
 
-    def step(self, output: Tensor) -> StepResult:
-        self._act(output)
-        diverged = self.plant.step(self._targets())
+    def act(self, output: Tensor) -> Tensor:
+        action, in_gap = self._actions.clipped(output), self._gap_steps > 0
+        self._recent_actions = torch.cat([action[:, None], self._recent_actions[:, :2]], dim=1)
+        self._own_targets = where(in_gap, self._own_targets, self._actions.targets(action))
+        force = where(self._push_steps > 0, self._push, torch.zeros_like(self._push))
+        self.plant.push_link(self._pushed_link, force)
+        self._gap_steps, self._push_steps = (self._gap_steps - 1).relu(), self._push_steps - 1
         self._steps, self._clock = self._steps + 1, self._clock + 1 / RATE
-        s, config = self._measure(), self._config
+        return self._targets()
 
-        terms = weighted(config.rewards, s) | weighted(config.regularizers, s, self.level)
-        fell = (s.gravity[:, 2] > -0.6) | (self.plant.base_position[:, 2] < 0.4)
-        earned = REWARD_SCALE * total(terms)
-        log = terms | {
-            "task/falls_per_minute": PER_MINUTE * fell,
-            "task/standing_falls_per_minute": PER_MINUTE * (fell & ~s.commanded),
-            "task/velocity_error": velocity_error(s),
-            "task/turn_error": turn_error(s),
-            "task/resting": s.resting,
-        }
-        reward, timed_out = where(fell, -FALL_PENALTY, earned), self._steps >= EPISODE_STEPS
-        step = StepResult(reward, fell, timed_out, log).without(diverged)
-        self._critic_state = where(step.ended, 0.0, privileged_locomotion(s))
-        self._disturb()
-        self._reset(step.ended)
-        return step
+    def measure(self) -> LocomotionState:
+        plant, velocity, height = self.plant, self.commands.velocity, self.commands.height[:, 0]
+        ground, centre = self.terrain.height(plant.foot_position), plant.center_of_mass
+        actions = self._recent_actions
+        return self._locomotion.measure(velocity, height, self._clock, actions, centre, ground)
+
+    def privileged(self, state: LocomotionState) -> Tensor:
+        plant = self.plant
+        way = LOOK_AHEAD * plant.base_velocity_world
+        heights = self.terrain.height(
+            torch.stack([plant.base_position + n * way for n in range(3)])
+        )
+        rises = 12 / self._gait.body.size * heights.diff(dim=0).T
+        return concat(privileged_locomotion(state), rises)
+
+    def is_over(self) -> Tensor:
+        return self._steps >= EPISODE_STEPS
+
+    def reset(self, ended: Tensor) -> None:
+        batch, plant = self._batch, self.plant
+        self.commands.step(ended, self.level)
+        self._forget(ended)
+        scattered = self._actions.defaults + batch.around_zero(SCATTER, self.actions)
+        self._own_targets = where(ended, scattered, self._own_targets)
+        place, pose = self.terrain.starts(self.level), self._targets()
+        place[:, 2] += self._gait.body.standing_height + DROP
+        facing = rotate_about_z(self._upright, batch.around_zero(math.pi))
+        plant.reset(ended, torch.cat([place, facing, pose], 1), torch.zeros_like(plant.qvel), pose)
+        self._steps, self._gap_steps = self._steps * ~ended, self._gap_steps * ~ended
+        self._push_steps = self._push_steps * ~ended
+        self._locomotion.reset(ended)
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
-        """The curriculum waits for good tracking: making it harder sooner only slows learning."""
-        tracks_well = log["task/velocity_error"] < self._config.curriculum_error
-        if tracks_well and log["task/falls_per_minute"] < 6:
-            self.level = min(1.0, self.level + 0.004)
+        """It waits for falls to be rare. Waiting for a small error would hold the error there."""
+        curriculum = self._gait.recipe.curriculum
+        if log["task/failures_per_minute"] < curriculum.falls:
+            self.level = min(1.0, self.level + curriculum.step)
 
     def summary(self, log: Mapping[str, float]) -> str:
         return (
-            f"level {self.level:.2f}  falls {log['task/falls_per_minute']:.1f}/min  "
+            f"level {self.level:.2f}  falls {log['task/failures_per_minute']:.1f}/min  "
             f"velocity error {log['task/velocity_error']:.2f} m/s"
         )
 
-    def _act(self, output: Tensor) -> None:
-        # While blind, the old targets stand, as they do until a dead policy's offer expires.
-        self._fresh = blind = self._blind_steps > 0
-        self._blind_steps = (self._blind_steps - 1).relu()
-        action = self._actions.clipped(output)
-        newest = where(blind, 0.0, action)[:, None]
-        self._recent_actions = torch.cat([newest, self._recent_actions[:, :2]], dim=1)
-        self._own_targets = where(blind, self._own_targets, self._actions.targets(action))
-
-    def _targets(self) -> Tensor:
-        targets = torch.cat([self._own_targets, self.commands.pose], dim=1)
-        return targets.index_select(1, self._to_plant)
-
-    def _measure(self) -> LocomotionState:
-        commands, centre = self.commands, self.plant.center_of_mass
-        return self._locomotion.measure(
-            commands.velocity, commands.height, self._clock, self._recent_actions, centre
+    def _tables(self) -> TaskTables[LocomotionState]:
+        recipe, pace = self._gait.recipe, self._gait.body.pace
+        events: dict[str, Callable[[float, Tensor], None]] = {
+            "shove": self._shove,
+            "punch": self._punch,
+            "takeover": self._take_over,
+            "dropout": self._drop_out,
+        }
+        for kind, names, known in (
+            ("termination", recipe.terminations, TERMINATIONS),
+            ("event", recipe.events, events),
+        ):
+            if strays := names.keys() - known.keys():
+                raise AtlasError(unknown(kind, min(strays), known))
+        return TaskTables(
+            rewards=reward_table(recipe.rewards),
+            terminations={
+                name: partial(TERMINATIONS[name], limit=limit)  # type: ignore[call-arg]
+                for name, limit in recipe.terminations.items()
+            },
+            events={
+                name: Event(row.every, partial(events[name], row.size))
+                for name, row in recipe.events.items()
+            },
+            metrics={
+                "velocity_error": lambda s: pace * velocity_error(s),
+                "turn_error": turn_error,
+                "resting": lambda s: s.resting,
+            },
+            reward_scale=REWARD_SCALE,
+            failure_penalty=REWARD_SCALE * recipe.fall_penalty,
         )
 
-    def _disturb(self) -> None:
-        batch, commands, config = self._batch, self.commands, self._config
-        slow = self._locomotion.smooth_velocity[:, 0].abs() < config.pushed_below
-        pushed = batch.due(PUSH_TIME) & slow
-        self.plant.push(pushed, self.level * config.push_speed, self.level * PUSH_SPIN)
+    def _shove(self, speed: float, chosen: Tensor) -> None:
+        """Push the heaviest link, level and from any side; the robot gains up to `speed`."""
+        angle = self._batch.around_zero(math.pi)
+        direction = concat(angle.cos(), angle.sin(), torch.zeros_like(angle))
+        self._start_push(chosen, speed * direction, self._heaviest)
 
-        # A takeover in mid-stride: no history, a clock that is out of step, and often a stop.
-        taken = batch.due(TAKEOVER_TIME / self.level)
-        self._forget(taken)
-        self._blind_steps = where(taken, batch.integers(0, TAKEOVER_STEPS), self._blind_steps)
-        commands.halt(taken & batch.chance(0.5))
+    def _punch(self, speed: float, chosen: Tensor) -> None:
+        """Push any link in any direction."""
+        direction = torch.nn.functional.normalize(torch.randn_like(self._push))
+        link = self._links[self._batch.integers(0, len(self._links) - 1)]
+        self._start_push(chosen, speed * direction, link)
+
+    def _start_push(self, chosen: Tensor, velocity: Tensor, link: Tensor | int) -> None:
+        body, share = self._gait.body, self.level * self._batch.uniform(0.15, 1, 1)
+        impulse = body.mass * body.pace * share * velocity
+        self._push = where(chosen, impulse * RATE / PUSH_STEPS, self._push)
+        self._pushed_link = where(chosen, link, self._pushed_link)
+        self._push_steps = where(chosen, PUSH_STEPS, self._push_steps)
+
+    def _drop_out(self, seconds: float, chosen: Tensor) -> None:
+        """Lose the targets for up to this long, as a loose cable or a busy computer does."""
+        steps = self._batch.integers(0, round(self.level * seconds * RATE))
+        self._gap_steps = where(chosen, steps, self._gap_steps)
+
+    def _take_over(self, seconds: float, chosen: Tensor) -> None:
+        """Take over in mid-stride after a gap: with no history, out of step, and often to stop."""
+        chosen = chosen & self._batch.chance(self.level)
+        self._drop_out(seconds, chosen)
+        self._forget(chosen)
+        self.commands.halt(chosen & self._batch.chance(0.5))
 
     def _forget(self, chosen: Tensor) -> None:
         self._fresh = self._fresh | chosen
         self._recent_actions = where(chosen, 0.0, self._recent_actions)
-        self._clock = where(chosen, self._batch.uniform(0, self._config.period), self._clock)
+        self._clock = where(chosen, self._batch.uniform(0, self._gait.period), self._clock)
 
-    def _reset(self, ended: Tensor) -> None:
-        """Advance the commands, and start new episodes in place of those that have ended."""
-        batch, plant = self._batch, self.plant
-        self.commands.step(ended, self.level)
-        self._forget(ended)
-        scattered = self._actions.defaults + batch.around_zero(0.04, self.actions)
-        self._own_targets = where(ended, scattered, self._own_targets)
-        pose = self._targets()
-        plant.reset(ended, torch.cat([self._upright, pose], 1), torch.zeros_like(plant.qvel), pose)
-        self._steps = self._steps * ~ended
-        self._blind_steps = self._blind_steps * ~ended
-        self._locomotion.reset(ended)
+    def _targets(self) -> Tensor:
+        targets = torch.cat([self._own_targets, self.commands.pose], dim=1)
+        return targets.index_select(1, self._to_plant)

@@ -1,121 +1,152 @@
-"""A fixed state-feedback controller that balances, steers and banks on two wheels."""
+"""A wheeled robot's actor: an MLP that adds a residual to a linear balancer.
 
+The balancer is the state feedback of an inverted pendulum on a cart, which also steers and banks.
+So the robot stays up from the first sample on, and all samples go into driving well. The balancer
+would cancel most of a residual that is to change the speed, so the MLP also schedules its gains.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
+from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError
 from atlas_core.robot import GRAVITY
-from atlas_policy.contract import Contract
+from atlas_learn.tasks.residual_policy import residual_mlp, table
+from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.legs import UP
+from atlas_policy.mirror import SCALAR, Mirror
+from atlas_policy.observations import ObservationBuilder
 
-WHEEL_RADIUS, TRACK = 0.13, 0.42  # m
+SCHEDULED = 6  # gains, whose logarithms the first outputs change
 CROUCHED = 0.15  # m
-
-
-class BalanceGains(NamedTuple):
-    """The gains of an inverted pendulum on a cart, refined by a search on the training model."""
-
-    # The mass's lean over the axle (rad), for a rad of each pair of joints.
-    hip: float = 0.36
-    knee: float = 0.21
-    waist: float = 0.16
-    elbow: float = -0.018
-    # A wheel's target over its speed (rad/s).
-    lean: float = 33.0  # for a rad
-    rate: float = 6.4  # for a rad/s
-    excess: float = 2.1  # for a m/s too fast
-    lag: float = 1.2  # for a m too far
-    hold: float = 1.5  # times as much again for the lag, and half that for the excess, at rest
-    drag: float = 0.16  # for a m/s, against friction
-    brake: float = 1.2  # for a m/s over the top speed
-    max_excess: float = 2.1  # m/s that it leans for
-    # Turning.
-    steer_error: float = 0.67  # of the turn rate, on top of what the track implies
-    max_turn_error: float = 1.5  # rad/s that it steers for
-    max_sideways: float = 3.1  # m/s²
-    # The left leg's shortening (m).
-    bank_ahead: float = 0.19  # of that which the wanted turn needs
-    bank_now: float = 0.46  # of that which the present turn needs
-    roll: float = -0.12  # for a rad
-    roll_rate: float = 0.072  # for a rad/s
-    max_bank: float = 0.14
-    bow: float = -0.041  # rad of the waist for a m/s too slow
-    toe: float = 0.4  # rad of hip roll for a rad of splay, backwards in a crouch
-    stance: float = 0.05  # rad of spread that the wheels are steered to
-    track: float = 1.5  # rad of hip yaw for a rad of spread that is lacking
+MAX_TURN_ERROR, MAX_STEER = 1.5, 0.1  # rad/s that it steers for, and rad of the hips' yaw
 
 
 class BalanceInputs(NamedTuple):
-    """The controller's inputs in SI units. Joints are from home, summed over left and right."""
+    """The balancer's inputs in SI units, a column each."""
 
-    pitch: Tensor
+    lean: Tensor  # of the mass over the axle, less that at home
     roll: Tensor  # to the left
     roll_rate: Tensor
     pitch_rate: Tensor
     turn_rate: Tensor
-    hip: Tensor
-    knee: Tensor
-    waist: Tensor
-    elbow: Tensor
-    splay: Tensor  # half of the right hip's yaw less the left's
     spread: Tensor  # half of the left hip's roll less the right's
-    excess: Tensor
-    lag: Tensor
+    splay: Tensor  # half of the right hip's yaw less the left's
+    excess: Tensor  # of the wheels' speed over the command
+    lag: Tensor  # its sum over time
     wanted_speed: Tensor
     wanted_turn: Tensor
     wanted_height: Tensor  # from standing
 
 
-def balance(inputs: Tensor, top_speed: float) -> Tensor:
-    """Compute the controller's outputs from the columns of `BalanceInputs`.
+class BalancingNetwork(torch.nn.Module):
+    """The MLP and the balancer, both inside the exported graph. Untrained, it is the balancer."""
 
-    They are the wheel speeds (rad/s), the legs' shortening (m), waist pitch, hip roll and hip yaw.
-    """
-    r, k = BalanceInputs(*inputs.split(1, dim=1)), BalanceGains()
-    speed = r.wanted_speed + r.excess
-    lean = r.pitch + k.hip * r.hip + k.knee * r.knee + k.waist * r.waist + k.elbow * r.elbow
-    rate = r.pitch_rate + r.turn_rate * r.roll  # a banked gyro feels some of the turn as pitch
-    excess = _within(r.excess, k.max_excess)
-    staying = (1 - 20 * r.wanted_speed.abs()).relu() * (1 - 2 * speed.abs()).relu()
-    push = k.lean * lean + k.rate * rate + k.lag * r.lag + k.excess * excess
-    push = push + k.hold * staying * (k.lag * r.lag + k.excess * excess / 2)
-    push = push + k.drag * speed + k.brake * (speed - _within(speed, top_speed))
+    def __init__(self, inputs: int, gait: Gait, hidden: Sequence[int]) -> None:
+        super().__init__()
+        body, robot, driven = gait.body, gait.robot, gait.driven
+        assert gait.recipe.balancing is not None
+        self._gains, self._size, self._pace = gait.recipe.balancing, body.size, body.pace
+        self._track = float(np.subtract(*(body.data.body(foot).xpos[1] for foot in body.feet)))
+        self._home_lean = _lean(gait, robot.home)
+        # The m/s by which the rims' targets must lead, for the drives to give 1 m/s².
+        kd = robot.kd[robot.indices(gait.wheels)].sum()
+        self._lead = float(body.mass * gait.wheel_radius**2 / kd)
+        self.mlp = residual_mlp(inputs, SCHEDULED + len(driven), hidden, gain=0.0)
 
-    turn = _within(r.wanted_turn, k.max_sideways / (speed.abs() + 0.01))
-    error = _within(turn - r.turn_rate, k.max_turn_error)
-    turn = r.turn_rate + error
-    steer = (turn + k.steer_error * error) * (TRACK / 2 / WHEEL_RADIUS)
-    bank = speed * (k.bank_ahead * turn + k.bank_now * r.turn_rate) * (TRACK / GRAVITY)
-    bank = _within(bank + k.roll * r.roll + k.roll_rate * r.roll_rate, k.max_bank)
+        wheels = _signed(gait, "y", [[wheel] for wheel in gait.wheels], driven) / gait.wheel_radius
+        depth = gait.crouch or CROUCHED
+        hips = [np.subtract(*_hips(gait, axis, driven)) for axis in "xz"]
+        rows = np.array([*wheels, *gait.legs.moved(depth * UP) / depth, *hips])
+        self.to_inputs = table(_input_matrix(gait), persistent=False)
+        self.to_action = table(rows / [j.scale for j in gait.contract.joints], persistent=False)
 
-    rolling = speed / WHEEL_RADIUS + push
-    legs = bank.relu() - r.wanted_height, (-bank).relu() - r.wanted_height
-    # Bent legs trail their wheels like castors, which run apart when they are pushed backwards.
-    toe = k.toe * r.splay * (-speed).clamp(0, 1) * (-r.wanted_height / CROUCHED).clamp(0, 1)
-    out = _within(k.track * (k.stance - r.spread), 0.1) * _within(2 * speed, 1.0)
-    out = out * (1 + r.wanted_height / CROUCHED).relu()
-    return torch.cat([rolling - steer, rolling + steer, *legs, -k.bow * excess, toe, out], dim=1)
+    def forward(self, observation: Tensor) -> Tensor:
+        inputs = BalanceInputs(*(observation @ self.to_inputs).split(1, dim=1))
+        output: Tensor = self.mlp(observation)
+        factors = output[:, :SCHEDULED].tanh().exp()
+        return output[:, SCHEDULED:] + self._balance(inputs, factors) @ self.to_action
+
+    @staticmethod
+    def output_mirror(action: Mirror) -> Mirror:
+        return Mirror.joined([*[SCALAR] * SCHEDULED, action])
+
+    def _balance(self, r: BalanceInputs, factors: Tensor) -> Tensor:
+        """Return the rims' speeds, the legs' shortening, and the hips' roll and yaw outwards."""
+        k, pace = self._gains, self._pace
+        for_lean, for_rate, for_excess, for_lag, for_steer, for_bank = factors.split(1, dim=1)
+        speed, excess = (
+            r.wanted_speed + r.excess,
+            (r.excess / pace).clamp(-k.max_excess, k.max_excess),
+        )
+        rate = r.pitch_rate + r.turn_rate * r.roll  # a banked gyro feels some of the turn as pitch
+        staying = (1 - 20 * r.wanted_speed.abs()).relu() * (1 - 2 * speed.abs()).relu()
+        push = for_lean * k.lean * (r.lean + self._home_lean) + k.drag * speed
+        push = push + for_rate * k.pitch_rate * pace * rate
+        push = push + for_lag * (1 + k.hold * staying) * k.lag * r.lag / self._size
+        push = push + for_excess * (1 + k.hold * staying / 2) * k.excess * excess
+
+        error = (r.wanted_turn - r.turn_rate).clamp(-MAX_TURN_ERROR, MAX_TURN_ERROR)
+        turn = r.turn_rate + error
+        steer = (turn + for_steer * k.steer * error) * (self._track / 2)
+        bank = speed * (k.bank_ahead * turn + k.bank_now * r.turn_rate) * (self._track / GRAVITY)
+        bank = for_bank * bank + k.roll * r.roll + k.roll_rate * r.roll_rate
+        bank = bank.clamp(-k.max_bank, k.max_bank)
+
+        rolling, crouched = speed + self._lead * push, (-r.wanted_height / CROUCHED).clamp(0, 1)
+        legs = bank.relu() - r.wanted_height, (-bank).relu() - r.wanted_height
+        toe = k.toe * r.splay * (-speed).clamp(0, 1) * crouched
+        out = (k.track * (k.spread - r.spread)).clamp(-MAX_STEER, MAX_STEER)
+        out = out * (2 * speed).clamp(-1, 1) * (1 - crouched)
+        return torch.cat([rolling - steer, rolling + steer, *legs, toe, out], dim=1)
 
 
-def input_matrix(contract: Contract, inputs: int) -> np.ndarray:
+def _lean(gait: Gait, pose: Floats) -> float:
+    """Return the angle by which the mass is ahead of the axle, with the base upright."""
+    data: mujoco.MjData = gait.body.posed(pose)
+    axle = np.mean([data.joint(wheel).xanchor for wheel in gait.wheels], axis=0)
+    ahead, _, above = data.body(gait.robot.urdf.base).subtree_com - axle
+    return float(np.arctan2(ahead, above))
+
+
+def _signed(gait: Gait, axis: str, sides: list[list[str]], joints: list[str]) -> Floats:
+    """Return a row over `joints` for each side, which turns its joints by 1 about the axis."""
+    data, index = gait.body.data, "xyz".index(axis)
+    return np.array(
+        [[np.sign(data.joint(j).xaxis[index]) * (j in side) for j in joints] for side in sides]
+    )
+
+
+def _hips(gait: Gait, axis: str, joints: list[str]) -> Floats:
+    return _signed(gait, axis, [gait.body.about(axis, leg) for leg in gait.body.legs], joints)
+
+
+def _input_matrix(gait: Gait) -> Floats:
     """Return the matrix that takes an observation to the columns of `BalanceInputs`."""
-    widths = {"rolling_error": 1, "height_command": 1, "last_action": len(contract.joints)}
-    widths["joint_velocity"] = len(contract.joints)
-    newest, start, joints = [], 0, dict[str, np.ndarray]()
-    for term in contract.observations:
-        width = widths.get(term.term, len(term.joints or "xyz"))
-        start += width * term.history
-        newest.append(np.eye(inputs)[start - width : start] / np.reshape(term.scale, (-1, 1)))
-        if term.term == "joint_position":
-            joints |= dict(zip(term.joints or [], newest[-1], strict=True))
-    spin, gravity, *_, excess, lag, command, height = newest
-    ends = "hip_pitch", "knee", "waist_pitch", "elbow"
-    sums = [sum(row for name, row in joints.items() if name.endswith(end)) for end in ends]
-    sums.append((joints["right_hip_yaw"] - joints["left_hip_yaw"]) / 2)
-    sums.append((joints["left_hip_roll"] - joints["right_hip_roll"]) / 2)
-    return np.column_stack([*gravity[:2], *spin, *sums, *excess, *lag, *command[::2], *height])
-
-
-def _within(values: Tensor, limit: Tensor | float) -> Tensor:
-    return values - (values - limit).relu() + (-limit - values).relu()
+    robot, observer = gait.robot, ObservationBuilder(gait.contract, gait.robot, gait.robot.joints)
+    newest: dict[str, list[Floats]] = {}
+    angles = np.zeros((len(robot.joints), observer.width))
+    for row, (age, index) in zip(np.eye(observer.width), observer.order(), strict=True):
+        column = observer.columns[index]
+        if age == 0:
+            term = column.observation
+            rows = newest.setdefault(term.term + " summed" * bool(term.integral), [])
+            rows.append(row / column.scale)
+    observed = [o for o in gait.contract.observations if o.term == "joint_position"]
+    names = [joint for each in observed for joint in each.joints or gait.driven]
+    try:
+        angles[robot.indices(names)] = newest["joint_position"]
+        (pitch, roll, _), spin = newest["gravity"], newest["angular_velocity"]
+        rolling = newest["rolling_error"] + newest["rolling_error summed"]
+    except KeyError as error:
+        raise AtlasError(f"observations: the balancer needs {error}") from None
+    nudges, joints = 1e-3 * np.eye(len(robot.joints)), list(robot.joints)
+    leans = [(_lean(gait, robot.home + n) - _lean(gait, robot.home)) / n.sum() for n in nudges]
+    spread, splay = (np.subtract(*_hips(gait, axis, joints)) @ angles / 2 for axis in "xz")
+    wanted = *newest["velocity_command"][::2], *newest["height_command"]
+    return np.column_stack([pitch + leans @ angles, roll, *spin, spread, -splay, *rolling, *wanted])

@@ -1,0 +1,154 @@
+"""The ground that gaits are trained on: ridges, steps and slippery strips, all made of boxes.
+
+Boxes cost MuJoCo little more than a plane does, and a height field several times as much. Zones
+follow each other along x, from easy to hard. Ridges and steps run far out along y, so that no
+robot comes to a cliff; one that faces any way meets them from every side.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+
+from atlas_core.arrays import Floats
+from atlas_core.files import Range, Record
+from atlas_learn.envs.batch import Batch, where
+
+# Lengths are in m, for a body of size 1.
+DIFFICULTIES = (0.35, 0.7, 1.0, 1.0)  # of the zones of each kind
+ZONE, GAP = 9.0, 1.0  # a zone's length, and the level floor before it
+FAR, NEAR = 80.0, 7.0  # to each side: of what runs across, and of what runs along
+CELL = 0.025  # of the height map
+FOOTPRINT = 0.25  # ground is level this far round a start
+THICKNESS, FILM = 0.3, 0.002  # of a box, and of a slippery strip
+LEVEL_FLOOR = -200.0  # x
+
+
+class TerrainConfig(Record):
+    """The `terrain` of a recipe. A kind of ground whose figure is 0 or null is left out."""
+
+    share: float = Field(default=0.0, ge=0, le=1)  # of the episodes; the rest are on a level floor
+    slope: float = Field(default=0.0, ge=0, le=0.6)  # rad at most
+    step: NonNegativeFloat = 0.0  # m at most, of bumps and steps
+    slippery: Range | None = None  # the friction of strips
+
+
+@dataclass(frozen=True)
+class Slab:
+    """A box whose top spans these bounds, and may rise or fall along x."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+    z: tuple[float, float]  # at each of x
+    friction: float = math.inf  # at most
+
+    def placed(self, x: float, size: float) -> "Slab":
+        """Return the slab moved along x, and then scaled about the origin."""
+        along, across, up = size * np.array([np.add(self.x, x), self.y, self.z])
+        return Slab(tuple(along), tuple(across), tuple(up), self.friction)
+
+    def add_to(self, body: mujoco.MjsBody) -> mujoco.MjsGeom:
+        (run,), (width,), (rise,) = np.diff([self.x, self.y, self.z])
+        pitch = -math.atan2(rise, run)
+        below_top = THICKNESS / 2 * np.array([math.sin(pitch), 0, math.cos(pitch)])
+        return body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            size=[math.hypot(run, rise) / 2, width / 2, THICKNESS / 2],
+            pos=np.mean([self.x, self.y, self.z], axis=1) - below_top,
+            quat=[math.cos(pitch / 2), 0, math.sin(pitch / 2), 0],
+        )
+
+
+class Terrain:
+    """Lays out the slabs, tells the ground's height, and picks places to start from."""
+
+    def __init__(self, config: TerrainConfig, size: float, batch: Batch, seed: int) -> None:
+        self._config, self._batch, self._rng = config, batch, np.random.default_rng(seed)
+        kinds = {self._ridges: config.slope, self._bumps: config.step, self._steps: config.step}
+        layouts = [kind for kind, figure in kinds.items() if figure]
+        layouts += [self._strips] * bool(config.slippery)
+        zones = [(hard, kind) for hard in DIFFICULTIES for kind in layouts if config.share]
+        self.slabs = [
+            slab.placed(i * (ZONE + GAP), size)
+            for i, (hard, kind) in enumerate(zones)
+            for slab in kind(hard)
+        ]
+        self._cell, self._corner = size * CELL, batch.constant([-size * GAP, -size * NEAR])
+        heights = self._height_map(len(zones), size)
+        self._heights = batch.constant(heights)
+        self._last_cell = batch.constant(heights.shape) - 1
+        self._starts = batch.constant([self._level_places(heights, i) for i in range(len(zones))])
+
+    def height(self, points: Tensor) -> Tensor:
+        """Return the height of the ground under points, whose last axis begins with x and y."""
+        cells = ((points[..., :2] - self._corner) / self._cell).relu().minimum(self._last_cell)
+        return self._heights[cells.long().unbind(dim=-1)]
+
+    def starts(self, level: float) -> Tensor:
+        """Draw a point on the ground for each simulation. `level` opens the harder zones."""
+        batch, points = self._batch, self._batch.zeros(2)
+        points[:, 0] = LEVEL_FLOOR
+        if zones := int(level * len(self._starts)):
+            places = self._starts[:zones].flatten(0, 1)
+            rough = batch.chance(self._config.share * level)
+            points = where(rough, places[batch.integers(0, len(places) - 1)], points)
+        return torch.cat([points, self.height(points)[:, None]], dim=1)
+
+    def _ridges(self, difficulty: float) -> Iterator[Slab]:
+        for x in (0, ZONE / 2):
+            run, flat = ZONE / 5, self._rng.uniform(0.55, 0.75)
+            top = run * math.tan(difficulty * self._config.slope)
+            yield Slab((x, x + run), (-FAR, FAR), (0, top))
+            yield Slab((x + run, x + run + flat), (-FAR, FAR), (top, top))
+            yield Slab((x + run + flat, x + 2 * run + flat), (-FAR, FAR), (top, 0))
+
+    def _steps(self, difficulty: float) -> Iterator[Slab]:
+        for bounds in self._stripes(0, ZONE, (0.6, 1.3), (0.6, 1.3)):
+            top = difficulty * self._config.step * self._rng.uniform(0.8, 1)
+            yield Slab(bounds, (-FAR, FAR), (top, top))
+
+    def _bumps(self, difficulty: float) -> Iterator[Slab]:
+        """Bars that cross each other, so that the two feet seldom stand at one height."""
+        widths, gaps = (0.1, 0.7), (0.5, 1.4)
+        across = [(bounds, (-FAR, FAR)) for bounds in self._stripes(0, ZONE, widths, gaps)]
+        along = [((0, ZONE), bounds) for bounds in self._stripes(-NEAR, NEAR, widths, gaps)]
+        for x, y in [*across, *along]:
+            top = difficulty * self._config.step * self._rng.uniform(0.2, 1)
+            yield Slab(x, y, (top, top))
+
+    def _strips(self, difficulty: float) -> Iterator[Slab]:
+        lowest, highest = self._config.slippery or (1, 1)
+        for bounds in self._stripes(0, ZONE, (0.8, 2.0), (0.6, 1.5)):
+            friction = highest + (lowest - highest) * difficulty * self._rng.uniform(0.6, 1)
+            yield Slab(bounds, (-FAR, FAR), (FILM, FILM), friction)
+
+    def _stripes(self, start: float, end: float, widths: Range, gaps: Range) -> Iterator[Range]:
+        while start + (width := self._rng.uniform(*widths)) < end:
+            yield start, start + width
+            start += width + self._rng.uniform(*gaps)
+
+    def _height_map(self, zones: int, size: float) -> Floats:
+        x = size * np.arange(-GAP, zones * (ZONE + GAP), CELL)
+        y = size * np.arange(-NEAR, NEAR, CELL)
+        heights = np.zeros((len(x), len(y)), np.float32)
+        for slab in self.slabs:
+            rows, columns = slice(*x.searchsorted(slab.x)), slice(*y.searchsorted(slab.y))
+            top = np.interp(x[rows], slab.x, slab.z)[:, None]
+            heights[rows, columns] = np.maximum(heights[rows, columns], top)
+        return heights
+
+    def _level_places(self, heights: Floats, zone: int, count: int = 64) -> Floats:
+        """Of many random places near a zone's middle line, return the most level."""
+        x = GAP + zone * (ZONE + GAP)
+        points = self._rng.uniform([x, NEAR - 2], [x + ZONE, NEAR + 2], (12 * count, 2))
+        cells = (points / CELL).astype(int)
+        reach = round(FOOTPRINT / CELL)
+        around = [heights[i - reach : i + reach, j - reach : j + reach] for i, j in cells]
+        best = cells[np.argsort([np.ptp(patch) for patch in around], kind="stable")[:count]]
+        places: Floats = best * self._cell + self._corner.cpu().numpy()
+        return places

@@ -1,0 +1,193 @@
+"""The YAML file that describes a gait: its tables of observations, rewards, events and the rest.
+
+The tables follow mjlab's. Figures are for the reference body of `atlas_sim.body_plan`.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from atlas_core import CONFIGURATIONS
+from atlas_core.behavior import NAME_PATTERN
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import Range, Record, locate, merged, parse, read_yaml
+from atlas_core.msgs.types import MODES
+from atlas_learn import RATE
+from atlas_learn.envs.domain_randomization import DomainRandomization
+from atlas_learn.envs.terrain import TerrainConfig
+from atlas_learn.rl.ppo_config import PpoConfig
+from atlas_policy.contract import Observation
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+MAX_EXTENDS = 8
+TABLES = ("observations", "rewards", "terminations", "events")  # whose rows a null removes
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Stepping(Record):
+    """The stepping pattern to which a walker's MLP adds a residual."""
+
+    period: float = Field(ge=0.2, le=3)  # s for a step with each leg
+    height: PositiveFloat  # m by which a foot is lifted
+
+
+class Balancing(Record):
+    """The gains of the linear balancer to which a wheeled robot's MLP adds a residual."""
+
+    # A wheel's target over its speed, in m/s at the rim.
+    lean: float  # for a rad by which the mass is ahead of the axle
+    pitch_rate: float  # for a rad/s
+    excess: float  # for a m/s too fast
+    lag: float  # for a m too far
+    hold: float  # times as much again for the lag, and half that for the excess, at rest
+    drag: float  # for a m/s, against friction
+    max_excess: PositiveFloat  # m/s that it leans for
+    steer: float  # of the error in the turn rate, on top of what the track implies
+    # The inner leg's shortening, in m.
+    bank_ahead: float  # of that which the wanted turn needs
+    bank_now: float  # of that which the present turn needs
+    roll: float  # for a rad
+    roll_rate: float  # for a rad/s
+    max_bank: PositiveFloat
+    # Bent legs trail their wheels like castors, which wander apart unless the hips steer them.
+    toe: float  # rad of hip roll for a rad of splay, backwards in a crouch
+    spread: float  # rad of hip roll that the wheels are steered to
+    track: float  # rad of hip yaw for a rad of spread that is lacking
+
+
+class ActionConfig(Record):
+    """What the policy drives, and how."""
+
+    joints: list[str] = Field(min_length=1)  # roles, groups or patterns
+    scale: PositiveFloat  # rad for an action of 1
+    wheel_scale: PositiveFloat = 2.0  # rad/s for an action of 1
+    clip: PositiveFloat
+    stiffness: PositiveFloat | None = None  # kp, in weight times leg length; else the robot file's
+
+
+class ObservationRow(Observation):
+    """A row of `observations`: a contract's term, whose `joints` may be roles or groups too."""
+
+    wheel_scale: float | None = None  # in place of `scale`, for the wheels among its joints
+
+
+class CommandConfig(Record):
+    """The commands that the policy follows, and how training draws them."""
+
+    forward: Range  # m/s
+    sideways: Range = (0.0, 0.0)  # m/s
+    turn: Range  # rad/s
+    crouch: NonNegativeFloat = 0.0  # m at most
+    acceleration: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    crouch_slowing: float | None = Field(default=None, ge=0, lt=1)
+    centripetal: PositiveFloat | None = None  # m/s²
+    scale: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # as they are observed
+    every: PositiveFloat  # s on average
+    standing: Share  # of the commands
+    crouching: Share
+
+
+class UpperBody(Record):
+    """How far another source moves the joints that the policy leaves free, in rad from home."""
+
+    lean: NonNegativeFloat = 0.0
+    side_lean: NonNegativeFloat = 0.0
+    twist: NonNegativeFloat = 0.0
+    arms: NonNegativeFloat = 0.0
+
+
+class RewardRow(Record):
+    """A row of `rewards`. A bare number stands for its weight."""
+
+    weight: float
+    term: str | None = None  # the row's name if left out
+    parameters: dict[str, float] = {}
+    ramped: bool = False  # scaled by the curriculum's level, to spare early exploration
+
+
+class EventRow(Record):
+    """A row of `events`. The curriculum's level scales its size."""
+
+    every: float = Field(ge=1 / RATE)  # s on average
+    size: NonNegativeFloat
+
+
+class Curriculum(Record):
+    """How the level rises from `start` to 1, which widens commands, events and terrain."""
+
+    start: float = Field(gt=0, le=1)
+    step: PositiveFloat  # at each update that has few falls
+    falls: PositiveFloat  # a minute, above which it waits
+
+
+class GaitRecipe(Record):
+    """Describes a policy that follows velocity commands, after `extends` has been resolved."""
+
+    version: Literal[1]
+    task: Literal["velocity"]
+    name: str = Field(pattern=NAME_PATTERN, max_length=64)
+    robot: str  # a configuration, or a robot file
+    steps: PositiveInt  # on a CPU
+    warm_start: Path | None = None
+    timestep: float = Field(ge=0.001, le=0.01)  # s, of the physics
+    stepping: Stepping | None = None
+    balancing: Balancing | None = None
+    actions: ActionConfig
+    observations: dict[str, ObservationRow] = Field(min_length=1)
+    commands: CommandConfig
+    upper_body: UpperBody = UpperBody()
+    rewards: dict[str, RewardRow] = Field(min_length=1)
+    terminations: dict[str, PositiveFloat] = Field(min_length=1)
+    fall_penalty: NonNegativeFloat  # as much as a reward of 1 earns in so many steps
+    events: dict[str, EventRow] = {}
+    curriculum: Curriculum
+    terrain: TerrainConfig = TerrainConfig()
+    randomisation: DomainRandomization = DomainRandomization()
+    ppo: PpoConfig = PpoConfig()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.name in MODES:
+            raise ValueError(f"name: '{self.name}' is a mode of the controller")
+        if (self.stepping is None) == (self.balancing is None):
+            raise ValueError("it needs either 'stepping', for feet, or 'balancing', for wheels")
+        if abs((substeps := 1 / (RATE * self.timestep)) - round(substeps)) > 1e-3:
+            raise ValueError(f"timestep: it must divide the policy's period of {1 / RATE:g} s")
+        return self
+
+
+def is_gait_recipe(data: dict[str, Any]) -> bool:
+    """Whether a YAML file's content is meant as a gait's recipe, and not as a motion's."""
+    return "task" in data or ("extends" in data and "reference" not in data)
+
+
+def read_gait_recipe(path: Path) -> GaitRecipe:
+    """Read and check a recipe, merged over those that it extends."""
+    data = _read_with_parents(path, MAX_EXTENDS)
+    for table in TABLES:
+        if isinstance(rows := data.get(table), dict):
+            data[table] = {name: row for name, row in rows.items() if row is not None}
+    if isinstance(rows := data.get("observations"), dict):
+        for name, row in rows.items():
+            rows[name] = {"term": name} | row if isinstance(row, dict) else row
+    return parse(GaitRecipe, data, path)
+
+
+def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
+    data = read_yaml(path)
+    for key in ("robot", "warm_start"):
+        if isinstance(name := data.get(key), str) and name not in CONFIGURATIONS:
+            data[key] = str(locate(name, path))
+    if isinstance(rows := data.get("rewards"), dict):
+        for name, row in rows.items():
+            rows[name] = {"weight": row} if isinstance(row, int | float) else row
+    if (parent := data.pop("extends", None)) is None:
+        return data
+    if levels_left == 0:
+        raise AtlasError(f"{path}: 'extends' loops, or goes deeper than {MAX_EXTENDS} files")
+    source = BUILT_IN.get(str(parent)) or locate(str(parent), path)
+    if not source.suffix and not source.exists():
+        raise AtlasError(f"{path}: extends: {unknown('recipe', str(parent), BUILT_IN)}")
+    return merged(_read_with_parents(source, levels_left - 1), data)
