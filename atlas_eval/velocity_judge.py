@@ -74,8 +74,8 @@ class VelocityJudge:
                 ("turned at", mean[2:], asked[2:], TURN_TOLERANCE, "rad/s"),
             ]
             if command.crouches:
-                depths = np.array([[np.mean(command.crouches)], [command.crouch]])
-                checks.append(("crouched by", *depths, HEIGHT_TOLERANCE * self._plan.size, "m"))
+                depth, goal = np.array([[np.mean(command.crouches)], [command.crouch]])
+                checks.append(("crouched by", depth, goal, HEIGHT_TOLERANCE * self._plan.size, "m"))
             for verb, actual, wanted, tolerance, unit in checks:
                 if math.dist(actual, wanted) > max(
                     tolerance, TOLERATED_SHARE * math.hypot(*wanted)

@@ -1,5 +1,6 @@
 """A legged robot's limbs and size, found from its kinematics and never from its joints' names."""
 
+import copy
 import math
 
 import mujoco
@@ -23,7 +24,9 @@ class BodyPlan:
 
     def __init__(self, robot: Robot) -> None:
         self.robot, self.model = robot, robot_spec(robot).compile()
-        self.data = self.posed(robot.home)
+        self._addresses = joint_addresses(self.model, robot.joints)[0]
+        self._scratch = mujoco.MjData(self.model)
+        self.data = copy.copy(self.posed(robot.home))
         urdf, file = robot.urdf, robot.file
         self.feet = sorted(file.feet, key=lambda foot: -self.data.body(foot).xpos[1])  # left first
         self.legs = _own_joints([urdf.joints_above(foot)[::-1] for foot in self.feet])
@@ -45,12 +48,13 @@ class BodyPlan:
         self.pace, self.heft = math.sqrt(self.size), round(self.mass / REFERENCE_MASS, 2)
 
     def posed(self, pose: Floats) -> mujoco.MjData:
-        """Returns the kinematics at these joint positions, with the base upright at the origin."""
-        data = mujoco.MjData(self.model)
+        """Returns the kinematics at these joint positions, with the base upright at the origin.
+
+        The next call overwrites them.
+        """
+        data = self._scratch
         data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
-        data.qpos[joint_addresses(self.model, self.robot.joints)[0]] = self.robot.linkage.closed(
-            pose
-        )
+        data.qpos[self._addresses] = self.robot.linkage.closed(pose)
         mujoco.mj_kinematics(self.model, data)
         mujoco.mj_comPos(self.model, data)
         return data

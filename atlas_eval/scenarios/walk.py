@@ -61,7 +61,7 @@ def full_range(
     ends = np.array([offered.forward, offered.sideways, offered.turn]).T
     while True:
         corner = rng.integers(2, size=3)
-        commands = [
+        commands: list[tuple[Floats, float]] = [
             (ends[side, range(3)], crouch * rng.integers(2)) for side in (corner, 1 - corner)
         ]
         commands += [(rng.uniform(*ends), rng.uniform(0, crouch)) for _ in range(2)]

@@ -15,7 +15,7 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Indices
 from atlas_core.files import Range, Record
 from atlas_learn.envs.batch import Batch, where
 
@@ -78,11 +78,13 @@ class Terrain:
             for i, (hard, kind) in enumerate(zones)
             for slab in kind(hard)
         ]
-        self._cell, self._corner = size * CELL, batch.constant([-size * GAP, -size * NEAR])
+        corner = -size * np.array([GAP, NEAR])
+        self._cell, self._corner = size * CELL, batch.constant(corner)
         heights = self._height_map(len(zones), size)
         self._heights = batch.constant(heights)
         self._last_cell = batch.constant(heights.shape) - 1
-        self._starts = batch.constant([self._level_places(heights, i) for i in range(len(zones))])
+        cells = [self._level_cells(heights, zone) for zone in range(len(zones))]
+        self._starts = batch.constant([corner + self._cell * each for each in cells])
 
     def height(self, points: Tensor) -> Tensor:
         """Return the height of the ground under points, whose last axis begins with x and y."""
@@ -142,13 +144,11 @@ class Terrain:
             heights[rows, columns] = np.maximum(heights[rows, columns], top)
         return heights
 
-    def _level_places(self, heights: Floats, zone: int, count: int = 64) -> Floats:
-        """Of many random places near a zone's middle line, return the most level."""
+    def _level_cells(self, heights: Floats, zone: int, count: int = 64) -> Indices:
+        """Of many random cells near a zone's middle line, return the most level."""
         x = GAP + zone * (ZONE + GAP)
         points = self._rng.uniform([x, NEAR - 2], [x + ZONE, NEAR + 2], (12 * count, 2))
         cells = (points / CELL).astype(int)
         reach = round(FOOTPRINT / CELL)
         around = [heights[i - reach : i + reach, j - reach : j + reach] for i, j in cells]
-        best = cells[np.argsort([np.ptp(patch) for patch in around], kind="stable")[:count]]
-        places: Floats = best * self._cell + self._corner.cpu().numpy()
-        return places
+        return cells[np.argsort(np.ptp(around, axis=(1, 2)), kind="stable")[:count]]

@@ -45,7 +45,7 @@ def hill(edges: Floats, angle: float) -> list[Strip]:
     """Returns a slope up, a level top and a slope down, between four distances."""
     height = (edges[1] - edges[0]) * math.tan(angle)
     corners = list(zip(edges, (0, height, height, 0), strict=True))
-    return [Strip(*corners[i : i + 2]) for i in range(3)]
+    return [Strip(corners[i], corners[i + 1]) for i in range(3)]
 
 
 def add_ramp(spec: mujoco.MjSpec, edges: Floats, angle: float) -> None:

@@ -26,7 +26,9 @@ def test_it_starts_as_the_walker_on_the_legs_and_the_animation_above(make_task):
     theirs = np.vstack([walker(row[None, -walker.input_width :]) for row in features.numpy()])
     assert output[:, -12:].numpy() == pytest.approx(theirs, abs=1e-4)
     assert not output[:, :-12].any()
-    assert not load_weights(make_task("walk").network(187, 12), onnx_weights(SHIPPED / "fridge.onnx"))
+    assert not load_weights(
+        make_task("walk").network(187, 12), onnx_weights(SHIPPED / "fridge.onnx")
+    )
 
 
 def test_training_goes_on_from_the_shipped_policy(biped, make_task):

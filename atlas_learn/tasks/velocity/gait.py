@@ -62,7 +62,7 @@ class Gait:
                 found.update(robot.joints[i] for i in robot.groups[name])
             else:
                 found.update(robot.matching([name]))
-        return [joint for joint in robot.joints if joint in found]
+        return [joint for joint in robot.joints if joint in found - robot.urdf.passive]
 
     def upper_poses(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw poses of the `upper` joints in which the robot does not touch itself."""
@@ -94,6 +94,8 @@ class Gait:
 
     def _check_legs(self) -> None:
         name, body = self.recipe.name, self.body
+        if passive := body.robot.urdf.passive & set(body.robot.leg_joints):
+            raise AtlasError(f"'{name}' cannot step with a passive leg joint, as '{min(passive)}'")
         if self.recipe.stepping and self.wheels:
             raise AtlasError(f"'{name}' is for feet, and '{self.wheels[0]}' is a wheel (kp 0)")
         if self.recipe.balancing and [leg[-1] for leg in body.legs] != self.wheels:

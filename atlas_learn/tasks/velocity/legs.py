@@ -10,7 +10,7 @@ from atlas_core.robot import GRAVITY
 from atlas_sim.body_plan import BodyPlan
 from atlas_sim.model import joint_addresses
 
-IK_STEPS, IK_DAMPING, IK_MAX_STEP = 40, 1e-3, 0.2
+IK_STEPS, IK_DAMPING, IK_MAX_STEP, IK_TOLERANCE = 40, 1e-3, 0.2, 1e-6
 REACHED = 0.01  # m
 STOP_MARGIN = 0.1  # rad that a crouch keeps from the end stops
 ORIENTATION_WEIGHT = 0.2  # m for each rad; a leg of five joints cannot meet all six coordinates
@@ -67,6 +67,8 @@ class Legs:
             normal = jacobian.T @ jacobian + IK_DAMPING * np.eye(len(rows))
             step = np.linalg.solve(normal, jacobian.T @ error).clip(-IK_MAX_STEP, IK_MAX_STEP)
             pose[rows] = (pose[rows] + step).clip(robot.lower[rows], robot.upper[rows])
+            if np.abs(step).max() < IK_TOLERANCE:
+                break
         return pose, float(np.linalg.norm(error[:3]))
 
     def _jacobian(self, side: int, data: mujoco.MjData) -> Floats:
