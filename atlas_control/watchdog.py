@@ -141,7 +141,8 @@ class Watchdog:
 
     def _stand_in(self, time: float) -> Floats | None:
         """The setpoint while no fresh command is held."""
-        assert self._sensed is not None, "a command answers a state"
+        if self._sensed is None:
+            return None
         fallback, held, (state, imu) = self._fallback, self._held, self._sensed
         if held and not fallback.is_engaged:
             self._trips += 1
