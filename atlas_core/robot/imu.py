@@ -55,3 +55,14 @@ class Mount:
         orientation = mat2quat(quat2mat(imu.orientation.tolist()) @ turn.T)
         gyro = turn @ imu.angular_velocity - spin @ home
         return ImuSample(imu.stamp, imu.frame, orientation, gyro, turn @ imu.acceleration)
+
+
+def frame_on_base(robot: Robot) -> str | None:
+    """Name a frame with the axes of `robot.imu_rotation`, if the robot has one on its base.
+
+    The base comes first, since the robot's other models have that too.
+    """
+    if np.allclose(robot.imu_rotation, np.eye(3)):
+        return robot.urdf.base
+    frame = robot.file.imu.frame
+    return None if robot.urdf.joints_above(frame) else frame

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from atlas_core.errors import AtlasError
+from atlas_core.robot.imu import frame_on_base
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint, read_checkpoint
 from atlas_learn.rl.export import load_weights, onnx_weights
@@ -105,7 +106,8 @@ class RlTrainer:
         provenance |= {"seed": str(self._run.seed), "steps": str(context.steps)}
         provenance |= {"minutes": f"{context.seconds / 60:.0f}"}
         recorded = {"provenance": provenance, "plant": task.plant.ranges}
-        contract = task.contract.model_copy(update=recorded)
+        imu = None if task.contract.base_point else frame_on_base(self._spec.robot)
+        contract = task.contract.model_copy(update=recorded | {"imu": imu})
         difference = task.export(self._runner.network, contract, self.policy_path)
         task.write_record(self.policy_path)
         context.save(task.contract.model_dump_json(), self._runner.state())

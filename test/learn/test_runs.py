@@ -54,8 +54,9 @@ def test_a_run_without_ros_and_pinocchio_is_killed_and_resumes(train, biped, tmp
 
     after = read_checkpoint(folder)
     assert 0 < (weights(after) - weights(before)).norm() < 0.3 * weights(before).norm()
-    provenance = Policy(folder / "sway.onnx", biped).contract.provenance
-    assert int(provenance["steps"]) == after.steps > before.steps > 0
+    contract = Policy(folder / "sway.onnx", biped).contract
+    assert contract.imu == "pelvis"
+    assert int(contract.provenance["steps"]) == after.steps > before.steps > 0
     assert list(folder.glob("events.out.tfevents.*"))
     assert not list(folder.glob(".*"))
 
