@@ -47,7 +47,7 @@ class VelocityCommandSampler:
     def _new_command(self, chosen: Tensor, level: float) -> None:
         config, batch, (lowest, tallest) = self._config, self._batch, self._ranges.height
         crouch = (BEYOND * batch.random(1)).clamp(max=level) * batch.chance(config.crouching, 1)
-        velocity = BEYOND * min(1.0, 0.3 + level) * batch.uniform(*self._velocities, 3)
+        velocity = BEYOND * min(1.0, 2.5 * level) * batch.uniform(*self._velocities, 3)
         velocity *= (batch.random(1) / SLOW_SHARE).clamp(0.15, 1)
         velocity = where(batch.chance(REVERSING_SHARE), -self._velocity_goal, velocity)
         velocity *= batch.chance(1 - config.standing, 1) & batch.chance(0.85, 3)

@@ -23,6 +23,7 @@ SLIGHT_LEVER = 0.2  # of the leg's length; an arm joint that moves its hand less
 SATURATING_ERROR = 0.8  # rad; no kp is so high that a smaller error asks for the peak torque
 DAMPING_TIME = 0.05  # s, kd over kp
 GAIN_LEEWAY = 1.25  # the robot file's gains are kept as far as they are within this factor
+TRUNK_SCALE = 0.4  # of the action scale, for a trunk that has been made stiff
 MAX_STRAIN = 1.0  # of a peak torque, to stand on one leg
 
 
@@ -129,7 +130,8 @@ class Gait:
             "trunk": body.trunk,
             "shoulders": [joint for arm in body.arms for joint in arm[:2]],
         }
-        self.driven = self.joints_of(self.recipe.actions.joints)
+        self._soft_trunk = self.joints_of(robot.groups_of(body.trunk)) * self._is_trunk_soft()
+        self.driven = self.joints_of([*self.recipe.actions.joints, *self._soft_trunk])
         if left_out := set(robot.leg_joints) - set(self.driven):
             raise AtlasError(f"actions: the policy must drive the leg joint '{min(left_out)}'")
         trunk = [joint for joint in body.trunk if joint not in self.driven]
@@ -141,6 +143,19 @@ class Gait:
             "arms": [joint for joint in self._swinging() if joint not in self.driven],
         }
         self._roles["upper"] = self.upper = self.joints_of(["twist", "lean", "arms"])
+
+    def _is_trunk_soft(self) -> bool:
+        """Whether the trunk, held by gains below the legs', would sway with every step."""
+        actions, robot = self.recipe.actions, self.body.robot
+        if not (actions.stiffness and actions.trunk_stiffness):
+            return False
+        softest = robot.kp[robot.indices(self.body.trunk)].min(initial=math.inf)
+        return bool(softest < actions.stiffness * self._gravity_stiffness)
+
+    @property
+    def _gravity_stiffness(self) -> float:
+        """The weight times the leg's length, in N·m/rad."""
+        return self.body.mass * GRAVITY * self.body.leg_length
 
     def _swinging(self) -> list[str]:
         """Return the arm joints that move a hand far enough to matter for balance."""
@@ -164,8 +179,10 @@ class Gait:
         body, tuned = self.body, copy.copy(robot)
         tuned.kp, tuned.kd = robot.kp.copy(), robot.kd.copy()
         rows = robot.indices(self._roles["angled"])
-        kp = stiffness * body.mass * GRAVITY * body.leg_length
-        kp = np.minimum(kp, robot.peak_torque[rows] / SATURATING_ERROR)
+        kp = np.minimum(stiffness * self._gravity_stiffness, robot.peak_torque / SATURATING_ERROR)
+        if trunk_stiffness := self.recipe.actions.trunk_stiffness:
+            kp[robot.indices(self._soft_trunk)] = trunk_stiffness * self._gravity_stiffness
+        kp = kp[rows]
         for gains, wanted in ((tuned.kp, kp), (tuned.kd, kp * DAMPING_TIME * body.pace)):
             gains[rows] = gains[rows].clip(wanted / GAIN_LEEWAY, wanted * GAIN_LEEWAY).round(2)
         return tuned
@@ -189,10 +206,14 @@ class Gait:
             *[Observation(term="gait_clock", period=self.period)] * bool(self.recipe.stepping),
         ]
         observations = [self._resolved(name) for name in self.recipe.observations]
+        joints = driven_joints(robot, self.driven, actions.scale, actions.wheel_scale)
+        gentle = {"scale": TRUNK_SCALE * actions.scale}
         return Contract(
             version=1,
             rate=RATE,
-            joints=driven_joints(robot, self.driven, actions.scale, actions.wheel_scale),
+            joints=[
+                j.model_copy(update=gentle) if j.name in self._soft_trunk else j for j in joints
+            ],
             watched=dict(zip(self.upper, robot.home[robot.indices(self.upper)], strict=True)),
             observations=[*filter(None, observations), *commands],
             base_point=None if np.allclose(robot.imu_rotation, np.eye(3)) else (0, 0, 0),

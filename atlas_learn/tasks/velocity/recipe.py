@@ -65,6 +65,7 @@ class ActionConfig(Record):
     wheel_scale: PositiveFloat = 2.0  # rad/s for an action of 1
     clip: PositiveFloat
     stiffness: PositiveFloat | None = None  # kp, in weight times leg length; else the robot file's
+    trunk_stiffness: PositiveFloat | None = None  # the same, for a trunk that is too soft to leave
 
 
 class ObservationRow(Observation):
@@ -120,6 +121,7 @@ class Curriculum(Record):
     start: float = Field(gt=0, le=1)
     step: PositiveFloat  # at each update that has few falls
     falls: PositiveFloat  # a minute, above which it waits
+    deadline: float = Field(default=1.0, gt=0)  # share of the run by which the level is 1 anyway
 
 
 class GaitRecipe(Record):

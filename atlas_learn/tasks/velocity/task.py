@@ -63,7 +63,9 @@ class VelocityTask(RlTask[LocomotionState]):
             raise AtlasError(f"observations: '{min(unsensed)}' cannot be trained on in this task")
         self.commands = VelocityCommandSampler(gait, batch, seed)
 
-        self._to_plant = batch.columns([simulated.index(name) for name in plant.joints])
+        # A passive joint follows its leader, and its column holds only its place.
+        columns = [simulated.index(name) if name in simulated else 0 for name in plant.joints]
+        self._to_plant = batch.columns(columns)
         self._locomotion = LocomotionStateReader(plant, gait)
         self._upright = batch.constant([1, 0, 0, 0]).expand(count, -1)
         self._links = batch.columns(plant.model.jnt_bodyid)
@@ -149,8 +151,8 @@ class VelocityTask(RlTask[LocomotionState]):
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         """It waits for falls to be rare. Waiting for a small error would hold the error there."""
         curriculum = self._gait.recipe.curriculum
-        if log["task/failures_per_minute"] < curriculum.falls:
-            self.level = min(1.0, self.level + curriculum.step)
+        step = curriculum.step * (log["task/failures_per_minute"] < curriculum.falls)
+        self.level = min(1.0, max(self.level + step, progress / curriculum.deadline))
 
     def summary(self, log: Mapping[str, float]) -> str:
         return (

@@ -8,7 +8,7 @@ steps: 60000000
 timestep: 0.01
 
 stepping: {period: 0.72, height: 0.13}
-actions: {joints: [legs], scale: 0.25, clip: 10, stiffness: 0.5}
+actions: {joints: [legs], scale: 0.25, clip: 10, stiffness: 0.5, trunk_stiffness: 1.0}
 
 observations:
   angular_velocity: {scale: 0.7, history: 4}
@@ -56,6 +56,7 @@ rewards:
   hard_landing: -0.3
   foot_tilt: -0.7
   hip_offsets: -0.7
+  posture: -2.0
   rocking: -0.04
   bouncing: -0.2
   end_stops: -3.0
@@ -72,7 +73,7 @@ events:
   takeover: {every: 20.0, size: 0.1}
   dropout: {every: 30.0, size: 0.1}
 
-curriculum: {start: 0.2, step: 0.003, falls: 2.5}
+curriculum: {start: 0.2, step: 0.003, falls: 3.5, deadline: 0.7}
 terrain: {share: 0.5, slope: 0.28, step: 0.085, slippery: [0.18, 0.4]}
 randomisation: {payload: [0, 11], latency: [0, 0.012]}
 ppo: {init_std: 0.45, entropy_coef: 0.001, final_kl: 0.15, epochs: 3, mini_batches: 6}
