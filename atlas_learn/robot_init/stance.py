@@ -1,5 +1,6 @@
 """Chooses a model's home pose, and soles for feet that have no simple collision shape."""
 
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot.end_stops import MARGIN
 from atlas_learn.motion.geometry import to_angles
@@ -18,12 +19,10 @@ BEND = 0.6  # rad from its end stop, of a knee that would rest against it
 STRAIGHT = 0.3  # rad from an end stop, within which a knee counts as that
 ACROSS = 0.7  # at least, of a pitch joint's axis along y
 JOINTS_WITH_ANKLE = 5
-# Of the stance's errors, against 1 for each rad by which a foot is turned.
-KNEE_WEIGHT, PLACE_WEIGHTS, REST_WEIGHT = (
-    3.0,
-    (0.3, 0.03),
-    1e-3,
-)  # per rad; per m ahead and aside; per rad
+# Weights of the stance's errors, against 1 for each rad by which a foot is turned.
+KNEE_WEIGHT, REST_WEIGHT, KEYFRAME_WEIGHT = 3.0, 1e-3, 0.03  # per rad
+PLACE_WEIGHTS = 0.3, 0.03  # per m ahead and aside
+ASKEW = 0.002, 0.2  # rad; a keyframe's foot that is turned further is meant to be so
 OBLONG = 1.2  # a box's side that is this much longer than the next is its length, or its width
 # Of the height, at least and at most. Many a foot's inertia is only a placeholder.
 FOOT_SIZES = np.array([[0.11, 0.04, 0.01], [0.17, 0.07, 0.03]])
@@ -39,7 +38,10 @@ def home_pose(body: Morphology, keyframe: str | None) -> tuple[Floats, str]:
         pose = model.key_qpos[names.index(chosen[0]), model.jnt_qposadr[body.ids]]
         others = [repr(name) for name in names if name != chosen[0]]
         choice = f"; --keyframe also takes {', '.join(others)}" if others else ""
-        return _within_limits(body, pose), f"the keyframe {chosen[0]!r}{choice}"
+        pose, reason = _within_limits(body, pose), f"the keyframe {chosen[0]!r}"
+        if keyframe or body.wheels or not body.feet or (level := _levelled(body, pose)) is None:
+            return pose, reason + choice
+        return level, f"{reason}, with the feet made level and straight{choice}"
     if body.wheels or not body.feet:
         return _within_limits(
             body, body.zero
@@ -69,40 +71,75 @@ def _within_limits(body: Morphology, pose: Floats) -> Floats:
     return np.clip(pose, body.lower + margin, body.upper - margin)
 
 
+def _levelled(body: Morphology, pose: Floats) -> Floats | None:
+    """Make feet that are a little askew level and straight, by the ankles as far as they can."""
+    turns = _foot_turns(body)
+    body.place(pose)
+    if not ASKEW[0] < np.abs(turns()).max() < ASKEW[1]:
+        return None
+    ankles = [joint for foot in body.feet for joint in body.urdf.joints_above(foot)[:2]]
+    kept = KEYFRAME_WEIGHT * ~np.isin(body.joints, ankles)
+    return _solved(body, pose, lambda: np.r_[turns(), kept * (body.pose - pose)])
+
+
 def _crouch(body: Morphology) -> Floats:
     """Bend the knees, and solve for the pose with the feet level, straight and under the body."""
-    body.place(body.zero)  # the feet are level here, even if a knee's range excludes it
-    urdf, data = body.urdf, body.data
-    pitches = np.isin(body.joints, body.legs) & (np.abs(data.xaxis[body.ids, 1]) > ACROSS)
-    legs = [urdf.joints_above(foot) for foot in body.feet]
-    has_ankle = [np.count_nonzero(pitches & np.isin(body.joints, leg)) > 2 for leg in legs]
-    ankles = [leg[0] for leg, has in zip(legs, has_ankle, strict=True) if has]
+    turns = _foot_turns(body)
+    pitches, legs = _pitches(body), [body.urdf.joints_above(foot) for foot in body.feet]
+    ankles = [leg[0] for leg in legs if _has_ankle(body, leg)]
     knees = pitches & np.isin(body.joints, [j for leg in legs for j in leg if j not in ankles])
     knees &= np.minimum(body.zero - body.lower, body.upper - body.zero) < STRAIGHT
     bend = np.minimum(BEND, (body.upper - body.lower) / 2)
     bent = np.clip(body.zero, body.lower + bend, body.upper - bend)
-    start = _within_limits(body, np.where(knees, bent, body.zero))
-    free = np.isin(body.joints, [name for name in body.legs if name not in urdf.passive])
-
-    axes = [_foot_axes(body, foot) for foot in body.feet]
-    hips = data.xanchor[[body.model.joint(leg[-1]).id for leg in legs], 0]
+    hips = body.data.xanchor[[body.model.joint(leg[-1]).id for leg in legs], 0]
     sideways = [body.outline(foot)[:, 1].mean() for foot in body.feet]
 
-    def errors(angles: Floats) -> Floats:
-        pose = start.copy()
-        pose[free] = angles
-        body.place(pose)
-        rows = [KNEE_WEIGHT * (body.pose - bent)[knees], REST_WEIGHT * (angles - start[free])]
+    def errors() -> Floats:
+        rows = [turns(), KNEE_WEIGHT * (body.pose - bent)[knees]]
         for i, foot in enumerate(body.feet):
             place = body.centre[0] + hips[i] - hips.mean(), sideways[i]
             rows.append((body.outline(foot).mean(axis=0)[:2] - place) * PLACE_WEIGHTS)
-            turned = axes[i] @ data.body(foot).xmat.reshape(3, 3).T
-            rows.append(has_ankle[i] * np.cross(turned, np.eye(3)).ravel())
         return np.concatenate(rows)
 
+    return _solved(body, _within_limits(body, np.where(knees, bent, body.zero)), errors)
+
+
+def _solved(body: Morphology, start: Floats, errors: Callable[[], Floats]) -> Floats:
+    """Move the legs from `start` to where the `errors` of the placed body are least."""
+    free = np.isin(body.joints, [name for name in body.legs if name not in body.urdf.passive])
+
+    def residuals(angles: Floats) -> Floats:
+        pose = start.copy()
+        pose[free] = angles
+        body.place(pose)
+        return np.r_[errors(), REST_WEIGHT * (angles - start[free])]
+
     lowest, highest = (_within_limits(body, ends)[free] for ends in (body.lower, body.upper))
-    errors(least_squares(errors, start[free], bounds=(lowest - 1e-6, highest + 1e-6)).x)
+    residuals(least_squares(residuals, start[free], bounds=(lowest - 1e-6, highest + 1e-6)).x)
     return body.pose
+
+
+def _pitches(body: Morphology) -> Mask:
+    return np.isin(body.joints, body.legs) & (np.abs(body.data.xaxis[body.ids, 1]) > ACROSS)
+
+
+def _has_ankle(body: Morphology, leg: list[str]) -> bool:
+    return bool(np.count_nonzero(_pitches(body) & np.isin(body.joints, leg)) > 2)
+
+
+def _foot_turns(body: Morphology) -> Callable[[], Floats]:
+    """Place the body at zero, and return a function for how far its feet are turned (rad)."""
+    body.place(body.zero)  # the feet are level here, even if a knee's range excludes it
+    axes = [
+        _foot_axes(body, foot) * _has_ankle(body, body.urdf.joints_above(foot))
+        for foot in body.feet
+    ]
+
+    def turns() -> Floats:
+        frames = np.array([body.data.body(foot).xmat.reshape(3, 3).T for foot in body.feet])
+        return np.cross(axes @ frames, np.eye(3)).ravel()
+
+    return turns
 
 
 def _foot_axes(body: Morphology, foot: str) -> Floats:

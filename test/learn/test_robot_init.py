@@ -122,6 +122,14 @@ def test_a_joint_that_is_locked_may_share_its_name_with_a_link(init, walker):
     assert RigidBody(init(walker)[1], floating=False, joints=["right_knee"]).model.nv == 1
 
 
+def test_the_ankles_level_a_keyframes_feet_unless_it_was_named(init, walker):
+    leg = [0, -0.2, 0.4, -0.25, 0]
+    key = f'<keyframe><key name="home" qpos="0 0 1 1 0 0 0 {" ".join(map(str, leg * 2))}"/>'
+    walker.write_text(WALKER.replace("</mujoco>", f"{key}</keyframe></mujoco>"))
+    assert init(walker)[1].home == pytest.approx([0, -0.2, 0.4, -0.2, 0] * 2, abs=0.001)
+    assert init(walker, "--keyframe", "home", "--force")[1].home == pytest.approx(leg * 2)
+
+
 def test_a_ros_package_is_found_without_ros(init, tmp_path):
     (tmp_path / "parts/meshes").mkdir(parents=True)
     corners = "".join(f"v {x} {y} {z}\n" for x in (0, 0.1) for y in (0, 0.1) for z in (0, 0.1))
