@@ -50,6 +50,8 @@ class Sheet:
         units = rows.pop(0)[1] if has_units else []
         self.units = [_cell(units, i) for i in range(len(self.header))]
         while rows and not _has_digits_first(_cell(rows[-1][1], key)):  # totals, or a signature
+            if not is_key and rows[-1][1][0].lower() in BLANKS and _is_numbers(rows[-1][1]):
+                break  # a row with a gap
             rows.pop()
         self._rows = [row for row in rows if not is_key or _cell(row[1], key).lower() not in BLANKS]
         self.lines = [line for line, _ in self._rows]

@@ -24,7 +24,9 @@ def unpickle_arrays(content: bytes) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise AtlasError("the pickle does not hold a dict")
         return {key: item.array if isinstance(item, _Array) else item for key, item in data.items()}
-    except (pickle.PickleError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except AtlasError:
+        raise
+    except Exception as error:  # pickle documents no closed list of errors for a damaged file
         raise AtlasError(f"not a pickle of arrays, or one that is cut short: {error}") from None
 
 

@@ -32,6 +32,7 @@ class RetargetedMotion:
     link_offsets: Floats | None = None  # (T, N, 3) m from the base, of links in any order
     offsets_in_world: bool = True  # along the world's axes, or else the base's
     object_pose: Floats | None = None  # (T, 7) position, then wxyz
+    joint_velocity: Floats | None = None  # (T, J) rad/s
 
 
 def read_retargeted(path: Path) -> RetargetedMotion:
@@ -76,6 +77,8 @@ def _from_arrays(arrays: dict[str, Any]) -> RetargetedMotion:
     if joints := _names(arrays, "joint_names"):
         if len(joints) != width:
             raise AtlasError(f"it names {len(joints)} joints, and has angles for {width}")
+        if len(set(joints)) < width:
+            raise AtlasError(f"it names the joint {max(joints, key=joints.count)!r} more than once")
         motion = replace(motion, joints=joints)
     if "fps" in arrays:
         rate = arrays["fps"]
@@ -107,12 +110,18 @@ def _from_beyond_mimic(arrays: dict[str, Any]) -> RetargetedMotion:
     links = _table(arrays, "body_pos_w", frames, None, 3)
     orientations = _table(arrays, "body_quat_w", frames, links.shape[1], 4)
     position, orientation = links[:, 0], orientations[:, 0]
-    if "joint_vel" in arrays and _table(arrays, "joint_vel", frames, None).shape[1] == width - 1:
+    speeds = _table(arrays, "joint_vel", frames, None) if "joint_vel" in arrays else None
+    if speeds is not None and speeds.shape[1] == width - 1:
         position, orientation, angles = np.split(angles, [3, ROOT_COLUMNS], axis=1)
+        speeds = speeds[:, ROOT_COLUMNS - 1 :]
     elif _names(arrays, "body_names")[:1] == ("world",) and links.shape[1] > 1:
         position, orientation = links[:, 1], orientations[:, 1]
+    if speeds is not None and speeds.shape != angles.shape:
+        raise AtlasError(f"'joint_vel' has the shape {speeds.shape}, not {angles.shape}")
     offsets = links - position[:, None]
-    return RetargetedMotion(position, _unit(orientation), angles, link_offsets=offsets)
+    return RetargetedMotion(
+        position, _unit(orientation), angles, link_offsets=offsets, joint_velocity=speeds
+    )
 
 
 def _table(arrays: dict[str, Any], key: str, *shape: int | None) -> Floats:

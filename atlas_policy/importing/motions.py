@@ -1,7 +1,5 @@
-"""Reference motions, from where tracking frameworks keep them: in the graph, an .npz or a .csv."""
+"""Reference motions, from where tracking frameworks keep them: in the graph, or in a file."""
 
-import io
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,13 +8,12 @@ from transforms3d.quaternions import mat2quat, quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
-from atlas_core.files import read_bytes, text_stream
 from atlas_core.robot import Robot
+from atlas_data.motion.retargeted import RetargetedMotion, read_retargeted
 from atlas_policy.contract import Contract
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
 from atlas_policy.reference import MAX_FRAMES, EmbeddedReference
 
-MAX_MOTION_BYTES = 512 * 1024**2  # also once unpacked
 SUFFIXES = (".npz", ".csv")
 FROM_XYZW = [3, 0, 1, 2]
 
@@ -39,25 +36,21 @@ def read_reference(
 ) -> EmbeddedReference:
     """Read a motion file, resampled to the policy's rate and placed by its anchor.
 
-    `columns` names the joints of a .csv. Those of an .npz are in the policy's order.
+    `columns` names the joints of a .csv or .pkl that does not name its own.
     """
     from atlas_policy.link_poses import LinkPoses
 
     if contract.anchor is None:
         raise AtlasError("anchor: a motion needs this key, which names the link that it places")
-    content = read_bytes(path, MAX_MOTION_BYTES)
-    try:
-        with naming(path):
-            if path.suffix.lower() == ".npz":
-                base, own_rate = _from_npz(content)
-                rate = rate or own_rate
-            else:
-                base = _from_csv(content, rate or 1.0, contract.driven, columns)
-            base.check(len(contract.joints))
-    except (ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise AtlasError(f"{path}: not a motion that can be read: {error}") from None
-    if not (rate and 1 <= rate <= 10_000):
-        raise AtlasError(f"{path}: give its frames a second, 1 to 10000, with --motion-rate")
+    source = read_retargeted(path)
+    with naming(path):
+        picks, rate = _picks(source, contract.driven, columns), rate or source.rate
+        if not (rate and 1 <= rate <= 10_000):
+            raise AtlasError("give its frames a second, 1 to 10000, with --motion-rate")
+        angles, speeds = source.joint_position[:, picks], source.joint_velocity
+        speeds = np.gradient(angles, axis=0) * rate if speeds is None else speeds[:, picks]
+        base = EmbeddedReference(angles, speeds, source.base_position, source.base_orientation)
+        base.check(len(contract.joints))
     base = _resampled(base, rate / contract.rate)
 
     links, pose = LinkPoses(robot, [contract.anchor]), robot.home.copy()
@@ -71,34 +64,20 @@ def read_reference(
     return EmbeddedReference(base.joint_position, base.joint_velocity, *anchor)
 
 
-def _from_npz(content: bytes) -> tuple[EmbeddedReference, float | None]:
-    """As BeyondMimic's and mjlab's converters write it. The first body is the base."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_MOTION_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_MOTION_BYTES // 1024**2} MiB")
-    with np.load(io.BytesIO(content)) as arrays:
-        joints = [arrays[name].astype(float) for name in ("joint_pos", "joint_vel")]
-        base = [arrays[name][:, 0].astype(float) for name in ("body_pos_w", "body_quat_w")]
-        rate = float(arrays["fps"].item()) if "fps" in arrays else None
-        return EmbeddedReference(*joints, *base), rate
-
-
-def _from_csv(
-    content: bytes, rate: float, driven: list[str], columns: Sequence[str]
-) -> EmbeddedReference:
-    """Rows of the base's position, its orientation as xyzw, and the joints."""
-    text = text_stream(content).read().replace(";", ",").replace("\t", ",")
-    lines = [cells for line in text.splitlines() if (cells := line.rstrip(", "))]
-    if not 2 <= len(lines) <= MAX_FRAMES:
-        raise ValueError(f"it needs 2 to {MAX_FRAMES} rows")
-    rows = np.loadtxt(lines, delimiter=",", comments=None, quotechar='"', ndmin=2)
-    if rows.shape[1] == 7 + len(driven):
+def _picks(source: RetargetedMotion, driven: list[str], columns: Sequence[str]) -> list[int]:
+    """The file's column for each driven joint."""
+    width = source.joint_position.shape[1]
+    if source.joints:
+        columns = source.joints
+    elif source.offsets_in_world:  # BeyondMimic's format, which is in the policy's order
+        columns = driven
+    elif width == len(driven):
         columns = [name for name in columns if name in driven]
-    if rows.shape[1] != 7 + len(columns):
-        raise ValueError(f"it has {rows.shape[1]} columns, not 7 and one for each joint")
-    angles = rows[:, [7 + columns.index(name) for name in driven]]
-    speeds = np.gradient(angles, axis=0) * rate
-    return EmbeddedReference(angles, speeds, rows[:, :3], rows[:, 3:7][:, FROM_XYZW])
+    if width != len(columns):
+        raise AtlasError(f"it has angles for {width} joints, and not for {len(columns)}")
+    if lacking := [name for name in driven if name not in columns]:
+        raise AtlasError(f"it has no angles for '{lacking[0]}', which the policy drives")
+    return [columns.index(name) for name in driven]
 
 
 def _resampled(motion: EmbeddedReference, stride: float) -> EmbeddedReference:

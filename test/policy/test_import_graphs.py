@@ -201,7 +201,7 @@ def test_a_csv_has_xyzw_and_the_robots_order_and_is_resampled(biped, tmp_path):
         imported(tmp_path, biped, contract=path)
     (motion := tmp_path / "nod.csv").write_text("0,0,1,0,0,0,1,1,2,3,4\n2,0,1,0,0,-1,0,3,4,5,6\n")
     (spoilt := tmp_path / "spoilt.csv").write_text(motion.read_text() + "#N/A" + ",1" * 10)
-    with pytest.raises(AtlasError, match="'#N/A'"):
+    with pytest.raises(AtlasError, match="line 3: no number in column 1"):
         imported(tmp_path, biped, contract=path, motion=spoilt, motion_rate=25)
     with pytest.raises(AtlasError, match="--motion-rate"):
         imported(tmp_path, biped, contract=path, motion=motion)
@@ -210,3 +210,19 @@ def test_a_csv_has_xyzw_and_the_robots_order_and_is_resampled(biped, tmp_path):
     middle = [table[1] for table in vars(reference).values()]
     assert_close(np.hstack(middle[:3]), 3, 4, 2, 5, [50] * 4, 1, 0, 1)
     assert_close(np.abs(middle[3] @ euler2quat(0, 0, -np.pi / 2)), 1)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_an_npz_keeps_its_velocities_and_any_names_that_it_has(named, biped, tmp_path):
+    graph_with(tmp_path / "policy.onnx", 4)
+    path = contract_file(
+        tmp_path, observations=[{"term": "reference_joint_position"}], anchor="pelvis"
+    )
+    angles, base = np.tile([1.0, 2, 3, 4], (2, 1)), np.tile([1.0, 0, 0, 0], (2, 1, 1))
+    arrays = {"fps": 50, "body_pos_w": base[..., :3], "body_quat_w": base}
+    if named:
+        angles, arrays["joint_names"] = angles[:, ::-1], JOINTS[::-1]
+    np.savez(motion := tmp_path / "nod.npz", joint_pos=angles, joint_vel=-angles, **arrays)
+    policy = imported(tmp_path, biped, contract=path, motion=motion).policy
+    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
+    assert_close(np.r_[reference.joint_position[1], -reference.joint_velocity[1]], [1, 2, 3, 4] * 2)
