@@ -1,5 +1,6 @@
 """How a robot's mimic joints and closed loops follow its other joints."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ class Linkage:
         slack = {name for name in urdf.passive if not urdf.joints[name].stiffness}
         looped = {name for loop in urdf.loops for name in loop if name not in urdf.mimics}
         self.dependent = looped & slack | urdf.mimics.keys()  # the joints that others place
+        self._rigid = looped - (urdf.passive - slack)  # the joints of loops that have no spring
         self.loops = None
         if looped:
             from atlas_core.robot.loops import Loops  # a URDF needs no MuJoCo
@@ -34,6 +36,21 @@ class Linkage:
         """Return the pose with the dependent joints where the others put them."""
         pose = self._gears @ pose + self._offsets
         return self._gears @ self.loops.closed(pose) + self._offsets if self.loops else pose
+
+    def completed(self, poses: Floats, missing: Collection[str]) -> Floats:
+        """Return a motion's poses with each `missing` joint where its linkage puts it, if any does.
+
+        A loop's motor is found from its passive joints as well as the other way round.
+        """
+        is_mimic = np.isin(list(self._urdf.joints), list(self._urdf.mimics.keys() & missing))
+
+        def geared(poses: Floats) -> Floats:
+            return np.where(is_mimic, poses @ self._gears.T + self._offsets, poses)
+
+        if self.loops and (solved := self._rigid.intersection(missing)):
+            loops = self.loops.solving_for(solved)
+            poses = np.array([loops.closed(pose, onwards=True) for pose in geared(poses)])
+        return geared(poses)
 
     def followed(self, position: Floats, velocity: Floats) -> tuple[Floats, Floats]:
         """Return a state with its dependent joints filled in. Call it for each state in turn."""

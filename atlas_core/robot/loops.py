@@ -26,12 +26,16 @@ class Loops:
         self._model = model = copy.copy(model)
         model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
         model.opt.disableflags = int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-        self._data = mujoco.MjData(model)
+        self._data, self._joints = mujoco.MjData(model), joints
         ids = [model.joint(name).id for name in joints]
         self._positions, self._dofs = model.jnt_qposadr[ids], model.jnt_dofadr[ids]
         self._is_given = ~np.isin(joints, list(dependent))
         self._solved = np.isin(model.dof_jntid, [model.joint(name).id for name in dependent])
         self._balls = [name for name in dependent if name not in joints]
+
+    def solving_for(self, dependent: Collection[str]) -> "Loops":
+        """Return the same loops, with these joints and the ball joints as the dependent ones."""
+        return Loops(self._model, self._joints, [*dependent, *self._balls])
 
     def closed(self, pose: Floats, *, onwards: bool = False) -> Floats:
         """Return the pose with every loop closed.

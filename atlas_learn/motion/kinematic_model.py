@@ -131,11 +131,12 @@ class KinematicModel:
     def motion(
         self, qpos: Floats, contacts: Mapping[str, Mask], object_pose: Floats | None = None
     ) -> Motion:
-        """Wrap a trajectory of configurations as a `Motion`."""
+        """Wrap a trajectory of configurations as a `Motion`. Mimic joints follow their leaders."""
         base = np.tile([0.0, 0, 0, 1, 0, 0, 0], (len(qpos), 1))
         if self.floating:
             base = qpos[:, :7]
-        file, joints = self.robot.file, qpos[:, self.qpos_of]
+        file = self.robot.file
+        joints = self.robot.linkage.completed(qpos[:, self.qpos_of], self.robot.urdf.mimics)
         names = file.name, file.configuration, self.robot.joints
         return Motion(*names, RATE, base[:, :3], base[:, 3:], joints, dict(contacts), object_pose)
 

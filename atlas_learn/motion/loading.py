@@ -34,7 +34,12 @@ from atlas_learn.motion.mocap.conventions import Overrides, check_unbroken, inte
 from atlas_learn.motion.mocap.from_robot import as_human_motion
 from atlas_learn.motion.mocap.retargeter import Progress, Retargeter
 from atlas_learn.motion.signals import resampled, sample_times, smoothed
-from atlas_learn.motion.source_robot import G1_SKELETON, assign_joints
+from atlas_learn.motion.source_robot import (
+    G1_SKELETON,
+    assign_joints,
+    needed_joints,
+    with_all_joints,
+)
 
 RATES = 5, 1000  # Hz, of a retargeted motion
 NOISE = 0.015  # s; captured motion is smoothed over this
@@ -174,10 +179,10 @@ class ReferenceLoader:
         yield Robot(G1_SKELETON)
 
     def _maker_of(self, motion: Motion) -> Robot:
-        """A bag, which names no robot, may lack fingers and have joints of other things."""
+        """A bag, which names no robot, may lack some joints and have those of other things."""
         joints = set(motion.joints)
         for maker in self._makers(motion.configuration):
-            covered = joints >= set(maker.joints) - set(maker.finger_joints)
+            covered = joints >= needed_joints(maker)
             if joints == set(maker.joints) or (covered and not motion.robot):
                 return maker
         raise AtlasError(
@@ -200,13 +205,13 @@ class ReferenceLoader:
         copied = [name for name in retargeter.untouched if name in motion.joints]  # such as fingers
         angles = arranged(motion.joint_position, motion.joints, tuple(copied))
         fitted.joint_position[:, self.robot.indices(copied)] = resampled(angles, times, wanted)
-        return fitted
+        angles = self.robot.linkage.completed(fitted.joint_position, self.robot.urdf.mimics)
+        return replace(fitted, joint_position=angles)
 
 
 def _as(motion: Motion, robot: Robot) -> Motion:
-    """Relabel a motion for a robot that has its joints, in its order. Others rest at home."""
-    angles = arranged(motion.joint_position, motion.joints, robot.joints)
-    angles = np.where(np.isnan(angles), robot.home, angles)
+    """Relabel a motion for a robot that has its joints, in its order."""
+    angles = with_all_joints(motion.joint_position, motion.joints, robot)
     if motion.joint_target is not None:
         targets = arranged(motion.joint_target, motion.joints, robot.joints)
         motion = replace(motion, joint_target=targets)

@@ -1,9 +1,10 @@
 """Works out which robot a retargeted motion was made for, and which column is which joint."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
@@ -38,14 +39,26 @@ def assign_joints(
     )
 
 
+def needed_joints(robot: Robot) -> set[str]:
+    """Return the joints that a motion must name: all but fingers, passive joints and loops."""
+    return set(robot.joints).difference(robot.finger_joints, robot.urdf.passive, *robot.urdf.loops)
+
+
+def with_all_joints(angles: Floats, names: Sequence[str], robot: Robot) -> Floats:
+    """Put angles in the robot's order. A joint without any follows its linkage, or is at home."""
+    angles = arranged(angles, tuple(names), robot.joints)
+    missing = [name for name, a in zip(robot.joints, angles.T, strict=True) if np.isnan(a).all()]
+    return robot.linkage.completed(np.where(np.isnan(angles), robot.home, angles), missing)
+
+
 def _fitted(source: RetargetedMotion, rate: float, robot: Robot) -> tuple[Motion, KinematicModel]:
     width = source.joint_position.shape[1]
     if not robot.file.floating:
         raise AtlasError("that robot's base is fixed")
     orders = [order for order in dict.fromkeys(_orders(source, robot)) if len(order) == width]
     if not orders and source.joints:
-        odd = sorted(set(source.joints) ^ set(robot.joints))
-        raise AtlasError(f"only one of the two has the joint {(odd or source.joints)[0]!r}")
+        odd = set(source.joints) - set(robot.joints) or needed_joints(robot) - set(source.joints)
+        raise AtlasError(f"only one of the two has the joint {min(odd)!r}")
     if not orders:
         raise AtlasError(f"that robot has {len(robot.joints)} joints and the motion {width}")
     kinematics = KinematicModel(robot)
@@ -53,8 +66,7 @@ def _fitted(source: RetargetedMotion, rate: float, robot: Robot) -> tuple[Motion
     base = source.base_position, unflipped(source.base_orientation)
     motions = []
     for order in orders:
-        angles = arranged(source.joint_position, order, robot.joints)
-        angles = np.where(np.isnan(angles), robot.home, angles)
+        angles = with_all_joints(source.joint_position, order, robot)
         motions.append(Motion(*names, rate, *base, angles, object_pose=source.object_pose))
     errors = [_link_error(source, motion, kinematics) for motion in motions]
     if min(errors) > MAX_LINK_ERROR:
@@ -69,13 +81,15 @@ def _fitted(source: RetargetedMotion, rate: float, robot: Robot) -> tuple[Motion
 
 
 def _orders(source: RetargetedMotion, robot: Robot) -> Iterator[tuple[str, ...]]:
-    """The orders in which tools list a robot's joints. A motion may leave the fingers out."""
-    body = tuple(name for name in robot.joints if name not in robot.finger_joints)
+    """The orders in which tools list a robot's joints, with or without those that follow others."""
     if source.joints:
-        if set(body) <= set(source.joints) <= set(robot.joints):
+        if needed_joints(robot) <= set(source.joints) <= set(robot.joints):
             yield source.joints
         return
-    for joints in robot.joints, body:
+    # Without names, a loop's motors cannot be told from the joints that they move.
+    fingers, passive = set(robot.finger_joints), robot.urdf.passive.difference(*robot.urdf.loops)
+    for left_out in set(), fingers, passive, fingers | passive:
+        joints = tuple(name for name in robot.joints if name not in left_out)
         yield joints
         if source.link_offsets is not None:  # only these can tell one order from another
             # Isaac Lab goes through the tree breadth first.

@@ -13,6 +13,8 @@ from atlas_core.msgs.types import KP, POSITION, TORQUE, PoseTarget
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 from atlas_learn.envs.training_model import ModelConfig, training_model
+from atlas_learn.motion import load_reference
+from atlas_learn.motion.source_robot import with_all_joints
 from atlas_learn.robot_init.generate import draft_robot_file, write_robot_file
 from atlas_sim.plant import Plant
 from atlas_stack.lockstep import Lockstep
@@ -143,6 +145,25 @@ def test_training_moves_or_locks_a_linkage_as_a_whole(hand, tmp_path):
     assert model.body_mass.sum() == pytest.approx(Plant(arm).model.body_mass.sum())
     with pytest.raises(AtlasError, match="closed loop with a ball joint"):
         training_model(arm, ModelConfig(["motor"], arm.home, []))
+
+
+def test_a_motion_may_leave_out_the_mimic_joints(tmp_path):
+    robot = initialised(tmp_path, urdf_of(legs() + FINGER))
+    robot = extended(robot, "hands: []")
+    angles = np.tile(robot.home[~robot.passive], (10, 1))
+    angles[:, -1] = finger = np.linspace(0, 1, 10)
+    base = np.tile([0, 0, 0.6, 0, 0, 0, 1], (10, 1))
+    np.savetxt(path := tmp_path / "take.csv", np.c_[base, angles], delimiter=",")
+    placed = load_reference(path, robot, rate=50).joint_position[:, robot.indices(["tip"])[0]]
+    assert placed == pytest.approx(-finger - 0.2)
+
+
+@pytest.mark.parametrize("given", ["motor", "elbow"])
+def test_a_motion_may_give_either_side_of_a_loop(given, tmp_path):
+    robot, turn = initialised(tmp_path, LINKAGE, "model.xml", fixed=True), np.linspace(0, 0.8, 5)
+    sides = {"motor": turn, "elbow": turn + 0.3}
+    angles = with_all_joints(np.c_[-turn, sides[given]], ["shoulder", given], robot)
+    assert angles[:, robot.indices(sides)] == pytest.approx(np.c_[turn, turn + 0.3], abs=1e-4)
 
 
 @pytest.mark.parametrize("hip_tilt", [0, 0.6])

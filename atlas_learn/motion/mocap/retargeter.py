@@ -68,7 +68,11 @@ class Retargeter:
         projected = self._project(smoothed(rough, SMOOTHING))
         contacts = {path.foot.link: path.down for path in self.targets.paths}
         spin_wheels(self._kinematics, projected, self._feet, contacts)
-        return with_contacts(self._kinematics.motion(projected, contacts), self._kinematics)
+        kinematics, joints = self._kinematics, self._kinematics.qpos_of
+        projected[:, joints] = kinematics.robot.linkage.completed(
+            projected[:, joints], self.untouched
+        )
+        return with_contacts(kinematics.motion(projected, contacts), kinematics)
 
     def _track(self) -> Floats:
         """A foot that cannot get to its place, with the other in the way, stands where it lands.
