@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.lifting import LiftClock
@@ -40,6 +41,11 @@ class PolicyNode:
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
+        self._base_height = None
+        if any(len(set(loaded.policy.contract.commands.height)) > 1 for loaded in behaviors):
+            from atlas_core.robot.rigid_body import BaseHeight  # spares other policies pinocchio
+
+            self._base_height = BaseHeight(robot)
         self._send = bus.publisher(topics.OFFERS[source])
         self.schedule = Every(IDLE_PERIOD)
         self.time = 0.0
@@ -48,6 +54,7 @@ class PolicyNode:
         self._imu: ImuSample | None = None
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
+        self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
         self._started = 0.0  # when its policy began
         self._lift: LiftClock | None = None
@@ -71,7 +78,7 @@ class PolicyNode:
         before, self._running = self._running, self._choose(mode)
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
-        self._read_commands(mode)
+        self._read_commands(mode, state)
         self._follow_lift(self._running, mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
@@ -120,11 +127,12 @@ class PolicyNode:
         elif self._lift is None or self._lift.is_going_down:
             self._lift = LiftClock(loaded.behavior.load.lift_time, self.time)
 
-    def _read_commands(self, mode: str) -> None:
+    def _read_commands(self, mode: str, state: JointState) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
-        if mode == Mode.WHOLE_BODY:
+        if mode == Mode.WHOLE_BODY and self._base_height:
             self._read_estimate()
-            self._commands.start_from(float(self._position_world[2]))
+            position = arranged_state(state, self._robot.joints).position
+            self._commands.start_from(self._base_height(position, self._up))
         elif mode == Mode.PARK:
             self._commands.crouch()
         elif mode in (Mode.PASSIVE, Mode.HOLD, Mode.ESTOP):
@@ -136,6 +144,7 @@ class PolicyNode:
             lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
             self._position_world = estimate.position
+            self._up = quat2mat(estimate.orientation.tolist())[2]
 
     def _infer(
         self, loaded: LoadedBehavior, mode: str, state: JointState, imu: ImuSample, reset: bool

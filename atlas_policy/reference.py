@@ -62,10 +62,11 @@ class EmbeddedReference:
 
 
 class AlignedReference:
-    """Aligns a reference with the anchor's place and yaw at the take-over, and then observes it."""
+    """Aligns a reference with the floor and the anchor at the take-over, and then observes it."""
 
     def __init__(self, reference: EmbeddedReference, contract: Contract, robot: Robot) -> None:
-        from atlas_policy.link_poses import LinkPoses  # spares other policies pinocchio
+        from atlas_core.robot.rigid_body import BaseHeight  # spares other policies pinocchio
+        from atlas_policy.link_poses import LinkPoses
 
         if contract.anchor is None:
             raise AtlasError("anchor: a reference needs this key, which names the link it places")
@@ -73,6 +74,7 @@ class AlignedReference:
         self._reference, self._rate, self._lead = reference, contract.rate, contract.reference_lead
         self.first_frame = reference.joint_position[0]
         self._links = LinkPoses(robot, [contract.anchor])
+        self._height = BaseHeight(robot) if robot.file.floating else None
         self._turn: Floats = np.eye(3)  # from the reference's world to ours
         self._shift: Floats = np.zeros(3)
 
@@ -87,6 +89,9 @@ class AlignedReference:
             yaw = matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
             self._turn = yaw_rotation(yaw)
             self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
+            if self._height:
+                height = self._height(senses.joint_position, base_rotation[2])
+                self._shift[2] = base_position_world[2] - height
         step = max(round(senses.time[0] * self._rate), 0)
         frame = min(step + self._lead, len(reference.orientation) - 1)
         goal = reference.position_world[frame]

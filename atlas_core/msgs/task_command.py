@@ -14,7 +14,7 @@ from atlas_core.msgs.command_columns import BASE, FRAME, POSE, Columns
 from atlas_core.msgs.joint_order import arranged_state
 from atlas_core.msgs.types import HEADING, ODOM, JointState, JointValues, Odometry, PoseTarget
 from atlas_core.robot import Robot
-from atlas_core.robot.rigid_body import RigidBody
+from atlas_core.robot.rigid_body import BaseHeight, RigidBody
 from atlas_core.rotations import heading, in_heading_frame, rotate_about_z
 
 
@@ -45,10 +45,7 @@ class Proprioception:
         self.names = (*columns.names, *FRAME)
         frames = robot.target_frames
         self._frames = [self._body.model.getFrameId(frames[part]) for part in columns.poses]
-        self._feet = [
-            (self._body.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
-            for foot in robot.file.feet
-        ]
+        self._height = BaseHeight(robot) if robot.file.floating else None
         self._joints = robot.indices(columns.joints)
         self._states, self._estimates = bus.reader(topics.JOINT_STATES), bus.reader(topics.ODOMETRY)
         self._state: JointState | None = None
@@ -69,9 +66,9 @@ class Proprioception:
         position = arranged_state(self._state, self._robot.joints).position
         pinocchio.framesForwardKinematics(body.model, body.data, body.configuration(position))
         base = pinocchio.SE3.Identity()
-        if estimate and self._robot.file.floating:
+        if estimate and self._height:
             rotation = quat2mat(estimate.orientation)
-            height = self._height(rotation[2])
+            height = self._height(position, rotation[2])
             base = pinocchio.SE3(rotation, np.array([*estimate.position[:2], height]))
             yaw = heading(estimate.orientation)
             row[-len(FRAME) :] = *estimate.position[:2], yaw
@@ -83,14 +80,6 @@ class Proprioception:
             row[span] = *pose.translation, *mat2quat(pose.rotation)
         row[list(columns.joints.values())] = position[self._joints]
         return row
-
-    def _height(self, up: Floats) -> float:
-        """The base's height above the lowest point of the feet. `up` is along the base's axes."""
-        feet = [(self._body.data.oMf[frame], spheres) for frame, spheres in self._feet]
-        return -min(
-            float(((s[:, :3] @ foot.rotation.T + foot.translation) @ up - s[:, 3]).min())
-            for foot, s in feet
-        )
 
 
 def seen_from(frame: Floats, pose: Floats) -> Floats:

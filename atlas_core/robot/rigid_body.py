@@ -1,6 +1,7 @@
 """The robot's pinocchio model, addressed by joint name."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pinocchio
@@ -56,3 +57,27 @@ class RigidBody:
         pose = pinocchio.updateFramePlacement(*where)
         twist = pinocchio.getFrameVelocity(*where, pinocchio.LOCAL_WORLD_ALIGNED)
         return [np.array(x) for x in (pose.translation, pose.rotation, twist.linear, twist.angular)]
+
+
+class BaseHeight:
+    """Measures the base's height above its lowest foot. That in `odom` also has the ground's."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._legs = legs = RigidBody(robot, floating=False, joints=robot.leg_joints)
+        self._feet = [
+            (legs.model.getFrameId(foot, pinocchio.BODY), robot.urdf.contact_spheres(foot))
+            for foot in robot.file.feet
+        ]
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # nothing carries over from one call to the next
+
+    def __call__(self, position: Floats, up: Floats) -> float:
+        """Return it (m) for the robot's joint positions. `up` is along the base's axes."""
+        model, data, heights = self._legs.model, self._legs.data, []
+        pinocchio.forwardKinematics(model, data, self._legs.configuration(position))
+        for frame, spheres in self._feet:
+            foot = pinocchio.updateFramePlacement(model, data, frame)
+            centres = spheres[:, :3] @ foot.rotation.T + foot.translation
+            heights.append(float((centres @ up - spheres[:, 3]).min()))
+        return -min(heights, default=0.0)

@@ -38,7 +38,8 @@ def home_pose(body: Morphology, keyframe: str | None) -> tuple[Floats, str]:
         pose = model.key_qpos[names.index(chosen[0]), model.jnt_qposadr[body.ids]]
         others = [repr(name) for name in names if name != chosen[0]]
         choice = f"; --keyframe also takes {', '.join(others)}" if others else ""
-        pose, reason = _within_limits(body, pose), f"the keyframe {chosen[0]!r}"
+        pose = _within_limits(body, pose)
+        reason = f"the keyframe {chosen[0]!r}" if chosen[0] else "the first keyframe"
         if keyframe or body.wheels or not body.feet or (level := _levelled(body, pose)) is None:
             return pose, reason + choice
         return level, f"{reason}, with the feet made level and straight{choice}"

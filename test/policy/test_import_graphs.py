@@ -22,6 +22,7 @@ from exports import (
 )
 from transforms3d.euler import euler2mat, euler2quat
 
+from atlas_control.state_estimator import StateEstimator
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.types import POSITION
 from atlas_eval.policy_import import add_course
@@ -156,17 +157,18 @@ def tracker(biped, tmp_path):
     return imported(tracking_graph(tmp_path / "p.onnx", 17, tables, metadata), biped)
 
 
-@pytest.mark.parametrize("yaw", [0, 3.1, -2])
-def test_a_reference_starts_where_the_robot_stands_whichever_way_it_faces(yaw, tracker, biped):
-    policy = tracker.policy
+@pytest.mark.parametrize(("yaw", "ground"), [(0, 0), (3.1, 0.4), (-2, -1)])
+def test_a_reference_starts_wherever_and_however_the_robot_stands(yaw, ground, tracker, biped):
+    policy, height = tracker.policy, StateEstimator(biped).standing_height
     assert policy.contract.duration == pytest.approx(0.06)
     for step, frame in enumerate([1, 2, 3, 3]):
         senses = RandomSenses(biped, step)
         senses.imu.orientation = euler2quat(0, 0, yaw)
-        senses.given_to(policy, position=(-3, 2, 0.93))
+        senses.state.position[:] = biped.home
+        senses.given_to(policy, position=(-3, 2, ground + height))
         joints = np.r_[np.add(DEFAULTS, 0.01 * frame), [frame] * 4]
         rotation = euler2mat(0, 0, 0.2 * frame)[:, :2].ravel()
-        assert_close(policy.observation, joints, 0.1 * frame, 0, 0.05, rotation)
+        assert_close(policy.observation, joints, 0.1 * frame, 0, 0.98 - height, rotation)
 
 
 def test_a_motion_starts_from_any_stance_and_blends_in_all_but_the_legs(tracker, biped, tmp_path):

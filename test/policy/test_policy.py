@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,6 +104,21 @@ def test_a_height_is_clamped_and_approached_slowly(biped):
     bus.publisher(topics.HEIGHT_COMMAND)(0.0)
     commands.listen(0.0, obey=True)
     assert [commands.next_height(0.5, RANGES) for _ in range(3)] == pytest.approx([0.75, 0.6, 0.6])
+
+
+def test_a_robot_that_has_walked_downhill_does_not_crouch_after_whole_body_control():
+    run = Lockstep(Stack(Options("biped")))
+    run.bus.filters[topics.ODOMETRY.name] = lambda estimate: replace(
+        estimate, position=estimate.position - [0, 0, 0.4]
+    )
+    run.run(1.5)
+    run.start("whole_body")
+    run.run(0.5)
+    height = run.truth.base.position[2]
+    run.call(topics.STOP)
+    run.run(0.6)
+    assert run.mode == "balance"
+    assert run.truth.base.position[2] == pytest.approx(height, abs=0.03)
 
 
 def test_a_policy_without_a_height_leaves_the_next_one_standing_tall(biped):
