@@ -19,11 +19,12 @@ from atlas_core.arrays import Floats
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.joint_order import arranged
-from atlas_core.msgs.plant_port import MAX_GAP, WATCHDOG, PlantPort, is_passive
+from atlas_core.msgs.plant_port import MAX_GAP, WATCHDOG, PlantPort, damping, is_passive
 from atlas_core.msgs.types import (
     DAMPING,
     FAULT,
     KP,
+    POSITION,
     ImuSample,
     JointCommand,
     JointState,
@@ -81,7 +82,7 @@ class Watchdog:
             self._hear(command, time, cradled)
         if (held := self._held) and self._is_fresh(held, time):
             self._fallback.release()
-            return None if held.estopped and not is_passive(held.setpoint) else held.setpoint
+            return held.setpoint
         return self._stand_in(time) if held or self._fallback.is_engaged else None
 
     def dismiss(self, time: float) -> None:
@@ -115,6 +116,8 @@ class Watchdog:
         if held and command.sender != held.sender:
             self._stranger = command.sender
             return
+        if command.estopped and self._is_fresh(command, time):
+            self._estopped_by = command.sender  # even unobeyed, as while a remote's e-stop is held
         if held and not self._is_fresh(command, time) and is_passive(setpoint):
             stamp = time  # the controller may damp the robot even when its clock has gone wrong
         elif stamp < self._not_before - ROUNDING or not self._is_fresh(command, time):
@@ -125,7 +128,9 @@ class Watchdog:
             return
         if self._stranger is not None:  # only now is it no restart, since the first still sends
             self._port.report("second_sender", f"'{self._stranger:.60}' also sends joint_command")
-        flags = command.sender, command.balancing, command.estopped
+        if command.estopped and not is_passive(setpoint):
+            setpoint = damping(self._robot, setpoint[POSITION])
+        flags = command.sender, command.balancing and not command.estopped, command.estopped
         self._held = JointCommand(stamp, self._robot.joints, setpoint, *flags)
         self._estopped_by = command.sender if command.estopped else None
         self._takeover, self._stranger = "", None
@@ -156,6 +161,8 @@ class Watchdog:
             fallback.take_over()
         if time - state.stamp > MAX_GAP:
             self._give_up({"state_late": "the robot's own readings stopped"})
+            return None
+        if held and is_passive(held.setpoint):  # the limiter might add a torque to it
             return None
         setpoint = fallback.step(state, imu)
         if fallback.faults:

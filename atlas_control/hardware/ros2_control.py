@@ -24,7 +24,7 @@ from atlas_core.wire.ros2_control import RobotTopics, RosLink
 
 ABSENT = np.empty(0)
 MAX_REORDERING = 0.1  # s; a stamp that is further back is a clock that was set
-MAX_BLIND_WRITES = 5  # commands worked out from one state
+MAX_BLIND_WRITES = 5  # efforts worked out from one state
 LAST_WORDS = 10  # copies of the final command, since the robot's reader may drop any
 BATTERY_TIMEOUT = 5.0  # s
 ANSWER_TIMEOUT = 10.0  # s for the controllers to be discovered, and to say which joints they have
@@ -105,11 +105,10 @@ class Ros2ControlDriver(Driver):
         robot, state = self.robot, self._state
         assert state is not None
         self._blind_writes += 1
-        if self._blind_writes > MAX_BLIND_WRITES:
-            self._rest()
-            return
         torque = torque_of(setpoint, state)
         effort = np.clip(torque, -robot.peak_torque, robot.peak_torque)
+        if self._blind_writes > MAX_BLIND_WRITES:  # a drive with its own PD loop can carry on
+            effort[:] = 0
         # The drives are taken to have the robot file's gains. One without kp follows a velocity.
         push, stiff = torque + robot.kd * state.velocity, robot.kp > 0
         position = state.position + stiff * push / np.where(stiff, robot.kp, 1.0)

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hardware_rig import FakeDriver, Rig, damped
+from hardware_rig import FakeDriver, Rig, Wire, damped
 from task_runs import following, place
 
+from atlas_control.hardware.registry import load_driver
 from atlas_control.watchdog import Watchdog
 from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import PlantPort, damping, is_passive
 from atlas_core.msgs.types import KP, POSITION, ImuSample, JointCommand, JointState, torque_of
+from atlas_sim.emulators.ros2_control import Ros2ControlEmulator
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import LocalBus, Lockstep
@@ -23,9 +25,9 @@ def offer_to_plant(biped):
     bus, still = LocalBus(), np.zeros(len(biped.joints))
     watchdog = Watchdog(biped, bus, PlantPort(biped, bus, "sim"))
 
-    def offer(time, sender="first", kp=0.0, **changes):
+    def offer(time, sender="first", kp=0.0, speed=0.0, **changes):
         imu = ImuSample(time, "", np.array([1.0, 0, 0, 0]), np.zeros(3), np.zeros(3))
-        watchdog.publish(JointState(time, biped.joints, biped.home, still, still), imu)
+        watchdog.publish(JointState(time, biped.joints, biped.home, still + speed, still), imu)
         setpoint = damping(biped, biped.home)
         setpoint[KP] = kp
         command = JointCommand(time, biped.joints, setpoint, sender)
@@ -307,3 +309,39 @@ def test_the_hardware_node_ends_the_fallback_at_once_and_for_good(abandoned, end
     rig.start_controller("controller-2")
     rig.run(0.2)
     assert (rig.latest(topics.MODE), damped(driver)) == (mode, True)
+
+
+def test_the_remotes_estop_outlasts_a_controller_that_dies_while_it_is_held(biped_stack):
+    driver = FakeDriver(biped_stack.robot)
+    rig = Rig(biped_stack, driver).bring_up()
+    driver.extras["estop"] = True
+    rig.run(0.1)
+    rig.bus.frozen.add("controller")
+    driver.extras.clear()
+    rig.run(0.2)
+    rig.start_controller("controller-2")
+    rig.run(0.2)
+    assert rig.latest(topics.MODE) == "estop"
+
+
+@pytest.mark.parametrize("last", [{"kp": 100, "estopped": True}, {"speed": 1000.0}])
+def test_damping_is_never_bridged_with_a_torque(last, offer_to_plant):
+    offer_to_plant(0.0)
+    offer_to_plant(0.002, **last)
+    setpoint = offer_to_plant(0.05, "second", speed=last.get("speed", 0.0))
+    assert setpoint is None or is_passive(setpoint)
+
+
+def test_position_drives_keep_their_last_command_through_a_gap_in_the_states(biped_stack):
+    robot, wire = biped_stack.robot, Wire()
+    emulator = Ros2ControlEmulator(robot, wire)
+    rig = Rig(biped_stack, load_driver("ros2_control", robot, ""), emulator, wire).bring_up()
+    rig.start("hold")
+    rig.run(0.6)
+    wire.filters["/robot_joint_states"] = lambda _: None
+    rig.run(2 * robot.period)
+    last = emulator.setpoint.copy()
+    rig.run(0.09)
+    assert emulator.setpoint == pytest.approx(last)
+    rig.run(0.05)
+    assert emulator.setpoint[POSITION] == pytest.approx(rig.latest(topics.JOINT_STATES).position)
