@@ -59,9 +59,9 @@ class NodeContext:
     def running(self) -> bool:
         """A real robot parks on the first Ctrl-C, so its nodes stay until it is passive."""
         self.has_run = True
+        self._mode = self._modes() or self._mode  # now, since a dead controller's messages vanish
         if self.interrupted_at == math.inf:
             return not self.ending
-        self._mode = self._modes() or self._mode
         limp = self._mode in (Mode.PASSIVE, Mode.ESTOP)
         return not (self.ending or limp or time.monotonic() - self.interrupted_at > PARK_TIMEOUT)
 
