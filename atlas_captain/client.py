@@ -121,14 +121,15 @@ class Client:
         if timeout is None:
             record = self.records().get(self._started)
             timeout = TASK_TIMEOUT + ((record.duration or 0.0) if record else 0.0)
-        heard = self._clock.monotonic()
-        end = self.odometry().stamp + timeout if timeout < math.inf else timeout
+        heard, end, read = self._clock.monotonic(), math.inf, self._reader(topics.ODOMETRY)
+        read()  # it may be old
         while self._clock.monotonic() - heard < self._timeout:
             if outcome := self._ending():
                 if outcome.values["state"] != "stopping":
                     return outcome
                 self._started = outcome.name  # its outcome is still to come
-            if end < math.inf and self.odometry().stamp > end:
+            # Odometry is not awaited: it stops with the robot's states, and the outcome says why.
+            if (pose := read()) and pose.stamp > (end := min(end, pose.stamp + timeout)):
                 raise AtlasError(f"{self._started} did not end within {timeout:g} s")
             if "controller" in self._reports():
                 heard = self._clock.monotonic()

@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 
 PRIORITY = 60  # above every node, so that one which hogs a CPU is not excused
-PERIOD, STALL = 0.01, 0.04  # s; the shortest timeout is 0.05
+PERIOD, STALL = 0.01, 0.04  # s; an offer expires once its successor is this late
 
 
 class MachineStalled(AssertionError):

@@ -208,6 +208,13 @@ def test_a_wait_for_a_behavior_without_an_end_times_out(link, monkeypatch):
         link.client().do("walk")
 
 
+def test_a_wait_names_the_fault_when_the_robots_states_stop(link):
+    client = link.client()
+    client.start("walk")
+    link.run.frozen.add("sim")
+    assert client.wait().values["reason"].startswith("state_late")
+
+
 def test_a_wait_outlasts_the_hand_over_after_a_stop(link):
     client = link.client()
     client.start("whole_body")
