@@ -50,8 +50,9 @@ class Sheet:
         units = rows.pop(0)[1] if has_units else []
         self.units = [_cell(units, i) for i in range(len(self.header))]
         while rows and not _has_digits_first(_cell(rows[-1][1], key)):  # totals, or a signature
-            if not is_key and rows[-1][1][0].lower() in BLANKS and _is_numbers(rows[-1][1]):
-                break  # a row with a gap
+            first = rows[-1][1][0]
+            if not is_key and _is_gap(first) and _is_numbers(rows[-1][1]):
+                break  # a row with a bad cell
             rows.pop()
         self._rows = [row for row in rows if not is_key or _cell(row[1], key).lower() not in BLANKS]
         self.lines = [line for line, _ in self._rows]
@@ -151,7 +152,12 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _is_comment(cell: str) -> bool:
-    return cell.startswith(("#", "%", "//")) and cell.lower() not in BLANKS
+    return cell.startswith(("#", "%", "//")) and not _is_gap(cell)
+
+
+def _is_gap(cell: str) -> bool:
+    """Whether it is blank, or a spreadsheet's error such as #DIV/0! or #NAME?."""
+    return cell.lower() in BLANKS or bool(re.fullmatch(r"#[A-Z/0]+[!?]", cell))
 
 
 def _has_digits_first(cell: str) -> bool:

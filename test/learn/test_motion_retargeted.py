@@ -121,6 +121,7 @@ REFUSED = [
     (".csv", lambda: as_csv(rows()), "give them with --motion-rate"),
     (".csv", lambda: as_csv(rows())[:-200], "line 126: no number in column"),
     (".csv", lambda: as_csv(rows()).replace(b"0.000000000", b"NaN", 1), "line 1: no number"),
+    (".csv", lambda: as_csv(rows()) + b"\n#REF!" + b",1" * 51, "line 127: '#REF!' under"),
     (".csv", lambda: as_csv(rows()[:, 1:]), "no quaternion"),
     (".csv", lambda: as_csv(rows()[:, :5]), "5 columns"),
     (".csv", lambda: b"name,age\nAda,36", "no rows of numbers"),
