@@ -1,7 +1,9 @@
 """What drives the robot from the plant's own process while the controller is silent."""
 
 import math
+from collections import deque
 from functools import cache
+from statistics import median
 
 import numpy as np
 
@@ -19,11 +21,12 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.plant_port import HEALTH_PERIOD, MAX_GAP
 from atlas_core.msgs.topics import POLICY, STANDBY
-from atlas_core.msgs.types import ImuSample, JointCommand, JointState
+from atlas_core.msgs.types import ImuSample, JointCommand, JointState, Odometry
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 
 OFFER_TIMEOUT = 2 * MAX_GAP  # s; a node that idles under whole-body control offers after MAX_GAP
+GROUND_TIME = 1.0  # s, for over half of which a foot is on the ground, even in a jump
 
 _parse_record = cache(Behavior.model_validate_json)
 
@@ -45,6 +48,8 @@ class Fallback:
         self._temperatures = bus.reader(topics.TEMPERATURES)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._send_estimate = bus.publisher(topics.ODOMETRY)  # the policies observe it
+        self._estimate: Odometry | None = None  # the newest
+        self._ground = deque[float](maxlen=round(GROUND_TIME / HEALTH_PERIOD))  # z of the feet
         self._slow_due = Every(HEALTH_PERIOD)
         self._records: dict[str, str] = {}  # as JSON
         self._started: dict[str, float] = {}  # when each mode last began
@@ -60,16 +65,16 @@ class Fallback:
         """The node that is followed, or awaited, since `take_over`."""
         return self._candidates[0]
 
-    def listen(self, time: float) -> None:
+    def listen(self, time: float, state: JointState) -> None:
         """Keep up with the controller. Call it at every tick: a dead node's messages vanish."""
         if mode := self._modes():
             self._started[mode] = time
         if self._slow_due(time):
-            self._listen_slowly()
+            self._listen_slowly(state)
 
     def engage(self, command: JointCommand, state: JointState) -> None:
         """Carry on from the controller's last command."""
-        self._listen_slowly()
+        self._listen_slowly(state)
         self.is_engaged, self._is_bridging, self.faults = True, True, {}
         self._command, self._followed_at = command.setpoint, state.stamp
         trusted = self._in_control if command.balancing else []
@@ -78,8 +83,8 @@ class Fallback:
         self._arbiter.output = command.setpoint
         self._posture.follow(command.setpoint, state.position, np.arange(len(state.position)))
         self._estimator.reset()
-        if estimate := self._estimates():
-            self._estimator.resume(estimate, state.stamp)
+        if self._estimate:
+            self._estimator.resume(self._estimate, state.stamp, median(self._ground))
 
     def take_over(self) -> None:
         """The gap has lasted too long, so the robot is to come to rest."""
@@ -108,7 +113,10 @@ class Fallback:
         assert arbiter.output is not None
         return self._limiter.limit(arbiter.output.copy(), state)
 
-    def _listen_slowly(self) -> None:
+    def _listen_slowly(self, state: JointState) -> None:
+        if estimate := self._estimates():
+            self._estimate = estimate
+            self._ground.append(self._estimator.lowest_point(estimate, state))
         if catalogue := self._catalogues():
             self._records = dict(catalogue.values)
         if (grant := self._grants()) is not None:

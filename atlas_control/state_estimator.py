@@ -83,14 +83,22 @@ class StateEstimator:
         self._ground, self._loads = GroundTracker(), np.zeros(len(self._feet))
         self._soles: Floats = np.zeros(len(self._feet))  # m, of each foot's lowest point
 
-    def resume(self, estimate: Odometry, time: float) -> None:
-        """Carry on from another estimator's last result."""
+    def lowest_point(self, estimate: Odometry, state: JointState) -> float:
+        """The z in `odom` of the feet's lowest point, by another estimator's result."""
+        rotation = quat2mat(estimate.orientation.tolist())
+        heights, _ = self._contacts(state.position, state.velocity, rotation, np.zeros(3))
+        return float(estimate.position[2] + heights.min()) if self._feet else 0.0
+
+    def resume(self, estimate: Odometry, time: float, elevation: float) -> None:
+        """Carry on from another estimator's last result, on ground at this z in `odom`."""
         rotation = quat2mat(estimate.orientation.tolist())
         swing = np.cross(estimate.angular_velocity, self._robot.imu_position)
         self._velocity_world = rotation @ estimate.linear_velocity
         self._imu_velocity_world = self._velocity_world + rotation @ swing
         age = min(max(time - estimate.stamp - LEG_PERIOD, 0.0), MAX_STEP)
         self.position = estimate.position + age * self._velocity_world
+        self.position[2] -= elevation
+        self._ground.elevation = elevation
 
     def breach(self, envelope: Envelope, elapsed: float) -> str | None:
         """How the robot has left the envelope of a behavior that is this old (s), if it has."""

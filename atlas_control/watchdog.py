@@ -75,7 +75,8 @@ class Watchdog:
 
     def setpoint(self, time: float, *, cradled: bool = False) -> Floats | None:
         """What the drives are to do now, in the robot's joint order. None means damp."""
-        self._fallback.listen(time)
+        if self._sensed:
+            self._fallback.listen(time, self._sensed[0])
         if self._held and (latched := self._latched_faults()):
             self._faults = dict(latched.values)
         for command in unread(self._commands):

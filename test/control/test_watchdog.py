@@ -138,6 +138,18 @@ def test_a_gap_of_100_ms_is_ridden_through(lost, biped_stack):
     assert (run.mode, run.faults, run.truth.tilt < 0.2) == ("walk", {}, True)
 
 
+def test_odom_keeps_the_grounds_height_without_a_controller(biped_stack):
+    run = Lockstep(biped_stack)
+    run.bus.filters["odom"] = lambda o: replace(o, position=o.position + np.array([0, 0, 2.0]))
+    run.start("balance")
+    run.run(1.1)
+    run.bus.filters.clear()
+    before = run.bus.latest["odom"]
+    after = without_a_controller(run, 0.06).bus.latest["odom"]
+    assert after.stamp > before.stamp
+    assert after.position == pytest.approx(before.position, abs=0.01)
+
+
 def test_a_squatting_robot_rises_without_a_jump(biped_stack):
     run, _ = following(biped_stack)
     place(run, "torso", (0, 0, 0.7))
