@@ -99,7 +99,10 @@ def replay(arguments: argparse.Namespace) -> None:
     )
     found = replay.replay(log, arguments.node, behaviors, robot, arguments.tolerance)
     data = {"log": str(log.path), "agrees": found.agrees, **_plain(asdict(found))}
-    common.report(arguments, data, _describe(found, arguments.tolerance))
+    text = _describe(found, arguments.tolerance)
+    if not arguments.policy and 2 * found.differing > found.compared:  # inference is repeatable
+        text += "\nthe weights differ from those that made this log; give those with --policy"
+    common.report(arguments, data, text)
 
 
 def gap(arguments: argparse.Namespace) -> None:

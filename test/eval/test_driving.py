@@ -7,6 +7,7 @@ import pytest
 
 from atlas_bringup.cli import main
 from atlas_core.msgs import topics
+from atlas_eval.scenarios.walk import MAX_SELF_CONTACT
 from atlas_sim.command_ranges import DRIVING
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -59,6 +60,25 @@ def test_it_leans_into_a_turn(run):
     to_the_left = pelvis.xmat.reshape(3, 3)[:, 1] * [1, 1, 0]
     wheels = np.mean([run.plant.data.body(f"{s}_tyre").xpos for s in ("left", "right")], axis=0)
     assert (run.plant.data.subtree_com[pelvis.id] - wheels) @ to_the_left > 0.08
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [([2.5, 0, 0.9], 2.5), ([2.5, 0, -0.9], 1.5)],
+        [([2.55, 0, 2.2], 3.5)],
+        [([-2.55, 0, 2.2], 2), ([0, 0, 0], 2)],
+        [([1, 0, 0], 1.5)],
+    ],
+)
+def test_a_command_within_its_ranges_neither_drops_nor_hurts_it(run, commands):
+    for velocity, seconds in commands:
+        for _ in range(round(seconds / 0.02)):
+            run.send_velocity(np.array(velocity, float))
+            run.run(0.02)
+            assert not run.truth.has_fallen()
+            assert run.truth.hardest_self_contact()[1] < MAX_SELF_CONTACT
+    assert run.mode == "drive"
 
 
 def test_the_standby_brakes_and_balances_when_the_policy_node_freezes(run):

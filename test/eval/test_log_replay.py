@@ -66,6 +66,13 @@ def test_a_policy_agrees_with_its_own_log(entries, replay, node):
     assert found["compared"] > 50
 
 
+def test_weights_that_have_changed_since_are_named(entries, biped_stack, altered, tmp_path, capsys):
+    run = described(biped_stack)
+    run.options["policy"] = [str(altered("walk", scale=3.0))]
+    assert main(["log", "replay", str(write_log(tmp_path, entries, run))]) == 0
+    assert "the weights differ" in capsys.readouterr().out
+
+
 def test_another_policy_differs_where_it_was_changed(entries, replay, altered):
     found = replay(entries, "--policy", altered(scale=3.0))
     assert not found["agrees"]
