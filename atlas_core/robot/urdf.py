@@ -2,6 +2,7 @@
 
 import math
 import xml.etree.ElementTree as ET
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -229,8 +230,10 @@ def _normalise(root: ET.Element) -> None:
     for index, material in enumerate(root.findall("link/visual/material")):
         if not material.get("name"):  # which urdfdom prints errors for
             material.set("name", f"unnamed_{index}")
+    names = Counter(shape.get("name") for shape in root.findall("link/*"))
     for visual in root.findall("link/visual"):
-        visual.attrib.pop("name", None)  # exporters repeat them, which MuJoCo refuses
+        if names[visual.get("name")] > 1:  # exporters repeat them, which MuJoCo refuses
+            visual.attrib.pop("name", None)
     for joint in root.findall("joint"):
         if joint.get("type") == "floating":
             anchor = _link_of(joint, "parent")

@@ -55,8 +55,9 @@ def training_model(robot: Robot, config: ModelConfig) -> mujoco.MjModel:
     """
     spec = robot_spec(robot, heat=False)
     option = spec.option
-    option.timestep, option.iterations, option.tolerance = config.timestep, 8, 1e-4
-    if not config.box:  # one tree has one island, and a sparse Jacobian is a fifth quicker
+    option.timestep, option.iterations, option.tolerance = config.timestep, 8, 1e-6
+    if not config.box:  # a robot alone is one island, and is solved a quarter sooner like this
+        option.tolerance = 1e-4
         option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
         option.jacobian = mujoco.mjtJacobian.mjJAC_SPARSE
     _add_sensors(spec, robot, config.touching)
@@ -161,7 +162,6 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     box.size += np.divide(grasp.size_error, 2)  # its bounds are compiled, so it may only shrink
     pad_box(spec)
     spec.option.impratio, spec.option.iterations = FIRM_GRIP, GRIP_ITERATIONS
-    spec.option.tolerance = 1e-6
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)

@@ -220,10 +220,12 @@ def test_without_any_policy_the_qp_keeps_the_legs(biped_stack):
     assert "no_balance" not in faults(run)
 
 
-def test_without_the_imu_it_settles_at_once(biped_stack):
+def test_without_the_imu_it_settles_once_the_gap_is_too_long(biped_stack):
     run, _ = following(biped_stack)
     run.bus.filters[topics.IMU.name] = lambda _: None
-    run.run(0.06)
+    run.run(0.1)
+    assert run.mode == "whole_body"
+    run.run(0.04)
     assert (run.mode, owners(run)) == ("settle", set())
 
 

@@ -213,3 +213,46 @@ def test_the_balancer_alone_keeps_a_wheeled_robot_up(make_task):
         steps = [task.step(network(task.observe()["actor"])) for _ in range(150)]
     assert not any(step.failed.any() for step in steps)
     assert task.commands.velocity.abs().max() > 0.5
+
+
+def test_a_soft_trunk_is_driven_and_stiffened_and_a_stiff_one_is_left_free(biped, tmp_path):
+    (path := tmp_path / "soft.yaml").write_text("extends: biped\njoints: {waist_*: {kp: 200}}")
+    stiff, soft = (Gait(read_gait_recipe(BUILT_IN["walk"]), r) for r in (biped, Robot(path)))
+    assert "waist_pitch" in stiff.contract.watched
+    assert next(joint.kp for joint in soft.contract.joints if joint.name == "waist_pitch") > 600
+
+
+def test_under_a_command_the_policy_cannot_shut_its_steps_off(make_task):
+    network = make_task("walk").network(8, 12)
+    torch.nn.init.zeros_(network.mlp[-1].weight)
+    network.mlp[-1].bias.data[-1] = -50
+    walking, standing = network(torch.tensor([[x, 0, 0, 0, 0, 0, 1, -1.0] for x in (0.3, 0)]))
+    assert walking.abs().max() > 2
+    assert standing.abs().max() < 1e-6
+
+
+def test_the_curriculum_waits_for_rare_falls_but_not_past_its_deadline(make_task):
+    task, levels = make_task("walk"), []
+    for falls, progress in (30, 0), (1, 0), (30, 0.7):
+        task.update_curriculum({"task/failures_per_minute": falls}, progress)
+        levels.append(task.level)
+    assert levels == pytest.approx([0.2, 0.203, 1])
+
+
+def test_a_mimic_joint_in_an_arm_is_left_to_its_leader(tmp_path):
+    path, model = write_robot(tmp_path), tmp_path / "small.xml"
+    arms = "".join(
+        f"""<body pos="0 {y} .2" name="{s}u"><joint name="{s}u" axis="0 1 0" range="-2 2"/>
+        <geom size=".02" mass=".3"/><body pos="0 0 -.1" name="{s}v">
+        <joint name="{s}v" axis="0 1 0" range="-2 2"/><geom size=".02" pos="0 0 -.1" mass=".3"/>
+        </body></body>"""
+        for s, y in (("p", -0.16), ("q", 0.16))
+    )
+    ties = "".join(f'<joint joint1="{s}v" joint2="{s}u"/>' for s in "pq")
+    end = f"{arms}</body></worldbody><equality>{ties}</equality>"
+    model.write_text(model.read_text().replace("</body></worldbody>", end))
+    text = (tmp_path / "small.yaml").read_text() + "hands: [qv, pv]"
+    (tmp_path / "small.yaml").write_text(text.replace('["*"]}', '["?[a-f]"], arms: ["?[uv]"]}'))
+    task = find_task("walk", path).task(2, CPU, 0)
+    assert list(task.contract.watched) == ["pu", "qu"]
+    assert task.step(torch.zeros(2, 12)).reward.isfinite().all()

@@ -46,7 +46,7 @@ class WarpPhysics:
             m.opt.warn_overflow = 0
             if device.type == "cuda":  # before CUDA 12.4 a graph cannot leave the solver's loop
                 m.opt.graph_conditional = wp.is_conditional_graph_supported()
-            geoms = model.ngeom - model.body_geomnum[0] + 1  # the ground counts as one
+            geoms = model.ngeom - int(model.body_geomnum[0]) + 1  # the ground counts as one
             self.data = d = mjw.make_data(
                 model,
                 count,
