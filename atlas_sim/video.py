@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
 
 from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.files import replacing
 from atlas_core.timing import Every
+from atlas_sim.model import COLLISION_GROUP
 from atlas_sim.plant import Plant
 from atlas_sim.viewer import following_camera
 
@@ -30,6 +32,7 @@ class VideoWriter:
         self._stream = container.add_stream("libx264", rate=FRAME_RATE)
         self._stream.width, self._stream.height, self._stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         self._due, self._camera = Every(1 / FRAME_RATE), mujoco.MjvCamera()
+        self._options = mujoco.MjvOption()
         self._renderer: mujoco.Renderer | None = None
 
     def watch(self, plant: Plant) -> None:
@@ -44,7 +47,8 @@ class VideoWriter:
             view.quality.shadowsize = 1024  # shadows are most of a software renderer's time
             self._renderer = mujoco.Renderer(plant.model, HEIGHT, WIDTH)
             following_camera(self._camera, plant)
-        self._renderer.update_scene(plant.data, self._camera)
+            self._options.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = _lacks_shapes(plant)
+        self._renderer.update_scene(plant.data, self._camera, self._options)
         frame = av.VideoFrame.from_ndarray(self._renderer.render(), format="rgb24")
         self._container.mux(self._stream.encode(frame))
 
@@ -52,6 +56,15 @@ class VideoWriter:
         self._container.mux(self._stream.encode())
         if self._renderer:
             self._renderer.close()
+
+
+def _lacks_shapes(plant: Plant) -> bool:
+    """Whether most of the robot would be invisible, as when its mesh files are missing."""
+    model = plant.model
+    ours = model.body_rootid == model.body(plant.robot.urdf.base).id
+    drawn = model.body_weldid[model.geom_bodyid[model.geom_group < COLLISION_GROUP]]
+    hidden = ours & ~np.isin(model.body_weldid, drawn)
+    return bool(model.body_mass[hidden].sum() > model.body_mass[ours].sum() / 2)
 
 
 @contextmanager

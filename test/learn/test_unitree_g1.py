@@ -238,3 +238,17 @@ def test_substeps_keep_a_stiffly_damped_wrist_from_chattering(own_file):
 
     assert speed_after_a_jolt("") < 0.1
     assert speed_after_a_jolt("max_substeps: 1") > 1
+
+
+def test_a_simulated_g1_walks_with_no_policy_of_its_own_and_shows_without_meshes(init, capsys):
+    pytest.importorskip("av")
+    from atlas_sim.video import _lacks_shapes
+
+    robot = init(URDF)
+    capsys.readouterr()
+    assert main(["eval", "walk", "--robot", str(robot.path), "--trials=1", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["successes"] == 1
+    assert result["metrics"]["velocity_error"] < 0.15
+    assert _lacks_shapes(Plant(robot))
+    assert not _lacks_shapes(Plant(Robot("biped")))
