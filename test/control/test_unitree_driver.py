@@ -82,7 +82,8 @@ def test_types_are_announced_with_the_identifiers_of_unitrees_sdk(name, minimal,
 @pytest.fixture(scope="module")
 def stack(g1_playground, tmp_path_factory):
     robot = g1_file(tmp_path_factory.mktemp("g1"), g1_playground)
-    return Stack(Options(robot=str(robot), policy=(str(g1_playground / "joystick.yaml"),)))
+    policy = str(g1_playground / "joystick.yaml")
+    return Stack(Options(robot=str(robot), policy=(policy,), driver="unitree"))
 
 
 @pytest.fixture
