@@ -61,7 +61,7 @@ class Pose2D(NamedTuple):
         return abs(self.way_to(other)), abs(wrap(other.yaw - self.yaw))
 
 
-class Response:
+class GaitResponse:
     """Finds out how a gait answers velocity commands: which it ignores, and if it can sidestep."""
 
     def __init__(self) -> None:
@@ -96,7 +96,7 @@ class Navigator:
     """A proportional go-to-pose controller, which adapts to the gait and notices a stall."""
 
     def __init__(self, goal: Pose2D, tolerance: tuple[float, float] = TOLERANCE) -> None:
-        self.goal, self._tolerance, self._response = goal, tolerance, Response()
+        self.goal, self._tolerance, self._response = goal, tolerance, GaitResponse()
         self._resting_since: float | None = None
         self._on_the_spot = False
         self._best, self._gained_at = (math.inf, math.inf), 0.0  # its least errors, and when

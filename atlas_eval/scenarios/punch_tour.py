@@ -91,7 +91,7 @@ class WanderingArms:
         return np.array([hand.xpos, 2 * hand.xipos - hand.xpos])
 
 
-class Waypoint:
+class TourWaypoint:
     """A random place and heading, and the proportional steering towards it."""
 
     def __init__(self, rng: np.random.Generator) -> None:
@@ -144,11 +144,11 @@ class PunchTourTrial:
         loop.setpoint[KD, arms] = ARM_KD_PER_KP * loop.setpoint[KP, arms]
         loop.send_height(self._walker.policy.contract.commands.height[1] - settings.crouch)
         joints = [name for name in robot.joints if name not in robot.finger_joints]
-        arm_targets, waypoints = self._arms.targets(arm_rng), list[Waypoint]()
+        arm_targets, waypoints = self._arms.targets(arm_rng), list[TourWaypoint]()
         steps, failure = round(WAYPOINT_TIME / TRIAL_PERIOD), None
         for step in range(settings.waypoints * steps):
             if step % steps == 0:
-                waypoints.append(Waypoint(rng))
+                waypoints.append(TourWaypoint(rng))
                 joint, force = rng.choice(joints), punch_force(plant.time, settings.force, rng)
             loop.send_velocity(waypoints[-1].steer(truth.planar_pose))
             loop.setpoint[POSITION, arms] = next(arm_targets)

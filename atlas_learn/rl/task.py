@@ -42,7 +42,7 @@ class Reward(Generic[State]):
 
 
 @dataclass(frozen=True)
-class Event:
+class RandomEvent:
     """A disturbance that each simulation meets at random times."""
 
     interval: float  # s on average
@@ -55,7 +55,7 @@ class TaskTables(Generic[State]):
 
     rewards: Mapping[str, Reward[State]]
     terminations: Mapping[str, Callable[[State], Tensor]]  # each is a failure
-    events: Mapping[str, Event]
+    events: Mapping[str, RandomEvent]
     metrics: Mapping[str, Callable[[State], Tensor]]
     reward_scale: float
     failure_penalty: float  # on top of the rewards that a failure forgoes

@@ -20,7 +20,7 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.rl.ppo_config import FRIDGE_PPO
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import PER_MINUTE, Event, Reward, RlTask, TaskTables
+from atlas_learn.rl.task import PER_MINUTE, RandomEvent, Reward, RlTask, TaskTables
 from atlas_learn.tasks.fridge import contract
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.grasp import GRASP, GRASP_MIRROR, GraspStateReader, privileged_grasp
@@ -181,9 +181,9 @@ class FridgeTask(RlTask[GraspState]):
             rewards={name: walking(row) for name, row in walkers.items()} | REWARDS,
             terminations={"failed": has_failed},
             events={
-                "push": Event(PUSH_TIME, self._push),
-                "knock": Event(PUSH_TIME, self._knock),
-                "tug": Event(TUG_TIME, self._change_tug),
+                "push": RandomEvent(PUSH_TIME, self._push),
+                "knock": RandomEvent(PUSH_TIME, self._knock),
+                "tug": RandomEvent(TUG_TIME, self._change_tug),
             },
             metrics={
                 "lifting": failing(1),

@@ -22,7 +22,7 @@ from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.rl.export import export
 from atlas_learn.rl.ppo_config import TRACKING_PPO
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import Event, RlTask, TaskTables
+from atlas_learn.rl.task import RandomEvent, RlTask, TaskTables
 from atlas_learn.tasks.residual_policy import residual_mlp
 from atlas_learn.tasks.tracking.assistive_force import assisting_force, next_level, rotation_error
 from atlas_learn.tasks.tracking.feed_forward import TrackingFeedForward
@@ -202,9 +202,12 @@ class TrackingTask(RlTask[TrackingErrors]):
 
     def _tables(self) -> TaskTables[TrackingErrors]:
         recipe = self._recipe
-        events = {"assistance": Event(1 / RATE, self._assist), "push": Event(PUSH_TIME, self._push)}
+        events = {
+            "assistance": RandomEvent(1 / RATE, self._assist),
+            "push": RandomEvent(PUSH_TIME, self._push),
+        }
         if recipe.object:
-            events["object_push"] = Event(PUSH_TIME, partial(self._push, first_column=-6))
+            events["object_push"] = RandomEvent(PUSH_TIME, partial(self._push, first_column=-6))
         return TaskTables(
             rewards={
                 name: replace(row, weight=recipe.rewards.get(name, row.weight))

@@ -16,7 +16,7 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.envs.terrain import Terrain
 from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
-from atlas_learn.rl.task import Event, RlTask, TaskTables
+from atlas_learn.rl.task import RandomEvent, RlTask, TaskTables
 from atlas_learn.tasks.velocity.commands import VelocityCommandSampler
 from atlas_learn.tasks.velocity.gait import Gait
 from atlas_learn.tasks.velocity.rewards import (
@@ -181,7 +181,7 @@ class VelocityTask(RlTask[LocomotionState]):
                 for name, limit in recipe.terminations.items()
             },
             events={
-                name: Event(row.every, partial(events[name], row.size))
+                name: RandomEvent(row.every, partial(events[name], row.size))
                 for name, row in recipe.events.items()
             },
             metrics={
