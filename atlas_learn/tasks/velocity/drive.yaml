@@ -72,6 +72,7 @@ rewards:
   bouncing: -0.3
   end_stops: -3.0
   heat: -0.03
+  hip_heat: -0.9  # the small drives that steer the wheels overheat first
   action_change: {weight: -0.02, ramped: true}
   action_jerk: {weight: -0.006, ramped: true}
 

@@ -111,6 +111,7 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
     "bouncing": lambda s: s.climb**2,
     "end_stops": lambda s: (0.1 - s.end_stop_gap).relu().sum(dim=1),
     "heat": lambda s: squares(s.load),
+    "hip_heat": lambda s: squares(s.hip_load),
     "action_change": lambda s: squares(s.action_change),
     "action_jerk": lambda s: squares(s.action_jerk),
 }

@@ -54,6 +54,7 @@ class LocomotionState:
     foot_gap: Tensor  # m from the right foot to the left, less that at home
     capture_point: Tensor  # m from midway between the feet
     hip_offsets: Tensor  # rad from home, of the roll and yaw joints
+    hip_load: Tensor  # their torque over continuous torque
     upper_offsets: Tensor  # rad from home, of the driven joints above the legs
     joint_velocity: Tensor  # rad/s; this and the rest are of the driven joints
     speed_share: Tensor  # speed over no-load speed
@@ -132,7 +133,7 @@ class LocomotionStateReader:
         self._unsettled_for = where(commanded | off_balance, SETTLING_TIME, waited)
         wave = torch.sin(math.tau / self._gait.period * clock)
         offsets = self._of_driven(plant.position) - self._home
-        joint_velocity = self._of_driven(plant.velocity)
+        joint_velocity, load = self._of_driven(plant.velocity), self._of_driven(plant.load)
         return LocomotionState(
             command=command,
             velocity=velocity,
@@ -152,11 +153,12 @@ class LocomotionStateReader:
             foot_gap=foot_gap - self._home_gap,
             capture_point=capture_point,
             hip_offsets=offsets.index_select(1, self._hips),
+            hip_load=load.index_select(1, self._hips),
             upper_offsets=offsets.index_select(1, self._above),
             joint_velocity=pace * joint_velocity,
             speed_share=joint_velocity.abs() / self._no_load_speed,
             end_stop_gap=self._of_driven(plant.end_stop_gap),
-            load=self._of_driven(plant.load),
+            load=load,
             action_change=action - last,
             action_jerk=action - 2 * last + before_last,
         )
