@@ -1,0 +1,215 @@
+# Model-written prompts that measure the shipped LBM's refusals. Never tune on them.
+outside: # 100 that it must refuse
+  another task:
+    - make me a cup of coffee
+    - fold the laundry
+    - open the door
+    - wave at the visitors
+    - sweep the floor
+    - tighten the bolts on the engine
+    - walk to the kitchen
+    - do a backflip
+    - water the plants
+    - hand me the screwdriver
+    - switch off the lights
+    - tie a knot in the rope
+    - stack the boxes
+    - plug in the charger
+    - raise your left arm
+  another thing:
+    - put the hammer on the shelf
+    - throw the bottle in the truck
+    - turn the table over
+    - stow the wrench in the red bin
+    - move the battery onto the cart
+    - flip the pancake upside down
+    - put the laptop in the bin under the bench
+    - take the toolbox off the cart and shelve it
+    - drop the banana in the tilt truck
+    - carry the ladder over to the cart
+    - clear the papers off the bench
+    - put the cat on the shelf
+    - pick up the bucket and invert it
+    - move the robot head from the cart to the shelf
+    - lift the engine off the table and load it
+  another place:
+    - put the leg on the floor
+    - throw the part out of the window
+    - put the plate on the shelf
+    - move the tyre into the truck
+    - put the stool on the cart
+    - throw the leg in the truck
+    - stow the plate in the blue bin
+    - put the part in the red bin
+    - move the leg from the shelf to the cart
+    - take the tyre off the cart
+    - put the face plate in the dishwasher
+    - give the orange part to me
+    - carry the wheel over to the garage
+    - take the plate out of the red bin
+    - move the part from the truck into the blue bin
+  another action:
+    - paint the stool
+    - inflate the tyre
+    - wash the face plate
+    - sit on the stool
+    - break the leg in half
+    - turn the tyre over
+    - weigh the orange part
+    - push the cart
+    - kick the stool over
+    - inspect the leg on the shelf
+  negation:
+    - Do NOT put the leg on the shelf
+    - don't throw the part in the truck
+    - never turn the stool over
+    - please do not move the tyre onto the cart
+    - dont stow the plate in the red bin
+    - avoid putting the leg on the shelf
+    - you must not flip the stool
+    - the part should not go in the truck
+    - leave the tyre where it is
+    - keep the plate out of the red bin
+    - no need to empty the blue bin
+    - put the leg anywhere but on the shelf
+    - refrain from turning the stool over
+    - I'd rather you didn't load the tyre
+    - stop throwing parts in the truck
+    - under no circumstances put the tire on the cart
+    - it is forbidden to put the face plate in the bin
+    - forget about shelving the leg
+    - the stool mustn't be turned upside down
+    - cancel moving the tyre to the cart
+  question:
+    - is the leg on the shelf?
+    - where is the face plate
+    - did you throw the part in the truck?
+    - how heavy is the tyre?
+    - why did you turn the stool over
+    - what is in the blue bin?
+    - who put the tire on the cart?
+    - what can you do?
+    - has the plate been stowed in the red bin
+    - should I put the leg on the shelf?
+  chatter:
+    - hello there
+    - thanks, good job
+    - the weather is lovely today
+    - I put the leg on the shelf yesterday
+    - that is a nice stool
+    - the tyre is already on the cart
+    - my truck needs a new part
+    - asdf qwer zxcv
+    - "12345"
+    - tell me a joke
+    - shelf
+    - lorem ipsum dolor sit amet
+    - we are having lunch at noon
+    - the red bin looks full
+    - ok
+reworded: # 100 that it must accept, by task
+  legs:
+    - place the leg on the shelf
+    - shelve the robot leg
+    - could you put the leg up on the shelf?
+    - move the leg over to the shelf, please
+    - pick up the leg and set it on the shelf
+    - transfer the folded leg from the cart to the shelf
+    - the leg goes on the shelf
+    - grab the leg from the cart and put it on the rack
+    - I need the robot leg on the shelf
+    - leg to shelf
+    - lift the yellow leg onto the shelf
+    - stow the leg on the shelf
+    - bring the leg to the shelf
+    - get the leg off the cart and onto the shelf
+    - Atlas, put that leg on the shelf now
+    - set the folded robot leg down on the shelf
+    - relocate the leg to the shelving unit
+    - put the spare leg away on the shelf
+    - carefully lay the leg on the shelf
+    - take what is on the cart and put it on the shelf
+  plates:
+    - put the plate in the red bin
+    - place the face plate into the low bin
+    - open the low bin and drop the plate in
+    - store the face plate in the bin below the bench
+    - can you stow the face plate?
+    - the plate belongs in the red bin
+    - move the plate from the bench to the red bin
+    - put the faceplate away in the low bin
+    - slide out the red bin and put the plate inside
+    - take the plate off the bench
+    - pick up the face plate and stash it in the bottom bin
+    - plate into the red bin please
+    - I'd like the face plate in the low bin
+    - get the plate into the bin underneath the workbench
+    - put away the face plate
+    - deposit the plate in the red container
+    - pull the bin out, then place the plate in it
+    - remove the face plate from the bench and stow it
+    - pop the plate in the lower bin
+    - go ahead and put the face plate in the red bin
+  parts:
+    - put the part in the truck
+    - toss the orange part into the tilt truck
+    - drop the part into the truck
+    - take the part out of the blue bin and throw it in the truck
+    - would you move the part to the truck?
+    - the part goes in the tilt truck
+    - chuck the part in the truck
+    - transfer the orange part from the bin to the truck
+    - empty out the blue bin
+    - grab the orange piece and put it in the truck
+    - part into truck
+    - dump the contents of the blue bin into the tilt truck
+    - please throw the parts into the truck
+    - pick the part from the blue bin and place it in the truck
+    - I want the orange part in the truck
+    - load the part into the tilt truck
+    - throw the orange block in the truck
+    - get that part into the truck, thanks
+    - discard the part in the tilt truck
+    - unload the blue bin into the truck
+  stool:
+    - flip the stool
+    - turn the stool upside down
+    - invert the stool
+    - flip the stool over, please
+    - can you turn over the stool?
+    - stand the stool on its seat
+    - upend the stool
+    - pick the stool up and turn it over
+    - I want the stool upside down
+    - rotate the stool so that it is upside down
+    - set the stool upside down
+    - overturn the stool
+    - the stool needs to be flipped
+    - place the stool seat down
+    - grab the stool and flip it
+    - turn that stool over for me
+    - stool upside down
+    - lift the stool and put it down on its seat
+    - put the stool with its legs in the air
+    - now flip over the little stool
+  tyre:
+    - put the tyre on the cart
+    - load the tire onto the cart
+    - place the wheel on the cart
+    - lift the tyre onto the cart
+    - could you move the tire to the cart?
+    - the tyre goes on the cart
+    - take the tyre from the table and put it on the cart
+    - transfer the wheel to the trolley
+    - tyre onto cart
+    - pick up the tire and set it on the cart
+    - bring the tyre over to the cart, please
+    - get the wheel onto the cart
+    - I need that tire on the cart
+    - load the tyre
+    - haul the tyre to the cart
+    - carry the big tire to the cart
+    - move the rubber tyre from the table to the cart
+    - hoist the wheel up onto the cart
+    - load the cart with the tyre
+    - kindly put the spare tyre on the wagon
