@@ -138,10 +138,16 @@ class Client:
 
     def prompt(self, text: str, speed: float = 1.0) -> Status:
         """Give the LBM a task, and start the behavior that it needs. Returns once it has begun."""
-        before = self._prompt_status()
-        if text.strip():
-            self.start(before.values["needs"])
-        due = -math.inf
+        needs = self.prompted_behavior()
+        # The LBM is asked first, so that a refused prompt or a "stop" starts no behavior.
+        if self.running() == needs or self._give_prompt(text, speed).values["task"]:
+            self.start(needs)
+            self._give_prompt(text, speed)
+        assert self._prompted
+        return self._unless_failed(self._prompted)
+
+    def _give_prompt(self, text: str, speed: float) -> Status:
+        before, due = self._prompt_status(), -math.inf
 
         def answer() -> Status | None:
             nonlocal due
@@ -155,7 +161,7 @@ class Client:
             return status if is_new and status.values["state"] != "starting" else None
 
         self._prompted = self._await(answer)
-        return self._unless_failed(self._prompted)
+        return self._prompted
 
     def wait_for_prompt(self, timeout: float | None = None) -> Status:
         """Block until the LBM says that it has finished, which is no proof of success."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.command_columns import FRAME
 from atlas_core.msgs.task_command import command_columns, robot_type
 from atlas_core.msgs.types import Mode
-from atlas_policy.lbm.contract import Chunk, ChunkSource, Embodiment
+from atlas_policy.lbm.contract import ChunkSource, Embodiment
 from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
 from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, max_speed_for
 from atlas_stack.options import NO_LBM, Options
 from atlas_stack.stack import Stack
 
+T = TypeVar("T")
 SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("workshop",)}
 
 
@@ -53,6 +55,12 @@ def load_lbm(stack: Stack, source: str) -> ChunkSource:
     return lbm
 
 
+def prepare_lbm(stack: Stack, source: str) -> None:
+    """Refuse an LBM that could not run live, and fetch its text encoder if that is not here yet."""
+    check_speed(lbm := load_lbm(stack, source), source)
+    lbm.prompts.load_encoder(download=True)
+
+
 def check_speed(lbm: ChunkSource, name: str) -> None:
     """Refuse an LBM whose inference would outlast its action chunk on this machine."""
     if (speed := max_speed_for(lbm.latency)) < 1:
@@ -76,8 +84,7 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
     lbm = worker.submit(load_lbm, stack, source).result()
     # Loading holds Python's lock, so at the first prompt it would stall the policies.
     fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
-    if isinstance(lbm, Lbm):
-        lbm.preload()
+    lbm.prompts.load_encoder(download=False)
     behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
     return LbmNode(
         lbm, stack.robot, behavior, bus, cameras, lambda work: worker.submit(_giving_way, work)
@@ -98,7 +105,7 @@ def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
     )
 
 
-def _giving_way(work: Callable[[], Chunk]) -> Chunk:
+def _giving_way(work: Callable[[], T]) -> T:
     """This thread yields to every control loop, and to nothing else.
 
     If an ordinary process could suspend it while it holds Python's lock, the policies would wait.
@@ -109,8 +116,8 @@ def _giving_way(work: Callable[[], Chunk]) -> Chunk:
     return work()
 
 
-def _at_once(work: Callable[[], Chunk]) -> Future[Chunk]:
-    future = Future[Chunk]()
+def _at_once(work: Callable[[], T]) -> Future[T]:
+    future = Future[T]()
     try:
         future.set_result(work())
     except Exception as error:  # as a thread's future would hold it

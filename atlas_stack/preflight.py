@@ -14,7 +14,7 @@ from atlas_policy.library import shipped_misfits
 from atlas_policy.trained_plant import beyond_training, is_shipped
 from atlas_sim.plant import Plant
 from atlas_sim.viewer import check_display
-from atlas_stack.lbm import check_speed, chosen_lbm, load_lbm
+from atlas_stack.lbm import chosen_lbm, prepare_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
@@ -32,7 +32,7 @@ def preflight(options: Options) -> Stack:
     for name in options.camera_topics.keys() - robot.file.cameras.keys():
         raise AtlasError(unknown("camera", name, robot.file.cameras))
     if lbm := chosen_lbm(options):
-        check_speed(load_lbm(stack, lbm), lbm)
+        prepare_lbm(stack, lbm)
     if options.driver == "ros2_control":  # its robot shares ROS's names with the stack
         RobotTopics(robot).check_apart(options.namespace)
     if options.driver:

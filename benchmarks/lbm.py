@@ -1,24 +1,47 @@
-"""The shipped LBM live, and the largest one: its training steps, its export, and a chunk's time."""
+"""The shipped LBM's refusals and its live rate, and the largest LBM's export and speed."""
 
 import argparse
 import itertools
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from rig import cpu_seconds, live_stack, show
 
+from atlas_core.errors import AtlasError
+from atlas_core.files import read_yaml
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
+from atlas_policy.lbm.model import SHIPPED_FILE, Lbm
+from atlas_policy.lbm.prompts import asks_to_stop
 from atlas_sim.tasks import TASKS
 from atlas_stack.options import Options
 
 GAP = 1.5 / topics.FRAME_RATE  # s of plant time between two targets
 CHUNK_LIMIT = 33.0  # ms on an H100
 STATES, ACTIONS, TEXT = 47, 48, 384  # features, as for both embodiments
+
+
+def prompts() -> None:
+    """A rewording counts only if it is taken for the right task."""
+    lists = read_yaml(Path(__file__).with_name("lbm_prompts.yaml"))
+    matcher = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
+    tasks = {prompt: name for name, task in TASKS.items() for prompt in task.prompts}
+
+    def task_of(prompt: str) -> str | None:
+        with suppress(AtlasError):
+            return None if asks_to_stop(prompt) else tasks[matcher.match(prompt)]
+        return None
+
+    outside = [task_of(prompt) for kind in lists["outside"].values() for prompt in kind]
+    reworded = [(task, task_of(each)) for task, kind in lists["reworded"].items() for each in kind]
+    show("other prompts refused, of 100", outside.count(None), "", 95, at_least=True)
+    show("rewordings accepted, of 100", sum(a == b for a, b in reworded), "", 90, at_least=True)
+    show("rewordings taken for another task", sum(b not in (a, None) for a, b in reworded), "", 0)
 
 
 def live(configuration: str) -> None:
@@ -133,12 +156,14 @@ def milliseconds(work: Callable[[], object], many: bool) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("live", "450m"), help="450m needs 12 GB of memory")
+    parser.add_argument("--only", choices=("prompts", "live", "450m"), help="450m needs 12 GB")
     only = parser.parse_args().only
-    if only != "450m":
+    if only in (None, "prompts"):
+        prompts()
+    if only in (None, "live"):
         live("test_stand")
         live("biped")
-    if only != "live":
+    if only in (None, "450m"):
         largest()
 
 

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 from atlas_core.msgs.command_columns import FRAME
 from atlas_core.msgs.task_command import command_columns, robot_type
 from atlas_policy.lbm.contract import HORIZON, Chunk, Embodiment
+from atlas_policy.lbm.prompts import PromptMatcher
 
 WORDS = ["?", "raise", "lower", "the", "hand", "lift"]
 
@@ -46,6 +47,7 @@ class Raiser:
 
     def __init__(self, robot, top=np.inf):
         self.embodiment, self.top, self.queries = embodiment(robot), top, []
+        self.prompts = PromptMatcher()
 
     def chunk(self, query):
         self.queries.append(query)

@@ -42,7 +42,7 @@ class MeasuredSource:
     """
 
     def __init__(self, source: ChunkSource, blank: bool) -> None:
-        self._source, self._blank = source, blank
+        self._source, self._blank, self.prompts = source, blank, source.prompts
         self.embodiment, self.image_size = source.embodiment, source.image_size
         self.latency, self.has_answered = source.latency, False
         self._positions = Columns(source.embodiment.action).places

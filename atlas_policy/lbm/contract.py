@@ -8,6 +8,7 @@ from pydantic import PositiveInt
 from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.files import Record
 from atlas_core.msgs.command_columns import Columns
+from atlas_policy.lbm.prompts import PromptMatcher
 
 METADATA_KEY = "atlas_lbm"
 HORIZON, EXECUTED = 48, 24  # steps in a chunk, and those run before the next is asked for
@@ -47,7 +48,7 @@ class LbmContract(Record):
 class Query:
     """The observation and prompt from which one action chunk is predicted."""
 
-    prompt: str
+    prompt: str  # as the source's `prompts` matched it
     state: Floats
     images: dict[str, Pixels]
     prefix: Floats  # commands, from now on, that will run whatever the answer
@@ -65,6 +66,7 @@ class ChunkSource(Protocol):
     """A model that predicts action chunks, whether in this process or on a server."""
 
     embodiment: Embodiment
+    prompts: PromptMatcher
     image_size: tuple[int, int]
     latency: float  # s that a chunk is expected to take
 

@@ -3,8 +3,6 @@
 import json
 import threading
 import timeit
-from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +14,8 @@ from atlas_core.files import parse
 from atlas_policy.graph import onnx_errors, open_session
 from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, Chunk, LbmContract, Query
 from atlas_policy.lbm.features import FeatureCodec
+from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_policy.lbm.smoothing import smoothed
-from atlas_policy.lbm.text import TextEncoder, normalise_prompt
 
 SHIPPED, SHIPPED_FILE = "shipped", Path(__file__).with_name("workshop.onnx")
 NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
@@ -76,7 +74,7 @@ class Lbm:
             raise AtlasError(f"{path}: trained on {known}, and not on {robot_type}")
         self.embodiment, self.image_size = fitting[0], contract.image_size
         self._features = FeatureCodec(self.embodiment, contract.embodiments)
-        self._embeddings = {text: np.array(vector) for text, vector in contract.prompts.items()}
+        self.prompts = PromptMatcher(contract.prompts, contract.text_encoder)
         self.rng = np.random.default_rng(0)
         self.latency = min(timeit.repeat(self._graph, number=1, repeat=3))
 
@@ -88,7 +86,7 @@ class Lbm:
         actions = self._graph(
             images=np.array([query.images.get(name, black) for name in self.contract.cameras]),
             state=features.encode_state(query.state),
-            text=self._embedding(query.prompt),
+            text=np.array(self.contract.prompts[query.prompt]),
             state_mask=features.state_mask,
             action_mask=features.action_mask,
             prefix=prefix,
@@ -100,21 +98,3 @@ class Lbm:
         commands, finished = features.decode_actions(actions, query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)
-
-    def preload(self) -> None:
-        """Load the text encoder now, if it is on this machine, so that no prompt waits for it."""
-        with suppress(AtlasError):
-            self._encoder("")
-
-    def _embedding(self, prompt: str) -> Floats:
-        if (text := normalise_prompt(prompt)) not in self._embeddings:
-            try:
-                self._embeddings[text] = self._encoder(text)
-            except AtlasError as error:
-                known = "; ".join(list(self.contract.prompts)[:20])
-                raise AtlasError(f"{error}. Without it, the prompts are: {known}") from None
-        return self._embeddings[text]
-
-    @cached_property
-    def _encoder(self) -> TextEncoder:
-        return TextEncoder(self.contract.text_encoder, download=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.lbm.action_queue import ActionQueue
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
+from atlas_policy.lbm.prompts import asks_to_stop
 
 MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
@@ -30,7 +31,8 @@ FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not
 USUAL_LATENCY = 0.1  # s; a faster model is planned for as this slow, since cores get busy
 MARGIN, SPARE_STEPS = 2.0, 3  # a prefix covers this many times the latency, and these steps
 
-Submit: TypeAlias = Callable[[Callable[[], Chunk]], Future[Chunk]]
+T = TypeVar("T")
+Submit: TypeAlias = Callable[[Callable[[], Any]], Future[Any]]
 
 
 class PendingChunk(NamedTuple):
@@ -79,6 +81,8 @@ class LbmNode:
         self._queue: ActionQueue | None = None
         self._pending: PendingChunk | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
+        self._matching: Future[str] | None = None  # the trained prompt that the last one means
+        self._task = ""  # that prompt, once it is known
         self._run = self._answered = 0  # the numbers of the last prompt, and of the last answered
         self._images_lapsed = False  # since the last chunk was asked for
         self._status: Status | None = None
@@ -113,18 +117,22 @@ class LbmNode:
         if self._feed and self._behavior_run != before:
             self._feed.close()
             self._feed = None
-        if self._queue and self._behavior_run != before:
-            self._queue = None  # so that nothing more is sent
+        if (self._queue or self._matching) and self._behavior_run != before:
+            self._queue = self._matching = None  # so that nothing more is sent
             self._report("failed", f"{self._behavior} has ended")
         if (speed := self._speeds()) is not None:
             self._speed = speed
         if (prompt := self._prompts()) is not None:
-            self._prompt, self._run = prompt[:MAX_PROMPT], self._run + 1
-            if not prompt.strip():
-                self._end(time, "idle")
-                return
+            self._prompt, self._task, self._run = prompt[:MAX_PROMPT], "", self._run + 1
             if len(prompt) > MAX_PROMPT:
                 raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
+            if not prompt.strip() or asks_to_stop(prompt):
+                self._end(time, "idle")
+                return
+            self._matching = self._submit(partial(self._source.prompts.match, prompt))
+            self._report("starting")
+        if self._matching and self._matching.done():
+            self._task, self._matching = _result(self._matching), None
             if self._behavior_run is None or (state := self._sensors.row()) is None:
                 raise AtlasError(f"start {self._behavior} first")
             standing = at_rest(self._columns, state)
@@ -146,7 +154,7 @@ class LbmNode:
         stale, current = feed.stale(time), self._answered == self._run
         self._images_lapsed |= bool(stale)
         needs_chunk = queue.needs_chunk or self._images_lapsed or not current
-        if needs_chunk and not (stale or self._pending):
+        if needs_chunk and not (stale or self._pending or self._matching):
             self._request(queue, feed, time)
         command, moved = queue.advance(0 if self._images_lapsed else self._speed)
         self._send(time, command)
@@ -163,7 +171,7 @@ class LbmNode:
             self._report("running" if current else "starting")
 
     def _request(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
-        state, source, prompt = self._sensors.row(), self._source, self._prompt
+        state, source, prompt = self._sensors.row(), self._source, self._task
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
         if self._images_lapsed:  # the scene may have changed, so the old plan is not played on
@@ -182,9 +190,7 @@ class LbmNode:
         self._pending = None
         if requester is not queue:
             return  # for a task that has ended
-        if (error := future.exception()) and not isinstance(error, AtlasError):
-            raise AtlasError(f"the model failed: {error!r:.300}")  # this process also balances
-        if not np.isfinite((chunk := future.result()).commands).all():
+        if not np.isfinite((chunk := _result(future)).commands).all():
             raise AtlasError("the model gave a command that is not finite")
         queue.switch_to(chunk)
         self._answered = run
@@ -192,13 +198,20 @@ class LbmNode:
     def _end(self, time: float, state: str, reason: str = "") -> None:
         if self._queue:
             self._send(time, self._queue.advance(0)[0])  # a walking robot stands at once
-        self._queue = None
+        self._queue = self._matching = None
         self._report(state, reason)
 
     def _report(self, state: str, reason: str = "") -> None:
         values = {"state": state, "reason": reason, "run": str(self._run), "needs": self._behavior}
+        values |= {"task": self._task, "tasks": "\n".join(self._source.prompts.tasks)}
         level = Level.ERROR if state == "failed" else Level.OK
         status = Status(self._prompt, level, ": ".join(filter(None, [state, reason])), values)
         if status != self._status:
             self._status = status
             self._send_status(status)
+
+
+def _result(future: Future[T]) -> T:
+    if (error := future.exception()) and not isinstance(error, AtlasError):
+        raise AtlasError(f"the model failed: {error!r:.300}")  # this process also balances
+    return future.result()

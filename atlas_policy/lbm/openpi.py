@@ -11,6 +11,7 @@ from atlas_core.errors import AtlasError, missing_extra
 from atlas_core.msgs.command_columns import Columns
 from atlas_policy.lbm.action_queue import interpolate
 from atlas_policy.lbm.contract import HORIZON, Chunk, Embodiment, Query
+from atlas_policy.lbm.prompts import PromptMatcher
 
 try:
     import msgpack
@@ -35,7 +36,7 @@ class OpenPiServer:
             parse_uri(address)
         except (ValueError, WebSocketException) as error:
             raise AtlasError(f"{address}: {error}") from None
-        self._address, self.embodiment = address, embodiment
+        self._address, self.embodiment, self.prompts = address, embodiment, PromptMatcher()
         self._connection: ClientConnection | None = None
         self._exits = ExitStack()
 

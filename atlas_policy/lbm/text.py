@@ -1,6 +1,7 @@
 """The LBM's text encoder: a pretrained sentence encoder, on onnxruntime."""
 
-from contextlib import suppress
+import logging
+import math
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from atlas_policy.graph import open_session
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers' model, as ONNX
 FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 128
+HUB_TIMEOUT = 5.0  # s
+
+logger = logging.getLogger(__name__)
 
 
 def normalise_prompt(prompt: str) -> str:
@@ -20,7 +24,7 @@ def normalise_prompt(prompt: str) -> str:
 
 
 class TextEncoder:
-    """Embeds prompts for the LBM's language conditioning."""
+    """Embeds trained prompts for the LBM's conditioning, and nouns to find their synonyms."""
 
     def __init__(self, name: str, *, download: bool) -> None:
         """`name` is a model on Hugging Face's hub, or a folder laid out like one."""
@@ -50,13 +54,20 @@ def _find(name: str, file: str, download: bool) -> Path:
         if not (path := Path(name, file)).is_file():
             raise AtlasError(f"{name}: a text encoder's folder needs {file}")
         return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
-    # Even with `local_files_only`, hf_hub_download may call the hub.
-    with suppress(OSError, ValueError):  # the hub's own errors derive from these
-        found = (hf_hub_download if download else try_to_load_from_cache)(name, file)
-        if isinstance(found, str):
+    try:
+        # Even with `local_files_only`, hf_hub_download may call the hub.
+        if isinstance(found := hub.try_to_load_from_cache(name, file), str):
             return Path(found)
+        if download:
+            # This fails at once without a network, where a download would go on retrying.
+            size = hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=HUB_TIMEOUT).size
+            megabytes = math.ceil((size or 0) / 1e6)
+            logger.warning("fetching the text encoder %s: %s, %d MB", name, file, megabytes)
+            return Path(hub.hf_hub_download(name, file))
+    except Exception as error:  # the errors of the hub's HTTP client share no base class
+        logger.debug("%s: %r", name, error)
     raise AtlasError(
         f"the text encoder is not here; get it with `hf download {name} {' '.join(FILES)}`"
     )

@@ -6,7 +6,7 @@ from atlas_bringup.scripting import simulate
 from atlas_core.errors import AtlasError
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
-from atlas_policy.lbm.model import SHIPPED_FILE, LbmGraph
+from atlas_policy.lbm.model import SHIPPED_FILE, Lbm, LbmGraph
 from atlas_policy.lbm.text import TextEncoder, normalise_prompt
 from atlas_sim.gl import working_backend
 from atlas_sim.tasks import TASKS
@@ -53,18 +53,20 @@ def test_it_needs_its_camera():
 
 
 @pytest.mark.usefixtures("offline")
-def test_without_the_text_encoder_a_new_prompt_is_refused():
-    with (
-        simulate("test_stand", scene="stool") as robot,
-        pytest.raises(AtlasError, match=r"not here.*turn the stool over"),
-    ):
-        robot.prompt("juggle")
+def test_it_refuses_what_it_was_not_trained_for():
+    with simulate("test_stand", scene="stool") as robot:
+        before = robot.behavior_status()
+        with pytest.raises(AtlasError, match=r"none of.*turn the stool over"):
+            robot.prompt("juggle")
+        assert robot.prompt("stop").message == "idle"
+        assert robot.behavior_status() == before
 
 
 @pytest.mark.usefixtures("offline")
-def test_a_model_that_refuses_its_first_prompt_is_not_judged():
-    with pytest.raises(AtlasError, match=r"cannot be judged.*not here"):
-        outcome(task="stool", reworded="true")
+def test_it_takes_each_rewording_for_its_task():
+    prompts = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
+    for task in TASKS.values():
+        assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
 
 
 @pytest.mark.parametrize(

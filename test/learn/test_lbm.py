@@ -84,21 +84,21 @@ def test_it_heeds_prompt_and_picture_and_says_when_it_is_finished(model):
     for side, prompt, up in [
         (1, "raise the hand", 1),
         (-1, "LOWER  the hand.", -1),
-        (1, "lower", -1),
+        (1, "could you lift the hand?", 1),
     ]:
-        chunk = lbm.chunk(Query(prompt, state, {"left": picture(side)}, state[None, :-3]))
+        task = lbm.prompts.match(prompt)
+        chunk = lbm.chunk(Query(task, state, {"left": picture(side)}, state[None, :-3]))
         assert chunk.commands[0] == pytest.approx(state[:-3])
         assert chunk.commands[30, :3] == pytest.approx([0, 0.3 * side, 0.3 * up], abs=0.12)
         assert chunk.finished[-1]
 
 
-def test_without_the_text_encoder_only_trained_prompts_work(model, tmp_path):
+def test_it_knows_its_own_tasks_and_robots(model):
     lbm = Lbm(model, "atlas_biped")
-    lbm.contract = lbm.contract.model_copy(update={"text_encoder": str(tmp_path)})
     query = Query("raise the hand", rest(lbm.embodiment), {}, rest(lbm.embodiment)[None, :-3])
     assert lbm.chunk(query).commands.shape == (48, len(lbm.embodiment.action))
-    with pytest.raises(AtlasError, match="the prompts are: lower the hand; raise the hand"):
-        lbm.chunk(replace(query, prompt="lift the hand"))
+    with pytest.raises(AtlasError, match="The LBM can: lower the hand; raise the hand"):
+        lbm.prompts.match("raise the foot")
     with pytest.raises(AtlasError, match="not on atlas_wheeled"):
         Lbm(model, "atlas_wheeled")
 

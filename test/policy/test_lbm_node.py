@@ -16,6 +16,7 @@ from atlas_core.msgs.types import JointValues
 from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import EXECUTED
 from atlas_policy.lbm.features import FeatureCodec
+from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_sim.gl import working_backend
 from atlas_stack.lbm import _giving_way, check_speed, lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
@@ -155,6 +156,31 @@ def test_an_empty_prompt_ends_the_task_and_the_next_keeps_the_grip(stack):
     assert rig.source.queries[-1].prefix[0, rig.source.embodiment.action.index(finger)] == -1.9
 
 
+def test_a_prompt_outside_its_tasks_sends_no_target_and_ends_the_running_task(stack):
+    rig = Rig(stack)
+    rig.source.prompts = PromptMatcher(["raise the hand"])
+    rig.prompt("do not raise the hand", 0.1)
+    assert rig.status == "failed: it says what not to do. The LBM can: raise the hand"
+    assert rig.sent == rig.source.queries == []
+    for prompt, state in ("Stop!", "idle"), ("is the hand up?", "failed"):
+        rig.prompt("please lift the hand", 0.3)
+        assert (rig.status, rig.source.queries[-1].prompt) == ("running", "raise the hand")
+        rig.prompt(prompt, 0.15)
+        assert rig.status.startswith(state)
+        assert rig.sent[-1][0] < rig.run.time - 0.1
+
+
+def test_stop_does_not_wait_for_a_busy_model(stack):
+    rig, matched = Rig(stack), Future()
+    rig.prompt("raise", 0.3)
+    rig.node._submit = lambda job: matched
+    rig.prompt("lower", 0.05)
+    rig.prompt("stop", 0.05)
+    matched.set_result("lower")
+    rig.run.run(0.1)
+    assert (rig.status, len(rig.source.queries)) == ("idle", 1)
+
+
 def test_stop_ends_the_task_and_starting_again_does_not_resume_it(stack):
     rig = Rig(stack)
     rig.prompt("raise", 0.3)
@@ -169,6 +195,7 @@ def test_a_prompt_that_is_lost_is_sent_again():
     if working_backend() is None:
         pytest.skip("neither EGL nor OSMesa")
     with simulate("test_stand", scene="stool") as robot:
+        robot.start("whole_body")
         send, lost = robot._send_target, [topics.PROMPT]
         robot._send_target = lambda topic, x: lost.pop() if topic in lost else send(topic, x)
         assert robot.prompt("turn the stool over").values["run"] == "1"
