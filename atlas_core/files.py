@@ -51,9 +51,10 @@ class Record(BaseModel):
                     f"format version {data['version']!r} is unknown; "
                     f"this release reads up to version {max(readable)}"
                 )
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
-            if key not in cls.model_fields:
-                raise UnknownKey(str(key), cls.model_fields)
+            if key not in known:
+                raise UnknownKey(str(key), known)
         return data
 
 

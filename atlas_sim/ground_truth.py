@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 import mujoco
@@ -15,16 +16,14 @@ from transforms3d.quaternions import qmult, rotate_vector
 from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
-from atlas_sim.model import joint_addresses
+from atlas_sim.model import joint_addresses, standing_height
 from atlas_sim.plant import Plant
-from atlas_sim.scenes.furniture import Cuboid
-from atlas_sim.scenes.terrain import ground_geoms
+from atlas_sim.scenes.terrain import UP, ground_geoms, ground_level
 
 MAX_TILT = math.radians(60)  # of the base, beyond which the robot has fallen
 MAX_BENT_TILT = math.radians(115)  # where it must bend down: the fridge's lift passes 90°
 LIFTED = 0.04  # m above where an object lay
-RESTING_SPEED = 0.03  # m/s, of an object
-UP, SKY = np.array([0.0, 0.0, 1.0]), 10.0  # m above a point, from where the ground is sought
+BEARING = 0.5  # the least upward share of a contact's normal, for it to bear a body
 
 
 class Pose(NamedTuple):
@@ -71,10 +70,13 @@ class GroundTruth:
 
     def __init__(self, plant: Plant) -> None:
         robot, model = plant.robot, plant.model
-        self.robot, self.scene = robot, plant.scene
+        self.robot = robot
         self._plant, self._model, self._data = plant, model, plant.data
         self._base = plant.data.body(robot.urdf.base)
         self.standing_height = float(model.body(robot.urdf.base).pos[2])  # m, of the base at home
+        if robot.file.floating:  # the ground may start higher or lower than 0
+            self.standing_height = standing_height(model, robot, robot.home)
+        self._subtrees: dict[str, Mask] = {}
         self._first_heights = plant.data.xpos[:, 2].copy()
 
         self.floor = ground_geoms(model)
@@ -145,6 +147,10 @@ class GroundTruth:
     def position(self, body: str) -> Floats:
         return self._data.body(body).xpos.copy()
 
+    def usual_position(self, body: str) -> Floats:
+        """Returns where the scene's file has a loose body, before any scatter."""
+        return self._model.body(body).pos.copy()
+
     def centre_of_mass(self, body: str) -> Floats:
         return self._data.body(body).xipos.copy()
 
@@ -153,12 +159,19 @@ class GroundTruth:
         return self._data.body(body).xmat.reshape(3, 3).copy().T
 
     def velocity(self, body: str) -> tuple[Floats, Floats]:
-        """Returns a free body's linear and angular velocity, along the world's axes."""
-        free = self._free_velocity(body)
-        return free[:3].copy(), self.axes(body).T @ free[3:]
+        """Returns a body's linear and angular velocity, along the world's axes."""
+        twist, frame = np.empty(6), mujoco.mjtObj.mjOBJ_XBODY
+        mujoco.mj_objectVelocity(
+            self._model, self._data, frame, self._model.body(body).id, twist, 0
+        )
+        return twist[3:], twist[:3]
 
     def joint_position(self, joint: str) -> float:
         return float(self._data.joint(joint).qpos[0])
+
+    def body_joint_position(self, body: str) -> float:
+        """Returns the position (rad or m) of the hinge or the slide that a body is on."""
+        return float(self._data.joint(self._model.body(body).jntadr[0]).qpos[0])
 
     def half_size(self, geom: str) -> Floats:
         return self._model.geom(geom).size.copy()
@@ -173,7 +186,13 @@ class GroundTruth:
         return np.arange(self._model.ngeom) == self._model.geom(name).id
 
     def geoms_of(self, body: str) -> Mask:
-        return self._model.geom_bodyid == self._model.body(body).id
+        """Returns the geoms of a body, and of those that it carries."""
+        if body not in self._subtrees:
+            model, first = self._model, self._model.body(body).id
+            beyond = (i for i in range(first + 1, model.nbody) if model.body_parentid[i] < first)
+            end = next(beyond, model.nbody) if first else 1  # bodies are in depth-first order
+            self._subtrees[body] = (first <= model.geom_bodyid) & (model.geom_bodyid < end)
+        return self._subtrees[body].copy()
 
     def welded_to(self, links: Iterable[str]) -> Mask:
         """Returns the geoms of these links, and of whatever no joint separates from them."""
@@ -197,19 +216,7 @@ class GroundTruth:
 
     def height(self, point: Floats) -> float:
         """Returns the height (m) of a point above the ground that is straight under it."""
-        model, data, sky = self._model, self._data, point + SKY * UP
-        hits = (
-            mujoco.mju_rayGeom(
-                data.geom_xpos[i],
-                data.geom_xmat[i],
-                model.geom_size[i],
-                sky,
-                -UP,
-                model.geom_type[i],
-            )
-            for i in np.flatnonzero(self.floor)
-        )
-        return float(min((hit - SKY for hit in hits if hit >= 0), default=point[2]))
+        return float(point[2]) - ground_level(self._model, self._data, self.floor, point)
 
     def links_on_floor(self) -> frozenset[str]:
         """Returns the links that touch the floor. A finger counts as its hand."""
@@ -302,26 +309,51 @@ class GroundTruth:
     def is_lifted(self, body: str) -> bool:
         return self.rise(body) > LIFTED and self.is_touched(body)
 
-    def rests_in(self, body: str, place: Cuboid) -> bool:
-        """Returns whether an object is still, with its middle in `place` and the robot off it."""
-        still = np.linalg.norm(self.velocity(body)[0]) < RESTING_SPEED
-        inside = still and place.holds(self.position(body))
-        return bool(inside and not self.touches(self.robot_geoms, self.geoms_of(body)))
+    def is_handled(self, body: str) -> bool:
+        """Returns whether any part of the robot touches an object."""
+        return self.touches(self.robot_geoms, self.geoms_of(body))
 
-    def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
-        """Sums these contacts' normal forces for each pair of bodies, and returns the largest."""
+    def is_inside(self, body: str, place: str) -> bool:
+        """Returns whether a body's centre of mass is in a site, or in a body's bounding box."""
+        model, data, point = self._model, self._data, self.centre_of_mass(body)
+        if (site := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SITE, place)) >= 0:
+            return bool(mujoco.mj_insideSite(model, data, site, point))
+        geoms = self.geoms_of(place) & ((model.geom_contype | model.geom_conaffinity) > 0)
+        to_place, boxes = self.axes(place), model.geom_aabb[geoms].reshape(-1, 2, 3, 1)
+        axes = to_place @ data.geom_xmat[geoms].reshape(-1, 3, 3)
+        centres = (data.geom_xpos[geoms] - point) @ to_place.T + (axes @ boxes[:, 0])[..., 0]
+        halves = (np.abs(axes) @ boxes[:, 1])[..., 0]
+        return bool(((centres < halves).any(axis=0) & (centres > -halves).any(axis=0)).all())
+
+    def is_borne_by(self, body: str, support: str) -> bool:
+        """Returns whether a body, or else a geom, touches an object from below."""
+        is_body = mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, support) >= 0
+        under = self.geoms_of(support) if is_body else self.geom(support)
+        contact = self._data.contact
+        upward = np.outer(contact.frame[:, 2], (1, -1)) > BEARING  # normals leave the first geom
+        return bool(
+            (under[contact.geom] & self.geoms_of(body)[contact.geom[:, ::-1]] & upward).any()
+        )
+
+    def contact_forces(self, contacts: Mask | None = None) -> dict[tuple[str, ...], float]:
+        """Sums the normal forces (N) of these contacts, or of all, for each pair of bodies."""
+        if contacts is None:
+            contacts = (self._data.contact.geom >= 0).all(axis=1)  # a flex is no geom
         if not contacts.any():
-            return (), 0.0
+            return {}
         # The plant leaves its contacts unsolved, and solving them in place would change the run.
         model, data = self._model, self._scratch
         mujoco.mj_copyData(data, model, self._data)
         mujoco.mj_forwardSkip(model, data, mujoco.mjtStage.mjSTAGE_VEL, 1)
-        forces, wrench = defaultdict[tuple[int, ...], float](float), np.empty(6)
+        forces, wrench = defaultdict[tuple[str, ...], float](float), np.empty(6)
         for contact in np.flatnonzero(contacts):
             mujoco.mj_contactForce(model, data, contact, wrench)
-            forces[tuple(sorted(model.geom_bodyid[data.contact.geom[contact]]))] += wrench[0]
-        bodies = max(forces, key=forces.__getitem__)
-        return tuple(model.body(body).name for body in bodies), float(forces[bodies])
+            bodies = sorted(model.geom_bodyid[data.contact.geom[contact]])
+            forces[tuple(model.body(body).name for body in bodies)] += float(wrench[0])
+        return dict(forces)
+
+    def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
+        return max(self.contact_forces(contacts).items(), key=itemgetter(1), default=((), 0.0))
 
     @cached_property
     def _scratch(self) -> mujoco.MjData:

@@ -7,17 +7,17 @@ from typing import Self
 
 import mujoco
 import numpy as np
+from pydantic import model_validator
 
 from atlas_core.arrays import Floats
+from atlas_core.files import Record
 from atlas_core.robot import Robot
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant, SpecEdit
 from atlas_sim.scenes.terrain import ground_geoms
-from atlas_sim.scenes.workshop import LID
 
 SHOVE_TIME = 0.1  # s over which an impulse arrives
-KNOCK_FORCE = 150.0  # N downwards, until the object is down or for a moment out of touch
-SLAM_TORQUE, SHUT = 2.0, 0.6  # N·m on the lid, until it is within this many rad of shut
+DOWN = 0.01  # m above where it lay, below which a knocked object is down
 
 
 @dataclass(frozen=True)
@@ -99,28 +99,39 @@ class Perturbations:
         lever = data.joint(joint).xanchor - link.xipos
         link.xfrc_applied = np.r_[force_world, np.cross(lever, force_world)]
 
-    def drive_joint(self, joint: str, torque: float) -> None:
-        """Applies an outside torque to a joint, until it is replaced."""
-        self._plant.data.joint(joint).qfrc_applied = torque
+    def drive_joint(self, body: str, torque: float) -> None:
+        """Applies an outside torque to the joint that a body is on, until it is replaced."""
+        self._plant.data.joint(self._plant.model.body(body).jntadr[0]).qfrc_applied = torque
 
 
-def knock(item: str, truth: GroundTruth, perturbations: Perturbations) -> Iterator[None]:
-    """Knocks an object out of the hand as it is lifted."""
-    while not truth.is_lifted(item):
-        yield
-    perturbations.push(np.array([0, 0, -KNOCK_FORCE]), item)
-    while truth.rise(item) >= 0.01 and truth.is_touched(item):
-        yield
-    perturbations.push(np.zeros(3), item)
+class Disturbance(Record):
+    """What a manipulation task must recover from.
 
+    Without a `body`, the task's thing is pushed down as it is lifted, until it is down or out of
+    the hand. With one, that body's joint is driven from the task's start, `until` a position.
+    """
 
-def slam(_: str, truth: GroundTruth, perturbations: Perturbations) -> Iterator[None]:
-    """Shuts the lid of the workshop's blue bin as the robot sets out."""
-    perturbations.drive_joint(LID, -SLAM_TORQUE)
-    while truth.joint_position(LID) >= SHUT:
-        yield
-    perturbations.drive_joint(LID, 0.0)
+    force: float  # N, or N·m on a hinge
+    body: str = ""
+    until: float | None = None  # rad or m
 
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if bool(self.body) != (self.until is not None):
+            raise ValueError("'body' and 'until' go together")
+        return self
 
-# What a manipulation task must recover from. Each is given the task's object, and yields at a tick.
-DISTURBANCES = {"knock": knock, "lid": slam}
+    def act(self, thing: str, truth: GroundTruth, perturbations: Perturbations) -> Iterator[None]:
+        """Yields at each tick, until it is over."""
+        if self.until is not None:
+            perturbations.drive_joint(self.body, self.force)
+            while (self.until - truth.body_joint_position(self.body)) * self.force >= 0:
+                yield
+            perturbations.drive_joint(self.body, 0.0)
+            return
+        while not truth.is_lifted(thing):
+            yield
+        perturbations.push(np.array([0, 0, -self.force]), thing)
+        while truth.rise(thing) >= DOWN and truth.is_touched(thing):
+            yield
+        perturbations.push(np.zeros(3), thing)

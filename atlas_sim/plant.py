@@ -10,9 +10,9 @@ import numpy as np
 from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.msgs.plant_port import damping
-from atlas_core.msgs.types import KD, KP, TORQUE, ImuSample, JointState, Odometry
+from atlas_core.msgs.types import KD, KP, TORQUE, ImuSample, JointState, Odometry, SceneState
 from atlas_core.robot import Robot
 from atlas_sim.model import (
     IMU_SITE,
@@ -21,9 +21,10 @@ from atlas_sim.model import (
     joint_addresses,
     robot_spec,
     set_pose,
-    standing_height,
 )
-from atlas_sim.scenes import flat, scene_for
+from atlas_sim.scenes import add_scene
+from atlas_sim.scenes.mjcf import ignoring_attach_warnings
+from atlas_sim.scenes.placement import Scatter, check_clear, scatter, starting_height
 from atlas_sim.scenes.terrain import share_floor_contacts
 
 SUPPORT = "support"
@@ -42,21 +43,26 @@ def build_model(
     for kind in (sensor.mjSENS_FRAMEQUAT, sensor.mjSENS_GYRO, sensor.mjSENS_ACCELEROMETER):
         spec.add_sensor(type=kind, objtype=site, objname=IMU_SITE)
     try:
-        flat(spec)
-        scene_for(robot, scene, seed).build(spec)
-        if edit_spec:
-            edit_spec(spec)
-        share_floor_contacts(spec)
-        if robot.file.floating:
-            base = spec.body(robot.urdf.base)
-            base.pos = [0, 0, standing_height(spec.compile(), robot, robot.home)]
-            weld, body = mujoco.mjtEq.mjEQ_WELD, mujoco.mjtObj.mjOBJ_BODY
-            support = spec.add_equality(name=SUPPORT, type=weld, objtype=body, name1=base.name)
-            support.data[:7] = 0  # no anchor and no relative pose: as the model is built
-            support.solref = [4 * robot.period, 1]
-        return spec.compile()
+        geoms = add_scene(spec, robot, scene, seed)
+        with ignoring_attach_warnings():
+            if robot.file.feet:
+                spec.body(robot.urdf.base).pos = [0, 0, starting_height(spec.compile(), robot)]
+            if edit_spec:
+                edit_spec(spec)
+            share_floor_contacts(spec)
+            if robot.file.floating:
+                weld, body = mujoco.mjtEq.mjEQ_WELD, mujoco.mjtObj.mjOBJ_BODY
+                support = spec.add_equality(name=SUPPORT, type=weld, objtype=body)
+                support.name1, support.solref = robot.urdf.base, [4 * robot.period, 1]
+                support.data[:7] = 0  # no anchor and no relative pose: as the model is built
+            model = spec.compile()
     except ValueError as error:
-        raise AtlasError(f"{robot.file.model}: MuJoCo cannot compile it: {error}") from None
+        problem = f"MuJoCo cannot compile it in the scene {scene}: {error}"
+        raise AtlasError(f"{robot.file.model}: {problem}") from None
+    if geoms:
+        with naming(scene):
+            check_clear(model, robot, [geom.id for geom in geoms])
+    return model
 
 
 class Plant:
@@ -68,7 +74,8 @@ class Plant:
         self.robot = robot
         self.model = build_model(robot, scene, edit_spec, seed)
         self.data = mujoco.MjData(self.model)
-        self._rng, self.scene = np.random.default_rng(seed), scene_for(robot, scene, seed)
+        self._rng = np.random.default_rng(seed)
+        self.scattered: dict[str, Scatter] = {}  # by body, at each reset
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
         self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
         self._gains = self.model.actuator_gainprm.T
@@ -119,7 +126,7 @@ class Plant:
         """Returns to the home pose, supported, cool and charged, with the objects laid out anew."""
         mujoco.mj_resetData(self.model, self.data)
         set_pose(self.model, self.data.qpos, self.robot, self.robot.home)
-        self.scene.reset(self.data, self._rng)
+        scatter(self.model, self.data, self.scattered, self._rng)
         if self._has_load_friction:
             self._load_gears()
         self.supported, self.charge = self.robot.file.floating, 1.0
@@ -136,6 +143,15 @@ class Plant:
             self.applied = self._in_flight.popleft()
         self._actuate()
         mujoco.mj_forward(self.model, self.data)
+
+    def pose_as(self, scene: SceneState) -> None:
+        """Takes another plant's pose and time. The velocity is the mean since the last pose."""
+        model, data, elapsed = self.model, self.data, scene.stamp - self.time
+        data.qvel = 0
+        if elapsed > 0:
+            mujoco.mj_differentiatePos(model, data.qvel, elapsed, data.qpos, scene.qpos)
+        data.qpos, self._ticks = scene.qpos, round(scene.stamp / self.robot.period)
+        mujoco.mj_step1(model, data)
 
     def lag(self, seconds: float) -> None:
         """Add to the latency, in whole ticks, until the next reset."""

@@ -9,6 +9,7 @@ from atlas_core.arrays import Floats
 from atlas_core.files import Range, Record
 
 PROP = "prop"
+NOSLIP_ITERATIONS = 3  # without them, a pinched part creeps out at 1 mm/s
 
 
 class Box(Record):

@@ -21,8 +21,9 @@ def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
 
     def model() -> "mujoco.MjModel":
         from atlas_sim.plant import build_model
+        from atlas_stack.world import scene_of
 
-        return build_model(robot, options.scene, seed=options.seed)
+        return build_model(robot, scene_of(options), seed=options.seed)
 
     folder = demonstrations_folder(options)
     return ConsoleSettings(robot, model, not options.driver, folder, options.camera_topics)

@@ -19,16 +19,20 @@ from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
 from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, max_speed_for
 from atlas_stack.options import NO_LBM, Options
 from atlas_stack.stack import Stack
+from atlas_stack.world import scene_of
 
 T = TypeVar("T")
-SHIPPED_SCENES = {"test_stand": ("workshop", "stool", "tyre"), "biped": ("workshop",)}
+SHIPPED_SCENES = {
+    "test_stand": ("workshop", "workshop_bench", "stool", "tyre"),
+    "biped": ("workshop", "workshop_aisle", "workshop_fridge"),
+}
 
 
 def chosen_lbm(options: Options) -> str | None:
     """The LBM to load: the one named, or else the shipped one in a simulated scene it knows."""
     if options.lbm:
         return None if options.lbm == NO_LBM else options.lbm
-    suits = options.scene in SHIPPED_SCENES.get(options.robot_source, ())
+    suits = scene_of(options) in SHIPPED_SCENES.get(options.robot_source, ())
     return SHIPPED if suits and not options.driver else None
 
 

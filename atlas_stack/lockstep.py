@@ -14,10 +14,11 @@ from atlas_policy.lbm.contract import ChunkSource
 from atlas_sim.cameras import CameraNode
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.node import SimNode
-from atlas_sim.perturbations import DISTURBANCES, Perturbations
+from atlas_sim.perturbations import Disturbance, Perturbations
 from atlas_sim.plant import Plant, SpecEdit
 from atlas_stack.lbm import chosen_lbm, lbm_in_lockstep, load_lbm
 from atlas_stack.stack import Stack
+from atlas_stack.world import plant_for
 
 INFERENCE_TIME = 0.002  # s, on top of the tick that every offer waits for the controller
 START_UP_TIME = 0.5  # s
@@ -150,7 +151,7 @@ class Lockstep:
         stack, identity = self.stack, f"{name}-{next(self._identities)}"
         self.bus.node = name
         if name == "sim":
-            self.plant = Plant(stack.robot, stack.options.scene, self._seed, self._edit_spec)
+            self.plant = plant_for(stack.robot, stack.options, self._seed, self._edit_spec)
             self.truth, self.perturbations = GroundTruth(self.plant), Perturbations(self.plant)
             self._steps[name] = SimNode(self.plant, self.bus, identity).step
             self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
@@ -175,10 +176,10 @@ class Lockstep:
         if watcher:
             self.add("watcher", lambda: watcher(self.plant))
 
-    def disturb(self, name: str, item: str) -> None:
-        """Sets off one of the `DISTURBANCES`, for a task that handles this object."""
-        ticks = DISTURBANCES[name](item, self.truth, self.perturbations)
-        self.add(name, lambda: next(ticks, None))
+    def disturb(self, disturbance: Disturbance, thing: str) -> None:
+        """Sets off a disturbance of a task that handles this thing."""
+        ticks = disturbance.act(thing, self.truth, self.perturbations)
+        self.add(f"disturbance-{next(self._identities)}", lambda: next(ticks, None))
 
     def start(self, behavior: str) -> None:
         """Starts a behavior, or raises the controller's refusal."""

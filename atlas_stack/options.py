@@ -38,7 +38,8 @@ class Options:
         (), "the image topic that stands in for a camera", "NAME=TOPIC"
     )
     provider: str = _option("cpu", "where policies run: cpu or cuda", "NAME")
-    scene: str = _option("flat", "the simulated world", "NAME")
+    scene: str = _option("flat", "the simulated world: a built-in one, or an MJCF file", "SCENE")
+    task: str = _option("", "a task that lays out the scene and judges demonstrations", "TASK")
     real_time_factor: float = _option(1.0, "simulated seconds for each real one", "X")
     seed: int = _option(0, "the seed of the scene's layout and of the sensor noise", "S")
     viewer: bool = _option(False, "open MuJoCo's viewer")
@@ -78,6 +79,8 @@ class Options:
             raise AtlasError(
                 "the viewer and a real-time factor are for simulation, not for a driver"
             )
+        if self.driver and self.task:
+            raise AtlasError("a task is laid out and judged in simulation, so it takes no driver")
         if not self.driver and (self.interface or self.dry_run):
             raise AtlasError("an interface and a dry run need a driver")
 

@@ -12,11 +12,11 @@ from atlas_core.msgs.types import Mode
 from atlas_core.wire.ros2_control import RobotTopics
 from atlas_policy.library import shipped_misfits
 from atlas_policy.trained_plant import beyond_training, is_shipped
-from atlas_sim.plant import Plant
 from atlas_sim.viewer import check_display
 from atlas_stack.lbm import chosen_lbm, prepare_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
+from atlas_stack.world import plant_for
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def preflight(options: Options) -> Stack:
         logger.warning("%s", problem)
     if options.viewer:
         check_display()
-    plant = Plant(robot, options.scene)
+    plant = plant_for(robot, options)
     plant.check_damping(list(robot.joints), robot.kd, robot.path)
     for policy in (each.policy for loaded in stack.loaded.values() for each in loaded):
         kd = np.array([joint.kd for joint in policy.contract.joints])

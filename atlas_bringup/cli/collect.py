@@ -12,13 +12,14 @@ from atlas_stack.options import Options
 
 def register(commands: Commands) -> None:
     """Add `atlas collect` to the parser."""
-    parser = add_command(commands, "collect", collect, ["robot", "policy", "seed"])
+    parser = add_command(commands, "collect", collect, ["robot", "policy", "scene", "seed"])
     add = parser.add_argument
     add(
         "tasks",
         nargs="+",
         metavar="TASK",
-        help="legs, plates, parts, stool or tyre; some in a row, as legs+parts; or a behavior",
+        help="a task file; legs, plates, parts, stool or tyre; some in a row, as legs+parts; "
+        "or a behavior",
     )
     add(
         "-o",
@@ -40,7 +41,7 @@ def register(commands: Commands) -> None:
         type=finite,
         default=0.2,
         metavar="SHARE",
-        help="the share of episodes with a knock on the object or a shut lid; default: 0.2",
+        help="the share of episodes with one of the task's disturbances; default: 0.2",
     )
     add(
         "--cameras",

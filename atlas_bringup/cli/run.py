@@ -15,7 +15,7 @@ from atlas_stack.options import Options
 if TYPE_CHECKING:
     from atlas_captain.mission.run import StepReport
 
-SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "seed")
+SIMULATED = ("robot", "policy", "standby", "lbm", "scene", "task", "seed")
 
 
 def register(commands: Commands) -> None:

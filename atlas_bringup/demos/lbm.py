@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from atlas_bringup.demos.scene_copy import SceneCopy
 from atlas_bringup.demos.tour import Operators
 from atlas_captain.client import Client
 from atlas_core.errors import AtlasError
 from atlas_sim.gl import backend, working_backend
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.tasks import TASKS
-from atlas_sim.tasks.task import VERDICT_DELAY, ManipulationTask
+from atlas_sim.scene_copy import SceneCopy
+from atlas_sim.tasks.file import ManipulationTask
+from atlas_sim.tasks.judge import VERDICT_DELAY, is_done
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
+from atlas_stack.world import plant_for, tasks_in_play
 
 PROMPT_TIMEOUT = 60.0  # s for a prompt
 
@@ -50,7 +51,7 @@ def prompted_tour(
 ) -> list[dict[str, object]]:
     """Send each prompt, and return the tasks that the ground truth shows done after it."""
     tasks, results = _tasks(stack.options), list[dict[str, object]]()
-    scene = SceneCopy(stack, client)
+    scene = SceneCopy(plant_for(stack.robot, stack.options), client.bus)
     for prompt in _prompts(first, tasks, say) if typing else [first]:
         if operators.have_control():
             raise AtlasError("somebody has taken control")
@@ -66,7 +67,7 @@ def prompted_tour(
             continue
         client.sleep(VERDICT_DELAY)
         truth = GroundTruth(scene.latest())
-        done = [name for name, task in tasks.items() if task.is_done(truth)]
+        done = [name for name, task in tasks.items() if is_done(task, truth)]
         say(f"The LBM has finished. Done in the simulator: {', '.join(done) or 'nothing'}")
         results.append({"prompt": prompt, "done": done})
     return results
@@ -76,7 +77,7 @@ def _prompts(
     first: str, tasks: dict[str, ManipulationTask], say: Callable[[str], None]
 ) -> Iterator[str]:
     yield first
-    examples = "".join(f"\n  {task.prompts[1]}" for task in tasks.values())
+    examples = "".join(f"\n  {task.prompts[:2][-1]}" for task in tasks.values())
     say(f"Type a prompt, or nothing to go on. For example:{examples}")
     with suppress(EOFError):
         while text := input("> ").strip():
@@ -84,4 +85,4 @@ def _prompts(
 
 
 def _tasks(options: Options) -> dict[str, ManipulationTask]:
-    return {name: task for name, task in TASKS.items() if task.scene == options.scene}
+    return {task.name: task for task in tasks_in_play(options)}

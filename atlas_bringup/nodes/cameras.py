@@ -43,6 +43,7 @@ def run(context: NodeContext) -> None:
 def _load(context: NodeContext, robot: Robot) -> Callable[[Callable[[str], bool]], bool]:
     from atlas_sim.cameras import CameraNode
     from atlas_sim.plant import build_model
+    from atlas_stack.world import scene_of
 
-    model = build_model(robot, context.options.scene, seed=context.options.seed)
+    model = build_model(robot, scene_of(context.options), seed=context.options.seed)
     return CameraNode(robot, model, context.bus).step

@@ -7,14 +7,14 @@ from atlas_bringup.nodes.context import NodeContext
 from atlas_core.robot import Robot
 from atlas_core.timing import Ticker
 from atlas_sim.node import SimNode
-from atlas_sim.plant import Plant
 from atlas_sim.viewer import viewing
+from atlas_stack.world import plant_for
 
 
 def run(context: NodeContext) -> None:
     """Step the plant in real time, and publish its sensors."""
     options = context.options
-    plant = Plant(Robot(options.robot_source), options.scene, options.seed)
+    plant = plant_for(Robot(options.robot_source), options)
     node = SimNode(plant, context.bus, context.identity)
     with ExitStack() as windows:
         show = windows.enter_context(viewing(plant)) if options.viewer else lambda _: None

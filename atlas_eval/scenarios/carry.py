@@ -16,8 +16,7 @@ from atlas_core.msgs.types import HEADING, JointValues
 from atlas_eval.trial import TrialFailure
 from atlas_eval.whole_body_trial import WholeBodyRun, WholeBodySettings, WholeBodyTrial
 from atlas_sim.ground_truth import Pose
-from atlas_sim.props import PROP, Box, add_box
-from atlas_sim.scenes.furniture import NOSLIP_ITERATIONS
+from atlas_sim.props import NOSLIP_ITERATIONS, PROP, Box, add_box
 
 SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # m; that of the palms
 ON_THE_POST = (0.45, 0.0, 1.15)  # m, of its centre

@@ -141,8 +141,6 @@ class FridgeTrial:
     units |= {f"{part}_temperature": "°C at most" for part in STRAINED}
 
     def __init__(self, stack: Stack, request: EvalRequest) -> None:
-        if stack.options.scene != "flat":
-            raise AtlasError("this trial sets out a fridge of its own: leave out --scene")
         if Mode.BALANCE not in stack.behaviors:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         self.stack, self.behavior = stack, stack.given[0]

@@ -13,11 +13,13 @@ from atlas_core.msgs.command_columns import Columns
 from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
 from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
-from atlas_sim.tasks import TASKS, task_sequence
-from atlas_sim.tasks.task import SETTLING_TIME, VERDICT_DELAY, ManipulationTask, TaskJudge
+from atlas_sim.tasks import task_sequence
+from atlas_sim.tasks.file import ManipulationTask
+from atlas_sim.tasks.judge import SETTLING_TIME, VERDICT_DELAY, TaskJudge, milestones
 from atlas_stack.lbm import behavior_for, load_lbm
 from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.task_stack import stack_for_task
+from atlas_stack.world import tasks_in_play
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ class LbmSettings(Record):
 
     policy: str = SHIPPED  # or a file, or a server
     against: str = ""  # another, which gets the same starts
-    task: str = "parts"
+    task: str = "parts"  # or a file
     speed: float = Field(default=1.0, ge=1, le=2)
     patience: float = Field(default=25.0, gt=0, le=300)  # s for each task
     reworded: bool = False
@@ -68,17 +70,20 @@ class LbmTrial:
         self._settings = settings = request.settings(LbmSettings)
         sequences = settings.task.split(",")  # they take turns
         self._stacks = [stack_for_task(names, request.options) for names in sequences]
-        self._sequences = [task_sequence(names, on_foot=False) for names in sequences]
+        self._sequences = [task_sequence(names) for names in sequences]
         self._tasks = {name: task for tasks in self._sequences for name, task in tasks.items()}
         possible = dict.fromkeys(n for task in self._tasks.values() for n in task.disturbances)
         if settings.disturbance and settings.disturbance not in possible:
             kind = f"disturbance of {settings.task}"
             raise AtlasError(unknown(kind, settings.disturbance, possible))
+        for name, task in self._tasks.items():
+            if settings.reworded and not task.rewordings:
+                raise AtlasError(f"--set reworded: the task {name} has no 'rewordings'")
         names = [settings.policy, *filter(None, [settings.against])]
         self._sources = [load_lbm(self._stacks[0], name) for name in names]
         self.units = {"roughness_at_joins": "m/s²", "roughness_within": "m/s²"}
         for name, task in self._tasks.items():
-            shares = dict.fromkeys([*task.milestones, "obeyed", "finished"], "of the trials")
+            shares = dict.fromkeys([*milestones(task), "obeyed", "finished"], "of the trials")
             self.units |= self._named(name, shares | {"duration": "s"})
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
@@ -105,7 +110,7 @@ class LbmTrial:
         run.send(topics.PROMPT_SPEED, settings.speed)
         failure, metrics = None, dict[str, float]()
         for name, task in tasks.items():
-            figures = dict.fromkeys([*task.milestones, "obeyed", "finished"], 0.0)
+            figures = dict.fromkeys([*milestones(task), "obeyed", "finished"], 0.0)
             if not failure:
                 prompt = task.prompts[0]
                 if settings.reworded:
@@ -126,9 +131,12 @@ class LbmTrial:
         self, run: Lockstep, task: ManipulationTask, prompt: str, figures: dict[str, float]
     ) -> tuple[str | None, str | None]:
         """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
-        judge, settings = TaskJudge(task, run.truth, TASKS.values()), self._settings
-        if (disturbance := settings.disturbance) in task.disturbances:
-            run.disturb(disturbance, task.item)
+        judge, settings = (
+            TaskJudge(task, run.truth, tasks_in_play(run.stack.options)),
+            self._settings,
+        )
+        if disturbance := task.disturbances.get(settings.disturbance):
+            run.disturb(disturbance, task.thing)
         statuses = run.subscribe(topics.PROMPT_STATUS)
         statuses()  # the last task's
         run.send(topics.PROMPT, prompt)

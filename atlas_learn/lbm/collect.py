@@ -14,15 +14,16 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
-from atlas_sim.tasks import TASKS, task_sequence
-from atlas_sim.tasks.demonstrator import Demonstrator
-from atlas_sim.tasks.task import SETTLING_TIME, VERDICT_DELAY, TaskJudge
+from atlas_sim.tasks import TASKS, is_task, task_sequence
+from atlas_sim.tasks.demonstrator import Demonstrator, load_script
+from atlas_sim.tasks.judge import SETTLING_TIME, VERDICT_DELAY, TaskJudge
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
 from atlas_stack.task_stack import stack_for_task
+from atlas_stack.world import tasks_in_play
 
 ROLLOUT_TIME = 5.0  # s
 COLLECTING = 1  # in every seed, so that no trial starts as a demonstration did
@@ -50,7 +51,7 @@ def recorders(
     tasks: Sequence[str], options: Options, into: Collection
 ) -> list[Callable[[int], Episodes]]:
     """Return a function for each task that records episodes, given the index of the first."""
-    scripted = [task for task in tasks if "+" in task or task in TASKS]
+    scripted = [task for task in tasks if is_task(task)]
     if len(scripted) == len(tasks):
         stacks = {task: stack_for_task(task, options) for task in tasks}
         return [partial(_demonstrate, stacks[task], into, task) for task in tasks]
@@ -70,14 +71,14 @@ def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Epis
     columns, truth = command_columns(stack.robot, walking=walking), run.truth
     state, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
-        for name, task in task_sequence(names, on_foot=walking).items():
-            judge, disturbance = TaskJudge(task, truth, TASKS.values()), "none"
+        for name, task in task_sequence(names).items():
+            judge, disturbance = TaskJudge(task, truth, tasks_in_play(stack.options)), "none"
             if task.disturbances and rng.random() < into.disturbed:
-                disturbance = str(rng.choice(task.disturbances))
-                run.disturb(disturbance, task.item)
+                disturbance = str(rng.choice(list(task.disturbances)))
+                run.disturb(task.disturbances[disturbance], task.thing)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
-            for command in task.script(Demonstrator(columns, state, truth, rng)):
+            for command in load_script(task)(Demonstrator(columns, state, truth, rng)):
                 while not due(run.time):
                     run.step()
                 send(run.time, command)

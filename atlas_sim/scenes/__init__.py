@@ -1,30 +1,37 @@
-"""The worlds that a robot can be put in."""
+"""The worlds that a robot can be put in. Each is an MJCF file, except for generated terrain."""
+
+from pathlib import Path
+
+import mujoco
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
-from atlas_sim.scenes.fridge import FridgeScene
-from atlas_sim.scenes.furniture import Scene, flat
-from atlas_sim.scenes.stool import StoolScene
-from atlas_sim.scenes.terrain import RoughScene
-from atlas_sim.scenes.tyre import TyreScene
-from atlas_sim.scenes.workshop import AISLE, BENCH
+from atlas_sim.scenes.backdrop import flat
+from atlas_sim.scenes.mjcf import attach_scene
+from atlas_sim.scenes.terrain import add_rough
 
-__all__ = ["FLOOR", "SCENES", "flat", "scene_for"]
+__all__ = ["FLOOR", "SCENES", "add_scene", "flat"]
 
-# For a robot on a stand, and for one that gets about.
-SCENES: dict[str, tuple[Scene, Scene]] = {
-    "flat": (Scene(),) * 2,
-    "rough": (RoughScene(),) * 2,
-    "workshop": (BENCH, AISLE),
-    "stool": (StoolScene(),) * 2,
-    "tyre": (TyreScene(),) * 2,
-    "fridge": (FridgeScene(),) * 2,
-}
+FOLDER = Path(__file__).parent
+SCENES = ("flat", "rough", "workshop", *sorted(file.stem for file in FOLDER.glob("*.xml")))
 
 
-def scene_for(robot: Robot, name: str, seed: int = 0) -> Scene:
-    """Returns the scene of this name, in its layout for a fixed or a floating robot."""
-    if name not in SCENES:
-        raise AtlasError(unknown("scene", name, SCENES))
-    return SCENES[name][robot.file.floating].fitted(robot, seed)
+def add_scene(spec: mujoco.MjSpec, robot: Robot, scene: str, seed: int) -> list[mujoco.MjsGeom]:
+    """Adds a scene, by name or file, to a robot's model. Returns the geoms that its file has."""
+    geoms = [] if scene in ("flat", "rough") else attach_scene(spec, _file_of(scene, robot))
+    flat(spec)
+    if scene == "rough":
+        add_rough(spec, robot, seed)
+    return geoms
+
+
+def _file_of(scene: str, robot: Robot) -> Path:
+    if scene == "workshop":
+        scene = "workshop_aisle" if robot.file.floating else "workshop_bench"
+    if scene in SCENES:
+        return FOLDER / f"{scene}.xml"
+    path = Path(scene).expanduser()
+    if not (path.suffix or path.is_file()):
+        raise AtlasError(unknown("scene", scene, [*SCENES, "FILE.xml"]))
+    return path

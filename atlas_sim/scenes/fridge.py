@@ -1,4 +1,4 @@
-"""A mini-fridge on the floor, and the ranges within which fridges differ."""
+"""The ranges within which fridges differ, for training and trials. Scenes have the average one."""
 
 import math
 from dataclasses import dataclass
@@ -8,9 +8,7 @@ import mujoco
 import numpy as np
 
 from atlas_core.robot import GRAVITY
-from atlas_sim.props import PROP, Box, add_box, pad_box
-from atlas_sim.scenes import furniture
-from atlas_sim.scenes.furniture import Cuboid, Scene
+from atlas_sim.props import NOSLIP_ITERATIONS, PROP, Box, add_box, pad_box
 
 FRIDGE = Box(
     size=(0.45, 0.45, 0.65), mass=(23, 32), friction=(0.8, 1.2), shift=0.05, turn=math.radians(10)
@@ -18,9 +16,10 @@ FRIDGE = Box(
 SIZE_ERROR = (0.02, 0.02, 0.03)  # m at most, of its depth, width and height
 CENTRE_SHIFT = 0.02  # m at most, of its centre of mass on each axis
 BEHIND = 0.49  # m from the ankles back to its centre, for a lift
-PLACE = (1.0, 0.8, -math.pi / 2)  # x, y and yaw in the scene
 UPRIGHT = math.radians(3)  # of tilt at most, for it to count as standing upright
 SLIDE, SHELF_FRICTION = 0.14, 0.15  # of the loose contents: m either way, and on their shelf
+RED, STEEL, DARK = (0.8, 0.15, 0.12, 1), (0.62, 0.64, 0.67, 1), (0.16, 0.17, 0.19, 1)
+DRAWN = {"type": mujoco.mjtGeom.mjGEOM_BOX, "contype": 0, "conaffinity": 0, "density": 0}
 
 
 @dataclass(frozen=True)
@@ -51,35 +50,23 @@ class Fridge:
         pose = np.array([x, y, size[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
         add_box(spec, FRIDGE.model_copy(update={"size": self.size}), mass, self.friction, pose)
         pad_box(spec)
-        spec.option.noslip_iterations = furniture.NOSLIP_ITERATIONS
-        spec.geom(PROP).rgba = [*furniture.RED, 1]
+        spec.option.noslip_iterations = NOSLIP_ITERATIONS
+        spec.geom(PROP).rgba = RED
         body = spec.body(PROP)
         body.explicitinertial, body.mass, body.ipos = True, mass, self.centre
         body.inertia = mass * (size @ size - size**2) / 12
         front, side, top = size / 2
-        door = Cuboid(
-            (front - 0.002, front + 0.002), (0.01 - side, side - 0.01), (-0.28, top - 0.02)
-        )
-        handle = Cuboid((front, front + 0.006), (side - 0.06, side - 0.04), (-0.05, 0.2))
-        furniture.add_cuboid(body, door, furniture.STEEL, solid=False)
-        furniture.add_cuboid(body, handle, furniture.DARK, solid=False)
+        door = [front, 0, top / 2 - 0.15], [0.002, side - 0.01, top / 2 + 0.13], STEEL
+        handle = [front + 0.003, side - 0.05, 0.075], [0.003, 0.01, 0.125], DARK
+        for position, half_size, colour in (door, handle):
+            body.add_geom(pos=position, size=half_size, rgba=colour, **DRAWN)
         if self.loose:
             self._add_contents(body)
 
     def _add_contents(self, fridge: mujoco.MjsBody) -> None:
         contents = fridge.add_body(name="contents")
-        cuboid = furniture.add_cuboid(
-            contents, Cuboid.sized(*[0.12] * 3), furniture.BLUE, solid=False
-        )
-        cuboid.mass = self.loose
+        contents.add_geom(size=[0.06] * 3, mass=self.loose, **DRAWN)
         for axis in np.eye(3)[:2]:
             joint = contents.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis)
             joint.range = -SLIDE, SLIDE
             joint.frictionloss = SHELF_FRICTION * GRAVITY * self.loose
-
-
-class FridgeScene(Scene):
-    """The scene `fridge`: an average fridge that stands a short walk away."""
-
-    def build(self, spec: mujoco.MjSpec) -> None:
-        Fridge(PLACE).build(spec)

@@ -6,7 +6,6 @@ takes few boxes, and is nowhere steeper, nor has a higher step, than one strip.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import mujoco
@@ -18,10 +17,10 @@ from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
 from atlas_sim.body_plan import BodyPlan
 from atlas_sim.command_ranges import command_ranges
-from atlas_sim.scenes.furniture import Scene
 
 GROUND = "ground"  # the body whose geoms count as floor
 GROUND_BIT = 1 << 29  # of contact types, for a geom that meets the floor through a pair
+UP, SKY = np.array([0.0, 0.0, 1.0]), 10.0  # m above a point, from where the ground is sought
 THICKNESS = 0.2  # of a box, under its top
 EARTH, ICE = (0.52, 0.46, 0.38), (0.70, 0.86, 0.95)
 
@@ -55,35 +54,25 @@ def add_ramp(spec: mujoco.MjSpec, edges: Floats, angle: float) -> None:
         _add_strip(spec, ground, strip, 0.0, 50.0)
 
 
-@dataclass(frozen=True)
-class RoughScene(Scene):
-    """The scene `rough`: hills, bumps, steps and slippery patches, laid out by the seed."""
-
-    robot: Robot | None = None
-    seed: int = 0
-
-    def fitted(self, robot: Robot, seed: int) -> Scene:
-        return RoughScene(robot, seed)
-
-    def build(self, spec: mujoco.MjSpec) -> None:
-        assert self.robot, "fitted() comes first"
-        rng, ranges = np.random.default_rng(self.seed), command_ranges(self.robot)
-        scale = BodyPlan(self.robot).size if self.robot.file.floating else 1.0
-        reach = CROSSING_TIME * ranges.fastest[0] * math.sqrt(scale)
-        ground, levels = _add_ground(spec, rng.uniform(0, math.tau)), round(MAX_HILL / MAX_STEP)
-        rim = reach + levels * TREAD
-        for yaw in np.arange(4) * math.pi / 2:
-            for strip in _random_strips(reach / scale, rng):
-                start, end = ((scale * x, scale * z) for x, z in (strip.start, strip.end))
-                _add_strip(spec, ground, Strip(start, end, strip.friction), yaw, rim)
-            for level in range(1, levels + 1):  # a terraced rim buries the strips' ends
-                half, z = (levels + 1 - level) * TREAD, level * MAX_STEP * scale
-                _add_strip(spec, ground, Strip((rim - half, z), (rim + half, z)), yaw, rim + half)
+def add_rough(spec: mujoco.MjSpec, robot: Robot, seed: int) -> None:
+    """Adds the scene `rough`: hills, bumps, steps and slippery patches, laid out by the seed."""
+    rng, ranges = np.random.default_rng(seed), command_ranges(robot)
+    scale = BodyPlan(robot).size if robot.file.floating else 1.0
+    reach = CROSSING_TIME * ranges.fastest[0] * math.sqrt(scale)
+    ground, levels = _add_ground(spec, rng.uniform(0, math.tau)), round(MAX_HILL / MAX_STEP)
+    rim = reach + levels * TREAD
+    for yaw in np.arange(4) * math.pi / 2:
+        for strip in _random_strips(reach / scale, rng):
+            start, end = ((scale * x, scale * z) for x, z in (strip.start, strip.end))
+            _add_strip(spec, ground, Strip(start, end, strip.friction), yaw, rim)
+        for level in range(1, levels + 1):  # a terraced rim buries the strips' ends
+            half, z = (levels + 1 - level) * TREAD, level * MAX_STEP * scale
+            _add_strip(spec, ground, Strip((rim - half, z), (rim + half, z)), yaw, rim + half)
 
 
 def share_floor_contacts(spec: mujoco.MjSpec) -> None:
-    """Lets the geoms that collide with the floor through explicit pairs meet all of the ground."""
-    for pair in spec.pairs if spec.body(GROUND) else ():
+    """Lets the geoms that collide with the floor through explicit pairs meet the whole scene."""
+    for pair in spec.pairs:
         if FLOOR in (names := {pair.geomname1, pair.geomname2}):
             spec.geom((names - {FLOOR}).pop()).contype |= GROUND_BIT
 
@@ -91,7 +80,24 @@ def share_floor_contacts(spec: mujoco.MjSpec) -> None:
 def ground_geoms(model: mujoco.MjModel) -> Mask:
     """Returns a mask of the geoms that a robot may stand on: the floor, and any terrain."""
     terrain = model.geom_bodyid == mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, GROUND)
+    terrain |= model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD
     return np.asarray(terrain | (np.arange(model.ngeom) == model.geom(FLOOR).id))
+
+
+def ground_level(model: mujoco.MjModel, data: mujoco.MjData, ground: Mask, point: Floats) -> float:
+    """Returns the height (m) of the top of these geoms at a point's x and y, or 0 beside them."""
+    kinds, sky = mujoco.mjtGeom, point + SKY * UP
+
+    def hit(geom: int) -> float:
+        if (kind := model.geom_type[geom]) == kinds.mjGEOM_HFIELD:
+            return mujoco.mj_rayHfield(model, data, geom, sky, -UP)
+        if kind == kinds.mjGEOM_MESH:
+            return mujoco.mj_rayMesh(model, data, geom, sky, -UP)
+        place = data.geom_xpos[geom], data.geom_xmat[geom]
+        return mujoco.mju_rayGeom(*place, model.geom_size[geom], sky, -UP, kind)
+
+    hits = map(hit, np.flatnonzero(ground).tolist())
+    return float(max((sky[2] - distance for distance in hits if distance >= 0), default=0.0))
 
 
 def _random_strips(reach: float, rng: np.random.Generator) -> Iterator[Strip]:

@@ -5,8 +5,9 @@ put through `local`. Hands go straight from one to the next, and a filter rounds
 """
 
 import math
+import runpy
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -14,14 +15,17 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult
 
 from atlas_core.arrays import Floats
+from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import check_file, locate
 from atlas_core.msgs.command_columns import FRAME, Columns
 from atlas_core.msgs.task_command import Proprioception, at_rest, placed_at, seen_from
 from atlas_core.msgs.topics import FRAME_RATE, TORSO
 from atlas_core.rotations import angle_between
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.scenes.furniture import Place
+from atlas_sim.tasks.file import ManipulationTask
 from atlas_sim.tasks.navigator import BaseNavigator
 
+Place: TypeAlias = tuple[float, float, float] | Floats
 Script: TypeAlias = Iterator[Floats]  # a command for each frame
 
 PALM_DOWN = np.array([0, 1, 0, -1]) / math.sqrt(2)  # with the fingers along +x
@@ -35,7 +39,20 @@ NECK_PITCH, NECK_SHARE = 0.68, 0.7  # rad, and of a yaw: further, and the body i
 SPEED, SPIN, FINGER_SPEED, CROUCH_SPEED = 0.5, 2.0, 1.5, 0.3  # m/s, rad/s, rad/s and m/s
 SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
 WAYPOINT_NOISE, STANCE_NOISE = 0.015, 0.03  # m, so that there is something to correct
+MAX_SCRIPT_BYTES = 1024**2
 WALKING_TIME = 10.0  # s after which a walk is given up
+
+
+def load_script(task: ManipulationTask) -> Callable[["Demonstrator"], Script]:
+    """Runs the Python file that a task names as its demonstrator, and returns the function."""
+    if not task.demonstrator:
+        raise AtlasError(f"{task.path}: it names no 'demonstrator', so record it by teleoperation")
+    file, _, name = task.demonstrator.rpartition(":")
+    check_file(path := locate(file, task.path), MAX_SCRIPT_BYTES)
+    functions = {k: v for k, v in runpy.run_path(str(path)).items() if callable(v)}
+    if name not in functions:
+        raise AtlasError(f"{path}: {unknown('function', name, functions)}")
+    return functions[name]
 
 
 class Demonstrator:

@@ -4,12 +4,8 @@ import math
 
 import numpy as np
 
-from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.scenes.stool import HEIGHT, PLACE, STOOL, TABLE
 from atlas_sim.tasks.demonstrator import CLOSED, OPEN, Demonstrator, Script
-from atlas_sim.tasks.task import ManipulationTask
 
-UPSIDE_DOWN = -0.97  # the height of its z axis
 THUMB_UP = math.pi / 2
 LIFT = 0.10  # m, so that it clears the table as it turns
 WRAPPED = CLOSED | {"finger_a_tip": -0.9, "finger_b_tip": -0.9}  # a pinch would let it pivot
@@ -20,7 +16,7 @@ def stool(robot: Demonstrator) -> Script:
     """The script that grasps the stool's column, turns it over, and stands it on its seat."""
     hand = robot.right
     yield from robot.get_ready(-0.25)
-    column = robot.local(robot.truth.position(STOOL))
+    column = robot.local(robot.truth.position("stool"))
     yaw = math.atan2(column[1] - SHOULDER, column[0])
     inward = np.array([-math.sin(yaw), math.cos(yaw), 0])
     yield from hand.move(column - 0.15 * inward, yaw, roll=THUMB_UP, noise=0.03)
@@ -28,32 +24,10 @@ def stool(robot: Demonstrator) -> Script:
     yield from hand.reach(column + 0.015 * inward)
     yield from hand.squeeze(WRAPPED)
     yield from hand.shift((0, 0, LIFT), seconds=0.4)
-    above = np.add(PLACE, (0, -0.1, LIFT))
+    above = np.add(robot.truth.usual_position("stool"), (0, -0.1, LIFT))
     yield from hand.move(above, 0.3)
     yield from hand.reach(above, 0.3, roll=-THUMB_UP)
     yield from hand.shift((0, 0, 0.003 - LIFT), seconds=0.6)
     yield from hand.squeeze(OPEN)
     yield from hand.shift((-0.04, 0.11, 0), seconds=0.4)
     yield from robot.go(0.6)
-
-
-def _is_turned(truth: GroundTruth) -> bool:
-    return bool(truth.axes(STOOL)[2, 2] < UPSIDE_DOWN)
-
-
-TASKS = {
-    "stool": ManipulationTask(
-        "stool",
-        STOOL,
-        (
-            "turn the stool over",
-            "flip the stool upside down",
-            "put the stool on its seat",
-            "pick up the stool and invert it",
-        ),
-        ("stand that stool on its head", "the stool should be the other way up"),
-        lambda truth: _is_turned(truth) and truth.rests_in(STOOL, TABLE.above(HEIGHT)),
-        stool,
-        after={"turned": _is_turned},
-    )
-}

@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from atlas_sim.scenes.tyre import CART, RADIUS, TYRE
 from atlas_sim.tasks.demonstrator import READY, Demonstrator, Script
-from atlas_sim.tasks.task import ManipulationTask
 
 INSIDE, CARRYING = 1.21, 1.38  # m, the hand's heights: clear of the tyre, and with it hanging
 THROUGH, OUTSIDE = 0.02, 0.21  # m from the tyre's middle to the hand, along its axis
@@ -16,8 +14,11 @@ def tyre(robot: Demonstrator) -> Script:
     """The script that hangs the tyre on the right hand, and stands it on the cart."""
     hand = robot.right
     yield from robot.get_ready(-0.6)
-    axis = robot.truth.axes(TYRE)[0]
-    middle, yaw = np.array([*robot.truth.position(TYRE)[:2], INSIDE]), math.atan2(axis[1], axis[0])
+    axis = robot.truth.axes("tyre")[0]
+    middle, yaw = (
+        np.array([*robot.truth.position("tyre")[:2], INSIDE]),
+        math.atan2(axis[1], axis[0]),
+    )
     yield from hand.move(middle - OUTSIDE * axis, yaw, noise=0.025)
     yield from hand.reach(middle + THROUGH * axis, seconds=0.6)
     yield from robot.go(0.8)
@@ -29,20 +30,3 @@ def tyre(robot: Demonstrator) -> Script:
     yield from robot.go(0.3)
     yield from hand.shift((0, OUTSIDE + THROUGH, 0), seconds=1.0)
     yield from hand.move(hand.beside(np.add(READY, (0.05, -0.05, 0))), -0.3, seconds=1.0)
-
-
-TASKS = {
-    "tyre": ManipulationTask(
-        "tyre",
-        TYRE,
-        (
-            "move the tyre onto the cart",
-            "put the tire on the cart",
-            "lift the tyre off the table and load it",
-            "carry the wheel over to the cart",
-        ),
-        ("that heavy tyre belongs on the trolley", "please shift the black tire to the green cart"),
-        lambda truth: truth.rests_in(TYRE, CART.above(RADIUS + 0.03)),
-        tyre,
-    )
-}

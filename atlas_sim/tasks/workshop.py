@@ -1,4 +1,4 @@
-"""The workshop's three tasks. The same scripts serve the test stand and the biped."""
+"""The demonstrators of the workshop's three tasks. They serve the test stand and the biped."""
 
 import math
 from collections.abc import Callable
@@ -8,11 +8,11 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.scenes.workshop import HANDLE, HINGE, LID, OBJECTS, SLIDE, TOP, TRAVEL, Workshop
 from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
-from atlas_sim.tasks.task import ManipulationTask
 
-PULLED, AJAR = 0.12, 1.2  # m and rad
+STATIONS = {"leg": "cart", "plate": "bench", "part": "blue_bin"}
+TOP = 1.11  # m, of those three
+TRAVEL, AJAR = 0.19, 1.2  # m of the low bin, and rad of the lid
 FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
 HOVER, HOVER_NOISE = 0.12, 0.03  # m above a grasp, and by which that place is missed
 STANCE_SHARE = (0.4, 0.8, 0.0)  # of an item's offset from its usual place, that a stance makes up
@@ -23,15 +23,16 @@ ATTEMPTS = 3
 
 def legs(robot: Demonstrator) -> Script:
     """The script that moves the folded robot leg from the cart to the shelf."""
-    hand, shop = robot.right, _workshop(robot.truth)
+    hand, shelf = robot.right, _station(robot.truth, "shelf")
 
     def to_the_shelf() -> Script:
-        robot.walk_to(shop.offset("shelf"))
+        robot.walk_to(shelf)
         yield from hand.move((0.28, -0.62, 1.32), -0.8)
         yield from robot.arrive()
-        above = robot.local(np.add(shop.offset("shelf"), (0, -0.79, 1.30)))
+        above = robot.local(np.add(shelf, (0, -0.79, 1.30)))
         yield from hand.move(above, -math.pi / 2)
-        yield from hand.shift((0, 0, shop.cuboid("shelf").z[1] + FINGERTIPS + 0.005 - hand.pose[2]))
+        top = robot.truth.position("shelf")[2]
+        yield from hand.shift((0, 0, top + FINGERTIPS + 0.005 - hand.pose[2]))
 
     robot.walk_to(_stance(robot.truth, "leg"))
     yield from robot.get_ready(-0.85)
@@ -42,8 +43,7 @@ def legs(robot: Demonstrator) -> Script:
 
 def plates(robot: Demonstrator) -> Script:
     """The script that pulls out the low bin, and puts the face plate in it."""
-    hand, shop = robot.left, _workshop(robot.truth)
-    low = shop.offset(SLIDE)
+    hand, low = robot.left, _station(robot.truth, "low_bin")
 
     def to_the_low_bin() -> Script:
         yield from hand.move((0.17, 0.22, 1.25), -0.9)
@@ -52,10 +52,10 @@ def plates(robot: Demonstrator) -> Script:
         yield from hand.reach(robot.local(np.add(low, (0.16, 0.18, 1.04))))
         yield from hand.shift((0, 0, -0.05), seconds=0.2)
 
-    robot.walk_to(shop.offset("bench"))
+    robot.walk_to(_station(robot.truth, "bench"))
     yield from robot.get_ready(0.3)
     yield from robot.arrive()
-    grip = robot.local(low + HANDLE.centre + (0, 0, 0.008))
+    grip = robot.local(np.add(robot.truth.frame_pose("handle").position, (0, 0, 0.008)))
     robot.crouch(CROUCH, robot.right)
     yield from hand.move((0.08, 0.30, 1.10 + low[2]), -0.2)
     yield from hand.move(np.add(grip, (0, 0, 0.08)))
@@ -76,18 +76,18 @@ def plates(robot: Demonstrator) -> Script:
 
 def parts(robot: Demonstrator) -> Script:
     """The script that moves the part from the blue bin to the truck. It opens a shut lid first."""
-    hand, shop = robot.left, _workshop(robot.truth)
+    hand, truck = robot.left, _station(robot.truth, "truck")
 
     def to_the_truck() -> Script:
-        robot.walk_to(shop.offset("truck"))
+        robot.walk_to(truck)
         yield from hand.move((0.24, 0.64, 1.28), 0.8)
         yield from robot.arrive()
-        yield from hand.move(robot.local(np.add(shop.offset("truck"), (0, 0.80, 1.20))), 1.3)
+        yield from hand.move(robot.local(np.add(truck, (0, 0.80, 1.20))), 1.3)
 
     robot.walk_to(_stance(robot.truth, "part"))
     yield from robot.get_ready(0.85)
     yield from robot.arrive()
-    if robot.truth.joint_position(LID) < AJAR:
+    if robot.truth.joint_position("lid") < AJAR:
         yield from _open_lid(robot, hand)
     yield from _deliver(robot, hand, "part", to_the_truck)
     yield from hand.move(READY, 0.3, seconds=0.8)
@@ -95,7 +95,7 @@ def parts(robot: Demonstrator) -> Script:
 
 def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
     """Straight fingers lift it by its overhang until its spring takes over."""
-    hinge = robot.local(_workshop(robot.truth).offset("blue_bin") + HINGE)
+    hinge = robot.local(robot.truth.position("lid"))
     below_the_fingertips = hinge - (0.14, -0.03, 0.065)
     hand.grip(FLAT)
     yield from hand.reach(below_the_fingertips - (0.58, 0, 0.04), 0.0, seconds=1.0)
@@ -124,7 +124,7 @@ def _deliver(robot: Demonstrator, hand: Hand, item: str, carry: Callable[[], Scr
             return
         hand.grip(OPEN)
         robot.crouch(0.0, robot.right)
-        if OBJECTS[item].station != "bench":
+        if STATIONS[item] != "bench":
             robot.walk_to(_stance(robot.truth, item))
         yield from hand.move(hand.beside((0.24, 0.45, 1.28)), seconds=0.5)
 
@@ -151,67 +151,10 @@ def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:
 
 
 def _stance(truth: GroundTruth, item: str) -> Floats:
-    shop = _workshop(truth)
-    astray = truth.position(item) - shop.usual_place(item)
-    return shop.offset(OBJECTS[item].station) + np.clip(astray, -0.15, 0.15) * STANCE_SHARE
+    astray = truth.position(item) - truth.usual_position(item)
+    return _station(truth, STATIONS[item]) + np.clip(astray, -0.15, 0.15) * STANCE_SHARE
 
 
-def _workshop(truth: GroundTruth) -> Workshop:
-    assert isinstance(truth.scene, Workshop)
-    return truth.scene
-
-
-def _is_in_low_bin(truth: GroundTruth) -> bool:
-    return truth.rests_in(
-        "plate", _workshop(truth).cuboid(SLIDE).moved((-truth.joint_position(SLIDE), 0, 0))
-    )
-
-
-TASKS = {
-    "legs": ManipulationTask(
-        "workshop",
-        "leg",
-        (
-            "move the robot leg from the cart to the shelf",
-            "put the leg on the shelf",
-            "take the folded leg off the cart and shelve it",
-            "unload the cart onto the shelf",
-        ),
-        ("store that yellow leg on the rack", "please shelve the leg that is lying on the cart"),
-        lambda truth: truth.rests_in("leg", _workshop(truth).cuboid("shelf").above(0.06)),
-        legs,
-        disturbances=("knock",),
-        on_foot=True,
-    ),
-    "plates": ManipulationTask(
-        "workshop",
-        "plate",
-        (
-            "pull out the low bin and put the face plate in it",
-            "put the face plate in the bin under the bench",
-            "stow the plate in the red bin",
-            "clear the face plate off the bench",
-        ),
-        ("the cyan plate goes into the drawer", "tidy the face plate away in the lower bin"),
-        _is_in_low_bin,
-        plates,
-        before={"pulled": lambda truth: truth.joint_position(SLIDE) > PULLED},
-        disturbances=("knock",),
-        on_foot=True,
-    ),
-    "parts": ManipulationTask(
-        "workshop",
-        "part",
-        (
-            "move the part from the blue bin into the tilt truck",
-            "throw the part in the truck",
-            "empty the blue bin into the truck",
-            "take the orange part and drop it in the tilt truck",
-        ),
-        ("toss what is in the blue bin into the truck", "that orange part belongs in the truck"),
-        lambda truth: truth.rests_in("part", _workshop(truth).cuboid("truck")),
-        parts,
-        disturbances=("knock", "lid"),
-        on_foot=True,
-    ),
-}
+def _station(truth: GroundTruth, name: str) -> Floats:
+    """Where the robot stands to work at a station. Its z is how much that is lowered."""
+    return truth.frame_pose(f"{name}_stance").position

@@ -25,9 +25,8 @@ from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.dataloader import DatasetMix
-from atlas_sim.scenes.workshop import TOP
 from atlas_sim.tasks.demonstrator import PALM_DOWN
-from atlas_sim.tasks.workshop import FINGERTIPS
+from atlas_sim.tasks.workshop import FINGERTIPS, TOP
 from atlas_stack.console import open_site
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack

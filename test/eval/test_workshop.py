@@ -19,15 +19,15 @@ from atlas_sim.cameras import CameraRenderer, camera_renderer
 from atlas_sim.gl import working_backend
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
-from atlas_sim.scenes.workshop import BENCH
 from atlas_sim.tasks import TASKS
-from atlas_sim.tasks.demonstrator import Demonstrator
-from atlas_sim.tasks.task import TaskJudge
+from atlas_sim.tasks.demonstrator import Demonstrator, load_script
+from atlas_sim.tasks.judge import TaskJudge
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 from atlas_stack.task_stack import stack_for_task
+from atlas_stack.world import tasks_in_play
 
 
 @pytest.fixture
@@ -78,20 +78,19 @@ def demonstrated(robot, name, disturbance=None):
     run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     truth, seen = run.truth, []
-    judges = {
-        n: TaskJudge(t, truth, TASKS.values()) for n, t in TASKS.items() if t.scene == task.scene
-    }
+    in_play = tasks_in_play(stack.options)
+    judges = {each.name: TaskJudge(each, truth, in_play) for each in in_play}
     run.start(behavior_for(stack, walks))
     run.run(0.3)
     if disturbance:
-        run.disturb(disturbance, task.item)
-    script = task.script(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
+        run.disturb(task.disturbances[disturbance], task.thing)
+    script = load_script(task)(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
     for command in itertools.chain(script, [None] * 30):
         if command is not None:
             send(run.time, command)
         run.run(1 / 30)
         judges[name].watch()
-        seen.append((truth.rise(task.item) > 0.02, run.plant.data.qpos.copy()))
+        seen.append((truth.rise(task.thing) > 0.02, run.plant.data.qpos.copy()))
     return judges, *map(np.array, zip(*seen, strict=True)), run.plant.model
 
 
@@ -126,16 +125,20 @@ def test_the_biped_walks_and_crouches_for_its_task():
 @pytest.mark.parametrize(
     ("task", "robot", "cause"),
     [
-        ("stool", "biped", "a task for the test stand"),
+        ("stool", "biped", "a task for a test_stand, and this robot is a biped"),
         ("legs+tyre", "", "in one scene"),
         ("legs+legs", "", "must differ"),
         ("legs+", "", "unknown task"),
-        ("legs", "wheeled", "test stand or the biped"),
+        ("legs", "wheeled", "a test_stand or biped"),
     ],
 )
 def test_a_task_that_cannot_be_done_is_refused(task, robot, cause):
     with pytest.raises(AtlasError, match=cause):
         stack_for_task(task, Options(robot=robot))
+
+
+def site(run, name):
+    return run.truth.frame_pose(name).position
 
 
 def put(run, thing, place):
@@ -151,18 +154,18 @@ def verdict(run, judge):
 
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
     run = Lockstep(stack)
-    judge = TaskJudge(TASKS["plates"], run.truth, TASKS.values())
-    put(run, "plate", BENCH.cuboid("low_bin").centre)
+    judge = TaskJudge(TASKS["plates"], run.truth, tasks_in_play(stack.options))
+    put(run, "plate", site(run, "low_bin_inside"))
     assert verdict(run, judge) == "never pulled"
     assert judge.reached["placed"]
 
 
 def test_a_task_must_not_undo_an_earlier_one(stack):
     run = Lockstep(stack)
-    put(run, "leg", BENCH.cuboid("shelf").above(0.06).centre)
+    put(run, "leg", site(run, "shelf_top"))
     run.run(0.4)
-    judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
-    put(run, "part", BENCH.cuboid("truck").centre)
+    judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
+    put(run, "part", site(run, "truck_inside"))
     assert verdict(run, judge) is None
     put(run, "leg", (1.0, -1.0, 0.1))
     assert verdict(run, judge) == "it disturbed the leg, which was not asked for"
@@ -170,8 +173,8 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
     run = Lockstep(stack)
-    judge = TaskJudge(TASKS["parts"], run.truth, TASKS.values())
-    run.plant.data.joint("part").qpos[:3] = *BENCH.cuboid("truck").centre[:2], 1.0
+    judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
+    run.plant.data.joint("part").qpos[:3] = *site(run, "truck_inside")[:2], 1.0
     verdicts = []
     for _ in range(50):
         run.run(0.02)

@@ -1,0 +1,124 @@
+"""A task's YAML file: its schema, and the check of its names against a scene."""
+
+from collections.abc import Iterator
+from os.path import normpath
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import mujoco
+from pydantic import Field, PrivateAttr, StringConstraints, model_validator
+
+from atlas_core.errors import AtlasError, naming, unknown
+from atlas_core.files import Record, locate, parse, read_yaml
+from atlas_core.robot import Robot
+from atlas_sim.perturbations import Disturbance
+from atlas_sim.scenes import SCENES
+from atlas_sim.scenes.placement import Scatter
+from atlas_sim.tasks.conditions import Conditions, Goal
+
+OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration")
+
+Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+NonEmptyGoal = Annotated[dict[str, Conditions], Field(min_length=1)]
+
+
+class ManipulationTask(Record):
+    """Something that a robot can be asked to do in a scene. Paths are relative to its file."""
+
+    version: Literal[1]
+    scene: str  # a built-in one, or an MJCF file
+    prompts: tuple[Prompt, ...] = Field(min_length=1)  # for demonstrations; trials use the first
+    rewordings: tuple[Prompt, ...] = ()  # never used in a demonstration
+    scatter: dict[str, Scatter] = {}  # by body
+    success: NonEmptyGoal  # its first body is the thing that is handled
+    before: dict[str, NonEmptyGoal] = {}  # milestones that success requires
+    after: dict[str, NonEmptyGoal] = {}  # milestones after the lift, which are only reported
+    others: tuple[str, ...] = ()  # tasks that share the scene, and must be left as they are
+    disturbances: dict[str, Disturbance] = {}  # that its demonstrator recovers from
+    demonstrator: str = Field(default="", pattern=r"^(.+\.py:\w+)?$")  # FILE.py:FUNCTION
+    configurations: tuple[str, ...] = ()  # of the robots that can do it; any, if empty
+    _path: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _has_its_own_milestones(self) -> Self:
+        for name in {*self.before, *self.after}.intersection(OWN_MILESTONES):
+            raise ValueError(f"every task reports '{name}', so give this milestone another name")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        task = parse(cls, read_yaml(path), path)
+        if task.scene not in SCENES:
+            task = task.model_copy(update={"scene": normpath(locate(task.scene, path))})
+        task._path = path.absolute()
+        return task
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def name(self) -> str:
+        return self._path.stem
+
+    @property
+    def thing(self) -> str:
+        """The body that the robot handles."""
+        return next(iter(self.success))
+
+    def check(self, model: mujoco.MjModel, robot: Robot) -> None:
+        """Refuses a name that the scene lacks, or whose body cannot move as the task has it."""
+        scene = _Names(model, robot)
+        with naming(self._path):
+            for key, goal in self._goals():
+                for body, conditions in goal.items():
+                    with naming(key):
+                        scene.check_body(body, jointed=conditions.is_about_a_joint or None)
+                        scene.check_place(conditions.inside, "body", "site")
+                        scene.check_place(conditions.on, "body", "geom")
+                        scene.check_place(conditions.near, "body", "site")
+            for body, ranges in self.scatter.items():
+                with naming("scatter"):
+                    scene.check_body(body, jointed=ranges.joint is not None)
+            for name, disturbance in self.disturbances.items():
+                if disturbance.body:
+                    with naming(f"disturbances.{name}"):
+                        scene.check_body(disturbance.body, jointed=True)
+
+    def _goals(self) -> Iterator[tuple[str, Goal]]:
+        yield "success", self.success
+        for key, milestones in (("before", self.before), ("after", self.after)):
+            yield from ((f"{key}.{name}", goal) for name, goal in milestones.items())
+
+
+class _Names:
+    """The names in a compiled model. An error suggests only those of the scene."""
+
+    def __init__(self, model: mujoco.MjModel, robot: Robot) -> None:
+        self._model, root = model, model.body(robot.urdf.base).rootid[0]
+        owners = {"body": range(model.nbody), "geom": model.geom_bodyid, "site": model.site_bodyid}
+        self._in_robot = {
+            kind: {
+                getattr(model, kind)(i).name: model.body_rootid[body] == root
+                for i, body in enumerate(bodies)
+            }
+            for kind, bodies in owners.items()
+        }
+
+    def check_place(self, name: str | None, *kinds: str) -> None:
+        known = {each: ours for kind in kinds for each, ours in self._in_robot[kind].items()}
+        if name is not None and (not name or name not in known):
+            choices = [
+                each for each, ours in known.items() if not ours and each not in ("", "world")
+            ]
+            raise AtlasError(unknown(" or ".join(kinds), name, choices))
+
+    def check_body(self, name: str, *, jointed: bool | None) -> None:
+        """`jointed` asks for one hinge or slide if it is true, and for a free joint if false."""
+        self.check_place(name, "body")
+        body, kinds = self._model.body(name), mujoco.mjtJoint
+        joints = self._model.jnt_type[body.jntadr[0] :][: body.jntnum[0]].tolist()
+        if jointed and joints not in ([kinds.mjJNT_HINGE], [kinds.mjJNT_SLIDE]):
+            raise AtlasError(f"the body '{name}' needs exactly one hinge or slide for this")
+        if jointed is False and joints != [kinds.mjJNT_FREE]:
+            raise AtlasError(f"the body '{name}' is not loose: give it a <freejoint/>")
