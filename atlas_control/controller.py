@@ -19,11 +19,11 @@ from atlas_control.sensor_monitor import (
     FrozenJointMonitor,
     SensorMonitor,
 )
+from atlas_control.settling import Settling
 from atlas_control.sources import Sources
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
-from atlas_control.wheel_lean import LEAN_TIME, WheelLean
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
@@ -32,7 +32,6 @@ from atlas_core.msgs.topics import OFFERS
 from atlas_core.msgs.types import (
     MODES,
     TORQUE,
-    VELOCITY,
     EndedBy,
     ImuSample,
     JointState,
@@ -52,7 +51,6 @@ STIFFEN_TIME = 0.5  # s from damping to full stiffness
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
 WEAK_DRIVE = 0.03  # of the strongest: a flicked finger is no reason to drop the robot
-PARKING_POSES = ("parking", "parked")  # of the robot file, in this order
 
 
 class Controller:
@@ -78,7 +76,7 @@ class Controller:
         self.homing = Homing(robot, self.posture, supervisor)
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
         self.grippers = Grippers(robot)
-        self._wheel_lean, self._lean_until = WheelLean(robot), -math.inf
+        self._settling = Settling(robot)
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = self._moved_at = 0.0
@@ -313,25 +311,25 @@ class Controller:
         self._stiffness, self._last_mode = 0.0, self.supervisor.mode
         return self.limiter.damping(state)
 
-    def _leaning(self, setpoint: Floats, state: JointState) -> Floats:
-        """Add the wheels' speeds that tip the robot forward, unless the IMU cannot be trusted."""
+    def _begin_settling(self, state: JointState) -> None:
+        self.grippers.active = False  # it may come down on its hands
+        self._settling.begin(state.stamp, stood=self.homing.stepping)
+        if self.homing.stepping and self._settling.squats:  # torques now bear the weight
+            self.posture.rest_at(state.position)
+        self.posture.move_through(self._settling.poses, SINK_TIME, guarded=False)
+
+    def _kept_upright(self, setpoint: Floats, state: JointState) -> Floats:
         if any(fault.startswith("imu_") for fault in self.supervisor.faults):
             return setpoint
-        lean, rotation = self._wheel_lean, self.estimator.inertial().rotation
-        setpoint = setpoint.copy()
-        setpoint[VELOCITY, lean.wheels] = lean.speeds(state.position, rotation)
-        return setpoint
+        base = self.estimator.inertial()
+        return self._settling.balanced(setpoint, state, base.rotation, base.spin, self._stiffness)
 
     def _drive(self, state: JointState, elapsed: float, claims: list[Claim]) -> Floats:
         supervisor, posture, robot = self.supervisor, self.posture, self._robot
         if supervisor.mode != self._last_mode:
             self._last_mode = supervisor.mode
             if supervisor.mode == Mode.SETTLE:
-                self.grippers.active = False  # it comes down on its hands
-                way_down = [robot.poses[name] for name in PARKING_POSES if name in robot.poses]
-                posture.move_through(way_down or [robot.home], SINK_TIME, guarded=False)
-                is_on_wheels = self.homing.stepping and len(self._wheel_lean.wheels)
-                self._lean_until = state.stamp + LEAN_TIME if is_on_wheels else -math.inf
+                self._begin_settling(state)
             elif supervisor.running is not HOLD:
                 posture.freeze(returns_too=not supervisor.balancing)
         if supervisor.faults and supervisor.mode == Mode.HOLD and supervisor.running is None:
@@ -346,8 +344,8 @@ class Controller:
         self._stiffness = min(max(self._stiffness + change, 0.0), 1.0)
 
         holding = self.grippers.limit(posture.step(elapsed, self._stiffness), state.position)
-        if supervisor.mode == Mode.SETTLE and state.stamp < self._lean_until:
-            holding = self._leaning(holding, state)
+        if supervisor.mode == Mode.SETTLE:
+            holding = self._kept_upright(holding, state)
         setpoint = self.arbiter.decide(state.stamp, holding, claims, self._hand_over(state.stamp))
         if self.estimate_is_new:  # often enough, and cheaper than every tick
             posture.follow(setpoint, state.position, self.arbiter.claimed)

@@ -43,10 +43,11 @@ poses:
     right_shoulder_roll_joint: -0.2
     "*_elbow_joint": 0.6
   parked:  # a deep squat, with the centre of mass over the middle of the feet
-    "*_hip_pitch_joint": -2.1
-    "*_knee_joint": 2.6
+    "*_hip_pitch_joint": -2.2
+    "*_knee_joint": 2.8
     "*_ankle_pitch_joint": -0.8
-    "*_shoulder_pitch_joint": -0.6
+    "*_shoulder_pitch_joint": -0.35
+    "*_elbow_joint": 1.3  # so that the hands are just above the floor
 
 imu: {frame: imu_in_pelvis}
 feet: [left_ankle_roll_link, right_ankle_roll_link]

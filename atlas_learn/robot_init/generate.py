@@ -8,6 +8,7 @@ import mujoco
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
 from atlas_core.robot import Robot
@@ -18,7 +19,7 @@ from atlas_learn.robot_init import unitree_g1
 from atlas_learn.robot_init.draft import ExplicitNulls, RobotDraft, inline
 from atlas_learn.robot_init.drives import add_drives, guess_drives
 from atlas_learn.robot_init.morphology import Morphology
-from atlas_learn.robot_init.stance import guess_soles, home_pose
+from atlas_learn.robot_init.stance import guess_soles, home_pose, parked_pose
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_stack.options import NO_STANDBY, Options
@@ -27,6 +28,7 @@ from atlas_stack.preflight import preflight
 HEADER = "From `atlas robot init`. Check each GUESS against the real robot, then delete the mark."
 STANDING_TIME, UPRIGHT = 3.0, 0.15  # s, and rad of tilt
 SAG = 0.7  # of the base's height, which a robot that stands keeps
+BENT = 0.01  # rad from home, from which a pose lists a joint
 GENERIC_FOLDERS = ("urdf", "xml", "xmls", "mjcf")
 
 
@@ -63,13 +65,16 @@ def draft_robot_file(
         _add_limbs(draft, body)
     if keyframe or not is_g1:
         # Every joint is listed, since a shipped file's patterns would fill the gaps.
-        angles = {
-            glob.escape(name): round(angle, 3) + 0
-            for name, angle in zip(body.joints, body.pose.tolist(), strict=True)
-            if name not in content.get("locked_joints", ())
-        }
+        joints = [name for name in body.joints if name not in content.get("locked_joints", ())]
+        angles = _angles(body, body.pose, joints)
         poses = content.setdefault("poses", CommentedMap())
         draft.guess("home", {**poses.get("home", {}), **angles}, origin, poses)
+        if not is_g1 and (squat := parked_pose(body, home)) is not None:
+            bent = [
+                name for name, by in zip(body.joints, squat - home, strict=True) if abs(by) > BENT
+            ]
+            reason = "a deep squat, with the centre of mass over the feet"
+            draft.guess("parked", _angles(body, squat, bent), reason, poses)
     frame, reason = _imu(body)
     draft.guess("imu", inline({"frame": frame}), reason)
     if shapes := {link: inline(sole) for link, sole in guess_soles(body).items()}:
@@ -117,6 +122,11 @@ def _name(model: Path) -> str:
     stem = model.name.partition(".")[0]
     folders = [f.name for f in model.absolute().parents if f.name not in GENERIC_FOLDERS]
     return folders[0] if stem == "robot" or stem.startswith("scene") else stem
+
+
+def _angles(body: Morphology, pose: Floats, joints: list[str]) -> dict[str, float]:
+    angles = dict(zip(body.joints, pose.tolist(), strict=True))
+    return {glob.escape(name): round(angles[name], 3) + 0 for name in joints}
 
 
 def _add_limbs(draft: RobotDraft, body: Morphology) -> None:

@@ -1,4 +1,4 @@
-"""Chooses a model's home pose, and soles for feet that have no simple collision shape."""
+"""Chooses a model's home and parked poses, and soles for feet that have no simple collision shape."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +22,8 @@ JOINTS_WITH_ANKLE = 5
 # Weights of the stance's errors, against 1 for each rad by which a foot is turned.
 KNEE_WEIGHT, REST_WEIGHT, KEYFRAME_WEIGHT = 3.0, 1e-3, 0.03  # per rad
 PLACE_WEIGHTS = 0.3, 0.03  # per m ahead and aside
+SQUAT_WEIGHTS = 10.0, 1.0, 0.5  # per height of the body ahead and up, and per rad of its pitch
+SQUAT_LEAN = 0.35  # rad forward
 ASKEW = 0.002, 0.2  # rad; a keyframe's foot that is turned further is meant to be so
 OBLONG = 1.2  # a box's side that is this much longer than the next is its length, or its width
 # Of the height, at least and at most. Many a foot's inertia is only a placeholder.
@@ -48,6 +50,29 @@ def home_pose(body: Morphology, keyframe: str | None) -> tuple[Floats, str]:
             body, body.zero
         ), "every joint at zero, or as near as its range allows"
     return _crouch(body), "knees off their stops, and the feet level and under the body"
+
+
+def parked_pose(body: Morphology, home: Floats) -> Floats | None:
+    """Return a deep squat with the centre of mass over the feet, if it has ankles to squat on."""
+    body.place(home)
+    legs = [body.urdf.joints_above(foot) for foot in body.feet]
+    if body.wheels or not legs or not all(_has_ankle(body, leg) for leg in legs):
+        return None
+    kept, links = ~_pitches(body), [body.data.body(foot) for foot in body.feet]
+    level = [link.xmat.reshape(3, 3).copy() for link in links]
+    soles = [body.outline(link.name).mean(axis=0) - link.xpos for link in links]
+
+    def errors() -> Floats:
+        rows = [KNEE_WEIGHT * (body.pose - home)[kept]]
+        for link, at_home, sole in zip(links, level, soles, strict=True):
+            ground = link.xmat.reshape(3, 3) @ at_home.T
+            ahead, _, up = ((body.centre - link.xpos) @ ground - sole) / body.height
+            rows.append(np.multiply([ahead, up, ground[2, 0] - SQUAT_LEAN], SQUAT_WEIGHTS))
+        return np.concatenate(rows)
+
+    squat = _solved(body, home, errors)
+    body.place(home)
+    return squat
 
 
 def guess_soles(body: Morphology) -> dict[str, dict[str, Any]]:

@@ -78,3 +78,17 @@ def test_parking_brakes_first_and_tips_forward_even_after_a_nudge():
     run.plant.data.qvel[0] -= 0.1
     play(run, f"{run.elapsed + 4.1} end")
     assert run.bus.latest[topics.BEHAVIOR_STATUS.name].message == "succeeded: parked"
+
+
+def test_a_robot_with_soft_ankles_balances_all_the_way_down_into_its_squat(outside_data, tmp_path):
+    model = outside_data / "robots" / "g1" / "g1_29dof_rev_1_0.urdf"
+    (tmp_path / "g1.yaml").write_text(f"extends: unitree_g1\nmodel: {model}\n")
+    run = OperatedRun(Stack(Options(robot=str(tmp_path / "g1.yaml"))))
+    play(run, "0 start walk; 0 velocity 0.8 0.2 0.5 1; 1 start park; 1.1 end")
+    while run.mode != "settle":
+        run.step()
+    run.plant.data.qvel[0] -= 0.1
+    run.run(2.5)
+    assert run.truth.base.position[2] < 0.3
+    assert run.truth.tilt < 0.5
+    assert run.truth.hardest_landing()[1] == 0

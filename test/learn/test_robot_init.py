@@ -8,6 +8,7 @@ import pinocchio
 import pytest
 
 from atlas_bringup.cli import main
+from atlas_control.settling import Settling
 from atlas_core.robot import Robot
 from atlas_core.robot.file import BUILT_IN
 from atlas_core.robot.rigid_body import RigidBody
@@ -171,3 +172,10 @@ def test_both_models_of_a_wheeled_biped_give_the_same_robot(init, outside_data, 
     assert robot.file.feet == ["wheel_L_Link", "wheel_R_Link"]
     assert list(robot.peak_torque) == [80, 80, 80, 40] * 2
     assert list(robot.continuous) == list(robot.kp == 0) == [False, False, False, True] * 2
+
+
+def test_it_parks_in_a_squat_that_it_can_stand_in(init, walker):
+    _, robot = init(walker)
+    knee = robot.joints.index("left_knee")
+    assert robot.poses["parked"][knee] > robot.home[knee] + 1
+    assert Settling(robot).squats
