@@ -1,4 +1,4 @@
-"""Chooses a model's home and parked poses, and soles for feet that have no simple collision shape."""
+"""Chooses a model's home and parked poses, and soles for feet without a simple collision shape."""
 
 from collections.abc import Callable
 from typing import Any
