@@ -7,6 +7,7 @@ import os
 import struct
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -39,6 +40,7 @@ CHUNK_BYTES = 4 * 1024**2  # before compression; a flush usually ends a chunk so
 MAX_RECORD_BYTES = 256 * 1024**2  # a greater length is damage
 QOS_KEY = "offered_qos_profiles"
 
+_SYNCER = ThreadPoolExecutor(1)  # an SD card may take seconds, in which messages would be dropped
 _KINDS: dict[int, Any] = {
     Opcode.METADATA: records.Metadata,
     Opcode.CHUNK: records.Chunk,
@@ -64,7 +66,7 @@ def start_mcap(stream: IO[bytes], run: RunInfo) -> Writer:
 
 
 class SegmentWriter:
-    """Writes one segment. What has been flushed survives the death of the process."""
+    """Writes one segment. What has been flushed survives the process, and soon a power cut."""
 
     def __init__(self, path: Path, run: RunInfo) -> None:
         self.path, self._run = path, run
@@ -72,6 +74,7 @@ class SegmentWriter:
         self._writer = start_mcap(self._stream, run)  # too little to leave the stream's buffer
         self._schemas: dict[str, int] = {}
         self._channels: dict[str, int] = {}
+        self._synced: Future[None] | None = None
 
     def add(self, entries: Iterable[LogEntry]) -> None:
         channels, add = self._channels, self._writer.add_message
@@ -80,10 +83,16 @@ class SegmentWriter:
 
     def flush(self) -> os.stat_result:
         self._writer.flush()
+        if self._synced is None or self._synced.done():
+            last, self._synced = self._synced, _SYNCER.submit(_sync, os.dup(self._stream.fileno()))
+            if last:
+                last.result()  # raises the disk's error
         return os.fstat(self._stream.fileno())
 
     def finish(self) -> None:
         self._writer.finish()
+        self._stream.flush()
+        _SYNCER.submit(_sync, os.dup(self._stream.fileno()))
         self._stream.close()
 
     def abandon(self) -> None:
@@ -103,6 +112,13 @@ class SegmentWriter:
             self._run.full_name(name), "cdr", self._schemas[kind], {QOS_KEY: _qos(topic.latched)}
         )
         return self._channels[name]
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fdatasync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def read_run(path: Path) -> RunInfo:

@@ -1,8 +1,11 @@
 """Writing, rotating, cutting and mending flight logs."""
 
+import errno
+import os
 import random
 import resource
 import shutil
+import threading
 import tracemalloc
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -20,6 +23,7 @@ from atlas_data.flight_log import store
 from atlas_data.flight_log.format import METADATA_KEY, METADATA_NAME, RunInfo
 from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.repair import repair, repair_all
+from atlas_data.flight_log.segment import _SYNCER
 from atlas_data.flight_log.writer import LogWriter
 
 SMALL = 20_000  # bytes of a segment
@@ -253,3 +257,23 @@ def test_a_bad_log_gets_one_clear_message(tmp_path, capsys, command, message):
     (line,) = error.splitlines()
     assert message in line
     assert str(path) in line
+
+
+def test_it_syncs_without_waiting_for_a_slow_disk_and_reports_a_failing_one(tmp_path, monkeypatch):
+    asked, answered = threading.Event(), threading.Event()
+
+    def fdatasync(_):
+        asked.set()
+        answered.wait(10)
+        raise OSError(errno.EIO, "the card is worn out")
+
+    monkeypatch.setattr(os, "fdatasync", fdatasync)
+    log = LogWriter(tmp_path, RunInfo())
+    for second in range(3):
+        log.write(second, list(noise(1, second)))
+    assert asked.wait(10)
+    assert (log.written, log.problem) == (300, "")
+    answered.set()
+    _SYNCER.submit(int).result()
+    log.write(3, list(noise(1, 3)))
+    assert "worn out" in log.problem
