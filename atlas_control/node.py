@@ -52,6 +52,7 @@ class ControllerNode:
         self._send_unsolved = bus.publisher(topics.QP_PROBLEM)
         self._send_command = bus.publisher(topics.JOINT_COMMAND)
         self._send_estimate = [bus.publisher(topics.ODOMETRY), bus.publisher(topics.TRANSFORMS)]
+        self._plants_estimates = bus.reader(topics.ODOMETRY)
         self._send_mode = bus.publisher(topics.MODE)
         self._send_in_control = bus.publisher(topics.IN_CONTROL)
         self._send_status = bus.publisher(topics.BEHAVIOR_STATUS)
@@ -104,7 +105,9 @@ class ControllerNode:
             flags = self._identity, balancing, estopped, balancing and takeover in topics.OFFERS
             self._send_command(JointCommand(answered.stamp, self._robot.joints, setpoint, *flags))
         # The rest can wait until the command is on its way.
-        if controller.estimate_is_new and controller.mode != Mode.FALLBACK:  # else the plant does
+        if controller.estimate_is_new and controller.mode == Mode.FALLBACK:
+            self._follow_plants_estimate()
+        elif controller.estimate_is_new:
             odometry = controller.estimator.odometry()
             for send in self._send_estimate:
                 send(odometry)
@@ -200,6 +203,12 @@ class ControllerNode:
             self._step_grippers(now)
         if problem := controller.task_space.take_unsolved():
             self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
+
+    def _follow_plants_estimate(self) -> None:
+        """The plant publishes `odom` meanwhile, which must not jump when we carry on."""
+        estimator, state = self.controller.estimator, self.controller.sensors.state
+        if state and (estimate := self._plants_estimates()):
+            estimator.resume(estimate, state.stamp, estimator.lowest_point(estimate, state))
 
     def _follow_plant(self) -> None:
         """Latch an earlier controller's faults, and park a robot that cannot wait for `reset`."""

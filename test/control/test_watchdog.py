@@ -109,9 +109,11 @@ def test_the_robot_comes_to_rest_and_only_reset_resumes(options, behavior, is_ki
     assert "reset first" in run.try_start(behavior).message
 
     before = run.plant.position[run.robot.groups["left_arm"]]
+    place_before = run.bus.latest["odom"].position
     assert run.call(topics.RESET).success
     drive(run, 0.5)
     assert_at_rest(run)
+    assert run.bus.latest["odom"].position == pytest.approx(place_before, abs=0.12)
     assert (run.mode, run.faults, run.bus.latest["joint_states"].takeover) == ("balance", {}, "")
     assert run.plant.position[run.robot.groups["left_arm"]] == pytest.approx(before, abs=0.03)
 
