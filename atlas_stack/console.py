@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from atlas_captain.console.server import WebServer, is_loopback, listening, read_token, tls_from
-from atlas_captain.console.settings import ConsoleSettings
+from atlas_captain.console.settings import ConsoleSettings, EpisodeJudge
+from atlas_core.msgs.bus import Bus
 from atlas_core.robot import Robot
 from atlas_data.flight_log.store import logs_folder
 from atlas_stack.options import DEFAULT_CONSOLE, Options, console_address
@@ -25,8 +26,15 @@ def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
 
         return build_model(robot, scene_of(options), seed=options.seed)
 
-    folder = demonstrations_folder(options)
-    return ConsoleSettings(robot, model, not options.driver, folder, options.camera_topics)
+    def judge(bus: Bus) -> EpisodeJudge:
+        from atlas_stack.teleoperation_judge import TeleoperationJudge
+
+        return TeleoperationJudge(options, robot, bus)
+
+    folder, cameras = demonstrations_folder(options), options.camera_topics
+    return ConsoleSettings(
+        robot, model, not options.driver, folder, cameras, judge if options.task else None
+    )
 
 
 def demonstrations_folder(options: Options) -> Path:

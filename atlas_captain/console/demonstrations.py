@@ -31,6 +31,9 @@ class Demonstrations:
         self._behavior: Behavior | None = None
         self._prompt, self._notes, self._notes_due = "", list[Any](), Every(NOTES_PERIOD)
         self._reviewed: object = None
+        self._judge = settings.judge(link) if settings.judge else None
+        if self._judge:
+            self._prompt = self._judge.usual_prompt
 
     @property
     def is_recording(self) -> bool:
@@ -48,14 +51,20 @@ class Demonstrations:
             raise AtlasError("an episode is open; keep or discard it first")
         if not (prompt := prompt.strip() or self._prompt):
             raise AtlasError("an episode needs a prompt that says what is done")
+        if self._judge:
+            self._judge.begin(prompt)
         self._recorder = self._recorder or self._new_recorder(self._behavior)
         self._recorder.begin(prompt)
         self._prompt = prompt
         return f"recording: {prompt}"
 
     def keep(self, outcome: str, operator: str) -> str:
-        index = self._open().keep(SOURCE, outcome, operator=operator)
-        return f"kept as episode {index}"
+        """With a task, an episode is a success only if its judge agrees with the operator."""
+        recorder, labels, failure = self._open(), {"operator": operator}, None
+        if self._judge:
+            labels["chore"], failure = self._judge.task, self._judge.failure()
+        index = recorder.keep(SOURCE, "failure" if failure else outcome, **labels)
+        return f"kept as episode {index}" + (f", a failure: {failure}" if failure else "")
 
     def discard(self) -> str:
         self._open().discard()
@@ -64,6 +73,8 @@ class Demonstrations:
     def step(self) -> None:
         if self._recorder:
             self._recorder.step()
+        if self._judge and self.is_recording:
+            self._judge.watch()
 
     def close(self) -> None:
         """Lets go of the dataset and of the cameras."""

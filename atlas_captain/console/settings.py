@@ -3,12 +3,28 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from atlas_core.msgs.bus import Bus
 from atlas_core.robot import Robot
 
 if TYPE_CHECKING:
     import mujoco
+
+
+class EpisodeJudge(Protocol):
+    """Says whether a demonstration has done its task."""
+
+    usual_prompt: str
+
+    @property
+    def task(self) -> str: ...
+
+    def begin(self, prompt: str) -> None: ...
+
+    def watch(self) -> None: ...
+
+    def failure(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -20,3 +36,4 @@ class ConsoleSettings:
     simulated: bool
     demonstrations: Path  # the folder of the datasets
     camera_topics: Mapping[str, str] = field(default_factory=dict)
+    judge: Callable[[Bus], EpisodeJudge] | None = None  # if the stack has a task
