@@ -82,6 +82,7 @@ setup(
     },
     entry_points={
         "console_scripts": ["atlas = atlas_bringup.cli:main"],
+        "pytest11": ["atlas_bringup.pytest_plugin = atlas_bringup.pytest_plugin"],
         "atlas_humanoid.drivers": [
             "ros2_control = atlas_control.hardware.ros2_control:Ros2ControlDriver",
             "unitree = atlas_control.hardware.unitree:UnitreeDriver",

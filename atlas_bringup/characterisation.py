@@ -1,11 +1,10 @@
 """`atlas characterise`: plays excitations through the whole stack, and logs them."""
 
-import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from atlas_bringup.exclusive import check_vacant
@@ -18,19 +17,17 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.types import Mode, Status
 from atlas_core.robot import Robot
-from atlas_data.flight_log.format import RunInfo, drives_of
 from atlas_data.flight_log.reader import find_log
-from atlas_data.flight_log.tap import Tap
-from atlas_data.flight_log.writer import LogWriter
 from atlas_learn.identify.excitation import ExcitationPlanner, write_behavior
 from atlas_sim.node import SimNode
 from atlas_stack.hoisted import hanging_plant, write_hoisted
 from atlas_stack.lockstep import Lockstep
+from atlas_stack.lockstep_log import flight_log
 from atlas_stack.options import NO_CONSOLE, NO_STANDBY, Options
 from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
 
-BATCH_TIME = 0.1  # s between writes of a simulated run's log
+BATCH_TIME = 0.1  # s between looks at a simulated run
 READY_TIME = 60.0  # s that a real stack has to come up
 MIN_EFFORT = 0.05
 MAX_JOINTS = 20  # so that `atlas identify` reads the whole log
@@ -119,24 +116,14 @@ def _in_simulation(options: Options, plant: Robot) -> Iterator[Play]:
         run.start(behavior)
         while True:
             run.run(BATCH_TIME)
-            log.write(run.time, tap.take())
-            if log.problem:
-                raise AtlasError(log.problem)
             outcome = run.bus.latest[topics.BEHAVIOR_STATUS.name]
             if outcome.values["state"] != "running":
                 return outcome
 
     run = HoistedLockstep(Stack(options), plant, options.seed)
-    robot, tap = run.stack.robot, Tap(lambda: run.time)
+    robot = run.stack.robot
     run.plant.check_damping(list(plant.joints), robot.kd, robot.path)
-    run.bus.filters |= tap.listeners
-    described = RunInfo(
-        robot=robot.file.name,
-        directory=os.getcwd(),
-        options=asdict(options),
-        drives=drives_of(robot),
-    )
-    with closing(LogWriter(Path(options.logs), described)) as log:
+    with flight_log(run):
         yield play
 
 

@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import fields, replace
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlas_captain.client import TIMEOUT, Client
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import DIAGNOSTICS_PERIOD
-from atlas_core.msgs.types import Reply
+from atlas_core.msgs.types import Reply, Status
 from atlas_core.ros.dds_profile import limit_discovery
 from atlas_core.timing import Every
-from atlas_stack.options import Options
+from atlas_stack.options import NO_LOG, Options
 
 if TYPE_CHECKING:
     from atlas_stack.lockstep import Lockstep
+    from atlas_stack.simulation import Simulation
 
-__all__ = ["AtlasError", "connect", "simulate"]
+__all__ = ["AtlasError", "SimulatedClient", "connect", "simulate"]
 
 
 @contextmanager
@@ -34,8 +37,14 @@ def connect(
 
 
 @contextmanager
-def simulate(configuration: str = "biped", **options: Any) -> Iterator[Client]:
-    """A client of a stack of its own, with the options of `atlas up`. It needs no ROS."""
+def simulate(
+    configuration: str = "biped", *, video: str | Path | None = None, **options: Any
+) -> Iterator["SimulatedClient"]:
+    """A client of a stack of its own, with the options of `atlas up`. It needs no ROS.
+
+    It films the run if `video` names a file, and writes a flight log if `logs` names a folder.
+    Both are kept if the block ends with an exception.
+    """
     from atlas_stack.lockstep import Lockstep
     from atlas_stack.stack import Stack
 
@@ -43,7 +52,36 @@ def simulate(configuration: str = "biped", **options: Any) -> Iterator[Client]:
     if strange := [name for name in options if name not in known]:
         raise AtlasError(unknown("option", strange[0], known))
     stack = Stack(Options.from_values({"configuration": configuration, **options}))
-    yield LockstepLink(Lockstep(stack, stack.options.seed)).client()
+    run = Lockstep(stack, stack.options.seed)
+    with closing(ExitStack()) as outputs:  # which so never learn of an exception
+        if video:
+            from atlas_sim.video import open_video
+
+            film = outputs.enter_context(open_video(Path(video)))
+            film.watch(run.plant)
+            run.observe(film.watch)
+        if stack.options.logs not in ("", NO_LOG):
+            from atlas_stack.lockstep_log import flight_log
+
+            outputs.enter_context(flight_log(run))
+        yield LockstepLink(run).client()
+
+
+class SimulatedClient(Client):
+    """The client of a lockstep run. `sim` reads and disturbs the simulated world."""
+
+    def __init__(self, link: "LockstepLink") -> None:
+        super().__init__(link, clock=link)
+        self._lockstep = link.run
+
+    @cached_property
+    def sim(self) -> "Simulation":
+        from atlas_stack.simulation import Simulation
+
+        return Simulation(self._lockstep)
+
+    def nodes(self) -> dict[str, Status]:
+        return self._lockstep.statuses()
 
 
 class LockstepLink:
@@ -56,8 +94,8 @@ class LockstepLink:
         self._report = self.publisher(topics.DIAGNOSTICS)
         self._report_due = Every(DIAGNOSTICS_PERIOD)
 
-    def client(self) -> Client:
-        return Client(self, clock=self)
+    def client(self) -> SimulatedClient:
+        return SimulatedClient(self)
 
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
         self.run.bus.service(name, handler, urgent=urgent)

@@ -253,6 +253,12 @@ class Client:
         """Send one velocity: forward, sideways and turn. Unless it is repeated, it lapses."""
         self._send_velocity(np.array(velocity))
 
+    def set_height(self, metres: float) -> None:
+        """The base's height above the floor. It holds until changed, within the policy's range."""
+        if not 0 < metres < math.inf:
+            raise AtlasError(f"a height is a positive number of metres, not {metres}")
+        self._send_target(topics.HEIGHT_COMMAND, float(metres))
+
     def place(
         self,
         part: str,
@@ -293,6 +299,22 @@ class Client:
             return None if is_old else status
 
         return self._await(newest)
+
+    def status(self) -> dict[str, Any]:
+        """The mode, the behavior, the faults with their causes, and what each node reports."""
+        nodes = self.nodes()
+        if "controller" not in nodes:
+            lines = [f"{name}: {node.message}" for name, node in sorted(nodes.items())]
+            faults = {name: why for node in nodes.values() for name, why in node.faults.items()}
+            lines += [f"FAULT {name}: {cause}" for name, cause in faults.items()]
+            raise AtlasError("\n".join(["the controller is silent; these nodes report:", *lines]))
+        behavior = self.behavior_status()
+        return {
+            "mode": nodes["controller"].values["mode"],
+            "behavior": {"name": behavior.name, **behavior.values},
+            "faults": nodes["controller"].faults,
+            "nodes": {name: {"message": it.message, **it.values} for name, it in nodes.items()},
+        }
 
     def nodes(self) -> dict[str, Status]:
         """What each live node says of itself now."""
@@ -365,7 +387,7 @@ class Client:
         if not self._senders:
             self.behaviors()
             command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]
-            command += topics.PROMPT, topics.PROMPT_SPEED
+            command += topics.PROMPT, topics.PROMPT_SPEED, topics.HEIGHT_COMMAND
             command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
             self._clock.sleep(MATCH_TIME)

@@ -1,9 +1,11 @@
 """Choosing how to render without a display. MuJoCo reads the choice when it is imported."""
 
+import importlib
 import os
 import subprocess
 import sys
 from functools import cache
+from typing import Any
 
 from atlas_core.errors import AtlasError
 
@@ -28,6 +30,11 @@ def backend() -> str:
             "drawing needs EGL or OSMesa; on Debian or Ubuntu, `apt install libosmesa6`"
         )
     return "glfw" if found == "glx" else found
+
+
+def new_gl_context() -> Any:
+    """Returns a context of the working backend, whichever MuJoCo chose when it was imported."""
+    return importlib.import_module(f"mujoco.{backend()}").GLContext(16, 16)
 
 
 def choose_backend() -> None:

@@ -14,6 +14,7 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult, rotate_vector
 
 from atlas_core.arrays import Floats, Indices, Mask
+from atlas_core.msgs.types import POSITION
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
 from atlas_sim.model import joint_addresses, standing_height
@@ -127,6 +128,16 @@ class GroundTruth:
     def charge(self) -> float:
         """The share of the battery's capacity that is left."""
         return self._plant.charge
+
+    @property
+    def configuration(self) -> Floats:
+        """MuJoCo's whole `qpos`."""
+        return self._data.qpos.copy()
+
+    @property
+    def joint_targets(self) -> Floats:
+        """The position targets that the drives have now."""
+        return self._plant.applied[POSITION].copy()
 
     def speed(self) -> float:
         """Returns the speed of the robot's centre of mass."""

@@ -64,7 +64,7 @@ class Perturbations:
     def __init__(self, plant: Plant) -> None:
         self._plant, model, robot = plant, plant.model, plant.robot
         self._ours = model.body_rootid == model.body(robot.urdf.base).id
-        self._heaviest = int(np.argmax(model.body_mass * self._ours))
+        self.heaviest_link = int(np.argmax(model.body_mass * self._ours))
         self._floor = ground_geoms(model)
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
 
@@ -90,7 +90,7 @@ class Perturbations:
 
     def push(self, force_world: Floats, body: str | None = None) -> None:
         """Applies a force to a body, by default the robot's heaviest link, until it is replaced."""
-        self._plant.data.body(body or self._heaviest).xfrc_applied[:3] = force_world
+        self._plant.data.body(body or self.heaviest_link).xfrc_applied[:3] = force_world
 
     def push_at(self, joint: str, force_world: Floats) -> None:
         """Applies a force where a joint is now, to the link that it moves, until replaced."""

@@ -104,6 +104,7 @@ class Lockstep:
             self.bus.delays[topic.name] = 1 + round(INFERENCE_TIME / self._period)
         self.frozen = self.bus.frozen  # nodes that are not stepped either
         self._steps: dict[str, Callable[[], object]] = {}
+        self._reporters: dict[str, Callable[[], Status]] = {}
         for name in ("sim", "controller", *stack.sources):
             self.restart(name)
         if lbm := chosen_lbm(stack.options):
@@ -132,6 +133,10 @@ class Lockstep:
         """Whether the controller holds a drive's torque down because its winding is hot."""
         return bool(self.controller.controller.limiter.derated())
 
+    def statuses(self) -> dict[str, Status]:
+        """What each node that is not frozen says of itself now."""
+        return {name: say() for name, say in self._reporters.items() if name not in self.frozen}
+
     def send(self, topic: Topic[T], message: T) -> None:
         self.bus.publisher(topic)(message)
 
@@ -153,13 +158,16 @@ class Lockstep:
         if name == "sim":
             self.plant = plant_for(stack.robot, stack.options, self._seed, self._edit_spec)
             self.truth, self.perturbations = GroundTruth(self.plant), Perturbations(self.plant)
-            self._steps[name] = SimNode(self.plant, self.bus, identity).step
+            node = SimNode(self.plant, self.bus, identity)
+            self._steps[name], self._reporters[name] = node.step, node.status
             self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
         elif name == "controller":
             self.controller = stack.controller_node(self.bus, identity)
             self._steps[name] = lambda: self.controller.step(self.time)
+            self._reporters[name] = self.controller.status
         else:
-            self._steps[name] = stack.policy_node(name, self.bus).step
+            policy = stack.policy_node(name, self.bus)
+            self._steps[name], self._reporters[name] = policy.step, policy.status
         self.bus.node = ""
         self.frozen.discard(name)
 

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import PurePath
 from typing import Any, Self
 
 from atlas_core import CONFIGURATIONS
@@ -134,7 +135,8 @@ def _like(default: object, value: Any, name: str) -> Any:
         if isinstance(default, bool):
             return {"true": True, "false": False}[str(value).lower()]
         if isinstance(default, tuple):
-            return tuple(filter(None, value.split(",") if isinstance(value, str) else value))
+            items = str(value).split(",") if isinstance(value, str | PurePath) else value
+            return tuple(map(str, filter(None, items)))
         return type(default)(value)  # type: ignore[call-arg]
     except (KeyError, TypeError, ValueError):
         expected = "true or false" if isinstance(default, bool) else f"a value like {default!r}"

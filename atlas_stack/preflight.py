@@ -44,7 +44,7 @@ def preflight(options: Options) -> Stack:
                 ", ".join(fingers),
             )
         return stack  # the rest is about simulation
-    for problem in shipped_misfits(robot) if not options.policy else ():
+    for problem in shipped_misfits(robot) if robot.file.floating and not options.policy else ():
         logger.warning("%s", problem)
     if options.viewer:
         check_display()

@@ -50,12 +50,19 @@ def register(commands: Commands) -> None:
         metavar="NAME",
         help="the cameras to record; default: all",
     )
+    add(
+        "--joints",
+        nargs="+",
+        default=(),
+        metavar="PATTERN",
+        help="command and record these joints in place of poses; default: the task's 'joints'",
+    )
 
 
 def collect(arguments: argparse.Namespace) -> None:
     """Record scripted demonstrations, or a policy's rollouts, as a LeRobot dataset.
 
-    Tasks are done on the test stand, unless --robot is biped.
+    Tasks are done on the test stand, unless --robot names another.
     """
     from atlas_data.dataset.layout import INFO
     from atlas_data.dataset.reader import Dataset
@@ -64,7 +71,7 @@ def collect(arguments: argparse.Namespace) -> None:
     folder, options = arguments.output, Options.from_values(vars(arguments))
     if not 0 <= arguments.disturbed <= 1:
         raise AtlasError("--disturbed is a share, from 0 to 1")
-    into = Collection(folder, arguments.cameras, arguments.disturbed)
+    into = Collection(folder, arguments.cameras, arguments.disturbed, arguments.joints)
     each = recorders(arguments.tasks, options, into)
     first = index = len(Dataset(folder).episodes) if (folder / INFO).exists() else 0
     turns = itertools.islice(itertools.cycle(each), first % len(each), None)

@@ -48,10 +48,6 @@ def register(commands: Commands) -> None:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Run judged trials of the whole stack in lockstep."""
-    if arguments.video:
-        from atlas_sim.gl import choose_backend
-
-        choose_backend()
     from atlas_eval.trial import EvalRequest
 
     request = EvalRequest(

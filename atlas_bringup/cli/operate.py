@@ -90,32 +90,20 @@ def reset(arguments: argparse.Namespace) -> None:
 def status(arguments: argparse.Namespace) -> None:
     """Show the mode, the behavior, faults with their causes, and each node's rate."""
     with _client(arguments) as client:
-        nodes = client.nodes()
-        if "controller" not in nodes:
-            lines = [f"{name}: {node.message}" for name, node in sorted(nodes.items())]
-            faults = {name: why for node in nodes.values() for name, why in node.faults.items()}
-            lines += [f"FAULT {name}: {cause}" for name, cause in faults.items()]
-            raise AtlasError("\n".join(["the controller is silent; these nodes report:", *lines]))
-        behavior = client.behavior_status()
-    values = nodes["controller"].values
-    faults = nodes["controller"].faults
+        data, behavior = client.status(), client.behavior_status()
+    nodes, faults = data["nodes"], data["faults"]
+    values = nodes["controller"]
     lines = [f"mode        {values['mode']}", f"behavior    {behavior.name} {behavior.message}"]
     lines += [f"FAULT       {name}: {cause}" for name, cause in faults.items()]
     notes = ["battery", "hottest", "waiting", "derated", "limited", "joint_targets", "out_of_reach"]
     notes += [key for key in values if key.startswith("targets/")]
     lines += [f"{key:11} {values[key]}" for key in notes if key in values]
-    warnings = [node.values.get("warning") for node in nodes.values()]
+    warnings = [node.get("warning") for node in nodes.values()]
     lines += [f"warning     {warning}" for warning in warnings if warning]
     lines += [
-        f"{name:11} {node.values['rate']:>5} Hz, {node.values['late_ticks']} late: {node.message}"
+        f"{name:11} {node['rate']:>5} Hz, {node['late_ticks']} late: {node['message']}"
         for name, node in sorted(nodes.items())
     ]
-    data = {
-        "mode": values["mode"],
-        "behavior": {"name": behavior.name, **behavior.values},
-        "faults": faults,
-        "nodes": {name: {"message": node.message, **node.values} for name, node in nodes.items()},
-    }
     report(arguments, data, "\n".join(lines))
 
 

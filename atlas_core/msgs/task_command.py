@@ -1,6 +1,6 @@
 """Measuring, sending and overhearing the task-space command, as rows of `Columns`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pinocchio
@@ -23,15 +23,21 @@ def robot_type(robot: Robot) -> str:
     return f"{robot.file.name}_{robot.file.configuration}"
 
 
-def command_columns(robot: Robot, *, walking: bool = False) -> Columns:
-    """A robot's columns. `walking` is the mixed mode: the base is steered, and the feet are not."""
+def command_columns(robot: Robot, *, walking: bool = False, joints: Sequence[str] = ()) -> Columns:
+    """A robot's columns. `walking` is the mixed mode: the base is steered, and the feet are not.
+
+    With `joints`, which are patterns, the command is in joint space and has no poses.
+    """
+    if joints:
+        driven = [name for name in robot.matching(joints) if name not in robot.urdf.passive]
+        return Columns([*driven, *(BASE if walking else ())])
     if not robot.target_frames:
         raise AtlasError(f"{robot.path}: task-space commands need 'targets' in the robot file")
     parts = [part for part in robot.target_frames if not (walking and part in topics.FEET)]
     placed = {j for frame in robot.target_frames.values() for j in robot.urdf.joints_above(frame)}
-    joints = [name for name in robot.joints if name not in (*placed, *robot.leg_joints)]
+    others = [name for name in robot.joints if name not in (*placed, *robot.leg_joints)]
     poses = [f"{part}.{axis}" for part in parts for axis in POSE]
-    return Columns([*poses, *joints, *(BASE if walking else ())])
+    return Columns([*poses, *others, *(BASE if walking else ())])
 
 
 class Proprioception:

@@ -1,22 +1,24 @@
 """Records episodes in lockstep: scripted demonstrations, and rollouts of a velocity policy."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs import topics
+from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
 from atlas_sim.tasks import TASKS, is_task, task_sequence
-from atlas_sim.tasks.demonstrator import Demonstrator, load_script
+from atlas_sim.tasks.demonstrator import Demonstrator, Script
 from atlas_sim.tasks.judge import SETTLING_TIME, VERDICT_DELAY, TaskJudge
+from atlas_sim.tasks.script import load_script
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -45,6 +47,7 @@ class Collection:
     folder: Path
     cameras: Sequence[str]  # all, if empty
     disturbed: float  # the chance of a disturbance, in a task that can recover from one
+    joints: Sequence[str] = ()  # patterns of the joints to command, in place of the task's
 
 
 def recorders(
@@ -53,32 +56,61 @@ def recorders(
     """Return a function for each task that records episodes, given the index of the first."""
     scripted = [task for task in tasks if is_task(task)]
     if len(scripted) == len(tasks):
-        stacks = {task: stack_for_task(task, options) for task in tasks}
-        return [partial(_demonstrate, stacks[task], into, task) for task in tasks]
+        return [_scripted(task, options, into) for task in tasks]
     stack = preflight(options)
     locomotion = [name for name, b in stack.behaviors.items() if b.balances and b.policy_groups]
     for task in tasks:
         if task not in (*scripted, *locomotion):
             raise AtlasError(unknown("task", task, [*TASKS, *locomotion]))
+    if into.joints:
+        raise AtlasError("--joints is for tasks; a rollout records the base's command")
     if scripted:
         raise AtlasError("scripted tasks and rollouts need a dataset each")
     return [partial(_roll_out, stack, into, task) for task in tasks]
 
 
-def _demonstrate(stack: Stack, into: Collection, names: str, index: int) -> Episodes:
-    rng, walking = _randomness(stack, index), stack.robot.file.floating
+def _scripted(names: str, options: Options, into: Collection) -> Callable[[int], Episodes]:
+    """Loads and checks all that the tasks need, before anything is recorded."""
+    stack, tasks = stack_for_task(names, options), task_sequence(names)
+    robot, scripts = stack.robot, {name: load_script(task) for name, task in tasks.items()}
+    if not robot.file.cameras:
+        raise AtlasError(f"{robot.path}: a demonstration needs 'cameras' in the robot file")
+    joints = tuple(into.joints) or next(iter(tasks.values())).joints
+    if not into.joints and any(task.joints != joints for task in tasks.values()):
+        raise AtlasError(f"{names}: tasks in a row must have the same 'joints'")
+    with naming(f"{names}: joints" if joints else names):
+        columns = command_columns(robot, walking=robot.file.floating, joints=joints)
+        behavior = _following(stack, columns)
+    return partial(_demonstrate, stack, replace(into, joints=joints), scripts, columns, behavior)
+
+
+def _following(stack: Stack, columns: Columns) -> str:
+    if columns.poses:
+        return behavior_for(stack, bool(columns.base))
+    return "walk" if columns.base else "hold"
+
+
+def _demonstrate(
+    stack: Stack,
+    into: Collection,
+    scripts: Mapping[str, Callable[[Demonstrator], Script]],
+    columns: Columns,
+    behavior: str,
+    index: int,
+) -> Episodes:
+    rng = _randomness(stack, index)
     run = Lockstep(stack, int(rng.integers(2**31)))
-    columns, truth = command_columns(stack.robot, walking=walking), run.truth
     state, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
-    with _recording(run, into, behavior_for(stack, walking), walking=walking) as recorder:
-        for name, task in task_sequence(names).items():
+    truth = run.truth
+    with _recording(run, into, behavior, walking=bool(columns.base)) as recorder:
+        for name, task in task_sequence(stack.options.task).items():
             judge, disturbance = TaskJudge(task, truth, tasks_in_play(stack.options)), "none"
             if task.disturbances and rng.random() < into.disturbed:
                 disturbance = str(rng.choice(list(task.disturbances)))
                 run.disturb(task.disturbances[disturbance], task.thing)
             recorder.begin(str(rng.choice(task.prompts)))
             due = Every(1 / topics.FRAME_RATE)
-            for command in load_script(task)(Demonstrator(columns, state, truth, rng)):
+            for command in scripts[name](Demonstrator(columns, state, truth, rng)):
                 while not due(run.time):
                     run.step()
                 send(run.time, command)
@@ -122,8 +154,10 @@ def _recording(
 ) -> Iterator[EpisodeRecorder]:
     robot = run.stack.robot
     with EpisodeRecorder(
-        into.folder, robot, run.bus, walking=walking, only=into.cameras
+        into.folder, robot, run.bus, walking=walking, joints=into.joints, only=into.cameras
     ) as recorder:
         run.start(behavior)
+        while behavior == "hold" and run.controller.controller.supervisor.running:
+            run.step()
         run.run(SETTLING_TIME)
         yield recorder

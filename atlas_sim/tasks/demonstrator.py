@@ -1,13 +1,14 @@
-"""Turns a script's waypoints into task-space commands. Scripts read the simulator.
+"""Turns a script's waypoints into commands: poses, or joint targets. Scripts read the simulator.
 
-A waypoint is relative to where the robot stands, unless it is a place in the world that has been
-put through `local`. Hands go straight from one to the next, and a filter rounds the corners.
+A waypoint is relative to where the robot stands, with z above the floor, unless it is a place in
+the world that has been put through `local`. Hands go straight from one to the next, and a filter
+rounds the corners.
 """
 
 import math
-import runpy
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -16,61 +17,64 @@ from transforms3d.quaternions import qmult
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import check_file, locate
-from atlas_core.msgs.command_columns import FRAME, Columns
+from atlas_core.msgs.command_columns import FRAME, POSE, Columns
 from atlas_core.msgs.task_command import Proprioception, at_rest, placed_at, seen_from
-from atlas_core.msgs.topics import FRAME_RATE, TORSO
+from atlas_core.msgs.topics import FRAME_RATE, HANDS, TORSO
 from atlas_core.rotations import angle_between
-from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.tasks.file import ManipulationTask
+from atlas_sim.ground_truth import GroundTruth, Pose
+from atlas_sim.tasks.arm_ik import ArmIk
 from atlas_sim.tasks.navigator import BaseNavigator
 
 Place: TypeAlias = tuple[float, float, float] | Floats
 Script: TypeAlias = Iterator[Floats]  # a command for each frame
+Fingers: TypeAlias = str | Mapping[str, float]  # a pose of the robot file, or angles by joint
 
 PALM_DOWN = np.array([0, 1, 0, -1]) / math.sqrt(2)  # with the fingers along +x
-OPEN = {"finger_a_base": -1.05, "finger_b_base": -1.05, "thumb_base": -2.05}
-OPEN |= {"finger_a_tip": 0.0, "finger_b_tip": 0.0}
-CLOSED = {"finger_a_base": -1.95, "finger_b_base": -1.95, "thumb_base": -1.15}
-FLAT = dict.fromkeys(CLOSED, 0.0)
-READY, LANE = (0.04, 0.57, 1.24), (-0.04, 0.54, 1.06)  # of the left hand; it rises through the lane
-WAIST = 0.14  # m above the pelvis
-NECK_PITCH, NECK_SHARE = 0.68, 0.7  # rad, and of a yaw: further, and the body is in the way
-SPEED, SPIN, FINGER_SPEED, CROUCH_SPEED = 0.5, 2.0, 1.5, 0.3  # m/s, rad/s, rad/s and m/s
+SPEED, SPIN, CROUCH_SPEED = 0.5, 2.0, 0.3  # m/s, rad/s and m/s
+JOINT_SPEED = 1.5  # rad/s, at which the controller follows joint targets
 SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
 WAYPOINT_NOISE, STANCE_NOISE = 0.015, 0.03  # m, so that there is something to correct
-MAX_SCRIPT_BYTES = 1024**2
 WALKING_TIME = 10.0  # s after which a walk is given up
 
 
-def load_script(task: ManipulationTask) -> Callable[["Demonstrator"], Script]:
-    """Runs the Python file that a task names as its demonstrator, and returns the function."""
-    if not task.demonstrator:
-        raise AtlasError(f"{task.path}: it names no 'demonstrator', so record it by teleoperation")
-    file, _, name = task.demonstrator.rpartition(":")
-    check_file(path := locate(file, task.path), MAX_SCRIPT_BYTES)
-    functions = {k: v for k, v in runpy.run_path(str(path)).items() if callable(v)}
-    if name not in functions:
-        raise AtlasError(f"{path}: {unknown('function', name, functions)}")
-    return functions[name]
-
-
 class Demonstrator:
-    """The robot as a script sees it: the script sets a goal, and this yields the commands."""
+    """The robot as a script sees it: the script sets a goal, and this yields the commands.
+
+    If the commands' `columns` have no poses, inverse kinematics turns a hand's into joint targets.
+    """
 
     def __init__(
         self, columns: Columns, state: Proprioception, truth: GroundTruth, rng: np.random.Generator
     ) -> None:
-        self.columns, self.truth, self.rng = columns, truth, rng
-        self._state = state
-        measured = self._measure()
-        self._navigator = BaseNavigator(truth.planar_pose, measured[-len(FRAME) :])
-        self.goal = at_rest(columns, measured)  # of the next `go`
+        self.truth, self.rng, self.walks = truth, rng, bool(columns.base)
+        self._state, self._width, self._depth = state, len(columns.names), 0.0
+        measured, robot = self._measure(), truth.robot
+        here = truth.planar_pose * robot.file.floating  # a fixed base's poses are in the world
+        self._navigator = BaseNavigator(here, measured[-len(FRAME) :])
+        self._mount = 0.0 if robot.file.floating else truth.base.position[2]  # m, odom's height
+        solved = [] if columns.poses else [part for part in HANDS if part in robot.target_frames]
+        anchor = self._navigator.anchor
+        self._arms = {part: ArmIk(truth, part, columns.joints, anchor) for part in solved}
+        self._following: set[str] = set()  # of those, the hands that were last given a pose
+        self.columns = Columns([*columns.names, *(f"{p}.{axis}" for p in solved for axis in POSE)])
+        self.goal = np.zeros(len(self.columns.names))  # of the next `go`
+        self.goal[: self._width] = at_rest(columns, measured)
         for span in columns.poses.values():
             self.goal[span] = seen_from(self._navigator.anchor_in_odom, self.goal[span])
+            self.goal[span][2] += self._mount
+        if not columns.poses:  # a joint's measured angle has sagged below its target
+            held = truth.joint_targets[robot.indices(columns.joints)]
+            self.goal[list(columns.joints.values())] = held
+        self._note_hands(self.goal)
         self._path = deque([self.goal.copy()] * len(SMOOTHING), len(SMOOTHING))
-        self.left, self.right = Hand(self, "left", 1), Hand(self, "right", -1)
-        self.walks, self._depth = bool(columns.base), 0.0
+
+    @cached_property
+    def left(self) -> "Hand":
+        return Hand(self, "left", 1)
+
+    @cached_property
+    def right(self) -> "Hand":
+        return Hand(self, "right", -1)
 
     def local(self, place: Place) -> Floats:
         """Returns a place in the world as seen from where the robot stands."""
@@ -79,18 +83,45 @@ class Demonstrator:
     def local_yaw(self, yaw: float) -> float:
         return float(yaw - self._navigator.anchor[2])
 
-    def look(self, yaw: float) -> None:
-        joints = self.columns.joints
-        self.goal[[joints["neck_yaw"], joints["neck_pitch"]]] = NECK_SHARE * yaw, NECK_PITCH
+    def set_joints(self, angles: Mapping[str, float]) -> None:
+        """Sets the goals of joints. An arm's joint takes that arm from its hand's pose."""
+        for name, angle in angles.items():
+            if name not in self.columns.joints:
+                problem = unknown("joint", name, self.columns.joints)
+                raise AtlasError(f"{problem} (to command an arm's, list it under 'joints')")
+            self.goal[self.columns.joints[name]] = angle
+        self._following -= {p for p, arm in self._arms.items() if angles.keys() & set(arm.joints)}
 
-    def crouch(self, depth: float, idle: "Hand") -> None:
-        """Lowers a biped's body to this depth, and the idle hand with it."""
-        if self.walks:
+    def set_pose(self, part: str, pose: Floats) -> None:
+        """Sets the goal of a hand or the torso: a position, and then wxyz."""
+        if part in self._arms:
+            if not self._arms[part].joints:
+                raise AtlasError(f"none of the task's 'joints' moves the {part}")
+            self._following.add(part)
+        self.goal[self.columns.poses[part]] = pose
+
+    def move_joints(self, angles: Mapping[str, float], seconds: float = 0.0) -> Script:
+        """Goes to these joint angles, for at least this long."""
+        self.set_joints(angles)
+        joints = [self.columns.joints[name] for name in angles]
+        travel = np.abs(self.goal - self._path[-1])[joints].max(initial=0)
+        yield from self.go(max(seconds, travel / JOINT_SPEED))
+
+    def crouch(self, depth: float, idle: "Hand | None" = None) -> None:
+        """Lowers a walking robot's body to this depth, and the idle hand with it."""
+        if not self.walks:
+            return
+        if idle:
             idle.pose[2] -= depth - self._depth
-            self._stand(depth)
+        robot, height = self.truth.robot, self.truth.standing_height - depth
+        self._depth, self.goal[self.columns.base[3]] = depth, height
+        if span := self.columns.poses.get(TORSO):
+            above_base = robot.urdf.placement(robot.target_frames[TORSO])[0][2]
+            upright = math.copysign(1, self.goal[span][3]), 0, 0, 0
+            self.goal[span] = 0, 0, height + above_base, *upright
 
     def walk_to(self, place: Place) -> None:
-        """Starts a biped walking to a place, while the script goes on."""
+        """Starts a walking robot towards a place in the world, while the script goes on."""
         if self.walks:
             miss = self.rng.uniform(-STANCE_NOISE, STANCE_NOISE, 2)
             self._navigator.goal = np.array(place[:2]) + miss
@@ -101,20 +132,6 @@ class Demonstrator:
             if not self._navigator.is_under_way:
                 return
             yield self._command(self.goal)
-
-    def get_ready(self, yaw: float) -> Script:
-        """Raises both hands beside the body, from wherever they are, and turns the head."""
-        self.look(yaw)
-        if self.walks:
-            self._stand(0.0)
-        if low := [hand for hand in (self.left, self.right) if hand.pose[2] < LANE[2]]:
-            for hand in low:
-                hand.aim(hand.beside(LANE), 0.3 * hand.outward, pitch=0.5)
-            yield from self.go()
-        for hand in (self.left, self.right):
-            hand.aim(hand.beside(READY), 0.3 * hand.outward)
-            hand.grip(OPEN)
-        yield from self.go(0.5 if low else 0.8)
 
     def go(self, seconds: float = 0.0) -> Script:
         """Yields commands along a straight line to the goal, for at least this long."""
@@ -127,28 +144,47 @@ class Demonstrator:
             seconds = max(seconds, abs((goal - start)[self.columns.base[3]]) / CROUCH_SPEED)
         frames = max(round(FRAME_RATE * seconds), 1)
         for share in np.arange(1, frames + 1) / frames:
-            yield self._command(self._normalised(start + share * (goal - start)))
+            waypoint = self._normalised(start + share * (goal - start))
+            yield from map(self._command, self._solved(waypoint) if self._arms else [waypoint])
+        if self._arms:
+            self._note_hands(self._path[-1])
+            self.goal[:] = self._path[-1]
+
+    def _solved(self, waypoint: Floats) -> Floats:
+        """The waypoint with its arms' targets, in as many frames as the fastest joint needs."""
+        last, joints = self._path[-1], list(self.columns.joints.values())
+        for part in self._following:
+            pose = waypoint[self.columns.poses[part]]
+            waypoint[self._arm_columns(part)] = self._arms[part].targets(Pose(pose[:3], pose[3:]))
+        frames = math.ceil(np.abs(waypoint - last)[joints].max() * FRAME_RATE / JOINT_SPEED - 0.01)
+        return np.linspace(last, waypoint, max(frames, 1) + 1)[1:]
+
+    def _note_hands(self, row: Floats) -> None:
+        """Fills in the poses of the hands whose arms follow joint goals."""
+        for part in self._arms.keys() - self._following:
+            pose = self._arms[part].start_from(row[self._arm_columns(part)])
+            row[self.columns.poses[part]] = np.concatenate(pose)
+
+    def _arm_columns(self, part: str) -> list[int]:
+        return [self.columns.joints[name] for name in self._arms[part].joints]
 
     def _measure(self) -> Floats:
         row = self._state.row()
         assert row is not None, "the stack is up before a script begins"
         return row
 
-    def _stand(self, depth: float) -> None:
-        self._depth, height = depth, self.truth.standing_height - depth
-        self.goal[self.columns.base[3]], torso = height, self.goal[self.columns.poses[TORSO]]
-        torso[:] = 0, 0, height + WAIST, math.copysign(1, torso[3]), 0, 0, 0
-
     def _command(self, waypoint: Floats) -> Floats:
         self._path.append(waypoint.copy())
+        for arm in self._arms.values():
+            arm.follow()
         row = self._normalised(SMOOTHING @ np.array(self._path))
-        if not self.walks:
-            return row
-        self._navigator.step(self.truth.planar_pose, self._measure()[-len(FRAME) :])
-        row[self.columns.base[:3]] = self._navigator.velocity
+        if self.walks:
+            self._navigator.step(self.truth.planar_pose, self._measure()[-len(FRAME) :])
+            row[self.columns.base[:3]] = self._navigator.velocity
         for span in self.columns.poses.values():
             row[span] = placed_at(self._navigator.anchor_in_odom, row[span])
-        return row
+            row[span][2] -= self._mount
+        return row[: self._width]
 
     def _normalised(self, row: Floats) -> Floats:
         for span in self.columns.poses.values():
@@ -161,7 +197,13 @@ class Hand:
 
     def __init__(self, demonstrator: Demonstrator, side: str, outward: int) -> None:
         self._demonstrator, self._side, self.outward = demonstrator, side, outward
-        self.pose = demonstrator.goal[demonstrator.columns.poses[f"{side}_hand"]]
+        self._part, robot = f"{side}_hand", demonstrator.truth.robot
+        if self._part not in robot.target_frames:
+            raise AtlasError(f"{robot.path}: a hand's pose needs '{self._part}' under 'targets'")
+        self.pose = demonstrator.goal[demonstrator.columns.poses[self._part]]  # its goal
+        frame = robot.target_frames[self._part]
+        palms = {frame, *robot.urdf.links_above(frame)}.intersection([frame, *robot.file.hands])
+        self._fingers = {joint for palm in palms for joint in robot.joints_below(palm)}
 
     def beside(self, place: Place) -> Floats:
         """Returns a place that is given for the left hand, mirrored if this is the right."""
@@ -170,43 +212,62 @@ class Hand:
     def aim(
         self, place: Place, yaw: float | None = None, *, pitch: float = 0.0, roll: float = 0.0
     ) -> None:
-        """Sets the hand's goal. At zero angles, the palm faces down and the fingers point ahead."""
-        self.pose[:3] = place
+        """Sets the hand's goal. At zero angles, the palm faces down and the fingers point ahead.
+
+        Without a yaw, the hand keeps its orientation.
+        """
+        orientation = self.pose[3:]
         if yaw is not None:
             orientation = qmult(euler2quat(roll, pitch, yaw), PALM_DOWN)
-            self.pose[3:] = math.copysign(1, orientation @ self.pose[3:]) * orientation
+            orientation *= math.copysign(1, orientation @ self.pose[3:])
+        self._demonstrator.set_pose(self._part, np.r_[place, orientation])
 
-    def grip(self, fingers: Mapping[str, float]) -> None:
-        for name, angle in fingers.items():
-            column = self._demonstrator.columns.joints[f"{self._side}_{name}"]
-            self._demonstrator.goal[column] = angle
+    def grip(self, fingers: Fingers) -> None:
+        """Sets the fingers' goals. A joint's name may leave out its `left_` or `right_`."""
+        self._demonstrator.set_joints(self._angles(fingers))
 
     def move(
         self,
         place: Place,
         yaw: float | None = None,
         *,
+        pitch: float = 0.0,
         roll: float = 0.0,
         noise: float = WAYPOINT_NOISE,
         seconds: float = 0.2,
     ) -> Script:
         """Goes to a waypoint with some noise, so that demonstrations show corrections."""
         miss = self._demonstrator.rng.uniform(-noise, noise, 3) * (1, 1, 0.5)
-        self.aim(place + miss, yaw, roll=roll)
+        self.aim(place + miss, yaw, pitch=pitch, roll=roll)
         yield from self._demonstrator.go(seconds)
 
     def reach(
-        self, place: Place, yaw: float | None = None, *, roll: float = 0.0, seconds: float = 0.3
+        self,
+        place: Place,
+        yaw: float | None = None,
+        *,
+        pitch: float = 0.0,
+        roll: float = 0.0,
+        seconds: float = 0.3,
     ) -> Script:
         """Goes to a waypoint without noise."""
-        yield from self.move(place, yaw, roll=roll, noise=0.0, seconds=seconds)
+        yield from self.move(place, yaw, pitch=pitch, roll=roll, noise=0.0, seconds=seconds)
 
     def shift(self, by: Place, seconds: float = 0.3) -> Script:
         yield from self.reach(self.pose[:3] + by, seconds=seconds)
 
-    def squeeze(self, fingers: Mapping[str, float]) -> Script:
+    def squeeze(self, fingers: Fingers) -> Script:
         """Brings the hand to rest, moves the fingers, and waits until they are there."""
         yield from self._demonstrator.go(0.15)
-        self.grip(fingers)
-        yield from self._demonstrator.go(0.9 / FINGER_SPEED)
+        yield from self._demonstrator.move_joints(self._angles(fingers), 0.6)
         yield from self._demonstrator.go(0.1)
+
+    def _angles(self, fingers: Fingers) -> dict[str, float]:
+        robot = self._demonstrator.truth.robot
+        if not isinstance(fingers, str):
+            prefix = f"{self._side}_"
+            return {k if k in robot.joints else prefix + k: angle for k, angle in fingers.items()}
+        if fingers not in robot.poses:
+            raise AtlasError(f"{robot.path}: {unknown('pose', fingers, robot.poses)}")
+        named = self._fingers.intersection(robot.matching(robot.file.poses[fingers]))
+        return {name: robot.poses[fingers][robot.joints.index(name)] for name in sorted(named)}

@@ -36,6 +36,7 @@ class ManipulationTask(Record):
     others: tuple[str, ...] = ()  # tasks that share the scene, and must be left as they are
     disturbances: dict[str, Disturbance] = {}  # that its demonstrator recovers from
     demonstrator: str = Field(default="", pattern=r"^(.+\.py:\w+)?$")  # FILE.py:FUNCTION
+    joints: tuple[str, ...] = ()  # patterns; these are commanded and recorded in place of poses
     configurations: tuple[str, ...] = ()  # of the robots that can do it; any, if empty
     _path: Path = PrivateAttr()
 

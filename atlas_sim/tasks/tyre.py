@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from atlas_sim.tasks.demonstrator import READY, Demonstrator, Script
+from atlas_sim.tasks.demonstrator import Demonstrator, Script
+from atlas_sim.tasks.postures import READY, get_ready
 
 INSIDE, CARRYING = 1.21, 1.38  # m, the hand's heights: clear of the tyre, and with it hanging
 THROUGH, OUTSIDE = 0.02, 0.21  # m from the tyre's middle to the hand, along its axis
@@ -13,7 +14,7 @@ THROUGH, OUTSIDE = 0.02, 0.21  # m from the tyre's middle to the hand, along its
 def tyre(robot: Demonstrator) -> Script:
     """The script that hangs the tyre on the right hand, and stands it on the cart."""
     hand = robot.right
-    yield from robot.get_ready(-0.6)
+    yield from get_ready(robot, -0.6)
     axis = robot.truth.axes("tyre")[0]
     middle, yaw = (
         np.array([*robot.truth.position("tyre")[:2], INSIDE]),

@@ -8,7 +8,8 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_sim.ground_truth import GroundTruth
-from atlas_sim.tasks.demonstrator import CLOSED, FLAT, OPEN, READY, Demonstrator, Hand, Script
+from atlas_sim.tasks.demonstrator import Demonstrator, Hand, Script
+from atlas_sim.tasks.postures import FLAT, READY, get_ready
 
 STATIONS = {"leg": "cart", "plate": "bench", "part": "blue_bin"}
 TOP = 1.11  # m, of those three
@@ -35,7 +36,7 @@ def legs(robot: Demonstrator) -> Script:
         yield from hand.shift((0, 0, top + FINGERTIPS + 0.005 - hand.pose[2]))
 
     robot.walk_to(_stance(robot.truth, "leg"))
-    yield from robot.get_ready(-0.85)
+    yield from get_ready(robot, -0.85)
     yield from _deliver(robot, hand, "leg", to_the_shelf)
     yield from hand.shift((0, 0.02, 0.1))
     yield from hand.move(hand.beside(READY), -0.3, seconds=0.6)
@@ -53,16 +54,16 @@ def plates(robot: Demonstrator) -> Script:
         yield from hand.shift((0, 0, -0.05), seconds=0.2)
 
     robot.walk_to(_station(robot.truth, "bench"))
-    yield from robot.get_ready(0.3)
+    yield from get_ready(robot, 0.3)
     yield from robot.arrive()
     grip = robot.local(np.add(robot.truth.frame_pose("handle").position, (0, 0, 0.008)))
     robot.crouch(CROUCH, robot.right)
     yield from hand.move((0.08, 0.30, 1.10 + low[2]), -0.2)
     yield from hand.move(np.add(grip, (0, 0, 0.08)))
     yield from hand.reach(grip)
-    yield from hand.squeeze(CLOSED)
+    yield from hand.squeeze("closed")
     yield from hand.shift((0.01 - TRAVEL, 0, 0), seconds=0.6)
-    yield from hand.squeeze(OPEN)
+    yield from hand.squeeze("open")
     yield from hand.shift((0, 0, 0.08), seconds=0.2)
     robot.crouch(0.0, robot.right)
     yield from hand.move((0.08, 0.34, 1.16 + low[2]))
@@ -85,7 +86,7 @@ def parts(robot: Demonstrator) -> Script:
         yield from hand.move(robot.local(np.add(truck, (0, 0.80, 1.20))), 1.3)
 
     robot.walk_to(_stance(robot.truth, "part"))
-    yield from robot.get_ready(0.85)
+    yield from get_ready(robot, 0.85)
     yield from robot.arrive()
     if robot.truth.joint_position("lid") < AJAR:
         yield from _open_lid(robot, hand)
@@ -104,7 +105,7 @@ def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
         yield from hand.reach(
             below_the_fingertips + 0.48 * np.array([-math.cos(angle), 0, math.sin(angle)])
         )
-    hand.grip(OPEN)
+    hand.grip("open")
     yield from hand.move((0.25, 0.50, 1.36), 0.3, seconds=1.0)
 
 
@@ -120,9 +121,9 @@ def _deliver(robot: Demonstrator, hand: Hand, item: str, carry: Callable[[], Scr
             if patience < 0:
                 break
         else:
-            yield from hand.squeeze(OPEN)
+            yield from hand.squeeze("open")
             return
-        hand.grip(OPEN)
+        hand.grip("open")
         robot.crouch(0.0, robot.right)
         if STATIONS[item] != "bench":
             robot.walk_to(_stance(robot.truth, item))
@@ -142,7 +143,7 @@ def _grasp(robot: Demonstrator, hand: Hand, item: str) -> Script:
     place, yaw = pose()
     yield from hand.reach(np.add(place, (0, 0, HOVER / 2)), yaw)
     yield from hand.reach(place)
-    yield from hand.squeeze(CLOSED)
+    yield from hand.squeeze("closed")
 
 
 def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:

@@ -20,8 +20,9 @@ from atlas_sim.gl import working_backend
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.tasks import TASKS
-from atlas_sim.tasks.demonstrator import Demonstrator, load_script
+from atlas_sim.tasks.demonstrator import Demonstrator
 from atlas_sim.tasks.judge import TaskJudge
+from atlas_sim.tasks.script import load_script
 from atlas_stack.lbm import behavior_for
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options

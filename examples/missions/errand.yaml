@@ -1,0 +1,11 @@
+# One mission that prompts, walks and carries. Rehearse it with:
+#   atlas run examples/missions/errand.yaml --lockstep --scene workshop_fridge
+steps:
+  - prompt: throw the part in the truck
+  - start: walk
+  - go_to: {x: -0.8, y: 0, yaw: 0}
+  - go_to: {x: -1.01, y: 0, yaw: 0}  # with its back to the fridge
+  - start: fridge
+  - wait: 10
+  - go_to: {x: -0.5, y: -2.0, yaw_degrees: -90}
+  - do: set_down
