@@ -4,12 +4,13 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from atlas_captain.link import Clock, StackLink
+from atlas_captain.link import Clock, ScopedBus, StackLink
 from atlas_captain.navigation import (
     CARRYING_TOLERANCE,
     TOLERANCE,
@@ -23,6 +24,7 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.types import HEADING, ODOM, EndedBy, JointValues, Odometry, PoseTarget, Status
+from atlas_core.rotations import wrap
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
@@ -33,6 +35,7 @@ UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 TASK_TIMEOUT = 120.0  # s for a go_to, a prompt, or a behavior beyond its own duration
+HOMING_TIME, AT_HOME = 10.0, 0.15  # s and rad
 BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET, EndedBy.LINK)
 
 T = TypeVar("T")
@@ -279,6 +282,27 @@ class Client:
         self._reader(topics.GRASP)  # so that the first call of `grasp` has something to report
         values = np.array(list(angles.values()), dtype=float)
         self._send_target(topics.JOINT_TARGETS, JointValues(0.0, tuple(angles), values))
+
+    def home(self) -> None:
+        """Bring the joints that the behavior does not drive to the home pose, and wait for them."""
+        from atlas_core.robot import Robot
+
+        robot, record = Robot(self.robot_file()), self.records().get(self.running() or "")
+        driven = {*record.policy_groups, *record.whole_body_groups} if record else set()
+        free = [i for group in robot.groups.keys() - driven for i in robot.groups[group]]
+        goals = {robot.joints[i]: robot.home[i] for i in sorted(free) if robot.kp[i] > 0}
+        self.aim(goals)
+        errors = dict.fromkeys(goals, math.inf)
+        with closing(ScopedBus(self.bus)) as bus:
+            read = bus.reader(topics.JOINT_STATES)
+            for _ in self._watch(HOMING_TIME):
+                if state := read():
+                    angles = dict(zip(state.names, state.position, strict=True))
+                    errors = {name: abs(wrap(angles[name] - goals[name])) for name in goals}
+                if max(errors.values(), default=0) < AT_HOME:
+                    return
+        worst = max(errors, key=errors.__getitem__)
+        raise AtlasError(f"{worst} is still {errors[worst]:.2f} rad from the home pose")
 
     def limit_grip(self, force: float) -> None:
         """Limit the grip force, in newtons at each fingertip."""

@@ -13,7 +13,8 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, Record, UnknownKey, parse, read_text, read_yaml
 
 MAX_STEPS = 1000
-VERBS = ("start", "do", "go_to", "prompt", "wait", "stop")
+VERBS = ("start", "do", "go_to", "prompt", "wait", "stop", "home")
+BARE_VERBS = ("stop", "home")
 TIMED_VERBS = ("do", "go_to", "prompt")
 
 Seconds = Annotated[float, Field(strict=True, gt=0, le=86_400)]
@@ -54,12 +55,13 @@ class MissionStep(Record):
     prompt: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
     wait: Seconds | None = None
     stop: Literal[True] | None = None
+    home: Literal[True] | None = None
     timeout: Seconds | None = None
 
     @model_validator(mode="wrap")
     @classmethod
     def _has_one_verb(cls, data: Any, build: Any) -> Self:
-        data = {"stop": True} if data in ("stop", {"stop": None}) else data
+        data = next(({verb: True} for verb in BARE_VERBS if data in (verb, {verb: None})), data)
         if not isinstance(data, dict):
             raise ValueError(f"a step is 'stop', or 'key: value' with one of {', '.join(VERBS)}")
         step = build(data)
@@ -76,7 +78,7 @@ class MissionStep(Record):
         if goal := self.go_to:
             return f"go_to {goal.x:g}, {goal.y:g}, {math.degrees(goal.radians):.0f}°"
         verb = next(verb for verb in VERBS if getattr(self, verb) is not None)
-        return verb if self.stop else f"{verb} {getattr(self, verb)}"
+        return verb if verb in BARE_VERBS else f"{verb} {getattr(self, verb)}"
 
 
 class MissionFile(Record):

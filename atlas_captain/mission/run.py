@@ -98,6 +98,8 @@ def _take(line: NumberedStep, client: Client, origin: Pose2D) -> None:
         client.wait_for_prompt(line.timeout)
     elif step.wait:
         client.sleep(step.wait)
+    elif step.home:
+        client.home()
     else:
         client.stop()
 
@@ -143,6 +145,8 @@ def _after(line: NumberedStep, client: Client, running: str | None) -> str | Non
             if able
             else "go_to needs a behavior that follows cmd_vel, and this stack has none"
         )
+    if step.home and running and records[running].whole_body_groups:
+        raise AtlasError(f"home cannot take the arms from {running}; start another behavior first")
     if step.prompt:
         return client.prompted_behavior()
     return None if step.stop else step.start or running

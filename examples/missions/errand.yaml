@@ -3,6 +3,8 @@
 steps:
   - prompt: throw the part in the truck
   - start: walk
+  - go_to: {x: -0.4, y: 0, yaw: 0, frame: heading}  # clear of the bins
+  - home
   - go_to: {x: -0.8, y: 0, yaw: 0}
   - go_to: {x: -1.01, y: 0, yaw: 0}  # with its back to the fridge
   - start: fridge
