@@ -18,6 +18,7 @@ from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.library import load_behavior
 from atlas_sim.course import Course
+from atlas_sim.tasks import load_task
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -152,3 +153,10 @@ def test_an_lbms_contract():
     path = SAMPLES / "lbm_contract.json"
     contract = parse(LbmContract, json.loads(path.read_text()), path)
     assert (contract.cameras, contract.prompts) == (["eye"], {"nod": [0.6, 0.8]})
+
+
+def test_a_task():
+    task = load_task(str(SAMPLES / "task.yaml"))
+    assert (task.thing, task.success["plate"].inside) == ("plate", "truck_inside")
+    assert (task.scatter["lid"].joint, task.disturbances["slam"].until) == ((1.5, 1.7), 0.6)
+    assert (task.before["shut"]["lid"].joint_below, task.joints) == (0.1, ("left_*",))

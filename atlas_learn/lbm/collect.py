@@ -13,6 +13,7 @@ from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
+from atlas_core.msgs.types import MODES, Mode
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
 from atlas_sim.tasks import TASKS, is_task, task_sequence
@@ -87,7 +88,8 @@ def _scripted(names: str, options: Options, into: Collection) -> Callable[[int],
 def _following(stack: Stack, columns: Columns) -> str:
     if columns.poses:
         return behavior_for(stack, bool(columns.base))
-    return "walk" if columns.base else "hold"
+    walkers = (name for name, b in stack.behaviors.items() if b.balances and name not in MODES)
+    return next(walkers, Mode.BALANCE) if columns.base else Mode.HOLD
 
 
 def _demonstrate(
@@ -157,7 +159,7 @@ def _recording(
         into.folder, robot, run.bus, walking=walking, joints=into.joints, only=into.cameras
     ) as recorder:
         run.start(behavior)
-        while behavior == "hold" and run.controller.controller.supervisor.running:
+        while behavior == Mode.HOLD and run.controller.controller.supervisor.running:
             run.step()
         run.run(SETTLING_TIME)
         yield recorder

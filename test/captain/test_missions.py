@@ -254,3 +254,15 @@ def test_asking_again_subscribes_to_nothing_more(link, monkeypatch):
     plant = client.plant()
     monkeypatch.setattr(link, "reader", None)
     assert client.plant() == plant
+
+
+def test_home_lowers_an_arm_while_the_robot_walks(tmp_path, link):
+    client, elbow = link.client(), link.run.plant.data.joint("left_elbow").qpos
+    client.start("walk")
+    client.aim({"left_elbow": -1.3})
+    client.sleep(0.6)
+    assert elbow[0] < -1.1
+    assert not run_mission(mission(tmp_path, "steps: [home]"), client).failed
+    assert elbow[0] == pytest.approx(-0.5, abs=0.16)
+    with pytest.raises(AtlasError, match="cannot take the arms from whole_body"):
+        run_mission(mission(tmp_path, "steps: [start: whole_body, home]"), client)
