@@ -40,7 +40,7 @@ def flight_log(run: Lockstep) -> Iterator[Path]:
 
     with closing(LogWriter(logs_folder(options.logs), described)) as log:
         write()  # so that a folder that cannot be written shows before anything moves
-        run.add("recorder", lambda: due(run.time) and write())
+        run.add("recorder", lambda: write() if due(run.time) else None)
         try:
             yield log.folder
         finally:

@@ -57,7 +57,7 @@ class Demonstrator:
         self._arms = {part: ArmIk(truth, part, columns.joints, anchor) for part in solved}
         self._following: set[str] = set()  # of those, the hands that were last given a pose
         self.columns = Columns([*columns.names, *(f"{p}.{axis}" for p in solved for axis in POSE)])
-        self.goal = np.zeros(len(self.columns.names))  # of the next `go`
+        self.goal: Floats = np.zeros(len(self.columns.names))  # of the next `go`
         self.goal[: self._width] = at_rest(columns, measured)
         for span in columns.poses.values():
             self.goal[span] = seen_from(self._navigator.anchor_in_odom, self.goal[span])
