@@ -15,6 +15,7 @@ HOLD = Behavior(
     entry=Entry(max_tilt=0.7),
 )
 PARK = Behavior(version=1, name=Mode.PARK.value, description="Get low, then go passive")
+JOINT_SPACE = Behavior(version=1, name=Mode.JOINT_SPACE.value, description="Follow joint targets")
 SET_DOWN = Behavior(version=1, name=Mode.SET_DOWN.value, description="Put the load down")
 
 
@@ -38,6 +39,8 @@ def catalogue(
             entry=Entry(max_speed=0.25),
             envelope=Envelope(max_tilt=1.5, min_height=0.25),
         )
+    if robot and not robot.file.floating:
+        behaviors[JOINT_SPACE.name] = JOINT_SPACE
     for behavior in loaded:
         if behavior.name in MODES:
             raise AtlasError(f"a behavior cannot be named '{behavior.name}', which is a mode")

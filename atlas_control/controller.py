@@ -159,7 +159,7 @@ class Controller:
         """Take joint targets, which count while a behavior runs and once `hold` has arrived."""
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
-        if holding or mode not in MODES or self.sources.takes_targets():
+        if holding or mode == Mode.JOINT_SPACE or mode not in MODES or self.sources.takes_targets():
             self.posture.aim(targets)
             self.grippers.notice(targets)
             self.homing.unload_if_hot()

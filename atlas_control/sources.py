@@ -23,7 +23,7 @@ OVERRUNS = 5  # late offers in a row that make a fault
 MAX_KP, MAX_KD = 200.0, 10.0  # peak torques for each rad, and for each rad/s
 
 FIRST_OFFER_TIME = 0.25  # s that a policy node has to answer a new mode
-WITHOUT_POLICY = (*DAMPED_MODES, Mode.HOLD, Mode.SETTLE)
+WITHOUT_POLICY = (*DAMPED_MODES, Mode.HOLD, Mode.JOINT_SPACE, Mode.SETTLE)
 
 
 class SourceMonitor:

@@ -1,22 +1,28 @@
 """Puts an LBM into a stack: in the policy node's process, or in lockstep."""
 
+import logging
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.behavior import Behavior
+from atlas_core.errors import AtlasError, naming
 from atlas_core.images import fitted
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.command_columns import FRAME
+from atlas_core.msgs.command_columns import FRAME, Columns
 from atlas_core.msgs.task_command import command_columns, robot_type
-from atlas_core.msgs.types import Mode
-from atlas_policy.lbm.contract import ChunkSource, Embodiment
+from atlas_core.msgs.types import MODES, Mode
+from atlas_core.robot import Robot
+from atlas_policy.lbm.contract import ChunkSource, Embodiment, Query
+from atlas_policy.lbm.embodiment import check_embodiment, check_reach
+from atlas_policy.lbm.mapping import MappingFile
 from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, Lbm
-from atlas_policy.lbm.node import USUAL_LATENCY, LbmNode, max_speed_for
+from atlas_policy.lbm.node import OUTDATED, USUAL_LATENCY, LbmNode, max_speed_for
 from atlas_stack.options import NO_LBM, Options
 from atlas_stack.stack import Stack
 from atlas_stack.world import scene_of
@@ -26,6 +32,8 @@ SHIPPED_SCENES = {
     "test_stand": ("workshop", "workshop_bench", "stool", "tyre"),
     "biped": ("workshop", "workshop_aisle", "workshop_fridge"),
 }
+
+logger = logging.getLogger(__name__)
 
 
 def chosen_lbm(options: Options) -> str | None:
@@ -37,45 +45,65 @@ def chosen_lbm(options: Options) -> str | None:
 
 
 def load_lbm(stack: Stack, source: str) -> ChunkSource:
-    """Load an LBM from a file or a server, and check it against the robot."""
-    robot = stack.robot
-    if source.startswith(("ws://", "wss://")):
-        from atlas_policy.lbm.openpi import OpenPiServer
+    """Load an LBM from its file, an address or a mapping, and check it against the robot."""
+    lbm: ChunkSource
+    if source.startswith(("ws://", "wss://")) or source.endswith((".yaml", ".yml")):
+        from atlas_policy.lbm.openpi import OpenPiServer, plain_mapping
 
-        return OpenPiServer(source, _embodiment(stack, walking=stack.mixed is not None))
-    lbm = Lbm(
-        SHIPPED_FILE if source == SHIPPED else Path(source),
-        robot_type(robot),
-        stack.options.provider,
-    )
-    theirs = lbm.embodiment
-    ours = _embodiment(stack, walking=theirs.walks)
-    if (theirs.state, theirs.action) != (ours.state, ours.action):
-        odd = sorted({*theirs.state, *theirs.action} ^ set(ours.state)) or ["their order"]
-        raise AtlasError(f"{source}: its columns and the robot's differ in {', '.join(odd[:6])}")
-    for name in set(theirs.cameras) - set(ours.cameras):
-        raise AtlasError(f"{source}: {unknown('camera', name, ours.cameras)}")
-    behavior_for(stack, lbm.embodiment.walks)
+        if "://" in source:
+            mapping = plain_mapping(source, _task_space_embodiment(stack))
+        else:
+            mapping = MappingFile.read(Path(source))
+        lbm = OpenPiServer(mapping, robot_type(stack.robot))
+    else:
+        path = SHIPPED_FILE if source == SHIPPED else Path(source)
+        lbm = Lbm(path, robot_type(stack.robot), stack.options.provider)
+    with naming(source):
+        check_embodiment(lbm.embodiment, stack.robot)
+        behavior_following(stack, lbm.embodiment.action)
     return lbm
 
 
 def prepare_lbm(stack: Stack, source: str) -> None:
     """Refuse an LBM that could not run live, and fetch its text encoder if that is not here yet."""
-    check_speed(lbm := load_lbm(stack, source), source)
+    if isinstance(lbm := load_lbm(stack, source), Lbm):
+        check_speed(lbm, source)
+    else:
+        _try_server(lbm, stack.robot)
     lbm.prompts.load_encoder(download=True)
 
 
 def check_speed(lbm: ChunkSource, name: str) -> None:
     """Refuse an LBM whose inference would outlast its action chunk on this machine."""
-    if (speed := max_speed_for(lbm.latency)) < 1:
+    if (speed := max_speed_for(lbm.latency, lbm.embodiment.rate)) < 1:
         raise AtlasError(
             f"{name}: a chunk takes {lbm.latency:.2f} s here, and its horizon allows "
             f"{lbm.latency * speed:.2f} s; use a smaller model, --provider cuda or --lbm none"
         )
 
 
+def behavior_following(stack: Stack, action: Sequence[str]) -> str:
+    """The behavior that follows actions with these columns, and leaves each joint to them."""
+    columns, robot = Columns(action), stack.robot
+    if columns.poses:
+        names = [behavior_for(stack, bool(columns.base))]
+    elif robot.file.floating:
+        names = [name for name, b in stack.behaviors.items() if b.balances and name not in MODES]
+    else:
+        names = [Mode.JOINT_SPACE.value]
+    if not names:
+        raise AtlasError("a policy must balance the robot while the LBM moves it; give --policy")
+    taken = {name: _driven(stack.behaviors[name], columns.joints, robot) for name in names}
+    if taken[best := min(names, key=lambda name: len(taken[name]))]:
+        raise AtlasError(
+            f"{best} drives {', '.join(taken[best])}, so the LBM cannot; "
+            "a mapping can set their actions to null"
+        )
+    return best
+
+
 def behavior_for(stack: Stack, walking: bool) -> str:
-    """The behavior that follows an LBM's commands: the mixed mode, or `whole_body`."""
+    """The behavior that follows task-space commands: the mixed mode, or `whole_body`."""
     name = stack.mixed if walking else Mode.WHOLE_BODY.value
     if name is None or name not in stack.behaviors:
         raise AtlasError(f"{stack.robot.path}: no behavior here follows an LBM's commands")
@@ -89,7 +117,10 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
     # Loading holds Python's lock, so at the first prompt it would stall the policies.
     fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
     lbm.prompts.load_encoder(download=False)
-    behavior, cameras = behavior_for(stack, lbm.embodiment.walks), stack.options.camera_topics
+    behavior, cameras = (
+        behavior_following(stack, lbm.embodiment.action),
+        stack.options.camera_topics,
+    )
     return LbmNode(
         lbm, stack.robot, behavior, bus, cameras, lambda work: worker.submit(_giving_way, work)
     )
@@ -97,12 +128,38 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
     """An LBM node that infers at once, and acts as if that took the usual latency."""
-    behavior = behavior_for(stack, lbm.embodiment.walks)
+    behavior = behavior_following(stack, lbm.embodiment.action)
     return LbmNode(lbm, stack.robot, behavior, bus, {}, _at_once, USUAL_LATENCY)
 
 
-def _embodiment(stack: Stack, *, walking: bool) -> Embodiment:
-    robot = stack.robot
+def _driven(behavior: Behavior, joints: Iterable[str], robot: Robot) -> list[str]:
+    groups = {*behavior.policy_groups, *behavior.whole_body_groups}
+    return [joint for joint in joints if groups.intersection(robot.groups_of([joint]))]
+
+
+def _try_server(server: ChunkSource, robot: Robot) -> None:
+    """Ask for a chunk that is not played: the server compiles, and shows if the mapping fits."""
+    from atlas_policy.lbm.openpi import OpenPiServer, ServerAbsent
+
+    assert isinstance(server, OpenPiServer)
+    body, home = server.embodiment, dict(zip(robot.joints, robot.home, strict=True))
+    state = np.array([home.get(name, name.endswith(".qw")) for name in body.state], float)
+    images = dict.fromkeys(body.cameras, np.zeros((*server.image_size, 3), np.uint8))
+    prompt = next(iter(server.prompts.tasks), "hold still")
+    notice = threading.Timer(OUTDATED, logger.warning, ["waiting for the server's first answer"])
+    notice.start()
+    try:
+        chunk = server.chunk(Query(prompt, state, images, np.empty((0, len(body.action)))))
+        check_reach(Columns(body.action), chunk.commands, robot)
+    except ServerAbsent as error:
+        logger.warning("%s. Start the server before the first prompt", error)
+    finally:
+        notice.cancel()
+        server.close()
+
+
+def _task_space_embodiment(stack: Stack) -> Embodiment:
+    robot, walking = stack.robot, stack.mixed is not None
     names, cameras = command_columns(robot, walking=walking).names, tuple(robot.file.cameras)
     return Embodiment(
         robot_type=robot_type(robot), cameras=cameras, state=(*names, *FRAME), action=names

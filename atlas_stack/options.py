@@ -33,7 +33,7 @@ class Options:
         "", "the policy that balances if the policy node fails, or 'none'", "FILE"
     )
     lbm: str = _option(
-        "", "an LBM's .onnx file, an openpi server's ws:// URL, 'shipped' or 'none'", "SOURCE"
+        "", "an LBM's .onnx file, a server's mapping or ws:// URL, 'shipped' or 'none'", "SOURCE"
     )
     camera: tuple[str, ...] = _option(
         (), "the image topic that stands in for a camera", "NAME=TOPIC"

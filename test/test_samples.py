@@ -16,6 +16,7 @@ from atlas_data.flight_log.reader import FlightLog
 from atlas_data.motion.animation import read_animation
 from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
+from atlas_policy.lbm.mapping import ColumnMap, MappingFile
 from atlas_policy.library import load_behavior
 from atlas_sim.course import Course
 from atlas_sim.tasks import load_task
@@ -153,6 +154,16 @@ def test_an_lbms_contract():
     path = SAMPLES / "lbm_contract.json"
     contract = parse(LbmContract, json.loads(path.read_text()), path)
     assert (contract.cameras, contract.prompts) == (["eye"], {"nod": [0.6, 0.8]})
+    assert (contract.embodiments[0].rate, contract.embodiments[0].relative) == (30, ())
+    path = SAMPLES / "lbm_contract_2.json"
+    (embodiment,) = parse(LbmContract, json.loads(path.read_text()), path).embodiments
+    assert (embodiment.rate, embodiment.relative) == (50, ("nod",))
+
+
+def test_an_lbms_mapping():
+    action = ColumnMap(MappingFile.read(SAMPLES / "lbm_mapping.yaml").action)
+    angles = action.to_ours({"action": np.array([[0, 90, 0, 0, 0, 100]])})[0]
+    assert angles == pytest.approx([0, -np.pi / 2, 0, 0, -1.57, -1.05, -1.05])
 
 
 def test_a_task():

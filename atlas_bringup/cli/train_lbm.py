@@ -1,14 +1,16 @@
 """`atlas train lbm`."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from atlas_bringup.cli.common import at_least, positive, progress, report
 from atlas_core.errors import AtlasError, missing_extra
 
 LBM = "lbm"
-OWN = ("data", "size", "batch", "text_encoder", "half")
-FOR_SIMULATION = ("robot", "standby", "simulations", "trials")
+SETTINGS = ("size", "batch", "text_encoder", "half")
+OWN = ("data", "mapping", *SETTINGS)
+FOR_SIMULATION = ("standby", "simulations", "trials")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_weighted,
         metavar="DIR[:WEIGHT]",
         help="a dataset; repeat it for a weighted mix",
+    )
+    add(
+        "--mapping",
+        action="append",
+        metavar="FILE",
+        help="ties a dataset to --robot; give one for all, or one or 'none' for each --data",
     )
     add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
     add(
@@ -45,9 +53,14 @@ def train_lbm(arguments: argparse.Namespace) -> None:
         raise AtlasError("name a dataset with --data DIR; `atlas collect` makes one")
     if arguments.warm_start and (arguments.size or arguments.text_encoder):
         raise AtlasError("--warm-start decides the size and the text encoder; leave them out")
+    folders, weights = zip(*arguments.data, strict=True)
+    mappings = [None if name == "none" else Path(name) for name in arguments.mapping or ["none"]]
+    if len(mappings) not in (1, len(folders)):
+        raise AtlasError("give --mapping once, or once for each --data")
     try:
         import torch
 
+        from atlas_learn.lbm.runnable import BUILT_IN, open_datasets
         from atlas_learn.lbm.train import LbmRun, train
         from atlas_learn.rl import distributed
     except ModuleNotFoundError:
@@ -58,12 +71,17 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     on_gpu = torch.cuda.is_available() and arguments.backend == "auto"
     device = torch.device("cuda", distributed.local_rank()) if on_gpu else torch.device("cpu")
     torch.set_num_threads(arguments.threads or distributed.cores_per_process())
-    names = *OWN, "steps", "minutes", "seed", "warm_start"
+    robot = getattr(arguments, "robot", "")
+    sources = open_datasets(folders, mappings * (len(folders) // len(mappings)), robot, progress)
+    data = list(zip(sources, weights, strict=True))
+    names = *SETTINGS, "steps", "minutes", "seed", "warm_start"
     given = {name: x for name in names if (x := getattr(arguments, name))}
     folder = arguments.output or Path("runs") / LBM
-    if path := train(LbmRun(folder, device=device, **given), progress):
-        judge = f"atlas eval lbm --set policy={path}"
-        run = f"atlas up test_stand --scene workshop --lbm {path}"
+    if path := train(LbmRun(folder, data, device, **given), progress):
+        robot = robot or BUILT_IN.get(sources[0].embodiment.robot_type, "ROBOT.yaml")
+        judge = shlex.join(["atlas", "eval", "lbm", "--robot", robot, f"--set=policy={path}"])
+        run = shlex.join(["atlas", "up", "--robot", robot, "--lbm", str(path)])
+        judge, run = f"{judge} --set=task=TASK", f"{run} --task TASK"
         report(arguments, {"policy": str(path)}, f"Judge it: {judge}\nRun it:   {run}")
 
 

@@ -21,6 +21,7 @@ class Mode(StrEnum):
     HOLD = "hold"  # a stiff pose, which needs support
     BALANCE = "balance"  # standing under a policy
     WHOLE_BODY = "whole_body"  # following task-space targets, and balancing by the QP
+    JOINT_SPACE = "joint_space"  # following joint targets, on a fixed base
     SET_DOWN = "set_down"  # the policy that lifted a load puts it down
     PARK = "park"  # crouching under a policy, before it settles
     SETTLE = "settle"  # sinking to the parked pose, and going soft

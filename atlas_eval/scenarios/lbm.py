@@ -16,7 +16,7 @@ from atlas_policy.lbm.model import SHIPPED, Lbm
 from atlas_sim.tasks import task_sequence
 from atlas_sim.tasks.file import ManipulationTask
 from atlas_sim.tasks.judge import SETTLING_TIME, VERDICT_DELAY, TaskJudge, milestones
-from atlas_stack.lbm import behavior_for, load_lbm
+from atlas_stack.lbm import behavior_following, load_lbm
 from atlas_stack.lockstep import Lockstep, Watcher
 from atlas_stack.task_stack import stack_for_task
 from atlas_stack.world import tasks_in_play
@@ -55,9 +55,9 @@ class MeasuredSource:
             query = replace(query, images={name: 0 * x for name, x in query.images.items()})
         chunk, join = self._source.chunk(query), len(query.prefix)
         self.has_answered = True
-        if join > 2:
+        if join > 2 and self._positions:
             bends = np.diff(chunk.commands[: join + EXECUTED, self._positions], 2, axis=0)
-            sizes = (np.linalg.norm(bends, axis=1) * topics.FRAME_RATE**2).tolist()
+            sizes = (np.linalg.norm(bends, axis=1) * self.embodiment.rate**2).tolist()
             self.roughness["at_joins"] += sizes[join - 2 : join]
             self.roughness["within"] += sizes[join:]
         return chunk
@@ -104,7 +104,7 @@ class LbmTrial:
         if isinstance(source, Lbm):
             source.rng = rng.spawn(1)[0]  # so that a baseline gets the same wordings
         run.add_lbm(measured)
-        run.start(behavior_for(stack, source.embodiment.walks))
+        run.start(behavior_following(stack, source.embodiment.action))
         run.run(SETTLING_TIME)
         run.observe(watch)
         run.send(topics.PROMPT_SPEED, settings.speed)

@@ -13,14 +13,13 @@ from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.task_command import CommandSender, Proprioception, command_columns
-from atlas_core.msgs.types import MODES, Mode
 from atlas_core.timing import Every
 from atlas_data.dataset.recording import EpisodeRecorder
 from atlas_sim.tasks import TASKS, is_task, task_sequence
 from atlas_sim.tasks.demonstrator import Demonstrator, Script
 from atlas_sim.tasks.judge import SETTLING_TIME, VERDICT_DELAY, TaskJudge
 from atlas_sim.tasks.script import load_script
-from atlas_stack.lbm import behavior_for
+from atlas_stack.lbm import behavior_following
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -81,15 +80,8 @@ def _scripted(names: str, options: Options, into: Collection) -> Callable[[int],
         raise AtlasError(f"{names}: tasks in a row must have the same 'joints'")
     with naming(f"{names}: joints" if joints else names):
         columns = command_columns(robot, walking=robot.file.floating, joints=joints)
-        behavior = _following(stack, columns)
+        behavior = behavior_following(stack, columns.names)
     return partial(_demonstrate, stack, replace(into, joints=joints), scripts, columns, behavior)
-
-
-def _following(stack: Stack, columns: Columns) -> str:
-    if columns.poses:
-        return behavior_for(stack, bool(columns.base))
-    walkers = (name for name, b in stack.behaviors.items() if b.balances and name not in MODES)
-    return next(walkers, Mode.BALANCE) if columns.base else Mode.HOLD
 
 
 def _demonstrate(
@@ -159,7 +151,5 @@ def _recording(
         into.folder, robot, run.bus, walking=walking, joints=into.joints, only=into.cameras
     ) as recorder:
         run.start(behavior)
-        while behavior == Mode.HOLD and run.controller.controller.supervisor.running:
-            run.step()
         run.run(SETTLING_TIME)
         yield recorder

@@ -7,29 +7,27 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
-from atlas_core.msgs.topics import FRAME_RATE
-from atlas_data.dataset.layout import ACTION, STATE
-from atlas_data.dataset.reader import Dataset
+from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_policy.lbm.contract import HORIZON, Embodiment
 from atlas_policy.lbm.features import FeatureCodec
 from atlas_policy.lbm.text import normalise_prompt
 
-FRAME_STRIDE = 3  # of so many frames one is kept, since neighbours teach much the same
+KEPT_RATE = 10  # Hz of the frames that are kept, since neighbours teach much the same
 TURNOVER = 6  # samples for each kept frame of an episode before another takes its place
 MAX_SHIFT = 4  # pixels by which images are moved, so that the encoder's cells fall anywhere
 MIN_SCALE = 0.05  # m or rad; a feature that hardly varies must not be blown up
 MAX_REACH = 0.2  # m; as a position's scale, since a grasp needs centimetres however far it walks
+MAX_TURN = 0.5  # rad likewise, for a joint's offset
 POSITION_WEIGHT = 4.0  # the weight of a position in the loss, beside 1 for anything else
 STATISTICS_SAMPLES = 2000  # chunks of each dataset, for the statistics
-LAST_STEPS = 6  # of an episode, at which it counts as finished
-PAUSE, STILL = 10, 0.001  # so many frames, in each of which no pose moves by so many metres
+ENDING = 0.2  # s before an episode's end, from which it counts as finished
+PAUSE, STILL = 1 / 3, 0.03  # s in which no position moves faster than this, in m/s or rad/s
 
 
 @dataclass(frozen=True)
@@ -42,34 +40,6 @@ class LoadedEpisode:
     @cached_property
     def size(self) -> int:
         return sum(rows.nbytes for rows in self.samples.values())
-
-
-class UsableEpisodes:
-    """A dataset without its rejected episodes, and without failed ones that nobody accepted."""
-
-    def __init__(self, folder: Path) -> None:
-        self.dataset = dataset = Dataset(folder)
-        self.folder = folder
-        if dataset.fps != FRAME_RATE:
-            raise AtlasError(f"{folder}: recorded at {dataset.fps:g} Hz, not at {FRAME_RATE}")
-        if missing := {STATE, ACTION} - dataset.vectors.keys():
-            raise AtlasError(f"{folder}: it has no feature '{min(missing)}'")
-        self.episodes = [episode for episode in dataset.episodes if episode.is_usable]
-        if not self.episodes:
-            raise AtlasError(f"{folder}: it has no episode that is neither rejected nor failed")
-        self.embodiment = Embodiment(
-            robot_type=dataset.robot_type,
-            cameras=tuple(dataset.cameras),
-            state=tuple(dataset.vectors[STATE]),
-            action=tuple(dataset.vectors[ACTION]),
-        )
-
-    def rows(self, index: int) -> tuple[Floats, Floats]:
-        """Read an episode's states and actions, which must be finite."""
-        columns = self.dataset.columns(index)
-        if not (np.isfinite(columns[STATE]).all() and np.isfinite(columns[ACTION]).all()):
-            raise AtlasError(f"{self.folder}: episode {index} is not finite; reject it")
-        return columns[STATE], columns[ACTION]
 
 
 class EpisodePool:
@@ -99,15 +69,15 @@ class EpisodePool:
         return loaded[rng.integers(len(loaded))]
 
     def _load(self, rng: np.random.Generator) -> LoadedEpisode:
-        source, dataset = self.source, self.source.dataset
+        source, stride = self.source, max(round(self.features.rate / KEPT_RATE), 1)
         self._queue = self._queue or rng.permutation(len(source.episodes)).tolist()
         episode = source.episodes[self._queue.pop()]
         state, action = source.rows(episode.index)
-        kept = np.unique(np.r_[0, np.arange(rng.integers(FRAME_STRIDE), len(state), FRAME_STRIDE)])
+        kept = np.unique(np.r_[0, np.arange(rng.integers(stride), len(state), stride)])
         images = np.zeros((len(kept), len(self._cameras), *self._size, 3), np.uint8)
-        for camera in dataset.cameras:
+        for camera in source.embodiment.cameras:
             count, wanted, pictures = 0, set(kept.tolist()), []
-            for count, frame in enumerate(dataset.frames(episode.index, camera), 1):
+            for count, frame in enumerate(source.frames(episode.index, camera), 1):
                 if count - 1 in wanted:
                     pictures.append(fitted(frame, self._size))
             if count != len(state):
@@ -124,7 +94,7 @@ class DatasetMix:
 
     def __init__(
         self,
-        weighted: Sequence[tuple[Path, float]],
+        weighted: Sequence[tuple[UsableEpisodes, float]],
         size: tuple[int, int],
         encode: Callable[[str], Floats],
         memory: float,
@@ -133,24 +103,24 @@ class DatasetMix:
         """`memory` is the bytes that its episodes may take. `embodiments` are the only ones that
         the network can learn, if it exists already.
         """
-        sources = [UsableEpisodes(folder) for folder, _ in weighted]
+        sources = [source for source, _ in weighted]
         self._shares = np.array([weight for _, weight in weighted]) / sum(w for _, w in weighted)
         self.embodiments = tuple(embodiments or dict.fromkeys(s.embodiment for s in sources))
+        stored = {_layout(each): each for each in self.embodiments}
         for source in sources:
-            if source.embodiment not in self.embodiments:
+            if _layout(source.embodiment) not in stored:
                 known = [f"{e.robot_type} with {', '.join(e.cameras)}" for e in self.embodiments]
                 raise AtlasError(
-                    f"{source.folder}: its robot, cameras or columns are new to the model, "
+                    f"{source.folder}: its robot, cameras, columns or rate are new to the model, "
                     f"which knows {'; '.join(known)}"
                 )
         self.cameras = list(dict.fromkeys(n for each in self.embodiments for n in each.cameras))
         if not self.cameras:
             raise AtlasError("none of the datasets has a camera")
         frames = np.array([sum(e.length for e in source.episodes) for source in sources])
+        codecs = {key: FeatureCodec(each, self.embodiments) for key, each in stored.items()}
         self._pools = [
-            EpisodePool(
-                source, FeatureCodec(source.embodiment, self.embodiments), self.cameras, size, room
-            )
+            EpisodePool(source, codecs[_layout(source.embodiment)], self.cameras, size, room)
             for source, room in zip(sources, memory * frames / frames.sum(), strict=True)
         ]
         prompts = {normalise_prompt(e.prompt) for source in sources for e in source.episodes}
@@ -192,23 +162,29 @@ class DatasetMix:
             found[f"{name}_mean"] = np.nanmean(values, axis=0)
             found[f"{name}_scale"] = np.maximum(np.nanstd(values, axis=0), MIN_SCALE)
         found["action_scale"][:, -1] = 0.5  # `finished` is rare in a chunk's first steps
-        positions = self._pools[0].features.positions
+        features = self._pools[0].features
+        positions, largest = features.positions, np.where(features.offsets, MAX_TURN, MAX_REACH)
         found["action_mean"][:, positions] = 0.0  # a hand that is there is then exactly there
-        found["action_scale"][:, positions] = np.minimum(
-            found["action_scale"][:, positions], MAX_REACH
-        )
+        found["action_scale"][:, positions] = np.minimum(found["action_scale"], largest)[
+            :, positions
+        ]
         return found | {"emphasis": np.where(positions, POSITION_WEIGHT, 1.0)}
+
+
+def _layout(embodiment: Embodiment) -> Embodiment:
+    """What a dataset decides. Which joints are relative is up to the network, once it exists."""
+    return embodiment.model_copy(update={"relative": ()})
 
 
 def training_samples(
     features: FeatureCodec, state: Floats, action: Floats, frames: Indices
 ) -> dict[str, np.ndarray]:
     """Return for each of `frames` its state, the action chunk that follows, and its goal."""
-    goals, last = next_pauses(action, features.commanded_places), len(action) - 1
+    goals, last = next_pauses(action, features.commanded_places, features.rate), len(action) - 1
     states, chunks = [], []
     for frame in frames:
         steps = np.r_[np.minimum(frame + np.arange(HORIZON), last), goals[frame]]
-        finished = (steps > last - LAST_STEPS).astype(float)
+        finished = (steps > last - max(round(ENDING * features.rate), 1)).astype(float)
         states.append(features.encode_state(state[frame]))
         chunks.append(features.encode_actions(action[steps], finished, state[frame]))
     rows = np.array(chunks)
@@ -221,9 +197,9 @@ def training_samples(
     }
 
 
-def next_pauses(action: Floats, places: list[int]) -> Indices:
+def next_pauses(action: Floats, places: list[int], rate: float) -> Indices:
     """Find for each frame the end of its current or next pause, or else of the episode."""
-    moves = np.abs(np.diff(action[:, places], axis=0)).max(axis=1, initial=0) > STILL
+    moves = np.abs(np.diff(action[:, places], axis=0)).max(axis=1, initial=0) > STILL / rate
     moving = np.r_[-1, np.flatnonzero(moves)]
-    ends = np.r_[moving[1:][np.diff(moving) > PAUSE], len(action) - 1]
+    ends = np.r_[moving[1:][np.diff(moving) > round(PAUSE * rate)], len(action) - 1]
     return ends[np.searchsorted(ends, np.arange(len(action)))]

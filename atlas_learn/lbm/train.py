@@ -17,13 +17,14 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_learn.lbm.dataloader import DatasetMix
+from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.export import example_inputs, export, load_exported
 from atlas_learn.lbm.muon import MuonWithAdamW
 from atlas_learn.lbm.network import LbmNetwork
 from atlas_learn.lbm.sizes import SIZES
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint
 from atlas_learn.rl.run_context import NOT_FINITE, RunContext
-from atlas_policy.lbm.contract import LbmContract
+from atlas_policy.lbm.contract import Embodiment, LbmContract
 from atlas_policy.lbm.model import SHIPPED, SHIPPED_FILE, LbmGraph
 from atlas_policy.lbm.text import DEFAULT_ENCODER, TextEncoder
 
@@ -39,7 +40,7 @@ class LbmRun:
     """The options of one `atlas train lbm`."""
 
     folder: Path
-    data: Sequence[tuple[Path, float]]  # datasets, with their weights
+    data: Sequence[tuple[UsableEpisodes, float]]  # datasets, with their weights
     device: torch.device
     size: str = "tiny"
     steps: int = 4500  # in all, those of earlier attempts included
@@ -82,9 +83,9 @@ class LbmTrainer:
         self._pixels = self._size.pixels, self._size.pixels
         encoder = TextEncoder(run.text_encoder, download=True)
         memory = MEMORY_SHARE * _memory() / group.size
-        embodiments = pretrained.embodiments if pretrained else ()
-        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, embodiments)
         saved, self._earlier_seconds = context.load(), context.seconds
+        embodiments = pretrained.embodiments if pretrained else _embodiments(saved)
+        self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, embodiments)
         self._rng = np.random.default_rng([run.seed, context.steps, group.rank])
         torch.manual_seed(int(self._rng.integers(2**31)))
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
@@ -142,7 +143,7 @@ class LbmTrainer:
             prompts = pretrained.prompts | prompts
             facts |= {f"before_{name}": fact for name, fact in pretrained.provenance.items()}
         contract = LbmContract(
-            version=1,
+            version=2,
             embodiments=mix.embodiments,
             image_size=self._pixels,
             text_encoder=run.text_encoder,
@@ -176,7 +177,7 @@ class LbmTrainer:
 
     def _identity(self) -> str:
         """Describe what must not change between attempts. Episodes and prompts may be added."""
-        layouts = [each.model_dump_json() for each in self._mix.embodiments]
+        layouts = [each.model_dump_json(exclude_defaults=True) for each in self._mix.embodiments]
         return "\n".join([repr(self._size), self._run.text_encoder, *layouts])
 
     def _resume(self, saved: Checkpoint) -> None:
@@ -193,6 +194,12 @@ class LbmTrainer:
         for name, part in self._parts().items():
             part.load_state_dict(saved.learner[name])
         self._context.report(f"resuming at {saved.steps:,} steps")
+
+
+def _embodiments(saved: Checkpoint | None) -> list[Embodiment]:
+    """Those that a checkpoint's network has learned, which `_identity` lists."""
+    lines = saved.contract.splitlines()[2:] if saved and saved.contract.startswith("Size(") else []
+    return [Embodiment.model_validate_json(line) for line in lines]
 
 
 def _memory() -> int:

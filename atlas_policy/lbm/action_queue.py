@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.msgs.command_columns import Columns
-from atlas_policy.lbm.contract import EXECUTED, Chunk
+from atlas_policy.lbm.contract import Chunk, Embodiment
 
 
 def interpolate(columns: Columns, first: Floats, second: Floats, fraction: float) -> Floats:
@@ -26,15 +26,16 @@ class ActionQueue:
     to begin with. This is real-time chunking (Black et al., 2025).
     """
 
-    def __init__(self, columns: Columns, command: Floats) -> None:
+    def __init__(self, embodiment: Embodiment, command: Floats) -> None:
         """The queue holds `command` until the first chunk arrives."""
-        self._columns, self._chunk = columns, Chunk(command[None], np.zeros(1, bool))
+        self._columns, self._executed = Columns(embodiment.action), embodiment.executed
+        self._chunk, self.has_begun = Chunk(command[None], np.zeros(1, bool)), False
         self._position = 0.0  # in steps of the chunk
         self._prefix: range | None = None  # the steps that the chunk to come begins with
 
     @property
     def needs_chunk(self) -> bool:
-        return self._position >= min(EXECUTED, (len(self._chunk.commands) - 1) / 2)
+        return self._position >= min(self._executed, (len(self._chunk.commands) - 1) / 2)
 
     @property
     def finished(self) -> bool:
@@ -51,17 +52,17 @@ class ActionQueue:
         """Carry on in a chunk that begins with the committed prefix."""
         assert self._prefix, "commit_prefix() comes first"
         self._chunk, self._position = chunk, self._position - self._prefix.start
-        self._prefix = None
+        self._prefix, self.has_begun = None, True
 
-    def advance(self, steps: float) -> tuple[Floats, bool]:
+    def advance(self, steps: float, usual: float = 1.0) -> tuple[Floats, bool]:
         """Move on by up to `steps`, and return the command and whether the queue moved.
 
-        The command's base velocity is scaled by the progress made.
+        The command's base velocity is scaled by the progress made, as a share of the `usual` steps.
         """
         commands, before = self._chunk.commands, self._position
         last = (self._prefix.stop if self._prefix else len(commands)) - 1
         self._position = position = max(min(before + steps, last), before)
         earlier, later = commands[math.floor(position)], commands[math.ceil(position)]
         command = interpolate(self._columns, earlier, later, position % 1)
-        command[self._columns.base[:3]] *= position - before
+        command[self._columns.base[:3]] *= (position - before) / usual
         return command, position > before

@@ -1,18 +1,22 @@
 """The metadata of an LBM's ONNX file, and the interface of a source of action chunks."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.files import Record
-from atlas_core.msgs.command_columns import Columns
+from atlas_core.msgs.topics import FRAME_RATE
 from atlas_policy.lbm.prompts import PromptMatcher
 
 METADATA_KEY = "atlas_lbm"
-HORIZON, EXECUTED = 48, 24  # steps in a chunk, and those run before the next is asked for
+HORIZON, EXECUTED = 48, 24  # steps in a chunk, and the most that run before the next is asked for
+OPEN_LOOP = 0.8  # s of a chunk that run before that, if they are fewer steps
 MAX_PREFIX = 16  # steps that a chunk can be told to begin with, which cover its latency
+MIN_RATE, MAX_RATE = 2, 100  # Hz; any faster, and a prefix is over before a chunk is computed
+
+Rate = Annotated[float, Field(ge=MIN_RATE, le=MAX_RATE)]
 
 
 class Embodiment(Record):
@@ -22,17 +26,19 @@ class Embodiment(Record):
     cameras: tuple[str, ...]
     state: tuple[str, ...]
     action: tuple[str, ...]
+    rate: Rate = FRAME_RATE  # steps a second
+    relative: tuple[str, ...] = ()  # joints whose targets the network gives as offsets
 
     @property
-    def walks(self) -> bool:
-        """Whether the action commands the base."""
-        return bool(Columns(self.action).base)
+    def executed(self) -> int:
+        """The steps of a chunk that run before the next is asked for."""
+        return min(EXECUTED, round(OPEN_LOOP * self.rate))
 
 
 class LbmContract(Record):
     """What an LBM's file records about its inputs and its training data."""
 
-    version: Literal[1]
+    version: Literal[1, 2]  # 2 added the `rate` and `relative` of an embodiment
     embodiments: tuple[Embodiment, ...]
     image_size: tuple[PositiveInt, PositiveInt]  # height and width, of RGB
     text_encoder: str

@@ -2,7 +2,7 @@
 
 Everything is expressed in `heading` as it was at the observation. A commanded position is an offset
 from the measured one. An orientation is the first two columns of its matrix, which is the 6D
-representation (Zhou et al., 2019).
+representation (Zhou et al., 2019). In joint space, a limb's targets are offsets from its angles.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,6 +15,7 @@ from atlas_core.rotations import in_heading_frame, rotate_about_z
 from atlas_policy.lbm.contract import Embodiment
 
 FINISHED = "finished"  # the last feature of an action
+OFFSET = ".offset"  # ends the name of a relative joint's feature
 POSE_FEATURES = 9
 
 
@@ -27,15 +28,19 @@ class FeatureCodec:
     def __init__(self, own: Embodiment, every: Sequence[Embodiment]) -> None:
         self._state, self._action = Columns(own.state), Columns(own.action)
         states = _union(_names(Columns(each.state)) for each in every)
-        actions = [*_union(_names(Columns(each.action)) for each in every), FINISHED]
+        actions = [*_union(_action_names(each) for each in every), FINISHED]
         self._to_state = [states.index(name) for name in _names(self._state)]
-        self._to_action = [actions.index(name) for name in (*_names(self._action), FINISHED)]
+        self._to_action = [actions.index(name) for name in (*_action_names(own), FINISHED)]
         self.state_mask = np.isin(range(len(states)), self._to_state).astype(np.float32)
         self.action_mask = np.isin(range(len(actions)), self._to_action).astype(np.float32)
         parts = {part for each in every for part in Columns(each.action).poses}
-        self.positions = np.isin(actions, [f"{part}.{axis}" for part in parts for axis in range(3)])
-        self.poses = np.isin(actions, [f"{p}.{i}" for p in parts for i in range(POSE_FEATURES)])
-        self.commanded_places = self._action.places
+        self.offsets = offsets = np.char.endswith(actions, OFFSET)
+        self.positions = offsets | np.isin(actions, [f"{p}.{i}" for p in parts for i in range(3)])
+        poses = [f"{part}.{i}" for part in parts for i in range(POSE_FEATURES)]
+        self.smooth = offsets | np.isin(actions, poses)
+        self._relative = [own.action.index(name) for name in own.relative]
+        self._measured = [own.state.index(name) for name in own.relative]
+        self.commanded_places, self.rate = [*self._action.places, *self._relative], own.rate
 
     def encode_state(self, state: Floats) -> Floats:
         origin, yaw = self._heading(state)
@@ -46,6 +51,8 @@ class FeatureCodec:
 
     def encode_actions(self, commands: Floats, finished: Floats, state: Floats) -> Floats:
         """Encode commands relative to `state`, with `finished` as the last feature."""
+        commands = commands.copy()
+        commands[:, self._relative] -= state[self._measured]
         encoded = _encode(self._action, commands, self._origins(state), self._heading(state)[1])
         features = np.zeros((len(commands), len(self.action_mask)), np.float32)
         features[:, self._to_action] = np.c_[encoded, finished]
@@ -61,6 +68,7 @@ class FeatureCodec:
             position = origins[part] + in_heading_frame(offset, -yaw)
             commands[:, span] = np.c_[position, rotate_about_z(_quaternions(x, y), yaw)]
         commands[:, list(columns.scalars.values())] = own[:, POSE_FEATURES * len(origins) : -1]
+        commands[:, self._relative] += state[self._measured]
         return commands, own[:, -1]
 
     def _heading(self, state: Floats) -> tuple[Floats, Floats]:
@@ -75,6 +83,11 @@ class FeatureCodec:
 def _names(columns: Columns) -> list[str]:
     poses = [f"{part}.{i}" for part in columns.poses for i in range(POSE_FEATURES)]
     return [*poses, *columns.scalars]
+
+
+def _action_names(embodiment: Embodiment) -> list[str]:
+    names = _names(Columns(embodiment.action))
+    return [name + OFFSET if name in embodiment.relative else name for name in names]
 
 
 def _union(lists: Iterable[list[str]]) -> list[str]:

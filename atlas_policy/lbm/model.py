@@ -94,7 +94,7 @@ class Lbm:
             noise=NOISE * self.rng.standard_normal(prefix.shape),
         )
         actions[:count] = prefix[:count]
-        actions[:, features.poses] = smoothed(actions[:, features.poses], count)
+        actions[:, features.smooth] = smoothed(actions[:, features.smooth], count, features.rate)
         commands, finished = features.decode_actions(actions, query.state)
         commands[:count] = query.prefix
         return Chunk(commands, finished > 0.5)

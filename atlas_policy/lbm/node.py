@@ -14,19 +14,21 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.camera_feed import CameraFeed
 from atlas_core.msgs.command_columns import Columns
-from atlas_core.msgs.task_command import CommandSender, Proprioception, at_rest, overheard_joints
+from atlas_core.msgs.task_command import CommandSender, overheard_joints
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.msgs.types import Level, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.lbm.action_queue import ActionQueue
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
+from atlas_policy.lbm.embodiment import EmbodimentSensors, check_reach
 from atlas_policy.lbm.prompts import asks_to_stop
 
 MAX_PROMPT = 500  # characters
 MAX_SPEED = 2.0
 MAX_HOLD = 10.0  # s of standing still for want of a chunk or an image, after which the task fails
-FIRST_HOLD = 30.0  # s likewise, before the first chunk of all: simulated cameras load on demand
+FIRST_HOLD = 30.0  # s likewise, before the first image of all: simulated cameras load on demand
+OUTDATED = 2.0  # s after which a task's first chunk is asked for again, from a new observation
 FIRST_IMAGE = 2.0  # s in which a camera that has just been subscribed to is not yet called stale
 USUAL_LATENCY = 0.1  # s; a faster model is planned for as this slow, since cores get busy
 MARGIN, SPARE_STEPS = 2.0, 3  # a prefix covers this many times the latency, and these steps
@@ -44,13 +46,13 @@ class PendingChunk(NamedTuple):
     queue: ActionQueue
 
 
-def max_speed_for(latency: float) -> float:
+def max_speed_for(latency: float, rate: float) -> float:
     """Return the playback speed at which the longest prefix still covers this latency (s)."""
-    return (MAX_PREFIX - SPARE_STEPS) / (FRAME_RATE * max(latency, 1e-3))
+    return (MAX_PREFIX - SPARE_STEPS) / (rate * max(latency, 1e-3))
 
 
 class LbmNode:
-    """Turns prompts into task-space commands, with inference running beside the playback.
+    """Turns prompts into pose or joint targets, with inference running beside the playback.
 
     It holds still while a chunk or a camera image is late, and reports on `PROMPT_STATUS`.
     """
@@ -69,14 +71,16 @@ class LbmNode:
         self._source, self._behavior, self._submit, self._delay = source, behavior, submit, delay
         self._latency = max(source.latency, USUAL_LATENCY) if delay is None else delay
         self._columns = columns = Columns(source.embodiment.action)
-        self._sensors, self._send = Proprioception(robot, columns, bus), CommandSender(columns, bus)
+        self._robot, self._rate = robot, source.embodiment.rate
+        self._sensors = EmbodimentSensors(source.embodiment, robot, bus)
+        self._send = CommandSender(columns, bus)
         self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
         self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
         self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
         self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
-        self.schedule, self.time = Every(1 / FRAME_RATE), 0.0
+        self.schedule, self.time = Every(1 / max(self._rate, FRAME_RATE)), 0.0
         self._behavior_run: str | None = None  # the number of the behavior's run
         self._queue: ActionQueue | None = None
         self._pending: PendingChunk | None = None
@@ -85,6 +89,7 @@ class LbmNode:
         self._task = ""  # that prompt, once it is known
         self._run = self._answered = 0  # the numbers of the last prompt, and of the last answered
         self._images_lapsed = False  # since the last chunk was asked for
+        self._has_waited = False  # for a first chunk that came too late to be played
         self._status: Status | None = None
         self._report("idle")
 
@@ -133,21 +138,20 @@ class LbmNode:
             self._report("starting")
         if self._matching and self._matching.done():
             self._task, self._matching = _result(self._matching), None
-            if self._behavior_run is None or (state := self._sensors.row()) is None:
+            if self._behavior_run is None or (standing := self._sensors.resting_action()) is None:
                 raise AtlasError(f"start {self._behavior} first")
-            standing = at_rest(self._columns, state)
             standing[list(self._grip)] = list(self._grip.values())
-            self._queue = self._queue or ActionQueue(self._columns, standing)
+            self._queue = self._queue or ActionQueue(self._source.embodiment, standing)
             self._feed, self._moved_at = self._feed or self._open_feed(), time
 
     def _track_grip(self, *, reset: bool) -> None:
-        """Remember the fingers' last targets. Starting from their measured angles would let go."""
+        """Remember the joints' last targets. Starting from their measured angles would let go."""
         self._grip |= overheard_joints(self._columns, self._joint_targets)
         if reset:
             self._grip.clear()
 
     def _play(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
-        limit = min(MAX_SPEED, max(max_speed_for(self._latency), 1))
+        limit = min(MAX_SPEED, max(max_speed_for(self._latency, self._rate), 1))
         if not 1 <= self._speed <= limit:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
         self._collect(queue, time)
@@ -156,24 +160,29 @@ class LbmNode:
         needs_chunk = queue.needs_chunk or self._images_lapsed or not current
         if needs_chunk and not (stale or self._pending or self._matching):
             self._request(queue, feed, time)
-        command, moved = queue.advance(0 if self._images_lapsed else self._speed)
-        self._send(time, command)
+        steps = self._rate * self.schedule.period
+        command, moved = queue.advance(0 if self._images_lapsed else self._speed * steps, steps)
+        if queue.has_begun:
+            self._send(time, command)
         self._moved_at = time if moved else self._moved_at
         if current and queue.finished:
             self._end(time, "finished")
+        elif self._pending and not queue.has_begun and time - self._pending.time > OUTDATED:
+            self._moved_at = time  # the source has a timeout of its own
+            self._report("holding", "waiting for the model's first answer")
         elif time - self._moved_at > (timeout := MAX_HOLD if self._answered else FIRST_HOLD):
             raise AtlasError(stale or f"no chunk for {timeout:g} s")
         elif not current and time - self._moved_at < FIRST_IMAGE:
             self._report("starting")
         elif stale or (current and not moved):
             self._report("holding", stale or "the next chunk is late")
-        else:
+        elif current or not self._has_waited:
             self._report("running" if current else "starting")
 
     def _request(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
-        state, source, prompt = self._sensors.row(), self._source, self._task
+        state, source, prompt = self._sensors.state(), self._source, self._task
         assert state is not None
-        steps = math.ceil(MARGIN * self._latency * FRAME_RATE * self._speed) + SPARE_STEPS
+        steps = math.ceil(MARGIN * self._latency * self._rate * self._speed) + SPARE_STEPS
         if self._images_lapsed:  # the scene may have changed, so the old plan is not played on
             steps, self._images_lapsed = 2, False
         images = feed.snapshot(source.image_size)
@@ -192,11 +201,16 @@ class LbmNode:
             return  # for a task that has ended
         if not np.isfinite((chunk := _result(future)).commands).all():
             raise AtlasError("the model gave a command that is not finite")
+        check_reach(self._columns, chunk.commands, self._robot)
+        if not queue.has_begun and time - sent_at > OUTDATED and not self._has_waited:
+            self._has_waited = True
+            return
         queue.switch_to(chunk)
+        self._has_waited = False
         self._answered = run
 
     def _end(self, time: float, state: str, reason: str = "") -> None:
-        if self._queue:
+        if self._queue and self._queue.has_begun:
             self._send(time, self._queue.advance(0)[0])  # a walking robot stands at once
         self._queue = self._matching = None
         self._report(state, reason)

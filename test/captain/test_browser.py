@@ -25,6 +25,7 @@ from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.dataloader import DatasetMix
+from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_sim.tasks.demonstrator import PALM_DOWN
 from atlas_sim.tasks.workshop import FINGERTIPS, TOP
 from atlas_stack.console import open_site
@@ -267,7 +268,7 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
     assert [(e.source, e.outcome) for e in dataset.episodes] == [("teleoperation", "success")]
     commanded = dataset.columns(0)["action"][:, dataset.vectors["action"].index("left_hand.z")]
     assert commanded[-1] == pytest.approx(above[2], abs=0.02)
-    mix = DatasetMix([(folder, 1.0)], (32, 32), lambda _: np.ones(4), 1e9)
+    mix = DatasetMix([(UsableEpisodes(folder), 1.0)], (32, 32), lambda _: np.ones(4), 1e9)
     batch = mix.batch(np.random.default_rng(0), 4)
     assert (list(mix.prompts), batch["images"].shape) == (["pick up the part"], (4, 2, 32, 32, 3))
     assert batch["images"].std() > 10

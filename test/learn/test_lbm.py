@@ -19,16 +19,22 @@ from lbm_rig import embodiment, text_encoder
 
 from atlas_bringup.cli import main
 from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
 from atlas_core.robot import Robot
 from atlas_data.dataset import reviews
 from atlas_data.dataset.writer import DatasetWriter
 from atlas_learn.lbm import dataloader, network
 from atlas_learn.lbm.dataloader import next_pauses
+from atlas_learn.lbm.episodes import UsableEpisodes
+from atlas_learn.lbm.runnable import open_datasets
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
 from atlas_learn.rl.checkpoint import read_checkpoint
-from atlas_policy.lbm.contract import Query
+from atlas_policy.lbm.contract import Embodiment, Query
 from atlas_policy.lbm.model import Lbm
+from atlas_stack.lockstep import Lockstep
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
 
 pytestmark = pytest.mark.xdist_group("lbm")
 SMALLEST, FRAMES = Size(64, 1, 12, 16, 8, 1, 4, 5e-3), 24
@@ -64,7 +70,8 @@ def run(tmp_path_factory, biped):
     root = tmp_path_factory.mktemp("lbm")
     bodies = embodiment(Robot("test_stand")), embodiment(biped, walking=True)
     data = [
-        (record(root / body.robot_type, body), w) for body, w in zip(bodies, (3, 1), strict=True)
+        (UsableEpisodes(record(root / body.robot_type, body)), w)
+        for body, w in zip(bodies, (3, 1), strict=True)
     ]
     encoder, cpu = str(text_encoder(root / "encoder")), torch.device("cpu")
     with pytest.MonkeyPatch.context() as patch:
@@ -103,8 +110,16 @@ def test_it_knows_its_own_tasks_and_robots(model):
         Lbm(model, "atlas_wheeled")
 
 
-def test_it_is_judged_in_the_stack_beside_a_rival(model, capsys):
-    settings = f"policy={model}", f"against={model}", "patience=0.4"
+@pytest.fixture
+def task(tmp_path):
+    (path := tmp_path / "task.yaml").write_text(
+        "{version: 1, scene: stool, prompts: [raise the hand], success: {stool: {on: floor}}}"
+    )
+    return path
+
+
+def test_it_is_judged_in_the_stack_beside_a_rival(model, task, capsys):
+    settings = f"policy={model}", f"against={model}", "patience=0.4", f"task={task}"
     assert main(["eval", "lbm", "--trials=1", "--json", *(f"--set={s}" for s in settings)]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["failures"] == {"1": "never touched"}
@@ -112,28 +127,28 @@ def test_it_is_judged_in_the_stack_beside_a_rival(model, capsys):
     assert (result["against"]["p"], result["against"]["significant"]) == (1, False)
 
 
-def test_a_rival_that_never_answers_is_an_error_and_no_defeat(model, capsys):
+def test_a_rival_that_never_answers_is_an_error_and_no_defeat(model, task, capsys):
     with socket.socket() as ours:  # bound, so that it is nobody else's, but not listening
         ours.bind(("127.0.0.1", 0))
         address = f"ws://127.0.0.1:{ours.getsockname()[1]}"
-        settings = f"policy={model}", f"against={address}", "patience=0.4"
+        settings = f"policy={model}", f"against={address}", "patience=0.4", f"task={task}"
         assert main(["eval", "lbm", "--trials=1", *(f"--set={s}" for s in settings)]) == 1
     assert f"first prompt failed: {address}" in capsys.readouterr().err
 
 
 def test_a_finished_run_does_not_claim_other_episodes(run, model):
     before = model.read_bytes()
-    shutil.copytree(run.data[0][0], fewer := run.folder.with_name("fewer"))
+    shutil.copytree(run.data[0][0].folder, fewer := run.folder.with_name("fewer"))
     reviews.review(fewer, 0, rejected=True)
     with pytest.raises(AtlasError, match="raise --steps"):
-        train(replace(run, data=[(fewer, 3), run.data[1]]), print)
+        train(replace(run, data=[(UsableEpisodes(fewer), 3), run.data[1]]), print)
     assert model.read_bytes() == before
 
 
 def test_a_failed_episode_is_trained_on_only_once_accepted(tmp_path):
     folder = record(tmp_path / "failed", embodiment(Robot("test_stand")), "failure")
     reviews.review(folder, 2, rejected=False)
-    assert [episode.index for episode in dataloader.UsableEpisodes(folder).episodes] == [2]
+    assert [episode.index for episode in UsableEpisodes(folder).episodes] == [2]
 
 
 def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):
@@ -142,7 +157,7 @@ def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_pat
     reviews.review(folder, 1, rejected=True)
     reviews.review(folder, 2, prompt="lift")
     mix = dataloader.DatasetMix(
-        [(folder, 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1
+        [(UsableEpisodes(folder), 3), run.data[1]], (16, 16), lambda text: np.array([len(text)]), 1
     )
     batch = mix.batch(np.random.default_rng(0), 300)
     ours = ~batch["action_mask"].all(axis=1)
@@ -177,7 +192,10 @@ sys.exit(main())
         "--steps=303",
         "--half",
     ]
-    command += [f"--text-encoder={run.text_encoder}", *(f"--data={d}:{w}" for d, w in run.data)]
+    command += [
+        f"--text-encoder={run.text_encoder}",
+        *(f"--data={d.folder}:{w}" for d, w in run.data),
+    ]
     group = os.environ | {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
     members = [subprocess.Popen(command, env=group | {"RANK": rank}) for rank in "01"]
     assert [member.wait(200) for member in members] == [0, 0]
@@ -195,7 +213,9 @@ def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_la
     folder = record(tmp_path / "new", embodiment(Robot("test_stand")))
     for episode in range(4):
         reviews.review(folder, episode, prompt="lift")
-    warm_run = replace(run, folder=tmp_path, data=[(folder, 1)], steps=2, warm_start=model)
+    warm_run = replace(
+        run, folder=tmp_path, data=[(UsableEpisodes(folder), 1)], steps=2, warm_start=model
+    )
     before, after = Lbm(model, "atlas_biped"), Lbm(train(warm_run, print), "atlas_biped")
     assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}
     state = rest(after.embodiment)
@@ -204,15 +224,104 @@ def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_la
 
     body = embodiment(Robot("test_stand")).model_copy(update={"robot_type": "stranger"})
     with pytest.raises(AtlasError, match="new to the model, which knows atlas_test_stand"):
-        train(replace(warm_run, data=[(record(tmp_path / "other", body), 1)]), print)
+        train(
+            replace(warm_run, data=[(UsableEpisodes(record(tmp_path / "other", body)), 1)]), print
+        )
+
+
+MAPPING = """version: 1
+cameras: {observation.images.top: left}
+state:
+  observation.arm: {elbow: {name: left_elbow, unit: deg}, heat: null}
+action:
+  action.arm: [{name: left_elbow, unit: deg}]
+  action.grip: [{joints: {left_finger_a_base: [-1, -2], left_finger_b_base: [-1, -2]}}]
+"""
+
+
+@pytest.fixture(scope="module")
+def foreign(tmp_path_factory):
+    """At 10 Hz and in degrees: an elbow bends by 3° a step, from wherever it is."""
+    folder = tmp_path_factory.mktemp("foreign")
+    vectors = {"observation.arm": ["heat", "elbow"], "action.arm": ["elbow"], "action.grip": ["0"]}
+    schema = {"robot_type": "so100", "vectors": vectors, "cameras": {"top": (16, 16)}}
+    with DatasetWriter(folder, fps=10, **schema) as writer:
+        for start in (-10, -30):
+            episode = writer.begin("bend the elbow")
+            for angle in start - 3.0 * np.arange(30):
+                rows = np.array([40, angle]), np.array([angle]), np.array([0.5])
+                episode.add(dict(zip(vectors, rows, strict=True)), {"top": picture(1)})
+            episode.keep("scripted", "success")
+    return folder
+
+
+def train_foreign(run, folder, foreign, mapping, *flags):
+    (folder / "mapping.yaml").write_text(mapping)
+    flags += (f"--mapping={folder}/mapping.yaml",) * bool(mapping)
+    encoder = f"--text-encoder={run.text_encoder}"
+    return main(["train", "lbm", f"--data={foreign}", "-o", str(folder), encoder, *flags])
+
+
+def test_a_foreign_joint_space_dataset_runs_at_its_own_rate(run, foreign, tmp_path):
+    flags = "--robot=test_stand", "--steps=160", "--batch=8", "--threads=1"
+    assert train_foreign(run, tmp_path, foreign, MAPPING, *flags) == 0
+    stack = Lockstep(Stack(Options("test_stand", lbm=str(tmp_path / "lbm.onnx"))))
+    stack.bus.filters[topics.camera("left").name] = lambda x: replace(x, rgb=lambda: picture(1))
+    stack.start("joint_space")
+    stack.send(topics.PROMPT, "bend the elbow")
+    stack.run(1.6)
+    targets = stack.bus.latest[topics.JOINT_TARGETS.name]
+    assert targets.names == ("left_elbow", "left_finger_a_base", "left_finger_b_base")
+    assert targets.values[1:] == pytest.approx([-1.5, -1.5], abs=0.02)
+    degrees_a_second = np.degrees(-0.5 - targets.values[0]) / 1.5
+    assert 15 < degrees_a_second < 45  # 30 as shown, and 90 if it were played at 30 Hz
+    assert train_foreign(run, tmp_path, foreign, MAPPING, *flags, "--steps=161") == 0  # it resumes
+
+
+@pytest.mark.parametrize(
+    ("mapping", "robot", "message"),
+    [
+        (MAPPING.replace(", heat: null", ""), "test_stand", "leaves out heat of 'observation.arm'"),
+        (MAPPING.replace(", unit: deg}]", "}]"), "test_stand", "is its unit mapped?"),
+        (MAPPING.replace("images.top", "images.tip"), "test_stand", "unknown camera"),
+        (MAPPING.replace("left_elbow", "left_knee"), "biped", "walk drives left_knee"),
+        (MAPPING, "", "--mapping needs --robot"),
+        ("", "", "no feature 'action'; name another with --mapping"),
+    ],
+    ids=range(6),
+)
+def test_training_says_at_its_start_what_could_not_run(
+    run, foreign, tmp_path, capsys, mapping, robot, message
+):
+    assert train_foreign(run, tmp_path, foreign, mapping, f"--robot={robot}") == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "checkpoint.pt").exists()
+
+
+def test_a_dataset_that_could_not_run_only_helps_one_that_could(run, tmp_path):
+    body = Embodiment(
+        robot_type="toy", cameras=("left",), state=tuple("abcdef"), action=tuple("abc")
+    )
+    folder, said = record(tmp_path / "toy", body), []
+    with pytest.raises(AtlasError, match=r"could not run: .* knows no robot 'toy'"):
+        open_datasets([folder], [None], "", print)
+    with pytest.raises(AtlasError, match="could not run: unknown joint 'a'"):
+        open_datasets([folder], [None], "test_stand", print)
+    open_datasets([folder, run.data[0][0].folder], [None, None], "", said.append)
+    assert "trained on all the same" in said[0]
+
+
+def test_a_checkpoint_lists_its_embodiments_as_it_always_has(run, model):
+    layout = json.loads(read_checkpoint(run.folder).contract.splitlines()[2])
+    assert list(layout) == ["robot_type", "cameras", "state", "action"]
 
 
 def test_a_goal_is_the_end_of_the_next_long_pause():
     speeds = np.repeat([0.01, 0, 0.01, 0, 0.01], [5, 3, 5, 12, 4])
     action = np.r_[0, speeds].cumsum()[:, None]
-    assert next_pauses(action, [0]).tolist() == [25] * 26 + [29] * 4
-    assert next_pauses(action[:1], [0]).tolist() == [0]
-    assert next_pauses(action, []).tolist() == [29] * 30
+    assert next_pauses(action, [0], 30).tolist() == [25] * 26 + [29] * 4
+    assert next_pauses(action[:1], [0], 30).tolist() == [0]
+    assert next_pauses(action, [], 30).tolist() == [29] * 30
 
 
 def test_the_largest_size_has_450_million_weights():

@@ -33,8 +33,9 @@ def stack():
 
 
 class Rig:
-    def __init__(self, stack, top=np.inf):
+    def __init__(self, stack, top=np.inf, rate=30):
         self.run, self.source, self.sent = Lockstep(stack), Raiser(stack.robot, top), []
+        self.source.embodiment = self.source.embodiment.model_copy(update={"rate": rate})
         filters, grey = self.run.bus.filters, np.full((32, 32, 3), 99, np.uint8)
         filters[CAMERA] = lambda image: replace(image, rgb=lambda: grey)
         filters[HAND] = lambda target: (
@@ -118,6 +119,30 @@ def test_a_late_chunk_holds_the_robot_where_that_chunk_will_take_over(stack):
     assert (rig.steps[-1], rig.steps.max()) == pytest.approx((1, 1))
 
 
+@pytest.mark.parametrize(("rate", "sent", "chunks"), [(10, 30, 2), (50, 50, 3)])
+def test_a_model_is_played_at_its_own_rate(stack, rate, sent, chunks):
+    rig = Rig(stack, rate=rate)
+    rig.prompt("raise", 1.3)
+    (start, low), (end, high) = rig.sent[1], rig.sent[-1]
+    assert (high - low) / (end - start) == pytest.approx(rate * Raiser.STEP, rel=0.01)
+    assert (len(rig.sent) - 2) / (end - start) == pytest.approx(sent, rel=0.01)
+    assert len(rig.source.queries) == chunks
+
+
+def test_a_slow_first_answer_is_waited_for_and_then_asked_for_again(stack, monkeypatch):
+    monkeypatch.setattr("atlas_policy.lbm.node.OUTDATED", 0.2)
+    monkeypatch.setattr("atlas_policy.lbm.node.FIRST_HOLD", 0.4)
+    rig, late = Rig(stack), Future()
+    submit, work = rig.node._submit, []
+    rig.node._submit = lambda job: submit(job) if hasattr(job, "func") else work.append(job) or late
+    rig.prompt("lower", 0.7)
+    assert (rig.status, rig.sent) == ("holding: waiting for the model's first answer", [])
+    rig.node._submit = submit
+    late.set_result(replace(chunk := work[0](), commands=chunk.commands + 0.5))
+    rig.run.run(0.3)
+    assert (rig.status, rig.steps.min(), rig.steps.max()) == ("running", *[pytest.approx(-1)] * 2)
+
+
 def test_a_long_hold_fails_the_task(stack, monkeypatch):
     monkeypatch.setattr("atlas_policy.lbm.node.MAX_HOLD", 0.5)
     rig = Rig(stack)
@@ -143,7 +168,7 @@ def test_a_broken_model_fails_the_task_and_not_the_process(stack, spoil, reason)
     rig.source.chunk = lambda query, sound=rig.source.chunk: spoil(sound(query))
     rig.prompt("raise", 0.3)
     assert reason in rig.status
-    assert not rig.steps.any()
+    assert not rig.sent
 
 
 def test_an_empty_prompt_ends_the_task_and_the_next_keeps_the_grip(stack):
@@ -214,7 +239,7 @@ def test_refusals_name_their_cause_and_move_nothing(stack):
     rig.prompt("raise", 0.05)
     assert rig.status == "failed: start whole_body first"
     assert not rig.source.queries
-    assert all(height == pytest.approx(rig.sent[0][1], abs=0.003) for _, height in rig.sent)
+    assert not rig.sent
     rig.source.latency = 0.5
     with pytest.raises(AtlasError, match=r"takes 0\.50 s here, and its horizon allows 0\.43 s"):
         check_speed(rig.source, "slow.onnx")
