@@ -11,7 +11,7 @@ from atlas_stack.stack import Stack
 
 def stack_for_task(task: str, options: Options) -> Stack:
     """Loads a stack in the task's scene, without an LBM. The default robot is the test stand."""
-    stack = Stack(replace(options, configuration="test_stand", task=task, lbm=NO_LBM))
+    stack = preflight(replace(options, configuration="test_stand", task=task, lbm=NO_LBM))
     configuration = stack.robot.file.configuration
     for name, each in task_sequence(task).items():
         if each.configurations and configuration not in each.configurations:
@@ -19,4 +19,4 @@ def stack_for_task(task: str, options: Options) -> Stack:
             raise AtlasError(
                 f"{name} is a task for a {suited}, and this robot is a {configuration}"
             )
-    return preflight(stack.options)
+    return stack
