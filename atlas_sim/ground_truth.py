@@ -212,7 +212,7 @@ class GroundTruth:
         return np.isin(welds[self._model.geom_bodyid], chosen)
 
     def touches(self, these: Mask, those: Mask) -> bool:
-        pairs = self._data.contact.geom
+        pairs = self._pairs
         return bool((these[pairs] & those[pairs[:, ::-1]]).any())
 
     def is_on_floor(self, foot: str) -> bool:
@@ -271,20 +271,20 @@ class GroundTruth:
 
     def self_collision(self) -> str | None:
         """Names two links of the robot that touch each other, if any do."""
-        pairs = self._data.contact.geom
+        pairs = self._pairs
         if not (wrong := self._must_not_meet[pairs[:, 0], pairs[:, 1]]).any():
             return None
         return "self-collision of {} and {}".format(*map(self._link_of, pairs[wrong.argmax()]))
 
     def hardest_self_contact(self) -> tuple[str, float]:
         """Names the two links of the robot that press hardest on each other, with the force (N)."""
-        pairs = self._data.contact.geom
+        pairs = self._pairs
         bodies, force = self._hardest(self._must_not_meet[pairs[:, 0], pairs[:, 1]])
         return " and ".join(bodies), force
 
     def hardest_landing(self) -> tuple[str, float]:
         """Names the link, other than a foot, that presses hardest on the floor, and the force."""
-        pairs = self._data.contact.geom
+        pairs = self._pairs
         landed = (self.robot_geoms & ~self._soles)[pairs] & self.floor[pairs[:, ::-1]]
         bodies, force = self._hardest(landed.any(axis=1))
         return "".join(bodies[-1:]), force
@@ -340,11 +340,9 @@ class GroundTruth:
         """Returns whether a body, or else a geom, touches an object from below."""
         is_body = mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, support) >= 0
         under = self.geoms_of(support) if is_body else self.geom(support)
-        contact = self._data.contact
-        upward = np.outer(contact.frame[:, 2], (1, -1)) > BEARING  # normals leave the first geom
-        return bool(
-            (under[contact.geom] & self.geoms_of(body)[contact.geom[:, ::-1]] & upward).any()
-        )
+        pairs, normals = self._pairs, self._data.contact.frame[:, :3]  # which leave the first geom
+        upward = np.outer(normals[:, 2], (1, -1)) > BEARING
+        return bool((under[pairs] & self.geoms_of(body)[pairs[:, ::-1]] & upward).any())
 
     def contact_forces(self, contacts: Mask | None = None) -> dict[tuple[str, ...], float]:
         """Sums the normal forces (N) of these contacts, or of all, for each pair of bodies."""
@@ -366,6 +364,14 @@ class GroundTruth:
     def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
         return max(self.contact_forces(contacts).items(), key=itemgetter(1), default=((), 0.0))
 
+    @property
+    def _pairs(self) -> Indices:
+        """The two geoms of each contact. A flex is none, so its contacts read as floor on floor."""
+        pairs = self._data.contact.geom
+        if self._model.nflex:
+            return np.where((pairs < 0).any(axis=1, keepdims=True), self.floor.argmax(), pairs)
+        return pairs
+
     @cached_property
     def _scratch(self) -> mujoco.MjData:
         return mujoco.MjData(self._model)
@@ -375,7 +381,7 @@ class GroundTruth:
 
     def _floor_contacts(self) -> tuple[Indices, Indices]:
         """Returns the indices of the robot's contacts with the floor, and its geom in each."""
-        pairs = self._data.contact.geom
+        pairs = self._pairs
         contacts, sides = np.nonzero(self.robot_geoms[pairs] & self.floor[pairs[:, ::-1]])
         return contacts, pairs[contacts, sides]
 

@@ -9,7 +9,7 @@ from atlas_core.errors import AtlasError, missing_extra
 
 LBM = "lbm"
 SETTINGS = ("size", "batch", "text_encoder", "half")
-OWN = ("data", "mapping", *SETTINGS)
+OWN = ("data", "mapping", "lbm_task", *SETTINGS)
 FOR_SIMULATION = ("standby", "simulations", "trials")
 
 
@@ -29,6 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="ties a dataset to --robot; give one for all, or one or 'none' for each --data",
     )
+    add(
+        "--task",
+        dest="lbm_task",
+        metavar="TASK",
+        help="the task that it will be judged on; the data must have that task's first prompt",
+    )
     add("--size", metavar="NAME", help="tiny (the default), small, base or 450m")
     add(
         "--batch",
@@ -44,7 +50,8 @@ def refuse_stray(arguments: argparse.Namespace) -> None:
     """Refuse a flag that does not apply to the task being trained."""
     for name in FOR_SIMULATION if arguments.task == LBM else OWN:
         if getattr(arguments, name, None) is not None:
-            raise AtlasError(f"--{name.replace('_', '-')} is not for training {arguments.task}")
+            flag = name.removeprefix("lbm_").replace("_", "-")
+            raise AtlasError(f"--{flag} is not for training {arguments.task}")
 
 
 def train_lbm(arguments: argparse.Namespace) -> None:
@@ -60,7 +67,7 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     try:
         import torch
 
-        from atlas_learn.lbm.runnable import BUILT_IN, open_datasets
+        from atlas_learn.lbm.runnable import BUILT_IN, check_taught, open_datasets
         from atlas_learn.lbm.train import LbmRun, train
         from atlas_learn.rl import distributed
     except ModuleNotFoundError:
@@ -73,6 +80,8 @@ def train_lbm(arguments: argparse.Namespace) -> None:
     torch.set_num_threads(arguments.threads or distributed.cores_per_process())
     robot = getattr(arguments, "robot", "")
     sources = open_datasets(folders, mappings * (len(folders) // len(mappings)), robot, progress)
+    if task := arguments.lbm_task:
+        check_taught(task, sources)
     data = list(zip(sources, weights, strict=True))
     names = *SETTINGS, "steps", "minutes", "seed", "warm_start"
     given = {name: x for name in names if (x := getattr(arguments, name))}
@@ -81,7 +90,8 @@ def train_lbm(arguments: argparse.Namespace) -> None:
         robot = robot or BUILT_IN.get(sources[0].embodiment.robot_type, "ROBOT.yaml")
         judge = shlex.join(["atlas", "eval", "lbm", "--robot", robot, f"--set=policy={path}"])
         run = shlex.join(["atlas", "up", "--robot", robot, "--lbm", str(path)])
-        judge, run = f"{judge} --set=task=TASK", f"{run} --task TASK"
+        task = shlex.quote(task or "TASK")
+        judge, run = f"{judge} --set=task={task}", f"{run} --task {task}"
         report(arguments, {"policy": str(path)}, f"Judge it: {judge}\nRun it:   {run}")
 
 

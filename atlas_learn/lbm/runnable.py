@@ -15,6 +15,8 @@ from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_policy.lbm.contract import Embodiment
 from atlas_policy.lbm.embodiment import check_embodiment, check_reach
 from atlas_policy.lbm.mapping import MappingFile
+from atlas_policy.lbm.text import normalise_prompt
+from atlas_sim.tasks import task_sequence
 from atlas_stack.lbm import behavior_following
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.stack import Stack
@@ -62,6 +64,14 @@ def open_datasets(
     for problem in problems:
         report(f"{problem}. It is trained on all the same")
     return sources
+
+
+def check_taught(tasks: str, sources: Sequence[UsableEpisodes]) -> None:
+    """Refuse data that lacks the prompt with which one of these tasks is judged."""
+    taught = {normalise_prompt(episode.prompt) for each in sources for episode in each.episodes}
+    for name, task in task_sequence(tasks).items():
+        if normalise_prompt(task.prompts[0]) not in taught:
+            raise AtlasError(f"no usable episode has the prompt of {name}, '{task.prompts[0]}'")
 
 
 def _stack(robot: str) -> Stack:

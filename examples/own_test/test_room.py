@@ -19,7 +19,7 @@ def test_it_takes_a_shove_while_it_crouches(atlas_robot: SimulatedClient) -> Non
     atlas_robot.start("walk")
     atlas_robot.set_height(0.8)
     atlas_robot.sleep(1.0)
-    atlas_robot.sim.push([0, 30, 0])  # N·s to its left
+    atlas_robot.sim.push([0, -30, 0])  # N·s to its right
     atlas_robot.sleep(2.0)
     assert atlas_robot.sim.pose("pelvis").position[2] == pytest.approx(0.8, abs=0.05)
     assert atlas_robot.status()["faults"] == {}

@@ -9,6 +9,7 @@ import pytest
 from console_rig import ConsoleRig, FakePage
 
 from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_sim.gl import working_backend
 from atlas_sim.ground_truth import GroundTruth
@@ -119,6 +120,9 @@ def test_a_bad_task_gets_one_line_and_records_nothing(tmp_path, capsys, old, new
 
 
 def test_the_guides_demonstrator_is_recorded_in_joint_space(tmp_path, datasets):
+    from atlas_learn.lbm.episodes import UsableEpisodes
+    from atlas_learn.lbm.runnable import check_taught
+
     task, folder = edited(tmp_path), tmp_path / "demos"
     flags = ["--episodes=1", "--cameras=left", "--joints", "right_*", "neck_*"]
     assert main(["collect", task, "-o", str(folder), *flags]) == 0
@@ -130,6 +134,8 @@ def test_the_guides_demonstrator_is_recorded_in_joint_space(tmp_path, datasets):
     action, state = rows["action"][:, elbow], rows["observation.state"][:, elbow]
     assert np.ptp(action) > 0.5
     assert np.abs(action[:-2] - state[2:]).mean() < 0.04
+    with pytest.raises(AtlasError, match="no usable episode has the prompt of stool"):
+        check_taught("stool", [UsableEpisodes(folder)])
 
 
 def test_a_teleoperated_episode_gets_the_tasks_verdict(tmp_path, datasets):

@@ -79,6 +79,15 @@ def test_a_scene_replaces_the_floor_of_a_robots_model_and_may_reuse_its_assets_n
     assert plant.model.mat_rgba[plant.model.geom("mat").matid[0]].tolist() == [0, 1, 0, 1]
 
 
+def test_a_rope_on_the_floor_is_no_fall(tmp_path, biped):
+    rope = '<flexcomp name="rope" type="grid" dim="1" count="5 1 1" pos="1 0 0.009" radius="0.01"'
+    rope += ' spacing="0.1 0.1 0.1"><edge equality="true"/></flexcomp>'
+    plant = Plant(biped, scene(tmp_path, rope))
+    assert (plant.data.contact.geom < 0).any()
+    assert not GroundTruth(plant).has_fallen()
+    assert GroundTruth(plant).links_on_floor() <= set(biped.file.feet)
+
+
 def test_a_fixed_robot_with_legs_hangs_above_the_floor(tmp_path):
     (path := tmp_path / "fixed.yaml").write_text("extends: biped\nfloating: false")
     assert GroundTruth(Plant(Robot(path))).lowest_point("left_foot") == pytest.approx(0.02)
