@@ -63,6 +63,13 @@ class CommandInput:
     def crouch(self) -> None:
         self._height_goal = -math.inf
 
+    def describe(self, ranges: Commands) -> dict[str, str]:
+        """The policy's limits and the height that it is asked for, for the node's diagnostics."""
+        lowest, highest = ranges.height
+        figures = {"max_speed": ranges.forward[1], "min_height": lowest, "max_height": highest}
+        figures["height"] = min(max(self._height_goal, lowest), highest)
+        return {name: f"{figure:g}" for name, figure in figures.items()}
+
     def velocity(self, time: float, ranges: Commands) -> Floats:
         """Return the velocity command as the contract shapes it, or zero if it has timed out."""
         if not 0 <= time - self._heard < topics.VELOCITY_TIMEOUT:

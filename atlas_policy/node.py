@@ -94,7 +94,10 @@ class PolicyNode:
 
     def status(self) -> Status:
         doing = f"running {self._running.behavior.name}" if self._running else "idle"
-        return Status(self._source, message=doing, values={"loaded": ", ".join(self._behaviors)})
+        values = {"loaded": ", ".join(self._behaviors)}
+        if self._running:
+            values |= self._commands.describe(self._running.policy.contract.commands)
+        return Status(self._source, message=doing, values=values)
 
     def _way_to_rest(self) -> str:
         """The mode without a controller: set a load down, or finish a motion, and stand tall."""

@@ -170,6 +170,9 @@ def page(summary: LogSummary) -> str:
         tag("h1", f"{name}: {figures['duration']:.1f} s from {figures['start']}"),
         tag("p", figures["log"]),
     ]
+    peaks = {name: row["peak_temperature"] for name, row in figures["joints"].items()}
+    if hottest := max((name for name in peaks if peaks[name]), key=peaks.__getitem__, default=""):
+        parts.append(tag("p", f"The hottest joint was {hottest}, at {peaks[hottest]:.0f} °C."))
     if cut := figures["cut_segments"]:
         parts.append(tag("p", f"Cut short, or still being written: {', '.join(cut)}"))
     if lost := figures["unreadable_bytes"]:
