@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 
+from atlas_captain.navigation import Pose2D
 from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, Record, UnknownKey, parse, read_text, read_yaml
 
@@ -45,6 +46,11 @@ class GoToGoal(Record):
     def radians(self) -> float:
         return self.yaw if self.yaw is not None else math.radians(self.yaw_degrees or 0)
 
+    def in_odom(self, start: Pose2D, here: Pose2D) -> Pose2D:
+        """Return the goal in `odom`, for a robot that began at `start` and is now `here`."""
+        origin = {"odom": Pose2D(0, 0, 0), "start": start, "heading": here}[self.frame]
+        return origin.moved(Pose2D(self.x, self.y, self.radians))
+
 
 class MissionStep(Record):
     """One step of a mission, which has exactly one verb."""
@@ -79,6 +85,17 @@ class MissionStep(Record):
             return f"go_to {goal.x:g}, {goal.y:g}, {math.degrees(goal.radians):.0f}°"
         verb = next(verb for verb in VERBS if getattr(self, verb) is not None)
         return verb if verb in BARE_VERBS else f"{verb} {getattr(self, verb)}"
+
+    @property
+    def in_words(self) -> str:
+        """The step as a captain would say it."""
+        if goal := self.go_to:
+            where = {"odom": "", "start": " from the start", "heading": " from here"}[goal.frame]
+            facing = round(math.degrees(goal.radians))
+            return f"go to {round(goal.x, 2):g}, {round(goal.y, 2):g} m{where}, facing {facing}°"
+        if self.prompt:
+            return f"prompt “{self.prompt}”"
+        return f"wait {self.wait:g} s" if self.wait else str(self).replace("_", " ")
 
 
 class MissionFile(Record):

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from atlas_captain.client import Client, Interrupted
 from atlas_captain.mission.file import Mission, NumberedStep
+from atlas_captain.mission.status import MissionProgress, broadcasting
 from atlas_captain.navigation import Pose2D, follows_cmd_vel
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.msgs.types import FINITE_MODES, ODOM, Mode
@@ -38,61 +40,81 @@ class MissionResult:
 
 
 def run_mission(
-    mission: Mission, client: Client, tell: Callable[[StepReport], None] = lambda _: None
+    mission: Mission,
+    client: Client,
+    tell: Callable[[StepReport], None] = lambda _: None,
+    follow: Callable[[MissionProgress], None] = lambda _: None,
+    sender: str = "script",
 ) -> MissionResult:
     """Check a mission before anything moves, and run it. A step that fails stops the robot.
 
-    The steps for failure follow, unless it was a person who stopped the robot.
+    The steps for failure follow, unless it was a person who stopped the robot. `tell` hears how
+    each step ended, and `follow` hears the progress that `sender` publishes on `mission_status`.
     """
     check_mission(mission, client)
-    outcome, origin = MissionResult(), client.pose()
-
+    outcome, origin, progress = MissionResult(), client.pose(), MissionProgress()
     halts = client.halts_by_others()
 
     def check_not_stopped() -> None:
         if client.halts_by_others() > halts:
             raise Interrupted("the mission was interrupted: somebody stopped the robot")
 
-    def carry_out(lines: list[NumberedStep], log: list[StepReport]) -> AtlasError | None:
-        for line in lines:
+    def announce(**changes: Any) -> None:
+        nonlocal progress
+        progress = replace(progress, **changes)
+        publish(progress)
+        follow(progress)
+
+    def carry_out(
+        lines: list[NumberedStep], log: list[StepReport], first: int = 0
+    ) -> AtlasError | None:
+        for index, line in enumerate(lines, first):
             try:
-                began = client.odometry().stamp
+                began, go_to = client.odometry(), line.step.go_to
                 check_not_stopped()
-                _take(line, client, origin)
+                goal = go_to.in_odom(origin, Pose2D.of(began)) if go_to else None
+                announce(step=index, doing=line.step.in_words, goal=goal)
+                _take(line, client, goal)
                 now = client.odometry()
             except AtlasError as error:
                 if not isinstance(error, Interrupted):
                     _halt(client)
                 log.append(StepReport(line.number, str(line.step), 0.0, None, str(error)))
                 tell(log[-1])
+                reason = f"{progress.reason}; then {error}" if progress.reason else str(error)
+                announce(step=index, failed=(*progress.failed, index), reason=reason, goal=None)
                 return error
-            log.append(StepReport(line.number, str(line.step), now.stamp - began, Pose2D.of(now)))
+            seconds = now.stamp - began.stamp
+            log.append(StepReport(line.number, str(line.step), seconds, Pose2D.of(now)))
             tell(log[-1])
         return None
 
-    try:
-        error = carry_out(mission.steps, outcome.steps)
-        if error and not isinstance(error, Interrupted) and client.halts_by_others() <= halts:
-            carry_out(mission.on_failure, outcome.on_failure)
-    except BaseException:  # Ctrl-C
-        _halt(client)
-        raise
+    with broadcasting(client.bus, mission, sender) as publish:
+        state = "stopped"
+        try:
+            if (error := carry_out(mission.steps, outcome.steps)) is None:
+                state = "succeeded"
+            elif not isinstance(error, Interrupted) and client.halts_by_others() <= halts:
+                state = "failed"
+                carry_out(mission.on_failure, outcome.on_failure, len(mission.steps))
+        except BaseException:  # Ctrl-C
+            _halt(client)
+            raise
+        finally:
+            announce(state=state, goal=None)
     return outcome
 
 
-def _take(line: NumberedStep, client: Client, origin: Pose2D) -> None:
+def _take(line: NumberedStep, client: Client, goal: Pose2D | None) -> None:
     step = line.step
     if step.start:
         client.start(step.start)
         client.sleep(SETTLING)
     elif step.do:
         client.do(step.do, line.timeout)
-    elif goal := step.go_to:
-        place, frame = Pose2D(goal.x, goal.y, goal.radians), str(goal.frame)
-        if frame == "start":
-            place, frame = origin.moved(place), ODOM
-        degrees = goal.yaw_tolerance_degrees
-        client.go_to(*place, frame, line.timeout, goal.tolerance, degrees and math.radians(degrees))
+    elif step.go_to and goal:
+        metres, degrees = step.go_to.tolerance, step.go_to.yaw_tolerance_degrees
+        client.go_to(*goal, ODOM, line.timeout, metres, degrees and math.radians(degrees))
     elif step.prompt:
         client.prompt(step.prompt)
         client.wait_for_prompt(line.timeout)

@@ -77,6 +77,7 @@ GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
 PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
 HEAD, CHEST = "head", "chest"
 TRACKERS = {name: Topic(f"trackers/{name}", codecs.POSE) for name in (HEAD, CHEST, *HANDS, *FEET)}
+MISSION_STATUS = Topic("mission_status", codecs.STATUS, depth=8)
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 
 # From any node
