@@ -42,7 +42,7 @@ $(BIN)/python:
 
 .venv/.run: setup.py | $(BIN)/python
 	@echo "Installing Atlas into .venv; the first time takes a minute or two."
-	$(BIN)/pip install --quiet --editable '.[ros,video,dataset]'
+	$(BIN)/pip install --quiet --editable '.[ros,video,dataset,report]'
 	touch $@
 
 .venv/.develop: setup.py | $(BIN)/python

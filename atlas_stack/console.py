@@ -11,7 +11,7 @@ from atlas_captain.console.settings import ConsoleSettings, EpisodeJudge
 from atlas_core.msgs.bus import Bus
 from atlas_core.robot import Robot
 from atlas_data.flight_log.store import logs_folder
-from atlas_stack.options import DEFAULT_CONSOLE, Options, console_address
+from atlas_stack.options import DEFAULT_CONSOLE, NO_LOG, Options, console_address
 
 if TYPE_CHECKING:
     import mujoco
@@ -31,9 +31,15 @@ def console_settings(options: Options, robot: Robot) -> ConsoleSettings:
 
         return TeleoperationJudge(options, robot, bus)
 
-    folder, cameras = demonstrations_folder(options), options.camera_topics
     return ConsoleSettings(
-        robot, model, not options.driver, folder, cameras, judge if options.task else None
+        robot,
+        model,
+        simulated=not options.driver,
+        demonstrations=demonstrations_folder(options),
+        missions=_path(options.missions) or logs_folder().with_name("missions"),
+        logs=logs_folder("" if options.logs == NO_LOG else options.logs),
+        camera_topics=options.camera_topics,
+        judge=judge if options.task else None,
     )
 
 

@@ -52,6 +52,7 @@ class Options:
     console_token: str = _option("", "admit only those with the token in this file", "FILE")
     console_certificate: str = _option("", "serve by TLS, with this certificate and key", "PEM")
     demonstrations: str = _option("", "the folder for the console's datasets", "DIR")
+    missions: str = _option("", "the folder of the missions that the console offers", "DIR")
     cpus: str = _option("", "CPUs to pin the control loops to, such as 2,3", "LIST")
     namespace: str = _option("", "the ROS namespace of every node, topic and service", "NAME")
     discovery: str = _option(

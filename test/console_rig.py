@@ -2,10 +2,13 @@
 
 import json
 import time
+from dataclasses import replace
 
 from atlas_bringup.scripting import LockstepLink
 from atlas_captain.console.clients import Page
 from atlas_captain.console.node import ConsoleNode
+from atlas_core.msgs import topics
+from atlas_core.timing import Every
 from atlas_stack.console import console_settings
 from atlas_stack.lockstep import Lockstep
 
@@ -14,12 +17,27 @@ PATIENCE = 60.0  # s on the wall clock
 
 
 class ConsoleRig:
-    def __init__(self, stack):
-        self.lockstep = Lockstep(stack)
+    def __init__(self, stack, edit_spec=None, **settings):
+        self.lockstep = Lockstep(stack, edit_spec=edit_spec)
         self.link, self.plant = LockstepLink(self.lockstep), self.lockstep.plant
-        self.settings = console_settings(stack.options, stack.robot)
+        self.settings = replace(console_settings(stack.options, stack.robot), **settings)
+        if edit_spec:
+            self.settings = replace(self.settings, model=lambda: self.plant.model)
         self.node = ConsoleNode(self.settings, self.link, threads=False)
         self.truth, self.waits_for_pages = self.lockstep.truth, True
+        if topics.POLICY in stack.sources:
+            self._report_policy_node(stack.policy_node(topics.POLICY, self.lockstep.bus))
+
+    def _report_policy_node(self, node):
+        """It takes the place of the stack's, and reports itself as its process would."""
+        due = Every(topics.DIAGNOSTICS_PERIOD)
+
+        def step():
+            if node.step() and due(node.time):
+                status = replace(node.status(), stack=self.link.namespace)
+                self.lockstep.send(topics.DIAGNOSTICS, (node.time, [status]))
+
+        self.lockstep.add(topics.POLICY, step)
 
     @property
     def mode(self):
@@ -56,6 +74,7 @@ class FakePage:
     def __init__(self, rig, name=""):
         self._node, self.page = rig.node, Page(self._hear, lambda: None)
         self.frame, self.refusals, self.velocity, self.answers = None, [], None, True
+        self.log, self.checks = [], []
         rig.node.join(self.page)
         self.send("watch", name=name, scene=False)
         rig.run(PERIOD)
@@ -67,7 +86,10 @@ class FakePage:
         message = json.loads(text)
         if message["type"] == "refusal":
             self.refusals.append(message["text"])
+        elif message["type"] == "checked":
+            self.checks.append(message["problem"])
         elif message["type"] == "frame":
             self.frame = message
+            self.log += [event["text"] for event in message["events"]]
             if self.answers:
                 self.send("ack", seen=message["time"], velocity=self.velocity)

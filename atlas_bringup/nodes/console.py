@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from atlas_bringup.nodes.context import NodeContext
 from atlas_captain.console.node import ConsoleNode
-from atlas_captain.console.review import review_routes
-from atlas_captain.console.sockets import console_routes
+from atlas_captain.console.routes import all_routes
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
 from atlas_stack.console import console_settings, open_site
@@ -24,9 +23,7 @@ def run(context: NodeContext) -> None:
     sys.setswitchinterval(SWITCH_TIME)
     with (
         closing(node := ConsoleNode(settings, context.bus)),
-        open_site(
-            options, [*console_routes(node), *review_routes(settings.demonstrations)]
-        ) as site,
+        open_site(options, all_routes(node, settings)) as site,
     ):
         print(f"The console is at {site.address}", file=sys.stderr, flush=True)
         context.begin(IDLE_PERIOD * options.real_time_factor)

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from atlas_captain.console.cameras import CameraStreams
+from atlas_captain.console.event_log import EventLog
+from atlas_captain.console.joint_readings import JointReadings
 from atlas_captain.console.settings import ConsoleSettings
 from atlas_captain.link import ScopedBus, StackLink
 from atlas_core.msgs.topics import FRAME_RATE
@@ -30,6 +32,8 @@ class Page:
     def __init__(self, send: Callable[[str], None], close: Callable[[], None]) -> None:
         self.send, self._close = send, close
         self.name, self.wants_cameras, self.wants_scene = "", False, True
+        self.joint = ""  # that it plots
+        self.logged = 0  # the number of the log's last line that it was sent
         self.is_open, self._seen = True, -math.inf
         self._excused = 0.0  # s
         self._unanswered: deque[float] = deque()
@@ -69,16 +73,25 @@ class Page:
 class WebClients:
     """Sends each open page its frames. It subscribes only to what some page wants to see."""
 
-    def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
-        self._settings, self.pages = settings, list[Page]()
+    def __init__(self, settings: ConsoleSettings, link: StackLink, log: EventLog) -> None:
+        self._settings, self._log, self.pages = settings, log, list[Page]()
         self._scene_bus, self._camera_bus = ScopedBus(link), ScopedBus(link)
         self._scene: SceneView | None = None
         self._cameras: CameraStreams | None = None
+        self._joint_bus = ScopedBus(link)
+        self._joints: JointReadings | None = None
         self._due = Every(1 / FRAME_RATE)
 
     def add(self, page: Page) -> None:
+        _ = self._model  # it is built for the first page, while no operator can be kept waiting
         page.send(self._greeting)
         self.pages.append(page)
+
+    def shapes(self) -> str:
+        """Return what the 3D view draws, as JSON. Any thread may ask."""
+        from atlas_captain.console.scene import shapes_of
+
+        return json.dumps(shapes_of(self._model))
 
     def show(self, now: float, operator: Page | None, status: Callable[[], View]) -> None:
         """Send a frame to every page, if one is due."""
@@ -91,13 +104,22 @@ class WebClients:
         common["operator"] = operator and (operator.name or "somebody")
         scene = self._scene and self._scene.view()
         pictures = self._cameras and self._cameras.view(now)
-        for page in self.pages:
+        if self._joints:
+            self._joints.listen()
+
+        def frame(page: Page) -> str:
             own = {
                 "in_control": page is operator,
                 "scene": scene if page.wants_scene else None,
                 "pictures": pictures if page.wants_cameras else None,
+                "joint": self._joints and self._joints.view(page.joint),
+                "events": self._log.after(page.logged),
             }
-            page.offer(now, partial(json.dumps, common | own))
+            page.logged = self._log.count
+            return json.dumps(common | own)
+
+        for page in self.pages:
+            page.offer(now, partial(frame, page))
 
     def _subscribe(self) -> None:
         settings = self._settings
@@ -117,6 +139,11 @@ class WebClients:
         elif self._cameras is None:
             names = settings.robot.file.cameras
             self._cameras = CameraStreams(names, settings.camera_topics, self._camera_bus)
+        if not any(page.joint for page in self.pages):
+            self._joints = None
+            self._joint_bus.close()
+        elif self._joints is None:
+            self._joints = JointReadings(settings.robot.joints, self._joint_bus)
 
     @cached_property
     def _model(self) -> "mujoco.MjModel":
@@ -124,8 +151,6 @@ class WebClients:
 
     @cached_property
     def _greeting(self) -> str:
-        from atlas_captain.console.scene import shapes_of
-
         file = self._settings.robot.file
         return json.dumps(
             {
@@ -135,6 +160,6 @@ class WebClients:
                 "floating": file.floating,
                 "simulated": self._settings.simulated,
                 "cameras": {name: camera.vertical_fov for name, camera in file.cameras.items()},
-                **shapes_of(self._model),
+                "joints": self._settings.robot.joints,
             }
         )

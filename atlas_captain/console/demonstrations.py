@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from atlas_captain.console.event_log import EventLog
 from atlas_captain.console.settings import ConsoleSettings
 from atlas_captain.link import ScopedBus, StackLink
 from atlas_core.behavior import Behavior
@@ -24,13 +25,15 @@ NOTES, NOTES_PERIOD = 3, 1.0  # the latest so many, looked for every so many sec
 class Demonstrations:
     """Records teleoperated episodes. Each behavior has its own dataset, as their columns differ."""
 
-    def __init__(self, settings: ConsoleSettings, link: StackLink) -> None:
+    def __init__(self, settings: ConsoleSettings, link: StackLink, log: EventLog) -> None:
         self._settings, self._link = settings, link
         self._held = ExitStack()
         self._recorder: EpisodeRecorder | None = None
         self._behavior: Behavior | None = None
         self._prompt, self._notes, self._notes_due = "", list[Any](), Every(NOTES_PERIOD)
         self._reviewed: object = None
+        self._log, self._operator = log, ""
+        self._notice = ""  # of an episode that was cut short, until the next begins
         self._judge = settings.judge(link) if settings.judge else None
         if self._judge:
             self._prompt = self._judge.usual_prompt
@@ -40,11 +43,11 @@ class Demonstrations:
         return self._recorder is not None and self._recorder.is_recording
 
     def follow(self, behavior: Behavior | None) -> None:
-        """Switch to the dataset of the behavior that now runs. An open episode is discarded."""
-        self.close()
+        """Switch to the dataset of the behavior that now runs."""
+        self.close("the behavior ended")
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
 
-    def begin(self, prompt: str) -> str:
+    def begin(self, prompt: str, operator: str) -> str:
         if self._behavior is None:
             raise AtlasError("an episode needs a behavior that follows targets; start whole_body")
         if self.is_recording:
@@ -55,15 +58,13 @@ class Demonstrations:
             self._judge.begin(prompt)
         self._recorder = self._recorder or self._new_recorder(self._behavior)
         self._recorder.begin(prompt)
-        self._prompt = prompt
+        self._prompt, self._operator, self._notice = prompt, operator, ""
         return f"recording: {prompt}"
 
-    def keep(self, outcome: str, operator: str) -> str:
+    def keep(self, outcome: str) -> str:
         """With a task, an episode is a success only if its judge agrees with the operator."""
-        recorder, labels, failure = self._open(), {"operator": operator}, None
-        if self._judge:
-            labels["chore"], failure = self._judge.task, self._judge.failure()
-        index = recorder.keep(SOURCE, "failure" if failure else outcome, **labels)
+        recorder, failure = self._open(), self._judge.failure() if self._judge else None
+        index = recorder.keep(SOURCE, "failure" if failure else outcome, **self._labels())
         return f"kept as episode {index}" + (f", a failure: {failure}" if failure else "")
 
     def discard(self) -> str:
@@ -71,13 +72,18 @@ class Demonstrations:
         return "episode discarded"
 
     def step(self) -> None:
-        if self._recorder:
-            self._recorder.step()
-        if self._judge and self.is_recording:
-            self._judge.watch()
+        try:
+            if self._recorder:
+                self._recorder.step()
+            if self._judge and self.is_recording:
+                self._judge.watch()
+        except AtlasError as error:
+            self._cut_short(str(error))
 
-    def close(self) -> None:
-        """Lets go of the dataset and of the cameras."""
+    def close(self, why: str) -> None:
+        """Let go of the dataset and of the cameras. An open episode is cut short by `why`."""
+        if self.is_recording:
+            self._cut_short(why)
         self._recorder = None
         self._held.close()
 
@@ -92,7 +98,23 @@ class Demonstrations:
             "kept": recorder.writer.episodes if recorder else None,
             "prompt": self._prompt,
             "notes": self._notes,
+            "notice": self._notice,
         }
+
+    def _labels(self) -> dict[str, str]:
+        return {"operator": self._operator} | ({"chore": self._judge.task} if self._judge else {})
+
+    def _cut_short(self, why: str) -> None:
+        """Keep what there is. As a failure, it is trained on only once a reviewer accepts it."""
+        recorder, fate = self._recorder, "It could not be kept"
+        if recorder and recorder.is_recording:
+            try:
+                index = recorder.keep(SOURCE, "failure", **self._labels(), cut_short=why)
+                fate = f"It is kept for review, as episode {index}"
+            except AtlasError as error:
+                fate += f": {error}"
+        self._notice = f"The recording was cut short: {why}. {fate}"
+        self._log.tell(self._notice, ok=False)
 
     def _new_recorder(self, behavior: Behavior) -> "EpisodeRecorder":
         from atlas_data.dataset.recording import EpisodeRecorder

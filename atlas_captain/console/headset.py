@@ -32,7 +32,7 @@ class Headset:
             teleop.engage(sorted(pressed - before))
         for hand, held in track.hands.items():
             # Or a new clutch would drop the load.
-            if held.trigger >= teleop.squeezed.get(hand, 0.0) - CATCH:
+            if held.trigger >= teleop.grip(hand) - CATCH:
                 self._caught.add(hand)
             if hand in teleop.engaged and hand in self._caught:
                 teleop.squeeze(hand, held.trigger)

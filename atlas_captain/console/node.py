@@ -12,14 +12,21 @@ import numpy as np
 
 from atlas_captain.console import requests
 from atlas_captain.console.clients import Page, WebClients
+from atlas_captain.console.coroutine import ClientSpawner
 from atlas_captain.console.demonstrations import Demonstrations, prepare_recording
+from atlas_captain.console.event_log import EventLog
 from atlas_captain.console.headset import ROOM, Headset
+from atlas_captain.console.mission_files import MissionFiles
+from atlas_captain.console.missions import MissionRunner, mission_to
+from atlas_captain.console.outsiders import Outsiders
 from atlas_captain.console.prompter import Prompter
 from atlas_captain.console.requests import PageRequest, read_request
 from atlas_captain.console.service_calls import ServiceCalls
 from atlas_captain.console.settings import ConsoleSettings
 from atlas_captain.console.telemetry import Telemetry
 from atlas_captain.link import StackLink
+from atlas_captain.mission.file import Mission
+from atlas_captain.navigation import Pose2D
 from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
@@ -29,6 +36,8 @@ from atlas_core.timing import Every
 STALE = 0.5  # s: a velocity or a pose that answers an older frame was held up on its way
 LONGEST_STEP = 0.1  # s from one step to the next, unless it has stalled
 LISTEN_PERIOD = 0.03  # s between looks at what the stack says
+TAKEN_OVER = "the operator took over"
+MOVING = ("reset", "start", "prompt", "go_to", "mission")  # a later e-stop voids these requests
 SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SIM_RESET}
 
 
@@ -44,14 +53,18 @@ class ConsoleNode:
         self._calls = ServiceCalls(
             link, [topics.ESTOP, topics.STOP, topics.LINK_LOST], threads=threads
         )
-        self._telemetry = Telemetry(settings.robot, link, simulated=settings.simulated)
-        self.clients = WebClients(settings, link)
+        self._log = log = EventLog()
+        self._telemetry = Telemetry(settings.robot, link, log, simulated=settings.simulated)
+        self.clients, self._outsiders = WebClients(settings, link, log), Outsiders(link, log)
+        self.mission_files = MissionFiles(settings.missions)
+        spawner = ClientSpawner(link, self._calls)
+        self._missions, self._prompter = MissionRunner(spawner, log), Prompter(link, spawner, log)
         self._teleop = Teleoperator(settings.robot, link)
-        self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link)
+        self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link, log)
         self._send_velocity = link.publisher(topics.VELOCITY_COMMAND)
         self._send_height = link.publisher(topics.HEIGHT_COMMAND)
-        self._prompter = Prompter(link, self._telemetry, self._calls)
         self.operator: Page | None = None
+        self._started = ""  # the behavior that a page has asked for, until it is heard of
         self._driving, self._now, self._listen_due = False, -math.inf, Every(LISTEN_PERIOD)
 
     def join(self, page: Page) -> None:
@@ -65,16 +78,18 @@ class ConsoleNode:
             _refuse(page, error)
             return
         if request.type == "estop":
-            self.estop()
+            self.estop(page.name)
         else:
             self._post(partial(self._take, page, request, self._calls.estops))
 
     def leave(self, page: Page) -> None:
         self._post(partial(self._disconnect, page, "the operator's page was closed"))
 
-    def estop(self) -> None:
-        """Send the e-stop at once, whatever the node is busy with."""
+    def estop(self, name: str) -> None:
+        """Send the e-stop at once, whatever the node is busy with. `name` has pressed it."""
+        self._telemetry.estop_is_ours = True
         self._calls.estop()
+        self._post(partial(self._note_estop, name.strip() or "somebody"))
 
     @property
     def is_busy(self) -> bool:
@@ -84,6 +99,7 @@ class ConsoleNode:
     def step(self, now: float) -> None:
         """Handle the waiting requests, and send what is due. `now` is monotonic."""
         self._now, stalled, telemetry = now, now - self._now - LONGEST_STEP, self._telemetry
+        self._log.now = now
         self.woken.clear()
         self._teleop.listen(now)
         for _ in range(self._inbox.qsize()):
@@ -94,19 +110,23 @@ class ConsoleNode:
             self._disconnect(self.operator, "the link to the operator was lost")
         self._reporting(self._teleop.step)
         if self._teleop.engaged:
-            self._prompter.cancel()
+            self._take_over()
+        self._missions.step(now)
         for service, reply in self._calls.replies():
             telemetry.note_reply(service, reply)
-        if self._listen_due(now) and telemetry.listen(now):
-            self._reporting(self._follow_behavior)
+        if self._listen_due(now):
+            steering = self._driving or self._missions.is_running or self._prompter.is_under_way
+            self._outsiders.listen(now, explained=steering)
+            if telemetry.listen(now):
+                self._reporting(self._follow_behavior)
         self._prompter.step(now)
-        self._reporting(self._episodes.step)
+        self._episodes.step()
         self.clients.show(now, self.operator, self._view)
 
     def close(self) -> None:
         if self.operator:
             self._disconnect(self.operator, "the console ended")
-        self._episodes.close()
+        self._episodes.close("the console ended")
         self._calls.close()
 
     def status(self) -> Status:
@@ -124,16 +144,24 @@ class ConsoleNode:
         try:
             job()
         except AtlasError as error:
-            self._telemetry.tell(str(error), ok=False)
+            self._log.tell(str(error), ok=False)
+
+    def _note_estop(self, name: str) -> None:
+        self._log.tell(f"E-STOP pressed by {name}", ok=False)
+        self._prompter.forget()
+        self._missions.cancel(f"{name} pressed the e-stop")
 
     def _follow_behavior(self) -> None:
-        if self._episodes.is_recording:
-            self._telemetry.tell("episode discarded: the behavior ended", ok=False)
-        self._episodes.follow(self._telemetry.running)
-        self._teleop.follow(self._telemetry.running)
+        running, asked, self._started = self._telemetry.running, self._started, ""
+        self._episodes.follow(running)
+        self._teleop.follow(running)
+        if running is None:  # the old behavior's end may be heard before the new one's start
+            self._started = asked
+        elif running.name == asked:
+            self._teleop.look_at_work()
 
     def _take(self, page: Page, request: PageRequest, estops: int) -> None:
-        overtaken = estops != self._calls.estops and request.type in ("reset", "start")
+        overtaken = estops != self._calls.estops and request.type in MOVING
         if not page.is_open or overtaken:
             return
         try:
@@ -143,10 +171,12 @@ class ConsoleNode:
                     self._drive(request.velocity if self._is_fresh(request.seen) else None)
             elif isinstance(request, requests.Watch):
                 page.name, page.wants_cameras = request.name.strip(), request.cameras
-                page.wants_scene = request.scene
+                page.wants_scene, page.joint = request.scene, request.joint
             elif isinstance(request, requests.Track):
                 if page is self.operator and self._is_fresh(request.seen):
                     self._headset.hear(request)
+            elif isinstance(request, requests.MissionRequest) and request.action == "check":
+                self._missions.check(self.mission_files[request.key], request.key, page)
             elif self.operator not in (None, page):
                 raise AtlasError("somebody else has control; only the e-stop is yours")
             elif page.is_behind(self._now) and request.type not in ("stop", "release"):
@@ -154,9 +184,9 @@ class ConsoleNode:
             else:
                 if self.operator is None and request.type not in ("stop", "release"):
                     self.operator = page
-                    self._telemetry.tell(f"{page.name or 'somebody'} has control")
+                    self._log.tell(f"{page.name or 'somebody'} has control")
                 if answer := self._execute(page, request):
-                    self._telemetry.tell(answer)
+                    self._log.tell(answer)
         except AtlasError as error:
             _refuse(page, error)
 
@@ -172,40 +202,71 @@ class ConsoleNode:
                 raise AtlasError("this is a real robot")
             case requests.Button(type=kind) if kind in SERVICES:
                 self._prompter.forget()
+                if kind != "reset":
+                    self._missions.cancel(f"{page.name or 'somebody'} stopped it")
                 self._calls.call(SERVICES[kind])
             case requests.Push(way=way):
                 self._calls.call(topics.PUSHES[way])
             case requests.Start(behavior=name):
                 if name not in self._telemetry.records:
                     raise AtlasError(unknown("behavior", name, self._telemetry.records))
+                self._prompter.forget()
+                self._missions.cancel(TAKEN_OVER)
                 self._calls.call(topics.start_service(name))
+                self._started = name
+            case requests.GoTo(x=x, y=y, yaw=yaw):
+                self._run(mission_to(Pose2D(x, y, yaw)))
+            case requests.MissionRequest(key=key):
+                self._run(self.mission_files[key], key)
             case requests.Height(metres=metres):
                 self._send_height(metres)
             case requests.Prompt(text=text):
-                self._prompter.give(text.strip(), self._now)
-                teleop.let_go()
+                self._prompter.give(text.strip())
+                self._missions.cancel(TAKEN_OVER)
+                self._hand_over()
             case requests.Follow(engaged=engaged):
                 return teleop.engage_topics() if engaged else teleop.let_go()
             case requests.Drag():
-                self._prompter.cancel()
+                self._take_over()
                 teleop.drag(request.part, request.shift, request.turn, done=request.done)
+                teleop.look_at_work()
             case requests.Squeeze(hand=hand, share=share):
                 teleop.squeeze(hand, share)
             case requests.Look(yaw=yaw, pitch=pitch):
                 teleop.look(yaw, pitch)
             case requests.EpisodeRequest(action="begin", prompt=prompt):
-                return episodes.begin(prompt)
+                teleop.look_at_work()
+                return episodes.begin(prompt, page.name)
             case requests.EpisodeRequest(action="keep", outcome=outcome):
-                return episodes.keep(outcome, page.name)
+                return episodes.keep(outcome)
             case requests.EpisodeRequest():
                 return episodes.discard()
         return None
+
+    def _run(self, mission: Mission, key: str = "") -> None:
+        if other := self._outsiders.mission:
+            raise AtlasError(f"mission {other.name} runs from elsewhere; stop it first")
+        if self._prompter.is_under_way and not self._missions.is_running:
+            raise AtlasError("the robot is busy with a prompt; stop it first")
+        self._missions.run(mission, key)
+        self._prompter.forget()
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._teleop.hand_over()
+        self._started = ""
+
+    def _take_over(self) -> None:
+        self._prompter.cancel()
+        self._missions.cancel(TAKEN_OVER)
 
     def _is_fresh(self, seen: float) -> bool:
         return 0 <= self._now - seen < STALE
 
     def _drive(self, velocity: tuple[float, float, float] | None) -> None:
         """Publish a velocity. Nothing is sent while nobody drives, so that other nodes may."""
+        if velocity is not None:
+            self._missions.cancel(TAKEN_OVER)
         if velocity is not None or self._driving:
             self._send_velocity(np.array(velocity or (0.0, 0.0, 0.0)))
         self._driving = velocity is not None
@@ -213,7 +274,7 @@ class ConsoleNode:
     def _disconnect(self, page: Page, why: str) -> None:
         if page is self.operator:
             self._calls.call(topics.LINK_LOST)
-            self._telemetry.tell(f"{why}, so the robot stops", ok=False)
+            self._log.tell(f"{why}, so the robot stops", ok=False)
             self._release_control(why)
         if page in self.clients.pages:
             self.clients.pages.remove(page)
@@ -221,12 +282,13 @@ class ConsoleNode:
 
     def _release_control(self, why: str) -> None:
         self.operator, self._headset = None, Headset(self._teleop)
+        self._missions.cancel(why)
         self._drive(None)
         self._prompter.forget()
         self._teleop.hold(why)
         self._teleop.cut_off.clear()
         self._teleop.trackers.forget_calibration(ROOM)
-        self._reporting(self._episodes.close)
+        self._reporting(partial(self._episodes.close, why))
 
     def _view(self) -> dict[str, Any]:
         teleop, now = self._teleop, self._now
@@ -237,10 +299,18 @@ class ConsoleNode:
             "engaged": teleop.engaged,
             "held": teleop.held,
             "gaze": teleop.gaze(),
+            "head": teleop.head(),
+            "grip": {hand: teleop.grip(hand) for hand in topics.HANDS},
             "grasp": self._telemetry.grasp(),
         }
-        episode = self._episodes.view(now)
-        return {**self._telemetry.view(now), "teleop": teleoperation, "episode": episode}
+        prompt = self._prompter.status
+        return self._telemetry.view(now) | {
+            "teleop": teleoperation,
+            "episode": self._episodes.view(now),
+            "prompt": prompt and {"text": prompt.name, **prompt.values},
+            "mission": self._missions.view(),
+            "outsider": self._outsiders.view(now),
+        }
 
 
 def _refuse(page: Page, error: AtlasError) -> None:

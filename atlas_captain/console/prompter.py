@@ -1,59 +1,76 @@
-"""The prompt box: it starts the behavior that the LBM needs, and gives way to a teleoperator."""
+"""The prompt box: it gives the LBM a task, gives way to a teleoperator, and logs the outcome."""
 
-from atlas_captain.client import UNDER_WAY
-from atlas_captain.console.service_calls import ServiceCalls
-from atlas_captain.console.telemetry import Telemetry
+from atlas_captain.client import UNDER_WAY, Client, Interrupted
+from atlas_captain.console.coroutine import ClientSpawner, Coroutine
+from atlas_captain.console.event_log import EventLog
+from atlas_captain.console.wording import plain
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
-from atlas_core.msgs.bus import Bus
-
-LEAD = 0.1  # s by which the LBM must have heard of its behavior
-PATIENCE = 2.0  # s for that behavior to start
+from atlas_core.msgs.bus import Bus, unread
+from atlas_core.msgs.types import Status
 
 
 class Prompter:
-    """Sends a prompt to the LBM once the behavior that it needs is running."""
+    """Prompts as the Python client does, and follows every prompt, whoever gave it."""
 
-    def __init__(self, bus: Bus, telemetry: Telemetry, calls: ServiceCalls) -> None:
-        self._telemetry, self._calls, self._send = telemetry, calls, bus.publisher(topics.PROMPT)
-        self._send_speed = bus.publisher(topics.PROMPT_SPEED)
-        self._waiting: tuple[str, str, float] | None = None  # text, behavior, and its expiry
-        self._due, self._cancelled = 0.0, ""
+    def __init__(self, bus: Bus, spawner: ClientSpawner, log: EventLog) -> None:
+        self._spawner, self._log = spawner, log
+        self._send, self._statuses = bus.publisher(topics.PROMPT), bus.reader(topics.PROMPT_STATUS)
+        self.status: Status | None = None  # None without a Large Behavior Model
+        self._giving: Coroutine | None = None
+        self._begun: Status | None = None  # the prompt that the LBM is working at
+        self._cancelled = ""  # the number of a run
 
-    def give(self, text: str, now: float) -> None:
-        if (status := self._telemetry.prompt) is None:
+    @property
+    def is_under_way(self) -> bool:
+        return self.status is not None and self.status.values["state"] in UNDER_WAY
+
+    def give(self, text: str) -> None:
+        if self.status is None:
             raise AtlasError(
                 "no Large Behavior Model is loaded; bring the stack up with --scene workshop, "
                 "or --lbm FILE"
             )
-        needs = status.values["needs"]
-        self._waiting, self._due = (text, needs, now + PATIENCE), now + LEAD
-        self._send_speed(1.0)  # or the last client's would hold
-        if not self._runs(needs):
-            self._calls.call(topics.start_service(needs))
+
+        def work(client: Client) -> None:
+            try:
+                client.prompt(text)
+            except AtlasError as error:
+                if not (isinstance(error, Interrupted) or str(error).startswith("the prompt")):
+                    self._log.tell(f"prompt “{text}” failed: {plain(str(error))}", ok=False)
+
+        self.forget()
+        self._giving = self._spawner.spawn(work)
 
     def forget(self) -> None:
-        self._waiting = None
+        """Drop a prompt that has not reached the LBM yet."""
+        if self._giving:
+            self._giving.cancel("it was withdrawn")
 
     def cancel(self) -> None:
-        """Ends what the LBM is doing, whoever prompted it."""
-        status = self._telemetry.prompt
-        busy = status.values["run"] if status and status.values["state"] in UNDER_WAY else ""
-        if busy not in ("", self._cancelled):
-            self._cancelled = busy
+        """End what the LBM is doing, too."""
+        self.forget()
+        if self.status and self.is_under_way and self.status.values["run"] != self._cancelled:
+            self._cancelled = self.status.values["run"]
             self._send("")
 
     def step(self, now: float) -> None:
-        if self._waiting is None:
-            return
-        text, needs, expiry = self._waiting
-        if now > expiry:
-            self.forget()
-        elif not self._runs(needs):
-            self._due = now + LEAD
-        elif now >= self._due:
-            self.forget()
-            self._send(text)
+        for status in unread(self._statuses):
+            self._hear(status)
+        if self._giving:
+            self._giving.resume(now)
 
-    def _runs(self, behavior: str) -> bool:
-        return self._telemetry.running is not None and self._telemetry.running.name == behavior
+    def _hear(self, status: Status) -> None:
+        values, state = status.values, status.values["state"]
+        if self._begun and self._begun.values["run"] != values["run"]:
+            self._log.tell(f"prompt “{self._begun.name}” was cancelled")
+            self._begun = None
+        if values["reason"] == f"start {values['needs']} first":  # a client asks before it starts
+            status = Status("", values={**values, "state": "idle", "reason": ""})
+        elif state in ("finished", "failed"):
+            self._log.tell(f"prompt “{status.name}” {status.message}", ok=state == "finished")
+            self._begun = None
+        elif state in ("running", "holding") and not self._begun:
+            self._log.tell(f"prompt “{status.name}” started")
+            self._begun = status
+        self.status = status

@@ -1,5 +1,6 @@
 """What a page may send. Lengths are metres, angles radians and quaternions wxyz."""
 
+import math
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -7,11 +8,14 @@ from pydantic import Field, TypeAdapter, ValidationError
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 
+MAX_NAME = 64  # characters
+
 Small: TypeAlias = Annotated[float, Field(ge=-10, le=10)]
+Far: TypeAlias = Annotated[float, Field(ge=-1000, le=1000)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Vector: TypeAlias = tuple[Small, Small, Small]
 Numbers: TypeAlias = Annotated[list[float], Field(min_length=7, max_length=7)]  # xyz, wxyz
-Name: TypeAlias = Annotated[str, Field(max_length=64)]
+Name: TypeAlias = Annotated[str, Field(max_length=MAX_NAME)]
 Text: TypeAlias = Annotated[str, Field(max_length=500)]
 Hand: TypeAlias = Literal["left_hand", "right_hand"]
 
@@ -25,12 +29,13 @@ class Ack(Record):
 
 
 class Watch(Record):
-    """Says who is at the page, and whether it wants the cameras and the 3D scene."""
+    """Says who is at the page, and whether it wants the cameras, the 3D scene and a joint."""
 
     type: Literal["watch"]
     name: Name = ""
     cameras: bool = False
     scene: bool = True
+    joint: Text = ""
 
 
 class Button(Record):
@@ -65,6 +70,23 @@ class Prompt(Record):
 
     type: Literal["prompt"]
     text: Text
+
+
+class GoTo(Record):
+    """Sends the robot to a pose in `odom`."""
+
+    type: Literal["go_to"]
+    x: Far
+    y: Far
+    yaw: Annotated[float, Field(ge=-math.tau, le=math.tau)]
+
+
+class MissionRequest(Record):
+    """Checks or runs a mission that has been opened."""
+
+    type: Literal["mission"]
+    action: Literal["check", "run"]
+    key: Name
 
 
 class Follow(Record):
@@ -128,7 +150,7 @@ class EpisodeRequest(Record):
 
 PageRequest: TypeAlias = (
     Ack | Watch | Button | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
-) | EpisodeRequest
+) | (EpisodeRequest | GoTo | MissionRequest)
 _REQUESTS = TypeAdapter[PageRequest](Annotated[PageRequest, Field(discriminator="type")])
 
 

@@ -31,6 +31,7 @@ class ReviewDecision(Record):
     rejected: bool | None = None
     prompt: str | None = None
     note: str | None = None
+    undecided: bool = False  # takes the verdict back
 
 
 def review_routes(root: Path) -> list[web.RouteDef]:

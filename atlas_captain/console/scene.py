@@ -13,7 +13,11 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import heading
 
 LAST_VISIBLE_GROUP = 2  # as in MuJoCo's viewer
-SHAPES = ("sphere", "capsule", "ellipsoid", "cylinder", "box", "mesh")
+SHAPES = ("sphere", "capsule", "ellipsoid", "cylinder", "box", "plane", "mesh", "hfield")
+PLAIN = (0.5, 0.5, 0.5, 1.0)  # the colour of a geom that names none
+LEVEL = 0.9999  # the cosine of a floor's slope
+ENDLESS = 20.0  # m that are drawn, either way, of a plane without a size
+FINEST = 200
 
 
 def packed(values: Any, kind: str = "<f4") -> str:
@@ -22,25 +26,67 @@ def packed(values: Any, kind: str = "<f4") -> str:
 
 
 def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
-    """Return the shapes to draw. A body that has no visible one shows its collision shapes."""
+    """Return the shapes to draw, and the height of an endless floor if there is one.
+
+    A body that has no visible shape shows its collision shapes.
+    """
     kinds = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{name.upper()}")): name for name in SHAPES}
     visible = model.geom_group <= LAST_VISIBLE_GROUP
     welds = model.body_weldid[model.geom_bodyid]
     visible |= ~np.isin(welds, welds[visible])
-    shapes, meshes = [], {}
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    shapes, meshes, floor = [], {}, None
     for geom in map(model.geom, np.flatnonzero(visible)):
-        colour = geom.rgba if geom.matid[0] < 0 else model.mat_rgba[geom.matid[0]]
-        if (kind := kinds.get(int(geom.type[0]))) is None or colour[3] == 0:
+        kind, size, colour = kinds.get(int(geom.type[0])), geom.size.tolist(), _colour(model, geom)
+        mesh = f"{kind} {geom.dataid[0]}"
+        if kind is None or colour[3] == 0:
             continue
-        mesh = int(geom.dataid[0])
+        if kind == "plane" and floor is None and data.geom_xmat[geom.id, 8] > LEVEL:
+            floor = float(data.geom_xpos[geom.id, 2])
+            continue
+        if kind == "plane":  # a wall or a slope
+            kind, size = "box", [size[0] or ENDLESS, size[1] or ENDLESS, 1e-3]
+        if kind in MESHES:
+            if mesh not in meshes:
+                points, faces = MESHES[kind](model, int(geom.dataid[0]))
+                meshes[mesh] = {"points": packed(points), "faces": packed(faces, "<u4")}
+            kind = "mesh"
         place = {"body": int(geom.bodyid[0]), "pose": [*geom.pos.tolist(), *geom.quat.tolist()]}
-        looks = {"size": geom.size.tolist(), "colour": colour[:3].tolist(), "mesh": mesh}
+        looks = {"size": size, "colour": colour[:3].tolist(), "mesh": mesh}
         shapes.append({"kind": kind, **place, **looks})
-        if kind == "mesh" and mesh not in meshes:
-            points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-            faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-            meshes[mesh] = {"points": packed(points), "faces": packed(faces, "<u4")}
-    return {"shapes": shapes, "meshes": meshes}
+    return {"shapes": shapes, "meshes": meshes, "floor": floor}
+
+
+def _colour(model: mujoco.MjModel, geom: Any) -> Floats:
+    """As in MuJoCo, a geom's own colour wins over its material's. A texture is averaged."""
+    if (material := geom.matid[0]) < 0:
+        return geom.rgba
+    colour = np.array(model.mat_rgba[material] if (geom.rgba == PLAIN).all() else geom.rgba)
+    if (texture := model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB]) >= 0:
+        shape = model.tex_height[texture] * model.tex_width[texture], model.tex_nchannel[texture]
+        pixels = model.tex_data[model.tex_adr[texture] :][: shape[0] * shape[1]].reshape(shape)
+        colour[:3] *= pixels[:: 1 + len(pixels) // 997, :3].mean(axis=0) / 255
+    return colour
+
+
+def _mesh(model: mujoco.MjModel, mesh: int) -> tuple[Floats, Floats]:
+    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    return points, model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+
+
+def _height_field(model: mujoco.MjModel, field: int) -> tuple[Floats, Any]:
+    """Its surface, thinned to `FINEST` points along a side. Rows run along y."""
+    shape = int(model.hfield_nrow[field]), int(model.hfield_ncol[field])
+    heights = model.hfield_data[model.hfield_adr[field] :][: shape[0] * shape[1]].reshape(shape)
+    kept = (np.linspace(0, count - 1, min(count, FINEST)).round().astype(int) for count in shape)
+    row, column = np.meshgrid(*kept, indexing="ij")
+    unit = 2 * column / (shape[1] - 1) - 1, 2 * row / (shape[0] - 1) - 1, heights[row, column]
+    corner, up = np.arange(row.size).reshape(row.shape)[:-1, :-1].reshape(-1, 1), row.shape[1]
+    faces = corner + np.array([0, 1, up + 1, 0, up + 1, up])
+    return np.stack(unit, axis=-1) * model.hfield_size[field, :3], faces
+
+
+MESHES = {"mesh": _mesh, "hfield": _height_field}
 
 
 class SceneView:
@@ -51,6 +97,8 @@ class SceneView:
         self._addresses = {name: model.joint(name).qposadr[0] for name in robot.joints}
         self._data.qpos[list(self._addresses.values())] = robot.home
         self._base = model.body(robot.urdf.base)
+        is_robots = model.body_rootid[model.geom_bodyid] == self._base.rootid
+        self._geoms = np.flatnonzero(is_robots)
         self._scenes = bus.reader(topics.SCENE_STATE) if simulated else lambda: None
         self._states = (lambda: None) if simulated else bus.reader(topics.JOINT_STATES)
         self._estimates = (lambda: None) if simulated else bus.reader(topics.ODOMETRY)
@@ -65,9 +113,16 @@ class SceneView:
         return {
             "bodies": packed(np.hstack([data.xpos, data.xquat])),
             "base": base.xpos.tolist(),
+            "ground": self._lowest() if self._robot.file.floating else 0.0,
             "heading": float(heading(base.xquat)),
             "parts": {part: self._place(frame).tolist() for part, frame in frames.items()},
         }
+
+    def _lowest(self) -> float:
+        """The height of the robot's lowest point, by its geoms' bounding boxes."""
+        up, boxes = self._data.geom_xmat[self._geoms, 6:], self._model.geom_aabb[self._geoms]
+        below = (up * boxes[:, :3] - np.abs(up) * boxes[:, 3:]).sum(axis=1)
+        return float(min(self._data.geom_xpos[self._geoms, 2] + below, default=0.0))
 
     def _listen(self, qpos: Floats) -> None:
         if (scene := self._scenes()) and len(scene.qpos) == len(qpos):

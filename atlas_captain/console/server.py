@@ -106,6 +106,11 @@ def tls_from(path: Path) -> ssl.SSLContext:
     return context
 
 
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+
+
 class WebServer:
     """Serves the console's files and `routes` within a `with` block, checking origin and token."""
 
@@ -127,6 +132,7 @@ class WebServer:
         self.address = f"{self.origin}/" + (f"?token={token}" if token else "")
         self._files = {path.name: path for path in FILES.iterdir() if path.suffix in KINDS}
         self._app = web.Application(middlewares=[self._guard], client_max_size=MAX_REQUEST)
+        self._app.on_response_prepare.append(_add_headers)
         self._app.add_routes([*routes, web.get("/{name:[^/]*}", self._file)])
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -153,18 +159,16 @@ class WebServer:
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         shown = [given, bearer, request.cookies.get(self._cookie, "")]
         if why := refusal(request.headers, shown, self._token):
-            return web.Response(status=403, text=why, headers=HEADERS)
+            return web.Response(status=403, text=why)
         try:
             response = await handler(request)
         except AtlasError as error:
             response = web.Response(status=400, text=str(error).encode(errors="replace").decode())
-        if not response.prepared:
-            response.headers.update(HEADERS)
-            if given and self._token:
-                secure = self._tls is not None
-                response.set_cookie(
-                    self._cookie, self._token, httponly=True, samesite="Strict", secure=secure
-                )
+        if given and self._token and not response.prepared:
+            secure = self._tls is not None
+            response.set_cookie(
+                self._cookie, self._token, httponly=True, samesite="Strict", secure=secure
+            )
         return response
 
     async def _file(self, request: web.Request) -> web.Response:

@@ -1,7 +1,7 @@
 """Service calls that do not block the console, keep their order, and never delay an e-stop."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 
@@ -21,17 +21,19 @@ class ServiceCalls:
     def __init__(self, link: StackLink, services: Iterable[str], *, threads: bool) -> None:
         self._link, self.estops = link, 0
         self._lanes = [ThreadPoolExecutor(1), ThreadPoolExecutor(1)] if threads else []
-        self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._waiting: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._replies: SimpleQueue[tuple[str, Reply]] = SimpleQueue()
         self._halts = 0
         for service in services:
             link.call(service, 0.0)  # asks nothing, but begins to look for it
 
-    def call(self, service: str) -> None:
+    def call(self, service: str) -> Future[Reply]:
         """Queue a call. A stop cancels the calls that wait, and follows the one on its way."""
         if service in (STOP, LINK_LOST):
             self._halts += 1
-        self._submit(0, partial(self._unless_halted, service, self._halts))
+        reply = Future[Reply]()
+        self._submit(0, partial(self._unless_halted, service, self._halts, reply))
+        return reply
 
     def estop(self) -> None:
         """Call the e-stop, and cancel the calls that wait. Any thread may do this."""
@@ -48,19 +50,22 @@ class ServiceCalls:
         for lane in self._lanes:
             lane.shutdown()
 
-    def _submit(self, lane: int, job: Callable[[], None]) -> None:
+    def _submit(self, lane: int, job: Callable[[], object]) -> None:
         if self._lanes:
             self._lanes[lane].submit(job)
         else:
             self._waiting.put(job)
 
-    def _unless_halted(self, service: str, halts: int) -> None:
-        if halts == self._halts:
-            estops = self.estops
-            self._call(service)
-            if estops != self.estops:  # this call may have been a reset, and have arrived later
-                self._submit(1, partial(self._call, ESTOP))
+    def _unless_halted(self, service: str, halts: int, reply: Future[Reply]) -> None:
+        if halts != self._halts:
+            reply.set_result(Reply(False, "the robot was stopped first"))
+            return
+        estops = self.estops
+        reply.set_result(self._call(service))
+        if estops != self.estops:  # this call may have been a reset, and have arrived later
+            self._submit(1, partial(self._call, ESTOP))
 
-    def _call(self, service: str) -> None:
-        reply = self._link.call(service, TIMEOUT)
-        self._replies.put((service, reply or Reply(False, f"nobody answered {service}")))
+    def _call(self, service: str) -> Reply:
+        reply = self._link.call(service, TIMEOUT) or Reply(False, f"nobody answered {service}")
+        self._replies.put((service, reply))
+        return reply

@@ -29,11 +29,13 @@ class EpisodeJudge(Protocol):
 
 @dataclass(frozen=True)
 class ConsoleSettings:
-    """The robot, its model, and where the console finds cameras and keeps demonstrations."""
+    """The robot, its model, and where the console finds cameras and files."""
 
     robot: Robot
     model: Callable[[], "mujoco.MjModel"]  # of the robot in its scene; called for the first page
     simulated: bool
     demonstrations: Path  # the folder of the datasets
+    missions: Path  # the folder of those that are on offer
+    logs: Path  # the folder of the flight logs
     camera_topics: Mapping[str, str] = field(default_factory=dict)
     judge: Callable[[Bus], EpisodeJudge] | None = None  # if the stack has a task

@@ -7,6 +7,7 @@ from aiohttp import WSMsgType, web
 
 from atlas_captain.console.clients import Page
 from atlas_captain.console.node import ConsoleNode
+from atlas_captain.console.requests import MAX_NAME
 from atlas_captain.console.server import MAX_REQUEST
 
 MAX_PAGES = 16
@@ -16,7 +17,7 @@ PING_PERIOD = 10.0  # s; it only clears out watchers that have gone
 
 
 def console_routes(node: ConsoleNode) -> list[web.RouteDef]:
-    """Return the routes that connect pages to `node`, and those of the e-stop."""
+    """Return the routes that connect pages to `node`, the 3D shapes, and the e-stop."""
     sockets: set[web.WebSocketResponse] = set()
 
     async def connect(request: web.Request) -> web.WebSocketResponse:
@@ -33,14 +34,22 @@ def console_routes(node: ConsoleNode) -> list[web.RouteDef]:
             sockets.discard(socket)
         return socket
 
-    async def estop(_: web.Request) -> web.Response:
-        node.estop()
+    async def estop(request: web.Request) -> web.Response:
+        node.estop(request.query.get("name", "")[:MAX_NAME])
         return web.Response(text="the e-stop was sent")
 
     async def has_robot(_: web.Request) -> web.Response:
         return web.Response(text="POST here to e-stop")
 
-    return [web.get("/socket", connect), web.post("/estop", estop), web.get("/estop", has_robot)]
+    async def shapes(_: web.Request) -> web.Response:
+        return web.json_response(text=await asyncio.to_thread(node.clients.shapes))
+
+    return [
+        web.get("/socket", connect),
+        web.get("/shapes", shapes),
+        web.post("/estop", estop),
+        web.get("/estop", has_robot),
+    ]
 
 
 async def _attend(node: ConsoleNode, socket: web.WebSocketResponse) -> None:

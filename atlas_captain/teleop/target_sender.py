@@ -73,6 +73,16 @@ class TargetSender:
             pose = robot.poses[OPEN] + share * (robot.poses[CLOSED] - robot.poses[OPEN])
             self._goals |= dict(zip(names, pose[robot.indices(names)].tolist(), strict=True))
 
+    def closure(self, hand: str) -> float:
+        """Return how far a hand's fingers are measured to be closed, as `squeeze` takes it."""
+        robot, names = self._robot, self._fingers.get(hand)
+        if not (names and {OPEN, CLOSED} <= robot.poses.keys()):
+            return 0.0
+        start, end = (robot.poses[pose][robot.indices(names)] for pose in (OPEN, CLOSED))
+        angles = self._row()[[self._columns.joints[name] for name in names]]
+        shares = (angles - start)[start != end] / (end - start)[start != end]
+        return float(np.clip(np.median(shares), 0, 1)) if len(shares) else 0.0
+
     def look(self, yaw: float, pitch: float) -> None:
         """Point the head, relative to the torso. A positive pitch is down."""
         robot = self._robot

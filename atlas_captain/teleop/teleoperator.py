@@ -21,6 +21,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap, yaw_rotation
 
 TOPIC_ROOM = "topic "  # followed by its frame
+WORK_PITCH, LEVEL = 0.68, 0.1  # rad down: to see the hands at a bench, and too little for that
 CLUTCHES: dict[str, type[Clutch]] = {CHEST: TorsoClutch, **dict.fromkeys(FEET, FootClutch)}
 
 
@@ -40,7 +41,8 @@ class Teleoperator:
         self._yaw = self.now = 0.0  # from the operator's calibrated facing to the targets' frame
         self.held = ""  # why the robot was held still, until a clutch is in again
         self.cut_off: set[str] = set()  # handles that were held up in mid-drag, until let go
-        self.squeezed: dict[str, float] = {}  # by hand, the share that it was last closed by
+        self._squeezed: dict[str, float] = {}  # by hand, the share that it was last closed by
+        self._is_aimed = False  # the head, since the behavior began
         actions = {
             topics.CALIBRATE: self.calibrate,
             topics.ENGAGE: self.engage_topics,
@@ -69,6 +71,7 @@ class Teleoperator:
             self.held = "the behavior changed"
         self.cut_off.update(self._drags)
         self._clutches, self._drags, self._looks = {}, {}, False
+        self._squeezed, self._is_aimed = {}, False
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
         if self._behavior or "command" in vars(self):
             self.command.start_over(walking=bool(behavior and behavior.policy_groups))
@@ -110,6 +113,11 @@ class Teleoperator:
         self._clutches, self._looks = {}, False
         return "following nothing"
 
+    def hand_over(self) -> None:
+        """Let go, since the LBM or a mission will move the parts and the fingers from now on."""
+        self.let_go()
+        self._squeezed = {}
+
     def hold(self, why: str) -> None:
         """Release everything and stop the robot's parts where they are, for the reason `why`."""
         if self.engaged or self._drags:
@@ -139,11 +147,31 @@ class Teleoperator:
     def squeeze(self, hand: str, share: float) -> None:
         self._parts_or_refusal()
         self.command.squeeze(hand, share)
-        self.squeezed[hand] = share
+        self._squeezed[hand] = share
+
+    def grip(self, hand: str) -> float:
+        """The share by which a hand was told to close, or else by which it is closed."""
+        if self._behavior and hand not in self._squeezed:
+            with suppress(AtlasError):
+                return self.command.closure(hand)
+        return self._squeezed.get(hand, 0.0)
 
     def look(self, yaw: float, pitch: float) -> None:
         self._parts_or_refusal()
         self.command.look(yaw, pitch)
+        self._is_aimed = True
+
+    def look_at_work(self) -> None:
+        """Tilt a level head down to where the hands work, unless somebody has aimed it."""
+        if self._behavior and not self._is_aimed and self.head()[1] < LEVEL:
+            self.look(0.0, WORK_PITCH)
+
+    def head(self) -> tuple[float, float]:
+        """The head's measured yaw and pitch, as `look` takes them."""
+        with suppress(AtlasError):
+            if self._behavior:
+                return self.command.gaze()
+        return 0.0, 0.0
 
     def gaze(self) -> tuple[float, float] | None:
         """The yaw and pitch in the head tracker's room at which the robot is looking."""
@@ -170,7 +198,7 @@ class Teleoperator:
         if self._looks:
             rotation = self.trackers[HEAD].pose.rotation
             pitch = -math.asin(min(max(rotation[2, 0], -1), 1))
-            self.command.look(wrap(matrix_yaw(rotation) - self._straight_ahead()), pitch)
+            self.look(wrap(matrix_yaw(rotation) - self._straight_ahead()), pitch)
         if self._behavior:
             with suppress(AtlasError):
                 self.command.step(self.now)

@@ -72,14 +72,14 @@ class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
 
     @property
     def is_recording(self) -> bool:
-        return self._episode is not None
+        return self._episode is not None and self._episode.is_open
 
     def begin(self, prompt: str) -> None:
         self.discard()
         self._episode, self.frames = self.writer.begin(prompt), 0
 
     def step(self) -> None:
-        """If a camera or the recorder itself has stalled, it discards the episode and raises."""
+        """If a camera or the recorder itself has stalled, it raises, and the episode must end."""
         if (time := self._proprioception.listen()) is None:
             return
         self._feed.listen(time)
@@ -87,11 +87,10 @@ class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
             return
         action, gap, self._sampled = self._commands.row(time, state), time - self._sampled, time
         stale = self._feed.stale(time)
-        if self._episode is None or (stale and not self.frames):
+        if not (self._episode and self._episode.is_open) or (stale and not self.frames):
             return
         if stale or (self.frames and gap > MAX_GAP):
-            self.discard()
-            raise AtlasError(f"episode discarded: {stale or f'{gap:.2f} s went unrecorded'}")
+            raise AtlasError(stale or f"{gap:.2f} s went unrecorded")
         self._episode.add({STATE: state, ACTION: action}, self._feed.snapshot(SIZE)())
         self.frames += 1
 
@@ -100,7 +99,10 @@ class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
         if self._episode is None:
             raise AtlasError("no episode is being recorded")
         episode, self._episode = self._episode, None
-        return episode.keep(source, outcome, **labels)
+        try:
+            return episode.keep(source, outcome, **labels)
+        finally:
+            episode.discard()  # one that is refused, such as an empty one, would block the next
 
     def discard(self) -> None:
         if self._episode is not None:

@@ -38,13 +38,19 @@ def review(
     rejected: bool | None = None,
     prompt: str | None = None,
     note: str | None = None,
+    undecided: bool = False,
 ) -> Review:
-    """Change the given parts of an episode's review. An empty prompt restores the recorded one."""
+    """Change the given parts of an episode's review. An empty prompt restores the recorded one.
+
+    `undecided` takes the verdict back.
+    """
     folder = Path(folder)
     count = read_info(folder).total_episodes
     if not 0 <= episode < count:
         raise AtlasError(f"{folder}: has no episode {episode}; its {count} are numbered from 0")
     changes: dict[str, object] = {} if rejected is None else {"rejected": bool(rejected)}
+    if undecided:
+        changes["rejected"] = None
     for what, text in (("prompt", prompt), ("note", note)):
         if text is not None:
             changes[what] = checked_text(what, text, may_be_empty=True).strip()

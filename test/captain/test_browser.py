@@ -4,28 +4,39 @@ import base64
 import http.server
 import io
 import os
+import re
 import shutil
+import subprocess
+import sys
 import threading
 import time
-from contextlib import contextmanager
+import zipfile
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import PIL.Image
 import pytest
 from console_rig import PATIENCE, PERIOD, ConsoleRig
 from demonstrations import demonstration, record
+from flight_logs import described, tapped, write_log
+from lbm_rig import Raiser
 from transforms3d.axangles import axangle2mat, mat2axangle
 from transforms3d.quaternions import mat2quat, quat2mat
 
+from atlas_captain.console.flight_logs import flight_log_routes
 from atlas_captain.console.review import review_routes
+from atlas_captain.console.routes import all_routes
 from atlas_captain.console.sockets import console_routes
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
+from atlas_data.flight_log.reader import FlightLog
 from atlas_learn.lbm.dataloader import DatasetMix
 from atlas_learn.lbm.episodes import UsableEpisodes
+from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_sim.tasks.demonstrator import PALM_DOWN
 from atlas_sim.tasks.workshop import FINGERTIPS, TOP
 from atlas_stack.console import open_site
@@ -46,10 +57,25 @@ MARKUP = "<img src=x onerror=alert(1)>"
 # A page draws only when it is told to, which a software renderer can afford. It does not mind
 # how long the plant stands still.
 ON_DEMAND = """
-const waiting = [], later = setTimeout;
+const waiting = [], later = (window.later = setTimeout.bind(window));
 window.setTimeout = (callback, delay) => (delay >= 2000 ? 0 : later(callback, delay));
 window.requestAnimationFrame = (callback) => waiting.push(callback);
 window.tick = () => waiting.splice(0).forEach((callback) => callback(performance.now()));
+let drawings = 0;
+window.Worker = class extends Worker {
+  constructor(...given) { super(...given); this.addEventListener("message", () => drawings++); }
+};
+window.countDrawings = () => drawings;
+window.draw = async () => {
+  const [before, end] = [drawings, Date.now() + 60000];
+  view.dispatchEvent(new WheelEvent("wheel")); // it asks for a picture, and changes nothing
+  while (drawings === before && Date.now() < end) tick(), await new Promise((go) => later(go, 20));
+};
+"""
+# The page keeps its own time, as it does for a captain.
+IN_REAL_TIME = """
+window.setTimeout = later;
+window.requestAnimationFrame = (callback) => later(callback, 16);
 """
 HEADSET = """
 const { left } = IWER.metaQuest3.controllerConfig.layout;
@@ -74,7 +100,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page. None may raise an error, or ask anything of another server."""
-    context, errors = browser.new_context(viewport={"width": 1120, "height": 600}), []
+    context, errors = browser.new_context(viewport={"width": 1160, "height": 600}), []
     context.set_default_timeout(60_000)
     context.add_init_script(ON_DEMAND)
     context.on("weberror", lambda event: errors.append(event.error))
@@ -92,10 +118,9 @@ def visit(browser):
 
 
 @contextmanager
-def console(stack, visit, path="", script=""):
-    rig = ConsoleRig(stack)
-    routes = [*console_routes(rig.node), *review_routes(rig.settings.demonstrations)]
-    with open_site(ANY_PORT, routes) as site:
+def console(stack, visit, path="", script="", **settings):
+    rig = ConsoleRig(stack, **settings)
+    with open_site(ANY_PORT, all_routes(rig.node, rig.settings)) as site:
         page = visit(site.address + path, script)
         rig.pause_until(lambda: rig.node.clients.pages)
         rig.run(0.1)
@@ -115,10 +140,41 @@ def colours(page, canvas):
     return np.asarray(picture.convert("RGB")).astype(int)
 
 
+def seen(page, wanted):
+    """The mask of the 3D view's pixels that `wanted` picks, once it picks some."""
+    page.evaluate("draw()")
+    deadline = time.monotonic() + PATIENCE
+    while not (mask := wanted(*colours(page, "view").transpose(2, 0, 1))).any():
+        assert time.monotonic() < deadline, "no such colour was drawn"
+    return mask
+
+
+def centre(page, selector):
+    box = page.locator(selector).bounding_box()
+    return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+
+
+def hold_and_drag(page, start, end, button="left"):
+    page.mouse.move(*start)
+    page.mouse.down(button=button)
+    page.mouse.move(*end)
+
+
+def reload(rig, page):
+    page.reload()
+    rig.pause_until(lambda: rig.node.clients.pages and not rig.node.operator)
+    rig.run(0.1)
+
+
 def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, visit):
     with console(biped_stack, visit) as (rig, page):
         truth = rig.truth
-        assert (colours(page, "view").min(axis=2) > 170).mean() > 0.005, "no white robot is drawn"
+        assert seen(page, lambda *rgb: np.min(rgb, axis=0) > 150).mean() > 0.003, "a white robot"
+        expect(page.locator("#behaviors")).not_to_contain_text("cmd_")
+        small = page.locator("figure").first.bounding_box()["width"]
+        page.locator("figure").first.click()
+        assert page.locator("figure").first.bounding_box()["width"] > 3 * small
+        page.uncheck("#show-cameras")
         page.fill("#name", MARKUP)
         page.click("[name=walk]")
         rig.run(0.2)
@@ -128,22 +184,37 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
         expect(page.locator("[name=hold]")).to_contain_text("would topple")
         expect(page.locator("#log")).to_contain_text(MARKUP)
         assert (rig.mode, truth.speed() < 0.15) == ("walk", True), "it needs the dead-man"
-        page.uncheck("#show-cameras")
-        page.keyboard.down("Shift")
+        page.keyboard.up("w")
+        page.focus("#name")
+        page.keyboard.press("End")
+        for key in ("Shift", "KeyW", "KeyW"):  # the second is the keyboard's repeat
+            page.keyboard.down(key)
         rig.run_until(lambda: truth.speed() > 0.45, 2)
+        assert page.input_value("#name") == MARKUP
         page.evaluate("dispatchEvent(new Event('blur'))")
         rig.run(0.1)
         assert not rig.lockstep.bus.latest["cmd_vel"].any()
         page.keyboard.up("Shift")
+        hold_and_drag(page, knob := centre(page, "#sidestick"), knob - [45, 0])
+        rig.run(0.1)
+        assert rig.lockstep.bus.latest["cmd_vel"] == pytest.approx([0, 0.3, 0])
+        page.mouse.up()
 
         page.click("#estop")
         rig.run_until(lambda: rig.mode == "estop", 0.1)
         rig.run(0.6)
+        line = rf"\d\d:\d\d:\d\dE-STOP pressed by {re.escape(MARKUP)}"
+        expect(page.locator("#log")).to_contain_text(re.compile(line))
         rig.run_until(lambda: page.is_visible("#advice"), 2)
         page.click("#reset")
         rig.run_until(lambda: rig.mode == "passive", 0.1)
-        page.click("#reset-scene")
+        page.click("[name=walk]")
+        rig.run(0.1)
+        expect(page.locator("[name=walk]")).to_contain_text(re.compile(r"tilted by \d+°"))
+        page.click("#start-over")
         rig.run_until(lambda: rig.mode == "hold", 0.5)
+        rig.run(0.1)
+        expect(page.locator("#behaviors")).not_to_contain_text(re.compile("refused|failed"))
 
         page.click("[name=walk]")
         page.evaluate(
@@ -157,6 +228,178 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
         assert (truth.speed() < 0.1, truth.pose("torso").position[2] > 1) == (True, True)
 
 
+def with_a_mesh_and_a_height_field(spec, rows=3):
+    """A green mat at (0.6, 0.3), and a red slope that rises towards +y on the robot's right."""
+    corners = [[x, y, z] for x in (-0.06, 0.06) for y in (-0.06, 0.06) for z in (0, 0.004)]
+    spec.add_mesh(name="mat", uservert=np.ravel(corners))
+    heights = np.repeat(np.linspace(0, 1, rows), rows)
+    spec.add_hfield(name="hill", size=[0.5, 0.5, 0.3, 0.1], nrow=rows, ncol=rows, userdata=heights)
+    add, kinds = partial(spec.worldbody.add_geom, contype=0, conaffinity=0), mujoco.mjtGeom
+    add(type=kinds.mjGEOM_MESH, meshname="mat", pos=[0.6, 0.3, 0], rgba=[0, 1, 0, 1])
+    add(type=kinds.mjGEOM_HFIELD, hfieldname="hill", pos=[0, -1.5, 0], rgba=[1, 0, 0, 1])
+
+
+def test_a_click_on_the_floor_sends_the_robot_there(biped_stack, visit):
+    def spot(wanted):
+        mask, box = seen(page, wanted), page.locator("#view").bounding_box()
+        row, column = np.argwhere(mask).mean(axis=0) + 0.5
+        return np.array([box["x"], box["y"]]) + np.array([column, row]) * box["width"] / len(mask.T)
+
+    def is_mat_after_the_pan(red, green, blue):
+        return (green > 150) & (red + blue < 100) & (np.linspace(0, 1, len(red.T)) > 0.65)
+
+    with console(biped_stack, visit, edit_spec=with_a_mesh_and_a_height_field) as (rig, page):
+        page.uncheck("#show-cameras")
+        page.select_option("#joint", "left_knee")
+        page.click("[name=walk]")
+        rig.run(0.2)
+        middle = centre(page, "#view")
+        assert spot(lambda r, g, b: (r > 120) & (g + b < 90))[0] > middle[0] + 50, "from behind"
+        page.click("[name=above]")
+        hold_and_drag(page, middle, middle + np.array([150, 0]))
+        page.mouse.up()
+        page.mouse.click(*(mat := spot(is_mat_after_the_pan)))
+        hold_and_drag(page, centre(page, "#goal circle"), mat - [0, 40])  # up is +x
+        page.mouse.up()
+        rig.run(0.1)
+        assert "cmd_vel" not in rig.lockstep.bus.latest, "a click alone moves nothing"
+        page.click("#go")
+        rig.run(1)
+        expect(page.locator("#whereabouts")).to_contain_text(re.compile(r"0\.[1-9] m/s"))
+        rig.run_until(lambda: rig.run(0.5) or page.inner_text("#activity") == "Arrived")
+        base = rig.plant.true_odometry()
+        assert base.position[:2] == pytest.approx([0.6, 0.3], abs=0.08)
+        assert abs(base.orientation[3]) < 0.05
+        x, y = map(float, re.findall(r"[xy] (\S+) m", page.inner_text("#whereabouts")))
+        assert (x, y) == pytest.approx(base.position[:2], abs=0.05)
+        knee = np.degrees(rig.plant.data.joint("left_knee").qpos[0])
+        assert float(page.inner_text(".plot b").rstrip("°")) == pytest.approx(knee, abs=2)
+        assert len(page.get_attribute(".plot polyline", "points").split()) > 50
+        page.click("[name=above]")
+        seen(page, lambda r, g, b: (b > 220) & (g > 150) & (r < 100))  # the trail
+
+
+def test_a_captain_checks_and_runs_missions_on_a_phone(biped_stack, visit, tmp_path):
+    (tmp_path / f"{MARKUP}.yaml").write_text("steps: [start: walk, wait: 0.3]\non_failure: stop")
+
+    def upload(content):
+        file = {"name": "mine.yaml", "mimeType": "text/yaml", "buffer": content}
+        page.set_input_files("#mission-file", file)
+
+    def wait_for(text):
+        rig.run_until(lambda: text in page.inner_text("#mission-state"))
+
+    with console(biped_stack, visit, missions=tmp_path) as (rig, page):
+        page.uncheck("#show-cameras")
+        page.set_viewport_size({"width": 360, "height": 740})
+        for part in ("#stop", "#estop", "#stick", "[name=above]", "[role=tab][name=health]"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+        page.click("[name=missions]")
+        page.click("#mission-list button")
+        expect(page.locator("#steps")).to_have_text("start walkwait 0.3 sstop")
+        wait_for("Every step can be done")
+        upload(b"#" * 300_000)
+        expect(page.locator("#mission-state")).to_contain_text("limit of 256 KiB")
+        upload(b"steps:\n- do: fly")
+        expect(page.locator("#steps")).to_have_text("do fly")
+        wait_for("mine.yaml, line 2: unknown behavior 'fly'")
+        assert rig.mode == "hold"
+
+        page.click("#mission-list button")
+        page.click("#run")
+        rig.run_until(lambda: rig.mode == "walk")
+        rig.run(0.45)
+        expect(page.locator("[data-step=running]")).to_have_text("wait 0.3 s")
+        expect(page.locator("#activity")).to_contain_text(f"Mission {MARKUP}.yaml")
+        wait_for("It succeeded")
+        expect(page.locator("[data-step=done]")).to_have_count(2)
+
+        rig.run(0.5)
+        page.locator("#height").evaluate("e => { e.value = 0.7; e.oninput(); }")
+        rig.run(0.6)
+        page.click("#control")
+        rig.run(0.1)
+        reload(rig, page)
+        expect(page.locator("#height-text")).to_have_text("0.70 m")
+        offered = page.eval_on_selector("#height", "e => [+e.min, +e.max]")
+        assert offered == pytest.approx([0.6, 0.95], abs=0.01)
+        rig.lockstep.send_velocity(np.array([0.01, 0, 0]))
+        rig.run(0.1)
+        expect(page.locator("#activity")).to_have_text("Another program is driving")
+
+        page.dblclick("[name=backflip]")
+        rig.run(0.1)
+        expect(page.locator("#question")).to_be_visible()
+        expect(page.locator("#log")).not_to_contain_text("backflip")
+        page.click("#confirm")
+        rig.run(0.1)
+        expect(page.locator("#log")).to_contain_text("backflip refused")  # it still crouches
+        page.click("[name=park]")
+        rig.run(0.1)
+        expect(page.locator("#activity")).to_contain_text("Parking: crouching")
+    for button in ("#stop", "#control", "[name=walk]"):  # the console has ended
+        expect(page.locator(button)).to_be_disabled()
+    expect(page.locator("#estop")).to_be_enabled()
+
+
+@pytest.mark.live
+def test_on_a_busy_machine_the_view_gives_way_but_a_hung_tab_stops_the_robot(biped_stack, visit):
+    def run_in_real_time(is_over):
+        deadline = time.monotonic() + PATIENCE
+        while not is_over():
+            assert time.monotonic() < deadline
+            rig.link.sleep(0.004)
+            rig.node.step(time.monotonic())
+            time.sleep(0.01)
+
+    def with_too_much_to_draw(spec):
+        with_a_mesh_and_a_height_field(spec, rows=200)
+        hill = {"type": mujoco.mjtGeom.mjGEOM_HFIELD, "hfieldname": "hill", "conaffinity": 0}
+        for x in (1, 2):
+            spec.worldbody.add_geom(**hill, contype=0, pos=[x, 0, 0])
+
+    rig = ConsoleRig(biped_stack, with_too_much_to_draw)
+    with open_site(ANY_PORT, all_routes(rig.node, rig.settings)) as site, ExitStack() as burners:
+        page = visit(site.address, IN_REAL_TIME)
+        rig.pause_until(lambda: rig.node.clients.pages)
+        page.uncheck("#show-cameras")
+        rig.lockstep.start("walk")
+        page.keyboard.down("Shift")
+        page.keyboard.down("KeyW")
+        run_in_real_time(lambda: rig.node.operator)
+        for _ in os.sched_getaffinity(0):
+            burner = burners.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: 0"]))
+            burners.callback(burner.kill)
+        drawn = page.evaluate("countDrawings()") + 2
+        run_in_real_time(lambda: page.evaluate("countDrawings()") >= drawn)
+        burners.close()
+        assert (rig.mode, rig.lockstep.bus.latest["cmd_vel"][0]) == ("walk", 0.6)
+
+        page.evaluate("later(() => { for (const end = Date.now() + 2000; Date.now() < end; ); })")
+        run_in_real_time(lambda: rig.mode == "balance")
+        assert rig.lockstep.failed_behavior.values["ended_by"] == "link"
+
+
+def test_a_captain_finds_a_runs_fault_and_hottest_joint(biped_stack, visit, tmp_path):
+    run, entries = tapped(biped_stack)
+    run.plant.data.act[run.plant.model.actuator("left_knee").actadr] = 110  # K above the air
+    run.run(0.3)
+    folder = write_log(tmp_path, entries, described(biped_stack))
+    with open_site(ANY_PORT, flight_log_routes(tmp_path), front="logs") as site:
+        page = visit(site.address)
+        expect(page.locator("#runs")).to_contain_text("overtemperature left_knee is at 135 °C")
+        screenshot(page, "logs")
+        with page.expect_download() as download:
+            page.click("text=Download log")
+        zipfile.ZipFile(download.value.path()).extractall(tmp_path / "copy")
+        assert len([*FlightLog(tmp_path / "copy" / folder.name).entries()]) == len(entries)
+        with page.expect_popup() as popup:
+            page.click("text=Open report")
+        report = popup.value.locator("body")
+        expect(report).to_contain_text("The hottest joint was left_knee, at 135 °C.")
+        expect(report).to_have_css("font-size", "15px")  # its own style is allowed
+
+
 @pytest.fixture(scope="module")
 def workshop(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("demonstrations"))
@@ -168,17 +411,41 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         page.uncheck("#show-cameras")
         page.click("[name=whole_body]")
         rig.run(0.2)
-        page.evaluate("tick()")
+        page.evaluate("draw()")
         before = rig.truth.pose("left_hand").position
-        dot, tip = (page.locator(s).bounding_box() for s in (".dot.chosen", ".tip.axis-z"))
-        dot, tip = (np.array([b["x"], b["y"]]) + b["width"] / 2 for b in (dot, tip))
-        page.mouse.move(*tip)
-        page.mouse.down()
-        page.mouse.move(*tip + (tip - dot) / 2)  # the arrow is 0.3 m long
+        dot, tip = centre(page, ".dot.chosen"), centre(page, ".tip.axis-z")
+        hold_and_drag(page, tip, tip + (tip - dot) / 2)  # the arrow is 0.3 m long
         page.mouse.up()
         rig.run(0.8)
         moved = rig.truth.pose("left_hand").position - before
         assert moved == pytest.approx([0, 0, 0.15], abs=0.01)
+        assert rig.plant.data.joint("neck_pitch").qpos > 0.6, "it looks at the bench"
+
+
+def test_a_recording_survives_esc_and_the_sliders_follow_a_reset(workshop, visit, tmp_path):
+    with console(workshop, visit, demonstrations=tmp_path) as (rig, page):
+        lbm = Raiser(workshop.robot)
+        lbm.prompts = PromptMatcher(["raise the hand"])
+        rig.lockstep.add_lbm(lbm)
+        page.uncheck("#show-cameras")
+        page.click("[name=whole_body]")
+        page.click("[role=tab][name=teleop]")
+        rig.run(0.1)
+        page.fill("[data-hand=left_hand]", "1")
+        page.fill("#task", "wave")
+        page.click("#record")
+        rig.run(0.2)
+        expect(page.locator("#activity")).to_contain_text("Recording")
+        page.click("[role=tab][name=prompt]")
+        page.press("#prompt", "Escape")
+        rig.run(0.1)
+        expect(page.locator("#cut-short")).to_contain_text("kept for review, as episode 0")
+
+        page.click("#reset-scene")
+        rig.run(0.3)
+        rig.run_until(lambda: page.input_value("[data-hand=left_hand]") == "0")
+        page.click("#tasks button")
+        rig.run_until(lambda: "“raise the hand” started" in page.inner_text("#log"), 2)
 
 
 class Wearer:
@@ -262,6 +529,8 @@ def test_with_a_headset_an_operator_picks_up_a_part_and_records_it(workshop, vis
         wearer.wait(0.4)
         expect(page.locator("#alarms")).to_contain_text("left_hand tracker is lost")
         assert bench.is_lifted("part")
+        page.keyboard.press("Escape")
+        rig.run_until(lambda: rig.mode == "hold", 0.2)
 
     (folder,) = rig.settings.demonstrations.iterdir()
     dataset = Dataset(folder)
@@ -287,9 +556,23 @@ def test_a_reviewer_plays_rejects_relabels_and_leaves_a_note(visit, tmp_path):
         assert np.abs(shown - images[59]).mean() < np.abs(shown - images[45]).mean() / 2
         screenshot(page, "review")
         page.fill("#note", MARKUP)
+        page.click("#list button >> nth=1")
+        page.click("#list button >> nth=0")
+        expect(page.locator("#note")).to_have_value(MARKUP)
+        page.click("#accept")
+        expect(page.locator("#title")).to_have_text("Episode 1")
+        page.click("#undo")
+        expect(page.locator("#title")).to_have_text("Episode 0")
+        assert [(e.accepted, e.note) for e in Dataset(tmp_path).episodes][:1] == [(False, MARKUP)]
         page.click("#reject")
+        expect(page.locator("#title")).to_have_text("Episode 1")
+        page.mouse.down(click_count=2)  # the second half of a double click
+        page.mouse.up(click_count=2)
         expect(page.locator("#findings")).to_contain_text("Nothing was found")
         page.fill("#label", MARKUP)
+        page.press("#label", "Tab")
+        expect(page.locator("#list")).to_contain_text(f"1 · {MARKUP}")
+        expect(page.locator("#tally")).to_contain_text("1 rejected · 1 to review")
         page.click("#accept")
         expect(page.locator("#list")).to_contain_text(f"1 · {MARKUP}accepted")
     first, second = Dataset(tmp_path).episodes

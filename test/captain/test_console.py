@@ -10,9 +10,11 @@ from demonstrations import demonstration, record
 from lbm_rig import Raiser
 
 from atlas_captain.console.demonstrations import Demonstrations
+from atlas_captain.console.event_log import EventLog
 from atlas_captain.console.review import DatasetBrowser
 from atlas_captain.console.service_calls import ServiceCalls
-from atlas_captain.console.telemetry import recovery_advice
+from atlas_captain.console.stages import Stages
+from atlas_captain.console.wording import plain, recovery_advice
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Reply
@@ -185,8 +187,52 @@ def test_bad_requests_are_refused_with_their_cause_and_move_nothing(rig):
 def test_a_fault_is_shown_with_its_cause(rig, ada):
     rig.lockstep.frozen.add("policy")
     rig.run(0.7)
-    assert "expired" in ada.frame["faults"]["policy_lost"]
-    assert [row[2] for row in ada.frame["behaviors"] if row[0] == "walk"] == ["failed"]
+    assert "expired" in ada.frame["faults"]["policy lost"]
+    assert [row[3] for row in ada.frame["behaviors"] if row[0] == "walk"] == ["failed"]
+    assert [line for line in ada.log if line.startswith("fault policy lost: ")] != []
+
+
+def test_an_e_stop_is_logged_with_whoever_pressed_it(rig, ada):
+    FakePage(rig, "Bob").send("estop")
+    rig.run(0.1)
+    ada.send("reset")
+    rig.run(0.1)
+    rig.lockstep.call(topics.ESTOP)
+    rig.run(0.1)
+    pressed = [line for line in ada.log if "E-STOP" in line]
+    assert pressed == ["E-STOP pressed by Bob", "E-STOP from outside the console"]
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("tilted by 0.62 rad, and the limit is 0.5; so", "tilted by 36°, and the limit is 29°; so"),
+        (
+            "it turns at 1.00 rad/s, and the limit is 0.6",
+            "it turns at 57°/s, and the limit is 34°/s",
+        ),
+        ("the knee is -0.45 rad from home", "the knee is -26° from home"),
+        ("Walk where cmd_vel steers", "Walk where you steer"),
+        ("2 radios at 0.5 m/s, and the limit is 0.3", "2 radios at 0.5 m/s, and the limit is 0.3"),
+    ],
+)
+def test_messages_are_reworded_for_a_captain(said, shown):
+    assert plain(said) == shown
+
+
+def test_a_carry_shows_its_stages_and_when_heat_will_end_it(biped_stack):
+    stages, records = Stages(np.array([120.0, 120.0])), biped_stack.behaviors
+    stages.hear_mode("walk", 0.0)
+    stages.hear_mode("fridge", 5.0)
+    assert stages.view(records, 9.0) == {"name": "Lifting the load", "left": 6, "seconds": 10}
+    for time in range(10, 21):  # the cooler joint is the first to come within 28 K of its limit
+        stages.hear_temperatures(np.array([80 + 0.1 * time, 20 + 2.0 * time]), time)
+    assert stages.view(records, 20.0) == {"name": "Carrying the load", "heat": 16}
+    stages.hear_mode("set_down", 21.0)
+    assert stages.view(records, 24.0)["left"] == 7
+    stages.hear_mode("fridge", 40.0)
+    stages.hear_mode("set_down", 44.0)
+    assert stages.view(records, 45.0) == {"name": "Setting the load down", "left": 3, "seconds": 4}
 
 
 def test_a_prompt_starts_the_lbm_and_a_handle_takes_over_from_it():
@@ -194,13 +240,14 @@ def test_a_prompt_starts_the_lbm_and_a_handle_takes_over_from_it():
     lbm, latest = Raiser(stack.robot), rig.lockstep.bus.latest
     rig.lockstep.add("lbm", lbm_in_lockstep(stack, lbm, rig.lockstep.bus).step)
     (page := FakePage(rig)).send("prompt", text="raise")
-    rig.run_until(lambda: latest["prompt_status"].values["state"] == "running", 1)
+    rig.run_until(lambda: latest["prompt_status"].values["state"] == "running", 1.5)
     page.send("drag", part="right_hand", shift=[0, 0, 0.1], turn=[0, 0, 0], done=True)
     rig.run(0.2)
     assert (lbm.queries[0].prompt, page.frame["prompt"]["state"]) == ("raise", "idle")
+    assert page.log[-2:] == ["prompt “raise” started", "prompt “raise” was cancelled"]
 
 
-def test_an_episode_is_discarded_with_its_operator_and_notes_reach_the_next(tmp_path):
+def test_an_episode_outlives_its_operator_and_notes_reach_the_next(tmp_path):
     rig = ConsoleRig(Stack(Options("test_stand", demonstrations=str(tmp_path))))
     (page := FakePage(rig, "Ada")).send("start", behavior="whole_body")
     for action in ("begin", "discard", "begin", "keep", "begin"):
@@ -211,13 +258,55 @@ def test_an_episode_is_discarded_with_its_operator_and_notes_reach_the_next(tmp_
     (folder,) = tmp_path.iterdir()
     reviews.review(folder, 0, note="slower, please")
     rig.run(1.1)
-    assert [episode.labels for episode in Dataset(folder).episodes] == [{"operator": "Ada"}]
+    whole, cut = Dataset(folder).episodes
+    assert (whole.labels, whole.is_usable, cut.is_usable) == ({"operator": "Ada"}, True, False)
+    assert cut.labels == {"operator": "Ada", "cut_short": "control was given up"}
     episode = page.frame["episode"]
     assert (episode["seconds"], episode["notes"], page.refusals) == (
         None,
         [[0, "slower, please"]],
         [],
     )
+
+
+def test_whatever_cuts_an_episode_short_keeps_it_and_says_so(tmp_path):
+    rig = ConsoleRig(Stack(Options("test_stand", demonstrations=str(tmp_path))))
+    page, filters = FakePage(rig), rig.lockstep.bus.filters
+    endings = {
+        "the behavior ended": lambda: page.send("stop"),
+        "no fresh image": lambda: filters.update({"camera/left/image_raw": lambda _: None}),
+    }
+    for index, (cause, end) in enumerate(endings.items()):
+        page.send("start", behavior="whole_body")
+        rig.run(0.1)
+        page.send("episode", action="begin", prompt="wave")
+        rig.run(0.14)
+        assert page.frame["episode"]["notice"] == ""
+        end()
+        rig.run_until(lambda: page.frame["episode"]["notice"], 0.5)
+        assert cause in page.frame["episode"]["notice"]
+        assert f"as episode {index}" in page.frame["episode"]["notice"]
+    for action in ("begin", "keep", "begin"):  # without a picture, there is nothing to keep
+        page.send("episode", action=action)
+    rig.run(0.03)
+    assert page.refusals == ["an episode needs at least one frame"]
+    filters.clear()
+    rig.run(0.14)
+    rig.node.close()
+    (folder,) = tmp_path.iterdir()
+    causes = [episode.labels["cut_short"][:14] for episode in Dataset(folder).episodes]
+    assert causes == ["the behavior e", "no fresh image", "the console en"]
+
+
+def test_the_head_is_left_alone_for_another_program_and_once_it_is_aimed():
+    rig = ConsoleRig(Stack(Options("test_stand")))
+    page = FakePage(rig)
+    rig.lockstep.start("whole_body")
+    rig.run(0.1)
+    page.send("look", yaw=0.1, pitch=0)
+    page.send("drag", part="right_hand", shift=[0, 0, 0.01], turn=[0, 0, 0], done=True)
+    rig.run(0.4)
+    assert page.frame["teleop"]["head"] == pytest.approx([0.1, 0], abs=0.03)
 
 
 def test_notes_stay_with_their_dataset_and_a_refused_one_holds_no_topic(tmp_path):
@@ -227,11 +316,11 @@ def test_notes_stay_with_their_dataset_and_a_refused_one_holds_no_topic(tmp_path
     name = f"{rig.settings.robot.file.name}_test_stand_whole_body"
     reviews.review(record(tmp_path / name, demonstration(0, 11)), 0, note="slower")
     link = Mock(wraps=rig.link)
-    episodes = Demonstrations(rig.settings, link)
+    episodes = Demonstrations(rig.settings, link, EventLog())
 
     episodes.follow(whole_body)
     with pytest.raises(AtlasError, match="cannot add to this dataset"):
-        episodes.begin("wave")
+        episodes.begin("wave", "Ada")
     assert link.drop.call_count == link.reader.call_count > 0
     assert episodes.view(0.0)["notes"] == [[0, "slower"]]
     episodes.follow(whole_body.model_copy(update={"name": "another"}))

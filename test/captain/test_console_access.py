@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from atlas_captain.console.review import review_routes
+from atlas_captain.console.mission_files import MissionFiles
+from atlas_captain.console.routes import all_routes
 from atlas_captain.console.server import WebServer, listening
-from atlas_captain.console.sockets import console_routes
 from atlas_core.errors import AtlasError
 from atlas_stack.console import open_site
 from atlas_stack.options import Options
@@ -31,14 +31,20 @@ DOORS = [
     ("GET", "/socket", UPGRADE),
     ("GET", "/datasets", {}),
     ("POST", "/estop", {}),
+    ("GET", "/shapes", {}),
+    ("GET", "/missions", {}),
+    ("GET", "/runs", {}),
+    ("POST", "/missions", {}),  # these three are let in, to be told that they name nothing
+    ("GET", "/runs/none/report", {}),
+    ("GET", "/runs/none/log", {}),
 ]
-OPEN, SHUT = [200, 101, 200, 200], [403] * 4
+OPEN, SHUT = [200, 101, *[200] * 5, *[400] * 3], [403] * len(DOORS)
 
 
-def ask(site, method, path, headers, **tls):
+def ask(site, method, path, headers, body=None, **tls):
     kind = http.client.HTTPSConnection if tls else http.client.HTTPConnection
     with closing(kind(urlsplit(site.origin).netloc, timeout=30, **tls)) as connection:
-        connection.request(method, path, headers=headers)
+        connection.request(method, path, body, headers)
         return connection.getresponse()
 
 
@@ -47,7 +53,8 @@ def statuses(site, headers, query=""):
 
 
 def serving(options, node, folder):
-    return open_site(options, [*console_routes(node), *review_routes(folder)])
+    node.mission_files, node.clients.shapes.return_value = MissionFiles(folder), "{}"
+    return open_site(options, all_routes(node, Mock(demonstrations=folder, logs=folder)))
 
 
 def test_another_origin_or_host_can_neither_command_nor_watch(tmp_path):
@@ -68,6 +75,24 @@ def test_another_origin_or_host_can_neither_command_nor_watch(tmp_path):
         assert statuses(site, {"Origin": site.origin}) == OPEN
         assert statuses(site, {"Host": "localhost:9", "Origin": "http://localhost:9"}) == OPEN
         assert ask(site, "GET", "/..%2Fsite.py", {}).status == 404
+
+
+def test_no_name_reaches_outside_its_folder_and_an_upload_has_a_limit(tmp_path):
+    mission, run = b"steps: [stop]\n", "2026-03-14T09-26-53.589793Z"
+    for folder in (tmp_path, inner := tmp_path / "inner"):
+        (folder / run).mkdir(parents=True)
+        (folder / "m.yaml").write_bytes(mission)
+    with serving(ANY_PORT, Mock(), inner) as site:
+        assert ask(site, "GET", "/missions?name=m.yaml", {}).status == 200
+        assert ask(site, "GET", f"/runs/{run}/log", {}).status == 200
+        for name in ("../m.yaml", tmp_path / "m.yaml", "%00", ""):
+            assert ask(site, "GET", f"/missions?name={name}", {}).status == 400
+        for what in ("log", "report"):
+            assert ask(site, "GET", f"/runs/..%2F{run}/{what}", {}).status == 400
+        for size, status in ((256 * 1024, 200), (256 * 1024 + 1, 400), (300 * 1024, 400)):
+            body = mission.ljust(size, b"#")
+            assert ask(site, "POST", "/missions?name=../new.yaml", {}, body).status == status
+    assert [path.name for path in tmp_path.rglob("*.yaml")] == ["m.yaml"] * 2
 
 
 def test_with_a_token_nobody_gets_in_without_it(tmp_path):

@@ -9,20 +9,22 @@ from stack_checks import atlas
 
 
 async def operate(address):
-    """Until it has seen whole_body run, and pictures. Then it closes its socket."""
+    """Until it has seen pictures, and its mission has ended. Then it closes its socket."""
     async with (
         aiohttp.ClientSession() as session,
         session.ws_connect(f"{address}/socket") as socket,
     ):
+        mission = "steps: [do: hold, start: whole_body]"
+        key = (await (await session.post(f"{address}/missions", data=mission)).json())["key"]
         await socket.send_json({"type": "watch", "cameras": True})
         async for message in socket:
             if (frame := json.loads(message.data))["type"] != "frame":
                 continue
             await socket.send_json({"type": "ack", "seen": frame["time"]})
-            if frame["mode"] == "whole_body":
+            if frame["mission"] and frame["mission"]["state"] != "running":
                 return frame
-            if frame["pictures"] and frame["mode"] == "hold":
-                await socket.send_json({"type": "start", "behavior": "whole_body"})
+            if frame["pictures"] and frame["mode"] == "hold" and not frame["mission"]:
+                await socket.send_json({"type": "mission", "action": "run", "key": key})
     raise AssertionError("the console closed the socket")
 
 
@@ -31,7 +33,7 @@ def test_a_page_and_a_mission_operate_the_live_stand(tmp_path):
         client = watcher.client
         address = eventually(lambda: client.nodes().get("console"), "it").values["address"]
         frame = asyncio.run(asyncio.wait_for(operate(address), PATIENCE))
-        assert frame["in_control"]
+        assert (frame["in_control"], frame["mode"]) == (True, "whole_body"), frame["mission"]
         assert {"sim", "controller", "console"} <= {row[0] for row in frame["nodes"]}
         watcher.await_mode("hold")
         eventually(lambda: client.nodes()["cameras"].message == "no subscriber", "idle cameras")

@@ -1,95 +1,62 @@
-// The console's page.
+// The console's page: it joins the link to the panels.
 
-import { $, fill, make, spaced, toast, write } from "./dom.js";
+import { Activity } from "./activity.js";
+import { Behaviors } from "./behaviors.js";
+import { $, fill, make, spaced, write } from "./dom.js";
 import { Drive } from "./drive.js";
+import { Goal } from "./goal.js";
 import { Handles } from "./handles.js";
+import { nameOfOperator, showHeader, showLost, wireHeader } from "./header.js";
+import { JointPlots, showEvents, showHealth } from "./health.js";
 import { Link } from "./link.js";
-import { nameOfOperator, showBehaviors, showHeader, showLost, wireHeader } from "./panels.js";
+import { Missions } from "./missions.js";
+import { showEpisode, showPrompt, showTeleoperation, wireTasks } from "./tasks.js";
 import { Viewer } from "./viewer.js";
 
-const AMBIENT = 25; // °C
 const send = (type, fields) => link.send(type, fields);
-const viewer = new Viewer($("view"), () => handles.place());
+const viewer = new Viewer($("view"), { drawn: () => (handles.place(), goal.place()), clicked: (point) => goal.choose(point) });
 const handles = new Handles($("handles"), viewer, send);
-const drive = new Drive({ stop: () => send("stop"), estop: () => link.estop() });
+const goal = new Goal($("goal"), viewer, send);
+const drive = new Drive({ send, estop: () => link.estop() });
+const [behaviors, missions, activity] = [new Behaviors(send), new Missions(send), new Activity()];
+const plots = new JointPlots(() => link.watch());
+let simulated = false;
 
 const link = new Link({
-  watch: () => ({ name: nameOfOperator(), cameras: $("show-cameras").checked }),
+  watch: () => ({ name: nameOfOperator(), cameras: $("show-cameras").checked, joint: $("joint").value }),
   velocity: () => drive.velocity(),
+  checked: (answer) => missions.checked(answer),
   lost: showLost,
   hello(hello) {
+    ({ simulated } = hello);
     drive.letGo();
-    write($("robot"), `${hello.robot} · ${spaced(hello.configuration)} · ${hello.simulated ? "simulated" : "REAL"}`);
-    $("simulator").hidden = !hello.simulated;
-    $("pushes").hidden = $("driving").hidden = !hello.floating;
+    write($("robot"), `${hello.robot} · ${spaced(hello.configuration)} · ${simulated ? "simulated" : "REAL"}`);
+    $("simulator").hidden = !simulated;
+    $("pushes").hidden = $("driving").hidden = $("whereabouts").hidden = !hello.floating;
     $("cameras-switch").hidden = !Object.keys(hello.cameras).length;
-    const figure = (name) => make("figure", {}, make("img", { name, alt: "" }), make("figcaption", {}, name));
-    fill($("cameras"), Object.keys(hello.cameras), (names) => names.map(figure));
-    if (!viewer.gl) toast("This browser has no WebGL 2, so it cannot draw the robot");
-    viewer.load(hello);
+    $("log").replaceChildren(); // the first frame brings all of it
+    fill($("cameras"), Object.keys(hello.cameras), (names) => names.map(cameraFigure));
+    plots.offer(hello.joints);
+    viewer.load(hello.floating);
   },
   frame(frame) {
     showHeader(frame);
-    showBehaviors(link, frame.behaviors);
-    showHealth(frame);
-    showTeleoperation(frame);
-    showEpisode(frame.episode);
-    showPrompt(frame.prompt);
-    showPictures(frame.pictures);
-    $("advice").hidden = !frame.advice;
-    write($("advice"), frame.advice);
-    $("driving").classList.toggle("idle", !frame.steers);
-    if (frame.scene) viewer.show(frame.scene);
+    for (const panel of [behaviors, missions, activity, drive, goal, plots]) panel.show(frame);
+    for (const show of [showHealth, showEvents, showTeleoperation, showEpisode, showPrompt, showPictures, showAdvice]) show(frame);
+    handles.offer($("show-handles").checked && (frame.in_control || !frame.operator) ? frame.teleop.parts : []);
+    if (frame.scene) viewer.show(frame);
   },
 });
 
-function showHealth({ battery, temperatures, nodes, warnings, events }) {
-  const gauge = (label, text, meter, title = "") =>
-    make("div", { className: "gauge", title }, make("span", {}, label), make("meter", meter), make("b", {}, text));
-  fill($("gauges"), [battery, temperatures], () => [
-    gauge("battery", battery ?? "–", { max: 100, low: 15, high: 30, optimum: 100, value: parseInt(battery) || 0 }),
-    ...temperatures.map(([group, joint, degrees, max]) =>
-      gauge(spaced(group), `${degrees} °C`, { max, low: max - 35, high: max - 15, optimum: AMBIENT, value: degrees }, joint)),
-  ]);
-  fill($("warnings"), Object.entries(warnings), (rows) => rows.map(([name, text]) => make("li", {}, `${spaced(name)}: ${text}`)));
-  fill($("loops"), nodes, (rows) =>
-    rows.map(([name, rate, late, message, alive]) => {
-      const cells = alive ? [Number(rate) ? `${Math.round(rate)} Hz` : "idle", Number(late) ? `${late} late` : ""] : ["silent", ""];
-      return make("tr", { title: message, className: alive ? "" : "bad" }, ...[name, ...cells].map((text) => make("td", {}, text)));
-    }));
-  fill($("log"), events, (rows) => rows.map(({ text, ok }) => make("li", { className: ok ? "" : "bad" }, text)).reverse());
+function cameraFigure(name) {
+  const figure = make("figure", { title: "Click to enlarge" }, make("img", { name, alt: "" }), make("figcaption", {}, name));
+  figure.onclick = () => {
+    for (const each of $("cameras").children) each.classList.toggle("large", each === figure && !each.classList.contains("large"));
+  };
+  return figure;
 }
 
-function showTeleoperation({ teleop, operator, in_control }) {
-  const { parts, live, calibrated, engaged, grasp } = teleop;
-  $("teleop").hidden = !parts.length;
-  handles.offer($("show-handles").checked && (in_control || !operator) ? parts : []);
-  $("trackers").hidden = !live.length;
-  const stateOf = (name) => (engaged.includes(name) ? "good" : calibrated.includes(name) ? "ready" : "");
-  fill($("tracker-list"), live.map((name) => [name, stateOf(name)]), (rows) =>
-    rows.map(([name, state]) => make("span", { className: `pill ${state}` }, spaced(name))));
-  write($("follow"), engaged.length ? "Release" : "Engage");
-  for (const slider of document.querySelectorAll("[data-hand]")) {
-    slider.parentElement.classList.toggle("grasping", grasp[slider.dataset.hand] > 0);
-  }
-}
-
-function showEpisode({ possible, seconds, kept, notes }) {
-  const recording = seconds !== null;
-  $("episodes").hidden = !possible;
-  $("record").hidden = $("task").disabled = recording;
-  $("verdicts").hidden = !recording;
-  $("episode-state").className = recording ? "recording" : "";
-  write($("episode-state"), recording ? `${seconds.toFixed(1)} s` : kept === null ? "" : `${kept} kept`);
-  fill($("notes"), notes, (rows) => rows.map(([index, note]) => make("li", {}, `On episode ${index}: ${note}`)));
-}
-
-function showPrompt(prompt) {
-  const said = prompt && [prompt.state, prompt.text, prompt.reason].filter(Boolean).join(" · ");
-  write($("prompt-state"), said ?? "No Large Behavior Model is loaded");
-}
-
-function showPictures(pictures) {
+function showPictures({ pictures }) {
   $("cameras").hidden = !pictures;
   for (const image of $("cameras").querySelectorAll("img")) {
     const jpeg = pictures?.[image.name];
@@ -98,28 +65,23 @@ function showPictures(pictures) {
   }
 }
 
-function onSubmit(id, action) {
-  $(id).onsubmit = (event) => (event.preventDefault(), action());
+function showAdvice({ advice }) {
+  $("advice").hidden = !advice;
+  $("start-over").hidden = !simulated;
+  write($("advice-text"), advice);
+}
+
+function openTab(name) {
+  $("console").dataset.tab = name;
+  for (const tab of $("tabs").children) tab.ariaSelected = tab.name === name;
+  if (name !== "health") for (const panel of $("orders").children) panel.hidden = panel.dataset.tab !== name;
+  if (name === "missions") missions.list();
 }
 
 wireHeader(link);
-onSubmit("prompt-form", () => send("prompt", { text: $("prompt").value }));
-onSubmit("episode-form", () => send("episode", { action: "begin", prompt: $("task").value }));
-$("keep").onclick = () => send("episode", { action: "keep" });
-$("keep-failure").onclick = () => send("episode", { action: "keep", outcome: "failure" });
-$("discard").onclick = () => send("episode", { action: "discard" });
-$("calibrate").onclick = () => send("calibrate");
-$("follow").onclick = () => send("follow", { engaged: !link.frame?.teleop.engaged.length });
-$("reset-scene").onclick = () => send("reset_scene");
+wireTasks(link);
+openTab("behaviors");
+for (const tab of $("tabs").children) tab.onclick = () => openTab(tab.name);
+for (const button of $("pushes").children) button.onclick = () => send("push", { way: button.name });
+$("reset-scene").onclick = $("start-over").onclick = () => send("reset_scene");
 $("show-cameras").onchange = () => link.watch();
-$("speed").oninput = () => write($("speed-text"), `${$("speed").valueAsNumber.toFixed(1)} m/s`);
-$("height").oninput = () => {
-  const { valueAsNumber: metres, max } = $("height");
-  write($("height-text"), metres < max ? `${metres.toFixed(2)} m` : "tall");
-  send("height", { metres: metres < max ? metres : 10 });
-};
-$("yaw").oninput = $("pitch").oninput = () => send("look", { yaw: -$("yaw").valueAsNumber, pitch: $("pitch").valueAsNumber });
-for (const button of $("pushes").querySelectorAll("button")) button.onclick = () => send("push", { way: button.name });
-for (const slider of document.querySelectorAll("[data-hand]")) {
-  slider.oninput = () => send("squeeze", { hand: slider.dataset.hand, share: slider.valueAsNumber });
-}

@@ -28,6 +28,23 @@ export function fill(element, data, build) {
   element.replaceChildren(...build(data));
 }
 
+const SETTLING = 1500; // ms in which the robot reports what a slider has asked for
+const touched = new WeakMap();
+addEventListener("input", (event) => touched.set(event.target, performance.now()), true);
+
+/** Sets a slider to what the robot reports, unless somebody is moving it. */
+export function mirror(slider, value) {
+  const resting = performance.now() - (touched.get(slider) ?? -Infinity) > SETTLING;
+  if (resting && !slider.matches(":active")) slider.value = value;
+}
+
+/** The JSON at an address, to which a body is posted. A refusal is thrown, in the server's words. */
+export async function ask(address, body, options = {}) {
+  const answer = await fetch(address, body && { method: "POST", body, ...options });
+  if (!answer.ok) throw new Error(await answer.text());
+  return answer.json();
+}
+
 let toastTimer;
 
 export function toast(text) {

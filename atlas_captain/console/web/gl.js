@@ -22,22 +22,28 @@ export function program(gl, vertex, fragment) {
   };
 }
 
-/** Returns a function that draws triangles, whose vertices have `width` attributes of 3 numbers. */
+/** Triangles to `draw` and `dispose`, whose vertices have `width` attributes of 3 numbers. */
 export function triangles(gl, vertices, width, indices) {
-  const array = gl.createVertexArray();
+  const [array, buffers] = [gl.createVertexArray(), [gl.createBuffer(), gl.createBuffer()]];
   gl.bindVertexArray(array);
-  gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
+  gl.bindBuffer(gl.ARRAY_BUFFER, buffers[0]);
   gl.bufferData(gl.ARRAY_BUFFER, new Float32Array(vertices), gl.STATIC_DRAW);
-  gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
+  gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, buffers[1]);
   gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, new Uint32Array(indices), gl.STATIC_DRAW);
   for (let i = 0; i < width; i++) {
     gl.enableVertexAttribArray(i);
     gl.vertexAttribPointer(i, 3, gl.FLOAT, false, 12 * width, 12 * i);
   }
   const count = indices.length;
-  return () => {
-    gl.bindVertexArray(array);
-    gl.drawElements(gl.TRIANGLES, count, gl.UNSIGNED_INT, 0);
+  return {
+    draw() {
+      gl.bindVertexArray(array);
+      gl.drawElements(gl.TRIANGLES, count, gl.UNSIGNED_INT, 0);
+    },
+    dispose() {
+      gl.deleteVertexArray(array);
+      for (const buffer of buffers) gl.deleteBuffer(buffer);
+    },
   };
 }
 

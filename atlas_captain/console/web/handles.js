@@ -6,7 +6,7 @@ import { aboutZ, add, clamp, dot, rotate, scale, sub } from "./maths.js";
 const AXES = [[1, 0, 0], [0, 1, 0], [0, 0, 1]];
 const ARROW = 0.3, RING = 0.15, FARTHEST = 1.5; // m
 const RING_ANGLES = Array.from({ length: 41 }, (_, i) => (i * Math.PI) / 20);
-const NONE = [0, 0, 0];
+const NONE = [0, 0, 0], OFF_SCREEN = [-100, -100];
 
 export class Handles {
   constructor(svg, viewer, send) {
@@ -44,7 +44,7 @@ export class Handles {
     if (!this.chosen || !viewer.camera) return;
     const centreOn = (circle, [x, y]) => (circle.setAttribute("cx", x), circle.setAttribute("cy", y));
     for (const circle of this.dots.children) {
-      centreOn(circle, viewer.project(viewer.scene.parts[circle.dataset.part]));
+      centreOn(circle, viewer.project(viewer.scene.parts[circle.dataset.part]) ?? OFF_SCREEN);
       circle.classList.toggle("chosen", circle.dataset.part === this.chosen);
     }
     AXES.forEach((way, axis) => {
@@ -59,7 +59,7 @@ export class Handles {
   onScreen(offset) {
     const { scene } = this.viewer;
     const { origin, heading, shift } = this.grabbed ?? { origin: scene.parts[this.chosen], heading: scene.heading, shift: NONE };
-    return this.viewer.project(add(origin, rotate(aboutZ(heading), add(shift, offset))));
+    return this.viewer.project(add(origin, rotate(aboutZ(heading), add(shift, offset)))) ?? OFF_SCREEN;
   }
 
   onRing(axis, angle) {

@@ -1,9 +1,10 @@
 // The WebXR page: it sends the head and the controllers, and lets the operator feel the grip.
 
+import { Behaviors } from "./behaviors.js";
 import { $, toast, write } from "./dom.js";
 import { pastDeadZone, velocityOf } from "./drive.js";
 import { Link } from "./link.js";
-import { nameOfOperator, showBehaviors, showHeader, showLost, wireHeader } from "./panels.js";
+import { nameOfOperator, showHeader, showLost, wireHeader } from "./header.js";
 import { HeadsetView } from "./headset_view.js";
 
 const TRIGGER = 0, GRIP = 1, STICK = 3, LOWER = 4, UPPER = 5; // of the xr-standard gamepad
@@ -15,12 +16,12 @@ let cameras = {};
 let headsetView = null;
 let steering = { velocity: null, at: 0 };
 let notice = { text: "", at: 0 };
-let told = 0;
 let pressed = new Set();
 let estopped = false; // by this press of the sticks
 
 const notify = (text) => (notice = { text, at: performance.now() });
 
+const behaviors = new Behaviors((type, fields) => link.send(type, fields));
 const link = new Link({
   watch: () => ({ name: nameOfOperator(), cameras: Boolean(headsetView), scene: false }),
   velocity: () => (performance.now() - steering.at < STICK_TIME ? steering.velocity : null),
@@ -28,11 +29,10 @@ const link = new Link({
   lost: () => (showLost(), headsetView?.show(null)),
   hello: (hello) => (cameras = hello.cameras),
   frame(frame) {
-    const event = frame.events.at(-1);
-    if (event && event.number !== told) notify(event.text);
-    told = event?.number;
+    if (frame.events.length) notify(frame.events.at(-1).text);
     showHeader(frame);
-    showBehaviors(link, frame.behaviors);
+    behaviors.show(frame);
+    write($("cut-short"), frame.episode.notice);
     headsetView?.show(frame, performance.now() - notice.at < NOTICE_TIME ? notice.text : "");
   },
 });

@@ -3,7 +3,7 @@
 import { make, spaced } from "./dom.js";
 import { program, square } from "./gl.js";
 import { product } from "./maths.js";
-import { alarmsOf } from "./panels.js";
+import { alarmsOf } from "./header.js";
 
 const VERTEX = `uniform mat4 placed; layout(location = 0) in vec3 position; out vec2 spot;
   void main() { spot = vec2(0.5, -0.5) * position.xy + 0.5; gl_Position = placed * vec4(position, 1.0); }`;
@@ -76,7 +76,7 @@ export class HeadsetView {
       const paint = (key, where) => {
         gl.bindTexture(gl.TEXTURE_2D, this.textures.get(key).texture);
         this.use({ placed: product(view.projectionMatrix, view.transform.inverse.matrix, ...where) });
-        this.square();
+        this.square.draw();
       };
       gl.viewport(x, y, width, height);
       const name = view.eye in this.cameras ? view.eye : Object.keys(this.cameras)[0];
@@ -97,8 +97,9 @@ function linesOf(frame, notice) {
   const [alarm] = alarmsOf(frame);
   const note = episode.notes.at(-1);
   lines.push(alarm ? [alarm.join(": "), "#ff7b72"] : [nextStep(frame), teleop.engaged.length ? "#56d364" : "#e3b341"]);
-  if (notice) lines.push([notice, "#e6edf3"]);
-  if (note && !recording.length) lines.push([`On episode ${note[0]}: ${note[1]}`, "#79c0ff"]);
+  if (notice && notice !== episode.notice) lines.push([notice, "#e6edf3"]);
+  if (episode.notice) lines.push([episode.notice, "#e3b341"]);
+  else if (note && !recording.length) lines.push([`On episode ${note[0]}: ${note[1]}`, "#79c0ff"]);
   return lines;
 }
 

@@ -7,12 +7,13 @@ const SILENCE = 2000; // ms without a frame, after which the page says so
 const RETRY = 1000; // ms
 
 export async function estopByPost() {
-  const answer = await fetch("estop", { method: "POST" }).catch(() => null);
+  const name = localStorage.getItem("name") ?? "";
+  const answer = await fetch(`estop?${new URLSearchParams({ name })}`, { method: "POST" }).catch(() => null);
   if (!answer?.ok) toast("The e-stop did NOT reach the robot");
 }
 
 export class Link {
-  /** `page` has `hello`, `frame`, `lost`, `velocity` and `watch`, and may have `refused`. */
+  /** `page` has `hello`, `frame`, `lost`, `velocity` and `watch`, and may have `refused` and `checked`. */
   constructor(page) {
     this.page = page;
     this.frame = null;
@@ -32,7 +33,7 @@ export class Link {
   }
 
   receive(message) {
-    if (message.type === "hello") return this.page.hello(message);
+    if (message.type === "hello" || message.type === "checked") return this.page[message.type](message);
     if (message.type === "refusal") return (this.page.refused ?? toast)(message.text);
     this.frame = message;
     clearTimeout(this.timer);

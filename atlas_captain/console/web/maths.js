@@ -8,6 +8,14 @@ export const unit = (a) => scale(a, 1 / (Math.hypot(...a) || 1));
 export const clamp = (x, lowest, highest) => Math.min(Math.max(x, lowest), highest);
 export const cross = ([a, b, c], [x, y, z]) => [b * z - c * y, c * x - a * z, a * y - b * x];
 export const aboutZ = (yaw) => [Math.cos(yaw / 2), 0, 0, Math.sin(yaw / 2)];
+export const DEGREES = 180 / Math.PI; // in a radian
+export const wrapped = (angle) => Math.atan2(Math.sin(angle), Math.cos(angle));
+
+/** A pose [x, y, yaw] in another frame, given the robot's pose in the old frame and in the new. */
+export function reframed([x, y, yaw], from, to) {
+  const [dx, dy] = rotate(aboutZ(to[2] - from[2]), [x - from[0], y - from[1], 0]);
+  return [to[0] + dx, to[1] + dy, wrapped(yaw + to[2] - from[2])];
+}
 
 export function rotate([w, ...axis], v) {
   return add(v, scale(cross(axis, add(cross(axis, v), scale(v, w))), 2));
@@ -36,5 +44,6 @@ export function lookAt(eye, target) {
 }
 
 export function unpacked(base64, Kind = Float32Array) {
-  return new Kind(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
+  const letters = atob(base64);
+  return new Kind(new Uint8Array(letters.length).map((_, i) => letters.charCodeAt(i)).buffer);
 }

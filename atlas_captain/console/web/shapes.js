@@ -1,6 +1,10 @@
 // MuJoCo's shapes as triangles. Each gives `points`, pairs of position and normal, and `faces`.
+// Points without a normal give flat triangles.
 
 import { add, cross, rotate, sub, unit, unpacked } from "./maths.js";
+
+const FLAT = [0, 0, 0];
+const RIBBON = 0.025, ABOVE_GROUND = 0.03; // m: half its width, and its height
 
 const range = (count) => [...Array(count).keys()];
 
@@ -32,14 +36,6 @@ function rounded(radius, halfLength, slices) {
   );
 }
 
-function faceted(corners) {
-  const points = corners.map((corner, i) => {
-    const [a, b, c] = corners.slice(i - (i % 3), i - (i % 3) + 3);
-    return [corner, unit(cross(sub(b, a), sub(c, a)))];
-  });
-  return { points, faces: range(points.length) };
-}
-
 const BOX_FACES = [0, 2, 3, 0, 3, 1, 4, 5, 7, 4, 7, 6, 0, 1, 5, 0, 5, 4, 2, 6, 7, 2, 7, 3, 0, 4, 6, 0, 6, 2, 1, 3, 7, 1, 7, 5];
 
 const MAKERS = {
@@ -48,11 +44,11 @@ const MAKERS = {
   ellipsoid: ({ size }) => lathed(rounded(1, 0, 24), 24, size),
   cylinder: ({ size: [r, h] }) =>
     lathed([[0, -h, 0, -1], [r, -h, 0, -1], [r, -h, 1, 0], [r, h, 1, 0], [r, h, 0, 1], [0, h, 0, 1]], slicesFor(r)),
-  box: ({ size }) => faceted(BOX_FACES.map((bits) => size.map((x, k) => (bits & (1 << k) ? x : -x)))),
+  box: ({ size }) => ({ points: range(8).map((bits) => [size.map((x, k) => (bits & (1 << k) ? x : -x)), FLAT]), faces: BOX_FACES }),
   mesh({ mesh }, meshes) {
-    const points = unpacked(meshes[mesh].points);
-    const faces = unpacked(meshes[mesh].faces, Uint32Array);
-    return faceted(Array.from(faces, (i) => [...points.subarray(3 * i, 3 * i + 3)]));
+    const numbers = unpacked(meshes[mesh].points);
+    const points = range(numbers.length / 3).map((i) => [[numbers[3 * i], numbers[3 * i + 1], numbers[3 * i + 2]], FLAT]);
+    return { points, faces: unpacked(meshes[mesh].faces, Uint32Array) };
   },
 };
 
@@ -66,8 +62,17 @@ export function bodiesOf({ shapes, meshes }) {
     const [origin, turn] = [shape.pose.slice(0, 3), shape.pose.slice(3)];
     for (const index of faces) indices.push(vertices.length / 9 + index);
     for (const [position, normal] of points) {
-      vertices.push(...add(origin, rotate(turn, position)), ...rotate(turn, normal), ...shape.colour);
+      vertices.push(...add(origin, rotate(turn, position)), ...(normal === FLAT ? FLAT : rotate(turn, normal)), ...shape.colour);
     }
   }
   return bodies;
+}
+
+/** A flat band through some points on the ground, with vertices like a body's. */
+export function ribbon(points, colour) {
+  const vertices = points.flatMap((point, i) => {
+    const left = unit(cross([0, 0, 1], sub(points[i + 1] ?? point, points[i - 1] ?? point)));
+    return [RIBBON, -RIBBON].flatMap((side) => [...add(point, [side * left[0], side * left[1], ABOVE_GROUND]), 0, 0, 1, ...colour]);
+  });
+  return { vertices, indices: range(Math.max(points.length - 1, 0)).flatMap((i) => [0, 1, 3, 0, 3, 2].map((k) => 2 * i + k)) };
 }

@@ -1,4 +1,4 @@
-// What the console and the headset's page both show of a frame.
+// The top bar and the alarm, which the console and the headset's page share.
 
 import { $, fill, make, spaced, write } from "./dom.js";
 
@@ -13,24 +13,32 @@ export function wireHeader(link) {
   $("reset").onclick = () => link.send("reset");
   $("control").onclick = () => link.send(link.frame?.in_control ? "release" : "take");
   $("name").value = localStorage.getItem("name") ?? "";
-  $("name").onchange = () => (localStorage.setItem("name", $("name").value), link.watch());
+  $("name").oninput = () => (localStorage.setItem("name", $("name").value), link.watch());
+  $("name").onkeydown = (event) => event.key === "Enter" && $("name").blur();
+  addEventListener("keydown", (event) => event.code === "Escape" && !event.repeat && link.send("stop"));
+  enable(false);
 }
 
 export function showHeader(frame) {
   const bad = frame.mode === "estop" || !frame.mode;
-  write($("mode"), frame.mode || "no controller");
+  write($("mode"), spaced(frame.mode) || "no controller");
   $("mode").className = `pill ${bad ? "bad" : frame.mode === "passive" ? "" : "good"}`;
   const other = frame.operator && !frame.in_control;
   write($("control"), frame.in_control ? "Give up control" : other ? `${frame.operator} has control` : "Take control");
   $("control").classList.toggle("on", frame.in_control);
-  for (const element of document.querySelectorAll(".operated")) element.disabled = Boolean(other);
+  document.body.classList.remove("lost");
+  enable(!other);
   showAlarm(alarmsOf(frame), frame.mode === "estop" || Object.keys(frame.faults).length > 0);
 }
 
 export function showLost() {
   write($("mode"), "no link");
   $("mode").className = "pill bad";
-  showAlarm([["No link", "What is shown is old. Trying again…"]], !$("reset").hidden);
+  write($("control"), "Take control");
+  $("control").classList.remove("on");
+  document.body.classList.add("lost");
+  enable(false);
+  showAlarm([["No link", "What is shown is old. Trying again…"]], false);
 }
 
 export function alarmsOf(frame) {
@@ -42,23 +50,12 @@ export function alarmsOf(frame) {
   ];
 }
 
+function enable(on) {
+  for (const element of document.querySelectorAll(".operated")) element.disabled = !on;
+}
+
 function showAlarm(alarms, resettable) {
   $("alarm").hidden = !alarms.length;
   $("reset").hidden = !resettable;
   fill($("alarms"), alarms, (rows) => rows.map(([name, cause]) => make("li", {}, make("b", {}, name), " ", cause)));
-}
-
-/** The buttons stay as they are, so that a click is never lost to an update. */
-export function showBehaviors(link, behaviors) {
-  const button = (name) =>
-    make("button", { className: "behavior", name, onclick: () => link.send("start", { behavior: name }) },
-      make("b", {}, spaced(name)), make("span", { className: "state" }), make("small"));
-  fill($("behaviors"), behaviors.map(([name]) => name), (names) => names.map(button));
-  behaviors.forEach(([, description, state, reason], i) => {
-    const element = $("behaviors").children[i];
-    const [, badge, detail] = element.children;
-    if (element.dataset.state !== state) element.dataset.state = state;
-    write(badge, state);
-    write(detail, state === "refused" || state === "failed" ? reason : description);
-  });
 }
