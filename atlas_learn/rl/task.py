@@ -92,6 +92,7 @@ class RlTask(ABC, Generic[State]):
     ppo_config: PpoConfig
     actions: int  # the width of the network's output
     level: float  # of the curriculum, from 0 to 1
+    steps_trained = 0  # by all processes, over the whole run
 
     def __init__(
         self, robot: Robot, contract: Contract, plant: BatchPlant, tables: TaskTables[State]

@@ -87,6 +87,7 @@ class RlTrainer:
             progress, started = context.steps / self._total, context.elapsed()
             if self._run.steps is None:
                 progress = max(progress, first + (1 - first) * used)
+            self.task.steps_trained = context.steps
             log = self._runner.iterate(progress)
             elapsed = context.elapsed() - started
             context.steps, context.seconds = context.steps + self._batch, context.seconds + elapsed

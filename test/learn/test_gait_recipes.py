@@ -239,6 +239,18 @@ def test_the_curriculum_waits_for_rare_falls_but_not_past_its_deadline(make_task
     assert levels == pytest.approx([0.2, 0.203, 1])
 
 
+def test_a_long_run_comes_to_dwell_on_deep_crouches(make_task):
+    task, depths = make_task("walk"), []
+    task.level, everything = 1.0, task.plant.batch.all_rows()
+    for task.steps_trained in (0, 10**9):
+        heights = []
+        for _ in range(100):
+            task.reset(everything)
+            heights.append(task.commands._height_goal.mean())
+        depths.append(task.contract.commands.height[1] - float(np.mean(heights)))
+    assert depths[0] < 0.08 < 0.12 < depths[1]
+
+
 def test_a_mimic_joint_in_an_arm_is_left_to_its_leader(tmp_path):
     path, model = write_robot(tmp_path), tmp_path / "small.xml"
     arms = "".join(

@@ -12,6 +12,7 @@ POSES = 1000  # drawn once, since each is checked for self-collision
 POSE_TIME, POSE_SPEEDS = 3.0, (0.4, 1.8)  # s on average between new poses, and rad/s
 BEYOND = 1.15  # times the ranges are drawn from and then clamped, so that their ends come up
 SLOW_SHARE, REVERSING_SHARE = 0.2, 0.1  # of the commands
+DEEP, LOPSIDED = (0.4, 1.4), 0.8  # of an extreme crouch's depth, and the first such pose's rank
 
 
 class VelocityCommandSampler:
@@ -29,10 +30,13 @@ class VelocityCommandSampler:
         self.pose = self._pose_goal = batch.zeros(len(self._home)) + self._home
         self._pose_speed = batch.zeros(1)
 
-    def step(self, starting: Tensor, level: float) -> None:
-        """Advance a step. `starting` marks new episodes, and `level` (0 to 1) widens the ranges."""
-        self._new_command(starting | self._batch.due(self._config.every), level)
-        self._new_pose(starting | self._batch.due(POSE_TIME), level)
+    def step(self, starting: Tensor, level: float, extreme: float = 0.0) -> None:
+        """Advance a step. `starting` marks new episodes, and `level` (0 to 1) widens the ranges.
+
+        The share `extreme` of the draws are corners of the range, deep crouches and lopsided poses.
+        """
+        self._new_command(starting | self._batch.due(self._config.every), level, extreme)
+        self._new_pose(starting | self._batch.due(POSE_TIME), level, extreme)
         height = _approach(self.height, self._height_goal, HEIGHT_SPEED / RATE)
         self.height = where(starting, self._ranges.height[1], height)
         goal = self._ranges.shaped(self._velocity_goal, self.height)
@@ -44,20 +48,27 @@ class VelocityCommandSampler:
         """Begin to brake, as a standby does when it takes over."""
         self._velocity_goal = where(chosen, 0.0, self._velocity_goal)
 
-    def _new_command(self, chosen: Tensor, level: float) -> None:
+    def _new_command(self, chosen: Tensor, level: float, extreme: float) -> None:
         config, batch, (lowest, tallest) = self._config, self._batch, self._ranges.height
         crouch = (BEYOND * batch.random(1)).clamp(max=level) * batch.chance(config.crouching, 1)
         velocity = BEYOND * min(1.0, 2.5 * level) * batch.uniform(*self._velocities, 3)
         velocity *= (batch.random(1) / SLOW_SHARE).clamp(0.15, 1)
         velocity = where(batch.chance(REVERSING_SHARE), -self._velocity_goal, velocity)
-        velocity *= batch.chance(1 - config.standing, 1) & batch.chance(0.85, 3)
+        velocity *= batch.chance(0.85, 3)
+        if extreme:
+            corner = self._velocities[0].where(batch.chance(0.5, 3), self._velocities[1])
+            velocity = where(batch.chance(extreme), corner, velocity)
+            crouch = where(batch.chance(extreme), batch.uniform(*DEEP, 1).clamp(max=level), crouch)
+        velocity *= batch.chance(1 - config.standing, 1)
         self._velocity_goal = where(chosen, velocity, self._velocity_goal)
         self._height_goal = where(chosen, tallest - (tallest - lowest) * crouch, self._height_goal)
 
-    def _new_pose(self, chosen: Tensor, level: float) -> None:
-        batch = self._batch
-        drawn = self._poses[batch.integers(0, len(self._poses) - 1) * batch.chance(0.85)]
-        self._pose_goal = where(chosen, self._home.lerp(drawn, level), self._pose_goal)
+    def _new_pose(self, chosen: Tensor, level: float, extreme: float) -> None:
+        batch, last = self._batch, len(self._poses) - 1
+        rank = batch.integers(0, last) * batch.chance(0.85)
+        if extreme:
+            rank = where(batch.chance(extreme), batch.integers(int(LOPSIDED * last), last), rank)
+        self._pose_goal = where(chosen, self._home.lerp(self._poses[rank], level), self._pose_goal)
         self._pose_speed = where(chosen, batch.uniform(*POSE_SPEEDS, 1), self._pose_speed)
 
 

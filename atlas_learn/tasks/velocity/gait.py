@@ -66,7 +66,10 @@ class Gait:
         return [joint for joint in robot.joints if joint in found - robot.urdf.passive]
 
     def upper_poses(self, count: int, rng: np.random.Generator) -> Floats:
-        """Draw poses of the `upper` joints in which the robot does not touch itself."""
+        """Draw poses of the `upper` joints in which the robot does not touch itself.
+
+        Home comes first, and last those that move the centre of mass furthest from there.
+        """
         body, robot, reach = self.body, self.body.robot, self.recipe.upper_body
         tables = [
             dict.fromkeys(body.about("y", self._roles["lean"]), reach.lean),
@@ -86,7 +89,9 @@ class Gait:
                 poses.append(pose)
             if len(poses) == count:
                 break
-        return np.array(poses)[:, robot.indices(self.upper)]
+        centres = np.array([body.posed(pose).subtree_com[0, :2].copy() for pose in poses])
+        order = np.linalg.norm(centres - centres[0], axis=1).argsort(kind="stable")
+        return np.array(poses)[order][:, robot.indices(self.upper)]
 
     def _self_contacts(self, pose: Floats) -> int:
         model, data = self.body.model, self.body.posed(pose)

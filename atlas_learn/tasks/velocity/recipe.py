@@ -6,7 +6,14 @@ The tables follow mjlab's. Figures are for the reference body of `atlas_sim.body
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.behavior import NAME_PATTERN
@@ -115,6 +122,13 @@ class EventRow(Record):
     size: NonNegativeFloat
 
 
+class Extremes(Record):
+    """The late stage of a run, which dwells on what even sampling seldom reaches."""
+
+    after: NonNegativeInt  # steps
+    share: Share  # of velocities, of heights and of poses
+
+
 class Curriculum(Record):
     """How the level rises from `start` to 1, which widens commands, events and terrain."""
 
@@ -122,6 +136,7 @@ class Curriculum(Record):
     step: PositiveFloat  # at each update that has few falls
     falls: PositiveFloat  # a minute, above which it waits
     deadline: float = Field(default=1.0, gt=0)  # share of the run by which the level is 1 anyway
+    extremes: Extremes | None = None
 
 
 class GaitRecipe(Record):

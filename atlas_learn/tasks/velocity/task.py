@@ -136,7 +136,9 @@ class VelocityTask(RlTask[LocomotionState]):
 
     def reset(self, ended: Tensor) -> None:
         batch, plant = self._batch, self.plant
-        self.commands.step(ended, self.level)
+        late = self._gait.recipe.curriculum.extremes
+        extreme = late.share if late and self.steps_trained >= late.after else 0.0
+        self.commands.step(ended, self.level, extreme)
         self._forget(ended)
         scattered = self._actions.defaults + batch.around_zero(SCATTER, self.actions)
         self._own_targets = where(ended, scattered, self._own_targets)

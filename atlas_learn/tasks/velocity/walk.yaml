@@ -4,7 +4,7 @@ version: 1
 task: velocity
 name: walk
 robot: biped
-steps: 60000000
+steps: 50000000
 timestep: 0.01
 
 stepping: {period: 0.72, height: 0.13}
@@ -73,7 +73,12 @@ events:
   takeover: {every: 20.0, size: 0.1}
   dropout: {every: 30.0, size: 0.1}
 
-curriculum: {start: 0.2, step: 0.003, falls: 3.5, deadline: 0.7}
+curriculum:
+  start: 0.2
+  step: 0.003
+  falls: 3.5
+  deadline: 0.7
+  extremes: {after: 34000000, share: 0.4}
 terrain: {share: 0.5, slope: 0.28, step: 0.085, slippery: [0.18, 0.4]}
 randomisation: {payload: [0, 11], latency: [0, 0.012]}
 ppo: {init_std: 0.45, entropy_coef: 0.001, final_kl: 0.15, epochs: 3, mini_batches: 6}
