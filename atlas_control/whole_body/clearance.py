@@ -14,7 +14,7 @@ import coal
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.leg_sweep import gait_poses
+from atlas_control.whole_body.leg_sweep import crouched_floor, gait_poses
 from atlas_core.arrays import Floats, Indices
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
@@ -67,6 +67,10 @@ class FingerHull:
         self.shape.geometry = _convex_hull(self.shape.corners)
 
 
+def _shape_on_base(name: str, corners: Floats) -> CollisionShape:
+    return CollisionShape(name, 0, pinocchio.SE3.Identity(), _convex_hull(corners), corners)
+
+
 def _convex_hull(corners: Floats) -> Any:
     points = coal.StdVec_Vec3s()
     points.extend(list(corners))
@@ -117,7 +121,8 @@ class Clearance:
     """Finds the pairs of shapes that are near each other, and their distances.
 
     A pair is measured again only once its joints have moved far enough to bring it near. With
-    `leg_sweep`, a convex hull of the space that a gait's legs sweep is a shape on the base.
+    `leg_sweep`, a convex hull of the space that a gait's legs sweep is a shape on the base, and so
+    is the floor as it lies in a deep crouch.
     """
 
     def __init__(self, robot: Robot, *, leg_sweep: bool = False) -> None:
@@ -131,6 +136,7 @@ class Clearance:
         solid, legs = len(self._shapes), [self._ids[j] for j in robot.indices(robot.leg_joints)]
         if leg_sweep:
             self._shapes.append(self._sweep_of([s for s in self._shapes if s.joint in legs]))
+            self._shapes.append(_shape_on_base("the floor", crouched_floor(robot, body)))
         self._scene = pinocchio.GeometryModel()
         for index, shape in enumerate(self._shapes):
             part = pinocchio.GeometryObject(
@@ -155,11 +161,11 @@ class Clearance:
                 if self._shapes[b].joint in legs
             }
             others = [a for a in sorted(near_legs) if self._shapes[a].joint not in (0, *legs)]
-            self._pairs = self._pairs + [(solid, other) for other in others]
+            self._pairs = [*self._pairs, *product(range(solid, len(self._shapes)), others)]
         self.names = [(self._shapes[a].name, self._shapes[b].name) for a, b in self._pairs]
         first, second = np.array(self._pairs, dtype=np.intp).reshape(-1, 2).T
         self._signs = 1.0 * self._moved_by[second] - self._moved_by[first]
-        self.is_sweep, self.joints_between = first == solid, np.abs(self._signs).sum(axis=1)
+        self.is_sweep, self.joints_between = first >= solid, np.abs(self._signs).sum(axis=1)
         self._levers_of_pairs = np.abs(self._signs) * (levers[first] + levers[second])
         self._has_hull = [
             np.array(
@@ -240,8 +246,7 @@ class Clearance:
             for shape in legs:
                 pose = body.data.oMi[shape.joint]
                 clouds.append(shape.corners @ pose.rotation.T + pose.translation)
-        corners, base = np.concatenate(clouds), pinocchio.SE3.Identity()
-        return CollisionShape("the legs' sweep", 0, base, _convex_hull(corners), corners)
+        return _shape_on_base("the legs' sweep", np.concatenate(clouds))
 
     def _levers(self, shape: CollisionShape) -> Floats:
         """How far a radian of each joint can move any point of the shape, in any pose (m)."""

@@ -92,3 +92,13 @@ def test_a_robot_with_soft_ankles_balances_all_the_way_down_into_its_squat(outsi
     assert run.truth.base.position[2] < 0.3
     assert run.truth.tilt < 0.5
     assert run.truth.hardest_landing()[1] == 0
+
+
+def test_a_crouch_cannot_put_a_low_hand_on_the_floor(biped_stack):
+    pose = (
+        "waist_pitch waist_yaw left_shoulder_pitch left_shoulder_roll left_elbow 0.85 -1.4 0 0.9 0"
+    )
+    run = play(OperatedRun(biped_stack), f"0 start walk; 0 joints {pose}; 1.5 height 0; 3 end")
+    assert run.truth.base.position[2] < 0.65
+    assert angle(run, "waist_pitch") > 0.3
+    assert run.plant.data.body("left_finger_a_tip_link").xpos[2] > 0.08
