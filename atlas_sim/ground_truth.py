@@ -286,7 +286,7 @@ class GroundTruth:
         """Names the link, other than a foot, that presses hardest on the floor, and the force."""
         pairs = self._pairs
         landed = (self.robot_geoms & ~self._soles)[pairs] & self.floor[pairs[:, ::-1]]
-        bodies, force = self._hardest(landed.any(axis=1))
+        bodies, force = self._hardest(landed[:, 0] | landed[:, 1])
         return "".join(bodies[-1:]), force
 
     def outside_force(self) -> float:

@@ -66,7 +66,7 @@ class Demonstrator:
             held = truth.joint_targets[robot.indices(columns.joints)]
             self.goal[list(columns.joints.values())] = held
         self._note_hands(self.goal)
-        self._path = deque([self.goal.copy()] * len(SMOOTHING), len(SMOOTHING))
+        self._path = deque[Floats]([self.goal.copy()] * len(SMOOTHING), len(SMOOTHING))
 
     @cached_property
     def left(self) -> "Hand":
