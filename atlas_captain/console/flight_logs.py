@@ -115,7 +115,9 @@ def _zipped(folder: Path) -> Iterator[bytes]:
     with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
         for path, size in _files(folder):
             with suppress(FileNotFoundError), path.open("rb") as source:
-                entry = zipfile.ZipInfo.from_file(path, f"{folder.name}/{path.name}")
+                name = f"{folder.name}/{path.name}"
+                # A computer without a clock dates its files 1970, which is before ZIP's epoch.
+                entry = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
                 with archive.open(entry, "w") as target:
                     for start in range(0, size, PIECE):  # an open segment goes on growing
                         target.write(source.read(min(PIECE, size - start)))

@@ -26,7 +26,7 @@ from atlas_captain.console.settings import ConsoleSettings
 from atlas_captain.console.telemetry import Telemetry
 from atlas_captain.link import StackLink
 from atlas_captain.mission.file import Mission
-from atlas_captain.navigation import Pose2D
+from atlas_captain.navigation import Pose2D, follows_cmd_vel
 from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
@@ -267,6 +267,8 @@ class ConsoleNode:
         """Publish a velocity. Nothing is sent while nobody drives, so that other nodes may."""
         if velocity is not None:
             self._missions.cancel(TAKEN_OVER)
+            if (running := self._telemetry.running) and follows_cmd_vel(running):
+                self._prompter.cancel()  # or the LBM would steer against the operator
         if velocity is not None or self._driving:
             self._send_velocity(np.array(velocity or (0.0, 0.0, 0.0)))
         self._driving = velocity is not None

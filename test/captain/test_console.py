@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from console_rig import ConsoleRig, FakePage
 from demonstrations import demonstration, record
-from lbm_rig import Raiser
+from lbm_rig import Raiser, embodiment
 
 from atlas_captain.console.demonstrations import Demonstrations
 from atlas_captain.console.event_log import EventLog
@@ -245,6 +245,23 @@ def test_a_prompt_starts_the_lbm_and_a_handle_takes_over_from_it():
     rig.run(0.2)
     assert (lbm.queries[0].prompt, page.frame["prompt"]["state"]) == ("raise", "idle")
     assert page.log[-2:] == ["prompt “raise” started", "prompt “raise” was cancelled"]
+
+
+def test_a_refused_prompt_starts_nothing_and_driving_takes_over_from_an_lbm_that_steers(rig):
+    stack, latest = rig.lockstep.stack, rig.lockstep.bus.latest
+    lbm = Raiser(stack.robot)
+    lbm.embodiment = embodiment(stack.robot, walking=True)
+    rig.lockstep.add("lbm", lbm_in_lockstep(stack, lbm, rig.lockstep.bus).step)
+    (page := FakePage(rig)).send("prompt", text="never raise")
+    before = rig.mode
+    rig.run(0.6)
+    assert page.log[-1] == "prompt “never raise” failed: it says what not to do"
+    assert rig.mode == before
+    page.send("prompt", text="raise")
+    rig.run_until(lambda: latest["prompt_status"].values["state"] == "running", 1.5)
+    page.velocity = (0.2, 0, 0)
+    rig.run(0.2)
+    assert (page.log[-1], latest["cmd_vel"][0]) == ("prompt “raise” was cancelled", 0.2)
 
 
 def test_an_episode_outlives_its_operator_and_notes_reach_the_next(tmp_path):

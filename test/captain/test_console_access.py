@@ -1,10 +1,13 @@
 """Who gets in, over real sockets on the loopback."""
 
 import http.client
+import io
+import os
 import shutil
 import socket
 import ssl
 import subprocess
+import zipfile
 from contextlib import closing
 from dataclasses import replace
 from unittest.mock import Mock
@@ -93,6 +96,18 @@ def test_no_name_reaches_outside_its_folder_and_an_upload_has_a_limit(tmp_path):
             body = mission.ljust(size, b"#")
             assert ask(site, "POST", "/missions?name=../new.yaml", {}, body).status == status
     assert [path.name for path in tmp_path.rglob("*.yaml")] == ["m.yaml"] * 2
+
+
+def test_a_log_is_downloaded_whole_even_from_a_computer_without_a_clock(tmp_path):
+    (run := tmp_path / "1970-01-01T00-01-00.000000Z").mkdir()
+    (segment := run / "segment_000000.mcap").write_bytes(content := bytes(range(256)) * 2000)
+    os.utime(segment, (60, 60))
+    with serving(ANY_PORT, Mock(), tmp_path) as site:
+        connection = http.client.HTTPConnection(urlsplit(site.origin).netloc, timeout=30)
+        with closing(connection):
+            connection.request("GET", f"/runs/{run.name}/log")
+            archive = zipfile.ZipFile(io.BytesIO(connection.getresponse().read()))
+    assert archive.read(f"{run.name}/{segment.name}") == content
 
 
 def test_with_a_token_nobody_gets_in_without_it(tmp_path):
