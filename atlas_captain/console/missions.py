@@ -45,6 +45,8 @@ class MissionRunner:
             problem = ""
             try:
                 check_mission(mission, client)
+            except Interrupted:
+                return
             except AtlasError as error:
                 problem = plain(str(error))
             page.send(json.dumps({"type": "checked", "key": key, "problem": problem}))

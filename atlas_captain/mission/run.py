@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from atlas_captain.client import Client, Interrupted
 from atlas_captain.mission.file import Mission, NumberedStep
+from atlas_captain.mission.prompts import PromptChecker
 from atlas_captain.mission.status import MissionProgress, broadcasting
 from atlas_captain.navigation import Pose2D, follows_cmd_vel
-from atlas_core.errors import AtlasError, naming, unknown
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import FINITE_MODES, ODOM, Mode
 
 SETTLING = 0.3  # s after a start, in which a policy has answered or failed
@@ -133,13 +134,18 @@ def _halt(client: Client) -> None:
 
 def check_mission(mission: Mission, client: Client) -> None:
     """Raise if the stack cannot do some step. Those for failure begin with no behavior running."""
-    for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
-        for line in lines:
-            with naming(f"{mission.path}, line {line.number}"):
-                running = _after(line, client, running)
+    with closing(PromptChecker(client)) as prompts:
+        for lines, running in ((mission.steps, client.running()), (mission.on_failure, None)):
+            for line in lines:
+                try:
+                    running = _after(line, client, prompts, running)
+                except AtlasError as error:  # which stays `Interrupted`, if it is that
+                    raise type(error)(f"{mission.path}, line {line.number}: {error}") from None
 
 
-def _after(line: NumberedStep, client: Client, running: str | None) -> str | None:
+def _after(
+    line: NumberedStep, client: Client, prompts: PromptChecker, running: str | None
+) -> str | None:
     """The behavior that runs once the step is done."""
     step, timeout, records = line.step, line.timeout, client.records()
     name = step.do if step.start is None else step.start
@@ -170,5 +176,6 @@ def _after(line: NumberedStep, client: Client, running: str | None) -> str | Non
     if step.home and running and records[running].whole_body_groups:
         raise AtlasError(f"home cannot take the arms from {running}; start another behavior first")
     if step.prompt:
-        return client.prompted_behavior()
+        needs = client.prompted_behavior()
+        return needs if prompts.task(step.prompt) else running
     return None if step.stop else step.start or running

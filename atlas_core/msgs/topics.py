@@ -63,6 +63,7 @@ QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 POLICY, STANDBY = "policy", "standby"
 OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
 PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
+PROMPT_VERDICT = Topic("prompt_verdict", codecs.STATUS, depth=8)
 
 # From the captain
 VELOCITY_COMMAND = Topic("cmd_vel", codecs.TWIST)
@@ -75,6 +76,7 @@ HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "
 POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
 GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
 PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
+PROMPT_CHECK = Topic("prompt_check", codecs.TEXT)
 HEAD, CHEST = "head", "chest"
 TRACKERS = {name: Topic(f"trackers/{name}", codecs.POSE) for name in (HEAD, CHEST, *HANDS, *FEET)}
 MISSION_STATUS = Topic("mission_status", codecs.STATUS, depth=8)

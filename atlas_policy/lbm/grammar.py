@@ -10,6 +10,7 @@ from atlas_policy.lbm.lexicon import DETERMINERS, DIRECTIONS, PARTICLES, PREPOSI
 
 THING, SOURCE, OTHER, POSTURE = "thing", "source", "other", "posture"
 FUNCTION_WORDS = {*DETERMINERS, *PRONOUNS, *PREPOSITIONS, *PARTICLES, "upside-down", "its"}
+TYPOGRAPHY = str.maketrans("\u2018\u2019\u00b4`\u201c\u201d\u201e«»…_", "''''" + 5 * '"' + ". ")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Imperative:
 
 def tokens(prompt: str) -> list[str]:
     """Split a prompt into words, commas and question marks, without courtesies and idioms."""
-    text = " ".join(prompt.lower().replace("\u2019", "'").replace("_", " ").split())
+    text = " ".join(prompt.lower().translate(TYPOGRAPHY).split())
     for pattern, replacement in lexicon.REWRITES:
         text = pattern.sub(replacement, text)
     found = re.findall(r"upside-down|\w+-of\b|[^\s,.;!?:\"'()\u2013\u2014-]+|[,.;!?]", text)

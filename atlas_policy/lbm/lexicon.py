@@ -56,7 +56,7 @@ _FILLER = _any_of(
 )
 _UPSIDE_DOWN = _any_of(
     "upside[ -]?down|(the )?(other|wrong) (way|side) up|bottom( side)? up|top down"
-    r"|(so( that)?|with) (the|its) (legs|feet)( \w+)? up|on(to)? its (head|top)"
+    r"|(so( that)?|with) (the|its) (legs|feet)( \w+)? up|on(to)? its (head|top|seat)"
     "|(by )?180( degrees)?"
 )
 _MUST = r"\b((should|must|needs?|has|ought)( to)?|is to)"
@@ -204,5 +204,10 @@ SYNONYMS = [
         "light lamp",
     )
 ]
+# The text encoder finds these all alike, as it does any two digits or letters.
+NUMERALS = _words(
+    "zero two three four five six seven eight nine ten eleven twelve dozen both several half "
+    "first second third fourth fifth sixth seventh eighth ninth tenth last other"
+)
 ANY_THING = _words("thing item object one")
 IN_OR_ON = _words("cart trolley wagon truck lorry shelf rack tray")  # English says both

@@ -80,6 +80,11 @@ class LbmNode:
         self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
         self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
+        self._checks, self._send_verdict = (
+            bus.reader(topics.PROMPT_CHECK),
+            bus.publisher(topics.PROMPT_VERDICT),
+        )
+        self._checking: Future[Status] | None = None
         self.schedule, self.time = Every(1 / max(self._rate, FRAME_RATE)), 0.0
         self._behavior_run: str | None = None  # the number of the behavior's run
         self._queue: ActionQueue | None = None
@@ -101,6 +106,7 @@ class LbmNode:
         if not self.schedule(time):
             return False
         try:
+            self._answer_check()
             self._listen(time)
             if self._feed:
                 self._feed.listen(time)
@@ -112,6 +118,21 @@ class LbmNode:
 
     def status(self) -> Status:
         return Status(topics.POLICY, message=f"LBM {self._status and self._status.message}")
+
+    def _answer_check(self) -> None:
+        """Say whether a prompt would be taken, one at a time. The task under way goes on."""
+        if not self._checking and (prompt := self._checks()) is not None:
+            self._checking = self._submit(partial(self._verdict, prompt))
+        if self._checking and self._checking.done():
+            verdict, self._checking = self._checking, None
+            self._send_verdict(_result(verdict))
+
+    def _verdict(self, prompt: str) -> Status:
+        try:
+            task = self._source.prompts.match(prompt) if _asks_for_task(prompt) else ""
+        except AtlasError as error:
+            return Status(prompt, Level.ERROR, str(error), {"task": ""})
+        return Status(prompt, values={"task": task})
 
     def _listen(self, time: float) -> None:
         before = self._behavior_run
@@ -129,11 +150,10 @@ class LbmNode:
             self._speed = speed
         if (prompt := self._prompts()) is not None:
             self._prompt, self._task, self._run = prompt[:MAX_PROMPT], "", self._run + 1
-            if len(prompt) > MAX_PROMPT:
-                raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
-            if not prompt.strip() or asks_to_stop(prompt):
+            if not _asks_for_task(prompt):
                 self._end(time, "idle")
                 return
+            self._check_speed()  # now, since a client starts the behavior once `task` is known
             self._matching = self._submit(partial(self._source.prompts.match, prompt))
             self._report("starting")
         if self._matching and self._matching.done():
@@ -143,6 +163,7 @@ class LbmNode:
             standing[list(self._grip)] = list(self._grip.values())
             self._queue = self._queue or ActionQueue(self._source.embodiment, standing)
             self._feed, self._moved_at = self._feed or self._open_feed(), time
+            self._has_waited = False
 
     def _track_grip(self, *, reset: bool) -> None:
         """Remember the joints' last targets. Starting from their measured angles would let go."""
@@ -150,10 +171,13 @@ class LbmNode:
         if reset:
             self._grip.clear()
 
-    def _play(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
+    def _check_speed(self) -> None:
         limit = min(MAX_SPEED, max(max_speed_for(self._latency, self._rate), 1))
         if not 1 <= self._speed <= limit:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
+
+    def _play(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
+        self._check_speed()
         self._collect(queue, time)
         stale, current = feed.stale(time), self._answered == self._run
         self._images_lapsed |= bool(stale)
@@ -223,6 +247,12 @@ class LbmNode:
         if status != self._status:
             self._status = status
             self._send_status(status)
+
+
+def _asks_for_task(prompt: str) -> bool:
+    if len(prompt) > MAX_PROMPT:
+        raise AtlasError(f"a prompt has {MAX_PROMPT} characters at most")
+    return bool(prompt.strip()) and not asks_to_stop(prompt)
 
 
 def _result(future: Future[T]) -> T:

@@ -185,6 +185,8 @@ class PromptMatcher:
         return self._both(ours, theirs, loosely=True) and _same_role(ours, theirs)
 
     def _cosine(self, first: str, second: str) -> float:
+        if any(map(_is_label, set(first.split()) ^ set(second.split()))):
+            return 0.0
         self.load_encoder(download=True)
         return float(self._embed(first) @ self._embed(second)) if self._embed else 0.0
 
@@ -199,6 +201,11 @@ class PromptMatcher:
             return same_thing and self._share_goal(ours, theirs)
         is_vague = ours.last_actions <= PUTTING_AWAY or ours.last_actions == theirs.last_actions
         return is_vague and self._share_thing(ours, theirs)
+
+
+def _is_label(word: str) -> bool:
+    """Whether a word counts or numbers things, as in "slot 3" and "bin B". It has no synonym."""
+    return len(word) == 1 or word in lexicon.NUMERALS or any(map(str.isdigit, word))
 
 
 def _place(command: Imperative) -> NounPhrase | None:

@@ -158,10 +158,14 @@ def test_the_client_refuses_what_cannot_work():
             robot.go_to(1, 0, 0)
 
 
-def test_a_prompt_is_waited_for(tmp_path):
+def test_a_prompt_is_checked_before_anything_moves_and_then_waited_for(tmp_path):
     run = Lockstep(stack := Stack(Options("test_stand")))
     height = run.truth.pose("left_hand").position[2]
     run.add("lbm", lbm_in_lockstep(stack, Raiser(stack.robot, height + 0.04), run.bus).step)
+    refused = mission(tmp_path, "steps:\n- prompt: raise\n- prompt: stop\n- prompt: never lower")
+    with pytest.raises(AtlasError, match="line 4: the LBM refuses “never lower”: it says what not"):
+        run_mission(refused, LockstepLink(run).client())
+    assert (run.mode, run.bus.latest["prompt_status"].values["run"]) == ("hold", "0")
     text = "steps:\n- prompt: raise\n- {prompt: lower, timeout: 0.3}\n"
     raised, lowered = run_mission(mission(tmp_path, text), LockstepLink(run).client()).steps
     assert (raised.failure, raised.seconds > 0.6) == (None, True)

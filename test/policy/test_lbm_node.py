@@ -227,6 +227,16 @@ def test_a_prompt_that_is_lost_is_sent_again():
         assert not lost
 
 
+def test_a_check_of_another_prompt_leaves_the_task_running(stack):
+    (rig := Rig(stack)).prompt("raise", 0.2)
+    for text, task, refusal in [("lower", "lower", ""), ("stop", "", ""), ("x" * 501, "", "500")]:
+        rig.run.send(topics.PROMPT_CHECK, text)
+        rig.run.run(0.04)
+        verdict = rig.run.bus.latest["prompt_verdict"]
+        assert (verdict.name, verdict.values["task"], rig.status) == (text, task, "running")
+        assert (bool(verdict.level), refusal in verdict.message) == (bool(refusal), True)
+
+
 def test_refusals_name_their_cause_and_move_nothing(stack):
     rig = Rig(stack)
     rig.prompt("x" * 501, 0.05)
@@ -235,6 +245,10 @@ def test_refusals_name_their_cause_and_move_nothing(stack):
         rig.run.bus.publisher(topics.PROMPT_SPEED)(speed)
         rig.prompt("raise", 0.05)
         assert "the speed must be from 1 to 2" in rig.status
+        assert not rig.run.bus.latest["prompt_status"].values[
+            "task"
+        ]  # so no client starts anything
+    rig.run.bus.publisher(topics.PROMPT_SPEED)(1.0)
     rig.run.bus.call(topics.STOP)
     rig.prompt("raise", 0.05)
     assert rig.status == "failed: start whole_body first"

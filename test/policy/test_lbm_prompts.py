@@ -13,6 +13,7 @@ from atlas_policy.lbm.prompts import PromptMatcher, asks_to_stop
 
 TRAINED = {
     "put the red mug on the tray": ["Set the red cup onto the tray, please.", "red mug to tray"],
+    "put the key in slot 1": ["“place the key in slot 1…”"],
     "put the blue mug on the tray": ["the blue mug belongs on the tray"],
     "take the bowl off the stove and put it in the sink": [
         "could you move the bowl to the sink?",
@@ -89,9 +90,26 @@ def test_anything_else_is_refused_with_the_tasks(matcher, reason, prompt):
 def test_a_task_is_listed_once():
     wordings = "put the cup in the sink", "take the cup and drop it into the sink", "stow the cup"
     assert PromptMatcher([*wordings, "wash the cup"]).tasks == [wordings[0], "wash the cup"]
+    wordings = "turn the stool over", "put the stool on its seat", "lay the stool on its side"
+    assert PromptMatcher(wordings).tasks == [wordings[2], wordings[0]]
 
 
-@pytest.mark.parametrize("prompt", ["STOP!", "hold on", "cancel that, please", "don't move"])
+@pytest.mark.parametrize(
+    "prompt", ["put 3 cubes in slot 2", "put 4 cubes in slot 1", "put two cubes in slot 1"]
+)
+def test_another_number_is_no_synonym_however_alike_the_encoder_finds_it(monkeypatch, prompt):
+    monkeypatch.setattr(
+        "atlas_policy.lbm.prompts.TextEncoder", lambda *_, **__: lambda _: np.ones(1)
+    )
+    matcher = PromptMatcher(["put 3 cubes in slot 1"])
+    assert matcher.match("place 3 dice in slot 1") == "put 3 cubes in slot 1"
+    with pytest.raises(AtlasError, match="none of"):
+        matcher.match(prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["STOP!", "hold on", "cancel that, please", "don't move", "“stop…”"]
+)
 def test_stop_and_its_like(prompt):
     assert asks_to_stop(prompt)
 
