@@ -38,6 +38,8 @@ def atlas_robot(request: pytest.FixtureRequest) -> Iterator["SimulatedClient"]:
 
     options: dict[str, Any] = {}
     for mark in reversed(list(request.node.iter_markers("atlas"))):
+        if mark.args[1:]:
+            pytest.fail(f"the mark atlas takes {mark.args[1]!r} only by name, as in scene=…", False)
         options |= dict(zip(["configuration"], mark.args, strict=False), **mark.kwargs)
     for name in options.keys() & FILE_OPTIONS:
         options[name] = _beside(request.path, options[name])
@@ -55,5 +57,5 @@ def _beside(test_file: Path, value: Any) -> Any:
     """The file of this name beside the test. Anything else, such as a built-in name, stays."""
     if isinstance(value, list | tuple):
         return [_beside(test_file, each) for each in value]
-    path = test_file.parent / value
-    return str(path if path.is_file() else value)
+    path = test_file.parent / str(value)
+    return str(path) if path.is_file() else value

@@ -62,6 +62,14 @@ def geoms_below(model: mujoco.MjModel, robot: Robot, link: str) -> Mask:
     return np.isin(model.geom_bodyid, ids)
 
 
+def subtree_geoms(model: mujoco.MjModel, body: str) -> Mask:
+    """Returns a mask of the geoms of any body, and of those that it carries."""
+    first = model.body(body).id
+    beyond = (i for i in range(first + 1, model.nbody) if model.body_parentid[i] < first)
+    end = next(beyond, model.nbody) if first else 1  # bodies are in depth-first order
+    return np.asarray((first <= model.geom_bodyid) & (model.geom_bodyid < end))
+
+
 class GroundTruth:
     """Answers questions about a plant as it is now: poses, velocities, contacts and falls.
 
@@ -199,10 +207,7 @@ class GroundTruth:
     def geoms_of(self, body: str) -> Mask:
         """Returns the geoms of a body, and of those that it carries."""
         if body not in self._subtrees:
-            model, first = self._model, self._model.body(body).id
-            beyond = (i for i in range(first + 1, model.nbody) if model.body_parentid[i] < first)
-            end = next(beyond, model.nbody) if first else 1  # bodies are in depth-first order
-            self._subtrees[body] = (first <= model.geom_bodyid) & (model.geom_bodyid < end)
+            self._subtrees[body] = subtree_geoms(self._model, body)
         return self._subtrees[body].copy()
 
     def welded_to(self, links: Iterable[str]) -> Mask:

@@ -23,6 +23,7 @@ from atlas_sim.model import (
     set_pose,
 )
 from atlas_sim.scenes import add_scene
+from atlas_sim.scenes.backdrop import keep_near_things_in_view
 from atlas_sim.scenes.mjcf import ignoring_attach_warnings
 from atlas_sim.scenes.placement import Scatter, check_clear, scatter, starting_height
 from atlas_sim.scenes.terrain import share_floor_contacts
@@ -59,6 +60,7 @@ def build_model(
     except ValueError as error:
         problem = f"MuJoCo cannot compile it in the scene {scene}: {error}"
         raise AtlasError(f"{robot.file.model}: {problem}") from None
+    keep_near_things_in_view(model)
     if geoms:
         with naming(scene):
             check_clear(model, robot, [geom.id for geom in geoms])

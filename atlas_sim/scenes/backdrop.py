@@ -6,6 +6,7 @@ from atlas_core.robot.specs import FLOOR
 
 SKYBOX = mujoco.mjtTexture.mjTEXTURE_SKYBOX
 SKY, TILES = "atlas_sky", "atlas_tiles"  # names that no user's asset has
+MAX_NEAR = 0.1  # m from the camera of a video or a viewer, within which nothing is drawn
 
 
 def flat(spec: mujoco.MjSpec) -> None:
@@ -31,6 +32,11 @@ def flat(spec: mujoco.MjSpec) -> None:
             dir=[-0.4, -0.25, -1],
             diffuse=[0.55] * 3,
         )
+
+
+def keep_near_things_in_view(model: mujoco.MjModel) -> None:
+    """MuJoCo's near plane recedes as a world grows, and on a wide one would cut the robot away."""
+    model.vis.map.znear = min(model.vis.map.znear, MAX_NEAR / model.stat.extent)
 
 
 def _add_floor(spec: mujoco.MjSpec) -> None:

@@ -54,7 +54,7 @@ def read_scene(path: Path) -> mujoco.MjSpec:
         scene = mujoco.MjSpec.from_file(name, include={name: text.encode()})
         if not scene.actuators:
             scene.compiler.fusestatic = scene.compiler.discardvisual = False
-            scene.compile()
+            _name_floor(scene, scene.compile())
     except ValueError as error:
         problem = " ".join(str(error).split())
         raise AtlasError(f"{path}: MuJoCo cannot compile this scene: {problem}") from None
@@ -74,6 +74,20 @@ def ignoring_attach_warnings() -> Iterator[None]:
             yield
     finally:
         mujoco.set_mju_user_warning(handler)
+
+
+def _name_floor(scene: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Takes a solid plane at z = 0 for the floor. One added there would overrule its friction."""
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    fits = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    fits &= np.isclose(data.geom_xpos[:, 2], 0) & np.isclose(data.geom_xmat[:, 8], 1)
+    fits &= (model.geom_contype | model.geom_conaffinity) & 1 > 0
+    if fits.any() and not scene.geom(FLOOR):
+        plane = next(geom for geom in scene.geoms if fits[geom.id])
+        for pair in scene.pairs:
+            names = pair.geomname1, pair.geomname2
+            pair.geomname1, pair.geomname2 = (FLOOR if n == plane.name else n for n in names)
+        plane.name = FLOOR
 
 
 def _make_way(spec: mujoco.MjSpec, scene: mujoco.MjSpec) -> list[mujoco.MjsElement]:

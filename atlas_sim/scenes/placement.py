@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import mujoco
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, model_validator
 from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult
 
@@ -13,12 +14,14 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import Range, Record
 from atlas_core.robot import Robot
+from atlas_core.robot.specs import FLOOR
 from atlas_sim.model import at_pose, standing_height
-from atlas_sim.scenes.terrain import ground_geoms, ground_level
+from atlas_sim.scenes.terrain import GROUND, ground_geoms, ground_level
 
 OVERLAP = 0.002  # m by which two shapes may start inside each other
 FOOT_CLEARANCE = 0.02  # m under the feet of a robot whose base is fixed
 MAX_DRAWS = 100
+HULL = ". A mesh collides as its convex hull, so make terrain a height field"
 
 
 class Scatter(Record):
@@ -28,6 +31,12 @@ class Scatter(Record):
     y: NonNegativeFloat = 0.0
     yaw_degrees: float = Field(default=0.0, ge=0, le=180)  # either way
     joint: Range | None = None  # rad or m, for a body on a hinge or a slide
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.joint and (self.x or self.y or self.yaw_degrees):
+            raise ValueError("a body on a joint cannot also be shifted or turned")
+        return self
 
 
 def starting_height(model: mujoco.MjModel, robot: Robot) -> float:
@@ -46,7 +55,7 @@ def starting_height(model: mujoco.MjModel, robot: Robot) -> float:
 
 
 def check_clear(model: mujoco.MjModel, robot: Robot, scene_geoms: Sequence[int]) -> None:
-    """Refuses a scene that the robot starts inside of.
+    """Refuses a scene that the robot starts inside of, or in which it has nothing to stand on.
 
     Distances are measured, since MuJoCo makes no contacts between a fixed base and furniture.
     """
@@ -54,12 +63,23 @@ def check_clear(model: mujoco.MjModel, robot: Robot, scene_geoms: Sequence[int])
     solid = (model.geom_contype | model.geom_conaffinity) > 0
     solid[[*model.pair_geom1, *model.pair_geom2]] = True
     ours = model.body_rootid[model.geom_bodyid] == model.body(robot.urdf.base).rootid
-    obstacles = solid & ~ground_geoms(model) & np.isin(np.arange(model.ngeom), scene_geoms)
+    meshes = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH  # as ground, it may be hollow
+    obstacles = solid & (meshes | ~ground_geoms(model))
+    obstacles &= np.isin(np.arange(model.ngeom), scene_geoms)
     for part, obstacle in np.argwhere(np.outer(solid & ours, obstacles)).tolist():
         if (depth := -mujoco.mj_geomDistance(model, data, part, obstacle, 0, None)) > OVERLAP:
             raise AtlasError(
                 f"{_described(model, obstacle)} overlaps the robot's {_owner(model, part)} by "
-                f"{100 * depth:.1f} cm. The robot starts at the origin, facing +x"
+                f"{100 * depth:.1f} cm. The robot starts at the origin, facing +x, on the floor or "
+                f"a body named '{GROUND}'" + (HULL if meshes[obstacle] else "")
+            )
+    if robot.file.floating and robot.file.feet:
+        data.joint(model.body(robot.urdf.base).jntadr[0]).qpos[2] -= FOOT_CLEARANCE
+        mujoco.mj_fwdPosition(model, data)
+        if not (ours[data.contact.geom].sum(axis=1) == 1).any():
+            raise AtlasError(
+                f"the robot would fall through: the geom '{FLOOR}' must reach under the origin, "
+                "with a contype or a conaffinity that meets the robot's"
             )
 
 

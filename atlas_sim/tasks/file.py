@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import mujoco
+import numpy as np
 from pydantic import Field, PrivateAttr, StringConstraints, model_validator
 
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
+from atlas_sim.ground_truth import subtree_geoms
 from atlas_sim.perturbations import Disturbance
 from atlas_sim.scenes import SCENES
 from atlas_sim.scenes.placement import Scatter
 from atlas_sim.tasks.conditions import Conditions, Goal
 
 OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration")
+ROUNDING = 0.005  # rad or m, as when 1.571 is written for an end stop at 90°
 
 Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 NonEmptyGoal = Annotated[dict[str, Conditions], Field(min_length=1)]
@@ -44,6 +47,8 @@ class ManipulationTask(Record):
     def _has_its_own_milestones(self) -> Self:
         for name in {*self.before, *self.after}.intersection(OWN_MILESTONES):
             raise ValueError(f"every task reports '{name}', so give this milestone another name")
+        for name in self.before.keys() & self.after.keys():
+            raise ValueError(f"'before' and 'after' both have a milestone '{name}'")
         return self
 
     @classmethod
@@ -68,7 +73,7 @@ class ManipulationTask(Record):
         return next(iter(self.success))
 
     def check(self, model: mujoco.MjModel, robot: Robot) -> None:
-        """Refuses a name that the scene lacks, or whose body cannot move as the task has it."""
+        """Refuses a name that the scene lacks, or whose body cannot do what the task has it do."""
         scene = _Names(model, robot)
         with naming(self._path):
             for key, goal in self._goals():
@@ -78,13 +83,17 @@ class ManipulationTask(Record):
                         scene.check_place(conditions.inside, "body", "site")
                         scene.check_place(conditions.on, "body", "geom")
                         scene.check_place(conditions.near, "body", "site")
+                        scene.check_solid(conditions.inside, conditions.on)
+                        scene.check_travel(body, conditions.joint_above, conditions.joint_below)
             for body, ranges in self.scatter.items():
                 with naming("scatter"):
                     scene.check_body(body, jointed=ranges.joint is not None)
+                    scene.check_travel(body, *ranges.joint or ())
             for name, disturbance in self.disturbances.items():
                 if disturbance.body:
                     with naming(f"disturbances.{name}"):
                         scene.check_body(disturbance.body, jointed=True)
+                        scene.check_travel(disturbance.body, disturbance.until)
 
     def _goals(self) -> Iterator[tuple[str, Goal]]:
         yield "success", self.success
@@ -123,3 +132,30 @@ class _Names:
             raise AtlasError(f"the body '{name}' needs exactly one hinge or slide for this")
         if jointed is False and joints != [kinds.mjJNT_FREE]:
             raise AtlasError(f"the body '{name}' is not loose: give it a <freejoint/>")
+
+    def check_travel(self, body: str, *positions: float | None) -> None:
+        """Refuses a position beyond the end stops of a body's joint, as one in degrees is."""
+        for position in (each for each in positions if each is not None):
+            joint = self._model.joint(self._model.body(body).jntadr[0])
+            lowest, highest = joint.range
+            if joint.limited[0] and not lowest - ROUNDING <= position <= highest + ROUNDING:
+                unit = "rad" if joint.type[0] == mujoco.mjtJoint.mjJNT_HINGE else "m"
+                raise AtlasError(
+                    f"the joint of '{body}' goes from {lowest:.3g} to {highest:.3g} {unit}, "
+                    f"so it cannot be at {position:g}"
+                )
+
+    def check_solid(self, container: str | None, support: str | None) -> None:
+        """Refuses a place for `in` or `on` that has nothing to hold a thing with."""
+        model, names = self._model, self._in_robot
+        solid = (model.geom_contype | model.geom_conaffinity) > 0
+        solid[[*model.pair_geom1, *model.pair_geom2]] = True
+        for name in filter(None, [None if container in names["site"] else container, support]):
+            if name in names["body"]:
+                geoms = subtree_geoms(model, name)
+            else:
+                geoms = np.arange(model.ngeom) == model.geom(name).id
+            if not (solid & geoms).any():
+                raise AtlasError(
+                    f"'{name}' has no geom that collides; mark a region with a site, and use 'in'"
+                )

@@ -113,3 +113,12 @@ def test_the_guides_tests_pass_with_the_fixture(tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES / "own_test", tmp_path / "mine")
     plugins = ["-p", "atlas_bringup.pytest_plugin"]
     assert pytest.main([str(tmp_path / "mine"), "--import-mode=importlib", *plugins]) == 0
+
+
+def test_a_mark_drops_none_of_its_arguments(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (path := tmp_path / "test_mark.py").write_text(
+        'import pytest\n@pytest.mark.atlas("biped", "room.xml")\ndef test_it(atlas_robot): pass'
+    )
+    assert pytest.main([str(path), "--import-mode=importlib", "-patlas_bringup.pytest_plugin"]) == 1
+    assert "takes 'room.xml' only by name" in capsys.readouterr().out

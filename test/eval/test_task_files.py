@@ -96,6 +96,33 @@ def test_a_task_about_a_joint_needs_no_lift(tmp_path, stand):
 
 
 @pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("success: {door: {joint_above: 60}}", "from 0 to 1.57 rad, so it cannot be at 60"),
+        ("scatter: {door: {joint: [0, 30]}}", "scatter: .* cannot be at 30"),
+        ("scatter: {door: {joint: [0, 1], x: 0.1}}", "cannot also be shifted"),
+        ("disturbances: {slam: {body: door, force: -1, until: 20}}", "cannot be at 20"),
+        ("success: {door: {in: zone}}", "'zone' has no geom that collides"),
+        ("success: {door: {on: mark}}", "'mark' has no geom that collides"),
+        ("before: &a {open: {door: {joint_above: 1}}}\nafter: *a", "both have a milestone"),
+    ],
+)
+def test_a_task_that_could_never_go_as_written_is_refused(tmp_path, stand, lines, cause):
+    (tmp_path / "room.xml").write_text(
+        """<mujoco><worldbody>
+        <body name="door" pos="2 0 1"><joint range="0 90"/><geom size="0.1"/></body>
+        <body name="zone"><geom name="mark" size="1" contype="0" conaffinity="0"/></body>
+        </worldbody></mujoco>"""
+    )
+    lines += "" if "success" in lines else "\nsuccess: {door: {joint_below: 1.571}}"
+    (path := tmp_path / "door.yaml").write_text(
+        f"version: 1\nscene: room.xml\nprompts: [open]\n{lines}"
+    )
+    with pytest.raises(AtlasError, match=cause):
+        plant_for(stand, Options(task=str(path)))
+
+
+@pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("  mug: {on", "  cup: {on", "success: unknown body 'cup'; choose from: table, tray, mug"),

@@ -15,6 +15,8 @@ from atlas_sim.scenes.fridge import Fridge
 
 WEDGE = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 HILL = '<hfield name="hill" nrow="2" ncol="2" size="4 4 0.2 0.1" elevation="0 1 0 1"/>'
+VALLEY = """<mesh name="valley" inertia="shell" face="0 2 1 1 2 3 2 4 3 3 4 5"
+    vertex="-2 -2 .3  -2 2 .3  0 -2 0  0 2 0  2 -2 .3  2 2 .3"/>"""
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +114,34 @@ def test_a_fixed_robot_with_legs_hangs_above_the_floor(tmp_path):
 def test_a_bad_scene_gets_one_line_that_names_the_file(tmp_path, stand, world, head, cause):
     with pytest.raises(AtlasError, match=rf"^{tmp_path}/scene.xml: [^\n]*{cause}[^\n]*$"):
         Plant(stand, scene(tmp_path, world, head))
+
+
+@pytest.mark.parametrize(
+    ("floor", "cause"),
+    [
+        ('type="plane" size="0 0 1" contype="0" conaffinity="0"', "would fall through"),
+        ('type="plane" size="0 0 1" contype="2" conaffinity="2"', "would fall through"),
+        ('type="box" size="1 1 0.1" pos="3 0 -0.1"', "would fall through"),
+        ('type="mesh" mesh="valley"', "'floor' overlaps.*convex hull"),
+    ],
+)
+def test_a_floor_that_would_not_bear_the_robot_is_refused(tmp_path, biped, floor, cause):
+    with pytest.raises(AtlasError, match=cause):
+        Plant(biped, scene(tmp_path, f'<geom name="floor" {floor}/>', f"<asset>{VALLEY}</asset>"))
+
+
+def test_a_plane_where_the_floor_would_be_is_the_floor(tmp_path, biped):
+    world = '<geom name="ice" type="plane" size="0 0 1" friction="0.1" priority="1"/>'
+    world += '<body pos="300 0 1"><freejoint/><geom name="puck" size="0.1"/></body>'
+    head = '<contact><pair geom1="ice" geom2="puck"/></contact>'
+    plant = Plant(biped, scene(tmp_path, world, head))
+    for _ in range(10):
+        plant.step(plant.holding_home())
+    plant.release()
+    for _ in range(10):
+        plant.step(plant.holding_home())
+    assert set(plant.data.contact.friction[:, 0]) == {0.1}
+    assert plant.model.vis.map.znear * plant.model.stat.extent < 0.11  # a video shows the robot
 
 
 def test_what_is_no_scene_is_refused(tmp_path, stand):
