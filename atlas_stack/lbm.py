@@ -47,7 +47,7 @@ def chosen_lbm(options: Options) -> str | None:
 def load_lbm(stack: Stack, source: str) -> ChunkSource:
     """Load an LBM from its file, an address or a mapping, and check it against the robot."""
     lbm: ChunkSource
-    if source.startswith(("ws://", "wss://")) or source.endswith((".yaml", ".yml")):
+    if source.startswith(("ws://", "wss://")) or source.lower().endswith((".yaml", ".yml")):
         from atlas_policy.lbm.openpi import OpenPiServer, plain_mapping
 
         if "://" in source:

@@ -55,7 +55,7 @@ def client(address, **changes):
 
 
 def aloha(folder, address):
-    (path := folder / "aloha.yaml").write_text(
+    (path := folder / "aloha.YAML").write_text(
         ALOHA.read_text().replace("ws://127.0.0.1:8000", address)
     )
     return str(path)
@@ -134,7 +134,7 @@ def test_a_mapping_moves_the_right_joints(robot, behavior, tmp_path):
 def test_the_server_is_tried_before_the_stack_comes_up(tmp_path, caplog):
     stack = Stack(Options("test_stand"))
     for answer, cause in [
-        (np.zeros((50, 15)), r"15 columns, and .*aloha\.yaml has 14"),
+        (np.zeros((50, 15)), r"15 columns, and .*aloha\.YAML has 14"),
         (np.full((50, 14), 45.0), "is its unit mapped"),
     ]:
         with serving(actions(answer)) as address, pytest.raises(AtlasError, match=cause):
