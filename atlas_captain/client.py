@@ -13,11 +13,13 @@ import numpy as np
 from atlas_captain.link import Clock, ScopedBus, StackLink
 from atlas_captain.navigation import (
     CARRYING_TOLERANCE,
+    STAND,
     TOLERANCE,
     Navigator,
     Pose2D,
     follows_cmd_vel,
 )
+from atlas_captain.wayfinding import Wayfinder
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
@@ -209,7 +211,7 @@ class Client:
         tolerance: float | None = None,
         yaw_tolerance: float | None = None,
     ) -> Pose2D:
-        """Steer straight to a pose (m, rad), and stand within the tolerances. It sees nothing."""
+        """Go to a pose (m, rad), round what the map shows, and stand within the tolerances."""
         if frame not in (ODOM, HEADING):
             raise AtlasError(unknown("frame", frame, (ODOM, HEADING)))
         if not all(map(math.isfinite, (x, y, yaw))):
@@ -227,22 +229,27 @@ class Client:
         usual = CARRYING_TOLERANCE if self.records()[name].load else TOLERANCE
         limits = tolerance or usual[0], yaw_tolerance or usual[1]
         navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), limits)
+        wayfinder = self._wayfinder
+        wayfinder.begin(complex(navigator.goal.x, navigator.goal.y))
         try:
             for odometry in self._watch(timeout):
-                if (velocity := navigator.steer(odometry)) is None:
+                wayfinder.follow(odometry)
+                if (velocity := navigator.steer(odometry, wayfinder.waypoint)) is None:
                     return Pose2D.of(odometry)
                 if navigator.is_stalled:
                     break
-                self.drive(velocity)
+                self.drive(STAND if wayfinder.is_blocked else velocity)
         finally:
-            self.drive((0.0, 0.0, 0.0))
+            self.drive(STAND)
+            wayfinder.end()
         distance, angle = navigator.goal.errors(self.pose())
         what = (
             "the robot has stalled"
             if navigator.is_stalled
             else f"after {timeout:g} s the robot is still"
         )
-        raise AtlasError(f"{what} {distance:.2f} m and {math.degrees(angle):.0f}° from its goal")
+        miss = f"{distance:.2f} m and {math.degrees(angle):.0f}° from its goal"
+        raise AtlasError(f"{what} {miss}{wayfinder.hindrance(self.odometry())}")
 
     def call(self, service: str) -> str:
         """The answer of a Trigger service. A refusal is raised, with its reason."""
@@ -401,6 +408,10 @@ class Client:
             raise Interrupted(f"{outcome.name} was interrupted: {outcome.values['reason']}")
         if outcome.values["state"] == "failed":
             raise AtlasError(f"{outcome.name} {outcome.message}")
+
+    @cached_property
+    def _wayfinder(self) -> Wayfinder:
+        return Wayfinder(self.bus)
 
     @cached_property
     def _send_velocity(self) -> Callable[[Floats], None]:

@@ -23,6 +23,7 @@ BOOST_STEP, MAX_BOOST = 1.6, 4.0
 PROGRESS = 0.03, math.radians(3)  # m or rad to be gained within the patience
 PATIENCE, NEAR_PATIENCE = 10.0, 30.0  # s; the last few centimetres can take many tries
 NEAR_GOAL = 0.15  # m
+DETOUR_PROGRESS = 0.3  # m to be covered within the patience, on a way that is not straight
 SIDESTEP_TRIAL = 0.3  # m sideways that it asks for, before it concludes that it is on wheels
 SIDESTEP_SHARE = 0.15  # of which a robot that can sidestep does at least this much
 
@@ -100,11 +101,17 @@ class Navigator:
         self._resting_since: float | None = None
         self._on_the_spot = False
         self._best, self._gained_at = (math.inf, math.inf), 0.0  # its least errors, and when
+        self._passed = complex(math.inf)  # where it last made progress on a detour
         self.is_stalled = False
 
-    def steer(self, odometry: Odometry) -> Velocity | None:
-        """Return the next velocity command, or None once the robot rests at the goal."""
+    def steer(self, odometry: Odometry, waypoint: complex | None = None) -> Velocity | None:
+        """Return the next velocity command, or None once the robot rests at the goal.
+
+        A `waypoint`, as x + jy in `odom`, is to be headed for in place of the goal.
+        """
         here, now, response = Pose2D.of(odometry), odometry.stamp, self._response
+        if waypoint is not None:
+            return self._detour(here, now, waypoint)
         distance, angle = self.goal.errors(here)
         miss, misturn = distance / self._tolerance[0], angle / self._tolerance[1]
         self._watch_progress(now, distance, angle)
@@ -132,6 +139,15 @@ class Navigator:
             velocity = step.real, step.imag, self._turning(turn)
         response.observe(odometry, velocity)
         return velocity
+
+    def _detour(self, here: Pose2D, now: float, waypoint: complex) -> Velocity:
+        if abs((place := complex(here.x, here.y)) - self._passed) > DETOUR_PROGRESS:
+            self._passed, self._gained_at, self._best = place, now, (math.inf, math.inf)
+        self.is_stalled = now - self._gained_at > PATIENCE
+        self._response.pause()  # the map may slow the robot, which says nothing of its gait
+        yaw_error = cmath.phase(here.way_to(Pose2D(waypoint.real, waypoint.imag, 0.0)))
+        speed = _clamp(abs(waypoint - place), NEAR_SPEED, SPEED)
+        return speed * max(math.cos(yaw_error), 0) ** 6, 0.0, self._turning(yaw_error)
 
     def _watch_progress(self, now: float, distance: float, angle: float) -> None:
         if distance < self._best[0] - PROGRESS[0]:

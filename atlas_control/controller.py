@@ -42,6 +42,7 @@ from atlas_core.msgs.types import (
 )
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
+from atlas_perception.obstacles import MapReader, lack_of_room
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 LYING = 0.3  # of standing height; a base that is lower has nowhere to fall
@@ -75,7 +76,7 @@ class Controller:
         self.posture = Posture(robot)
         self.homing = Homing(robot, self.posture, supervisor)
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
-        self.grippers = Grippers(robot)
+        self.grippers, self.map = Grippers(robot), MapReader(bus)
         self._settling = Settling(robot)
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
@@ -232,9 +233,12 @@ class Controller:
         if keeps_hands and task_space.has_legs and not task_space.is_nearly_upright():
             return "the robot must first stand upright and still, with its feet side by side"
         balancing = self.supervisor.balancing
-        return unmet_condition(
+        unmet = unmet_condition(
             behavior, self._robot, state, self.estimator, self.health, balancing=balancing
         )
+        if not unmet and behavior.sweep and (grid := self.map.newest()):
+            return lack_of_room(behavior, grid, self.estimator.odometry())
+        return unmet
 
     def _has_risen(self, state: JointState) -> bool:
         """Whether a policy can take the legs. The mixed mode has checked that at its start."""

@@ -10,9 +10,19 @@ from atlas_core.lifting import LiftClock
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged_state
-from atlas_core.msgs.types import MODES, SETPOINT_ROWS, ImuSample, JointState, Mode, Offer, Status
+from atlas_core.msgs.types import (
+    MODES,
+    SETPOINT_ROWS,
+    ImuSample,
+    JointState,
+    Mode,
+    Odometry,
+    Offer,
+    Status,
+)
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
+from atlas_perception.speed_limit import SpeedLimit
 from atlas_policy.commands import CommandInput
 from atlas_policy.library import LoadedBehavior
 
@@ -41,6 +51,8 @@ class PolicyNode:
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
+        self._speed_limit = SpeedLimit(bus, lifts_loads=any(it.behavior.load for it in behaviors))
+        self._estimate: Odometry | None = None
         self._base_height = None
         if any(len(set(loaded.policy.contract.commands.height)) > 1 for loaded in behaviors):
             from atlas_core.robot.rigid_body import BaseHeight  # spares other policies pinocchio
@@ -97,6 +109,8 @@ class PolicyNode:
         values = {"loaded": ", ".join(self._behaviors)}
         if self._running:
             values |= self._commands.describe(self._running.policy.contract.commands)
+        if self._speed_limit.reason:
+            values["slowed"] = self._speed_limit.reason
         return Status(self._source, message=doing, values=values)
 
     def _way_to_rest(self) -> str:
@@ -146,14 +160,15 @@ class PolicyNode:
         if estimate := self._estimates():
             lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
             self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
-            self._position_world = estimate.position
+            self._estimate, self._position_world = estimate, estimate.position
             self._up = quat2mat(estimate.orientation.tolist())[2]
 
     def _infer(
         self, loaded: LoadedBehavior, mode: str, state: JointState, imu: ImuSample, reset: bool
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
-        if self._needs_estimate:
+        has_map = self._speed_limit.has_map()
+        if self._needs_estimate or has_map:
             self._read_estimate()
         performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
         commanded = performs and mode == loaded.behavior.name
@@ -163,6 +178,8 @@ class PolicyNode:
         phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
         obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
+        if has_map and self._estimate:
+            velocity = self._speed_limit.limited(velocity, self._estimate, loaded.behavior)
         velocity = self._commands.next_velocity(velocity, policy.period, ranges)
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)

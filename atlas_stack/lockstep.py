@@ -10,13 +10,18 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Mode, Reply, Status
+from atlas_core.timing import Every
+from atlas_perception.mapper import PERIOD as MAPPER_PERIOD
+from atlas_perception.mapper import MapperNode
 from atlas_policy.lbm.contract import ChunkSource
 from atlas_sim.cameras import CameraNode
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.node import SimNode
 from atlas_sim.perturbations import Disturbance, Perturbations
 from atlas_sim.plant import Plant, SpecEdit
+from atlas_sim.range_sensors import RangeSensorNode
 from atlas_stack.lbm import chosen_lbm, lbm_in_lockstep, load_lbm
+from atlas_stack.options import has_obstacles
 from atlas_stack.stack import Stack
 from atlas_stack.world import plant_for
 
@@ -93,10 +98,21 @@ class Lockstep:
 
     The robot starts out supported, in `hold`. `truth` reads the simulator and `perturbations`
     disturbs it. A `Stack` serves one run at a time.
+
+    Unless `mapping` says otherwise, rays are cast and mapped only in a scene with obstacles.
     """
 
-    def __init__(self, stack: Stack, seed: int = 0, edit_spec: SpecEdit | None = None) -> None:
+    def __init__(
+        self,
+        stack: Stack,
+        seed: int = 0,
+        edit_spec: SpecEdit | None = None,
+        *,
+        mapping: bool | None = None,
+    ) -> None:
         self.stack, self.robot = stack, stack.robot
+        mapping = has_obstacles(stack.options) if mapping is None else mapping
+        self._mapping = mapping and bool(stack.robot.file.range_sensors)
         self._seed, self._period = seed, stack.robot.period
         self._edit_spec, self._identities = edit_spec, itertools.count()
         self.bus, self.time = LocalBus(), 0.0
@@ -105,13 +121,16 @@ class Lockstep:
         self.frozen = self.bus.frozen  # nodes that are not stepped either
         self._steps: dict[str, Callable[[], object]] = {}
         self._reporters: dict[str, Callable[[], Status]] = {}
-        for name in ("sim", "controller", *stack.sources):
+        for name in ("sim", "controller", *stack.sources, *["mapper"] * self._mapping):
             self.restart(name)
         if lbm := chosen_lbm(stack.options):
             self.add_lbm(load_lbm(stack, lbm))
-        while self.mode != Mode.HOLD and self.time < START_UP_TIME:
+        while not self._is_up() and self.time < START_UP_TIME:
             self.step()
         self.run(5 * self._period)
+
+    def _is_up(self) -> bool:
+        return self.mode == Mode.HOLD and (topics.MAP.name in self.bus.latest or not self._mapping)
 
     @property
     def mode(self) -> str | None:
@@ -161,6 +180,13 @@ class Lockstep:
             node = SimNode(self.plant, self.bus, identity)
             self._steps[name], self._reporters[name] = node.step, node.status
             self._steps["cameras"] = CameraNode(stack.robot, self.plant.model, self.bus).step
+            if self._mapping:
+                sensors = RangeSensorNode(stack.robot, self.plant.model, self.bus, self._seed)
+                self._steps["range_sensors"] = sensors.step
+        elif name == "mapper":
+            mapper, due = MapperNode(stack.robot, self.bus), Every(MAPPER_PERIOD)
+            self._steps[name] = lambda: due(self.time) and mapper.step()
+            self._reporters[name] = mapper.status
         elif name == "controller":
             self.controller = stack.controller_node(self.bus, identity)
             self._steps[name] = lambda: self.controller.step(self.time)

@@ -123,6 +123,11 @@ class Options:
         ]
 
 
+def has_obstacles(options: Options) -> bool:
+    """Whether the simulated world may hold anything that the robot cannot walk over."""
+    return bool(options.task) or options.scene not in ("flat", "rough")
+
+
 def console_address(text: str) -> tuple[str, int]:
     """Port 0 is any that is free."""
     found = re.fullmatch(r"(?:([\w.-]{1,63}|\[[0-9a-fA-F:]+\]):)?([0-9]{1,5})", text, re.ASCII)

@@ -29,8 +29,12 @@ POLICY = Process("policy", "policy", priority=30)
 STANDBY = Process("standby", "policy", priority=35)
 RECORDER = Process("recorder", "recorder", priority=0)
 CAMERAS = Process("cameras", "cameras", priority=0)
+MAPPER = Process("mapper", "mapper", priority=0)
 CONSOLE = Process("console", "console", priority=0)
-ALL = {p.name: p for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, RECORDER, CAMERAS, CONSOLE)}
+ALL = {
+    p.name: p
+    for p in (SIM, HARDWARE, CONTROLLER, POLICY, STANDBY, MAPPER, RECORDER, CAMERAS, CONSOLE)
+}
 
 
 def plant(options: Options) -> Process:
@@ -43,7 +47,7 @@ def processes(options: Options) -> list[Process]:
     recorder = [RECORDER] if options.logs != NO_LOG else []
     cameras = [] if options.driver else [CAMERAS]
     console = [CONSOLE] if options.console != NO_CONSOLE else []
-    return [plant(options), CONTROLLER, POLICY, STANDBY, *recorder, *cameras, *console]
+    return [plant(options), CONTROLLER, POLICY, STANDBY, MAPPER, *recorder, *cameras, *console]
 
 
 def ros_arguments(process: Process, options: Options) -> list[str]:

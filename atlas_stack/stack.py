@@ -13,6 +13,7 @@ from atlas_core.robot import Robot
 from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
 from atlas_policy.node import PolicyNode
 from atlas_stack.options import NO_STANDBY, Options
+from atlas_stack.sweep import with_sweep
 
 
 class Stack:
@@ -40,7 +41,7 @@ class Stack:
         self.mixed = self._add_mixed_mode()
         self.sources = [source for source, loaded in self.loaded.items() if loaded]
         standby = next((each.behavior for each in self.loaded[STANDBY]), None)
-        self.behaviors = catalogue([each.behavior for each in self.loaded[POLICY]], standby, robot)
+        self.behaviors = catalogue(list(map(with_sweep, self.loaded[POLICY])), standby, robot)
 
     def controller_node(
         self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT

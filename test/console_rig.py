@@ -4,13 +4,13 @@ import json
 import time
 from dataclasses import replace
 
-from atlas_bringup.scripting import LockstepLink
 from atlas_captain.console.clients import Page
 from atlas_captain.console.node import ConsoleNode
 from atlas_core.msgs import topics
 from atlas_core.timing import Every
 from atlas_stack.console import console_settings
 from atlas_stack.lockstep import Lockstep
+from atlas_stack.lockstep_link import LockstepLink
 
 PERIOD = 0.034  # s, in which one frame is sent
 PATIENCE = 60.0  # s on the wall clock

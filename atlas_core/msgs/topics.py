@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from atlas_core.msgs import codecs
-from atlas_core.msgs.types import CameraInfo, Image
+from atlas_core.msgs import codecs, map_codecs
+from atlas_core.msgs.types import CameraInfo, Image, PointCloud
 
 T = TypeVar("T")
 
@@ -41,6 +41,18 @@ def camera_info(name: str) -> Topic[CameraInfo]:
     """A simulated camera's `camera_info` topic."""
     return Topic(f"camera/{name}/camera_info", codecs.CAMERA_INFO)
 
+
+def points(topic: str) -> Topic[PointCloud]:
+    """A range sensor's topic. Several sensors may share one."""
+    return Topic(topic, map_codecs.POINT_CLOUD, depth=8)
+
+
+POINTS = points("points")
+
+# From the mapper
+MAP = Topic("map", map_codecs.OCCUPANCY_GRID, latched=True)
+ELEVATION = Topic("map/elevation", map_codecs.ELEVATION, reliable=True)
+RADIUS = Topic("map/robot_radius", codecs.NUMBER, latched=True)
 
 # From the controller
 JOINT_COMMAND = Topic("joint_command", codecs.COMMAND, depth=8)
@@ -80,6 +92,7 @@ PROMPT_CHECK = Topic("prompt_check", codecs.TEXT)
 HEAD, CHEST = "head", "chest"
 TRACKERS = {name: Topic(f"trackers/{name}", codecs.POSE) for name in (HEAD, CHEST, *HANDS, *FEET)}
 MISSION_STATUS = Topic("mission_status", codecs.STATUS, depth=8)
+PLAN = Topic("plan", map_codecs.PATH)
 HEARTBEAT = Topic("heartbeat", codecs.BEAT)
 
 # From any node

@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
+import numpy as np
+from numpy.typing import NDArray
+
 from atlas_core.arrays import Floats, Pixels
 from atlas_core.errors import unknown
 
@@ -168,6 +171,43 @@ class CameraInfo:
     height: int
     width: int
     focal_length: float  # pixels
+
+
+@dataclass(slots=True)
+class PointCloud:
+    """A range sensor's scan, whose points are decoded on demand."""
+
+    stamp: float
+    frame: str
+    points: Callable[[], Floats]  # m, a row of x, y and z each
+
+
+@dataclass(slots=True)
+class Elevation:
+    """The height in `odom` of each cell of the occupancy grid with the same stamp."""
+
+    stamp: float
+    heights: Floats  # m; NaN where nothing has been seen
+
+
+class Occupancy(IntEnum):
+    """What a cell of `map` holds. Nav2 takes all between free and occupied for free."""
+
+    UNKNOWN = -1
+    FREE = 0
+    BESIDE_WALL = 20
+    BESIDE_DROP = 40
+    OCCUPIED = 100
+
+
+@dataclass(slots=True)
+class OccupancyGrid:
+    """Where the robot can go, along the axes of `odom`."""
+
+    stamp: float  # of the newest cloud in it
+    origin: complex  # m, x + jy of the first cell's outer corner
+    resolution: float  # m
+    cells: NDArray[np.int8]  # of `Occupancy`, with a row for each y
 
 
 @dataclass(slots=True)

@@ -178,8 +178,9 @@ class Robot:
         return self.linkage.closed(np.clip(pose, self.lower, self.upper))
 
     def _check_frames(self) -> None:
-        cameras = [camera.frame for camera in self.file.cameras.values()]
+        sensors = [camera.frame for camera in self.file.cameras.values()]
+        sensors += [sensor.frame for sensor in self.file.range_sensors.values()]
         limbs = [*self.file.feet, *self.file.hands, *self.target_frames.values()]
-        self.check_links([self.file.imu.frame, *limbs, *cameras])
+        self.check_links([self.file.imu.frame, *limbs, *sensors])
         if self.file.floating and not self.file.feet:
             raise AtlasError("a floating robot needs 'feet': the links that it stands on")

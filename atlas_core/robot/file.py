@@ -1,17 +1,19 @@
 """The schema of a robot's YAML file."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Record, locate, merged, parse, read_yaml
+from atlas_core.files import Range, Record, locate, merged, parse, read_yaml
 
 MAX_EXTENDS = 8
 USUAL_LATENCY = 0.002  # s, from a command's arrival to its torque
 BUILT_IN = Path(__file__).parents[1] / "robots"
-PATTERN_TABLES = ("model_defaults", "joints", "poses")  # whose inherited rows a null removes
+# The tables whose inherited rows a null removes.
+PATTERN_TABLES = ("model_defaults", "joints", "poses", "range_sensors")
 
 
 class Actuator(Record):
@@ -73,6 +75,23 @@ class Camera(Record):
     frame: str  # optical: z ahead, y down
     vertical_fov: float = Field(gt=0, lt=3.1)  # rad
     size: tuple[Side, Side] = (192, 192)  # pixels as simulated: height and width
+
+
+class RangeSensor(Record):
+    """A lidar or a depth camera. All below `delay` is for simulation alone."""
+
+    frame: str  # a link, whose own shapes do not block its view
+    position: tuple[float, float, float] = (0, 0, 0)  # m, in that link's frame
+    topic: str = Field(default="points", pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")
+    delay: float = Field(default=0.03, ge=0, le=0.5)  # s from a scan to its message
+    optical: bool = False  # the frame has z ahead and y down, rather than x ahead and z up
+    azimuth: Range = (-math.pi, math.pi)  # rad, to the left
+    elevation: Range = (-0.5, 0.5)  # rad, upwards
+    range: Range = (0.1, 8.0)  # m
+    rays: int = Field(default=2000, ge=1, le=100_000)  # in a scan
+    rate: float = Field(default=10.0, ge=1, le=20)  # Hz
+    noise: NonNegativeFloat = 0.01  # m, the standard deviation of a range
+    dropout: float = Field(default=0.02, ge=0, le=1)  # the share of rays that do not return
 
 
 class Surface(Record):
@@ -140,6 +159,7 @@ class RobotFile(Record):
     targets: TargetFrames = TargetFrames()
     grip_force: PositiveFloat = 25.0  # N at each fingertip
     cameras: dict[str, Camera] = {}
+    range_sensors: dict[str, RangeSensor] = {}
     surfaces: dict[str, Surface] = {}
     noise: Noise = Noise()
     drivers: dict[str, dict[str, Any]] = {}  # by name; each driver checks its own settings

@@ -22,6 +22,8 @@ INPUTS = (
     topics.STAMPED_VELOCITY_COMMAND,
     topics.HEIGHT_COMMAND,
     topics.TEMPERATURES,
+    topics.MAP,
+    topics.RADIUS,
 )
 DELIVERY = 5_000_000  # ns that a message may take, if its sender is interrupted while sending
 REORDERING = 500  # messages by which arrival at the recorder may differ from sending

@@ -9,6 +9,7 @@ from atlas_eval.scenarios.carry import CarryTrial
 from atlas_eval.scenarios.endurance import EnduranceTrial
 from atlas_eval.scenarios.fridge import FridgeTrial
 from atlas_eval.scenarios.lbm import LbmTrial
+from atlas_eval.scenarios.navigation import NavigationTrial
 from atlas_eval.scenarios.one_foot import OneFootTrial
 from atlas_eval.scenarios.punch_tour import PunchTourTrial
 from atlas_eval.scenarios.push import PushTrial
@@ -31,6 +32,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "carry": CarryTrial,
     "endurance": EnduranceTrial,
     "lbm": LbmTrial,
+    "navigation": NavigationTrial,
     "one_foot": OneFootTrial,
     "punch_tour": PunchTourTrial,
     "push": PushTrial,

@@ -11,7 +11,7 @@ from lbm_rig import Raiser
 from transforms3d.euler import euler2quat
 
 from atlas_bringup.cli import main
-from atlas_bringup.scripting import AtlasError, LockstepLink, simulate
+from atlas_bringup.scripting import AtlasError, simulate
 from atlas_captain.client import Interrupted
 from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
@@ -20,6 +20,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.types import Odometry, Status
 from atlas_stack.lbm import lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
+from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from atlas_bringup.demos.fridge import deliver
-from atlas_bringup.scripting import LockstepLink
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.rotations import wrap
@@ -14,6 +13,7 @@ from atlas_policy.library import SHIPPED, load_behavior
 from atlas_sim.props import PROP
 from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import Lockstep
+from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 

@@ -1,0 +1,1 @@
+"""The elevation map, and what is asked of it: how fast, which way, and whether there is room."""

@@ -1,0 +1,87 @@
+"""Slows a velocity command, so that the robot can always stop short of what the map shows.
+
+As in the dynamic window approach, a speed is admissible if the robot can brake within the free
+length of its path. The direction and the turn rate stay as they were commanded.
+"""
+
+import math
+
+import numpy as np
+
+from atlas_core.arrays import Floats
+from atlas_core.behavior import Behavior
+from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.types import Occupancy, OccupancyGrid, Odometry
+from atlas_perception.obstacles import (
+    MapReader,
+    Points,
+    cells_round,
+    clearance,
+    staleness,
+    whereabouts,
+)
+
+REACTION_TIME, BRAKING = 0.7, 0.8  # s and m/s², which leave a balancing robot a margin
+CREEP = 0.15  # m/s for the last of the way, since a gait takes less for standing
+STALE_SPEED = 0.3  # m/s at most while the map is stale
+STEP = 0.04  # m between the points of a path
+# A load is lifted from just behind the heels, so the robot may back this near to a low thing.
+HEEL_ROOM, HEEL_WIDTH = 0.18, 0.38  # m from the base: backwards, and to either side
+
+
+class SpeedLimit:
+    """Limits the speed along a command, by the newest map."""
+
+    def __init__(self, bus: Bus, *, lifts_loads: bool) -> None:
+        self._map, self._lifts_loads = MapReader(bus), lifts_loads
+        self.reason = ""  # why the last command was slowed, if it was
+
+    def has_map(self) -> bool:
+        return self._map.newest() is not None
+
+    def limited(self, velocity: Floats, base: Odometry, behavior: Behavior) -> Floats:
+        self.reason, way = "", complex(*velocity[:2])
+        if not (speed := abs(way)) or (grid := self._map.newest()) is None:
+            return velocity
+        allowed, radius = speed, self._map.radius
+        if (stale := staleness(grid, base.stamp)) and speed > STALE_SPEED:
+            allowed, self.reason = STALE_SPEED, stale
+        length = speed * REACTION_TIME + speed**2 / (2 * BRAKING) + STEP
+        cells = self._hazards(grid, base, behavior, length + radius)
+        if len(cells) and (free := _free_length(cells, way, velocity[2], length, radius)) < length:
+            lag = BRAKING * REACTION_TIME
+            admissible = max(math.sqrt(lag**2 + 2 * BRAKING * free) - lag, CREEP) if free else 0.0
+            if admissible < allowed:
+                allowed, self.reason = admissible, f"something is {whereabouts(cells)}"
+        return velocity * [allowed / speed, allowed / speed, 1]
+
+    def _hazards(
+        self, grid: OccupancyGrid, base: Odometry, behavior: Behavior, reach: float
+    ) -> Points:
+        drops = cells_round(grid, Occupancy.BESIDE_DROP, base, reach)
+        if behavior.whole_body_groups:  # its hands work at furniture, which it must stand against
+            return drops
+        cells = cells_round(grid, Occupancy.OCCUPIED, base, reach)
+        if self._lifts_loads and not behavior.load and (behind := _is_behind(cells)).any():
+            walls = cells_round(grid, Occupancy.BESIDE_WALL, base, reach)
+            if not _is_behind(np.concatenate([walls, drops])).any():
+                return cells - behind * (self._map.radius - HEEL_ROOM)
+        return cells
+
+
+def _is_behind(cells: Points) -> np.ndarray:
+    return (cells.real < -HEEL_ROOM / 2) & (np.abs(cells.imag) < HEEL_WIDTH)
+
+
+def _free_length(cells: Points, way: complex, turn: float, length: float, radius: float) -> float:
+    """How far (m) the base can go, both straight on and along the commanded arc.
+
+    A base that is too near already may go anywhere that is no nearer.
+    """
+    lengths = np.arange(0, length, STEP)
+    least = min(radius, float(np.abs(cells).min())) - 1e-6
+    blocked = np.zeros(len(lengths), bool)
+    for curvature in {0.0, turn / abs(way)}:
+        path = np.cumsum(STEP * way / abs(way) * np.exp(1j * curvature * lengths))
+        blocked |= clearance(path, cells) < least
+    return float(lengths[blocked.argmax()]) if blocked.any() else math.inf
