@@ -13,7 +13,8 @@ from atlas_core.msgs.types import Occupancy
 RESOLUTION, SIZE = 0.1, 200  # m of a cell, and cells along a side
 ROLL_STEP = 10  # cells by which the robot leaves the middle before the map follows
 MEMORY = 4  # scans of a cell; what none of them shows has gone
-LEAST_OVERLAP = 50  # points in known cells, from which the drift is measured
+# The drift is measured on the ground alone, since a wall is hit at any height.
+GROUND, LEAST_OVERLAP = 0.3, 50  # m above or below the feet, and points in known cells
 # Neighbours may differ by the sum of these: a step of 8 cm on a slope of 15°, and some noise.
 MAX_STEP, MAX_RISE = 0.09, 0.03  # m, and m for each cell between them
 EDGE_CELLS = 2  # how far an edge is looked for, across cells that are unseen
@@ -52,8 +53,9 @@ class ElevationMap:
         top, recent, sample, bound = self._layers.reshape(4, -1)
         cells, z = self._cells_of(points)
         errors = z - sample[cells]
-        if len(errors := errors[~np.isnan(errors)]) >= LEAST_OVERLAP:
-            self._layers += np.float32(np.median(errors))  # the drift of odom's height
+        on_ground = np.abs([z - level, top[cells] - level]).max(axis=0) < GROUND
+        if on_ground.sum() >= LEAST_OVERLAP:  # the drift of odom's height
+            self._layers += np.float32(np.median(errors[on_ground]))
         sample[cells] = z
         np.fmax.at(recent, cells, z)
         top[cells] = np.fmax(top[cells], recent[cells])
