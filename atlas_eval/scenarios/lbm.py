@@ -99,7 +99,7 @@ class LbmTrial:
         rng, settings = np.random.default_rng([seed, index]), self._settings
         turn = index % len(self._sequences)
         stack, tasks = self._stacks[turn], self._sequences[turn]
-        run = Lockstep(stack, int(rng.integers(2**31)))
+        run = Lockstep(stack, int(rng.integers(2**31)), mapping=False)
         measured = MeasuredSource(source, settings.blank)
         if isinstance(source, Lbm):
             source.rng = rng.spawn(1)[0]  # so that a baseline gets the same wordings

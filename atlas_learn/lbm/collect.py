@@ -93,7 +93,7 @@ def _demonstrate(
     index: int,
 ) -> Episodes:
     rng = _randomness(stack, index)
-    run = Lockstep(stack, int(rng.integers(2**31)))
+    run = Lockstep(stack, int(rng.integers(2**31)), mapping=False)
     state, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     truth = run.truth
     with _recording(run, into, behavior, walking=bool(columns.base)) as recorder:
@@ -122,7 +122,7 @@ def _demonstrate(
 
 def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Episodes:
     rng = _randomness(stack, index)
-    run = Lockstep(stack, int(rng.integers(2**31)))
+    run = Lockstep(stack, int(rng.integers(2**31)), mapping=False)
     prompt = str(rng.choice(list(PROMPTED_VELOCITIES)))
     velocity = np.array(PROMPTED_VELOCITIES[prompt]) * rng.uniform(0.8, 1.2)
     fell = False

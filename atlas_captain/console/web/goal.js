@@ -47,7 +47,7 @@ export class Goal {
     $("destination").hidden = !this.chosen;
     if (!this.chosen) return;
     const distance = Math.hypot(...reframed(this.chosen, this.inWorld(), [0, 0, 0]).slice(0, 2));
-    write($("destination-text"), `${distance.toFixed(1)} m straight there, blind to obstacles. Drag the dot to turn.`);
+    write($("destination-text"), `${distance.toFixed(1)} m away. Drag the dot to turn.`);
   }
 
   place() {
