@@ -80,7 +80,7 @@ class Behavior(Record):
     envelope: Envelope = Envelope()
     # Discs of x, y and radius (m) in the heading frame at its start, which the map must show clear.
     # If it is left out, the stack works it out from the policy's reference motion.
-    sweep: list[tuple[float, float, PositiveFloat]] | None = Field(default=None, max_length=2000)
+    sweep: list[tuple[float, float, PositiveFloat]] | None = Field(default=None, max_length=200)
     hand_over: float = Field(default=0.04, ge=0, le=2)  # s over which its commands are faded in
     duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
     successor: str | None = None  # started on success; else the robot returns to balancing

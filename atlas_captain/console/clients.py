@@ -21,6 +21,7 @@ IN_FLIGHT = 3  # frames; a slow link gets fewer, and never old ones
 if TYPE_CHECKING:
     import mujoco
 
+    from atlas_captain.console.map_view import MapView
     from atlas_captain.console.scene import SceneView
 
 View = dict[str, Any]
@@ -34,6 +35,7 @@ class Page:
         self.name, self.wants_cameras, self.wants_scene = "", False, True
         self.joint = ""  # that it plots
         self.logged = 0  # the number of the log's last line that it was sent
+        self.map: View | None = None  # the last one that it was sent
         self.is_open, self._seen = True, -math.inf
         self._excused = 0.0  # s
         self._unanswered: deque[float] = deque()
@@ -77,6 +79,7 @@ class WebClients:
         self._settings, self._log, self.pages = settings, log, list[Page]()
         self._scene_bus, self._camera_bus = ScopedBus(link), ScopedBus(link)
         self._scene: SceneView | None = None
+        self._map: MapView | None = None
         self._cameras: CameraStreams | None = None
         self._joint_bus = ScopedBus(link)
         self._joints: JointReadings | None = None
@@ -103,6 +106,7 @@ class WebClients:
         common = {"type": "frame", "time": now, "pages": len(self.pages), **status()}
         common["operator"] = operator and (operator.name or "somebody")
         scene = self._scene and self._scene.view()
+        mapped = self._map and self._map.view(now)
         pictures = self._cameras and self._cameras.view(now)
         if self._joints:
             self._joints.listen()
@@ -115,6 +119,8 @@ class WebClients:
                 "joint": self._joints and self._joints.view(page.joint),
                 "events": self._log.after(page.logged),
             }
+            if page.wants_scene and mapped is not page.map:
+                own["map"] = page.map = mapped
             page.logged = self._log.count
             return json.dumps(common | own)
 
@@ -124,12 +130,13 @@ class WebClients:
     def _subscribe(self) -> None:
         settings = self._settings
         if not any(page.wants_scene for page in self.pages):
-            self._scene = None
+            self._scene = self._map = None
             self._scene_bus.close()
         elif self._scene is None:
+            from atlas_captain.console.map_view import MapView
             from atlas_captain.console.scene import SceneView
 
-            simulated = settings.simulated
+            simulated, self._map = settings.simulated, MapView(self._scene_bus)
             self._scene = SceneView(
                 settings.robot, self._model, self._scene_bus, simulated=simulated
             )

@@ -20,7 +20,7 @@ from atlas_core.robot import Robot
 from atlas_core.rotations import tilt_of
 
 SILENCE = 2.0  # s after which a node counts as silent; it reports twice a second
-WARNINGS = ("waiting", "derated", "limited", "joint_targets", "out_of_reach", "targets/")
+WARNINGS = ("waiting", "derated", "limited", "slowed", "joint_targets", "out_of_reach", "targets/")
 COMMANDS = ("max_speed", "min_height", "max_height", "height")  # in the policy node's diagnostics
 
 
@@ -88,6 +88,7 @@ class Telemetry:
         live = {name: s for name, (heard, s) in self._nodes.items() if now - heard < SILENCE}
         values = live["controller"].values if "controller" in live else {}
         policy = live[topics.POLICY].values if topics.POLICY in live else {}
+        said = {**policy, **values}
         faults, estimate = self._faults if values else {}, self._estimate if values else None
         return {
             "mode": self.mode if values else "",
@@ -99,7 +100,7 @@ class Telemetry:
             "speed": estimate and math.hypot(*estimate.linear_velocity[:2]),
             "faults": {spaced(name): plain(cause) for name, cause in faults.items()},
             "advice": self._advice() if values else "",
-            "warnings": {k: plain(text) for k, text in values.items() if k.startswith(WARNINGS)},
+            "warnings": {k: plain(text) for k, text in said.items() if k.startswith(WARNINGS)},
             "battery": values.get("battery"),
             "temperatures": self._hottest_of_each_group(),
             "nodes": [

@@ -26,13 +26,14 @@ def test_it_takes_a_shove_while_it_crouches(atlas_robot: SimulatedClient) -> Non
 
 
 @pytest.mark.atlas(seed=3)
-def test_it_kicks_a_box_out_of_its_way(atlas_robot: SimulatedClient) -> None:
-    atlas_robot.sim.place("box", [0.45, 0.1, 0.1])
+def test_it_stops_short_of_a_box(atlas_robot: SimulatedClient) -> None:
+    atlas_robot.sim.place("box", [1.1, 0.1, 0.1])
     atlas_robot.start("walk")
     touched = set()
-    for _ in range(100):
+    for _ in range(150):
         atlas_robot.drive((0.4, 0.0, 0.0))
         atlas_robot.sleep(0.02)
         touched |= {first for first, second, _ in atlas_robot.sim.contacts() if second == "box"}
-    assert touched & {"left_foot", "right_foot"}
+    assert touched == {"world"}
+    assert 0.3 < atlas_robot.sim.pose("pelvis").position[0] < 0.7
     assert not atlas_robot.sim.has_fallen()

@@ -31,6 +31,7 @@ from atlas_captain.console.flight_logs import flight_log_routes
 from atlas_captain.console.review import review_routes
 from atlas_captain.console.routes import all_routes
 from atlas_captain.console.sockets import console_routes
+from atlas_core.msgs import topics
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_data.flight_log.reader import FlightLog
@@ -164,6 +165,26 @@ def reload(rig, page):
     page.reload()
     rig.pause_until(lambda: rig.node.clients.pages and not rig.node.operator)
     rig.run(0.1)
+
+
+def test_the_map_the_planned_way_and_a_sweep_are_drawn(visit):
+    with console(Stack(Options(scene="workshop", lbm="none")), visit) as (rig, page):
+        page.uncheck("#show-cameras")
+        rig.lockstep.start("walk")
+        rig.lockstep.send(topics.PLAN, [0j, -0.3 + 1j, 0.2 + 2j, 2 + 2.3j])
+        rig.run(0.6)
+        page.click("#behaviors [name=handstand]")
+        assert seen(page, lambda r, g, b: (r > 180) & (abs(g - 90) < 25) & (b < 80)).sum() > 200
+        seen(page, lambda r, g, b: (r < 110) & (g > 180) & (b < 130))
+
+        def yellow(r, g, b):
+            return (abs(r - 155) < 25) & (abs(r - g - 28) < 8) & (b < 60)
+
+        swept = seen(page, yellow).sum()
+        screenshot(page, "map")
+        page.click("#question >> text=Cancel")
+        page.evaluate("draw()")
+        seen(page, lambda *rgb: np.array(yellow(*rgb).sum() < swept / 10))
 
 
 def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, visit):

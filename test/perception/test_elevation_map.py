@@ -98,7 +98,8 @@ def test_a_way_leads_through_the_gap_if_that_is_wide_enough(goal):
     assert way[-1] == goal
     assert room[abs(way - goal) > 0.6].min() > 0.499
     assert abs(way - (2 + 3j)).min() < 0.2
-    assert plan(walls(0.7), 0j, goal, 0.5) is None
+    narrow = plan(walls(0.7), 0j, goal, 0.5)
+    assert narrow is None if abs(goal) < 10 else abs(narrow[-2].imag) > 9.9  # or round its end
 
 
 def test_messages_keep_their_meaning_in_ros_types():

@@ -25,6 +25,7 @@ PLATFORM = """<mujoco><worldbody>
 def walking(stack, *blocks):
     run = Lockstep(stack, edit_spec=partial(add_blocks, list(blocks)), mapping=True)
     run.start(next(name for name in ("walk", "drive") if name in stack.behaviors))
+    run.step()
     return run
 
 
@@ -80,7 +81,7 @@ def test_a_frozen_sensor_slows_the_robot_until_it_sees_again(biped_stack):
     assert "stale" in status.message
     assert "frozen" in status.message
     assert "check the range sensors" in run.try_start("handstand").message
-    with pytest.raises(AtlasError, match="the map is 2 s old"):
+    with pytest.raises(AtlasError, match=r"the map is \d s old"):
         client.go_to(2, 0, 0)
     assert drive(run, 1.5, 1.5) < 0.6
     run.bus.filters.clear()

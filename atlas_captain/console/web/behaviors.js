@@ -6,11 +6,12 @@ const ATHLETIC = "Athletic";
 const ASKING_TIME = 10000; // ms after which a question is withdrawn
 
 export class Behaviors {
-  constructor(send) {
+  /** `asking(name)` is told which behavior the question is about, or that there is none. */
+  constructor(send, asking) {
     // Not a dialog: that would lock the e-stop out, and a native one would hang the link.
     const [yes, no] = [make("button", { id: "confirm", className: "risky" }), make("button", { onclick: () => this.withdraw() }, "Cancel")];
     const warning = make("p", {}, "It cannot be stopped halfway. Is the floor clear all round, and is everybody well away?");
-    Object.assign(this, { send, yes, question: make("div", { id: "question", role: "alert" }, warning, make("div", { className: "row" }, no, yes)) });
+    Object.assign(this, { send, asking, yes, question: make("div", { id: "question", role: "alert" }, warning, make("div", { className: "row" }, no, yes)) });
   }
 
   /** The buttons stay as they are, so that a click is never lost to an update. */
@@ -37,10 +38,12 @@ export class Behaviors {
     write(this.yes, `Start ${spaced(button.name)}`);
     this.yes.onclick = (event) => event.detail < 2 && start(); // the list may scroll under a double click
     button.after(this.question);
+    this.asking(button.name);
     this.question.scrollIntoView({ block: "nearest" });
   }
 
   withdraw() {
     this.question.remove();
+    this.asking(null);
   }
 }

@@ -18,7 +18,7 @@ const viewer = new Viewer($("view"), { drawn: () => (handles.place(), goal.place
 const handles = new Handles($("handles"), viewer, send);
 const goal = new Goal($("goal"), viewer, send);
 const drive = new Drive({ send, estop: () => link.estop() });
-const [behaviors, missions, activity] = [new Behaviors(send), new Missions(send), new Activity()];
+const [behaviors, missions, activity] = [new Behaviors(send, (name) => viewer.showSweep(name)), new Missions(send), new Activity()];
 const plots = new JointPlots(() => link.watch());
 let simulated = false;
 

@@ -2,7 +2,8 @@
 // a picture to draw, which it answers with the time that it took.
 
 import { program, square, triangles } from "./gl.js";
-import { unpacked } from "./maths.js";
+import { mapOf, sweepOf } from "./map.js";
+import { aboutZ, unpacked } from "./maths.js";
 import { bodiesOf, ribbon } from "./shapes.js";
 
 const BACKGROUND = [0.105, 0.125, 0.16], TRAIL = [0.25, 0.62, 1];
@@ -40,7 +41,8 @@ const FLOOR_FRAGMENT = `
     pixel = vec4(mix(background, vec3(0.22, 0.255, 0.31) + 0.09 * line, near), 1.0);
   }`;
 
-let gl, useBody, useFloor, floorSquare, trail, floor;
+let gl, useBody, useFloor, floorSquare, floor;
+const layers = {}; // the trail, the map and the sweep
 let bodies = [];
 let turn = Promise.resolve();
 
@@ -64,8 +66,14 @@ async function load() {
   ({ floor } = model);
 }
 
-function draw({ size: [width, height], matrix: camera, eye, target, bodies: packed, trail: points }) {
-  const [began, poses, level] = [performance.now(), unpacked(packed), [floor ?? 0]];
+function renew(layer, { vertices, indices }) {
+  layers[layer]?.dispose();
+  layers[layer] = triangles(gl, vertices, 3, indices);
+}
+
+/** A picture brings only the layers that have changed. */
+function draw({ size: [width, height], matrix: camera, eye, target, scene, trail, mapped, sweep }) {
+  const [began, poses, level] = [performance.now(), unpacked(scene.bodies), [floor ?? 0]];
   const drawBodies = (shadow) => {
     useBody({ camera, eye, level, shadow: [shadow] });
     for (const [body, mesh] of bodies) {
@@ -73,11 +81,9 @@ function draw({ size: [width, height], matrix: camera, eye, target, bodies: pack
       mesh.draw();
     }
   };
-  if (points) {
-    const { vertices, indices } = ribbon(points, TRAIL);
-    trail?.dispose();
-    trail = triangles(gl, vertices, 3, indices);
-  }
+  if (trail) renew("trail", ribbon(trail, TRAIL));
+  if (mapped) renew("map", mapOf(mapped));
+  if (sweep) renew("sweep", sweepOf(sweep));
   if (gl.canvas.width !== width || gl.canvas.height !== height) Object.assign(gl.canvas, { width, height });
   gl.viewport(0, 0, width, height);
   gl.clearColor(...BACKGROUND, 1);
@@ -100,7 +106,10 @@ function draw({ size: [width, height], matrix: camera, eye, target, bodies: pack
   gl.enable(gl.DEPTH_TEST);
   drawBodies(0);
   useBody({ origin: [0, 0, 0], turn: [1, 0, 0, 0] });
-  trail?.draw();
+  layers.trail?.draw();
+  layers.map?.draw();
+  useBody({ origin: [scene.base[0], scene.base[1], scene.ground], turn: aboutZ(scene.heading) });
+  layers.sweep?.draw();
   gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4)); // waits until it is drawn
   postMessage({ took: performance.now() - began });
 }

@@ -12,7 +12,7 @@ const TRAIL_STEP = 0.25, TRAIL_JUMP = 2, TRAIL_POINTS = 1000; // m, m, and at mo
 export class Viewer {
   /** `drawn()` is called whenever the picture has changed, and `clicked(point)` for the ground. */
   constructor(canvas, { drawn, clicked }) {
-    Object.assign(this, { canvas, drawn, trail: [], sharpness: devicePixelRatio });
+    Object.assign(this, { canvas, drawn, trail: [], sent: {}, sharpness: devicePixelRatio });
     this.orbit = new Orbit(canvas, { moved: () => this.redraw(), clicked: (event) => clicked(this.pointAt(event)) });
     this.worker = new Worker("renderer.js", { type: "module" });
     this.worker.onmessage = ({ data }) => (data.problem ? toast(`The 3D view cannot be drawn: ${data.problem}`) : this.finish(data));
@@ -32,16 +32,23 @@ export class Viewer {
     this.orbit.choose(name);
   }
 
-  show({ scene, mode, steers, teleop }) {
+  show({ scene, map, mode, steers, teleop }) {
     // Until the captain picks a view, it is from behind, or from the front for work on the spot.
     const usual = this.floating && (steers || !teleop.parts.length) ? "behind" : "front";
     this.latest = scene;
+    if (map) this.mapped = { ...scene, map };
     this.orbit.follow(scene, steers || mode === "hold" || mode === "balance");
     if (this.usual !== null && this.usual !== usual) this.choose((this.usual = usual));
     const here = [scene.base[0], scene.base[1], scene.ground];
     const way = this.trail.length ? Math.hypot(...sub(here, this.trail.at(-1))) : Infinity;
     if (mode === "hold" || way > TRAIL_JUMP) this.trail = [here]; // it was put there
     else if (way > TRAIL_STEP) this.trail = [...this.trail.slice(1 - TRAIL_POINTS), here];
+    this.redraw();
+  }
+
+  /** Show the floor that a behavior would sweep, or none. */
+  showSweep(behavior) {
+    this.sweep = this.mapped?.map.sweeps[behavior] ?? [];
     this.redraw();
   }
 
@@ -69,12 +76,13 @@ export class Viewer {
   }
 
   draw() {
-    const { canvas, latest: scene, trail } = this;
+    const { canvas, latest: scene, trail, mapped, sweep, sent } = this;
     const { matrix, eye, target } = (this.drawing = { scene, ...this.orbit.camera() });
     const size = [canvas.clientWidth, canvas.clientHeight].map((pixels) => Math.max(Math.round(pixels * this.sharpness), 1));
     this.outdated = false;
-    this.worker.postMessage({ picture: { size, matrix, eye, target, bodies: scene.bodies, trail: trail === this.sentTrail ? null : trail } });
-    this.sentTrail = trail;
+    this.sent = { trail, mapped, sweep };
+    const changed = Object.entries(this.sent).filter(([name, layer]) => layer !== sent[name]);
+    this.worker.postMessage({ picture: { size, matrix, eye, target, scene, ...Object.fromEntries(changed) } });
   }
 
   /** A slow picture is followed by a rest and by a coarser one, which leaves the CPU to the robot. */
