@@ -34,7 +34,7 @@ def plan(grid: OccupancyGrid, start: complex, goal: complex, radius: float) -> P
     from scipy.ndimage import distance_transform_edt  # slow to import, and often not needed
 
     rows, columns = np.indices(grid.cells.shape)
-    centres = grid.origin + grid.resolution * (columns + 0.5 + 1j * (rows + 0.5))
+    centres = np.asarray(grid.origin + grid.resolution * (columns + 0.5 + 1j * (rows + 0.5)))
     room = distance_transform_edt(grid.cells != Occupancy.OCCUPIED.value, grid.resolution)
     from_start, to_goal = np.abs(centres - start), np.abs(centres - goal)
     first, last = int(from_start.argmin()), int(to_goal.argmin())

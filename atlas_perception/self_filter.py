@@ -50,11 +50,12 @@ class SelfFilter:
     def contains(self, points: Floats) -> Mask:
         (lowest, highest), base = self.bounds, self._base[:3, 3]
         near = ((points > lowest - PADDING) & (points < highest + PADDING)).all(axis=1)
-        nearby, inside = (points[near] - base).astype(np.float32), np.True_
+        nearby = (points[near] - base).astype(np.float32)
+        inside = np.ones((len(nearby), len(self._frames)), bool)
         for axis in range(3):
             normals = self._axes[:, :, axis]
             middles = ((self._centres - base) * normals).sum(axis=1).astype(np.float32)
             distances = np.abs(nearby @ normals.T.astype(np.float32) - middles)
-            inside = inside & (distances < (self._half_sizes[:, axis] + PADDING).astype(np.float32))
+            inside &= distances < (self._half_sizes[:, axis] + PADDING).astype(np.float32)
         near[near] = inside.any(axis=1)
         return np.asarray(near)

@@ -54,7 +54,8 @@ class RayCaster:
     def _directions(self) -> Floats:
         sensor, rng = self.sensor, self._rng
         azimuth = rng.uniform(*sensor.azimuth, sensor.rays)
-        up = rng.uniform(*np.sin(sensor.elevation), sensor.rays)
+        lowest, highest = np.sin(sensor.elevation)
+        up = rng.uniform(lowest, highest, sensor.rays)
         level = np.sqrt(1 - up**2)
         rays = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), up], axis=1)
         return rays @ TO_OPTICAL if sensor.optical else rays
