@@ -20,7 +20,9 @@ def atlas(watcher, *arguments):
 
 def waits_supported_in_a_pose(watcher):
     watcher.await_mode("hold")
-    assert {"sim", "controller", "policy", "standby"} <= node_pids(watcher.namespace).keys()
+    assert {"sim", "controller", "policy", "standby", "mapper"} <= node_pids(
+        watcher.namespace
+    ).keys()
     assert "<robot" in watcher.latest(topics.ROBOT_DESCRIPTION)
     state = watcher.latest(topics.JOINT_STATES)
     assert watcher.latest(topics.JOINT_COMMAND).names == state.names

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from atlas_core.errors import install_command
+from atlas_stack import processes
 
 ROOT = Path(__file__).resolve().parents[1]
 MANIFEST = ElementTree.parse(ROOT / "package.xml")
@@ -87,3 +88,7 @@ def test_every_file_beside_the_code_is_packaged(setup):
 
 def test_a_missing_extra_is_installed_without_a_checkout():
     assert install_command("dataset").endswith("-m pip install 'pyarrow>=16' 'av>=14'")
+
+
+def test_ros_can_run_every_node():
+    assert {path.name for path in (ROOT / "libexec").iterdir()} == {"atlas", *processes.ALL}
