@@ -4,10 +4,12 @@ Height drift compensation and the upper bound of unseen cells follow Miki et al.
 Mapping for Locomotion and Navigation using GPU" (2022).
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas_core.arrays import Floats, Indices, Mask
+from atlas_core.arrays import Floats, Indices
 from atlas_core.msgs.types import Occupancy
 
 RESOLUTION, SIZE = 0.1, 200  # m of a cell, and cells along a side
@@ -16,9 +18,10 @@ MEMORY = 4  # scans of a cell; what none of them shows has gone
 # The drift is measured on the ground alone, since a wall is hit at any height.
 GROUND, LEAST_OVERLAP = 0.3, 50  # m above or below the feet, and points in known cells
 # Neighbours may differ by the sum of these: a step of 8 cm on a slope of 15°, and some noise.
-MAX_STEP, MAX_RISE = 0.09, 0.03  # m, and m for each cell between them
-EDGE_CELLS = 2  # how far an edge is looked for, across cells that are unseen
-DROP = 0.25  # m below the feet, where a ray that passes shows a drop
+MAX_STEP, MAX_RISE = 0.11, 0.03  # m, and m for each cell between them
+EDGE_CELLS, SHADOW_CELLS = 2, 3  # across which an edge is looked for, and more if they are unseen
+OUTLIER = 0.1  # m by which a cell that is lower than all its neighbours is taken to be in error
+DROP = 0.3  # m below the feet, where a ray that passes shows a drop
 
 
 class ElevationMap:
@@ -76,13 +79,18 @@ class ElevationMap:
     def occupancy(self, level: float, low: float) -> NDArray[np.int8]:
         """A cell is occupied if it is the top of an edge. A wall is more than `low` (m) high."""
         top, bound = self._layers[0], self._layers[3]
-        ground = np.where(np.isnan(top), bound, top)
+        unseen = np.isnan(top)
+        for _ in range(SHADOW_CELLS):
+            bound = np.where(unseen, _spread(bound), np.float32(np.nan))
+        filled = top + np.fmin(np.fmax(_of_neighbours(np.fmin, top) - top, 0), OUTLIER)
+        ground = np.where(unseen, bound, filled)
         for _ in range(EDGE_CELLS):
-            ground = np.fmin(ground, _of_neighbours(np.fmin, ground) + MAX_RISE)
+            ground = _spread(ground)
         occupied = top - ground > MAX_STEP
-        cells = np.where(np.isnan(top), np.int8(Occupancy.UNKNOWN), np.int8(Occupancy.FREE))
-        cells[_beside(occupied & (top > level + low))] = Occupancy.BESIDE_WALL
-        cells[_beside(occupied & (top < level + MAX_STEP))] = Occupancy.BESIDE_DROP
+        cells = np.where(unseen, np.int8(Occupancy.UNKNOWN), np.int8(Occupancy.FREE))
+        walls, drops = occupied & (top > level + low), occupied & (top < level + MAX_STEP)
+        cells[_of_neighbours(np.logical_or, walls)] = Occupancy.BESIDE_WALL
+        cells[_of_neighbours(np.logical_or, drops)] = Occupancy.BESIDE_DROP
         cells[occupied] = Occupancy.OCCUPIED
         return cells
 
@@ -93,14 +101,12 @@ class ElevationMap:
         return (y * SIZE + x)[inside].astype(np.intp), points[inside, 2].astype(np.float32)
 
 
-def _of_neighbours(combine: np.ufunc, grid: NDArray[np.generic]) -> Floats:
-    """Combine each cell with the four that share a side with it."""
-    result: Floats = grid.copy()  # type: ignore[assignment]
-    for own, other in ((result, grid), (result.T, grid.T)):
-        combine(own[1:], other[:-1], out=own[1:])
-        combine(own[:-1], other[1:], out=own[:-1])
-    return result
+def _spread(heights: Floats) -> Floats:
+    """Lower each cell to the highest that could be walked to from its neighbours."""
+    return np.fmin(heights, _of_neighbours(np.fmin, heights) + MAX_RISE)
 
 
-def _beside(cells: Mask) -> Mask:
-    return _of_neighbours(np.logical_or, cells).astype(bool)
+def _of_neighbours(combine: np.ufunc, grid: NDArray[Any]) -> NDArray[Any]:
+    """Combine the four cells that share a side with each cell."""
+    rim = np.pad(grid, 1, mode="edge")
+    return combine(combine(rim[:-2, 1:-1], rim[2:, 1:-1]), combine(rim[1:-1, :-2], rim[1:-1, 2:]))

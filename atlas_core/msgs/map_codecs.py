@@ -83,8 +83,8 @@ def _write_grid(grid: OccupancyGrid, message: Any, _: Factory) -> None:
 
 def _read_grid(message: Any) -> OccupancyGrid:
     info, cells = message.info, np.frombuffer(message.data, np.int8)
-    fits = cells.size == info.height * info.width and info.resolution > 0
-    cells = cells.reshape(info.height, info.width) if fits else np.empty((0, 0), np.int8)
+    fits = 0 < cells.size == info.height * info.width and info.resolution > 0
+    cells = cells.reshape(info.height, info.width) if fits else np.full((1, 1), -1, np.int8)
     origin = complex(info.origin.position.x, info.origin.position.y)
     return OccupancyGrid(_stamp(message), origin, round(info.resolution, 6) if fits else 1.0, cells)
 

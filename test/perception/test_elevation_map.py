@@ -52,6 +52,7 @@ def mapped(*scans):
     [
         (lambda x, y: np.tan(np.radians(15)) * (x + y) / 2**0.5, True),
         (lambda x, y: 0.08 * (x > 1) + np.tan(np.radians(15)) * x, True),
+        (lambda x, y: -0.15 * (np.hypot(x - 1.05, y - 1.05) < 0.05), True),  # one stray point
         (lambda x, y: 0.17 * (x > 1), False),
         (lambda x, y: -0.17 * (x > 1), False),
     ],

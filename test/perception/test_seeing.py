@@ -18,7 +18,7 @@ from atlas_stack.stack import Stack
 
 PLATFORM = """<mujoco><worldbody>
   <geom name="floor" type="plane" size="0 0 1" pos="0 0 -1"/>
-  <body name="ground"><geom type="box" size="2 3 0.5" pos="0 0 -0.5"/></body>
+  <body name="ground"><geom type="box" size="5 3 0.5" pos="0 0 -0.5"/></body>
 </worldbody></mujoco>"""
 
 
@@ -47,9 +47,9 @@ def test_cmd_vel_stops_short_of_a_wall_and_may_leave_it(configuration, x):
     assert abs(x - drive(run, -0.5 * np.sign(x), 1.5)) > abs(x - stopped) + 0.2
 
 
-def test_cmd_vel_stops_short_of_a_drop(tmp_path):
+def test_cmd_vel_stops_short_of_a_drop_from_full_speed(tmp_path):
     (scene := tmp_path / "platform.xml").write_text(PLATFORM)
-    assert 0.9 < drive(walking(Stack(Options(scene=str(scene)))), 1.5, 4) < 1.75
+    assert 3.5 < drive(walking(Stack(Options("wheeled", scene=str(scene)))), 3.0, 6) < 4.7
 
 
 def test_a_handstand_is_refused_at_the_workshops_start():
