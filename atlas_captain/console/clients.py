@@ -106,7 +106,7 @@ class WebClients:
         common = {"type": "frame", "time": now, "pages": len(self.pages), **status()}
         common["operator"] = operator and (operator.name or "somebody")
         scene = self._scene and self._scene.view()
-        mapped = self._map and self._map.view(now)
+        mapped = self._map.view(now) if self._map else None
         pictures = self._cameras and self._cameras.view(now)
         if self._joints:
             self._joints.listen()
