@@ -86,6 +86,8 @@ def test_a_frozen_sensor_slows_the_robot_until_it_sees_again(biped_stack):
     assert drive(run, 1.5, 1.5) < 0.6
     run.bus.filters.clear()
     run.run(0.4)
+    run.statuses()  # a report covers the time since the one before
+    run.run(0.2)
     assert run.statuses()["mapper"].level == Level.OK
 
 
