@@ -7,7 +7,7 @@ const ASKING_TIME = 10000; // ms after which a question is withdrawn
 
 export class Behaviors {
   /** `asking(name)` is told which behavior the question is about, or that there is none. */
-  constructor(send, asking) {
+  constructor(send, asking = () => {}) {
     // Not a dialog: that would lock the e-stop out, and a native one would hang the link.
     const [yes, no] = [make("button", { id: "confirm", className: "risky" }), make("button", { onclick: () => this.withdraw() }, "Cancel")];
     const warning = make("p", {}, "It cannot be stopped halfway. Is the floor clear all round, and is everybody well away?");
