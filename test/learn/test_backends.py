@@ -45,14 +45,16 @@ def test_warp_agrees_with_the_cpu(make_task, name, keys):
             assert not step.log["task/diverged"].any()
         return [torch.stack(column) for column in zip(*rows, strict=True)]
 
-    for ours, theirs, tolerance in zip(
-        history("cpu"), history("warp"), (1e-3, 5e-4, 1e-2, 1e-2), strict=True
-    ):
+    cpu, warp = history("cpu"), history("warp")
+    # On the terrain's boxes the two part at some landings, by up to 0.08 rad in a joint.
+    is_level = cpu[0][..., 0] < 0 if name == "walk" else torch.ones(20, 4, dtype=torch.bool)
+    assert is_level.sum() >= 8
+    assert (warp[0] - cpu[0])[..., :3].abs().max() < 0.02  # m, of the base
+    for ours, theirs, tolerance in zip(cpu, warp, (1e-3, 5e-4, 1e-2, 1e-2), strict=True):
         assert ours.std() > 5 * tolerance
-        # In float32 a foot may land one substep sooner, which shows at the gaits' 10 ms.
-        errors = (theirs - ours).abs().transpose(0, 1).flatten(1).amax(dim=1)
-        assert errors.median() < tolerance
-        assert errors.max() < (50 if name == "walk" else 1) * tolerance
+        errors = (theirs - ours).abs().reshape(20, 4, -1).amax(dim=2)
+        assert errors[is_level].max() < tolerance
+        assert errors[:2].max() < tolerance
 
 
 @each_task
