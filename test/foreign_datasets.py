@@ -1,6 +1,7 @@
 """Datasets laid out as lerobot does it, written without Atlas's writer."""
 
 import json
+import os
 
 import av
 import numpy as np
@@ -33,6 +34,7 @@ def film(path, images, codec="libx264", without=()):
                 frame.pts = number
                 file.mux(stream.encode(frame))
         file.mux(stream.encode())
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))  # as root, SVT-AV1 takes real time
 
 
 def foreign(folder, demonstrations, codec="png", group=None, names=COLUMNS):
