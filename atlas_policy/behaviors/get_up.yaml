@@ -5,7 +5,7 @@ robot: atlas
 policy: get_up.onnx
 entry:
   configurations: [biped]
-  max_tilt: 2.4
+  max_tilt: 3.14
   min_tilt: 0.8
   max_speed: 0.3
   max_pose_error: 6.283185307179586

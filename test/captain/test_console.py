@@ -87,8 +87,9 @@ def test_a_reset_clears_the_refusals_that_asked_for_it(rig, ada):
 def test_a_real_robot_that_cannot_get_up_is_to_be_hoisted(biped_stack):
     behaviors = biped_stack.behaviors.values()
     assert recovery_advice(0.1, behaviors, latched=True, simulated=False) == ""
-    upside_down = recovery_advice(3.0, behaviors, latched=False, simulated=False)
-    assert upside_down == "The robot is down: hoist it and start “hold”"
+    others = [behavior for behavior in behaviors if behavior.name != "get_up"]
+    advice = recovery_advice(1.6, others, latched=False, simulated=False)
+    assert advice == "The robot is down: hoist it and start “hold”"
 
 
 def test_a_lost_link_stops_the_robot_and_what_comes_late_is_ignored(rig, ada):

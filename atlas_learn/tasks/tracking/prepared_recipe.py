@@ -39,7 +39,7 @@ HAND_OVER = 0.15  # s
 STANCES = np.linspace(0.1, 1.1, 11)  # shares of the home pose's bend in the legs
 # Lying any way round, in any pose. Neither a balancer nor a stiff pose helps a robot half-way up.
 FROM_A_FALL = {
-    "entry": {"min_tilt": 0.8, "max_tilt": 2.4, "max_pose_error": math.tau},
+    "entry": {"min_tilt": 0.8, "max_tilt": 3.14, "max_pose_error": math.tau},
     "hand_over": 0.6,
     "on_stop": "damp",
     "on_fault": "damp",
