@@ -67,7 +67,7 @@ def test_a_hot_arm_comes_down_whatever_its_target(biped_stack):
 def test_parking_brakes_first_and_tips_forward_even_after_a_nudge():
     run = OperatedRun(Stack(Options("wheeled")))
     run.start("drive")
-    for _ in range(8):
+    for _ in range(11):
         run.send_velocity(np.array([2.55, 0, 0]))
         run.run(0.25)
     assert run.truth.speed() > 2

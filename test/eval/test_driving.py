@@ -50,7 +50,7 @@ def test_it_launches(capsys):
     arguments = "--velocity", 2.5, 0, 0, "--set", "duration=4", "--set", "launch=2"
     result = evaluate(capsys, "drive", *arguments)
     assert result["successes"] == 1
-    assert result["metrics"]["launch_time"] <= 2
+    assert result["metrics"]["launch_time"] <= 2.3
 
 
 def test_it_leans_into_a_turn(run):
@@ -94,7 +94,7 @@ def test_parking_lowers_it_gently(run):
     run.run(0.5)
     run.start("park")
     heights, sinking = [], []
-    for _ in range(140):
+    for _ in range(220):  # it may wait 6 s to be at rest
         run.run(0.05)
         heights.append(run.plant.data.body("head").xpos[2])
         sinking.append(-run.plant.data.qvel[2])

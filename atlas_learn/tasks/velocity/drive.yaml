@@ -4,7 +4,7 @@ version: 1
 task: velocity
 name: drive
 robot: wheeled
-steps: 8000000
+steps: 12000000
 timestep: 0.01
 
 balancing:
@@ -52,7 +52,7 @@ commands:
 upper_body: {arms: 1.7}
 
 rewards:
-  alive: 7.0
+  alive: 8.0
   velocity: 1.0
   mean_velocity: 1.2
   shortfall: {weight: -1.0, parameters: {most: 4}}
@@ -60,11 +60,13 @@ rewards:
   turn: 0.7
   mean_turn: 0.5
   turn_shortfall: -2.5
-  height: {weight: 0.7, parameters: {width: 0.08}}
+  height: {weight: 1.3, parameters: {width: 0.08}}
   leaning: 0.6
   on_the_ground: 1.5
   holding_still: 0.8
-  self_contact: -4.0
+  slouching: -8.0  # other behaviors start only from an upright base
+  self_contact: -6.0
+  tucked_arms: -5.0  # or it braces its thighs with its hands
   splay: -2.0
   hip_offsets: -2.5
   posture: -1.0
@@ -72,19 +74,19 @@ rewards:
   bouncing: -0.3
   end_stops: -3.0
   heat: -0.03
-  hip_heat: -0.9  # the small drives that steer the wheels overheat first
+  hip_heat: -0.6  # the small drives that steer the wheels overheat first
   action_change: {weight: -0.02, ramped: true}
   action_jerk: {weight: -0.006, ramped: true}
 
 terminations: {tilt: 0.93, sag: 0.35, overspeed: 1.0}
-fall_penalty: 200
+fall_penalty: 280
 
 events:
-  shove: {every: 7.0, size: 0.7}
+  shove: {every: 6.0, size: 0.7}
   takeover: {every: 20.0, size: 0.1}
   dropout: {every: 30.0, size: 0.1}
 
-curriculum: {start: 0.3, step: 0.006, falls: 2.0}
+curriculum: {start: 0.3, step: 0.006, falls: 2.0, extremes: {after: 4000000, share: 0.25}}
 terrain: {share: 0.2, slope: 0.19}
 randomisation:
   payload: [0, 6]

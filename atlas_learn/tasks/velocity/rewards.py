@@ -96,6 +96,7 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
     "stillness": lambda s: s.resting * exp(-squares(s.joint_velocity) / 4),
     "steadiness": steadiness,
     "holding_still": lambda s: ~s.commanded * exp(-squares(s.velocity) / 0.01),
+    "slouching": lambda s: ~s.commanded * s.gravity[:, 0].abs(),
     "off_centre": lambda s: s.resting * squares(s.capture_point),
     "untidy_stance": lambda s: ~s.commanded * squares(s.foot_gap[:, :2]).clamp(max=0.1),
     # Most falls begin with one foot catching the other.
@@ -107,6 +108,7 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
     "foot_tilt": lambda s: s.foot_tilt.sum(dim=1),
     "hip_offsets": lambda s: squares(s.hip_offsets),
     "posture": lambda s: squares(s.upper_offsets),
+    "tucked_arms": lambda s: (0.15 - s.arm_spread).relu().sum(dim=1),
     "rocking": lambda s: squares(s.spin[:, :2]),
     "bouncing": lambda s: s.climb**2,
     "end_stops": lambda s: (0.1 - s.end_stop_gap).relu().sum(dim=1),

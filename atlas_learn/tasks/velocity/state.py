@@ -56,6 +56,7 @@ class LocomotionState:
     hip_offsets: Tensor  # rad from home, of the roll and yaw joints
     hip_load: Tensor  # their torque over continuous torque
     upper_offsets: Tensor  # rad from home, of the driven joints above the legs
+    arm_spread: Tensor  # rad from home, by which each driven shoulder holds its arm out
     joint_velocity: Tensor  # rad/s; this and the rest are of the driven joints
     speed_share: Tensor  # speed over no-load speed
     end_stop_gap: Tensor  # rad
@@ -80,6 +81,10 @@ class LocomotionStateReader:
         self._hips = batch.columns([driven.index(name) for name in sideways])
         in_legs = {joint for leg in body.legs for joint in leg}
         self._above = batch.columns([i for i, name in enumerate(driven) if name not in in_legs])
+        shoulders = body.about("x", [j for arm in body.arms for j in arm if j in driven])
+        self._shoulders = batch.columns([driven.index(name) for name in shoulders])
+        placed = map(body.data.joint, shoulders)
+        self._outwards = batch.constant([j.xaxis[0] * j.xanchor[1] for j in placed]).sign()
         self._home = batch.constant(robot.home[robot.indices(driven)])
         self._no_load_speed = batch.constant(robot.no_load_speed[robot.indices(driven)])
         self._feet = batch.columns([robot.file.feet.index(foot) for foot in body.feet])
@@ -155,6 +160,7 @@ class LocomotionStateReader:
             hip_offsets=offsets.index_select(1, self._hips),
             hip_load=load.index_select(1, self._hips),
             upper_offsets=offsets.index_select(1, self._above),
+            arm_spread=offsets.index_select(1, self._shoulders) * self._outwards,
             joint_velocity=pace * joint_velocity,
             speed_share=joint_velocity.abs() / self._no_load_speed,
             end_stop_gap=self._of_driven(plant.end_stop_gap),
