@@ -1,6 +1,6 @@
 version: 1
 name: side_dash
-description: Dash nearly 2 m to the left, still facing ahead
+description: Dash 1.5 m to the left, still facing ahead
 robot: atlas
 policy: side_dash.onnx
 entry:
@@ -11,7 +11,7 @@ entry:
   from_balance: true
   from_home: true
 envelope:
-  max_tilt: 1.03
+  max_tilt: 1.05
   min_height: 0.4
   phases:
   - during: [0.3, 2.6]

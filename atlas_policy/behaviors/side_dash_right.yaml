@@ -11,7 +11,7 @@ entry:
   from_balance: true
   from_home: true
 envelope:
-  max_tilt: 1.03
+  max_tilt: 1.05
   min_height: 0.4
   phases:
   - during: [0.3, 2.6]

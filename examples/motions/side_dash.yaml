@@ -11,14 +11,14 @@ keys:
   - {time: 0.0, pose: home}
   - {time: 0.04}
   - {time: 0.44, pose: steered, base: {x: 0, y: 0, yaw: 90, pitch: 2}}
-  - {time: 0.60, base: {x: 0, y: 0.04, yaw: 90, pitch: 16}}
-  - {time: 0.76, base: {x: 0, y: 0.15, yaw: 90, pitch: 19}}
-  - {time: 0.92, base: {x: 0, y: 0.34, yaw: 90, pitch: 16}}
-  - {time: 1.08, base: {x: 0, y: 0.59, yaw: 90, pitch: 7}}
-  - {time: 1.24, base: {x: 0, y: 0.86, yaw: 90, pitch: -3}}
-  - {time: 1.40, base: {x: 0, y: 1.11, yaw: 90, pitch: -11}}
-  - {time: 1.56, base: {x: 0, y: 1.31, yaw: 90, pitch: -14}}
-  - {time: 1.72, base: {x: 0, y: 1.44, yaw: 90, pitch: -13}}
-  - {time: 1.90, base: {x: 0, y: 1.52, yaw: 90, pitch: -8}}
-  - {time: 2.20, base: {x: 0, y: 1.56, yaw: 90, pitch: 0}}
-  - {time: 2.90, pose: home, base: {x: 0, y: 1.56, yaw: 0, pitch: 0}}
+  - {time: 0.59, base: {x: 0, y: 0.03, yaw: 90, pitch: 17}}
+  - {time: 0.73, base: {x: 0, y: 0.13, yaw: 90, pitch: 20}}
+  - {time: 0.88, base: {x: 0, y: 0.3, yaw: 90, pitch: 17}}
+  - {time: 1.02, base: {x: 0, y: 0.51, yaw: 90, pitch: 8}}
+  - {time: 1.17, base: {x: 0, y: 0.75, yaw: 90, pitch: -3}}
+  - {time: 1.31, base: {x: 0, y: 0.97, yaw: 90, pitch: -11}}
+  - {time: 1.46, base: {x: 0, y: 1.15, yaw: 90, pitch: -14}}
+  - {time: 1.60, base: {x: 0, y: 1.27, yaw: 90, pitch: -13}}
+  - {time: 1.77, base: {x: 0, y: 1.33, yaw: 90, pitch: -9}}
+  - {time: 2.04, base: {x: 0, y: 1.37, yaw: 90, pitch: 0}}
+  - {time: 2.90, pose: home, base: {x: 0, y: 1.37, yaw: 0, pitch: 0}}

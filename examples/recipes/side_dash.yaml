@@ -1,6 +1,6 @@
 version: 1
 name: side_dash
-description: Dash nearly 2 m to the left, still facing ahead
+description: Dash 1.5 m to the left, still facing ahead
 robot: wheeled
 reference: ../motions/side_dash.yaml
 mirror: side_dash_right

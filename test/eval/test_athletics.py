@@ -24,10 +24,7 @@ def judged(name, index=0):
     "name", ["side_dash", "side_dash_right", "jump_360", "backflip", "handstand"]
 )
 def test_it_meets_its_criteria_and_hands_over(name):
-    failure = judged(name).failure
-    if "side_dash" in name and failure and failure.startswith("distance"):  # its last criterion
-        pytest.xfail(f"the shipped weights overshoot: {failure}")
-    assert failure is None
+    assert judged(name).failure is None
 
 
 @pytest.mark.parametrize("side", [FACE_DOWN, FACE_UP])
