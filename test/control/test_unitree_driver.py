@@ -145,7 +145,8 @@ def test_the_days_sequence(holding):
         rig.run(0.02)
     rig.run(SINK_TIME)
     knee = rig.robot.indices(["left_knee_joint"])
-    assert plant.position[knee] == pytest.approx(rig.robot.poses["parked"][knee], abs=0.2)
+    # The legs push as if they bore the weight, which here hangs on the hoist.
+    assert plant.position[knee] == pytest.approx(rig.robot.poses["parked"][knee] - 0.4, abs=0.2)
     rig.run(SOFTEN_TIME + 0.1)
     assert (rig.supervisor.mode, rig.supervisor.faults) == (Mode.PASSIVE, {})
     assert damped(rig)
