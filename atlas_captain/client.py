@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from atlas_captain.global_planner import GlobalPlanner
 from atlas_captain.link import Clock, ScopedBus, StackLink
 from atlas_captain.navigation import (
     CARRYING_TOLERANCE,
@@ -19,7 +20,6 @@ from atlas_captain.navigation import (
     Pose2D,
     follows_cmd_vel,
 )
-from atlas_captain.wayfinding import Wayfinder
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
@@ -229,19 +229,19 @@ class Client:
         usual = CARRYING_TOLERANCE if self.records()[name].load else TOLERANCE
         limits = tolerance or usual[0], yaw_tolerance or usual[1]
         navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), limits)
-        wayfinder = self._wayfinder
-        wayfinder.begin(complex(navigator.goal.x, navigator.goal.y))
+        planner = self._global_planner
+        planner.begin(complex(navigator.goal.x, navigator.goal.y))
         try:
             for odometry in self._watch(timeout):
-                wayfinder.follow(odometry)
-                if (velocity := navigator.steer(odometry, wayfinder.waypoint)) is None:
+                planner.follow(odometry)
+                if (velocity := navigator.steer(odometry, planner.waypoint)) is None:
                     return Pose2D.of(odometry)
                 if navigator.is_stalled:
                     break
-                self.drive(STAND if wayfinder.is_blocked else velocity)
+                self.drive(STAND if planner.is_blocked else velocity)
         finally:
             self.drive(STAND)
-            wayfinder.end()
+            planner.end()
         distance, angle = navigator.goal.errors(self.pose())
         what = (
             "the robot has stalled"
@@ -249,7 +249,7 @@ class Client:
             else f"after {timeout:g} s the robot is still"
         )
         miss = f"{distance:.2f} m and {math.degrees(angle):.0f}° from its goal"
-        raise AtlasError(f"{what} {miss}{wayfinder.hindrance(self.odometry())}")
+        raise AtlasError(f"{what} {miss}{planner.hindrance(self.odometry())}")
 
     def call(self, service: str) -> str:
         """The answer of a Trigger service. A refusal is raised, with its reason."""
@@ -410,8 +410,8 @@ class Client:
             raise AtlasError(f"{outcome.name} {outcome.message}")
 
     @cached_property
-    def _wayfinder(self) -> Wayfinder:
-        return Wayfinder(self.bus)
+    def _global_planner(self) -> GlobalPlanner:
+        return GlobalPlanner(self.bus)
 
     @cached_property
     def _send_velocity(self) -> Callable[[Floats], None]:

@@ -9,7 +9,7 @@ from atlas_captain.client import TASK_TIMEOUT, Client, Interrupted
 from atlas_captain.console.clients import Page
 from atlas_captain.console.coroutine import ClientSpawner, Coroutine
 from atlas_captain.console.event_log import EventLog
-from atlas_captain.console.outsiders import OWN
+from atlas_captain.console.external_control import OWN
 from atlas_captain.console.wording import plain
 from atlas_captain.mission.file import GoToGoal, Mission, MissionStep, NumberedStep
 from atlas_captain.mission.run import check_mission, run_mission

@@ -15,10 +15,10 @@ from atlas_captain.console.clients import Page, WebClients
 from atlas_captain.console.coroutine import ClientSpawner
 from atlas_captain.console.demonstrations import Demonstrations, prepare_recording
 from atlas_captain.console.event_log import EventLog
+from atlas_captain.console.external_control import ExternalControlMonitor
 from atlas_captain.console.headset import ROOM, Headset
 from atlas_captain.console.mission_files import MissionFiles
 from atlas_captain.console.missions import MissionRunner, mission_to
-from atlas_captain.console.outsiders import Outsiders
 from atlas_captain.console.prompter import Prompter
 from atlas_captain.console.requests import PageRequest, read_request
 from atlas_captain.console.service_calls import ServiceCalls
@@ -55,7 +55,8 @@ class ConsoleNode:
         )
         self._log = log = EventLog()
         self._telemetry = Telemetry(settings.robot, link, log, simulated=settings.simulated)
-        self.clients, self._outsiders = WebClients(settings, link, log), Outsiders(link, log)
+        self.clients = WebClients(settings, link, log)
+        self._external = ExternalControlMonitor(link, log)
         self.mission_files = MissionFiles(settings.missions)
         spawner = ClientSpawner(link, self._calls)
         self._missions, self._prompter = MissionRunner(spawner, log), Prompter(link, spawner, log)
@@ -116,7 +117,7 @@ class ConsoleNode:
             telemetry.note_reply(service, reply)
         if self._listen_due(now):
             steering = self._driving or self._missions.is_running or self._prompter.is_under_way
-            self._outsiders.listen(now, explained=steering)
+            self._external.listen(now, explained=steering)
             if telemetry.listen(now):
                 self._reporting(self._follow_behavior)
         self._prompter.step(now)
@@ -244,7 +245,7 @@ class ConsoleNode:
         return None
 
     def _run(self, mission: Mission, key: str = "") -> None:
-        if other := self._outsiders.mission:
+        if other := self._external.mission:
             raise AtlasError(f"mission {other.name} runs from elsewhere; stop it first")
         if self._prompter.is_under_way and not self._missions.is_running:
             raise AtlasError("the robot is busy with a prompt; stop it first")
@@ -311,7 +312,7 @@ class ConsoleNode:
             "episode": self._episodes.view(now),
             "prompt": prompt and {"text": prompt.name, **prompt.values},
             "mission": self._missions.view(),
-            "outsider": self._outsiders.view(now),
+            "outsider": self._external.view(now),
         }
 
 

@@ -13,7 +13,7 @@ OWN = "console"  # the sender of the console's own missions
 SILENCE = 2.0  # s after which a mission's process counts as gone
 
 
-class Outsiders:
+class ExternalControlMonitor:
     """Listens to `mission_status` and to the velocity commands. Times are monotonic."""
 
     def __init__(self, bus: Bus, log: EventLog) -> None:

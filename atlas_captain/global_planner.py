@@ -20,7 +20,7 @@ ARRIVING = 0.4  # m from the goal, within which it plans no more
 DRAWN = 3  # cells from one published point of the way to the next
 
 
-class Wayfinder:
+class GlobalPlanner:
     """A global planner and a pure-pursuit target. Without a map, every way is straight."""
 
     def __init__(self, bus: Bus) -> None:
