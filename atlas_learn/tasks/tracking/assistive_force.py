@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from atlas_learn.envs.batch import concat
+from atlas_learn.tasks.tracking.rewards import TrackingErrors
 
 LIFT, DRAG = 25.0, 4.0  # 1/s² and 1/s, on the height and the velocity
 RIGHTING, BRAKING = 4.0, 0.3  # m²/s² and m²/s, on the orientation and the spin
@@ -12,12 +13,11 @@ FADE = 0.02  # an update
 GONE_BY = 0.35  # of a run, however it goes
 
 
-def assisting_force(
-    strength: float, height: Tensor, velocity: Tensor, rotation: Tensor, spin: Tensor
-) -> Tensor:
-    """Return the wrench on the base. `strength` is in kg, and the rest are tracking errors."""
-    sag = torch.nn.functional.pad(height[:, None], (2, 0))
-    return -strength * concat(LIFT * sag + DRAG * velocity, RIGHTING * rotation + BRAKING * spin)
+def assisting_force(strength: float, size: float, e: TrackingErrors, rotation: Tensor) -> Tensor:
+    """Return the wrench on the base. `strength` is in kg, and `size` is 1 for the built-in body."""
+    sag = torch.nn.functional.pad(e.height[:, None], (2, 0))
+    torque = size**2 * (RIGHTING * rotation + BRAKING * e.spin)  # as the inertia is scaled
+    return -strength * concat(LIFT * sag + DRAG * e.velocity, torque)
 
 
 def rotation_error(orientation: Tensor, wanted: Tensor) -> Tensor:

@@ -35,6 +35,7 @@ from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference,
 from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
 from atlas_policy.contract import Contract
 from atlas_policy.mirror import SCALAR, VECTOR, Mirror
+from atlas_sim.body_plan import BodyPlan
 from atlas_sim.course import COURSE_KEY, Course
 
 REWARD_SCALE = 0.02
@@ -69,6 +70,7 @@ class TrackingTask(RlTask[TrackingErrors]):
         self._feed_forward = TrackingFeedForward(prepared, self.contract).to(batch.device)
         self._initial_states = ReferenceStateInitializer(reference.frames, batch)
         self._mass = reference.kinematics.model.body_mass.sum()
+        self._size = BodyPlan(robot).size
 
         simulated, ours = robot.indices(plant.joints), robot.indices(learned)
         self._simulated = batch.columns(simulated)
@@ -233,7 +235,7 @@ class TrackingTask(RlTask[TrackingErrors]):
         plant, e = self.plant, self.state
         rotation = rotation_error(plant.base_orientation, self._qpos[self._frame, 3:7])
         strength = (1 - self.level) * self._mass
-        force = assisting_force(strength, e.height, e.velocity, rotation, e.spin)
+        force = assisting_force(strength, self._size, e, rotation)
         plant.force[:, :6] = where(self.result.ended, 0.0, force)
 
     def reset(self, ended: Tensor) -> None:
