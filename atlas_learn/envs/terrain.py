@@ -34,6 +34,7 @@ class TerrainConfig(Record):
 
     share: float = Field(default=0.0, ge=0, le=1)  # of the episodes; the rest are on a level floor
     slope: float = Field(default=0.0, ge=0, le=0.6)  # rad at most
+    slope_weight: int = Field(default=1, ge=1, le=10)  # times as many starts as another kind has
     step: NonNegativeFloat = 0.0  # m at most, of bumps and steps
     slippery: Range | None = None  # the friction of strips
 
@@ -83,7 +84,10 @@ class Terrain:
         heights = self._height_map(len(zones), size)
         self._heights = batch.constant(heights)
         self._last_cell = batch.constant(heights.shape) - 1
-        cells = [self._level_cells(heights, zone) for zone in range(len(zones))]
+        cells = []
+        for zone, (_, kind) in enumerate(zones):
+            weight = config.slope_weight if kind == self._ridges else 1
+            cells += [self._level_cells(heights, zone)] * weight
         self._starts = batch.constant([corner + self._cell * each for each in cells])
 
     def height(self, points: Tensor) -> Tensor:

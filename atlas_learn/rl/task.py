@@ -92,7 +92,6 @@ class RlTask(ABC, Generic[State]):
     ppo_config: PpoConfig
     actions: int  # the width of the network's output
     level: float  # of the curriculum, from 0 to 1
-    steps_trained = 0  # by all processes, over the whole run
 
     def __init__(
         self, robot: Robot, contract: Contract, plant: BatchPlant, tables: TaskTables[State]
@@ -191,16 +190,24 @@ class RlTask(ABC, Generic[State]):
         return policy
 
 
+TaskBuilder = Callable[[int, Backend, int], RlTask[Any]]  # of the number of simulations, and a seed
+
+
 @dataclass(frozen=True)
 class TaskSpec:
     """Says how to build a task, and gives the defaults of `atlas train` for it."""
 
     name: str
     robot: Robot
-    task: Callable[[int, Backend, int], RlTask[Any]]  # of the number of simulations, and a seed
+    task: TaskBuilder
     steps: int  # on a CPU
     simulations: int = 256  # on a CPU
     trials: int = 0  # of the evaluation that ends a run
     balances: bool = False  # so that it needs no other policy, and may be its own standby
     warm_start: Path | None = None
     records: tuple[str, ...] = ()  # the behaviors whose records a run writes
+    stages: tuple[tuple[int, TaskBuilder], ...] = ()  # each takes over after so many steps
+
+    def task_after(self, steps: float) -> TaskBuilder:
+        """Return the task of the stage that a run is in after so many steps."""
+        return [self.task, *(task for after, task in self.stages if steps >= after)][-1]

@@ -15,7 +15,7 @@ from atlas_learn.rl.export import load_weights, onnx_weights
 from atlas_learn.rl.ppo_config import GPU_SIMULATIONS, GPU_STEPS, HORIZON
 from atlas_learn.rl.run_context import RunContext
 from atlas_learn.rl.runner import PpoRunner, actor_weights
-from atlas_learn.rl.task import LOG_PREFIX, TaskSpec
+from atlas_learn.rl.task import LOG_PREFIX, TaskBuilder, TaskSpec
 from atlas_policy.contract import Contract
 from atlas_policy.graph import Graph
 
@@ -61,18 +61,15 @@ class RlTrainer:
         backend, group, saved = run.backend, context.group, context.load()
         usual = spec.steps * (GPU_STEPS if backend.on_gpu else 1)
         self._total = usual if run.steps is None else run.steps
-        count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else spec.simulations)
-        self._batch = HORIZON * count * group.size
+        self._count = run.simulations or (GPU_SIMULATIONS if backend.on_gpu else spec.simulations)
+        self._batch = HORIZON * self._count * group.size
 
-        seed = (run.seed + context.steps) * group.size + group.rank
         torch.set_num_threads(backend.threads)
         # For CUDA alone: some CPUs have TF32 too, and the export's check needs all the digits.
         torch.backends.cuda.matmul.allow_tf32 = backend.on_gpu
-        torch.manual_seed(seed)
-        simulations = f"{group.size * count:,} simulations"
+        simulations = f"{group.size * self._count:,} simulations"
         context.report(f"{simulations}, {backend.name} back end, {backend.device.type}")
-        self.task = spec.task(count, backend, seed)
-        self._runner = PpoRunner(self.task, group)
+        self._build(self._stage_at(context.steps / max(self._total, 1)))
         if saved:
             self._resume(saved)
         elif source := run.warm_start or spec.warm_start:
@@ -87,7 +84,11 @@ class RlTrainer:
             progress, started = context.steps / self._total, context.elapsed()
             if self._run.steps is None:
                 progress = max(progress, first + (1 - first) * used)
-            self.task.steps_trained = context.steps
+            if (stage := self._stage_at(progress)) is not self._stage:
+                learned = self._runner.state()
+                self._build(stage)
+                self._runner.restore(learned)
+                self._runner.begin()
             log = self._runner.iterate(progress)
             elapsed = context.elapsed() - started
             context.steps, context.seconds = context.steps + self._batch, context.seconds + elapsed
@@ -113,6 +114,20 @@ class RlTrainer:
         task.write_record(self.policy_path)
         context.save(task.contract.model_dump_json(), self._runner.state())
         return difference
+
+    def _stage_at(self, progress: float) -> TaskBuilder:
+        """A run that is paced by its minutes, or lengthened for a GPU, has every stage in turn."""
+        is_whole = self._run.steps is None
+        return self._spec.task_after(
+            progress * self._spec.steps if is_whole else self._context.steps
+        )
+
+    def _build(self, stage: TaskBuilder) -> None:
+        group = self._context.group
+        seed = (self._run.seed + self._context.steps) * group.size + group.rank
+        torch.manual_seed(seed)
+        self._stage, self.task = stage, stage(self._count, self._run.backend, seed)
+        self._runner = PpoRunner(self.task, group)
 
     def _resume(self, saved: Checkpoint) -> None:
         """Ranges may be widened between attempts; what the policy senses and drives may not."""

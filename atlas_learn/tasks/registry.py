@@ -6,13 +6,19 @@ from pathlib import Path
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import read_yaml
 from atlas_core.robot import Robot
-from atlas_learn.rl.task import TaskSpec
+from atlas_learn.rl.task import TaskBuilder, TaskSpec
 from atlas_learn.tasks.fridge.task import FridgeTask
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
 from atlas_learn.tasks.tracking.task import TrackingTask
 from atlas_learn.tasks.velocity.gait import Gait
-from atlas_learn.tasks.velocity.recipe import BUILT_IN, GaitRecipe, is_gait_recipe, read_gait_recipe
-from atlas_learn.tasks.velocity.task import VelocityTask
+from atlas_learn.tasks.velocity.recipe import (
+    BUILT_IN,
+    GaitRecipe,
+    is_gait_recipe,
+    later_stages,
+    read_gait_recipe,
+)
+from atlas_learn.tasks.velocity.task import VelocityTask, check_tables
 from atlas_policy.library import SHIPPED
 
 
@@ -25,15 +31,27 @@ def find_task(source: str, robot: str = "") -> TaskSpec:
         names = [*BUILT_IN, FridgeTask.name]
         raise AtlasError(unknown("task", source, names) + ", or a recipe's file")
     if is_gait_recipe(read_yaml(path)):
-        return _velocity(read_gait_recipe(path), robot)
+        return _velocity(path, robot)
     return _tracking(read_recipe(path), robot)
 
 
-def _velocity(recipe: GaitRecipe, robot: str) -> TaskSpec:
+def _velocity(path: Path, robot: str) -> TaskSpec:
+    recipe = read_gait_recipe(path)
     body = Robot(robot or recipe.robot)
-    task = partial(VelocityTask, Gait(recipe, body))
+
+    def builder(stage: GaitRecipe) -> TaskBuilder:
+        check_tables(stage)
+        return partial(VelocityTask, Gait(stage, body))
+
     return TaskSpec(
-        recipe.name, body, task, recipe.steps, 512, balances=True, warm_start=recipe.warm_start
+        recipe.name,
+        body,
+        builder(recipe),
+        recipe.steps,
+        simulations=512,
+        balances=True,
+        warm_start=recipe.warm_start,
+        stages=tuple((after, builder(stage)) for after, stage in later_stages(recipe, path)),
     )
 
 

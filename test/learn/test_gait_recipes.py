@@ -17,6 +17,7 @@ from atlas_core.robot import Robot
 from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.distributed import ProcessGroup
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.train import RlRun, train
 from atlas_learn.tasks.registry import find_task
 from atlas_learn.tasks.velocity import rewards
 from atlas_learn.tasks.velocity.gait import Gait
@@ -169,6 +170,9 @@ rewards: {alive: 4, heat: null, action_change: -1, crouching: {weight: 2, parame
         ("extends: walk\nobservations: {arms: {joints: [neck]}}", "is locked in training"),
         ("extends: walk\nobservations: {acceleration: {}}", "cannot be trained on"),
         ("extends: walk\nrewards: 3", "rewards"),
+        ("extends: walk\nstages: {late: {after: 9, rewards: {aliev: 1}}}", "unknown term 'aliev'"),
+        ("extends: walk\nstages: {late: {after: 9, terrain: {share: 2}}}", "stages: late.*share"),
+        ("extends: walk\nstages: {late: {after: 9, actions: {clip: 1}}}", "unknown key 'actions'"),
     ],
 )
 def test_a_wrong_recipe_is_named(tmp_path, text, reason):
@@ -239,11 +243,44 @@ def test_the_curriculum_waits_for_rare_falls_but_not_past_its_deadline(make_task
     assert levels == pytest.approx([0.2, 0.203, 1])
 
 
-def test_a_long_run_comes_to_dwell_on_deep_crouches(make_task):
-    task, depths = make_task("walk"), []
-    task.level, everything = 1.0, task.plant.batch.all_rows()
-    for task.steps_trained in (0, 10**9):
-        heights = []
+STAGED = """
+extends: walk
+steps: 192
+terrain: {share: 0}
+stages:
+  extremes: null
+  refinement: null
+  last: {after: 144, rewards: {alive: 7}}
+  middle: {after: 48, rewards: {alive: 5, heat: null}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "alive"),
+    [
+        ({}, [1.6, 5, 5, 7]),
+        ({"steps": 96}, [1.6, 5]),
+    ],
+)
+def test_stages_take_over_in_turn_and_keep_what_was_learned(tmp_path, monkeypatch, options, alive):
+    seen, iterate = [], PpoRunner.iterate
+
+    def watched(runner, progress):
+        log = iterate(runner, progress)
+        seen.append((log["reward/alive"], "reward/heat" in log, runner.state()["updates"]))
+        return log
+
+    monkeypatch.setattr(PpoRunner, "iterate", watched)
+    run = RlRun(tmp_path / "run", CPU, **{"simulations": 2} | options)
+    train(find_task(recipe(tmp_path, STAGED)), run, print)
+    assert seen == [(pytest.approx(a), a < 5, i + 1) for i, a in enumerate(alive)]
+
+
+def test_a_long_run_comes_to_dwell_on_deep_crouches():
+    depths = []
+    for steps in 0, 10**9:
+        task, heights = find_task("walk").task_after(steps)(8, CPU, 0), []
+        task.level, everything = 1.0, task.plant.batch.all_rows()
         for _ in range(100):
             task.reset(everything)
             heights.append(task.commands._height_goal.mean())

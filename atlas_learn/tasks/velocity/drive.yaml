@@ -86,7 +86,7 @@ events:
   takeover: {every: 20.0, size: 0.1}
   dropout: {every: 30.0, size: 0.1}
 
-curriculum: {start: 0.3, step: 0.006, falls: 2.0, extremes: {after: 4000000, share: 0.25}}
+curriculum: {start: 0.3, step: 0.006, falls: 2.0}
 terrain: {share: 0.2, slope: 0.19}
 randomisation:
   payload: [0, 6]
@@ -94,3 +94,6 @@ randomisation:
   damping_scale: [0.5, 2.5]
   latency: [0, 0.012]
 ppo: {hidden: [192, 96], init_std: 0.25, entropy_coef: 0.0005, final_kl: 0.15, gamma: 0.988, epochs: 3, mini_batches: 6}
+
+stages:
+  extremes: {after: 4000000, curriculum: {extremes: 0.25}}

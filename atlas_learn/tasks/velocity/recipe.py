@@ -3,13 +3,13 @@
 The tables follow mjlab's. Figures are for the reference body of `atlas_sim.body_plan`.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -28,7 +28,7 @@ from atlas_policy.contract import Observation
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 MAX_EXTENDS = 8
-TABLES = ("observations", "rewards", "terminations", "events")  # whose rows a null removes
+TABLES = ("observations", "rewards", "terminations", "events", "stages")  # a null removes a row
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -122,13 +122,6 @@ class EventRow(Record):
     size: NonNegativeFloat
 
 
-class Extremes(Record):
-    """The late stage of a run, which dwells on what even sampling seldom reaches."""
-
-    after: NonNegativeInt  # steps
-    share: Share  # of velocities, of heights and of poses
-
-
 class Curriculum(Record):
     """How the level rises from `start` to 1, which widens commands, events and terrain."""
 
@@ -136,7 +129,20 @@ class Curriculum(Record):
     step: PositiveFloat  # at each update that has few falls
     falls: PositiveFloat  # a minute, above which it waits
     deadline: float = Field(default=1.0, gt=0)  # share of the run by which the level is 1 anyway
-    extremes: Extremes | None = None
+    extremes: Share = 0.0  # of the draws, which go to what even sampling seldom reaches
+
+
+class Stage(Record):
+    """A row of `stages`: the tables that change late in a run, merged over the earlier ones."""
+
+    after: PositiveInt  # steps
+    rewards: dict[str, Any] = {}
+    terminations: dict[str, Any] = {}
+    fall_penalty: float = 0.0
+    events: dict[str, Any] = {}
+    curriculum: dict[str, Any] = {}
+    terrain: dict[str, Any] = {}
+    randomisation: dict[str, Any] = {}
 
 
 class GaitRecipe(Record):
@@ -163,6 +169,7 @@ class GaitRecipe(Record):
     terrain: TerrainConfig = TerrainConfig()
     randomisation: DomainRandomization = DomainRandomization()
     ppo: PpoConfig = PpoConfig()
+    stages: dict[str, Stage] = {}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -182,24 +189,41 @@ def is_gait_recipe(data: dict[str, Any]) -> bool:
 
 def read_gait_recipe(path: Path) -> GaitRecipe:
     """Read and check a recipe, merged over those that it extends."""
-    data = _read_with_parents(path, MAX_EXTENDS)
+    return _parsed(_read_with_parents(path, MAX_EXTENDS), path)
+
+
+def later_stages(recipe: GaitRecipe, path: Path) -> Iterator[tuple[int, GaitRecipe]]:
+    """Yield the step at which each stage begins, with the recipe that holds from then on."""
+    data = recipe.model_dump(exclude_unset=True)
+    for name, stage in sorted(recipe.stages.items(), key=lambda row: row[1].after):
+        changes = _with_weights(stage.model_dump(exclude_unset=True, exclude={"after"}))
+        data = merged(data, changes)
+        yield stage.after, _parsed(data, f"{path}: stages: {name}")
+
+
+def _parsed(data: dict[str, Any], source: Path | str) -> GaitRecipe:
     for table in TABLES:
         if isinstance(rows := data.get(table), dict):
             data[table] = {name: row for name, row in rows.items() if row is not None}
     if isinstance(rows := data.get("observations"), dict):
         for name, row in rows.items():
             rows[name] = {"term": name} | row if isinstance(row, dict) else row
-    return parse(GaitRecipe, data, path)
+    return parse(GaitRecipe, data, source)
 
 
-def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
-    data = read_yaml(path)
-    for key in ("robot", "warm_start"):
-        if isinstance(name := data.get(key), str) and name not in CONFIGURATIONS:
-            data[key] = str(locate(name, path))
+def _with_weights(data: dict[str, Any]) -> dict[str, Any]:
+    """Spell out the rewards that are bare numbers, so that a merge keeps the rest of their rows."""
     if isinstance(rows := data.get("rewards"), dict):
         for name, row in rows.items():
             rows[name] = {"weight": row} if isinstance(row, int | float) else row
+    return data
+
+
+def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
+    data = _with_weights(read_yaml(path))
+    for key in ("robot", "warm_start"):
+        if isinstance(name := data.get(key), str) and name not in CONFIGURATIONS:
+            data[key] = str(locate(name, path))
     if (parent := data.pop("extends", None)) is None:
         return data
     if levels_left == 0:

@@ -107,6 +107,7 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
     "hard_landing": hard_landing,
     "foot_tilt": lambda s: s.foot_tilt.sum(dim=1),
     "hip_offsets": lambda s: squares(s.hip_offsets),
+    "toe_angle": lambda s: s.hip_yaw.abs().sum(dim=1) * (2 - s.commanded.float()),
     "posture": lambda s: squares(s.upper_offsets),
     "tucked_arms": lambda s: (0.15 - s.arm_spread).relu().sum(dim=1),
     "rocking": lambda s: squares(s.spin[:, :2]),

@@ -55,6 +55,7 @@ class LocomotionState:
     capture_point: Tensor  # m from midway between the feet
     hip_offsets: Tensor  # rad from home, of the roll and yaw joints
     hip_load: Tensor  # their torque over continuous torque
+    hip_yaw: Tensor  # rad from home, of the yaw joints alone
     upper_offsets: Tensor  # rad from home, of the driven joints above the legs
     arm_spread: Tensor  # rad from home, by which each driven shoulder holds its arm out
     joint_velocity: Tensor  # rad/s; this and the rest are of the driven joints
@@ -78,6 +79,7 @@ class LocomotionStateReader:
         self._driven = batch.columns([plant.joints.index(name) for name in driven])
         hips = [joint for leg in body.legs for joint in leg[:3]]
         sideways = [*body.about("x", hips), *body.about("z", hips)]
+        self._yaws = batch.columns([driven.index(name) for name in body.about("z", hips)])
         self._hips = batch.columns([driven.index(name) for name in sideways])
         in_legs = {joint for leg in body.legs for joint in leg}
         self._above = batch.columns([i for i, name in enumerate(driven) if name not in in_legs])
@@ -159,6 +161,7 @@ class LocomotionStateReader:
             capture_point=capture_point,
             hip_offsets=offsets.index_select(1, self._hips),
             hip_load=load.index_select(1, self._hips),
+            hip_yaw=offsets.index_select(1, self._yaws),
             upper_offsets=offsets.index_select(1, self._above),
             arm_spread=offsets.index_select(1, self._shoulders) * self._outwards,
             joint_velocity=pace * joint_velocity,

@@ -19,6 +19,7 @@ from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
 from atlas_learn.rl.task import RandomEvent, RlTask, TaskTables
 from atlas_learn.tasks.velocity.commands import VelocityCommandSampler
 from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.recipe import GaitRecipe
 from atlas_learn.tasks.velocity.rewards import (
     TERMINATIONS,
     reward_table,
@@ -136,9 +137,7 @@ class VelocityTask(RlTask[LocomotionState]):
 
     def reset(self, ended: Tensor) -> None:
         batch, plant = self._batch, self.plant
-        late = self._gait.recipe.curriculum.extremes
-        extreme = late.share if late and self.steps_trained >= late.after else 0.0
-        self.commands.step(ended, self.level, extreme)
+        self.commands.step(ended, self.level, self._gait.recipe.curriculum.extremes)
         self._forget(ended)
         scattered = self._actions.defaults + batch.around_zero(SCATTER, self.actions)
         self._own_targets = where(ended, scattered, self._own_targets)
@@ -164,18 +163,6 @@ class VelocityTask(RlTask[LocomotionState]):
 
     def _tables(self) -> TaskTables[LocomotionState]:
         recipe, pace = self._gait.recipe, self._gait.body.pace
-        events: dict[str, Callable[[float, Tensor], None]] = {
-            "shove": self._shove,
-            "punch": self._punch,
-            "takeover": self._take_over,
-            "dropout": self._drop_out,
-        }
-        for kind, names, known in (
-            ("termination", recipe.terminations, TERMINATIONS),
-            ("event", recipe.events, events),
-        ):
-            if strays := names.keys() - known.keys():
-                raise AtlasError(unknown(kind, min(strays), known))
         return TaskTables(
             rewards=reward_table(recipe.rewards),
             terminations={
@@ -183,7 +170,7 @@ class VelocityTask(RlTask[LocomotionState]):
                 for name, limit in recipe.terminations.items()
             },
             events={
-                name: RandomEvent(row.every, partial(events[name], row.size))
+                name: RandomEvent(row.every, partial(EVENTS[name], self, row.size))
                 for name, row in recipe.events.items()
             },
             metrics={
@@ -234,3 +221,23 @@ class VelocityTask(RlTask[LocomotionState]):
     def _targets(self) -> Tensor:
         targets = torch.cat([self._own_targets, self.commands.pose], dim=1)
         return targets.index_select(1, self._to_plant)
+
+
+# Each takes the size that the recipe gives it, and the simulations that it befalls.
+EVENTS: dict[str, Callable[[VelocityTask, float, Tensor], None]] = {
+    "shove": VelocityTask._shove,
+    "punch": VelocityTask._punch,
+    "takeover": VelocityTask._take_over,
+    "dropout": VelocityTask._drop_out,
+}
+
+
+def check_tables(recipe: GaitRecipe) -> None:
+    """Refuse a recipe that names an unknown reward, termination or event."""
+    reward_table(recipe.rewards)
+    for kind, names, known in (
+        ("termination", recipe.terminations, TERMINATIONS),
+        ("event", recipe.events, EVENTS),
+    ):
+        if strays := names.keys() - known.keys():
+            raise AtlasError(unknown(kind, min(strays), known))

@@ -4,7 +4,7 @@ version: 1
 task: velocity
 name: walk
 robot: biped
-steps: 50000000
+steps: 90000000
 timestep: 0.01
 
 stepping: {period: 0.72, height: 0.13}
@@ -73,12 +73,16 @@ events:
   takeover: {every: 20.0, size: 0.1}
   dropout: {every: 30.0, size: 0.1}
 
-curriculum:
-  start: 0.2
-  step: 0.003
-  falls: 3.5
-  deadline: 0.7
-  extremes: {after: 34000000, share: 0.4}
+curriculum: {start: 0.2, step: 0.003, falls: 3.5, deadline: 0.7}
 terrain: {share: 0.5, slope: 0.28, step: 0.085, slippery: [0.18, 0.4]}
 randomisation: {payload: [0, 11], latency: [0, 0.012]}
 ppo: {init_std: 0.45, entropy_coef: 0.001, final_kl: 0.15, epochs: 3, mini_batches: 6}
+
+stages:
+  extremes: {after: 34000000, curriculum: {extremes: 0.4}}
+  # Once it walks, mistakes cost more. Other behaviors start from its stance, so that must be square.
+  refinement:
+    after: 50000000
+    rewards: {alive: 3.0, shortfall: -4.0, toe_angle: -0.8, narrow_stance: -12.0, self_contact: -5.0}
+    fall_penalty: 150
+    terrain: {share: 0.65, slope: 0.29, slope_weight: 2}
