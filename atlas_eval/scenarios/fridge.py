@@ -1,5 +1,6 @@
 """`atlas eval fridge`: a behavior lifts the fridge, carries it round a corner and sets it down."""
 
+import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,17 +10,20 @@ from typing import Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
+from atlas_captain.approach import pickup_of
+from atlas_captain.navigation import gaits
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_core.msgs.types import Mode
 from atlas_core.rotations import heading, wrap
-from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialResult
+from atlas_eval.trial import TRIAL_PERIOD, EvalRequest, TrialFailure, TrialResult
 from atlas_sim.ground_truth import MAX_BENT_TILT, GroundTruth
 from atlas_sim.perturbations import Shove, randomize_masses
 from atlas_sim.props import PROP
-from atlas_sim.scenes.fridge import UPRIGHT, Fridge
+from atlas_sim.scenes.fridge import BEHIND, UPRIGHT, Fridge
 from atlas_stack.lockstep import Lockstep, Watcher
+from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.stack import Stack
 
 CLEAR = 0.10  # m of its lowest corner above the floor, for it to be lifted
@@ -48,6 +52,7 @@ class FridgeSettings(Record):
     friction: float = Field(default=0.6, gt=0)  # of the floor, and up to 0.5 more
     shove: NonNegativeFloat = 20.0  # N·s on the torso, and half of that on the fridge
     speed: float = Field(default=0.5, gt=0)  # m/s
+    distance: float | None = Field(default=None, ge=1, le=8)  # m to a fridge that it must find
 
     @model_validator(mode="after")
     def _holds_its_contents(self) -> Self:
@@ -134,9 +139,13 @@ class FridgeJudge:
 
 
 class FridgeTrial:
-    """Puts a randomized fridge behind the robot, and plays the operator who steers the carry."""
+    """Puts a randomized fridge behind the robot, and plays the operator who steers the carry.
+
+    With `distance`, the fridge is at any bearing and yaw, and `approach` must first get there.
+    """
 
     units = {"distance": "m", "turn": "rad", "landing_speed": "m/s", "on_chest": "of the carry"}
+    units |= {"approach_time": "s", "approach_miss": "m", "approach_misturn": "rad"}
     units |= {f"{part}_torque": "N·m at most" for part in STRAINED}
     units |= {f"{part}_temperature": "°C at most" for part in STRAINED}
 
@@ -145,22 +154,66 @@ class FridgeTrial:
             raise AtlasError("this trial starts and ends in balance: give a policy with --standby")
         self.stack, self.behavior = stack, stack.given[0]
         self.settings = request.settings(FridgeSettings)
+        if self.settings.distance:
+            pickup_of(self.behavior.name, stack.behaviors)
+            if not (gaits(stack.behaviors) and stack.robot.file.range_sensors):
+                raise AtlasError("distance needs range_sensors, and a behavior that walks")
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
-        assert self.behavior.load
         rng, settings = np.random.default_rng([seed, index]), self.settings
-        fridge, lift_time = Fridge.sample(rng), self.behavior.load.lift_time
+        fridge = Fridge.sample(rng)
         if settings.mass:
             fridge = replace(fridge, mass=settings.mass, loose=settings.loose)
+        if settings.distance:
+            bearing, yaw = rng.uniform(-math.pi, math.pi, 2)
+            place = cmath.rect(settings.distance, bearing)
+            fridge = replace(fridge, place=(place.real, place.imag, yaw))
         edit = randomize_masses(self.stack.robot, settings.mass_error, rng, then=fridge.build)
-        run = Lockstep(self.stack, int(rng.integers(2**31)), edit)
+        run = Lockstep(
+            self.stack, int(rng.integers(2**31)), edit, mapping=bool(settings.distance) or None
+        )
         run.perturbations.set_friction(settings.friction + rng.uniform(0, 0.5))
-        shove = Shove.sample(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
-        knock = Shove.sample(rng, settings.shove / 2, KNOCK_WINDOW)
         run.start(Mode.BALANCE)
         run.run(SETTLING_TIME)
-        judge = FridgeJudge(run.truth)
         run.observe(watch)
+        try:
+            found = self._approach(run) if settings.distance else {}
+        except (AtlasError, TrialFailure) as error:
+            return TrialResult(f"approach: {error}", {})
+        result = self._carry(run, rng)
+        return replace(result, metrics=found | result.metrics)
+
+    def _approach(self, run: Lockstep) -> dict[str, float]:
+        """Measures where the fridge truly is from the ankles, against where the lift expects it."""
+        truth, client, began = run.truth, LockstepLink(run).client(), run.time
+
+        def judge() -> None:
+            if (
+                failure := "the robot touched the fridge"
+                if truth.is_handled(PROP)
+                else truth.fall()
+            ):
+                raise TrialFailure(f"{failure}, after {run.time - began:.1f} s")
+
+        run.add("judge", judge)
+        client.start(gaits(self.stack.behaviors)[0])
+        client.approach(self.behavior.name)
+        run.add("judge", lambda: None)
+        ankles = np.mean([truth.position(foot) for foot in run.robot.file.feet], axis=0)
+        (position, orientation), yaw = truth.frame_pose(PROP), truth.planar_pose[2]
+        seen = complex(*(position - ankles)[:2]) * cmath.rect(1, -yaw)
+        return {
+            "approach_time": run.time - began,
+            "approach_miss": abs(seen + BEHIND),
+            "approach_misturn": abs(wrap(4 * (float(heading(orientation)) - yaw))) / 4,
+        }
+
+    def _carry(self, run: Lockstep, rng: np.random.Generator) -> TrialResult:
+        assert self.behavior.load
+        settings, lift_time = self.settings, self.behavior.load.lift_time
+        shove = Shove.sample(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
+        knock = Shove.sample(rng, settings.shove / 2, KNOCK_WINDOW)
+        judge = FridgeJudge(run.truth)
         if not (reply := run.try_start(self.behavior.name)).success:
             return TrialResult(reply.message, {})
 
