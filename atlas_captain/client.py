@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from atlas_captain.approach import Approach, pickup_of
 from atlas_captain.global_planner import GlobalPlanner
 from atlas_captain.link import Clock, ScopedBus, StackLink
 from atlas_captain.navigation import (
@@ -36,7 +37,7 @@ POLL_PERIOD = 0.01  # s
 UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
-TASK_TIMEOUT = 120.0  # s for a go_to, a prompt, or a behavior beyond its own duration
+TASK_TIMEOUT = 120.0  # s for a go_to, an approach, a prompt, or a behavior beyond its own duration
 HOMING_TIME, AT_HOME = 10.0, 0.15  # s and rad
 BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET, EndedBy.LINK)
 
@@ -218,23 +219,55 @@ class Client:
             raise AtlasError("go_to needs finite numbers")
         if not all(limit is None or limit > 0 for limit in (tolerance, yaw_tolerance)):
             raise AtlasError("go_to needs tolerances greater than 0")
+        goal = Pose2D(x, y, yaw)
+        usual = CARRYING_TOLERANCE if self._steered("go_to").load else TOLERANCE
+        limits = tolerance or usual[0], yaw_tolerance or usual[1]
+        return self._navigate(goal if frame == ODOM else self.pose().moved(goal), limits, timeout)
+
+    def approach(self, behavior: str, timeout: float = TASK_TIMEOUT) -> Pose2D:
+        """Find a behavior's load in the map, and go and stand where its lift starts."""
+        pickup = pickup_of(behavior, self.records())
+        if self._steered("approach").load:
+            raise AtlasError("approach needs empty arms; set the load down first")
+        began = self.odometry().stamp
+        with closing(ScopedBus(self.bus)) as bus:
+            approach = Approach(behavior, pickup, bus)
+            for odometry in self._watch(timeout):
+                if leg := approach.next_leg(odometry):
+                    self._navigate(*leg, timeout, odometry.stamp - began, approach.is_outdated)
+                elif approach.has_arrived:
+                    return Pose2D.of(odometry)
+        raise AtlasError(f"after {timeout:g} s the robot has not reached the load")
+
+    def _steered(self, verb: str) -> Behavior:
+        """The behavior that runs, which must follow `cmd_vel`. Its failure is ours from now on."""
         name = self.running()
         if outcome := self._ending():
             self._raise_unless_succeeded(outcome)
         if name is None or not follows_cmd_vel(self.records()[name]):
-            raise AtlasError("go_to needs a behavior that follows cmd_vel, such as walk: start it")
+            raise AtlasError(
+                f"{verb} needs a behavior that follows cmd_vel, such as walk: start it"
+            )
         if not self._started:
             self._started, self._run = name, int(self.behavior_status().values["run"])
-        goal = Pose2D(x, y, yaw)
-        usual = CARRYING_TOLERANCE if self.records()[name].load else TOLERANCE
-        limits = tolerance or usual[0], yaw_tolerance or usual[1]
-        navigator = Navigator(goal if frame == ODOM else self.pose().moved(goal), limits)
-        planner = self._global_planner
-        planner.begin(complex(navigator.goal.x, navigator.goal.y))
+        return self.records()[name]
+
+    def _navigate(
+        self,
+        goal: Pose2D,
+        tolerance: tuple[float, float],
+        timeout: float,
+        spent: float = 0.0,
+        is_outdated: Callable[[Odometry], bool] = lambda _: False,
+    ) -> Pose2D:
+        """Steer until the robot rests at a goal in `odom`, or that goal is outdated."""
+        navigator, planner = Navigator(goal, tolerance), self._global_planner
+        planner.begin(complex(goal.x, goal.y))
         try:
-            for odometry in self._watch(timeout):
+            for odometry in self._watch(timeout - spent):
                 planner.follow(odometry)
-                if (velocity := navigator.steer(odometry, planner.waypoint)) is None:
+                velocity = navigator.steer(odometry, planner.waypoint)
+                if velocity is None or is_outdated(odometry):
                     return Pose2D.of(odometry)
                 if navigator.is_stalled:
                     break
@@ -242,7 +275,7 @@ class Client:
         finally:
             self.drive(STAND)
             planner.end()
-        distance, angle = navigator.goal.errors(self.pose())
+        distance, angle = goal.errors(self.pose())
         what = (
             "the robot has stalled"
             if navigator.is_stalled

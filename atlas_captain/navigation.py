@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from atlas_core.behavior import Behavior
@@ -34,6 +35,11 @@ STAND = (0.0, 0.0, 0.0)
 def follows_cmd_vel(behavior: Behavior) -> bool:
     """Whether a behavior can be steered by velocity commands."""
     return (behavior.balances or behavior.load is not None) and behavior.name not in MODES
+
+
+def gaits(records: Mapping[str, Behavior]) -> list[str]:
+    """The behaviors that can be steered with empty arms."""
+    return [name for name, each in records.items() if follows_cmd_vel(each) and not each.load]
 
 
 class Pose2D(NamedTuple):

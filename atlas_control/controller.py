@@ -43,6 +43,7 @@ from atlas_core.msgs.types import (
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap
 from atlas_perception.obstacles import MapReader, lack_of_room
+from atlas_perception.pickup import LoadReader
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 LYING = 0.3  # of standing height; a base that is lower has nowhere to fall
@@ -77,6 +78,7 @@ class Controller:
         self.homing = Homing(robot, self.posture, supervisor)
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
         self.grippers, self.map = Grippers(robot), MapReader(bus)
+        self._loads = LoadReader(bus, self.map)
         self._settling = Settling(robot)
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
@@ -236,6 +238,8 @@ class Controller:
         unmet = unmet_condition(
             behavior, self._robot, state, self.estimator, self.health, balancing=balancing
         )
+        if not unmet and behavior.pickup:
+            unmet = self._loads.too_far_off(behavior, self.estimator.odometry())
         if not unmet and behavior.sweep and (grid := self.map.newest()):
             return lack_of_room(behavior, grid, self.estimator.odometry())
         return unmet

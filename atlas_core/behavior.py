@@ -57,6 +57,22 @@ class Envelope(Record):
         return tilt <= self.max_tilt and (height >= self.min_height or not self.min_height)
 
 
+class Pickup(Record):
+    """The box that a lift expects, and where, from the middle between the feet, with x ahead."""
+
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # m, the whole edges
+    position: tuple[float, float, PositiveFloat]  # m of its centre, with z above the floor
+    span: NonNegativeFloat = 0.0  # m across the robot that its arms need, if more than to walk
+    size_tolerance: PositiveFloat = 0.05  # m, on each edge
+    tolerance: PositiveFloat = 0.06  # m from that position, along x and along y
+    yaw_tolerance: PositiveFloat = 0.2  # rad
+
+    @property
+    def top(self) -> float:
+        """The height of its top above the floor, in m."""
+        return self.position[2] + self.size[2] / 2
+
+
 class Load(Record):
     """For a behavior that lifts something, carries it, and plays the lift backwards to end."""
 
@@ -64,6 +80,9 @@ class Load(Record):
     # rad; the load is missed or lost once all these joints are this far from 0, or further.
     empty_at: dict[str, float] = Field(min_length=1)
     heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it sets the load down
+    pickup: Pickup | None = (
+        None  # without it, the robot neither finds the load nor checks its place
+    )
 
 
 class Behavior(Record):
@@ -94,6 +113,10 @@ class Behavior(Record):
         if self.load and (self.balances or self.duration or self.whole_body_groups):
             raise ValueError("a behavior with a load takes no balances, duration or whole_body")
         return self
+
+    @property
+    def pickup(self) -> Pickup | None:
+        return self.load.pickup if self.load else None
 
     @property
     def is_shadowed(self) -> bool:

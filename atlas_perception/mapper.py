@@ -30,6 +30,7 @@ from atlas_core.robot import Robot
 from atlas_core.robot.file import RangeSensor
 from atlas_core.timing import Every
 from atlas_perception.elevation_map import RESOLUTION, SIZE, ElevationMap
+from atlas_perception.load_finder import LoadFinder
 from atlas_perception.obstacles import STALE
 from atlas_perception.self_filter import SelfFilter
 
@@ -58,6 +59,7 @@ class MapperNode:
         self._modes, self._records = bus.reader(topics.MODE), bus.reader(topics.BEHAVIOR_RECORDS)
         self._send_map, self._send_radius = bus.publisher(topics.MAP), bus.publisher(topics.RADIUS)
         self._send_elevation = bus.publisher(topics.ELEVATION)
+        self._loads, self._send_loads = LoadFinder(robot, self._shape), bus.publisher(topics.LOADS)
         self._send_radius(self._shape.radius + MARGIN)
         self._map_due = Every(MAP_PERIOD)
         self._previous: dict[tuple[str, str], Floats] = {}  # each sensor's last points
@@ -85,6 +87,7 @@ class MapperNode:
         cells = self._map.occupancy(self._level, self._shape.base_height)
         self._send_elevation(Elevation(self._seen_at, self._map.heights.copy()))
         self._send_map(OccupancyGrid(self._seen_at, self._map.origin, RESOLUTION, cells))
+        self._send_loads(self._loads.find(self._map, self._level))
         return True
 
     def status(self) -> Status:
@@ -120,7 +123,8 @@ class MapperNode:
 
     def _follow_load(self) -> None:
         if catalogue := self._records():
-            records = map(Behavior.model_validate_json, catalogue.values.values())
+            records = list(map(Behavior.model_validate_json, catalogue.values.values()))
+            self._loads.look_for(records)
             self._lift_times = {each.name: each.load.lift_time for each in records if each.load}
         if (mode := self._modes()) and mode != Mode.SET_DOWN:
             lifts = mode in self._lift_times and self._robot.file.hands
@@ -148,6 +152,7 @@ class MapperNode:
                 self._map.forget(load, LOAD_RADIUS)  # where it stood
         self._map.centre_on(self._estimates[-1].position)
         self._map.add(points, mount[:3, 3], self._level)
+        self._loads.add(stamp, points)
         self._seen_at = stamp
 
     def _sensor_of(self, topic: str, frame: str) -> RangeSensor:

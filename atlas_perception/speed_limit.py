@@ -6,6 +6,7 @@ length of its path. The direction and the turn rate stay as they were commanded.
 
 import cmath
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from atlas_perception.obstacles import (
     staleness,
     whereabouts,
 )
+from atlas_perception.pickup import LoadReader
 
 REACTION_TIME, BRAKING = 0.7, 0.8  # s and m/s², which leave a balancing robot a margin
 CREEP = 0.15  # m/s for the last of the way, since a gait takes less for standing
@@ -30,15 +32,16 @@ STALE_SPEED = 0.3  # m/s at most while the map is stale
 UNSEEN_SPEED, UNSEEN_CELLS = 0.5, 5  # m/s at most, on to a square with this side
 SIGHT = 4.5  # m, beyond which even a level floor is seen only in patches
 STEP = 0.04  # m between the points of a path
-# A load is lifted from just behind the heels, so the robot may back this near to a low thing.
+# A load is lifted from just behind the heels, so the robot may back this near to any low thing.
 HEEL_ROOM, HEEL_WIDTH = 0.18, 0.38  # m from the base: backwards, and to either side
 
 
 class SpeedLimit:
     """Limits the speed along a command, by the newest map."""
 
-    def __init__(self, bus: Bus, *, lifts_loads: bool) -> None:
-        self._map, self._lifts_loads = MapReader(bus), lifts_loads
+    def __init__(self, bus: Bus, behaviors: Iterable[Behavior]) -> None:
+        self._map, self._lifters = MapReader(bus), [each for each in behaviors if each.load]
+        self._loads = LoadReader(bus, self._map)
         self.reason = ""  # why the last command was slowed, if it was
 
     def has_map(self) -> bool:
@@ -71,7 +74,13 @@ class SpeedLimit:
         if behavior.whole_body_groups:  # its hands work at furniture, which it must stand against
             return drops
         cells = cells_round(grid, Occupancy.OCCUPIED, base, reach)
-        if self._lifts_loads and not behavior.load and (behind := _is_behind(cells)).any():
+        if behavior.load or not self._lifters:
+            return cells
+        room = self._map.radius + 1.5 * STEP  # a path is blocked from its first point
+        for lifter in self._lifters:
+            if (moved := self._loads.with_room_to_lift(lifter, cells, base, room)) is not None:
+                return moved
+        if (behind := _is_behind(cells)).any():
             walls = cells_round(grid, Occupancy.BESIDE_WALL, base, reach)
             if not _is_behind(np.concatenate([walls, drops])).any():
                 return cells - behind * (self._map.radius - HEEL_ROOM)

@@ -51,7 +51,7 @@ class PolicyNode:
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
-        self._speed_limit = SpeedLimit(bus, lifts_loads=any(it.behavior.load for it in behaviors))
+        self._speed_limit = SpeedLimit(bus, (it.behavior for it in behaviors))
         self._estimate: Odometry | None = None
         self._base_height = None
         if any(len(set(loaded.policy.contract.commands.height)) > 1 for loaded in behaviors):

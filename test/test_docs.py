@@ -16,7 +16,7 @@ from graphs import neck_contract
 from atlas_bringup import scripting
 from atlas_bringup.cli import parser
 from atlas_control.faults import FAULTS
-from atlas_core.behavior import Behavior, Entry, Envelope
+from atlas_core.behavior import Behavior, Entry, Envelope, Pickup
 from atlas_core.msgs import topics
 from atlas_core.robot.file import Actuator, RobotFile
 from atlas_policy.contract import Contract, Observation
@@ -83,6 +83,7 @@ def test_the_fault_table_is_the_codes():
         ("robots", [*RobotFile.model_fields, *Actuator.model_fields]),
         ("policies", [*TERMS, *Contract.model_fields, *Observation.model_fields]),
         ("policies", [*Behavior.model_fields, *Entry.model_fields, *Envelope.model_fields]),
+        ("policies", [*Pickup.model_fields]),
     ],
 )
 def test_every_name_is_documented(page, names):

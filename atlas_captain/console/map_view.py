@@ -1,18 +1,22 @@
-"""The map, the planned way and the behaviors' sweeps, for a page to draw."""
+"""The map, the planned way, the behaviors' sweeps and the loads, for a page to draw."""
 
-import json
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from atlas_captain.console.scene import packed
 from atlas_captain.navigation import Pose2D
 from atlas_core.arrays import Floats
+from atlas_core.behavior import Behavior
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.types import Elevation, Occupancy, OccupancyGrid, Odometry
 from atlas_core.timing import Every
 from atlas_perception.obstacles import MapReader
+from atlas_perception.pickup import LoadReader
 
 PERIOD = 0.5  # s between two views
 LEVEL = 0.05  # m from the usual height, within which free ground is not drawn
@@ -26,7 +30,9 @@ class MapView:
         self._map, self._elevations = MapReader(bus), bus.reader(topics.ELEVATION)
         self._plans, self._estimates = bus.reader(topics.PLAN), bus.reader(topics.ODOMETRY)
         self._records, self._due = bus.reader(topics.BEHAVIOR_RECORDS), Every(PERIOD)
-        self._view: dict[str, Any] = {"pose": (0, 0, 0), "cells": "", "plan": [], "sweeps": {}}
+        self._loads, self._behaviors = LoadReader(bus, self._map), list[Behavior]()
+        self._view: dict[str, Any] = {"pose": (0, 0, 0), "cells": "", "sweeps": {}}
+        self._view |= {"plan": [], "loads": []}
 
     def view(self, now: float) -> dict[str, Any]:
         """The same object, until there is a newer view."""
@@ -36,7 +42,11 @@ class MapView:
             return self._view
         news: dict[str, Any] = {}
         if records := self._records():
-            news["sweeps"] = {n: json.loads(it).get("sweep") for n, it in records.values.items()}
+            with suppress(ValidationError):  # the telemetry tells of another release's records
+                self._behaviors = list(map(Behavior.model_validate_json, records.values.values()))
+            news["sweeps"] = {each.name: each.sweep for each in self._behaviors}
+        if (loads := list(self._nearest_loads(base))) or self._view["loads"]:
+            news["loads"] = loads
         if (plan := self._plans()) is not None and np.isfinite(plan).all():
             news["plan"] = [(point.real, point.imag) for point in plan]
         grid, elevation = self._map.newest(), self._elevations()
@@ -45,6 +55,20 @@ class MapView:
         if news:
             self._view = self._view | news | {"pose": Pose2D.of(base)}
         return self._view
+
+    def _nearest_loads(self, base: Odometry) -> Iterator[dict[str, Any]]:
+        """For each behavior, the load that `approach` would take, and where to stand for it."""
+        here, loads = complex(*base.position[:2]), self._loads
+        for behavior in self._behaviors:
+            if (pickup := behavior.pickup) and (seen := loads.in_sight(behavior.name, base.stamp)):
+                load = min(seen, key=lambda each: abs(each.centre - here))
+                stances = loads.stances(pickup, load)
+                yield {
+                    "behavior": behavior.name,
+                    "distance": abs(load.centre - here),
+                    "stances": [(each.place.real, each.place.imag, each.yaw) for each in stances],
+                    "in_place": bool(loads.misplacement(pickup, load, base).miss <= 1),
+                }
 
 
 def _cells(grid: OccupancyGrid, elevation: Elevation, base: Odometry) -> Floats:

@@ -1,10 +1,12 @@
-"""Checks and runs missions for the pages. A click on the floor is a mission of one step."""
+"""Checks and runs missions for the pages. A click on the floor, or an approach, is one too."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from atlas_captain.approach import pickup_of
 from atlas_captain.client import TASK_TIMEOUT, Client, Interrupted
 from atlas_captain.console.clients import Page
 from atlas_captain.console.coroutine import ClientSpawner, Coroutine
@@ -14,14 +16,32 @@ from atlas_captain.console.wording import plain
 from atlas_captain.mission.file import GoToGoal, Mission, MissionStep, NumberedStep
 from atlas_captain.mission.run import check_mission, run_mission
 from atlas_captain.mission.status import MissionProgress
-from atlas_captain.navigation import Pose2D
+from atlas_captain.navigation import Pose2D, gaits
+from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError
 
 
 def mission_to(goal: Pose2D) -> Mission:
     """Return a mission that only goes to a pose in `odom`."""
-    step = MissionStep(go_to=GoToGoal(x=goal.x, y=goal.y, yaw=goal.yaw))
-    return Mission(Path(), [NumberedStep(1, step, TASK_TIMEOUT)], [])
+    return _mission_of(MissionStep(go_to=GoToGoal(x=goal.x, y=goal.y, yaw=goal.yaw)))
+
+
+def mission_to_load(
+    behavior: str, records: Mapping[str, Behavior], running: Behavior | None
+) -> Mission:
+    """Return a mission that approaches a behavior's load, and first starts a gait if none runs."""
+    pickup_of(behavior, records)
+    if running and running.load:
+        raise AtlasError("set the load down first")
+    able = gaits(records)
+    starts = [] if running and running.name in able else able[:1]
+    return _mission_of(
+        *(MissionStep(start=name) for name in starts), MissionStep(approach=behavior)
+    )
+
+
+def _mission_of(*steps: MissionStep) -> Mission:
+    return Mission(Path(), [NumberedStep(1, step, TASK_TIMEOUT) for step in steps], [])
 
 
 class MissionRunner:
@@ -56,12 +76,12 @@ class MissionRunner:
         self._checks[page] = self._spawner.spawn(work)
 
     def run(self, mission: Mission, key: str = "") -> None:
-        """Start a mission. Only a click on the floor gives way to the next."""
+        """Start a mission. Only one without a file gives way to the next."""
         if self.is_running and self._key:
             raise AtlasError(f"mission {self._name} is running; stop it first")
         self.cancel("another goal took its place")
         self._key, self._name, self._progress = key, mission.path.name, MissionProgress()
-        title = f"mission {self._name}" if key else f"“{mission.steps[0].step.in_words}”"
+        title = f"mission {self._name}" if key else f"“{mission.steps[-1].step.in_words}”"
 
         def follow(progress: MissionProgress) -> None:
             self._progress = replace(progress, reason=plain(progress.reason))

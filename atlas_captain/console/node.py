@@ -18,7 +18,7 @@ from atlas_captain.console.event_log import EventLog
 from atlas_captain.console.external_control import ExternalControlMonitor
 from atlas_captain.console.headset import ROOM, Headset
 from atlas_captain.console.mission_files import MissionFiles
-from atlas_captain.console.missions import MissionRunner, mission_to
+from atlas_captain.console.missions import MissionRunner, mission_to, mission_to_load
 from atlas_captain.console.prompter import Prompter
 from atlas_captain.console.requests import PageRequest, read_request
 from atlas_captain.console.service_calls import ServiceCalls
@@ -37,7 +37,7 @@ STALE = 0.5  # s: a velocity or a pose that answers an older frame was held up o
 LONGEST_STEP = 0.1  # s from one step to the next, unless it has stalled
 LISTEN_PERIOD = 0.03  # s between looks at what the stack says
 TAKEN_OVER = "the operator took over"
-MOVING = ("reset", "start", "prompt", "go_to", "mission")  # a later e-stop voids these requests
+MOVING = ("reset", "start", "prompt", "go_to", "approach", "mission")  # a later e-stop voids these
 SERVICES = {"stop": topics.STOP, "reset": topics.RESET, "reset_scene": topics.SIM_RESET}
 
 
@@ -217,6 +217,8 @@ class ConsoleNode:
                 self._started = name
             case requests.GoTo(x=x, y=y, yaw=yaw):
                 self._run(mission_to(Pose2D(x, y, yaw)))
+            case requests.ApproachRequest(behavior=name):
+                self._run(mission_to_load(name, self._telemetry.records, self._telemetry.running))
             case requests.MissionRequest(key=key):
                 self._run(self.mission_files[key], key)
             case requests.Height(metres=metres):

@@ -81,6 +81,13 @@ class GoTo(Record):
     yaw: Annotated[float, Field(ge=-math.tau, le=math.tau)]
 
 
+class ApproachRequest(Record):
+    """Sends the robot to where a behavior can lift its load."""
+
+    type: Literal["approach"]
+    behavior: Name
+
+
 class MissionRequest(Record):
     """Checks or runs a mission that has been opened."""
 
@@ -150,7 +157,7 @@ class EpisodeRequest(Record):
 
 PageRequest: TypeAlias = (
     Ack | Watch | Button | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
-) | (EpisodeRequest | GoTo | MissionRequest)
+) | (EpisodeRequest | GoTo | ApproachRequest | MissionRequest)
 _REQUESTS = TypeAdapter[PageRequest](Annotated[PageRequest, Field(discriminator="type")])
 
 

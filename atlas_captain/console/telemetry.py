@@ -93,6 +93,7 @@ class Telemetry:
         return {
             "mode": self.mode if values else "",
             "steers": bool(self.running and follows_cmd_vel(self.running)),
+            "carries": bool(self.running and self.running.load),
             "commands": {key: float(policy[key]) for key in COMMANDS if key in policy},
             "behaviors": [[*row, *self._outcomes.get(row[0], ("", ""))] for row in self._menu],
             "stage": estimate and self._stages.view(self.records, estimate.stamp),

@@ -14,9 +14,9 @@ from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, Record, UnknownKey, parse, read_text, read_yaml
 
 MAX_STEPS = 1000
-VERBS = ("start", "do", "go_to", "prompt", "wait", "stop", "home")
+VERBS = ("start", "do", "go_to", "approach", "prompt", "wait", "stop", "home")
 BARE_VERBS = ("stop", "home")
-TIMED_VERBS = ("do", "go_to", "prompt")
+TIMED_VERBS = ("do", "go_to", "approach", "prompt")
 
 Seconds = Annotated[float, Field(strict=True, gt=0, le=86_400)]
 Metres = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
@@ -58,6 +58,7 @@ class MissionStep(Record):
     start: str | None = None
     do: str | None = None
     go_to: GoToGoal | None = None
+    approach: str | None = None
     prompt: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
     wait: Seconds | None = None
     stop: Literal[True] | None = None

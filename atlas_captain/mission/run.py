@@ -6,11 +6,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from atlas_captain.approach import pickup_of
 from atlas_captain.client import Client, Interrupted
 from atlas_captain.mission.file import Mission, NumberedStep
 from atlas_captain.mission.prompts import PromptChecker
 from atlas_captain.mission.status import MissionProgress, broadcasting
-from atlas_captain.navigation import Pose2D, follows_cmd_vel
+from atlas_captain.navigation import Pose2D, follows_cmd_vel, gaits
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import FINITE_MODES, ODOM, Mode
 
@@ -116,6 +117,8 @@ def _take(line: NumberedStep, client: Client, goal: Pose2D | None) -> None:
     elif step.go_to and goal:
         metres, degrees = step.go_to.tolerance, step.go_to.yaw_tolerance_degrees
         client.go_to(*goal, ODOM, line.timeout, metres, degrees and math.radians(degrees))
+    elif step.approach:
+        client.approach(step.approach, line.timeout)
     elif step.prompt:
         client.prompt(step.prompt)
         client.wait_for_prompt(line.timeout)
@@ -162,16 +165,17 @@ def _after(
         if (record.duration or 0) >= timeout:
             raise AtlasError(f"{step.do} takes {record.duration:g} s; its timeout is {timeout:g} s")
         return record.successor
-    if step.go_to and not (running and follows_cmd_vel(records[running])):
-        able = [
-            f"'start: {n}'"
-            for n, each in records.items()
-            if follows_cmd_vel(each) and not each.load
-        ]
+    if step.approach is not None:
+        pickup_of(step.approach, records)
+        if running and records[running].load:
+            raise AtlasError("approach needs empty arms; write 'do: set_down' before it")
+    if (step.go_to or step.approach) and not (running and follows_cmd_vel(records[running])):
+        verb, able = "go_to" if step.go_to else "approach", gaits(records)
+        starts = " or ".join(f"'start: {name}'" for name in able)
         raise AtlasError(
-            f"go_to needs {' or '.join(able)} before it"
+            f"{verb} needs {starts} before it"
             if able
-            else "go_to needs a behavior that follows cmd_vel, and this stack has none"
+            else f"{verb} needs a behavior that follows cmd_vel, and this stack has none"
         )
     if step.home and running and records[running].whole_body_groups:
         raise AtlasError(f"home cannot take the arms from {running}; start another behavior first")

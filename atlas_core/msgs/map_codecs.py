@@ -1,5 +1,6 @@
-"""How point clouds, maps and planned ways are laid out in standard ROS types."""
+"""How point clouds, maps, found loads and planned ways are laid out in standard ROS types."""
 
+import math
 from array import array
 from functools import partial
 from typing import Any
@@ -10,10 +11,11 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.cdr import split_stamp
 from atlas_core.msgs.codecs import Codec, Factory
-from atlas_core.msgs.types import ODOM, Elevation, OccupancyGrid, PointCloud
+from atlas_core.msgs.types import ODOM, Elevation, FoundLoad, FoundLoads, OccupancyGrid, PointCloud
 
 FLOAT32, FLOAT64 = 7, 8  # of `sensor_msgs/PointField`
 MAX_POINTS = 20_000  # of a cloud; a larger one is sampled at random
+FOOTPRINT = "base_footprint"  # REP 120's name for the middle between the feet
 
 
 def _write_header(stamp: float, frame: str, message: Any) -> None:
@@ -89,6 +91,25 @@ def _read_grid(message: Any) -> OccupancyGrid:
     return OccupancyGrid(_stamp(message), origin, round(info.resolution, 6) if fits else 1.0, cells)
 
 
+def _write_loads(found: FoundLoads, message: Any, new: Factory) -> None:
+    _write_header(found.stamp, ODOM, message)
+    entries = [FoundLoad(FOOTPRINT, found.feet, 0.0), *found.loads]
+    message.joint_names = [load.behavior for load in entries]
+    message.transforms = [new("geometry_msgs/msg/Transform") for _ in entries]
+    for pose, load in zip(message.transforms, entries, strict=True):
+        pose.translation.x, pose.translation.y = load.centre.real, load.centre.imag
+        pose.rotation.w, pose.rotation.z = math.cos(load.yaw / 2), math.sin(load.yaw / 2)
+
+
+def _read_loads(message: Any) -> FoundLoads:
+    loads = []
+    for name, pose in zip(message.joint_names, message.transforms, strict=False):
+        x, y = pose.translation.x, pose.translation.y
+        if math.isfinite(x + y + (yaw := 2 * math.atan2(pose.rotation.z, pose.rotation.w))):
+            loads.append(FoundLoad(name, complex(x, y), yaw))
+    return FoundLoads(_stamp(message), loads[0].centre if loads else 0j, loads[1:])
+
+
 def _write_path(way: list[complex], message: Any, new: Factory) -> None:
     message.header.frame_id = ODOM
     message.poses = [new("geometry_msgs/msg/PoseStamped") for _ in way]
@@ -104,4 +125,5 @@ def _read_path(message: Any) -> list[complex]:
 POINT_CLOUD = Codec("sensor_msgs/msg/PointCloud2", _write_cloud, _read_cloud)
 ELEVATION = Codec("sensor_msgs/msg/Image", _write_elevation, _read_elevation)
 OCCUPANCY_GRID = Codec("nav_msgs/msg/OccupancyGrid", _write_grid, _read_grid)
+LOADS = Codec("sensor_msgs/msg/MultiDOFJointState", _write_loads, _read_loads)
 PATH = Codec("nav_msgs/msg/Path", _write_path, _read_path)

@@ -52,6 +52,7 @@ POINTS = points("points")
 # From the mapper
 MAP = Topic("map", map_codecs.OCCUPANCY_GRID, latched=True)
 ELEVATION = Topic("map/elevation", map_codecs.ELEVATION, reliable=True)
+LOADS = Topic("map/loads", map_codecs.LOADS, latched=True)
 RADIUS = Topic("map/robot_radius", codecs.NUMBER, latched=True)
 
 # From the controller

@@ -210,6 +210,24 @@ class OccupancyGrid:
     cells: NDArray[np.int8]  # of `Occupancy`, with a row for each y
 
 
+@dataclass(frozen=True, slots=True)
+class FoundLoad:
+    """A box on the map that has the size of a behavior's load."""
+
+    behavior: str
+    centre: complex  # m, x + jy in `odom`
+    yaw: float  # rad, of the first edge of its size
+
+
+@dataclass(slots=True)
+class FoundLoads:
+    """Every load that the map shows."""
+
+    stamp: float  # of the newest cloud
+    feet: complex  # m from the base to the middle between them, as ahead + j * left
+    loads: list[FoundLoad]
+
+
 @dataclass(slots=True)
 class SceneState:
     """The pose of everything in the simulator, for rendering."""

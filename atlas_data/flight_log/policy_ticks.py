@@ -24,6 +24,7 @@ INPUTS = (
     topics.TEMPERATURES,
     topics.MAP,
     topics.RADIUS,
+    topics.LOADS,
 )
 DELIVERY = 5_000_000  # ns that a message may take, if its sender is interrupted while sending
 REORDERING = 500  # messages by which arrival at the recorder may differ from sending

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 from transforms3d.euler import euler2quat
 
-from atlas_captain.navigation import follows_cmd_vel
+from atlas_captain.navigation import gaits
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_eval.trial import EvalRequest, TrialFailure, TrialResult
@@ -102,12 +102,11 @@ class NavigationTrial:
     def __init__(self, request: EvalRequest) -> None:
         self._settings = request.settings(NavigationSettings)
         self._stack = stack = preflight(request.options)
-        gaits = [n for n, it in stack.behaviors.items() if follows_cmd_vel(it) and not it.load]
-        if not (gaits and stack.robot.file.range_sensors):
+        if not (gaits(stack.behaviors) and stack.robot.file.range_sensors):
             raise AtlasError("navigation needs range_sensors, and a behavior that follows cmd_vel")
         if stack.options.scene != "flat":
             raise AtlasError("the rooms stand on a bare floor, so they take no --scene")
-        self._gait = gaits[0]
+        self._gait = gaits(stack.behaviors)[0]
 
     def run(self, seed: int, index: int, watch: Watcher | None = None) -> TrialResult:
         rng, settings = np.random.default_rng([seed, index]), self._settings

@@ -15,4 +15,5 @@ hand_over: 0.1
 load:
   lift_time: 10.0
   empty_at: {left_shoulder_roll: -0.08, right_shoulder_roll: 0.08}
+  pickup: {size: [0.45, 0.45, 0.65], position: [-0.49, 0, 0.325], span: 1.3}
 successor: walk

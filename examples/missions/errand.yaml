@@ -5,8 +5,7 @@ steps:
   - start: walk
   - go_to: {x: -0.4, y: 0, yaw: 0, frame: heading}  # clear of the bins
   - home
-  - go_to: {x: -0.8, y: 0, yaw: 0}
-  - go_to: {x: -1.01, y: 0, yaw: 0}  # with its back to the fridge
+  - approach: fridge
   - start: fridge
   - wait: 10
   - go_to: {x: -0.5, y: -2.0, yaw_degrees: -90}

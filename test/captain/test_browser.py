@@ -31,7 +31,9 @@ from atlas_captain.console.flight_logs import flight_log_routes
 from atlas_captain.console.review import review_routes
 from atlas_captain.console.routes import all_routes
 from atlas_captain.console.sockets import console_routes
+from atlas_captain.console.wording import GROUPS
 from atlas_core.msgs import topics
+from atlas_core.msgs.types import Status
 from atlas_core.rotations import rotate_about_z
 from atlas_data.dataset.reader import Dataset
 from atlas_data.flight_log.reader import FlightLog
@@ -192,6 +194,7 @@ def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, v
         truth = rig.truth
         assert seen(page, lambda *rgb: np.min(rgb, axis=0) > 150).mean() > 0.003, "a white robot"
         expect(page.locator("#behaviors")).not_to_contain_text("cmd_")
+        expect(page.locator("#behaviors h2")).to_have_text(list(GROUPS))
         small = page.locator("figure").first.bounding_box()["width"]
         page.locator("figure").first.click()
         assert page.locator("figure").first.bounding_box()["width"] > 3 * small
@@ -300,6 +303,27 @@ def test_a_click_on_the_floor_sends_the_robot_there(biped_stack, visit):
         seen(page, lambda r, g, b: (b > 220) & (g > 150) & (r < 100))  # the trail
 
 
+def test_the_page_shows_where_to_stand_and_one_press_approaches_a_load(visit):
+    def card_says(text):
+        rig.run_until(lambda: rig.run(0.3) or text in page.inner_text("#loads"), 30)
+
+    with console(Stack(Options(scene="fridge")), visit) as (rig, page):
+        page.uncheck("#show-cameras")
+        card_says("Load for “fridge”, 1.3 m away")
+        seen(page, lambda r, g, b: (b > 200) & (abs(r - 0.78 * b) < 15) & (g < 0.65 * b))
+        screenshot(page, "load")
+        page.click("#loads >> text=Approach")
+        card_says("In place")
+        page.click("#loads >> text=Lift")
+        rig.run(0.2)
+        expect(page.locator("#activity")).to_contain_text("Lifting the load")
+        rig.run(10)
+        expect(page.locator("#activity")).to_contain_text(re.compile(r"heat will end .* \d+ s"))
+        assert rig.truth.position("fridge")[2] > 0.8
+        page.click("#loads >> text=Set down")
+        rig.run_until(lambda: rig.mode == "set_down", 0.2)
+
+
 def test_a_captain_checks_and_runs_missions_on_a_phone(biped_stack, visit, tmp_path):
     (tmp_path / f"{MARKUP}.yaml").write_text("steps: [start: walk, wait: 0.3]\non_failure: stop")
 
@@ -347,6 +371,10 @@ def test_a_captain_checks_and_runs_missions_on_a_phone(biped_stack, visit, tmp_p
         rig.lockstep.send_velocity(np.array([0.01, 0, 0]))
         rig.run(0.1)
         expect(page.locator("#activity")).to_have_text("Another program is driving")
+        for state, shown in (("running", "#activity"), ("succeeded", "#log")):
+            rig.lockstep.send(topics.MISSION_STATUS, Status("theirs", values={"state": state}))
+            rig.run(0.1)
+            expect(page.locator(shown)).to_contain_text(re.compile("theirs .* from elsewhere"))
 
         page.dblclick("[name=backflip]")
         rig.run(0.1)
@@ -443,7 +471,9 @@ def test_a_handle_moves_a_hand_along_its_arrow(workshop, visit):
         assert rig.plant.data.joint("neck_pitch").qpos > 0.6, "it looks at the bench"
 
 
-def test_a_recording_survives_esc_and_the_sliders_follow_a_reset(workshop, visit, tmp_path):
+def test_a_recording_survives_esc_and_a_release_and_the_sliders_follow_a_reset(
+    workshop, visit, tmp_path
+):
     with console(workshop, visit, demonstrations=tmp_path) as (rig, page):
         lbm = Raiser(workshop.robot)
         lbm.prompts = PromptMatcher(["raise the hand"])
@@ -461,12 +491,25 @@ def test_a_recording_survives_esc_and_the_sliders_follow_a_reset(workshop, visit
         page.press("#prompt", "Escape")
         rig.run(0.1)
         expect(page.locator("#cut-short")).to_contain_text("kept for review, as episode 0")
+        page.click("#dismiss")
+        page.click("[role=tab][name=behaviors]")
+        page.click("[name=whole_body]")
+        page.click("[role=tab][name=teleop]")
+        rig.run(0.1)
+        page.click("#record")
+        rig.run(0.2)
+        page.click("#control")
+        rig.run(0.1)
+        expect(page.locator("#cut-short")).to_contain_text("kept for review, as episode 1")
 
+        page.click("[role=tab][name=prompt]")
         page.click("#reset-scene")
         rig.run(0.3)
         rig.run_until(lambda: page.input_value("[data-hand=left_hand]") == "0")
         page.click("#tasks button")
         rig.run_until(lambda: "“raise the hand” started" in page.inner_text("#log"), 2)
+        page.click("#stop")
+        rig.run_until(lambda: re.search("“raise the hand” (?!started)", page.inner_text("#log")), 2)
 
 
 class Wearer:

@@ -74,14 +74,18 @@ def test_a_watcher_may_check_a_mission_but_not_run_one(rig):
     run(rig, bob, WALKING, "check")
     run(rig, bob, WALKING)
     bob.send("go_to", x=1, y=0, yaw=0)
+    bob.send("approach", behavior="fridge")
     ada.send("mission", action="run", key="another")
+    ada.send("approach", behavior="walk")
     rig.run(0.2)
-    assert (bob.checks, len(bob.refusals), rig.mode) == ([""], 2, "hold")
+    assert (bob.checks, len(bob.refusals), rig.mode) == ([""], 3, "hold")
     assert "no longer open" in ada.refusals[0]
+    assert "no load to approach" in ada.refusals[1]
 
 
 def test_an_e_stop_voids_a_mission_that_was_sent_before_it(rig):
     run(rig, page := FakePage(rig), WALKING)
+    page.send("approach", behavior="fridge")
     page.send("estop")
     rig.run(0.1)
     assert (rig.mode, page.frame["mission"]) == ("estop", None)

@@ -30,7 +30,7 @@ export class Activity {
 }
 
 function missionRow({ key, name, state, doing, reason }) {
-  if (state === "running") return { text: key ? `Mission ${name}: ${doing || "checking"}` : "Going to the goal" };
+  if (state === "running") return { text: key ? `Mission ${name}: ${doing || "checking"}` : doing.startsWith("approach") ? "Walking to the load" : "Going to the goal" };
   const outcome = key ? `Mission ${name} ${state}` : state === "succeeded" ? "Arrived" : "Did not arrive";
   return { text: [outcome, reason].filter(Boolean).join(": "), look: { succeeded: "good", failed: "bad" }[state] };
 }

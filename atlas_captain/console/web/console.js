@@ -9,6 +9,7 @@ import { Handles } from "./handles.js";
 import { nameOfOperator, showHeader, showLost, wireHeader } from "./header.js";
 import { JointPlots, showEvents, showHealth } from "./health.js";
 import { Link } from "./link.js";
+import { Loads } from "./loads.js";
 import { Missions } from "./missions.js";
 import { showEpisode, showPrompt, showTeleoperation, wireTasks } from "./tasks.js";
 import { Viewer } from "./viewer.js";
@@ -19,6 +20,7 @@ const handles = new Handles($("handles"), viewer, send);
 const goal = new Goal($("goal"), viewer, send);
 const drive = new Drive({ send, estop: () => link.estop() });
 const [behaviors, missions, activity] = [new Behaviors(send, (name) => viewer.showSweep(name)), new Missions(send), new Activity()];
+const loads = new Loads(send);
 const plots = new JointPlots(() => link.watch());
 let simulated = false;
 
@@ -41,7 +43,7 @@ const link = new Link({
   },
   frame(frame) {
     showHeader(frame);
-    for (const panel of [behaviors, missions, activity, drive, goal, plots]) panel.show(frame);
+    for (const panel of [behaviors, missions, activity, drive, goal, loads, plots]) panel.show(frame);
     for (const show of [showHealth, showEvents, showTeleoperation, showEpisode, showPrompt, showPictures, showAdvice]) show(frame);
     handles.offer($("show-handles").checked && (frame.in_control || !frame.operator) ? frame.teleop.parts : []);
     if (frame.scene) viewer.show(frame);

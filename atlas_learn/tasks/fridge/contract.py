@@ -7,9 +7,11 @@ from atlas_core.robot import Robot
 from atlas_learn import RATE
 from atlas_learn.tasks.residual_policy import driven_joints
 from atlas_policy.contract import Commands, Contract, Observation
+from atlas_sim.scenes.fridge import BEHIND, FRIDGE
 
 NAME = "fridge"
 ACTION_SCALE = 0.25  # rad, as the walker's is
+SPAN = 1.3  # m across, which the arms sweep as the torso turns
 # Wrists are stiff, since training takes them to be locked. The upper arms turn softly, so that
 # the squeeze is shared along the arm in the same way whatever the fridge's width.
 KP = {"*_forearm_roll": 300.0, "*_wrist_*": 900.0, "*_shoulder_yaw": 70.0}
@@ -73,6 +75,11 @@ def fridge_record(robot: Robot, duration: float) -> dict[str, Any]:
         "load": {
             "lift_time": duration,
             "empty_at": {"left_shoulder_roll": -0.08, "right_shoulder_roll": 0.08},
+            "pickup": {
+                "size": list(FRIDGE.size),
+                "position": [-BEHIND, 0, FRIDGE.size[2] / 2],
+                "span": SPAN,
+            },
         },
         "successor": "walk",
     }
