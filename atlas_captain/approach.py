@@ -5,9 +5,8 @@ As in docking, it first goes to a staging pose that has room to turn, and from t
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from atlas_captain.navigation import TOLERANCE, Pose2D
+from atlas_captain.navigation import TOLERANCE, Navigator, Pose2D
 from atlas_core.behavior import Behavior, Pickup
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.bus import Bus
@@ -21,15 +20,10 @@ CHECK_PERIOD = 0.5  # s between its looks while it walks
 STAGING_TOLERANCE = 0.15, math.radians(12)  # m and rad
 LINED_UP = 0.22, math.radians(18)  # from the line between staging pose and stance
 AIM = 0.6  # of the lift's tolerance; the rest is for what the robot does not know
+# A gait coasts after it is told to stop, and a robot that is too near may kick the load to leave.
+SHORT, RUN_UP = 0.4, 0.15  # of that tolerance by which it aims short, and from how far (m)
 TRIES = 3  # after which any pose within the lift's tolerance will do
 SAME = 0.4  # m within which a load, or a stance, is the one that was seen before
-
-
-class Leg(NamedTuple):
-    """A pose in `odom` to go to, and its tolerances (m, rad)."""
-
-    goal: Pose2D
-    tolerance: tuple[float, float]
 
 
 def pickup_of(name: str, records: Mapping[str, Behavior]) -> Pickup:
@@ -53,7 +47,7 @@ class Approach:
         self._looking_since, self._tries = math.inf, 0
         self._check_due, self.has_arrived = Every(CHECK_PERIOD), False
 
-    def next_leg(self, base: Odometry) -> Leg | None:
+    def next_leg(self, base: Odometry) -> Navigator | None:
         """Where to go now. There is no leg while it looks, or once it `has_arrived`."""
         if (load := self._load(base)) is None or (stance := self._choose(load, base)) is None:
             self._looking_since = min(self._looking_since, base.stamp)
@@ -68,10 +62,14 @@ class Approach:
         if self._tries >= 2 * TRIES:
             raise AtlasError(f"after {self._tries} tries, the spot to lift from is still {off}")
         if not _is_lined_up(stance, Pose2D.of(base)):
-            return Leg(_pose(stance.staging, stance.yaw), STAGING_TOLERANCE)
+            return Navigator(_pose(stance.staging, stance.yaw), STAGING_TOLERANCE)
         self._tries += 1
         tolerance = AIM * pickup.tolerance, min(AIM * pickup.yaw_tolerance, TOLERANCE[1])
-        return Leg(_pose(stance.place, stance.yaw), tolerance)
+        way = stance.place - complex(*base.position[:2])
+        if abs(way) < RUN_UP:
+            return Navigator(_pose(stance.place, stance.yaw), tolerance)
+        short = stance.place - way / abs(way) * SHORT * pickup.tolerance
+        return Navigator(_pose(short, stance.yaw), tolerance, corrects=False)
 
     def is_outdated(self, base: Odometry) -> bool:
         """Whether the leg's load has gone, or the map now shows no room on that side of it."""

@@ -222,7 +222,8 @@ class Client:
         goal = Pose2D(x, y, yaw)
         usual = CARRYING_TOLERANCE if self._steered("go_to").load else TOLERANCE
         limits = tolerance or usual[0], yaw_tolerance or usual[1]
-        return self._navigate(goal if frame == ODOM else self.pose().moved(goal), limits, timeout)
+        goal = goal if frame == ODOM else self.pose().moved(goal)
+        return self._navigate(Navigator(goal, limits), timeout)
 
     def approach(self, behavior: str, timeout: float = TASK_TIMEOUT) -> Pose2D:
         """Find a behavior's load in the map, and go and stand where its lift starts."""
@@ -234,7 +235,7 @@ class Client:
             approach = Approach(behavior, pickup, bus)
             for odometry in self._watch(timeout):
                 if leg := approach.next_leg(odometry):
-                    self._navigate(*leg, timeout, odometry.stamp - began, approach.is_outdated)
+                    self._navigate(leg, timeout, odometry.stamp - began, approach.is_outdated)
                 elif approach.has_arrived:
                     return Pose2D.of(odometry)
         raise AtlasError(f"after {timeout:g} s the robot has not reached the load")
@@ -254,14 +255,13 @@ class Client:
 
     def _navigate(
         self,
-        goal: Pose2D,
-        tolerance: tuple[float, float],
+        navigator: Navigator,
         timeout: float,
         spent: float = 0.0,
         is_outdated: Callable[[Odometry], bool] = lambda _: False,
     ) -> Pose2D:
-        """Steer until the robot rests at a goal in `odom`, or that goal is outdated."""
-        navigator, planner = Navigator(goal, tolerance), self._global_planner
+        """Steer until the robot rests at the navigator's goal, or that goal is outdated."""
+        goal, planner = navigator.goal, self._global_planner
         planner.begin(complex(goal.x, goal.y))
         try:
             for odometry in self._watch(timeout - spent):

@@ -102,10 +102,13 @@ class GaitResponse:
 class Navigator:
     """A proportional go-to-pose controller, which adapts to the gait and notices a stall."""
 
-    def __init__(self, goal: Pose2D, tolerance: tuple[float, float] = TOLERANCE) -> None:
+    def __init__(
+        self, goal: Pose2D, tolerance: tuple[float, float] = TOLERANCE, *, corrects: bool = True
+    ) -> None:
+        """Unless it `corrects`, it ends wherever the robot first comes to rest."""
         self.goal, self._tolerance, self._response = goal, tolerance, GaitResponse()
         self._resting_since: float | None = None
-        self._on_the_spot = False
+        self._corrects, self._on_the_spot = corrects, False
         self._best, self._gained_at = (math.inf, math.inf), 0.0  # its least errors, and when
         self._passed = complex(math.inf)  # where it last made progress on a detour
         self.is_stalled = False
@@ -124,7 +127,7 @@ class Navigator:
         if self._resting_since is not None:
             if now - self._resting_since < SETTLE_TIME:
                 return STAND
-            if max(miss, misturn) < 1:
+            if max(miss, misturn) < 1 or not self._corrects:
                 return None
             self._resting_since, self._on_the_spot = None, False
         way, turn = here.way_to(self.goal), wrap(self.goal.yaw - here.yaw)
