@@ -32,13 +32,15 @@ def turn_error(s: LocomotionState) -> Tensor:
     return s.mean_error[:, 2].abs()
 
 
-def footwork(s: LocomotionState) -> Tensor:
+def footwork(s: LocomotionState, lowering: float = 0.0) -> Tensor:
     """Reward steps in time with the clock under a command, and standing without one.
 
     While the robot is unsettled, either is rewarded. A foot may step higher than the pattern.
+    A crouch leaves less room to lift it, so a step may lose the share `lowering` for each m.
     """
     on_time = (s.contact == (s.swing == 0)).float().mean(dim=1)
-    clearance = exp(-squares((s.swing - s.foot_height).relu() * (s.swing > 0)) / 0.002)
+    wanted = s.swing * (1 - lowering * s.crouch[:, None])
+    clearance = exp(-squares((wanted - s.foot_height).relu() * (s.swing > 0)) / 0.002)
     marching, standing = (on_time + clearance) / 2, s.contact.float().mean(dim=1)
     return torch.where(s.commanded, marching, torch.maximum(standing, 0.9 * marching * s.unsettled))
 

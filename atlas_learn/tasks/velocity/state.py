@@ -41,6 +41,7 @@ class LocomotionState:
     mean_error: Tensor  # of the velocity, without the sway of the gait
     climb: Tensor  # m/s
     height_error: Tensor  # m, of the base over the ground under the feet
+    crouch: Tensor  # m by which the commanded height is below that at home
     gravity: Tensor  # the unit vector in the base's frame
     spin: Tensor  # rad/s
     commanded: Tensor  # asked to move
@@ -147,6 +148,7 @@ class LocomotionStateReader:
             mean_error=self._mean_error,
             climb=base_velocity[:, 2],
             height_error=(plant.base_position[:, 2] - ground.mean(dim=1) - height) / size,
+            crouch=(self._gait.body.standing_height - height) / size,
             gravity=gravity,
             spin=pace * plant.base_spin,
             commanded=commanded,

@@ -86,3 +86,7 @@ stages:
     rewards: {alive: 3.0, shortfall: -4.0, toe_angle: -0.8, narrow_stance: -12.0, self_contact: -5.0}
     fall_penalty: 150
     terrain: {share: 0.65, slope: 0.29, slope_weight: 2}
+  # In a deep crouch, a high step with a level foot folds the leg until its links meet.
+  clearance:
+    after: 63500000
+    rewards: {footwork: {parameters: {lowering: 1.8}}, end_stops: -12.0, foot_tilt: -0.35, toe_angle: -1.1}
