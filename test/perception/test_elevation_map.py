@@ -51,10 +51,11 @@ def mapped(*scans):
     ("ground", "passable"),
     [
         (lambda x, y: np.tan(np.radians(15)) * (x + y) / 2**0.5, True),
-        (lambda x, y: 0.08 * (x > 1) + np.tan(np.radians(15)) * x, True),
+        (lambda x, y: 0.08 * (x > 1), True),
         (lambda x, y: -0.15 * (np.hypot(x - 1.05, y - 1.05) < 0.05), True),  # one stray point
-        (lambda x, y: 0.17 * (x > 1), False),
-        (lambda x, y: -0.17 * (x > 1), False),
+        (lambda x, y: 0.09 * (x > 1), False),
+        (lambda x, y: 0.06 * (x > 1) + 0.06 * (x > 1.1), False),  # a cell is halfway up
+        (lambda x, y: -0.09 * (x > 1), False),
     ],
 )
 def test_slopes_and_low_steps_are_passable(ground, passable):
@@ -72,6 +73,31 @@ def test_it_knows_what_it_has_not_seen_and_forgets_what_has_moved():
 
 def test_a_drift_in_height_makes_no_cliff():
     assert not len(occupied(mapped(scan(level), scan(lambda x, y: 0 * x + 0.2, centre=2))))
+
+
+def slipping(ground, distance):
+    """The map after `odom` has run ahead along x by this much, within ten sparse scans."""
+    rng, heights = np.random.default_rng(0), ElevationMap()
+    for slip in [0.0] * 30 + [*np.linspace(0, distance, 10), *[distance] * 5]:
+        x, y = rng.uniform(-3, 3, (2, 900))
+        heights.add(np.c_[x + slip, y, ground(x)], SENSOR, 0.0)
+    return heights
+
+
+def test_a_slip_among_hills_makes_no_obstacle():
+    heights = slipping(lambda x: 0.2 * abs(x % 4 - 2) - 0.2, 0.8)
+    assert not len(cells_near(grid_of(heights), Occupancy.OCCUPIED, 0j, 2))
+
+
+def test_the_map_follows_a_slip_up_stairs_and_does_not_wander_along_them():
+    moved = slipping(lambda x: 0.15 * np.floor(x / 0.3 + 0.1).clip(-3, 3), 0.3).origin + 10 + 10j
+    assert 0.1 < moved.real < 0.35
+    assert abs(moved.imag) < 0.05
+
+
+def test_a_thing_that_moves_does_not_take_the_map_with_it():
+    pallets = [scan(lambda x, y, at=at: 0.15 * (abs(x - at) < 0.6)) for at in (1, 1.1, 1.2, 1.3)]
+    assert mapped(*pallets).origin == -10 - 10j
 
 
 def test_the_map_rolls_with_the_robot():
