@@ -41,6 +41,7 @@ JUMP = 0.5  # m from one estimate to the next, after which `odom` is another fra
 HEADROOM = 0.1  # m above the robot, beyond which nothing is in its way
 MARGIN = 0.1  # m round the robot, for its sway and for the size of a cell
 LOAD_RADIUS, LOAD_MARGIN = 0.65, 0.2  # m round the hands, and by which a load widens the robot
+HEIGHT_STEP = 2**-8  # m to which heights are published, so that a flight log compresses them
 STAMP = attrgetter("stamp")
 
 
@@ -85,7 +86,8 @@ class MapperNode:
         if self._seen_at == before or not self._map_due(self._seen_at):
             return False
         cells = self._map.occupancy(self._level, self._shape.base_height)
-        self._send_elevation(Elevation(self._seen_at, self._map.heights.copy()))
+        heights = np.round(self._map.heights / HEIGHT_STEP) * HEIGHT_STEP
+        self._send_elevation(Elevation(self._seen_at, heights))
         self._send_map(OccupancyGrid(self._seen_at, self._map.origin, RESOLUTION, cells))
         self._send_loads(self._loads.find(self._map, self._level))
         return True

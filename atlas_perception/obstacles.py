@@ -35,7 +35,7 @@ class MapReader:
 
 def staleness(grid: OccupancyGrid, time: float) -> str | None:
     """Says that the map is stale, if it is."""
-    age = time - grid.stamp
+    age = abs(time - grid.stamp)  # a plant that is restarted begins its time anew
     return f"the map is {age:.0f} s old, so check the range sensors" if age > STALE else None
 
 

@@ -15,6 +15,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.types import Occupancy, OccupancyGrid, Odometry
 from atlas_core.rotations import heading
+from atlas_perception.ground import Ground
 from atlas_perception.obstacles import (
     MapReader,
     Points,
@@ -39,18 +40,28 @@ HEEL_ROOM, HEEL_WIDTH = 0.18, 0.38  # m from the base: backwards, and to either 
 class SpeedLimit:
     """Limits the speed along a command, by the newest map."""
 
-    def __init__(self, bus: Bus, behaviors: Iterable[Behavior]) -> None:
-        self._map, self._lifters = MapReader(bus), [each for each in behaviors if each.load]
-        self._loads = LoadReader(bus, self._map)
+    def __init__(self, bus: Bus, maps: MapReader, behaviors: Iterable[Behavior]) -> None:
+        self._map, self._lifters = maps, [each for each in behaviors if each.load]
+        self._loads = LoadReader(bus, maps)
         self.reason = ""  # why the last command was slowed, if it was
 
-    def has_map(self) -> bool:
-        return self._map.newest() is not None
-
-    def limited(self, velocity: Floats, base: Odometry, behavior: Behavior) -> Floats:
+    def limited(
+        self,
+        velocity: Floats,
+        base: Odometry,
+        behavior: Behavior,
+        ground: Ground | None = None,
+        max_step: float | None = None,
+    ) -> Floats:
+        """`ground` is what the gait places its feet by, and `max_step` (m) what it can cross."""
         self.reason, way = "", complex(*velocity[:2])
+        if ground and (stale := staleness(ground.grid, base.stamp)):
+            self.reason = stale
+            return np.zeros(3)
         if not (speed := abs(way)) or (grid := self._map.newest()) is None:
             return velocity
+        if ground and max_step:
+            grid = ground.crossable(max_step)
         allowed, radius = speed, self._map.radius
         if (stale := staleness(grid, base.stamp)) and speed > STALE_SPEED:
             allowed, self.reason = STALE_SPEED, stale

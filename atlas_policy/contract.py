@@ -3,13 +3,16 @@
 from itertools import groupby
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from atlas_core.arrays import Array
+from atlas_core.arrays import Array, Floats
 from atlas_core.errors import unknown
 from atlas_core.files import Range, Record
+from atlas_policy.mirror import Mirror
 
 METADATA_KEY = "atlas_contract"
+MAX_SCAN_POINTS = 10_000
 
 
 class DrivenJoint(Record):
@@ -63,6 +66,41 @@ class Observation(Record):
     integral: PositiveFloat | None = None  # observe the term's sum over time, within this bound
 
 
+class HeightScan(Record):
+    """The grid of the term `height_scan`. The defaults are those of Isaac Lab and mjlab."""
+
+    size: tuple[NonNegativeFloat, NonNegativeFloat] = (1.6, 1.0)  # m, along x and y
+    resolution: PositiveFloat = 0.1  # m
+    ahead: float = 0.0  # m from the link to the grid's middle
+    link: str | None = None  # whose place and heading it follows; else the base
+    max_step: PositiveFloat | None = None  # m; stairs up to this rise are no obstacle to the policy
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows, from right to left, and of points in a row, from back to front."""
+        return round(self.size[1] / self.resolution) + 1, round(self.size[0] / self.resolution) + 1
+
+    @property
+    def points(self) -> Floats:
+        """The x and y (m) of each point in the heading frame, row by row."""
+        y, x = self.resolution * np.indices(self.shape).reshape(2, -1)
+        return np.stack([x + self.ahead, y], axis=1) - np.divide(self.size, 2)
+
+    @property
+    def mirror(self) -> Mirror:
+        source = np.arange(len(self.points)).reshape(self.shape)[::-1].ravel()
+        return Mirror(tuple(source.tolist()), (1.0,) * len(source))
+
+    @model_validator(mode="after")
+    def _is_a_grid(self) -> Self:
+        x, y = (length / self.resolution for length in self.size)
+        if (x + 1) * (y + 1) > MAX_SCAN_POINTS:
+            raise ValueError(f"it has over {MAX_SCAN_POINTS:,} points")
+        if max(abs(x - round(x)), abs(y - round(y))) > 1e-3:
+            raise ValueError("its size must be a whole multiple of its resolution")
+        return self
+
+
 class Commands(Record):
     """What the policy was trained to follow. Commands are clamped to these."""
 
@@ -107,6 +145,7 @@ class Contract(Record):
     imu: str | None = None  # the link or site along whose axes it senses; else the robot file's
     # The linear velocity is that of this point in the frame `imu`, or without one in the base's.
     base_point: tuple[float, float, float] | None = None  # m
+    height_scan: HeightScan | None = None  # the default grid if left out
     anchor: str | None = None  # the link whose pose a reference motion gives
     reference_lead: int = Field(default=0, ge=0, le=100)  # steps by which it is observed ahead
     action_clip: PositiveFloat = 100.0
@@ -118,6 +157,10 @@ class Contract(Record):
     @property
     def driven(self) -> list[str]:
         return [joint.name for joint in self.joints]
+
+    @property
+    def scan(self) -> HeightScan:
+        return self.height_scan or HeightScan()
 
     @property
     def defaults(self) -> dict[str, float]:

@@ -22,6 +22,8 @@ from atlas_core.msgs.types import (
 )
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
+from atlas_perception.ground import Ground, GroundReader
+from atlas_perception.obstacles import MapReader
 from atlas_perception.speed_limit import SpeedLimit
 from atlas_policy.commands import CommandInput
 from atlas_policy.library import LoadedBehavior
@@ -51,7 +53,9 @@ class PolicyNode:
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
-        self._speed_limit = SpeedLimit(bus, (it.behavior for it in behaviors))
+        self._map, sees = MapReader(bus), any(loaded.policy.sees for loaded in behaviors)
+        self._speed_limit = SpeedLimit(bus, self._map, (it.behavior for it in behaviors))
+        self._ground = GroundReader(bus, self._map) if sees else None
         self._estimate: Odometry | None = None
         self._base_height = None
         if any(len(set(loaded.policy.contract.commands.height)) > 1 for loaded in behaviors):
@@ -91,6 +95,8 @@ class PolicyNode:
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
         self._read_commands(mode, state)
+        # Also while idle, so that a policy that starts has the last map, even if no more come.
+        ground = self._ground.newest() if self._ground else None
         self._follow_lift(self._running, mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
@@ -100,7 +106,7 @@ class PolicyNode:
             waiting = self._source not in in_control
             reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
             self._started = state.stamp if reset else self._started
-            offer = self._infer(self._running, mode, state, self._imu, reset)
+            offer = self._infer(self._running, mode, state, self._imu, ground, reset)
         self._send(offer)
         return True
 
@@ -109,6 +115,8 @@ class PolicyNode:
         values = {"loaded": ", ".join(self._behaviors)}
         if self._running:
             values |= self._commands.describe(self._running.policy.contract.commands)
+        if self._running and self._running.policy.sees and self._map.newest() is None:
+            values["height_scan"] = "there is no map, so it shows a level floor"
         if self._speed_limit.reason:
             values["slowed"] = self._speed_limit.reason
         return Status(self._source, message=doing, values=values)
@@ -164,10 +172,17 @@ class PolicyNode:
             self._up = quat2mat(estimate.orientation.tolist())[2]
 
     def _infer(
-        self, loaded: LoadedBehavior, mode: str, state: JointState, imu: ImuSample, reset: bool
+        self,
+        loaded: LoadedBehavior,
+        mode: str,
+        state: JointState,
+        imu: ImuSample,
+        ground: Ground | None,
+        reset: bool,
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
-        has_map = self._speed_limit.has_map()
+        has_map = self._map.newest() is not None
+        ground = ground if policy.sees else None
         if self._needs_estimate or has_map:
             self._read_estimate()
         performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
@@ -179,12 +194,22 @@ class PolicyNode:
         obeys = self._lift.is_at_top(self.time) if self._lift else obeys
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
         if has_map and self._estimate:
-            velocity = self._speed_limit.limited(velocity, self._estimate, loaded.behavior)
+            max_step = policy.contract.scan.max_step if ground else None
+            velocity = self._speed_limit.limited(
+                velocity, self._estimate, loaded.behavior, ground, max_step
+            )
         velocity = self._commands.next_velocity(velocity, policy.period, ranges)
         command = velocity, self._commands.next_height(policy.period, ranges)
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(
-            state, imu, self._velocity_imu, command, self._position_world, phase, reset=reset
+            state,
+            imu,
+            self._velocity_imu,
+            command,
+            self._position_world,
+            phase,
+            ground,
+            reset=reset,
         )
         behavior = loaded.behavior.name if commanded or self._lift else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)

@@ -58,7 +58,7 @@ class ObservationBuilder:
         self._readers: list[Reader] = []  # of the pool's parts, in order
         self.senses: set[str] = set()  # those that its terms are known to read
         self._parts: dict[str, range] = {}
-        widths = sense_widths(len(sensed_joints), len(contract.joints))
+        widths = sense_widths(len(sensed_joints), len(contract.joints), contract.scan)
         self._blank = Senses(**{name: floats([0.0] * size)[None] for name, size in widths.items()})
         terms = []
         for observation in contract.observations:

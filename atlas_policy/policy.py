@@ -12,6 +12,7 @@ from atlas_core.files import decode_json, parse
 from atlas_core.msgs.types import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
+from atlas_perception.ground import Ground
 from atlas_policy.actions import Actions
 from atlas_policy.blend import Blend
 from atlas_policy.contract import METADATA_KEY, Contract
@@ -46,7 +47,7 @@ class Policy:
             self.obs_builder = ObservationBuilder(contract, robot, robot.joints)
             self._sensing = Sensing(contract, self.obs_builder.senses, robot, self.metadata)
             self._check(robot)
-        self.needs_estimate = self._sensing.needs_estimate
+        self.needs_estimate, self.sees = self._sensing.needs_estimate, self._sensing.sees
         self.lifts = "lift_phase" in self.obs_builder.senses
         self._columns = robot.indices(self.joints)
         self._continuous = robot.continuous[self._columns]
@@ -73,17 +74,19 @@ class Policy:
         command: tuple[Floats, float],
         position_world: Floats = ORIGIN,
         lift_phase: tuple[float, int] = (0.0, 0),
+        ground: Ground | None = None,
         *,
         reset: bool,
     ) -> Floats:
         """Return the setpoint for `joints`. `reset` means that it is only now taking over.
 
         The IMU's velocity and the base's position are estimates, read only if it `needs_estimate`.
+        The `ground` is read only if it `sees`.
         """
         if reset:
             self._take_over(state)
         senses = self._sensing(
-            state, imu, velocity_imu, command, position_world, self._action, reset
+            state, imu, velocity_imu, command, position_world, ground, self._action, reset
         )
         if self.lifts:
             senses.lift_phase = np.array(lift_phase)

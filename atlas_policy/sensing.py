@@ -12,11 +12,14 @@ from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.imu import Mount, RelativeMotion
 from atlas_core.rotations import matrix_yaw
+from atlas_perception.ground import Ground
 from atlas_policy.contract import Contract
+from atlas_policy.height_scanner import HeightScanner
 from atlas_policy.reference import REFERENCE_KEY, AlignedReference, EmbeddedReference
 from atlas_policy.terms import TERMS, Senses
 
 VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "start_direction"
+ESTIMATED = {"linear_velocity", "reference_offset", "height_scan"}
 
 
 class Sensing:
@@ -30,8 +33,10 @@ class Sensing:
         self, contract: Contract, read: set[str], robot: Robot, metadata: Mapping[str, str]
     ) -> None:
         has_foreign = any(observation.term not in TERMS for observation in contract.observations)
-        self.needs_estimate = has_foreign or bool(read & {"linear_velocity", "reference_offset"})
-        self._is_oriented = has_foreign or "start_direction" in read
+        self.needs_estimate = has_foreign or bool(read & ESTIMATED)
+        self._is_oriented = has_foreign or bool(read & {"start_direction", "height_scan"})
+        self.sees = "height_scan" in read or (has_foreign and contract.height_scan is not None)
+        self._scanner = HeightScanner(contract.scan, robot) if self.sees else None
         self.reference = None
         if REFERENCE_KEY in metadata:
             self.reference = AlignedReference(
@@ -62,6 +67,7 @@ class Sensing:
         velocity_imu: Floats,
         command: tuple[Floats, float],
         position_world: Floats,
+        ground: Ground | None,
         last_action: Floats,
         reset: bool,
     ) -> Senses:
@@ -85,7 +91,11 @@ class Sensing:
             imu.acceleration,
         )
         if self._is_oriented or self.reference:
-            self._orient(senses, quat2mat(imu.orientation), position_world, reset)
+            rotation = quat2mat(imu.orientation)
+            self._orient(senses, rotation, position_world, reset)
+            if self._scanner:
+                base_rotation = rotation @ self._imu_rotation.T
+                senses.height_scan = self._scanner(state, base_rotation, position_world, ground)
         if self._trained:
             offset = self._offset or self._offset_to(
                 self._trained.motion(state.position, state.velocity)

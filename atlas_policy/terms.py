@@ -16,7 +16,7 @@ from array_api_compat import device
 from atlas_core.arrays import Array
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.rotations import wrap_where
-from atlas_policy.contract import Observation
+from atlas_policy.contract import HeightScan, Observation
 from atlas_policy.mirror import SCALAR, SPIN, VECTOR, Mirror
 
 GROUP = "atlas_humanoid.terms"  # the entry points of other packages' terms
@@ -45,13 +45,15 @@ class Senses:
     reference_joint_velocity: Array = None  # rad/s
     reference_offset: Array = None  # m
     reference_orientation: Array = None  # two columns of the rotation matrix, row by row
+    height_scan: Array = None  # m above the ground, at each point of the contract's grid
 
 
-def sense_widths(sensed: int, driven: int) -> dict[str, int]:
-    """Return the width of each field of `Senses`, for these numbers of joints."""
+def sense_widths(sensed: int, driven: int, scan: HeightScan | None = None) -> dict[str, int]:
+    """Return the width of each field of `Senses`, for these numbers of joints and this grid."""
     widths = {field.name: 3 for field in fields(Senses)} | {"reference_orientation": 6}
     widths |= dict.fromkeys(["joint_position", "joint_velocity", "joint_torque"], sensed)
     widths |= dict.fromkeys(["reference_joint_position", "reference_joint_velocity"], driven)
+    widths["height_scan"] = math.prod((scan or HeightScan()).shape)
     return widths | {"last_action": driven, "height_command": 1, "time": 1, "lift_phase": 2}
 
 
@@ -192,6 +194,7 @@ TERMS: dict[str, Term] = {
     "joint_torque": _of_joints("joint_torque"),
     "velocity_command": _whole("velocity_command", Mirror.flipping(1, -1, -1)),
     "height_command": _whole("height_command", SCALAR),
+    "height_scan": _whole("height_scan", lambda points: points),
     "rolling_error": rolling_error,
     "last_action": _whole("last_action", _like_joints),
     "gait_clock": gait_clock,
@@ -222,7 +225,7 @@ def find_term(name: str) -> Term:
 
 
 def term_mirror(name: str, joints: Mirror) -> Mirror:
-    """Return the mirror of a term's values, given that of the joints that it observes."""
+    """Return the mirror of a term's values, given that of the joints or points it observes."""
     rule: MirrorRule | None = getattr(find_term(name), "mirror", None)
     if rule is None:
         raise AtlasError(

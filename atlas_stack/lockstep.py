@@ -99,7 +99,8 @@ class Lockstep:
     The robot starts out supported, in `hold`. `truth` reads the simulator and `perturbations`
     disturbs it. A `Stack` serves one run at a time.
 
-    Unless `mapping` says otherwise, rays are cast and mapped only in a scene with obstacles.
+    Unless `mapping` says otherwise, rays are cast and mapped only in a scene with obstacles, or
+    for a policy that sees.
     """
 
     def __init__(
@@ -111,7 +112,9 @@ class Lockstep:
         mapping: bool | None = None,
     ) -> None:
         self.stack, self.robot = stack, stack.robot
-        mapping = has_obstacles(stack.options) if mapping is None else mapping
+        if mapping is None:
+            sees = any(each.policy.sees for loaded in stack.loaded.values() for each in loaded)
+            mapping = sees or has_obstacles(stack.options)
         self._mapping = mapping and bool(stack.robot.file.range_sensors)
         self._seed, self._period = seed, stack.robot.period
         self._edit_spec, self._identities = edit_spec, itertools.count()

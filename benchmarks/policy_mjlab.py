@@ -17,8 +17,9 @@ import numpy as np
 from rig import show
 
 from atlas_core.files import write_yaml
-from atlas_core.msgs.types import POSITION, ImuSample, JointState
+from atlas_core.msgs.types import POSITION, ImuSample, JointState, OccupancyGrid
 from atlas_core.robot import Robot
+from atlas_perception.ground import Ground
 from atlas_policy.importing.convert import convert
 from atlas_policy.importing.draft import ImportRequest
 
@@ -32,13 +33,18 @@ def compare(folder: Path) -> bool:
     robot = Robot(folder / "robot.yaml")
     policy = convert(ImportRequest(folder), robot, folder / "imported.onnx").policy
     assert robot.joints == tuple(run["joints"]) == policy.joints
+    heights, cell = run["ground"], float(run["cell"])
+    corner = -cell * len(heights) / 2 * (1 + 1j)
+    ground = Ground(OccupancyGrid(0.0, corner, cell, np.zeros(heights.shape, np.int8)), heights)
     observations, targets = [], []
     for step, angles in enumerate(run["joint_position"]):
         time = step * policy.period
         state = JointState(time, robot.joints, angles, run["joint_velocity"][step], 0 * angles)
         imu = ImuSample(time, "", run["orientation"][step], run["gyro"][step], np.zeros(3))
         estimates = run["velocity"][step], (run["command"][step], 0.0), run["position"][step]
-        targets.append(policy.step(state, imu, *estimates, reset=step == 0)[POSITION])
+        targets.append(
+            policy.step(state, imu, *estimates, ground=ground, reset=step == 0)[POSITION]
+        )
         observations.append(policy.observation)
 
     # The exporter writes scales and defaults with three decimals.
@@ -60,12 +66,14 @@ def main() -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("python", help="of an environment with mjlab")
     parser.add_argument("--folder", type=Path, help="keeps the exports, and reuses those in it")
+    parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="of the policies")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         recorder = Path(__file__).with_name("policy_mjlab_record.py")
         clean = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
-        subprocess.run([arguments.python, recorder, folder], check=True, env=clean, stdout=2)
+        command = [arguments.python, recorder, folder, *arguments.only]
+        subprocess.run(command, check=True, env=clean, stdout=2)
         results = [compare(path.parent) for path in sorted(folder.glob("*/run.npz"))]
     sys.exit(not (results and all(results)))
 

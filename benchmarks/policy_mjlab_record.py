@@ -14,13 +14,19 @@ from mjlab.asset_zoo.robots.unitree_g1.g1_constants import G1_XML
 from mjlab.envs import ManagerBasedRlEnv
 from mjlab.rl import RslRlVecEnvWrapper
 from mjlab.tasks.registry import load_env_cfg, load_rl_cfg, load_runner_cls
+from mjlab.terrains import BoxPyramidStairsTerrainCfg
 
 STEPS = 60
+CELL, CELLS = (
+    0.1,
+    60,
+)  # m, and along a side of the ground's map; the stairs' edges lie between cells
 VELOCITY, TRACKING = "Mjlab-Velocity-Flat-Unitree-G1", "Mjlab-Tracking-Flat-Unitree-G1"
 TASKS = {
     "velocity": VELOCITY,
     "velocity_with_history": VELOCITY,
     "velocity_recurrent": VELOCITY,
+    "velocity_on_stairs": VELOCITY.replace("Flat", "Rough"),
     "tracking": TRACKING,
     "tracking_without_estimate": f"{TRACKING}-No-State-Estimation",
 }
@@ -60,8 +66,24 @@ def configured(folder: Path) -> tuple[Any, Any]:
         terms["joint_vel"].history_length, terms["projected_gravity"].history_length = 4, 2
     if folder.name.endswith("recurrent"):
         agent.actor.class_name, agent.actor.rnn_type = "RNNModel", "lstm"
+    if folder.name.endswith("stairs"):
+        stairs = BoxPyramidStairsTerrainCfg(step_height_range=(0.1, 0.1), step_width=0.3)
+        terrain = task.scene.terrain.terrain_generator
+        terrain.sub_terrains, terrain.num_rows, terrain.num_cols = {"stairs": stairs}, 1, 1
     agent.logger = "tensorboard"
     return task, agent
+
+
+def ground_heights(model: mujoco.MjModel) -> np.ndarray:
+    """The terrain's height in each cell round the origin, with a row for each y."""
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    places = CELL * (np.arange(CELLS) + 0.5 - CELLS / 2)
+    down, terrain = np.array([0.0, 0, -1]), np.eye(6, dtype=np.uint8)[0]
+
+    def height(x: float, y: float) -> float:
+        return 9 - mujoco.mj_ray(model, data, np.array([x, y, 9]), down, terrain, True, -1, None)
+
+    return np.array([[height(x, y) for x in places] for y in places])
 
 
 def record(folder: Path) -> None:
@@ -92,11 +114,12 @@ def record(folder: Path) -> None:
         observation = wrapped.step(action)[0]
         rows["target"].append(np.array(robot.joint_pos_target[0].tolist()))
     arrays: dict[str, Any] = {**rows, "joints": env.scene["robot"].joint_names}
+    arrays |= {"ground": ground_heights(env.sim.mj_model), "cell": CELL}
     np.savez(folder / "run.npz", model=str(G1_XML), **arrays)
 
 
 if __name__ == "__main__":
     with torch.no_grad():
-        for name in TASKS:
+        for name in sys.argv[2:] or TASKS:
             if not (Path(sys.argv[1], name) / "run.npz").exists():
                 record(Path(sys.argv[1], name))

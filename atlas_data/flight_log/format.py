@@ -23,8 +23,8 @@ def _declared() -> Iterator[Topic[Any]]:
 
 
 # /tf repeats odom, /clock repeats the stamps, and neither says which stack it is from.
-# Clouds and heights are as large as images, and `map` holds all that the robot acted on.
-LEFT_OUT = topics.TRANSFORMS, topics.CLOCK, topics.POINTS, topics.ELEVATION
+# Clouds are as large as images, and the maps hold all that the robot acted on.
+LEFT_OUT = topics.TRANSFORMS, topics.CLOCK, topics.POINTS
 RECORDED = {topic.name: topic for topic in _declared() if topic not in LEFT_OUT}
 
 

@@ -23,6 +23,7 @@ INPUTS = (
     topics.HEIGHT_COMMAND,
     topics.TEMPERATURES,
     topics.MAP,
+    topics.ELEVATION,
     topics.RADIUS,
     topics.LOADS,
 )

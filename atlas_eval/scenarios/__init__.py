@@ -17,6 +17,7 @@ from atlas_eval.scenarios.ramp import RampTrial
 from atlas_eval.scenarios.random_commands import RandomCommandsTrial
 from atlas_eval.scenarios.random_targets import RandomTargetsTrial
 from atlas_eval.scenarios.reach import ReachTrial
+from atlas_eval.scenarios.stairs import StairsTrial
 from atlas_eval.scenarios.step import StepTrial
 from atlas_eval.scenarios.tracking import TrackingTrial
 from atlas_eval.scenarios.turn_torso import TurnTorsoTrial
@@ -39,6 +40,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "random_commands": RandomCommandsTrial,
     "random_targets": RandomTargetsTrial,
     "reach": ReachTrial,
+    "stairs": StairsTrial,
     "step": StepTrial,
     "turn_torso": TurnTorsoTrial,
 }

@@ -1,4 +1,4 @@
-"""The ground that gaits are trained on: ridges, steps and slippery strips, all made of boxes.
+"""The ground that gaits are trained on: ridges, steps, stairs and slippery strips, all of boxes.
 
 Boxes cost MuJoCo little more than a plane does, and a height field several times as much. Zones
 follow each other along x, from easy to hard. Ridges and steps run far out along y, so that no
@@ -8,11 +8,12 @@ robot comes to a cliff; one that faces any way meets them from every side.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import mujoco
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
 
 from atlas_core.arrays import Floats, Indices
@@ -27,6 +28,23 @@ CELL = 0.025  # of the height map
 FOOTPRINT = 0.25  # ground is level this far round a start
 THICKNESS, FILM = 0.3, 0.002  # of a box, and of a slippery strip
 LEVEL_FLOOR = -200.0  # x
+FLIGHT, LANDING = 5, (0.9, 1.2)  # steps, which are more than a height scan spans; and their top
+
+
+class StairsConfig(Record):
+    """The `stairs` of a terrain: flights up to a landing and down again."""
+
+    rise: float = Field(gt=0, le=THICKNESS)  # m at most
+    tread: Range  # m
+    weight: int = Field(default=1, ge=1, le=10)  # times as many zones as another kind has
+    straight: float = Field(default=0.0, ge=0, le=1)  # share of the episodes that go up and down
+    approach: float = Field(default=0.0, ge=0, le=math.pi / 2)  # rad at most by which they are off
+
+    @model_validator(mode="after")
+    def _fits_its_zone(self) -> Self:
+        if self.tread[0] < 0.1 or self.tread[1] > 0.4:
+            raise ValueError("tread: it must be from 0.1 to 0.4 m")
+        return self
 
 
 class TerrainConfig(Record):
@@ -37,6 +55,7 @@ class TerrainConfig(Record):
     slope_weight: int = Field(default=1, ge=1, le=10)  # times as many starts as another kind has
     step: NonNegativeFloat = 0.0  # m at most, of bumps and steps
     slippery: Range | None = None  # the friction of strips
+    stairs: StairsConfig | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +92,7 @@ class Terrain:
         kinds = {self._ridges: config.slope, self._bumps: config.step, self._steps: config.step}
         layouts = [kind for kind, figure in kinds.items() if figure]
         layouts += [self._strips] * bool(config.slippery)
+        layouts += [self._stairs] * (config.stairs.weight if config.stairs else 0)
         zones = [(hard, kind) for hard in DIFFICULTIES for kind in layouts if config.share]
         self.slabs = [
             slab.placed(i * (ZONE + GAP), size)
@@ -89,11 +109,18 @@ class Terrain:
             weight = config.slope_weight if kind == self._ridges else 1
             cells += [self._level_cells(heights, zone)] * weight
         self._starts = batch.constant([corner + self._cell * each for each in cells])
+        self._zone_length = size * (ZONE + GAP)
+        self._has_stairs = batch.constant([0, *(kind == self._stairs for _, kind in zones), 0]) > 0
 
     def height(self, points: Tensor) -> Tensor:
         """Return the height of the ground under points, whose last axis begins with x and y."""
         cells = ((points[..., :2] - self._corner) / self._cell).relu().minimum(self._last_cell)
         return self._heights[cells.long().unbind(dim=-1)]
+
+    def is_among_stairs(self, points: Tensor) -> Tensor:
+        """Choose the points that lie in a zone of stairs."""
+        zones = (points[..., 0] / self._zone_length + 1).clamp(0, len(self._has_stairs) - 1)
+        return self._has_stairs[zones.long()]
 
     def starts(self, level: float) -> Tensor:
         """Draw a point on the ground for each simulation. `level` opens the harder zones."""
@@ -117,6 +144,18 @@ class Terrain:
         for bounds in self._stripes(0, ZONE, (0.6, 1.3), (0.6, 1.3)):
             top = difficulty * self._config.step * self._rng.uniform(0.8, 1)
             yield Slab(bounds, (-FAR, FAR), (top, top))
+
+    def _stairs(self, difficulty: float) -> Iterator[Slab]:
+        """Each level is one box, which has a step of both flights."""
+        stairs = self._config.stairs
+        assert stairs is not None
+        for x in (0, ZONE / 2):
+            rise = difficulty * stairs.rise * self._rng.uniform(0.75, 1)
+            near, far = self._rng.uniform(*stairs.tread, 2)
+            end = x + (FLIGHT - 1) * (near + far) + self._rng.uniform(*LANDING)
+            for level in range(FLIGHT):
+                top = (level + 1) * rise
+                yield Slab((x + level * near, end - level * far), (-FAR, FAR), (top, top))
 
     def _bumps(self, difficulty: float) -> Iterator[Slab]:
         """Bars that cross each other, so that the two feet seldom stand at one height."""

@@ -38,7 +38,7 @@ class ModelConfig:
     moving: Collection[str]  # joints
     pose: Floats  # at which the other joints are locked
     touching: Sequence[str]  # links whose contact with the floor is sensed
-    # Only the base and what these joints move collide, and only the feet with the ground.
+    # Only the base and what these joints move collide, and only `touching` with the ground.
     colliding: Collection[str] = ()  # if empty, everything collides
     timestep: float = 0.005  # s
     terrain: Sequence[Slab] = ()
@@ -144,7 +144,7 @@ def _keep_contacts(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> No
         if geom.name in gripping:
             geom.contype, geom.conaffinity = BOX_BIT, 0
         elif collides and link in links:
-            on_floor = not config.colliding or link in robot.file.feet
+            on_floor = not config.colliding or link in (*robot.file.feet, *config.touching)
             geom.contype = geom.contype << OWN_BITS | FLOOR_BIT * on_floor | BOX_BIT
             geom.conaffinity <<= OWN_BITS
         else:

@@ -48,6 +48,8 @@ def observation_mirror(model: mujoco.MjModel, contract: Contract, *, history: bo
     """Return the mirror map of a contract's observation, or without `history` of one frame."""
 
     def of(observation: Observation) -> Mirror:
+        if observation.term == "height_scan":
+            return term_mirror(observation.term, contract.scan.mirror)
         joints = joint_mirror(model, observation.joints or contract.driven)
         return term_mirror(observation.term, joints)
 

@@ -19,7 +19,7 @@ from atlas_learn.tasks.velocity.recipe import (
     read_gait_recipe,
 )
 from atlas_learn.tasks.velocity.task import VelocityTask, check_tables
-from atlas_policy.library import SHIPPED
+from atlas_policy.library import SHIPPED, shipped_for, shipped_records
 
 
 def find_task(source: str, robot: str = "") -> TaskSpec:
@@ -50,9 +50,16 @@ def _velocity(path: Path, robot: str) -> TaskSpec:
         recipe.steps,
         simulations=512,
         balances=True,
-        warm_start=recipe.warm_start,
+        warm_start=_weights(recipe.warm_start, body),
         stages=tuple((after, builder(stage)) for after, stage in later_stages(recipe, path)),
     )
+
+
+def _weights(source: Path | None, robot: Robot) -> Path | None:
+    """A built-in recipe's name stands for the weights that ship for this robot, if any do."""
+    if (name := str(source)) not in BUILT_IN:
+        return source
+    return shipped_records(robot)[name].with_suffix(".onnx") if name in shipped_for(robot) else None
 
 
 def _fridge(robot: str) -> TaskSpec:

@@ -36,6 +36,7 @@ NAMES = {
     "joint_angle": ["joint_pos"],
     "joint_velocity": ["joint_vel_rel", "joint_vel", "dof_vel"],
     "joint_torque": ["joint_effort"],
+    "height_scan": ["height_scan"],
     "last_action": ["last_action", "actions"],
     "velocity_command": ["velocity_commands", "keyboard_velocity_commands"],
     "reference_joint_position": ["motion_joint_pos"],
@@ -144,6 +145,18 @@ class ContractDraft:
         self.contract["anchor"] = USUAL_ANCHOR
         self.assume("anchor", f"the motion places '{USUAL_ANCHOR}' (`anchor` in --contract)")
 
+    def assume_height_scan(self, link: str | None = None) -> None:
+        """Take a height scan to have the frameworks' usual grid, round this link or the base."""
+        self.contract.setdefault("height_scan", {"link": link})
+        self.assume(
+            "height_scan",
+            "its height scan is 1.6 m by 1 m in steps of 0.1 m, round "
+            f"'{self.contract['height_scan']['link'] or self.robot.urdf.base}', and steps over "
+            "8 cm are obstacles to it (`height_scan` in --contract)",
+        )
+        if not self.robot.file.range_sensors:
+            self.assume("", "the floor is level, since the robot file has no `range_sensors`")
+
     def set_command_ranges(self, ranges: Record | None) -> None:
         """Set the velocity command's ranges from a record of three: forward, sideways and turn."""
         if ranges:
@@ -218,6 +231,8 @@ class ContractDraft:
                 row["period"] = self.request.gait_period or row.get("period")
                 if row["period"] is None:
                     raise AtlasError(f"the period of '{name}' is not stated: give --gait-period")
+            if row["term"] == "height_scan":
+                self.assume_height_scan()
             self.contract["observations"].append(row)
 
     def add_joint_observation(
@@ -278,8 +293,8 @@ def translate_term(name: str, renamed: Mapping[str, str]) -> list[dict[str, Any]
         raise AtlasError(f"--term: {unknown('term', meant, [*term_names(), *VOCABULARY])}")
     if BEYOND_SENSES.search(name):
         raise AtlasError(
-            f"it observes '{name}', which this robot cannot sense: it has only its joints and an "
-            "IMU. Train without that term"
+            f"it observes '{name}', which this robot cannot sense: it has only its joints, an "
+            "IMU and a height scan. Train without that term"
         )
     raise AtlasError(
         f"it observes '{name}', which is no term known here. Say which it is with "

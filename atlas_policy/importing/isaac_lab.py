@@ -1,5 +1,6 @@
 """Isaac Lab's IO_descriptors.yaml."""
 
+import math
 import xml.etree.ElementTree as ET
 from typing import Any
 
@@ -8,9 +9,19 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import parse, read_yaml
 from atlas_core.robot import Robot
-from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, bounded, per_joint
+from atlas_policy.contract import HeightScan
+from atlas_policy.importing.draft import (
+    USUAL_ANCHOR,
+    Bounds,
+    ContractDraft,
+    ForeignRecord,
+    bounded,
+    per_joint,
+)
+from atlas_policy.importing.torchscript import is_torchscript
 
 TARGETS = {"joint_position_action": "position", "joint_velocity_action": "velocity"}
+SCAN_OFFSET, SCAN_CLIP = 0.5, (-1.0, 1.0)  # m, in its locomotion tasks
 
 
 class IsaacLabAction(ForeignRecord):
@@ -104,6 +115,15 @@ def read(draft: ContractDraft) -> None:
         _act(draft, action, body)
     for term in file.observations.policy:
         _observe(draft, term, body)
+    if _lacks_height_scan(draft, file.observations.policy):
+        least = min(
+            (t.overloads for t in file.observations.policy), key=lambda o: o.history_length or 1
+        )
+        scan = least.model_copy(update={"clip": SCAN_CLIP, "scale": None})
+        _observe(draft, IsaacLabTerm(name="height_scan", overloads=scan), body)
+        draft.assume(
+            "", "the inputs that the file leaves out are a height scan, last and within ±1"
+        )
     draft.set_command_ranges(None)
 
 
@@ -113,6 +133,16 @@ def centre_of_base(robot: Robot) -> list[float]:
     base = next(link for link in links if link.get("name") == robot.urdf.base)
     origin = base.find("inertial/origin")
     return [float(x) for x in ("0 0 0" if origin is None else origin.get("xyz", "0 0 0")).split()]
+
+
+def _lacks_height_scan(draft: ContractDraft, terms: list[IsaacLabTerm]) -> bool:
+    """Isaac Lab has no descriptor for that term, so only the graph's width shows it."""
+    if "observations" in draft.given or is_torchscript(draft.graph):
+        return False
+    histories = [term.overloads.history_length or 1 for term in terms]
+    described = sum(math.prod(t.shape) * n for t, n in zip(terms, histories, strict=True))
+    grid = parse(HeightScan, draft.given.get("height_scan") or {}, "height_scan")
+    return draft.network.width - described == math.prod(grid.shape) * min(histories)
 
 
 def _act(draft: ContractDraft, action: IsaacLabAction, body: Articulation) -> None:
@@ -145,10 +175,14 @@ def _observe(draft: ContractDraft, term: IsaacLabTerm, body: Articulation) -> No
     if name == "generated_commands" and name not in draft.request.terms and term.shape == [3]:
         name = "velocity_commands"
         draft.assume("observations", "'generated_commands' is a velocity (--term)")
+    if is_scan := draft.request.terms.get(name, name) == "height_scan":
+        draft.assume_height_scan(USUAL_ANCHOR if USUAL_ANCHOR in draft.robot.urdf.links else None)
+        draft.assume("observations", f"{SCAN_OFFSET:g} m is taken off its height scan")
     angles = term.joint_pos_offsets or body.by_joint("default_joint_pos", joints)
     draft.add_joint_observation(
         dict(zip(joints, per_joint(angles, joints, "joint_pos_offsets"), strict=True)),
         name,
+        offset=SCAN_OFFSET if is_scan else None,
         clip=bounded(overloads.clip),
         scale=overloads.scale,
         history=overloads.history_length or 1,

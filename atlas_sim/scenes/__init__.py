@@ -9,20 +9,23 @@ from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
 from atlas_sim.scenes.backdrop import flat
 from atlas_sim.scenes.mjcf import attach_scene
-from atlas_sim.scenes.terrain import add_rough
+from atlas_sim.scenes.terrain import Staircase, add_rough, add_stairs
 
 __all__ = ["FLOOR", "SCENES", "add_scene", "flat"]
 
 FOLDER = Path(__file__).parent
-SCENES = ("flat", "rough", "workshop", *sorted(file.stem for file in FOLDER.glob("*.xml")))
+GENERATED = ("flat", "rough", "stairs")
+SCENES = (*GENERATED, "workshop", *sorted(file.stem for file in FOLDER.glob("*.xml")))
 
 
 def add_scene(spec: mujoco.MjSpec, robot: Robot, scene: str, seed: int) -> list[mujoco.MjsGeom]:
     """Adds a scene, by name or file, to a robot's model. Returns the geoms that its file has."""
-    geoms = [] if scene in ("flat", "rough") else attach_scene(spec, _file_of(scene, robot))
+    geoms = [] if scene in GENERATED else attach_scene(spec, _file_of(scene, robot))
     flat(spec)
     if scene == "rough":
         add_rough(spec, robot, seed)
+    elif scene == "stairs":
+        add_stairs(spec, Staircase())
     return geoms
 
 

@@ -22,6 +22,7 @@ GROUND = "ground"  # the body whose geoms count as floor
 GROUND_BIT = 1 << 29  # of contact types, for a geom that meets the floor through a pair
 UP, SKY = np.array([0.0, 0.0, 1.0]), 10.0  # m above a point, from where the ground is sought
 THICKNESS = 0.2  # of a box, under its top
+LANDING = 1.2  # between two flights of stairs
 EARTH, ICE = (0.52, 0.46, 0.38), (0.70, 0.86, 0.95)
 
 # Of the scene `rough`. Its lengths are for a body whose `size` is 1.
@@ -40,6 +41,29 @@ class Strip(NamedTuple):
     friction: float | None = None  # the floor's, if left out
 
 
+class Staircase(NamedTuple):
+    """Wide stairs that lead up to a landing and down again, in the direction `yaw` (rad)."""
+
+    start: float = 2.0  # from the origin to the first riser
+    rise: float = 0.15
+    tread: float = 0.3
+    steps: int = 10  # of each flight
+    yaw: float = 0.0
+
+    @property
+    def end(self) -> float:
+        return self.start + 2 * (self.steps - 1) * self.tread + LANDING
+
+    def whereabouts(self, distance: float) -> str:
+        """Says on which step a place is, at this distance along the stairs."""
+        up, down = (math.ceil(d / self.tread) for d in (distance - self.start, self.end - distance))
+        if min(up, down) >= self.steps:
+            return "on the landing"
+        if min(up, down) < 1:
+            return "before the stairs" if up < 1 else "beyond the stairs"
+        return f"on step {up} up" if up < down else f"on step {self.steps - down} down"
+
+
 def hill(edges: Floats, angle: float) -> list[Strip]:
     """Returns a slope up, a level top and a slope down, between four distances."""
     height = (edges[1] - edges[0]) * math.tan(angle)
@@ -52,6 +76,15 @@ def add_ramp(spec: mujoco.MjSpec, edges: Floats, angle: float) -> None:
     ground = _add_ground(spec, 0.0)
     for strip in hill(edges, angle):
         _add_strip(spec, ground, strip, 0.0, 50.0)
+
+
+def add_stairs(spec: mujoco.MjSpec, stairs: Staircase) -> None:
+    """Adds stairs, of one box for each level."""
+    ground = _add_ground(spec, stairs.yaw)
+    for level in range(stairs.steps):
+        inset, z = level * stairs.tread, (level + 1) * stairs.rise
+        strip = Strip((stairs.start + inset, z), (stairs.end - inset, z))
+        _add_strip(spec, ground, strip, 0.0, stairs.end + LANDING)
 
 
 def add_rough(spec: mujoco.MjSpec, robot: Robot, seed: int) -> None:
@@ -148,7 +181,7 @@ def _add_strip(
         size=[abs(end - start) / 2, half_length, THICKNESS / 2],
         pos=[middle.real * math.cos(yaw), middle.real * math.sin(yaw), middle.imag],
         quat=euler2quat(0, -math.atan2(along.imag, along.real), yaw),
-        rgba=[*(ICE if strip.friction else np.multiply(EARTH, 0.85 + middle.imag)), 1],
+        rgba=[*(ICE if strip.friction else np.multiply(EARTH, min(0.85 + middle.imag, 1.8))), 1],
     )
     for name in ("friction", "solref", "solimp", "priority", "contype"):
         setattr(box, name, getattr(floor, name))

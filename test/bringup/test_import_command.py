@@ -42,8 +42,8 @@ def test_it_prints_the_contract_and_its_assumptions_and_writes_one_file(biped, t
     ("changes", "message"),
     [
         (
-            {"observation_names": ["joint_pos", "height_scan"]},
-            "'height_scan', which .* cannot sense",
+            {"observation_names": ["joint_pos", "foot_height"]},
+            "'foot_height', which .* cannot sense",
         ),
         ({"observation_names": ["root_lin_vel_w"]}, "'root_lin_vel_w', which .* cannot sense"),
         ({"observation_names": ["gyro"]}, "--term gyro=TERM"),

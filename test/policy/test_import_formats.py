@@ -214,6 +214,23 @@ def test_isaac_lab_mixes_position_and_velocity_actions_and_watches_joints(biped,
     assert setpoint[types.KP].tolist() == [150, 80, 150, 0]
 
 
+def test_isaac_labs_height_scan_is_told_by_the_graphs_width(biped, tmp_path):
+    graph_with(tmp_path / "policy.onnx", 10 + 187)
+    (tmp_path / "IO_descriptors.yaml").write_text(descriptors())
+    result = imported(tmp_path, biped)
+    scan = result.policy.contract.observations[-1]
+    assert (scan.term, scan.offset, scan.clip) == ("height_scan", 0.5, (-1, 1))
+    assert any("1.6 m by 1 m" in text for text in result.assumptions)
+
+
+def test_mjlabs_height_scan_takes_its_grid_from_the_user(biped, tmp_path):
+    lists = {"observation_names": ["height_scan"], "observation_terms_scale": [0.2]}
+    graph_with(tmp_path / "p.onnx", 9, mjlab_metadata(**lists))
+    (changes := tmp_path / "grid.yaml").write_text("height_scan: {size: [1, 1], resolution: 0.5}")
+    policy = imported(tmp_path, biped, contract=changes).policy
+    assert policy.observation == pytest.approx([0.2 * 0.954] * 9, abs=1e-3)
+
+
 def test_isaac_labs_zero_gains_must_be_given(biped, tmp_path):
     graph_with(tmp_path / "policy.onnx", 10)
     zeros = dict.fromkeys(["default_joint_stiffness", "default_joint_damping"], [0] * 5)

@@ -1,10 +1,14 @@
 """Samples the velocity task's commands, and the poses of the upper body that disturb it."""
 
+import math
+
 import numpy as np
 from torch import Tensor
 
+from atlas_core.rotations import heading, wrap
 from atlas_learn import RATE
-from atlas_learn.envs.batch import Batch, where
+from atlas_learn.envs.batch import Batch, concat, where
+from atlas_learn.envs.terrain import StairsConfig
 from atlas_learn.tasks.velocity.gait import Gait
 from atlas_policy.commands import HEIGHT_SPEED
 
@@ -13,13 +17,41 @@ POSE_TIME, POSE_SPEEDS = 3.0, (0.4, 1.8)  # s on average between new poses, and 
 BEYOND = 1.15  # times the ranges are drawn from and then clamped, so that their ends come up
 SLOW_SHARE, REVERSING_SHARE = 0.2, 0.1  # of the commands
 DEEP, LOPSIDED = (0.4, 1.4), 0.8  # of an extreme crouch's depth, and the first such pose's rank
+STEERING, SLOWEST, SIDESTEP = 1.5, 0.35, 0.3  # on stairs: 1/s, and shares of the usual commands
+
+
+class HeadingHold:
+    """Sends episodes along the stairs, up and down, as a heading command does in Isaac Lab.
+
+    Random commands would spend most samples on turning about and on walking along the steps.
+    """
+
+    def __init__(self, gait: Gait, config: StairsConfig, orientation: Tensor, batch: Batch) -> None:
+        self._config, self._orientation, self._batch = config, orientation, batch
+        self._fastest = gait.contract.commands.forward[1]
+        self._held, self._heading = ~batch.all_rows(), batch.zeros()
+
+    def start(self, starting: Tensor, among_stairs: Tensor, yaw: Tensor) -> Tensor:
+        """Choose which new episodes are held, and return the yaw that each starts with."""
+        batch, config = self._batch, self._config
+        self._held = where(starting, among_stairs & batch.chance(config.straight), self._held)
+        along = math.pi * batch.chance(0.5) + batch.around_zero(config.approach)
+        self._heading = where(starting, along, self._heading)
+        return where(self._held, self._heading, yaw)
+
+    def steered(self, velocity: Tensor) -> Tensor:
+        """Turn the commands of the held episodes into ones that go forward. Standing stays."""
+        forward = SLOWEST * self._fastest + (1 - SLOWEST) * velocity[:, 0].abs()
+        turn = STEERING * wrap(self._heading - heading(self._orientation))
+        held = self._held & (velocity != 0).any(dim=1)
+        return where(held, concat(forward, SIDESTEP * velocity[:, 1], turn), velocity)
 
 
 class VelocityCommandSampler:
     """Draws each simulation's velocity, height and pose, shaped as the policy node does it."""
 
-    def __init__(self, gait: Gait, batch: Batch, seed: int) -> None:
-        self._config, self._batch = gait.recipe.commands, batch
+    def __init__(self, gait: Gait, batch: Batch, seed: int, hold: HeadingHold | None) -> None:
+        self._config, self._batch, self._hold = gait.recipe.commands, batch, hold
         self._ranges = ranges = gait.contract.commands
         self._velocities = batch.constant([ranges.forward, ranges.sideways, ranges.turn]).T
         self._velocity_step = batch.constant(ranges.acceleration) / RATE
@@ -39,7 +71,8 @@ class VelocityCommandSampler:
         self._new_pose(starting | self._batch.due(POSE_TIME), level, extreme)
         height = _approach(self.height, self._height_goal, HEIGHT_SPEED / RATE)
         self.height = where(starting, self._ranges.height[1], height)
-        goal = self._ranges.shaped(self._velocity_goal, self.height)
+        goal = self._hold.steered(self._velocity_goal) if self._hold else self._velocity_goal
+        goal = self._ranges.shaped(goal, self.height)
         self.velocity = _approach(where(starting, 0.0, self.velocity), goal, self._velocity_step)
         pose = _approach(self.pose, self._pose_goal, self._pose_speed / RATE)
         self.pose = where(starting, self._home.lerp(self._pose_goal, 0.3), pose)

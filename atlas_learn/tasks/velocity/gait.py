@@ -15,10 +15,11 @@ from atlas_learn import RATE
 from atlas_learn.tasks.residual_policy import driven_joints
 from atlas_learn.tasks.velocity.legs import Legs
 from atlas_learn.tasks.velocity.recipe import GaitRecipe
-from atlas_policy.contract import Commands, Contract, Observation
+from atlas_policy.contract import Commands, Contract, HeightScan, Observation
 from atlas_sim.body_plan import BodyPlan
 
 HEIGHT_SCALE = 4.0  # of the observed height command, 1/m
+SCAN_SCALE, SCAN_REACH = 3.0, 0.7  # of the observed height scan in 1/m, and m above and below
 SLIGHT_LEVER = 0.2  # of the leg's length; an arm joint that moves its hand less is locked
 SATURATING_ERROR = 0.8  # rad; no kp is so high that a smaller error asks for the peak torque
 DAMPING_TIME = 0.05  # s, kd over kp
@@ -211,6 +212,11 @@ class Gait:
             *[Observation(term="gait_clock", period=self.period)] * bool(self.recipe.stepping),
         ]
         observations = [self._resolved(name) for name in self.recipe.observations]
+        if scan := self._scan():  # first, where a warm start puts the inputs that it lacks
+            clip, scale = _times((-SCAN_REACH, SCAN_REACH), body.size), SCAN_SCALE / body.size
+            observations.insert(
+                0, Observation(term="height_scan", offset=tall, clip=clip, scale=scale)
+            )
         joints = driven_joints(robot, self.driven, actions.scale, actions.wheel_scale)
         gentle = {"scale": TRUNK_SCALE * actions.scale}
         return Contract(
@@ -222,6 +228,7 @@ class Gait:
             watched=dict(zip(self.upper, robot.home[robot.indices(self.upper)], strict=True)),
             observations=[*filter(None, observations), *commands],
             base_point=None if np.allclose(robot.imu_rotation, np.eye(3)) else (0, 0, 0),
+            height_scan=scan,
             action_clip=actions.clip,
             commands=Commands(
                 forward=_times(wanted.forward, pace),
@@ -233,6 +240,17 @@ class Gait:
                 centripetal=wanted.centripetal,
             ),
             plant=dict(self.ranges),
+        )
+
+    def _scan(self) -> HeightScan | None:
+        if (scan := self.recipe.height_scan) is None:
+            return None
+        size = self.body.size
+        return HeightScan(
+            size=(size * scan.size[0], size * scan.size[1]),
+            resolution=size * scan.resolution,
+            ahead=size * scan.ahead,
+            max_step=scan.max_step and size * scan.max_step,
         )
 
     def _resolved(self, name: str) -> Observation | None:

@@ -24,7 +24,7 @@ from atlas_learn import RATE
 from atlas_learn.envs.domain_randomization import DomainRandomization
 from atlas_learn.envs.terrain import TerrainConfig
 from atlas_learn.rl.ppo_config import PpoConfig
-from atlas_policy.contract import Observation
+from atlas_policy.contract import HeightScan, Observation
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 MAX_EXTENDS = 8
@@ -38,6 +38,8 @@ class Stepping(Record):
 
     period: float = Field(ge=0.2, le=3)  # s for a step with each leg
     height: PositiveFloat  # m by which a foot is lifted
+    # m over the ground ahead of a swinging foot. With it, the pattern follows the height scan.
+    clearance: PositiveFloat | None = None
 
 
 class Balancing(Record):
@@ -79,6 +81,25 @@ class ObservationRow(Observation):
     """A row of `observations`: a contract's term, whose `joints` may be roles or groups too."""
 
     wheel_scale: float | None = None  # in place of `scale`, for the wheels among its joints
+
+
+class MapFaults(Record):
+    """How far the actor's height scan is off, at most. It has a map's cells in any case."""
+
+    noise: NonNegativeFloat = 0.0  # m, of each cell
+    holes: Share = 0.0  # of the cells, which have not been seen
+    delay: NonNegativeFloat = 0.0  # s, of the pose at which the map is read
+    drift: NonNegativeFloat = 0.0  # m along x and y, of the map against the ground
+    smear: NonNegativeFloat = 0.0  # m by which high ground looks wider, since cells remember it
+    height_drift: NonNegativeFloat = 0.0  # m
+    obstacles: Share = 0.0  # of the time, in which the scan shows a wall or a drop nearby
+
+
+class ScanConfig(HeightScan):
+    """The `height_scan` of a recipe: a contract's grid round the base, and the map's faults."""
+
+    link: None = None
+    faults: MapFaults = MapFaults()
 
 
 class CommandConfig(Record):
@@ -153,12 +174,13 @@ class GaitRecipe(Record):
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
     robot: str  # a configuration, or a robot file
     steps: PositiveInt  # on a CPU
-    warm_start: Path | None = None
+    warm_start: Path | None = None  # a built-in recipe's name stands for its shipped weights
     timestep: float = Field(ge=0.001, le=0.01)  # s, of the physics
     stepping: Stepping | None = None
     balancing: Balancing | None = None
     actions: ActionConfig
     observations: dict[str, ObservationRow] = Field(min_length=1)
+    height_scan: ScanConfig | None = None
     commands: CommandConfig
     upper_body: UpperBody = UpperBody()
     rewards: dict[str, RewardRow] = Field(min_length=1)
@@ -177,6 +199,10 @@ class GaitRecipe(Record):
             raise ValueError(f"name: '{self.name}' is a mode of the controller")
         if (self.stepping is None) == (self.balancing is None):
             raise ValueError("it needs either 'stepping', for feet, or 'balancing', for wheels")
+        if self.stepping and self.stepping.clearance and not self.height_scan:
+            raise ValueError("stepping: a 'clearance' needs a 'height_scan'")
+        if any(row.term == "height_scan" for row in self.observations.values()):
+            raise ValueError("observations: a gait gets its height scan from the key 'height_scan'")
         if abs((substeps := 1 / (RATE * self.timestep)) - round(substeps)) > 1e-3:
             raise ValueError(f"timestep: it must divide the policy's period of {1 / RATE:g} s")
         return self
@@ -221,8 +247,8 @@ def _with_weights(data: dict[str, Any]) -> dict[str, Any]:
 
 def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
     data = _with_weights(read_yaml(path))
-    for key in ("robot", "warm_start"):
-        if isinstance(name := data.get(key), str) and name not in CONFIGURATIONS:
+    for key, names in (("robot", CONFIGURATIONS), ("warm_start", BUILT_IN)):
+        if isinstance(name := data.get(key), str) and name not in names:
             data[key] = str(locate(name, path))
     if (parent := data.pop("extends", None)) is None:
         return data

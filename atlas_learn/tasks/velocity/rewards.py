@@ -20,6 +20,7 @@ from atlas_learn.tasks.velocity.recipe import RewardRow
 from atlas_learn.tasks.velocity.state import LocomotionState
 
 GROUP = "atlas_humanoid.rewards"  # the entry points of other packages' terms
+EDGE = 0.03  # m by which the ground under a foot differs, from which that is an edge and no slope
 
 
 def velocity_error(s: LocomotionState) -> Tensor:
@@ -54,6 +55,19 @@ def steadiness(s: LocomotionState) -> Tensor:
 def hard_landing(s: LocomotionState) -> Tensor:
     """Penalize a foot that comes down faster than 0.3 m/s near the ground."""
     return squares((s.foot_velocity[..., 2] + 0.3).clamp(-1.5, 0) * (s.foot_height < 0.025))
+
+
+def overhang(s: LocomotionState) -> Tensor:
+    """Penalize a foot that stands with an edge under its middle, or with only its end on a step."""
+    is_off = (s.relief[..., 1:-1].abs() > EDGE).any(dim=2) | (s.foot_height > 2 * EDGE)
+    return (is_off & s.contact).sum(dim=1).float()
+
+
+def stumble(s: LocomotionState) -> Tensor:
+    """Penalize the speed at which a heel or a toe nears a riser that it is too low to clear."""
+    is_low = s.relief[..., ::3] > s.foot_height[..., None].relu() + EDGE
+    forward = s.foot_velocity[..., 0].clamp(-2, 2)
+    return (is_low * torch.stack([-forward, forward], dim=2).relu()).sum(dim=(1, 2))
 
 
 def leaning(s: LocomotionState) -> Tensor:
@@ -105,6 +119,9 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
     "narrow_stance": lambda s: (-s.foot_gap[:, 1] - 0.03).relu(),
     "splay": lambda s: s.foot_gap[:, :2].abs().sum(dim=1).clamp(max=0.5),
     "self_contact": lambda s: s.self_contact.float(),
+    "shin_contact": lambda s: s.shin_contact.float(),
+    "overhang": overhang,
+    "stumble": stumble,
     "slip": lambda s: (squares(s.foot_velocity[..., :2]).clamp(max=2) * s.contact).sum(dim=1),
     "hard_landing": hard_landing,
     "foot_tilt": lambda s: s.foot_tilt.sum(dim=1),
@@ -125,6 +142,7 @@ REWARDS: dict[str, Callable[[LocomotionState], Tensor]] = {
 TERMINATIONS: dict[str, Callable[[LocomotionState, float], Tensor]] = {
     "tilt": lambda s, limit: s.gravity[:, 2] > -math.cos(limit),  # rad
     "sag": lambda s, limit: s.height_error < -limit,  # m below the commanded height
+    "shin_contact": lambda s, limit: s.shin_contact > limit,  # of 1 for a contact
     "overspeed": lambda s, limit: s.speed_share.amax(dim=1) > limit,  # a fault on the robot
 }
 

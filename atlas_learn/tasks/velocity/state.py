@@ -18,6 +18,7 @@ SMOOTHING = 0.07  # a step, of the velocity's error
 PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
 BALANCE_MARGIN = (0.10, 0.02)  # m ahead of and beside the feet, for the capture point
 SETTLING_TIME = 0.9  # s for which steps are in order after a command or a stumble
+ALONG_FOOT = (-0.17, -0.05, 0.05, 0.17)  # m ahead of the ankle: past the heel to past the toe
 LOCOMOTION_MIRROR = Mirror.joined(
     [
         *[Mirror.flipping(1, -1, -1)] * 2,
@@ -49,6 +50,8 @@ class LocomotionState:
     swing: Tensor  # m by which the stepping pattern lifts each foot
     contact: Tensor  # of each foot with the ground
     self_contact: Tensor
+    shin_contact: Tensor  # of either with the ground; it is simulated only if there are stairs
+    relief: Tensor  # m of the ground above that under each ankle, at the places `ALONG_FOOT`
     foot_height: Tensor  # m above where it would be planted
     foot_velocity: Tensor  # m/s
     foot_tilt: Tensor  # squared sine
@@ -94,6 +97,7 @@ class LocomotionStateReader:
         left, right = (body.data.body(foot).xpos for foot in body.feet)
         self._ankle_height = body.standing_height + left[2]
         self._home_gap = batch.constant(left - right) / body.size
+        self._level = batch.zeros(2, len(ALONG_FOOT))
         self._margin = batch.constant(BALANCE_MARGIN)
         self._to_reference = batch.constant([1 / body.pace, 1 / body.pace, 1])
         self._mean_error, self._points_before = batch.zeros(3), batch.zeros(3, 3)
@@ -113,11 +117,12 @@ class LocomotionStateReader:
         actions: Tensor,
         centre: Tensor,
         ground: Tensor,
+        relief: Tensor | None = None,
     ) -> LocomotionState:
         """Call once a step: it also advances what is smoothed or differenced.
 
         `actions` are the last three, newest first. `centre` is that of all the mass on the feet,
-        and `ground` the height of the ground under each foot.
+        and `ground` the height of the ground under each foot. `relief` is level if left out.
         """
         plant, (action, last, before_last) = self._plant, actions.unbind(dim=1)
         size, pace = self._gait.body.size, self._gait.body.pace
@@ -156,6 +161,8 @@ class LocomotionStateReader:
             swing=self._gait.step_height / size * lift(torch.stack([wave, -wave], dim=1)),
             contact=self._left_first(plant.contacts) > 0,
             self_contact=plant.self_contacts > 0,
+            shin_contact=(plant.contacts[:, 2:] > 0).any(dim=1),
+            relief=self._level if relief is None else self._left_first(relief) / size,
             foot_height=(feet[..., 2] - self._left_first(ground) - self._ankle_height) / size,
             foot_velocity=vectors[:, 3:],
             foot_tilt=1 - self._left_first(plant.foot_up[..., 2]) ** 2,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.rotations import rotate_about_z
+from atlas_core.rotations import heading, rotate_about_z
 from atlas_learn import RATE
 from atlas_learn.envs.batch import Batch, concat, where
 from atlas_learn.envs.batch_plant import BatchPlant
@@ -17,8 +17,9 @@ from atlas_learn.envs.terrain import Terrain
 from atlas_learn.envs.training_model import ModelConfig
 from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
 from atlas_learn.rl.task import RandomEvent, RlTask, TaskTables
-from atlas_learn.tasks.velocity.commands import VelocityCommandSampler
+from atlas_learn.tasks.velocity.commands import HeadingHold, VelocityCommandSampler
 from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.height_scan import TerrainScanner
 from atlas_learn.tasks.velocity.recipe import GaitRecipe
 from atlas_learn.tasks.velocity.rewards import (
     TERMINATIONS,
@@ -27,6 +28,7 @@ from atlas_learn.tasks.velocity.rewards import (
     velocity_error,
 )
 from atlas_learn.tasks.velocity.state import (
+    ALONG_FOOT,
     LOCOMOTION_MIRROR,
     LocomotionState,
     LocomotionStateReader,
@@ -39,10 +41,11 @@ from atlas_policy.mirror import SCALAR, Mirror
 EPISODE_STEPS = 1000
 REWARD_SCALE = 0.03
 PUSH_STEPS = 4  # for which a shove or a punch lasts
+KNEE = 3  # its place among a leg's joints
 SCATTER, DROP = 0.04, 0.008  # of a start: rad of the driven joints, and m above the ground
 LOOK_AHEAD = 0.25  # s of travel, to where the critic sees the ground's height
 SENSED = {"joint_position", "joint_velocity", "angular_velocity", "gravity", "last_action", "time"}
-SENSED |= {"velocity_command", "height_command"}
+SENSED |= {"velocity_command", "height_command", "height_scan"}
 
 
 class VelocityTask(RlTask[LocomotionState]):
@@ -54,15 +57,25 @@ class VelocityTask(RlTask[LocomotionState]):
         self._actor = SteppingNetwork if recipe.stepping else BalancingNetwork
         tables, simulated = self._tables(), [*gait.driven, *gait.upper]
         self.terrain = Terrain(recipe.terrain, body.size, Batch(count, backend.device), seed)
+        stairs, touching = recipe.terrain.stairs, list(robot.file.feet)
+        if stairs:
+            touching += [
+                body.model.body(body.model.joint(leg[KNEE]).bodyid[0]).name for leg in body.legs
+            ]
         model = ModelConfig(
-            simulated, robot.home, robot.file.feet, gait.driven, recipe.timestep, self.terrain.slabs
+            simulated, robot.home, touching, gait.driven, recipe.timestep, self.terrain.slabs
         )
         plant = BatchPlant(robot, model, gait.ranges, count, backend, seed)
         super().__init__(robot, gait.contract, plant, tables)
         batch, self.actions = plant.batch, len(gait.driven)
         if unsensed := self._observer.senses - SENSED:
             raise AtlasError(f"observations: '{min(unsensed)}' cannot be trained on in this task")
-        self.commands = VelocityCommandSampler(gait, batch, seed)
+        self._hold = HeadingHold(gait, stairs, plant.base_orientation, batch) if stairs else None
+        self.commands = VelocityCommandSampler(gait, batch, seed, self._hold)
+        self.scanner = None
+        if scan := recipe.height_scan:
+            self.scanner = TerrainScanner(gait.contract.scan, scan.faults, self.terrain, plant)
+        self._along_foot = body.size * batch.constant(ALONG_FOOT)[:, None]
 
         # A passive joint follows its leader, and its column holds only its place.
         columns = [simulated.index(name) if name in simulated else 0 for name in plant.joints]
@@ -100,7 +113,10 @@ class VelocityTask(RlTask[LocomotionState]):
     def observe(self) -> dict[str, Tensor]:
         plant, commands, action = self.plant, self.commands, self._recent_actions[:, 0]
         senses = plant.senses(commands.velocity, commands.height, action, self._clock[:, None])
-        self._observation = self._observer.observe(plant.noisy(senses), self._fresh)
+        noisy = plant.noisy(senses)
+        if self.scanner:
+            senses.height_scan, noisy.height_scan = self.scanner.exact(), self.scanner.mapped()
+        self._observation = self._observer.observe(noisy, self._fresh)
         self._fresh = ~self._batch.all_rows()
         payload = plant.payload / (5 * self._gait.body.heft)
         hidden = self._gap_steps / 2, payload, plant.friction, 100 * plant.latency
@@ -120,8 +136,14 @@ class VelocityTask(RlTask[LocomotionState]):
     def measure(self) -> LocomotionState:
         plant, velocity, height = self.plant, self.commands.velocity, self.commands.height[:, 0]
         ground, centre = self.terrain.height(plant.foot_position), plant.center_of_mass
-        actions = self._recent_actions
-        return self._locomotion.measure(velocity, height, self._clock, actions, centre, ground)
+        yaw, actions = heading(plant.base_orientation), self._recent_actions
+        along = self._along_foot * concat(yaw.cos(), yaw.sin())[:, None, None]
+        relief = (
+            self.terrain.height(plant.foot_position[:, :, None, :2] + along) - ground[..., None]
+        )
+        return self._locomotion.measure(
+            velocity, height, self._clock, actions, centre, ground, relief
+        )
 
     def privileged(self, state: LocomotionState) -> Tensor:
         plant = self.plant
@@ -143,7 +165,12 @@ class VelocityTask(RlTask[LocomotionState]):
         self._own_targets = where(ended, scattered, self._own_targets)
         place, pose = self.terrain.starts(self.level), self._targets()
         place[:, 2] += self._gait.body.standing_height + DROP
-        facing = rotate_about_z(self._upright, batch.around_zero(math.pi))
+        yaw = batch.around_zero(math.pi)
+        if self._hold:
+            yaw = self._hold.start(ended, self.terrain.is_among_stairs(place), yaw)
+        if self.scanner:
+            self.scanner.step(ended)
+        facing = rotate_about_z(self._upright, yaw)
         plant.reset(ended, torch.cat([place, facing, pose], 1), torch.zeros_like(plant.qvel), pose)
         self._steps, self._gap_steps = self._steps * ~ended, self._gap_steps * ~ended
         self._push_steps = self._push_steps * ~ended
