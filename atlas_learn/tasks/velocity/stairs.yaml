@@ -56,6 +56,7 @@ ppo: {init_std: 0.3, gamma: 0.988, critic_warmup: 30}
 
 stages:
   extremes: null
+  clearance: null
   # Once it climbs, mistakes cost more, and a shin on a step is the fall that every judge calls it.
   refinement:
     after: 55000000
