@@ -91,8 +91,6 @@ class PpoRunner:
         with _quick_products():
             losses, statistics = self._ppo.update()
         self._updates += 1
-        with torch.no_grad():
-            self._task.update_curriculum(log, progress)
         return log | {
             "task/level": self._task.level,
             "ppo/value_loss": losses["value"],

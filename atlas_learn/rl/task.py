@@ -206,6 +206,7 @@ class TaskSpec:
     balances: bool = False  # so that it needs no other policy, and may be its own standby
     warm_start: Path | None = None
     records: tuple[str, ...] = ()  # the behaviors whose records a run writes
+    compression: float | None = None  # times at most by which few minutes hasten the curriculum
     stages: tuple[tuple[int, TaskBuilder], ...] = ()  # each takes over after so many steps
 
     def task_after(self, steps: float) -> TaskBuilder:

@@ -84,12 +84,16 @@ class RlTrainer:
             progress, started = context.steps / self._total, context.elapsed()
             if self._run.steps is None:
                 progress = max(progress, first + (1 - first) * used)
-            if (stage := self._stage_at(progress)) is not self._stage:
+            reached = progress
+            if most := self._spec.compression:
+                reached = min(progress, most * context.steps / self._total)
+            if (stage := self._stage_at(reached)) is not self._stage:
                 learned = self._runner.state()
                 self._build(stage)
                 self._runner.restore(learned)
                 self._runner.begin()
             log = self._runner.iterate(progress)
+            self.task.update_curriculum(log, reached)
             elapsed = context.elapsed() - started
             context.steps, context.seconds = context.steps + self._batch, context.seconds + elapsed
             context.log(log | {"ppo/steps_per_second": self._batch / elapsed})
@@ -116,7 +120,7 @@ class RlTrainer:
         return difference
 
     def _stage_at(self, progress: float) -> TaskBuilder:
-        """A run that is paced by its minutes, or lengthened for a GPU, has every stage in turn."""
+        """A run that is paced by its minutes, or lengthened for a GPU, goes by its progress."""
         is_whole = self._run.steps is None
         return self._spec.task_after(
             progress * self._spec.steps if is_whole else self._context.steps

@@ -51,6 +51,7 @@ def _velocity(path: Path, robot: str) -> TaskSpec:
         simulations=512,
         balances=True,
         warm_start=_weights(recipe.warm_start, body),
+        compression=2.0,  # a beginner that meets the hardest pushes learns only to hardly move
         stages=tuple((after, builder(stage)) for after, stage in later_stages(recipe, path)),
     )
 

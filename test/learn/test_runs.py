@@ -19,6 +19,7 @@ from atlas_learn.rl.export import export
 from atlas_learn.rl.ppo_config import HORIZON
 from atlas_learn.rl.run_context import locked
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.tasks.velocity.task import VelocityTask
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
 
@@ -70,7 +71,7 @@ def test_a_run_goes_on_with_the_other_back_end(train, tmp_path):
 
 
 def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
-    clock, seen = [0.0], []
+    clock, seen, reached = [0.0], [], []
 
     def iterate(_, progress):
         clock[0] += 15
@@ -81,8 +82,10 @@ def test_a_time_limit_ends_a_run_and_paces_it(train, monkeypatch):
         "atlas_learn.rl.run_context.time", type("", (), {"monotonic": lambda: clock[0]})
     )
     monkeypatch.setattr(PpoRunner, "iterate", iterate)
+    monkeypatch.setattr(VelocityTask, "update_curriculum", lambda *given: reached.append(given[2]))
     assert train("walk", "--minutes", "1") == 0
     assert seen == pytest.approx([0, 0.25, 0.5, 0.75])
+    assert reached == pytest.approx([2 * i * 96 / 90e6 for i in range(4)])  # it is not rushed
     assert train("walk", "--minutes", "0.5", "--steps", "1e6") == 0
     assert seen[4:] == pytest.approx([4 * 96e-6, 5 * 96e-6])
 
