@@ -47,6 +47,14 @@ def test_a_hand_keeps_out_of_the_way_of_the_legs_only_while_they_may_step(biped_
     assert np.linalg.norm(moved) > 0.04
 
 
+def test_a_reversal_in_the_deepest_crouch_does_no_harm(biped_stack):
+    text = (
+        "0 start walk; 0 height 0.6; 1.5 velocity -1 0 -0.77 1.5; 3 velocity 1.4 0.5 -1.2 3; 7 end"
+    )
+    run = play(OperatedRun(biped_stack), text)
+    assert run.truth.base.position[2] < 0.75
+
+
 def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
     assert run.truth.base.position[2] < 0.6

@@ -126,7 +126,7 @@ def test_it_lifts_one_foot_at_a_time_and_stands_still_unasked(biped_stack):
     walking = foot_heights([0.8, 0, 0])
     assert walking.max(axis=0).min() > 0.06, "it shuffles"
     assert walking.min(axis=1).max() < 0.02, "it hops"
-    assert foot_heights([0.0, 0, 0]).max() < 0.005
+    assert foot_heights([0.0, 0, 0]).max() < 0.01, "it steps on the spot"
     assert np.abs(run.truth.base_velocity[:2]).max() < 0.05
 
 

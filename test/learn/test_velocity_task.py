@@ -47,10 +47,8 @@ def test_a_mirrored_world_gives_the_mirrored_observation(make_task, monkeypatch)
 def test_the_shipped_policy_has_the_contract_of_the_task_and_walks_in_it(biped, make_task):
     task, graph = make_task("walk", 8), Graph(SHIPPED / "walk.onnx")
     shipped = Policy(SHIPPED / "walk.onnx", biped).contract
-    assert (shipped.joints, shipped.observations) == (
-        task.contract.joints,
-        task.contract.observations,
-    )
+    recorded = {"provenance", "plant", "imu"}
+    assert shipped.model_dump(exclude=recorded) == task.contract.model_dump(exclude=recorded)
 
     def falls(act):
         outputs = (torch.tensor(act(task.observe()["actor"].numpy())) for _ in range(200))

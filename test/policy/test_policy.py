@@ -111,10 +111,11 @@ def test_a_robot_that_has_walked_downhill_does_not_crouch_after_whole_body_contr
     run.bus.filters[topics.ODOMETRY.name] = lambda estimate: replace(
         estimate, position=estimate.position - [0, 0, 0.4]
     )
+    run.start("balance")
     run.run(1.5)
+    height = run.truth.base.position[2]
     run.start("whole_body")
     run.run(0.5)
-    height = run.truth.base.position[2]
     run.call(topics.STOP)
     run.run(0.6)
     assert run.mode == "balance"
