@@ -1,7 +1,5 @@
 """Everything that a stack's options name, loaded and checked, and the nodes made from it."""
 
-from dataclasses import replace
-
 from atlas_control.catalogue import catalogue, mixed_mode
 from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
@@ -10,7 +8,7 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STANDBY
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
-from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
+from atlas_policy.library import LoadedBehavior, load_behavior, policy_under_reach, shipped_for
 from atlas_policy.node import PolicyNode
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.sweep import with_sweep
@@ -57,13 +55,14 @@ class Stack:
         return PolicyNode(source, self.loaded[source], self.robot, bus)
 
     def _add_mixed_mode(self) -> str | None:
-        """Add the mixed mode, and return its name. It shares the walker's policy and gait."""
+        """Add the mixed mode, and return its name."""
         loaded = self.loaded[POLICY]
         walker = next((each for each in loaded if each.behavior.balances), None)
         if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
             return None
         if all(each.behavior.name != mixed.name for each in loaded):
-            loaded.append(replace(walker, behavior=mixed))
+            legs = policy_under_reach(walker.policy, self.robot, self.options.provider)
+            loaded.append(LoadedBehavior(mixed, legs))
         return mixed.name
 
     def _load_standby(self) -> list[LoadedBehavior]:
