@@ -40,7 +40,9 @@ def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
 
 
 @pytest.mark.usefixtures("offline")
-@pytest.mark.parametrize(("robot", "task"), [("", "legs+parts"), ("", "stool"), ("biped", "parts")])
+@pytest.mark.parametrize(
+    ("robot", "task"), [("", "legs+parts"), ("", "stool"), ("biped", "plates")]
+)
 def test_it_does_what_it_is_asked(robot, task):
     result = outcome(robot, task=task)
     assert result.failure is None
