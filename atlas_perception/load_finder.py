@@ -74,9 +74,12 @@ class LoadFinder:
         if len(places) < LEAST_POINTS:
             return known  # it is hidden for now, and the map still shows it
         centres, yaws, errors = _fit(places, on_top, middle, np.array(pickup.size[:2]) / 2)
-        # Drift smears a load's cells while the robot walks up to it.
+        # Drift smears a load's cells while the robot walks up to it. Points that fit closely show
+        # that they are only smeared.
         slack = pickup.size_tolerance + RESOLUTION * (1.5 if known else 0.5)
-        errors[np.abs(_footprints(cells, yaws) - pickup.size[:2]).max(axis=1) > slack] = math.inf
+        excess = _footprints(cells, yaws) - pickup.size[:2]
+        is_smeared = (errors < NOISE / 3) & (excess.min(axis=1) > -slack) & bool(known)
+        errors[(np.abs(excess).max(axis=1) > slack) & ~is_smeared] = math.inf
         best = errors.argmin()
         if errors[best] > NOISE:
             return None

@@ -17,7 +17,7 @@ from atlas_stack.stack import Stack
 def rover(biped, tmp_path, monkeypatch):
     """A robot file named `rover`, for which a walker ships that also watches the neck."""
     (folder := tmp_path / "behaviors" / "rover").mkdir(parents=True)
-    for path in library.SHIPPED.glob("walk.*"):
+    for path in library.SHIPPED.glob("walk*"):
         shutil.copy(path, folder.parent)
     legs = [{"name": n, "default": 0, "scale": 1, "kp": 50, "kd": 2} for n in biped.leg_joints]
     contract = neck_contract(joints=legs, watched={"neck_yaw": 0})
