@@ -16,7 +16,7 @@ STAIR_CELLS, STAIR_SLOPE = 6, 0.8  # across which stairs must be no steeper than
 STEP_TOLERANCE = 0.05  # m by which a step may look higher than it is
 
 
-class Ground:
+class HeightMap:
     """One elevation map. A small hole is mostly an edge's shadow, so it is as low as its rim."""
 
     def __init__(self, grid: OccupancyGrid, heights: Floats) -> None:
@@ -49,20 +49,20 @@ class Ground:
         return self._crossable[max_step]
 
 
-class GroundReader:
+class HeightMapReader:
     """Keeps the newest elevation map whose occupancy grid, which places it, has come too."""
 
     def __init__(self, bus: Bus, grids: MapReader) -> None:
         self._grids, self._elevations = grids, bus.reader(topics.ELEVATION)
         self._waiting: Elevation | None = None
-        self._ground: Ground | None = None
+        self._ground: HeightMap | None = None
 
-    def newest(self) -> Ground | None:
+    def newest(self) -> HeightMap | None:
         grid, elevation = self._grids.newest(), self._elevations() or self._waiting
         self._waiting = elevation
         if grid and elevation and _belong_together(grid, elevation):
             heights = np.where(np.isfinite(elevation.heights), elevation.heights, np.nan)
-            self._ground, self._waiting = Ground(grid, heights), None
+            self._ground, self._waiting = HeightMap(grid, heights), None
         return self._ground
 
 

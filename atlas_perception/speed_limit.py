@@ -15,7 +15,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.types import Occupancy, OccupancyGrid, Odometry
 from atlas_core.rotations import heading
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_perception.obstacles import (
     MapReader,
     Points,
@@ -50,7 +50,7 @@ class SpeedLimit:
         velocity: Floats,
         base: Odometry,
         behavior: Behavior,
-        ground: Ground | None = None,
+        ground: HeightMap | None = None,
         max_step: float | None = None,
     ) -> Floats:
         """`ground` is what the gait places its feet by, and `max_step` (m) what it can cross."""

@@ -10,7 +10,7 @@ from atlas_core.errors import naming
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.imu import Mount
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_policy.contract import HeightScan
 
 
@@ -28,7 +28,7 @@ class HeightScanner:
         self._points, self._base_height = scan.points @ [1, 1j], BaseHeight(robot)
 
     def __call__(
-        self, state: JointState, rotation: Floats, position: Floats, ground: Ground | None
+        self, state: JointState, rotation: Floats, position: Floats, ground: HeightMap | None
     ) -> Floats:
         """`rotation` and `position` are the base's, in `odom`."""
         link = self._link.motion(state.position, state.velocity)

@@ -22,7 +22,7 @@ from atlas_core.msgs.types import (
 )
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
-from atlas_perception.ground import Ground, GroundReader
+from atlas_perception.ground import HeightMap, HeightMapReader
 from atlas_perception.obstacles import MapReader
 from atlas_perception.speed_limit import SpeedLimit
 from atlas_policy.commands import CommandInput
@@ -55,7 +55,7 @@ class PolicyNode:
         self._commands = CommandInput(robot, bus)
         self._map, sees = MapReader(bus), any(loaded.policy.sees for loaded in behaviors)
         self._speed_limit = SpeedLimit(bus, self._map, (it.behavior for it in behaviors))
-        self._ground = GroundReader(bus, self._map) if sees else None
+        self._ground = HeightMapReader(bus, self._map) if sees else None
         self._estimate: Odometry | None = None
         self._base_height = None
         if any(len(set(loaded.policy.contract.commands.height)) > 1 for loaded in behaviors):
@@ -177,7 +177,7 @@ class PolicyNode:
         mode: str,
         state: JointState,
         imu: ImuSample,
-        ground: Ground | None,
+        ground: HeightMap | None,
         reset: bool,
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands

@@ -12,7 +12,7 @@ from atlas_core.files import decode_json, parse
 from atlas_core.msgs.types import KD, KP, POSITION, SETPOINT_ROWS, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_policy.actions import Actions
 from atlas_policy.blend import Blend
 from atlas_policy.contract import METADATA_KEY, Contract
@@ -74,7 +74,7 @@ class Policy:
         command: tuple[Floats, float],
         position_world: Floats = ORIGIN,
         lift_phase: tuple[float, int] = (0.0, 0),
-        ground: Ground | None = None,
+        ground: HeightMap | None = None,
         *,
         reset: bool,
     ) -> Floats:

@@ -12,7 +12,7 @@ from atlas_core.msgs.types import ImuSample, JointState
 from atlas_core.robot import Robot
 from atlas_core.robot.imu import Mount, RelativeMotion
 from atlas_core.rotations import matrix_yaw
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_policy.contract import Contract
 from atlas_policy.height_scanner import HeightScanner
 from atlas_policy.reference import REFERENCE_KEY, AlignedReference, EmbeddedReference
@@ -67,7 +67,7 @@ class Sensing:
         velocity_imu: Floats,
         command: tuple[Floats, float],
         position_world: Floats,
-        ground: Ground | None,
+        ground: HeightMap | None,
         last_action: Floats,
         reset: bool,
     ) -> Senses:

@@ -19,7 +19,7 @@ from rig import show
 from atlas_core.files import write_yaml
 from atlas_core.msgs.types import POSITION, ImuSample, JointState, OccupancyGrid
 from atlas_core.robot import Robot
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_policy.importing.convert import convert
 from atlas_policy.importing.draft import ImportRequest
 
@@ -35,7 +35,7 @@ def compare(folder: Path) -> bool:
     assert robot.joints == tuple(run["joints"]) == policy.joints
     heights, cell = run["ground"], float(run["cell"])
     corner = -cell * len(heights) / 2 * (1 + 1j)
-    ground = Ground(OccupancyGrid(0.0, corner, cell, np.zeros(heights.shape, np.int8)), heights)
+    ground = HeightMap(OccupancyGrid(0.0, corner, cell, np.zeros(heights.shape, np.int8)), heights)
     observations, targets = [], []
     for step, angles in enumerate(run["joint_position"]):
         time = step * policy.period

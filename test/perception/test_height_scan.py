@@ -13,7 +13,7 @@ from atlas_data.flight_log.reader import FlightLog
 from atlas_eval.logs.replay import replay
 from atlas_eval.scenarios.stairs import StairsTrial
 from atlas_eval.trial import EvalRequest
-from atlas_perception.ground import Ground
+from atlas_perception.ground import HeightMap
 from atlas_policy.policy import Policy
 from atlas_sim.body_plan import BodyPlan
 from atlas_stack.options import Options
@@ -24,7 +24,7 @@ X, Y = np.meshgrid(*[np.arange(-2.95, 3, 0.1)] * 2)
 
 def ground_of(heights):
     cells = np.full(heights.shape, Occupancy.OCCUPIED, np.int8)
-    return Ground(OccupancyGrid(0.0, -3 - 3j, 0.1, cells), heights)
+    return HeightMap(OccupancyGrid(0.0, -3 - 3j, 0.1, cells), heights)
 
 
 def scanning(folder, robot, width=187, **grid):

@@ -153,7 +153,7 @@ class Curriculum(Record):
     extremes: Share = 0.0  # of the draws, which go to what even sampling seldom reaches
 
 
-class Stage(Record):
+class TrainingStage(Record):
     """A row of `stages`: the tables that change late in a run, merged over the earlier ones."""
 
     after: PositiveInt  # steps
@@ -191,7 +191,7 @@ class GaitRecipe(Record):
     terrain: TerrainConfig = TerrainConfig()
     randomisation: DomainRandomization = DomainRandomization()
     ppo: PpoConfig = PpoConfig()
-    stages: dict[str, Stage] = {}
+    stages: dict[str, TrainingStage] = {}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
