@@ -78,7 +78,8 @@ def _lacks_shapes(plant: Plant) -> bool:
     """Whether most of the robot would be invisible, as when its mesh files are missing."""
     model = plant.model
     ours = model.body_rootid == model.body(plant.robot.urdf.base).id
-    drawn = model.body_weldid[model.geom_bodyid[model.geom_group < COLLISION_GROUP]]
+    shown = (model.geom_group < COLLISION_GROUP) & (model.geom_rgba[:, 3] > 0)
+    drawn = model.body_weldid[model.geom_bodyid[shown]]
     hidden = ours & ~np.isin(model.body_weldid, drawn)
     return bool(model.body_mass[hidden].sum() > model.body_mass[ours].sum() / 2)
 

@@ -251,4 +251,7 @@ def test_a_simulated_g1_walks_with_no_policy_of_its_own_and_shows_without_meshes
     assert result["successes"] == 1
     assert result["metrics"]["velocity_error"] < 0.15
     assert _lacks_shapes(Plant(robot))
-    assert not _lacks_shapes(Plant(Robot("biped")))
+    plant = Plant(Robot("biped"))
+    assert not _lacks_shapes(plant)
+    plant.model.geom_rgba[:, 3] = 0  # as some makers hide their collision shapes
+    assert _lacks_shapes(plant)
