@@ -158,6 +158,10 @@ def test_an_lbms_contract():
     path = SAMPLES / "lbm_contract_2.json"
     (embodiment,) = parse(LbmContract, json.loads(path.read_text()), path).embodiments
     assert (embodiment.rate, embodiment.relative) == (50, ("nod",))
+    assert contract.prompts_of(contract.embodiments[0]) == ("nod",)
+    path = SAMPLES / "lbm_contract_3.json"
+    contract = parse(LbmContract, json.loads(path.read_text()), path)
+    assert [contract.prompts_of(each) for each in contract.embodiments] == [("nod",), ("shake",)]
 
 
 def test_an_lbms_mapping():

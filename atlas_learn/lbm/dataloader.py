@@ -123,7 +123,11 @@ class DatasetMix:
             EpisodePool(source, codecs[_layout(source.embodiment)], self.cameras, size, room)
             for source, room in zip(sources, memory * frames / frames.sum(), strict=True)
         ]
-        prompts = {normalise_prompt(e.prompt) for source in sources for e in source.episodes}
+        self.taught = {each: set[str]() for each in self.embodiments}  # the prompts of each
+        for source in sources:
+            own = self.taught[stored[_layout(source.embodiment)]]
+            own.update(normalise_prompt(episode.prompt) for episode in source.episodes)
+        prompts = set[str]().union(*self.taught.values())
         self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
         self.episodes = sum(len(source.episodes) for source in sources)
         contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]

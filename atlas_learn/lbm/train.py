@@ -139,15 +139,18 @@ class LbmTrainer:
         steps = self._context.steps
         facts = {"size": run.size, "steps": steps, "episodes": mix.episodes, "seed": run.seed}
         prompts = {text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()}
+        taught = mix.taught
         if pretrained := self._pretrained:
+            taught = {each: own.union(pretrained.prompts_of(each)) for each, own in taught.items()}
             prompts = pretrained.prompts | prompts
             facts |= {f"before_{name}": fact for name, fact in pretrained.provenance.items()}
         contract = LbmContract(
-            version=2,
+            version=3,
             embodiments=mix.embodiments,
             image_size=self._pixels,
             text_encoder=run.text_encoder,
             prompts=prompts,
+            taught=tuple(tuple(sorted(taught[each])) for each in mix.embodiments),
             provenance={name: str(fact) for name, fact in facts.items()},
         )
         inputs = example_inputs(mix.batch(self._rng, 1))

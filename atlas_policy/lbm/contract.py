@@ -1,9 +1,9 @@
 """The metadata of an LBM's ONNX file, and the interface of a source of action chunks."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.files import Record
@@ -15,6 +15,9 @@ HORIZON, EXECUTED = 48, 24  # steps in a chunk, and the most that run before the
 OPEN_LOOP = 0.8  # s of a chunk that run before that, if they are fewer steps
 MAX_PREFIX = 16  # steps that a chunk can be told to begin with, which cover its latency
 MIN_RATE, MAX_RATE = 2, 100  # Hz; any faster, and a prefix is over before a chunk is computed
+# The provenance of the model that 0.1.0 shipped, whose biped never saw these things.
+FIRST_SHIPPED = {"steps": "800", "episodes": "171", "before_episodes": "529"}
+STAND_ONLY = {"stool", "tyre", "tire", "wheel"}
 
 Rate = Annotated[float, Field(ge=MIN_RATE, le=MAX_RATE)]
 
@@ -38,12 +41,29 @@ class Embodiment(Record):
 class LbmContract(Record):
     """What an LBM's file records about its inputs and its training data."""
 
-    version: Literal[1, 2]  # 2 added the `rate` and `relative` of an embodiment
+    version: Literal[1, 2, 3]  # 2 added the `rate` and `relative` of an embodiment, 3 `taught`
     embodiments: tuple[Embodiment, ...]
     image_size: tuple[PositiveInt, PositiveInt]  # height and width, of RGB
     text_encoder: str
     prompts: dict[str, list[float]]  # embeddings of those that it was trained on
+    taught: tuple[tuple[str, ...], ...] = ()  # the prompts of each embodiment's own episodes
     provenance: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _teaches_its_own_prompts(self) -> Self:
+        if self.version > 2 and len(self.taught) != len(self.embodiments):
+            raise ValueError("'taught' needs a list of prompts for each embodiment")
+        for prompt in {prompt for each in self.taught for prompt in each} - self.prompts.keys():
+            raise ValueError(f"'{prompt}' is taught, but has no embedding")
+        return self
+
+    def prompts_of(self, embodiment: Embodiment) -> tuple[str, ...]:
+        """The prompts that an embodiment was trained on. Without a record, that is all of them."""
+        if self.taught:
+            return self.taught[self.embodiments.index(embodiment)]
+        is_first_shipped = FIRST_SHIPPED.items() <= self.provenance.items()
+        unseen = STAND_ONLY if is_first_shipped and embodiment.robot_type == "atlas_biped" else ()
+        return tuple(prompt for prompt in self.prompts if set(prompt.split()).isdisjoint(unseen))
 
     @property
     def cameras(self) -> list[str]:

@@ -68,13 +68,14 @@ class Lbm:
     def __init__(self, path: Path, robot_type: str, provider: str = "cpu") -> None:
         self._graph = LbmGraph(path, provider)
         self.contract = contract = self._graph.contract
-        fitting = [each for each in contract.embodiments if each.robot_type == robot_type]
+        trained = [each for each in contract.embodiments if contract.prompts_of(each)]
+        fitting = [each for each in trained if each.robot_type == robot_type]
         if not fitting:
-            known = ", ".join(dict.fromkeys(each.robot_type for each in contract.embodiments))
+            known = ", ".join(dict.fromkeys(each.robot_type for each in trained))
             raise AtlasError(f"{path}: trained on {known}, and not on {robot_type}")
         self.embodiment, self.image_size = fitting[0], contract.image_size
         self._features = FeatureCodec(self.embodiment, contract.embodiments)
-        self.prompts = PromptMatcher(contract.prompts, contract.text_encoder)
+        self.prompts = PromptMatcher(contract.prompts_of(self.embodiment), contract.text_encoder)
         self.rng = np.random.default_rng(0)
         self.latency = min(timeit.repeat(self._graph, number=1, repeat=3))
 

@@ -71,6 +71,17 @@ def test_it_takes_each_rewording_for_its_task():
         assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
 
 
+@pytest.mark.usefixtures("offline")
+def test_the_biped_refuses_what_only_the_stand_has_learned():
+    prompts = Lbm(SHIPPED_FILE, "atlas_biped").prompts
+    for text in (*TASKS["stool"].prompts, *TASKS["tyre"].prompts, *TASKS["tyre"].rewordings):
+        with pytest.raises(AtlasError, match="none of the trained tasks"):
+            prompts.match(text)
+    for task in (TASKS["legs"], TASKS["parts"], TASKS["plates"]):
+        assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
+    assert len(prompts.tasks) == 3
+
+
 @pytest.mark.parametrize(
     ("options", "chosen"),
     [

@@ -218,6 +218,10 @@ def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_la
     )
     before, after = Lbm(model, "atlas_biped"), Lbm(train(warm_run, print), "atlas_biped")
     assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}
+    old = ("lower the hand", "raise the hand")
+    assert after.contract.taught == (("lift", *old), old)
+    with pytest.raises(AtlasError, match="none of the trained tasks"):
+        after.prompts.match("lift")
     state = rest(after.embodiment)
     query = Query("raise the hand", state, {"left": picture(1)}, state[None, :-3])
     assert after.chunk(query).commands == pytest.approx(before.chunk(query).commands, abs=0.02)
