@@ -59,19 +59,25 @@ class Obstacle(ABC):
 
 
 class SelfCollision(Obstacle):
-    """Keeps a margin between any two parts, which grows with the joints between them."""
+    """Keeps a margin between any two parts, which grows with the joints between them.
+
+    A gait's legs are too quick to dodge, so the space that they sweep then counts as a part.
+    """
 
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         super().__init__(dynamics)
-        self._clearance = Clearance(robot)
+        walks = robot.file.floating and not dynamics.stands
+        self._clearance = clearance = Clearance(robot, leg_sweep=walks)
         above = {link: set(robot.urdf.joints_above(link)) for link in robot.urdf.links}
         between = [
             len(above[a] ^ above[b]) if a in above and b in above else np.inf
-            for a, b in self._clearance.names
+            for a, b in clearance.names
         ]
         self._margins = np.minimum(MARGIN_PER_JOINT * np.array(between), SELF_MARGIN)
-        if robot.file.floating and not dynamics.stands:  # a gait's jolts swing a loaded arm
+        if walks:  # a gait's jolts swing a loaded arm
             self._margins[np.array(between) >= LIMB_APART] = WALKING_MARGIN
+            sweep = clearance.is_sweep
+            self._margins[sweep] = clearance.allowing_home(self._margins)[sweep]
         self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
         self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 

@@ -10,6 +10,7 @@ import pytest
 from task_runs import following, make_unsolvable, place
 
 from atlas_control.targets import ANGULAR, LINEAR, ReferenceFilter
+from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.problem import NoSolution, Problem, solve
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
@@ -264,6 +265,20 @@ def test_in_the_mixed_mode_a_hand_in_the_heading_frame_comes_along_without_bobbi
     base = run.plant.true_odometry().position * [1, 1, 0]
     assert base[0] > 1.2
     assert truth.pose("left_hand").position - base == pytest.approx(AHEAD, abs=0.08)
+
+
+def test_in_the_mixed_mode_a_hand_stays_out_of_the_way_of_the_stepping_legs(biped_stack):
+    run, truth = following(biped_stack, "walk_and_reach")
+    before_the_thigh = (0.2, 0.13, 0.65)
+    place(run, "left_hand", before_the_thigh, truth.pose("left_hand").orientation, "heading")
+    clearance, nearest = Clearance(biped_stack.robot, leg_sweep=True), []
+    for period in range(120):
+        run.send_velocity(np.array([period > 50, 0.0, 0.0]))
+        run.run(0.02)
+        gaps = clearance.near(run.plant.position)
+        nearest.append(gaps.distances[clearance.is_sweep[gaps.pairs]].min())
+        assert truth.fall_or_collision() is None
+    assert min(nearest) == pytest.approx(0, abs=0.01)
 
 
 def test_a_record_must_give_it_the_whole_upper_body(tmp_path):
