@@ -49,7 +49,7 @@ def catalogue(
         if robot and behavior.whole_body_groups:
             _check_mixed(behavior, robot)
         behaviors[behavior.name] = behavior
-    if any(behavior.load for behavior in loaded):
+    if any(behavior.way_out for behavior in loaded):
         behaviors[SET_DOWN.name] = SET_DOWN
     behaviors[PARK.name] = PARK
     for behavior in loaded:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from atlas_control.aborts import abort_met
 from atlas_control.arbiter import Arbiter, Claim
 from atlas_control.catalogue import HOLD, PARK
 from atlas_control.entry import unmet_condition
@@ -41,7 +42,6 @@ from atlas_core.msgs.types import (
     Reply,
 )
 from atlas_core.robot import Robot
-from atlas_core.rotations import wrap
 from atlas_perception.obstacles import MapReader, lack_of_room
 from atlas_perception.pickup import LoadReader
 
@@ -154,7 +154,8 @@ class Controller:
         if self.supervisor.mode != Mode.SETTLE:
             self.posture.freeze(returns_too=not self.supervisor.balancing)
         if next_mode := self.supervisor.next_mode:
-            when = "the load is down" if self.supervisor.carrying else "the robot stands upright"
+            is_going_back = self.supervisor.clock.has_turned
+            when = "the load is down" if is_going_back else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
         return Reply(True, f"stopped; the mode is {self.mode}")
 
@@ -204,7 +205,7 @@ class Controller:
         self.estimate_is_new = self.estimator.update(fresh, self.sensors.imu)
         self._check_motion(fresh)
         at_rest = supervisor.mode != Mode.PARK or self._is_at_rest(fresh.stamp)
-        self._check_load(fresh)
+        self._check_aborts(fresh)
         rising = supervisor.next_mode is not None and supervisor.mode == Mode.WHOLE_BODY
         upright = not rising or self._has_risen(fresh)
         if successor := supervisor.advance(fresh.stamp, at_rest, upright):
@@ -264,11 +265,10 @@ class Controller:
             self.start(HOLD)
 
     def _current_record(self) -> Behavior:
-        supervisor = self.supervisor
-        if supervisor.mode == Mode.WHOLE_BODY:
-            return self._behaviors[Mode.WHOLE_BODY]
-        running = self._behaviors[supervisor.mode] if supervisor.mode not in MODES else None
-        return supervisor.carrying or running or self._behaviors.get(Mode.BALANCE, HOLD)
+        name = self.supervisor.clock.behavior
+        if name == Mode.WHOLE_BODY or name not in MODES:
+            return self._behaviors[name]
+        return self._behaviors.get(Mode.BALANCE, HOLD)
 
     def _check_motion(self, state: JointState) -> None:
         robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
@@ -280,27 +280,24 @@ class Controller:
                 "overspeed", f"{robot.joints[joint]} turns at {state.velocity[joint]:.0f} rad/s"
             )
         if supervisor.balancing and self.estimate_is_new:
-            elapsed = state.stamp - supervisor.since
+            elapsed = supervisor.clock.elapsed(state.stamp)
             supervisor.is_lying = estimator.position[2] < LYING * estimator.standing_height
             if cause := estimator.breach(self._current_record().envelope, elapsed):
                 supervisor.fault("fall", cause)
 
-    def _check_load(self, state: JointState) -> None:
-        """Detect empty arms, which close further than any load would let them, and hot drives."""
-        supervisor, carrying = self.supervisor, self.supervisor.carrying
-        if not (carrying and carrying.load) or supervisor.lift.is_going_down:
+    def _check_aborts(self, state: JointState) -> None:
+        """Send a behavior on its way out if its record says that it has gone wrong."""
+        supervisor, clock = self.supervisor, self.supervisor.clock
+        if clock.has_turned or not (way_out := self._current_record().way_out):
             return
-        marks, at_top = carrying.load.empty_at, supervisor.lift.is_at_top(state.stamp)
-        angles = wrap(state.position[self._robot.indices(marks)])
-        if all(angle * mark >= mark**2 for angle, mark in zip(angles, marks.values(), strict=True)):
-            # No other policy can take over in mid-lift, and going back opens the arms again.
-            reason = "its arms are empty: the load was missed or lost"
-            supervisor.give_up_load(reason, is_lost=at_top)
-        elif at_top and self.estimate_is_new:  # derated drives could no longer set it down
+        at_end = clock.direction(state.stamp) == 0
+        if abort := abort_met(way_out.aborts, self._robot, state, clock.elapsed(state.stamp)):
+            supervisor.give_up(abort.reason, EndedBy.LOAD, is_safe=abort.skips_rewind and at_end)
+        elif at_end and self.estimate_is_new:  # derated drives could no longer take the way out
             joint, temperature, margin = self.health.hottest()
-            if margin < carrying.load.heat_margin:
+            if margin < way_out.heat_margin:
                 reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
-                supervisor.give_up_load(reason, is_lost=False)
+                supervisor.give_up(reason, EndedBy.LOAD)
 
     def _hand_over(self, time: float) -> float:
         """The fade between sources (s). It is longer from the QP, to spare the legs a jerk."""

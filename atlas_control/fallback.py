@@ -16,6 +16,7 @@ from atlas_control.sources import SourceMonitor
 from atlas_control.state_estimator import StateEstimator
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
@@ -43,7 +44,8 @@ class Fallback:
         self._arbiter, self._limiter, self._posture = Arbiter(robot), Limiter(robot), Posture(robot)
         self._offers = {name: bus.reader(topic) for name, topic in topics.OFFERS.items()}
         self._monitors = {name: SourceMonitor(name, robot, _ignore) for name in topics.OFFERS}
-        self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
+        self._read_clock = bus.reader(topics.BEHAVIOR_CLOCK)
+        self._grants = bus.reader(topics.IN_CONTROL)
         self._catalogues = bus.reader(topics.BEHAVIOR_RECORDS)
         self._temperatures = bus.reader(topics.TEMPERATURES)
         self._estimates = bus.reader(topics.ODOMETRY)
@@ -52,7 +54,7 @@ class Fallback:
         self._ground = deque[float](maxlen=round(GROUND_TIME / HEALTH_PERIOD))  # z of the feet
         self._slow_due = Every(HEALTH_PERIOD)
         self._records: dict[str, str] = {}  # as JSON
-        self._started: dict[str, float] = {}  # when each mode last began
+        self._clocks: dict[str, BehaviorClock] = {}  # the newest of each behavior
         self._in_control: list[str] = []
         self._candidates: list[str] = []  # the nodes that may be followed, the present one first
         self._command: Floats = np.empty(0)
@@ -67,8 +69,8 @@ class Fallback:
 
     def listen(self, time: float, state: JointState) -> None:
         """Keep up with the controller. Call it at every tick: a dead node's messages vanish."""
-        if mode := self._modes():
-            self._started[mode] = time
+        if clock := self._read_clock():
+            self._clocks[clock.behavior] = clock
         if self._slow_due(time):
             self._listen_slowly(state)
 
@@ -89,6 +91,7 @@ class Fallback:
     def take_over(self) -> None:
         """The gap has lasted too long, so the robot is to come to rest."""
         self._is_bridging = False
+        self._clocks = {name: it.leaving(self._followed_at) for name, it in self._clocks.items()}
         self._candidates = list(dict.fromkeys([*self._candidates, STANDBY, POLICY]))
 
     def release(self) -> None:
@@ -144,7 +147,8 @@ class Fallback:
         return None
 
     def _check_balance(self, record: Behavior, state: JointState, imu: ImuSample) -> None:
-        elapsed = state.stamp - self._started.get(record.name, -math.inf)
+        clock = self._clocks.get(record.name)
+        elapsed = clock.elapsed(state.stamp) if clock else math.inf
         if cause := self._estimator.breach(record.envelope, elapsed):
             self.faults["fall"] = cause
         if state.stamp - imu.stamp > IMU_TIMEOUT:

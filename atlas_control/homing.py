@@ -48,12 +48,12 @@ class Homing:
         self._by_policy, self._by_posture, self.stepping = by_policy, by_posture, stepping
 
     def check_heat(self, temperatures: Floats) -> None:
-        """Set `too_hot`. A behavior that bears a load has a margin of its own."""
+        """Set `too_hot`. A behavior that is not at a safe point has a margin of its own."""
         robot, supervisor = self._robot, self._supervisor
         spare = robot.max_temperature - temperatures
         spare -= np.where(self._by_policy, UNLOAD_GAIT_AT, UNLOAD_AT)
         joint, self.too_hot = np.where(self._posture.limbs, spare, np.inf).argmin(), ""
-        if spare[joint] < 0 and supervisor.balancing and not supervisor.carrying:
+        if spare[joint] < 0 and supervisor.balancing and not supervisor.committed:
             self.too_hot = f"{robot.joints[joint]} is too hot, at {temperatures[joint]:.0f} °C"
 
     def unload_if_hot(self) -> None:

@@ -10,6 +10,7 @@ from atlas_control.catalogue import PARK
 from atlas_control.controller import Controller
 from atlas_control.faults import FAULTS, Reaction
 from atlas_core.behavior import Behavior
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
@@ -54,10 +55,12 @@ class ControllerNode:
         self._send_estimate = [bus.publisher(topics.ODOMETRY), bus.publisher(topics.TRANSFORMS)]
         self._plants_estimates = bus.reader(topics.ODOMETRY)
         self._send_mode = bus.publisher(topics.MODE)
+        self._send_clock = bus.publisher(topics.BEHAVIOR_CLOCK)
         self._send_in_control = bus.publisher(topics.IN_CONTROL)
         self._send_status = bus.publisher(topics.BEHAVIOR_STATUS)
         self._slow_due, self._grasp_due = Every(SLOW_PERIOD), Every(GRASP_PERIOD)
         self._mode = self._target_problem = self._grip_problem = ""
+        self._clock: BehaviorClock | None = None  # the last that was sent
         self._gripping = False
         self._owners: Mapping[str, str] | None = None
         self._inherited = bus.reader(topics.INHERITED_FAULTS)
@@ -173,10 +176,10 @@ class ControllerNode:
         return short and f"stopped short of a self-collision: {short}"
 
     def _reset(self) -> Reply:
-        if self._supervisor.mode == Mode.SET_DOWN:  # a node that was away has lost its place in it
-            return Reply(False, "the robot is setting its load down; reset after that")
-        if self._supervisor.committed and self._supervisor.distrusted:  # likewise
-            return Reply(False, f"{self._supervisor.mode} must first end; reset after that")
+        mode, distrusted = self._supervisor.mode, self._supervisor.distrusted
+        # A node that was away has not seen how the behavior went.
+        if self._supervisor.committed and (distrusted or mode == Mode.SET_DOWN):
+            return Reply(False, f"{mode} must first end; reset after that")
         if self.controller.mode == Mode.FALLBACK and (why := self.controller.take_back()):
             return Reply(False, f"{why}; reset after that")
         cleared = [*self._supervisor.faults, *(["estop"] * self.is_estopped)]
@@ -237,14 +240,22 @@ class ControllerNode:
         if owners != self._owners:
             self._owners = owners
             self._send_in_control(" ".join(sorted(set(owners.values()))))
-        # Until the plant is heard, `passive` might be untrue.
-        if self.controller.mode != self._mode and self.controller.sensors.state:
-            self._mode = str(self.controller.mode)
-            self._send_mode(self._mode)
-            logger.info("mode: %s", self._mode)
+        if self.controller.sensors.state:  # until the plant is heard, `passive` might be untrue
+            self._announce_mode()
         while supervisor.news:
             self._send_status(supervisor.news.pop(0))
         self._announce_faults()
+
+    def _announce_mode(self) -> None:
+        mode, clock = self.controller.mode, self._supervisor.clock
+        if mode == self._mode and clock is self._clock:
+            return
+        self._clock = clock
+        self._send_clock(BehaviorClock(mode, clock.started) if mode == Mode.FALLBACK else clock)
+        if mode != self._mode:
+            self._mode = str(mode)
+            self._send_mode(self._mode)
+            logger.info("mode: %s", self._mode)
 
     def _announce_faults(self) -> None:
         """The plant keeps them for the next controller, should this one die."""

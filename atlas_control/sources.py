@@ -153,8 +153,7 @@ class Sources:
         if supervisor.mode in WITHOUT_POLICY:
             self._task_space.release()
             return claims
-        asked = supervisor.mode if supervisor.mode != Mode.PARK else Mode.BALANCE
-        asked = supervisor.carrying.name if supervisor.carrying else asked
+        asked = supervisor.clock.behavior if supervisor.mode != Mode.PARK else Mode.BALANCE
         # Beneath a behavior that has the legs, an offer to balance is there for the legs alone.
         beneath = asked != Mode.BALANCE and asked in self._carriers
         balance_groups, carried = self._leg_groups if beneath else self._all_groups, False

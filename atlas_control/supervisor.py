@@ -3,17 +3,17 @@
 passive ─► hold ─► behavior ◄─► balance ─► park ─► settle ─► passive
 any mode ─► estop ─► (reset) ─► passive
 
-A policy can take the legs only from an upright stance. So whole_body lasts until the robot has
-risen, and the mode that was asked for waits. It waits likewise, in set_down, while a behavior
-that has lifted a load puts it down, since no other policy can bear it. And it waits for
-the end of a phase of a behavior's envelope, such as the flight of a flip.
+A behavior hands the robot over only at a safe point, and the mode that was asked for waits until
+then. The behavior's record gives its way there: on through a phase of its envelope, such as the
+flight of a flip, or back through its motion, in the mode set_down. Likewise whole_body lasts until
+the robot has risen, since a policy can take the legs only from an upright stance.
 """
 
 from collections.abc import Mapping
 
 from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
-from atlas_core.lifting import LiftClock
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs.topics import POLICY, STANDBY
 from atlas_core.msgs.types import FINITE_MODES, EndedBy, Level, Mode, Status
 
@@ -41,10 +41,9 @@ class Supervisor:
         self.mode: str = Mode.PASSIVE
         self.balancing = False  # a policy, or whole-body control, carries the robot
         self.is_lying = False  # it is on the floor, so that damping cannot drop it
-        self.next_mode: str | None = None  # which waits for the robot to rise, unload or land
+        self.next_mode: str | None = None  # which waits for a safe point, or for the robot to rise
         self._rising_since = 0.0
-        self.carrying: Behavior | None = None  # from the start of its lift until it has set down
-        self.lift = LiftClock(0.0, 0.0)
+        self.clock = BehaviorClock(self.mode, 0.0)
         self.faults: dict[str, str] = {}  # latched, with their causes
         self.distrusted: set[str] = set()  # sources whose faults are latched
         self.running: Behavior | None = None
@@ -60,24 +59,24 @@ class Supervisor:
 
     @property
     def committed(self) -> Behavior | None:
-        """The behavior that has the robot, in a phase from which no other could recover it."""
-        behavior = self._behaviors.get(self.mode)
+        """The behavior that has the robot, if that must first reach a safe point, and can."""
+        behavior = self._behaviors.get(self.clock.behavior)
         if behavior is None or not self.balancing or self.distrusted >= {POLICY, STANDBY}:
             return None
-        elapsed = self.time - self.since
-        is_over = behavior.duration is not None and elapsed >= behavior.duration
-        return behavior if behavior.envelope.phase(elapsed) and not is_over else None
+        return None if self.clock.is_safe(behavior, self.time) else behavior
 
     def refusal(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
         if self.mode == Mode.ESTOP:
             return "the e-stop is latched; reset first"
+        owner = self.committed
+        rewinds = owner is not None and owner.way_out is not None
         if behavior.name == Mode.PARK:
-            if (owner := self.committed) and "damp" in (owner.on_stop, owner.on_fault):
+            if owner and not rewinds and "damp" in (owner.on_stop, owner.on_fault):
                 return f"{self.mode} cannot park from where it is; stop it"
             return "the robot is passive already" if self.mode == Mode.PASSIVE else None
         if behavior.name == Mode.SET_DOWN and not self.parking:
-            return None if self.carrying else "the robot has lifted nothing"
+            return None if rewinds else "the robot has lifted nothing"
         if self.faults:
             name, cause = next(iter(self.faults.items()))
             return f"the fault {name} is latched ({cause}); reset first"
@@ -85,9 +84,9 @@ class Supervisor:
             return "the robot is parking"
         if self.mode == Mode.SET_DOWN:
             return "the robot is setting its load down"
-        if self.carrying:
-            return f"{self.carrying.name} has a load; start set_down first"
-        if self.committed:
+        if rewinds:
+            return f"{self.mode} has a load; start set_down first"
+        if owner:
             return f"{self.mode} must first bring the robot back to its feet"
         if behavior.name == Mode.HOLD and self.balancing:
             return "the robot is balancing, and would topple in a stiff pose; park first"
@@ -145,15 +144,11 @@ class Supervisor:
         self.finish("failed", "the scene was reset", EndedBy.SCENE_RESET)
         self._react(Reaction.DAMP)
 
-    def give_up_load(self, reason: str, *, is_lost: bool) -> None:
-        """Fail the carrying behavior. The load is set down first, unless it `is_lost`."""
-        if is_lost:
-            self.carrying = None
-        self.give_up(reason, EndedBy.LOAD)
-
-    def give_up(self, reason: str, ended_by: EndedBy) -> None:
-        """Fail the behavior and stand, without a fault."""
+    def give_up(self, reason: str, ended_by: EndedBy, *, is_safe: bool = False) -> None:
+        """Fail the behavior and stand, without a fault. If it `is_safe`, it needs no way out."""
         self.finish("failed", reason, ended_by)
+        if is_safe:
+            self.clock = BehaviorClock(Mode.BALANCE, self.time)
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:
@@ -175,7 +170,7 @@ class Supervisor:
         self._react(reaction)
         if self.next_mode and WHOLE_BODY in self.distrusted:
             self._enter(self.next_mode)
-        if self.distrusted.issuperset(BLIND) and self.mode in (Mode.PARK, Mode.SET_DOWN):
+        if self.distrusted.issuperset(BLIND) and self.mode == Mode.PARK:
             self.finish("failed", f"{name}: {cause}", EndedBy.FAULT)  # it goes down unbalanced
             self._enter(Mode.SETTLE)
 
@@ -185,11 +180,9 @@ class Supervisor:
         elapsed, running = time - self.since, self.running
         if self._stopping and not self.next_mode:
             self.finish("succeeded", "stopped", EndedBy.STOP)
-        if self.carrying:
-            return self._unload(self.carrying) if self.lift.is_over(time) else None
         if self.next_mode:
-            if upright or time - self._rising_since >= RISE_TIME:
-                self._enter(self.next_mode, risen=True)
+            if not self.committed and (upright or time - self._rising_since >= RISE_TIME):
+                return self._hand_over(self.next_mode)
         elif self.mode == Mode.PARK and elapsed >= CROUCH_TIME + BRAKE_TIME * (not at_rest):
             self._enter(Mode.SETTLE)
         elif self.mode == Mode.SETTLE and elapsed >= SINK_TIME + SOFTEN_TIME:
@@ -214,13 +207,14 @@ class Supervisor:
         spared = reaction == "damp" and is_up and self.mode == behavior.name
         return Reaction.BALANCE if spared else Reaction[reaction.upper()]
 
-    def _unload(self, carrying: Behavior) -> Behavior | None:
-        self.carrying = None
-        self._enter(self.next_mode or Mode.BALANCE)
-        if self.running is None or self.running.name != Mode.SET_DOWN:
+    def _hand_over(self, mode: str) -> Behavior | None:
+        """Enter the mode that has waited. Returns the successor, if `set_down` was started."""
+        left = self._behaviors.get(self.clock.behavior)
+        self._enter(mode, risen=True)
+        if left is None or self.running is None or self.running.name != Mode.SET_DOWN:
             return None
         self.finish("succeeded", "")
-        return self._behaviors.get(carrying.successor or "")
+        return self._behaviors.get(left.successor or "")
 
     def _react(self, reaction: Reaction) -> None:
         """No reaction ever wakes a limp robot, or brings back one that is going down."""
@@ -241,16 +235,12 @@ class Supervisor:
         must_rise = carries and not risen and WHOLE_BODY not in self.distrusted
         if needs_stance and (must_rise or self.committed):
             self._rising_since = self._rising_since if self.next_mode else self.time
-            self.next_mode = mode
-            return
-        self.next_mode = None
-        if self.carrying and self.balancing and mode not in (*DAMPED_MODES, Mode.SETTLE):
-            mode, self.next_mode = Mode.SET_DOWN, mode
-            self.lift.turn_back(self.time)
-        elif (behavior := self._behaviors.get(mode)) and behavior.load:
-            self.carrying, self.lift = behavior, LiftClock(behavior.load.lift_time, self.time)
+            self.next_mode, self.clock = mode, self.clock.leaving(self.time)
+            mode = self.clock.mode
         else:
-            self.carrying = None
+            self.next_mode = None
+            if mode != self.mode:
+                self.clock = BehaviorClock.start(mode, self._behaviors.get(mode), self.time)
         if mode != self.mode:
             self.mode, self.since = mode, self.time
         if mode in (*DAMPED_MODES, Mode.SETTLE):

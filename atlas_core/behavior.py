@@ -2,13 +2,14 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, TypeAdapter, model_validator
 
 from atlas_core.files import Range, Record
 
 NAME_PATTERN = r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$"  # it becomes part of a ROS service's name
+EMPTY_ARMS = "its arms are empty: the load was missed or lost"
 
 
 class Entry(Record):
@@ -74,15 +75,33 @@ class Pickup(Record):
 
 
 class Load(Record):
-    """For a behavior that lifts something, carries it, and plays the lift backwards to end."""
+    """Marks a behavior that lifts something and carries it."""
 
-    lift_time: PositiveFloat  # s
-    # rad; the load is missed or lost once all these joints are this far from 0, or further.
-    empty_at: dict[str, float] = Field(min_length=1)
-    heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it sets the load down
-    pickup: Pickup | None = (
-        None  # without it, the robot neither finds the load nor checks its place
-    )
+    pickup: Pickup | None = None  # without it, the load is neither found nor its place checked
+
+
+class Abort(Record):
+    """A pose that shows that a behavior has gone wrong. Every joint must be past its angle."""
+
+    reason: str
+    above: dict[str, float] = {}  # rad
+    below: dict[str, float] = {}
+    during: Range | None = None  # s on the behavior's clock; else at any time
+    skips_rewind: bool = False  # at the end of its motion, a balancer can then take over at once
+
+    @model_validator(mode="after")
+    def _names_a_joint(self) -> Self:
+        if not (self.above or self.below):
+            raise ValueError("an abort needs a joint under 'above' or 'below'")
+        return self
+
+
+class WayOut(Record):
+    """For a behavior that plays a motion, stays at its end, and leaves by playing it backwards."""
+
+    rewind: PositiveFloat  # s, the length of that motion
+    heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it leaves
+    aborts: list[Abort] = Field(default=[], max_length=20)
 
 
 class Behavior(Record):
@@ -104,14 +123,37 @@ class Behavior(Record):
     duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
     successor: str | None = None  # started on success; else the robot returns to balancing
     balances: bool = False  # at zero command its policy stands, so it can serve `balance` too
-    load: Load | None = None  # the successor then follows `set_down`
+    way_out: WayOut | None = None  # the successor then follows `set_down`
+    load: Load | None = None
     on_stop: Literal["balance", "settle", "damp"] = "balance"
     on_fault: Literal["balance", "settle", "damp"] = "balance"  # the mildest reaction allowed
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate_load(cls, data: Any) -> Any:
+        """Records from release 0.1.0 give their way out under `load`."""
+        load = data.get("load") if isinstance(data, dict) else None
+        if not isinstance(load, dict) or "lift_time" not in load or "way_out" in data:
+            return data
+        load = dict(load)
+        marks = TypeAdapter(dict[str, float]).validate_python(load.pop("empty_at", {}))
+        empty = {
+            "reason": EMPTY_ARMS,
+            "above": {joint: angle for joint, angle in marks.items() if angle > 0},
+            "below": {joint: angle for joint, angle in marks.items() if angle < 0},
+            "skips_rewind": True,
+        }
+        way_out = {"rewind": load.pop("lift_time"), "aborts": [empty] * bool(marks)}
+        if "heat_margin" in load:
+            way_out["heat_margin"] = load.pop("heat_margin")
+        return data | {"way_out": way_out, "load": load}
+
     @model_validator(mode="after")
-    def _ends_by_setting_down(self) -> Self:
-        if self.load and (self.balances or self.duration or self.whole_body_groups):
-            raise ValueError("a behavior with a load takes no balances, duration or whole_body")
+    def _has_one_way_to_end(self) -> Self:
+        if self.way_out and (self.balances or self.duration or self.whole_body_groups):
+            raise ValueError("a behavior with a way_out takes no balances, duration or whole_body")
+        if self.load and not self.way_out:
+            raise ValueError("a behavior with a load needs a way_out, by which it sets that down")
         return self
 
     @property
@@ -120,8 +162,8 @@ class Behavior(Record):
 
     @property
     def is_shadowed(self) -> bool:
-        """Whether the standby runs its policy too, since no balancer could finish it."""
-        return bool(self.load or self.envelope.phases)
+        """Whether the standby runs its policy too, since it is not always at a safe point."""
+        return bool(self.way_out or self.envelope.phases)
 
     @property
     def policy_groups(self) -> list[str]:

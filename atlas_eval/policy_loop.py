@@ -7,6 +7,7 @@ import numpy as np
 
 from atlas_control.state_estimator import StateEstimator
 from atlas_core.arrays import Indices
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import POSITION, JointState, Offer
 from atlas_core.timing import Every
@@ -32,7 +33,8 @@ class PolicyLoop:
         self._bus, self._offers = bus, bus.reader(topics.OFFERS[topics.POLICY])
         self.send_velocity = bus.publisher(topics.VELOCITY_COMMAND)
         self.send_height = bus.publisher(topics.HEIGHT_COMMAND)
-        bus.publisher(topics.MODE)(loaded.behavior.name)
+        clock = BehaviorClock.start(loaded.behavior.name, loaded.behavior, plant.time)
+        bus.publisher(topics.BEHAVIOR_CLOCK)(clock)
         bus.publisher(topics.IN_CONTROL)(topics.POLICY)
         self._driven = robot.indices(loaded.policy.joints)
         self._granted = ~np.isin(self._driven, withheld)

@@ -20,7 +20,6 @@ from atlas_core.msgs.types import (
     Elevation,
     JointState,
     Level,
-    Mode,
     OccupancyGrid,
     Odometry,
     PointCloud,
@@ -57,14 +56,15 @@ class MapperNode:
         self._estimates = deque[Odometry](maxlen=round(HISTORY * robot.file.rate))
         self._read_state = bus.reader(replace(topics.JOINT_STATES, depth=128))
         self._read_estimate = bus.reader(replace(topics.ODOMETRY, depth=32))
-        self._modes, self._records = bus.reader(topics.MODE), bus.reader(topics.BEHAVIOR_RECORDS)
+        self._clocks = bus.reader(topics.BEHAVIOR_CLOCK)
+        self._records = bus.reader(topics.BEHAVIOR_RECORDS)
         self._send_map, self._send_radius = bus.publisher(topics.MAP), bus.publisher(topics.RADIUS)
         self._send_elevation = bus.publisher(topics.ELEVATION)
         self._loads, self._send_loads = LoadFinder(robot, self._shape), bus.publisher(topics.LOADS)
         self._send_radius(self._shape.radius + MARGIN)
         self._map_due = Every(MAP_PERIOD)
         self._previous: dict[tuple[str, str], Floats] = {}  # each sensor's last points
-        self._lift_times: dict[str, float] = {}  # s, of the behaviors with a load
+        self._lifters: set[str] = set()  # the behaviors with a load
         self._lifted_at: float | None = None  # when the load that it holds is off the floor
         self._seen_at, self._level, self._problem = -math.inf, 0.0, ""
 
@@ -127,10 +127,10 @@ class MapperNode:
         if catalogue := self._records():
             records = list(map(Behavior.model_validate_json, catalogue.values.values()))
             self._loads.look_for(records)
-            self._lift_times = {each.name: each.load.lift_time for each in records if each.load}
-        if (mode := self._modes()) and mode != Mode.SET_DOWN:
-            lifts = mode in self._lift_times and self._robot.file.hands
-            self._lifted_at = self.time + self._lift_times[mode] if lifts else None
+            self._lifters = {each.name for each in records if each.load}
+        if clock := self._clocks():
+            lifts = clock.behavior in self._lifters and self._robot.file.hands
+            self._lifted_at = clock.started + clock.end if lifts else None
             self._send_radius(self._shape.radius + MARGIN + LOAD_MARGIN * bool(lifts))
 
     def _add(self, topic: str, cloud: PointCloud) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from atlas_core.behavior import Behavior
-from atlas_core.errors import AtlasError, unknown
+from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import locate, parse, read_yaml
 from atlas_core.robot import Robot
 from atlas_policy.policy import YAML_SUFFIXES, Policy
@@ -74,7 +74,7 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
         policy = Policy(path, robot, provider)
         if policy.lifts:
             raise AtlasError(
-                f"{path}: it lifts a load, so give its record, which has the key 'load'"
+                f"{path}: it observes 'lift_phase', so give its record, which has a 'way_out'"
             )
         return LoadedBehavior(_default_record(path, policy, robot), policy)
 
@@ -99,11 +99,11 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
         behavior = behavior.model_copy(update={"duration": duration})
     if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
         raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
-    if policy.lifts != bool(behavior.load):
-        raise AtlasError(f"{path}: load: it goes with a policy that observes 'lift_phase'")
-    for joint in behavior.load.empty_at if behavior.load else ():
-        if joint not in robot.joints:
-            raise AtlasError(f"{path}: load: {unknown('joint', joint, robot.joints)}")
+    if policy.lifts != bool(behavior.way_out):
+        raise AtlasError(f"{path}: way_out: it goes with a policy that observes 'lift_phase'")
+    for abort in behavior.way_out.aborts if behavior.way_out else ():
+        with naming(path):
+            robot.indices(abort.above | abort.below)
     return LoadedBehavior(behavior, policy)
 
 

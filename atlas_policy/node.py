@@ -6,7 +6,7 @@ import numpy as np
 from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
-from atlas_core.lifting import LiftClock
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged_state
@@ -49,7 +49,8 @@ class PolicyNode:
         self._behaviors = {loaded.behavior.name: loaded for loaded in behaviors}
         self._balancer = next((loaded for loaded in behaviors if loaded.behavior.balances), None)
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
-        self._modes, self._grants = bus.reader(topics.MODE), bus.reader(topics.IN_CONTROL)
+        self._clocks = bus.reader(topics.BEHAVIOR_CLOCK)
+        self._grants = bus.reader(topics.IN_CONTROL)
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
@@ -65,15 +66,15 @@ class PolicyNode:
         self._send = bus.publisher(topics.OFFERS[source])
         self.schedule = Every(IDLE_PERIOD)
         self.time = 0.0
-        self._mode: str | None = None
+        self._heard: BehaviorClock | None = None  # the controller's newest clock
+        self._followed: BehaviorClock | None = None  # the last of those that was taken up
+        self._clock = BehaviorClock(Mode.BALANCE, 0.0)  # that one, in the policy's own steps
         self._in_control: str | None = None
         self._imu: ImuSample | None = None
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
-        self._started = 0.0  # when its policy began
-        self._lift: LiftClock | None = None
 
     def step(self) -> bool:
         """Handle the newest joint state, and return whether an offer was published for it."""
@@ -82,22 +83,24 @@ class PolicyNode:
         self.time = state.stamp
         if not self.schedule(state.stamp):
             return False
-        self._imu, self._mode = self._imus() or self._imu, self._modes() or self._mode
+        self._imu, self._heard = self._imus() or self._imu, self._clocks() or self._heard
         if (grant := self._grants()) is not None:
             self._in_control = grant
-        if self._imu is None or self._mode is None or self._in_control is None:
+        if self._imu is None or self._heard is None or self._in_control is None:
             return False  # it offers nothing until it hears all that it needs
 
-        mode, in_control = self._mode, self._in_control.split()
-        if state.takeover in topics.OFFERS or mode == Mode.FALLBACK:
-            mode, in_control = self._way_to_rest(), [state.takeover]
-        before, self._running = self._running, self._choose(mode)
+        clock, in_control = self._heard, self._in_control.split()
+        if state.takeover in topics.OFFERS or clock.behavior == Mode.FALLBACK:
+            clock = self._clock = self._followed = self._way_to_rest()
+            in_control = [state.takeover]
+        before, self._running = self._running, self._choose(clock.behavior)
         period = self._running.policy.period if self._running else IDLE_PERIOD
         self.schedule.change_period(period)
-        self._read_commands(mode, state)
+        if clock is not self._followed:
+            self._followed, self._clock = clock, clock.on_grid(self.time, period)
+        self._read_commands(clock.mode, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
         ground = self._ground.newest() if self._ground else None
-        self._follow_lift(self._running, mode)
         if self._running is None:
             names, setpoint = (), np.empty((SETPOINT_ROWS, 0))
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
@@ -105,8 +108,7 @@ class PolicyNode:
             same_policy = before is not None and before.policy is self._running.policy
             waiting = self._source not in in_control
             reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
-            self._started = state.stamp if reset else self._started
-            offer = self._infer(self._running, mode, state, self._imu, ground, reset)
+            offer = self._infer(self._running, state, self._imu, ground, reset)
         self._send(offer)
         return True
 
@@ -121,36 +123,26 @@ class PolicyNode:
             values["slowed"] = self._speed_limit.reason
         return Status(self._source, message=doing, values=values)
 
-    def _way_to_rest(self) -> str:
-        """The mode without a controller: set a load down, or finish a motion, and stand tall."""
-        if self._lift and not self._lift.is_over(self.time):
-            return Mode.SET_DOWN
-        behavior = self._running.behavior if self._running else None
-        if behavior and (phases := behavior.envelope.phases):
-            end = behavior.duration or phases[-1].during[1]
-            if phases[0].during[0] <= self.time - self._started < end:
-                return behavior.name
+    def _way_to_rest(self) -> BehaviorClock:
+        """The clock without a controller: finish what has left a safe point, and stand tall."""
+        clock, running = self._clock.leaving(self.time), self._running
+        if running and (behavior := running.behavior).name == clock.behavior:
+            phases, elapsed = behavior.envelope.phases, clock.elapsed(self.time)
+            end = behavior.duration or (phases[-1].during[1] if phases else 0.0)
+            has_begun = phases and phases[0].during[0] <= elapsed < end and not clock.has_turned
+            if has_begun or not clock.is_safe(behavior, self.time):
+                return clock
         self._commands.rise()
-        return Mode.BALANCE
+        return BehaviorClock(Mode.BALANCE, 0.0)
 
     def _choose(self, mode: str) -> LoadedBehavior | None:
         """Return the behavior to run in this mode, or None to idle."""
         running, requested = self._running, self._behaviors.get(mode)
-        if mode == Mode.SET_DOWN:
-            return running if running and running.behavior.load else self._balancer
         if self._source == topics.STANDBY and not (requested and requested.behavior.is_shadowed):
             return self._balancer
         if mode in (Mode.BALANCE, Mode.PARK):
             return running if running and running.behavior.balances else self._balancer
         return requested
-
-    def _follow_lift(self, loaded: LoadedBehavior | None, mode: str) -> None:
-        if loaded is None or loaded.behavior.load is None:
-            self._lift = None
-        elif self._lift and mode == Mode.SET_DOWN:
-            self._lift.turn_back(self.time)
-        elif self._lift is None or self._lift.is_going_down:
-            self._lift = LiftClock(loaded.behavior.load.lift_time, self.time)
 
     def _read_commands(self, mode: str, state: JointState) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
@@ -174,7 +166,6 @@ class PolicyNode:
     def _infer(
         self,
         loaded: LoadedBehavior,
-        mode: str,
         state: JointState,
         imu: ImuSample,
         ground: HeightMap | None,
@@ -186,12 +177,13 @@ class PolicyNode:
         if self._needs_estimate or has_map:
             self._read_estimate()
         performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
-        commanded = performs and mode == loaded.behavior.name
+        is_asked = self._clock.behavior == loaded.behavior.name
+        commanded = performs and is_asked
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
         tracks_command = reset and ranges.acceleration is not None
-        obeys = commanded or (tracks_command and mode == loaded.behavior.name)
-        phase = self._lift.phase(self.time) if self._lift else (0.0, 0)
-        obeys = self._lift.is_at_top(self.time) if self._lift else obeys
+        phase = self._clock.elapsed(self.time), self._clock.direction(self.time)
+        obeys = commanded or (tracks_command and is_asked)
+        obeys &= not loaded.behavior.way_out or phase[1] == 0  # only at the end of its motion
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
         if has_map and self._estimate:
             max_step = policy.contract.scan.max_step if ground else None
@@ -211,6 +203,6 @@ class PolicyNode:
             ground,
             reset=reset,
         )
-        behavior = loaded.behavior.name if commanded or self._lift else Mode.BALANCE.value
+        behavior = loaded.behavior.name if commanded else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)

@@ -17,7 +17,7 @@ from atlas_data.motion.animation import read_animation
 from atlas_data.motion.file import read_motion
 from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.lbm.mapping import ColumnMap, MappingFile
-from atlas_policy.library import load_behavior
+from atlas_policy.library import load_behavior, read_record
 from atlas_sim.course import Course
 from atlas_sim.tasks import load_task
 
@@ -47,6 +47,17 @@ def test_a_behavior(robot):
     behavior = load_behavior(str(SAMPLES / "behavior.yaml"), robot).behavior
     assert (behavior.duration, behavior.on_stop, behavior.on_fault) == (2, "settle", "damp")
     assert (behavior.entry.max_tilt, behavior.envelope.max_jump) == (0.2, 0.8)
+
+
+def test_a_behavior_that_gives_its_way_out_under_load():
+    stored = read_record(str(SAMPLES / "behavior_with_load.yaml"))
+    (empty,) = stored.way_out.aborts
+    assert (stored.way_out.rewind, stored.way_out.heat_margin, bool(stored.load)) == (10, 28, True)
+    assert (empty.below, empty.above) == (
+        {"left_shoulder_roll": -0.17},
+        {"right_shoulder_roll": 0.17},
+    )
+    assert empty.skips_rewind
 
 
 def test_a_mission():

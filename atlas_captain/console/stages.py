@@ -10,6 +10,7 @@ import numpy as np
 from atlas_captain.console.wording import spaced
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs.types import Mode
 
 HEAT_WINDOW = 3.0  # s over which a winding's rise is measured
@@ -18,16 +19,12 @@ PARKING = {Mode.PARK: "Parking: crouching", Mode.SETTLE: "Parking: sinking to th
 
 
 class Stages:
-    """Works the stage out from the mode and its age. All times are plant time."""
+    """Names the stage that the controller's clock shows. All times are plant time."""
 
     def __init__(self, max_temperature: Floats) -> None:
         self._limits = max_temperature
-        self._mode = self._before = "", math.nan  # each with the time at which it began
+        self.clock = BehaviorClock(Mode.PASSIVE, 0.0)
         self._readings: deque[tuple[float, Floats]] = deque()
-
-    def hear_mode(self, mode: str, time: float) -> None:
-        if mode != self._mode[0]:  # the first that is heard may have begun at any time
-            self._before, self._mode = self._mode, (mode, time if self._mode[0] else math.nan)
 
     def hear_temperatures(self, degrees: Floats, time: float) -> None:
         self._readings.append((time, degrees))
@@ -36,23 +33,21 @@ class Stages:
 
     def view(self, records: Mapping[str, Behavior], time: float) -> dict[str, Any] | None:
         """Return the stage's name, and its seconds left and in all, if it has an end."""
-        (mode, since), (before, before_since) = self._mode, self._before
-        record, earlier = records.get(mode), records.get(before)
+        clock, mode = self.clock, self.clock.mode
+        record, since = records.get(mode), clock.turned if clock.has_turned else clock.started
 
-        def stage(name: str, seconds: float = math.nan) -> dict[str, Any]:
-            left = since + seconds - time
-            clock = {"left": round(max(left, 0), 1), "seconds": round(seconds, 1)}
-            return {"name": name, **(clock if math.isfinite(left) else {})}
+        def stage(name: str, seconds: float) -> dict[str, Any]:
+            left = max(since + seconds - time, 0)
+            return {"name": name, "left": round(left, 1), "seconds": round(seconds, 1)}
 
         if mode in PARKING:
-            return stage(PARKING[Mode(mode)])
-        if mode == Mode.SET_DOWN:  # the lift is played backwards from where it was
-            lift = earlier.load.lift_time if earlier and earlier.load else math.nan
-            return stage("Setting the load down", min(since - before_since, lift))
-        if record and record.load:
-            if time - since < record.load.lift_time:
-                return stage("Lifting the load", record.load.lift_time)
-            return stage("Carrying the load") | {"heat": self._time_to(record.load.heat_margin)}
+            return {"name": PARKING[Mode(mode)]}
+        if clock.has_turned:
+            return stage("Setting the load down", clock.elapsed(clock.turned))
+        if record and record.way_out:
+            if clock.direction(time) > 0:
+                return stage("Lifting the load", clock.end)
+            return {"name": "Carrying the load", "heat": self._time_to(record.way_out.heat_margin)}
         if record and record.duration:
             return stage(spaced(mode).capitalize(), record.duration)
         return None

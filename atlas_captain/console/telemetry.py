@@ -30,6 +30,7 @@ class Telemetry:
     def __init__(self, robot: Robot, link: StackLink, log: EventLog, *, simulated: bool) -> None:
         self._robot, self._namespace, self._simulated = robot, link.namespace, simulated
         self._modes, self._records = link.reader(topics.MODE), link.reader(topics.BEHAVIOR_RECORDS)
+        self._clocks = link.reader(topics.BEHAVIOR_CLOCK)
         self._statuses = link.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = link.reader(topics.DIAGNOSTICS)
         self._temperatures = link.reader(topics.TEMPERATURES)
@@ -68,6 +69,7 @@ class Telemetry:
             self._estimate = estimate
         if mode := self._modes():
             self._hear_mode(mode)
+        self._stages.clock = self._clocks() or self._stages.clock
         if catalogue := self._records():
             self._hear_records(catalogue)
         for _, statuses in unread(self._diagnostics):
@@ -125,7 +127,6 @@ class Telemetry:
             self._log.tell("E-STOP from outside the console", ok=False)
         self.estop_is_ours &= self.mode != Mode.ESTOP
         self.mode = mode
-        self._stages.hear_mode(mode, self._estimate.stamp if self._estimate else math.nan)
 
     def _hear_records(self, catalogue: Status) -> None:
         try:

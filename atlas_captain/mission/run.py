@@ -155,7 +155,7 @@ def _after(
     if name is not None and name not in records:
         raise AtlasError(unknown("behavior", name, records))
     if name == Mode.SET_DOWN:
-        if not (running and records[running].load):
+        if not (running and records[running].way_out):
             raise AtlasError("set_down needs a behavior that has lifted a load before it")
         return records[running].successor if step.do else None
     if step.do:

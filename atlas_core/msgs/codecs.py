@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from atlas_core.arrays import Floats
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.images import to_rgb
 from atlas_core.msgs import packings
 from atlas_core.msgs.cdr import Packing, split_stamp
@@ -252,6 +253,16 @@ def _read_status(message: Any) -> Status:
     return Status(message.name, severity, message.message, values, message.hardware_id)
 
 
+def _write_behavior_clock(clock: BehaviorClock, message: Any, new: Factory) -> None:
+    times = {"started": clock.started, "end": clock.end, "turned": clock.turned}
+    values = {key: str(time) for key, time in times.items()}
+    _write_status(Status(str(clock.behavior), values=values), message, new)
+
+
+def _read_behavior_clock(message: Any) -> BehaviorClock:
+    return BehaviorClock(message.name, **{pair.key: float(pair.value) for pair in message.values})
+
+
 def _write_statuses(stamped: tuple[float, list[Status]], message: Any, new: Factory) -> None:
     stamp, statuses = stamped
     _write_time(stamp, message.header.stamp)
@@ -337,6 +348,7 @@ STAMPED_TWIST = Codec[Floats](
     lambda message: _read_twist(message.twist),
 )
 STATUS = Codec("diagnostic_msgs/msg/DiagnosticStatus", _write_status, _read_status)
+BEHAVIOR_CLOCK = Codec(STATUS.ros_type, _write_behavior_clock, _read_behavior_clock)
 STATUSES = Codec("diagnostic_msgs/msg/DiagnosticArray", _write_statuses, _read_statuses)
 SCENE = Codec("sensor_msgs/msg/JointState", _write_scene, _read_scene)
 IMAGE = Codec("sensor_msgs/msg/Image", _write_image, _read_image)

@@ -25,7 +25,7 @@ class Mode(StrEnum):
     BALANCE = "balance"  # standing under a policy
     WHOLE_BODY = "whole_body"  # following task-space targets, and balancing by the QP
     JOINT_SPACE = "joint_space"  # following joint targets, on a fixed base
-    SET_DOWN = "set_down"  # the policy that lifted a load puts it down
+    SET_DOWN = "set_down"  # a behavior plays its motion backwards, and so puts a load down
     PARK = "park"  # crouching under a policy, before it settles
     SETTLE = "settle"  # sinking to the parked pose, and going soft
     ESTOP = "estop"  # damping only, until a reset
@@ -41,7 +41,7 @@ class EndedBy(StrEnum):
     ESTOP = "estop"
     SCENE_RESET = "scene_reset"
     FAULT = "fault"
-    LOAD = "load"  # it was lost, or too hot to carry
+    LOAD = "load"  # one of its aborts, such as a lost load, or too hot to carry on
     HEAT = "heat"
     LINK = "link"  # to the operator, which was lost
 

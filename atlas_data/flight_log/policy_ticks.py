@@ -17,6 +17,7 @@ INPUTS = (
     topics.IMU,
     topics.ODOMETRY,
     topics.MODE,
+    topics.BEHAVIOR_CLOCK,
     topics.IN_CONTROL,
     topics.VELOCITY_COMMAND,
     topics.STAMPED_VELOCITY_COMMAND,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import array_api_compat.numpy
 import numpy as np
 
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.errors import AtlasError
 from atlas_core.files import Record
 from atlas_core.msgs import topics
@@ -84,11 +85,13 @@ class Branch:
     """
 
     def __init__(self, source: str, behaviors: Sequence[LoadedBehavior], robot: Robot) -> None:
-        self.read: set[str] = set()  # the topics that the node listens to
+        self.read = {topics.MODE.name}  # the topics that the node listens to
         self.offer: Offer | None = None
         self.commanded_at = -math.inf  # plant time at which it last took a velocity
         self._waiting: dict[str, LogEntry] = {}
         self._taken: dict[str, int] = {}  # when the last message of each topic was sent
+        self._records = {loaded.behavior.name: loaded.behavior for loaded in behaviors}
+        self._clock = BehaviorClock(Mode.BALANCE, 0.0)  # as the modes imply it
         self._node = PolicyNode(source, behaviors, robot, self)
         # Forks share what never changes, some of which cannot be copied.
         parts = [
@@ -102,8 +105,10 @@ class Branch:
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
         return partial(setattr, self, "offer")
 
-    def reader(self, topic: Topic[T]) -> Callable[[], T | None]:
+    def reader(self, topic: Topic[T]) -> Callable[[], Any]:
         self.read.add(topic.name)
+        if topic is topics.BEHAVIOR_CLOCK:
+            return self._read_clock
         return partial(_take, self._waiting, topic.name)
 
     def drop(self, reader: Callable[[], object]) -> None:
@@ -120,6 +125,18 @@ class Branch:
             branch = self if view is views[-1] else self._fork()
             branch._step([state, *filter(None, view)])
             yield branch
+
+    def _read_clock(self) -> BehaviorClock | None:
+        """A log from release 0.1.0 has no clock. Its nodes started theirs as they heard a mode."""
+        mode, time = _take(self._waiting, topics.MODE.name), self._node.time
+        logged: BehaviorClock | None = _take(self._waiting, topics.BEHAVIOR_CLOCK.name)
+        if logged:
+            self.read.discard(topics.MODE.name)
+        if logged or not mode:
+            return logged
+        started = BehaviorClock.start(mode, self._records.get(mode), time)
+        self._clock = self._clock.leaving(time) if mode == Mode.SET_DOWN else started
+        return self._clock
 
     def _news(self, name: str, views: list[LogEntry | None]) -> list[LogEntry | None]:
         taken = self._taken.get(name) if name in self.read else math.inf

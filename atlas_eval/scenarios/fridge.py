@@ -209,8 +209,8 @@ class FridgeTrial:
         }
 
     def _carry(self, run: Lockstep, rng: np.random.Generator) -> TrialResult:
-        assert self.behavior.load
-        settings, lift_time = self.settings, self.behavior.load.lift_time
+        assert self.behavior.way_out
+        settings, lift_time = self.settings, self.behavior.way_out.rewind
         shove = Shove.sample(rng, settings.shove, 2 * lift_time + KNOCK_WINDOW)
         knock = Shove.sample(rng, settings.shove / 2, KNOCK_WINDOW)
         judge = FridgeJudge(run.truth)

@@ -15,6 +15,7 @@ from atlas_captain.console.review import DatasetBrowser
 from atlas_captain.console.service_calls import ServiceCalls
 from atlas_captain.console.stages import Stages
 from atlas_captain.console.wording import plain, recovery_advice
+from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Reply
@@ -223,17 +224,15 @@ def test_messages_are_reworded_for_a_captain(said, shown):
 
 def test_a_carry_shows_its_stages_and_when_heat_will_end_it(biped_stack):
     stages, records = Stages(np.array([120.0, 120.0])), biped_stack.behaviors
-    stages.hear_mode("walk", 0.0)
-    stages.hear_mode("fridge", 5.0)
+    stages.clock = lift = BehaviorClock.start("fridge", records["fridge"], 5.0)
     assert stages.view(records, 9.0) == {"name": "Lifting the load", "left": 6, "seconds": 10}
     for time in range(10, 21):  # the cooler joint is the first to come within 28 K of its limit
         stages.hear_temperatures(np.array([80 + 0.1 * time, 20 + 2.0 * time]), time)
     assert stages.view(records, 20.0) == {"name": "Carrying the load", "heat": 16}
-    stages.hear_mode("set_down", 21.0)
+    stages.clock = lift.leaving(21.0)
     assert stages.view(records, 24.0)["left"] == 7
-    stages.hear_mode("fridge", 40.0)
-    stages.hear_mode("set_down", 44.0)
-    assert stages.view(records, 45.0) == {"name": "Setting the load down", "left": 3, "seconds": 4}
+    stages.clock = lift.leaving(9.0)
+    assert stages.view(records, 10.0) == {"name": "Setting the load down", "left": 3, "seconds": 4}
 
 
 def test_a_prompt_starts_the_lbm_and_a_handle_takes_over_from_it():

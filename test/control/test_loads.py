@@ -2,16 +2,18 @@
 
 import pytest
 
+from atlas_control.aborts import abort_met
 from atlas_control.catalogue import catalogue
 from atlas_control.faults import BLIND, FAULTS, Reaction
 from atlas_control.supervisor import Supervisor
-from atlas_core.behavior import Behavior, Load
+from atlas_core.behavior import Abort, Behavior, WayOut
 from atlas_core.errors import AtlasError
 from atlas_core.files import parse
+from atlas_core.msgs.types import JointState
+from atlas_stack.lockstep import Lockstep
 
 WALK = Behavior(version=1, name="walk", balances=True)
-LOAD = Load(lift_time=5, empty_at={"elbow": 1})
-HAUL = Behavior(version=1, name="haul", load=LOAD, successor="walk")
+HAUL = Behavior(version=1, name="haul", way_out=WayOut(rewind=5), successor="walk")
 BEHAVIORS = catalogue([WALK, HAUL], WALK)
 
 
@@ -25,10 +27,10 @@ def carrying(seconds=8.0):
 
 def test_set_down_plays_the_lift_backwards_and_starts_the_successor():
     supervisor = carrying()
-    assert supervisor.lift.phase(8.0) == (5, 0)
+    assert (supervisor.clock.elapsed(8.0), supervisor.clock.direction(8.0)) == (5, 0)
     supervisor.start(BEHAVIORS["set_down"])
     assert supervisor.advance(12.0) is None
-    assert (supervisor.mode, supervisor.lift.phase(12.0)) == ("set_down", (1, -1))
+    assert (supervisor.mode, supervisor.clock.elapsed(12.0)) == ("set_down", 1)
     assert supervisor.advance(13.0) is WALK
     assert (supervisor.news[-1].name, supervisor.news[-1].message) == ("set_down", "succeeded")
 
@@ -57,7 +59,7 @@ def test_each_fault_sets_the_load_down_first_if_a_policy_can(name):
     }[fault.reaction]
     is_blind = fault.distrusts == BLIND
     assert (at_once, supervisor.mode) == (("settle", "passive") if is_blind else expected)
-    assert (supervisor.carrying is HAUL) == (fault.reaction == Reaction.REFUSE)
+    assert (supervisor.committed is HAUL) == (fault.reaction == Reaction.REFUSE)
 
 
 def test_only_set_down_and_park_can_start_under_load_even_after_a_fault():
@@ -78,8 +80,35 @@ def test_nothing_starts_while_the_load_is_being_set_down():
 @pytest.mark.parametrize(("is_lost", "mode"), [(True, "balance"), (False, "set_down")])
 def test_a_load_that_is_given_up_is_set_down_unless_it_is_lost(is_lost, mode):
     supervisor = carrying()
-    supervisor.give_up_load("a reason", is_lost=is_lost)
+    supervisor.give_up("a reason", "load", is_safe=is_lost)
     assert (supervisor.mode, supervisor.news[-1].message) == (mode, "failed: a reason")
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "knee", "elbow", "is_met"),
+    [(2, 1.1, -1.1, True), (2, 0.9, -1.1, False), (2, 1.1, -0.9, False), (4, 1.1, -1.1, False)],
+)
+def test_an_abort_needs_its_time_and_all_its_joints(biped, elapsed, knee, elbow, is_met):
+    abort = Abort(reason="sunk", above={"left_knee": 1}, below={"left_elbow": -1}, during=(1, 3))
+    position = biped.posed({"left_knee": knee, "left_elbow": elbow}, biped.home)
+    state = JointState(0.0, biped.joints, position, 0 * position, 0 * position)
+    assert (abort_met([abort], biped, state, elapsed) is abort) == is_met
+
+
+def test_a_policy_node_that_comes_late_has_the_controllers_time(biped_stack):
+    run = Lockstep(biped_stack)
+    run.start("balance")
+    run.run(0.3)
+    run.start("fridge")
+    run.run(0.8)
+    run.restart("standby")
+    run.run(0.03)
+    own, late = (biped_stack.loaded[source] for source in ("policy", "standby"))
+    times = [
+        next(each for each in loaded if each.behavior.way_out).policy.observation[0]
+        for loaded in (own, late)
+    ]
+    assert times == pytest.approx([0.81, 0.81], abs=0.03)
 
 
 def test_a_carrying_behavior_cannot_be_a_standby():

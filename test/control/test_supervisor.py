@@ -45,7 +45,7 @@ def test_stop_does_what_the_record_says(behavior, balancing, mode, state):
         (lambda supervisor: supervisor.fault("remote_estop", "pressed"), "estop"),
         (Supervisor.reset_scene, "scene_reset"),
         (lambda supervisor: supervisor.fault("fall", "stopped short"), "fault"),
-        (lambda supervisor: supervisor.give_up_load("dropped", is_lost=True), "load"),
+        (lambda supervisor: supervisor.give_up("dropped", "load", is_safe=True), "load"),
     ],
 )
 def test_a_status_says_what_ended_the_behavior(end, ended_by):
@@ -337,7 +337,7 @@ def test_a_load_is_set_down_before_the_successor_starts():
     assert "setting its load down" in supervisor.refusal(WALK)
     assert (supervisor.advance(13.9), supervisor.mode) == (None, "set_down")
     assert (supervisor.advance(14.0), supervisor.mode) == (WALK, "balance")
-    assert (supervisor.carrying, supervisor.news[-1].message) == (None, "succeeded")
+    assert (supervisor.committed, supervisor.news[-1].message) == (None, "succeeded")
 
 
 @pytest.mark.parametrize(
@@ -346,7 +346,7 @@ def test_a_load_is_set_down_before_the_successor_starts():
         (Supervisor.stop, "balance"),
         (lambda supervisor: supervisor.start(PARK), "park"),
         (lambda supervisor: supervisor.fault("policy_lost", "gone"), "balance"),
-        (lambda supervisor: supervisor.give_up_load("too hot", is_lost=False), "balance"),
+        (lambda supervisor: supervisor.give_up("too hot", "load"), "balance"),
     ],
 )
 def test_a_lift_that_is_cut_short_is_undone_first_and_has_no_successor(interrupt, mode):
@@ -361,11 +361,11 @@ def test_a_lift_that_is_cut_short_is_undone_first_and_has_no_successor(interrupt
     [
         (Supervisor.estop, "estop"),
         (lambda supervisor: supervisor.fault("imu_late", "gone"), "settle"),
-        (lambda supervisor: supervisor.give_up_load("dropped", is_lost=True), "balance"),
+        (lambda supervisor: supervisor.give_up("dropped", "load", is_safe=True), "balance"),
     ],
 )
 def test_nothing_waits_for_a_load_that_cannot_be_set_down(interrupt, mode):
     supervisor = carrying()
     interrupt(supervisor)
-    assert (supervisor.mode, supervisor.carrying) == (mode, None)
+    assert (supervisor.mode, supervisor.committed) == (mode, None)
     assert supervisor.news[-1].values["state"] == "failed"

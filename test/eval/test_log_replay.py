@@ -29,6 +29,19 @@ def entries(biped_stack):
     return entries
 
 
+@pytest.fixture(scope="module")
+def way_out(biped_stack):
+    """A lift that is stopped, and played backwards."""
+    run, entries = tapped(biped_stack)
+    run.start("balance")
+    run.run(0.206)
+    run.start("fridge")
+    run.run(0.304)
+    run.bus.call(topics.STOP)
+    run.run(0.4)
+    return entries
+
+
 @pytest.fixture
 def replay(biped_stack, tmp_path, capsys):
     def run(entries, *arguments, run=None):
@@ -119,3 +132,9 @@ def test_what_cannot_be_compared_is_refused(entries, replay, altered):
     assert "runs at 25 Hz" in replay(entries, "--policy", altered(rate=25))
     assert "unknown behavior" in replay(entries, "--policy", altered(), "--behavior", "dance")
     assert "no policy ran" in replay([e for e in entries if seconds(e) < 0.1])
+
+
+@pytest.mark.parametrize("lacking", ["", topics.BEHAVIOR_CLOCK.name])
+def test_a_way_out_replays_also_from_a_log_that_has_only_the_modes(way_out, replay, lacking):
+    found = replay([entry for entry in way_out if entry.topic != lacking])
+    assert (found["agrees"], found["skipped"]) == (True, 0)
