@@ -19,6 +19,7 @@ from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.topics import VELOCITY_TIMEOUT, Topic
 from atlas_core.msgs.types import KD, KP, POSITION, Mode, Offer, Reply
 from atlas_core.robot import Robot
+from atlas_core.timing import ROUNDING
 from atlas_data.flight_log.format import RECORDED, LogEntry
 from atlas_data.flight_log.policy_ticks import PolicyTick, policy_ticks
 from atlas_data.flight_log.reader import FlightLog, decode
@@ -128,7 +129,8 @@ class Branch:
 
     def _read_clock(self) -> BehaviorClock | None:
         """A log from release 0.1.0 has no clock. Its nodes started theirs as they heard a mode."""
-        mode, time = _take(self._waiting, topics.MODE.name), self._node.time
+        mode = _take(self._waiting, topics.MODE.name)
+        time = self._node.time - 2 * ROUNDING  # so that this step is the first to follow it
         logged: BehaviorClock | None = _take(self._waiting, topics.BEHAVIOR_CLOCK.name)
         if logged:
             self.read.discard(topics.MODE.name)
