@@ -17,6 +17,7 @@ from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.msgs.types import POSITION
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
+from atlas_sim.deformables import deformables_of, flex_name
 from atlas_sim.model import joint_addresses, standing_height
 from atlas_sim.plant import Plant
 from atlas_sim.scenes.terrain import UP, ground_geoms, ground_level
@@ -74,7 +75,7 @@ class GroundTruth:
     """Answers questions about a plant as it is now: poses, velocities, contacts and falls.
 
     A `part` is a key of the robot file's `targets`, such as `left_hand`. Masks are over geoms.
-    The floor includes any terrain.
+    The floor includes any terrain. A `thing` is a body, or a deformable such as a rope.
     """
 
     def __init__(self, plant: Plant) -> None:
@@ -87,6 +88,8 @@ class GroundTruth:
             self.standing_height = standing_height(model, robot, robot.home)
         self._subtrees: dict[str, Mask] = {}
         self._first_heights = plant.data.xpos[:, 2].copy()
+        self.deformables = deformables_of(model)
+        self._first_shapes = {name: self.vertices(name) for name in self.deformables}
 
         self.floor = ground_geoms(model)
         self.robot_geoms = geoms_below(model, robot, robot.urdf.base)
@@ -161,24 +164,43 @@ class GroundTruth:
         return self.frame_pose(self.robot.target_frames[part])
 
     def frame_pose(self, frame: str) -> Pose:
+        if frame in self.deformables:
+            return Pose(self.position(frame), np.array([1.0, 0, 0, 0]))
         return frame_pose(self._model, self._data, frame)
 
-    def position(self, body: str) -> Floats:
-        return self._data.body(body).xpos.copy()
+    def position(self, thing: str) -> Floats:
+        """Returns a body's origin, or the mean of a deformable's vertices."""
+        if thing in self.deformables:
+            return self.vertices(thing).mean(axis=0)
+        return self._data.body(thing).xpos.copy()
+
+    def vertices(self, deformable: str) -> Floats:
+        """Returns the places of a deformable's vertices, in the order of the scene's file."""
+        return self.deformables[deformable].vertices(self._data)
+
+    def vertex_velocities(self, deformable: str) -> Floats:
+        return self.deformables[deformable].velocities(self._data)
 
     def usual_position(self, body: str) -> Floats:
         """Returns where the scene's file has a loose body, before any scatter."""
         return self._model.body(body).pos.copy()
 
-    def centre_of_mass(self, body: str) -> Floats:
-        return self._data.body(body).xipos.copy()
+    def centre_of_mass(self, thing: str) -> Floats:
+        if thing in self.deformables:
+            return self.position(thing)
+        return self._data.body(thing).xipos.copy()
 
     def axes(self, body: str) -> Floats:
         """Returns a body's x, y and z axes in the world, a row each."""
         return self._data.body(body).xmat.reshape(3, 3).copy().T
 
     def velocity(self, body: str) -> tuple[Floats, Floats]:
-        """Returns a body's linear and angular velocity, along the world's axes."""
+        """Returns a body's linear and angular velocity, along the world's axes.
+
+        A deformable has its mean velocity, and no angular one.
+        """
+        if body in self.deformables:
+            return self.vertex_velocities(body).mean(axis=0), np.zeros(3)
         twist, frame = np.empty(6), mujoco.mjtObj.mjOBJ_XBODY
         mujoco.mj_objectVelocity(
             self._model, self._data, frame, self._model.body(body).id, twist, 0
@@ -309,25 +331,33 @@ class GroundTruth:
         for reach in np.linspace(0, np.abs(goal - start).max(), 9)[1:]:
             data.qpos[positions] = start + np.clip(goal - start, -reach, reach)
             mujoco.mj_kinematics(model, data)
+            mujoco.mj_flex(model, data)
             mujoco.mj_collision(model, data)
-            if self.robot_geoms[data.contact.geom].all(axis=1).any():
+            geoms = data.contact.geom
+            if (self.robot_geoms[geoms] & (geoms >= 0)).all(axis=1).any():
                 return False
         return True
 
-    def rise(self, body: str) -> float:
-        """Returns the height (m) of an object above where it was when this reader was made."""
-        return float(self.position(body)[2] - self._first_heights[self._model.body(body).id])
+    def rise(self, thing: str) -> float:
+        """Returns the height (m) of a thing above where it was when this reader was made.
 
-    def is_touched(self, body: str) -> bool:
-        """Returns whether a hand touches an object."""
-        return self.touches(np.any(self.hands, axis=0), self.geoms_of(body))
+        That of a deformable is its vertices' greatest.
+        """
+        if thing in self.deformables:
+            return float((self.vertices(thing) - self._first_shapes[thing])[:, 2].max())
+        return float(self.position(thing)[2] - self._first_heights[self._model.body(thing).id])
 
-    def is_lifted(self, body: str) -> bool:
-        return self.rise(body) > LIFTED and self.is_touched(body)
+    def is_touched(self, thing: str, hand: int | None = None) -> bool:
+        """Returns whether a hand touches a thing: any, or that one of the robot file's `hands`."""
+        geoms = np.any(self.hands, axis=0) if hand is None else self.hands[hand]
+        return bool((self._sides(geoms) & self._sides_of(thing)[:, ::-1]).any())
 
-    def is_handled(self, body: str) -> bool:
-        """Returns whether any part of the robot touches an object."""
-        return self.touches(self.robot_geoms, self.geoms_of(body))
+    def is_lifted(self, thing: str) -> bool:
+        return self.rise(thing) > LIFTED and self.is_touched(thing)
+
+    def is_handled(self, thing: str) -> bool:
+        """Returns whether any part of the robot touches a thing."""
+        return bool((self._sides(self.robot_geoms) & self._sides_of(thing)[:, ::-1]).any())
 
     def is_inside(self, body: str, place: str) -> bool:
         """Returns whether a body's centre of mass is in a site, or in a body's bounding box."""
@@ -341,18 +371,19 @@ class GroundTruth:
         halves = (np.abs(axes) @ boxes[:, 1])[..., 0]
         return bool(((centres < halves).any(axis=0) & (centres > -halves).any(axis=0)).all())
 
-    def is_borne_by(self, body: str, support: str) -> bool:
-        """Returns whether a body, or else a geom, touches an object from below."""
+    def is_borne_by(self, thing: str, support: str) -> bool:
+        """Returns whether another thing, or else a geom, touches a thing from below."""
         is_body = mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, support) >= 0
-        under = self.geoms_of(support) if is_body else self.geom(support)
-        pairs, normals = self._pairs, self._data.contact.frame[:, :3]  # which leave the first geom
+        is_thing = is_body or support in self.deformables
+        under = self._sides_of(support) if is_thing else self._sides(self.geom(support))
+        normals = self._data.contact.frame[:, :3]  # which leave the first side
         upward = np.outer(normals[:, 2], (1, -1)) > BEARING
-        return bool((under[pairs] & self.geoms_of(body)[pairs[:, ::-1]] & upward).any())
+        return bool((under & self._sides_of(thing)[:, ::-1] & upward).any())
 
     def contact_forces(self, contacts: Mask | None = None) -> dict[tuple[str, ...], float]:
-        """Sums the normal forces (N) of these contacts, or of all, for each pair of bodies."""
+        """Sums the normal forces (N) of these contacts, or of all, for each pair of things."""
         if contacts is None:
-            contacts = (self._data.contact.geom >= 0).all(axis=1)  # a flex is no geom
+            contacts = np.ones(self._data.ncon, bool)
         if not contacts.any():
             return {}
         # The plant leaves its contacts unsolved, and solving them in place would change the run.
@@ -362,12 +393,24 @@ class GroundTruth:
         forces, wrench = defaultdict[tuple[str, ...], float](float), np.empty(6)
         for contact in np.flatnonzero(contacts):
             mujoco.mj_contactForce(model, data, contact, wrench)
-            bodies = sorted(model.geom_bodyid[data.contact.geom[contact]])
-            forces[tuple(model.body(body).name for body in bodies)] += float(wrench[0])
+            geoms, flexes = data.contact.geom[contact], data.contact.flex[contact]
+            names = [model.body(body).name for body in sorted(model.geom_bodyid[geoms[geoms >= 0]])]
+            names += [flex_name(model, flex) for flex in sorted(flexes[flexes >= 0])]
+            forces[tuple(names)] += float(wrench[0])
         return dict(forces)
 
     def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
         return max(self.contact_forces(contacts).items(), key=itemgetter(1), default=((), 0.0))
+
+    def _sides(self, geoms: Mask) -> Mask:
+        """For each contact, which of its two sides are among these geoms."""
+        pairs = self._data.contact.geom
+        return np.asarray(geoms[pairs] & (pairs >= 0))
+
+    def _sides_of(self, thing: str) -> Mask:
+        if thing in self.deformables:
+            return np.asarray(self._data.contact.flex == self.deformables[thing].id)
+        return self._sides(self.geoms_of(thing))
 
     @property
     def _pairs(self) -> Indices:

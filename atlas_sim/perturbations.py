@@ -12,6 +12,7 @@ from pydantic import model_validator
 from atlas_core.arrays import Floats
 from atlas_core.files import Record
 from atlas_core.robot import Robot
+from atlas_sim.deformables import deformables_of
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant, SpecEdit
 from atlas_sim.scenes.terrain import ground_geoms
@@ -67,6 +68,7 @@ class Perturbations:
         self.heaviest_link = int(np.argmax(model.body_mass * self._ours))
         self._floor = ground_geoms(model)
         self._frictions = model.geom_friction.copy(), model.pair_friction.copy()
+        self._deformables = deformables_of(model)
 
     def add_payload(self, kilograms: float) -> None:
         """Adds mass to the hands, or to the base of a robot without any."""
@@ -89,8 +91,15 @@ class Perturbations:
         model.geom_friction[:], model.pair_friction[:] = self._frictions
 
     def push(self, force_world: Floats, body: str | None = None) -> None:
-        """Applies a force to a body, by default the robot's heaviest link, until it is replaced."""
-        self._plant.data.body(body or self.heaviest_link).xfrc_applied[:3] = force_world
+        """Applies a force to a thing, by default the robot's heaviest link, until replaced."""
+        bodies = self.bodies_of(body)
+        self._plant.data.xfrc_applied[bodies, :3] = force_world / len(bodies)
+
+    def bodies_of(self, thing: str | None) -> list[int]:
+        """Returns the bodies that share a push: one, or all that a deformable moves with."""
+        if soft := self._deformables.get(thing or ""):
+            return list(soft.bodies[soft.free] if soft.free.any() else np.unique(soft.bodies))
+        return [self._plant.model.body(thing or self.heaviest_link).id]
 
     def push_at(self, joint: str, force_world: Floats) -> None:
         """Applies a force where a joint is now, to the link that it moves, until replaced."""

@@ -61,7 +61,7 @@ def build_model(
         problem = f"MuJoCo cannot compile it in the scene {scene}: {error}"
         raise AtlasError(f"{robot.file.model}: {problem}") from None
     keep_near_things_in_view(model)
-    if geoms:
+    if geoms or model.nflex:
         with naming(scene):
             check_clear(model, robot, [geom.id for geom in geoms])
     return model
@@ -77,7 +77,7 @@ class Plant:
         self.model = build_model(robot, scene, edit_spec, seed)
         self.data = mujoco.MjData(self.model)
         self._rng = np.random.default_rng(seed)
-        self.scattered: dict[str, Scatter] = {}  # by body, at each reset
+        self.scattered: dict[str, Scatter] = {}  # by name, at each reset
         self._positions, self._velocities = joint_addresses(self.model, robot.joints)
         self._controls = self.data.ctrl.reshape(-1, 3).T  # position, velocity and torque rows
         self._gains = self.model.actuator_gainprm.T

@@ -1,4 +1,4 @@
-"""The robot and its world, for a page to draw: shapes once, and then the bodies' poses."""
+"""The robot and its world, for a page to draw: shapes once, and then poses and vertices."""
 
 import base64
 from typing import Any
@@ -37,8 +37,8 @@ def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
     mujoco.mj_kinematics(model, data := mujoco.MjData(model))
     shapes, meshes, floor = [], {}, None
     for geom in map(model.geom, np.flatnonzero(visible)):
-        kind, size, colour = kinds.get(int(geom.type[0])), geom.size.tolist(), _colour(model, geom)
-        mesh = f"{kind} {geom.dataid[0]}"
+        kind, size = kinds.get(int(geom.type[0])), geom.size.tolist()
+        mesh, colour = f"{kind} {geom.dataid[0]}", _colour(model, geom.rgba, geom.matid[0])
         if kind is None or colour[3] == 0:
             continue
         if kind == "plane" and floor is None and data.geom_xmat[geom.id, 8] > LEVEL:
@@ -54,14 +54,31 @@ def shapes_of(model: mujoco.MjModel) -> dict[str, Any]:
         place = {"body": int(geom.bodyid[0]), "pose": [*geom.pos.tolist(), *geom.quat.tolist()]}
         looks = {"size": size, "colour": colour[:3].tolist(), "mesh": mesh}
         shapes.append({"kind": kind, **place, **looks})
-    return {"shapes": shapes, "meshes": meshes, "floor": floor}
+    shown = (model.flex_group <= LAST_VISIBLE_GROUP) & (model.flex_rgba[:, 3] > 0)
+    flexes = [_flex(model, int(flex)) for flex in np.flatnonzero(shown)]
+    return {"shapes": shapes, "meshes": meshes, "flexes": flexes, "floor": floor}
 
 
-def _colour(model: mujoco.MjModel, geom: Any) -> Floats:
-    """As in MuJoCo, a geom's own colour wins over its material's. A texture is averaged."""
-    if (material := geom.matid[0]) < 0:
-        return geom.rgba
-    colour = np.array(model.mat_rgba[material] if (geom.rgba == PLAIN).all() else geom.rgba)
+def _flex(model: mujoco.MjModel, flex: int) -> dict[str, Any]:
+    """A rope's segments, or the triangles of a surface. They index all the scene's vertices."""
+    dim, first = int(model.flex_dim[flex]), model.flex_elemadr[flex]
+    corners = model.flex_elem[model.flex_elemdataadr[flex] :][
+        : (dim + 1) * model.flex_elemnum[flex]
+    ]
+    if dim == 3:
+        corners = model.flex_shell[model.flex_shelldataadr[flex] :][: 3 * model.flex_shellnum[flex]]
+    return {
+        "segments" if dim == 1 else "faces": (model.flex_vertadr[flex] + corners).tolist(),
+        "radius": float(model.flex_radius[flex]),
+        "colour": _colour(model, model.flex_rgba[flex], model.flex_matid[first])[:3].tolist(),
+    }
+
+
+def _colour(model: mujoco.MjModel, own: Floats, material: int) -> Floats:
+    """As in MuJoCo, a shape's own colour wins over its material's. A texture is averaged."""
+    if material < 0:
+        return own
+    colour = np.array(model.mat_rgba[material] if (own == PLAIN).all() else own)
     if (texture := model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB]) >= 0:
         shape = model.tex_height[texture] * model.tex_width[texture], model.tex_nchannel[texture]
         pixels = model.tex_data[model.tex_adr[texture] :][: shape[0] * shape[1]].reshape(shape)
@@ -109,9 +126,11 @@ class SceneView:
         if np.isfinite(qpos).all():
             data.qpos = qpos
         mujoco.mj_kinematics(self._model, data)
+        mujoco.mj_flex(self._model, data)
         base, frames = data.body(self._base.id), self._robot.target_frames
         return {
             "bodies": packed(np.hstack([data.xpos, data.xquat])),
+            "vertices": packed(data.flexvert_xpos),
             "base": base.xpos.tolist(),
             "ground": self._lowest() if self._robot.file.floating else 0.0,
             "heading": float(heading(base.xquat)),

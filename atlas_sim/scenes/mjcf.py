@@ -31,11 +31,12 @@ def attach_scene(spec: mujoco.MjSpec, path: Path) -> list[mujoco.MjsGeom]:
         _check_names(spec, scene)
     _rename_assets(spec, scene)
     _take_settings(spec, scene)
+    _choose_integrator(spec, scene)
     for key in scene.keys:
         scene.delete(key)
-    for geom in geoms:
-        if spec.pairs and (geom.contype or geom.conaffinity):
-            geom.conaffinity |= GROUND_BIT
+    for shape in [*geoms, *scene.flexes]:
+        if spec.pairs and (shape.contype or shape.conaffinity):
+            shape.conaffinity |= GROUND_BIT
     with ignoring_attach_warnings():
         spec.attach(scene, frame=spec.worldbody.add_frame(), prefix="")
     for element in displaced:  # only now, or the pairs that name the floor would go with it
@@ -54,6 +55,7 @@ def read_scene(path: Path) -> mujoco.MjSpec:
         scene = mujoco.MjSpec.from_file(name, include={name: text.encode()})
         if not scene.actuators:
             scene.compiler.fusestatic = scene.compiler.discardvisual = False
+            _choose_integrator(scene, scene)
             _name_floor(scene, scene.compile())
     except ValueError as error:
         problem = " ".join(str(error).split())
@@ -129,6 +131,14 @@ def _rename_assets(spec: mujoco.MjSpec, scene: mujoco.MjSpec) -> None:
         user.material = materials.get(user.material, user.material)
     for material in spec.materials:
         material.textures = [textures.get(name, name) for name in material.textures]
+
+
+def _choose_integrator(spec: mujoco.MjSpec, scene: mujoco.MjSpec) -> None:
+    """`implicitfast` refuses elasticity and IPC contact, and `discrete` the dual NoSlip solver."""
+    if any(flex.young > 0 or flex.ipc for flex in scene.flexes):
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
+        spec.option.solver = mujoco.mjtSolver.mjSOL_NEWTON
+        spec.option.enableflags |= int(mujoco.mjtEnableBit.mjENBL_PRIMALNOSLIP)
 
 
 def _take_settings(spec: mujoco.MjSpec, scene: mujoco.MjSpec) -> None:

@@ -12,6 +12,7 @@ from pydantic import Field, PrivateAttr, StringConstraints, model_validator
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, locate, parse, read_yaml
 from atlas_core.robot import Robot
+from atlas_sim.deformables import deformables_of
 from atlas_sim.ground_truth import subtree_geoms
 from atlas_sim.perturbations import Disturbance
 from atlas_sim.scenes import SCENES
@@ -20,6 +21,11 @@ from atlas_sim.tasks.conditions import Conditions, Goal
 
 OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration")
 ROUNDING = 0.005  # rad or m, as when 1.571 is written for an end stop at 90°
+KEYS_BY_KIND = {  # of predicates and scatter, that only one kind of thing has
+    "body": ("upright", "upside_down", "joint_above", "joint_below", "joint"),
+    "cloth": ("spread", "folded", "fold", "bunch"),
+    "rope": ("ends_apart", "knotted", "bend_degrees"),
+}
 
 Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 NonEmptyGoal = Annotated[dict[str, Conditions], Field(min_length=1)]
@@ -79,15 +85,15 @@ class ManipulationTask(Record):
             for key, goal in self._goals():
                 for body, conditions in goal.items():
                     with naming(key):
-                        scene.check_body(body, jointed=conditions.is_about_a_joint or None)
+                        scene.check_thing(body, conditions, conditions.is_about_a_joint or None)
                         scene.check_place(conditions.inside, "body", "site")
-                        scene.check_place(conditions.on, "body", "geom")
-                        scene.check_place(conditions.near, "body", "site")
+                        scene.check_place(conditions.on, "body", "geom", "flex")
+                        scene.check_place(conditions.near, "body", "site", "flex")
                         scene.check_solid(conditions.inside, conditions.on)
                         scene.check_travel(body, conditions.joint_above, conditions.joint_below)
             for body, ranges in self.scatter.items():
                 with naming("scatter"):
-                    scene.check_body(body, jointed=ranges.joint is not None)
+                    scene.check_thing(body, ranges, ranges.joint is not None)
                     scene.check_travel(body, *ranges.joint or ())
             for name, disturbance in self.disturbances.items():
                 if disturbance.body:
@@ -114,14 +120,37 @@ class _Names:
             }
             for kind, bodies in owners.items()
         }
+        self._deformables = deformables_of(model)
+        self._in_robot["flex"] = dict.fromkeys(self._deformables, False)
+        self._vertices = {  # a flex has too many bodies to suggest
+            model.body(body).name
+            for each in self._deformables.values()
+            for body in each.bodies[each.free]
+        }
 
     def check_place(self, name: str | None, *kinds: str) -> None:
         known = {each: ours for kind in kinds for each, ours in self._in_robot[kind].items()}
         if name is not None and (not name or name not in known):
-            choices = [
-                each for each, ours in known.items() if not ours and each not in ("", "world")
-            ]
-            raise AtlasError(unknown(" or ".join(kinds), name, choices))
+            left_out = {"", "world", *self._vertices}
+            choices = [each for each, ours in known.items() if not ours and each not in left_out]
+            named = [kind for kind in kinds if kind != "flex" or self._deformables]
+            raise AtlasError(unknown(" or ".join(named), name, choices))
+
+    def check_thing(self, name: str, keys: Conditions | Scatter, jointed: bool | None) -> None:
+        """Refuses keys that are not for this kind of thing, and a scatter that cannot move it."""
+        self.check_place(name, "body", "flex")
+        soft, given = self._deformables.get(name), keys.model_dump(exclude_defaults=True)
+        fits = {"body": not soft, "cloth": soft and soft.is_cloth, "rope": soft and soft.is_rope}
+        for kind, own in KEYS_BY_KIND.items():
+            if not fits[kind] and (wrong := [key for key in own if key in given]):
+                raise AtlasError(f"'{wrong[0]}' is for a {kind}, which '{name}' is not")
+        if not soft:
+            self.check_body(name, jointed=jointed)
+        elif isinstance(keys, Scatter):
+            if not soft.is_loose:
+                raise AtlasError(f"the flex '{name}' is not loose: pin one point at most")
+            if soft.pin is not None and (keys.x or keys.y):
+                raise AtlasError(f"the flex '{name}' is pinned, so it can turn but not shift")
 
     def check_body(self, name: str, *, jointed: bool | None) -> None:
         """`jointed` asks for one hinge or slide if it is true, and for a free joint if false."""
@@ -151,6 +180,8 @@ class _Names:
         solid = (model.geom_contype | model.geom_conaffinity) > 0
         solid[[*model.pair_geom1, *model.pair_geom2]] = True
         for name in filter(None, [None if container in names["site"] else container, support]):
+            if name in self._deformables:
+                continue
             if name in names["body"]:
                 geoms = subtree_geoms(model, name)
             else:

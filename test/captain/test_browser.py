@@ -189,6 +189,32 @@ def test_the_map_the_planned_way_and_a_sweep_are_drawn(visit):
         seen(page, lambda *rgb: np.array(yellow(*rgb).sum() < swept / 10))
 
 
+def test_a_cloth_and_a_rope_are_drawn_where_they_are(visit, tmp_path):
+    flex = '<flexcomp name="{}" type="grid" dim="{}" count="4 {} 1" spacing=".2 .2 .2" radius=".03"'
+    flex += ' pos=".6 {} 1.3" rgba="{} 1"><edge equality="true"/></flexcomp>'
+    world = flex.format("cloth", 2, 4, 0.4, "1 0 0") + flex.format("rope", 1, 1, -0.3, "0 1 0")
+    (scene := tmp_path / "soft.xml").write_text(
+        f'<mujoco><option gravity="0 0 0"/><worldbody>{world}</worldbody></mujoco>'
+    )
+    with console(Stack(Options("test_stand", scene=str(scene))), visit) as (rig, page):
+
+        def red(r, g, b):
+            return (r > 2 * g) & (r > 2 * b) & (r > 100)
+
+        def row(mask):
+            return np.argwhere(mask)[:, 0].mean() / len(mask)
+
+        page.uncheck("#show-cameras")
+        assert seen(page, lambda r, g, b: red(g, r, b)).sum() > 200
+        before = row(seen(page, red))
+        screenshot(page, "flexes")
+        cloth = rig.truth.deformables["cloth"]
+        cloth.lay_out(rig.lockstep.plant.data, cloth.rest_shape - (0, 0, 0.4))
+        rig.run(0.2)
+        page.evaluate("draw()")
+        assert row(seen(page, red)) > before + 0.05
+
+
 def test_a_captain_walks_drives_e_stops_resets_and_closes_the_tab(biped_stack, visit):
     with console(biped_stack, visit) as (rig, page):
         truth = rig.truth

@@ -13,6 +13,8 @@ from atlas_sim.tasks import TASKS
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 
+LEARNED = [TASKS[name] for name in ("legs", "plates", "parts", "stool", "tyre")]
+
 
 @pytest.fixture
 def offline(monkeypatch):
@@ -33,10 +35,8 @@ def outcome(robot="", **settings):
 def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
     known = LbmGraph(SHIPPED_FILE).contract.prompts.keys()
     assert SHIPPED_FILE.stat().st_size < 15e6
-    assert known == {normalise_prompt(prompt) for task in TASKS.values() for prompt in task.prompts}
-    assert known.isdisjoint(
-        normalise_prompt(text) for task in TASKS.values() for text in task.rewordings
-    )
+    assert known == {normalise_prompt(prompt) for task in LEARNED for prompt in task.prompts}
+    assert known.isdisjoint(normalise_prompt(text) for task in LEARNED for text in task.rewordings)
 
 
 @pytest.mark.usefixtures("offline")
@@ -67,8 +67,17 @@ def test_it_refuses_what_it_was_not_trained_for():
 @pytest.mark.usefixtures("offline")
 def test_it_takes_each_rewording_for_its_task():
     prompts = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
-    for task in TASKS.values():
+    for task in LEARNED:
         assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
+
+
+@pytest.mark.usefixtures("offline")
+def test_it_refuses_the_tasks_that_only_a_script_can_do():
+    prompts = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
+    for task in (task for task in TASKS.values() if task not in LEARNED):
+        for text in (*task.prompts, *task.rewordings):
+            with pytest.raises(AtlasError, match="none of the trained tasks"):
+                prompts.match(text)
 
 
 @pytest.mark.usefixtures("offline")

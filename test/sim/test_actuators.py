@@ -12,9 +12,10 @@ from atlas_sim.model import KD_COLUMN, KP_COLUMN, joint_addresses, robot_spec
 class Bench:
     """Every drive of the biped under pure torque control, with no weight, contact or end stop."""
 
-    def __init__(self):
+    def __init__(self, integrator):
         self.robot = load_robot("biped")
         self.model = robot_spec(self.robot).compile()
+        self.model.opt.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator.upper()}")
         self.model.actuator_gainprm[:, [KP_COLUMN, KD_COLUMN]] = 0
         off = mujoco.mjtDisableBit
         self.model.opt.disableflags = (
@@ -33,9 +34,9 @@ class Bench:
         return RATED_AMBIENT + self.data.act
 
 
-@pytest.fixture
-def bench():
-    return Bench()
+@pytest.fixture(params=["implicitfast", "discrete"])  # the second is for scenes with elasticity
+def bench(request):
+    return Bench(request.param)
 
 
 @pytest.mark.parametrize("direction", [1, -1])

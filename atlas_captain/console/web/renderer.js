@@ -4,7 +4,7 @@
 import { program, square, triangles } from "./gl.js";
 import { mapOf, sweepOf } from "./map.js";
 import { aboutZ, unpacked } from "./maths.js";
-import { bodiesOf, ribbon } from "./shapes.js";
+import { bodiesOf, flexesOf, ribbon } from "./shapes.js";
 
 const BACKGROUND = [0.105, 0.125, 0.16], TRAIL = [0.25, 0.62, 1];
 const SHARED = "uniform mat4 camera; uniform float level; const vec3 SUN = normalize(vec3(0.45, 0.3, 1.0));";
@@ -42,8 +42,8 @@ const FLOOR_FRAGMENT = `
   }`;
 
 let gl, useBody, useFloor, floorSquare, floor;
-const layers = {}; // the trail, the map and the sweep
-let bodies = [];
+const layers = {}; // the trail, the map, the sweep and the flexes
+let bodies = [], flexes = [];
 let turn = Promise.resolve();
 
 onmessage = ({ data }) => {
@@ -63,7 +63,7 @@ async function load() {
   const model = await (await fetch("shapes")).json();
   for (const [, mesh] of bodies) mesh.dispose();
   bodies = [...bodiesOf(model)].map(([body, made]) => [body, triangles(gl, made.vertices, 3, made.indices)]);
-  ({ floor } = model);
+  ({ floor, flexes } = model);
 }
 
 function renew(layer, { vertices, indices }) {
@@ -80,7 +80,10 @@ function draw({ size: [width, height], matrix: camera, eye, target, scene, trail
       useBody({ origin: poses.subarray(7 * body, 7 * body + 3), turn: poses.subarray(7 * body + 3, 7 * body + 7) });
       mesh.draw();
     }
+    useBody({ origin: [0, 0, 0], turn: [1, 0, 0, 0] });
+    layers.flexes?.draw();
   };
+  if (flexes.length || layers.flexes) renew("flexes", flexesOf(flexes, unpacked(scene.vertices)));
   if (trail) renew("trail", ribbon(trail, TRAIL));
   if (mapped) renew("map", mapOf(mapped));
   if (sweep) renew("sweep", sweepOf(sweep));
@@ -105,7 +108,6 @@ function draw({ size: [width, height], matrix: camera, eye, target, scene, trail
   }
   gl.enable(gl.DEPTH_TEST);
   drawBodies(0);
-  useBody({ origin: [0, 0, 0], turn: [1, 0, 0, 0] });
   layers.trail?.draw();
   layers.map?.draw();
   useBody({ origin: [scene.base[0], scene.base[1], scene.ground], turn: aboutZ(scene.heading) });

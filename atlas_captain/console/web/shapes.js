@@ -1,7 +1,7 @@
 // MuJoCo's shapes as triangles. Each gives `points`, pairs of position and normal, and `faces`.
 // Points without a normal give flat triangles.
 
-import { add, cross, rotate, sub, unit, unpacked } from "./maths.js";
+import { add, cross, rotate, scale, sub, unit, unpacked } from "./maths.js";
 
 const FLAT = [0, 0, 0];
 const RIBBON = 0.025, ABOVE_GROUND = 0.03; // m: half its width, and its height
@@ -66,6 +66,32 @@ export function bodiesOf({ shapes, meshes }) {
     }
   }
   return bodies;
+}
+
+/** A length of rope, as a coarse capsule. */
+function tube(from, to, radius) {
+  const along = unit(sub(to, from));
+  const across = unit(cross(along, Math.abs(along[2]) < 0.9 ? [0, 0, 1] : [1, 0, 0]));
+  const turned = ([x, y, z]) => add(add(scale(across, x), scale(cross(along, across), y)), scale(along, z));
+  const { points, faces } = lathed(rounded(radius, Math.hypot(...sub(to, from)) / 2, 4), 8);
+  const middle = scale(add(from, to), 0.5);
+  return { points: points.map(([position, normal]) => [add(middle, turned(position)), turned(normal)]), faces };
+}
+
+/** Ropes, cloths and soft solids in the world's frame, given the places of all their vertices. */
+export function flexesOf(flexes, places) {
+  const [vertices, indices] = [[], []];
+  const at = (index) => [...places.subarray(3 * index, 3 * index + 3)];
+  for (const { segments = [], faces = [], radius, colour } of flexes) {
+    const tubes = range(segments.length / 2).map((i) => tube(at(segments[2 * i]), at(segments[2 * i + 1]), radius));
+    const front = range(faces.length);
+    const surface = { points: faces.map((index) => [at(index), FLAT]), faces: [...front, ...front.toReversed()] };
+    for (const part of [...tubes, surface]) {
+      for (const index of part.faces) indices.push(vertices.length / 9 + index);
+      for (const [position, normal] of part.points) vertices.push(...position, ...normal, ...colour);
+    }
+  }
+  return { vertices, indices };
 }
 
 /** A flat band through some points on the ground, with vertices like a body's. */
