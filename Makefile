@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The release that the tests were run with. Any from 2.9 on should train.
 TORCH ?= torch==2.13.0
-BENCHMARKS ?= stack takeover ending qp console policy_step mapping training dataset long_log lbm
+BENCHMARKS ?= stack takeover ending qp qp_lag console policy_step mapping training dataset long_log lbm
 
 # The pip build of ROS in .venv must never meet a sourced one.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH

@@ -26,6 +26,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
+from atlas_core.msgs.speed_limit import checked_speed_limit
 from atlas_core.msgs.types import HEADING, ODOM, EndedBy, JointValues, Odometry, PoseTarget, Status
 from atlas_core.rotations import wrap
 
@@ -348,6 +349,10 @@ class Client:
         """Limit the grip force, in newtons at each fingertip."""
         self._send_target(topics.GRIP_FORCE, float(force))
 
+    def limit_speed(self, speed: float) -> None:
+        """Limit the hands' speed, in m/s. A raised limit ends with the behavior."""
+        self._send_target(topics.SPEED_LIMIT, checked_speed_limit(float(speed)))
+
     def grasp(self) -> dict[str, float]:
         """The force (N) with which each hand was last heard to hold something, or 0."""
         heard = self._newest(topics.GRASP)
@@ -455,7 +460,7 @@ class Client:
         if not self._senders:
             self.behaviors()
             command: list[topics.Topic[Any]] = [topics.JOINT_TARGETS, topics.GRIP_FORCE]
-            command += topics.PROMPT, topics.PROMPT_SPEED, topics.HEIGHT_COMMAND
+            command += topics.PROMPT, topics.PROMPT_SPEED, topics.HEIGHT_COMMAND, topics.SPEED_LIMIT
             command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
             self._clock.sleep(MATCH_TIME)

@@ -29,6 +29,7 @@ from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.plant_port import WATCHDOG, damping
+from atlas_core.msgs.speed_limit import finger_speed_up
 from atlas_core.msgs.topics import OFFERS
 from atlas_core.msgs.types import (
     MODES,
@@ -139,7 +140,9 @@ class Controller:
                 return Reply(False, f"{behavior.name} refused: {why}")
         if refusal := self.supervisor.refusal(behavior) or self._unmet(behavior):
             return Reply(False, f"{behavior.name} refused: {refusal}")
-        if not self.sources.takes_targets():
+        if self.sources.takes_targets():
+            self.task_space.speed_limit.fall_back()
+        else:
             self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
         if behavior is HOLD:
@@ -164,7 +167,7 @@ class Controller:
         mode, supervisor = self.supervisor.mode, self.supervisor
         holding = mode == Mode.HOLD and supervisor.running is None and not supervisor.faults
         if holding or mode == Mode.JOINT_SPACE or mode not in MODES or self.sources.takes_targets():
-            self.posture.aim(targets)
+            self.posture.aim(targets, finger_speed_up(self.task_space.speed_limit.value))
             self.grippers.notice(targets)
             self.homing.unload_if_hot()
 

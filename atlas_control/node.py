@@ -15,6 +15,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.plant_port import MAX_GAP
+from atlas_core.msgs.speed_limit import DEFAULT
 from atlas_core.msgs.types import FAULT, JointCommand, JointState, Level, Mode, Reply, Status
 from atlas_core.robot import Robot
 from atlas_core.robot.plant_figures import plant_figures
@@ -116,6 +117,8 @@ class ControllerNode:
                 send(odometry)
         if self._slow_due(now):
             self._slow_step(now)
+        elif controller.task_space.speed_limit.is_raised:  # a throw cannot wait for its fingers
+            self._take_joint_targets()
         self._announce()
         return setpoint is not None
 
@@ -160,6 +163,8 @@ class ControllerNode:
         level = Level.WARN if values else Level.OK
         values |= {FAULT + name: cause for name, cause in supervisor.faults.items()}
         values |= {"mode": controller.mode, "hottest": f"{joint} {temperature:.0f} °C"}
+        if (speed_limit := controller.task_space.speed_limit.value) != DEFAULT:
+            values["speed_limit"] = f"{speed_limit:g} m/s"
         if limited := controller.limiter.take_limited():
             values["limited"] = ", ".join(limited)
         if not math.isnan(controller.health.charge):
@@ -194,18 +199,22 @@ class ControllerNode:
         if controller.health.check(now):
             controller.meet_heat()
         self._follow_plant()
+        controller.task_space.speed_limit.listen()
+        self._take_joint_targets()
+        if controller.grippers.active or self._gripping:
+            self._step_grippers(now)
+        if problem := controller.task_space.take_unsolved():
+            self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
+
+    def _take_joint_targets(self) -> None:
         for targets in unread(self._targets):
             try:
-                controller.aim(targets)
+                self.controller.aim(targets)
                 self._target_problem = ""
             except AtlasError as error:
                 if not self._target_problem:
                     logger.warning("ignoring targets/joints: %s", error)
                 self._target_problem = str(error)
-        if controller.grippers.active or self._gripping:
-            self._step_grippers(now)
-        if problem := controller.task_space.take_unsolved():
-            self._send_unsolved(problem)  # for the recorder to save, so that no disk holds us up
 
     def _follow_plants_estimate(self) -> None:
         """The plant publishes `odom` meanwhile, which must not jump when we carry on."""

@@ -36,6 +36,7 @@ class Posture:
         self._target = self._setpoint[POSITION]
         self._goal = robot.home.copy()
         self._speed = np.full(len(robot.joints), TARGET_SPEED)
+        self._fastest = np.maximum(robot.corner_speed, TARGET_SPEED)
         self._compliance = 1 / np.maximum(robot.kp, 1.0)
         self._lag = robot.kd * self._compliance * (robot.kp > 0)  # s behind a moving target
         self._route: list[Floats] = []  # the poses after the goal
@@ -102,7 +103,7 @@ class Posture:
             self._set_off(joints, self._goal[joints])
             self._returning |= joints
 
-    def aim(self, targets: JointValues) -> None:
+    def aim(self, targets: JointValues, finger_speed_up: float = 1.0) -> None:
         """New goals for some joints, kept off the end stops. Bad targets change nothing."""
         robot = self._robot
         joints = robot.indices(targets.names)
@@ -112,6 +113,8 @@ class Posture:
         goals = np.clip(targets.values, lowest, highest)
         short = self._short[joints] & (np.abs(goals - self._target[joints]) > NEARLY)
         self._set_off(joints, goals)
+        fingers = joints[~self.limbs[joints]]
+        self._speed[fingers] = np.minimum(TARGET_SPEED * finger_speed_up, self._fastest[fingers])
         self._returning[joints], self._short[joints] = False, short  # a stream stays reported
 
     def avoid_collisions(

@@ -2,75 +2,20 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pinocchio
 
+from atlas_control.reference_filter import ReferenceFilter, TargetStream
 from atlas_control.whole_body.dynamics import Pose
-from atlas_control.whole_body.tasks import Goals
+from atlas_control.whole_body.tasks import Goals, feed_forward
 from atlas_core.arrays import Floats
 from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.speed_limit import DEFAULT
 from atlas_core.msgs.topics import FEET, HANDS, POSE_TARGETS
 from atlas_core.msgs.types import HEADING, ODOM, PoseTarget
 
-LAG = 0.08  # s behind a steady stream, which is what hides the steps of one at 30 Hz
-
 REPEAT_TIME = 1.5  # s within which the same foot target again means the same place
-
-
-@dataclass(frozen=True, slots=True)
-class RateLimits:
-    """Bounds on a reference's motion, in metres or radians."""
-
-    speed: float
-    acceleration: float
-    lead: float  # by which the reference may be ahead of a part that cannot follow it
-
-
-LINEAR, ANGULAR = RateLimits(1.0, 4.0, 0.2), RateLimits(2.5, 12.0, 0.8)
-
-
-class ReferenceFilter:
-    """Smooths a pose target with a critically damped filter, limited in speed and acceleration.
-
-    Its poses and its twist are all in one frame.
-    """
-
-    def __init__(self, pose: Pose) -> None:
-        self._position: Floats = pose.translation.copy()
-        self._rotation: Floats = pose.rotation.copy()
-        self.twist: Floats = np.zeros(6)
-
-    def step(self, elapsed: float, goal: Pose, measured: Pose) -> Pose:
-        """Advance the reference towards `goal`, never far ahead of the `measured` pose."""
-        position, rotation, twist = self._position, self._rotation, self.twist.tolist()
-        way, lead = goal.translation - position, position - measured.translation
-        linear = _next_velocity(twist[:3], way.tolist(), lead.tolist(), LINEAR, elapsed)
-        way = pinocchio.log3(goal.rotation.dot(rotation.T))
-        lead = pinocchio.log3(rotation.dot(measured.rotation.T))
-        angular = _next_velocity(twist[3:], way.tolist(), lead.tolist(), ANGULAR, elapsed)
-        self.twist = np.array(linear + angular)
-        travel = elapsed * self.twist
-        self._position = position + travel[:3]
-        self._rotation = pinocchio.exp3(travel[3:]).dot(rotation)
-        return pinocchio.SE3(self._rotation, self._position)
-
-
-def _next_velocity(
-    velocity: list[float], way: list[float], lead: list[float], limits: RateLimits, elapsed: float
-) -> list[float]:
-    """The next velocity. Plain floats are five times as fast as numpy at this size."""
-    distance, ahead = math.hypot(*way) + 1e-12, math.hypot(*lead)
-    speed = min(distance / LAG, limits.speed, math.sqrt(limits.acceleration * distance))
-    wanted = [speed / distance * x for x in way]
-    if ahead > limits.lead / 2:  # it slides round the part towards the goal, and gets no further
-        outward = max(sum(w * x for w, x in zip(wanted, lead, strict=True)), 0.0) / ahead**2
-        outward *= min(2 * ahead / limits.lead - 1, 1.0)
-        wanted = [w - outward * x for w, x in zip(wanted, lead, strict=True)]
-    change = math.dist(wanted, velocity) + 1e-12
-    share = min(elapsed * min(4 / LAG, limits.acceleration / change), 1.0)
-    return [v + share * (w - v) for v, w in zip(velocity, wanted, strict=True)]
 
 
 class Targets:
@@ -85,13 +30,13 @@ class Targets:
         self._readers = {part: bus.reader(topic) for part, topic in POSE_TARGETS.items()}
         self.problems: dict[str, str] = {}  # by part: why its last target was ignored
         self._frame = ODOM  # of the references
-        self._goals: dict[str, tuple[str, Pose]] = {}
+        self._streams: dict[str, TargetStream] = {}
         self._filters: dict[str, ReferenceFilter] = {}
         self._references: dict[str, Pose] = {}
         self._last_step: dict[str, tuple[float, str, Pose]] = {}
 
     def forget(self) -> None:
-        for table in (self._goals, self._filters, self._references, self._last_step):
+        for table in (self._streams, self._filters, self._references, self._last_step):
             table.clear()
 
     def discard_unread(self, why: str = "") -> None:
@@ -108,7 +53,8 @@ class Targets:
         self.forget()
         self._frame = frame
         for part, pose in hands.items():
-            self._goals[part], self._filters[part] = (frame, pose), ReferenceFilter(pose)
+            self._streams[part] = TargetStream(-math.inf, frame, pose)
+            self._filters[part] = ReferenceFilter(pose)
 
     def listen(self, time: float, parts: Collection[str], heading: Pose) -> None:
         """Take the new targets of `parts`, and note why any other was ignored."""
@@ -123,25 +69,41 @@ class Targets:
                 self._take(time, part, target.frame, _pose_of(target), heading)
                 self.problems.pop(part, None)
 
-    def goals(self, elapsed: float, measured: Mapping[str, Pose], heading: Pose) -> Goals:
-        poses, twists, targets, walking = {}, {}, {}, self._frame == HEADING
-        for part, (frame, goal) in self._goals.items():
+    def goals(
+        self,
+        time: float,
+        elapsed: float,
+        measured: Mapping[str, Pose],
+        heading: Pose,
+        speed_limit: float,
+    ) -> Goals:
+        """Advance the references. `speed_limit` (m/s) is for the hands alone."""
+        poses, twists, accelerations, targets = {}, {}, {}, {}
+        walking = self._frame == HEADING
+        for part, stream in self._streams.items():
             if part in FEET:
-                poses[part] = goal
+                poses[part] = stream.pose
                 continue
             now = heading.actInv(measured[part]) if walking else measured[part]
             if part not in self._filters:
                 self._filters[part] = ReferenceFilter(now)
-            smoother = self._filters[part]
-            goal = goal if frame == self._frame else heading.actInv(goal)
-            poses[part] = self._references[part] = smoother.step(elapsed, goal, now)
+            smoother, limit = self._filters[part], speed_limit if part in HANDS else DEFAULT
+            before, share = smoother.twist, feed_forward(limit)
+            goal, twist = stream.extrapolated(time, share)
+            if stream.frame != self._frame:
+                goal = heading.actInv(goal)
+                twist = None if twist is None else _rotated(heading.rotation.T, twist)
+            poses[part] = self._references[part] = smoother.step(elapsed, goal, now, limit, twist)
             twists[part] = smoother.twist
+            if share:
+                change = (smoother.twist - before) * (share / elapsed)
+                accelerations[part] = _rotated(heading.rotation, change) if walking else change
             if part in HANDS:
                 targets[part] = heading * goal if walking else goal
             if walking:
                 poses[part] = heading * poses[part]
-                twists[part] = smoother.twist.reshape(2, 3).dot(heading.rotation.T).ravel()
-        return Goals(poses, twists, targets=targets)
+                twists[part] = _rotated(heading.rotation, smoother.twist)
+        return Goals(poses, twists, targets=targets, accelerations=accelerations)
 
     def _take(self, time: float, part: str, frame: str, pose: Pose, heading: Pose) -> None:
         if part in FEET:  # or a repeated "0.3 m ahead" would run away, as the base follows
@@ -151,7 +113,14 @@ class Targets:
                 return
         if frame == HEADING and self._frame == ODOM:
             frame, pose = ODOM, heading * pose
-        self._goals[part] = frame, pose
+        if (stream := self._streams.get(part)) and stream.frame == frame:
+            stream.hear(time, pose)
+        else:
+            self._streams[part] = TargetStream(time, frame, pose)
+
+
+def _rotated(rotation: Floats, twist: Floats) -> Floats:
+    return twist.reshape(2, 3).dot(rotation.T).ravel()
 
 
 def _pose_of(target: PoseTarget) -> Pose:

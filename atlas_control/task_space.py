@@ -20,7 +20,8 @@ from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.topics import FEET, TORSO
+from atlas_core.msgs.speed_limit import HandSpeedLimit
+from atlas_core.msgs.topics import FEET, SPEED_LIMIT, TORSO
 from atlas_core.msgs.types import HEADING, ODOM, JointState, Offer
 from atlas_core.robot import Robot
 from atlas_core.rotations import wrap_where
@@ -40,7 +41,7 @@ class TaskSpace:
         self, robot: Robot, bus: Bus, estimator: StateEstimator, raise_fault: RaiseFault
     ) -> None:
         self._robot, self._estimator, self._raise = robot, estimator, raise_fault
-        self.targets = Targets(bus)
+        self.targets, self.speed_limit = Targets(bus), HandSpeedLimit(bus)
         self._solver = cache(lambda legs: WholeBodyController(robot, legs=legs))
         self._running: WholeBodyController | None = None
         self.has_legs = False
@@ -90,6 +91,8 @@ class TaskSpace:
 
     def release(self) -> None:
         if self._running is not None:
+            if self._rising is None:  # or a limit that is meant for the next behavior would be lost
+                self.speed_limit.fall_back()
             self._running, self.has_legs, self._rising = None, False, None
             self.targets.forget()
 
@@ -116,6 +119,7 @@ class TaskSpace:
         posture[self._trunk] = self._robot.home[self._trunk]
         self._rising = Goals(self._squaring_step(self._running), posture=posture)
         self.targets.forget()
+        self.speed_limit.fall_back()
 
     def claim(self, state: JointState) -> Claim | None:
         """Solve the QP if it is due, and return the claim for its joints. A failure is a fault."""
@@ -123,12 +127,14 @@ class TaskSpace:
             return None
         if not self._due(state.stamp):
             return self._claim
+        elapsed = max(PERIOD, self._robot.period)
+        solver.limit_speed(self.speed_limit.value, elapsed)
         if (goals := self._rising) is None:
             heading = solver.heading()
-            if self._listen_due(state.stamp):
+            if self._listen_due(state.stamp) or self.speed_limit.is_raised:
                 self.targets.listen(state.stamp, self._parts, heading)
-            elapsed = max(PERIOD, self._robot.period)
-            goals = self.targets.goals(elapsed, solver.poses(), heading)
+            poses = solver.poses()
+            goals = self.targets.goals(state.stamp, elapsed, poses, heading, solver.speed_limit)
         try:
             setpoint = solver.step(state, goals)
         except NoSolution as error:
@@ -144,6 +150,8 @@ class TaskSpace:
         ignored = {
             f"targets/{part}": f"ignored: {why}" for part, why in self.targets.problems.items()
         }
+        if problem := self.speed_limit.problem:
+            ignored[SPEED_LIMIT.name] = f"ignored: {problem}"
         far = self._running.out_of_reach() if self._running else []
         return ignored | {"out_of_reach": ", ".join(far)}
 

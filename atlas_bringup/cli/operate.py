@@ -96,7 +96,7 @@ def status(arguments: argparse.Namespace) -> None:
     lines = [f"mode        {values['mode']}", f"behavior    {behavior.name} {behavior.message}"]
     lines += [f"FAULT       {name}: {cause}" for name, cause in faults.items()]
     notes = ["battery", "hottest", "waiting", "derated", "limited", "joint_targets", "out_of_reach"]
-    notes += [key for key in values if key.startswith("targets/")]
+    notes += ["speed_limit", *(key for key in values if key.startswith("targets/"))]
     lines += [f"{key:11} {values[key]}" for key in notes if key in values]
     warnings = [node.get("warning") for node in nodes.values()]
     lines += [f"warning     {warning}" for warning in warnings if warning]

@@ -235,6 +235,8 @@ class ConsoleNode:
                 teleop.look_at_work()
             case requests.Squeeze(hand=hand, share=share):
                 teleop.squeeze(hand, share)
+            case requests.LimitSpeed(speed=speed):
+                teleop.limit_speed(speed)
             case requests.Look(yaw=yaw, pitch=pitch):
                 teleop.look(yaw, pitch)
             case requests.EpisodeRequest(action="begin", prompt=prompt):
@@ -291,6 +293,7 @@ class ConsoleNode:
         self._drive(None)
         self._prompter.forget()
         self._teleop.hold(why)
+        self._teleop.restore_speed_limit()
         self._teleop.cut_off.clear()
         self._teleop.trackers.forget_calibration(ROOM)
         self._reporting(partial(self._episodes.close, why))
@@ -305,6 +308,7 @@ class ConsoleNode:
             "held": teleop.held,
             "gaze": teleop.gaze(),
             "head": teleop.head(),
+            "speed_limit": teleop.speed_limit.value,
             "grip": {hand: teleop.grip(hand) for hand in topics.HANDS},
             "grasp": self._telemetry.grasp(),
         }

@@ -146,6 +146,13 @@ class Look(Record):
     pitch: Small
 
 
+class LimitSpeed(Record):
+    """Sets the hands' speed limit, in m/s."""
+
+    type: Literal["limit_speed"]
+    speed: float
+
+
 class EpisodeRequest(Record):
     """Begins, keeps or discards a recorded episode."""
 
@@ -157,7 +164,7 @@ class EpisodeRequest(Record):
 
 PageRequest: TypeAlias = (
     Ack | Watch | Button | Start | Push | Height | Prompt | Follow | Track | Drag | Squeeze | Look
-) | (EpisodeRequest | GoTo | ApproachRequest | MissionRequest)
+) | (EpisodeRequest | GoTo | ApproachRequest | MissionRequest | LimitSpeed)
 _REQUESTS = TypeAdapter[PageRequest](Annotated[PageRequest, Field(discriminator="type")])
 
 

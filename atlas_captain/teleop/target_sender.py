@@ -12,6 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.command_columns import FRAME
+from atlas_core.msgs.speed_limit import finger_speed_up
 from atlas_core.msgs.task_command import Proprioception, command_columns
 from atlas_core.msgs.types import HEADING, ODOM, JointValues, PoseTarget
 from atlas_core.robot import Robot
@@ -21,7 +22,7 @@ from atlas_core.rotations import yaw_rotation
 OPEN, CLOSED = "open", "closed"  # poses of the robot file
 NEAR = 0.03, 0.15  # m and rad within which a part has reached its target
 JOINT_SPEED = 2.0  # rad/s; the controller is slower, and a dataset should have no jumps
-JOINT_PERIOD = 0.015  # s; the controller looks no more often
+JOINT_PERIOD = 0.015  # s; the controller looks no more often, unless the speed limit is raised
 
 
 class TargetSender:
@@ -108,10 +109,12 @@ class TargetSender:
             self.look(*self.gaze())
             self._angles |= {name: self._goals[name] for name in self._neck}
 
-    def step(self, now: float) -> None:
-        if not self._goals or (elapsed := now - self._stepped) < JOINT_PERIOD:
+    def step(self, now: float, speed_limit: float) -> None:
+        """Send the next joint targets, if they are due."""
+        elapsed, speed_up = now - self._stepped, finger_speed_up(speed_limit)
+        if not self._goals or elapsed < JOINT_PERIOD / speed_up:
             return
-        self._stepped, reach = now, JOINT_SPEED * min(elapsed, 0.1)
+        self._stepped, reach = now, JOINT_SPEED * speed_up * min(elapsed, 0.1)
         for name, goal in self._goals.items():
             if name not in self._angles:
                 self._angles[name] = float(self._row()[self._columns.joints[name]])

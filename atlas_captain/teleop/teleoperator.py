@@ -15,6 +15,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
+from atlas_core.msgs.speed_limit import DEFAULT, HandSpeedLimit
 from atlas_core.msgs.topics import CHEST, FEET, HEAD, TORSO
 from atlas_core.msgs.types import Reply
 from atlas_core.robot import Robot
@@ -34,6 +35,8 @@ class Teleoperator:
     def __init__(self, robot: Robot, bus: Bus) -> None:
         self._robot, self._bus, self.trackers = robot, bus, Trackers()
         self._readers = {name: bus.reader(topic) for name, topic in topics.TRACKERS.items()}
+        self.speed_limit = HandSpeedLimit(bus, sends=True)
+        self._has_raised_limit = False
         self._clutches: dict[str, Clutch] = {}
         self._drags: dict[str, tuple[Pose, float]] = {}  # where each began, and the robot's yaw
         self._behavior: Behavior | None = None
@@ -72,6 +75,9 @@ class Teleoperator:
         self.cut_off.update(self._drags)
         self._clutches, self._drags, self._looks = {}, {}, False
         self._squeezed, self._is_aimed = {}, False
+        if self._behavior:
+            self.speed_limit.fall_back()
+            self._has_raised_limit = False
         self._behavior = behavior if behavior and behavior.whole_body_groups else None
         if self._behavior or "command" in vars(self):
             self.command.start_over(walking=bool(behavior and behavior.policy_groups))
@@ -117,6 +123,19 @@ class Teleoperator:
         """Let go, since the LBM or a mission will move the parts and the fingers from now on."""
         self.let_go()
         self._squeezed = {}
+        self.restore_speed_limit()
+
+    def limit_speed(self, limit: float) -> None:
+        """Set the hands' speed limit (m/s)."""
+        self._parts_or_refusal()
+        self.speed_limit.send(limit)
+        self._has_raised_limit = self.speed_limit.is_raised
+
+    def restore_speed_limit(self) -> None:
+        """Take back a limit that the operator raised, which whoever comes next does not expect."""
+        if self._has_raised_limit and self.speed_limit.is_raised:
+            self.speed_limit.send(DEFAULT)
+        self._has_raised_limit = False
 
     def hold(self, why: str) -> None:
         """Release everything and stop the robot's parts where they are, for the reason `why`."""
@@ -184,6 +203,7 @@ class Teleoperator:
     def listen(self, now: float) -> None:
         """Read the trackers' topics. `now` is monotonic."""
         self.now = now
+        self.speed_limit.listen()
         for name, read in self._readers.items():
             if heard := read():
                 pose = pose_of([*heard.position, *heard.orientation])
@@ -201,7 +221,7 @@ class Teleoperator:
             self.look(wrap(matrix_yaw(rotation) - self._straight_ahead()), pitch)
         if self._behavior:
             with suppress(AtlasError):
-                self.command.step(self.now)
+                self.command.step(self.now, self.speed_limit.value)
 
     def _anchor(self, name: str) -> Pose:
         self._drags.pop(_part_of(name), None)

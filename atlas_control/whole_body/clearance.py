@@ -186,17 +186,17 @@ class Clearance:
         home = self._at_home
         return np.minimum(margins, np.where(self.is_sweep, home - HOME_PLAY, home / 2))
 
-    def near(self, position: Floats) -> PairDistances:
-        """The pairs that are near at these joint positions. The base's pose does not matter."""
+    def near(self, position: Floats, within: float = NEAR) -> PairDistances:
+        """The pairs `within` this distance (m) at these joint positions, whatever the base does."""
         self._place(position)
         if (np.abs(position - self._fitted) * self._is_finger).max() > REFIT_ANGLE:
             self._refit(position)
         self._at_least -= self._levers_of_pairs.dot(np.abs(position - self._last))
         self._last = position.copy()
         pairs, witnesses, result = list[int](), list[float](), self._result
-        for pair in (self._at_least < NEAR).nonzero()[0].tolist():
+        for pair in (self._at_least < within).nonzero()[0].tolist():
             distance = self._at_least[pair] = self._distance(*self._pairs[pair])
-            if distance < NEAR:
+            if distance < within:
                 x, y, z = result.getNearestPoint1().tolist()
                 a, b, c = result.normal.tolist()
                 pairs.append(pair)

@@ -61,12 +61,12 @@ class JointLimits:
     """Brakes each joint before the ends of its range (rad), and at its top speed (rad/s)."""
 
     def __init__(self, lower: Floats, upper: Floats, speed: Floats) -> None:
-        self.lower, self.upper, self._speed = lower, upper, speed
+        self.lower, self.upper, self.speed = lower, upper, speed
 
     def add(self, qp: QpBuilder, dynamics: Dynamics) -> None:
         position, velocity = dynamics.joint_position, dynamics.joint_velocity
-        down = _slack(position - self.lower, velocity, self._speed)
-        up = _slack(self.upper - position, -velocity, self._speed)
+        down = _slack(position - self.lower, velocity, self.speed)
+        up = _slack(self.upper - position, -velocity, self.speed)
         qp.bound(dynamics.driven, -down, up, SOFT)
 
 

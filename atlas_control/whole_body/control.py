@@ -24,9 +24,10 @@ from atlas_control.whole_body.obstacles import Floor, SelfCollision
 from atlas_control.whole_body.problem import QpBuilder, solve
 from atlas_control.whole_body.reach import ReachTasks
 from atlas_control.whole_body.step_plan import StepPhase
-from atlas_control.whole_body.tasks import Goals
+from atlas_control.whole_body.tasks import Goals, feed_forward
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.speed_limit import DEFAULT, speed_up
 from atlas_core.msgs.topics import FEET
 from atlas_core.msgs.types import JointState
 from atlas_core.robot import Robot
@@ -34,7 +35,9 @@ from atlas_core.robot.end_stops import MARGIN
 from atlas_core.rotations import matrix_yaw, yaw_rotation
 
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
-ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed
+ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed; an arm's grows with the speed limit
+LIMIT_FALL = 4.0  # m/s² at which the speed limit comes down, so that a quick hand can still brake
+LOOKAHEAD = 0.08  # s of a quick hand's way in which obstacles count
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
 PRESSING = 0.6  # of a spring's most: a hand that is held back so hard has met something
 STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
@@ -57,6 +60,7 @@ class WholeBodyController:
         self.columns = dynamics.columns
         self._legs = LegGeometry(robot, dynamics) if dynamics.stands else None
         self._springs = JointImpedance(robot, dynamics)
+        self._is_leg = np.isin(dynamics.joints, robot.leg_joints)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
         self._passive = constraints.passive_joints(robot, dynamics)
@@ -76,6 +80,19 @@ class WholeBodyController:
         self._springs.start(state, last)
         self._stamp, self._goals = state.stamp, Goals()
         self._acceleration: Floats = np.zeros(self._dynamics.size)
+        self.speed_limit = 0.0  # m/s of the hands, as it acts now
+        self.limit_speed(DEFAULT, 0.0)
+
+    def limit_speed(self, limit: float, elapsed: float) -> None:
+        """Move `speed_limit` towards `limit` (m/s). It is raised only with both feet down."""
+        limit = limit if self.standing else min(limit, DEFAULT)
+        if self.speed_limit > DEFAULT:
+            limit = max(limit, self.speed_limit - LIMIT_FALL * elapsed)
+        if limit != self.speed_limit:
+            self.speed_limit = limit
+            self._joint_limits.speed = self._joint_speeds(limit)
+            for obstacle in self._obstacles:
+                obstacle.lookahead = LOOKAHEAD * feed_forward(limit)
 
     def step(self, state: JointState, goals: Goals) -> Floats:
         """The setpoint for the next `PERIOD`. Raises `NoSolution`, after which `start` is due."""
@@ -87,7 +104,8 @@ class WholeBodyController:
         )
         if not self.standing:
             self._planner.forget()
-        goals = self._planner.step(elapsed, goals, config, allowed=self._springs.strain < PRESSING)
+        allowed, pace = self._springs.strain < PRESSING, min(self.speed_limit / DEFAULT, 1.0)
+        goals = self._planner.step(elapsed, goals, config, allowed=allowed, pace=pace)
         waypoint = self._planner.waypoint
         if balance and balance.gait.recovering:  # arms and waist are needed to keep the balance
             goals = replace(goals, poses={}, posture=state.position)
@@ -95,6 +113,7 @@ class WholeBodyController:
         qp = QpBuilder(dynamics.size + 6 * len(dynamics.feet))
         motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
         hovering = balance is not None and balance.gait.phase is StepPhase.HOVER
+        self._reach.speed_limit = self.speed_limit
         self._reach.add(qp, elapsed, goals, waypoint, standing=self.standing, hovering=hovering)
         if balance:
             bias = bias - dynamics.generalised(observer.disturbance)
@@ -164,5 +183,10 @@ class WholeBodyController:
         for knee in self._legs.knees if self._legs else []:
             bend = KNEE_BEND * robot.home[columns[knee]]
             (lower if bend > 0 else upper)[knee] = bend
-        share = np.where(np.isin(self._dynamics.joints, robot.leg_joints), LEG_SPEED, ARM_SPEED)
-        return constraints.JointLimits(lower, upper, share * robot.no_load_speed[columns])
+        return constraints.JointLimits(lower, upper, self._joint_speeds(DEFAULT))
+
+    def _joint_speeds(self, speed_limit: float) -> Floats:
+        shares = np.where(self._is_leg, LEG_SPEED, ARM_SPEED)
+        for arm in self._springs.arms.values():
+            shares[arm] = min(ARM_SPEED * speed_up(speed_limit), LEG_SPEED)
+        return shares * self._robot.no_load_speed[self.columns]

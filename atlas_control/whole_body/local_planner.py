@@ -62,14 +62,19 @@ class LocalPlanner:
         self._errors: dict[str, float] = {}
         self._since_check, self._tries, self._checks_on_target = CHECK_PERIOD / 2, 0, 0
 
-    def step(self, elapsed: float, goals: Goals, config: Configuration, *, allowed: bool) -> Goals:
-        """Return the goals to follow instead. A new search begins only if `allowed`."""
-        self._elapsed, self._config, self._goals = elapsed, config, goals
+    def step(
+        self, elapsed: float, goals: Goals, config: Configuration, *, allowed: bool, pace: float
+    ) -> Goals:
+        """Return the goals to follow instead. A new search begins only if `allowed`.
+
+        Hands and paths move at `pace` times their usual speed.
+        """
+        self._elapsed, self._config, self._goals, self._pace = elapsed, config, goals, pace
         targets = {name: goals.targets[name] for name in self._arms if name in goals.targets}
         if targets.keys() != self._targets.keys() or any(map(self._has_moved, targets.items())):
             self.forget()
             self._targets = {name: target.copy() for name, target in targets.items()}
-        self._since_check += elapsed
+        self._since_check += elapsed * pace
         if targets and self._plan is None and self._since_check >= CHECK_PERIOD:
             self._check_progress(allowed)
         if self._plan is not None:
@@ -93,7 +98,8 @@ class LocalPlanner:
             twists.pop(name, None)
         for name in self._free:
             poses.pop(name, None)
-        return Goals(poses, twists, posture)
+        accelerations = {name: a for name, a in goals.accelerations.items() if name in twists}
+        return Goals(poses, twists, posture, accelerations=accelerations)
 
     def _has_moved(self, target: tuple[str, Pose]) -> bool:
         pose, known = target[1], self._targets[target[0]]
@@ -154,14 +160,14 @@ class LocalPlanner:
             for config in path.configs:
                 least, idle, near = math.inf, 0.0, HANDING_BACK if config is goal else PASSING
                 while (furthest := np.abs(way := ik.way_to(config, self._config)).max()) > near:
-                    left, idle = math.hypot(*way), idle + self._elapsed
+                    left, idle = math.hypot(*way), idle + self._elapsed * self._pace
                     if left < least - MIN_PROGRESS:
                         least, idle = left, 0.0
                     if idle > STUCK_TIME:
                         self.waypoint = Waypoint(self._config, np.zeros_like(way))
                         return False
                     fastest = min(max_rate(self._dynamics, way, config), GAIN) * furthest
-                    speed = min(speed + ACCELERATION * self._elapsed, fastest)
+                    speed = min(speed + ACCELERATION * self._elapsed, fastest * self._pace)
                     self.waypoint = Waypoint(config, way * (speed / furthest), speed / furthest)
                     yield
         self.waypoint = Waypoint(goal)

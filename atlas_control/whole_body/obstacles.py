@@ -1,12 +1,13 @@
 """Collision avoidance: velocity dampers between the robot's parts, and from hands to floor."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.clearance import Clearance, shapes_of
+from atlas_control.whole_body.clearance import NEAR, Clearance, shapes_of
 from atlas_control.whole_body.constraints import velocity_damper
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics, FrameMotion
 from atlas_control.whole_body.problem import QpBuilder
@@ -39,6 +40,7 @@ class Obstacle(ABC):
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
         self._last: tuple[Distances, Floats] | None = None
+        self.lookahead = 0.0  # s: what the hands would come near within this counts as near
 
     @abstractmethod
     def measure(self, position: Floats) -> Distances: ...
@@ -78,17 +80,22 @@ class SelfCollision(Obstacle):
             self._margins[np.array(between) >= LIMB_APART] = WALKING_MARGIN
             sweep = clearance.is_sweep
             self._margins[sweep] = clearance.allowing_home(self._margins)[sweep]
+        self._hands = [dynamics.frames[name] for name in HANDS if name in dynamics.frames]
         self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
         self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
     def measure(self, position: Floats) -> Distances:
-        gaps, dynamics = self._clearance.near(position), self._dynamics
+        dynamics, within = self._dynamics, NEAR
+        if self.lookahead:
+            within += self.lookahead * sum(math.hypot(*hand.velocity[:3]) for hand in self._hands)
+        gaps = self._clearance.near(position, within)
         distances = gaps.distances - self._margins[gaps.pairs]
         rows = gaps.jacobian.dot(self._to_velocity)
+        rates = rows.dot(dynamics.velocity)
         if len(distances) > MAX_PAIRS:
-            nearest = distances.argsort()[:MAX_PAIRS]
-            distances, rows = distances[nearest], rows[nearest]
-        return Distances(rows[:, dynamics.free], distances, rows.dot(dynamics.velocity))
+            nearest = (distances + self.lookahead * rates).argsort()[:MAX_PAIRS]
+            distances, rows, rates = distances[nearest], rows[nearest], rates[nearest]
+        return Distances(rows[:, dynamics.free], distances, rates)
 
 
 class Floor(Obstacle):
@@ -107,7 +114,7 @@ class Floor(Obstacle):
     def measure(self, position: Floats) -> Distances:
         hands = []
         for frame, outline in self._hands:
-            if frame.position[2] < LOW:
+            if frame.position[2] + self.lookahead * min(frame.velocity[2], 0.0) < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
                 x, y, z = corners[corners[:, 2].argsort()[:CORNERS]].T
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist

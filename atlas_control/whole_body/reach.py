@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pinocchio
@@ -13,6 +14,7 @@ from atlas_control.whole_body.local_planner import Waypoint
 from atlas_control.whole_body.problem import QpBuilder
 from atlas_control.whole_body.tasks import Goals, TaskGains
 from atlas_core.arrays import Floats, clip
+from atlas_core.msgs.speed_limit import DEFAULT, speed_up
 from atlas_core.msgs.topics import TORSO
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, wrap_where, yaw_rotation
@@ -31,6 +33,7 @@ POSTURE_SPEED = 1.2  # rad/s
 # damped, with these weights for each metre that it lacks from NEAR up to FAR.
 ARM_DAMPING, TRUNK_DAMPING = 0.5, 5.0
 NEAR, FAR = 0.008, 0.07  # m
+LATE = 0.03  # s by which a hand may trail its goal before that counts, at a raised speed limit
 TRIM_RATE, MAX_TRIM = 2.0, 0.008  # 1/s and m
 MISSED, PROGRESS, PATIENCE = 0.02, 0.005, 0.5  # m of error, m gained, and s in which to gain it
 
@@ -48,6 +51,7 @@ class ReachTasks:
         self._assigned: tuple[list[str], tuple[float, float]] | None = None
         self._best: dict[str, tuple[float, float]] = {}  # each frame's least error, and its age
         self.pull = 0j  # m, x + iy: what the hands lack, summed
+        self.speed_limit = DEFAULT  # m/s
 
     def out_of_reach(self) -> list[str]:
         return [name for name, (_, age) in self._best.items() if age > PATIENCE]
@@ -74,7 +78,7 @@ class ReachTasks:
             waist = STIFF_WAIST if hovering else STILL_WAIST
         if (names, waist) != self._assigned:
             self._assign(names, waist)
-        hand = HAND if standing else GENTLE_HAND
+        hand = _hand_gains(self.speed_limit) if standing else GENTLE_HAND
         for name in names:
             frame, pose, gains = dynamics.frames[name], goals.poses[name], hand
             position, rotation = pose.translation, pose.rotation
@@ -85,9 +89,12 @@ class ReachTasks:
             error = tasks.pose_error(frame, position, rotation)
             distance = tasks.error_norm(error)
             trim = self._trim(name, error, distance, elapsed)
-            tasks.track_frame(qp, frame, error + trim, gains, goals.twists.get(name))
+            twist, lead = goals.twists.get(name), goals.accelerations.get(name)
+            tasks.track_frame(qp, frame, error + trim, gains, twist, lead=lead)
             self._watch(name, distance, elapsed)
             if gains is hand:
+                if lead is not None and twist is not None:  # a quick hand is late, but not stuck
+                    distance -= LATE * tasks.feed_forward(self.speed_limit) * math.hypot(*twist[:3])
                 lacking, self.pull = max(lacking, distance), self.pull + complex(*error[:2])
         posture = self._home if goals.posture is None else goals.posture
         error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
@@ -123,6 +130,13 @@ class ReachTasks:
             self._best[name] = distance, 0.0
         else:
             self._best[name] = max(best, distance), age + elapsed
+
+
+@lru_cache(maxsize=1)
+def _hand_gains(speed_limit: float) -> TaskGains:
+    """A hand under a lowered limit must not exceed it to catch up."""
+    pace = speed_up(speed_limit)
+    return replace(HAND, speed=min(HAND.speed * pace, speed_limit), spin=HAND.spin * pace)
 
 
 def _nearly_upright(rotation: Floats) -> Floats:

@@ -13,6 +13,7 @@ import pinocchio
 from atlas_control.whole_body.dynamics import Dynamics, FrameMotion, Pose
 from atlas_control.whole_body.problem import QpBuilder
 from atlas_core.arrays import Floats
+from atlas_core.msgs.speed_limit import speed_up
 from atlas_core.robot import GRAVITY
 
 COM_WEIGHTS = np.array([400.0, 400.0])
@@ -37,6 +38,12 @@ class Goals:
     twists: Mapping[str, Floats] = field(default_factory=dict)  # m/s and rad/s, in odom's axes
     posture: Floats | None = None  # rad, for all the robot's joints; home if absent
     targets: Mapping[str, Pose] = field(default_factory=dict)  # where the hands' poses will end
+    accelerations: Mapping[str, Floats] = field(default_factory=dict)  # to feed forward
+
+
+def feed_forward(speed_limit: float) -> float:
+    """Return how far the hands anticipate: from 0 at the default limit, to 1 at twice that."""
+    return min(speed_up(speed_limit) - 1, 1.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,6 +89,7 @@ JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
 HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "torso"
 POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}
 GRIP_FORCE = Topic("targets/grip_force", codecs.NUMBER)
+SPEED_LIMIT = Topic("targets/speed_limit", codecs.NUMBER)
 PROMPT, PROMPT_SPEED = Topic("prompt", codecs.TEXT), Topic("prompt_speed", codecs.NUMBER)
 PROMPT_CHECK = Topic("prompt_check", codecs.TEXT)
 HEAD, CHEST = "head", "chest"

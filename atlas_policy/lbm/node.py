@@ -14,6 +14,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.camera_feed import CameraFeed
 from atlas_core.msgs.command_columns import Columns
+from atlas_core.msgs.speed_limit import DEFAULT, HandSpeedLimit
 from atlas_core.msgs.task_command import CommandSender, overheard_joints
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.msgs.types import Level, Status
@@ -74,6 +75,8 @@ class LbmNode:
         self._robot, self._rate = robot, source.embodiment.rate
         self._sensors = EmbodimentSensors(source.embodiment, robot, bus)
         self._send = CommandSender(columns, bus)
+        self._speed_limit = HandSpeedLimit(bus, sends=True)
+        self._raised_to: float | None = None  # the hands' speed limit, while a task has raised it
         self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
         self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
@@ -114,6 +117,7 @@ class LbmNode:
                     self._play(self._queue, self._feed, time)
         except AtlasError as error:
             self._end(time, "failed", str(error))
+        self._make_way_for(self._speed if self._queue and self._columns.poses else 1.0)
         return True
 
     def status(self) -> Status:
@@ -140,6 +144,9 @@ class LbmNode:
             runs = status.name == self._behavior and status.values["state"] == "running"
             self._behavior_run = status.values["run"] if runs else None
         self._track_grip(reset=self._behavior_run != before)
+        self._speed_limit.listen()
+        if before and self._behavior_run != before:
+            self._speed_limit.fall_back()
         if self._feed and self._behavior_run != before:
             self._feed.close()
             self._feed = None
@@ -175,6 +182,15 @@ class LbmNode:
         limit = min(MAX_SPEED, max(max_speed_for(self._latency, self._rate), 1))
         if not 1 <= self._speed <= limit:
             raise AtlasError(f"the speed must be from 1 to {limit:.2g}, not {self._speed:g}")
+
+    def _make_way_for(self, speed: float) -> None:
+        """Set the hands' limit for this playback speed, unless somebody else has set it."""
+        limit, wanted = self._speed_limit, DEFAULT * speed
+        if limit.value in (DEFAULT, self._raised_to) and limit.value != wanted:
+            limit.send(wanted)
+            self._raised_to = wanted
+        elif limit.value != self._raised_to:
+            self._raised_to = None
 
     def _play(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
         self._check_speed()

@@ -8,6 +8,7 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult, rotate_vector
 
 from atlas_captain.teleop.teleoperator import Teleoperator
+from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
 from atlas_core.rotations import angle_between
@@ -95,6 +96,21 @@ def test_foot_trackers_make_the_biped_step_crouch_and_stand_on_one_foot(biped_st
         operator.wait(0.2)
         assert truth.lowest_point("right_foot") > 0.1
     assert (operator.run.mode, truth.is_on_floor("left_foot")) == ("whole_body", True)
+
+
+def test_an_operator_raises_the_speed_limit_until_something_else_takes_the_hands(operator):
+    teleop, limit = operator.teleop, operator.run.controller.controller.task_space.speed_limit
+    with pytest.raises(AtlasError, match="not 4"):
+        teleop.limit_speed(4.0)
+    teleop.limit_speed(3.0)
+    before = operator.where("left_hand")
+    teleop.squeeze("left_hand", 1.0)
+    operator.move("left_hand", (0.3, 0, 0.4), 0.3)
+    assert math.dist(operator.where("left_hand"), before) > 0.35
+    assert teleop.command.closure("left_hand") > 0.9
+    teleop.hand_over()
+    operator.wait(0.04)
+    assert limit.value == 1
 
 
 def test_hands_and_head_follow_one_to_one_and_only_while_the_clutch_is_in(operator):

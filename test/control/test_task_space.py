@@ -9,7 +9,7 @@ import pinocchio
 import pytest
 from task_runs import following, make_unsolvable, place
 
-from atlas_control.targets import ANGULAR, LINEAR, ReferenceFilter
+from atlas_control.reference_filter import ANGULAR, LINEAR, ReferenceFilter
 from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.problem import NoSolution, Problem, solve
 from atlas_core.errors import AtlasError

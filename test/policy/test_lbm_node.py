@@ -68,6 +68,18 @@ def test_chunks_join_without_a_gap_or_a_jump(stack, speed):
     assert rig.steps[4:] == pytest.approx(speed)
 
 
+@pytest.mark.parametrize(("theirs", "during"), [(1.0, 2.0), (0.5, 0.5), (3.0, 3.0)])
+def test_a_quick_task_raises_the_hands_limit_unless_somebody_has_set_it(stack, theirs, during):
+    rig = Rig(stack)
+    limit = rig.run.controller.controller.task_space.speed_limit
+    rig.run.send(topics.SPEED_LIMIT, theirs)
+    rig.run.send(topics.PROMPT_SPEED, 2.0)
+    rig.prompt("raise", 0.2)
+    assert limit.value == during
+    rig.prompt("stop", 0.1)
+    assert limit.value == theirs
+
+
 def test_the_prompt_changes_in_mid_task_and_the_task_ends_when_the_model_says_so(stack):
     rig = Rig(stack, top=1.0)
     rig.prompt("lower", 0.5)

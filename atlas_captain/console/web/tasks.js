@@ -22,6 +22,7 @@ export function wireTasks(link) {
   $("calibrate").onclick = () => send("calibrate");
   $("follow").onclick = () => send("follow", { engaged: !link.frame?.teleop.engaged.length });
   $("yaw").oninput = $("pitch").oninput = () => send("look", { yaw: -$("yaw").valueAsNumber, pitch: $("pitch").valueAsNumber });
+  $("speed-limit").oninput = () => send("limit_speed", { speed: $("speed-limit").valueAsNumber });
   for (const slider of grips()) slider.oninput = () => send("squeeze", { hand: slider.dataset.hand, share: slider.valueAsNumber });
 }
 
@@ -43,6 +44,8 @@ export function showTeleoperation({ teleop }) {
   write($("follow"), engaged.length ? "Release" : "Engage");
   mirror($("yaw"), -head[0]);
   mirror($("pitch"), head[1]);
+  mirror($("speed-limit"), teleop.speed_limit);
+  write($("speed-limit-label"), `up to ${teleop.speed_limit.toFixed(1)} m/s`);
   for (const slider of grips()) {
     mirror(slider, grip[slider.dataset.hand]);
     slider.parentElement.classList.toggle("grasping", grasp[slider.dataset.hand] > 0);
