@@ -29,7 +29,7 @@ setup(
         "atlas_core": ["robots/*", "ros/*.xml"],
         "atlas_learn": ["tasks/*/*.yaml"],
         "atlas_policy": ["behaviors/*.*", "behaviors/*/*", "lbm/*.onnx"],
-        "atlas_sim": ["scenes/*.xml", "scenes/parts/*.xml", "tasks/*.yaml"],
+        "atlas_sim": ["loads/*.yaml", "scenes/*.xml", "scenes/parts/*.xml", "tasks/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

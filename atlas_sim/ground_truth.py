@@ -132,8 +132,11 @@ class GroundTruth:
     @property
     def weight(self) -> float:
         """The force of gravity on the robot, in N."""
-        mass = self._model.body(self.robot.urdf.base).subtreemass[0]
-        return float(-self._model.opt.gravity[2] * mass)
+        return self.weight_of(self.robot.urdf.base)
+
+    def weight_of(self, body: str) -> float:
+        """Returns the force of gravity (N) on a body and on those that it carries."""
+        return float(-self._model.opt.gravity[2] * self._model.body(body).subtreemass[0])
 
     @property
     def charge(self) -> float:
@@ -386,10 +389,7 @@ class GroundTruth:
             contacts = np.ones(self._data.ncon, bool)
         if not contacts.any():
             return {}
-        # The plant leaves its contacts unsolved, and solving them in place would change the run.
-        model, data = self._model, self._scratch
-        mujoco.mj_copyData(data, model, self._data)
-        mujoco.mj_forwardSkip(model, data, mujoco.mjtStage.mjSTAGE_VEL, 1)
+        model, data = self._model, self._solved()
         forces, wrench = defaultdict[tuple[str, ...], float](float), np.empty(6)
         for contact in np.flatnonzero(contacts):
             mujoco.mj_contactForce(model, data, contact, wrench)
@@ -398,6 +398,24 @@ class GroundTruth:
             names += [flex_name(model, flex) for flex in sorted(flexes[flexes >= 0])]
             forces[tuple(names)] += float(wrench[0])
         return dict(forces)
+
+    def forces_on(self, body: str) -> dict[str, Floats]:
+        """Returns the force (N, in the world) on an object from each link that presses on it."""
+        pairs, forces = self._pairs, defaultdict[str, Floats](lambda: np.zeros(3))
+        contacts, sides = np.nonzero(self.robot_geoms[pairs] & self.geoms_of(body)[pairs[:, ::-1]])
+        data, wrench = self._solved() if contacts.size else self._data, np.empty(6)
+        for contact, side in zip(contacts, sides, strict=True):
+            mujoco.mj_contactForce(self._model, data, contact, wrench)
+            if wrench[0] > 0:  # it acts on the second geom
+                force = wrench[:3] @ data.contact.frame[contact].reshape(3, 3)
+                forces[self._link_of(pairs[contact, side])] += -force if side else force
+        return dict(forces)
+
+    def _solved(self) -> mujoco.MjData:
+        """The plant leaves its contacts unsolved, and solving them there would change the run."""
+        mujoco.mj_copyData(self._scratch, self._model, self._data)
+        mujoco.mj_forwardSkip(self._model, self._scratch, mujoco.mjtStage.mjSTAGE_VEL, 1)
+        return self._scratch
 
     def _hardest(self, contacts: Mask) -> tuple[tuple[str, ...], float]:
         return max(self.contact_forces(contacts).items(), key=itemgetter(1), default=((), 0.0))

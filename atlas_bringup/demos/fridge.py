@@ -9,8 +9,8 @@ from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import StepReport, run_mission
 from atlas_core.errors import AtlasError
 from atlas_core.rotations import tilt_of
+from atlas_sim.loads.placed import UPRIGHT
 from atlas_sim.scene_copy import SceneCopy
-from atlas_sim.scenes.fridge import UPRIGHT
 from atlas_stack.stack import Stack
 from atlas_stack.world import plant_for
 

@@ -6,8 +6,8 @@ To add one, write its `Trial` in a file of the same name, and give it a row here
 from collections.abc import Callable
 
 from atlas_eval.scenarios.carry import CarryTrial
+from atlas_eval.scenarios.carrying import CarryingTrial
 from atlas_eval.scenarios.endurance import EnduranceTrial
-from atlas_eval.scenarios.fridge import FridgeTrial
 from atlas_eval.scenarios.lbm import LbmTrial
 from atlas_eval.scenarios.navigation import NavigationTrial
 from atlas_eval.scenarios.one_foot import OneFootTrial
@@ -24,6 +24,7 @@ from atlas_eval.scenarios.turn_torso import TurnTorsoTrial
 from atlas_eval.scenarios.walk import WalkTrial
 from atlas_eval.trial import EvalRequest, Trial
 from atlas_policy.library import LoadedBehavior
+from atlas_sim.loads import LOADS
 from atlas_stack.stack import Stack
 
 Fits = Callable[[LoadedBehavior, EvalRequest], bool]
@@ -43,10 +44,11 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "stairs": StairsTrial,
     "step": StepTrial,
     "turn_torso": TurnTorsoTrial,
+    **dict.fromkeys(LOADS, CarryingTrial.named),  # fridge, box_hug, …
 }
 # Any other name, or a file, is a behavior. The first row that fits it gives its trial.
 BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
-    (lambda it, _: it.behavior.load is not None, FridgeTrial),  # fridge
+    (lambda it, _: it.behavior.load is not None, CarryingTrial),
     (
         lambda it, _: it.policy.contract.duration is not None,
         TrackingTrial.of,

@@ -1,4 +1,4 @@
-"""The worlds that a robot can be put in. Each is an MJCF file, except for generated terrain."""
+"""The worlds that a robot can be put in. Each is an MJCF file, except for terrain and loads."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ import mujoco
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.robot import Robot
 from atlas_core.robot.specs import FLOOR
+from atlas_sim.loads import LOADS, read_load
+from atlas_sim.loads.placed import PlacedLoad
 from atlas_sim.scenes.backdrop import flat
 from atlas_sim.scenes.mjcf import attach_scene
 from atlas_sim.scenes.terrain import Staircase, add_rough, add_stairs
@@ -14,7 +16,8 @@ from atlas_sim.scenes.terrain import Staircase, add_rough, add_stairs
 __all__ = ["FLOOR", "SCENES", "add_scene", "flat"]
 
 FOLDER = Path(__file__).parent
-GENERATED = ("flat", "rough", "stairs")
+LOAD_SCENES = tuple(name for name in LOADS if not (FOLDER / f"{name}.xml").exists())
+GENERATED = ("flat", "rough", "stairs", *LOAD_SCENES)
 SCENES = (*GENERATED, "workshop", *sorted(file.stem for file in FOLDER.glob("*.xml")))
 
 
@@ -26,6 +29,8 @@ def add_scene(spec: mujoco.MjSpec, robot: Robot, scene: str, seed: int) -> list[
         add_rough(spec, robot, seed)
     elif scene == "stairs":
         add_stairs(spec, Staircase())
+    elif scene in LOAD_SCENES:
+        PlacedLoad.average(read_load(scene)).build(spec)
     return geoms
 
 

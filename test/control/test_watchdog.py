@@ -13,8 +13,9 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.plant_port import PlantPort, damping, is_passive
 from atlas_core.msgs.types import KP, POSITION, ImuSample, JointCommand, JointState, torque_of
 from atlas_sim.emulators.ros2_control import Ros2ControlEmulator
+from atlas_sim.loads import read_load
+from atlas_sim.loads.placed import PlacedLoad
 from atlas_sim.props import PROP
-from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import LocalBus, Lockstep
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -260,7 +261,7 @@ def test_a_flip_is_finished_without_a_controller(biped_stack):
 
 
 def test_a_load_is_set_down_without_a_controller(biped_stack):
-    run = Lockstep(biped_stack, edit_spec=Fridge((-BEHIND, 0.0, 0.0)).build)
+    run = Lockstep(biped_stack, edit_spec=PlacedLoad.average(read_load("fridge")).build)
     run.start("balance")
     run.run(0.5)
     run.start("fridge")

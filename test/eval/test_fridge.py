@@ -10,8 +10,9 @@ from atlas_core.rotations import wrap
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest
 from atlas_policy.library import SHIPPED, load_behavior
+from atlas_sim.loads import read_load
+from atlas_sim.loads.placed import PlacedLoad
 from atlas_sim.props import PROP
-from atlas_sim.scenes.fridge import BEHIND, Fridge
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
@@ -20,8 +21,8 @@ from atlas_stack.stack import Stack
 LIFT_TIME = 10.0  # s
 
 
-def lifting(stack, seconds, behind=BEHIND):
-    run = Lockstep(stack, edit_spec=Fridge((-behind, 0.0, 0.0)).build)
+def lifting(stack, seconds, behind=0.49):
+    run = Lockstep(stack, edit_spec=PlacedLoad.average(read_load("fridge"), (-behind, 0, 0)).build)
     run.start("balance")
     run.run(0.5)
     run.start("fridge")

@@ -9,9 +9,10 @@ import pytest
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_sim.ground_truth import GroundTruth
+from atlas_sim.loads import read_load
+from atlas_sim.loads.placed import PlacedLoad
 from atlas_sim.model import model_figures
 from atlas_sim.plant import Plant, build_model
-from atlas_sim.scenes.fridge import Fridge
 
 WEDGE = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 HILL = '<hfield name="hill" nrow="2" ncol="2" size="4 4 0.2 0.1" elevation="0 1 0 1"/>'
@@ -158,5 +159,5 @@ def test_the_scenes_fridge_is_the_average_of_the_trials(biped, name):
         contact = geom.size, geom.friction, geom.solref, geom.solimp, geom.priority
         return np.r_[body.mass, body.inertia, *contact, option.cone, option.noslip_iterations]
 
-    trial = build_model(biped, "flat", Fridge((1, 1, 0)).build)
+    trial = build_model(biped, "flat", PlacedLoad.average(read_load("fridge")).build)
     assert physics(build_model(biped, name), "fridge") == pytest.approx(physics(trial, "prop"))

@@ -5,9 +5,9 @@ from typing import Any
 
 from atlas_core.robot import Robot
 from atlas_learn import RATE
+from atlas_learn.tasks.fridge.ranges import BEHIND, FRIDGE
 from atlas_learn.tasks.residual_policy import driven_joints
 from atlas_policy.contract import Commands, Contract, Observation
-from atlas_sim.scenes.fridge import BEHIND, FRIDGE
 
 NAME = "fridge"
 ACTION_SCALE = 0.25  # rad, as the walker's is

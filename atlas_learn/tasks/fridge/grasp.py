@@ -13,10 +13,10 @@ from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.training_model import Grasp
 from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.lift import GRIPPED, RISEN, TURNED, Lift
+from atlas_learn.tasks.fridge.ranges import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 from atlas_learn.tasks.fridge.rewards import GraspState
 from atlas_learn.tasks.velocity.state import LocomotionState
 from atlas_policy.mirror import SCALAR, VECTOR, Mirror
-from atlas_sim.scenes.fridge import CENTRE_SHIFT, FRIDGE, SIZE_ERROR
 
 NEAR_FLOOR = 0.02  # m
 LEEWAY = 0.02  # m; put back any nearer the feet than the animation has it, it may land on a heel

@@ -14,7 +14,7 @@ from atlas_learn import RATE
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.geometry import Z
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_sim.scenes.fridge import FRIDGE
+from atlas_learn.tasks.fridge.ranges import FRIDGE
 
 ANIMATION = Path(__file__).with_name("lift.yaml")
 TURNED, DOWN, TOUCHING, GRIPPED, AIRBORNE, RISEN = 1.8, 3.3, 3.8, 4.1, 5.8, 8.7  # s, of its keys

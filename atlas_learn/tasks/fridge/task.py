@@ -26,6 +26,7 @@ from atlas_learn.tasks.fridge.commands import LiftCommandSampler
 from atlas_learn.tasks.fridge.grasp import GRASP, GRASP_MIRROR, GraspStateReader, privileged_grasp
 from atlas_learn.tasks.fridge.lift import GRIPPED, Lift
 from atlas_learn.tasks.fridge.network import CUES, FridgePolicy, LiftFeedForward, PhaseExperts
+from atlas_learn.tasks.fridge.ranges import FRIDGE
 from atlas_learn.tasks.fridge.rewards import REWARDS, WALKING_REWARDS, GraspState, bump, has_failed
 from atlas_learn.tasks.velocity.gait import Gait
 from atlas_learn.tasks.velocity.recipe import BUILT_IN, read_gait_recipe
@@ -37,7 +38,6 @@ from atlas_learn.tasks.velocity.state import (
     privileged_locomotion,
 )
 from atlas_policy.mirror import SCALAR, Mirror
-from atlas_sim.scenes.fridge import FRIDGE
 
 # Weak motors, soft gains and a slippery grip teach what a heavier fridge would.
 RANGES = DomainRandomization(
