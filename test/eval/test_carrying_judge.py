@@ -129,18 +129,11 @@ def test_a_part_must_bear_or_touch_for_long_enough(racked, part, carrying, looks
     assert failure in verdict if failure else verdict is None
 
 
-@pytest.mark.parametrize(
-    ("goal", "failure"),
-    [(-4.97, "the arms and chest bore only 0% of the box"), (-4.7, "its support")],
-)
-def test_a_box_must_end_on_the_other_table_and_may_not_fly_there(biped, goal, failure):
+@pytest.mark.parametrize(("aside", "failure"), [(0, "chest bore only 0%"), (1, "its support")])
+def test_a_box_must_end_on_the_other_table_and_may_not_fly_there(biped, aside, failure):
     plant = Plant(biped, "box_hug")
     judge, joint = LoadJudge(GroundTruth(plant), read_load("box_hug")), plant.data.joint(PROP)
-    for x, y, z, carrying in [
-        (0.5, 0, 1.3, 1),
-        (goal, 0, 1.3, 1),
-        (goal, 2 * (goal + 4.97) ** 0.5, 1.059, 0),
-    ]:
+    for x, y, z, carrying in [(0.5, 0, 1.3, 1), (-5, 0, 1.3, 1), (-5, aside, 1.059, 0)]:
         joint.qpos[:3] = x, y, z
         mujoco.mj_forward(plant.model, plant.data)
         assert judge.watch(carrying=bool(carrying)) is None
