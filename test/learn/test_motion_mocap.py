@@ -12,7 +12,7 @@ from atlas_learn.motion.audit import audit, travel
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.loading import ReferenceLoader
 from atlas_learn.motion.mocap.balance import MAX_SHIFT
-from atlas_learn.motion.mocap.conventions import Overrides, interpret
+from atlas_learn.motion.mocap.conventions import Overrides, _rest_frames, interpret
 from atlas_learn.motion.mocap.skeleton import NEEDED
 
 STANDING = slice(0, 20)
@@ -219,3 +219,14 @@ def test_a_skeleton_without_a_spine_stands_upright(tmp_path, biped):
         + ("0 " * 36 + "\n") * 9
     )
     assert load_reference(path, biped).base_orientation[:, 0].min() > 0.99
+
+
+@pytest.mark.parametrize("far_away", [False, True])
+def test_a_smeared_rest_pose_is_left_out_of_a_run(far_away):
+    """The hands come down from a T over four frames, at three times the speed of the run."""
+    frames = np.arange(60)[:, None, None]
+    body = np.array([[0, 0, 1.7], [0, 0, 0], [0, 0.3, 0.9]]) + frames * [0.05, 0, 0]
+    assert _rest_frames(body) == 0
+    body[:, 2, 2] += 0.16 * (4 - np.arange(60)).clip(min=0)
+    body[:5] -= far_away * np.array([2.5, 0, 0])
+    assert _rest_frames(body) == 4 + far_away

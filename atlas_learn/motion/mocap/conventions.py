@@ -100,11 +100,18 @@ def _rest_frames(positions: Floats) -> int:
     steps = length(np.diff(positions[:200], axis=0)).max(1, initial=0)
     size = length(np.ptp(positions[0], axis=0))
     first = int(np.argmax(np.r_[steps > 1e-4 * size, True]))
+    leaps = np.flatnonzero(steps[first : first + 2 * MAX_TRANSITION] > 0.5 * size)
+    first += int(leaps.max(initial=0))  # a rest pose may lie far from where the motion begins
     transition, later = (
         steps[first : first + MAX_TRANSITION],
         steps[first + 1 : first + 3 * MAX_TRANSITION],
     )
-    if not len(later) or transition[0] < max(0.05 * size, 4 * np.median(later)):
+    if not len(later) or transition[0] < 0.05 * size:
+        return 0
+    # A runner's steps are as long as those of the rush, but they change far more gently.
+    changes = length(np.diff(positions[first : first + 3 * MAX_TRANSITION], 2, axis=0)).max(1)
+    is_gentle = changes[:MAX_TRANSITION].max() <= 10 * np.median(changes)
+    if transition[0] < 4 * np.median(later) and is_gentle:
         return 0
     return first + int(np.argmin(np.r_[transition > max(0.02 * size, 2 * np.median(later)), False]))
 
