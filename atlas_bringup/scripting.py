@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from atlas_captain.client import TIMEOUT, Client
+from atlas_captain.playback import MotionSource, RehearsedMotion
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.ros.dds_profile import limit_discovery
 from atlas_stack.lockstep_link import LockstepLink, SimulatedClient
@@ -25,7 +26,9 @@ def connect(
     from atlas_core.ros.transport import RosBus
 
     with closing(RosBus(f"captain_{os.getpid()}", namespace)) as bus:
-        yield Client(bus, timeout)
+        client = Client(bus, timeout)
+        client.rehearser = _rehearse
+        yield client
 
 
 @contextmanager
@@ -56,4 +59,12 @@ def simulate(
             from atlas_stack.lockstep_log import flight_log
 
             outputs.enter_context(flight_log(run))
-        yield LockstepLink(run).client()
+        client = LockstepLink(run).client()
+        client.rehearser = _rehearse
+        yield client
+
+
+def _rehearse(source: MotionSource, client: Client) -> RehearsedMotion:
+    from atlas_eval.rehearsal import rehearse_for  # it loads the simulator
+
+    return rehearse_for(source, client)

@@ -2,10 +2,12 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,9 +23,11 @@ from atlas_captain.navigation import (
     Pose2D,
     follows_cmd_vel,
 )
+from atlas_captain.playback import MotionSource, RehearsedMotion, Rehearser, perform, tracker_in
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.files import parse
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import unread
 from atlas_core.msgs.speed_limit import checked_speed_limit
@@ -69,6 +73,8 @@ class Client:
         self._prompted: Status | None = None  # the LBM's answer to our last prompt
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
         self._ended: Status | None = None  # its outcome, until somebody has asked for it
+        self.rehearser: Rehearser | None = None
+        self.rehearsed: dict[tuple[MotionSource, int], RehearsedMotion] = {}
 
     def behaviors(self) -> dict[str, str]:
         """The behaviors on offer, with their descriptions."""
@@ -94,6 +100,10 @@ class Client:
         """The path of the robot file, on the controller's computer."""
         return self._latched(topics.ROBOT_FILE)
 
+    def stack_files(self) -> dict[str, Any]:
+        """The options that name the stack's robot and policies, on the controller's computer."""
+        return json.loads(self._latched(topics.STACK_FILES))
+
     def start(self, behavior: str) -> str:
         """Start a behavior without waiting for its end, and return the controller's answer."""
         if behavior not in (known := self.behaviors()):
@@ -109,6 +119,23 @@ class Client:
         """Start a behavior that has an end, and wait until it has succeeded."""
         self.start(behavior)
         self._raise_unless_succeeded(self.wait(timeout))
+
+    def rehearse(self, file: str | Path, **keys: Any) -> RehearsedMotion:
+        """Retarget a motion and try it in simulation, once for each version of its file."""
+        source = parse(MotionSource, {"file": file, **keys}, "play")
+        tracker_in(self.records())
+        key = source, source.file.stat().st_mtime_ns if os.path.exists(source.file) else 0
+        if key not in self.rehearsed:
+            assert self.rehearser, "`connect`, `simulate` and the console each provide one"
+            self.rehearsed[key] = self.rehearser(source, self)
+        return self.rehearsed[key]
+
+    def play(self, file: str | Path, **keys: Any) -> None:
+        """Rehearse a motion, and have the general tracker perform it, from a gait and back."""
+        halts, rehearsed = self.halts_by_others(), self.rehearse(file, **keys)
+        if self.halts_by_others() > halts:
+            raise Interrupted("somebody stopped the robot during the rehearsal")
+        perform(self, rehearsed)
 
     def stop(self) -> str:
         """Stop whatever behavior runs, and return the controller's answer."""
@@ -190,7 +217,7 @@ class Client:
 
     def sleep(self, seconds: float) -> None:
         """Let time pass. It raises if the behavior fails meanwhile."""
-        for _ in self._watch(seconds):
+        for _ in self.watch(seconds):
             pass
 
     def pose(self) -> Pose2D:
@@ -234,7 +261,7 @@ class Client:
         began = self.odometry().stamp
         with closing(ScopedBus(self.bus)) as bus:
             approach = Approach(behavior, pickup, bus)
-            for odometry in self._watch(timeout):
+            for odometry in self.watch(timeout):
                 if leg := approach.next_leg(odometry):
                     self._navigate(leg, timeout, odometry.stamp - began, approach.is_outdated)
                 elif approach.has_arrived:
@@ -265,7 +292,7 @@ class Client:
         goal, planner = navigator.goal, self._global_planner
         planner.begin(complex(goal.x, goal.y))
         try:
-            for odometry in self._watch(timeout - spent):
+            for odometry in self.watch(timeout - spent):
                 planner.follow(odometry)
                 velocity = navigator.steer(odometry, planner.waypoint)
                 if velocity is None or is_outdated(odometry):
@@ -336,7 +363,7 @@ class Client:
         errors = dict.fromkeys(goals, math.inf)
         with closing(ScopedBus(self.bus)) as bus:
             read = bus.reader(topics.JOINT_STATES)
-            for _ in self._watch(HOMING_TIME):
+            for _ in self.watch(HOMING_TIME):
                 if state := read():
                     angles = dict(zip(state.names, state.position, strict=True))
                     errors = {name: abs(wrap(angles[name] - goals[name])) for name in goals}
@@ -414,7 +441,8 @@ class Client:
             raise AtlasError(f"the prompt {status.message}")
         return status
 
-    def _watch(self, seconds: float) -> Iterator[Odometry]:
+    def watch(self, seconds: float) -> Iterator[Odometry]:
+        """Each estimate of the base for this long. It raises if the behavior fails meanwhile."""
         odometry = self.odometry()
         end = odometry.stamp + seconds
         while odometry.stamp < end:

@@ -125,6 +125,7 @@ class Behavior(Record):
     balances: bool = False  # at zero command its policy stands, so it can serve `balance` too
     way_out: WayOut | None = None  # the successor then follows `set_down`
     load: Load | None = None
+    tracks: bool = False  # its policy follows the topic `reference`; the loader sets this
     on_stop: Literal["balance", "settle", "damp"] = "balance"
     on_fault: Literal["balance", "settle", "damp"] = "balance"  # the mildest reaction allowed
 

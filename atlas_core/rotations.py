@@ -24,6 +24,12 @@ def gravity_in_body(orientation: Array) -> Array:
     return namespace_of(orientation).stack(down, axis=-1)
 
 
+def roll_pitch(down: Array) -> Array:
+    """A body's roll and pitch as ZYX Euler angles, from the direction of gravity in its frame."""
+    xp, (x, y, z) = namespace_of(down), (down[..., i] for i in range(3))
+    return xp.stack([xp.atan2(-y, -z), xp.atan2(x, xp.hypot(y, z))], axis=-1)
+
+
 def tilt_of(orientation: Array) -> Array:
     """The angle of a body's z axis from the vertical."""
     xp = namespace_of(orientation)

@@ -14,7 +14,7 @@ from atlas_policy.importing.convert import ImportResult, ScriptConverter, conver
 from atlas_policy.importing.draft import ImportRequest
 from atlas_policy.link_poses import LinkPoses
 from atlas_policy.policy import Policy
-from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 from atlas_sim.course import COURSE_KEY, Course
 
 # m. A retargeted motion floats and sinks by centimetres, so only a clear leap counts as flight.
@@ -42,7 +42,7 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
     """Embeds a course if the policy has a reference, and returns warnings about its first pose."""
     if REFERENCE_KEY not in policy.metadata or not robot.file.floating:
         return []
-    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
+    reference = ReferenceFrames.from_text(policy.metadata[REFERENCE_KEY])
     course = _course(reference, policy, robot)
     onnx.helper.set_model_props(model, policy.metadata | {COURSE_KEY: course.model_dump_json()})
 
@@ -59,7 +59,7 @@ def add_course(model: onnx.ModelProto, policy: Policy, robot: Robot) -> list[str
     return warnings
 
 
-def _course(reference: EmbeddedReference, policy: Policy, robot: Robot) -> Course:
+def _course(reference: ReferenceFrames, policy: Policy, robot: Robot) -> Course:
     limbs = [*robot.file.feet, *robot.file.hands]
     links = [link for link in robot.urdf.links if link in limbs or robot.urdf.solids(link)]
     poses = LinkPoses(robot, [str(policy.contract.anchor), *links])

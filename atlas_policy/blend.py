@@ -14,7 +14,7 @@ def blend_times(gap: Floats) -> Floats:
     )  # a smoothstep peaks at 1.5 times its mean
 
 
-def remaining(time: float, duration: Floats) -> Floats:
+def remaining(time: float | Floats, duration: Floats) -> Floats:
     """Return the share of the stance that is left: a smoothstep from 1 to 0."""
     share = np.clip(time / duration, 0.0, 1.0)
     return 1 - share**2 * (3 - 2 * share)

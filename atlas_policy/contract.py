@@ -1,7 +1,7 @@
 """What a policy expects and what its output means. It travels in the ONNX file's metadata."""
 
 from itertools import groupby
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
@@ -13,6 +13,9 @@ from atlas_policy.mirror import Mirror
 
 METADATA_KEY = "atlas_contract"
 MAX_SCAN_POINTS = 10_000
+OF_REFERENCE = "reference_"  # how the names of a reference motion's terms and senses begin
+
+Step = Annotated[int, Field(ge=0, le=250)]
 
 
 class DrivenJoint(Record):
@@ -56,6 +59,8 @@ class Observation(Record):
     scale: float | list[float] = 1.0
     scale_first: bool = False  # the clip bounds the scaled value
     history: int = Field(default=1, ge=1, le=100)
+    delay: int = Field(default=0, ge=0, le=100)  # steps by which its newest sample is old
+    steps: list[Step] | None = Field(default=None, min_length=1, max_length=100)  # of a reference
     frame: str | None = None  # neighbours that name the same one form whole frames of history
     newest_first: bool = False
     padding: Literal["first", "zeros"] = "first"  # what stands for samples before the take-over
@@ -64,6 +69,12 @@ class Observation(Record):
     parameters: dict[str, float] | None = None  # for a term from another package
     standing: Standing | None = None
     integral: PositiveFloat | None = None  # observe the term's sum over time, within this bound
+
+    @model_validator(mode="after")
+    def _only_a_reference_has_a_future(self) -> Self:
+        if self.steps and not self.term.startswith(OF_REFERENCE):
+            raise ValueError(f"'steps' is for the terms of a reference, not for '{self.term}'")
+        return self
 
 
 class HeightScan(Record):
@@ -148,6 +159,7 @@ class Contract(Record):
     height_scan: HeightScan | None = None  # the default grid if left out
     anchor: str | None = None  # the link whose pose a reference motion gives
     reference_lead: int = Field(default=0, ge=0, le=100)  # steps by which it is observed ahead
+    reference_stream: bool = False  # it comes on the topic `reference`, and places the base
     action_clip: PositiveFloat = 100.0
     commands: Commands = Commands()
     duration: PositiveFloat | None = None  # s, if it plays one motion from home and then is done
@@ -161,6 +173,11 @@ class Contract(Record):
     @property
     def scan(self) -> HeightScan:
         return self.height_scan or HeightScan()
+
+    @property
+    def reference_window(self) -> list[int]:
+        """The steps ahead at which any term observes the reference, in order."""
+        return sorted({0, *(step for each in self.observations for step in each.steps or ())})
 
     @property
     def defaults(self) -> dict[str, float]:
@@ -187,6 +204,6 @@ class Contract(Record):
                 continue
             if not 2 <= len(members) == sum(other.frame == name for other in self.observations):
                 raise ValueError(f"the frame '{name}' needs two or more terms, with none between")
-            if len({(member.history, member.newest_first) for member in members}) > 1:
+            if len({(each.history, each.delay, each.newest_first) for each in members}) > 1:
                 raise ValueError(f"the terms of the frame '{name}' differ in their history")
         return self

@@ -12,6 +12,13 @@ from atlas_policy.policy import YAML_SUFFIXES, Policy
 
 SHIPPED = Path(__file__).parent / "behaviors"
 AT_REST = {"max_speed": 0.3, "max_tilt": 0.2}  # the entry of a played motion
+TRACKER = {  # the record of a policy that follows the topic `reference`
+    "description": "Stand, and follow the motions that are played",
+    "tracks": True,
+    "balances": False,
+    "entry": AT_REST,
+    "hand_over": 0.1,
+}
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,9 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
         raise AtlasError(f"{path}: successor: a motion cannot follow itself")
     if duration and behavior.duration is None:
         behavior = behavior.model_copy(update={"duration": duration})
+    if policy.stream and (behavior.balances or behavior.is_shadowed):
+        raise AtlasError(f"{path}: a tracker of `reference` takes no balances, way_out or phases")
+    behavior = behavior.model_copy(update={"tracks": bool(policy.stream)})
     if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
         raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
     if policy.lifts != bool(behavior.way_out):
@@ -158,4 +168,4 @@ def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
         "duration": duration,
         "entry": AT_REST | {"from_home": policy.blend is None} if duration else {},
     }
-    return parse(Behavior, record, path)
+    return parse(Behavior, record | (TRACKER if policy.stream else {}), path)

@@ -27,6 +27,7 @@ from atlas_perception.obstacles import MapReader
 from atlas_perception.speed_limit import SpeedLimit
 from atlas_policy.commands import CommandInput
 from atlas_policy.library import LoadedBehavior
+from atlas_policy.stream import StreamInput
 
 PRIORITIES = {topics.POLICY: 20, topics.STANDBY: 10}
 LIFETIME = 3  # periods for which an offer stands
@@ -54,6 +55,7 @@ class PolicyNode:
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
         self._commands = CommandInput(robot, bus)
+        self._streams = StreamInput(bus) if any(it.policy.stream for it in behaviors) else None
         self._map, sees = MapReader(bus), any(loaded.policy.sees for loaded in behaviors)
         self._speed_limit = SpeedLimit(bus, self._map, (it.behavior for it in behaviors))
         self._ground = HeightMapReader(bus, self._map) if sees else None
@@ -110,6 +112,9 @@ class PolicyNode:
             reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
             offer = self._infer(self._running, state, self._imu, ground, reset)
         self._send(offer)
+        if self._streams:
+            stream = self._running.policy.stream if self._running else None
+            self._streams.listen(stream, obey=clock.mode not in MODES)
         return True
 
     def status(self) -> Status:
@@ -141,7 +146,12 @@ class PolicyNode:
         if self._source == topics.STANDBY and not (requested and requested.behavior.is_shadowed):
             return self._balancer
         if mode in (Mode.BALANCE, Mode.PARK):
-            return running if running and running.behavior.balances else self._balancer
+            is_stopping = running and running.policy.stream and running.policy.stream.is_moving
+            return (
+                running
+                if is_stopping or (running and running.behavior.balances)
+                else self._balancer
+            )
         return requested
 
     def _read_commands(self, mode: str, state: JointState) -> None:

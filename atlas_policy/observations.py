@@ -7,7 +7,7 @@ gather from the pool, and the input is a gather from the latest frames.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, cast
@@ -18,7 +18,7 @@ import numpy as np
 from atlas_core.arrays import Array
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_policy.contract import Contract, Observation
+from atlas_policy.contract import OF_REFERENCE, Contract, Observation
 from atlas_policy.terms import TERMS, Binding, Picked, Reader, Senses, find_term, sense_widths
 
 SHAPING = {"term", "joints", "period", "radius", "parameters", "standing"}  # what a term reads
@@ -58,7 +58,8 @@ class ObservationBuilder:
         self._readers: list[Reader] = []  # of the pool's parts, in order
         self.senses: set[str] = set()  # those that its terms are known to read
         self._parts: dict[str, range] = {}
-        widths = sense_widths(len(sensed_joints), len(contract.joints), contract.scan)
+        self._window = window = contract.reference_window
+        widths = sense_widths(len(sensed_joints), len(contract.joints), contract.scan, len(window))
         self._blank = Senses(**{name: floats([0.0] * size)[None] for name, size in widths.items()})
         terms = []
         for observation in contract.observations:
@@ -88,10 +89,15 @@ class ObservationBuilder:
         order = [age * len(columns) + column for age, column in self.order()]
         self.width = len(order)
         self._order = xp.asarray(order, device=device)
-        self._depth = max(observation.history for observation in contract.observations)
+        self._depth = max(each.delay + each.history for each in contract.observations)
         padded = floats([column.observation.padding == "first" for column in columns])
         self._padded = xp.astype(padded, xp.float32)
         self._past: Array = None
+
+    def blank_senses(self, count: int) -> Senses:
+        """Return senses of zeros for a batch of this size."""
+        rows = {field.name: getattr(self._blank, field.name) for field in fields(Senses)}
+        return Senses(**{name: self._xp.tile(row, (count, 1)) for name, row in rows.items()})
 
     def order(self) -> list[tuple[int, int]]:
         """For each value of the input, its age in steps and its column in a frame."""
@@ -101,7 +107,9 @@ class ObservationBuilder:
         for _, members in groupby(range(len(blocks)), blocks.__getitem__):
             indices = list(members)
             first = self.columns[indices[0]].observation
-            ages = range(first.history)[:: 1 if first.newest_first else -1]
+            ages = range(first.delay, first.delay + first.history)[
+                :: 1 if first.newest_first else -1
+            ]
             order += [(age, index) for age in ages for index in indices]
         return order
 
@@ -136,6 +144,9 @@ class ObservationBuilder:
             self.senses.add(term.sense)
             part = self._part(term.sense, attrgetter(term.sense))
             places = part if term.columns is None else [part[column] for column in term.columns]
+            if term.sense.startswith(OF_REFERENCE):
+                frames = [self._window.index(step) for step in observation.steps or [0]]
+                places = np.reshape(part, (len(self._window), -1))[frames].ravel().tolist()
             return list(zip(places, term.offsets or [0.0] * len(places), strict=True))
         if isinstance(term, Picked):
             raise AtlasError(f"'standing' is for a clock, not for '{observation.term}'")

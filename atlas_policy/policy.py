@@ -57,8 +57,9 @@ class Policy:
         self._setpoint[KD] = [joint.kd for joint in contract.joints]
         self._setpoint[:, robot.passive[self._columns]] = 0  # such an output moves nothing
         self._wheels = np.flatnonzero([joint.target == "velocity" for joint in contract.joints])
-        self.blend = None
+        self.blend = self.stream = None
         if reference := self._sensing.reference:
+            self.stream = reference.stream
             self.blend = Blend(reference.first_frame, np.isin(self.joints, robot.leg_joints))
         self._action: Floats = np.zeros(len(self.joints))
         self.observation: Floats = np.zeros(0)  # the graph's latest input

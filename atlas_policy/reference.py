@@ -7,13 +7,13 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from transforms3d.quaternions import quat2mat
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw, yaw_rotation
+from atlas_core.rotations import matrix_yaw, roll_pitch, rotation_matrix, yaw_rotation
 from atlas_policy.contract import Contract
+from atlas_policy.stream import ReferenceStream
 from atlas_policy.terms import Senses
 
 REFERENCE_KEY = "atlas_reference"  # in the metadata of the policy's file
@@ -21,8 +21,8 @@ MAX_FRAMES = 200_000
 
 
 @dataclass(frozen=True)
-class EmbeddedReference:
-    """A reference motion that is stored in a policy's file, with a row for each policy step."""
+class ReferenceFrames:
+    """A reference motion with a row for each policy step, as a policy's file stores it."""
 
     joint_position: Floats  # rad, of the driven joints
     joint_velocity: Floats  # rad/s
@@ -48,6 +48,27 @@ class EmbeddedReference:
         if np.abs(np.linalg.norm(self.orientation, axis=1) - 1).max() > 0.01:
             raise AtlasError("the reference's orientations are not unit quaternions")
 
+    @classmethod
+    def of_poses(cls, poses: Floats, driven: Indices, rate: float) -> Self:
+        """From rows of the base's position and orientation, and then all the robot's joints."""
+        angles = poses[:, 7 + driven]
+        return cls(angles, rate * np.gradient(angles, axis=0), poses[:, :3], poses[:, 3:7])
+
+    def senses(self, rate: float) -> dict[str, Floats]:
+        """Return, for each frame, those of its `Senses` that do not depend on the robot."""
+        axes = rotation_matrix(self.orientation)
+        velocity = rate * np.gradient(self.position_world, axis=0)
+        skew = axes.transpose(0, 2, 1) @ np.gradient(axes, axis=0) * rate / 2
+        return {
+            "reference_joint_position": self.joint_position,
+            "reference_joint_velocity": self.joint_velocity,
+            "reference_height": self.position_world[:, 2:],
+            "reference_gravity": -axes[:, 2],
+            "reference_roll_pitch": roll_pitch(-axes[:, 2]),
+            "reference_linear_velocity": (velocity[:, None] @ axes)[:, 0],
+            "reference_angular_velocity": (skew - skew.transpose(0, 2, 1))[:, [2, 0, 1], [1, 2, 0]],
+        }
+
     def as_text(self) -> str:
         np.savez(file := io.BytesIO(), **{k: v.astype(np.float32) for k, v in vars(self).items()})
         return base64.b64encode(file.getvalue()).decode()
@@ -64,17 +85,30 @@ class EmbeddedReference:
 class AlignedReference:
     """Aligns a reference with the floor and the anchor at the take-over, and then observes it."""
 
-    def __init__(self, reference: EmbeddedReference, contract: Contract, robot: Robot) -> None:
+    def __init__(self, reference: ReferenceFrames | None, contract: Contract, robot: Robot) -> None:
+        """Without a `reference` from the policy's file, it has a `stream`."""
         from atlas_core.robot.rigid_body import BaseHeight  # spares other policies pinocchio
         from atlas_policy.link_poses import LinkPoses
 
-        if contract.anchor is None:
-            raise AtlasError("anchor: a reference needs this key, which names the link it places")
-        reference.check(len(contract.joints))
-        self._reference, self._rate, self._lead = reference, contract.rate, contract.reference_lead
-        self.first_frame = reference.joint_position[0]
-        self._links = LinkPoses(robot, [contract.anchor])
+        self._rate, self._driven = contract.rate, robot.indices(contract.driven)
+        self._window = np.add(contract.reference_window, contract.reference_lead)
         self._height = BaseHeight(robot) if robot.file.floating else None
+        self.stream = None
+        if reference:
+            if contract.anchor is None:
+                raise AtlasError(
+                    "anchor: a reference needs this key, which names the link it places"
+                )
+            reference.check(len(contract.joints))
+            self._load(reference)
+            self.first_frame = reference.joint_position[0]
+        elif self._height and contract.anchor in (None, robot.urdf.base):
+            height = self._height(robot.home, np.array([0.0, 0.0, 1.0]))
+            self.stream = ReferenceStream(contract, robot, height)
+            self.first_frame = robot.home[self._driven]
+        else:
+            raise AtlasError("reference_stream: it places a floating base, and no other anchor")
+        self._links = LinkPoses(robot, [contract.anchor or robot.urdf.base])
         self._turn: Floats = np.eye(3)  # from the reference's world to ours
         self._shift: Floats = np.zeros(3)
 
@@ -82,21 +116,27 @@ class AlignedReference:
         self, senses: Senses, base_rotation: Floats, base_position_world: Floats, *, reset: bool
     ) -> None:
         """Fill in what `senses` says of the reference."""
-        reference = self._reference
+        step = max(round(senses.time[0] * self._rate), 0)
+        if self.stream:
+            if reset:
+                self.stream.reset()
+            self._load(ReferenceFrames.of_poses(self.stream.window(step), self._driven, self._rate))
+            step = 1  # its window begins a step ago
         [(offset, rotation)] = self._links(senses.joint_position)
         position, rotation = base_position_world + base_rotation @ offset, base_rotation @ rotation
         if reset:
-            yaw = matrix_yaw(rotation @ quat2mat(reference.orientation[0]).T)
-            self._turn = yaw_rotation(yaw)
-            self._shift = (position - self._turn @ reference.position_world[0]) * [1, 1, 0]
+            self._turn = yaw_rotation(matrix_yaw(rotation @ self._axes[0].T))
+            self._shift = (position - self._turn @ self._positions[0]) * [1, 1, 0]
             if self._height:
                 height = self._height(senses.joint_position, base_rotation[2])
                 self._shift[2] = base_position_world[2] - height
-        step = max(round(senses.time[0] * self._rate), 0)
-        frame = min(step + self._lead, len(reference.orientation) - 1)
-        goal = reference.position_world[frame]
-        goal_rotation = quat2mat(reference.orientation[frame])
-        senses.reference_joint_position = reference.joint_position[frame]
-        senses.reference_joint_velocity = reference.joint_velocity[frame]
-        senses.reference_offset = (self._turn @ goal + self._shift - position) @ rotation
-        senses.reference_orientation = (rotation.T @ self._turn @ goal_rotation)[:, :2].ravel()
+        frames = np.minimum(step + self._window, len(self._axes) - 1)
+        for name, table in self._senses.items():
+            setattr(senses, name, table[frames].ravel())
+        goals = self._positions[frames] @ self._turn.T + self._shift
+        senses.reference_offset = ((goals - position) @ rotation).ravel()
+        senses.reference_orientation = (rotation.T @ self._turn @ self._axes[frames, :, :2]).ravel()
+
+    def _load(self, frames: ReferenceFrames) -> None:
+        self._positions, self._axes = frames.position_world, rotation_matrix(frames.orientation)
+        self._senses = frames.senses(self._rate)

@@ -13,9 +13,9 @@ from atlas_core.robot import Robot
 from atlas_core.robot.imu import Mount, RelativeMotion
 from atlas_core.rotations import matrix_yaw
 from atlas_perception.ground import HeightMap
-from atlas_policy.contract import Contract
+from atlas_policy.contract import OF_REFERENCE, Contract
 from atlas_policy.height_scanner import HeightScanner
-from atlas_policy.reference import REFERENCE_KEY, AlignedReference, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, AlignedReference, ReferenceFrames
 from atlas_policy.terms import TERMS, Senses
 
 VECTORS = "angular_velocity", "gravity", "linear_velocity", "acceleration", "start_direction"
@@ -40,9 +40,11 @@ class Sensing:
         self.reference = None
         if REFERENCE_KEY in metadata:
             self.reference = AlignedReference(
-                EmbeddedReference.from_text(metadata[REFERENCE_KEY]), contract, robot
+                ReferenceFrames.from_text(metadata[REFERENCE_KEY]), contract, robot
             )
-        elif wanting := sorted(sense for sense in read if sense.startswith("reference_")):
+        elif contract.reference_stream:
+            self.reference = AlignedReference(None, contract, robot)
+        elif wanting := sorted(sense for sense in read if sense.startswith(OF_REFERENCE)):
             raise AtlasError(f"the term '{wanting[0]}' needs a reference motion, and there is none")
 
         self._imu_position, self._imu_rotation = robot.imu_position, robot.imu_rotation

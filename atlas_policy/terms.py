@@ -15,8 +15,8 @@ from array_api_compat import device
 
 from atlas_core.arrays import Array
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.rotations import wrap_where
-from atlas_policy.contract import HeightScan, Observation
+from atlas_core.rotations import roll_pitch, wrap_where
+from atlas_policy.contract import OF_REFERENCE, HeightScan, Observation
 from atlas_policy.mirror import SCALAR, SPIN, VECTOR, Mirror
 
 GROUP = "atlas_humanoid.terms"  # the entry points of other packages' terms
@@ -41,18 +41,28 @@ class Senses:
     start_direction: Array = None  # level unit vector, where the base faced as the policy took over
     lift_phase: Array = None  # s into a lift, then 1 on the way up, 0 at the top, -1 going down
     # Of a reference motion: its driven joints, and its anchor as seen from the robot's own.
+    # Each has its values at every step of the contract's `reference_window`, one after another.
     reference_joint_position: Array = None  # rad
     reference_joint_velocity: Array = None  # rad/s
     reference_offset: Array = None  # m
     reference_orientation: Array = None  # two columns of the rotation matrix, row by row
     height_scan: Array = None  # m above the ground, at each point of the contract's grid
+    reference_height: Array = None  # m, of the anchor above the floor
+    reference_gravity: Array = None  # this and the rest are in the frame of the reference's anchor
+    reference_roll_pitch: Array = None  # rad
+    reference_linear_velocity: Array = None  # m/s
+    reference_angular_velocity: Array = None  # rad/s
 
 
-def sense_widths(sensed: int, driven: int, scan: HeightScan | None = None) -> dict[str, int]:
-    """Return the width of each field of `Senses`, for these numbers of joints and this grid."""
+def sense_widths(
+    sensed: int, driven: int, scan: HeightScan | None = None, frames: int = 1
+) -> dict[str, int]:
+    """Return the width of each field of `Senses`, for these joints, grid and reference frames."""
     widths = {field.name: 3 for field in fields(Senses)} | {"reference_orientation": 6}
     widths |= dict.fromkeys(["joint_position", "joint_velocity", "joint_torque"], sensed)
     widths |= dict.fromkeys(["reference_joint_position", "reference_joint_velocity"], driven)
+    widths |= {"reference_height": 1, "reference_roll_pitch": 2}
+    widths |= {name: frames * widths[name] for name in widths if name.startswith(OF_REFERENCE)}
     widths["height_scan"] = math.prod((scan or HeightScan()).shape)
     return widths | {"last_action": driven, "height_command": 1, "time": 1, "lift_phase": 2}
 
@@ -184,6 +194,7 @@ def _of_joints(sense: str) -> Term:
 TERMS: dict[str, Term] = {
     "angular_velocity": _whole("angular_velocity", SPIN),
     "gravity": _whole("gravity", VECTOR),
+    "roll_pitch": mirrored(Mirror.flipping(-1, 1))(lambda _: lambda s: roll_pitch(s.gravity)),
     "start_direction": _whole("start_direction", VECTOR),
     "linear_velocity": _whole("linear_velocity", VECTOR),
     "acceleration": _whole("acceleration", VECTOR),
@@ -200,10 +211,7 @@ TERMS: dict[str, Term] = {
     "gait_clock": gait_clock,
     "time": _whole("time", SCALAR),
     "lift_phase": _whole("lift_phase"),
-    "reference_joint_position": _whole("reference_joint_position"),
-    "reference_joint_velocity": _whole("reference_joint_velocity"),
-    "reference_offset": _whole("reference_offset"),
-    "reference_orientation": _whole("reference_orientation"),
+    **{it.name: _whole(it.name) for it in fields(Senses) if it.name.startswith(OF_REFERENCE)},
 }
 
 

@@ -37,6 +37,9 @@ class Course(Record):
             raise ValueError("its lists differ in length")
         return self
 
+    def as_metadata(self) -> dict[str, str]:
+        return {COURSE_KEY: self.model_dump_json(exclude_defaults=True)}
+
     @property
     def duration(self) -> float:
         return self.righting_time + (len(self.position) - 1) / self.rate

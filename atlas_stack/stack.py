@@ -1,11 +1,14 @@
 """Everything that a stack's options name, loaded and checked, and the nodes made from it."""
 
+import json
+import os
+
 from atlas_control.catalogue import catalogue, mixed_mode
 from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.bus import Bus
-from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STANDBY
+from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STACK_FILES, STANDBY
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
 from atlas_policy.library import LoadedBehavior, load_behavior, policy_under_reach, shipped_for
@@ -47,12 +50,27 @@ class Stack:
         records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
         bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
         bus.publisher(ROBOT_FILE)(str(self.robot.path.absolute()))
+        bus.publisher(STACK_FILES)(json.dumps(self._files()))
         return ControllerNode(
             self.robot, self.behaviors, self.sources, bus, identity, state_timeout
         )
 
     def policy_node(self, source: str, bus: Bus) -> PolicyNode:
         return PolicyNode(source, self.loaded[source], self.robot, bus)
+
+    def _files(self) -> dict[str, object]:
+        """The options from which a rehearsal loads the same robot and policies, in any folder."""
+
+        def located(source: str) -> str:
+            return os.path.abspath(source) if os.path.isfile(source) else source
+
+        options = self.options
+        return {
+            "configuration": options.configuration,
+            "robot": located(options.robot),
+            "policy": list(map(located, options.policy)),
+            "standby": located(options.standby),
+        }
 
     def _add_mixed_mode(self) -> str | None:
         """Add the mixed mode, and return its name."""

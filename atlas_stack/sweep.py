@@ -1,5 +1,7 @@
 """Works out the floor space that a motion sweeps, from the reference that its policy embeds."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from atlas_core.arrays import Floats
@@ -7,7 +9,7 @@ from atlas_core.behavior import Behavior
 from atlas_core.files import decode_json, parse
 from atlas_core.rotations import quaternion_yaw, rotation_matrix, yaw_rotation
 from atlas_policy.library import LoadedBehavior
-from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 from atlas_sim.course import COURSE_KEY, Course
 
 # Shares of the base's height at the start. They include the policy's tracking error.
@@ -25,10 +27,16 @@ def with_sweep(loaded: LoadedBehavior) -> Behavior:
         stored = decode_json(metadata[COURSE_KEY], f"{path}: the course inside it is damaged")
         discs = _of_course(parse(Course, stored, path))
     elif REFERENCE_KEY in metadata:
-        discs = _of_reference(EmbeddedReference.from_text(metadata[REFERENCE_KEY]))
+        discs = _of_reference(ReferenceFrames.from_text(metadata[REFERENCE_KEY]))
     else:
         return behavior
     return behavior.model_copy(update={"sweep": discs})
+
+
+def sweep_along(paths: Iterable[Floats], reach: float) -> list[tuple[float, float, float]]:
+    """Discs round paths of x, y and yaw, each seen from its start. The limbs `reach` so far (m)."""
+    seen = [(path - path[0]) @ yaw_rotation(path[0, 2]) for path in paths]
+    return _discs(np.concatenate(seen), reach + LIMB_RADIUS)
 
 
 def _of_course(course: Course) -> list[tuple[float, float, float]]:
@@ -41,7 +49,7 @@ def _of_course(course: Course) -> list[tuple[float, float, float]]:
     return _discs(trunk, TRUNK_RADIUS * size) + _discs(limbs, LIMB_RADIUS * size)
 
 
-def _of_reference(reference: EmbeddedReference) -> list[tuple[float, float, float]]:
+def _of_reference(reference: ReferenceFrames) -> list[tuple[float, float, float]]:
     anchor, yaw = reference.position_world, quaternion_yaw(reference.orientation[0])
     return _discs((anchor - anchor[0]) @ yaw_rotation(yaw), REACH * anchor[0, 2])
 

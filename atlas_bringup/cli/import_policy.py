@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
         "--from",
         dest="format",
         metavar="FORMAT",
-        help="unitree, mjlab, beyondmimic, isaaclab, holosoma, legged_gym, rl_sar "
+        help="unitree, mjlab, beyondmimic, isaaclab, holosoma, legged_gym, rl_sar, twist2 "
         "or playground (never detected)",
     )
     add("--contract", type=Path, metavar="FILE", help="a contract, or keys that replace those read")

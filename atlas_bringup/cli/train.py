@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
     """Add `atlas train` to the parser."""
     parser = add_command(commands, "train", train, ["robot", "standby"])
     add = parser.add_argument
-    add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, or a recipe")
+    add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, a recipe, or a motion")
     add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     add(
         "--steps",
@@ -71,11 +71,12 @@ def train(arguments: argparse.Namespace) -> None:
         from atlas_learn.rl import distributed
         from atlas_learn.rl import train as training
         from atlas_learn.tasks import registry
+        from atlas_policy.library import read_record
     except ModuleNotFoundError:
         raise missing_extra("training", "train") from None
 
     options = Options.from_values(vars(arguments))
-    spec = registry.find_task(arguments.task, options.robot)
+    spec = registry.find_task(arguments.task, options.robot, arguments.warm_start)
     folder = arguments.output or Path("runs") / spec.name
     for name in spec.records:
         _check_replaceable(folder / f"{name}.yaml")
@@ -94,7 +95,10 @@ def train(arguments: argparse.Namespace) -> None:
         return
     result: dict[str, object] = {"policy": str(behavior.with_suffix(".onnx"))}
     result["behavior"], lines = str(behavior), []
-    if trials and importlib.util.find_spec("pinocchio") is None:
+    tracks = (record := read_record(str(behavior))) is not None and record.tracks
+    if trials and tracks:
+        progress("no evaluation: a general tracker is judged on a motion of your choice")
+    elif trials and importlib.util.find_spec("pinocchio") is None:
         progress("no evaluation: judging needs pinocchio")
     elif trials:
         from atlas_eval.trial import EvalRequest
@@ -109,7 +113,7 @@ def train(arguments: argparse.Namespace) -> None:
         result["video"] = video and str(video)
         lines += [text, *[f"Video:    {video}"] * bool(video)]
     standby = options.standby if has_standby else str(behavior) if spec.balances else "GAIT.onnx"
-    lines += _next_steps(behavior, spec.robot, standby)
+    lines += _next_steps(behavior, spec.robot, standby, ["--set", "motion=FILE"] * tracks)
     report(arguments, result, "\n".join(lines))
 
 
@@ -121,14 +125,14 @@ def _has_standby(source: str, robot: "Robot") -> bool:
     return any(load_behavior(each, robot).behavior.balances for each in sources)
 
 
-def _next_steps(behavior: Path, robot: "Robot", standby: str) -> list[str]:
+def _next_steps(behavior: Path, robot: "Robot", standby: str, settings: list[str]) -> list[str]:
     """Return the commands that judge and run what was trained, on its robot."""
     from atlas_core.robot.file import parent_name
 
     source = parent_name(robot.path)
     flags = ["--robot", source] * (source != "biped") + ["--standby", standby] * bool(standby)
     return [
-        "Judge it: " + shlex.join(["atlas", "eval", str(behavior), *flags]),
+        "Judge it: " + shlex.join(["atlas", "eval", str(behavior), *flags, *settings]),
         "Run it:   " + shlex.join(["atlas", "up", "--policy", str(behavior), *flags]),
         "Curves:   " + shlex.join(["tensorboard", "--logdir", str(behavior.parent)]),
     ]

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from atlas_bringup.nodes.context import NodeContext
+from atlas_bringup.rehearsal_process import rehearse_apart
 from atlas_captain.console.node import ConsoleNode
 from atlas_captain.console.routes import all_routes
 from atlas_core.msgs.types import Status
@@ -20,6 +21,7 @@ def run(context: NodeContext) -> None:
     """Serve the web page, and pass its requests on to the stack."""
     options = context.options
     settings = console_settings(options, Robot(options.robot_source))
+    settings = replace(settings, rehearser=rehearse_apart)
     sys.setswitchinterval(SWITCH_TIME)
     with (
         closing(node := ConsoleNode(settings, context.bus)),

@@ -10,8 +10,11 @@ from typing import Any, TypeVar
 from atlas_captain.client import POLL_PERIOD, Client, Interrupted
 from atlas_captain.console.service_calls import ServiceCalls
 from atlas_captain.link import ScopedBus, StackLink
+from atlas_captain.playback import RehearsedMotion, Rehearser
 from atlas_core.msgs.topics import Topic
 from atlas_core.msgs.types import Reply
+
+MAX_REHEARSED = 32  # motions that the clients share, so that a run repeats no check
 
 T = TypeVar("T")
 
@@ -98,12 +101,17 @@ class CoroutineLink(ScopedBus):
 class ClientSpawner:
     """Makes coroutines that each have a `Client` of their own, on the console's link."""
 
-    def __init__(self, link: StackLink, calls: ServiceCalls) -> None:
+    def __init__(self, link: StackLink, calls: ServiceCalls, rehearser: Rehearser | None) -> None:
         self._link, self._calls, self._publishers = link, calls, dict[str, Any]()
+        self._rehearser, self._rehearsed = rehearser, dict[Any, RehearsedMotion]()
 
     def spawn(self, work: Callable[[Client], None]) -> Coroutine:
         def with_client(clock: Coroutine) -> None:
             with closing(CoroutineLink(self._link, self._calls, clock, self._publishers)) as link:
-                work(Client(link, clock=clock))
+                client = Client(link, clock=clock)
+                client.rehearser, client.rehearsed = self._rehearser, self._rehearsed
+                work(client)
 
+        if len(self._rehearsed) > MAX_REHEARSED:
+            self._rehearsed = {}
         return Coroutine(with_client)

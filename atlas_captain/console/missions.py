@@ -23,7 +23,7 @@ from atlas_core.errors import AtlasError
 
 def mission_to(goal: Pose2D) -> Mission:
     """Return a mission that only goes to a pose in `odom`."""
-    return _mission_of(MissionStep(go_to=GoToGoal(x=goal.x, y=goal.y, yaw=goal.yaw)))
+    return mission_of(MissionStep(go_to=GoToGoal(x=goal.x, y=goal.y, yaw=goal.yaw)))
 
 
 def mission_to_load(
@@ -35,12 +35,11 @@ def mission_to_load(
         raise AtlasError("set the load down first")
     able = gaits(records)
     starts = [] if running and running.name in able else able[:1]
-    return _mission_of(
-        *(MissionStep(start=name) for name in starts), MissionStep(approach=behavior)
-    )
+    return mission_of(*(MissionStep(start=name) for name in starts), MissionStep(approach=behavior))
 
 
-def _mission_of(*steps: MissionStep) -> Mission:
+def mission_of(*steps: MissionStep) -> Mission:
+    """Return a mission that has no file."""
     return Mission(Path(), [NumberedStep(1, step, TASK_TIMEOUT) for step in steps], [])
 
 

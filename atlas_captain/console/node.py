@@ -58,7 +58,7 @@ class ConsoleNode:
         self.clients = WebClients(settings, link, log)
         self._external = ExternalControlMonitor(link, log)
         self.mission_files = MissionFiles(settings.missions)
-        spawner = ClientSpawner(link, self._calls)
+        spawner = ClientSpawner(link, self._calls, settings.rehearser)
         self._missions, self._prompter = MissionRunner(spawner, log), Prompter(link, spawner, log)
         self._teleop = Teleoperator(settings.robot, link)
         self._headset, self._episodes = Headset(self._teleop), Demonstrations(settings, link, log)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from atlas_captain.playback import Rehearser
 from atlas_core.msgs.bus import Bus
 from atlas_core.robot import Robot
 
@@ -39,3 +40,4 @@ class ConsoleSettings:
     logs: Path  # the folder of the flight logs
     camera_topics: Mapping[str, str] = field(default_factory=dict)
     judge: Callable[[Bus], EpisodeJudge] | None = None  # if the stack has a task
+    rehearser: Rehearser | None = None

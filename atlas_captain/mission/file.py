@@ -10,11 +10,12 @@ from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 
 from atlas_captain.navigation import Pose2D
+from atlas_captain.playback import MotionSource
 from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, Record, UnknownKey, parse, read_text, read_yaml
 
 MAX_STEPS = 1000
-VERBS = ("start", "do", "go_to", "approach", "prompt", "wait", "stop", "home")
+VERBS = ("start", "do", "go_to", "approach", "prompt", "play", "wait", "stop", "home")
 BARE_VERBS = ("stop", "home")
 TIMED_VERBS = ("do", "go_to", "approach", "prompt")
 
@@ -60,6 +61,7 @@ class MissionStep(Record):
     go_to: GoToGoal | None = None
     approach: str | None = None
     prompt: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
+    play: MotionSource | None = None
     wait: Seconds | None = None
     stop: Literal[True] | None = None
     home: Literal[True] | None = None
@@ -71,7 +73,8 @@ class MissionStep(Record):
         data = next(({verb: True} for verb in BARE_VERBS if data in (verb, {verb: None})), data)
         if not isinstance(data, dict):
             raise ValueError(f"a step is 'stop', or 'key: value' with one of {', '.join(VERBS)}")
-        step = build(data)
+        is_short = isinstance(data.get("play"), str)
+        step = build(data | {"play": {"file": data["play"]}} if is_short else data)
         verbs = [verb for verb in VERBS if verb in data]
         if len(verbs) != 1:
             raise ValueError(f"a step has exactly one of {', '.join(VERBS)}")
@@ -84,6 +87,8 @@ class MissionStep(Record):
     def __str__(self) -> str:
         if goal := self.go_to:
             return f"go_to {goal.x:g}, {goal.y:g}, {math.degrees(goal.radians):.0f}°"
+        if self.play:
+            return f"play {self.play.file.name}"
         verb = next(verb for verb in VERBS if getattr(self, verb) is not None)
         return verb if verb in BARE_VERBS else f"{verb} {getattr(self, verb)}"
 
@@ -96,6 +101,8 @@ class MissionStep(Record):
             return f"go to {round(goal.x, 2):g}, {round(goal.y, 2):g} m{where}, facing {facing}°"
         if self.prompt:
             return f"prompt “{self.prompt}”"
+        if self.play:
+            return str(self)
         return f"wait {self.wait:g} s" if self.wait else str(self).replace("_", " ")
 
 
@@ -126,8 +133,11 @@ class Mission:
     on_failure: list[NumberedStep]
 
 
-def read_mission(path: Path) -> Mission:
-    """Read and validate a mission file. An error names the line."""
+def read_mission(path: Path, folder: Path | None = None) -> Mission:
+    """Read and validate a mission file. An error names the line.
+
+    Its motions lie beside it, or in `folder`.
+    """
     data = read_yaml(path)
     root = YAML(typ="safe", pure=True).compose(read_text(path, MAX_YAML_BYTES))
     if isinstance(data.get("on_failure"), str | dict):
@@ -147,7 +157,10 @@ def read_mission(path: Path) -> Mission:
         raise
 
     def lines(key: str) -> list[NumberedStep]:
-        steps: list[MissionStep] = getattr(file, key)
+        steps: list[MissionStep] = [
+            step.model_copy(update={"play": step.play and step.play.within(folder or path.parent)})
+            for step in getattr(file, key)
+        ]
         return [
             NumberedStep(_line_of(root, [key, i]), step, step.timeout or file.timeout)
             for i, step in enumerate(steps)

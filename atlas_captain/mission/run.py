@@ -12,6 +12,7 @@ from atlas_captain.mission.file import Mission, NumberedStep
 from atlas_captain.mission.prompts import PromptChecker
 from atlas_captain.mission.status import MissionProgress, broadcasting
 from atlas_captain.navigation import Pose2D, follows_cmd_vel, gaits
+from atlas_captain.playback import gait_around
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import FINITE_MODES, ODOM, Mode
 
@@ -53,9 +54,9 @@ def run_mission(
     The steps for failure follow, unless it was a person who stopped the robot. `tell` hears how
     each step ended, and `follow` hears the progress that `sender` publishes on `mission_status`.
     """
+    halts = client.halts_by_others()  # first, since a check may rehearse for a while
     check_mission(mission, client)
     outcome, origin, progress = MissionResult(), client.pose(), MissionProgress()
-    halts = client.halts_by_others()
 
     def check_not_stopped() -> None:
         if client.halts_by_others() > halts:
@@ -122,6 +123,8 @@ def _take(line: NumberedStep, client: Client, goal: Pose2D | None) -> None:
     elif step.prompt:
         client.prompt(step.prompt)
         client.wait_for_prompt(line.timeout)
+    elif step.play:
+        client.play(**dict(step.play))
     elif step.wait:
         client.sleep(step.wait)
     elif step.home:
@@ -179,6 +182,10 @@ def _after(
         )
     if step.home and running and records[running].whole_body_groups:
         raise AtlasError(f"home cannot take the arms from {running}; start another behavior first")
+    if step.play:
+        gait = gait_around(records, running)
+        client.rehearse(**dict(step.play))
+        return gait
     if step.prompt:
         needs = client.prompted_behavior()
         return needs if prompts.task(step.prompt) else running

@@ -33,6 +33,7 @@ from atlas_core.msgs.types import (
     Odometry,
     Offer,
     PoseTarget,
+    ReferenceChunk,
     SceneState,
     Status,
 )
@@ -230,6 +231,23 @@ def _read_offer(message: Any) -> Offer:
     return Offer(*_read_setpoint(message), behavior, rank, lifetime)
 
 
+def _write_reference(chunk: ReferenceChunk, message: Any, new: Factory) -> None:
+    _write_time(chunk.times[0], message.header.stamp)
+    message.header.frame_id, message.joint_names = chunk.stream, list(chunk.names)
+    message.points = [new("trajectory_msgs/msg/JointTrajectoryPoint") for _ in chunk.times]
+    for point, time, row in zip(message.points, chunk.times, chunk.values, strict=True):
+        _write_time(time - chunk.times[0], point.time_from_start)
+        point.positions = _doubles(row)
+
+
+def _read_reference(message: Any) -> ReferenceChunk:
+    names, points = tuple(message.joint_names), message.points
+    times = np.array([_read_time(point.time_from_start) for point in points])
+    rows = np.array([_column(point.positions, len(names)) for point in points])
+    stamp = _read_time(message.header.stamp)
+    return ReferenceChunk(message.header.frame_id, stamp + times, names, rows)
+
+
 def _write_twist(velocity: Floats, message: Any, _: Factory) -> None:
     message.linear.x, message.linear.y, message.angular.z = map(float, velocity)
 
@@ -341,6 +359,7 @@ COMMAND = Codec(
     "trajectory_msgs/msg/JointTrajectory", _write_command, _read_command, packings.COMMAND
 )
 OFFER = Codec("trajectory_msgs/msg/JointTrajectory", _write_offer, _read_offer)
+REFERENCE = Codec("trajectory_msgs/msg/JointTrajectory", _write_reference, _read_reference)
 TWIST = Codec("geometry_msgs/msg/Twist", _write_twist, _read_twist)
 STAMPED_TWIST = Codec[Floats](
     "geometry_msgs/msg/TwistStamped",

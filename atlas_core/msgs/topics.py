@@ -67,6 +67,7 @@ BEHAVIORS = Topic("behaviors", codecs.STATUS, latched=True)
 BEHAVIOR_RECORDS = Topic("behaviors/records", codecs.STATUS, latched=True)
 ROBOT_DESCRIPTION = Topic("robot_description", codecs.TEXT, latched=True)
 ROBOT_FILE = Topic("robot_file", codecs.TEXT, latched=True)
+STACK_FILES = Topic("stack_files", codecs.TEXT, latched=True)
 PLANT = Topic("plant", codecs.TEXT, latched=True)
 HALTS = Topic("halts", codecs.NUMBER, latched=True)
 LATCHED_FAULTS = Topic("faults/latched", codecs.STATUS, latched=True)
@@ -76,6 +77,7 @@ QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 # From the policy nodes
 POLICY, STANDBY = "policy", "standby"
 OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+REFERENCE_STATUS = Topic("reference_status", codecs.STATUS)
 PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
 PROMPT_VERDICT = Topic("prompt_verdict", codecs.STATUS, depth=8)
 
@@ -85,6 +87,8 @@ STAMPED_VELOCITY_COMMAND = Topic("cmd_vel_stamped", codecs.STAMPED_TWIST)
 VELOCITY_COMMANDS = {topic.name: topic for topic in (VELOCITY_COMMAND, STAMPED_VELOCITY_COMMAND)}
 VELOCITY_TIMEOUT = 0.5  # s of silence on both after which the robot stands
 HEIGHT_COMMAND = Topic("cmd_height", codecs.NUMBER)
+REFERENCE = Topic("reference", codecs.REFERENCE, depth=8)
+MAX_REFERENCE_FRAMES = 250  # in a message, which the policy node decodes between two steps
 JOINT_TARGETS = Topic("targets/joints", codecs.JOINT_VALUES, depth=8)
 HANDS, FEET, TORSO = ("left_hand", "right_hand"), ("left_foot", "right_foot"), "torso"
 POSE_TARGETS = {part: Topic(f"targets/{part}", codecs.POSE) for part in (*HANDS, *FEET, TORSO)}

@@ -129,6 +129,28 @@ class JointValues:
     values: Floats
 
 
+# The base's pose among a reference's joints, as MoveIt names the variables of a floating joint.
+BASE_COLUMNS = (*(f"base/trans_{x}" for x in "xyz"), *(f"base/rot_{x}" for x in "wxyz"))
+
+
+@dataclass(slots=True)
+class ReferenceChunk:
+    """Some frames of a streamed reference motion."""
+
+    stream: str  # the name that all its chunks share
+    times: Floats  # s, on the sender's clock
+    names: tuple[str, ...]  # `BASE_COLUMNS` and joints, in any order
+    values: Floats  # m and rad, a row for each frame
+
+
+class StreamState(StrEnum):
+    """What a tracker does: the value `state` of `reference_status`."""
+
+    STANDING = "standing"
+    FOLLOWING = "following"
+    STOPPING = "stopping"
+
+
 ODOM, HEADING = "odom", "heading"  # the second is on the floor under the base, turned by its yaw
 FARTHEST = 1e4  # m, of a target
 

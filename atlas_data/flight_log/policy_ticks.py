@@ -22,6 +22,7 @@ INPUTS = (
     topics.VELOCITY_COMMAND,
     topics.STAMPED_VELOCITY_COMMAND,
     topics.HEIGHT_COMMAND,
+    topics.REFERENCE,
     topics.TEMPERATURES,
     topics.MAP,
     topics.ELEVATION,

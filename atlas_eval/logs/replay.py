@@ -104,7 +104,7 @@ class Branch:
         self._constants = {id(part): part for part in (robot, array_api_compat.numpy, *shared)}
 
     def publisher(self, topic: Topic[T]) -> Callable[[T], None]:
-        return partial(setattr, self, "offer")
+        return partial(setattr, self, "offer" if topic in topics.OFFERS.values() else "_other")
 
     def reader(self, topic: Topic[T]) -> Callable[[], Any]:
         self.read.add(topic.name)

@@ -19,6 +19,7 @@ from atlas_eval.scenarios.random_targets import RandomTargetsTrial
 from atlas_eval.scenarios.reach import ReachTrial
 from atlas_eval.scenarios.stairs import StairsTrial
 from atlas_eval.scenarios.step import StepTrial
+from atlas_eval.scenarios.tracker import TrackerTrial
 from atlas_eval.scenarios.tracking import TrackingTrial
 from atlas_eval.scenarios.turn_torso import TurnTorsoTrial
 from atlas_eval.scenarios.walk import WalkTrial
@@ -43,6 +44,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "reach": ReachTrial,
     "stairs": StairsTrial,
     "step": StepTrial,
+    "tracker": TrackerTrial.requested,
     "turn_torso": TurnTorsoTrial,
     **dict.fromkeys(LOADS, CarryingTrial.named),  # fridge, box_hug, …
 }
@@ -53,6 +55,7 @@ BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
         lambda it, _: it.policy.contract.duration is not None,
         TrackingTrial.of,
     ),  # backflip, get_up, …
+    (lambda it, _: it.behavior.tracks, TrackerTrial.of),
     (lambda _, request: "ramp" in dict(request.changes), RampTrial),
     (lambda *_: True, WalkTrial),  # walk, drive
 ]

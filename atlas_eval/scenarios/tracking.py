@@ -52,13 +52,18 @@ TOPPLING_SPREAD = math.radians(50)  # at most, from straight ahead or straight b
 TOPPLING_TIME, LYING_TIME = 3.0, 3.0  # s at most of that force, and s on the floor before `reset`
 
 
-class TrackingSettings(Record):
-    """The `--set` keys of the tracking trial."""
+class TrialConditions(Record):
+    """How the trials of a motion vary."""
 
     stroll: float = Field(default=1.0, ge=0, le=60)  # s of walking first, which varies the stance
     mass_error: float = Field(default=0.1, ge=0, lt=1)  # share; see `randomize_masses`
     friction: PositiveFloat = 0.6  # at least, of the floor; at most 0.5 more
     shove: NonNegativeFloat = 20.0  # N·s, once, level, on the heaviest link
+
+
+class TrackingSettings(TrialConditions):
+    """The `--set` keys of the tracking trial."""
+
     mass: PositiveFloat | None = None  # kg of the box, in place of its range
 
 
@@ -145,8 +150,7 @@ class TrackingJudge:
         frame = min(round(time * course.rate), len(course.position) - 1)
         if not truth.links_on_floor():
             self._airborne.add(frame)
-        offset = self._in_course_frame(base.position - self._origin) - course.position[frame]
-        drift = math.hypot(*offset[:2])
+        drift, max_drift = self._drift(frame)
         angle = self._angle(base.orientation, course.orientation[frame])
         left = remaining(time, np.array(self._blend)) if self._blend else 0.0
         limbs = np.linalg.norm(self._limb_offsets(frame) - left * self._stance, axis=1)
@@ -154,9 +158,14 @@ class TrackingJudge:
 
         checks = [
             ("the base's orientation", angle, MAX_ANGLE, "rad"),
-            ("the base's height", abs(offset[2]), MAX_HEIGHT_ERROR, "m"),
+            (
+                "the base's height",
+                abs(base.position[2] - course.position[frame][2]),
+                MAX_HEIGHT_ERROR,
+                "m",
+            ),
             *((n, e, MAX_LIMB_ERROR, "m") for n, e in zip(course.limbs, limbs, strict=True)),
-            ("the base's position", drift, MAX_DRIFT + DRIFT_SHARE * self._path_length[frame], "m"),
+            ("the base's position", drift, max_drift, "m"),
         ]
         if course.box:
             box, pose = truth.frame_pose(PROP), np.array(course.box_pose[frame])
@@ -164,9 +173,8 @@ class TrackingJudge:
             miss = self._in_course_frame(box.position - base.position) - from_base
             checks.append(("the box", math.hypot(*miss), MAX_BOX_ERROR, "m"))
             checks.append(("the box", self._angle(box.orientation, pose[3:]), MAX_ANGLE, "rad"))
-        for name, error, limit, unit in checks:
-            if not error <= limit:
-                self._breaches.setdefault((name, unit), []).append((time, error))
+        for check in checks:
+            self._check(time, *check)
         return None
 
     def breaches(self) -> list[str]:
@@ -204,6 +212,16 @@ class TrackingJudge:
             "final_drift": float(drift[-1]),
             "completed": float(frame[-1] / (len(self._course.position) - 1)),
         }
+
+    def _check(self, time: float, name: str, error: float, limit: float, unit: str) -> None:
+        if not error <= limit:
+            self._breaches.setdefault((name, unit), []).append((time, error))
+
+    def _drift(self, frame: int) -> tuple[float, float]:
+        """How far the base is from its place over the floor, and how far it may be."""
+        position = self._in_course_frame(self._truth.base.position - self._origin)
+        offset = position - self._course.position[frame]
+        return math.hypot(*offset[:2]), MAX_DRIFT + DRIFT_SHARE * self._path_length[frame]
 
     def _limb_offsets(self, frame: int) -> Floats:
         """How far each foot and hand is from its place in this frame, as seen from the base."""
@@ -312,13 +330,19 @@ class TrackingTrial:
         loaded = self.stack.loaded[topics.POLICY]
         walkers = [each.behavior.name for each in loaded if each.behavior.balances]
         run.start(walkers[0] if walkers else Mode.BALANCE)
-        if walkers and not self.course.box and self.settings.stroll:
-            velocity = 0.5 * command_ranges(self.stack.robot).sample(rng)
-            for _ in range(math.ceil(self.settings.stroll / TRIAL_PERIOD)):
-                run.send_velocity(velocity)
-                run.run(TRIAL_PERIOD)
-            run.send_velocity(np.zeros(3))
+        if walkers and not self.course.box:
+            stroll(run, rng, self.settings.stroll)
         run.run(SETTLING_TIME)
+
+
+def stroll(run: Lockstep, rng: np.random.Generator, seconds: float) -> None:
+    """Walks in a random way for this long, and then commands a stand."""
+    if seconds:
+        velocity = 0.5 * command_ranges(run.robot).sample(rng)
+        for _ in range(math.ceil(seconds / TRIAL_PERIOD)):
+            run.send_velocity(velocity)
+            run.run(TRIAL_PERIOD)
+        run.send_velocity(np.zeros(3))
 
 
 def knock_over(run: Lockstep, rng: np.random.Generator, *, backwards: bool) -> dict[str, float]:

@@ -82,6 +82,12 @@ class PpoRunner:
         if self._tied.keep():
             self._ppo.symmetry = None
 
+    def pretrain(self) -> None:
+        """Call after `begin`, for a run that has no weights to start from."""
+        self._task.pretrain(self.network)
+        if self._group.size > 1:
+            self._ppo.broadcast_parameters()
+
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect one batch and learn from it. `progress` runs from 0 to 1 over a run."""
         log = self.collect()

@@ -180,6 +180,9 @@ class RlTask(ABC, Generic[State]):
         """
         return None
 
+    def pretrain(self, network: torch.nn.Module) -> None:
+        """Give the actor of a new run a start without simulating, if the task has a way to."""
+
     def export(self, network: torch.nn.Module, contract: Contract, path: Path) -> float:
         """Write the policy's ONNX file, and return its largest difference from torch."""
         graph, samples = self.exportable(network)

@@ -75,6 +75,8 @@ class RlTrainer:
         elif source := run.warm_start or spec.warm_start:
             self._warm_start(source)
         self._runner.begin()
+        if not (saved or source):
+            self._runner.pretrain()
 
     def train(self) -> None:
         """Iterate until the run has had its steps, or this attempt its minutes."""

@@ -8,7 +8,8 @@ from atlas_core.files import read_yaml
 from atlas_core.robot import Robot
 from atlas_learn.rl.task import TaskBuilder, TaskSpec
 from atlas_learn.tasks.fridge.task import FridgeTask
-from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe
+from atlas_learn.tasks.tracking.general_task import GeneralTrackingTask, observes_a_reference
+from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe, recipe_for
 from atlas_learn.tasks.tracking.task import TrackingTask
 from atlas_learn.tasks.velocity.gait import Gait
 from atlas_learn.tasks.velocity.recipe import (
@@ -20,19 +21,24 @@ from atlas_learn.tasks.velocity.recipe import (
 )
 from atlas_learn.tasks.velocity.task import VelocityTask, check_tables
 from atlas_policy.library import SHIPPED, shipped_for, shipped_records
+from atlas_policy.policy import YAML_SUFFIXES
 
 
-def find_task(source: str, robot: str = "") -> TaskSpec:
-    """Look up a built-in task or read a recipe. `robot`, if given, replaces the task's own."""
+def find_task(source: str, robot: str = "", warm_start: Path | None = None) -> TaskSpec:
+    """Look up a built-in task, or read a recipe or a motion. The others replace the task's own."""
     if source == FridgeTask.name:
         return _fridge(robot)
     path = BUILT_IN.get(source, Path(source))
     if not path.suffix and not path.is_file():
         names = [*BUILT_IN, FridgeTask.name]
         raise AtlasError(unknown("task", source, names) + ", or a recipe's file")
-    if is_gait_recipe(read_yaml(path)):
+    data = read_yaml(path) if path.suffix.lower() in ("", *YAML_SUFFIXES) else None
+    if data is not None and is_gait_recipe(data):
         return _velocity(path, robot)
-    return _tracking(read_recipe(path), robot)
+    recipe = recipe_for(path) if data is None or "keys" in data else read_recipe(path)
+    return _tracking(
+        recipe.model_copy(update={"warm_start": warm_start or recipe.warm_start}), robot
+    )
 
 
 def _velocity(path: Path, robot: str) -> TaskSpec:
@@ -71,12 +77,13 @@ def _fridge(robot: str) -> TaskSpec:
 
 def _tracking(recipe: Recipe, robot: str) -> TaskSpec:
     body = Robot(robot or recipe.robot)
+    is_general = recipe.library or (recipe.warm_start and observes_a_reference(recipe.warm_start))
     return TaskSpec(
         recipe.name,
         body,
-        partial(TrackingTask, recipe, body),
+        partial(GeneralTrackingTask if is_general else TrackingTask, recipe, body),
         recipe.steps,
-        trials=20,
+        trials=0 if recipe.library else 20,
         warm_start=recipe.warm_start,
         records=(recipe.name, recipe.mirror) if recipe.mirror else (recipe.name,),
     )

@@ -24,7 +24,7 @@ from atlas_policy.graph import MEMORY, NEXT_MEMORY, error_cause
 from atlas_policy.importing.motions import read_reference
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
 from atlas_policy.observations import ObservationBuilder
-from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 
 ENCODED = "encoded"  # stands in the policy's observations for the encoder's output
 
@@ -84,7 +84,7 @@ def assemble(
     parts: ModelParts,
     network: ExportedNetwork,
     encoder_network: ExportedNetwork | None,
-    reference: EmbeddedReference | None,
+    reference: ReferenceFrames | None,
     robot: Robot,
 ) -> onnx.ModelProto:
     """Return the rewired model, with its contract and any reference motion in the metadata."""
@@ -97,7 +97,7 @@ def assemble(
     if reference:
         metadata[REFERENCE_KEY] = reference.as_text()
         duration = contract.duration or (len(reference.orientation) - 1) / contract.rate
-        contract = contract.model_copy(update={"duration": duration})
+        contract = contract.model_copy(update={"duration": duration, "reference_stream": False})
     metadata[METADATA_KEY] = contract.model_dump_json(exclude_defaults=True)
     onnx.helper.set_model_props(model, metadata)
     return model

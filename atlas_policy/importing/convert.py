@@ -13,7 +13,7 @@ import onnx
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import MAX_YAML_BYTES, locate, merged, parse, read_yaml, text_stream
 from atlas_core.robot import Robot
-from atlas_policy.contract import METADATA_KEY, Contract
+from atlas_policy.contract import METADATA_KEY, OF_REFERENCE, Contract
 from atlas_policy.graph import MEMORY
 from atlas_policy.importing import (
     holosoma,
@@ -23,6 +23,7 @@ from atlas_policy.importing import (
     playground,
     rl_sar,
     torchscript,
+    twist2,
     unitree,
 )
 from atlas_policy.importing.assembly import ModelParts, assemble, split
@@ -32,7 +33,7 @@ from atlas_policy.importing.network import ExportedNetwork
 from atlas_policy.importing.plausibility import implausible_joints, misplaced_gravity
 from atlas_policy.observations import ObservationBuilder
 from atlas_policy.policy import Policy, contract_in
-from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 
 MAX_DEPTH = 3  # folders below the source, such as velocity/v0/exported
 
@@ -48,6 +49,7 @@ class ExportFormat:
     describes: Callable[[Mapping[str, str]], bool] = lambda _: False  # by a graph's metadata
     file_name: str | None = None  # a pattern for the description, if that is a file of its own
     key: str = ""  # a pattern for the keys by which such a file is told from others
+    built: Callable[[ExportedNetwork], bool] = lambda _: False  # by the graph itself
 
     def is_description(self, path: Path) -> bool:
         """Whether a file has one of its keys. It may be damaged or too large, and is not parsed."""
@@ -68,6 +70,7 @@ FORMATS = {
     "holosoma": ExportFormat(holosoma.read, holosoma.describes),
     "mjlab": ExportFormat(mjlab.read, mjlab.describes),
     "beyondmimic": ExportFormat(mjlab.read),
+    "twist2": ExportFormat(twist2.read, built=twist2.built),
     "unitree": ExportFormat(unitree.read, file_name="deploy.yaml"),
     "isaaclab": ExportFormat(isaac_lab.read, file_name="IO_descriptors.yaml"),
     "legged_gym": ExportFormat(legged_gym.read, file_name="*.y*ml", key="policy_path|kps"),
@@ -176,7 +179,8 @@ def _recognise(draft: ContractDraft, metadata: Mapping[str, str]) -> str:
             draft.description = find_description(graph, kind)
             if wanted and not draft.description:
                 raise AtlasError(f"{graph}: no {kind.file_name} is near; give --description")
-        if wanted or draft.description or kind.describes(metadata):
+        is_built = not torchscript.is_torchscript(graph) and kind.built(draft.network)
+        if wanted or draft.description or kind.describes(metadata) or is_built:
             return name
     raise AtlasError(
         f"{graph}: describes nothing, and no deploy.yaml, IO_descriptors.yaml or YAML file of "
@@ -224,7 +228,7 @@ def _note_wiring(draft: ContractDraft, parts: ModelParts, contract: Contract) ->
 
 def _reference(
     draft: ContractDraft, parts: ModelParts, contract: Contract, metadata: Mapping[str, str]
-) -> EmbeddedReference | None:
+) -> ReferenceFrames | None:
     request = draft.request
     chosen = request.motion or (parts.motion and _named(parts.motion, request))
     draft.motion = chosen or (None if draft.reference else draft.motion)
@@ -232,8 +236,8 @@ def _reference(
         rate = request.motion_rate or parts.motion_rate
         columns = draft.motion_columns or draft.robot.joints
         return read_reference(draft.motion, rate, contract, draft.robot, columns)
-    has_own = draft.reference or REFERENCE_KEY in metadata
-    if not has_own and any(row.term.startswith("reference_") for row in contract.observations):
+    has_own = draft.reference or REFERENCE_KEY in metadata or contract.reference_stream
+    if not has_own and any(row.term.startswith(OF_REFERENCE) for row in contract.observations):
         raise AtlasError("it follows a reference motion, which it does not hold: give --motion")
     return draft.reference
 

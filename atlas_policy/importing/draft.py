@@ -17,7 +17,7 @@ from atlas_core.robot import Robot
 from atlas_core.robot.unitree_motors import motor_slots
 from atlas_policy.importing.network import ExportedNetwork
 from atlas_policy.importing.torchscript import is_torchscript
-from atlas_policy.reference import EmbeddedReference
+from atlas_policy.reference import ReferenceFrames
 from atlas_policy.terms import TERMS, term_names
 
 USUAL_RATE, USUAL_ANCHOR = 50.0, "torso_link"  # Hz, and a link
@@ -108,7 +108,7 @@ class ContractDraft:
     description: Path | None = None  # the YAML file that it is read from
     contract: dict[str, Any] = field(default_factory=lambda: {"joints": [], "observations": []})
     assumptions: list[str] = field(default_factory=list)
-    reference: EmbeddedReference | None = None
+    reference: ReferenceFrames | None = None
     motion: Path | None = None  # a file that holds the reference
     motion_columns: Sequence[str] = ()  # its joints, if they are not the robot's
 

@@ -22,7 +22,7 @@ from atlas_policy.importing.draft import (
 )
 from atlas_policy.importing.motions import FROM_XYZW, embedded_tables
 from atlas_policy.importing.network import TIME_STEP
-from atlas_policy.reference import EmbeddedReference
+from atlas_policy.reference import ReferenceFrames
 
 TABLES = ("joint_pos", "joint_vel", "ref_pos_xyz", "ref_quat_xyzw")
 COMMON = ["actions", "base_ang_vel", "dof_pos", "dof_vel"]
@@ -148,7 +148,7 @@ def read(draft: ContractDraft) -> None:
         if "anchor" not in draft.contract:
             draft.assume_anchor()
         angles, speeds, position, orientation = embedded_tables(draft.network, TABLES)
-        draft.reference = EmbeddedReference(angles, speeds, position, orientation[..., FROM_XYZW])
+        draft.reference = ReferenceFrames(angles, speeds, position, orientation[..., FROM_XYZW])
 
 
 def _from_experiment(draft: ContractDraft, file: HolosomaMetadata, run: HolosomaExperiment) -> None:

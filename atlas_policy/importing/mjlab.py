@@ -11,7 +11,7 @@ from atlas_policy.importing.draft import Bounds, ContractDraft, ForeignRecord, b
 from atlas_policy.importing.isaac_lab import centre_of_base
 from atlas_policy.importing.motions import embedded_tables
 from atlas_policy.importing.network import TIME_STEP
-from atlas_policy.reference import EmbeddedReference
+from atlas_policy.reference import ReferenceFrames
 
 TABLES = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 
@@ -133,7 +133,7 @@ def _observe(
         )
 
 
-def _reference(draft: ContractDraft, file: MjlabMetadata) -> EmbeddedReference:
+def _reference(draft: ContractDraft, file: MjlabMetadata) -> ReferenceFrames:
     anchor = next(iter(file.anchor_body_name), "")
     if anchor not in file.body_names:
         raise AtlasError(f"anchor_body_name: {unknown('body', anchor, file.body_names)}")
@@ -141,4 +141,4 @@ def _reference(draft: ContractDraft, file: MjlabMetadata) -> EmbeddedReference:
     if {table.shape[1:-1] for table in (positions, orientations)} != {(len(file.body_names),)}:
         raise AtlasError(f"the reference does not have the {len(file.body_names)} body_names")
     body = file.body_names.index(anchor)
-    return EmbeddedReference(angles, speeds, positions[:, body], orientations[:, body])
+    return ReferenceFrames(angles, speeds, positions[:, body], orientations[:, body])

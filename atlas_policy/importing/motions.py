@@ -12,7 +12,7 @@ from atlas_core.robot import Robot
 from atlas_data.motion.retargeted import RetargetedMotion, read_retargeted
 from atlas_policy.contract import Contract
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
-from atlas_policy.reference import MAX_FRAMES, EmbeddedReference
+from atlas_policy.reference import MAX_FRAMES, ReferenceFrames
 
 SUFFIXES = (".npz", ".csv")
 FROM_XYZW = [3, 0, 1, 2]
@@ -33,7 +33,7 @@ def embedded_tables(network: ExportedNetwork, outputs: Sequence[str]) -> list[Fl
 
 def read_reference(
     path: Path, rate: float | None, contract: Contract, robot: Robot, columns: Sequence[str]
-) -> EmbeddedReference:
+) -> ReferenceFrames:
     """Read a motion file, resampled to the policy's rate and placed by its anchor.
 
     `columns` names the joints of a .csv or .pkl that does not name its own.
@@ -49,7 +49,7 @@ def read_reference(
             raise AtlasError("give its frames a second, 1 to 10000, with --motion-rate")
         angles, speeds = source.joint_position[:, picks], source.joint_velocity
         speeds = np.gradient(angles, axis=0) * rate if speeds is None else speeds[:, picks]
-        base = EmbeddedReference(angles, speeds, source.base_position, source.base_orientation)
+        base = ReferenceFrames(angles, speeds, source.base_position, source.base_orientation)
         base.check(len(contract.joints))
     base = _resampled(base, rate / contract.rate)
 
@@ -61,7 +61,7 @@ def read_reference(
         positions.append(base.position_world[frame] + rotation @ offset)
         orientations.append(mat2quat(rotation @ turn))
     anchor = np.array(positions), np.array(orientations)
-    return EmbeddedReference(base.joint_position, base.joint_velocity, *anchor)
+    return ReferenceFrames(base.joint_position, base.joint_velocity, *anchor)
 
 
 def _picks(source: RetargetedMotion, driven: list[str], columns: Sequence[str]) -> list[int]:
@@ -80,7 +80,7 @@ def _picks(source: RetargetedMotion, driven: list[str], columns: Sequence[str]) 
     return [columns.index(name) for name in driven]
 
 
-def _resampled(motion: EmbeddedReference, stride: float) -> EmbeddedReference:
+def _resampled(motion: ReferenceFrames, stride: float) -> ReferenceFrames:
     last = len(motion.orientation) - 1
     if last / stride > MAX_FRAMES:
         raise AtlasError(f"the motion is longer than the limit of {MAX_FRAMES} steps")
@@ -93,4 +93,4 @@ def _resampled(motion: EmbeddedReference, stride: float) -> EmbeddedReference:
         for table in tables
     )
     orientation /= np.linalg.norm(orientation, axis=1, keepdims=True)
-    return EmbeddedReference(angles, speeds, position, orientation)
+    return ReferenceFrames(angles, speeds, position, orientation)

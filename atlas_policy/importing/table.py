@@ -22,6 +22,8 @@ def contract_table(policy: Policy) -> str:
         facts.append(["watched", ", ".join(contract.watched)])
     if contract.anchor:
         facts.append(["anchor", contract.anchor])
+    if contract.reference_stream:
+        facts.append(["reference", "from the topic"])
     joints = [["output", "joint", "target", "default", "scale", "kp", "kd", "limits"]]
     for index, joint in enumerate(contract.joints):
         figures = (f"{x + 0:.4g}" for x in (joint.default, joint.scale, joint.kp, joint.kd))
@@ -52,6 +54,8 @@ def _details(term: Observation) -> list[str]:
         history += ["from zeros"] * (term.padding == "zeros")
     notes = {
         "values": term.select and " ".join(map(str, term.select)),
+        "steps ahead": term.steps and " ".join(map(str, term.steps)),
+        "delay": term.delay and str(term.delay),
         "offset": term.offset and _numbers(term.offset),
         "clip": term.clip and "{:g} to {:g}".format(*term.clip),
         "period": term.period and f"{term.period:.4g} s",

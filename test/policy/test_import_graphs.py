@@ -28,7 +28,7 @@ from atlas_core.msgs.types import POSITION
 from atlas_eval.policy_import import add_course
 from atlas_policy.library import load_behavior
 from atlas_policy.policy import Policy
-from atlas_policy.reference import REFERENCE_KEY, EmbeddedReference
+from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 from atlas_sim.course import COURSE_KEY, Course
 
 
@@ -208,7 +208,7 @@ def test_a_csv_has_xyzw_and_the_robots_order_and_is_resampled(biped, tmp_path):
     with pytest.raises(AtlasError, match="--motion-rate"):
         imported(tmp_path, biped, contract=path, motion=motion)
     policy = imported(tmp_path, biped, contract=path, motion=motion, motion_rate=25).policy
-    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
+    reference = ReferenceFrames.from_text(policy.metadata[REFERENCE_KEY])
     middle = [table[1] for table in vars(reference).values()]
     assert_close(np.hstack(middle[:3]), 3, 4, 2, 5, [50] * 4, 1, 0, 1)
     assert_close(np.abs(middle[3] @ euler2quat(0, 0, -np.pi / 2)), 1)
@@ -226,5 +226,5 @@ def test_an_npz_keeps_its_velocities_and_any_names_that_it_has(named, biped, tmp
         angles, arrays["joint_names"] = angles[:, ::-1], JOINTS[::-1]
     np.savez(motion := tmp_path / "nod.npz", joint_pos=angles, joint_vel=-angles, **arrays)
     policy = imported(tmp_path, biped, contract=path, motion=motion).policy
-    reference = EmbeddedReference.from_text(policy.metadata[REFERENCE_KEY])
+    reference = ReferenceFrames.from_text(policy.metadata[REFERENCE_KEY])
     assert_close(np.r_[reference.joint_position[1], -reference.joint_velocity[1]], [1, 2, 3, 4] * 2)

@@ -12,12 +12,12 @@ export class Missions {
   }
 
   async list() {
-    const { folder, names, limit } = await ask("missions").catch((error) => (toast(error.message), {}));
+    const { folder, names, limit, motion_limit } = await ask("missions").catch((error) => (toast(error.message), {}));
     if (!names) return;
     const entry = (name) => make("button", { className: "entry", onclick: () => this.open(name, { name }) }, make("b", {}, name));
-    this.limit = limit;
+    this.limit = Math.max(limit, motion_limit);
     fill($("mission-list"), names, () => names.map(entry));
-    write($("mission-folder"), `${names.length ? "These are" : "There is none"} in ${folder}. A file may have ${limit / 1024} KiB.`);
+    write($("mission-folder"), `${names.length ? "These are" : "There is none"} in ${folder}. A mission may have ${limit / 1024} KiB, and a motion ${motion_limit / 2 ** 20} MiB.`);
   }
 
   upload(file) {
@@ -49,7 +49,7 @@ export class Missions {
   }
 
   check() {
-    this.say("Checking…");
+    this.say(this.opened.steps.some((step) => step.startsWith("play ")) ? "Rehearsing…" : "Checking…");
     this.send("mission", { action: "check", key: this.opened.key });
   }
 

@@ -12,7 +12,8 @@ from atlas_learn import RATE
 from atlas_learn.motion.geometry import length
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import windows, without_short_runs
-from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference, configuration
+from atlas_learn.tasks.tracking.reference import TrackingReference, configuration
+from atlas_policy.stopping import ORIENTATION
 
 TILT_MARGIN = 0.7  # rad from the reference's own tilt, at which the robot has fallen
 TILT_STEP = 0.5  # rad; a phase's range is rounded outwards to this, so that there are few

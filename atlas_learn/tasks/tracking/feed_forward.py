@@ -25,16 +25,11 @@ from atlas_learn.rl.symmetry import joint_mirror
 from atlas_learn.tasks.residual_policy import table
 from atlas_learn.tasks.tracking.prepared_recipe import PreparedRecipe
 from atlas_learn.tasks.tracking.recipe import Reflex
-from atlas_learn.tasks.tracking.reference import (
-    JOINTS,
-    ORIENTATION,
-    POSITION,
-    TrackingReference,
-    configuration,
-)
+from atlas_learn.tasks.tracking.reference import TrackingReference, configuration
 from atlas_policy.contract import Contract
 from atlas_policy.mirror import SCALAR, Mirror
 from atlas_policy.observations import ObservationBuilder
+from atlas_policy.stopping import JOINTS, ORIENTATION, POSITION
 from atlas_policy.terms import Senses
 
 SCALES = {  # which bring a usual error to about 1
@@ -61,10 +56,10 @@ class TrackingFeedForward(torch.nn.Module):
     def __init__(self, prepared: PreparedRecipe, contract: Contract) -> None:
         super().__init__()
         recipe, reference, learned = prepared.recipe, prepared.reference, prepared.learned
-        robot, targets = reference.robot, _targets(reference)
+        robot, targets = reference.robot, inverse_dynamics_targets(reference)
         targets = _symmetrized(targets, reference) if recipe.symmetric else targets
         actions = targets - robot.home * (robot.kp > 0)
-        reflex = _reflex_gains(recipe.reflex, reference.kinematics)
+        reflex = reflex_gains(recipe.reflex, reference.kinematics)
         reach = np.where(robot.kp > 0, CORRECTION, WHEEL_CORRECTION)
         reach *= np.isin(robot.joints, learned)
         observer = ObservationBuilder(contract, robot, robot.joints, xp)
@@ -116,7 +111,7 @@ class TrackingFeedForward(torch.nn.Module):
         return self.actions[frame] + output.clamp(-MAX_OUTPUT, MAX_OUTPUT) @ self.spread + reflex
 
 
-def _targets(reference: TrackingReference) -> Floats:
+def inverse_dynamics_targets(reference: TrackingReference) -> Floats:
     """Return the targets that would play the reference on a perfect robot, by inverse dynamics.
 
     A target is a position, or a velocity where kp is 0. It solves kp (target - q) - kd dq = torque
@@ -133,7 +128,7 @@ def _targets(reference: TrackingReference) -> Floats:
     return np.where(np.isnan(reference.targets), [*targets[1:], targets[-1]], reference.targets)
 
 
-def _reflex_gains(reflex: Reflex, kinematics: KinematicModel) -> dict[str, Floats]:
+def reflex_gains(reflex: Reflex, kinematics: KinematicModel) -> dict[str, Floats]:
     """Return the wheels' feedback gains by observation term, for each value or each joint."""
     robot, model = kinematics.robot, kinematics.model
     wheels = (robot.kp == 0) & ~robot.passive

@@ -22,15 +22,10 @@ from atlas_learn.tasks.residual_policy import driven_joints
 from atlas_learn.tasks.tracking.envelope import tracking_envelope
 from atlas_learn.tasks.tracking.mirroring import check_symmetry
 from atlas_learn.tasks.tracking.recipe import Recipe
-from atlas_learn.tasks.tracking.reference import (
-    JOINTS,
-    ORIENTATION,
-    POSITION,
-    TrackingReference,
-    lowest_foot,
-)
+from atlas_learn.tasks.tracking.reference import TrackingReference, lowest_foot
 from atlas_policy.contract import Contract, Observation
 from atlas_policy.library import AT_REST
+from atlas_policy.stopping import JOINTS, ORIENTATION, POSITION
 from atlas_sim.course import Course
 
 LIGHT = 0.04  # of the robot's mass: a joint that carries less hardly bears on its balance
@@ -58,18 +53,19 @@ class PreparedRecipe:
             check_symmetry(robot, self.learned, "mirror" if recipe.mirror else "symmetric")
         self.righting = _righting_poses(recipe.righting, robot) if recipe.righting else np.empty(0)
         self.righting_time = len(self.righting) / RATE  # s before the reference begins
+        model = reference.kinematics.model
+        carried = model.body_subtreemass[[model.joint(name).bodyid[0] for name in robot.joints]]
+        self.heavy = carried > LIGHT * model.body_mass.sum()  # by joint
 
     def model_config(self) -> ModelConfig:
         """Lock the joints that are light or still, and keep the contacts that the motion needs."""
         recipe, reference, learned = self.recipe, self.reference, self.learned
-        robot, model, joints = reference.robot, reference.kinematics.model, reference.pose[:, 7:]
-        with naming(recipe.reference):
+        robot, joints = reference.robot, reference.pose[:, 7:]
+        with naming(recipe.reference or "library"):
             robot.check_links(touching := list(reference.contacts))
         bears_weight = len(touching) > len(robot.file.feet)
         all_contacts = recipe.all_contacts or bears_weight or recipe.object is not None
-        carried = model.body_subtreemass[[model.joint(name).bodyid[0] for name in robot.joints]]
-        matters = all_contacts | (carried > LIGHT * model.body_mass.sum())
-        moves = matters & (np.ptp(joints, axis=0) > STILL)
+        moves = (all_contacts | self.heavy) & (np.ptp(joints, axis=0) > STILL)
         moving = {*learned, *compress(robot.joints, moves)}
         colliding = () if all_contacts else robot.leg_joints
         return ModelConfig(moving, joints.mean(axis=0), touching, colliding, box=recipe.object)
@@ -120,7 +116,7 @@ class PreparedRecipe:
         record: dict[str, Any] = {
             "version": 1,
             "name": recipe.name,
-            "description": recipe.description or f"Follow {recipe.reference.name}",
+            "description": recipe.description or f"Follow {Path(recipe.reference or '').name}",
             "robot": reference.robot.file.name,
             "policy": f"{recipe.name}.onnx",
             "entry": {"configurations": [reference.robot.file.configuration], **AT_REST},
@@ -137,6 +133,10 @@ class PreparedRecipe:
         if behavior.envelope.phases and not behavior.entry.min_tilt:  # 0 unless it starts lying
             return parse(Behavior, merged(BEFORE_PHASES, record), "behavior")
         return behavior
+
+    def metadata(self) -> dict[str, str]:
+        """Return what the ONNX file holds besides the contract."""
+        return self.course().as_metadata()
 
     def course(self) -> Course:
         """Return the reference and the success criteria that the ONNX file embeds for the judge."""

@@ -1,7 +1,8 @@
 """The YAML file that describes a new behavior, from which it is trained."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -14,6 +15,8 @@ from atlas_learn.envs.domain_randomization import DomainRandomization
 from atlas_learn.tasks.tracking.rewards import REWARDS
 from atlas_sim.criteria import Criteria
 from atlas_sim.props import Box
+
+Speed = Annotated[float, Field(ge=0.5, le=2)]
 
 
 class Reflex(Record):
@@ -31,7 +34,10 @@ class Recipe(Record):
     name: str = Field(pattern=NAME_PATTERN, max_length=64)
     description: str = ""
     robot: str = "biped"  # a configuration, or a robot file
-    reference: Path  # anything that `atlas retarget` reads
+    reference: Path | None = None  # anything that `atlas retarget` reads
+    library: list[Path] = []  # such files or patterns of them, for a general tracker
+    speeds: list[Speed] = Field(default=[0.8, 1.0, 1.2], min_length=1, max_length=20)  # of those
+    mirrored: bool = True  # it learns their mirror images too
     motion_rate: PositiveFloat | None = None  # Hz, of a reference that does not say
     source_robot: str | None = None  # that the reference was made for, if it is another
     trim: Range | None = None  # s of the reference to use
@@ -56,6 +62,14 @@ class Recipe(Record):
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
+        if bool(self.reference) == bool(self.library):
+            raise ValueError("give either a reference or a library")
+        if stray := self.model_fields_set & (
+            {"trim", "judge"} if self.library else {"speeds", "mirrored"}
+        ):
+            raise ValueError(
+                f"{min(stray)}: it goes with a {'reference' if self.library else 'library'}"
+            )
         if self.name in MODES:
             raise ValueError(f"name: '{self.name}' is a mode of the controller")
         if self.mirror in (self.name, *MODES):
@@ -70,20 +84,27 @@ class Recipe(Record):
         return self
 
 
+def recipe_for(motion: Path) -> Recipe:
+    """Return the recipe that has nothing but this reference, and is named after it."""
+    name = "_".join(re.findall("[a-z0-9]+", motion.stem.lower()[:50]))
+    name = name if name[:1].isalpha() and name not in MODES else f"motion_{name}".rstrip("_")
+    return Recipe(version=1, name=name, reference=motion)
+
+
 def read_recipe(path: Path) -> Recipe:
     """Read and check a recipe, and resolve its paths against its own file."""
     data = read_yaml(path)
-    if "reference" not in data and data.keys() & {"policy", "keys", "keyframes"}:
+    if "reference" not in data and data.keys() & {"policy", "keyframes"}:
         raise AtlasError(
             f"{path}: not a recipe, which names a 'reference' (see docs/reference/tracking.md)"
         )
     recipe = parse(Recipe, data, path)
     parse(Behavior, {"version": 1, "name": recipe.name} | recipe.behavior, f"{path}: behavior")
-    located: dict[str, Any] = {"reference": locate(recipe.reference, path)}
+    located: dict[str, Any] = {"library": [locate(each, path) for each in recipe.library]}
     for key in ("robot", "source_robot"):
         if (named := getattr(recipe, key)) and named not in CONFIGURATIONS:
             located[key] = str(locate(named, path))
-    for key in ("warm_start", "righting"):
+    for key in ("reference", "warm_start", "righting"):
         if named := getattr(recipe, key):
             located[key] = locate(named, path)
     return recipe.model_copy(update=located)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from atlas_core.arrays import Floats, Mask
+from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
@@ -14,11 +14,11 @@ from atlas_data.motion import Motion
 from atlas_learn import RATE
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import resampled, smoothstep
+from atlas_policy.stopping import JOINTS, ORIENTATION, POSITION
 
 MAX_DURATION = 120.0  # s; the policy's file holds the whole reference
 REST_BEFORE, REST_AFTER = 0.2, 0.6  # s of standing, which cover the hand-overs
 AT_HOME = 0.03  # rad; a motion that starts or ends this near needs no lead
-POSITION, ORIENTATION, JOINTS = slice(0, 3), slice(3, 7), slice(7, None)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class TrackingReference:
     object_pose: Floats | None
     object_velocity: Floats | None
     targets: Floats  # of the joints, where the motion has them, and else NaN
+    starts: tuple[int, ...] = (0,)  # the first frame of each clip, if it is a library
 
     @property
     def robot(self) -> Robot:
@@ -46,6 +47,12 @@ class TrackingReference:
     @property
     def frames(self) -> int:
         return len(self.pose)
+
+    @property
+    def last_frames(self) -> Indices:
+        """For each frame, the last one of its clip."""
+        ends = np.array([*self.starts[1:], self.frames])
+        return np.repeat(ends - 1, ends - self.starts)
 
     @property
     def duration(self) -> float:
@@ -74,29 +81,27 @@ def prepare(
     A lead of 0 leaves that end as it is, for a motion that does not start or end upright.
     """
     robot = kinematics.robot
+    if not robot.file.floating:
+        raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
     if motion.duration > MAX_DURATION:
         raise AtlasError(
             f"the reference lasts {motion.duration:.0f} s, and the limit is {MAX_DURATION:g}; "
             "choose a part with 'trim'"
         )
-    frames = np.arange(max(round(motion.duration * RATE), 1) + 1) * motion.rate / RATE
-    joints = arranged(motion.joint_position, motion.joints, robot.joints)
-    turns = joints[0] - _nearest(joints[0], robot.home, robot)
-    joints, targets = joints - turns, np.full_like(joints, np.nan)
+    frames, (pose, contacts) = _frames(motion), sampled(motion, robot)
+    targets = np.full_like(pose[:, JOINTS], np.nan)
     if motion.joint_target is not None:
-        targets = arranged(motion.joint_target, motion.joints, robot.joints)
+        turns = arranged(motion.joint_position[0], motion.joints, robot.joints) - pose[0, JOINTS]
+        targets = arranged(
+            motion.joint_target[_nearest_frames(motion)], motion.joints, robot.joints
+        )
         targets = targets - turns * (robot.kp > 0)
-    pose = _resampled(np.hstack([motion.base_position, motion.base_orientation, joints]), frames)
     before = _lead(pose[::-1], kinematics, lead_in, REST_BEFORE)[::-1]
     after = _lead(pose, kinematics, lead_out, REST_AFTER)
     pose, padding = np.vstack([before, pose, after]), (len(before), len(after))
-
-    nearest = np.minimum(frames.round().astype(int), motion.frames - 1)
-    contacts = dict.fromkeys(robot.file.feet, np.zeros(motion.frames, bool)) | motion.contacts
     contacts = {
-        link: np.pad(touching[nearest], padding, constant_values=link in robot.file.feet)
+        link: np.pad(touching, padding, constant_values=link in robot.file.feet)
         for link, touching in contacts.items()
-        if link in robot.file.feet or touching.any()
     }
     origin, yaw = pose[0, POSITION] * [1, 1, 0], np.asarray(quaternion_yaw(pose[0, ORIENTATION]))
     pose, object_pose = _seen_from(pose, origin, yaw), motion.object_pose
@@ -107,12 +112,34 @@ def prepare(
         kinematics,
         pose,
         _velocity(pose),
-        np.array([_limbs(kinematics, row) for row in pose]),
+        np.array([limb_offsets(kinematics, row) for row in pose]),
         contacts,
         object_pose,
         None if object_pose is None else _velocity(object_pose),
-        np.pad(targets[nearest], (padding, (0, 0)), constant_values=np.nan),
+        np.pad(targets, (padding, (0, 0)), constant_values=np.nan),
     )
+
+
+def sampled(motion: Motion, robot: Robot) -> tuple[Floats, dict[str, Mask]]:
+    """Return a motion's poses and contacts at the policy's rate. The feet's contacts come first."""
+    joints = arranged(motion.joint_position, motion.joints, robot.joints)
+    joints = joints - (joints[0] - _nearest(joints[0], robot.home, robot))
+    pose = np.hstack([motion.base_position, motion.base_orientation, joints])
+    contacts = dict.fromkeys(robot.file.feet, np.zeros(motion.frames, bool)) | motion.contacts
+    return _resampled(pose, _frames(motion)), {
+        link: touching[_nearest_frames(motion)]
+        for link, touching in contacts.items()
+        if link in robot.file.feet or touching.any()
+    }
+
+
+def _frames(motion: Motion) -> Floats:
+    """Where the policy's steps lie among the motion's frames."""
+    return np.arange(max(round(motion.duration * RATE), 1) + 1) * motion.rate / RATE
+
+
+def _nearest_frames(motion: Motion) -> Indices:
+    return np.minimum(_frames(motion).round().astype(int), motion.frames - 1)
 
 
 def _lead(pose: Floats, kinematics: KinematicModel, seconds: float, rest: float) -> Floats:
@@ -124,7 +151,9 @@ def _lead(pose: Floats, kinematics: KinematicModel, seconds: float, rest: float)
     upright = rotate_about_z(np.array([1.0, 0, 0, 0]), yaw)
     stand = np.r_[last[POSITION], upright, _nearest(robot.home, last[JOINTS], robot)]
     feet = len(robot.file.feet)
-    stand[:2] += (_limbs(kinematics, last) - _limbs(kinematics, stand))[:feet, :2].mean(axis=0)
+    stand[:2] += (limb_offsets(kinematics, last) - limb_offsets(kinematics, stand))[:feet, :2].mean(
+        axis=0
+    )
     stand[2] = kinematics.home[2]
     speed = RATE * (last - pose[-2])[:2]
     if np.abs(np.r_[stand - last, speed / 10]).max() < AT_HOME:
@@ -138,7 +167,8 @@ def _lead(pose: Floats, kinematics: KinematicModel, seconds: float, rest: float)
     return np.vstack([frames, *[frames[-1]] * round(rest * RATE)])
 
 
-def _limbs(kinematics: KinematicModel, pose: Floats) -> Floats:
+def limb_offsets(kinematics: KinematicModel, pose: Floats) -> Floats:
+    """Return the m from the base to each foot and hand in this pose, along the world's axes."""
     kinematics.set_qpos(configuration(kinematics, pose))
     links = *kinematics.robot.file.feet, *kinematics.robot.file.hands
     return kinematics.data.xpos[[kinematics.body(link) for link in links]] - pose[POSITION]

@@ -1,5 +1,6 @@
 """The tracking task: episodes along a reference, disturbances, observations and the curriculum."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.robot import Robot
 from atlas_core.rotations import angle_between, gravity_in_body, rotate_about_z, world_x_in_body
@@ -17,7 +17,6 @@ from atlas_learn import RATE
 from atlas_learn.envs.batch import concat, where
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
-from atlas_learn.motion import load_reference
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.rl.export import export
 from atlas_learn.rl.ppo_config import TRACKING_PPO
@@ -25,18 +24,19 @@ from atlas_learn.rl.symmetry import joint_mirror, observation_mirror
 from atlas_learn.rl.task import RandomEvent, RlTask, TaskTables
 from atlas_learn.tasks.residual_policy import residual_mlp
 from atlas_learn.tasks.tracking.assistive_force import assisting_force, next_level, rotation_error
+from atlas_learn.tasks.tracking.clips import load_motion
 from atlas_learn.tasks.tracking.feed_forward import TrackingFeedForward
 from atlas_learn.tasks.tracking.initial_states import ReferenceStateInitializer
 from atlas_learn.tasks.tracking.mirroring import mirrored_course
 from atlas_learn.tasks.tracking.policy import MirroredPolicy, RightingPolicy, TrackingPolicy
 from atlas_learn.tasks.tracking.prepared_recipe import PreparedRecipe
 from atlas_learn.tasks.tracking.recipe import Recipe
-from atlas_learn.tasks.tracking.reference import ORIENTATION, TrackingReference, prepare
+from atlas_learn.tasks.tracking.reference import prepare
 from atlas_learn.tasks.tracking.rewards import REWARDS, TrackingErrors, is_lost
 from atlas_policy.contract import Contract
 from atlas_policy.mirror import SCALAR, VECTOR, Mirror
+from atlas_policy.stopping import ORIENTATION
 from atlas_sim.body_plan import BodyPlan
-from atlas_sim.course import COURSE_KEY, Course
 
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6
@@ -48,27 +48,27 @@ DROP = 0.16  # m for each rad of scatter, so that no foot starts in the floor
 START_TURN, START_SPEED = 0.1, 0.1  # rad and m/s at most
 
 
-class TrackingTask(RlTask[TrackingErrors]):
-    """Trains a residual policy to follow a recipe's reference through pushes."""
+class BaseTrackingTask(RlTask[TrackingErrors]):
+    """Trains a residual policy to follow a recipe's references through pushes.
 
-    ppo_config = TRACKING_PPO
+    A subclass says how the policy knows of the reference, and ends its constructor with `start`.
+    """
 
-    def __init__(
-        self, recipe: Recipe, robot: Robot, count: int, backend: Backend, seed: int
-    ) -> None:
-        if not robot.file.floating:
-            raise AtlasError(f"{robot.path}: tracking is for a robot that has to keep its balance")
-        self.reference = reference = _reference(recipe, robot)
-        self._prepared = prepared = PreparedRecipe(recipe, reference)
+    _played: Tensor  # the feed-forward action at each frame
+
+    def __init__(self, prepared: PreparedRecipe, count: int, backend: Backend, seed: int) -> None:
+        self._prepared, self.reference = prepared, prepared.reference
+        recipe, reference, robot = prepared.recipe, prepared.reference, prepared.reference.robot
         learned = prepared.learned
         self.name, self.actions, self.level, self._recipe = recipe.name, len(learned), 0.0, recipe
-        self._record, self._course = prepared.record(), prepared.course()
+        self._record, self._metadata = prepared.record(), prepared.metadata()
         model = prepared.model_config()
         plant = BatchPlant(robot, model, recipe.randomisation, count, backend, seed)
         super().__init__(robot, prepared.contract(), plant, self._tables())
         batch = plant.batch
-        self._feed_forward = TrackingFeedForward(prepared, self.contract).to(batch.device)
-        self._initial_states = ReferenceStateInitializer(reference.frames, batch)
+        self._initial_states = ReferenceStateInitializer(reference.frames, batch, reference.starts)
+        self._last_frame = batch.columns(reference.last_frames)
+        self._is_first = batch.columns(np.isin(range(reference.frames), reference.starts)) > 0
         self._mass = reference.kinematics.model.body_mass.sum()
         self._size = BodyPlan(robot).size
 
@@ -92,44 +92,17 @@ class TrackingTask(RlTask[TrackingErrors]):
         self._action, self._output = batch.zeros(len(robot.joints)), batch.zeros(len(learned))
         self._drift, self._feet_before = batch.zeros(2), torch.zeros_like(plant.foot_position)
         self._output_change = self._output
-        self._features = batch.zeros(len(self._feed_forward.reflex))
-        self.start()
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         return residual_mlp(inputs, outputs, self.ppo_config.hidden, gain=0.05)
 
-    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
-        tracker, robot = TrackingPolicy(self._feed_forward, network), self.reference.robot
-        if not self._recipe.righting:
-            return tracker, self._observation
-        down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
-        samples = self._observation.clone()
-        samples[::2, -1] += self._course.righting_time
-        actions = (self._prepared.righting - robot.home) * (robot.kp > 0)
-        return RightingPolicy(tracker, actions, down), samples
-
-    def mirrors(self) -> dict[str, Mirror] | None:
-        if not self._recipe.symmetric:
-            return None
-        model, links = self.reference.kinematics.model, list(self.reference.contacts)
-        file = self.reference.robot.file
-        actor = self._feed_forward.mirror(observation_mirror(model, self.contract, history=True))
-        base = SCALAR, Mirror.flipping(1, -1), VECTOR
-        limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
-        rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
-        return {
-            "actor": actor,
-            "critic": Mirror.joined([actor, *base, limbs, *rest]),
-            "action": joint_mirror(model, self._prepared.learned),
-        }
-
     def export(self, network: torch.nn.Module, contract: Contract, path: Path) -> float:
-        """Write the policy with its course embedded, and any mirrored policy beside it."""
+        """Write the policy with any course embedded, and any mirrored policy beside it."""
         graph, samples = self.exportable(network)
-        difference = export(graph, contract, samples, path, _metadata(self._course))
+        difference = export(graph, contract, samples, path, self._metadata)
         if name := self._recipe.mirror:
             graph = MirroredPolicy(graph, self.reference.kinematics.model, contract)
-            metadata = _metadata(mirrored_course(self._course))
+            metadata = mirrored_course(self._prepared.course()).as_metadata()
             export(graph, contract, samples, path.with_stem(name), metadata)
         return difference
 
@@ -141,23 +114,14 @@ class TrackingTask(RlTask[TrackingErrors]):
             write_yaml(path.with_stem(name), record | mirrored | {"policy": f"{name}.onnx"})
         return path
 
-    def observe(self) -> dict[str, Tensor]:
-        plant = self.plant
-        senses = plant.senses(None, None, self._action, self._frame[:, None] / RATE)
-        senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
-        self._observation = self._observer.observe(plant.noisy(senses), self._starting)
-        self._features = features = self._feed_forward.features(self._observation, self._frame)
-        hidden = plant.payload / self._mass * 10, plant.friction, 100 * plant.latency
-        return {"actor": features, "critic": concat(features, self._critic_state, *hidden)}
-
     def act(self, output: Tensor) -> Tensor:
-        self._action = self._feed_forward.action(output, self._features, self._frame)
+        self._action = self._action_for(output)
         self._frame = self._frame + 1
         self._output_change, self._output = output - self._output, output
         return self._actions.targets(self._action)[:, self._simulated]
 
     def is_over(self) -> Tensor:
-        return self._frame >= self.reference.frames - 1
+        return self._frame >= self._last_frame[self._frame]
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         self.level = next_level(self.level, log["task/failures_per_minute"], progress)
@@ -202,6 +166,26 @@ class TrackingTask(RlTask[TrackingErrors]):
             *(8 * e.object_position, 3 * e.object_angle),
         )
 
+    @abstractmethod
+    def _action_for(self, output: Tensor) -> Tensor:
+        """Add the network's output to the feed-forward of the latest observation."""
+
+    def _groups(self, features: Tensor) -> dict[str, Tensor]:
+        plant = self.plant
+        hidden = plant.payload / self._mass * 10, plant.friction, 100 * plant.latency
+        return {"actor": features, "critic": concat(features, self._critic_state, *hidden)}
+
+    def _mirrors_with(self, actor: Mirror) -> dict[str, Mirror]:
+        file, links = self.reference.robot.file, list(self.reference.contacts)
+        base = SCALAR, Mirror.flipping(1, -1), VECTOR
+        limbs = Mirror.pairing([*file.feet, *file.hands], VECTOR)
+        rest = Mirror.pairing(links, SCALAR), VECTOR, *[SCALAR] * 4
+        return {
+            "actor": actor,
+            "critic": Mirror.joined([actor, *base, limbs, *rest]),
+            "action": joint_mirror(self.reference.kinematics.model, self._prepared.learned),
+        }
+
     def _tables(self) -> TaskTables[TrackingErrors]:
         recipe = self._recipe
         events = {
@@ -242,7 +226,7 @@ class TrackingTask(RlTask[TrackingErrors]):
         batch, box = self._batch, self._recipe.object
         self._initial_states.record(self._frame, self.result.failed)
         self._frame = frame = where(ended, self._initial_states.draw(), self._frame)
-        qpos, qvel, is_first = self._qpos[frame], self._qvel[frame], frame == 0
+        qpos, qvel, is_first = self._qpos[frame], self._qvel[frame], self._is_first[frame]
         scatter = SCATTER + (FIRST_SCATTER - SCATTER) * is_first[:, None]
         qpos[:, 7 + self._learned] += batch.around_zero(scatter, self.actions)
         qpos[:, 2:3] += DROP * scatter
@@ -255,21 +239,52 @@ class TrackingTask(RlTask[TrackingErrors]):
             qpos[:, -4:] = rotate_about_z(qpos[:, -4:], batch.around_zero(box.turn) * is_first)
         elif not self._recipe.righting:  # which leaves it no sense of its heading
             qpos[:, 3:7] = rotate_about_z(qpos[:, 3:7], batch.around_zero(START_TURN) * ~is_first)
-        last = self._feed_forward.actions[(frame - 1).relu()]
+        last = self._played[frame - (~is_first).long()]
         self.plant.reset(ended, qpos, qvel, self._actions.targets(last)[:, self._simulated])
         self._action = where(ended, where(is_first, 0.0, last), self._action)
         self._drift, self._starting = where(ended, 0.0, self._drift), ended
 
 
-def _metadata(course: Course) -> dict[str, str]:
-    return {COURSE_KEY: course.model_dump_json(exclude_defaults=True)}
+class TrackingTask(BaseTrackingTask):
+    """Trains a policy whose graph holds one reference, and looks it up by the time."""
 
+    ppo_config = TRACKING_PPO
 
-def _reference(recipe: Recipe, robot: Robot) -> TrackingReference:
-    (start, end), rate, maker = recipe.trim or (None, None), recipe.motion_rate, recipe.source_robot
-    motion = load_reference(
-        recipe.reference, robot, start=start, end=end, rate=rate, source_robot=maker
-    )
-    if recipe.object and motion.object_pose is None:
-        raise AtlasError(f"{recipe.reference}: has no poses for the recipe's object")
-    return prepare(motion, KinematicModel(robot), recipe.lead_in, recipe.lead_out)
+    def __init__(
+        self, recipe: Recipe, robot: Robot, count: int, backend: Backend, seed: int
+    ) -> None:
+        assert recipe.reference
+        motion = load_motion(recipe, recipe.reference, robot)
+        reference = prepare(motion, KinematicModel(robot), recipe.lead_in, recipe.lead_out)
+        super().__init__(prepared := PreparedRecipe(recipe, reference), count, backend, seed)
+        self._feed_forward = TrackingFeedForward(prepared, self.contract).to(backend.device)
+        self._played = self._feed_forward.actions
+        self._features = self._batch.zeros(len(self._feed_forward.reflex))
+        self.start()
+
+    def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
+        tracker, robot = TrackingPolicy(self._feed_forward, network), self.reference.robot
+        if not self._recipe.righting:
+            return tracker, self._observation
+        down = gravity_in_body(self.reference.pose[0, ORIENTATION]) @ robot.imu_rotation
+        samples = self._observation.clone()
+        samples[::2, -1] += self._prepared.righting_time
+        actions = (self._prepared.righting - robot.home) * (robot.kp > 0)
+        return RightingPolicy(tracker, actions, down), samples
+
+    def mirrors(self) -> dict[str, Mirror] | None:
+        if not self._recipe.symmetric:
+            return None
+        seen = observation_mirror(self.reference.kinematics.model, self.contract, history=True)
+        return self._mirrors_with(self._feed_forward.mirror(seen))
+
+    def observe(self) -> dict[str, Tensor]:
+        plant = self.plant
+        senses = plant.senses(None, None, self._action, self._frame[:, None] / RATE)
+        senses.start_direction = plant.in_imu_frame(world_x_in_body(plant.base_orientation))
+        self._observation = self._observer.observe(plant.noisy(senses), self._starting)
+        self._features = features = self._feed_forward.features(self._observation, self._frame)
+        return self._groups(features)
+
+    def _action_for(self, output: Tensor) -> Tensor:
+        return self._feed_forward.action(output, self._features, self._frame)

@@ -1,0 +1,36 @@
+"""Rehearses a motion in a process of its own, for the console, whose loop must not wait."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from atlas_captain.client import Client
+from atlas_captain.playback import MotionSource, RehearsedMotion
+from atlas_core.errors import AtlasError
+from atlas_data.motion import read_motion
+
+MOTION, VERDICT = "motion.npz", "verdict.json"  # what the process leaves in its folder
+POLL_PERIOD = 0.1  # s
+NICENESS = 10  # so that the control loops keep their cores
+
+
+def rehearse_apart(source: MotionSource, client: Client) -> RehearsedMotion:
+    """Wait on the client's clock for `atlas_eval.rehearsal`. An interruption ends the process."""
+    with tempfile.TemporaryDirectory() as folder:
+        request = [source.model_dump_json(), json.dumps(client.stack_files()), folder]
+        with subprocess.Popen([sys.executable, "-m", "atlas_eval.rehearsal", *request]) as process:
+            try:
+                os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
+                while process.poll() is None:
+                    client.sleep(POLL_PERIOD)
+            finally:
+                process.kill()
+        if process.returncode:
+            raise AtlasError(f"the rehearsal's process ended with status {process.returncode}")
+        verdict = json.loads(Path(folder, VERDICT).read_text())
+        if "refusal" in verdict:
+            raise AtlasError(verdict["refusal"])
+        return RehearsedMotion(read_motion(Path(folder, MOTION)), **verdict)
