@@ -27,7 +27,7 @@ setup(
         "atlas_bringup": ["demos/*.yaml"],
         "atlas_captain": ["console/web/*"],
         "atlas_core": ["robots/*", "ros/*.xml"],
-        "atlas_learn": ["tasks/*/*.yaml"],
+        "atlas_learn": ["lbm/*.yaml", "tasks/*/*.yaml"],
         "atlas_policy": ["behaviors/*.*", "behaviors/*/*", "lbm/*.onnx"],
         "atlas_sim": ["loads/*.yaml", "scenes/*.xml", "scenes/parts/*.xml", "tasks/*.yaml"],
     },

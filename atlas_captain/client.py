@@ -173,9 +173,12 @@ class Client:
     def prompt(self, text: str, speed: float = 1.0) -> Status:
         """Give the LBM a task, and start the behavior that it needs. Returns once it has begun."""
         needs = self.prompted_behavior()
+        if was_running := self.running() == needs:
+            self.start(needs)  # so that its failure is ours from now on
         # The LBM is asked first, so that a refused prompt or a "stop" starts no behavior.
-        if self.running() == needs or self._give_prompt(text, speed).values["task"]:
-            self.start(needs)
+        answer = self._give_prompt(text, speed).values
+        if answer["task"] and (answer["needs"] != needs or not was_running):
+            self.start(answer["needs"])
             self._give_prompt(text, speed)
         assert self._prompted
         return self._unless_failed(self._prompted)
@@ -198,7 +201,7 @@ class Client:
         return self._prompted
 
     def wait_for_prompt(self, timeout: float | None = None) -> Status:
-        """Block until the LBM says that it has finished, which is no proof of success."""
+        """Block until the LBM says that it has finished, and raise if it says that it failed."""
         if self._prompted is None:
             raise AtlasError("this client has given no prompt")
         timeout = TASK_TIMEOUT if timeout is None else timeout
@@ -212,7 +215,7 @@ class Client:
         return self._unless_failed(status)
 
     def prompted_behavior(self) -> str:
-        """The behavior that a prompt starts. It raises if no LBM is loaded."""
+        """The behavior that the last prompt needed. It raises if no LBM is loaded."""
         return self._prompt_status().values["needs"]
 
     def sleep(self, seconds: float) -> None:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,10 +58,9 @@ def load_lbm(stack: Stack, source: str) -> ChunkSource:
         lbm = OpenPiServer(mapping, robot_type(stack.robot))
     else:
         path = SHIPPED_FILE if source == SHIPPED else Path(source)
-        lbm = Lbm(path, robot_type(stack.robot), stack.options.provider)
+        lbm = Lbm(path, robot_type(stack.robot), stack.options.provider, partial(_can_run, stack))
     with naming(source):
-        check_embodiment(lbm.embodiment, stack.robot)
-        behavior_following(stack, lbm.embodiment.action)
+        _behavior_of(stack, lbm.embodiment)
     return lbm
 
 
@@ -117,10 +117,7 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
     # Loading holds Python's lock, so at the first prompt it would stall the policies.
     fitted(np.zeros((2, 2, 3), np.uint8), lbm.image_size)
     lbm.prompts.load_encoder(download=False)
-    behavior, cameras = (
-        behavior_following(stack, lbm.embodiment.action),
-        stack.options.camera_topics,
-    )
+    behavior, cameras = partial(_behavior_of, stack), stack.options.camera_topics
     return LbmNode(
         lbm, stack.robot, behavior, bus, cameras, lambda work: worker.submit(_giving_way, work)
     )
@@ -128,8 +125,20 @@ def live_lbm(stack: Stack, source: str, bus: Bus) -> LbmNode:
 
 def lbm_in_lockstep(stack: Stack, lbm: ChunkSource, bus: Bus) -> LbmNode:
     """An LBM node that infers at once, and acts as if that took the usual latency."""
-    behavior = behavior_following(stack, lbm.embodiment.action)
+    behavior = partial(_behavior_of, stack)
     return LbmNode(lbm, stack.robot, behavior, bus, {}, _at_once, USUAL_LATENCY)
+
+
+def _behavior_of(stack: Stack, embodiment: Embodiment) -> str:
+    check_embodiment(embodiment, stack.robot)
+    return behavior_following(stack, embodiment.action)
+
+
+def _can_run(stack: Stack, embodiment: Embodiment) -> bool:
+    try:
+        return bool(_behavior_of(stack, embodiment))
+    except AtlasError:
+        return False
 
 
 def _driven(behavior: Behavior, joints: Iterable[str], robot: Robot) -> list[str]:

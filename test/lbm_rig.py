@@ -44,10 +44,11 @@ class Raiser:
     """Raises the left hand by 2 mm a step, or lowers it, and is finished at `top`."""
 
     image_size, latency, STEP = (16, 16), 0.1, 0.002
+    verdicts, longest = (None,), np.inf  # one for each chunk, and the last from then on
 
     def __init__(self, robot, top=np.inf):
         self.embodiment, self.top, self.queries = embodiment(robot), top, []
-        self.prompts = PromptMatcher()
+        self.prompts, self.other_embodiments = PromptMatcher(), {}
 
     def chunk(self, query):
         self.queries.append(query)
@@ -55,4 +56,5 @@ class Raiser:
         commands = np.tile(query.prefix[-1], (len(steps), 1))
         commands[:, 2] += self.STEP * steps * (-1 if "lower" in query.prompt else 1)
         commands = np.concatenate([query.prefix, commands])
-        return Chunk(commands, commands[:, 2] >= self.top)
+        verdict = self.verdicts[min(len(self.queries), len(self.verdicts)) - 1]
+        return Chunk(commands, commands[:, 2] >= self.top, verdict, self.longest)

@@ -173,6 +173,22 @@ def test_an_lbms_contract():
     path = SAMPLES / "lbm_contract_3.json"
     contract = parse(LbmContract, json.loads(path.read_text()), path)
     assert [contract.prompts_of(each) for each in contract.embodiments] == [("nod",), ("shake",)]
+    path = SAMPLES / "lbm_contract_4.json"
+    assert parse(LbmContract, json.loads(path.read_text()), path).judged == {"nod": 2.5}
+
+
+def test_an_lbms_recipe():
+    pytest.importorskip("pyarrow")
+    from atlas_learn.lbm.recipe import LbmRecipe
+
+    recipe = LbmRecipe.read(SAMPLES / "lbm_recipe.yaml")
+    own, aisle = recipe.datasets.values()
+    assert (own.tasks, own.outcomes) == ((str((SAMPLES / "task.yaml").resolve()),), 0.5)
+    assert (aisle.robot, aisle.tasks, aisle.held_out) == ("biped", ("legs+parts",), ("plates",))
+    assert [(stage.steps, stage.batch) for stage in recipe.stages.values()] == [
+        (1000, 64),
+        (100, 192),
+    ]
 
 
 def test_an_lbms_mapping():

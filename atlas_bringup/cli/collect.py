@@ -1,8 +1,6 @@
 """`atlas collect`."""
 
 import argparse
-import itertools
-from contextlib import closing
 from pathlib import Path
 
 from atlas_bringup.cli.common import Commands, add_command, at_least, finite, progress, report
@@ -18,7 +16,7 @@ def register(commands: Commands) -> None:
         "tasks",
         nargs="+",
         metavar="TASK",
-        help="a task file; legs, plates, parts, stool or tyre; some in a row, as legs+parts; "
+        help="a built-in task, such as legs, or a task file; some in a row, as legs+parts; "
         "or a behavior",
     )
     add(
@@ -57,6 +55,26 @@ def register(commands: Commands) -> None:
         metavar="PATTERN",
         help="command and record these joints in place of poses; default: the task's 'joints'",
     )
+    add(
+        "--appearance",
+        choices=("usual", "random"),
+        default="usual",
+        help="random draws the light, textures, clutter and cameras' poses anew for each image",
+    )
+    add(
+        "--outcomes",
+        type=finite,
+        default=0.0,
+        metavar="SHARE",
+        help="label how the task stands, and replay this share with the thing absent and as failed",
+    )
+    add(
+        "--elsewhere",
+        nargs="+",
+        default=(),
+        metavar="SCENE",
+        help="other scenes, in which some of the replays without the thing are drawn",
+    )
 
 
 def collect(arguments: argparse.Namespace) -> None:
@@ -64,25 +82,21 @@ def collect(arguments: argparse.Namespace) -> None:
 
     Tasks are done on the test stand, unless --robot names another.
     """
-    from atlas_data.dataset.layout import INFO
-    from atlas_data.dataset.reader import Dataset
-    from atlas_learn.lbm.collect import Collection, recorders
+    from atlas_learn.lbm.collect import demonstrations_in, record, recorders
+    from atlas_learn.lbm.rendering import Collection
 
     folder, options = arguments.output, Options.from_values(vars(arguments))
-    if not 0 <= arguments.disturbed <= 1:
-        raise AtlasError("--disturbed is a share, from 0 to 1")
-    into = Collection(folder, arguments.cameras, arguments.disturbed, arguments.joints)
-    each = recorders(arguments.tasks, options, into)
-    first = index = len(Dataset(folder).episodes) if (folder / INFO).exists() else 0
-    turns = itertools.islice(itertools.cycle(each), first % len(each), None)
+    for share in ("disturbed", "outcomes"):
+        if not 0 <= getattr(arguments, share) <= 1:
+            raise AtlasError(f"--{share} is a share, from 0 to 1")
+    names = "cameras", "disturbed", "joints", "appearance", "outcomes", "elsewhere"
+    into = Collection(folder, **{name: getattr(arguments, name) for name in names})
+    each, first = recorders(arguments.tasks, options, into), demonstrations_in(folder)
     end, failures = first + arguments.episodes, {}
-    while index < end:
-        with closing(next(turns)(index)) as episodes:
-            for name, failure in itertools.islice(episodes, end - index):
-                if failure:
-                    failures[str(index)] = failure
-                index += 1
-                outcome = failure or "succeeded"
-                progress(f"episode {index - first} of {arguments.episodes}, {name}: {outcome}")
-    text = f"{folder} has {end} episodes; of the new ones, {len(failures)} failed"
+    for count, (name, failure, index) in enumerate(record(each, first, end), 1):
+        if failure:
+            failures[str(index)] = failure
+        progress(f"episode {count} of {arguments.episodes}, {name}: {failure or 'succeeded'}")
+    kind = "demonstrations" if into.outcomes else "episodes"
+    text = f"{folder} has {end} {kind}; of the new ones, {len(failures)} failed"
     report(arguments, {"dataset": str(folder), "episodes": end, "failures": failures}, text)

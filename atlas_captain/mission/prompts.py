@@ -20,14 +20,14 @@ class PromptChecker:
         self._client, self._bus = client, ScopedBus(client.bus)
         self._verdicts: dict[str, Status] = {}
 
-    def task(self, prompt: str) -> str:
-        """Return the trained prompt that this one means, or nothing if it only says to stop."""
+    def needs(self, prompt: str) -> str:
+        """Return the behavior that this prompt starts, or nothing if it only says to stop."""
         for _ in range(round(TIMEOUT / REPEAT_TIME)):
             self._verdicts |= {verdict.name: verdict for verdict in unread(self._read)}
             if verdict := self._verdicts.get(prompt):
                 if verdict.level == Level.ERROR:
                     raise AtlasError(f"the LBM refuses “{prompt}”: {verdict.message}")
-                return verdict.values["task"]
+                return verdict.values["task"] and verdict.values["needs"]
             self._send(prompt)
             self._client.sleep(REPEAT_TIME)
         raise AtlasError(f"the LBM did not say within {TIMEOUT:g} s whether it knows this prompt")

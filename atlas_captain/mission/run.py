@@ -187,6 +187,6 @@ def _after(
         client.rehearse(**dict(step.play))
         return gait
     if step.prompt:
-        needs = client.prompted_behavior()
-        return needs if prompts.task(step.prompt) else running
+        client.prompted_behavior()  # or it would wait for an LBM that is not loaded
+        return prompts.needs(step.prompt) or running
     return None if step.stop else step.start or running

@@ -126,7 +126,9 @@ class StepPlanner:
         self._age += elapsed
         if self.phase is StepPhase.STAND:
             self._choose_foot(targets, ready)
-        elif self.phase is StepPhase.SHIFT and self._age >= self._duration:
+        elif self.phase is StepPhase.SHIFT and self._age < self._duration:
+            self._follow(targets[self.side])
+        elif self.phase is StepPhase.SHIFT:
             self.swing = SwingTrajectory(self.feet[self.side])
             self._enter(StepPhase.HOVER if self._lift else StepPhase.SWING, self._swing_time())
         elif self.phase is StepPhase.HOVER:
@@ -178,6 +180,12 @@ class StepPlanner:
                     StepPhase.SHIFT, PLANNED.shift_time * (2.0 if height else max(wide, 1.0))
                 )
             return
+
+    def _follow(self, target: FootTarget | None) -> None:
+        """A streamed target may still be on its way, so a step's goal is open until it lifts."""
+        if target and self._kind is PLANNED and not self._lift:
+            goal, height = self.reachable(self.side, target)
+            self._goal = self._goal if height else goal
 
     def _swing_time(self) -> float:
         way = abs(self._goal.place - self.feet[self.side].place) / (LONG_STEP * self._legs.height)

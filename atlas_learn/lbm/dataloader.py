@@ -14,6 +14,7 @@ from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.images import fitted
 from atlas_learn.lbm.episodes import UsableEpisodes
+from atlas_learn.lbm.verdicts import image_stride, imitated, verdicts_of
 from atlas_policy.lbm.contract import HORIZON, Embodiment
 from atlas_policy.lbm.features import FeatureCodec
 from atlas_policy.lbm.text import normalise_prompt
@@ -25,7 +26,7 @@ MIN_SCALE = 0.05  # m or rad; a feature that hardly varies must not be blown up
 MAX_REACH = 0.2  # m; as a position's scale, since a grasp needs centimetres however far it walks
 MAX_TURN = 0.5  # rad likewise, for a joint's offset
 POSITION_WEIGHT = 4.0  # the weight of a position in the loss, beside 1 for anything else
-STATISTICS_SAMPLES = 2000  # chunks of each dataset, for the statistics
+STATISTICS_SAMPLES, STATISTICS_IN_ALL = 2000, 10_000  # chunks of each dataset, and of them all
 ENDING = 0.2  # s before an episode's end, from which it counts as finished
 PAUSE, STILL = 1 / 3, 0.03  # s in which no position moves faster than this, in m/s or rad/s
 
@@ -36,6 +37,9 @@ class LoadedEpisode:
 
     prompt: str
     samples: dict[str, np.ndarray]  # a row for each frame that is kept
+
+    def __len__(self) -> int:
+        return len(self.samples["state"])
 
     @cached_property
     def size(self) -> int:
@@ -56,17 +60,20 @@ class EpisodePool:
         self.source, self.features = source, features
         self._cameras, self._size, self._room = cameras, size, room
         self._loaded, self._queue, self._drawn = list[LoadedEpisode](), list[int](), 0
+        self._longest = 0  # of the episodes that have been loaded, in samples
 
     def draw(self, rng: np.random.Generator) -> LoadedEpisode:
-        """Pick an episode. Each draw loads one until the pool is full, and then it rotates."""
+        """Pick an episode by length. Each draw loads one until the pool is full and rotates."""
         loaded, self._drawn = self._loaded, self._drawn + 1
         if len(loaded) < len(self.source.episodes):
             if sum(each.size for each in loaded) < self._room:
                 loaded.append(self._load(rng))
                 return loaded[-1]
-            if self._drawn > TURNOVER * len(loaded[0].samples["state"]):
+            if self._drawn > TURNOVER * len(loaded[0]):
                 loaded[:], self._drawn = [*loaded[1:], self._load(rng)], 0
-        return loaded[rng.integers(len(loaded))]
+        while len(drawn := loaded[rng.integers(len(loaded))]) < rng.random() * self._longest:
+            pass
+        return drawn
 
     def _load(self, rng: np.random.Generator) -> LoadedEpisode:
         source, stride = self.source, max(round(self.features.rate / KEPT_RATE), 1)
@@ -74,6 +81,9 @@ class EpisodePool:
         episode = source.episodes[self._queue.pop()]
         state, action = source.rows(episode.index)
         kept = np.unique(np.r_[0, np.arange(rng.integers(stride), len(state), stride)])
+        if image_stride(episode) > 1:
+            kept = np.arange(0, len(state), image_stride(episode))
+        self._longest = max(self._longest, len(kept))
         images = np.zeros((len(kept), len(self._cameras), *self._size, 3), np.uint8)
         for camera in source.embodiment.cameras:
             count, wanted, pictures = 0, set(kept.tolist()), []
@@ -86,6 +96,9 @@ class EpisodePool:
                 )
             images[:, self._cameras.index(camera)] = pictures
         samples = training_samples(self.features, state, action, kept) | {"images": images}
+        samples["action_mask"] *= imitated(episode)[kept, None]
+        samples["verdict"] = verdicts_of(episode)[kept]
+        samples["sighting"] = source.sightings(episode.index, self._cameras)[kept]
         return LoadedEpisode(normalise_prompt(episode.prompt), samples)
 
 
@@ -125,9 +138,10 @@ class DatasetMix:
         ]
         self.taught = {each: set[str]() for each in self.embodiments}  # the prompts of each
         for source in sources:
-            own = self.taught[stored[_layout(source.embodiment)]]
-            own.update(normalise_prompt(episode.prompt) for episode in source.episodes)
-        prompts = set[str]().union(*self.taught.values())
+            self.taught[stored[_layout(source.embodiment)]] |= source.prompts
+        # By prompt that has verdicts, the longest episode (s).
+        self.judged = dict(sorted(item for source in sources for item in source.judged.items()))
+        prompts = set(self.judged).union(*self.taught.values())
         self.prompts = {prompt: encode(prompt).astype(np.float32) for prompt in sorted(prompts)}
         self.episodes = sum(len(source.episodes) for source in sources)
         contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]
@@ -138,7 +152,7 @@ class DatasetMix:
         samples = []
         for i in rng.choice(len(self._pools), count, p=self._shares):
             loaded = self._pools[i].draw(rng)
-            frame = rng.integers(len(loaded.samples["state"]))
+            frame = rng.integers(len(loaded))
             sample = {name: rows[frame] for name, rows in loaded.samples.items()}
             samples.append(sample | {"text": self.prompts[loaded.prompt]})
         batch = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
@@ -149,11 +163,12 @@ class DatasetMix:
     def statistics(self) -> dict[str, Floats]:
         """Return each feature's normalisation, over the datasets that have it, and loss weight."""
         rng, samples = np.random.default_rng(0), []
+        count = max(min(STATISTICS_SAMPLES, STATISTICS_IN_ALL // len(self._pools)), 20)
         for pool in self._pools:
-            chosen = rng.permutation(len(pool.source.episodes))[: STATISTICS_SAMPLES // 20]
+            chosen = rng.permutation(len(pool.source.episodes))[: count // 20]
             for i in chosen:
                 state, action = pool.source.rows(pool.source.episodes[i].index)
-                frames = rng.permutation(len(state))[: STATISTICS_SAMPLES // len(chosen)]
+                frames = rng.permutation(len(state))[: count // len(chosen)]
                 samples.append(training_samples(pool.features, state, action, frames))
         every = {name: np.concatenate([each[name] for each in samples]) for name in samples[0]}
         masked = {

@@ -67,6 +67,8 @@ def load_exported(network: LbmNetwork, path: Path) -> None:
     stored = onnx_weights(path) | {"network.emphasis": network.emphasis}  # only the loss uses that
     for name, ours in network.state_dict().items():
         theirs = stored.get(f"network.{name}")
+        if theirs is None and name.startswith("judge."):
+            continue  # it learns to give verdicts only now
         if theirs is None or theirs.shape != ours.shape:
             raise AtlasError(f"{path}: it holds no '{name}' that fits this network")
         ours.copy_(theirs)

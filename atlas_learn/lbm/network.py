@@ -7,6 +7,9 @@ could not carry the noise through to its output.
 An auxiliary head first estimates the goal, the command at which the hands will next pause, and the
 transformer is conditioned on that. So every frame before a grasp trains the image encoder to locate
 the object.
+
+Where the data has verdicts, another head classifies how the task stands in the observation, and the
+first keypoint of each image is taught to lie on the task's thing.
 """
 
 from collections.abc import Mapping
@@ -15,9 +18,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from atlas_learn.lbm.image_encoder import ImageEncoder
+from atlas_learn.lbm.image_encoder import ImageEncoder, keypoint_loss
 from atlas_learn.lbm.sizes import Size
-from atlas_policy.lbm.contract import HORIZON, MAX_PREFIX
+from atlas_policy.lbm.contract import HORIZON, MAX_PREFIX, UNKNOWN, TaskVerdict
 
 FLOW_STEPS = 10
 HEAD_WIDTH, FREQUENCIES = 32, 8
@@ -25,6 +28,8 @@ TEXT_NOISE, TEXT_BLEND = 0.03, 0.4  # on each entry of an embedding; the most of
 TEACHER_FORCING = 0.5  # the share of samples in which the transformer gets the true goal
 GOAL_ZOOM = 4.0  # it also gets the goal magnified by this, and clipped
 HUBER_BETA = 0.03  # deviations; the loss of a greater error grows only in proportion
+VERDICT_WEIGHT, KEYPOINT_WEIGHT = 0.3, 0.05  # in the loss, beside 1 for the flow and the goal
+LOSSES = ("loss", "goal_loss", "verdict_loss", "keypoint_loss")  # the last two need verdicts
 
 
 class DitBlock(nn.Module):
@@ -76,7 +81,8 @@ class LbmNetwork(nn.Module):
 
     Stored weights are found by these attributes: `eye` is the image encoder, `read` projects the
     prompt, `sense` is the fusion, `aim` is the goal head, `brief` makes the conditioning, `clock`
-    embeds the flow time, `order` is the position embedding, and `emit` is the output layer.
+    embeds the flow time, `order` is the position embedding, `emit` is the output layer, and
+    `judge` is the verdict's head.
     """
 
     state_mean: Tensor
@@ -86,9 +92,17 @@ class LbmNetwork(nn.Module):
     emphasis: Tensor  # of each feature of an action, in the loss
 
     def __init__(
-        self, size: Size, cameras: int, text_width: int, statistics: Mapping[str, Tensor]
+        self,
+        size: Size,
+        cameras: int,
+        text_width: int,
+        statistics: Mapping[str, Tensor],
+        *,
+        judges: bool = False,
+        jitter: bool = True,
     ) -> None:
         super().__init__()
+        self._jitter = jitter
         for name, values in statistics.items():
             self.register_buffer(name, values)
         self.pitches = nn.Buffer(torch.pi * 1.6 ** torch.arange(FREQUENCIES) / 2)
@@ -107,16 +121,21 @@ class LbmNetwork(nn.Module):
         self.order = nn.Parameter(0.3 * torch.randn(self._tokens, width))
         self.blocks = nn.ModuleList(DitBlock(width) for _ in range(size.depth))
         self.emit = nn.Linear(width, size.steps_per_token * actions)
+        self.judge: nn.Module | None = None
+        if judges:
+            self.judge = nn.Sequential(
+                nn.Linear(2 * width + states, width), nn.SiLU(), nn.Linear(width, len(TaskVerdict))
+            )
         nn.init.zeros_(self.aim.weight)
         nn.init.zeros_(self.emit.weight)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """Return the flow-matching loss, on chunks with a clean prefix, and the goal's loss."""
+        """Return the `LOSSES`. The first is of flow matching, on chunks with a clean prefix."""
         mask, clean = batch["action_mask"], self._normalized(batch["actions"])
         count, device = len(clean), clean.device
         goal = self._normalized(batch["goal"][:, None])[:, -1] * mask
         sensed = batch["images"], batch["state"], _augmented(batch["text"]), batch["state_mask"]
-        context = self._encode(*sensed, batch["shift"])
+        context, logits = self._encode(*sensed, batch["shift"], jitter=self._jitter)
         aim = self.aim(context).float() * mask
         forced = torch.rand(count, 1, device=device) < TEACHER_FORCING
         given = torch.where(forced, goal, aim.detach())
@@ -130,7 +149,15 @@ class LbmNetwork(nn.Module):
         )
         weights = mask * self.emphasis
         flow = _loss(estimate.float() - clean, weights[:, None] * (1 - known))
-        return torch.stack([flow, _loss(aim - goal, weights)])
+        losses = [flow, _loss(aim - goal, weights)]
+        if self.judge:
+            wrong = functional.cross_entropy(
+                self.judge(context).float(), batch["verdict"], ignore_index=UNKNOWN, reduction="sum"
+            )
+            places = batch["sighting"].transpose(0, 1).flatten(0, 1)
+            astray = keypoint_loss(torch.cat(logits), places, batch["shift"])
+            losses += [VERDICT_WEIGHT * wrong / count, KEYPOINT_WEIGHT * astray]
+        return torch.stack(losses)
 
     def sample(
         self,
@@ -143,8 +170,11 @@ class LbmNetwork(nn.Module):
         known: Tensor,
         noise: Tensor,
     ) -> Tensor:
-        """Integrate the flow from `noise` to a chunk that equals `prefix` where `known` is 1."""
-        context = self._encode(images, state, text, state_mask)
+        """Integrate the flow from `noise` to a chunk that equals `prefix` where `known` is 1.
+
+        The verdicts' probabilities, if it judges, follow the features of each step.
+        """
+        context, _ = self._encode(images, state, text, state_mask)
         conditioning = self._conditioning(context, self.aim(context) * action_mask)
         chunk, prefix, known = noise, self._normalized(prefix), known[..., None]
         for step in range(FLOW_STEPS):
@@ -152,20 +182,31 @@ class LbmNetwork(nn.Module):
             time = chunk.new_full((1, 1, 1), step / FLOW_STEPS)
             estimate = self._estimate(chunk, known, time, conditioning)
             chunk = chunk + (estimate - chunk) / (FLOW_STEPS - step)
-        return chunk * self.action_scale + self.action_mean
+        chunk = chunk * self.action_scale + self.action_mean
+        if not self.judge:
+            return chunk
+        chances = self.judge(context).softmax(1)[:, None].expand(-1, HORIZON, -1)
+        return torch.cat([chunk, chances], 2)
 
     def _normalized(self, actions: Tensor) -> Tensor:
         return (actions - self.action_mean) / self.action_scale
 
     def _encode(
-        self, images: Tensor, state: Tensor, text: Tensor, mask: Tensor, shift: Tensor | float = 0.0
-    ) -> Tensor:
+        self,
+        images: Tensor,
+        state: Tensor,
+        text: Tensor,
+        mask: Tensor,
+        shift: Tensor | float = 0.0,
+        *,
+        jitter: bool = False,
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
         prompt = self.read(8 * text)  # an embedding has the length 1
-        seen = [self.eye(view, prompt, shift) for view in images.unbind(1)]
+        views = [self.eye(view, prompt, shift, jitter=jitter) for view in images.unbind(1)]
+        seen, logits = zip(*views, strict=True)
         proprioception = (state - self.state_mean) / self.state_scale * mask
-        return torch.cat(
-            [self.sense(torch.cat([*seen, proprioception, mask, prompt], 1)), proprioception], 1
-        )
+        fused = self.sense(torch.cat([*seen, proprioception, mask, prompt], 1))
+        return torch.cat([fused, proprioception], 1), logits
 
     def _conditioning(self, context: Tensor, goal: Tensor) -> Tensor:
         return self.brief(torch.cat([context, goal, torch.tanh(GOAL_ZOOM * goal)], 1))
@@ -196,4 +237,4 @@ def _loss(errors: Tensor, weights: Tensor) -> Tensor:
     losses = functional.smooth_l1_loss(
         errors, torch.zeros_like(errors), reduction="none", beta=HUBER_BETA
     )
-    return (weights * losses).sum() / weights.sum()
+    return (weights * losses).sum() / weights.sum().clamp(min=1)

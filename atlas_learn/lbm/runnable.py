@@ -68,7 +68,7 @@ def open_datasets(
 
 def check_taught(tasks: str, sources: Sequence[UsableEpisodes]) -> None:
     """Refuse data that lacks the prompt with which one of these tasks is judged."""
-    taught = {normalise_prompt(episode.prompt) for each in sources for episode in each.episodes}
+    taught = {prompt for each in sources for prompt in each.prompts}
     for name, task in task_sequence(tasks).items():
         if normalise_prompt(task.prompts[0]) not in taught:
             raise AtlasError(f"no usable episode has the prompt of {name}, '{task.prompts[0]}'")

@@ -20,7 +20,7 @@ from atlas_learn.lbm.dataloader import DatasetMix
 from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.export import example_inputs, export, load_exported
 from atlas_learn.lbm.muon import MuonWithAdamW
-from atlas_learn.lbm.network import LbmNetwork
+from atlas_learn.lbm.network import LOSSES, LbmNetwork
 from atlas_learn.lbm.sizes import SIZES
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint
 from atlas_learn.rl.run_context import NOT_FINITE, RunContext
@@ -90,7 +90,15 @@ class LbmTrainer:
         torch.manual_seed(int(self._rng.integers(2**31)))
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
-        network = LbmNetwork(self._size, len(mix.cameras), text_width, statistics)
+        judges = bool(mix.judged or (pretrained and pretrained.judged))
+        if saved and saved.contract.startswith("Size("):
+            judges = "judge.0.weight" in saved.learner["network"]
+        # A short fine-tuning cannot teach changes of light to a model that has never had any.
+        jitter = not pretrained or "jitter" in pretrained.provenance
+        self._facts = {"jitter": "colours"} if jitter else {}
+        network = LbmNetwork(
+            self._size, len(mix.cameras), text_width, statistics, judges=judges, jitter=jitter
+        )
         if run.warm_start:
             load_exported(network, run.warm_start)
         self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -112,14 +120,14 @@ class LbmTrainer:
             losses.append(self._step(context.steps))
             if context.steps % REPORT_EVERY and context.steps < run.steps:
                 continue
-            loss, goal = context.group.mean(torch.stack(losses).mean(0)).tolist()
-            context.log({"loss": loss, "goal_loss": goal})
+            means = context.group.mean(torch.stack(losses).mean(0)).tolist()
+            context.log(named := dict(zip(LOSSES, means, strict=False)))
             now = context.elapsed()
             left = (run.steps - context.steps) * (now - reported) / len(losses) / 60
             reported, losses = now, []
             context.report(
                 f"{context.steps:7} of {run.steps} steps  {left:4.0f} min left  "
-                f"loss {loss:.4f}, of the goal {goal:.4f}"
+                + ", ".join(f"{name.replace('_', ' ')} {x:.4f}" for name, x in named.items())
             )
             if context.group.is_main and now - saved > SAVE_TIME:
                 self.save()
@@ -139,19 +147,20 @@ class LbmTrainer:
         steps = self._context.steps
         facts = {"size": run.size, "steps": steps, "episodes": mix.episodes, "seed": run.seed}
         prompts = {text: x.astype(float).round(5).tolist() for text, x in mix.prompts.items()}
-        taught = mix.taught
+        taught, judged = mix.taught, mix.judged if self.network.judge else {}
         if pretrained := self._pretrained:
             taught = {each: own.union(pretrained.prompts_of(each)) for each, own in taught.items()}
-            prompts = pretrained.prompts | prompts
+            prompts, judged = pretrained.prompts | prompts, pretrained.judged | judged
             facts |= {f"before_{name}": fact for name, fact in pretrained.provenance.items()}
         contract = LbmContract(
-            version=3,
+            version=4,
             embodiments=mix.embodiments,
             image_size=self._pixels,
             text_encoder=run.text_encoder,
             prompts=prompts,
             taught=tuple(tuple(sorted(taught[each])) for each in mix.embodiments),
-            provenance={name: str(fact) for name, fact in facts.items()},
+            judged=judged,
+            provenance={name: str(fact) for name, fact in facts.items()} | self._facts,
         )
         inputs = example_inputs(mix.batch(self._rng, 1))
         precision = torch.float16 if run.half else torch.float32

@@ -1,9 +1,12 @@
 """The metadata of an LBM's ONNX file, and the interface of a source of action chunks."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Annotated, Literal, Protocol, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from atlas_core.arrays import Floats, Mask, Pixels
 from atlas_core.files import Record
@@ -15,6 +18,7 @@ HORIZON, EXECUTED = 48, 24  # steps in a chunk, and the most that run before the
 OPEN_LOOP = 0.8  # s of a chunk that run before that, if they are fewer steps
 MAX_PREFIX = 16  # steps that a chunk can be told to begin with, which cover its latency
 MIN_RATE, MAX_RATE = 2, 100  # Hz; any faster, and a prefix is over before a chunk is computed
+UNKNOWN = -1  # in training data, in place of a verdict that a frame cannot give
 # The provenance of the model that 0.1.0 shipped, whose biped never saw these things.
 FIRST_SHIPPED = {"steps": "800", "episodes": "171", "before_episodes": "529"}
 STAND_ONLY = {"stool", "tyre", "tire", "wheel"}
@@ -41,12 +45,15 @@ class Embodiment(Record):
 class LbmContract(Record):
     """What an LBM's file records about its inputs and its training data."""
 
-    version: Literal[1, 2, 3]  # 2 added the `rate` and `relative` of an embodiment, 3 `taught`
+    version: Literal[1, 2, 3, 4]  # 2 added `rate` and `relative`, 3 `taught`, and 4 `judged`
     embodiments: tuple[Embodiment, ...]
     image_size: tuple[PositiveInt, PositiveInt]  # height and width, of RGB
     text_encoder: str
     prompts: dict[str, list[float]]  # embeddings of those that it was trained on
     taught: tuple[tuple[str, ...], ...] = ()  # the prompts of each embodiment's own episodes
+    judged: dict[
+        str, PositiveFloat
+    ] = {}  # the prompts that get a verdict: their longest episode, s
     provenance: dict[str, str] = {}
 
     @model_validator(mode="after")
@@ -70,6 +77,15 @@ class LbmContract(Record):
         return list(dict.fromkeys(name for each in self.embodiments for name in each.cameras))
 
 
+class TaskVerdict(IntEnum):
+    """How a task stands in an observation. The graph gives their probabilities in this order."""
+
+    UNDER_WAY = 0
+    DONE = 1
+    ABSENT = 2  # the thing is not where it should be found
+    FAILED = 3  # an attempt is over, and the task is not done
+
+
 @dataclass(frozen=True)
 class Query:
     """The observation and prompt from which one action chunk is predicted."""
@@ -82,16 +98,19 @@ class Query:
 
 @dataclass(frozen=True)
 class Chunk:
-    """An action chunk: a run of future commands, and whether the task is done at each."""
+    """An action chunk: a run of future commands, and whether the attempt is over at each."""
 
     commands: Floats  # a row a step, in `odom`, beginning with the prefix
     finished: Mask  # by step
+    verdict: TaskVerdict | None = None  # on the observation, from a model that has learned to judge
+    longest: float = math.inf  # s that a demonstration of this task took
 
 
 class ChunkSource(Protocol):
     """A model that predicts action chunks, whether in this process or on a server."""
 
     embodiment: Embodiment
+    other_embodiments: Mapping[str, Embodiment]  # by the prompts that were learned in other columns
     prompts: PromptMatcher
     image_size: tuple[int, int]
     latency: float  # s that a chunk is expected to take

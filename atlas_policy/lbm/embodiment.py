@@ -4,9 +4,10 @@ import numpy as np
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, unknown
+from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.command_columns import BASE, FRAME, POSE, Columns
-from atlas_core.msgs.task_command import Proprioception, at_rest
+from atlas_core.msgs.task_command import CommandSender, Proprioception, at_rest, overheard_joints
 from atlas_core.robot import Robot
 from atlas_policy.lbm.contract import Embodiment
 
@@ -59,3 +60,26 @@ class EmbodimentSensors:
 
     def resting_action(self) -> Floats | None:
         return None if (row := self._sensors.row()) is None else at_rest(self._action, row)
+
+
+class EmbodimentPort:
+    """An embodiment on the bus: its sensors, its targets, and the behavior that follows those."""
+
+    def __init__(self, embodiment: Embodiment, behavior: str, robot: Robot, bus: Bus) -> None:
+        self.embodiment, self.behavior = embodiment, behavior
+        self.columns = Columns(embodiment.action)
+        self.sensors = EmbodimentSensors(embodiment, robot, bus)
+        self.send = CommandSender(self.columns, bus)
+        self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
+
+    def track_grip(self, *, reset: bool) -> None:
+        """Remember the joints' last targets. Starting from their measured angles would let go."""
+        self._grip |= overheard_joints(self.columns, self._joint_targets)
+        if reset:
+            self._grip.clear()
+
+    def first_action(self) -> Floats | None:
+        """The action that leaves the robot as it is, grip and all."""
+        if (action := self.sensors.resting_action()) is not None:
+            action[list(self._grip)] = list(self._grip.values())
+        return action

@@ -3,6 +3,7 @@
 import json
 import threading
 import timeit
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,22 @@ from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.files import parse
 from atlas_policy.graph import onnx_errors, open_session
-from atlas_policy.lbm.contract import HORIZON, METADATA_KEY, Chunk, LbmContract, Query
+from atlas_policy.lbm.contract import (
+    HORIZON,
+    METADATA_KEY,
+    Chunk,
+    Embodiment,
+    LbmContract,
+    Query,
+    TaskVerdict,
+)
 from atlas_policy.lbm.features import FeatureCodec
 from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_policy.lbm.smoothing import smoothed
 
 SHIPPED, SHIPPED_FILE = "shipped", Path(__file__).with_name("workshop.onnx")
 NOISE = 0.5  # of the deviation that it was trained on; less keeps it nearer to the usual way
+SURE = 0.7  # the probability that a verdict needs; below it, the task is taken to be under way
 CAPTURE_RUNS = 3  # onnxruntime has captured its CUDA graph after this many on one thread
 
 
@@ -65,7 +75,14 @@ class LbmGraph:
 class Lbm:
     """A local LBM as a `ChunkSource`: it encodes a query, runs the graph, and decodes the chunk."""
 
-    def __init__(self, path: Path, robot_type: str, provider: str = "cpu") -> None:
+    def __init__(
+        self,
+        path: Path,
+        robot_type: str,
+        provider: str = "cpu",
+        can_run: Callable[[Embodiment], bool] = lambda _: True,
+    ) -> None:
+        """A prompt runs in the robot's first embodiment that learned it, and that `can_run`."""
         self._graph = LbmGraph(path, provider)
         self.contract = contract = self._graph.contract
         trained = [each for each in contract.embodiments if contract.prompts_of(each)]
@@ -74,17 +91,23 @@ class Lbm:
             known = ", ".join(dict.fromkeys(each.robot_type for each in trained))
             raise AtlasError(f"{path}: trained on {known}, and not on {robot_type}")
         self.embodiment, self.image_size = fitting[0], contract.image_size
-        self._features = FeatureCodec(self.embodiment, contract.embodiments)
-        self.prompts = PromptMatcher(contract.prompts_of(self.embodiment), contract.text_encoder)
+        fitting[1:] = filter(can_run, fitting[1:])
+        own = {prompt: each for each in fitting[::-1] for prompt in contract.prompts_of(each)}
+        self.other_embodiments: Mapping[str, Embodiment] = {
+            prompt: each for prompt, each in own.items() if each is not self.embodiment
+        }
+        self._features = {each: FeatureCodec(each, contract.embodiments) for each in fitting}
+        self.prompts = PromptMatcher(sorted(own), contract.text_encoder)
         self.rng = np.random.default_rng(0)
         self.latency = min(timeit.repeat(self._graph, number=1, repeat=3))
 
     def chunk(self, query: Query) -> Chunk:
-        features, count = self._features, len(query.prefix)
+        features = self._features[self.other_embodiments.get(query.prompt, self.embodiment)]
+        count = len(query.prefix)
         prefix = np.zeros((HORIZON, len(features.action_mask)))
         prefix[:count] = features.encode_actions(query.prefix, np.zeros(count), query.state)
         black = np.zeros((*self.image_size, 3), np.uint8)
-        actions = self._graph(
+        output = self._graph(
             images=np.array([query.images.get(name, black) for name in self.contract.cameras]),
             state=features.encode_state(query.state),
             text=np.array(self.contract.prompts[query.prompt]),
@@ -94,8 +117,14 @@ class Lbm:
             known=np.arange(HORIZON) < count,
             noise=NOISE * self.rng.standard_normal(prefix.shape),
         )
+        actions, chances = np.hsplit(output, [prefix.shape[1]])
         actions[:count] = prefix[:count]
         actions[:, features.smooth] = smoothed(actions[:, features.smooth], count, features.rate)
         commands, finished = features.decode_actions(actions, query.state)
         commands[:count] = query.prefix
-        return Chunk(commands, finished > 0.5)
+        if (longest := self.contract.judged.get(query.prompt)) is None:
+            return Chunk(commands, finished > 0.5)
+        verdict = (
+            TaskVerdict(chances[0].argmax()) if chances[0].max() > SURE else TaskVerdict.UNDER_WAY
+        )
+        return Chunk(commands, finished > 0.5, verdict, longest)

@@ -13,16 +13,15 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.camera_feed import CameraFeed
-from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.speed_limit import DEFAULT, HandSpeedLimit
-from atlas_core.msgs.task_command import CommandSender, overheard_joints
 from atlas_core.msgs.topics import FRAME_RATE
 from atlas_core.msgs.types import Level, Status
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_policy.lbm.action_queue import ActionQueue
-from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Query
-from atlas_policy.lbm.embodiment import EmbodimentSensors, check_reach
+from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Embodiment, Query
+from atlas_policy.lbm.embodiment import EmbodimentPort, check_reach
+from atlas_policy.lbm.outcome import Outcome
 from atlas_policy.lbm.prompts import asks_to_stop
 
 MAX_PROMPT = 500  # characters
@@ -62,34 +61,33 @@ class LbmNode:
         self,
         source: ChunkSource,
         robot: Robot,
-        behavior: str,
+        behavior_for: Callable[[Embodiment], str],
         bus: Bus,
         cameras: Mapping[str, str],
         submit: Submit,
         delay: float | None = None,
     ) -> None:
-        """`behavior` must be running. In lockstep, a chunk takes `delay` seconds of plant time."""
-        self._source, self._behavior, self._submit, self._delay = source, behavior, submit, delay
+        """A task's behavior must be running. In lockstep, a chunk takes `delay` s of plant time."""
+        self._source, self._submit, self._delay = source, submit, delay
         self._latency = max(source.latency, USUAL_LATENCY) if delay is None else delay
-        self._columns = columns = Columns(source.embodiment.action)
-        self._robot, self._rate = robot, source.embodiment.rate
-        self._sensors = EmbodimentSensors(source.embodiment, robot, bus)
-        self._send = CommandSender(columns, bus)
+        every = dict.fromkeys([source.embodiment, *source.other_embodiments.values()])
+        self._ports = {each: EmbodimentPort(each, behavior_for(each), robot, bus) for each in every}
+        self._robot, self._port = robot, self._ports[source.embodiment]  # that of the last task
+        self._open_feed = partial(CameraFeed, bus, bindings=cameras)
         self._speed_limit = HandSpeedLimit(bus, sends=True)
         self._raised_to: float | None = None  # the hands' speed limit, while a task has raised it
-        self._open_feed = partial(CameraFeed, bus, source.embodiment.cameras, cameras)
         self._feed: CameraFeed | None = None  # from the first prompt until the behavior ends
         self._prompts, self._speeds = bus.reader(topics.PROMPT), bus.reader(topics.PROMPT_SPEED)
         self._outcomes = bus.reader(replace(topics.BEHAVIOR_STATUS, depth=1))
-        self._joint_targets, self._grip = bus.reader(topics.JOINT_TARGETS), dict[int, float]()
         self._send_status = bus.publisher(topics.PROMPT_STATUS)
         self._checks, self._send_verdict = (
             bus.reader(topics.PROMPT_CHECK),
             bus.publisher(topics.PROMPT_VERDICT),
         )
         self._checking: Future[Status] | None = None
-        self.schedule, self.time = Every(1 / max(self._rate, FRAME_RATE)), 0.0
-        self._behavior_run: str | None = None  # the number of the behavior's run
+        self.schedule, self.time = Every(1 / max(FRAME_RATE, *(e.rate for e in every))), 0.0
+        self._running: dict[str, str] = {}  # the behavior that runs, with the number of its run
+        self._outcome = Outcome()
         self._queue: ActionQueue | None = None
         self._pending: PendingChunk | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
@@ -103,7 +101,7 @@ class LbmNode:
 
     def step(self) -> bool:
         """Handle the newest robot state, and return whether a command period was due."""
-        if (time := self._sensors.listen()) is None:
+        if (time := self._port.sensors.listen()) is None:
             return False
         self.time = time
         if not self.schedule(time):
@@ -117,11 +115,19 @@ class LbmNode:
                     self._play(self._queue, self._feed, time)
         except AtlasError as error:
             self._end(time, "failed", str(error))
-        self._make_way_for(self._speed if self._queue and self._columns.poses else 1.0)
+        self._make_way_for(self._speed if self._queue and self._port.columns.poses else 1.0)
         return True
 
     def status(self) -> Status:
         return Status(topics.POLICY, message=f"LBM {self._status and self._status.message}")
+
+    @property
+    def _behavior_run(self) -> str | None:
+        return self._running.get(self._port.behavior)
+
+    @property
+    def _rate(self) -> float:
+        return self._port.embodiment.rate
 
     def _answer_check(self) -> None:
         """Say whether a prompt would be taken, one at a time. The task under way goes on."""
@@ -136,23 +142,23 @@ class LbmNode:
             task = self._source.prompts.match(prompt) if _asks_for_task(prompt) else ""
         except AtlasError as error:
             return Status(prompt, Level.ERROR, str(error), {"task": ""})
-        return Status(prompt, values={"task": task})
+        return Status(prompt, values={"task": task, "needs": self._port_for(task).behavior})
 
     def _listen(self, time: float) -> None:
-        before = self._behavior_run
+        before, ran = self._behavior_run, self._running
         if status := self._outcomes():
-            runs = status.name == self._behavior and status.values["state"] == "running"
-            self._behavior_run = status.values["run"] if runs else None
-        self._track_grip(reset=self._behavior_run != before)
+            runs = status.values["state"] == "running"
+            self._running = {status.name: status.values["run"]} if runs else {}
+        for port in self._ports.values():
+            port.track_grip(reset=self._running != ran)
         self._speed_limit.listen()
         if before and self._behavior_run != before:
             self._speed_limit.fall_back()
-        if self._feed and self._behavior_run != before:
-            self._feed.close()
-            self._feed = None
+        if self._behavior_run != before:
+            self._close_feed()
         if (self._queue or self._matching) and self._behavior_run != before:
             self._queue = self._matching = None  # so that nothing more is sent
-            self._report("failed", f"{self._behavior} has ended")
+            self._report("failed", f"{self._port.behavior} has ended")
         if (speed := self._speeds()) is not None:
             self._speed = speed
         if (prompt := self._prompts()) is not None:
@@ -165,18 +171,27 @@ class LbmNode:
             self._report("starting")
         if self._matching and self._matching.done():
             self._task, self._matching = _result(self._matching), None
-            if self._behavior_run is None or (standing := self._sensors.resting_action()) is None:
-                raise AtlasError(f"start {self._behavior} first")
-            standing[list(self._grip)] = list(self._grip.values())
-            self._queue = self._queue or ActionQueue(self._source.embodiment, standing)
-            self._feed, self._moved_at = self._feed or self._open_feed(), time
-            self._has_waited = False
+            self._begin(time)
 
-    def _track_grip(self, *, reset: bool) -> None:
-        """Remember the joints' last targets. Starting from their measured angles would let go."""
-        self._grip |= overheard_joints(self._columns, self._joint_targets)
-        if reset:
-            self._grip.clear()
+    def _begin(self, time: float) -> None:
+        """Start on the task. It takes over in mid-chunk from one that has the same embodiment."""
+        if (port := self._port_for(self._task)) is not self._port:
+            self._stand(time)
+            self._close_feed()
+            self._port = port
+        if self._behavior_run is None or (standing := port.first_action()) is None:
+            raise AtlasError(f"start {port.behavior} first")
+        self._queue = self._queue or ActionQueue(port.embodiment, standing)
+        self._feed = self._feed or self._open_feed(port.embodiment.cameras)
+        self._moved_at, self._has_waited, self._outcome = time, False, Outcome()
+
+    def _port_for(self, task: str) -> EmbodimentPort:
+        return self._ports[self._source.other_embodiments.get(task, self._source.embodiment)]
+
+    def _close_feed(self) -> None:
+        if self._feed:
+            self._feed.close()
+            self._feed = None
 
     def _check_speed(self) -> None:
         limit = min(MAX_SPEED, max(max_speed_for(self._latency, self._rate), 1))
@@ -198,14 +213,16 @@ class LbmNode:
         stale, current = feed.stale(time), self._answered == self._run
         self._images_lapsed |= bool(stale)
         needs_chunk = queue.needs_chunk or self._images_lapsed or not current
+        needs_chunk |= self._outcome.needs_look(finished=queue.finished)
         if needs_chunk and not (stale or self._pending or self._matching):
             self._request(queue, feed, time)
         steps = self._rate * self.schedule.period
         command, moved = queue.advance(0 if self._images_lapsed else self._speed * steps, steps)
         if queue.has_begun:
-            self._send(time, command)
+            self._port.send(time, command)
         self._moved_at = time if moved else self._moved_at
-        if current and queue.finished:
+        self._outcome.play(moved * self._speed * self.schedule.period)
+        if current and self._outcome.is_done(finished=queue.finished):
             self._end(time, "finished")
         elif self._pending and not queue.has_begun and time - self._pending.time > OUTDATED:
             self._moved_at = time  # the source has a timeout of its own
@@ -220,11 +237,12 @@ class LbmNode:
             self._report("running" if current else "starting")
 
     def _request(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
-        state, source, prompt = self._sensors.state(), self._source, self._task
+        state, source, prompt = self._port.sensors.state(), self._source, self._task
         assert state is not None
         steps = math.ceil(MARGIN * self._latency * self._rate * self._speed) + SPARE_STEPS
         if self._images_lapsed:  # the scene may have changed, so the old plan is not played on
             steps, self._images_lapsed = 2, False
+        self._outcome.ask(finished=self._answered == self._run and queue.finished)
         images = feed.snapshot(source.image_size)
         prefix = queue.commit_prefix(min(steps, MAX_PREFIX))
         future = self._submit(lambda: source.chunk(Query(prompt, state, images(), prefix)))
@@ -241,22 +259,29 @@ class LbmNode:
             return  # for a task that has ended
         if not np.isfinite((chunk := _result(future)).commands).all():
             raise AtlasError("the model gave a command that is not finite")
-        check_reach(self._columns, chunk.commands, self._robot)
+        check_reach(self._port.columns, chunk.commands, self._robot)
         if not queue.has_begun and time - sent_at > OUTDATED and not self._has_waited:
             self._has_waited = True
             return
+        if run == self._run:
+            self._outcome.hear(chunk)
         queue.switch_to(chunk)
         self._has_waited = False
         self._answered = run
 
     def _end(self, time: float, state: str, reason: str = "") -> None:
-        if self._queue and self._queue.has_begun:
-            self._send(time, self._queue.advance(0)[0])  # a walking robot stands at once
-        self._queue = self._matching = None
+        self._stand(time)
+        self._matching = None
         self._report(state, reason)
 
+    def _stand(self, time: float) -> None:
+        if self._queue and self._queue.has_begun:
+            self._port.send(time, self._queue.advance(0)[0])  # a walking robot stands at once
+        self._queue = None
+
     def _report(self, state: str, reason: str = "") -> None:
-        values = {"state": state, "reason": reason, "run": str(self._run), "needs": self._behavior}
+        values = {"state": state, "reason": reason, "run": str(self._run)}
+        values |= {"needs": self._port.behavior}
         values |= {"task": self._task, "tasks": "\n".join(self._source.prompts.tasks)}
         level = Level.ERROR if state == "failed" else Level.OK
         status = Status(self._prompt, level, ": ".join(filter(None, [state, reason])), values)

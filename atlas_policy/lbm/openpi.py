@@ -4,6 +4,7 @@ openpi's own client needs numpy 1, and pinocchio needs numpy 2. It also has no t
 """
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -70,6 +71,7 @@ class OpenPiServer:
             action=self._action.names,
             rate=mapping.rate,
         )
+        self.other_embodiments: Mapping[str, Embodiment] = {}
         self._connection: ClientConnection | None = None
         self._exits = ExitStack()
 

@@ -105,6 +105,13 @@ def check_clear(model: mujoco.MjModel, robot: Robot, scene_geoms: Sequence[int])
             )
 
 
+def loose_things(model: mujoco.MjModel, robot: Robot) -> dict[str, int]:
+    """By name, where in `qpos` each of the scene's bodies with a free joint has its pose."""
+    free = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE)
+    things = {model.body(model.jnt_bodyid[i]).name: int(model.jnt_qposadr[i]) for i in free}
+    return {name: address for name, address in things.items() if name != robot.urdf.base}
+
+
 def scatter(
     model: mujoco.MjModel,
     data: mujoco.MjData,

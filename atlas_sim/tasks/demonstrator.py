@@ -35,6 +35,7 @@ JOINT_SPEED = 1.5  # rad/s, at which the controller follows joint targets
 SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
 WAYPOINT_NOISE, STANCE_NOISE = 0.015, 0.03  # m, so that there is something to correct
 WALKING_TIME = 10.0  # s after which a walk is given up
+STEPPED = 0.03  # m from its goal, within which a foot on the floor has arrived
 
 
 class Demonstrator:
@@ -56,6 +57,7 @@ class Demonstrator:
         anchor = self._navigator.anchor
         self._arms = {part: ArmIk(truth, part, columns.joints, anchor) for part in solved}
         self._following: set[str] = set()  # of those, the hands that were last given a pose
+        self._stepping: set[str] = set()  # the feet that have yet to reach their goals
         self.columns = Columns([*columns.names, *(f"{p}.{axis}" for p in solved for axis in POSE)])
         self.goal: Floats = np.zeros(len(self.columns.names))  # of the next `go`
         self.goal[: self._width] = at_rest(columns, measured)
@@ -113,12 +115,24 @@ class Demonstrator:
             return
         if idle:
             idle.pose[2] -= depth - self._depth
-        robot, height = self.truth.robot, self.truth.standing_height - depth
-        self._depth, self.goal[self.columns.base[3]] = depth, height
-        if span := self.columns.poses.get(TORSO):
-            above_base = robot.urdf.placement(robot.target_frames[TORSO])[0][2]
-            upright = math.copysign(1, self.goal[span][3]), 0, 0, 0
-            self.goal[span] = 0, 0, height + above_base, *upright
+        self._depth, self.goal[self.columns.base[3]] = depth, self.truth.standing_height - depth
+        if TORSO in self.columns.poses:
+            self.bend(depth, 0.0)
+
+    def bend(self, depth: float, pitch: float, back: float = 0.0) -> None:
+        """Sets the torso's goal: below its place at home, leaning forward, and behind the feet."""
+        robot, span = self.truth.robot, self._span(TORSO)
+        above_base = robot.urdf.placement(robot.target_frames[TORSO])[0][2]
+        leaning = math.copysign(1, self.goal[span][3]) * euler2quat(0, pitch, 0)
+        self.goal[span] = -back, 0, self.truth.standing_height - depth + above_base, *leaning
+
+    def step_to(self, foot: str, place: Place, yaw: float = 0.0) -> None:
+        """Sets a foot's goal. It is sent at once, since a foot takes one step to its target."""
+        span = self._span(foot)
+        turned = math.copysign(1, self.goal[span][3]) * euler2quat(0, 0, yaw)
+        for row in (self.goal, *self._path):
+            row[span] = *place, *turned
+        self._stepping.add(foot)
 
     def walk_to(self, place: Place) -> None:
         """Starts a walking robot towards a place in the world, while the script goes on."""
@@ -127,9 +141,10 @@ class Demonstrator:
             self._navigator.goal = np.array(place[:2]) + miss
 
     def arrive(self) -> Script:
-        """Yields commands until the walk is over."""
+        """Yields commands until the walk, or each step, is over."""
         for _ in range(round(WALKING_TIME * FRAME_RATE)):
-            if not self._navigator.is_under_way:
+            self._stepping = {foot for foot in self._stepping if not self._has_landed(foot)}
+            if not (self._navigator.is_under_way or self._stepping):
                 return
             yield self._command(self.goal)
 
@@ -149,6 +164,17 @@ class Demonstrator:
         if self._arms:
             self._note_hands(self._path[-1])
             self.goal[:] = self._path[-1]
+
+    def _span(self, part: str) -> slice:
+        if part not in self.columns.poses:
+            raise AtlasError(
+                f"the {part} takes no target here; see the task's 'walks' and 'joints'"
+            )
+        return self.columns.poses[part]
+
+    def _has_landed(self, foot: str) -> bool:
+        miss = self.local(self.truth.pose(foot).position) - self.goal[self._span(foot)][:3]
+        return math.hypot(*miss) < STEPPED and self.truth.is_on_floor(foot)
 
     def _solved(self, waypoint: Floats) -> Floats:
         """The waypoint with its arms' targets, in as many frames as the fastest joint needs."""

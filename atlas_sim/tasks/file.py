@@ -19,7 +19,7 @@ from atlas_sim.scenes import SCENES
 from atlas_sim.scenes.placement import Scatter
 from atlas_sim.tasks.conditions import Conditions, Goal
 
-OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration")
+OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration", "truthful")
 ROUNDING = 0.005  # rad or m, as when 1.571 is written for an end stop at 90°
 KEYS_BY_KIND = {  # of predicates and scatter, that only one kind of thing has
     "body": ("upright", "upside_down", "joint_above", "joint_below", "joint"),
@@ -45,6 +45,9 @@ class ManipulationTask(Record):
     others: tuple[str, ...] = ()  # tasks that share the scene, and must be left as they are
     disturbances: dict[str, Disturbance] = {}  # that its demonstrator recovers from
     demonstrator: str = Field(default="", pattern=r"^(.+\.py:\w+)?$")  # FILE.py:FUNCTION
+    arguments: dict[str, str | float] = {}  # for that function, by name
+    glance: dict[str, float] = {}  # joint angles with which the cameras see the outcome
+    walks: bool = True  # a gait has a floating robot's legs; if not, the script places its feet
     joints: tuple[str, ...] = ()  # patterns; these are commanded and recorded in place of poses
     configurations: tuple[str, ...] = ()  # of the robots that can do it; any, if empty
     _path: Path = PrivateAttr()

@@ -18,6 +18,11 @@ def is_done(task: ManipulationTask, truth: GroundTruth) -> bool:
     return shortfall(task.success, truth) is None
 
 
+def touches_anything(truth: GroundTruth) -> bool:
+    """Whether the robot touches something other than the floor and itself."""
+    return truth.touches(truth.robot_geoms, ~(truth.robot_geoms | truth.floor))
+
+
 def milestones(task: ManipulationTask) -> dict[str, Check]:
     """The checks that a successful attempt passes, in their order."""
 

@@ -16,5 +16,6 @@ success:
 others: [plates, parts]
 disturbances:
   knock: {force: 150}
+glance: {neck_yaw: -1.0, neck_pitch: 0.55}
 demonstrator: workshop.py:legs
 configurations: [test_stand, biped]

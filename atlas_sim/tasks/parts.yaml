@@ -17,5 +17,6 @@ others: [legs, plates]
 disturbances:
   knock: {force: 150}
   lid: {body: lid, force: -2, until: 0.6}
+glance: {neck_yaw: 0.35, neck_pitch: 0.5} # at the bin, since the shoulder hides the truck
 demonstrator: workshop.py:parts
 configurations: [test_stand, biped]

@@ -19,5 +19,6 @@ before:
 others: [legs, parts]
 disturbances:
   knock: {force: 150}
+glance: {neck_yaw: 0.05, neck_pitch: 0.45}
 demonstrator: workshop.py:plates
 configurations: [test_stand, biped]

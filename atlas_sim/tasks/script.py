@@ -4,6 +4,7 @@ import inspect
 import runpy
 import sys
 from collections.abc import Callable
+from functools import partial
 
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import check_file, locate
@@ -29,4 +30,8 @@ def load_script(task: ManipulationTask) -> Callable[[Demonstrator], Script]:
         raise AtlasError(f"{path}: {unknown('function', name, scripts)}")
     if not inspect.isgeneratorfunction(defined[name]):
         raise AtlasError(f"{path}: {name} must be a generator: write `yield from` before each move")
-    return defined[name]
+    try:
+        inspect.signature(defined[name]).bind(None, **task.arguments)
+    except TypeError as error:
+        raise AtlasError(f"{task.path}: 'arguments' do not fit {name}: {error}") from None
+    return partial(defined[name], **task.arguments)

@@ -16,5 +16,6 @@ success:
 after:
   turned:
     stool: {upside_down: true}
+glance: {neck_yaw: 0.05, neck_pitch: 0.55}
 demonstrator: stool.py:stool
 configurations: [test_stand]

@@ -13,5 +13,6 @@ scatter:
   tyre: {x: 0.1, y: 0.1, yaw_degrees: 30}
 success:
   tyre: {in: cart_top, at_rest: true, let_go: true}
+glance: {neck_yaw: -1.0, neck_pitch: 0.6}
 demonstrator: tyre.py:tyre
 configurations: [test_stand]

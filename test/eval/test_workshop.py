@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from unittest.mock import Mock
 
 import mujoco
 import numpy as np
@@ -74,7 +73,7 @@ def demonstrated(robot, name, disturbance=None):
     stack, task, walks = (
         stack_for_task(name, Options(robot=robot)),
         TASKS[name],
-        robot == "biped",
+        robot == "biped" and TASKS[name].walks,
     )
     run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
@@ -121,6 +120,12 @@ def test_the_biped_walks_and_crouches_for_its_task():
     assert judges["plates"].failure() is None
     assert qpos[-1, 0] > 0.35
     assert qpos[:, 2].min() < 0.78
+
+
+def test_the_biped_steps_wide_and_crouches_to_take_a_part_from_the_floor():
+    judges, _, qpos, _ = demonstrated("biped", "floor_pick")
+    assert judges["floor_pick"].failure() is None
+    assert qpos[:, 2].min() < 0.65
 
 
 @pytest.mark.parametrize(
@@ -210,12 +215,10 @@ def test_collect_goes_on_with_the_next_task_in_a_dataset_that_has_episodes(tmp_p
     done = []
 
     def recorder(task):
-        return lambda _: ((done.append(task), "") for _ in range(1))
+        return lambda _: ((done.append(task), "", 0) for _ in range(1))
 
     monkeypatch.setattr("atlas_learn.lbm.collect.recorders", lambda t, *_: list(map(recorder, t)))
-    monkeypatch.setattr("atlas_data.dataset.reader.Dataset", lambda _: Mock(episodes=range(4)))
-    (tmp_path / "meta").mkdir()
-    (tmp_path / "meta" / "info.json").touch()
+    monkeypatch.setattr("atlas_learn.lbm.collect.demonstrations_in", lambda _: 4)
     assert main(["collect", "legs", "parts", "plates", "-o", str(tmp_path), "--episodes=3"]) == 0
     assert done == ["parts", "plates", "legs"]
 

@@ -30,7 +30,7 @@ from atlas_learn.lbm.runnable import open_datasets
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
 from atlas_learn.rl.checkpoint import read_checkpoint
-from atlas_policy.lbm.contract import Embodiment, Query
+from atlas_policy.lbm.contract import Embodiment, Query, TaskVerdict
 from atlas_policy.lbm.model import Lbm
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.options import Options
@@ -49,7 +49,7 @@ def rest(body):
     return np.array([name.endswith(".qw") for name in body.state], float)
 
 
-def record(folder, body, outcome="success"):
+def record(folder, body, outcome="success", *, judged=False):
     """The prompt says whether the hand goes up or down, and the picture whether left or right."""
     vectors = {"observation.state": body.state, "action": body.action}
     schema = {"robot_type": body.robot_type, "vectors": vectors, "cameras": {"left": (16, 16)}}
@@ -61,7 +61,8 @@ def record(folder, body, outcome="success"):
                 action[1:3] = np.array([side, up]) * 0.3 * min(frame / 8, 1)
                 rows = {"observation.state": rest(body), "action": action}
                 episode.add(rows, {"left": picture(side)})
-            episode.keep("scripted", outcome)
+            labels = {"verdicts": f"{'done' if side > 0 else 'absent'}:{FRAMES}"} if judged else {}
+            episode.keep("scripted", outcome, **labels)
     return folder
 
 
@@ -70,7 +71,7 @@ def run(tmp_path_factory, biped):
     root = tmp_path_factory.mktemp("lbm")
     bodies = embodiment(Robot("test_stand")), embodiment(biped, walking=True)
     data = [
-        (UsableEpisodes(record(root / body.robot_type, body)), w)
+        (UsableEpisodes(record(root / body.robot_type, body, judged=True)), w)
         for body, w in zip(bodies, (3, 1), strict=True)
     ]
     encoder, cpu = str(text_encoder(root / "encoder")), torch.device("cpu")
@@ -98,6 +99,7 @@ def test_it_heeds_prompt_and_picture_and_says_when_it_is_finished(model):
         assert chunk.commands[0] == pytest.approx(state[:-3])
         assert chunk.commands[30, :3] == pytest.approx([0, 0.3 * side, 0.3 * up], abs=0.12)
         assert chunk.finished[-1]
+        assert chunk.verdict is (TaskVerdict.DONE if side > 0 else TaskVerdict.ABSENT)
 
 
 def test_it_knows_its_own_tasks_and_robots(model):
@@ -149,6 +151,19 @@ def test_a_failed_episode_is_trained_on_only_once_accepted(tmp_path):
     folder = record(tmp_path / "failed", embodiment(Robot("test_stand")), "failure")
     reviews.review(folder, 2, rejected=False)
     assert [episode.index for episode in UsableEpisodes(folder).episodes] == [2]
+
+
+def test_a_failed_episode_with_verdicts_teaches_those_and_not_its_actions(tmp_path):
+    folder = record(tmp_path, embodiment(Robot("test_stand")), "failure", judged=True)
+    reviews.review(folder, 0, rejected=False)
+    reviews.review(folder, 3, rejected=True)
+    mix = dataloader.DatasetMix(
+        [(UsableEpisodes(folder), 1)], (16, 16), lambda x: np.r_[x < "m"], 1e9
+    )
+    batch = mix.batch(np.random.default_rng(0), 50)
+    seen = zip(batch["text"][:, 0], batch["verdict"], batch["action_mask"].any(axis=1), strict=True)
+    raising, lowering, done, absent = 0, 1, TaskVerdict.DONE, TaskVerdict.ABSENT
+    assert set(seen) == {(raising, done, True), (lowering, done, False), (raising, absent, True)}
 
 
 def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_path):
@@ -218,6 +233,7 @@ def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_la
     )
     before, after = Lbm(model, "atlas_biped"), Lbm(train(warm_run, print), "atlas_biped")
     assert after.contract.prompts.keys() == {"lift", *before.contract.prompts}
+    assert after.contract.judged.keys() == before.contract.prompts.keys()
     old = ("lower the hand", "raise the hand")
     assert after.contract.taught == (("lift", *old), old)
     with pytest.raises(AtlasError, match="none of the trained tasks"):

@@ -14,7 +14,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.command_columns import Columns
 from atlas_core.msgs.types import JointValues
 from atlas_core.rotations import in_heading_frame, rotate_about_z
-from atlas_policy.lbm.contract import EXECUTED
+from atlas_policy.lbm.contract import EXECUTED, Chunk, Embodiment, TaskVerdict
 from atlas_policy.lbm.features import FeatureCodec
 from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_sim.gl import working_backend
@@ -89,6 +89,45 @@ def test_the_prompt_changes_in_mid_task_and_the_task_ends_when_the_model_says_so
     rig.run.run(1.0)
     assert rig.status == "finished"
     assert rig.sent[-1][0] < rig.run.time - 0.1
+
+
+UNDER_WAY, DONE, ABSENT, FAILED = TaskVerdict
+
+
+@pytest.mark.parametrize(
+    ("top", "verdicts", "status", "looks"),
+    [
+        (0, [FAILED, FAILED, DONE], "finished", 3),
+        (0, [FAILED], "failed: it looked 3 times, and the task is not done", 4),
+        (np.inf, [ABSENT], "failed: it looked, and the thing is not there", 3),
+        (np.inf, [ABSENT, ABSENT, DONE, UNDER_WAY], "failed: it tried for 1 s, and the task", 4),
+    ],
+)
+def test_a_model_that_judges_must_have_seen_its_task_done(stack, top, verdicts, status, looks):
+    rig = Rig(stack, top)
+    rig.source.verdicts, rig.source.longest = verdicts, 0.45 if top else 9
+    rig.prompt("raise", 0.2)
+    while rig.status == "running" and rig.run.time < 3:
+        rig.run.run(0.1)
+    assert (rig.status[: len(status)], len(rig.source.queries)) == (status, looks)
+
+
+def test_a_prompt_that_was_learned_in_other_columns_gets_their_behavior(monkeypatch):
+    def load(stack, _):
+        source, names = Raiser(stack.robot), ("neck_pitch",)
+        source.embodiment = embodiment(stack.robot, cameras=())
+        nodding = Embodiment(robot_type="", cameras=(), state=names, action=names)
+        source.other_embodiments, raising = {"nod": nodding}, source.chunk
+        nod = Chunk(np.full((48, 1), 0.3), np.arange(48) > 9)
+        source.chunk = lambda query: nod if query.prompt == "nod" else raising(query)
+        return source
+
+    monkeypatch.setattr("atlas_stack.lockstep.load_lbm", load)
+    with simulate("test_stand", scene="stool") as robot:
+        assert robot.prompt("raise").values["needs"] == robot.running() == "whole_body"
+        assert robot.prompt("nod").values["needs"] == robot.running() == "joint_space"
+        assert robot.wait_for_prompt(1).message == "finished"
+        assert robot.sim.data.joint("neck_pitch").qpos[0] > 0.2
 
 
 def test_it_takes_images_only_from_a_prompt_until_its_behavior_ends(stack):
