@@ -117,16 +117,6 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
     return LoadedBehavior(behavior, policy)
 
 
-def policy_under_reach(walker: Policy, robot: Robot, provider: str) -> Policy:
-    """Return the policy that has the legs in a walker's mixed mode, which is nearly always its own.
-
-    The shipped LBM times its steps to a gait that starts more slowly than the shipped `walk`.
-    """
-    if walker.path == SHIPPED / "walk.onnx":
-        return Policy(SHIPPED / "walk_and_reach.onnx", robot, provider)
-    return walker
-
-
 def _made_for(robot: Robot) -> dict[Path, Behavior]:
     paths, configuration = shipped_records(robot).values(), robot.file.configuration
     records = {path: parse(Behavior, read_yaml(path), path) for path in paths}

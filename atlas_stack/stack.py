@@ -11,7 +11,7 @@ from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.topics import BEHAVIOR_RECORDS, POLICY, ROBOT_FILE, STACK_FILES, STANDBY
 from atlas_core.msgs.types import Status
 from atlas_core.robot import Robot
-from atlas_policy.library import LoadedBehavior, load_behavior, policy_under_reach, shipped_for
+from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
 from atlas_policy.node import PolicyNode
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.sweep import with_sweep
@@ -79,8 +79,7 @@ class Stack:
         if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
             return None
         if all(each.behavior.name != mixed.name for each in loaded):
-            legs = policy_under_reach(walker.policy, self.robot, self.options.provider)
-            loaded.append(LoadedBehavior(mixed, legs))
+            loaded.append(LoadedBehavior(mixed, walker.policy))
         return mixed.name
 
     def _load_standby(self) -> list[LoadedBehavior]:

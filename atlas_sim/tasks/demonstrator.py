@@ -34,8 +34,9 @@ SPEED, SPIN, CROUCH_SPEED = 0.5, 2.0, 0.3  # m/s, rad/s and m/s
 JOINT_SPEED = 1.5  # rad/s, at which the controller follows joint targets
 SMOOTHING = np.hanning(11)[1:-1] / 5  # weights over the last frames
 WAYPOINT_NOISE, STANCE_NOISE = 0.015, 0.03  # m, so that there is something to correct
-WALKING_TIME = 10.0  # s after which a walk is given up
 STEPPED = 0.03  # m from its goal, within which a foot on the floor has arrived
+WALKING_TIME, WAITING_TIME = 10.0, 1.5  # s after which a walk, or a hand, is given up
+NEAR = 0.07  # m from its goal, at which a hand has arrived
 
 
 class Demonstrator:
@@ -281,6 +282,14 @@ class Hand:
 
     def shift(self, by: Place, seconds: float = 0.3) -> Script:
         yield from self.reach(self.pose[:3] + by, seconds=seconds)
+
+    def arrive(self) -> Script:
+        """Waits for a hand that trails its goal, as one does whose elbow has folded fully."""
+        robot = self._demonstrator
+        for _ in range(round(WAITING_TIME * FRAME_RATE)):
+            if math.dist(robot.local(robot.truth.pose(self._part).position), self.pose[:3]) < NEAR:
+                return
+            yield from robot.go()
 
     def squeeze(self, fingers: Fingers) -> Script:
         """Brings the hand to rest, moves the fingers, and waits until they are there."""

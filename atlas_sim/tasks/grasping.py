@@ -53,6 +53,7 @@ def _grasp(robot: Demonstrator, hand: Hand, item: str, surface: float) -> Script
     place, yaw = pose()
     slant = robot.rng.uniform(-0.2, 0.2)
     yield from hand.move(np.add(place, (0, 0, HOVER)), yaw + slant, noise=HOVER_NOISE)
+    yield from hand.arrive()
     place, yaw = pose()
     yield from hand.reach(np.add(place, (0, 0, HOVER / 2)), yaw)
     yield from hand.reach(place)
