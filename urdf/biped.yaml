@@ -14,18 +14,19 @@ groups:
 poses:
   home: {"*_ankle_pitch": -0.25}
   # Parking tips it forward from a crouch onto hands and knees, where it rests without power.
+  # It lands on bent arms, since it would vault over straight ones.
   parking: &reaching_down
-    "*_hip_pitch": -1.95
+    "*_hip_pitch": -1.77
     "*_knee": 2.43
-    "*_ankle_pitch": -1.22
+    "*_ankle_pitch": -1.12
     waist_pitch: 0.68
-    "*_shoulder_pitch": -1.6
+    "*_shoulder_pitch": -1.35
     left_shoulder_roll: 0.3
     right_shoulder_roll: -0.3
-    "*_elbow": -0.1
+    "*_elbow": -0.35
     left_forearm_roll: -3.1
     right_forearm_roll: 3.1
-    "*_wrist_pitch": 0.7
+    "*_wrist_pitch": 0.38
     "*_finger_*": 0
     neck_pitch: -0.5
   parked:
@@ -35,3 +36,4 @@ poses:
     "*_ankle_pitch": -1.32
     "*_shoulder_pitch": -1.8
     "*_elbow": -0.65
+    "*_wrist_pitch": 0.7

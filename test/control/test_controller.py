@@ -95,7 +95,7 @@ def test_parking_ends_low_and_passive_without_a_hard_landing(biped_stack):
         head_heights.append(run.plant.data.body("head").xpos[2])
     assert (run.mode, outcome(run).message) == ("passive", "succeeded: parked")
     assert run.plant.true_odometry().position[2] < 0.5
-    assert -np.diff(head_heights).min() / 0.02 < 1.6  # m/s; a topple from standing reaches 5
+    assert -np.diff(head_heights).min() / 0.02 < 1.5  # m/s; a topple from standing reaches 5
     assert not run.controller.controller.supervisor.faults
 
 

@@ -88,6 +88,16 @@ def test_parking_brakes_first_and_tips_forward_even_after_a_nudge():
     assert run.bus.latest[topics.BEHAVIOR_STATUS.name].message == "succeeded: parked"
 
 
+def test_a_robot_that_parks_out_of_a_turn_does_not_vault_over_its_hands(biped_stack):
+    text = "0 start walk; 0 velocity -1 -0.5 -1.2 1.7; 1.7 start park; 1.8 end"
+    run = play(OperatedRun(biped_stack), text)
+    while run.mode != "settle":
+        run.step()
+    for _ in range(25):
+        run.run(0.1)
+        assert run.truth.base_velocity[0] > -0.65
+
+
 def test_a_robot_with_soft_ankles_balances_all_the_way_down_into_its_squat(outside_data, tmp_path):
     model = outside_data / "robots" / "g1" / "g1_29dof_rev_1_0.urdf"
     (tmp_path / "g1.yaml").write_text(f"extends: unitree_g1\nmodel: {model}\n")
