@@ -15,7 +15,8 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
 
 APPROACH = 8.0  # 1/s
-BALANCING_MARGIN = 0.03  # m between parts that are a limb apart, since a gait swings the limbs
+# A gait's jolts swing the limbs. In m, for parts a limb apart, and for each joint between others.
+BALANCING_MARGINS = 0.03, 0.004
 SLACK = 0.005  # m inside a margin, from which a part retreats
 RETREAT = 0.3  # m/s at most
 MIN_LEVER = 0.01  # m/rad; joints with less than this cannot be said to change a gap
@@ -26,12 +27,12 @@ class CollisionGuard:
 
     def __init__(self, robot: Robot) -> None:
         self._clearance = clearance = Clearance(robot, leg_sweep=robot.file.floating)
-        close = MARGIN_PER_JOINT * clearance.joints_between
-        is_apart = (clearance.joints_between >= LIMB_APART) | clearance.is_sweep
-        self._margins = {
-            balancing: clearance.allowing_home(np.where(is_apart, margin, close))
-            for balancing, margin in ((False, SELF_MARGIN), (True, BALANCING_MARGIN))
-        }
+        joints = clearance.joints_between
+        is_apart = (joints >= LIMB_APART) | clearance.is_sweep
+        self._margins = [  # without and with balancing
+            clearance.allowing_home(np.where(is_apart, apart, per_joint * joints))
+            for apart, per_joint in ((SELF_MARGIN, MARGIN_PER_JOINT), BALANCING_MARGINS)
+        ]
 
     def safe_velocity(
         self,
