@@ -99,7 +99,7 @@ class Posture:
 
     def retreat(self, joints: Mask) -> None:
         """Move these joints no more than it takes to get every part out of the guard's margins."""
-        if ((joints := joints & ~self._returning) & self.away_from_home()).any():
+        if (joints := joints & ~self._returning).any():
             self._set_off(joints, self._goal[joints])
             self._returning |= joints
 

@@ -24,7 +24,7 @@ CORNERS = np.array(list(product([-1.0, 1.0], repeat=3)))
 REFIT_ANGLE = 0.03  # rad by which a finger moves before its hull is made anew
 
 NEAR = 0.08  # m
-HOME_PLAY = 0.03  # m by which a part may come nearer to the legs' sweep than it is at home
+HOME_PLAY = 0.008  # m by which a part may come nearer to the legs' sweep than it is at home
 NEIGHBOURS = 3  # joints at most between two shapes for a search to prove that they never meet
 SEARCH_STEPS = 9  # across each joint's range
 GRAZE = 0.002  # m; neighbours that come closer than this in the search may meet
