@@ -99,7 +99,7 @@ class Posture:
 
     def retreat(self, joints: Mask) -> None:
         """Move these joints no more than it takes to get every part out of the guard's margins."""
-        if (joints := joints & ~self._returning).any():
+        if (joints := joints & ~self._guarded).any():  # the others are on their way already
             self._set_off(joints, self._goal[joints])
             self._returning |= joints
 
