@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from atlas_eval.scenarios.carry import CarryTrial
 from atlas_eval.scenarios.carrying import CarryingTrial
+from atlas_eval.scenarios.catch import CatchTrial
 from atlas_eval.scenarios.endurance import EnduranceTrial
 from atlas_eval.scenarios.lbm import LbmTrial
 from atlas_eval.scenarios.navigation import NavigationTrial
@@ -19,6 +20,7 @@ from atlas_eval.scenarios.random_targets import RandomTargetsTrial
 from atlas_eval.scenarios.reach import ReachTrial
 from atlas_eval.scenarios.stairs import StairsTrial
 from atlas_eval.scenarios.step import StepTrial
+from atlas_eval.scenarios.throw import ThrowTrial
 from atlas_eval.scenarios.tracker import TrackerTrial
 from atlas_eval.scenarios.tracking import TrackingTrial
 from atlas_eval.scenarios.turn_torso import TurnTorsoTrial
@@ -33,6 +35,7 @@ Fits = Callable[[LoadedBehavior, EvalRequest], bool]
 # `atlas eval NAME` runs the scenario of that name.
 SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "carry": CarryTrial,
+    "catch": CatchTrial,
     "endurance": EnduranceTrial,
     "lbm": LbmTrial,
     "navigation": NavigationTrial,
@@ -44,6 +47,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
     "reach": ReachTrial,
     "stairs": StairsTrial,
     "step": StepTrial,
+    "throw": ThrowTrial,
     "tracker": TrackerTrial.requested,
     "turn_torso": TurnTorsoTrial,
     **dict.fromkeys(LOADS, CarryingTrial.named),  # fridge, box_hug, …
