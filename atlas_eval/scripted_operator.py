@@ -1,4 +1,4 @@
-"""A scripted stand-in for a teleoperator, who moves trackers and sees a ball as late as a person."""
+"""A scripted teleoperator, who moves trackers and sees a ball as late as a person."""
 
 from collections.abc import Callable
 

@@ -24,7 +24,7 @@ from atlas_control.whole_body.obstacles import Floor, SelfCollision
 from atlas_control.whole_body.problem import QpBuilder, solve
 from atlas_control.whole_body.reach import ReachTasks
 from atlas_control.whole_body.step_plan import StepPhase
-from atlas_control.whole_body.tasks import Goals, feed_forward
+from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.speed_limit import DEFAULT, speed_up
@@ -37,7 +37,6 @@ from atlas_core.rotations import matrix_yaw, yaw_rotation
 MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed; an arm's grows with the speed limit
 LIMIT_FALL = 4.0  # m/s² at which the speed limit comes down, so that a quick hand can still brake
-LOOKAHEAD = 0.08  # s of a quick hand's way in which obstacles count
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
 PRESSING = 0.6  # of a spring's most: a hand that is held back so hard has met something
 STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
@@ -65,7 +64,7 @@ class WholeBodyController:
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
         self._passive = constraints.passive_joints(robot, dynamics)
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
-        ik = KinematicIk(robot, self._joint_limits, legs=legs)
+        self._ik = ik = KinematicIk(robot, self._joint_limits, legs=legs)
         self._planner = LocalPlanner(robot, dynamics, ik, self._springs.arms)
         self._balance: BalanceTasks | None = None
 
@@ -91,8 +90,8 @@ class WholeBodyController:
         if limit != self.speed_limit:
             self.speed_limit = limit
             self._joint_limits.speed = self._joint_speeds(limit)
-            for obstacle in self._obstacles:
-                obstacle.lookahead = LOOKAHEAD * feed_forward(limit)
+            for obstacle in (*self._obstacles, *self._ik.obstacles):
+                obstacle.allow_for(limit)
 
     def step(self, state: JointState, goals: Goals) -> Floats:
         """The setpoint for the next `PERIOD`. Raises `NoSolution`, after which `start` is due."""

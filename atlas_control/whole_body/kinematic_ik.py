@@ -64,7 +64,7 @@ class KinematicIk:
 
     def __init__(self, robot: Robot, limits: JointLimits, *, legs: bool) -> None:
         self.dynamics = dynamics = Dynamics(robot, legs=legs)
-        self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
+        self.obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
         self._still = np.zeros(len(dynamics.velocity))
         self._passive = passive_joints(robot, dynamics)
@@ -113,7 +113,7 @@ class KinematicIk:
 
     def _move(self, qp: QpBuilder) -> None:
         dynamics, (joints, position, rotation, com) = self.dynamics, self.config
-        measured = [obstacle.measure(joints) for obstacle in self._obstacles]
+        measured = [obstacle.measure(joints) for obstacle in self.obstacles]
         self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in measured)
         if dynamics.stands:
             upright = yaw_rotation(mean_yaw(*(matrix_yaw(foot.rotation) for foot in self._feet)))

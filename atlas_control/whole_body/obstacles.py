@@ -11,13 +11,18 @@ from atlas_control.whole_body.clearance import NEAR, Clearance, shapes_of
 from atlas_control.whole_body.constraints import velocity_damper
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics, FrameMotion
 from atlas_control.whole_body.problem import QpBuilder
+from atlas_control.whole_body.tasks import feed_forward
 from atlas_core.arrays import Floats
+from atlas_core.msgs.speed_limit import speed_up
 from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 
 SELF_MARGIN, MARGIN_PER_JOINT = 0.012, 0.0015  # m
 WALKING_MARGIN, LIMB_APART = 0.015, 4  # m, for parts with so many joints between them
+# A distance follows one pair of points, and at speed another can overtake it between two ticks.
+QUICK_MARGIN = 0.0125  # m more for those parts, for each m/s by which the speed limit is raised
+LOOKAHEAD = 0.08  # s of a quick hand's way in which obstacles count
 MAX_LEAN = np.array([0.5, 1.3, 0.7])  # rad
 MAX_PAIRS = 40  # the nearest
 FLOOR_MARGIN = 0.004  # m
@@ -40,7 +45,11 @@ class Obstacle(ABC):
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
         self._last: tuple[Distances, Floats] | None = None
-        self.lookahead = 0.0  # s: what the hands would come near within this counts as near
+        self._lookahead = 0.0  # s
+
+    def allow_for(self, speed_limit: float) -> None:
+        """Keep as wary as hands that move at this speed (m/s) need."""
+        self._lookahead = LOOKAHEAD * feed_forward(speed_limit)
 
     @abstractmethod
     def measure(self, position: Floats) -> Distances: ...
@@ -76,24 +85,32 @@ class SelfCollision(Obstacle):
             for a, b in clearance.names
         ]
         self._margins = np.minimum(MARGIN_PER_JOINT * np.array(between), SELF_MARGIN)
+        self._is_apart = np.array(between) >= LIMB_APART
         if walks:  # a gait's jolts swing a loaded arm
-            self._margins[np.array(between) >= LIMB_APART] = WALKING_MARGIN
+            self._margins[self._is_apart] = WALKING_MARGIN
             sweep = clearance.is_sweep
             self._margins[sweep] = clearance.allowing_home(self._margins)[sweep]
+        self._usual_margins = self._margins
         self._hands = [dynamics.frames[name] for name in HANDS if name in dynamics.frames]
         self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
         self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
+    def allow_for(self, speed_limit: float) -> None:
+        super().allow_for(speed_limit)
+        usual, more = self._usual_margins, QUICK_MARGIN * (speed_up(speed_limit) - 1)
+        wider = self._clearance.allowing_home(usual + more * self._is_apart)
+        self._margins = np.maximum(usual, wider)
+
     def measure(self, position: Floats) -> Distances:
         dynamics, within = self._dynamics, NEAR
-        if self.lookahead:
-            within += self.lookahead * sum(math.hypot(*hand.velocity[:3]) for hand in self._hands)
+        if self._lookahead:
+            within += self._lookahead * sum(math.hypot(*hand.velocity[:3]) for hand in self._hands)
         gaps = self._clearance.near(position, within)
         distances = gaps.distances - self._margins[gaps.pairs]
         rows = gaps.jacobian.dot(self._to_velocity)
         rates = rows.dot(dynamics.velocity)
         if len(distances) > MAX_PAIRS:
-            nearest = (distances + self.lookahead * rates).argsort()[:MAX_PAIRS]
+            nearest = (distances + self._lookahead * rates).argsort()[:MAX_PAIRS]
             distances, rows, rates = distances[nearest], rows[nearest], rates[nearest]
         return Distances(rows[:, dynamics.free], distances, rates)
 
@@ -114,7 +131,7 @@ class Floor(Obstacle):
     def measure(self, position: Floats) -> Distances:
         hands = []
         for frame, outline in self._hands:
-            if frame.position[2] + self.lookahead * min(frame.velocity[2], 0.0) < LOW:
+            if frame.position[2] + self._lookahead * min(frame.velocity[2], 0.0) < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
                 x, y, z = corners[corners[:, 2].argsort()[:CORNERS]].T
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist

@@ -64,7 +64,7 @@ class CatchTrial(BallTrial):
 
 
 class Catcher:
-    """The operator's motion: it fits a parabola to what it has seen, and puts the hand in its way."""
+    """The operator's motion: it fits a parabola to what it sees, and puts the hand in its way."""
 
     def __init__(self, operator: ScriptedOperator) -> None:
         self._operator, self._tee = operator, operator.seen()[:, 1:].mean(axis=0)

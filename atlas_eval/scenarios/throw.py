@@ -23,7 +23,7 @@ PATIENCE, INSIDE_TIME = 3.0, 0.5  # s from the start of the swing, and s that th
 RELEASE, ELEVATION = np.array([0.58, 0.25, 1.38]), 0.7  # m and rad, at which the ball should leave
 PALM_PITCH = 0.65  # rad by which the upturned palm tips ahead, so that the ball clears the fingers
 SPEED_UP, COAST, BRAKE = 0.22, 0.02, 0.1  # s of the swing
-EFFORT = 1.0  # the hand's speed over the ball's, as practice finds it
+EFFORT = 0.945  # the hand's speed over the ball's, as practice finds it
 
 
 class ThrowTrial(BallTrial):
