@@ -19,6 +19,7 @@ from atlas_policy.lbm.contract import LbmContract
 from atlas_policy.lbm.mapping import ColumnMap, MappingFile
 from atlas_policy.library import load_behavior, read_record
 from atlas_sim.course import Course
+from atlas_sim.loads import read_load
 from atlas_sim.tasks import load_task
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -58,6 +59,18 @@ def test_a_behavior_that_gives_its_way_out_under_load():
         {"right_shoulder_roll": 0.17},
     )
     assert empty.skips_rewind
+
+
+def test_a_load_and_its_recipe():
+    load = read_load(SAMPLES / "load.yaml")
+    assert (load.box.mass, load.height, len(load.supports)) == ((10, 25), 0.85, 4)
+    assert (load.delivery.distance, load.delivery.parts["chest"].touching) == (5, 0.5)
+    pytest.importorskip("torch")
+    from atlas_learn.tasks.carrying.recipe import read_carrying_recipe
+
+    recipe = read_carrying_recipe(SAMPLES / "carrying_recipe.yaml")
+    assert (recipe.load, recipe.phases.stand) == (str(SAMPLES / "load.yaml"), 5.6)
+    assert recipe.holds[0].squeeze[-1] == (3.7, 260)
 
 
 def test_a_mission():

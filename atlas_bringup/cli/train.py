@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
     """Add `atlas train` to the parser."""
     parser = add_command(commands, "train", train, ["robot", "standby"])
     add = parser.add_argument
-    add("task", metavar="TASK|FILE", help="walk, drive, fridge, lbm, a recipe, or a motion")
+    add("task", metavar="TASK|FILE", help="walk, drive, fridge, …, lbm, a recipe, or a motion")
     add("-o", "--output", type=Path, metavar="DIR", help="default: runs/NAME")
     add(
         "--steps",

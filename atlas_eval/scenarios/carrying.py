@@ -224,7 +224,7 @@ class CarryingTrial:
         """Yields the operator's velocity for each period: `None` during lift and set-down."""
         side, turn_at = rng.choice([-1, 1]), rng.uniform(0, LATEST_TURN)
         asked, waiting = self.file.delivery, [None] * math.ceil(self._lift_time / TRIAL_PERIOD)
-        steering = iter([np.zeros(3)] * round(HOLDING_TIME / TRIAL_PERIOD))
+        steering: Iterator[Floats] = iter([np.zeros(3)] * round(HOLDING_TIME / TRIAL_PERIOD))
         if asked.route:
             steering = self._along_route(run.truth)
         elif asked.distance or asked.turn:

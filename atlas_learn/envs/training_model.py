@@ -12,6 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_learn.envs.terrain import Slab
 from atlas_policy.trained_plant import SLIGHT_FRICTION
+from atlas_sim.loads.file import Support
 from atlas_sim.model import at_pose, robot_spec
 from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import FLOOR
@@ -29,6 +30,7 @@ class Grasp:
     others: Sequence[str]
     size_error: tuple[float, float, float]  # m at most, of its edges
     centre_shift: float  # m at most, of its centre of mass on each axis
+    supports: Sequence[Support] = ()  # which collide with the box, and with all that it does
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,11 @@ def _prepare_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
     pad_box(spec)
     spec.option.impratio, spec.option.iterations = FIRM_GRIP, GRIP_ITERATIONS
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a shape to a body
+    for geom in (support.add_to(spec.worldbody) for support in grasp.supports):
+        geom.contype, geom.conaffinity = 0, FLOOR_BIT | BOX_BIT
+    shapes = [geom.name for geom in spec.geoms]
+    for shape in {*grasp.sensed, *grasp.others} - set(shapes):
+        raise AtlasError(f"the robot has no shape named '{shape}'")
     for shape in grasp.sensed:
         _sense_contact(spec, mujoco.mjtObj.mjOBJ_GEOM, shape, PROP)
 

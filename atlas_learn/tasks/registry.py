@@ -7,7 +7,9 @@ from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import read_yaml
 from atlas_core.robot import Robot
 from atlas_learn.rl.task import TaskBuilder, TaskSpec
-from atlas_learn.tasks.fridge.task import FridgeTask
+from atlas_learn.tasks.carrying.lift import Lift
+from atlas_learn.tasks.carrying.recipe import CARRYING_RECIPES, TASK, read_carrying_recipe
+from atlas_learn.tasks.carrying.task import CarryingTask
 from atlas_learn.tasks.tracking.general_task import GeneralTrackingTask, observes_a_reference
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe, recipe_for
 from atlas_learn.tasks.tracking.task import TrackingTask
@@ -20,19 +22,19 @@ from atlas_learn.tasks.velocity.recipe import (
     read_gait_recipe,
 )
 from atlas_learn.tasks.velocity.task import VelocityTask, check_tables
-from atlas_policy.library import SHIPPED, shipped_for, shipped_records
+from atlas_policy.library import shipped_for, shipped_records
 from atlas_policy.policy import YAML_SUFFIXES
 
 
 def find_task(source: str, robot: str = "", warm_start: Path | None = None) -> TaskSpec:
     """Look up a built-in task, or read a recipe or a motion. The others replace the task's own."""
-    if source == FridgeTask.name:
-        return _fridge(robot)
-    path = BUILT_IN.get(source, Path(source))
+    built_in = BUILT_IN | CARRYING_RECIPES
+    path = built_in.get(source, Path(source))
     if not path.suffix and not path.is_file():
-        names = [*BUILT_IN, FridgeTask.name]
-        raise AtlasError(unknown("task", source, names) + ", or a recipe's file")
+        raise AtlasError(unknown("task", source, built_in) + ", or a recipe's file")
     data = read_yaml(path) if path.suffix.lower() in ("", *YAML_SUFFIXES) else None
+    if data is not None and data.get("task") == TASK:
+        return _carrying(path, robot)
     if data is not None and is_gait_recipe(data):
         return _velocity(path, robot)
     recipe = recipe_for(path) if data is None or "keys" in data else read_recipe(path)
@@ -69,10 +71,17 @@ def _weights(source: Path | None, robot: Robot) -> Path | None:
     return shipped_records(robot)[name].with_suffix(".onnx") if name in shipped_for(robot) else None
 
 
-def _fridge(robot: str) -> TaskSpec:
-    name, body = FridgeTask.name, Robot(robot or "biped")
-    task, walker = partial(FridgeTask, body), SHIPPED / "walk.onnx"
-    return TaskSpec(name, body, task, steps=6_000_000, warm_start=walker, records=(name,))
+def _carrying(path: Path, robot: str) -> TaskSpec:
+    recipe = read_carrying_recipe(path)
+    body = Robot(robot or recipe.robot)
+    return TaskSpec(
+        recipe.name,
+        body,
+        partial(CarryingTask, Lift(recipe, body)),
+        recipe.steps,
+        warm_start=_weights(recipe.warm_start, body),
+        records=(recipe.name,),
+    )
 
 
 def _tracking(recipe: Recipe, robot: str) -> TaskSpec:

@@ -13,12 +13,12 @@ height: 0.85
 supports:
   - {position: [0.5, 0, 0.83], size: [0.62, 0.6, 0.04]}
   - {position: [0.6, 0, 0.405], size: [0.12, 0.3, 0.81]}
-  - {position: [-5.1, 0, 0.83], size: [0.62, 0.6, 0.04]}
-  - {position: [-5.2, 0, 0.405], size: [0.12, 0.3, 0.81]}
+  - {position: [-5.5, 0, 0.83], size: [0.62, 0.6, 0.04]}
+  - {position: [-5.6, 0, 0.405], size: [0.12, 0.3, 0.81]}
 delivery:
   clear: 0.85
   distance: 5.0
-  route: [[-0.6, 0, 0], [-0.6, 0, 3.1416], [-4.1, 0, 3.1416], [-4.6, 0, 3.1416]]
+  route: [[-0.6, 0, 0], [-0.6, 0, 3.1416], [-4.5, 0, 3.1416], [-5.0, 0, 3.1416]]
   parts:
     arms_and_chest: {links: ["*_forearm", "*_upper_arm", torso], weight: 0.8}
     left_forearm: {links: [left_forearm], touching: 0.8}

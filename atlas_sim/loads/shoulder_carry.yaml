@@ -2,7 +2,7 @@
 version: 1
 name: beam
 box:
-  size: [0.14, 2.0, 0.1]
+  size: [0.16, 2.0, 0.1]
   size_error: [0.005, 0.02, 0.005]
   centre_shift: 0.01
   mass: [10, 20]

@@ -133,7 +133,7 @@ def test_a_part_must_bear_or_touch_for_long_enough(racked, part, carrying, looks
 def test_a_box_must_end_on_the_other_table_and_may_not_fly_there(biped, aside, failure):
     plant = Plant(biped, "box_hug")
     judge, joint = LoadJudge(GroundTruth(plant), read_load("box_hug")), plant.data.joint(PROP)
-    for x, y, z, carrying in [(0.5, 0, 1.3, 1), (-5, 0, 1.3, 1), (-5, aside, 1.059, 0)]:
+    for x, y, z, carrying in [(0.5, 0, 1.3, 1), (-5.4, 0, 1.3, 1), (-5.4, aside, 1.059, 0)]:
         joint.qpos[:3] = x, y, z
         mujoco.mj_forward(plant.model, plant.data)
         assert judge.watch(carrying=bool(carrying)) is None

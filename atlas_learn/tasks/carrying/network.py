@@ -1,26 +1,25 @@
-"""The fridge's residual policy: two networks like the walker's correct a feed-forward lift.
+"""A carrying policy: two networks like the walker's add a residual to a feed-forward lift.
 
-The networks observe the robot's deviation from the animation as if it were a deviation from
+The networks observe the robot's deviation from the reference as if it were a deviation from
 standing with empty hands. So the walker's weights keep it upright from the first sample on.
 """
 
 import math
-from collections.abc import Sequence
 
 import array_api_compat.numpy as xp
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import Module
 
 from atlas_core.arrays import Floats
-from atlas_core.robot import Robot
 from atlas_learn import RATE
-from atlas_learn.motion.geometry import about
-from atlas_learn.tasks.fridge.contract import ACTION_SCALE
-from atlas_learn.tasks.fridge.lift import DOWN, RISEN, TURNED, Lift
+from atlas_learn.motion.geometry import from_quaternions
+from atlas_learn.tasks.carrying.contract import ACTION_SCALE
+from atlas_learn.tasks.carrying.lift import Lift
 from atlas_learn.tasks.residual_policy import table
-from atlas_learn.tasks.velocity.gait import Gait
+from atlas_learn.tasks.velocity.legs import UP
 from atlas_learn.tasks.velocity.stepping import FORWARD, SteppingNetwork
 from atlas_policy.contract import Contract
 from atlas_policy.observations import ObservationBuilder
@@ -29,38 +28,41 @@ from atlas_policy.terms import Senses
 PHASE, OWN_TERMS = 2, 3  # the width of the first term, and the terms before the walker's
 UPPER_REACH = 0.08  # rad for an output of 1; the legs have the walker's scale
 LEAD = 3  # frames by which targets run ahead, since the joints lag them
-WAIST_YAW = "waist_yaw"
 MAX_OUTPUT = 10.0
-MARKS = (TURNED, 2.6, DOWN, 4.1, 5.0, 5.8, 6.7, 7.7, RISEN)  # s, each with a cue that peaks there
-CUES = 2 * len(MARKS)
-NEGLIGIBLE = 0.001  # rad
-COMMAND_GAIN = 2.3  # times the forward command: under load, the same stride covers less ground
+WALKER_SAG = 0.03  # m by which it stands below the home pose; the lift is not to sink so
+MARKS = 9  # times from the reach to the stand, each with a cue that peaks there
+CUES = 2 * MARKS
 
 
 class LiftFeedForward(Module):
     """The fixed part of the policy: it makes the features, and adds the lift's targets."""
 
-    def __init__(self, contract: Contract, walker: Contract, robot: Robot, lift: Lift) -> None:
+    def __init__(self, contract: Contract, lift: Lift) -> None:
         super().__init__()
+        robot, walker, phases = lift.robot, lift.gait.contract, lift.recipe.phases
         observer = ObservationBuilder(contract, robot, robot.joints, xp)
         upper, legs = robot.indices(walker.watched), robot.indices(walker.driven)
         actions = (lift.targets - robot.home) / ACTION_SCALE
         actions[:, legs] = (lift.targets - lift.standing_targets)[:, legs] / ACTION_SCALE
+        actions[:, legs] -= _sag(lift) / ACTION_SCALE
         reach = np.ones(len(robot.joints))
         reach[upper] = UPPER_REACH / ACTION_SCALE
-        shifts = _shifts(observer, robot, lift, actions, contract.commands.height[1])
+        shifts = _shifts(observer, lift, actions, contract.commands.height[1])
 
         ages, columns = np.array(observer.order()[PHASE:]).T
         inputs = [observer.columns[column] for column in columns]
         terms = [column.observation.term for column in inputs]
         ages = ages + (1 - LEAD) * np.isin(terms, ["last_action"])
         wrapped = np.zeros(len(inputs))
-        wrapped[list(walker.watched).index(WAIST_YAW)] = math.tau * inputs[0].scale
+        wrapped[: len(upper)] = math.tau * inputs[0].scale * robot.continuous[upper]
         self._vectors = terms.index("angular_velocity"), terms.index("joint_position", len(upper))
-        times = np.arange(lift.frames) / RATE
+        marks = np.linspace(phases.reach, phases.stand, MARKS)
         self.shifts, self.actions = table(shifts.ravel()), table(actions)
-        self.cues = table(np.stack([np.interp(times, MARKS, x) for x in np.eye(len(MARKS))], 1))
-        self.turns, self.wrapped = table(about("y", -lift.pitch)), table(wrapped)
+        self.cues = table(np.stack([np.interp(lift.times, marks, x) for x in np.eye(MARKS)], 1))
+        self.turns, self.wrapped = (
+            table(from_quaternions(lift.pose[:, 3:7]).swapaxes(1, 2)),
+            table(wrapped),
+        )
         self.spread = table(np.diag(reach)[np.r_[upper, legs]])
         self.is_rate = table(np.isin(terms, ["angular_velocity", "joint_velocity"]))
         self.ages, self.columns = table(ages, int), table(columns, int)
@@ -70,13 +72,13 @@ class LiftFeedForward(Module):
         return (observation[:, 0] * RATE + 0.5).clamp(0, self._last_frame).long()
 
     def features(self, observation: Tensor) -> Tensor:
-        """Subtract the animation from the observation, and prepend cues for the lift's phase."""
+        """Subtract the reference from the observation, and prepend cues for the lift's phase."""
         frame, direction = self.frame(observation), observation[:, 1:PHASE]
         then = (frame[:, None] - direction.long() * self.ages).clamp(0, self._last_frame)
         shift = self.shifts[then * self._width + self.columns]
         seen = observation[:, PHASE:] - shift * (1 + self.is_rate * (direction - 1))
         seen = seen - self.wrapped * (seen / self.wrapped.clamp(min=1)).round()
-        first, last = self._vectors  # of the IMU, which pitches with the base
+        first, last = self._vectors  # of the IMU, which turns with the base
         level = seen[:, first:last].reshape(-1, (last - first) // 3, 3) @ self.turns[frame]
         cues = self.cues[frame]
         parts = cues, cues * direction, seen[:, :first], level.flatten(1), seen[:, last:]
@@ -96,65 +98,58 @@ class PhaseExperts(Module):
     would forget too, so only its last layer is trained.
     """
 
-    def __init__(self, inputs: int, gait: Gait, hidden: Sequence[int]) -> None:
+    def __init__(self, inputs: int, lift: Lift) -> None:
         super().__init__()
+        gait, hidden = lift.gait, lift.recipe.ppo.hidden
         self.squat, self.carry = (
             SteppingNetwork(inputs, gait, hidden, len(gait.upper)) for _ in range(2)
         )
         self.carry.requires_grad_(False).mlp[-1].requires_grad_()
         self.command_gain = table(np.ones(inputs), persistent=False)
-        self.command_gain[FORWARD] = COMMAND_GAIN
+        self.command_gain[FORWARD] = lift.recipe.command_gain
 
     def forward(self, features: Tensor) -> Tensor:
-        risen = features[:, len(MARKS) - 1 : len(MARKS)]
+        risen = features[:, MARKS - 1 : MARKS]
         output: Tensor = self.squat(features).lerp(self.carry(self.command_gain * features), risen)
         return output
 
 
-class FridgePolicy(Module):
-    """The exported graph. It adds the lift's `lowering`, and hides that from the network.
+class CarryingPolicy(Module):
+    """The exported graph, which is what acts in training, less the exploration noise."""
 
-    Training goes without it, since the rewards for following the animation would undo it.
-    """
-
-    def __init__(
-        self, feed_forward: LiftFeedForward, network: Module, lift: Lift, contract: Contract
-    ) -> None:
+    def __init__(self, feed_forward: LiftFeedForward, network: Module) -> None:
         super().__init__()
         self.feed_forward, self.network = feed_forward, network
-        moved = np.flatnonzero(np.abs(lift.lowering).max(axis=0) > NEGLIGIBLE)
-        spread = np.eye(len(contract.joints))[moved]
-        last_action = contract.observations[OWN_TERMS - 1]
-        seen = spread[:, last_action.select] * last_action.scale
-        width = seen.shape[1]  # of the upper body's positions too, which come before it
-        echo = np.zeros((len(moved), PHASE + len(feed_forward.columns)))
-        echo[:, PHASE + width : PHASE + 2 * width] = seen
-        self.lowering = table(lift.lowering[:, moved] / ACTION_SCALE)
-        self.spread, self.echo = table(spread), table(echo)
-        self.to(feed_forward.actions.device)
 
     def forward(self, observation: Tensor) -> Tensor:
-        frame, down = self.feed_forward.frame(observation), (observation[:, 1:PHASE] < 0).float()
-        now, before = (down * self.lowering[(frame - n).clamp(min=0)] for n in (LEAD, LEAD - 1))
-        output = self.network(self.feed_forward.features(observation - before @ self.echo))
-        return self.feed_forward.action(output, observation) + now @ self.spread
+        output = self.network(self.feed_forward.features(observation))
+        return self.feed_forward.action(output, observation)
+
+
+def _sag(lift: Lift) -> Floats:
+    """The angles from home at which the walker keeps its legs."""
+    sag: Floats = lift.gait.legs.moved(WALKER_SAG * UP).sum(axis=0)
+    return sag
 
 
 def _shifts(
-    observer: ObservationBuilder, robot: Robot, lift: Lift, actions: Floats, standing_height: float
+    observer: ObservationBuilder, lift: Lift, actions: Floats, standing_height: float
 ) -> Floats:
-    """For each frame: what is observed on the animation, less what the network is to see there."""
-    zeros = np.zeros((lift.frames, 3))
+    """For each frame: what is observed on the reference, less what the network is to see there."""
+    robot, zeros = lift.robot, np.zeros((lift.frames, 3))
 
-    def observed(joints: Floats, pitch: Floats, action: Floats) -> Floats:
+    def observed(joints: Floats, base: Rotation, action: Floats) -> Floats:
         speeds, height = RATE * np.gradient(joints, axis=0), zeros[:, :1] + standing_height
-        spin, down = RATE * np.gradient(pitch)[:, None] * [0, 1, 0], -about("y", pitch)[:, 2]
+        spin = np.pad(RATE * (base[:-1].inv() * base[1:]).as_rotvec(), [(0, 1), (0, 0)])
+        down = -base.as_matrix()[:, 2]
         senses = Senses(joints, speeds, spin, down, None, zeros, height, action, zeros[:, :1])
         senses.lift_phase = zeros[:, :PHASE]
         return observer.frame(senses)
 
-    animated = observed(lift.pose[:, 7:], lift.pitch, actions)
-    standing = np.where(np.array(robot.joints) == WAIST_YAW, lift.pose[:, 7:], robot.home)
-    plain = observed(standing, 0 * lift.pitch, 0 * actions)
+    base = Rotation.from_matrix(from_quaternions(lift.pose[:, 3:7]))
+    twists = np.isin(robot.joints, lift.gait.joints_of(["twist"]))  # the walker knows any twist
+    standing = np.where(twists, lift.pose[:, 7:], robot.home)
+    standing[:, robot.indices(lift.gait.driven)] += _sag(lift)
+    plain = observed(standing, Rotation.identity(lift.frames), 0 * actions)
     plain[:, : sum(observer.term_widths[:OWN_TERMS])] = 0
-    return animated - plain
+    return observed(lift.pose[:, 7:], base, actions) - plain
