@@ -4,6 +4,8 @@ import json
 import logging
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,9 @@ def rehearse(source: MotionSource, options: Options) -> RehearsedMotion:
     """Retarget a motion and play it on a level floor, or refuse it with the way to train it."""
     trial, errors = TrackerTrial(Stack(options), source, TrialConditions(shove=0), LEEWAY), []
     for index in range(TRIALS):
-        if (result := trial.run(SEED, index)).failure:
+        with _unlogged():
+            result = trial.run(SEED, index)
+        if result.failure:
             raise AtlasError(
                 f"{source.file.name} failed its rehearsal, so it is not played: {result.failure}. "
                 f"To train a behavior for it: {_training_command(source, trial)}"
@@ -44,6 +48,17 @@ def rehearse(source: MotionSource, options: Options) -> RehearsedMotion:
     limbs = np.array(list(trial.course.limbs.values()))
     sweep = sweep_along(trial.paths, reach=np.linalg.norm(limbs[..., :2], axis=-1).max())
     return RehearsedMotion(trial.motion, sweep, float(np.mean(errors)))
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """A rehearsal's faults would read as the robot's own."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _training_command(source: MotionSource, trial: TrackerTrial) -> str:
@@ -64,7 +79,6 @@ def _training_command(source: MotionSource, trial: TrackerTrial) -> str:
 def _main(source: str, options: str, folder: str) -> None:
     """The process that `atlas_bringup.rehearsal_process` starts, with JSON for arguments."""
     end_with_parent()
-    logging.disable()  # a rehearsal's faults are not the robot's
     try:
         stack = Options.from_values(json.loads(options))
         rehearsed = rehearse(MotionSource.model_validate_json(source), stack)

@@ -23,16 +23,17 @@ from atlas_learn.tasks.velocity.recipe import (
 )
 from atlas_learn.tasks.velocity.task import VelocityTask, check_tables
 from atlas_policy.library import shipped_for, shipped_records
-from atlas_policy.policy import YAML_SUFFIXES
+
+MOTION_SUFFIXES = (".bvh", ".csv", ".npz", ".pkl", ".mcap", ".db3")  # a folder is a flight log
 
 
 def find_task(source: str, robot: str = "", warm_start: Path | None = None) -> TaskSpec:
     """Look up a built-in task, or read a recipe or a motion. The others replace the task's own."""
     built_in = BUILT_IN | CARRYING_RECIPES
     path = built_in.get(source, Path(source))
-    if not path.suffix and not path.is_file():
+    if not path.suffix and not path.exists():
         raise AtlasError(unknown("task", source, built_in) + ", or a recipe's file")
-    data = read_yaml(path) if path.suffix.lower() in ("", *YAML_SUFFIXES) else None
+    data = None if path.is_dir() or path.suffix.lower() in MOTION_SUFFIXES else read_yaml(path)
     if data is not None and data.get("task") == TASK:
         return _carrying(path, robot)
     if data is not None and is_gait_recipe(data):
