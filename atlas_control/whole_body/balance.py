@@ -29,6 +29,8 @@ from atlas_core.robot import GRAVITY
 from atlas_core.rotations import yaw_rotation
 
 SWINGING = TaskGains(12.0, 40.0, 1.5, 4.0, np.array([100.0] * 3 + [10.0] * 3))
+# A raised foot gives way before the centre of mass does, once ankle and waist are at their limits.
+HOVERING = TaskGains(8.0, 32.0, 0.3, 2.0, np.array([1.0] * 2 + [10.0] + [1.0] * 3))
 LEG_LEAK, ANKLE_LEAK = 4.0, 30.0  # 1/s; the springs of planted legs must not fight the QP's forces
 AVERAGING_TIME = 0.12  # s from the start, in which the IMU's noise is averaged out of the footholds
 LOADED = 0.2  # of the weight; from here on a foot is taken not to slip
@@ -153,7 +155,8 @@ class BalanceTasks:
         error = tasks.pose_error(foot, swing.position[:3], yaw_rotation(swing.yaw))
         motion = np.zeros((2, 6))
         motion[:, (0, 1, 2, 5)] = swing.velocity, swing.acceleration
-        tasks.track_frame(qp, foot, error, SWINGING, motion[0], lead=motion[1])
+        gains = HOVERING if self.gait.phase is StepPhase.HOVER else SWINGING
+        tasks.track_frame(qp, foot, error, gains, motion[0], lead=motion[1])
 
 
 def _foot_target(pose: Pose | None) -> FootTarget | None:

@@ -98,10 +98,26 @@ def test_a_robot_that_parks_out_of_a_turn_does_not_vault_over_its_hands(biped_st
         assert run.truth.base_velocity[0] > -0.65
 
 
-def test_a_robot_with_soft_ankles_balances_all_the_way_down_into_its_squat(outside_data, tmp_path):
+@pytest.fixture
+def g1_run(outside_data, tmp_path):
     model = outside_data / "robots" / "g1" / "g1_29dof_rev_1_0.urdf"
-    (tmp_path / "g1.yaml").write_text(f"extends: unitree_g1\nmodel: {model}\n")
-    run = OperatedRun(Stack(Options(robot=str(tmp_path / "g1.yaml"))))
+    targets = {f"{side}_hand": f"{side}_wrist_yaw_link" for side in ("left", "right")}
+    targets |= {f"{side}_foot": f"{side}_ankle_roll_link" for side in ("left", "right")}
+    targets["torso"] = "torso_link"
+    (tmp_path / "g1.yaml").write_text(f"extends: unitree_g1\nmodel: {model}\ntargets: {targets}")
+    return OperatedRun(Stack(Options(robot=str(tmp_path / "g1.yaml"))))
+
+
+def test_a_raised_foot_gives_way_before_a_robot_on_narrow_soles_tips(g1_run):
+    play(g1_run, "0 start walk; 0.5 start whole_body; 0.6 pose left_foot 0 0.45 0.28 0 0 0; 1 end")
+    planted = g1_run.truth.pose("right_foot").position
+    play(g1_run, "3.2 end")
+    assert g1_run.truth.pose("left_foot").position[2] > 0.2
+    assert g1_run.truth.pose("right_foot").position == pytest.approx(planted, abs=0.01)
+
+
+def test_a_robot_with_soft_ankles_balances_all_the_way_down_into_its_squat(g1_run):
+    run = g1_run
     play(run, "0 start walk; 0 velocity 0.8 0.2 0.5 1; 1 start park; 1.1 end")
     while run.mode != "settle":
         run.step()
