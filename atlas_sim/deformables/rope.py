@@ -56,6 +56,7 @@ def bent(vertices: Floats, most: float, rng: np.random.Generator) -> Floats:
     x, y, z = np.diff(vertices, axis=0).T
     along = np.outer(np.linspace(0, math.pi, len(x)), np.arange(2, 2 + WAVES))
     wave = np.sin(along + rng.uniform(0, math.tau, WAVES)) @ rng.uniform(0, 1, WAVES)
+    wave -= wave.mean()
     turned = (x + 1j * y) * np.exp(1j * most * wave / np.abs(wave).max())
     curve = np.cumsum(np.vstack([np.zeros(3), np.c_[turned.real, turned.imag, z]]), axis=0)
     return curve - curve.mean(axis=0) + vertices.mean(axis=0)

@@ -5,10 +5,10 @@
   <option noslip_iterations="0" cone="elliptic" impratio="10"/>
   <worldbody>
     <include file="parts/table.xml"/>
-    <body name="post" pos="0.45 -0.4 1.12">
-      <geom type="cylinder" pos="0 -0.023 0.04" size="0.015 0.04" rgba="0.25 0.27 0.3 1"/>
-      <flexcomp name="rope" type="grid" dim="1" count="49 1 1" spacing="0.025 1 1" pos="0 0.6 0.007"
-                euler="0 0 1.5707963" radius="0.007" mass="0.12" rgba="0.1 0.3 0.85 1">
+    <body name="post" pos="0.47 -0.4 1.12" euler="0 0 0.12">
+      <geom type="cylinder" pos="0 -0.025 0.04" size="0.015 0.04" rgba="0.25 0.27 0.3 1"/>
+      <flexcomp name="rope" type="grid" dim="1" count="49 1 1" spacing="0.025 1 1" pos="0 0.6 0.009"
+                euler="0 0 1.5707963" radius="0.009" mass="0.12" rgba="0.1 0.3 0.85 1">
         <pin id="0"/>
         <edge equality="true" solref="0.004 1" solimp="0.99 0.999 0.001"/>
         <contact friction="0.4" solref="0.004 1" solimp="0.99 0.999 0.001" solmix="100"/>

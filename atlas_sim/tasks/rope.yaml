@@ -10,10 +10,11 @@ rewordings:
   - that blue cord needs a knot
   - put a knot in the line
 scatter:
-  rope: {yaw_degrees: 8, bend_degrees: 60}
+  rope: {yaw_degrees: 4, bend_degrees: 60}
 success:
   rope: {ends_apart: 0.7, knotted: true, at_rest: true, let_go: true}
 after:
   knotted:
     rope: {knotted: true}
+demonstrator: rope.py:rope
 configurations: [test_stand]

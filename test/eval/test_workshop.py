@@ -68,7 +68,7 @@ def test_leaving_out_what_a_camera_cannot_see_changes_no_pixel(stack, monkeypatc
             assert np.array_equal(culled, camera_renderer().render(*view))
 
 
-def demonstrated(robot, name, disturbance=None):
+def demonstrated(robot, name, disturbance=None, frames=None):
     """The judge, a judge of every other task, and the truth at each frame."""
     stack, task, walks = (
         stack_for_task(name, Options(robot=robot)),
@@ -85,7 +85,7 @@ def demonstrated(robot, name, disturbance=None):
     if disturbance:
         run.disturb(task.disturbances[disturbance], task.thing)
     script = load_script(task)(Demonstrator(columns, senses, truth, np.random.default_rng(1)))
-    for command in itertools.chain(script, [None] * 30):
+    for command in itertools.islice(itertools.chain(script, [None] * 30), frames):
         if command is not None:
             send(run.time, command)
         run.run(1 / 30)
@@ -99,6 +99,14 @@ def test_a_script_passes_every_milestone(task):
     judges, *_ = demonstrated("test_stand", task)
     assert judges[task].failure() is None
     assert all(judges[task].reached.values())
+
+
+@pytest.mark.parametrize("task", ["tablecloth", "rope"])
+def test_a_script_pinches_a_deformable_off_the_table(task):
+    judges, lifted, *_ = demonstrated("test_stand", task, frames=150)
+    assert judges[task].reached["lifted"]
+    assert lifted[-1]
+    assert judges[task].failure()
 
 
 def test_a_script_picks_up_what_is_knocked_from_its_hand():

@@ -128,7 +128,7 @@ def test_a_knot_counts_only_once_it_has_been_pulled(stand):
         return list(success.unmet("rope", truth))
 
     assert list(success.unmet("rope", truth)) == ["not knotted"]
-    assert unmet(0.02, 0.2) == ["pulled out to 54% of its length, not 70%"]
+    assert unmet(0.02, 0.2) == ["pulled out to 53% of its length, not 70%"]
     assert unmet(0.01, 0.5) == []
 
 
