@@ -34,7 +34,7 @@
     </body>
     <body name="sponge" pos="0.35 0.2 1.128">
       <freejoint name="sponge"/>
-      <geom size="0.025 0.04 0.018" mass="0.1" rgba="0.2 0.85 0.2 1"/>
+      <geom size="0.025 0.04 0.018" mass="0.25" rgba="0.2 0.85 0.2 1"/>
     </body>
     <body name="battery" pos="0.35 0.01 1.13">
       <freejoint name="battery"/>
