@@ -39,11 +39,10 @@ datasets:
   floor:
     robot: biped
     tasks: [floor_pick]
-    episodes: 90
+    episodes: 80
     elsewhere: [workshop]
     seed: 6
 stages:
   all:
     data: {bench: 2.6, recoveries: 0.4, heavy: 1.3, sorting: 1.7, aisle: 3.5, floor: 1.5}
-    steps: 20000
-    batch: 128
+    steps: 16000

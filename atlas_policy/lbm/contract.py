@@ -19,9 +19,6 @@ OPEN_LOOP = 0.8  # s of a chunk that run before that, if they are fewer steps
 MAX_PREFIX = 16  # steps that a chunk can be told to begin with, which cover its latency
 MIN_RATE, MAX_RATE = 2, 100  # Hz; any faster, and a prefix is over before a chunk is computed
 UNKNOWN = -1  # in training data, in place of a verdict that a frame cannot give
-# The provenance of the model that 0.1.0 shipped, whose biped never saw these things.
-FIRST_SHIPPED = {"steps": "800", "episodes": "171", "before_episodes": "529"}
-STAND_ONLY = {"stool", "tyre", "tire", "wheel"}
 
 Rate = Annotated[float, Field(ge=MIN_RATE, le=MAX_RATE)]
 
@@ -66,11 +63,7 @@ class LbmContract(Record):
 
     def prompts_of(self, embodiment: Embodiment) -> tuple[str, ...]:
         """The prompts that an embodiment was trained on. Without a record, that is all of them."""
-        if self.taught:
-            return self.taught[self.embodiments.index(embodiment)]
-        is_first_shipped = FIRST_SHIPPED.items() <= self.provenance.items()
-        unseen = STAND_ONLY if is_first_shipped and embodiment.robot_type == "atlas_biped" else ()
-        return tuple(prompt for prompt in self.prompts if set(prompt.split()).isdisjoint(unseen))
+        return self.taught[self.embodiments.index(embodiment)] if self.taught else (*self.prompts,)
 
     @property
     def cameras(self) -> list[str]:

@@ -6,20 +6,16 @@ from collections.abc import Callable
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.msgs.topics import FRAME_RATE
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks.demonstrator import Demonstrator, Hand, Script
+from atlas_sim.tasks.grasping import FINGERTIPS, deliver
 from atlas_sim.tasks.postures import FLAT, READY, get_ready
 
 STATIONS = {"leg": "cart", "plate": "bench", "part": "blue_bin"}
 TOP = 1.11  # m, of those three
 TRAVEL, AJAR = 0.19, 1.2  # m of the low bin, and rad of the lid
-FINGERTIPS = 0.038  # m from the hand's frame to a surface that they just clear
-HOVER, HOVER_NOISE = 0.12, 0.03  # m above a grasp, and by which that place is missed
 STANCE_SHARE = (0.4, 0.8, 0.0)  # of an item's offset from its usual place, that a stance makes up
 CROUCH = 0.25  # m, to reach the low bin
-REACTION_TIME = (0.5, 1.0)  # s for which it goes on with an empty hand
-ATTEMPTS = 3
 
 
 def legs(robot: Demonstrator) -> Script:
@@ -110,46 +106,13 @@ def _open_lid(robot: Demonstrator, hand: Hand) -> Script:
 
 
 def _deliver(robot: Demonstrator, hand: Hand, item: str, carry: Callable[[], Script]) -> Script:
-    """Grasps an object and carries it, and tries again once it notices a miss or a drop."""
-    for _ in range(ATTEMPTS):
-        yield from robot.arrive()
-        yield from _grasp(robot, hand, item)
-        patience = robot.rng.uniform(*REACTION_TIME) * FRAME_RATE
-        for command in _lifted(hand, carry):
-            yield command
-            patience -= not robot.truth.is_touched(item)
-            if patience < 0:
-                break
-        else:
-            yield from hand.squeeze("open")
-            return
-        hand.grip("open")
+    def go_back() -> Script:
         robot.crouch(0.0, robot.right)
         if STATIONS[item] != "bench":
             robot.walk_to(_stance(robot.truth, item))
         yield from hand.move(hand.beside((0.24, 0.45, 1.28)), seconds=0.5)
 
-
-def _grasp(robot: Demonstrator, hand: Hand, item: str) -> Script:
-    def pose() -> tuple[Floats, float]:
-        """Across its length, whichever way up and round it lies."""
-        x, y, _ = robot.truth.axes(item)[1]
-        place = robot.local(np.append(robot.truth.position(item)[:2], TOP + FINGERTIPS))
-        return place, robot.local_yaw(math.atan2(y, x) % math.pi - math.pi / 2)
-
-    place, yaw = pose()
-    slant = robot.rng.uniform(-0.2, 0.2)
-    yield from hand.move(np.add(place, (0, 0, HOVER)), yaw + slant, noise=HOVER_NOISE)
-    yield from hand.arrive()
-    place, yaw = pose()
-    yield from hand.reach(np.add(place, (0, 0, HOVER / 2)), yaw)
-    yield from hand.reach(place)
-    yield from hand.squeeze("closed")
-
-
-def _lifted(hand: Hand, carry: Callable[[], Script]) -> Script:
-    yield from hand.shift((0, 0, HOVER), seconds=0.4)
-    yield from carry()
+    return deliver(robot, hand, item, TOP, carry, go_back)
 
 
 def _stance(truth: GroundTruth, item: str) -> Floats:
