@@ -17,7 +17,7 @@ from atlas_captain.mission.file import read_mission
 from atlas_captain.mission.run import run_mission
 from atlas_captain.navigation import Navigator, Pose2D
 from atlas_core.msgs import topics
-from atlas_core.msgs.types import Odometry, Status
+from atlas_core.msgs.types import EndedBy, Odometry, Status
 from atlas_stack.lbm import lbm_in_lockstep
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.lockstep_link import LockstepLink
@@ -147,7 +147,7 @@ def test_the_wording_of_a_failure_does_not_make_it_an_interruption(link):
     client = link.client()
     client.start("walk")
     client.sleep(0.3)
-    link.run.controller.controller.supervisor.give_up_load("stopped short", is_lost=True)
+    link.run.controller.controller.supervisor.give_up("stopped short", EndedBy.LOAD)
     with pytest.raises(AtlasError, match="walk failed: stopped short"):
         client.sleep(1)
 
