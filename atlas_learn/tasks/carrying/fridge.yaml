@@ -32,6 +32,7 @@ commands:
   sideways: [-0.25, 0.25]
   turn: [-0.8, 0.8]
   acceleration: [1.2, 1.2, 2.4]
+rewards: {heat: -0.08}  # of the legs: on a long carry, the knees are the first to get too hot
 randomisation: {floor_friction: [0.5, 1.2], torque_scale: [0.8, 1.0], gain_scale: [0.8, 1.12]}
 
 behavior:
