@@ -239,7 +239,8 @@ class LbmNode:
     def _request(self, queue: ActionQueue, feed: CameraFeed, time: float) -> None:
         state, source, prompt = self._port.sensors.state(), self._source, self._task
         assert state is not None
-        steps = math.ceil(MARGIN * self._latency * self._rate * self._speed) + SPARE_STEPS
+        # Speed uses up the margin, since the model misses grasps after a longer prefix.
+        steps = math.ceil(max(MARGIN, self._speed) * self._latency * self._rate) + SPARE_STEPS
         if self._images_lapsed:  # the scene may have changed, so the old plan is not played on
             steps, self._images_lapsed = 2, False
         self._outcome.ask(finished=self._answered == self._run and queue.finished)
