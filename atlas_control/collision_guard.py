@@ -16,7 +16,7 @@ from atlas_core.robot import Robot
 
 APPROACH = 8.0  # 1/s
 # A gait's jolts swing the limbs. In m, for parts a limb apart, and for each joint between others.
-BALANCING_MARGINS = 0.03, 0.004
+BALANCING_MARGINS = 0.03, 0.008
 SLACK = 0.005  # m inside a margin, from which a part retreats
 RETREAT = 0.3  # m/s at most
 MIN_LEVER = 0.01  # m/rad; joints with less than this cannot be said to change a gap

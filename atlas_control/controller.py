@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from atlas_control.catalogue import HOLD, PARK
 from atlas_control.entry import unmet_condition
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
+from atlas_control.hip_barrier import HipBarrier
 from atlas_control.homing import Homing
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
@@ -80,7 +82,7 @@ class Controller:
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
         self.grippers, self.map = Grippers(robot), MapReader(bus)
         self._loads = LoadReader(bus, self.map)
-        self._settling = Settling(robot)
+        self._settling, self._hip_barrier = Settling(robot), cache(lambda: HipBarrier(robot))
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = self._moved_at = 0.0
@@ -92,6 +94,7 @@ class Controller:
         """Build now what would otherwise hold up many ticks at its first use."""
         self.task_space.prepare(self._behaviors.values())
         self.posture.prepare()
+        self._hip_barrier()
 
     @property
     def mode(self) -> str:
@@ -361,6 +364,8 @@ class Controller:
             if (blocked := posture.away_from_home()).any():
                 supervisor.finish("failed", f"the body blocks {robot.joints[blocked.argmax()]}")
             supervisor.finish("succeeded", "at the home pose")
+        if self.homing.stepping and self._current_record().balances:
+            self._hip_barrier().apply(setpoint, state)
         setpoint = self.limiter.limit(setpoint, state)
         self._frozen_joints.check(state, setpoint)
         return setpoint

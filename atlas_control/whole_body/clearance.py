@@ -15,7 +15,7 @@ import numpy as np
 import pinocchio
 
 from atlas_control.whole_body.leg_sweep import crouched_floor, gait_poses
-from atlas_core.arrays import Floats, Indices
+from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
 from atlas_core.robot.rigid_body import RigidBody
 from atlas_core.robot.urdf import Solid
@@ -185,6 +185,14 @@ class Clearance:
         """Narrow each pair's margin as far as it takes to leave the home pose some play."""
         home = self._at_home
         return np.minimum(margins, np.where(self.is_sweep, home - HOME_PLAY, home / 2))
+
+    def moved_only_by(self, joints: Mask) -> Mask:
+        """The pairs whose distances depend on no other joints."""
+        return np.asarray(~self._signs[:, ~joints].any(axis=1))
+
+    def watch_only(self, pairs: Mask) -> None:
+        """From now on, take all other pairs to be far apart."""
+        self._at_least[~pairs] = np.inf
 
     def near(self, position: Floats, within: float = NEAR) -> PairDistances:
         """The pairs `within` this distance (m) at these joint positions, whatever the base does."""

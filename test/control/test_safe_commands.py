@@ -55,6 +55,11 @@ def test_a_reversal_in_the_deepest_crouch_does_no_harm(biped_stack):
     assert run.truth.base.position[2] < 0.75
 
 
+def test_a_high_step_in_a_reversal_keeps_the_thigh_off_the_pelvis(biped_stack):
+    text = "0 start walk; 0 velocity 0.54 0.5 0 3; 1.44 velocity -1 0 1.2 3; 2.4 end"
+    assert play(OperatedRun(biped_stack, seed=1), text).truth.base_velocity[0] < -0.3
+
+
 def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
     assert run.truth.base.position[2] < 0.6
