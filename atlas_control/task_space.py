@@ -128,6 +128,8 @@ class TaskSpace:
         if not self._due(state.stamp):
             return self._claim
         elapsed = max(PERIOD, self._robot.period)
+        if solver.recovering:  # or the arms that upset the balance would do so again at once
+            self.speed_limit.fall_back()
         solver.limit_speed(self.speed_limit.value, elapsed)
         if (goals := self._rising) is None:
             heading = solver.heading()

@@ -151,6 +151,11 @@ class WholeBodyController:
         return self._balance is None or self._balance.gait.standing
 
     @property
+    def recovering(self) -> bool:
+        """Whether it is stepping to stop a fall."""
+        return self._balance is not None and self._balance.gait.recovering
+
+    @property
     def at_rest(self) -> bool:
         """Whether it stands still and upright at its height, so that a policy can take the legs."""
         if self._balance is None:

@@ -130,6 +130,16 @@ def test_a_bad_limit_is_reported_and_only_a_lowered_one_outlasts_the_behavior(st
         assert status(run).get("speed_limit") == afterwards
 
 
+def test_a_recovery_step_ends_a_raised_limit(biped_stack):
+    run, _ = following(biped_stack)
+    run.send(topics.SPEED_LIMIT, 3.0)
+    run.run(0.03)
+    assert "speed_limit" in status(run)
+    run.perturbations.push(np.array([800.0, 0, 0]))
+    run.run(0.15)
+    assert "speed_limit" not in status(run)
+
+
 def test_on_the_biped_a_raised_limit_ends_with_its_behavior_but_may_precede_it(biped_stack):
     run, _ = following(biped_stack, "walk")
     run.send(topics.SPEED_LIMIT, 2.0)
