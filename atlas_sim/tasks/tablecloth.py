@@ -21,7 +21,8 @@ SLANT = 0.45  # rad off the diagonal, towards a line across the side
 THICKNESS, STEP = 0.01, 0.007  # m, of the cloth and between the jaws' heights
 CLEARANCE = 0.0045  # m under the pinch; a jaw that presses on the table sticks there
 HALF_SPAN = 0.16  # m from the middle to each hand; any more would pull a corner out of its pinch
-HANGING, LAID = (0.65, HALF_SPAN, TABLE + 0.4), (0.3, HALF_SPAN, TABLE + 0.04)
+HANGING = (0.66, HALF_SPAN, TABLE + 0.45)  # clear of the table, or the hem is dragged under
+LAID = (0.29, HALF_SPAN, TABLE + 0.04)
 APART = 0.2  # m sideways, that two hands need to pinch at once
 SPREAD = 0.9  # of its area, with which the script is content
 ATTEMPTS, PINCHES = 3, 3
@@ -95,10 +96,10 @@ def _lay(robot: Demonstrator, side: Side) -> Script:
         yield from robot.go(seconds)
 
     if any(_is_lifted(robot, *each) for each in side.items()):  # one corner undoes most folds
-        yield from carry((0.52, HALF_SPAN, TABLE + 0.42), -0.3, 0.8)
-        yield from carry(HANGING, -0.3, 0.5)
-        yield from robot.go(0.15)
-        yield from carry((0.55, HALF_SPAN, TABLE + 0.24), -0.4, 0.5)
+        yield from carry((0.56, HALF_SPAN, TABLE + 0.46), -0.3, 0.9)
+        yield from carry(HANGING, -0.3, 0.6)
+        yield from robot.go(0.3)
+        yield from carry((0.53, HALF_SPAN, TABLE + 0.25), -0.4, 0.6)
         yield from carry(LAID, -0.6, 0.8)
     for hand in side:
         hand.grip(WIDE.angles)
