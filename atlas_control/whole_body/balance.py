@@ -43,7 +43,7 @@ RECOVERING = replace(STEPPING, weights=np.array([0, 0, 100.0, 1.0, 1.0, 1.0]))
 # Roll and yaw are left to the waist, since twisting the legs makes the soles creep.
 YIELDING = TaskGains(2.0, 15.0, 0.5, 1.0, np.array([0, 0, 0.03, 1.0, 0.02, 1.0]))
 # Of the base's height at home. On one bent leg, the hip's yaw drive bears the body's roll.
-LOWEST, LOWEST_TO_STEP = 0.42, 0.87
+LOWEST, LOWEST_TO_STEP, LOWEST_TO_HOVER = 0.42, 0.87, 0.97
 UPRIGHT_TORSO = np.cos(0.6)  # of its tilt
 HEIGHT_SLACK = 0.05  # of that height, by which the base may be too low when a step begins
 STOOP_BELOW, STOOP = 0.8, 0.7  # a hand's goal under this share of that height lowers it by this
@@ -231,4 +231,5 @@ class BaseTask:
         else:
             hands = [poses[name].translation[2] for name in HANDS if name in poses]
             height = home - STOOP * max(STOOP_BELOW * home - min(hands, default=home), 0.0)
-        return max(height, (LOWEST if self._gait.standing else LOWEST_TO_STEP) * home)
+        stepping = LOWEST_TO_HOVER if self._gait.raises_foot else LOWEST_TO_STEP
+        return max(height, (LOWEST if self._gait.standing else stepping) * home)

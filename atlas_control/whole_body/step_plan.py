@@ -96,6 +96,11 @@ class StepPlanner:
         return self._kind is not PLANNED and not self.settled
 
     @property
+    def raises_foot(self) -> bool:
+        """Whether it holds a foot up, or shifts its weight in order to."""
+        return bool(self._lift) and self.phase in (StepPhase.SHIFT, StepPhase.HOVER)
+
+    @property
     def lifted(self) -> int | None:
         return self.side if self.swing else None
 
@@ -105,7 +110,8 @@ class StepPlanner:
         legs, height = self._legs, self._legs.height_over(*self.feet)
         if self.phase is StepPhase.STAND:
             return height
-        height = min(height, legs.height_over(*self._landed(self._shift)))
+        if not self.raises_foot:
+            height = min(height, legs.height_over(*self._landed(self._shift)))
         return height - STEPPING_CROUCH * legs.height
 
     def share_of(self, side: int) -> float:

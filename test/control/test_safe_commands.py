@@ -60,6 +60,15 @@ def test_a_high_step_in_a_reversal_keeps_the_thigh_off_the_pelvis(biped_stack):
     assert play(OperatedRun(biped_stack, seed=1), text).truth.base_velocity[0] < -0.3
 
 
+def test_a_low_hand_does_not_bend_the_one_leg_that_it_stands_on(biped_stack):
+    targets = "0.1 pose left_hand 0.9 -0.2 0 0 0 0; 0.1 pose left_foot 0.37 0 0.13 0 0 1.5"
+    run = play(OperatedRun(biped_stack), f"0 start whole_body; {targets}; 3 end")
+    joint = run.robot.joints.index("right_hip_yaw")
+    torque = run.bus.latest[topics.JOINT_STATES.name].torque[joint]
+    assert run.truth.pose("left_foot").position[2] > 0.08
+    assert abs(torque) < 0.65 * run.robot.peak_torque[joint]
+
+
 def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
     assert run.truth.base.position[2] < 0.6
