@@ -28,7 +28,8 @@ class HipBarrier:
             clearance.moved_only_by(legs) & (clearance.joints_between <= NEIGHBOURS)
         )
         self._margins = clearance.allowing_home(np.full(len(clearance.names), MARGIN))
-        self._due, self._shift = Every(PERIOD), np.zeros(len(robot.joints))
+        self._due = Every(PERIOD)
+        self._shift: Floats = np.zeros(len(robot.joints))
 
     def apply(self, setpoint: Floats, state: JointState) -> None:
         """Change `setpoint` in place, unless no gap is closing."""

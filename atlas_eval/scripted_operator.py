@@ -55,8 +55,8 @@ class ScriptedOperator:
     def _step(self) -> None:
         run, teleop = self._run, self._teleop
         if self._sight_due(run.time):
-            position = run.rng.normal(run.truth.position(self._watched), SIGHT_NOISE)
-            self._sightings.append(np.array([run.time, *position]))
+            seen = run.rng.normal(run.truth.position(self._watched), SIGHT_NOISE)
+            self._sightings.append(np.array([run.time, *seen]))
         if not self._tracker_due(run.time):
             return
         self.hand, self.trigger = self.motion(run.time)
