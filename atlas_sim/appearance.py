@@ -63,7 +63,7 @@ def _rings(x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
 
 
 @dataclass(frozen=True)
-class Variation:
+class AppearanceRanges:
     """What the looks of one appearance are drawn from."""
 
     patterns: tuple[Pattern, ...]
@@ -76,7 +76,7 @@ class Variation:
 
 
 VARIATIONS = {
-    "random": Variation(
+    "random": AppearanceRanges(
         patterns=(_checks, _blotches, _mosaic),
         shapes=(_SHAPES.mjGEOM_BOX, _SHAPES.mjGEOM_SPHERE, _SHAPES.mjGEOM_CYLINDER),
         pieces=(0, CLUTTER),
@@ -85,7 +85,7 @@ VARIATIONS = {
         shift=(0.0, 0.03),
         usual=0.15,
     ),
-    "unseen": Variation(
+    "unseen": AppearanceRanges(
         patterns=(_stripes, _dots, _rings),
         shapes=(_SHAPES.mjGEOM_CAPSULE, _SHAPES.mjGEOM_ELLIPSOID),
         pieces=(6, 6),
@@ -99,7 +99,7 @@ CHANGED = ["geom_rgba", "geom_matid", "geom_group", "cam_pos", "cam_quat", "ligh
 CHANGED += [f"light_{kind}" for kind in HEADLIGHT[1:]]
 
 
-class Looks:
+class AppearanceRandomizer:
     """Draws one look after another for a plant, whose model must have had `add_assets`."""
 
     def __init__(self, appearance: Appearance, rng: np.random.Generator) -> None:
@@ -187,7 +187,7 @@ class Looks:
         model.geom_matid[furniture] = rng.choice(self._materials, model.nbody)[bodies[furniture]]
         model.mat_texrepeat[self._materials] = rng.uniform(*REPEATS, (TEXTURES, 1))
 
-    def _litter(self, plant: Plant, variation: Variation) -> None:
+    def _litter(self, plant: Plant, variation: AppearanceRanges) -> None:
         model, rng, loose, spots = plant.model, self._rng, self._loose, self._spots.reshape(-1, 3)
         gaps = np.linalg.norm(spots[:, None] - plant.data.geom_xpos[loose], axis=2)
         spots = rng.permutation(spots[(gaps > model.geom_rbound[loose] + CLEARANCE).all(axis=1)])

@@ -18,7 +18,7 @@ from atlas_policy.lbm.contract import EXECUTED, Chunk, ChunkSource, Query
 from atlas_policy.lbm.model import SHIPPED, Lbm
 from atlas_policy.lbm.outcome import NOT_THERE
 from atlas_policy.lbm.text import normalise_prompt
-from atlas_sim.appearance import Appearance, Looks
+from atlas_sim.appearance import Appearance, AppearanceRandomizer
 from atlas_sim.ground_truth import MAX_BENT_TILT
 from atlas_sim.plant import build_model
 from atlas_sim.scenes.placement import loose_things
@@ -128,7 +128,9 @@ class LbmTrial:
         rng, settings = np.random.default_rng([seed, index]), self._settings
         turn = index % len(self._sequences)
         stack, tasks = self._stacks[turn], self._sequences[turn]
-        looks = Looks(settings.appearance, np.random.default_rng([seed, index, LOOKING]))
+        looks = AppearanceRandomizer(
+            settings.appearance, np.random.default_rng([seed, index, LOOKING])
+        )
         run = Lockstep(stack, int(rng.integers(2**31)), looks.add_assets, mapping=False)
         looks.draw(run.plant)
         if settings.absent and stack.options.task:

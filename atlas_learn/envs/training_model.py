@@ -12,7 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_learn.envs.terrain import Slab
 from atlas_policy.trained_plant import SLIGHT_FRICTION
-from atlas_sim.loads.file import Support
+from atlas_sim.loads.file import LoadSupport
 from atlas_sim.model import at_pose, robot_spec
 from atlas_sim.props import PROP, Box, add_box, pad_box
 from atlas_sim.scenes import FLOOR
@@ -30,7 +30,7 @@ class Grasp:
     others: Sequence[str]
     size_error: tuple[float, float, float]  # m at most, of its edges
     centre_shift: float  # m at most, of its centre of mass on each axis
-    supports: Sequence[Support] = ()  # which collide with the box, and with all that it does
+    supports: Sequence[LoadSupport] = ()  # which collide with the box, and with all that it does
 
 
 @dataclass(frozen=True)

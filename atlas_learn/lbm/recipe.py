@@ -46,7 +46,7 @@ class DatasetRecipe(Record):
     held_out: tuple[str, ...] = ()  # tasks whose prompts the model is to take, and is never shown
 
 
-class TrainingStage(Record):
+class LbmStage(Record):
     """One run of the trainer. It starts from the export of the stage before it, if there is one."""
 
     data: dict[str, PositiveFloat] = Field(min_length=1)  # weights, by dataset
@@ -60,7 +60,7 @@ class LbmRecipe(Record):
     version: Literal[1]
     size: str = "tiny"
     datasets: dict[Name, DatasetRecipe] = Field(min_length=1)
-    stages: dict[Name, TrainingStage] = Field(min_length=1)
+    stages: dict[Name, LbmStage] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _names_what_exists(self) -> Self:

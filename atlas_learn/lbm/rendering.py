@@ -12,10 +12,10 @@ from atlas_data.dataset.layout import ACTION, STATE
 from atlas_data.dataset.recording import SIZE
 from atlas_data.dataset.writer import DatasetWriter
 from atlas_learn.lbm.demonstration import Trajectory
-from atlas_learn.lbm.replays import Replays, hidden, place_in_image, set_scene
+from atlas_learn.lbm.replays import Counterfactuals, hidden, place_in_image, set_scene
 from atlas_learn.lbm.verdicts import IMAGE_STRIDE, THING_IN_IMAGE, VERDICTS, verdicts_label
 from atlas_policy.lbm.contract import UNKNOWN
-from atlas_sim.appearance import Appearance, Looks
+from atlas_sim.appearance import Appearance, AppearanceRandomizer
 from atlas_sim.cameras import camera_renderer
 from atlas_sim.plant import Plant
 from atlas_sim.scenes.placement import loose_things
@@ -52,9 +52,9 @@ class EpisodeRenderer:
     ) -> None:
         self._writer, self._stack, self._into, self._rng = writer, stack, into, rng
         self._stride = 1 if into.appearance == "usual" else LOOK_FRAMES
-        self._looks = Looks(into.appearance, rng)
+        self._looks = AppearanceRandomizer(into.appearance, rng)
         self._plant = plant_for(stack.robot, stack.options, edit_spec=self._looks.add_assets)
-        self._replays = Replays(self._plant, list(into.cameras), rng)
+        self._replays = Counterfactuals(self._plant, list(into.cameras), rng)
 
     def write(self, taken: Trajectory, thing: str, prompt: str, **labels: str) -> int:
         """Write a demonstration, and after a success perhaps its replays. Returns its index."""
@@ -79,8 +79,8 @@ class EpisodeRenderer:
                     row[i] = place
         return {THING_IN_IMAGE: row.ravel()}
 
-    def _other_scene(self) -> tuple[Plant, Looks]:
-        rng, looks = self._rng, Looks(self._into.appearance, self._rng)
+    def _other_scene(self) -> tuple[Plant, AppearanceRandomizer]:
+        rng, looks = self._rng, AppearanceRandomizer(self._into.appearance, self._rng)
         options = replace(self._stack.options, task="", scene=str(rng.choice(self._into.elsewhere)))
         seed = int(rng.integers(2**31))
         return plant_for(self._stack.robot, options, seed, looks.add_assets), looks
@@ -91,7 +91,7 @@ class EpisodeRenderer:
         thing: str,
         prompt: str,
         plant: Plant,
-        looks: Looks,
+        looks: AppearanceRandomizer,
         source: str,
         outcome: str,
         labels: dict[str, str],

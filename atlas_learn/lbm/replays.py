@@ -30,7 +30,7 @@ LEAST_ANGLE, FIELD = (
 LENS = 0.05  # m from a camera, within which its own housing lies
 
 
-class Replays:
+class Counterfactuals:
     """Makes the counterfactuals of demonstrations, with a plant of their scene as scratch."""
 
     def __init__(self, plant: Plant, cameras: list[str], rng: np.random.Generator) -> None:

@@ -11,7 +11,7 @@ from atlas_core.robot import Robot
 from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.recipe import (
     LbmRecipe,
-    TrainingStage,
+    LbmStage,
     collect_all,
     held_out_prompts,
     shards_of,
@@ -54,9 +54,7 @@ def _steps_of(export: Path) -> float:
     return int(LbmGraph(export).contract.provenance["steps"]) if export.exists() else -math.inf
 
 
-def _data(
-    recipe: LbmRecipe, stage: TrainingStage, folder: Path
-) -> list[tuple[UsableEpisodes, float]]:
+def _data(recipe: LbmRecipe, stage: LbmStage, folder: Path) -> list[tuple[UsableEpisodes, float]]:
     """Each shard, with its part of its dataset's weight."""
     data = []
     for name, weight in stage.data.items():

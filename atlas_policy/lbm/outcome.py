@@ -8,7 +8,7 @@ CONFIRMATIONS, SECOND_LOOK = 3, 0.25  # verdicts in a row for a thing to be abse
 ATTEMPTS = 3
 
 
-class Outcome:
+class OutcomeMonitor:
     """Follows one task. A model that gives no verdict is believed when its chunk is finished.
 
     One that does must also have seen the task done. Until then its chunks are played on, and it has

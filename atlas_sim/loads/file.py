@@ -27,7 +27,7 @@ class LoadRange(Box):
         return self
 
 
-class Support(Record):
+class LoadSupport(Record):
     """A fixed block of a table or a rack."""
 
     position: tuple[Metres, Metres, Metres]  # of its centre
@@ -80,7 +80,7 @@ class LoadFile(Record):
     narrow: LoadRange | None = None  # for `--set range=narrow`
     position: tuple[Metres, Metres]  # of its centre
     height: NonNegativeFloat = 0.0  # m above the floor, of what it stands on
-    supports: list[Support] = Field(default=[], max_length=50)
+    supports: list[LoadSupport] = Field(default=[], max_length=50)
     colour: Colour = (0.85, 0.6, 0.25)
     markings: list[Marking] = Field(default=[], max_length=50)
     delivery: Delivery = Delivery()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from atlas_core.robot import Robot
-from atlas_sim.appearance import VARIATIONS, Looks
+from atlas_sim.appearance import VARIATIONS, AppearanceRandomizer
 from atlas_sim.cameras import camera_renderer
 from atlas_sim.gl import working_backend
 from atlas_sim.plant import Plant
@@ -16,7 +16,7 @@ def robot():
 
 
 def dressed(robot, appearance):
-    looks = Looks(appearance, np.random.default_rng(0))
+    looks = AppearanceRandomizer(appearance, np.random.default_rng(0))
     return Plant(robot, "workshop", 0, looks.add_assets), looks
 
 

@@ -19,7 +19,7 @@ SCATTER, DROP = 0.015, 0.005  # rad of the legs, and m above the floor
 OUT_OF_REACH, OPEN_FLOOR = 30.0, 15.0  # m along y: of a load that is missing, and of a carry
 
 
-class Placer:
+class StartStateSampler:
     """Draws start states, and stands in for the operator who steers a carry to its support.
 
     A carry follows random commands. So with a table or a rack, robot and load are moved together

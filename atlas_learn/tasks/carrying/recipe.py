@@ -49,7 +49,7 @@ class LiftPhases(Record):
         return self
 
 
-class Hold(Record):
+class ContactForce(Record):
     """Forces that some links put on the load. The feed-forward targets come from their statics."""
 
     points: dict[str, tuple[float, float, float]] = Field(min_length=1, max_length=2)  # m, by link
@@ -64,7 +64,7 @@ class Hold(Record):
         return self
 
 
-class Touch(Record):
+class ContactGroup(Record):
     """Shapes of which one should touch the load."""
 
     shapes: list[str] = Field(min_length=1)
@@ -83,8 +83,8 @@ class CarryingRecipe(Record):
     load: str  # a built-in load, or a load file
     keyframes: Path
     phases: LiftPhases
-    holds: list[Hold] = Field(min_length=1, max_length=10)
-    touches: dict[str, Touch] = Field(min_length=1, max_length=20)
+    holds: list[ContactForce] = Field(min_length=1, max_length=10)
+    touches: dict[str, ContactGroup] = Field(min_length=1, max_length=20)
     solid: list[str] = []  # further shapes above the legs that collide with the load
     kp: dict[str, PositiveFloat] = {}  # by pattern, in place of the robot file's
     kd: dict[str, PositiveFloat] = {}

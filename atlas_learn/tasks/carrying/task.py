@@ -29,7 +29,7 @@ from atlas_learn.tasks.carrying.grasp import (
 )
 from atlas_learn.tasks.carrying.lift import Lift
 from atlas_learn.tasks.carrying.network import CUES, CarryingPolicy, LiftFeedForward, PhaseExperts
-from atlas_learn.tasks.carrying.placement import Placer
+from atlas_learn.tasks.carrying.placement import StartStateSampler
 from atlas_learn.tasks.carrying.retries import Retries
 from atlas_learn.tasks.carrying.rewards import GraspState
 from atlas_learn.tasks.velocity.recipe import RewardRow
@@ -68,7 +68,7 @@ class CarryingTask(RlTask[GraspState]):
         self.commands = LiftCommandSampler(lift, batch)
         self._locomotion = LocomotionStateReader(plant, lift.gait)
         self.grasp = GraspStateReader(plant, lift, way_out.aborts if way_out else [], self.commands)
-        self._placer, self._retries = Placer(plant, lift), Retries(batch)
+        self._placer, self._retries = StartStateSampler(plant, lift), Retries(batch)
 
         self._simulated = batch.columns(robot.indices(plant.joints))
         self._base = batch.constant(lift.pose[:, :7])
