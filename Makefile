@@ -7,6 +7,8 @@ BENCHMARKS ?= stack takeover ending qp qp_lag console policy_step mapping traini
 # The pip build of ROS in .venv must never meet a sourced one.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
 unexport ROS_DISTRO ROS_VERSION RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# The tests start hundreds of processes, which would each compile our modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench system-packages
 

@@ -4,9 +4,15 @@ import ctypes
 import gc
 import os
 import signal
+import time
+from pathlib import Path
+
+from atlas_core.timing import Every
 
 MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
 PR_SET_PDEATHSIG = 1
+IDLE_PERIOD = 0.25  # s over which idle time is measured; Linux counts it in hundredths
+SPARE_CORES = 0.1  # with fewer idle, some process is probably waiting for a CPU
 
 
 def end_with_parent() -> None:
@@ -38,3 +44,34 @@ def enter_real_time(priority: int, cpus: set[int]) -> dict[str, str]:
         except OSError:
             outcome["cpus"] = "not allowed"
     return outcome
+
+
+class PriorityBackoff:
+    """Makes a real-time thread an ordinary one for as long as the CPUs have no idle time.
+
+    It then shares them with the processes that it would starve, and so does less work itself.
+    """
+
+    def __init__(self) -> None:
+        self._granted = os.sched_getscheduler(0), os.sched_getparam(0)
+        self._due = Every(IDLE_PERIOD)
+        self._last = time.monotonic(), idle_seconds()
+
+    def step(self, now: float) -> None:
+        """`now` is monotonic."""
+        if self._granted[0] != os.SCHED_FIFO or not self._due(now):
+            return
+        (then, before), idle = self._last, idle_seconds()
+        self._last = now, idle
+        is_spare = idle - before > SPARE_CORES * (now - then)
+        os.sched_setscheduler(
+            0, *self._granted if is_spare else (os.SCHED_OTHER, os.sched_param(0))
+        )
+
+
+def idle_seconds() -> float:
+    """Since the computer started, summed over the CPUs that this process may use."""
+    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+    rows = map(str.split, Path("/proc/stat").read_text().splitlines())
+    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in ours)  # idle and iowait
+    return ticks / os.sysconf("SC_CLK_TCK")
