@@ -9,10 +9,10 @@ import numpy as np
 from atlas_control.aborts import abort_met
 from atlas_control.arbiter import Arbiter, Claim
 from atlas_control.catalogue import HOLD, PARK
+from atlas_control.collision_barrier import CollisionBarrier
 from atlas_control.entry import unmet_condition
 from atlas_control.grippers import Grippers
 from atlas_control.health_monitor import HealthMonitor
-from atlas_control.hip_barrier import HipBarrier
 from atlas_control.homing import Homing
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
@@ -27,7 +27,7 @@ from atlas_control.sources import Sources
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, any_of
 from atlas_core.behavior import Behavior
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.plant_port import WATCHDOG, damping
@@ -82,7 +82,7 @@ class Controller:
         self.task_space = TaskSpace(robot, bus, self.estimator, supervisor.fault)
         self.grippers, self.map = Grippers(robot), MapReader(bus)
         self._loads = LoadReader(bus, self.map)
-        self._settling, self._hip_barrier = Settling(robot), cache(lambda: HipBarrier(robot))
+        self._settling, self._barrier = Settling(robot), cache(lambda: CollisionBarrier(robot))
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
         self._stiffness = self._now = self._moved_at = 0.0
@@ -94,7 +94,7 @@ class Controller:
         """Build now what would otherwise hold up many ticks at its first use."""
         self.task_space.prepare(self._behaviors.values())
         self.posture.prepare()
-        self._hip_barrier()
+        self._barrier()
 
     @property
     def mode(self) -> str:
@@ -279,7 +279,7 @@ class Controller:
     def _check_motion(self, state: JointState) -> None:
         robot, supervisor, estimator = self._robot, self.supervisor, self.estimator
         too_fast = np.abs(state.velocity) > self._overspeed
-        self._fast_since = min(self._fast_since, state.stamp) if too_fast.any() else math.inf
+        self._fast_since = min(self._fast_since, state.stamp) if any_of(too_fast) else math.inf
         if state.stamp - self._fast_since >= OVERSPEED_TIME:
             joint = too_fast.argmax()
             supervisor.fault(
@@ -365,7 +365,7 @@ class Controller:
                 supervisor.finish("failed", f"the body blocks {robot.joints[blocked.argmax()]}")
             supervisor.finish("succeeded", "at the home pose")
         if self.homing.stepping and self._current_record().balances:
-            self._hip_barrier().apply(setpoint, state)
+            self._barrier().apply(setpoint, state)
         setpoint = self.limiter.limit(setpoint, state)
         self._frozen_joints.check(state, setpoint)
         return setpoint

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atlas_core.arrays import Floats, clip
+from atlas_core.arrays import Floats, any_of, clip
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.types import KD, KP, POSITION, TORQUE, VELOCITY, JointState
 from atlas_core.robot import Robot
@@ -46,7 +46,7 @@ class Limiter:
         drag = kd * velocity
         # Nearly always nothing is near a limit, and this finds that out in half the time.
         readings = np.concatenate((push - drag, push, velocity, state.position - self._centre))
-        if (np.abs(readings) < self._comfort).all():
+        if not any_of(~(np.abs(readings) < self._comfort)):
             return setpoint
         allowed = push_allowed(push, state.position, robot.lower, robot.upper, robot.peak_torque)
         highest = self.torque_limit * clip((self._top_speed - velocity) / self._band, 0.0, 1.0)

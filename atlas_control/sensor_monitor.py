@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from atlas_control.faults import RaiseFault
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, any_of
 from atlas_core.msgs.joint_order import arranged_state
 from atlas_core.msgs.plant_port import MAX_GAP
 from atlas_core.msgs.types import ImuSample, JointState, Mode, torque_of
@@ -75,7 +75,7 @@ class SensorMonitor:
             self._raise("joint_missing", f"joint_states lacks {', '.join(missing[:5])}")
             return None
         state = arranged_state(state, joints)
-        if not _sane(state.position @ state.position + state.velocity @ state.velocity):
+        if not _sane(state.position.dot(state.position) + state.velocity.dot(state.velocity)):
             worst = np.argmax(np.abs(state.position) + np.abs(state.velocity))
             self._raise("state_not_finite", f"the state of {joints[worst]} is not finite")
             return None
@@ -157,7 +157,7 @@ class FrozenJointMonitor:
         robot, last, last_setpoint = self._robot, self._last, self._setpoint
         self._last, self._setpoint = state, setpoint
         position, velocity = state.position, state.velocity
-        if last is None or not (repeats := (position == last.position) & self._watched).any():
+        if last is None or not any_of(repeats := (position == last.position) & self._watched):
             self._torque_at_rest = None  # the usual case, which must cost the loop little
             return
         if self._torque_at_rest is None:
@@ -180,8 +180,8 @@ class FrozenJointMonitor:
 
 def is_sane_imu(orientation: Floats, angular_velocity: Floats, acceleration: Floats) -> bool:
     """Whether an IMU sample is finite and has a unit quaternion."""
-    rates = angular_velocity @ angular_velocity + acceleration @ acceleration
-    return _sane(rates) and bool(0.9 < orientation @ orientation < 1.1)
+    rates = angular_velocity.dot(angular_velocity) + acceleration.dot(acceleration)
+    return _sane(rates) and bool(0.9 < orientation.dot(orientation) < 1.1)
 
 
 def _sane(sum_of_squares: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from atlas_control.catalogue import HOLD
 from atlas_control.faults import WHOLE_BODY, RaiseFault
 from atlas_control.supervisor import DAMPED_MODES, Supervisor
 from atlas_control.task_space import TaskSpace
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Indices, any_of
 from atlas_core.behavior import Behavior, Envelope
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import POLICY, STANDBY
-from atlas_core.msgs.types import KD, KP, MODES, POSITION, TORQUE, VELOCITY, JointState, Mode, Offer
+from atlas_core.msgs.types import MODES, POSITION, VELOCITY, JointState, Mode, Offer
 from atlas_core.robot import Robot
 from atlas_core.timing import ROUNDING
 
@@ -30,7 +31,8 @@ class SourceMonitor:
     """Checks one policy node's offers, and raises a fault for a late or implausible one."""
 
     def __init__(self, source: str, robot: Robot, raise_fault: RaiseFault) -> None:
-        self._source, self._robot, self._raise = source, robot, raise_fault
+        self._source, self._raise = source, raise_fault
+        self._ranges = lru_cache(maxsize=16)(partial(_plausible_ranges, robot))
         self._offer: Offer | None = None
         self._overruns = 0
         self._gap = -math.inf, -math.inf  # the last time without joint states
@@ -68,34 +70,37 @@ class SourceMonitor:
         if self._overruns >= OVERRUNS:
             return "overrun", f"its offers arrive {1000 * (state.stamp - offer.stamp):.0f} ms late"
         try:
-            joints = self._robot.indices(offer.names)
+            joints, lowest, highest = self._ranges(offer.names)
         except AtlasError as error:
             return "out_of_range", str(error)
-        robot, setpoint, target = self._robot, offer.setpoint, offer.setpoint[POSITION]
-        peak, position = robot.peak_torque[joints], state.position[joints]
+        setpoint, target, position = (
+            offer.setpoint,
+            offer.setpoint[POSITION],
+            state.position[joints],
+        )
         # A joint without end stops has the half turn either side of where it is for a range.
-        lowest = np.maximum(robot.lower[joints], position - math.pi) - envelope.max_overshoot
-        highest = np.minimum(robot.upper[joints], position + math.pi) + envelope.max_overshoot
+        beyond = np.maximum(lowest - setpoint, setpoint - highest)
+        overshoot = np.maximum(beyond[POSITION], np.abs(target - position) - math.pi)
         checks = [
-            ("not_finite", "is not finite", ~np.isfinite(setpoint).all(axis=0)),
-            ("out_of_range", "has its target out of range", (target < lowest) | (target > highest)),
-            (
-                "out_of_range",
-                "has an absurd gain, speed or torque",
-                (setpoint[KP:] < 0).any(axis=0)
-                | (setpoint[KP] > MAX_KP * peak)
-                | (setpoint[KD] > MAX_KD * peak)
-                | (np.abs(setpoint[TORQUE]) > 10 * peak)
-                | (np.abs(setpoint[VELOCITY]) > 10 * robot.no_load_speed[joints]),
-            ),
+            ("not_finite", "is not finite", ~np.isfinite(setpoint)),
+            ("out_of_range", "has its target out of range", overshoot > envelope.max_overshoot),
+            ("out_of_range", "has an absurd gain, speed or torque", beyond[VELOCITY:] > 0),
         ]
         if previous and (previous.behavior, previous.names) == (offer.behavior, offer.names):
             jumped = np.abs(target - previous.setpoint[POSITION]) > envelope.max_jump
             checks.append(("jump", f"jumped by over {envelope.max_jump:g} rad", jumped))
         for kind, what, wrong in checks:
-            if wrong.any():
-                return kind, f"the output for {offer.names[wrong.argmax()]} {what}"
+            if any_of(wrong):
+                return kind, f"the output for {offer.names[wrong.nonzero()[-1].min()]} {what}"
         return None
+
+
+def _plausible_ranges(robot: Robot, names: tuple[str, ...]) -> tuple[Indices, Floats, Floats]:
+    """These joints' indices, and the lowest and the highest setpoint that is not absurd."""
+    speed, peak, joints = 10 * robot.no_load_speed, robot.peak_torque, robot.indices(names)
+    lowest = np.array([robot.lower, -speed, -10 * peak, 0 * peak, 0 * peak])
+    highest = np.array([robot.upper, speed, 10 * peak, MAX_KP * peak, MAX_KD * peak])
+    return joints, lowest[:, joints], highest[:, joints]
 
 
 class Sources:

@@ -185,16 +185,14 @@ class StateEstimator:
 
     def _measure_loads(self, state: JointState) -> Floats:
         """Each foot's share of the robot's weight, from the torques by damped least squares."""
-        legs, loads = self._legs, []
-        torque = legs.velocity(state.torque)
-        pinocchio.computeJointJacobians(legs.model, legs.data)
-        for frame, _ in self._feet:
-            axes = pinocchio.LOCAL_WORLD_ALIGNED
-            rows = self._levers * pinocchio.getFrameJacobian(legs.model, legs.data, frame, axes)
-            wrench = np.linalg.solve(rows.dot(rows.T) + self._damping, rows.dot(torque))
-            load = -float(self._rotation[2].dot(wrench[:3])) / self._weight
-            loads.append(load if load > 0 else 0.0)  # also where a driver reports no torques
-        return np.array(loads)
+        model, data, axes = self._legs.model, self._legs.data, pinocchio.LOCAL_WORLD_ALIGNED
+        pinocchio.computeJointJacobians(model, data)
+        jacobians = [pinocchio.getFrameJacobian(model, data, foot, axes) for foot, _ in self._feet]
+        rows, torque = self._levers * jacobians, self._legs.velocity(state.torque)
+        normal = rows @ rows.transpose(0, 2, 1) + self._damping
+        wrenches = np.linalg.solve(normal, rows.dot(torque)[..., None])
+        loads = wrenches[:, :3, 0].dot(self._rotation[2]) / -self._weight
+        return np.fmax(loads, 0.0)  # also where a driver reports no torques
 
     def _contacts(
         self, position: Floats, velocity: Floats, rotation: Floats, spin_world: Floats
@@ -209,9 +207,9 @@ class StateEstimator:
         for frame, spheres in self._feet:
             foot = pinocchio.updateFramePlacement(model, data, frame)
             motion = pinocchio.getFrameVelocity(model, data, frame, pinocchio.WORLD)
-            points = (spheres[:, :3] @ foot.rotation.T + foot.translation) @ rotation.T
+            points = (spheres[:, :3].dot(foot.rotation.T) + foot.translation).dot(rotation.T)
             points[:, 2] -= spheres[:, 3]
-            spin = turning + pinocchio.skew(rotation @ motion.angular)
+            spin = turning + pinocchio.skew(rotation.dot(motion.angular))
             heights.append(points[:, 2])
-            velocities.append(points @ spin.T + rotation @ motion.linear)
+            velocities.append(points.dot(spin.T) + rotation.dot(motion.linear))
         return np.concatenate(heights), np.concatenate(velocities)

@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from atlas_control.fallback import Fallback
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, any_of
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.joint_order import arranged
@@ -123,7 +123,7 @@ class Watchdog:
             stamp = time  # the controller may damp the robot even when its clock has gone wrong
         elif stamp < self._not_before - ROUNDING or not self._is_fresh(command, time):
             return
-        if not (np.isfinite(setpoint).all() and setpoint[KP:].min() >= 0):
+        if any_of(~np.isfinite(setpoint)) or any_of(setpoint[KP:] < 0):
             return
         if held is None and not self._may_begin(command, cradled or is_passive(setpoint)):
             return

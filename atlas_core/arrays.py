@@ -28,6 +28,11 @@ def as_text(numbers: Iterable[float]) -> str:
     return " ".join(repr(float(number)) for number in numbers)
 
 
+def any_of(values: NDArray[Any]) -> bool:
+    """Do what `any` does in a quarter of its time, for the control loops."""
+    return np.count_nonzero(values) > 0
+
+
 def clip(values: ArrayLike, lowest: ArrayLike, highest: ArrayLike) -> Floats:
     """Do what `np.clip` does in a third of its time, for the control loops."""
     return np.minimum(np.maximum(values, lowest), highest)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, clip
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
@@ -83,7 +83,7 @@ class CommandInput:
         """Advance the velocity towards `goal`, within the policy's trained acceleration."""
         if ranges.acceleration:
             step = period * np.array(ranges.acceleration)
-            goal = self._approached + np.clip(goal - self._approached, -step, step)
+            goal = self._approached + clip(goal - self._approached, -step, step)
         self._approached = goal
         return goal
 

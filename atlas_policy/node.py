@@ -73,6 +73,7 @@ class PolicyNode:
         self._clock = BehaviorClock(Mode.BALANCE, 0.0)  # that one, in the policy's own steps
         self._in_control: str | None = None
         self._imu: ImuSample | None = None
+        self._imu_lever = np.cross(np.eye(3), robot.imu_position)  # a cross product, as a matrix
         self._velocity_imu: Floats = np.zeros(3)
         self._position_world: Floats = np.zeros(3)
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
@@ -168,7 +169,7 @@ class PolicyNode:
     def _read_estimate(self) -> None:
         robot = self._robot
         if estimate := self._estimates():
-            lever_velocity = np.cross(estimate.angular_velocity, robot.imu_position)
+            lever_velocity = estimate.angular_velocity.dot(self._imu_lever)
             self._velocity_imu = (estimate.linear_velocity + lever_velocity) @ robot.imu_rotation
             self._estimate, self._position_world = estimate, estimate.position
             self._up = quat2mat(estimate.orientation.tolist())[2]

@@ -220,7 +220,7 @@ def _read_command(message: Any) -> JointCommand:
 
 
 def _write_offer(offer: Offer, message: Any, new: Factory) -> None:
-    _write_setpoint(offer, f"{offer.behavior} {offer.priority}", message, new)
+    _write_setpoint(offer, packings.offer_label(offer.behavior, offer.priority), message, new)
     _write_time(offer.lifetime, message.points[0].time_from_start)
 
 
@@ -358,7 +358,7 @@ TRANSFORM = Codec[Odometry]("tf2_msgs/msg/TFMessage", _write_transform, _unreada
 COMMAND = Codec(
     "trajectory_msgs/msg/JointTrajectory", _write_command, _read_command, packings.COMMAND
 )
-OFFER = Codec("trajectory_msgs/msg/JointTrajectory", _write_offer, _read_offer)
+OFFER = Codec("trajectory_msgs/msg/JointTrajectory", _write_offer, _read_offer, packings.OFFER)
 REFERENCE = Codec("trajectory_msgs/msg/JointTrajectory", _write_reference, _read_reference)
 TWIST = Codec("geometry_msgs/msg/Twist", _write_twist, _read_twist)
 STAMPED_TWIST = Codec[Floats](

@@ -5,8 +5,15 @@ from typing import Any
 import numpy as np
 
 from atlas_core.arrays import Floats
-from atlas_core.msgs.cdr import Layout, Packing
-from atlas_core.msgs.types import SETPOINT_ROWS, ImuSample, JointCommand, JointState, Odometry
+from atlas_core.msgs.cdr import Layout, Packing, split_stamp
+from atlas_core.msgs.types import (
+    SETPOINT_ROWS,
+    ImuSample,
+    JointCommand,
+    JointState,
+    Odometry,
+    Offer,
+)
 
 
 def state_label(plant: str, cradled: bool, takeover: str) -> str:
@@ -19,6 +26,11 @@ def command_label(sender: str, balancing: bool, estopped: bool, resuming: bool) 
     return sender + (" estop" if estopped else " balancing" * balancing + " resuming" * resuming)
 
 
+def offer_label(behavior: str, priority: int) -> str:
+    """The `frame_id` of an offer."""
+    return f"{behavior} {priority}"
+
+
 def _joint_state(
     names: tuple[str, ...], plant: str, cradled: bool, takeover: str, *lengths: int
 ) -> Layout:
@@ -26,10 +38,10 @@ def _joint_state(
     return Layout(state_label(plant, cradled, takeover)).texts(names).sequences(*lengths)
 
 
-def _command(names: tuple[str, ...], sender: str, *flags: bool) -> Layout:
-    layout, n = Layout(command_label(sender, *flags)), len(names)
+def _setpoint(names: tuple[str, ...], label: str, lifetime: float = 0.0) -> Layout:
+    layout, n = Layout(label), len(names)
     # Two points, each with positions, velocities, accelerations, effort and a time.
-    layout.texts(names).integers(2).sequences(n, n, 0, n).integers(0, 0)
+    layout.texts(names).integers(2).sequences(n, n, 0, n).integers(*split_stamp(lifetime))
     return layout.sequences(n, n, 0, 0).integers(0, 0)
 
 
@@ -66,7 +78,16 @@ COMMAND = Packing[JointCommand](
     join=lambda stamp, labels, numbers: JointCommand(
         stamp, labels[0], numbers.reshape(SETPOINT_ROWS, -1), *labels[1:]
     ),
-    layout=_command,
+    layout=lambda names, *label: _setpoint(names, command_label(*label)),
+)
+OFFER = Packing[Offer](
+    split=lambda m: (m.stamp, (m.names, m.behavior, m.priority, m.lifetime), m.setpoint.ravel()),
+    join=lambda stamp, labels, numbers: Offer(
+        stamp, labels[0], numbers.reshape(SETPOINT_ROWS, len(labels[0])), *labels[1:]
+    ),
+    layout=lambda names, behavior, priority, lifetime: _setpoint(
+        names, offer_label(behavior, priority), max(lifetime, 0.0)
+    ),
 )
 IMU = Packing[ImuSample](
     split=lambda m: (

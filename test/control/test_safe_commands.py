@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from atlas_control.collision_barrier import CollisionBarrier
 from atlas_core.msgs import topics
+from atlas_core.msgs.plant_port import damping
+from atlas_core.msgs.types import KP, POSITION, JointState
 from atlas_eval.random_operator import parse_commands
 from atlas_eval.scenarios.random_commands import OperatedRun
 from atlas_stack.options import Options
@@ -58,6 +61,25 @@ def test_a_reversal_in_the_deepest_crouch_does_no_harm(biped_stack):
 def test_a_high_step_in_a_reversal_keeps_the_thigh_off_the_pelvis(biped_stack):
     text = "0 start walk; 0 velocity 0.54 0.5 0 3; 1.44 velocity -1 0 1.2 3; 2.4 end"
     assert play(OperatedRun(biped_stack, seed=1), text).truth.base_velocity[0] < -0.3
+
+
+def test_a_hand_gives_way_to_a_leg_that_is_about_to_strike_it(biped):
+    barrier, (roll, hip) = (
+        CollisionBarrier(biped),
+        biped.indices(["left_shoulder_roll", "left_hip_roll"]),
+    )
+    position, velocity = biped.home.copy(), np.zeros(len(biped.joints))
+    velocity[hip], shifts = 3.0, []
+    for tick in range(40):
+        setpoint = damping(biped, position)
+        setpoint[KP] = biped.kp
+        barrier.apply(
+            setpoint, JointState(0.01 * tick, biped.joints, position, velocity, 0 * velocity)
+        )
+        shifts.append(setpoint[POSITION, roll] - position[roll])
+        position = position + 0.01 * velocity
+    assert shifts[0] == 0
+    assert next(filter(None, shifts)) > 0  # outwards
 
 
 def test_a_low_hand_does_not_bend_the_one_leg_that_it_stands_on(biped_stack):

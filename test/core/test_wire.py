@@ -51,6 +51,7 @@ def test_packed_bytes_mean_to_ros_what_the_codecs_write(names, label, flag):
         (codecs.JOINT_STATE, JointState(STAMP, names, *rows[:3], label, flag, label)),
         (codecs.JOINT_STATE, JointState(STAMP, names, rows[0], np.empty(0), rows[2], label, flag)),
         (codecs.COMMAND, JointCommand(STAMP, names, rows, label, flag, resuming=flag)),
+        (codecs.OFFER, Offer(STAMP, names, rows, label, 20, 0.06)),
         (codecs.IMU, ImuSample(STAMP, label, WXYZ, XYZ, -XYZ)),
         (codecs.ODOMETRY, Odometry(STAMP, label, XYZ, WXYZ, 2 * XYZ, -XYZ)),
     ]:

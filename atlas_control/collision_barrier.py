@@ -1,12 +1,13 @@
-"""Keeps a gait from striking the pelvis with a thigh, as an end stop of several joints would.
+"""Keeps a gait from striking the pelvis with a thigh, or a hand with a leg.
 
-A virtual spring and damper acts across each such gap d, once it is about to close:
+A virtual spring and damper acts across each gap d, once it is about to close:
 torque = Jᵀ · stiffness · max(margin - d - LOOKAHEAD · ḋ, 0), where J = dd/dq.
 """
 
 import numpy as np
 
 from atlas_control.whole_body.clearance import NEIGHBOURS, Clearance
+from atlas_control.whole_body.obstacles import LIMB_APART
 from atlas_core.arrays import Floats
 from atlas_core.msgs.types import KP, POSITION, JointState
 from atlas_core.robot import Robot
@@ -18,15 +19,14 @@ NEAR = 0.04  # m, beyond which a gap is not measured
 STIFFNESS = 3.0  # times the joints' own, along the gap
 
 
-class HipBarrier:
-    """Moves the targets of a gait's joints. Two legs pass too closely and fast to be judged so."""
+class CollisionBarrier:
+    """Moves targets, the softest joints' most. Two legs pass too closely and fast for it."""
 
     def __init__(self, robot: Robot) -> None:
         self._clearance = clearance = Clearance(robot)
         legs = np.isin(robot.joints, robot.leg_joints)
-        clearance.watch_only(
-            clearance.moved_only_by(legs) & (clearance.joints_between <= NEIGHBOURS)
-        )
+        joints, of_legs = clearance.joints_between, clearance.moved_only_by(legs)
+        clearance.watch_only(np.where(of_legs, joints <= NEIGHBOURS, joints >= LIMB_APART))
         self._margins = clearance.allowing_home(np.full(len(clearance.names), MARGIN))
         self._due = Every(PERIOD)
         self._shift: Floats = np.zeros(len(robot.joints))
@@ -39,6 +39,8 @@ class HipBarrier:
 
     def _target_shift(self, state: JointState, kp: Floats) -> Floats:
         gaps = self._clearance.near(state.position, NEAR)
+        if not len(gaps.pairs):
+            return np.zeros(len(kp))
         coming = gaps.distances + LOOKAHEAD * gaps.jacobian.dot(state.velocity)
         depths = np.maximum(self._margins[gaps.pairs] - coming, 0)
         yielding = gaps.jacobian * (kp >= 1) / np.maximum(kp, 1)  # rad for each N across a gap
