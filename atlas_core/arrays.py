@@ -30,7 +30,7 @@ def as_text(numbers: Iterable[float]) -> str:
 
 def any_of(values: NDArray[Any]) -> bool:
     """Do what `any` does in a quarter of its time, for the control loops."""
-    return np.count_nonzero(values) > 0
+    return bool(np.count_nonzero(values))
 
 
 def clip(values: ArrayLike, lowest: ArrayLike, highest: ArrayLike) -> Floats:
