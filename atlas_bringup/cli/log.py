@@ -1,6 +1,7 @@
 """The commands under `atlas log`, which work on a recorded flight log."""
 
 import argparse
+import gc
 import math
 from collections.abc import Callable
 from dataclasses import asdict, astuple
@@ -69,6 +70,7 @@ def report(arguments: argparse.Namespace) -> None:
     output = arguments.output or Path(f"{name}.html")
     if output.suffix.lower() not in (".html", ".htm"):  # so that a slip never overwrites a log
         raise AtlasError(f"{output}: the report's name must end in .html")
+    gc.freeze()  # or the collector would spend as long on the imports as we do on the log
     summary = LogSummary(log)
     with replacing(output) as scratch:
         scratch.write_text(page(summary), "utf-8", "replace")

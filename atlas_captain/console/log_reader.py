@@ -14,10 +14,11 @@ from mcap.records import Channel, Statistics
 from atlas_captain.console.wording import plain, spaced
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
+from atlas_data.flight_log.events import EventList
 from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, decode
 from atlas_data.flight_log.segment import summary
-from atlas_data.flight_log.summary import EventList, LogSummary
+from atlas_data.flight_log.summary import LogSummary
 
 NICENESS = 10  # it yields to the recorder and to the console
 LATCHED = topics.LATCHED_FAULTS

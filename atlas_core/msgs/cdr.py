@@ -5,14 +5,15 @@ are laid out once, and after that the numbers are copied in or out. The bytes ar
 little-endian CDR, and a message that does not fit the layout is read the usual way.
 """
 
+import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Indices
 
 LITTLE_ENDIAN = b"\0\1\0\0"  # fields are aligned from the end of this
 STAMP = struct.Struct("<iI")
@@ -93,6 +94,17 @@ class Layout:
         numbers = np.frombuffer(data, "<f8", len(self._words), 4)[self._slots]
         return seconds + nanoseconds / 1e9, numbers
 
+    def unpack_all(self, messages: Sequence[bytes]) -> tuple[Indices, Floats]:
+        """Which of these messages fit, and their numbers, with a column for each."""
+        size, fixed = len(self._buffer), [(0, LITTLE_ENDIAN[:2]), *self._fixed]
+        long = np.flatnonzero([len(data) >= size for data in messages])
+        joined = b"".join(data[:size] for data in messages if len(data) >= size)
+        rows, fits = np.frombuffer(joined, np.uint8).reshape(-1, size), np.ones(len(long), bool)
+        for offset, expected in fixed:
+            fits &= (rows[:, offset:][:, : len(expected)] == bytearray(expected)).all(axis=1)
+        words = rows[fits, 4 : 4 + self._words.nbytes].view("<f8")
+        return long[fits], words[:, self._slots].T
+
     def _align(self, size: int) -> None:
         self._body += bytes(-len(self._body) % size)
 
@@ -126,3 +138,18 @@ class Packer(Generic[T]):
         message = read_slowly(data)
         self.pack(message)  # the next one is probably like it
         return message
+
+    def unpack_all(
+        self, messages: Sequence[bytes], read_slowly: Callable[[bytes], T]
+    ) -> Iterator[tuple[Indices, T]]:
+        """Yields groups of messages: their indices, and one message without a stamp for them all.
+
+        Its arrays have a last axis more, along which those messages lie.
+        """
+        self.unpack(messages[0], read_slowly)
+        assert self._layout
+        fitting, numbers = self._layout.unpack_all(messages)
+        yield fitting, self._packing.join(math.nan, self._labels, numbers)
+        for index in np.setdiff1d(range(len(messages)), fitting):
+            _, labels, numbers = self._packing.split(self.unpack(messages[index], read_slowly))
+            yield np.array([index]), self._packing.join(math.nan, labels, numbers[:, None])

@@ -2,14 +2,17 @@
 
 import logging
 import struct
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from mcap.records import Channel, Message
 from rosbags.serde import SerdeError
 
+from atlas_core.arrays import Indices
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.topics import Topic
 from atlas_data.flight_log import store
 from atlas_data.flight_log.format import RECORDED, LogEntry, typestore
@@ -75,10 +78,35 @@ class FlightLog:
 
 def decode(topic: Topic[T], entry: LogEntry) -> T:
     """Deserialise a logged message into the value that its topic carries."""
+    return _deserialised(topic, entry.data)
+
+
+def _deserialised(topic: Topic[T], data: bytes) -> T:
     try:
-        return topic.codec.read(typestore().deserialize_cdr(entry.data, topic.codec.ros_type))
+        return topic.codec.read(typestore().deserialize_cdr(data, topic.codec.ros_type))
     except SerdeError as error:
         raise AtlasError(f"a logged message on {topic.name} is malformed: {error}") from None
+
+
+class StreamDecoder:
+    """Decodes like `decode`, but a fast stream's messages by the layout of the one before."""
+
+    def __init__(self) -> None:
+        self._packers = {
+            name: Packer(way) for name, topic in RECORDED.items() if (way := topic.codec.packing)
+        }
+
+    def __call__(self, topic: Topic[T], entry: LogEntry) -> T:
+        if (packer := self._packers.get(topic.name)) is None:
+            return decode(topic, entry)
+        return packer.unpack(entry.data, partial(_deserialised, topic))
+
+    def in_groups(
+        self, topic: Topic[T], entries: Sequence[LogEntry]
+    ) -> Iterator[tuple[Indices, T]]:
+        """Decode many messages of a fast stream at once, as `Packer.unpack_all` describes."""
+        messages = [entry.data for entry in entries]
+        return self._packers[topic.name].unpack_all(messages, partial(_deserialised, topic))
 
 
 def stamp_of(entry: LogEntry) -> int:

@@ -1,9 +1,9 @@
 """Streaming statistics, which take the same memory for an hour's log as for a minute's."""
 
-import math
 from collections import Counter
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from atlas_core.arrays import Floats
 
@@ -20,16 +20,19 @@ class BinnedSeries:
         self._sums: Floats = np.zeros((BINS, columns))
         self._peaks: Floats = np.full((BINS, columns), np.nan)
 
-    def add(self, time: float, values: Floats | float) -> None:
-        while time >= BINS * self._width:
+    def add(self, times: ArrayLike, values: ArrayLike) -> None:
+        """Take a row of values for each time. One that is not finite counts as not-a-number."""
+        times = np.atleast_1d(times)
+        values = finite(values).reshape(len(times), self._sums.shape[1])
+        while times.max(initial=0) >= BINS * self._width:
             self._width *= 2
             self._counts = _halved(self._counts, np.add, 0.0)
             self._sums = _halved(self._sums, np.add, 0.0)
             self._peaks = _halved(self._peaks, np.fmax, np.nan)
-        row = max(int(time / self._width), 0)
-        self._counts[row] += 1
-        self._sums[row] += values
-        self._peaks[row] = np.fmax(self._peaks[row], values)
+        rows = np.maximum(times / self._width, 0).astype(int)
+        np.add.at(self._counts, rows, 1)
+        np.add.at(self._sums, rows, values)
+        np.fmax.at(self._peaks, rows, values)
 
     def read(self) -> tuple[Floats, Floats, Floats]:
         """Times, means and peaks. A silence of over a second is a row of not-a-number."""
@@ -48,11 +51,11 @@ class DurationStats:
         self._buckets = Counter[int]()
         self._longest = 0.0
 
-    def add(self, time: float, nanoseconds: int) -> None:
-        value = max(nanoseconds / 1e6, 1e-3)  # two hosts' clocks can make it negative
-        self.series.add(time, value)
-        self._buckets[round(BUCKETS_PER_DECADE * math.log10(value))] += 1
-        self._longest = max(self._longest, value)
+    def add(self, times: Floats, nanoseconds: ArrayLike) -> None:
+        values = np.maximum(np.divide(nanoseconds, 1e6), 1e-3)  # two clocks can make it negative
+        self.series.add(times, values)
+        self._buckets.update(np.rint(BUCKETS_PER_DECADE * np.log10(values)).astype(int).tolist())
+        self._longest = max(self._longest, float(values.max()))
 
     def figures(self) -> dict[str, float]:
         buckets, counts = np.array(sorted(self._buckets.items())).T
@@ -64,6 +67,11 @@ class DurationStats:
             "p99_ms": round(float(high), 3),
             "max_ms": round(self._longest, 3),
         }
+
+
+def finite(values: ArrayLike) -> Floats:
+    """Return the values with not-a-number in place of each infinity."""
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _halved(bins: Floats, merge: np.ufunc, empty: float) -> Floats:

@@ -1,9 +1,11 @@
 """One pass over a log, which gathers the events and statistics that its report shows."""
 
 import math
-from collections import Counter, OrderedDict, defaultdict
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,71 +13,23 @@ import numpy as np
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
-from atlas_core.msgs.joint_order import arranged, arranged_state
+from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.topics import VELOCITY_TIMEOUT
-from atlas_core.msgs.types import KP, MODES, POSITION, JointState, Status
+from atlas_core.msgs.types import KP, MODES, POSITION
 from atlas_core.timing import Every
+from atlas_data.flight_log.events import EventList
 from atlas_data.flight_log.format import LogEntry
-from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
-from atlas_data.flight_log.series import BinnedSeries, DurationStats
+from atlas_data.flight_log.reader import FlightLog, StreamDecoder, decode, stamp_of
+from atlas_data.flight_log.series import BinnedSeries, DurationStats, finite
 
 ANSWERS = (topics.JOINT_COMMAND.name, *(topic.name for topic in topics.OFFERS.values()))
 ODOMETRIES = {topic.name: topic for topic in (topics.ODOMETRY, topics.TRUE_ODOMETRY)}
-COMMANDED = "commanded"
+FAST = {topics.JOINT_STATES.name, topics.IMU.name, *ANSWERS, *ODOMETRIES}
+BATCH = 4096  # messages
+COMMANDED, STILL = "commanded", np.zeros(3)
 TRACKING_PERIOD = 0.02  # s between the commands that are decoded
 REMEMBERED_STATES = 500  # for the answers to find
 LOAD_CELLS, LOAD_REACH = 60, 1.2  # a side of the torque-speed grid, and its share of the limits
-
-
-@dataclass(frozen=True)
-class Event:
-    """A change of mode, behavior or control, or a fault that was raised or cleared."""
-
-    time: float  # s since the log began
-    kind: str  # mode, control, behavior, fault or cleared
-    name: str
-    detail: str = ""
-
-
-class EventList:
-    """Extracts events from a log's messages, and lists each fault once until it is cleared."""
-
-    def __init__(self) -> None:
-        self.found: list[Event] = []
-        self._faults: set[str] = set()  # those already listed
-        self._latched: set[str] = set()  # in the controller's last diagnostics
-
-    def add(self, time: float, entry: LogEntry) -> None:
-        match entry.topic:
-            case topics.MODE.name:
-                self.found.append(Event(time, "mode", decode(topics.MODE, entry)))
-            case topics.IN_CONTROL.name:
-                owners = decode(topics.IN_CONTROL, entry)
-                self.found.append(Event(time, "control", owners or "no policy"))
-            case topics.BEHAVIOR_STATUS.name:
-                if (status := decode(topics.BEHAVIOR_STATUS, entry)).name:
-                    self.found.append(Event(time, "behavior", status.name, status.message))
-            case topics.FAULTS.name:
-                for name, cause in decode(topics.FAULTS, entry).values.items():
-                    self._raise(time, name, cause)
-            case topics.DIAGNOSTICS.name:
-                for status in decode(topics.DIAGNOSTICS, entry)[1]:
-                    if status.name == "controller":
-                        self._compare(time, status)
-
-    def _compare(self, time: float, controller: Status) -> None:
-        latched = controller.faults
-        for name, cause in latched.items():
-            self._raise(time, name, cause)
-        if cleared := sorted(self._latched - latched.keys()):
-            self.found += [Event(time, "cleared", name) for name in cleared]
-            self._faults = set(latched)
-        self._latched = set(latched)
-
-    def _raise(self, time: float, name: str, cause: str) -> None:
-        if name not in self._faults:
-            self._faults.add(name)
-            self.found.append(Event(time, "fault", name, cause))
 
 
 class LogSummary:
@@ -100,16 +54,14 @@ class LogSummary:
         self._peaks = np.full((2, count), np.nan)  # speed, torque
         self._joint_squares, self._joint_samples = np.zeros(count), np.zeros(count)
         self._velocity_squares, self._velocity_samples = np.zeros(3), 0
-        self._velocity: Floats = np.zeros(3)
+        self._velocity: Floats = STILL
         self._commanded_at, self._in_behavior = -math.inf, False
-        self._last_sent: dict[str, int] = {}
-        self._states = OrderedDict[int, tuple[int, JointState]]()  # by stamp, with its sending
-        self._tracking_due = Every(TRACKING_PERIOD)
-        for entry in log.entries():
-            self.start = self.start or entry.received
-            time = (entry.received - self.start) / 1e9
-            self.duration = max(self.duration, time)
-            self._add(time, entry)
+        self._last: dict[str, list[LogEntry]] = {}  # of each topic, in the batches before
+        self._states: dict[int, tuple[int, Floats]] = {}  # by stamp: when sent, and the positions
+        self._tracking_due, self._decode = Every(TRACKING_PERIOD), StreamDecoder()
+        entries = log.entries()
+        while batch := list(islice(entries, BATCH)):
+            self._add(batch)
         if not self.messages:
             raise AtlasError(f"{log.path}: none of its messages can be read")
 
@@ -139,79 +91,108 @@ class LogSummary:
             "events": [asdict(event) for event in self.events.found],
         }
 
-    def _add(self, time: float, entry: LogEntry) -> None:
-        name = entry.topic
-        self.messages[name] += 1
-        if name == topics.JOINT_STATES.name:
-            self._tick(time, entry)
-            self._add_state(time, entry)
-        elif name in ANSWERS:
-            self._tick(time, entry)
-            self._add_answer(time, entry)
-        elif name in ODOMETRIES:
-            self._add_odometry(time, entry)
-        elif name in topics.VELOCITY_COMMANDS:
+    def _times(self, entries: Sequence[LogEntry]) -> Floats:
+        return np.array([entry.received - self.start for entry in entries]) / 1e9
+
+    def _add(self, batch: list[LogEntry]) -> None:
+        """Take the fast streams a topic at a time, since numpy is slow on single messages."""
+        self.start = self.start or batch[0].received
+        self.duration = max(self.duration, (max(batch).received - self.start) / 1e9)
+        self.messages.update(entry.topic for entry in batch)
+        streams = defaultdict[str, list[LogEntry]](list)
+        commanded: list[Floats | None] = []  # at each estimate; None outside a behavior
+        for entry in batch:
+            if entry.topic not in FAST:
+                self._add_slow((entry.received - self.start) / 1e9, entry)
+                continue
+            streams[entry.topic].append(entry)
+            if entry.topic == topics.ODOMETRY.name:
+                commanded.append(self._commanded((entry.received - self.start) / 1e9))
+        if states := streams.get(topics.JOINT_STATES.name):
+            self._add_intervals(states)
+            self._add_states(states)
+        for name, entries in streams.items():
+            if name in ANSWERS:
+                self._add_intervals(entries)
+                self._add_answers(entries)
+            elif name in ODOMETRIES:
+                self._add_odometry(entries, commanded)
+        self._states = dict(list(self._states.items())[-REMEMBERED_STATES:])
+
+    def _add_slow(self, time: float, entry: LogEntry) -> None:
+        if (name := entry.topic) in topics.VELOCITY_COMMANDS:
             if np.isfinite(velocity := decode(topics.VELOCITY_COMMANDS[name], entry)).all():
                 self._velocity, self._commanded_at = velocity, time
         elif name == topics.TEMPERATURES.name:
             reading = decode(topics.TEMPERATURES, entry)
-            values = arranged(reading.values, reading.names, self.joints)
-            self.temperatures.add(time, _finite(values))
+            self.temperatures.add(time, arranged(reading.values, reading.names, self.joints))
         else:
             self.events.add(time, entry)
             if name == topics.MODE.name:
                 self._in_behavior = decode(topics.MODE, entry) not in MODES
 
-    def _tick(self, time: float, entry: LogEntry) -> None:
-        if entry.topic in self._last_sent:
-            self.intervals[entry.topic].add(time, entry.sent - self._last_sent[entry.topic])
-        self._last_sent[entry.topic] = entry.sent
+    def _commanded(self, time: float) -> Floats | None:
+        if not self._in_behavior:
+            return None
+        return self._velocity if time - self._commanded_at < VELOCITY_TIMEOUT else STILL
 
-    def _add_state(self, time: float, entry: LogEntry) -> None:
-        state = arranged_state(decode(topics.JOINT_STATES, entry), self.joints)
-        self._states[stamp_of(entry)] = entry.sent, state
-        if len(self._states) > REMEMBERED_STATES:
-            self._states.popitem(last=False)
-        effort = np.abs([state.velocity, state.torque])
-        finite = np.flatnonzero(np.isfinite(effort).all(axis=0))
-        self._peaks = np.fmax(self._peaks, _finite(effort))
+    def _add_intervals(self, entries: list[LogEntry]) -> None:
+        name = entries[0].topic
+        entries, self._last[name] = self._last.get(name, []) + entries, entries[-1:]
+        if intervals := [later.sent - earlier.sent for earlier, later in pairwise(entries)]:
+            self.intervals[name].add(self._times(entries[1:]), intervals)
+
+    def _add_states(self, entries: list[LogEntry]) -> None:
+        readings = np.empty((len(entries), 3, len(self.joints)))  # position, speed and torque
+        for group, state in self._decode.in_groups(topics.JOINT_STATES, entries):
+            rows = np.array([state.position, state.velocity, state.torque]).transpose(2, 0, 1)
+            readings[group] = arranged(rows, state.names, self.joints)
+        for entry, position in zip(entries, readings[:, 0], strict=True):
+            self._states[stamp_of(entry)] = entry.sent, position
+        efforts = finite(np.abs(readings[:, 1:]))
+        self._peaks = np.fmax(self._peaks, np.fmax.reduce(efforts))
         if not self.log.run.drives:  # a plain bag, which has no limits to hold the loads against
-            self.positions.add(time, _finite(state.position))
-            self.torques.add(time, _finite(state.torque))
+            self.positions.add(times := self._times(entries), readings[:, 0])
+            self.torques.add(times, readings[:, 2])
             return
-        cells = np.minimum(effort / self._limits * (LOAD_CELLS / LOAD_REACH), LOAD_CELLS - 1)
-        self.load[finite, *cells[:, finite].astype(int)] += 1
+        cells = np.minimum(efforts / self._limits * (LOAD_CELLS / LOAD_REACH), LOAD_CELLS - 1)
+        states, joints = np.isfinite(cells).all(axis=1).nonzero()
+        np.add.at(self.load, (joints, *cells[states, :, joints].astype(int).T), 1)
 
-    def _add_answer(self, time: float, entry: LogEntry) -> None:
-        if (answered := self._states.get(stamp_of(entry))) is None:
-            return
-        sent, state = answered
-        self.latencies[entry.topic].add(time, entry.sent - sent)
-        if entry.topic == topics.JOINT_COMMAND.name and self._tracking_due(state.stamp):
-            command = decode(topics.JOINT_COMMAND, entry)
+    def _add_answers(self, entries: list[LogEntry]) -> None:
+        name = entries[0].topic
+        answers = [(each, stamp) for each in entries if (stamp := stamp_of(each)) in self._states]
+        if answers:
+            delays = [entry.sent - self._states[stamp][0] for entry, stamp in answers]
+            self.latencies[name].add(self._times([entry for entry, _ in answers]), delays)
+        if name == topics.JOINT_COMMAND.name:
+            self._add_commands([each for each, stamp in answers if self._tracking_due(stamp / 1e9)])
+
+    def _add_commands(self, entries: list[LogEntry]) -> None:
+        targets, gains, positions = np.empty((3, len(entries), len(self.joints)))
+        for row, entry in enumerate(entries):
+            command = self._decode(topics.JOINT_COMMAND, entry)
             setpoint = arranged(command.setpoint, command.names, self.joints)
-            error = np.abs(setpoint[POSITION] - state.position)
-            stiff = (setpoint[KP] > 0) & np.isfinite(error)  # a damped joint has no target
-            self.joint_errors.add(time, np.where(stiff, error, np.nan))
-            self._joint_squares[stiff] += error[stiff] ** 2
-            self._joint_samples += stiff
+            targets[row], gains[row] = setpoint[POSITION], setpoint[KP]
+            positions[row] = self._states[stamp_of(entry)][1]
+        # A damped joint has no target.
+        errors = np.where(gains > 0, np.abs(finite(targets) - finite(positions)), np.nan)
+        self.joint_errors.add(self._times(entries), errors)
+        self._joint_squares += np.nansum(errors**2, axis=0)
+        self._joint_samples += np.isfinite(errors).sum(axis=0)
 
-    def _add_odometry(self, time: float, entry: LogEntry) -> None:
-        odometry = decode(ODOMETRIES[entry.topic], entry)
-        velocity = _finite(np.array([*odometry.linear_velocity[:2], odometry.angular_velocity[2]]))
-        self.velocities[entry.topic].add(time, velocity)
-        if entry.topic == topics.ODOMETRY.name:
-            commanded = self._velocity * (
-                self._in_behavior and time - self._commanded_at < VELOCITY_TIMEOUT
-            )
-            self.velocities[COMMANDED].add(time, commanded)
-            if self._in_behavior and np.isfinite(velocity).all():
-                self._velocity_squares += (velocity - commanded) ** 2
-                self._velocity_samples += 1
-
-
-def _finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, np.nan)
+    def _add_odometry(self, entries: list[LogEntry], commanded: list[Floats | None]) -> None:
+        name, times = entries[0].topic, self._times(entries)
+        velocities = np.empty((len(entries), 3))
+        for group, base in self._decode.in_groups(ODOMETRIES[name], entries):
+            velocities[group] = np.array([*base.linear_velocity[:2], base.angular_velocity[2]]).T
+        self.velocities[name].add(times, velocities)
+        if name == topics.ODOMETRY.name:
+            commands = np.array([STILL if each is None else each for each in commanded])
+            self.velocities[COMMANDED].add(times, commands)
+            counted = np.isfinite(velocities).all(axis=1) & [each is not None for each in commanded]
+            self._velocity_squares += ((velocities - commands)[counted] ** 2).sum(axis=0)
+            self._velocity_samples += int(counted.sum())
 
 
 def _plain(names: tuple[str, ...], values: Floats) -> dict[str, float | None]:

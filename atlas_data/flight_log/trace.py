@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ import numpy as np
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
-from atlas_core.msgs.cdr import Packer
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.msgs.plant_port import WATCHDOG
 from atlas_core.msgs.types import SETPOINT_ROWS, TORQUE, ImuSample, JointState
 from atlas_core.robot import GRAVITY, Robot
 from atlas_core.robot.imu import Mount
-from atlas_data.flight_log.format import RECORDED, LogEntry
-from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
+from atlas_data.flight_log.format import RECORDED
+from atlas_data.flight_log.reader import FlightLog, StreamDecoder, stamp_of
 from atlas_data.flight_log.rosbag import RosBag
 
 MAX_TICKS = 200_000  # about 1.5 GB while it reads 45 joints
@@ -116,8 +114,7 @@ def _read(
 ) -> tuple[dict[str, list[float]], dict[str, list[Floats]], float]:
     stamps, rows = defaultdict[str, list[float]](list), defaultdict[str, list[Floats]](list)
     names = STATES, COMMANDS, IMU, HEAT, ODOMETRY
-    packers = {name: Packer(way) for name in names if (way := RECORDED[name].codec.packing)}
-    first = None
+    decode, first = StreamDecoder(), None
     for entry in log.entries(names):
         name, stamp = entry.topic, stamp_of(entry) / 1e9
         if first is None and name == STATES:
@@ -130,18 +127,13 @@ def _read(
             break
         if stamp <= last:
             continue
-        slowly = partial(_decoded, entry)
-        message = packers[name].unpack(entry.data, slowly) if name in packers else slowly(b"")
+        message = decode(RECORDED[name], entry)
         if name == STATES and not stamps[name] and set(robot.joints) - set(message.names):
             lacking = next(joint for joint in robot.joints if joint not in message.names)
             raise AtlasError(f"{log.path}: has no joint '{lacking}', so it is not of {robot.path}")
         stamps[name].append(stamp)
         rows[name].append(_row(name, message, robot.joints))
     return stamps, rows, first or 0.0
-
-
-def _decoded(entry: LogEntry, _: bytes) -> Any:
-    return decode(RECORDED[entry.topic], entry)
 
 
 def _row(topic: str, message: Any, joints: tuple[str, ...]) -> Floats:

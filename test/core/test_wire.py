@@ -73,6 +73,21 @@ def test_a_message_that_does_not_fit_the_layout_is_read_the_usual_way():
     assert np.isnan(packer.unpack(serialize_message(message), read_slowly).velocity).all()
 
 
+def test_a_batch_is_unpacked_whatever_the_layouts_within_it():
+    def read_slowly(data):
+        return codecs.JOINT_STATE.read(deserialize_message(data, type(messages[0])))
+
+    state = JointState(STAMP, NAMES, *ROWS[:3])
+    states = [state, replace(state, names=NAMES[::-1]), JointState(STAMP, NAMES, *-ROWS[:3])]
+    states.append(JointState(STAMP, NAMES[:1], *ROWS[:3, :1]))
+    messages, found = [written(codecs.JOINT_STATE, each) for each in states], {}
+    packer = Packer(codecs.JOINT_STATE.packing)
+    for indices, group in packer.unpack_all([*map(packer.pack, states)], read_slowly):
+        for index, torque in zip(indices, group.torque.T, strict=True):
+            found[index] = group.names, torque.tolist()
+    assert found == {i: (each.names, each.torque.tolist()) for i, each in enumerate(states)}
+
+
 def test_stock_tools_find_figures_in_the_documented_fields():
     assert written(codecs.IMU, ImuSample(0.0, "", WXYZ, XYZ, XYZ)).orientation.w == 0.1
     target, gains = written(codecs.COMMAND, JointCommand(0.0, NAMES, ROWS, "")).points
