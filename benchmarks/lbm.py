@@ -23,7 +23,6 @@ from atlas_stack.options import Options
 
 GAP = 1.5 / topics.FRAME_RATE  # s of plant time between two targets
 CHUNK_LIMIT = 33.0  # ms on an H100
-STATES, ACTIONS, TEXT = 47, 48, 384  # features, as for both embodiments
 
 
 def prompts() -> None:
@@ -84,32 +83,18 @@ def largest() -> None:
 
     from atlas_learn.lbm.export import TOLERANCE, Sampler, example_inputs, export
     from atlas_learn.lbm.muon import MuonWithAdamW
-    from atlas_learn.lbm.network import LbmNetwork
+    from atlas_learn.lbm.random_model import random_model
     from atlas_learn.lbm.sizes import SIZES
-    from atlas_policy.lbm.contract import HORIZON, LbmContract
     from atlas_policy.lbm.model import LbmGraph
 
     providers, size = onnxruntime.get_available_providers(), SIZES["450m"]
     on_gpu = torch.cuda.is_available() and "CUDAExecutionProvider" in providers
     device, precision = ("cuda", torch.float16) if on_gpu else ("cpu", torch.float32)
-    torch.manual_seed(0)
-    shapes = {"state": (STATES,), "action": (HORIZON, ACTIONS)}
-    statistics = {f"{name}_mean": torch.zeros(shape) for name, shape in shapes.items()}
-    statistics |= {f"{name}_scale": torch.ones(shape) for name, shape in shapes.items()}
-    network = LbmNetwork(size, 2, TEXT, statistics | {"emphasis": torch.ones(ACTIONS)}).to(device)
+    network, contract, batch = random_model(size)
+    network.to(device)
     print(
         f"450m, with {sum(map(torch.numel, network.parameters())) / 1e6:.0f} M weights, on {device}"
     )
-    batch = {
-        "images": torch.randint(256, (1, 2, size.pixels, size.pixels, 3), dtype=torch.uint8),
-        "state": torch.randn(1, STATES),
-        "text": torch.randn(1, TEXT) / TEXT**0.5,
-        "actions": torch.randn(1, 1, ACTIONS).repeat(1, HORIZON, 1),
-        "goal": torch.randn(1, ACTIONS),
-        "state_mask": torch.ones(1, STATES),
-        "action_mask": torch.ones(1, ACTIONS),
-        "shift": torch.zeros(2),
-    }
     optimiser, losses = MuonWithAdamW(network), []
     for step in range(3):
         torch.manual_seed(0)  # the same noise, so that the losses compare
@@ -123,10 +108,6 @@ def largest() -> None:
     show("loss after two steps", losses[-1], "", losses[0])
 
     inputs = example_inputs({name: rows.numpy() for name, rows in batch.items()})
-    pixels = size.pixels, size.pixels
-    contract = LbmContract(
-        version=1, embodiments=(), image_size=pixels, text_encoder="", prompts={}
-    )
     with tempfile.TemporaryDirectory() as folder:
         difference = export(network, contract, inputs, path := Path(folder, "lbm.onnx"), precision)
         show("difference from torch", difference, "", TOLERANCE[precision])
