@@ -7,8 +7,6 @@ import signal
 import time
 from pathlib import Path
 
-from atlas_core.timing import Every
-
 MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
 PR_SET_PDEATHSIG = 1
 IDLE_PERIOD = 0.25  # s over which idle time is measured; Linux counts it in hundredths
@@ -54,14 +52,14 @@ class PriorityBackoff:
 
     def __init__(self) -> None:
         self._granted = os.sched_getscheduler(0), os.sched_getparam(0)
-        self._due = Every(IDLE_PERIOD)
         self._last = time.monotonic(), idle_seconds()
 
     def step(self, now: float) -> None:
         """`now` is monotonic."""
-        if self._granted[0] != os.SCHED_FIFO or not self._due(now):
+        then, before = self._last
+        if self._granted[0] != os.SCHED_FIFO or now - then < IDLE_PERIOD:
             return
-        (then, before), idle = self._last, idle_seconds()
+        idle = idle_seconds()
         self._last = now, idle
         is_spare = idle - before > SPARE_CORES * (now - then)
         os.sched_setscheduler(

@@ -36,6 +36,8 @@ def check_training(device: str, simulations: int = GPU_SIMULATIONS) -> Diagnosis
     """Steps robots on terrain with both back ends from one state, and times PPO on Warp."""
     if device == "cuda" and not torch.cuda.is_available():
         raise AtlasError("torch sees no GPU; check the driver with `nvidia-smi`")
+    torch.manual_seed(0)  # or the verdict would depend on where the robots happen to start
+    torch.backends.cuda.matmul.allow_tf32 = device == "cuda"  # as in training
     walk, warp = find_task("walk"), Backend.choose("warp", 1)
     task = walk.task(COMPARED, Backend.choose("cpu", 1), 0)
     task.level = 1.0
@@ -65,7 +67,7 @@ def check_policy(device: str) -> Diagnosis:
     assert isinstance(ours.input_width, int)
     rows = np.random.default_rng(0).normal(0, 0.3, (20, ours.input_width)).astype(np.float32)
     ours.warm_up(ours.input_width)
-    difference = max(np.abs(ours.act(row) - reference.act(row)).max() for row in rows)
+    difference = np.abs([ours.act(row) - reference.act(row) for row in rows]).max()
     speed = f"{1e3 * _best_time(lambda: ours.act(rows[0])):.2f} ms for a step of `walk`"
     return _compared("policy", speed, difference, ACTION_TOLERANCE)
 
@@ -100,7 +102,7 @@ def diagnose(name: str) -> Diagnosis:
     try:
         return CHECKS[name]("cuda")
     except Exception as error:  # the errors of torch, Warp and onnxruntime share no base class
-        return Diagnosis(name, "failed", error_cause(error))
+        return Diagnosis(name, "failed", error_cause(error) or type(error).__name__)
 
 
 def _best_time(work: Callable[[], object]) -> float:

@@ -128,15 +128,13 @@ class Packer(Generic[T]):
 
     def pack(self, message: T) -> bytes:
         stamp, labels, numbers = self._packing.split(message)
-        if self._layout is None or labels != self._labels:
-            self._labels, self._layout = labels, self._packing.layout(*labels).finish()
-        return self._layout.pack(stamp, numbers)
+        return self._layout_for(labels).pack(stamp, numbers)
 
     def unpack(self, data: bytes, read_slowly: Callable[[bytes], T]) -> T:
         if self._layout and (found := self._layout.unpack(data)):
             return self._packing.join(found[0], self._labels, found[1])
         message = read_slowly(data)
-        self.pack(message)  # the next one is probably like it
+        self._layout_for(self._packing.split(message)[1])  # the next one is probably like it
         return message
 
     def unpack_all(
@@ -153,3 +151,8 @@ class Packer(Generic[T]):
         for index in np.setdiff1d(range(len(messages)), fitting):
             _, labels, numbers = self._packing.split(self.unpack(messages[index], read_slowly))
             yield np.array([index]), self._packing.join(math.nan, labels, numbers[:, None])
+
+    def _layout_for(self, labels: tuple[Any, ...]) -> Layout:
+        if self._layout is None or labels != self._labels:
+            self._labels, self._layout = labels, self._packing.layout(*labels).finish()
+        return self._layout

@@ -73,6 +73,13 @@ def test_a_message_that_does_not_fit_the_layout_is_read_the_usual_way():
     assert np.isnan(packer.unpack(serialize_message(message), read_slowly).velocity).all()
 
 
+def test_a_stamp_that_could_not_be_sent_again_is_still_read():
+    message = written(codecs.OFFER, Offer(STAMP, NAMES, ROWS, "walk", 20, 0.06))
+    message.header.stamp.sec, message.header.stamp.nanosec = 2**31 - 1, 2 * 10**9
+    packer, data = Packer(codecs.OFFER.packing), serialize_message(message)
+    assert packer.unpack(data, lambda _: codecs.OFFER.read(message)).stamp == 2**31 + 1
+
+
 def test_a_batch_is_unpacked_whatever_the_layouts_within_it():
     def read_slowly(data):
         return codecs.JOINT_STATE.read(deserialize_message(data, type(messages[0])))

@@ -20,7 +20,9 @@ from atlas_core.msgs.types import (
     Odometry,
     Status,
 )
+from atlas_data.flight_log.reader import FlightLog
 from atlas_data.flight_log.series import BINS, BinnedSeries
+from atlas_data.flight_log.summary import LogSummary
 
 MARKUP = r"<script>alert(1)</script> $\broken{$"
 
@@ -97,6 +99,21 @@ def test_a_run_whose_plant_never_came_up_has_a_report(biped_stack, tmp_path):
     folder = write_log(tmp_path, [entry(topics.MODE, "passive", 0)], described(biped_stack))
     assert main(["log", "report", str(folder), "--output", str(tmp_path / "r.html")]) == 0
     assert "passive" in Page(tmp_path / "r.html").text
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("joints", [0, 1, 45])
+def test_a_few_states_without_torques_are_summarised(count, joints, biped_stack, tmp_path):
+    names, level = biped_stack.robot.joints[:joints], np.array([1.0, 0, 0, 0])
+    messages = {
+        topics.JOINT_STATES: JointState(0.0, names, *np.full((2, joints), 3.0), np.empty(0)),
+        topics.JOINT_COMMAND: JointCommand(0.0, names, np.ones((5, joints)), "controller"),
+        topics.ODOMETRY: Odometry(0.0, "pelvis", np.zeros(3), level, np.ones(3), np.ones(3)),
+    }
+    entries = [entry(*each, tick / 500) for tick in range(count) for each in messages.items()]
+    summary = LogSummary(FlightLog(write_log(tmp_path, entries, described(biped_stack))))
+    first = list(summary.figures()["joints"][biped_stack.robot.joints[0]].values())
+    assert first == ([2, 3, None, None] if joints else [None] * 4)
 
 
 def test_a_report_never_takes_the_place_of_a_log(tmp_path, capsys):

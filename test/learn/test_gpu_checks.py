@@ -25,9 +25,10 @@ def test_an_lbm_in_float16_differs_a_little_from_float32():
     assert (finding.verdict, "by 0," in finding.found) == ("ok", False), finding
 
 
-def test_a_policy_that_computes_otherwise_fails(monkeypatch):
+@pytest.mark.parametrize("error", [0.1, float("nan")])
+def test_a_policy_that_computes_otherwise_fails(error, monkeypatch):
     assert gpu_checks.check_policy("cpu").verdict == "ok"
-    act, errors = Graph.act, iter([0.1, *[0.0] * 100])
+    act, errors = Graph.act, iter([0.0, 0.0, error, *[0.0] * 100])
     monkeypatch.setattr(Graph, "act", lambda *given: act(*given) + next(errors))
     assert gpu_checks.check_policy("cpu").verdict == "failed"
 
