@@ -50,7 +50,7 @@ def _source_faults(source: str) -> dict[str, Fault]:
 FAULTS: dict[str, Fault] = {
     **_source_faults(POLICY),
     **_source_faults(STANDBY),
-    "no_balance": Fault(Reaction.SETTLE, 0.07, "No policy is left to balance the robot", BLIND),
+    "no_balance": Fault(Reaction.SETTLE, 0.19, "No policy is left to balance the robot", BLIND),
     "qp_unsolvable": Fault(
         Reaction.BALANCE, 0.006, "Whole-body control has no solution", (WHOLE_BODY,)
     ),

@@ -14,6 +14,7 @@ from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats, Indices, any_of
 from atlas_core.behavior import Behavior, Envelope
 from atlas_core.errors import AtlasError
+from atlas_core.msgs.plant_port import MAX_GAP
 from atlas_core.msgs.topics import POLICY, STANDBY
 from atlas_core.msgs.types import MODES, POSITION, VELOCITY, JointState, Mode, Offer
 from atlas_core.robot import Robot
@@ -41,14 +42,18 @@ class SourceMonitor:
         """No joint states came in this time. An offer that stood then lives anew from its end."""
         self._gap = start, end
 
-    def offer(self, time: float) -> Offer | None:
-        """The source's standing offer, if it has not expired."""
+    def offer(self, time: float, grace: float = 0.0) -> Offer | None:
+        """The source's standing offer, unless it expired more than `grace` seconds ago."""
         if (offer := self._offer) is None:
             return None
         lifetime = min(offer.lifetime, MAX_LIFETIME) - ROUNDING
         start, end = self._gap
         born = end if start - lifetime < offer.stamp < end else offer.stamp
-        return offer if -MAX_LIFETIME < time - born < lifetime else None
+        return offer if -MAX_LIFETIME < time - born < lifetime + grace else None
+
+    def is_punctual(self, time: float) -> bool:
+        offer = self.offer(time)
+        return offer is not None and time - offer.stamp <= offer.lifetime / 2
 
     def take(
         self, offer: Offer, state: JointState, envelope: Envelope, *, needed: bool, in_control: bool
@@ -186,7 +191,8 @@ class Sources:
         for name, source in self._monitors.items():
             if name in supervisor.distrusted or supervisor.mode in WITHOUT_POLICY:
                 continue
-            offer, awaited = source.offer(time), name == POLICY and supervisor.mode not in MODES
+            offer = source.offer(time) or source.offer(time, self._grace(time))
+            awaited = name == POLICY and supervisor.mode not in MODES
             if offer is None:
                 supervisor.fault(f"{name}_lost", f"the {name} node's last offer has expired")
             elif awaited and self._overdue() and offer.behavior != supervisor.mode:
@@ -195,10 +201,31 @@ class Sources:
                 offers[name] = offer
         own, shadow = offers.get(POLICY), offers.get(STANDBY)
         if own and shadow and own.behavior == shadow.behavior and own.behavior in self._shadowed:
-            is_overdue = time - own.stamp > own.lifetime / 2  # a flip cannot wait for it to expire
+            is_overdue = not self._monitors[POLICY].is_punctual(time)  # a flip cannot await expiry
             if is_overdue and shadow.stamp > own.stamp:
                 del offers[POLICY]
-        return offers
+        return offers or self._last_resort(time)
+
+    def _grace(self, time: float) -> float:
+        """How long (s) an expired offer is kept. A busy computer holds up all nodes at once."""
+        supervisor = self._supervisor
+        trusted = (it for name, it in self._monitors.items() if name not in supervisor.distrusted)
+        is_needed = supervisor.balancing and not any(it.is_punctual(time) for it in trusted)
+        return MAX_GAP if is_needed else 0.0
+
+    def _last_resort(self, time: float) -> dict[str, Offer]:
+        """Trust a node that was lost and is back, if the robot would otherwise go down."""
+        supervisor, nodes = self._supervisor, self._monitors
+        is_carried = self._task_space.has_legs or not supervisor.distrusted.issuperset(nodes)
+        if is_carried or not supervisor.balancing:
+            return {}
+        for name, source in nodes.items():
+            faults = [fault for fault in supervisor.faults if fault.startswith(f"{name}_")]
+            offer = source.offer(time)
+            if faults == [f"{name}_lost"] and offer and offer.behavior == Mode.BALANCE:
+                supervisor.distrusted.discard(name)
+                return {name: offer}
+        return {}
 
     def _assign_task_space(self, state: JointState, last: Floats | None, *, relieved: bool) -> None:
         """Start or end whole-body control. It keeps the legs until a policy can take them."""

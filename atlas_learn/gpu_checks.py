@@ -79,7 +79,7 @@ def check_lbm(device: str, size: str = "450m") -> Diagnosis:
     inputs = example_inputs({name: rows.numpy() for name, rows in batch.items()})
     with torch.no_grad():
         for weights in network.parameters():  # the output layers start at zero, and hide the rest
-            weights += 0.1 * torch.randn_like(weights) / math.sqrt(weights[0].numel())
+            weights.add_(0.1 * torch.randn_like(weights) / math.sqrt(weights[0].numel()))
         tensors = (torch.from_numpy(values)[None] for values in inputs.values())
         expected = Sampler(network, torch.float32)(*tensors)[0].numpy()
     with tempfile.TemporaryDirectory() as folder:

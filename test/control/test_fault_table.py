@@ -248,10 +248,24 @@ def test_the_standby_catches_the_robot_at_any_point_of_a_stride(seed, biped_stac
     assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", "standby")
 
 
+@pytest.mark.parametrize(("first", "second"), [("policy", "standby"), ("standby", "policy")])
+def test_a_node_that_is_back_balances_when_the_other_is_lost_too(first, second, biped_stack):
+    run = walking(biped_stack, 0.1)
+    run.frozen.add(first)
+    run.run(0.1)
+    run.restart(first)
+    run.run(0.1)
+    assert run.bus.latest[topics.IN_CONTROL.name] == second
+    run.frozen.add(second)
+    run.run(0.8)
+    assert (run.mode, run.bus.latest[topics.IN_CONTROL.name]) == ("balance", first)
+    assert (list(run.faults), run.truth.tilt < 0.2) == ([f"{first}_lost", f"{second}_lost"], True)
+
+
 def test_without_a_standby_the_robot_settles_and_then_damps():
     run = walking(Stack(Options(standby="none")))
     run.frozen.add("policy")
-    run.run(0.1)
+    run.run(FAULTS["no_balance"].deadline)
     assert run.mode == "settle"
     assert run.plant.applied[KP].all()
     run.run(4.1)

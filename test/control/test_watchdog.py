@@ -126,6 +126,7 @@ def test_the_robot_comes_to_rest_and_only_reset_resumes(options, behavior, is_ki
         ["imu"],
         ["joint_command"],
         ["controller"],
+        ["policy", "standby"],
         ["controller", "policy", "standby"],
     ],
     ids="+".join,
