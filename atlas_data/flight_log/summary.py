@@ -190,7 +190,8 @@ class LogSummary:
         if name == topics.ODOMETRY.name:
             commands = np.array([STILL if each is None else each for each in commanded])
             self.velocities[COMMANDED].add(times, commands)
-            counted = np.isfinite(velocities).all(axis=1) & [each is not None for each in commanded]
+            in_behavior = np.array([each is not None for each in commanded])
+            counted = np.isfinite(velocities).all(axis=1) & in_behavior
             self._velocity_squares += ((velocities - commands)[counted] ** 2).sum(axis=0)
             self._velocity_samples += int(counted.sum())
 
