@@ -16,8 +16,22 @@ HEIGHT_SPEED = 0.4  # m/s at which a new height is approached
 # Derating alone would let a crouch collapse. So a hot robot also rises, and slows down.
 EASING_FROM, EASED_AT = 18.0, 6.0  # K below a winding's limit
 EASED_SPEED = 0.4  # of the commanded velocity
+# Of a policy's top speed: from the first to the second, its command falls to zero. A steeper fall
+# would make the speed oscillate.
+GOVERNED_FROM, GOVERNED_TO = 0.9, 1.5
 
 logger = logging.getLogger(__name__)
+
+
+def governed(command: Floats, speed: float, ranges: Commands) -> Floats:
+    """Lower the command of a robot on wheels that rolls at nearly its top `speed` (m/s), or more.
+
+    To brake, the wheels must first outrun the body. So one that is let run too fast cannot stop.
+    """
+    top = max(map(abs, ranges.forward))
+    if not abs(speed) > GOVERNED_FROM * top > 0:
+        return command
+    return command * max(GOVERNED_TO - abs(speed) / top, 0.0) / (GOVERNED_TO - GOVERNED_FROM)
 
 
 class CommandInput:

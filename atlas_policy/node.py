@@ -25,7 +25,7 @@ from atlas_core.timing import Every
 from atlas_perception.ground import HeightMap, HeightMapReader
 from atlas_perception.obstacles import MapReader
 from atlas_perception.speed_limit import SpeedLimit
-from atlas_policy.commands import CommandInput
+from atlas_policy.commands import CommandInput, governed
 from atlas_policy.library import LoadedBehavior
 from atlas_policy.stream import StreamInput
 
@@ -185,7 +185,7 @@ class PolicyNode:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
         has_map = self._map.newest() is not None
         ground = ground if policy.sees else None
-        if self._needs_estimate or has_map:
+        if self._needs_estimate or has_map or policy.rolls:
             self._read_estimate()
         performs = self._source == topics.POLICY or loaded.behavior.is_shadowed
         is_asked = self._clock.behavior == loaded.behavior.name
@@ -196,6 +196,8 @@ class PolicyNode:
         obeys = commanded or (tracks_command and is_asked)
         obeys &= not loaded.behavior.way_out or phase[1] == 0  # only at the end of its motion
         velocity = self._commands.velocity(self.time, ranges) if obeys else np.zeros(3)
+        if policy.rolls and self._estimate:
+            velocity = governed(velocity, self._estimate.linear_velocity[0], ranges)
         if has_map and self._estimate:
             max_step = policy.contract.scan.max_step if ground else None
             velocity = self._speed_limit.limited(

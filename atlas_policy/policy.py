@@ -57,6 +57,7 @@ class Policy:
         self._setpoint[KD] = [joint.kd for joint in contract.joints]
         self._setpoint[:, robot.passive[self._columns]] = 0  # such an output moves nothing
         self._wheels = np.flatnonzero([joint.target == "velocity" for joint in contract.joints])
+        self.rolls = bool(self._wheels.size)
         self.blend = self.stream = None
         if reference := self._sensing.reference:
             self.stream = reference.stream

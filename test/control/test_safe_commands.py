@@ -108,6 +108,13 @@ def test_a_hot_arm_comes_down_whatever_its_target(biped_stack):
     assert "left_shoulder_roll is too hot" in run.controller.status().values["joint_targets"]
 
 
+def test_a_robot_on_wheels_does_not_run_away_with_its_weight_off_centre():
+    arms = "0 joints left_elbow right_elbow 2.5 2.5"
+    text = f"0 start drive; {arms}; 1 velocity 2.55 0 1.8 5; 4.5 end"
+    run = play(OperatedRun(Stack(Options("wheeled"))), text)
+    assert 2.2 < run.truth.base_velocity[0] < 2.6
+
+
 def test_parking_brakes_first_and_tips_forward_even_after_a_nudge():
     run = OperatedRun(Stack(Options("wheeled")))
     run.start("drive")
