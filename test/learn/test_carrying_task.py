@@ -18,8 +18,10 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.distributed import process_group
 from atlas_learn.rl.export import load_weights, onnx_weights
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.rl.train import RlRun, train
+from atlas_learn.tasks.carrying.contract import carrying_contract
 from atlas_learn.tasks.carrying.recipe import CARRYING_RECIPES
-from atlas_learn.tasks.carrying.retries import INTERVAL, Retries
+from atlas_learn.tasks.carrying.restart_buffer import INTERVAL, RestartBuffer
 from atlas_learn.tasks.registry import find_task
 from atlas_policy.graph import Graph
 from atlas_policy.library import SHIPPED, load_behavior
@@ -80,6 +82,27 @@ def test_the_keyframes_lift_a_box_untrained_and_closing_on_nothing_turns_back():
     assert (task.plant.qpos[:3, -5] > 1.15).sum() >= 2
 
 
+def test_it_walks_on_without_a_load_but_turns_back_from_one_that_it_gave_up():
+    task, network, features = started("shoulder_carry", count=2)
+    task.commands.frame = torch.full((2,), task.commands.top)
+    task.commands.direction = torch.tensor([0, 0])
+    task.grasp.missing, task.grasp.declined = torch.tensor([[True, False], [True, True]])
+    task.act(network(features))
+    assert task.commands.direction.tolist() == [0, -1]
+
+
+def test_another_robot_has_its_walkers_gains_and_needs_its_weights(tmp_path):
+    joints = {"*_knee": {"actuator": "large", "kp": 50, "kd": 1}}
+    write_yaml(
+        robot := tmp_path / "soft.yaml", {"extends": "biped", "name": "soft", "joints": joints}
+    )
+    spec = find_task(str(brief_recipe(tmp_path, {})), str(robot))
+    [lift] = spec.task.args
+    assert all(joint in carrying_contract(lift).joints for joint in lift.gait.contract.joints)
+    with pytest.raises(AtlasError, match="run `atlas train walk`"):
+        train(spec, RlRun(tmp_path, Backend.choose("cpu", 1), simulations=1, steps=0), print)
+
+
 def test_the_critic_has_a_head_start_and_then_the_actor_learns():
     def changes():
         before = [weights.clone() for weights in runner.network.parameters()]
@@ -97,14 +120,14 @@ def test_the_critic_has_a_head_start_and_then_the_actor_learns():
 def test_a_failure_is_retried_from_one_to_two_seconds_before_it():
     torch.manual_seed(0)
     batch = Batch(200, torch.device("cpu"))
-    retries, none = Retries(batch), ~batch.all_rows()
+    restarts, none = RestartBuffer(batch), ~batch.all_rows()
     for step in range(1, 3 * INTERVAL + 20):
-        retries.choose(batch.zeros(1) + step, none, none)
+        restarts.choose(batch.zeros(1) + step, none, none)
     failed = torch.arange(200) < 100
-    retrying, states = retries.choose(batch.zeros(1), ~none, failed)
+    retrying, states = restarts.choose(batch.zeros(1), ~none, failed)
     assert (40 < retrying.sum() < 80, (retrying & ~failed).any()) == (True, False)
     assert (states[retrying] == 2 * INTERVAL).all()
-    assert not (retries.choose(batch.zeros(1), ~none, ~none)[0] & ~retrying).any()
+    assert not (restarts.choose(batch.zeros(1), ~none, ~none)[0] & ~retrying).any()
 
 
 @pytest.mark.parametrize(
@@ -117,6 +140,11 @@ def test_a_failure_is_retried_from_one_to_two_seconds_before_it():
     ],
 )
 def test_a_recipe_that_cannot_work_is_refused(tmp_path, changes, message):
+    with pytest.raises(AtlasError, match=message):
+        find_task(str(brief_recipe(tmp_path, changes)))
+
+
+def brief_recipe(tmp_path, changes):
     keys = [{"time": 0, "pose": "home", "object": {"x": 0.37, "z": 1.06}}, {"time": 0.1}]
     write_yaml(tmp_path / "keys.yaml", {"version": 1, "keys": keys})
     phases = {"reach": 0.02, "grasp": 0.04, "lift": 0.06, "stand": 0.1}
@@ -124,5 +152,4 @@ def test_a_recipe_that_cannot_work_is_refused(tmp_path, changes, message):
     write_yaml(
         path := tmp_path / "own.yaml", read_yaml(CARRYING_RECIPES["box_hug"]) | brief | changes
     )
-    with pytest.raises(AtlasError, match=message):
-        find_task(str(path))
+    return path

@@ -34,6 +34,7 @@ def carrying_contract(lift: Lift) -> Contract:
         rate=RATE,
         joints=joints,
         observations=observations,
+        base_point=walker.base_point,
         action_clip=30.0,
         commands=lift.recipe.commands.model_copy(update={"height": standing}),
     )

@@ -29,9 +29,9 @@ class Lift:
 
     def __init__(self, recipe: CarryingRecipe, robot: Robot) -> None:
         self.recipe, self.load = recipe, read_load(recipe.load)
-        self.robot = robot = copy.copy(robot)
-        robot.kp, robot.kd = robot.posed(recipe.kp, robot.kp), robot.posed(recipe.kd, robot.kd)
         self.gait = Gait(read_gait_recipe(BUILT_IN[WALK]), robot)
+        self.robot = robot = copy.copy(self.gait.robot)  # with the gains that the walker knows
+        robot.kp, robot.kd = robot.posed(recipe.kp, robot.kp), robot.posed(recipe.kd, robot.kd)
         self._kinematics = kinematics = KinematicModel(robot)
         motion = load_reference(recipe.keyframes, robot)
         if motion.object_pose is None:

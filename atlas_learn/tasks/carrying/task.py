@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from atlas_core.behavior import Behavior
+from atlas_core.errors import AtlasError
 from atlas_core.files import parse, write_yaml
 from atlas_core.rotations import rotation_matrix
 from atlas_learn import RATE
@@ -30,7 +31,7 @@ from atlas_learn.tasks.carrying.grasp import (
 from atlas_learn.tasks.carrying.lift import Lift
 from atlas_learn.tasks.carrying.network import CUES, CarryingPolicy, LiftFeedForward, PhaseExperts
 from atlas_learn.tasks.carrying.placement import StartStateSampler
-from atlas_learn.tasks.carrying.retries import Retries
+from atlas_learn.tasks.carrying.restart_buffer import RestartBuffer
 from atlas_learn.tasks.carrying.rewards import GraspState
 from atlas_learn.tasks.velocity.recipe import RewardRow
 from atlas_learn.tasks.velocity.rewards import reward_table, velocity_error
@@ -68,7 +69,7 @@ class CarryingTask(RlTask[GraspState]):
         self.commands = LiftCommandSampler(lift, batch)
         self._locomotion = LocomotionStateReader(plant, lift.gait)
         self.grasp = GraspStateReader(plant, lift, way_out.aborts if way_out else [], self.commands)
-        self._placer, self._retries = StartStateSampler(plant, lift), Retries(batch)
+        self._placer, self._restarts = StartStateSampler(plant, lift), RestartBuffer(batch)
 
         self._simulated = batch.columns(robot.indices(plant.joints))
         self._base = batch.constant(lift.pose[:, :7])
@@ -82,6 +83,13 @@ class CarryingTask(RlTask[GraspState]):
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
         return PhaseExperts(inputs, self.lift)
+
+    def pretrain(self, network: torch.nn.Module) -> None:
+        """Refuse to start from nothing, since most of the carry's expert is frozen."""
+        raise AtlasError(
+            f"{self.name} starts from the weights of walk, and none ship for this robot: run "
+            "`atlas train walk` for it, and give the result with --warm-start"
+        )
 
     def exportable(self, network: torch.nn.Module) -> tuple[torch.nn.Module, Tensor]:
         return CarryingPolicy(self._feed_forward, network), self._observation
@@ -124,8 +132,9 @@ class CarryingTask(RlTask[GraspState]):
         self._outputs = torch.cat([output[:, None], self._outputs[:, :2]], dim=1)
         self._outputs = where(self._starting, output[:, None], self._outputs)
         self._clock = self._clock + 1 / RATE
-        is_idle = self.grasp.declined & (self.commands.direction == 0)
-        self.commands.advance(leaving=self.grasp.aborting() | is_idle)
+        # Without a load and without an abort it walks on, as the robot would.
+        has_given_up = self.grasp.declined & ~self.grasp.missing & (self.commands.direction == 0)
+        self.commands.advance(leaving=self.grasp.aborting() | has_given_up)
         return self._actions.targets(self._action)[:, self._simulated]
 
     def is_over(self) -> Tensor:
@@ -170,7 +179,7 @@ class CarryingTask(RlTask[GraspState]):
         shifted = self._placer.follow(commands, ~ended)
         flags = concat(grasp.missing, grasp.declined, grasp.was_airborne, self._placer.is_away)
         parts = plant.qpos, plant.qvel, self._action, self._clock[:, None], flags, commands.state()
-        retrying, saved = self._retries.choose(concat(*parts), ended, self.result.failed)
+        retrying, saved = self._restarts.choose(concat(*parts), ended, self.result.failed)
         *earlier, earlier_commands = saved.split([part.shape[1] for part in parts], dim=1)
 
         commands.reset(ended)

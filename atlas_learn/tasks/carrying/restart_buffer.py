@@ -13,8 +13,8 @@ INTERVAL = round(RATE)  # steps between snapshots; the older of two is used, fro
 RETRY_SHARE = 0.6  # of the failures; some states are past saving
 
 
-class Retries:
-    """Keeps two snapshots of each simulation's episode."""
+class RestartBuffer:
+    """Keeps two snapshots of each simulation's episode, as the states to restart it from."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch, self._age = batch, batch.integers(0, 0)
