@@ -135,24 +135,23 @@ class LoadJudge:
     def verdict(self, *, declined: bool = False) -> str | None:
         """Returns the first condition of success that is unmet at the end of the trial.
 
-        A load that was `declined` need only be down, beside a robot that stands.
+        A load that was `declined` need go nowhere, but must be put down as well as any other.
         """
         truth, asked, load = self._truth, self._file.delivery, f"the {self._file.name}"
         place = "its support" if self._file.height else "the floor"
-        is_down = {f"{load} is not on {place}": not truth.touches(self._load, self._ground)}
-        stands = {"the robot is not standing": self._is_low() or truth.tilt > STANDING_TILT}
-        failures = {
+        undelivered = {
             f"{load} was not lifted": self._lifted_at is None,
             f"{load} went only {self.distance:.2f} m": self.distance < asked.distance,
             f"{load}'s path was only {self._path:.2f} m": self._path < asked.path,
             f"{load} turned only {abs(self.turn):.2f} rad": abs(self.turn) < asked.turn,
-            **is_down,
+        }
+        failures = ({} if declined else undelivered) | {
+            f"{load} is not on {place}": not truth.touches(self._load, self._ground),
             f"{load} is not upright": truth.axes(PROP)[2, 2] < math.cos(UPRIGHT),
             f"{load} landed at {self._landing_speed:.2f} m/s": self._landing_speed > GENTLE,
             f"the robot still touches {load}": truth.touches(self._load, truth.robot_geoms),
-            **stands,
+            "the robot is not standing": self._is_low() or truth.tilt > STANDING_TILT,
         }
-        failures = is_down | stands if declined else failures
         failure = next((failure for failure, holds in failures.items() if holds), None)
         return failure if failure or declined else self._bearing.verdict()
 

@@ -29,7 +29,7 @@ def plant(biped):
     return Plant(biped, edit_spec=fridge.build)
 
 
-def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RESTING):
+def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RESTING, **asked):
     plant.reset()
     judge, joint = LoadJudge(GroundTruth(plant), FRIDGE), plant.data.joint(PROP)
     for x, z, angles, speed, carrying in [
@@ -42,7 +42,7 @@ def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RE
         mujoco.mj_forward(plant.model, plant.data)
         if failure := judge.watch(carrying=carrying):
             return failure
-    return judge.verdict()
+    return judge.verdict(**asked)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,9 @@ def judged(plant, distance=3.1, turn=1.6, height=0.8, fall=0.1, roll=0.0, end=RE
         ({"fall": 0.5}, "the fridge landed at 0.50 m/s"),
         ({"roll": math.pi / 2, "end": 0.224}, "the fridge is not upright"),
         ({"end": 0.35}, "the fridge is not on the floor"),
+        ({"declined": True, "distance": 0, "turn": 0}, None),
+        ({"declined": True, "fall": 2}, "the fridge landed at 2.00 m/s"),
+        ({"declined": True, "roll": math.pi / 2, "end": 0.224}, "the fridge is not upright"),
     ],
 )
 def test_each_condition_counts(plant, flaw, failure):

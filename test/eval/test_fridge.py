@@ -87,8 +87,8 @@ def test_a_missed_grasp_fails_and_leaves_the_robot_standing_at_home(biped_stack)
     assert_both_stand(run)
 
 
-def test_it_does_not_start_on_the_hoist():
-    run = Lockstep(Stack(Options(scene="fridge")))
+def test_it_does_not_start_on_the_hoist(biped_stack):
+    run = Lockstep(biped_stack)
     run.run(0.5)
     assert "must be balancing first" in run.bus.call(topics.start_service("fridge")).message
 
