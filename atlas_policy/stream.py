@@ -173,7 +173,7 @@ class ReferenceStream:
             return
         times, poses = np.r_[newest, times[is_new]], self._placed(poses[is_new])
         poses = self._continued(before, poses)
-        self._check_continuity(times, poses)
+        check_continuity(times, poses, self._robot, self._rate)
         if times[-1] - (self._step - self._begins) / self._rate > MAX_AHEAD:
             raise AtlasError(f"it is over {MAX_AHEAD:g} s ahead of the robot")
         self._newest = times[-1], poses[-1]
@@ -188,19 +188,21 @@ class ReferenceStream:
         poses[:, ORIENTATION] /= np.linalg.norm(poses[:, ORIENTATION], axis=1, keepdims=True)
         self._poses = np.vstack([self._poses, poses])
 
-    def _check_continuity(self, times: Floats, poses: Floats) -> None:
-        robot, steps, gaps = self._robot, np.diff(poses, axis=0), np.diff(times)
-        if gaps.max() > MAX_GAP:
-            raise AtlasError(f"it skips {gaps.max():.2f} s after {times[gaps.argmax()]:.2f} s")
-        turns = poses[:, ORIENTATION] / np.linalg.norm(poses[:, ORIENTATION], axis=1)[:, None]
-        base = np.linalg.norm(steps[:, POSITION], axis=1), angle_between(turns[:-1], turns[1:])
-        sizes = np.column_stack([*base, np.abs(steps[:, JOINTS])])
-        speeds = np.r_[MAX_SPEED, MAX_SPIN, MAX_JOINT_SPEED * robot.no_load_speed]
-        if len(jumps := np.argwhere(sizes > np.maximum(gaps, 1 / self._rate)[:, None] * speeds)):
-            frame, column = jumps[0]
-            name = ("the base", "the base", *robot.joints)[column]
-            size = f"{sizes[frame, column]:.2f} {'rad' if column else 'm'}"
-            raise AtlasError(f"{name} jumps by {size} after {times[frame]:.2f} s")
+
+def check_continuity(times: Floats, poses: Floats, robot: Robot, rate: float) -> None:
+    """Refuse poses that skip some time, or that jump faster than the robot could move."""
+    steps, gaps = np.diff(poses, axis=0), np.diff(times)
+    if gaps.max() > MAX_GAP:
+        raise AtlasError(f"it skips {gaps.max():.2f} s after {times[gaps.argmax()]:.2f} s")
+    turns = poses[:, ORIENTATION] / np.linalg.norm(poses[:, ORIENTATION], axis=1)[:, None]
+    base = np.linalg.norm(steps[:, POSITION], axis=1), angle_between(turns[:-1], turns[1:])
+    sizes = np.column_stack([*base, np.abs(steps[:, JOINTS])])
+    speeds = np.r_[MAX_SPEED, MAX_SPIN, MAX_JOINT_SPEED * robot.no_load_speed]
+    if len(jumps := np.argwhere(sizes > np.maximum(gaps, 1 / rate)[:, None] * speeds)):
+        frame, column = jumps[0]
+        name = ("the base", "the base", *robot.joints)[column]
+        size = f"{sizes[frame, column]:.2f} {'rad' if column else 'm'}"
+        raise AtlasError(f"{name} jumps by {size} after {times[frame]:.2f} s")
 
 
 class StreamInput:

@@ -12,6 +12,7 @@ from recipes import swaying
 from trackers import chunk
 
 from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
 from atlas_core.files import write_yaml
 from atlas_core.msgs.types import POSITION, VELOCITY, ImuSample, JointState
 from atlas_core.robot import Robot
@@ -20,9 +21,11 @@ from atlas_data.motion import write_motion
 from atlas_learn.envs.batch import Batch
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
+from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.rl.export import onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
 from atlas_learn.tasks.registry import find_task
+from atlas_learn.tasks.tracking.general_task import ASSISTED_UPDATES
 from atlas_learn.tasks.tracking.initial_states import ReferenceStateInitializer
 from atlas_policy.library import load_behavior
 from atlas_policy.policy import Policy
@@ -102,10 +105,7 @@ def test_on_a_stream_the_policy_does_what_it_did_in_training(tmp_path, monkeypat
 def test_a_mirrored_clip_gives_the_mirror_image_of_what_the_policy_sees(
     biped, tmp_path, monkeypatch
 ):
-    motion, model = (
-        lopsided(biped),
-        library_task(tmp_path, [swaying(biped)], speeds=[1]).reference.kinematics.model,
-    )
+    motion, model = lopsided(biped), KinematicModel(biped).model
     joints = joint_mirror(model, biped.joints)
     image = replace(
         motion,
@@ -127,7 +127,7 @@ def test_a_mirrored_clip_gives_the_mirror_image_of_what_the_policy_sees(
     np.testing.assert_allclose(seen[list(mirror.source)] * mirror.sign, other, atol=1e-3)
 
 
-def test_clips_come_at_each_speed_unless_they_leap(biped, tmp_path):
+def test_clips_come_at_each_speed_unless_they_leap_and_the_assistance_ends(biped, tmp_path):
     grounded, in_the_air = (
         swaying(biped),
         dict.fromkeys(biped.file.feet, np.abs(np.arange(51) - 25) > 10),
@@ -137,6 +137,17 @@ def test_clips_come_at_each_speed_unless_they_leap(biped, tmp_path):
     )
     _, slow, fast, leap = np.diff([*task.reference.starts, task.reference.frames])
     assert (slow - leap, leap - fast) == (50, 25)
+    task.level = 1 - 2.5 / ASSISTED_UPDATES
+    for is_gone in (False, False, True):  # however long the run is, and however badly it goes
+        task.update_curriculum({"task/failures_per_minute": 99}, 0.0)
+        assert (task.level == 1) == is_gone
+
+
+def test_a_damaged_clip_is_not_trained_on(biped, tmp_path):
+    motion = swaying(biped)
+    motion.base_position[:2, 0] -= 0.5
+    with pytest.raises(AtlasError, match=r"clip_0\.npz: the base jumps by 0\.50 m"):
+        library_task(tmp_path, [motion])
 
 
 def test_a_library_is_sampled_where_it_fails_but_one_hopeless_moment_does_not_take_all():
@@ -182,7 +193,6 @@ def test_a_motion_is_trained_from_a_tracker_into_a_behavior_of_its_own(biped, tm
         ({"learned": ["legs", "left_arm"]}, "mirrored: the same joints"),
     ],
 )
-def test_a_wrong_library_is_refused_with_its_cause(biped, tmp_path, capsys, keys, message):
-    recipe = write_library(tmp_path, [swaying(biped)], **keys)
-    assert main(["train", str(recipe), "-o", str(tmp_path / "run"), "--steps=1"]) == 1
-    assert message in capsys.readouterr().err
+def test_a_wrong_library_is_refused_with_its_cause(biped, tmp_path, keys, message):
+    with pytest.raises(AtlasError, match=message):
+        library_task(tmp_path, [swaying(biped)], **keys)

@@ -92,8 +92,8 @@ def test_another_robot_learns_to_start_from_any_walkers_stance(make_task, tmp_pa
     (tmp_path / "mine.yaml").write_text("extends: biped")
     monkeypatch.setattr(ReferenceStateInitializer, "draw", lambda _: torch.zeros(32).long())
     spreads = []
-    for robot in ("biped", "mine.yaml"):
-        plant = make_task("track", 32, robot=robot).plant
+    for robot in ("biped", str(tmp_path / "mine.yaml")):
+        plant = make_task("track", 32, robot_flag=robot).plant
         spreads.append(np.ptp(plant.position[:, plant.joints.index("left_knee")].numpy()))
     assert spreads[0] < 0.17 < 0.35 < spreads[1]
 

@@ -15,7 +15,7 @@ from atlas_learn import RATE
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import runs
-from atlas_learn.tasks.tracking.leads import with_leads
+from atlas_learn.tasks.tracking.leads import check_streamable, with_leads
 from atlas_learn.tasks.tracking.recipe import Recipe
 from atlas_learn.tasks.tracking.reference import TrackingReference, prepare
 
@@ -47,6 +47,7 @@ def load_library(recipe: Recipe, kinematics: KinematicModel) -> list[TrackingRef
     for path in _files(recipe.library):
         motion = load_motion(recipe, path, robot)
         with naming(path):
+            check_streamable(motion, robot)
             for speed in [1.0] if _leaps(motion) else recipe.speeds:
                 clips.append(as_played(replace(motion, rate=speed * motion.rate), kinematics))
         if sum(clip.frames for clip in clips) > MAX_FRAMES:

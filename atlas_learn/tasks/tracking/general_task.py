@@ -24,7 +24,6 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.rl.checkpoint import read_checkpoint
 from atlas_learn.rl.ppo_config import GENERAL_PPO, WARM_GENERAL_PPO
-from atlas_learn.tasks.tracking.assistive_force import GONE_BY
 from atlas_learn.tasks.tracking.clips import as_played, joined, load_library, load_motion
 from atlas_learn.tasks.tracking.feed_forward import inverse_dynamics_targets
 from atlas_learn.tasks.tracking.general_policy import (
@@ -46,7 +45,7 @@ from atlas_policy.observations import ObservationBuilder
 from atlas_policy.reference import REFERENCE_KEY, ReferenceFrames
 from atlas_policy.terms import Senses
 
-ASSISTED_STEPS = 4_000_000  # at most, or a long run would learn to lean on the force
+ASSISTED_UPDATES = 650  # at most, or a long run would learn to lean on the force
 FITTED_FRAMES, FITTING_EPOCHS, FITTING_BATCH = 20_000, 15, 256
 NOT_FROM_A_TRACKER = ("object", "righting", "mirror", "symmetric", "lead_in", "lead_out")
 
@@ -157,8 +156,9 @@ class GeneralTrackingTask(BaseTrackingTask):
         return super().privileged(replace(e, drift=drift, velocity=velocity, limbs=limbs))
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
-        haste = max(GONE_BY * self._recipe.steps / ASSISTED_STEPS, 1.0)
-        super().update_curriculum(log, haste * progress)
+        least = min(self.level + 1 / ASSISTED_UPDATES, 1.0)
+        super().update_curriculum(log, progress)
+        self.level = max(self.level, least)
 
     def pretrain(self, network: torch.nn.Module) -> None:
         """Fit the residual to the clips' inverse dynamics, whatever the errors are.

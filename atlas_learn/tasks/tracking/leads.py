@@ -4,13 +4,26 @@ import numpy as np
 
 from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
+from atlas_core.robot import Robot
 from atlas_data.motion import Motion
 from atlas_learn import RATE
 from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.tasks.tracking.reference import configuration, sampled
 from atlas_policy.stopping import JOINTS, ORIENTATION, POSITION, to_a_stand
+from atlas_policy.stream import check_continuity
 
 ON_FLOOR = 0.01  # m
+
+
+def check_streamable(motion: Motion, robot: Robot) -> None:
+    """Refuse a motion that jumps, since its stream would stop there."""
+    pose = sampled(motion, robot)[0]
+    try:
+        check_continuity(np.arange(len(pose)) / RATE, pose, robot, RATE)
+    except AtlasError as error:
+        raise AtlasError(
+            f"{error}, which is too fast for this robot. The file may be damaged there"
+        ) from None
 
 
 def with_leads(motion: Motion, kinematics: KinematicModel) -> tuple[Motion, slice]:

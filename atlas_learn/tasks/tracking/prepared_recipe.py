@@ -13,6 +13,7 @@ from atlas_core.behavior import Behavior, Entry
 from atlas_core.errors import AtlasError, naming
 from atlas_core.files import merged, parse
 from atlas_core.robot import Robot
+from atlas_core.robot.file import parent_name
 from atlas_data.motion.animation import read_animation
 from atlas_learn import RATE
 from atlas_learn.envs.training_model import ModelConfig
@@ -76,7 +77,7 @@ class PreparedRecipe:
         A built-in robot's walker stands at home. An imported one may have nearly straight legs.
         """
         reference, robot, first = self.reference, self.reference.robot, self.reference.pose[0]
-        if self.recipe.robot in CONFIGURATIONS or not self.recipe.lead_in:
+        if parent_name(robot.path) in CONFIGURATIONS or not self.recipe.lead_in:
             return np.empty((0, len(first)))
         poses = np.tile(first, (len(STANCES), 1))
         poses[:, JOINTS] += np.outer(

@@ -86,7 +86,7 @@ def prepare(
     if motion.duration > MAX_DURATION:
         raise AtlasError(
             f"the reference lasts {motion.duration:.0f} s, and the limit is {MAX_DURATION:g}; "
-            "choose a part with 'trim'"
+            "choose a part with 'trim', or with `atlas retarget`"
         )
     frames, (pose, contacts) = _frames(motion), sampled(motion, robot)
     targets = np.full_like(pose[:, JOINTS], np.nan)
