@@ -12,7 +12,6 @@ from atlas_captain.playback import MotionSource, RehearsedMotion
 from atlas_core.errors import AtlasError
 from atlas_data.motion import read_motion
 
-MOTION, VERDICT = "motion.npz", "verdict.json"  # what the process leaves in its folder
 POLL_PERIOD = 0.1  # s
 NICENESS = 10  # so that the control loops keep their cores
 
@@ -20,7 +19,8 @@ NICENESS = 10  # so that the control loops keep their cores
 def rehearse_apart(source: MotionSource, client: Client) -> RehearsedMotion:
     """Wait on the client's clock for `atlas_eval.rehearsal`. An interruption ends the process."""
     with tempfile.TemporaryDirectory() as folder:
-        request = [source.model_dump_json(), json.dumps(client.stack_files()), folder]
+        results = motion_file, verdict_file = f"{folder}/motion.npz", f"{folder}/verdict.json"
+        request = [source.model_dump_json(), json.dumps(client.stack_files()), *results]
         with subprocess.Popen([sys.executable, "-m", "atlas_eval.rehearsal", *request]) as process:
             try:
                 os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
@@ -30,7 +30,7 @@ def rehearse_apart(source: MotionSource, client: Client) -> RehearsedMotion:
                 process.kill()
         if process.returncode:
             raise AtlasError(f"the rehearsal's process ended with status {process.returncode}")
-        verdict = json.loads(Path(folder, VERDICT).read_text())
+        verdict = json.loads(Path(verdict_file).read_text())
         if "refusal" in verdict:
             raise AtlasError(verdict["refusal"])
-        return RehearsedMotion(read_motion(Path(folder, MOTION)), **verdict)
+        return RehearsedMotion(read_motion(Path(motion_file)), **verdict)

@@ -24,7 +24,7 @@ from atlas_stack.stack import Stack
 from atlas_stack.sweep import sweep_along
 
 TRIALS, SEED = 3, 0  # each must succeed
-# On a moment's errors. A walk that lags is still worth playing, and its room is that of the trials.
+# On the limits of a lag, which does no harm, since the room is checked where the trials went.
 LEEWAY = 2.0
 
 
@@ -76,17 +76,17 @@ def _training_command(source: MotionSource, trial: TrackerTrial) -> str:
     return " && ".join(map(shlex.join, commands))
 
 
-def _main(source: str, options: str, folder: str) -> None:
-    """The process that `atlas_bringup.rehearsal_process` starts, with JSON for arguments."""
+def _main(source: str, options: str, motion_file: str, verdict_file: str) -> None:
+    """The process that `atlas_bringup.rehearsal_process` starts, with two JSON arguments."""
     end_with_parent()
     try:
         stack = Options.from_values(json.loads(options))
         rehearsed = rehearse(MotionSource.model_validate_json(source), stack)
-        write_motion(rehearsed.motion, Path(folder, "motion.npz"))
+        write_motion(rehearsed.motion, Path(motion_file))
         verdict = {"sweep": rehearsed.sweep, "limb_error": rehearsed.limb_error}
     except AtlasError as error:
         verdict = {"refusal": str(error)}
-    Path(folder, "verdict.json").write_text(json.dumps(verdict))
+    Path(verdict_file).write_text(json.dumps(verdict))
 
 
 if __name__ == "__main__":

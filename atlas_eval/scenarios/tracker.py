@@ -15,13 +15,14 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from atlas_captain.playback import MotionSource, RehearsedMotion, gait_around, perform, tracker_in
 from atlas_core.arrays import Floats
-from atlas_core.errors import AtlasError
+from atlas_core.errors import AtlasError, naming
 from atlas_core.msgs import topics
 from atlas_core.rotations import quaternion_yaw, wrap
 from atlas_data.motion import Motion
 from atlas_eval.scenarios.tracking import (
     MAX_ANGLE,
     MAX_DRIFT,
+    MAX_LIMB_ERROR,
     STANDING_TIME,
     TrackingJudge,
     TrackingTrial,
@@ -31,7 +32,7 @@ from atlas_eval.scenarios.tracking import (
 from atlas_eval.trial import EvalRequest, TrialFailure, TrialResult
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.tasks.tracking.leads import with_leads
+from atlas_learn.tasks.tracking.leads import check_streamable, with_leads
 from atlas_learn.tasks.tracking.reference import limb_offsets
 from atlas_sim.course import Course
 from atlas_sim.ground_truth import MAX_BENT_TILT, GroundTruth
@@ -61,9 +62,9 @@ class HeadingFreeJudge(TrackingJudge):
     """Turns the course to the robot's heading at each look, and compares only the recent way."""
 
     def __init__(self, course: Course, truth: GroundTruth, leeway: float) -> None:
-        """`leeway` scales the limits on a moment's errors, but not those on the whole motion."""
+        """`leeway` scales the limits that a lag passes: on the way, the turn and any one limb."""
         super().__init__(course, truth)
-        self._leeway = leeway
+        self._leeway, self._max_limb_error = leeway, leeway * MAX_LIMB_ERROR
         self._yaws = np.unwrap(quaternion_yaw(np.array(course.orientation)))
         self._yaw = self._yaw - self._yaws[0]
         self._before, self._way = truth.base.position, np.zeros(3)
@@ -81,17 +82,14 @@ class HeadingFreeJudge(TrackingJudge):
         earlier = self._earlier(frame)
         lag = abs(self._lags[frame][1] - self._lags[earlier][1])
         limit = MAX_ANGLE + LAG_SHARE * abs(self._yaws[frame] - self._yaws[earlier])
-        self._check(time, "the base's turn", lag, limit, "rad")
+        self._check(time, "the base's turn", lag, self._leeway * limit, "rad")
         return super().watch(time)
-
-    def _check(self, time: float, name: str, error: float, limit: float, unit: str) -> None:
-        super()._check(time, name, error, self._leeway * limit, unit)
 
     def _drift(self, frame: int) -> tuple[float, float]:
         earlier = self._earlier(frame)
         lag = self._lags[frame][0] - self._lags[earlier][0]
         way = self._path_length[frame] - self._path_length[earlier]
-        return math.hypot(*lag[:2]), MAX_DRIFT + LAG_SHARE * way
+        return math.hypot(*lag[:2]), self._leeway * (MAX_DRIFT + LAG_SHARE * way)
 
     def _earlier(self, frame: int) -> int:
         since = max(frame - round(RECENT * self._course.rate), 0)
@@ -194,6 +192,8 @@ def _prepared(source: MotionSource, stack: Stack) -> tuple[Motion, slice, Course
             f"{source.file}: it lasts {motion.duration:.0f} s, and the limit is {MAX_DURATION:g}; "
             "choose a start and an end"
         )
+    with naming(source.file):
+        check_streamable(motion, robot)
     kinematics = KinematicModel(robot)
     motion, own = with_leads(replace(motion, source=source.file.name), kinematics)
     part = motion.part(own)

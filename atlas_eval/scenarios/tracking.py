@@ -127,6 +127,8 @@ class TrackingJudge:
     An error beyond its limit fails the trial but does not end it, so the figures cover the motion.
     """
 
+    _max_limb_error = MAX_LIMB_ERROR
+
     def __init__(self, course: Course, truth: GroundTruth, blend: float = 0.0) -> None:
         """`blend` is the time (s) in which the limbs are to go from their stance to the course."""
         self._course, self._truth, base = course, truth, truth.base
@@ -164,7 +166,7 @@ class TrackingJudge:
                 MAX_HEIGHT_ERROR,
                 "m",
             ),
-            *((n, e, MAX_LIMB_ERROR, "m") for n, e in zip(course.limbs, limbs, strict=True)),
+            *((n, e, self._max_limb_error, "m") for n, e in zip(course.limbs, limbs, strict=True)),
             ("the base's position", drift, max_drift, "m"),
         ]
         if course.box:

@@ -15,12 +15,14 @@ from trackers import chunk, stiff_tracker
 from atlas_bringup.cli import main, parser
 from atlas_bringup.rehearsal_process import rehearse_apart
 from atlas_captain.console.mission_files import MissionFiles
-from atlas_captain.playback import RehearsedMotion, perform
+from atlas_captain.playback import MotionSource, RehearsedMotion, perform
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Occupancy, OccupancyGrid
 from atlas_data.motion import write_motion
 from atlas_eval import rehearsal
+from atlas_eval.scenarios.tracker import HeadingFreeJudge
+from atlas_sim.course import Course
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
@@ -62,6 +64,34 @@ def test_a_mission_rehearses_a_motion_once_plays_it_and_walks_on(folder, monkeyp
 def test_without_a_tracker_it_says_how_to_get_one(folder, capsys):
     assert main(["play", str(folder / "sway.npz"), "--lockstep"]) == 1
     assert "has no general tracker. Train one with" in capsys.readouterr().err
+
+
+def test_a_damaged_motion_is_refused_as_such_and_is_not_rehearsed(biped, folder, stack):
+    motion = swaying(biped, object_pose=None)
+    motion.base_position[:2, 0] -= 0.5
+    write_motion(motion, path := folder / "damaged.npz")
+    with pytest.raises(
+        AtlasError, match=r"damaged.npz: the base jumps by 0.50 m after 0.02 s.*re$"
+    ):
+        rehearsal.TrackerTrial(stack, MotionSource(file=path), rehearsal.TrialConditions())
+
+
+def test_a_rehearsal_may_lag_but_may_not_lose_its_posture(stack):
+    truth = Lockstep(stack).truth
+    base, foot = truth.base.position, truth.position("left_foot")
+    course = Course(
+        version=1,
+        rate=50,
+        position=[(base + np.array([x, 0, 0.3])).tolist() for x in (0, 0.6)],
+        orientation=[[np.cos(0.4), 0, np.sin(0.4), 0]] * 2,
+        limbs={"left_foot": [(foot - base + [0.4, 0, 0]).tolist()] * 2},
+        contacts=dict.fromkeys(truth.robot.file.feet, [True] * 2),
+    )
+    posture = {"the base's orientation", "the base's height"}
+    for leeway, lags in ((1, {"left_foot", "the base's position"}), (rehearsal.LEEWAY, set())):
+        judge = HeadingFreeJudge(course, truth, leeway)
+        judge.watch(0), judge.watch(0.02)
+        assert {breach.partition(" is off")[0] for breach in judge.breaches()} == posture | lags
 
 
 def test_the_console_refuses_a_failed_rehearsal_with_the_moment_and_a_command(
