@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from atlas_captain.client import Client
@@ -12,7 +13,7 @@ from atlas_captain.playback import MotionSource, RehearsedMotion
 from atlas_core.errors import AtlasError
 from atlas_data.motion import read_motion
 
-POLL_PERIOD = 0.1  # s
+POLL_PERIOD, TIMEOUT = 0.1, 900.0  # s
 NICENESS = 10  # so that the control loops keep their cores
 
 
@@ -24,7 +25,10 @@ def rehearse_apart(source: MotionSource, client: Client) -> RehearsedMotion:
         with subprocess.Popen([sys.executable, "-m", "atlas_eval.rehearsal", *request]) as process:
             try:
                 os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
+                deadline = time.monotonic() + TIMEOUT
                 while process.poll() is None:
+                    if time.monotonic() > deadline:
+                        raise AtlasError(f"the rehearsal took over {TIMEOUT:g} s; play less of it")
                     client.sleep(POLL_PERIOD)
             finally:
                 process.kill()

@@ -5,6 +5,7 @@ import re
 import shlex
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -109,6 +110,12 @@ def test_the_console_refuses_a_failed_rehearsal_with_the_moment_and_a_command(
     assert re.search(r"failed its rehearsal.*position is off by \d.\d+ m after 0.\d s", problem)
     assert parser().parse_args(shlex.split(command)[1:]).task.endswith("my_glide.npz")
     assert rig.mode == "hold"
+
+
+def test_a_rehearsal_that_takes_too_long_is_given_up(folder, monkeypatch):
+    monkeypatch.setattr("atlas_bringup.rehearsal_process.TIMEOUT", 0.0)
+    with pytest.raises(AtlasError, match="the rehearsal took over 0 s"):
+        rehearse_apart(MotionSource(file=folder / "glide.npz"), SimpleNamespace(stack_files=dict))
 
 
 @pytest.mark.parametrize("play", ["../x.bvh", "/x.bvh", "{file: x.csv, source_robot: /x.yaml}"])
