@@ -105,6 +105,7 @@ class AppearanceRandomizer:
     def __init__(self, appearance: Appearance, rng: np.random.Generator) -> None:
         self._variation, self._rng = VARIATIONS.get(appearance), rng
         self._model: mujoco.MjModel | None = None
+        self._own: list[tuple[np.ndarray, np.ndarray]] = []  # the model's arrays, and their copies
 
     def add_assets(self, spec: mujoco.MjSpec) -> None:
         """Adds textures, and hidden geoms for the clutter, which nothing collides with."""
@@ -134,8 +135,7 @@ class AppearanceRandomizer:
         model, rng = plant.model, self._rng
         if model is not self._model:
             self._survey(plant)
-        for array, own in self._own:
-            array[:] = own
+        self.restore()
         if rng.random() < variation.usual:
             return
         self._light(model, rng.uniform(*variation.light))
@@ -146,6 +146,11 @@ class AppearanceRandomizer:
             turn = axangle2quat(axis, math.radians(rng.uniform(*variation.turn_degrees)))
             model.cam_quat[camera] = qmult(model.cam_quat[camera], turn)
             model.cam_pos[camera] += rng.uniform(*variation.shift) * way
+
+    def restore(self) -> None:
+        """Gives the model its own look again."""
+        for array, own in self._own:
+            array[:] = own
 
     def _survey(self, plant: Plant) -> None:
         self._model = model = plant.model
@@ -160,11 +165,8 @@ class AppearanceRandomizer:
         self._loose, self._furniture = scene & is_free, scene & ~is_free
         fixed = self._furniture & (model.body_weldid[model.geom_bodyid] == 0)
         centres = plant.data.geom_xpos[self._loose] if self._loose.any() else np.ones((1, 3))
-        above = self._rng.choice(centres, SPOTS) + self._rng.normal(0, SPREAD, (SPOTS, 3)) * (
-            1,
-            1,
-            0,
-        )
+        aside = self._rng.normal(0, (SPREAD, SPREAD, 0), (SPOTS, 3))
+        above = self._rng.choice(centres, SPOTS) + aside
         hits = [surface_below(plant, np.add(point, (0, 0, 0.3))) for point in above]
         self._spots = np.array([point for point, geom in hits if geom >= 0 and fixed[geom]])
 

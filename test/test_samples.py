@@ -174,6 +174,32 @@ def test_a_recipes_run_resumes_with_its_weights_and_optimizer(tmp_path):
     assert updates[1] == pytest.approx(updates[0] * 384 / 288)
 
 
+def test_an_lbms_run_resumes_with_its_weights_and_optimizer(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("tokenizers")
+    from lbm_rig import text_encoder
+
+    from atlas_learn.lbm.episodes import UsableEpisodes
+    from atlas_learn.lbm.sizes import SIZES, Size
+    from atlas_learn.lbm.train import LbmRun, LbmTrainer, train
+
+    monkeypatch.chdir(text_encoder(tmp_path / "encoder").parent)
+    monkeypatch.setitem(SIZES, "tiny", Size(4, 1, 4, 16, 4, 1, 2, 5e-3))
+    monkeypatch.setattr("atlas_learn.lbm.network.HEAD_WIDTH", 4)  # which keeps the sample small
+    monkeypatch.setattr(LbmTrainer, "export", lambda _: None)
+    folder = shutil.copytree(SAMPLES / "lbm_run", tmp_path / "run")
+    data, cpu = [(UsableEpisodes(SAMPLES / "dataset"), 1)], torch.device("cpu")
+
+    def trained(steps):
+        train(LbmRun(folder, data, cpu, steps=steps, batch=2, text_encoder="encoder"), print)
+        return torch.load(folder / "checkpoint.pt")["learner"]
+
+    stored, rewritten = torch.load(folder / "checkpoint.pt")["learner"], trained(3)
+    for part in ("network", "average"):
+        torch.testing.assert_close(rewritten[part], stored[part], rtol=0, atol=0)
+    assert trained(4)["optimiser"]["AdamW"]["state"][0]["step"] == 4
+
+
 def test_an_lbms_contract():
     path = SAMPLES / "lbm_contract.json"
     contract = parse(LbmContract, json.loads(path.read_text()), path)

@@ -83,14 +83,14 @@ def collect(arguments: argparse.Namespace) -> None:
     Tasks are done on the test stand, unless --robot names another.
     """
     from atlas_learn.lbm.collect import demonstrations_in, record, recorders
-    from atlas_learn.lbm.rendering import Collection
+    from atlas_learn.lbm.rendering import CollectionSettings
 
     folder, options = arguments.output, Options.from_values(vars(arguments))
     for share in ("disturbed", "outcomes"):
         if not 0 <= getattr(arguments, share) <= 1:
             raise AtlasError(f"--{share} is a share, from 0 to 1")
     names = "cameras", "disturbed", "joints", "appearance", "outcomes", "elsewhere"
-    into = Collection(folder, **{name: getattr(arguments, name) for name in names})
+    into = CollectionSettings(folder, **{name: getattr(arguments, name) for name in names})
     each, first = recorders(arguments.tasks, options, into), demonstrations_in(folder)
     end, failures = first + arguments.episodes, {}
     for count, (name, failure, index) in enumerate(record(each, first, end), 1):

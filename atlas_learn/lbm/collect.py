@@ -21,7 +21,7 @@ from atlas_data.dataset.reader import Dataset
 from atlas_data.dataset.recording import SIZE, EpisodeRecorder
 from atlas_data.dataset.writer import DatasetWriter
 from atlas_learn.lbm.demonstration import ScriptRunner
-from atlas_learn.lbm.rendering import REPLAY, Collection, EpisodeRenderer
+from atlas_learn.lbm.rendering import REPLAY, CollectionSettings, EpisodeRenderer
 from atlas_learn.lbm.replays import robot_positions
 from atlas_learn.lbm.verdicts import THING_IN_IMAGE, image_columns
 from atlas_policy.lbm.contract import TaskVerdict
@@ -56,7 +56,7 @@ Episodes: TypeAlias = Generator[tuple[str, str, int], None, None]  # task, failu
 
 
 def recorders(
-    tasks: Sequence[str], options: Options, into: Collection
+    tasks: Sequence[str], options: Options, into: CollectionSettings
 ) -> list[Callable[[int], Episodes]]:
     """Return a function for each task that records episodes, given the index of the first."""
     if into.elsewhere and not into.outcomes:
@@ -94,7 +94,7 @@ def record(each: Sequence[Callable[[int], Episodes]], first: int, end: int) -> E
                 yield episode
 
 
-def _scripted(names: str, options: Options, into: Collection) -> Callable[[int], Episodes]:
+def _scripted(names: str, options: Options, into: CollectionSettings) -> Callable[[int], Episodes]:
     """Loads and checks all that the tasks need, before anything is recorded."""
     stack, tasks = stack_for_task(names, options), task_sequence(names)
     robot, scripts = stack.robot, {name: load_script(task) for name, task in tasks.items()}
@@ -121,7 +121,7 @@ def _scripted(names: str, options: Options, into: Collection) -> Callable[[int],
 
 def _demonstrate(
     stack: Stack,
-    into: Collection,
+    into: CollectionSettings,
     scripts: Mapping[str, Callable[[Demonstrator], Script]],
     columns: Columns,
     behavior: str,
@@ -174,7 +174,7 @@ def _lay_out_again(run: Lockstep, thing: str, rng: np.random.Generator) -> bool:
     return min(gaps) > ROOM and not touches_anything(truth)
 
 
-def _roll_out(stack: Stack, into: Collection, behavior: str, index: int) -> Episodes:
+def _roll_out(stack: Stack, into: CollectionSettings, behavior: str, index: int) -> Episodes:
     rng = _randomness(stack, index)
     run = Lockstep(stack, int(rng.integers(2**31)), mapping=False)
     prompt = str(rng.choice(list(PROMPTED_VELOCITIES)))

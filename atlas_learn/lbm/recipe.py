@@ -16,7 +16,7 @@ from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, locate, merged, parse, read_yaml, write_yaml
 from atlas_core.realtime import end_with_parent
 from atlas_learn.lbm.collect import Episodes, demonstrations_in, record, recorders
-from atlas_learn.lbm.rendering import Collection
+from atlas_learn.lbm.rendering import CollectionSettings
 from atlas_learn.lbm.sizes import SIZES
 from atlas_policy.lbm.model import SHIPPED
 from atlas_sim.scenes import SCENES
@@ -99,7 +99,7 @@ class Shard:
 
     def recorders(self) -> list[Callable[[int], Episodes]]:
         keys = {"cameras", "disturbed", "appearance", "outcomes", "elsewhere"}
-        into = Collection(self.folder, **self.recipe.model_dump(include=keys))
+        into = CollectionSettings(self.folder, **self.recipe.model_dump(include=keys))
         options = replace(Options(robot=self.recipe.robot), seed=self.recipe.seed)
         return recorders(self.recipe.tasks, options, into)
 

@@ -29,7 +29,7 @@ MISSING = 0.1  # the chance that an image lacks one of the things that the task 
 
 
 @dataclass(frozen=True)
-class Collection:
+class CollectionSettings:
     """Says where episodes are recorded, with which cameras, and how often they are disturbed."""
 
     folder: Path
@@ -48,7 +48,11 @@ class EpisodeRenderer:
     """
 
     def __init__(
-        self, writer: DatasetWriter, stack: Stack, into: Collection, rng: np.random.Generator
+        self,
+        writer: DatasetWriter,
+        stack: Stack,
+        into: CollectionSettings,
+        rng: np.random.Generator,
     ) -> None:
         self._writer, self._stack, self._into, self._rng = writer, stack, into, rng
         self._stride = 1 if into.appearance == "usual" else LOOK_FRAMES
@@ -117,6 +121,7 @@ class EpisodeRenderer:
                 }
                 seen = self._sighting(plant, thing) if into.outcomes else {}
             episode.add({STATE: taken.states[frame], ACTION: taken.actions[frame]} | seen, images)
+        looks.restore()  # or the last image's clutter would decide what a replay can show
         if self._stride > 1:
             labels = labels | {IMAGE_STRIDE: str(self._stride)}
         if into.outcomes:

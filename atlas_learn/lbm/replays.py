@@ -23,10 +23,8 @@ NOTICING = 0.4  # s from the first sight of the thing's empty place, before it s
 CLEAR = 0.3  # s after the thing is let go, when the fingers are clear of it
 ASTRAY = 0.5  # m either way from its place, within which a thing is dropped instead
 HIDDEN = -50.0  # m, the height of a thing that is not to be drawn
-LEAST_ANGLE, FIELD = (
-    0.075,
-    0.9,
-)  # rad that a visible thing spans, and the share of the field it is in
+LEAST_ANGLE = 0.075  # rad that a visible thing spans
+FIELD = 0.9  # the share of the field of view that it is within
 LENS = 0.05  # m from a camera, within which its own housing lies
 
 
@@ -42,6 +40,8 @@ class Counterfactuals:
         address = self._loose.get(thing)
         if address is None or taken.first_contact is None:
             return None
+        if taken.verdicts[0] == TaskVerdict.FAILED:
+            return None  # without its thing, a retry's start would look just like a success's end
         latest, usual = (max(taken.first_contact - round(s * FRAME_RATE), 0) for s in STOP_SHORT)
         replay = taken.part(slice(latest))
         for frame, scene in enumerate(replay.scenes):

@@ -14,7 +14,7 @@ from atlas_sim.ground_truth import GroundTruth
 RESTING_SPEED, RESTING_SPIN = 0.03, 1.0  # m/s and rad/s
 
 
-class Conditions(Record):
+class Predicates(Record):
     """What must hold of one thing. Whatever is left out does not matter."""
 
     inside: str | None = Field(default=None, alias="in")  # a site, or a body's bounding box
@@ -82,7 +82,7 @@ class Conditions(Record):
                 yield f"not {words}" if wanted else words
 
 
-Goal: TypeAlias = Mapping[str, Conditions]  # by body
+Goal: TypeAlias = Mapping[str, Predicates]  # by body
 
 
 def shortfall(goal: Goal, truth: GroundTruth) -> str | None:

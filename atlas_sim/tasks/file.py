@@ -17,7 +17,7 @@ from atlas_sim.ground_truth import subtree_geoms
 from atlas_sim.perturbations import Disturbance
 from atlas_sim.scenes import SCENES
 from atlas_sim.scenes.placement import Scatter
-from atlas_sim.tasks.conditions import Conditions, Goal
+from atlas_sim.tasks.conditions import Goal, Predicates
 
 OWN_MILESTONES = ("touched", "lifted", "placed", "obeyed", "finished", "duration", "truthful")
 ROUNDING = 0.005  # rad or m, as when 1.571 is written for an end stop at 90°
@@ -28,7 +28,7 @@ KEYS_BY_KIND = {  # of predicates and scatter, that only one kind of thing has
 }
 
 Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
-NonEmptyGoal = Annotated[dict[str, Conditions], Field(min_length=1)]
+NonEmptyGoal = Annotated[dict[str, Predicates], Field(min_length=1)]
 
 
 class ManipulationTask(Record):
@@ -139,7 +139,7 @@ class _Names:
             named = [kind for kind in kinds if kind != "flex" or self._deformables]
             raise AtlasError(unknown(" or ".join(named), name, choices))
 
-    def check_thing(self, name: str, keys: Conditions | Scatter, jointed: bool | None) -> None:
+    def check_thing(self, name: str, keys: Predicates | Scatter, jointed: bool | None) -> None:
         """Refuses keys that are not for this kind of thing, and a scatter that cannot move it."""
         self.check_place(name, "body", "flex")
         soft, given = self._deformables.get(name), keys.model_dump(exclude_defaults=True)

@@ -43,4 +43,5 @@ def floor_pick(robot: Demonstrator) -> Script:
     yield from down()
     yield from deliver(robot, hand, "part", GRASP - FINGERTIPS, to_the_shelf, down)
     yield from hand.shift((0, 0, 0.15))
-    yield from hand.move(hand.beside(READY), -0.3, seconds=0.8)
+    yield from hand.shift((-0.18, 0.08, 0))  # on a straight way down, the fingers topple the part
+    yield from hand.move(hand.beside(READY), -0.3, seconds=0.5)

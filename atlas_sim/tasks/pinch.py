@@ -17,7 +17,7 @@ HOVER, HOVER_NOISE = 0.07, 0.015  # m above a pinch, and by which that place is 
 HELD = 0.06  # m from the hand's frame, within which a lifted vertex is in the hand
 
 
-class Jaws(NamedTuple):
+class GripperShape(NamedTuple):
     """The fingers and the thumb, as each other's mirror images."""
 
     knuckle: float  # rad of the first links, inward from straight down
@@ -42,7 +42,7 @@ class Jaws(NamedTuple):
         return 0.05 * math.cos(self.knuckle) + tips - 0.059
 
 
-PARALLEL = Jaws(0.48, 0.0)  # 3.6 cm apart, which is as near as upright tips come
+PARALLEL = GripperShape(0.48, 0.0)  # 3.6 cm apart, which is as near as upright tips come
 
 
 class Pinch(NamedTuple):
@@ -73,20 +73,23 @@ def strain(hand: Hand, pinch: Pinch) -> float:
     return max(beyond, min(0.25 - wrist[0], 0.27 - hand.outward * wrist[1]), 0.0)
 
 
-def hover(robot: Demonstrator, pinches: Mapping[Hand, Pinch], jaws: Jaws) -> Script:
+def hover(robot: Demonstrator, pinches: Mapping[Hand, Pinch], opened: GripperShape) -> Script:
     """Brings open hands above these places, with some noise."""
     for hand, (place, yaw, _) in pinches.items():
         miss = robot.rng.uniform(-HOVER_NOISE, HOVER_NOISE, 2)
-        hand.aim(place + np.r_[miss, jaws.depth + HOVER], yaw)
-        hand.grip(jaws.angles)
+        hand.aim(place + np.r_[miss, opened.depth + HOVER], yaw)
+        hand.grip(opened.angles)
     yield from robot.go(0.5)
 
 
-def close_on(robot: Demonstrator, pinches: Mapping[Hand, Pinch], jaws: Jaws, shut: Jaws) -> Script:
+def close_on(
+    robot: Demonstrator, pinches: Mapping[Hand, Pinch], opened: GripperShape, shut: GripperShape
+) -> Script:
     """Lowers the hands and shuts them. The fingertips stay at one height, and upright for long."""
-    halfway = Jaws(*np.add(jaws, PARALLEL) / 2)
+    halfway = GripperShape(*np.add(opened, PARALLEL) / 2)
+    lowering = [(opened, HOVER / 2, 0.2), (opened, 0, 0.25), (opened, 0, 0.2)]
     closing = [(halfway, 0, 0.2), (PARALLEL, 0, 0.2), (shut, 0, 0.4)]
-    for each, above, seconds in [(jaws, HOVER / 2, 0.2), (jaws, 0, 0.25), (jaws, 0, 0.2), *closing]:
+    for each, above, seconds in lowering + closing:
         for hand, (place, yaw, step) in pinches.items():
             pitch = step / each.span
             hand.aim(np.add(place, (0, 0, each.depth + above)), yaw, pitch=pitch)

@@ -14,11 +14,12 @@ from atlas_core.arrays import Floats
 from atlas_sim.deformables.rope import is_knotted
 from atlas_sim.tasks import pinch
 from atlas_sim.tasks.demonstrator import Demonstrator, Hand, Script
-from atlas_sim.tasks.pinch import TABLE, Jaws, Pinch
+from atlas_sim.tasks.pinch import TABLE, GripperShape, Pinch
 from atlas_sim.tasks.postures import get_ready
 
 ROPE, END = "rope", 46  # the vertex that it pinches, counted from the post
-OPEN, SHUT = Jaws(0.35, -0.1), Jaws(0.48, 0.42)  # any tighter, and the rope is squeezed out
+OPEN = GripperShape(0.35, -0.1)
+SHUT = GripperShape(0.48, 0.42)  # any tighter, and the rope is squeezed out
 SPEED = 0.33  # m/s, at which a hanging rope hardly swings
 TAUT = 0.88  # m between the ends, at which the knot has been pulled
 ATTEMPTS, PINCHES = 3, 3

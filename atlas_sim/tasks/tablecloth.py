@@ -10,12 +10,12 @@ from atlas_core.arrays import Floats
 from atlas_sim.deformables import cloth
 from atlas_sim.tasks import pinch
 from atlas_sim.tasks.demonstrator import Demonstrator, Hand, Script
-from atlas_sim.tasks.pinch import TABLE, Jaws, Pinch
+from atlas_sim.tasks.pinch import TABLE, GripperShape, Pinch
 from atlas_sim.tasks.postures import get_ready
 
 CLOTH, SIDE = "cloth", 7  # vertices along a side
 GRID = np.arange(SIDE**2).reshape(SIDE, SIDE)
-WIDE, SHUT = Jaws(-0.1, 0.0), Jaws(0.48, 0.65)
+WIDE, SHUT = GripperShape(-0.1, 0.0), GripperShape(0.48, 0.65)
 INSET = 0.028  # m from a corner to the middle of its pinch
 SLANT = 0.45  # rad off the diagonal, towards a line across the side
 THICKNESS, STEP = 0.01, 0.007  # m, of the cloth and between the jaws' heights

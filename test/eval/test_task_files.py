@@ -14,7 +14,7 @@ from atlas_core.robot import Robot
 from atlas_sim.gl import working_backend
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.tasks import load_task
-from atlas_sim.tasks.conditions import Conditions
+from atlas_sim.tasks.conditions import Predicates
 from atlas_sim.tasks.judge import is_done, milestones
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -68,7 +68,7 @@ def test_each_predicate_reads_the_simulator(stand, pose, conditions, unmet):
     mujoco.mj_forward(plant.model, plant.data)
     for _ in range(40):
         plant.step(plant.holding_home())
-    assert list(Conditions(**conditions).unmet("mug", GroundTruth(plant))) == unmet
+    assert list(Predicates(**conditions).unmet("mug", GroundTruth(plant))) == unmet
 
 
 def test_things_are_scattered_by_the_seed_and_never_into_each_other(tmp_path, stand):

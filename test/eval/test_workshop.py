@@ -43,7 +43,7 @@ def stack():
 
 @pytest.mark.usefixtures("gl")
 def test_a_camera_shows_a_thing_where_its_camera_info_says(stack):
-    run = Lockstep(stack)
+    run = Lockstep(stack, mapping=False)
     run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, ("neck_pitch",), np.array([0.6])))
     run.run(0.8)
     for name in ("left", "right"):
@@ -75,7 +75,8 @@ def demonstrated(robot, name, disturbance=None, frames=None):
         TASKS[name],
         robot == "biped" and TASKS[name].walks,
     )
-    run, columns = Lockstep(stack, 1), command_columns(stack.robot, walking=walks)
+    run = Lockstep(stack, 1, mapping=walks)  # the map must let a walker come up to the furniture
+    columns = command_columns(stack.robot, walking=walks)
     senses, send = Proprioception(stack.robot, columns, run.bus), CommandSender(columns, run.bus)
     truth, seen = run.truth, []
     in_play = tasks_in_play(stack.options)
@@ -131,8 +132,9 @@ def test_the_biped_walks_and_crouches_for_its_task():
 
 
 def test_the_biped_steps_wide_and_crouches_to_take_a_part_from_the_floor():
-    judges, _, qpos, _ = demonstrated("biped", "floor_pick")
+    judges, _, qpos, model = demonstrated("biped", "floor_pick")
     assert judges["floor_pick"].failure() is None
+    assert qpos[-1, model.joint("part").qposadr + 2] > 1.24  # the hand has left it standing
     assert qpos[:, 2].min() < 0.65
 
 
@@ -167,7 +169,7 @@ def verdict(run, judge):
 
 
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
-    run = Lockstep(stack)
+    run = Lockstep(stack, mapping=False)
     judge = TaskJudge(TASKS["plates"], run.truth, tasks_in_play(stack.options))
     put(run, "plate", site(run, "low_bin_inside"))
     assert verdict(run, judge) == "never pulled"
@@ -175,7 +177,7 @@ def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
 
 
 def test_a_task_must_not_undo_an_earlier_one(stack):
-    run = Lockstep(stack)
+    run = Lockstep(stack, mapping=False)
     put(run, "leg", site(run, "shelf_top"))
     run.run(0.4)
     judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
@@ -186,7 +188,7 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
 
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
-    run = Lockstep(stack)
+    run = Lockstep(stack, mapping=False)
     judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
     run.plant.data.joint("part").qpos[:3] = *site(run, "truck_inside")[:2], 1.0
     verdicts = []

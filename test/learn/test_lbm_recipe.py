@@ -11,8 +11,11 @@ from pathlib import Path
 from lbm_rig import text_encoder
 
 from atlas_bringup.cli import main
+from atlas_core.robot import Robot
 from atlas_data.dataset.reader import Dataset
+from atlas_learn.lbm.demonstration import Trajectory
 from atlas_learn.lbm.recipe import LbmRecipe
+from atlas_learn.lbm.replays import Counterfactuals
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.verdicts import THING_IN_IMAGE, imitated, verdicts_of
 from atlas_policy.lbm.contract import TaskVerdict
@@ -20,6 +23,7 @@ from atlas_policy.lbm.model import LbmGraph
 from atlas_policy.lbm.prompts import PromptMatcher
 from atlas_policy.lbm.text import TextEncoder
 from atlas_sim.gl import working_backend
+from atlas_sim.plant import Plant
 from atlas_sim.tasks import TASKS
 
 pytestmark = pytest.mark.xdist_group("lbm_recipe")
@@ -66,6 +70,18 @@ def test_replays_differ_from_their_demonstration_only_in_what_is_seen(folder):
     frames = zip(dataset.frames(0, "left"), (128 * shown[THING_IN_IMAGE]).astype(int), strict=True)
     colours = [image[down, right] for image, (down, right) in frames if down >= 0]
     assert np.mean(np.argmax(colours, axis=1) == 1) > 0.9  # the sponge is green
+
+
+def test_a_retry_is_not_replayed_without_its_thing():
+    plant = Plant(Robot("test_stand"), "sorting")
+    plant.data.joint("neck_pitch").qpos = 0.68
+    replays, rows = Counterfactuals(plant, ["left"], None), [plant.data.qpos.copy()] * 20
+
+    def absent(first):
+        return replays.absent(Trajectory(rows, rows, rows, [first] * 20, 19), "sponge", None)
+
+    assert absent(TaskVerdict.UNDER_WAY).verdicts[0] == TaskVerdict.ABSENT
+    assert absent(TaskVerdict.FAILED) is None
 
 
 def test_a_stage_that_is_added_starts_from_the_last_export_and_nothing_is_done_twice(folder):

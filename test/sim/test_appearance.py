@@ -51,3 +51,5 @@ def test_random_looks_differ_and_some_are_exactly_the_usual_one(robot):
     images = [looks.draw(plant) or image(plant) for _ in range(30)]
     assert 0 < images[1:].count(usual) < 12
     assert len(set(images)) == 31 - images.count(usual)
+    looks.restore()
+    assert image(plant) == usual != images[-1]

@@ -17,7 +17,7 @@ from atlas_sim.gl import working_backend
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.plant import Plant
 from atlas_sim.tasks import TASKS
-from atlas_sim.tasks.conditions import Conditions
+from atlas_sim.tasks.conditions import Predicates
 from atlas_sim.tasks.judge import is_done
 from atlas_stack.options import Options
 from atlas_stack.world import plant_for
@@ -187,11 +187,11 @@ def test_a_users_flexes_are_scattered_and_judged_even_from_a_copy(stand, world):
         plant.step(plant.holding_home())
         copy.pose_as(SceneState(plant.time, plant.data.qpos.copy()))
         if tick == 20:
-            assert list(Conditions(at_rest=True).unmet("line", seen)) == ["not at rest"]
-    lying = Conditions(on="floor", spread=0.95, folded=False, at_rest=True, let_go=True)
+            assert list(Predicates(at_rest=True).unmet("line", seen)) == ["not at rest"]
+    lying = Predicates(on="floor", spread=0.95, folded=False, at_rest=True, let_go=True)
     assert not list(lying.unmet("mat", seen))
-    assert not list(Conditions(on="mat", near="mat").unmet("cup", seen))
-    assert list(Conditions(on="cup").unmet("mat", seen)) == ["not on the cup"]
+    assert not list(Predicates(on="mat", near="mat").unmet("cup", seen))
+    assert list(Predicates(on="cup").unmet("mat", seen)) == ["not on the cup"]
 
 
 @pytest.mark.parametrize(
