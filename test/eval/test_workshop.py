@@ -43,7 +43,7 @@ def stack():
 
 @pytest.mark.usefixtures("gl")
 def test_a_camera_shows_a_thing_where_its_camera_info_says(stack):
-    run = Lockstep(stack, mapping=False)
+    run = Lockstep(stack)
     run.bus.publisher(topics.JOINT_TARGETS)(JointValues(0, ("neck_pitch",), np.array([0.6])))
     run.run(0.8)
     for name in ("left", "right"):
@@ -169,7 +169,7 @@ def verdict(run, judge):
 
 
 def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
-    run = Lockstep(stack, mapping=False)
+    run = Lockstep(stack)
     judge = TaskJudge(TASKS["plates"], run.truth, tasks_in_play(stack.options))
     put(run, "plate", site(run, "low_bin_inside"))
     assert verdict(run, judge) == "never pulled"
@@ -177,7 +177,7 @@ def test_a_plate_that_is_slipped_into_the_shut_bin_does_not_count(stack):
 
 
 def test_a_task_must_not_undo_an_earlier_one(stack):
-    run = Lockstep(stack, mapping=False)
+    run = Lockstep(stack)
     put(run, "leg", site(run, "shelf_top"))
     run.run(0.4)
     judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
@@ -188,7 +188,7 @@ def test_a_task_must_not_undo_an_earlier_one(stack):
 
 
 def test_a_thing_that_only_falls_through_its_place_is_not_delivered(stack):
-    run = Lockstep(stack, mapping=False)
+    run = Lockstep(stack)
     judge = TaskJudge(TASKS["parts"], run.truth, tasks_in_play(stack.options))
     run.plant.data.joint("part").qpos[:3] = *site(run, "truck_inside")[:2], 1.0
     verdicts = []
