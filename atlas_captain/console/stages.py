@@ -18,7 +18,7 @@ FORESEEN = 300.0  # s; a straight line says nothing of a later time
 PARKING = {Mode.PARK: "Parking: crouching", Mode.SETTLE: "Parking: sinking to the floor"}
 
 
-class Stages:
+class StageTracker:
     """Names the stage that the controller's clock shows. All times are plant time."""
 
     def __init__(self, max_temperature: Floats) -> None:

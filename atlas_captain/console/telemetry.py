@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from atlas_captain.console.event_log import EventLog
-from atlas_captain.console.stages import Stages
+from atlas_captain.console.stages import StageTracker
 from atlas_captain.console.wording import GROUPS, group_of, plain, recovery_advice, spaced
 from atlas_captain.link import StackLink
 from atlas_captain.navigation import Pose2D, follows_cmd_vel
@@ -35,7 +35,7 @@ class Telemetry:
         self._diagnostics = link.reader(topics.DIAGNOSTICS)
         self._temperatures = link.reader(topics.TEMPERATURES)
         self._grasps, self._estimates = link.reader(topics.GRASP), link.reader(topics.ODOMETRY)
-        self._log, self._stages = log, Stages(robot.max_temperature)
+        self._log, self._stages = log, StageTracker(robot.max_temperature)
         self.mode, self.records = "", dict[str, Behavior]()
         self.running: Behavior | None = None
         self._degrees = np.full(len(robot.joints), math.nan)  # of each winding

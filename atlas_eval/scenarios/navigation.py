@@ -43,7 +43,7 @@ class NavigationSettings(Record):
     timeout: PositiveFloat = 120.0  # s
 
 
-class Block(NamedTuple):
+class ObstacleBox(NamedTuple):
     """A box that stands on the floor."""
 
     centre: complex
@@ -52,13 +52,13 @@ class Block(NamedTuple):
     height: float = WALL_HEIGHT
 
 
-def wall(start: complex, end: complex, height: float = WALL_HEIGHT) -> Block:
+def wall(start: complex, end: complex, height: float = WALL_HEIGHT) -> ObstacleBox:
     """A wall between two places."""
     half_size = complex(abs(end - start) / 2, WALL_HALF_THICKNESS)
-    return Block((start + end) / 2, half_size, cmath.phase(end - start), height)
+    return ObstacleBox((start + end) / 2, half_size, cmath.phase(end - start), height)
 
 
-def add_blocks(blocks: list[Block], spec: mujoco.MjSpec) -> None:
+def add_blocks(blocks: list[ObstacleBox], spec: mujoco.MjSpec) -> None:
     """Adds them to a model, as the geoms of one fixed body."""
     body = spec.worldbody.add_body(name=OBSTACLES)
     for centre, half, yaw, height in blocks:
@@ -71,7 +71,7 @@ def add_blocks(blocks: list[Block], spec: mujoco.MjSpec) -> None:
         )
 
 
-def rooms(settings: NavigationSettings, rng: np.random.Generator) -> Iterator[Block]:
+def rooms(settings: NavigationSettings, rng: np.random.Generator) -> Iterator[ObstacleBox]:
     """Yields the walls and the clutter, with the robot at 0 and the goal along x."""
     side, (mouth, back, half) = 1j * HALF_WIDTH, DEAD_END
     corners = [-ENDS - side, -ENDS + side, DISTANCE + ENDS + side, DISTANCE + ENDS - side]
@@ -91,7 +91,9 @@ def rooms(settings: NavigationSettings, rng: np.random.Generator) -> Iterator[Bl
         half_size = complex(*rng.uniform(*CLUTTER_HALF_SIZE, 2))
         if np.abs(aisle - centre).min() > AISLE + abs(half_size):
             placed += 1
-            yield Block(centre, half_size, rng.uniform(0, math.pi), rng.uniform(*CLUTTER_HEIGHT))
+            yield ObstacleBox(
+                centre, half_size, rng.uniform(0, math.pi), rng.uniform(*CLUTTER_HEIGHT)
+            )
 
 
 class NavigationTrial:

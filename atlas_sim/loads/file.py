@@ -40,7 +40,7 @@ class LoadSupport(Record):
         )
 
 
-class Marking(Record):
+class VisualBox(Record):
     """A block that is only drawn, such as a door. Its figures are shares of the half edges."""
 
     position: tuple[float, float, float]
@@ -82,7 +82,7 @@ class LoadFile(Record):
     height: NonNegativeFloat = 0.0  # m above the floor, of what it stands on
     supports: list[LoadSupport] = Field(default=[], max_length=50)
     colour: Colour = (0.85, 0.6, 0.25)
-    markings: list[Marking] = Field(default=[], max_length=50)
+    markings: list[VisualBox] = Field(default=[], max_length=50)
     delivery: Delivery = Delivery()
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from atlas_captain.console.demonstrations import Demonstrations
 from atlas_captain.console.event_log import EventLog
 from atlas_captain.console.review import DatasetBrowser
 from atlas_captain.console.service_calls import ServiceCalls
-from atlas_captain.console.stages import Stages
+from atlas_captain.console.stages import StageTracker
 from atlas_captain.console.wording import plain, recovery_advice
 from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.errors import AtlasError
@@ -223,7 +223,7 @@ def test_messages_are_reworded_for_a_captain(said, shown):
 
 
 def test_a_carry_shows_its_stages_and_when_heat_will_end_it(biped_stack):
-    stages, records = Stages(np.array([120.0, 120.0])), biped_stack.behaviors
+    stages, records = StageTracker(np.array([120.0, 120.0])), biped_stack.behaviors
     stages.clock = lift = BehaviorClock.start("fridge", records["fridge"], 5.0)
     assert stages.view(records, 9.0) == {"name": "Lifting the load", "left": 6, "seconds": 10}
     for time in range(10, 21):  # the cooler joint is the first to come within 28 K of its limit

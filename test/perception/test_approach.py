@@ -14,7 +14,7 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.types import FoundLoad, FoundLoads
 from atlas_core.rotations import wrap
 from atlas_data.flight_log.reader import decode
-from atlas_eval.scenarios.navigation import OBSTACLES, Block, add_blocks, wall
+from atlas_eval.scenarios.navigation import OBSTACLES, ObstacleBox, add_blocks, wall
 from atlas_policy.library import SHIPPED
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.lockstep_link import LockstepLink
@@ -23,7 +23,7 @@ from atlas_stack.stack import Stack
 
 
 def fridge(centre, yaw=0.0):
-    return Block(centre, 0.225 + 0.225j, yaw, 0.65)
+    return ObstacleBox(centre, 0.225 + 0.225j, yaw, 0.65)
 
 
 def among(stack, *blocks):
@@ -55,7 +55,7 @@ def stack_with(folder, **load):
 def test_only_a_box_of_the_loads_size_is_found(biped_stack):
     sizes = [(0.12, 0.12, 0.65), (0.225, 0.36, 0.65), (0.225, 0.225, 0.5), (0.225, 0.225, 0.8)]
     others = [
-        Block(cmath.rect(1.7, 1 + i), complex(x, y), i, height)
+        ObstacleBox(cmath.rect(1.7, 1 + i), complex(x, y), i, height)
         for i, (x, y, height) in enumerate(sizes)
     ]
     run, client = among(biped_stack, fridge(2 - 0.5j, 0.4), wall(-3 - 3j, 3 - 3j), *others)
@@ -84,8 +84,8 @@ def test_a_lift_from_too_far_off_is_refused_with_the_offset_until_the_robot_has_
 
 def test_the_record_says_what_is_looked_for_and_a_side_without_room_is_passed_over(tmp_path):
     stack = stack_with(tmp_path, pickup={"size": [0.35, 0.7, 0.4], "position": [0.45, 0, 0.2]})
-    crate = Block(1.6 + 0.4j, 0.175 + 0.35j, math.pi / 2, 0.4)
-    run, client = among(stack, crate, Block(1.6 - 0.4j, 0.05 + 0.05j), fridge(-1.2))
+    crate = ObstacleBox(1.6 + 0.4j, 0.175 + 0.35j, math.pi / 2, 0.4)
+    run, client = among(stack, crate, ObstacleBox(1.6 - 0.4j, 0.05 + 0.05j), fridge(-1.2))
     client.approach("crate")
     assert abs(from_the_feet(run, crate.centre) - 0.45) < 0.05
     assert run.truth.planar_pose[2] == pytest.approx(-math.pi / 2, abs=0.1)
@@ -94,7 +94,7 @@ def test_the_record_says_what_is_looked_for_and_a_side_without_room_is_passed_ov
 def test_what_cannot_be_approached_is_named_and_its_lift_starts_blind(tmp_path, monkeypatch):
     monkeypatch.setattr("atlas_captain.approach.LOOK_TIME", 0.3)
     stack = stack_with(tmp_path)
-    posts = (Block(1.2 + (0.8 + 0.2j) * 1j**side, 0.05 + 0.05j, 0, 0.3) for side in range(4))
+    posts = (ObstacleBox(1.2 + (0.8 + 0.2j) * 1j**side, 0.05 + 0.05j, 0, 0.3) for side in range(4))
     run, client = among(stack, fridge(1.2), *posts)
     client.sleep(1)
     with pytest.raises(AtlasError, match=r"its record has no load.pickup"):
