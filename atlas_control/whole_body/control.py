@@ -19,6 +19,7 @@ from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics, Pose
 from atlas_control.whole_body.footsteps import LegGeometry
 from atlas_control.whole_body.joint_impedance import JointImpedance
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk
+from atlas_control.whole_body.leg_load import LegLoadLimit
 from atlas_control.whole_body.local_planner import LocalPlanner
 from atlas_control.whole_body.obstacles import Floor, SelfCollision
 from atlas_control.whole_body.problem import QpBuilder, solve
@@ -73,6 +74,7 @@ class WholeBodyController:
         self._observer = DisturbanceObserver(self._dynamics, state, estimator)
         self._reach = ReachTasks(self._robot, self._dynamics, self._springs.arms)
         self._balance = BalanceTasks(self._dynamics, self._legs) if self._legs else None
+        self._leg_load = self._legs and LegLoadLimit(self._robot, self._dynamics, self._legs)
         self._planner.forget()
         for obstacle in self._obstacles:
             obstacle.forget()
@@ -119,6 +121,8 @@ class WholeBodyController:
             constraints.floating_base(qp, motion, bias)
             balance.add(qp, elapsed, goals, waypoint, self._reach.pull, observer.disturbance)
             self._springs.leak = balance.leak
+            if self._leg_load and self.standing:
+                self._leg_load.add(qp, balance.gait.max_base_height)
         rows, bias = (observer.mass_ratio * terms[dynamics.driven] for terms in (motion, bias))
         if self._passive:
             rows, bias = self._passive.add(qp, state.position, rows, bias)
@@ -129,7 +133,10 @@ class WholeBodyController:
 
         solution = solve(qp.problem())
         self._acceleration = solution[: dynamics.size]
-        return self._springs.setpoint(solution[dynamics.driven], rows.dot(solution) + bias, elapsed)
+        torque = rows.dot(solution) + bias
+        if self._leg_load:
+            self._leg_load.observe(torque, elapsed)
+        return self._springs.setpoint(solution[dynamics.driven], torque, elapsed)
 
     def poses(self) -> dict[str, Pose]:
         """Where the target frames are, in odom."""

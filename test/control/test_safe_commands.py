@@ -91,6 +91,14 @@ def test_a_low_hand_does_not_bend_the_one_leg_that_it_stands_on(biped_stack):
     assert abs(torque) < 0.65 * run.robot.peak_torque[joint]
 
 
+def test_a_robot_in_a_long_stance_sinks_no_lower_than_its_hips_can_bear(biped_stack):
+    step, torso = "pose right_foot -0.57 0 0 0 0 1.5", "pose torso 0.29 -0.19 0.38 -0.48 0 0"
+    right, left = "-0.95 0 0 -1.05 -3.14 3.14", "-0.95 -0.93 0 -3.14 -2.55 2.05"
+    low = f"2 {torso}; 2 pose right_hand {right}; 2 pose left_hand {left}"
+    run = play(OperatedRun(biped_stack), f"0 start whole_body; 0 {step}; {low}; 6 end")
+    assert run.truth.base.position[2] > 0.7
+
+
 def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
     assert run.truth.base.position[2] < 0.6
