@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 
 import numpy as np
@@ -113,11 +113,15 @@ class TaskSpace:
 
     def rise(self, state: JointState) -> None:
         """Drop the targets, and stand up with the feet side by side. The arms keep their angles."""
-        if self._running is None or self._rising is not None:
+        if (solver := self._running) is None:
+            return
+        if self._rising is not None:
+            if solver.standing and not self._rising.poses:  # a step that had begun may have ended
+                self._rising = replace(self._rising, poses=self._squaring_step(solver))
             return
         posture = state.position.copy()
         posture[self._trunk] = self._robot.home[self._trunk]
-        self._rising = Goals(self._squaring_step(self._running), posture=posture)
+        self._rising = Goals(self._squaring_step(solver), posture=posture)
         self.targets.forget()
         self.speed_limit.fall_back()
 

@@ -99,6 +99,11 @@ def test_a_robot_in_a_long_stance_sinks_no_lower_than_its_hips_can_bear(biped_st
     assert run.truth.base.position[2] > 0.7
 
 
+def test_a_step_that_a_stop_cannot_prevent_is_undone_before_the_gait_takes_over(biped_stack):
+    text = "0 start whole_body; 0.1 pose left_foot -0.51 0 0.19 0 0 0.84; 1 stop; 4.5 end"
+    assert play(OperatedRun(biped_stack), text).mode == "balance"
+
+
 def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start whole_body; 0.1 pose torso 0 0 0.55 0 0 0; 2 end")
     assert run.truth.base.position[2] < 0.6
