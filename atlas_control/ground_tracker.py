@@ -6,6 +6,7 @@ SHARED_LOAD, TOTAL_LOAD = 0.3, 0.7  # it also stays it with the first, if all fe
 LANDING_TIME = 0.1  # s for which a sole is still pressed in by its impact
 MAX_TRANSFER_TIME = 0.35  # s without a support, after which the IMU alone is not trusted
 LEVEL = 0.015  # m; footholds that differ by less are level, so that a floor's height does not drift
+STEP, STEP_TIME = 0.07, 1.0  # m between two footholds, and s for which the robot is then on steps
 
 
 class GroundTracker:
@@ -16,6 +17,11 @@ class GroundTracker:
         self._support = 0
         self._height, self._drift = 0.0, 0.0  # m above that ground, and m/s of the IMU's error
         self._unsupported, self._landed = MAX_TRANSFER_TIME, 0.0  # s
+        self._since_step = STEP_TIME
+
+    @property
+    def is_on_steps(self) -> bool:
+        return self._since_step < STEP_TIME
 
     def step(
         self, elapsed: float, soles: list[float], loads: list[float], climb: float, inertial: float
@@ -25,6 +31,7 @@ class GroundTracker:
         `soles` are the feet's heights relative to the base. `climb` is the estimated vertical
         velocity (m/s), and `inertial` the same by the IMU alone.
         """
+        self._since_step += elapsed
         own, most = loads[self._support], max(loads)
         holds = own > HOLDING_LOAD or (own > SHARED_LOAD and sum(loads) > TOTAL_LOAD)
         if not self._unsupported and holds and (most == own or most < TAKING_LOAD):
@@ -42,4 +49,5 @@ class GroundTracker:
         rise = self._height + soles[foot]
         if abs(rise) > LEVEL and self._unsupported <= MAX_TRANSFER_TIME:
             self.elevation += rise
+            self._since_step *= abs(rise) < STEP
         self._support, self._height, self._unsupported, self._landed = foot, -soles[foot], 0.0, 0.0

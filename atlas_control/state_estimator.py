@@ -26,6 +26,8 @@ LEG_PERIOD = 0.01  # s between corrections from the legs
 LEG_TIME_CONSTANT = 0.08  # s; longer trusts the accelerometer more
 CONTACT_DEPTH = 0.003  # m above a foot's lowest point at which a point counts 1/e as much
 SLIP_SPEED = 0.3  # m/s of disagreement at which a point counts half as much
+# On stairs a foot lands sliding, or both are in the air, so all the points can be wrong at once.
+STEP_SLIP_SPEED = 0.2  # m/s of disagreement at which the legs then count half as much
 PLANTED_HEIGHT = 0.005  # m
 LOWEST_LOAD = 0.15  # of the robot's weight that the lowest foot is granted, whatever the torques
 LOAD_TIME_CONSTANT = 0.025  # s; torques jump with each step of a policy
@@ -176,6 +178,8 @@ class StateEstimator:
         weights = trust[self._foot_of] * np.exp((soles[self._foot_of] - heights) / CONTACT_DEPTH)
         weights /= 1 + (errors * errors).sum(axis=1) / SLIP_SPEED**2
         error = weights @ errors / weights.sum()
+        if self._ground.is_on_steps:
+            error /= 1 + error @ error / STEP_SLIP_SPEED**2
         self._imu_velocity_world += error * (LEG_PERIOD / LEG_TIME_CONSTANT)
         self._velocity_world = self._imu_velocity_world - swing
         self.position += self._velocity_world * LEG_PERIOD
