@@ -30,10 +30,12 @@ class HeadingHold:
         self._config, self._orientation, self._batch = config, orientation, batch
         self._fastest = gait.contract.commands.forward[1]
         self._held, self._heading = ~batch.all_rows(), batch.zeros()
+        self.among_stairs = ~batch.all_rows()
 
     def start(self, starting: Tensor, among_stairs: Tensor, yaw: Tensor) -> Tensor:
         """Choose which new episodes are held, and return the yaw that each starts with."""
         batch, config = self._batch, self._config
+        self.among_stairs = where(starting, among_stairs, self.among_stairs)
         self._held = where(starting, among_stairs & batch.chance(config.straight), self._held)
         along = math.pi * batch.chance(0.5) + batch.around_zero(config.approach)
         self._heading = where(starting, along, self._heading)
@@ -69,7 +71,10 @@ class VelocityCommandSampler:
         """
         self._new_command(starting | self._batch.due(self._config.every), level, extreme)
         self._new_pose(starting | self._batch.due(POSE_TIME), level, extreme)
-        height = _approach(self.height, self._height_goal, HEIGHT_SPEED / RATE)
+        height = self._height_goal
+        if self._hold:  # the policy node, too, has the robot stand tall near steps
+            height = where(self._hold.among_stairs, self._ranges.height[1], height)
+        height = _approach(self.height, height, HEIGHT_SPEED / RATE)
         self.height = where(starting, self._ranges.height[1], height)
         goal = self._hold.steered(self._velocity_goal) if self._hold else self._velocity_goal
         goal = self._ranges.shaped(goal, self.height)

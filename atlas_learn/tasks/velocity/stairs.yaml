@@ -1,8 +1,8 @@
 # The recipe of `atlas train stairs`: a gait that sees. It refines the robot's shipped `walk`, and
-# gives up that one's speed, crouch and hardest pushes. See docs/reference/gaits.md.
+# gives up that one's speed and hardest pushes. See docs/reference/gaits.md.
 extends: walk
 name: stairs
-steps: 100000000
+steps: 20000000
 warm_start: walk
 
 stepping: {clearance: 0.06}
@@ -17,10 +17,7 @@ commands:
   forward: [-0.4, 0.9]
   sideways: [-0.3, 0.3]
   turn: [-0.9, 0.9]
-  crouch: 0
   standing: 0.15
-
-upper_body: {lean: 0.25, side_lean: 0.1, twist: 0.6, arms: 1.2}
 
 rewards:
   # A stride must fit the treads, so the speed may vary. Stalling at the first step must not pay.
@@ -28,6 +25,8 @@ rewards:
   mean_velocity: {parameters: {width: 0.35}}
   shortfall: -4.0
   height: {weight: 0.5, parameters: {width: 0.15}}
+  footwork: {parameters: {lowering: 1.8}}
+  end_stops: -8.0
   bouncing: -0.05
   untidy_stance: -1.0
   overhang: -1.0
@@ -59,8 +58,9 @@ stages:
   clearance: null
   # Once it climbs, mistakes cost more, and a shin on a step is the fall that every judge calls it.
   refinement:
-    after: 55000000
+    after: 9000000
     rewards: {alive: 3.0}
     terminations: {shin_contact: 0.5}
     fall_penalty: 150
+    curriculum: {extremes: 0.2}
     terrain: {share: 0.9}
