@@ -21,7 +21,9 @@ from atlas_captain.navigation import (
     TOLERANCE,
     Navigator,
     Pose2D,
+    climber_for,
     follows_cmd_vel,
+    gaits,
 )
 from atlas_captain.playback import MotionSource, RehearsedMotion, Rehearser, perform, tracker_in
 from atlas_core.arrays import Floats
@@ -33,6 +35,7 @@ from atlas_core.msgs.bus import unread
 from atlas_core.msgs.speed_limit import checked_speed_limit
 from atlas_core.msgs.types import HEADING, ODOM, EndedBy, JointValues, Odometry, PoseTarget, Status
 from atlas_core.rotations import wrap
+from atlas_core.timing import Every
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
@@ -43,6 +46,7 @@ UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
 MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
 TASK_TIMEOUT = 120.0  # s for a go_to, an approach, a prompt, or a behavior beyond its own duration
+RETURN_PERIOD = 2.0  # s between tries to change back to the gait from before the stairs
 HOMING_TIME, AT_HOME = 10.0, 0.15  # s and rad
 BY_A_PERSON = (EndedBy.STOP, EndedBy.START, EndedBy.ESTOP, EndedBy.SCENE_RESET, EndedBy.LINK)
 
@@ -73,6 +77,7 @@ class Client:
         self._prompted: Status | None = None  # the LBM's answer to our last prompt
         self._started, self._run = "", 0  # the behavior, and its earliest possible run
         self._ended: Status | None = None  # its outcome, until somebody has asked for it
+        self._replaced = 0, ""  # the run of a gait that climbs, and the gait that it stands in for
         self.rehearser: Rehearser | None = None
         self.rehearsed: dict[tuple[MotionSource, int], RehearsedMotion] = {}
 
@@ -259,8 +264,10 @@ class Client:
     def approach(self, behavior: str, timeout: float = TASK_TIMEOUT) -> Pose2D:
         """Find a behavior's load in the map, and go and stand where its lift starts."""
         pickup = pickup_of(behavior, self.records())
-        if self._steered("approach").load:
+        if (gait := self._steered("approach")).load:
             raise AtlasError("approach needs empty arms; set the load down first")
+        if gait.climbs and not self._way_back():  # it would take the load for a step
+            self._replaced = self._run, gaits(self.records())[0]
         began = self.odometry().stamp
         with closing(ScopedBus(self.bus)) as bus:
             approach = Approach(behavior, pickup, bus)
@@ -293,10 +300,17 @@ class Client:
     ) -> Pose2D:
         """Steer until the robot rests at the navigator's goal, or that goal is outdated."""
         goal, planner = navigator.goal, self._global_planner
-        planner.begin(complex(goal.x, goal.y))
+        gait = self._steered("go_to")
+        climber, halts = climber_for(gait, self.records()), self.halts_by_others()
+        planner.begin(complex(goal.x, goal.y), climber.max_step if climber else None)
+        return_due = Every(RETURN_PERIOD)
         try:
             for odometry in self.watch(timeout - spent):
                 planner.follow(odometry)
+                if climber and planner.must_climb and self._started not in ("", climber.name):
+                    self._change_gait(climber.name, halts, back_to=self._started)
+                elif not planner.must_climb and self._way_back() and return_due(odometry.stamp):
+                    self._change_gait(self._way_back(), halts)
                 velocity = navigator.steer(odometry, planner.waypoint)
                 if velocity is None or is_outdated(odometry):
                     return Pose2D.of(odometry)
@@ -314,6 +328,25 @@ class Client:
         )
         miss = f"{distance:.2f} m and {math.degrees(angle):.0f}° from its goal"
         raise AtlasError(f"{what} {miss}{planner.hindrance(self.odometry())}")
+
+    def _way_back(self) -> str:
+        """The gait to change back to after the stairs, unless anything has been started since."""
+        run, gait = self._replaced
+        return gait if self._started and run == self._run and gait != self._started else ""
+
+    def _change_gait(self, gait: str, halts: int, back_to: str = "") -> None:
+        """If the way back is refused, as it is to hot drives, the robot goes on as it is."""
+        running = self._started
+        try:
+            self.start(gait)
+            self._replaced = self._run, back_to
+        except AtlasError:
+            if back_to:
+                raise
+            self.start(running)  # so that its failure is still ours
+        if self.halts_by_others() > halts:  # our start has undone their stop
+            self.stop()
+            raise Interrupted("somebody stopped the robot")
 
     def call(self, service: str) -> str:
         """The answer of a Trigger service. A refusal is raised, with its reason."""

@@ -1,6 +1,7 @@
-"""Leads `go_to` round obstacles: plans a way on the map, and picks the point to head for."""
+"""Leads `go_to` round obstacles and over stairs: plans a way, and picks the point to head for."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -9,14 +10,26 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.types import Occupancy, OccupancyGrid, Odometry
 from atlas_core.timing import Every
-from atlas_perception.obstacles import MapReader, Points, cells_round, staleness, whereabouts
+from atlas_perception.ground import HeightMapReader
+from atlas_perception.obstacles import (
+    MapReader,
+    Points,
+    cells_near,
+    cells_round,
+    clearance,
+    staleness,
+    whereabouts,
+)
 from atlas_perception.planner import is_clear, plan
+from atlas_perception.stairs import Stairs, find_stairs
 
 PLAN_PERIOD, AIM_PERIOD = 0.6, 0.1  # s
 BLOCKED_TIME = 4.0  # s for which it waits, since what blocks the way may move
 PLAN_MARGIN, AIM_MARGIN, STRAIGHT_MARGIN = 0.04, 0.12, 0.2  # m beyond the robot's radius
 LOOK_AHEADS = (10, 7, 5, 3)  # cells along the way; it heads for the first with a clear line
 ARRIVING = 0.4  # m from the goal, within which it plans no more
+CLIMB_AHEAD = 1.0  # m of the way, which is checked for stairs
+CLIMB_MARGINS = 0.1, 0.5  # m beyond the radius: to change to the gait that climbs, and back
 DRAWN = 3  # cells from one published point of the way to the next
 
 
@@ -24,11 +37,14 @@ class GlobalPlanner:
     """A global planner and a pure-pursuit target. Without a map, every way is straight."""
 
     def __init__(self, bus: Bus) -> None:
-        self._map, self._send = MapReader(bus), bus.publisher(topics.PLAN)
+        self._bus, self._map, self._send = bus, MapReader(bus), bus.publisher(topics.PLAN)
+        self.must_climb = False  # there are stairs underfoot, or just ahead on the way
         self.begin(0j)
 
-    def begin(self, goal: complex) -> None:
-        self._goal, self._way = goal, np.empty(0, complex)
+    def begin(self, goal: complex, max_step: float | None = None) -> None:
+        """With a `max_step` (m), the way may lead over stairs of that rise."""
+        self._goal, self._way, self._max_step = goal, np.empty(0, complex), max_step
+        self._stairs: Stairs | None = None
         self._plan_due, self._aim_due = Every(PLAN_PERIOD), Every(AIM_PERIOD)
         self._blocked_since = math.inf
         self.waypoint: complex | None = None  # in `odom`; there is none on a straight way
@@ -48,16 +64,37 @@ class GlobalPlanner:
         if stale := staleness(grid, base.stamp):
             raise AtlasError(stale)
         here = complex(*base.position[:2])
-        if self._plan_due(base.stamp):
+        if is_due := self._plan_due(base.stamp):
+            self._look_for_stairs(base.stamp)
+        grid = self._stairs.obstacles if self._stairs else grid
+        if is_due:
             self._plan(grid, here, base.stamp)
         self.waypoint = self._aim(grid, here, self._way) if len(self._way) else None
+        self.must_climb = self._stairs is not None and self._meets(self._stairs.steps, here)
 
     def hindrance(self, base: Odometry) -> str:
         """Words to add to a failure, if something is near enough to have stopped the robot."""
-        reach, grid = self._map.radius + STRAIGHT_MARGIN, self._map.newest()
+        reach = self._map.radius + STRAIGHT_MARGIN
+        grid = self._stairs.obstacles if self._stairs else self._map.newest()
         if grid is None or not len(cells := cells_round(grid, Occupancy.OCCUPIED, base, reach)):
             return ""
         return f"; something is {whereabouts(cells)}"
+
+    @cached_property
+    def _ground(self) -> HeightMapReader:
+        return HeightMapReader(self._bus, self._map)
+
+    def _look_for_stairs(self, now: float) -> None:
+        if self._max_step and (ground := self._ground.newest()) and not staleness(ground.grid, now):
+            stairs = find_stairs(ground, self._max_step)
+            self._stairs = stairs if stairs.steps.cells.any() else None
+
+    def _meets(self, steps: OccupancyGrid, here: complex) -> bool:
+        way = (self._goal if self.waypoint is None else self.waypoint) - here
+        ahead = here + np.linspace(0, way * min(CLIMB_AHEAD / (abs(way) or 1), 1), 5)
+        reach = self._map.radius + CLIMB_MARGINS[self.must_climb]
+        cells = cells_near(steps, Occupancy.OCCUPIED, here, CLIMB_AHEAD + reach)
+        return bool(clearance(ahead, cells).min() < reach)
 
     def _plan(self, grid: OccupancyGrid, here: complex, now: float) -> None:
         goal, radius = self._goal, self._map.radius

@@ -42,6 +42,15 @@ def gaits(records: Mapping[str, Behavior]) -> list[str]:
     return [name for name, each in records.items() if follows_cmd_vel(each) and not each.load]
 
 
+def climber_for(gait: Behavior, records: Mapping[str, Behavior]) -> Behavior | None:
+    """The gait that takes stairs in place of this one. None can, if the arms are in use."""
+    if gait.load or gait.whole_body_groups:
+        return None
+    return next(
+        (records[name] for name in (gait.name, *gaits(records)) if records[name].climbs), None
+    )
+
+
 class Pose2D(NamedTuple):
     """A position and a yaw on the floor."""
 

@@ -41,11 +41,19 @@ from atlas_core.msgs.types import (
     JointState,
     JointValues,
     Mode,
+    Occupancy,
     Offer,
     Reply,
 )
 from atlas_core.robot import Robot
-from atlas_perception.obstacles import MapReader, lack_of_room
+from atlas_perception.obstacles import (
+    UNDERFOOT,
+    MapReader,
+    is_near,
+    is_on_steps,
+    lack_of_room,
+    staleness,
+)
 from atlas_perception.pickup import LoadReader
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
@@ -85,6 +93,7 @@ class Controller:
         self._settling, self._barrier = Settling(robot), cache(lambda: CollisionBarrier(robot))
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
+        self._climber = ""  # the gait that was last started, if it may have gone on to stairs
         self._stiffness = self._now = self._moved_at = 0.0
         self._fast_since, self._relieved_at = math.inf, -math.inf
         weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
@@ -114,6 +123,8 @@ class Controller:
             return f"{offered} must first end"
         self.supervisor.take_back(state.takeover)
         self.sensors.expect_hand_back()
+        # An earlier controller may have started it.
+        self._climber = next((name for name, each in self._behaviors.items() if each.climbs), "")
         applied = damping(self._robot, state.position)
         applied[TORQUE] = np.nan_to_num(state.torque)  # so that no arm sags and no grip opens
         self.posture.follow(applied, state.position, np.arange(len(state.position)))
@@ -133,7 +144,7 @@ class Controller:
         state = self.sensors.state
         return self.not_ready() is None and state is not None and not state.cradled
 
-    def start(self, behavior: Behavior) -> Reply:
+    def start(self, behavior: Behavior, *, on_steps_too: bool = False) -> Reply:
         """Start a behavior, or say why the mode or its entry conditions forbid that."""
         if self.supervisor.running is behavior:
             return Reply(True, f"{behavior.name} is running already")
@@ -141,13 +152,16 @@ class Controller:
             why = self.take_back() if behavior is PARK else "the controller was lost; reset first"
             if why:
                 return Reply(False, f"{behavior.name} refused: {why}")
-        if refusal := self.supervisor.refusal(behavior) or self._unmet(behavior):
+        ground = None if on_steps_too else self._wrong_ground(behavior)
+        if refusal := self.supervisor.refusal(behavior) or ground or self._unmet(behavior):
             return Reply(False, f"{behavior.name} refused: {refusal}")
         if self.sources.takes_targets():
             self.task_space.speed_limit.fall_back()
         else:
             self.task_space.targets.discard_unread()
         self.supervisor.start(behavior)
+        if behavior.name != Mode.BALANCE:
+            self._climber = behavior.name if behavior.climbs else ""
         if behavior is HOLD:
             travel = np.abs(self.posture.travel_to(self._robot.home)).max()
             duration = max(travel / HOLD_SPEED, self._robot.period)
@@ -250,6 +264,20 @@ class Controller:
         if not unmet and behavior.sweep and (grid := self.map.newest()):
             return lack_of_room(behavior, grid, self.estimator.odometry())
         return unmet
+
+    def _wrong_ground(self, behavior: Behavior) -> str | None:
+        """With a fault or a stale map the robot cannot leave the steps, so it may park on them."""
+        supervisor, grid = self.supervisor, self.map.newest()
+        if not (supervisor.balancing and grid) or behavior.name == Mode.BALANCE:
+            return None
+        base = self.estimator.odometry()
+        if behavior.max_step:  # it would take furniture that is so near for a step
+            is_crowded = not self._climber and is_near(grid, Occupancy.OCCUPIED, base, UNDERFOOT)
+            return "something is too near its feet; first walk away from it" if is_crowded else None
+        may_park = behavior is PARK and (supervisor.faults or staleness(grid, base.stamp))
+        if self._climber and not may_park and is_on_steps(grid, base):
+            return f"the robot stands on steps; first go to level ground with {self._climber}"
+        return None
 
     def _has_risen(self, state: JointState) -> bool:
         """Whether a policy can take the legs. The mixed mode has checked that at its start."""

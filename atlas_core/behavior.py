@@ -123,6 +123,8 @@ class Behavior(Record):
     duration: PositiveFloat | None = None  # s after which it has succeeded; else until stopped
     successor: str | None = None  # started on success; else the robot returns to balancing
     balances: bool = False  # at zero command its policy stands, so it can serve `balance` too
+    # m of rise, up to which stairs are no obstacle to it. It defaults to its contract's.
+    max_step: PositiveFloat | None = None
     way_out: WayOut | None = None  # the successor then follows `set_down`
     load: Load | None = None
     tracks: bool = False  # its policy follows the topic `reference`; the loader sets this
@@ -160,6 +162,11 @@ class Behavior(Record):
     @property
     def pickup(self) -> Pickup | None:
         return self.load.pickup if self.load else None
+
+    @property
+    def climbs(self) -> bool:
+        """Whether it is a gait that takes stairs, where no blind one could stand in for it."""
+        return self.balances and self.max_step is not None
 
     @property
     def is_shadowed(self) -> bool:

@@ -1,10 +1,11 @@
 """The ground as the elevation map shows it, for a policy that sees: its height, and its steps."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Mask
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.types import Elevation, Occupancy, OccupancyGrid
@@ -13,40 +14,59 @@ from atlas_perception.obstacles import MapReader, Points
 
 HOLE_CELLS = 2  # from a seen cell, within which an unseen one is filled in
 STAIR_CELLS, STAIR_SLOPE = 6, 0.8  # across which stairs must be no steeper than this gradient
-STEP_TOLERANCE = 0.05  # m by which a step may look higher than it is
+TOLERANCE = 0.05  # m by which a step may look higher than it is
 
 
 class HeightMap:
     """One elevation map. A small hole is mostly an edge's shadow, so it is as low as its rim."""
 
     def __init__(self, grid: OccupancyGrid, heights: Floats) -> None:
-        self.grid, self._seen = grid, heights
+        self.grid, self.seen = grid, heights
+        self._crossable: dict[float, OccupancyGrid] = {}
+
+    @cached_property
+    def _filled(self) -> Floats:
+        heights = self.seen
         for _ in range(HOLE_CELLS):
             heights = np.where(np.isnan(heights), spread(heights, 0.0), heights)
-        self._filled = heights
-        self._crossable: dict[float, OccupancyGrid] = {}
+        return heights
 
     def heights_at(self, points: Points) -> Floats:
         """The heights (m) at these points of `odom`, and NaN where the map has none."""
-        at, (rows, columns) = (points - self.grid.origin) / self.grid.resolution, self._seen.shape
+        at, (rows, columns) = (points - self.grid.origin) / self.grid.resolution, self.seen.shape
         inside = (at.real >= 0) & (at.real < columns) & (at.imag >= 0) & (at.imag < rows)
         at = np.where(inside, at, 0)
         return np.where(inside, self._filled[at.imag.astype(int), at.real.astype(int)], np.nan)
 
+    def steps(self, max_step: float) -> Mask:
+        """The occupied cells that are only steps of up to this height (m), or stairs of them.
+
+        What hides behind a riser may be more stairs, but what hides below an edge may be a drop.
+        """
+        cells = self.grid.cells
+        down = np.where(self._is_beside_unseen, np.inf, self._height_above(self._filled))
+        leads_down = _is_within(cells == Occupancy.BESIDE_DROP.value, 1)
+        is_low = np.where(leads_down, down, self._height_above(self.seen)) < max_step + TOLERANCE
+        return np.asarray(is_low & (cells == Occupancy.OCCUPIED.value))
+
     def crossable(self, max_step: float) -> OccupancyGrid:
-        """The occupancy grid for a gait that takes steps of this height (m), and stairs of them."""
+        """The occupancy grid for a gait that takes such steps, where it has seen their far side."""
         if max_step not in self._crossable:
-            rise, lowest = STAIR_SLOPE * self.grid.resolution, self._seen
-            for _ in range(STAIR_CELLS):
-                lowest = spread(lowest, rise)
-            unseen = np.where(np.isnan(self._filled), np.float32(-np.inf), np.float32(0))
-            for _ in range(HOLE_CELLS + 2):  # an edge with nothing seen beyond it may be a drop
-                unseen = spread(unseen, 0.0)
-            is_step = self._seen - (lowest + unseen) + rise < max_step + STEP_TOLERANCE
-            is_step &= self.grid.cells == Occupancy.OCCUPIED.value
+            is_step = self.steps(max_step) & ~self._is_beside_unseen
             cells = np.where(is_step, np.int8(Occupancy.FREE), self.grid.cells)
             self._crossable[max_step] = replace(self.grid, cells=cells)
         return self._crossable[max_step]
+
+    @cached_property
+    def _is_beside_unseen(self) -> Mask:
+        return _is_within(np.isnan(self._filled), HOLE_CELLS + 2)
+
+    def _height_above(self, ground: Floats) -> Floats:
+        """How high (m) each cell is above the steepest stairs that lead to it from this ground."""
+        rise = STAIR_SLOPE * self.grid.resolution
+        for _ in range(STAIR_CELLS):
+            ground = spread(ground, rise)
+        return self.seen - ground + rise
 
 
 class HeightMapReader:
@@ -68,3 +88,10 @@ class HeightMapReader:
 
 def _belong_together(grid: OccupancyGrid, elevation: Elevation) -> bool:
     return grid.stamp == elevation.stamp and grid.cells.shape == elevation.heights.shape
+
+
+def _is_within(cells: Mask, distance: int) -> Mask:
+    others = (~cells).astype(np.float32)
+    for _ in range(distance):
+        others = spread(others, 0.0)
+    return np.asarray(others == 0)

@@ -15,6 +15,9 @@ from atlas_core.msgs.types import Occupancy, OccupancyGrid, Odometry
 from atlas_core.rotations import heading
 
 STALE = 2.0  # s after the newest cloud in it, from which a map is not relied on
+# m from the base: to an edge that leads down, and to one between the feet. No furniture is so near.
+UNDERFOOT, BETWEEN_FEET = 0.35, 0.15
+STOPPING_TIME = 0.8  # s at its speed, for the way that a gait needs to stop
 SIDES = ("ahead", "to the left", "behind", "to the right")
 
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
@@ -55,6 +58,20 @@ def cells_round(grid: OccupancyGrid, kind: Occupancy, base: Odometry, reach: flo
     here = complex(*base.position[:2])
     cells = cells_near(grid, kind, here, reach)
     return (cells - here) * cmath.rect(1, -heading(base.orientation)) if len(cells) else cells
+
+
+def is_near(grid: OccupancyGrid, kind: Occupancy, base: Odometry, reach: float) -> bool:
+    return bool((np.abs(cells_round(grid, kind, base, reach)) < reach).any())
+
+
+def is_on_steps(grid: OccupancyGrid | None, base: Odometry | None) -> bool:
+    """Whether the robot stands at an edge that it may have climbed, or cannot stop before one."""
+    if grid is None or base is None:
+        return False
+    way = STOPPING_TIME * math.hypot(*base.linear_velocity[:2])
+    return is_near(grid, Occupancy.BESIDE_DROP, base, UNDERFOOT + way) or is_near(
+        grid, Occupancy.OCCUPIED, base, BETWEEN_FEET + way
+    )
 
 
 def clearance(points: Points, cells: Points) -> Floats:

@@ -21,6 +21,7 @@ from atlas_perception.obstacles import (
     Points,
     cells_round,
     clearance,
+    is_near,
     staleness,
     whereabouts,
 )
@@ -29,6 +30,7 @@ from atlas_perception.pickup import LoadReader
 REACTION_TIME, BRAKING = 0.7, 0.8  # s and m/s², which leave a balancing robot a margin
 CREEP = 0.15  # m/s for the last of the way, since a gait takes less for standing
 STALE_SPEED = 0.3  # m/s at most while the map is stale
+STAIR_SPEED, STAIR_ROOM = 0.6, 1.0  # m/s at most, within this distance (m) of an edge
 # A drop shows its depth only from nearby. From afar it is ground that has not been seen.
 UNSEEN_SPEED, UNSEEN_CELLS = 0.5, 5  # m/s at most, on to a square with this side
 SIGHT = 4.5  # m, beyond which even a level floor is seen only in patches
@@ -51,18 +53,19 @@ class SpeedLimit:
         base: Odometry,
         behavior: Behavior,
         ground: HeightMap | None = None,
-        max_step: float | None = None,
     ) -> Floats:
-        """`ground` is what the gait places its feet by, and `max_step` (m) what it can cross."""
+        """`ground` is what the gait places its feet by, if it sees."""
         self.reason, way = "", complex(*velocity[:2])
         if ground and (stale := staleness(ground.grid, base.stamp)):
             self.reason = stale
             return np.zeros(3)
         if not (speed := abs(way)) or (grid := self._map.newest()) is None:
             return velocity
-        if ground and max_step:
-            grid = ground.crossable(max_step)
         allowed, radius = speed, self._map.radius
+        if ground and behavior.max_step:
+            if speed > STAIR_SPEED and is_near(grid, Occupancy.OCCUPIED, base, STAIR_ROOM):
+                allowed, self.reason = STAIR_SPEED, "steps may be near"
+            grid = ground.crossable(behavior.max_step)
         if (stale := staleness(grid, base.stamp)) and speed > STALE_SPEED:
             allowed, self.reason = STALE_SPEED, stale
         length = speed * REACTION_TIME + speed**2 / (2 * BRAKING) + STEP
@@ -85,7 +88,7 @@ class SpeedLimit:
         if behavior.whole_body_groups:  # its hands work at furniture, which it must stand against
             return drops
         cells = cells_round(grid, Occupancy.OCCUPIED, base, reach)
-        if behavior.load or not self._lifters:
+        if behavior.load or behavior.max_step or not self._lifters:
             return cells
         room = self._map.radius + 1.5 * STEP  # a path is blocked from its first point
         for lifter in self._lifters:

@@ -101,7 +101,7 @@ class CommandInput:
         self._approached = goal
         return goal
 
-    def next_height(self, period: float, ranges: Commands) -> float:
+    def next_height(self, period: float, ranges: Commands, *, tall: bool = False) -> float:
         """Advance the height command at `HEIGHT_SPEED`, within the policy's range."""
         lowest, highest = ranges.height
         if lowest == highest:  # such a policy leaves the robot standing tall for the next one
@@ -109,7 +109,7 @@ class CommandInput:
             return highest
         now, goal = (min(max(h, lowest), highest) for h in (self._height, self._height_goal))
         if self._height_goal > -math.inf:  # the crouch of parking is brief
-            goal += (1 - self._coolness) * (highest - goal)
+            goal += (1 if tall else 1 - self._coolness) * (highest - goal)
         step = HEIGHT_SPEED * period
         self._height = now + min(max(goal - now, -step), step)
         return self._height

@@ -41,7 +41,7 @@ def shipped_records(robot: Robot | None = None) -> dict[str, Path]:
 
 
 def shipped_for(robot: Robot, *, hardware: bool = False) -> list[str]:
-    """The names of the shipped behaviors that this robot gets unasked, balancers first.
+    """The names of the shipped behaviors that this robot gets unasked, blind gaits first.
 
     Those for other robots than the built-in one have met no real one, so `hardware` gets none.
     """
@@ -49,8 +49,10 @@ def shipped_for(robot: Robot, *, hardware: bool = False) -> list[str]:
         record
         for path, record in _made_for(robot).items()
         if path.parent == SHIPPED or not (hardware or _misfit(path, robot))
+        if robot.file.range_sensors or not record.max_step
     ]
-    return [record.name for record in sorted(records, key=lambda record: not record.balances)]
+    records.sort(key=lambda record: (not record.balances, bool(record.max_step)))
+    return [record.name for record in records]
 
 
 def shipped_misfits(robot: Robot) -> list[str]:
@@ -106,7 +108,10 @@ def load_behavior(source: str, robot: Robot, provider: str = "cpu") -> LoadedBeh
         behavior = behavior.model_copy(update={"duration": duration})
     if policy.stream and (behavior.balances or behavior.is_shadowed):
         raise AtlasError(f"{path}: a tracker of `reference` takes no balances, way_out or phases")
-    behavior = behavior.model_copy(update={"tracks": bool(policy.stream)})
+    if behavior.max_step and not policy.sees:
+        raise AtlasError(f"{path}: max_step: it goes with a policy that observes 'height_scan'")
+    max_step = behavior.max_step or _max_step(policy)
+    behavior = behavior.model_copy(update={"tracks": bool(policy.stream), "max_step": max_step})
     if behavior.balances and not robot.is_carried_by(behavior.policy_groups):
         raise AtlasError(f"{path}: balances: it cannot, since it does not drive the legs")
     if policy.lifts != bool(behavior.way_out):
@@ -144,6 +149,10 @@ def _path_of(source: str, robot: Robot | None = None) -> Path:
     return path
 
 
+def _max_step(policy: Policy) -> float | None:
+    return policy.contract.scan.max_step if policy.sees else None
+
+
 def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
     """The record of a bare policy. If it drives the legs and has no end, it is taken to balance."""
     name = "_".join(re.findall("[a-z0-9]+", path.stem.lower()[:50]))
@@ -155,6 +164,7 @@ def _default_record(path: Path, policy: Policy, robot: Robot) -> Behavior:
         "policy": path,
         "sources": dict.fromkeys(groups, "policy"),
         "balances": robot.is_carried_by(groups) and duration is None,
+        "max_step": _max_step(policy),
         "duration": duration,
         "entry": AT_REST | {"from_home": policy.blend is None} if duration else {},
     }

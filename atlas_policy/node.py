@@ -6,6 +6,7 @@ import numpy as np
 from transforms3d.quaternions import quat2mat
 
 from atlas_core.arrays import Floats
+from atlas_core.behavior import Behavior
 from atlas_core.behavior_clock import BehaviorClock
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
@@ -16,6 +17,7 @@ from atlas_core.msgs.types import (
     ImuSample,
     JointState,
     Mode,
+    Occupancy,
     Odometry,
     Offer,
     Status,
@@ -23,7 +25,7 @@ from atlas_core.msgs.types import (
 from atlas_core.robot import Robot
 from atlas_core.timing import Every
 from atlas_perception.ground import HeightMap, HeightMapReader
-from atlas_perception.obstacles import MapReader
+from atlas_perception.obstacles import MapReader, is_near, is_on_steps
 from atlas_perception.speed_limit import SpeedLimit
 from atlas_policy.commands import CommandInput, governed
 from atlas_policy.library import LoadedBehavior
@@ -33,6 +35,7 @@ PRIORITIES = {topics.POLICY: 20, topics.STANDBY: 10}
 LIFETIME = 3  # periods for which an offer stands
 MIN_LIFETIME = 0.04  # s; the way to the controller takes as long however fast the policy is
 IDLE_PERIOD = 0.02  # s between looks at the mode while no policy runs
+RISING_ROOM = 1.2  # m from a step, within which a gait stands tall: crouched, it could not climb
 
 
 class PolicyNode:
@@ -40,7 +43,8 @@ class PolicyNode:
 
     The standby runs its policy all the time, so that an offer to balance is always waiting. It
     shadows a behavior that no balancer could finish, such as a flip or a lift: it runs that policy
-    in step with the policy node, and so can carry on from any moment.
+    in step with the policy node, and so can carry on from any moment. It keeps in step with a
+    gait that climbs too, since stairs leave no room for a stumble.
     """
 
     def __init__(
@@ -49,6 +53,8 @@ class PolicyNode:
         self._source, self._robot = source, robot
         self._behaviors = {loaded.behavior.name: loaded for loaded in behaviors}
         self._balancer = next((loaded for loaded in behaviors if loaded.behavior.balances), None)
+        self._climber = next((loaded for loaded in behaviors if loaded.behavior.climbs), None)
+        self._knows_gait = False  # a node that is restarted in `balance` has not seen the way there
         self._states, self._imus = bus.reader(topics.JOINT_STATES), bus.reader(topics.IMU)
         self._clocks = bus.reader(topics.BEHAVIOR_CLOCK)
         self._grants = bus.reader(topics.IN_CONTROL)
@@ -78,6 +84,7 @@ class PolicyNode:
         self._position_world: Floats = np.zeros(3)
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
+        self.keeps_in_step = False  # its policy has a past even while it is not in control
 
     def step(self) -> bool:
         """Handle the newest joint state, and return whether an offer was published for it."""
@@ -109,9 +116,11 @@ class PolicyNode:
             offer = Offer(state.stamp, names, setpoint, "", 0, LIFETIME * period)
         else:
             same_policy = before is not None and before.policy is self._running.policy
-            waiting = self._source not in in_control
-            reset = not same_policy or (waiting and not self._running.behavior.is_shadowed)
-            offer = self._infer(self._running, state, self._imu, ground, reset)
+            behavior, waiting = self._running.behavior, self._source not in in_control
+            is_climbing = behavior.climbs and behavior.name == clock.behavior
+            self.keeps_in_step = behavior.is_shadowed or is_climbing
+            reset = not same_policy or (waiting and not self.keeps_in_step)
+            offer = self._infer(self._running, state, self._imu, ground, reset, waiting)
         self._send(offer)
         if self._streams:
             stream = self._running.policy.stream if self._running else None
@@ -144,16 +153,22 @@ class PolicyNode:
     def _choose(self, mode: str) -> LoadedBehavior | None:
         """Return the behavior to run in this mode, or None to idle."""
         running, requested = self._running, self._behaviors.get(mode)
-        if self._source == topics.STANDBY and not (requested and requested.behavior.is_shadowed):
-            return self._balancer
-        if mode in (Mode.BALANCE, Mode.PARK):
-            is_stopping = running and running.policy.stream and running.policy.stream.is_moving
-            return (
-                running
-                if is_stopping or (running and running.behavior.balances)
-                else self._balancer
-            )
-        return requested
+        if mode not in (Mode.BALANCE, Mode.PARK):
+            self._knows_gait = True
+            return requested or (self._balancer if self._source == topics.STANDBY else None)
+        if (
+            self._climber
+            and not self._knows_gait
+            and is_on_steps(self._map.newest(), self._estimate)
+        ):
+            return self._climber
+        is_stopping = running and running.policy.stream and running.policy.stream.is_moving
+        return running if is_stopping or (running and running.behavior.balances) else self._balancer
+
+    def _must_stand_tall(self, behavior: Behavior) -> bool:
+        if not (behavior.climbs and self._estimate and (grid := self._map.newest())):
+            return False
+        return is_near(grid, Occupancy.OCCUPIED, self._estimate, RISING_ROOM)
 
     def _read_commands(self, mode: str, state: JointState) -> None:
         self._commands.listen(self.time, obey=mode not in MODES)
@@ -181,6 +196,7 @@ class PolicyNode:
         imu: ImuSample,
         ground: HeightMap | None,
         reset: bool,
+        waiting: bool,
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
         has_map = self._map.newest() is not None
@@ -191,7 +207,7 @@ class PolicyNode:
         is_asked = self._clock.behavior == loaded.behavior.name
         commanded = performs and is_asked
         # A waiting standby keeps up with the command, so that it brakes at its trained rate.
-        tracks_command = reset and ranges.acceleration is not None
+        tracks_command = (reset or waiting) and ranges.acceleration is not None
         phase = self._clock.elapsed(self.time), self._clock.direction(self.time)
         obeys = commanded or (tracks_command and is_asked)
         obeys &= not loaded.behavior.way_out or phase[1] == 0  # only at the end of its motion
@@ -199,12 +215,10 @@ class PolicyNode:
         if policy.rolls and self._estimate:
             velocity = governed(velocity, self._estimate.linear_velocity[0], ranges)
         if has_map and self._estimate:
-            max_step = policy.contract.scan.max_step if ground else None
-            velocity = self._speed_limit.limited(
-                velocity, self._estimate, loaded.behavior, ground, max_step
-            )
+            velocity = self._speed_limit.limited(velocity, self._estimate, loaded.behavior, ground)
         velocity = self._commands.next_velocity(velocity, policy.period, ranges)
-        command = velocity, self._commands.next_height(policy.period, ranges)
+        tall = self._must_stand_tall(loaded.behavior)
+        command = velocity, self._commands.next_height(policy.period, ranges, tall=tall)
         state = arranged_state(state, robot.joints)
         setpoint = policy.step(
             state,

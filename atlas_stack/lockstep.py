@@ -100,7 +100,7 @@ class Lockstep:
     disturbs it. A `Stack` serves one run at a time.
 
     Unless `mapping` says otherwise, rays are cast and mapped only in a scene with obstacles, or
-    for a policy that sees.
+    for a policy that sees and was asked for.
     """
 
     def __init__(
@@ -113,8 +113,7 @@ class Lockstep:
     ) -> None:
         self.stack, self.robot = stack, stack.robot
         if mapping is None:
-            sees = any(each.policy.sees for loaded in stack.loaded.values() for each in loaded)
-            mapping = sees or has_obstacles(stack.options)
+            mapping = stack.sees or has_obstacles(stack.options)
         self._mapping = mapping and bool(stack.robot.file.range_sensors)
         self._seed, self._period = seed, stack.robot.period
         self._edit_spec, self._identities = edit_spec, itertools.count()

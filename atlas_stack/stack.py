@@ -32,12 +32,15 @@ class Stack:
             POLICY: [*given, *(load_behavior(name, robot, options.provider) for name in shipped)],
             STANDBY: self._load_standby(),
         }
+        # In lockstep a map is costly, so a shipped gait that sees is no reason to make one.
+        self.sees = any(each.policy.sees for each in (*given, *self.loaded[STANDBY]))
         if self.loaded[STANDBY]:
             named = zip((*options.policy, *shipped), self.loaded[POLICY], strict=True)
             self.loaded[STANDBY] += [
                 load_behavior(source, robot)
                 for source, each in named
-                if each.behavior.is_shadowed and robot.is_carried_by(each.behavior.policy_groups)
+                if (each.behavior.is_shadowed or each.behavior.climbs)
+                and robot.is_carried_by(each.behavior.policy_groups)
             ]
         self.mixed = self._add_mixed_mode()
         self.sources = [source for source, loaded in self.loaded.items() if loaded]
@@ -75,7 +78,8 @@ class Stack:
     def _add_mixed_mode(self) -> str | None:
         """Add the mixed mode, and return its name."""
         loaded = self.loaded[POLICY]
-        walker = next((each for each in loaded if each.behavior.balances), None)
+        walkers = (each for each in loaded if each.behavior.balances)
+        walker = next((each for each in walkers if not each.behavior.climbs), None)
         if walker is None or (mixed := mixed_mode(walker.behavior, self.robot)) is None:
             return None
         if all(each.behavior.name != mixed.name for each in loaded):

@@ -40,5 +40,6 @@ def run(context: NodeContext) -> None:
         if serving:
             bus.serve()
         if context.interrupted_at < math.inf and not node.controller.supervisor.parking:
-            node.controller.start(PARK)  # again and again, since it may be refused for a while
+            # Again and again, since it may be refused for a while.
+            node.controller.start(PARK, on_steps_too=True)
         context.report(now, node.time, node.status)

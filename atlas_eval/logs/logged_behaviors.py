@@ -26,11 +26,13 @@ def load_logged_behaviors(
     named = [logged.standby] if standby else logged.policy
     files = [_located(name, run) for name in named]
     if policy:  # the file that it stands in for need not exist any more
-        files = [file for file in files if _is_built_in(file) or Path(file).exists()]
+        files = [file for file in files if _exists(file)]
+    # The standby runs some of the policy node's too. Those that have gone, it may never have run.
+    shadowed = [file for name in logged.policy if _exists(file := _located(name, run))]
     options = Options(
         configuration=logged.configuration,
         robot=robot or _located(logged.robot, run),
-        policy=() if standby else tuple(files),
+        policy=tuple(shadowed if standby else files),
         standby=files[0] if standby and files else NO_STANDBY,
     )
     with naming("cannot load what the log ran (see --robot, --policy)"):
@@ -54,6 +56,10 @@ def load_logged_behaviors(
 
 def _is_built_in(name: str) -> bool:
     return name in ("", NO_STANDBY, *CONFIGURATIONS, *shipped_records())
+
+
+def _exists(file: str) -> bool:
+    return _is_built_in(file) or Path(file).exists()
 
 
 def _located(name: str, run: RunInfo) -> str:

@@ -153,6 +153,11 @@ class Branch:
         if any(entry.topic in topics.VELOCITY_COMMANDS for entry in entries):
             self.commanded_at = self._node.time
 
+    @property
+    def keeps_in_step(self) -> bool:
+        """Else a policy that is not in control starts afresh at every step."""
+        return self._node.keeps_in_step
+
     def _fork(self) -> "Branch":
         constants = self._constants
         return copy.deepcopy(self, {**constants, id(constants): constants})
@@ -181,7 +186,8 @@ def replay(
         agreeing = [new for new in outcomes if _distance(logged, new.offer) <= tolerance]
         branches = _distinct(agreeing, logged) or [_likeliest(outcomes, logged)]
         streak = streak + 1 if agreeing else 0
-        remembers = logged.names and (tick.lacks_imu or _in_control(source, tick))
+        has_past = _in_control(source, tick) or branches[0].keeps_in_step
+        remembers = logged.names and (tick.lacks_imu or has_past)
         if streak >= RECOVERED or not remembers:
             unsure_until = -math.inf
         if not logged.names:
@@ -204,7 +210,6 @@ def _take(waiting: dict[str, LogEntry], name: str) -> Any:
 
 
 def _in_control(source: str, tick: PolicyTick) -> bool:
-    """A policy that is not in control starts afresh at every step, and so has no past."""
     grants = tick.views[topics.IN_CONTROL.name]
     return any(not grant or source in decode(topics.IN_CONTROL, grant).split() for grant in grants)
 

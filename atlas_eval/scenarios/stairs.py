@@ -51,17 +51,17 @@ class StairsTrial:
         self._settings = settings = request.settings(StairsSettings)
         named = (settings.policy,) if settings.policy else ()
         self._stack = stack = preflight(replace(request.options, policy=named))
+        if not stack.robot.file.range_sensors:
+            raise AtlasError(f"stairs needs range_sensors, and {stack.robot.path} has none")
         loaded = stack.loaded[topics.POLICY]
         gaits = [each for each in loaded if each.policy.sees and each.behavior.balances]
         if named and not gaits:
             raise AtlasError(f"{settings.policy}: it is no gait that observes a height scan")
         if not gaits:
             raise AtlasError(
-                "stairs needs a gait that observes a height scan, and none ships: train one with "
-                "`atlas train stairs`, and give it as --set policy=FILE"
+                "stairs needs a gait that observes a height scan, and none ships for this robot: "
+                "train one with `atlas train stairs`, and give it as --set policy=FILE"
             )
-        if not stack.robot.file.range_sensors:
-            raise AtlasError(f"stairs needs range_sensors, and {stack.robot.path} has none")
         if stack.options.scene != "flat":
             raise AtlasError("the stairs stand on a bare floor, so they take no --scene")
         self._gait, self._size = gaits[0].behavior.name, BodyPlan(stack.robot).size
@@ -75,7 +75,8 @@ class StairsTrial:
         stairs = Staircase(
             start, settings.rise or rise, settings.tread or tread, settings.steps, yaw
         )
-        run = Lockstep(self._stack, int(rng.integers(2**31)), partial(add_stairs, stairs=stairs))
+        build = partial(add_stairs, stairs=stairs)
+        run = Lockstep(self._stack, int(rng.integers(2**31)), build, mapping=True)
         run.observe(watch)
         run.add("judge", partial(_judge, run))
         finish, failure = stairs.end + self._size * RUN_OUT, None

@@ -105,6 +105,6 @@ def test_a_policy_that_sees_is_replayed_from_the_flight_log(biped, tmp_path):
     assert not agrees("blind", [each for each in entries if each.topic != topics.ELEVATION.name])
 
 
-def test_the_trial_says_that_no_gait_for_it_ships():
-    with pytest.raises(AtlasError, match="none ships: train one"):
-        StairsTrial(EvalRequest("stairs", Options()))
+def test_the_trial_says_if_no_gait_for_it_ships():
+    with pytest.raises(AtlasError, match="none ships for this robot: train one"):
+        StairsTrial(EvalRequest("stairs", Options(robot="wheeled")))
