@@ -22,10 +22,12 @@ class Stairs(NamedTuple):
 
 def find_stairs(ground: HeightMap, max_step: float) -> Stairs:
     """A flight is taken to go on where it has not been seen, since its top is hidden from below."""
+    grid, square, free = ground.grid, np.ones((3, 3), bool), np.int8(Occupancy.FREE)
+    occupied, low = grid.cells == Occupancy.OCCUPIED.value, ground.steps(max_step)
+    if not low.any():
+        return Stairs(replace(grid, cells=np.full_like(grid.cells, free)), grid)
     from scipy import ndimage  # slow to import, and often not needed
 
-    grid, square = ground.grid, np.ones((3, 3), bool)
-    occupied, low = grid.cells == Occupancy.OCCUPIED.value, ground.steps(max_step)
     clear = low & ~ndimage.binary_dilation(occupied & ~low, square, WALL_CELLS)
     labels, _ = ndimage.label(ndimage.binary_dilation(clear, square), square)
     boxes = ndimage.find_objects(labels)
@@ -35,7 +37,6 @@ def find_stairs(ground: HeightMap, max_step: float) -> Stairs:
     bars = np.bincount(labels[clear], np.where(ridges, 1, -1)[clear], len(boxes) + 1) > 0
     steps = clear & ((np.array([0, *lengths]) > NARROWEST) & ~bars)[labels]
     passable = low & ndimage.binary_dilation(steps, square, WALL_CELLS + 1)
-    free = np.int8(Occupancy.FREE)
     return Stairs(
         replace(grid, cells=np.where(steps, grid.cells, free)),
         replace(grid, cells=np.where(passable, free, grid.cells)),
