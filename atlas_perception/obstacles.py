@@ -16,8 +16,8 @@ from atlas_core.rotations import heading
 
 STALE = 2.0  # s after the newest cloud in it, from which a map is not relied on
 # m from the base: to an edge that leads down, and to one between the feet. No furniture is so near.
-UNDERFOOT, BETWEEN_FEET = 0.35, 0.15
-STOPPING_TIME = 0.8  # s at its speed, for the way that a gait needs to stop
+UNDERFOOT, BETWEEN_FEET = 0.35, 0.12
+STOPPING_TIME, SWAY = 1.2, 0.15  # a gait stops within this time (s) at its speed above this (m/s)
 SIDES = ("ahead", "to the left", "behind", "to the right")
 
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
@@ -68,7 +68,7 @@ def is_on_steps(grid: OccupancyGrid | None, base: Odometry | None) -> bool:
     """Whether the robot stands at an edge that it may have climbed, or cannot stop before one."""
     if grid is None or base is None:
         return False
-    way = STOPPING_TIME * math.hypot(*base.linear_velocity[:2])
+    way = STOPPING_TIME * max(math.hypot(*base.linear_velocity[:2]) - SWAY, 0.0)
     return is_near(grid, Occupancy.BESIDE_DROP, base, UNDERFOOT + way) or is_near(
         grid, Occupancy.OCCUPIED, base, BETWEEN_FEET + way
     )

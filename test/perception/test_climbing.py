@@ -90,6 +90,15 @@ def add_cabinet(spec):
     body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.3, 0.3, 0.4])
 
 
+def lose_and_reset(run, lost):
+    run.frozen.add(lost)
+    run.run(2)
+    run.restart(lost)
+    run.run(0.5)
+    assert run.call(topics.RESET).success
+    run.run(1)
+
+
 def drive(run, speed, seconds):
     for _ in range(round(seconds / 0.02)):
         run.send_velocity(np.array([speed, 0, 0]))
@@ -130,12 +139,7 @@ def test_furniture_is_not_taken_for_stairs(lost):
     run.start("walk")
     run.run(1)
     assert "first walk away from it" in run.try_start("stairs").message
-    run.frozen.add(lost)
-    run.run(1)
-    run.restart(lost)
-    run.run(0.5)
-    assert run.call(topics.RESET).success
-    run.run(0.5)
+    lose_and_reset(run, lost)
     assert run.statuses()["policy"].message == "running walk"
     run.start("walk")
 
@@ -182,12 +186,7 @@ def test_no_blind_policy_gets_a_robot_that_is_on_the_stairs(lost):
         run.run(0.02)
     for name in ("walk", "whole_body", "backflip", "park"):
         assert "first go to level ground with stairs" in run.try_start(name).message
-    run.frozen.add(lost)
-    run.run(2)
-    run.restart(lost)
-    run.run(0.5)
-    assert run.call(topics.RESET).success
-    run.run(1)
+    lose_and_reset(run, lost)
     assert run.mode == "balance"
     assert {run.statuses()[node].message for node in topics.OFFERS} == {"running stairs"}
     assert "stands on steps" in run.try_start("walk").message
