@@ -57,15 +57,20 @@ class EpisodePool:
         size: tuple[int, int],
         room: float,
     ) -> None:
-        self.source, self.features = source, features
+        self.source, self.features, self._episodes = source, features, source.episodes
         self._cameras, self._size, self._room = cameras, size, room
         self._loaded, self._queue, self._drawn = list[LoadedEpisode](), list[int](), 0
         self._longest = 0  # of the episodes that have been loaded, in samples
 
+    def keep_part(self, part: int, parts: int) -> float:
+        """Keep every `parts`th episode, before any is drawn. Returns their share of the frames."""
+        self._episodes, self._room = self._episodes[part::parts], self._room / parts
+        return sum(e.length for e in self._episodes) / sum(e.length for e in self.source.episodes)
+
     def draw(self, rng: np.random.Generator) -> LoadedEpisode:
         """Pick an episode by length. Each draw loads one until the pool is full and rotates."""
         loaded, self._drawn = self._loaded, self._drawn + 1
-        if len(loaded) < len(self.source.episodes):
+        if len(loaded) < len(self._episodes):
             if sum(each.size for each in loaded) < self._room:
                 loaded.append(self._load(rng))
                 return loaded[-1]
@@ -77,8 +82,8 @@ class EpisodePool:
 
     def _load(self, rng: np.random.Generator) -> LoadedEpisode:
         source, stride = self.source, max(round(self.features.rate / KEPT_RATE), 1)
-        self._queue = self._queue or rng.permutation(len(source.episodes)).tolist()
-        episode = source.episodes[self._queue.pop()]
+        self._queue = self._queue or rng.permutation(len(self._episodes)).tolist()
+        episode = self._episodes[self._queue.pop()]
         state, action = source.rows(episode.index)
         kept = np.unique(np.r_[0, np.arange(rng.integers(stride), len(state), stride)])
         if image_stride(episode) > 1:
@@ -146,6 +151,13 @@ class DatasetMix:
         self.episodes = sum(len(source.episodes) for source in sources)
         contents = [(e.index, e.length, e.prompt) for source in sources for e in source.episodes]
         self.fingerprint = zlib.crc32(repr(sorted(contents)).encode())
+
+    def keep_part(self, part: int, parts: int) -> None:
+        """Deal the episodes out in turn, and keep one part. Together the parts keep the mix."""
+        for i, pool in enumerate(self._pools):
+            self._shares[i] *= pool.keep_part(part % parts, parts)
+            part -= len(pool.source.episodes)
+        self._shares /= self._shares.sum()
 
     def batch(self, rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
         """Draw `count` samples, and augment their images with one random shift."""

@@ -24,7 +24,7 @@ from atlas_sim.tasks import TASKS, load_task
 from atlas_stack.options import Options
 
 SHIPPED_RECIPE = Path(__file__).with_name("workshop.yaml")
-SHARD = 30  # demonstrations in a folder, which one process fills
+SHARD = 12  # demonstrations in a folder, which one process fills
 STAMP = "collected.yaml"  # in a dataset's folder: what its shards are collected with
 
 Name = Annotated[str, Field(pattern=r"^[\w-]{1,60}$")]

@@ -3,10 +3,9 @@
 import copy
 import math
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,9 @@ from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.export import example_inputs, export, load_exported
 from atlas_learn.lbm.muon import MuonWithAdamW
 from atlas_learn.lbm.network import LOSSES, LbmNetwork
+from atlas_learn.lbm.precision import has_bfloat16
 from atlas_learn.lbm.sizes import SIZES
+from atlas_learn.lbm.workers import batches
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint
 from atlas_learn.rl.run_context import NOT_FINITE, RunContext
 from atlas_policy.lbm.contract import Embodiment, LbmContract
@@ -86,7 +87,8 @@ class LbmTrainer:
         saved, self._earlier_seconds = context.load(), context.seconds
         embodiments = pretrained.embodiments if pretrained else _embodiments(saved)
         self._mix = mix = DatasetMix(run.data, self._pixels, encoder, memory, embodiments)
-        self._rng = np.random.default_rng([run.seed, context.steps, group.rank])
+        self._seed = run.seed, context.steps, group.rank
+        self._rng = np.random.default_rng(self._seed)
         torch.manual_seed(int(self._rng.integers(2**31)))
         statistics = {name: torch.tensor(x).float() for name, x in mix.statistics().items()}
         text_width = len(next(iter(mix.prompts.values())))
@@ -113,11 +115,17 @@ class LbmTrainer:
 
     def train(self) -> None:
         """Take gradient steps until the run has had them all, or this attempt its minutes."""
+        run = self._run
+        workers = torch.get_num_threads() - 1 if run.device.type == "cuda" else 0
+        with closing(batches(self._mix, run.batch, self._seed, run.device, workers)) as source:
+            self._train_on(source)
+
+    def _train_on(self, source: Iterator[Mapping[str, torch.Tensor]]) -> None:
         run, context, losses = self._run, self._context, []
         reported = saved = context.elapsed()
         while context.steps < run.steps and context.time_used(run.minutes) <= 1:
             context.steps += 1
-            losses.append(self._step(context.steps))
+            losses.append(self._step(context.steps, next(source)))
             if context.steps % REPORT_EVERY and context.steps < run.steps:
                 continue
             means = context.group.mean(torch.stack(losses).mean(0)).tolist()
@@ -168,12 +176,10 @@ class LbmTrainer:
         self._context.report(f"exported {path}, within {difference:.0e} of torch")
         return path
 
-    def _step(self, step: int) -> torch.Tensor:
+    def _step(self, step: int, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         run = self._run
-        arrays = self._mix.batch(self._rng, run.batch)
-        batch = {name: torch.from_numpy(rows).to(run.device) for name, rows in arrays.items()}
         share = min(step / WARM_UP, 1.01 - step / run.steps)
-        with torch.autocast(run.device.type, torch.bfloat16, enabled=_has_bfloat16(run.device)):
+        with torch.autocast(run.device.type, torch.bfloat16, enabled=has_bfloat16(run.device)):
             losses = self._ddp(batch)
         self.network.zero_grad()
         losses.sum().backward()
@@ -220,10 +226,3 @@ def _memory() -> int:
     with suppress(OSError, ValueError):  # there is none, or it says "max"
         return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return total
-
-
-@cache
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()

@@ -39,7 +39,7 @@ class PpoConfig(Record):
 
 
 TRACKING_PPO = PpoConfig(init_std=0.35, entropy_coef=0.001, gamma=0.98, epochs=3, mini_batches=4)
-GENERAL_PPO = TRACKING_PPO.model_copy(update={"hidden": (384, 192), "critic_hidden": (256, 128)})
+GENERAL_PPO = TRACKING_PPO.model_copy(update={"hidden": (512, 256), "critic_hidden": (512, 256)})
 WARM_GENERAL_PPO = GENERAL_PPO.model_copy(update={"init_std": 0.25, "critic_warmup": 10})
 CARRYING_PPO = PpoConfig(
     init_std=0.22,

@@ -60,8 +60,10 @@ class RunContext(ExitStack):
         """Return the share of a limit that is used, on which all processes agree."""
         if minutes == math.inf:
             return 0.0
-        used = torch.tensor(self.elapsed() / (60 * minutes), device=self._device)
-        return float(self.group.mean(used))
+        used = self.elapsed() / (60 * minutes)
+        if self.group.size == 1:  # reading a tensor would wait for the GPU
+            return used
+        return float(self.group.mean(torch.tensor(used, device=self._device)))
 
     def log(self, values: Mapping[str, float]) -> None:
         """Add a point to each TensorBoard curve. A value that is not finite ends the run."""

@@ -26,9 +26,11 @@ from atlas_data.dataset.writer import DatasetWriter
 from atlas_learn.lbm import dataloader, network
 from atlas_learn.lbm.dataloader import next_pauses
 from atlas_learn.lbm.episodes import UsableEpisodes
+from atlas_learn.lbm.muon import WEIGHT_DECAY, Muon
 from atlas_learn.lbm.runnable import open_datasets
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
+from atlas_learn.lbm.workers import batches
 from atlas_learn.rl.checkpoint import read_checkpoint
 from atlas_policy.lbm.contract import Embodiment, Query, TaskVerdict
 from atlas_policy.lbm.model import Lbm
@@ -179,6 +181,44 @@ def test_the_mix_is_weighted_and_honours_reviews_with_little_memory(run, tmp_pat
     assert ours.mean() == pytest.approx(0.75, abs=0.07)
     assert set(batch["text"][ours, 0]) == {len("lift"), len("lower the hand")}
     assert (batch["images"][ours, ..., 2] > 200).all()
+
+
+def test_workers_share_out_the_episodes_and_keep_the_mix(run, tmp_path):
+    folder = record(tmp_path, embodiment(Robot("test_stand")))
+    for index in range(4):
+        reviews.review(folder, index, prompt="a" * (index + 1))
+    mix = dataloader.DatasetMix(
+        [(UsableEpisodes(folder), 3), run.data[1]], (16, 16), lambda x: np.array([len(x)]), 1e9
+    )
+    source = batches(mix, 300, [0], torch.device("cpu"), workers=2)
+    for own in ({1, 3}, {2, 4}):
+        lengths = next(source)["text"][:, 0].numpy()
+        assert set(lengths[lengths < 5]) == own
+        assert (lengths < 5).mean() == pytest.approx(0.75, abs=0.07)
+
+
+def test_a_worker_reports_a_damaged_video_in_one_line(tmp_path):
+    source = UsableEpisodes(record(tmp_path, embodiment(Robot("test_stand"))))
+    mix = dataloader.DatasetMix([(source, 1)], (16, 16), lambda _: np.ones(1), 1e9)
+    for video in tmp_path.rglob("*.mp4"):
+        video.write_bytes(b"")
+    with pytest.raises(AtlasError, match=r"\A[^\n]*damaged[^\n]*\Z"):
+        next(batches(mix, 4, [0], torch.device("cpu"), workers=1))
+
+
+def test_muon_steps_as_torchs_own_does():
+    torch.manual_seed(0)
+    starts = [torch.randn(shape) for shape in [(6, 20), (20, 6), (6, 20)]]
+    ours, theirs = ([torch.nn.Parameter(x.clone()) for x in starts] for _ in range(2))
+    peer = torch.optim.Muon(theirs, 0.1, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")
+    optimizers = Muon(ours, {"lr": 0.1}), peer
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        for optimizer in optimizers:
+            optimizer.step()
+    for start, one, other in zip(starts, ours, theirs, strict=True):
+        assert (one - other).norm() < 0.05 * (other - start).norm()
 
 
 def test_two_processes_resume_a_run_and_export_it_in_float16(run, model, tmp_path):

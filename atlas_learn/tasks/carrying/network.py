@@ -94,8 +94,7 @@ class LiftFeedForward(Module):
 class PhaseExperts(Module):
     """Blends one expert for the squat and one for the carry, by the phase of the lift.
 
-    A single network forgets how to walk within a million steps of standing. The carry's expert
-    would forget too, so only its last layer is trained.
+    A single network forgets how to walk within a million steps of standing.
     """
 
     def __init__(self, inputs: int, lift: Lift) -> None:
@@ -104,7 +103,6 @@ class PhaseExperts(Module):
         self.squat, self.carry = (
             SteppingNetwork(inputs, gait, hidden, len(gait.upper)) for _ in range(2)
         )
-        self.carry.requires_grad_(False).mlp[-1].requires_grad_()
         self.command_gain = table(np.ones(inputs), persistent=False)
         self.command_gain[FORWARD] = lift.recipe.command_gain
 

@@ -85,7 +85,7 @@ class CarryingTask(RlTask[GraspState]):
         return PhaseExperts(inputs, self.lift)
 
     def pretrain(self, network: torch.nn.Module) -> None:
-        """Refuse to start from nothing, since most of the carry's expert is frozen."""
+        """Refuse to start from nothing, since a robot cannot learn to walk under a load."""
         raise AtlasError(
             f"{self.name} starts from the weights of walk, and none ship for this robot: run "
             "`atlas train walk` for it, and give the result with --warm-start"
