@@ -92,7 +92,7 @@ def main() -> None:
     side = SIZES[arguments.size].pixels
     convert(arguments.replay, dataset := arguments.output / f"dataset_{side}", side)
     torch.set_num_threads(arguments.threads)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
     settings = arguments.size, arguments.steps, arguments.batch
     began = time.monotonic()
     model = train(

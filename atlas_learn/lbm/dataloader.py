@@ -63,7 +63,8 @@ class EpisodePool:
         self._longest = 0  # of the episodes that have been loaded, in samples
 
     def keep_part(self, part: int, parts: int) -> float:
-        """Keep every `parts`th episode, before any is drawn. Returns their share of the frames."""
+        """Keep only every `parts`th episode, and return their share of the frames."""
+        self._loaded, self._queue = [], []
         self._episodes, self._room = self._episodes[part::parts], self._room / parts
         return sum(e.length for e in self._episodes) / sum(e.length for e in self.source.episodes)
 

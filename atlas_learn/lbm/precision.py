@@ -1,4 +1,4 @@
-"""Whether a device is quick in bfloat16."""
+"""The LBM trains in bfloat16 on a device that is quick in it."""
 
 from functools import cache
 from pathlib import Path
@@ -11,3 +11,8 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported()
     return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    """Without a cache of the weights' casts, which a CUDA graph cannot have."""
+    return torch.autocast(device.type, torch.bfloat16, has_bfloat16(device), cache_enabled=False)

@@ -20,7 +20,7 @@ from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.export import example_inputs, export, load_exported
 from atlas_learn.lbm.muon import MuonWithAdamW
 from atlas_learn.lbm.network import LOSSES, LbmNetwork
-from atlas_learn.lbm.precision import has_bfloat16
+from atlas_learn.lbm.precision import autocast
 from atlas_learn.lbm.sizes import SIZES
 from atlas_learn.lbm.workers import batches
 from atlas_learn.rl.checkpoint import FILE_NAME, Checkpoint
@@ -104,9 +104,12 @@ class LbmTrainer:
         if run.warm_start:
             load_exported(network, run.warm_start)
         self.network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # This gives every process the main one's weights.
-        self._ddp = DistributedDataParallel(network) if group.size > 1 else network
+        self._ddp: torch.nn.Module = network
+        if group.size > 1:  # this gives every process the main one's weights
+            self._ddp = DistributedDataParallel(network)
         self._average = copy.deepcopy(network).requires_grad_(False)
+        if run.device.type == "cuda" and group.size == 1:
+            self._capture()
         self._optimiser = MuonWithAdamW(network)
         weights = f"{sum(map(torch.numel, network.parameters())) / 1e6:.1f} M weights"
         context.report(f"{weights}, {mix.episodes} episodes, {len(mix.prompts)} prompts")
@@ -176,10 +179,19 @@ class LbmTrainer:
         self._context.report(f"exported {path}, within {difference:.0e} of torch")
         return path
 
+    def _capture(self) -> None:
+        """Make CUDA graphs of both passes, whose kernels take longer to launch than to run."""
+        run, sample = self._run, self._mix.batch(self._rng, 1)
+        rows = {name: x.repeat(run.batch, 0) for name, x in sample.items()}
+        rows["shift"] = sample["shift"]
+        batch = {name: torch.from_numpy(x).to(run.device) for name, x in rows.items()}
+        with autocast(run.device):
+            torch.cuda.make_graphed_callables(self.network, (batch,))
+
     def _step(self, step: int, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         run = self._run
         share = min(step / WARM_UP, 1.01 - step / run.steps)
-        with torch.autocast(run.device.type, torch.bfloat16, enabled=has_bfloat16(run.device)):
+        with autocast(run.device):
             losses = self._ddp(batch)
         self.network.zero_grad()
         losses.sum().backward()
@@ -188,7 +200,7 @@ class LbmTrainer:
         self._optimiser.step(rate * FINE_TUNING_RATE if run.warm_start else rate)
         update_average = get_ema_multi_avg_fn(min(EMA_DECAY, step / (9 + step)))
         update_average([*self._average.parameters()], [*self.network.parameters()], None)
-        return losses.detach()
+        return losses.detach().clone()  # a CUDA graph reuses its output
 
     def _parts(self) -> dict[str, Any]:
         return {"network": self.network, "average": self._average, "optimiser": self._optimiser}

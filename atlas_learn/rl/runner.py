@@ -114,8 +114,9 @@ class PpoRunner:
         for _ in range(HORIZON):
             seen.append(self._observation)
             with _quick_products():
-                actions.append(actor(self._observation, stochastic_output=True))
-            means.append(actor.output_mean)
+                means.append(mean := actor(self._observation))
+            actor.distribution.update(mean)  # its `sample` would wait for the GPU
+            actions.append(mean + actor.output_std * torch.randn_like(mean))
             steps.append(self._task.step(actions[-1]))
             self._observation = self._task.observe()
         torch.set_num_threads(threads)
