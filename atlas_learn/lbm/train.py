@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -185,6 +186,7 @@ class LbmTrainer:
         rows = {name: x.repeat(run.batch, 0) for name, x in sample.items()}
         rows["shift"] = sample["shift"]
         batch = {name: torch.from_numpy(x).to(run.device) for name, x in rows.items()}
+        warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # it is the capture's
         with autocast(run.device):
             torch.cuda.make_graphed_callables(self.network, (batch,))
 

@@ -44,9 +44,6 @@ WARM_GENERAL_PPO = GENERAL_PPO.model_copy(update={"init_std": 0.25, "critic_warm
 CARRYING_PPO = PpoConfig(
     init_std=0.22,
     entropy_coef=0.0,
-    desired_kl=0.014,
     gamma=0.988,
-    epochs=3,
-    mini_batches=4,
-    critic_warmup=15,
+    critic_warmup=10,
 )

@@ -27,7 +27,8 @@ keys:
       "*_elbow": -0.54
   - time: 2.8  # the arms touch it
     base: {x: -0.150, y: 0, z: 0.768, pitch: 0.91, yaw: 0}
-    joints: {left_shoulder_roll: 0.03, right_shoulder_roll: -0.03}
+    joints:  # the soft yaw joints turn the forearms in, or only the upper arms would touch
+      {left_shoulder_roll: 0.03, right_shoulder_roll: -0.03, left_shoulder_yaw: -0.3, right_shoulder_yaw: 0.3}
   - time: 3.2  # they have it
     base: {x: -0.150, y: 0, z: 0.768, pitch: 0.91, yaw: 0}
     object: {held_by: left_forearm}

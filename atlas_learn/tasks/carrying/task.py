@@ -79,6 +79,8 @@ class CarryingTask(RlTask[GraspState]):
         self._action, self._outputs = batch.zeros(len(robot.joints)), batch.zeros(3, self.actions)
         self._clock, self._starting = batch.zeros(), batch.all_rows()
         self._moved = self._starting  # since the last step, so that no speed can be differenced
+        # First episodes are cut short, or all simulations would go through each phase together.
+        self._first_steps = batch.integers(1, 2 * lift.frames)
         self.start()
 
     def network(self, inputs: int, outputs: int) -> torch.nn.Module:
@@ -131,14 +133,14 @@ class CarryingTask(RlTask[GraspState]):
         self._action = self._feed_forward.action(output, self._observation)
         self._outputs = torch.cat([output[:, None], self._outputs[:, :2]], dim=1)
         self._outputs = where(self._starting, output[:, None], self._outputs)
-        self._clock = self._clock + 1 / RATE
+        self._clock, self._first_steps = self._clock + 1 / RATE, self._first_steps - 1
         # Without a load and without an abort it walks on, as the robot would.
         has_given_up = self.grasp.declined & ~self.grasp.missing & (self.commands.direction == 0)
         self.commands.advance(leaving=self.grasp.aborting() | has_given_up)
         return self._actions.targets(self._action)[:, self._simulated]
 
     def is_over(self) -> Tensor:
-        return self.commands.finished
+        return self.commands.finished | (self._first_steps == 0)
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
         """The pushes grow while the policy copes, and are at their full size by half time."""
