@@ -81,7 +81,7 @@ def main() -> None:
     parser.add_argument("replay", type=Path, help="pusht_cchi_v7_replay.zarr")
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/pusht"), metavar="DIR")
     parser.add_argument("--size", choices=SIZES, default="tiny")
-    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--episodes", type=int, default=200, help="that are scored")
