@@ -11,6 +11,7 @@ from atlas_core.robot import Robot
 from atlas_policy.policy import YAML_SUFFIXES, Policy
 
 SHIPPED = Path(__file__).parent / "behaviors"
+ON_REQUEST = SHIPPED / "on_request"  # these need a scene of their own, and load only by name
 AT_REST = {"max_speed": 0.3, "max_tilt": 0.2}  # the entry of a played motion
 TRACKER = {  # the record of a policy that follows the topic `reference`
     "description": "Stand, and follow the motions that are played",
@@ -129,6 +130,7 @@ def _made_for(robot: Robot) -> dict[Path, Behavior]:
         path: record
         for path, record in records.items()
         if record.robot == robot.file.name
+        and path.parent != ON_REQUEST
         and configuration in (record.entry.configurations or [configuration])
     }
 

@@ -30,8 +30,8 @@ from atlas_stack.world import scene_of
 
 T = TypeVar("T")
 SHIPPED_SCENES = {
-    "test_stand": ("workshop", "workshop_bench", "stool", "tyre"),
-    "biped": ("workshop", "workshop_aisle", "workshop_fridge"),
+    "test_stand": ("workshop", "workshop_bench", "stool", "tyre", "sorting"),
+    "biped": ("workshop", "workshop_aisle", "workshop_fridge", "floor_part"),
 }
 
 logger = logging.getLogger(__name__)

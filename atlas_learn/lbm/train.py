@@ -188,7 +188,7 @@ class LbmTrainer:
         batch = {name: torch.from_numpy(x).to(run.device) for name, x in rows.items()}
         warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # it is the capture's
         with autocast(run.device):
-            torch.cuda.make_graphed_callables(self.network, (batch,))
+            torch.cuda.make_graphed_callables(self.network, (batch,))  # type: ignore[arg-type]
 
     def _step(self, step: int, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         run = self._run

@@ -45,5 +45,5 @@ datasets:
 stages:
   all:
     data: {bench: 2.6, recoveries: 0.4, heavy: 1.3, sorting: 1.7, aisle: 3.5, floor: 1.5}
-    steps: 11000
+    steps: 10600
     batch: 512

@@ -1,4 +1,4 @@
-# The shipped general tracker. Copy this file beside a folder `clips` of motions.
+# A general tracker for the biped. Copy this file beside a folder `clips` of motions.
 version: 1
 name: tracker
 library: [clips/*]

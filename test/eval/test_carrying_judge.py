@@ -12,6 +12,7 @@ from atlas_core.errors import AtlasError
 from atlas_eval.evaluation import trial_for
 from atlas_eval.load_judge import BearingJudge, LoadJudge
 from atlas_eval.trial import EvalRequest
+from atlas_policy.library import shipped_for
 from atlas_sim.ground_truth import GroundTruth
 from atlas_sim.loads import read_load
 from atlas_sim.loads.placed import FOOT_ROOM, SLIDE, PlacedLoad
@@ -155,3 +156,8 @@ def test_a_box_must_end_on_the_other_table_and_may_not_fly_there(biped, aside, f
 def test_a_trial_that_cannot_be_run_is_refused(name, changes, message):
     with pytest.raises(AtlasError, match=message):
         trial_for(EvalRequest(name, Options(), tuple(changes.items())))
+
+
+def test_shoulder_carry_loads_only_by_name_and_puts_its_beam_back(biped):
+    assert "shoulder_carry" not in shipped_for(biped)
+    assert trial_for(EvalRequest("shoulder_carry", Options())).run(0, 0).failure is None

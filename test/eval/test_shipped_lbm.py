@@ -13,7 +13,8 @@ from atlas_sim.tasks import TASKS
 from atlas_stack.lbm import chosen_lbm
 from atlas_stack.options import Options
 
-LEARNED = [TASKS[name] for name in ("legs", "plates", "parts", "stool", "tyre")]
+LEARNED = [task for name, task in TASKS.items() if name not in ("tablecloth", "rope")]
+ON_THE_STAND = [task for task in LEARNED if task.name != "floor_pick"]
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def outcome(robot="", **settings):
 
 def test_it_is_small_and_knows_the_prompts_but_not_the_rewordings():
     known = LbmGraph(SHIPPED_FILE).contract.prompts.keys()
-    assert SHIPPED_FILE.stat().st_size < 15e6
+    assert SHIPPED_FILE.stat().st_size < 20e6
     assert known == {normalise_prompt(prompt) for task in LEARNED for prompt in task.prompts}
     assert known.isdisjoint(normalise_prompt(text) for task in LEARNED for text in task.rewordings)
 
@@ -47,6 +48,11 @@ def test_it_does_what_it_is_asked(robot, task):
     result = outcome(robot, task=task)
     assert result.failure is None
     assert all(value == 1 for name, value in result.metrics.items() if name.endswith("finished"))
+
+
+@pytest.mark.usefixtures("offline")
+def test_it_says_that_a_thing_is_not_there_and_touches_nothing():
+    assert outcome(task="stool", absent="true").failure is None
 
 
 @pytest.mark.usefixtures("offline")
@@ -67,14 +73,14 @@ def test_it_refuses_what_it_was_not_trained_for():
 @pytest.mark.usefixtures("offline")
 def test_it_takes_each_rewording_for_its_task():
     prompts = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
-    for task in LEARNED:
+    for task in ON_THE_STAND:
         assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
 
 
 @pytest.mark.usefixtures("offline")
-def test_it_refuses_the_tasks_that_only_a_script_can_do():
+def test_it_refuses_the_tasks_that_it_has_not_learned():
     prompts = Lbm(SHIPPED_FILE, "atlas_test_stand").prompts
-    for task in (task for task in TASKS.values() if task not in LEARNED):
+    for task in (task for task in TASKS.values() if task not in ON_THE_STAND):
         for text in (*task.prompts, *task.rewordings):
             with pytest.raises(AtlasError, match="none of the trained tasks"):
                 prompts.match(text)
@@ -86,9 +92,9 @@ def test_the_biped_refuses_what_only_the_stand_has_learned():
     for text in (*TASKS["stool"].prompts, *TASKS["tyre"].prompts, *TASKS["tyre"].rewordings):
         with pytest.raises(AtlasError, match="none of the trained tasks"):
             prompts.match(text)
-    for task in (TASKS["legs"], TASKS["parts"], TASKS["plates"]):
+    for task in (TASKS[name] for name in ("legs", "parts", "plates", "floor_pick")):
         assert {prompts.match(text) for text in task.rewordings} <= set(task.prompts)
-    assert len(prompts.tasks) == 3
+    assert len(prompts.tasks) == 4
 
 
 @pytest.mark.parametrize(

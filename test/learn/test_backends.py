@@ -1,6 +1,7 @@
 """Every task does the same on every back end, and survives a simulation that blows up."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -15,6 +16,7 @@ from atlas_learn.envs.physics.backend import Backend
 from atlas_learn.rl.distributed import ProcessGroup
 from atlas_learn.rl.ppo_config import HORIZON
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.tasks.registry import CARRYING_RECIPES
 
 TASKS = [("walk", {}), ("track", {"object": BOX})]
 each_task = pytest.mark.parametrize(("name", "keys"), TASKS, ids=["walk", "track"])
@@ -55,6 +57,16 @@ def test_warp_agrees_with_the_cpu(make_task, name, keys):
         errors = (theirs - ours).abs().reshape(20, 4, -1).amax(dim=2)
         assert errors[is_level].max() < tolerance
         assert errors[:2].max() < tolerance
+
+
+@pytest.mark.parametrize("name", CARRYING_RECIPES)
+def test_warp_takes_the_model_of_each_load(make_task, name):
+    warp = pytest.importorskip("mujoco_warp", reason="the extra 'warp' is not installed")
+    with (  # which comes after the model's checks, and before any kernel is compiled
+        mock.patch.object(warp, "make_data", side_effect=InterruptedError),
+        pytest.raises(InterruptedError),
+    ):
+        make_task(name, backend=on_the_cpu("warp"))
 
 
 @each_task
