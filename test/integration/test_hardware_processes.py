@@ -193,6 +193,7 @@ def test_our_biped_balances_through_ros2_control(tmp_path, stock):
     ):
         for topic in topics.OFFERS.values():
             watcher.latest(topic)
+        watcher.latest(topics.ODOMETRY)  # the IMU's topic may connect after the joints'
         hold(watcher)
         order("lower")
         eventually(lambda: order()["hoist"] == "holding", "the hoist")
