@@ -11,7 +11,7 @@ from atlas_core.errors import AtlasError
 from atlas_learn.lbm.dataloader import DatasetMix
 
 
-class EndlessBatches(IterableDataset[dict[str, np.ndarray] | str]):
+class IterableBatchDataset(IterableDataset[dict[str, np.ndarray] | str]):
     """Each worker decodes and holds only its own part of the episodes."""
 
     def __init__(self, mix: DatasetMix, size: int, seed: Sequence[int]) -> None:
@@ -34,7 +34,7 @@ def batches(
     """Yield batches on the device without end. With no workers, this process assembles them."""
     workers = min(workers, mix.episodes)
     loader = DataLoader(
-        EndlessBatches(mix, size, seed),
+        IterableBatchDataset(mix, size, seed),
         batch_size=None,
         num_workers=workers,
         multiprocessing_context="fork" if workers else None,

@@ -40,7 +40,7 @@ class WarpPhysics:
                 "torch sees a GPU and Warp does not: the driver is too old for this build of "
                 "warp-lang. Update it, install a build for your CUDA, or give --backend cpu"
             )
-        model = copy.copy(model)  # Warp has no midphase, and refuses the flag that turns it off
+        model = copy.copy(model)  # Warp refuses this flag, which only saves the CPU time
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
         # On torch's stream, so that the graphs and torch's kernels run in the order of the code.
         self._stream = wp.stream_from_torch(device) if device.type == "cuda" else None

@@ -87,7 +87,7 @@ class CarryingTask(RlTask[GraspState]):
         return PhaseExperts(inputs, self.lift)
 
     def pretrain(self, network: torch.nn.Module) -> None:
-        """Refuse to start from nothing, since a robot cannot learn to walk under a load."""
+        """Refuse to start from nothing, since the rewards assume a robot that already walks."""
         raise AtlasError(
             f"{self.name} starts from the weights of walk, and none ship for this robot: run "
             "`atlas train walk` for it, and give the result with --warm-start"
