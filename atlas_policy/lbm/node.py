@@ -21,6 +21,7 @@ from atlas_core.timing import Every
 from atlas_policy.lbm.action_queue import ActionQueue
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Embodiment, Query
 from atlas_policy.lbm.embodiment import EmbodimentPort, check_reach
+from atlas_policy.lbm.grip import GripMonitor
 from atlas_policy.lbm.outcome import OutcomeMonitor
 from atlas_policy.lbm.prompts import asks_to_stop
 
@@ -87,7 +88,7 @@ class LbmNode:
         self._checking: Future[Status] | None = None
         self.schedule, self.time = Every(1 / max(FRAME_RATE, *(e.rate for e in every))), 0.0
         self._running: dict[str, str] = {}  # the behavior that runs, with the number of its run
-        self._outcome = OutcomeMonitor()
+        self._outcome = OutcomeMonitor(GripMonitor(source.embodiment, robot))
         self._queue: ActionQueue | None = None
         self._pending: PendingChunk | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
@@ -183,7 +184,8 @@ class LbmNode:
             raise AtlasError(f"start {port.behavior} first")
         self._queue = self._queue or ActionQueue(port.embodiment, standing)
         self._feed = self._feed or self._open_feed(port.embodiment.cameras)
-        self._moved_at, self._has_waited, self._outcome = time, False, OutcomeMonitor()
+        self._moved_at, self._has_waited = time, False
+        self._outcome = OutcomeMonitor(GripMonitor(port.embodiment, self._robot))
 
     def _port_for(self, task: str) -> EmbodimentPort:
         return self._ports[self._source.other_embodiments.get(task, self._source.embodiment)]
@@ -221,7 +223,8 @@ class LbmNode:
         if queue.has_begun:
             self._port.send(time, command)
         self._moved_at = time if moved else self._moved_at
-        self._outcome.play(moved * self._speed * self.schedule.period)
+        if moved and (state := self._port.sensors.state()) is not None:
+            self._outcome.play(command, state, self._speed * self.schedule.period)
         if current and self._outcome.is_done(finished=queue.finished):
             self._end(time, "finished")
         elif self._pending and not queue.has_begun and time - self._pending.time > OUTDATED:
