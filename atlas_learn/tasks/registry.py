@@ -8,7 +8,12 @@ from atlas_core.files import read_yaml
 from atlas_core.robot import Robot
 from atlas_learn.rl.task import TaskBuilder, TaskSpec
 from atlas_learn.tasks.carrying.lift import Lift
-from atlas_learn.tasks.carrying.recipe import CARRYING_RECIPES, TASK, read_carrying_recipe
+from atlas_learn.tasks.carrying.recipe import (
+    CARRYING_RECIPES,
+    TASK,
+    CarryingRecipe,
+    read_carrying_recipe,
+)
 from atlas_learn.tasks.carrying.task import CarryingTask
 from atlas_learn.tasks.tracking.general_task import GeneralTrackingTask, observes_a_reference
 from atlas_learn.tasks.tracking.recipe import Recipe, read_recipe, recipe_for
@@ -75,13 +80,18 @@ def _weights(source: Path | None, robot: Robot) -> Path | None:
 def _carrying(path: Path, robot: str) -> TaskSpec:
     recipe = read_carrying_recipe(path)
     body = Robot(robot or recipe.robot)
+
+    def builder(stage: CarryingRecipe) -> TaskBuilder:
+        return partial(CarryingTask, Lift(stage, body))
+
     return TaskSpec(
         recipe.name,
         body,
-        partial(CarryingTask, Lift(recipe, body)),
+        builder(recipe),
         recipe.steps,
         warm_start=_weights(recipe.warm_start, body),
         records=(recipe.name,),
+        stages=tuple((after, builder(stage)) for after, stage in recipe.later_stages()),
     )
 
 

@@ -134,6 +134,7 @@ def test_a_failure_is_retried_from_one_to_two_seconds_before_it():
     ("changes", "message"),
     [
         ({"rewards": {"tuoch": 1}}, "unknown reward 'tuoch'"),
+        ({"stages": {"late": {"after": 9, "rewards": {"tuoch": 1}}}}, "unknown reward 'tuoch'"),
         ({"phases": {"reach": 2, "grasp": 1, "lift": 3, "stand": 4}}, "in the order reach"),
         ({"holds": [{"points": {"torso": [0, 0, 0]}, "squeeze": [[0, 9]]}]}, "needs two points"),
         ({"holds": [{"points": {"torso": [0, 0, 0]}, "pull": [[0, 1]]}]}, "would topple backwards"),
@@ -142,6 +143,19 @@ def test_a_failure_is_retried_from_one_to_two_seconds_before_it():
 def test_a_recipe_that_cannot_work_is_refused(tmp_path, changes, message):
     with pytest.raises(AtlasError, match=message):
         find_task(str(brief_recipe(tmp_path, changes)))
+
+
+def test_a_stage_changes_some_rewards_and_keeps_the_others(tmp_path):
+    stages = {
+        "last": {"after": 20, "rewards": {"touch": -3}},
+        "next": {"after": 10, "rewards": {"touch": -2, "jolt": -5}},
+    }
+    spec = find_task(str(brief_recipe(tmp_path, {"rewards": {"reach": 9}, "stages": stages})))
+    assert [spec.task_after(steps).args[0].recipe.rewards for steps in (9, 10, 20)] == [
+        {"reach": 9},
+        {"reach": 9, "touch": -2, "jolt": -5},
+        {"reach": 9, "touch": -3, "jolt": -5},
+    ]
 
 
 def brief_recipe(tmp_path, changes):

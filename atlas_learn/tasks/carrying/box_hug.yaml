@@ -7,6 +7,7 @@ load: box_hug
 keyframes: box_hug_keys.yaml
 phases: {reach: 1.2, grasp: 3.2, lift: 3.7, stand: 5.6}
 symmetric: true
+steps: 58000000
 
 holds:
   - points: {left_forearm: [0, 0, -0.13], right_forearm: [0, 0, -0.13]}
@@ -28,6 +29,8 @@ commands:
   sideways: [-0.25, 0.25]
   turn: [-0.8, 0.8]
   acceleration: [1.2, 1.2, 2.4]
+stages:
+  close: {after: 50000000, rewards: {touch: -4.0, crowding: -20.0}}  # once it seldom drops the box
 
 behavior:
   way_out:

@@ -1,5 +1,6 @@
 """The YAML file from which a behavior is trained that lifts a load and carries it."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -72,6 +73,13 @@ class ContactGroup(Record):
     weight: PositiveFloat = 1.0  # of its reward, against those of the other rows
 
 
+class RewardStage(Record):
+    """A row of `stages`: the rewards' weights that change late in a run."""
+
+    after: PositiveInt  # steps
+    rewards: dict[str, float]
+
+
 class CarryingRecipe(Record):
     """Describes a carrying behavior: its load, its lift, and the contacts that bear the load."""
 
@@ -93,6 +101,7 @@ class CarryingRecipe(Record):
     symmetric: bool = False  # its mirror image is as good a lift, so each sample counts twice
     missed: float = Field(default=0.08, ge=0, le=0.5)  # share of the episodes without a load
     rewards: dict[str, float] = {}  # weights in place of the tables'
+    stages: dict[str, RewardStage] = Field(default={}, max_length=10)
     randomisation: DomainRandomization = DomainRandomization(floor_friction=(0.5, 1.2))
     ppo: PpoConfig = CARRYING_PPO
     steps: PositiveInt = 20_000_000  # on a CPU
@@ -103,11 +112,19 @@ class CarryingRecipe(Record):
     def _names_are_known(self) -> Self:
         if self.name in MODES:
             raise ValueError(f"name: '{self.name}' is a mode of the controller")
-        for name in self.rewards.keys() - REWARDS.keys() - walking.REWARDS.keys():
+        named = set(self.rewards).union(*(stage.rewards for stage in self.stages.values()))
+        for name in named - REWARDS.keys() - walking.REWARDS.keys():
             raise ValueError(unknown("reward", name, [*REWARDS, *walking.REWARDS]))
         if not self.commands.acceleration:
             raise ValueError("commands: acceleration is required")
         return self
+
+    def later_stages(self) -> Iterator[tuple[int, Self]]:
+        """Yield the step at which each stage begins, with the recipe that holds from then on."""
+        rewards = self.rewards
+        for stage in sorted(self.stages.values(), key=lambda stage: stage.after):
+            rewards = rewards | stage.rewards
+            yield stage.after, self.model_copy(update={"rewards": rewards})
 
 
 def read_carrying_recipe(path: Path) -> CarryingRecipe:
