@@ -177,6 +177,8 @@ class Controller:
             is_going_back = self.supervisor.clock.has_turned
             when = "the load is down" if is_going_back else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
+        if self.supervisor.clock.is_halted:
+            return Reply(True, f"stopped with the load; start {self.mode} again, or set_down")
         return Reply(True, f"stopped; the mode is {self.mode}")
 
     def aim(self, targets: JointValues) -> None:
@@ -240,7 +242,7 @@ class Controller:
 
     def _unmet(self, behavior: Behavior) -> str | None:
         state, imu = self.sensors.state, self.sensors.imu
-        if behavior.name in (Mode.PARK, Mode.SET_DOWN):
+        if behavior.name in (Mode.PARK, Mode.SET_DOWN) or self.supervisor.resumes(behavior):
             return None
         if state is None or self.sensors.is_silent(self._now):
             return "the robot is sending no joint states"

@@ -6,10 +6,13 @@ any mode ─► estop ─► (reset) ─► passive
 A behavior hands the robot over only at a safe point, and the mode that was asked for waits until
 then. The behavior's record gives its way there: on through a phase of its envelope, such as the
 flight of a flip, or back through its motion, in the mode set_down. Likewise whole_body lasts until
-the robot has risen, since a policy can take the legs only from an upright stance.
+the robot has risen, since a policy can take the legs only from an upright stance. A load that needs
+a support is not set down in order to balance: the robot halts with it.
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from atlas_control.faults import BLIND, FAULTS, WHOLE_BODY, Reaction
 from atlas_core.behavior import Behavior
@@ -65,6 +68,10 @@ class Supervisor:
             return None
         return None if self.clock.is_safe(behavior, self.time) else behavior
 
+    def resumes(self, behavior: Behavior) -> bool:
+        """Whether starting it only lets a robot go on that has halted with its load."""
+        return self.clock.is_halted and behavior is self.committed
+
     def refusal(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
         if self.mode == Mode.ESTOP:
@@ -84,6 +91,8 @@ class Supervisor:
             return "the robot is parking"
         if self.mode == Mode.SET_DOWN:
             return "the robot is setting its load down"
+        if self.resumes(behavior):
+            return None
         if rewinds:
             return f"{self.mode} has a load; start set_down first"
         if owner:
@@ -103,6 +112,8 @@ class Supervisor:
             self._react(Reaction.SETTLE)
         elif behavior.name == Mode.SET_DOWN:
             self._enter(Mode.BALANCE)
+        elif self.resumes(behavior):
+            self.clock = replace(self.clock, halted=math.inf)
         else:
             self._enter(behavior.name)
 
@@ -149,6 +160,7 @@ class Supervisor:
         self.finish("failed", reason, ended_by)
         if is_safe:
             self.clock = BehaviorClock(Mode.BALANCE, self.time)
+        self.clock = self.clock.leaving(self.time)
         self._react(Reaction.BALANCE)
 
     def fault(self, name: str, cause: str) -> None:
@@ -226,8 +238,15 @@ class Supervisor:
             return
         elif reaction == Reaction.SETTLE:
             self._enter(Mode.PARK if self.balancing else Mode.SETTLE)
-        else:
+        elif not self._would_drop_its_load():
             self._enter(Mode.BALANCE if self.balancing else Mode.HOLD)
+        elif not self.clock.is_halted:
+            self.clock = replace(self.clock, halted=self.time)
+
+    def _would_drop_its_load(self) -> bool:
+        """At the end of its motion the robot may have walked away from the load's support."""
+        way_out = owner.way_out if (owner := self.committed) else None
+        return bool(way_out and way_out.needs_support) and self.clock.direction(self.time) == 0
 
     def _enter(self, mode: str, *, risen: bool = False) -> None:
         carries = self.mode == Mode.WHOLE_BODY and self.balancing

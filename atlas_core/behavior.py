@@ -102,6 +102,7 @@ class WayOut(Record):
     rewind: PositiveFloat  # s, the length of that motion
     heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it leaves
     aborts: list[Abort] = Field(default=[], max_length=20)
+    needs_support: bool = False  # it ends on a table or a rack, so a stop halts it with its load
 
 
 class Behavior(Record):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from atlas_core.behavior import Behavior
-from atlas_core.msgs.types import Mode
+from atlas_core.msgs.types import MODES, Mode
 from atlas_core.timing import ROUNDING
 
 
@@ -21,6 +21,7 @@ class BehaviorClock:
     started: float
     end: float = math.inf  # s into the behavior
     turned: float = math.inf
+    halted: float = math.inf  # since then it has stood at its end, and taken no commands
 
     @classmethod
     def start(cls, name: str, record: Behavior | None, time: float) -> Self:
@@ -29,6 +30,14 @@ class BehaviorClock:
     @property
     def has_turned(self) -> bool:
         return self.turned < math.inf
+
+    @property
+    def is_halted(self) -> bool:
+        return self.halted < math.inf and not self.has_turned
+
+    @property
+    def takes_commands(self) -> bool:
+        return self.mode not in MODES and not self.is_halted
 
     @property
     def mode(self) -> str:

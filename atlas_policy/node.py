@@ -12,7 +12,6 @@ from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged_state
 from atlas_core.msgs.types import (
-    MODES,
     SETPOINT_ROWS,
     ImuSample,
     JointState,
@@ -108,7 +107,7 @@ class PolicyNode:
         self.schedule.change_period(period)
         if clock is not self._followed:
             self._followed, self._clock = clock, clock.on_grid(self.time, period)
-        self._read_commands(clock.mode, state)
+        self._read_commands(clock, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
         ground = self._ground.newest() if self._ground else None
         if self._running is None:
@@ -124,7 +123,7 @@ class PolicyNode:
         self._send(offer)
         if self._streams:
             stream = self._running.policy.stream if self._running else None
-            self._streams.listen(stream, obey=clock.mode not in MODES)
+            self._streams.listen(stream, obey=clock.takes_commands)
         return True
 
     def status(self) -> Status:
@@ -170,9 +169,9 @@ class PolicyNode:
             return False
         return is_near(grid, Occupancy.OCCUPIED, self._estimate, RISING_ROOM)
 
-    def _read_commands(self, mode: str, state: JointState) -> None:
-        self._commands.listen(self.time, obey=mode not in MODES)
-        if mode == Mode.WHOLE_BODY and self._base_height:
+    def _read_commands(self, clock: BehaviorClock, state: JointState) -> None:
+        self._commands.listen(self.time, obey=clock.takes_commands)
+        if (mode := clock.mode) == Mode.WHOLE_BODY and self._base_height:
             self._read_estimate()
             position = arranged_state(state, self._robot.joints).position
             self._commands.start_from(self._base_height(position, self._up))

@@ -14,12 +14,13 @@ from atlas_stack.lockstep import Lockstep
 
 WALK = Behavior(version=1, name="walk", balances=True)
 HAUL = Behavior(version=1, name="haul", way_out=WayOut(rewind=5), successor="walk")
-BEHAVIORS = catalogue([WALK, HAUL], WALK)
+HUG = Behavior(version=1, name="hug", way_out=WayOut(rewind=5, needs_support=True))
+BEHAVIORS = catalogue([WALK, HAUL, HUG], WALK)
 
 
-def carrying(seconds=8.0):
+def carrying(seconds=8.0, behavior=HAUL):
     supervisor = Supervisor(BEHAVIORS)
-    supervisor.start(HAUL)
+    supervisor.start(behavior)
     supervisor.balancing = True
     supervisor.advance(seconds)
     return supervisor
@@ -60,6 +61,34 @@ def test_each_fault_sets_the_load_down_first_if_a_policy_can(name):
     is_blind = fault.distrusts == BLIND
     assert (at_once, supervisor.mode) == (("settle", "passive") if is_blind else expected)
     assert (supervisor.committed is HAUL) == (fault.reaction == Reaction.REFUSE)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_load_that_needs_a_support_is_kept_at_each_fault_that_lets_the_robot_stand(name):
+    supervisor, usual = carrying(behavior=HUG), carrying()
+    for each in (supervisor, usual):
+        each.fault(name, "a cause")
+    halts = FAULTS[name].reaction == Reaction.BALANCE
+    assert supervisor.clock.is_halted == halts
+    assert supervisor.mode == ("hug" if halts or usual.mode == "haul" else usual.mode)
+    assert not (halts and supervisor.refusal(BEHAVIORS["set_down"]))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "then", "mode"),
+    [
+        (2, lambda _: None, "set_down"),  # the support is still there
+        (8, lambda _: None, "hug"),
+        (8, lambda supervisor: supervisor.start(BEHAVIORS["set_down"]), "set_down"),
+        (8, lambda supervisor: supervisor.start(BEHAVIORS["park"]), "set_down"),
+        (8, lambda supervisor: supervisor.give_up("too hot", "load"), "set_down"),
+    ],
+)
+def test_a_stop_keeps_such_a_load_until_something_else_ends_the_carry(seconds, then, mode):
+    supervisor = carrying(seconds, HUG)
+    supervisor.stop()
+    then(supervisor)
+    assert (supervisor.mode, supervisor.clock.takes_commands) == (mode, False)
 
 
 def test_only_set_down_and_park_can_start_under_load_even_after_a_fault():

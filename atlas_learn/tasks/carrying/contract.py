@@ -66,7 +66,7 @@ def carrying_record(lift: Lift) -> dict[str, Any]:
         },
         "envelope": {"max_tilt": 2.0},
         "hand_over": 0.1,
-        "way_out": {"rewind": lift.duration},
+        "way_out": {"rewind": lift.duration, "needs_support": load.height > 0},
         # The map cannot tell a load from the table or the rack that it is on.
         "load": {} if load.supports else {"pickup": pickup},
         "successor": "walk",

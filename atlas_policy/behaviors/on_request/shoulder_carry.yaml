@@ -13,6 +13,6 @@ entry:
   heat_margin: 40
 envelope: {max_tilt: 2.0}
 hand_over: 0.1
-way_out: {rewind: 10.0}
+way_out: {rewind: 10.0, needs_support: true}
 load: {}
 successor: walk
