@@ -49,6 +49,6 @@ def test_a_task_that_looks_done_is_finished(biped, steps):
 
 def test_it_is_not_if_the_thing_has_slipped(biped):
     outcome = after(biped, OPEN, HOLDING, EMPTY, OPEN)
-    assert not (look(outcome) or look(outcome))
+    assert [look(outcome), look(outcome)] == [False, False]
     with pytest.raises(AtlasError, match=DROPPED):
         look(outcome)
