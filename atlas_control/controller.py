@@ -177,8 +177,8 @@ class Controller:
             is_going_back = self.supervisor.clock.has_turned
             when = "the load is down" if is_going_back else "the robot stands upright"
             return Reply(True, f"stopped; the mode is {next_mode} once {when}")
-        if self.supervisor.clock.is_halted:
-            return Reply(True, f"stopped with the load; start {self.mode} again, or set_down")
+        if self.supervisor.clock.is_paused:
+            return Reply(True, f"stopped with the load; {self.supervisor.way_on()}")
         return Reply(True, f"stopped; the mode is {self.mode}")
 
     def aim(self, targets: JointValues) -> None:

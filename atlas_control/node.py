@@ -183,6 +183,8 @@ class ControllerNode:
     def _reset(self) -> Reply:
         mode, distrusted = self._supervisor.mode, self._supervisor.distrusted
         # A node that was away has not seen how the behavior went.
+        if self._supervisor.clock.is_paused and distrusted:
+            return Reply(False, f"{self._supervisor.way_on()}; reset after that")
         if self._supervisor.committed and (distrusted or mode == Mode.SET_DOWN):
             return Reply(False, f"{mode} must first end; reset after that")
         if self.controller.mode == Mode.FALLBACK and (why := self.controller.take_back()):

@@ -7,7 +7,7 @@ A behavior hands the robot over only at a safe point, and the mode that was aske
 then. The behavior's record gives its way there: on through a phase of its envelope, such as the
 flight of a flip, or back through its motion, in the mode set_down. Likewise whole_body lasts until
 the robot has risen, since a policy can take the legs only from an upright stance. A load that needs
-a support is not set down in order to balance: the robot halts with it.
+a support is not set down in order to balance: the robot pauses with it.
 """
 
 import math
@@ -69,8 +69,15 @@ class Supervisor:
         return None if self.clock.is_safe(behavior, self.time) else behavior
 
     def resumes(self, behavior: Behavior) -> bool:
-        """Whether starting it only lets a robot go on that has halted with its load."""
-        return self.clock.is_halted and behavior is self.committed
+        """Whether starting it only lets a robot go on that has paused with its load."""
+        return self.clock.is_paused and behavior is self.committed
+
+    def way_on(self) -> str:
+        """What a person can do about a robot that has paused with its load."""
+        if self.distrusted:
+            return "bring the load's support to it, and start set_down"
+        first = "reset, and then " * self._has_stopping_fault()
+        return f"{first}start {self.mode} to go on, or set_down if the load is over its support"
 
     def refusal(self, behavior: Behavior) -> str | None:
         """Why the mode forbids this start, if it does."""
@@ -84,6 +91,10 @@ class Supervisor:
             return "the robot is passive already" if self.mode == Mode.PASSIVE else None
         if behavior.name == Mode.SET_DOWN and not self.parking:
             return None if rewinds else "the robot has lifted nothing"
+        if self.resumes(behavior) and not self._has_stopping_fault():
+            return None  # a low battery must not keep the load from its support
+        if self.clock.is_paused:
+            return f"{self.mode} has paused with its load; {self.way_on()}"
         if self.faults:
             name, cause = next(iter(self.faults.items()))
             return f"the fault {name} is latched ({cause}); reset first"
@@ -91,8 +102,6 @@ class Supervisor:
             return "the robot is parking"
         if self.mode == Mode.SET_DOWN:
             return "the robot is setting its load down"
-        if self.resumes(behavior):
-            return None
         if rewinds:
             return f"{self.mode} has a load; start set_down first"
         if owner:
@@ -113,7 +122,7 @@ class Supervisor:
         elif behavior.name == Mode.SET_DOWN:
             self._enter(Mode.BALANCE)
         elif self.resumes(behavior):
-            self.clock = replace(self.clock, halted=math.inf)
+            self.clock = replace(self.clock, paused=math.inf)
         else:
             self._enter(behavior.name)
 
@@ -135,6 +144,7 @@ class Supervisor:
 
     def estop(self, reason: str = "e-stop") -> None:
         self.estops += 1
+        self._reopen_if_paused()
         self.finish("failed", reason, EndedBy.ESTOP)
         self._enter(Mode.ESTOP)
 
@@ -157,6 +167,7 @@ class Supervisor:
 
     def give_up(self, reason: str, ended_by: EndedBy, *, is_safe: bool = False) -> None:
         """Fail the behavior and stand, without a fault. If it `is_safe`, it needs no way out."""
+        self._reopen_if_paused()
         self.finish("failed", reason, ended_by)
         if is_safe:
             self.clock = BehaviorClock(Mode.BALANCE, self.time)
@@ -165,8 +176,12 @@ class Supervisor:
 
     def fault(self, name: str, cause: str) -> None:
         """Latch a fault and react to it. It is called again for as long as the cause lasts."""
-        self.faults.setdefault(name, cause)
         fault, owner = FAULTS[name], self.committed or self.running or self._stopping
+        if name in self.faults and fault.reaction == Reaction.BALANCE and self.clock.has_turned:
+            return  # it is on its way to balance, and a `set_down` that was asked for may succeed
+        self.faults.setdefault(name, cause)
+        if fault.reaction > Reaction.BALANCE:
+            self._reopen_if_paused()
         self.distrusted.update(fault.distrusts)
         if (reaction := fault.reaction) == Reaction.ESTOP:
             self.estop(f"{name}: {cause}")
@@ -240,13 +255,21 @@ class Supervisor:
             self._enter(Mode.PARK if self.balancing else Mode.SETTLE)
         elif not self._would_drop_its_load():
             self._enter(Mode.BALANCE if self.balancing else Mode.HOLD)
-        elif not self.clock.is_halted:
-            self.clock = replace(self.clock, halted=self.time)
+        elif not self.clock.is_paused:
+            self.clock = replace(self.clock, paused=self.time)
 
     def _would_drop_its_load(self) -> bool:
         """At the end of its motion the robot may have walked away from the load's support."""
-        way_out = owner.way_out if (owner := self.committed) else None
-        return bool(way_out and way_out.needs_support) and self.clock.direction(self.time) == 0
+        owner = self.committed
+        return owner is not None and owner.pauses and self.clock.direction(self.time) == 0
+
+    def _reopen_if_paused(self) -> None:
+        """A behavior that has paused still has the robot, so what ends it now is its outcome."""
+        if self.clock.is_paused:
+            self._stopping = self._behaviors[self.clock.behavior]
+
+    def _has_stopping_fault(self) -> bool:
+        return any(FAULTS[name].reaction > Reaction.REFUSE for name in self.faults)
 
     def _enter(self, mode: str, *, risen: bool = False) -> None:
         carries = self.mode == Mode.WHOLE_BODY and self.balancing

@@ -102,7 +102,7 @@ class WayOut(Record):
     rewind: PositiveFloat  # s, the length of that motion
     heat_margin: NonNegativeFloat = 28.0  # K from a winding's limit, at which it leaves
     aborts: list[Abort] = Field(default=[], max_length=20)
-    needs_support: bool = False  # it ends on a table or a rack, so a stop halts it with its load
+    needs_support: bool = False  # it ends on a table or a rack, so a stop only pauses it
 
 
 class Behavior(Record):
@@ -163,6 +163,11 @@ class Behavior(Record):
     @property
     def pickup(self) -> Pickup | None:
         return self.load.pickup if self.load else None
+
+    @property
+    def pauses(self) -> bool:
+        """Whether a stop at the end of its motion leaves the robot standing with its load."""
+        return bool(self.way_out and self.way_out.needs_support)
 
     @property
     def climbs(self) -> bool:

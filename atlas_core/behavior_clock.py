@@ -21,7 +21,7 @@ class BehaviorClock:
     started: float
     end: float = math.inf  # s into the behavior
     turned: float = math.inf
-    halted: float = math.inf  # since then it has stood at its end, and taken no commands
+    paused: float = math.inf  # since then it has stood at its end, and taken no commands
 
     @classmethod
     def start(cls, name: str, record: Behavior | None, time: float) -> Self:
@@ -32,12 +32,12 @@ class BehaviorClock:
         return self.turned < math.inf
 
     @property
-    def is_halted(self) -> bool:
-        return self.halted < math.inf and not self.has_turned
+    def is_paused(self) -> bool:
+        return self.paused < math.inf and not self.has_turned
 
     @property
     def takes_commands(self) -> bool:
-        return self.mode not in MODES and not self.is_halted
+        return self.mode not in MODES and not self.is_paused
 
     @property
     def mode(self) -> str:

@@ -47,7 +47,7 @@ class StageTracker:
         if record and record.way_out:
             if clock.direction(time) > 0:
                 return stage("Lifting the load", clock.end)
-            name = "Stopped with the load" if clock.is_halted else "Carrying the load"
+            name = "Stopped with the load" if clock.is_paused else "Carrying the load"
             return {"name": name, "heat": self._time_to(record.way_out.heat_margin)}
         if record and record.duration:
             return stage(spaced(mode).capitalize(), record.duration)

@@ -96,6 +96,7 @@ class Telemetry:
             "mode": self.mode if values else "",
             "steers": bool(self.running and follows_cmd_vel(self.running)),
             "carries": bool(self.running and self.running.load),
+            "paused": self._stages.clock.is_paused,
             "commands": {key: float(policy[key]) for key in COMMANDS if key in policy},
             "behaviors": [[*row, *self._outcomes.get(row[0], ("", ""))] for row in self._menu],
             "stage": estimate and self._stages.view(self.records, estimate.stamp),

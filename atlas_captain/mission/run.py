@@ -158,9 +158,10 @@ def _after(
     if name is not None and name not in records:
         raise AtlasError(unknown("behavior", name, records))
     if name == Mode.SET_DOWN:
-        if not (running and records[running].way_out):
+        lifts = [records[running]] if running else [r for r in records.values() if r.pauses]
+        if not (lifts and lifts[0].way_out):
             raise AtlasError("set_down needs a behavior that has lifted a load before it")
-        return records[running].successor if step.do else None
+        return lifts[0].successor if step.do else None
     if step.do:
         record = records[step.do]
         if record.duration is None and step.do not in FINITE_MODES:

@@ -273,7 +273,7 @@ def _read_status(message: Any) -> Status:
 
 def _write_behavior_clock(clock: BehaviorClock, message: Any, new: Factory) -> None:
     times = {"started": clock.started, "end": clock.end, "turned": clock.turned}
-    times |= {"halted": clock.halted} if clock.is_halted else {}
+    times |= {"paused": clock.paused} if clock.is_paused else {}
     values = {key: str(time) for key, time in times.items()}
     _write_status(Status(str(clock.behavior), values=values), message, new)
 

@@ -68,10 +68,10 @@ def test_a_load_that_needs_a_support_is_kept_at_each_fault_that_lets_the_robot_s
     supervisor, usual = carrying(behavior=HUG), carrying()
     for each in (supervisor, usual):
         each.fault(name, "a cause")
-    halts = FAULTS[name].reaction == Reaction.BALANCE
-    assert supervisor.clock.is_halted == halts
-    assert supervisor.mode == ("hug" if halts or usual.mode == "haul" else usual.mode)
-    assert not (halts and supervisor.refusal(BEHAVIORS["set_down"]))
+    pauses = FAULTS[name].reaction == Reaction.BALANCE
+    assert supervisor.clock.is_paused == pauses
+    assert supervisor.mode == ("hug" if pauses or usual.mode == "haul" else usual.mode)
+    assert not (pauses and supervisor.refusal(BEHAVIORS["set_down"]))
 
 
 @pytest.mark.parametrize(
@@ -89,6 +89,46 @@ def test_a_stop_keeps_such_a_load_until_something_else_ends_the_carry(seconds, t
     supervisor.stop()
     then(supervisor)
     assert (supervisor.mode, supervisor.clock.takes_commands) == (mode, False)
+
+
+def paused(fault):
+    supervisor = carrying(behavior=HUG)
+    supervisor.fault(fault, "a cause")
+    supervisor.stop()
+    return supervisor
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [
+        ("battery_low", None),
+        ("heartbeat_lost", "reset, and then start hug to go on"),
+        ("policy_lost", "bring the load's support to it"),
+    ],
+)
+def test_a_paused_robot_goes_on_or_says_what_it_needs(fault, advice):
+    refusal = paused(fault).refusal(HUG)
+    assert advice in refusal if advice else refusal is None
+
+
+@pytest.mark.parametrize(
+    ("then", "news"),
+    [
+        (lambda supervisor: supervisor.give_up("too hot", "load"), "failed: too hot"),
+        (lambda supervisor: supervisor.fault("fall", "tilted"), "failed: fall: tilted"),
+    ],
+)
+def test_what_ends_a_pause_is_reported(then, news):
+    then(supervisor := paused("battery_low"))
+    assert (supervisor.news[-1].name, supervisor.news[-1].message) == ("hug", news)
+
+
+def test_a_fault_that_lasts_does_not_fail_the_set_down_that_follows_it():
+    supervisor = paused("heartbeat_lost")
+    supervisor.start(BEHAVIORS["set_down"])
+    supervisor.fault("heartbeat_lost", "a cause")
+    supervisor.advance(13.0)
+    assert (supervisor.news[-1].name, supervisor.news[-1].message) == ("set_down", "succeeded")
 
 
 def test_only_set_down_and_park_can_start_under_load_even_after_a_fault():

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from atlas_captain.mission.file import read_mission
+from atlas_captain.mission.run import run_mission
 from atlas_core.msgs import topics
 from atlas_sim.loads import read_load
 from atlas_sim.loads.placed import SUPPORTS, PlacedLoad
 from atlas_sim.props import PROP
 from atlas_stack.lockstep import Lockstep
+from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
@@ -43,7 +46,7 @@ def steered(run, seconds):
     return abs(run.truth.planar_pose[0] - start)
 
 
-def test_a_stop_away_from_the_support_halts_the_robot_with_its_load(run):
+def test_a_stop_away_from_the_support_pauses_the_robot_with_its_load(run):
     assert steered(run, 2.5) > 0.5
     assert "stopped with the load" in run.bus.call(topics.STOP).message
     steered(run, 1)
@@ -52,12 +55,14 @@ def test_a_stop_away_from_the_support_halts_the_robot_with_its_load(run):
     assert (steered(run, 1.5) > 0.25, is_carried(run)) == (True, True)
 
 
-def test_the_standby_keeps_the_load_of_a_lost_policy_node_until_it_is_told_to_set_it_down(run):
+def test_the_standby_keeps_the_load_of_a_lost_policy_node_until_a_mission_sets_it_down(
+    run, tmp_path
+):
     run.frozen.add("policy")
     run.run(0.3)
     assert (steered(run, 1) < 0.1, is_carried(run), [*run.faults]) == (True, True, ["policy_lost"])
-    run.start("set_down")
-    run.run(run.stack.given[0].way_out.rewind + 0.5)
+    (path := tmp_path / "mission.yaml").write_text("steps: [do: set_down]")
+    assert not run_mission(read_mission(path), LockstepLink(run).client(), lambda _: None).failed
     truth = run.truth
     assert (run.mode, truth.tilt < 0.15) == ("balance", True)
     assert truth.touches(truth.geom(PROP), truth.geoms_of(SUPPORTS))
