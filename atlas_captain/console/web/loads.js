@@ -26,7 +26,7 @@ const CARRYING = { text: "Steer, or click the floor to go there", action: ["Set 
 const OVER_SUPPORT = { ...CARRYING, text: "If the load is over its table or rack" };
 
 function offersFor(loads, { mission, mode, carries, paused, steers, stage, faults }) {
-  if (paused) return [{ text: "Stopped with the load", action: ["Go on", "start", mode] }, OVER_SUPPORT];
+  if (paused) return [{ text: "To steer it again", action: ["Go on", "start", mode] }, OVER_SUPPORT];
   const isReady = steers || mode === "hold" || mode === "balance";
   if (!isReady || mission?.state === "running" || stage?.seconds || Object.keys(faults).length) return [];
   return carries ? [CARRYING] : loads.map((load) => offerFor(load, mode));
