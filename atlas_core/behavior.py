@@ -64,7 +64,8 @@ class Pickup(Record):
     size: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # m, the whole edges
     position: tuple[float, float, PositiveFloat]  # m of its centre, with z above the floor
     span: NonNegativeFloat = 0.0  # m across the robot that its arms need, if more than to walk
-    size_tolerance: PositiveFloat = 0.05  # m, on each edge
+    size_tolerance: PositiveFloat = 0.05  # m, on its depth and its width
+    height_tolerance: PositiveFloat | None = None  # m, if that is not the same
     tolerance: PositiveFloat = 0.06  # m from that position, along x and along y
     yaw_tolerance: PositiveFloat = 0.2  # rad
 
@@ -72,6 +73,12 @@ class Pickup(Record):
     def top(self) -> float:
         """The height of its top above the floor, in m."""
         return self.position[2] + self.size[2] / 2
+
+    @property
+    def tops(self) -> tuple[float, float]:
+        """The lowest and the highest that it may be."""
+        play = self.height_tolerance or self.size_tolerance
+        return self.top - play, self.top + play
 
 
 class Load(Record):

@@ -26,10 +26,11 @@ LEAST_POINTS, MOST_POINTS = 20, 300
 MOST_CANDIDATES = 4  # for each behavior, the nearest first
 TOP_QUANTILE = 0.75  # of a component's heights; its rim may have been seen only on its sides
 LEAST_COVER = 0.6  # of its footprint, which must have been seen
+IN_VIEW = 1.3  # m from the base, beyond which its top is seen well enough to tell its size
 SPREAD = 0.7 * RESOLUTION  # m by which the cells that a box touches make it seem larger
 NOISE = 0.03  # m; a point that is further off counts for less, and a worse fit is no box
 STARTS, ITERATIONS = np.arange(6) * math.pi / 6, 6  # yaws from which the fit starts
-DAMPING = np.diag([0.5, 0.5, 0.02])  # which holds what the points leave open
+DAMPING = np.diag([0.5, 0.5, 0.02, 0.5, 0.5])  # which holds what the points leave open
 
 
 class LoadFinder:
@@ -41,7 +42,7 @@ class LoadFinder:
         self._feet = robot.file.feet or [self._base]
         self._pickups: dict[str, Pickup] = {}
         self._scans = deque[tuple[float, Floats]]()
-        self._found: list[FoundLoad] = []
+        self._found: dict[FoundLoad, Floats] = {}  # each with its sides, in m
 
     def look_for(self, behaviors: Iterable[Behavior]) -> None:
         self._pickups = {each.name: each.pickup for each in behaviors if each.pickup}
@@ -55,25 +56,32 @@ class LoadFinder:
     def find(self, elevation: ElevationMap, level: float) -> FoundLoads:
         """The loads on the map. `level` is the z of the ground underfoot."""
         base, heights = self._shape.placement(self._base), elevation.heights - level
-        here, found = complex(*base[:2, 3]), list[FoundLoad]()
+        here, found = complex(*base[:2, 3]), dict[FoundLoad, Floats]()
         for name, pickup in self._pickups.items():
             candidates = [elevation.origin + cells for cells in _components(heights, pickup)]
             candidates.sort(key=lambda cells: abs(cells.mean() - here))
-            located = (self._locate(name, cells, level) for cells in candidates[:MOST_CANDIDATES])
-            found += filter(None, located)
+            for cells in candidates[:MOST_CANDIDATES]:
+                found |= self._locate(name, cells, level, abs(cells.mean() - here) > IN_VIEW)
         self._found = found
         feet = complex(*np.mean([self._shape.placement(foot)[:2, 3] for foot in self._feet], 0))
         offset = (feet - here) * cmath.rect(1, -matrix_yaw(base[:3, :3]))
-        return FoundLoads(self._scans[-1][0], offset, found)
+        return FoundLoads(self._scans[-1][0], offset, [*found])
 
-    def _locate(self, name: str, cells: Points, level: float) -> FoundLoad | None:
+    def _locate(
+        self, name: str, cells: Points, level: float, in_view: bool
+    ) -> dict[FoundLoad, Floats]:
+        """The load on these cells, if any. One that is not `in_view` keeps the sides that it had."""
         pickup, middle = self._pickups[name], complex(cells.mean())
         earlier = (each for each in self._found if each.behavior == name)
         known = next((e for e in earlier if abs(e.centre - middle) < min(pickup.size) / 2), None)
         places, on_top = self._points_on(cells, pickup, level)
         if len(places) < LEAST_POINTS:
-            return known  # it is hidden for now, and the map still shows it
-        centres, yaws, errors = _fit(places, on_top, middle, np.array(pickup.size[:2]) / 2)
+            return {known: self._found[known]} if known else {}  # the map still shows it
+        usual, play = np.array(pickup.size[:2]), pickup.size_tolerance
+        if known and not in_view:
+            usual, play = self._found[known], 0.0
+        starts = STARTS + (known.yaw if known else 0.0)
+        centres, yaws, sides, errors = _fit(places, on_top, cells, starts, usual, play)
         # Drift smears a load's cells while the robot walks up to it. Points that fit closely show
         # that they are only smeared.
         slack = pickup.size_tolerance + RESOLUTION * (1.5 if known else 0.5)
@@ -82,8 +90,8 @@ class LoadFinder:
         errors[(np.abs(excess).max(axis=1) > slack) & ~is_smeared] = math.inf
         best = errors.argmin()
         if errors[best] > NOISE:
-            return None
-        return FoundLoad(name, complex(centres[best]), float(yaws[best]))
+            return {}
+        return {FoundLoad(name, complex(centres[best]), float(yaws[best])): sides[best]}
 
     def _points_on(self, cells: Points, pickup: Pickup, level: float) -> tuple[Points, Mask]:
         """The newest points over these cells and their rim, and which of them may be on the top."""
@@ -93,11 +101,11 @@ class LoadFinder:
         near &= (heights > pickup.top - 0.8 * pickup.size[2]) & (heights < _highest(pickup))
         kept = np.flatnonzero(near)[:: int(near.sum()) // MOST_POINTS + 1]
         kept = kept[np.abs(places[kept, None] - cells).min(axis=1) < RESOLUTION]
-        return places[kept], heights[kept] > pickup.top - pickup.size_tolerance - NOISE
+        return places[kept], heights[kept] > pickup.tops[0] - NOISE
 
 
 def _highest(pickup: Pickup) -> float:
-    return pickup.top + pickup.size_tolerance + NOISE
+    return pickup.tops[1] + NOISE
 
 
 def _components(heights: Floats, pickup: Pickup) -> Iterator[Points]:
@@ -114,7 +122,7 @@ def _components(heights: Floats, pickup: Pickup) -> Iterator[Points]:
     (rows, columns), tops, counts = np.nonzero(raised), heights[raised], np.bincount(labels)
     for each in np.flatnonzero((counts >= least) & (counts <= most)):
         own = labels == each
-        if np.quantile(tops[own], TOP_QUANTILE) > pickup.top - pickup.size_tolerance:
+        if np.quantile(tops[own], TOP_QUANTILE) > pickup.tops[0] - NOISE:
             yield RESOLUTION * (columns[own] + 0.5 + 1j * (rows[own] + 0.5))
 
 
@@ -126,23 +134,27 @@ def _footprints(cells: Points, yaws: Floats) -> Floats:
 
 
 def _fit(
-    places: Points, on_top: Mask, middle: complex, half: Floats
-) -> tuple[Points, Floats, Floats]:
-    """A rectangle's centre, yaw and mean error (m) from each start.
+    places: Points, on_top: Mask, cells: Points, yaws: Floats, usual: Floats, play: float
+) -> tuple[Points, Floats, Floats, Floats]:
+    """A rectangle's centre, yaw, sides and mean error (m), from each of these yaws.
 
-    A point on a side belongs on its outline, and one on the top anywhere inside.
+    A point on a side belongs on its outline, and one on the top anywhere inside. The sides begin
+    as long as the cells show them, and are fitted too, to within `play` of the `usual` ones.
     """
-    centres, yaws = np.full(len(STARTS), middle), STARTS.copy()
+    centres, limits = np.full(len(yaws), cells.mean()), (usual - play, usual + play)
+    sides = _footprints(cells, yaws).clip(*limits)
     for _ in range(ITERATIONS):
         local = (places - centres[:, None]) * np.exp(-1j * yaws[:, None])
-        along, across = np.abs(local.real) - half[0], np.abs(local.imag) - half[1]
+        along, across = np.abs([local.real, local.imag]) - sides.T[..., None] / 2
         normals = np.where(along > across, np.sign(local.real), 1j * np.sign(local.imag))
         distances = np.maximum(along, across)
         counts = ~on_top | (distances > 0)
         weights = counts / (1 + (distances / NOISE) ** 2)  # Cauchy's
-        slopes = np.stack([normals.real, normals.imag, (local.conj() * normals).imag], axis=1)
+        moves = normals.real, normals.imag, (local.conj() * normals).imag
+        slopes = np.stack([*moves, *np.abs(moves[:2]) * bool(play)], axis=1)
         weighted = slopes * weights[:, None]
         curvature = weighted @ slopes.transpose(0, 2, 1) + DAMPING
-        x, y, turn = np.linalg.solve(curvature, weighted @ distances[..., None])[..., 0].T
+        x, y, turn, *growth = np.linalg.solve(curvature, weighted @ distances[..., None])[..., 0].T
         centres, yaws = centres + (x + 1j * y) * np.exp(1j * yaws), yaws + turn
-    return centres, yaws, np.minimum(np.abs(distances) * counts, 2 * NOISE).mean(axis=1)
+        sides = (sides + 2 * np.transpose(growth)).clip(*limits)
+    return centres, yaws, sides, np.minimum(np.abs(distances) * counts, 2 * NOISE).mean(axis=1)

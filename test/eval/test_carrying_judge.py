@@ -147,7 +147,7 @@ def test_a_box_must_end_on_the_other_table_and_may_not_fly_there(biped, aside, f
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("box_hug", {}, "run `atlas train box_hug`"),
+        ("knee_lift", {}, "run `atlas train knee_lift`"),
         ("box_hug", {"policy": "walk"}, "walk carries nothing"),
         ("knee_lift", {"policy": "fridge", "carry": "25"}, "carried across the floor"),
         ("fridge", {"min_yaw": "30"}, "needs a max_yaw"),

@@ -1,5 +1,7 @@
 """The shipped fridge carry through the whole stack, and the ways in which it ends."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,8 +23,9 @@ from atlas_stack.stack import Stack
 LIFT_TIME = 10.0  # s
 
 
-def lifting(stack, seconds, behind=0.49):
-    run = Lockstep(stack, edit_spec=PlacedLoad.average(read_load("fridge"), (-behind, 0, 0)).build)
+def lifting(stack, seconds, behind=0.49, **changes):
+    load = replace(PlacedLoad.average(read_load("fridge"), (-behind, 0, 0)), **changes)
+    run = Lockstep(stack, edit_spec=load.build)
     run.start("balance")
     run.run(0.5)
     run.start("fridge")
@@ -84,6 +87,12 @@ def test_a_missed_grasp_fails_and_leaves_the_robot_standing_at_home(biped_stack)
         assert run.truth.hardest_self_contact()[1] < 50
     run.run(4.5)
     assert "failed: its arms are empty" in run.bus.latest[topics.BEHAVIOR_STATUS.name].message
+    assert_both_stand(run)
+
+
+def test_a_fridge_that_is_too_heavy_to_move_is_left_and_the_robot_stands_up(biped_stack):
+    run = lifting(biped_stack, 11.5, mass=80.0)
+    assert "failed: the load is too heavy" in run.bus.latest[topics.BEHAVIOR_STATUS.name].message
     assert_both_stand(run)
 
 

@@ -14,7 +14,7 @@ from atlas_stack.lockstep_link import LockstepLink
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
-AWAY = {"shoulder_carry": 0.4}  # m/s forward, from the support
+AWAY = {"shoulder_carry": 0.4, "box_hug": -0.4}  # m/s forward, from the support
 
 
 @pytest.fixture(params=AWAY)

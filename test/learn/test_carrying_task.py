@@ -51,7 +51,8 @@ def test_each_recipe_starts_as_the_walker_on_the_legs_and_its_keyframes_above(na
 
 def test_runs_and_weights_of_the_shipped_fridge_still_fit(biped):
     task, shipped = started("fridge", "fridge")[0], load_behavior("fridge", biped).policy
-    assert shipped.contract.model_copy(update={"provenance": {}, "plant": {}}) == task.contract
+    recorded = {"provenance": {}, "plant": {}, "imu": None}
+    assert shipped.contract.model_copy(update=recorded) == task.contract
 
 
 def test_the_file_acts_as_the_training_does_and_is_judged_on_its_own_load(tmp_path):
@@ -147,11 +148,13 @@ def test_a_recipe_that_cannot_work_is_refused(tmp_path, changes, message):
 
 def test_a_stage_changes_some_rewards_and_keeps_the_others(tmp_path):
     stages = {
-        "last": {"after": 20, "rewards": {"touch": -3}},
+        "last": {"after": 20, "rewards": {"touch": -3}, "touches": {"chest": 4}},
         "next": {"after": 10, "rewards": {"touch": -2, "jolt": -5}},
     }
     spec = find_task(str(brief_recipe(tmp_path, {"rewards": {"reach": 9}, "stages": stages})))
-    assert [spec.task_after(steps).args[0].recipe.rewards for steps in (9, 10, 20)] == [
+    recipes = [spec.task_after(steps).args[0].recipe for steps in (9, 10, 20)]
+    assert [recipe.touches["chest"].weight for recipe in recipes] == [1, 1, 4]
+    assert [recipe.rewards for recipe in recipes] == [
         {"reach": 9},
         {"reach": 9, "touch": -2, "jolt": -5},
         {"reach": 9, "touch": -3, "jolt": -5},

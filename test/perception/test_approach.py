@@ -52,8 +52,17 @@ def stack_with(folder, **load):
     return Stack(Options(policy=(str(path),)))
 
 
+@pytest.mark.parametrize(("half", "height"), [(0.19 + 0.19j, 0.85), (0.275 + 0.275j, 0.5)])
+def test_the_centre_of_a_small_or_a_large_load_is_found(biped_stack, half, height):
+    run, client = among(biped_stack, ObstacleBox(1.5 + 1j, half, 0.2, height))
+    client.sleep(1.3)
+    (load,), here = run.bus.latest["map/loads"].loads, client.pose()
+    true = 1.5 + 1j - complex(*run.truth.planar_pose[:2])
+    assert abs(load.centre - complex(here.x, here.y) - true) < 0.02
+
+
 def test_only_a_box_of_the_loads_size_is_found(biped_stack):
-    sizes = [(0.12, 0.12, 0.65), (0.225, 0.36, 0.65), (0.225, 0.225, 0.5), (0.225, 0.225, 0.8)]
+    sizes = [(0.12, 0.12, 0.65), (0.225, 0.36, 0.65), (0.225, 0.225, 0.4), (0.225, 0.225, 1.0)]
     others = [
         ObstacleBox(cmath.rect(1.7, 1 + i), complex(x, y), i, height)
         for i, (x, y, height) in enumerate(sizes)
@@ -103,7 +112,7 @@ def test_what_cannot_be_approached_is_named_and_its_lift_starts_blind(tmp_path, 
         client.approach("fridge")
     run.bus.filters["map/loads"] = lambda found: FoundLoads(found.stamp, found.feet, [])
     client.sleep(0.3)
-    with pytest.raises(AtlasError, match=r"shows no load of 0.45 by 0.45 by 0.65 m"):
+    with pytest.raises(AtlasError, match=r"shows no load of 0.465 by 0.465 by 0.675 m"):
         client.approach("fridge")
     assert client.start("fridge") == "fridge started"
     (blind := LockstepLink(Lockstep(stack)).client()).start("walk")

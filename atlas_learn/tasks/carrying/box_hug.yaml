@@ -31,6 +31,7 @@ commands:
   acceleration: [1.2, 1.2, 2.4]
 stages:
   close: {after: 50000000, rewards: {touch: -4.0, crowding: -20.0}}  # once it seldom drops the box
+  snug: {after: 54400000, rewards: {touch: -7.0}, touches: {upper_arms: 3.0}}
 
 behavior:
   way_out:

@@ -46,7 +46,8 @@ def carrying_record(lift: Lift) -> dict[str, Any]:
     pickup = {
         "size": list(box.size),
         "position": [*load.position, load.height + box.size[2] / 2],
-        "size_tolerance": max(*box.size_error, LEAST_TOLERANCE),
+        "size_tolerance": max(*box.size_error[:2], LEAST_TOLERANCE),
+        "height_tolerance": max(box.size_error[2], LEAST_TOLERANCE),
         "tolerance": max(box.shift, LEAST_TOLERANCE),
         "yaw_tolerance": round(max(box.turn, LEAST_TOLERANCE), 3),
     }

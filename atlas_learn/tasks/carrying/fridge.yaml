@@ -45,6 +45,10 @@ behavior:
         below: {left_shoulder_roll: -0.17}
         above: {right_shoulder_roll: 0.17}
         skips_rewind: true
+      # The keyframes keep the ankles at -1.22. A load that will not tip draws the robot to itself.
+      - reason: the load is too heavy to move
+        below: {left_ankle_pitch: -1.3, right_ankle_pitch: -1.3}
+        during: [4.2, 6.6]
       # Each of these is further from the keyframes than its drive's peak torque would allow.
       - reason: the load is too heavy for the waist, or is badly gripped
         below: {waist_pitch: 0.7}

@@ -74,10 +74,11 @@ class ContactGroup(Record):
 
 
 class RewardStage(Record):
-    """A row of `stages`: the rewards' weights that change late in a run."""
+    """A row of `stages`: the weights that change late in a run."""
 
     after: PositiveInt  # steps
-    rewards: dict[str, float]
+    rewards: dict[str, float] = {}
+    touches: dict[str, PositiveFloat] = {}
 
 
 class CarryingRecipe(Record):
@@ -115,16 +116,21 @@ class CarryingRecipe(Record):
         named = set(self.rewards).union(*(stage.rewards for stage in self.stages.values()))
         for name in named - REWARDS.keys() - walking.REWARDS.keys():
             raise ValueError(unknown("reward", name, [*REWARDS, *walking.REWARDS]))
+        for name in {n for s in self.stages.values() for n in s.touches} - self.touches.keys():
+            raise ValueError(unknown("touch", name, self.touches))
         if not self.commands.acceleration:
             raise ValueError("commands: acceleration is required")
         return self
 
     def later_stages(self) -> Iterator[tuple[int, Self]]:
         """Yield the step at which each stage begins, with the recipe that holds from then on."""
-        rewards = self.rewards
+        rewards, touches = self.rewards, dict(self.touches)
         for stage in sorted(self.stages.values(), key=lambda stage: stage.after):
             rewards = rewards | stage.rewards
-            yield stage.after, self.model_copy(update={"rewards": rewards})
+            for name, weight in stage.touches.items():
+                touches[name] = touches[name].model_copy(update={"weight": weight})
+            changes = {"rewards": rewards, "touches": dict(touches)}
+            yield stage.after, self.model_copy(update=changes)
 
 
 def read_carrying_recipe(path: Path) -> CarryingRecipe:
