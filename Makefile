@@ -17,7 +17,8 @@ demo: .venv/.run
 
 # Coverage slows all Python, so only the tests of the files that it guards run under it.
 # Tests in real time have the machine to themselves; the others share it.
-test: lint system-packages .venv/node_modules/iwer
+test:
+	@$(MAKE) --no-print-directory --jobs=2 lint .venv/node_modules/iwer
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else

@@ -70,7 +70,7 @@ class LoadFinder:
     def _locate(
         self, name: str, cells: Points, level: float, in_view: bool
     ) -> dict[FoundLoad, Floats]:
-        """The load on these cells, if any. One that is not `in_view` keeps the sides that it had."""
+        """The load on these cells, if any. One that is not `in_view` keeps its known sides."""
         pickup, middle = self._pickups[name], complex(cells.mean())
         earlier = (each for each in self._found if each.behavior == name)
         known = next((e for e in earlier if abs(e.centre - middle) < min(pickup.size) / 2), None)
