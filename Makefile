@@ -22,7 +22,7 @@ test:
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else
-	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter supervisor) --cov
+	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter loads supervisor) --cov
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live'
 	$(BIN)/pytest -q -m live
 endif

@@ -111,6 +111,11 @@ def test_a_paused_robot_goes_on_or_says_what_it_needs(fault, advice):
     assert advice in refusal if advice else refusal is None
 
 
+def test_starting_it_again_ends_the_pause_and_not_the_carry():
+    (supervisor := paused("battery_low")).start(HUG)
+    assert (supervisor.clock.takes_commands, supervisor.clock.elapsed(8.0)) == (True, 5)
+
+
 @pytest.mark.parametrize(
     ("then", "news"),
     [
