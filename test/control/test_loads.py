@@ -130,6 +130,9 @@ def test_what_ends_a_pause_is_reported(then, news):
 
 def test_a_fault_that_lasts_does_not_fail_the_set_down_that_follows_it():
     supervisor = paused("heartbeat_lost")
+    clock = supervisor.clock
+    supervisor.fault("heartbeat_lost", "a cause")
+    assert supervisor.clock is clock  # or it would be published at every tick
     supervisor.start(BEHAVIORS["set_down"])
     supervisor.fault("heartbeat_lost", "a cause")
     supervisor.advance(13.0)
