@@ -59,6 +59,8 @@ class SourceMonitor:
         self, offer: Offer, state: JointState, envelope: Envelope, *, needed: bool, in_control: bool
     ) -> None:
         """Keep an offer, or drop a bad one. That is a fault only if this source is `needed`."""
+        if offer.stamp - state.stamp >= MAX_LIFETIME:
+            return  # after a freeze, old states may come first, and the standing offer is for those
         previous = self.offer(state.stamp) if in_control else None
         late = state.stamp - offer.stamp > offer.lifetime / 3
         self._overruns = self._overruns + 1 if late else 0

@@ -399,6 +399,15 @@ def test_a_joint_that_froze_at_rest_is_found_once_it_is_driven():
     assert latched(run)["joint_frozen"].startswith("left_elbow stays")
 
 
+def test_an_offer_that_overtakes_the_states_does_not_lose_its_node(biped_stack):
+    run = Lockstep(biped_stack)
+    run.start("walk")
+    run.run(0.3)
+    spoil(topics.OFFERS["standby"], lambda o: replace(o, stamp=o.stamp + 3), once=True)(run)
+    run.run(0.2)
+    assert (run.mode, latched(run)) == ("walk", {})
+
+
 def test_a_stutter_is_no_fault_while_a_fresh_simulator_cradles_the_robot():
     run = Lockstep(Stack(Options("test_stand")))
     run.bus.filters[topics.JOINT_STATES.name] = lambda state: replace(state, cradled=True)
