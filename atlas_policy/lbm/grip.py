@@ -35,7 +35,7 @@ class SlipDetector:
         self.has_slipped = self._empty >= EMPTY_TIME
 
 
-class GripMonitor:
+class GraspMonitor:
     """Follows one task's grasps, in the hands whose fingers a model commands and observes."""
 
     def __init__(self, embodiment: Embodiment, robot: Robot) -> None:

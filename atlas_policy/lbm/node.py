@@ -21,7 +21,7 @@ from atlas_core.timing import Every
 from atlas_policy.lbm.action_queue import ActionQueue
 from atlas_policy.lbm.contract import MAX_PREFIX, Chunk, ChunkSource, Embodiment, Query
 from atlas_policy.lbm.embodiment import EmbodimentPort, check_reach
-from atlas_policy.lbm.grip import GripMonitor
+from atlas_policy.lbm.grip import GraspMonitor
 from atlas_policy.lbm.outcome import OutcomeMonitor
 from atlas_policy.lbm.prompts import asks_to_stop
 
@@ -88,7 +88,7 @@ class LbmNode:
         self._checking: Future[Status] | None = None
         self.schedule, self.time = Every(1 / max(FRAME_RATE, *(e.rate for e in every))), 0.0
         self._running: dict[str, str] = {}  # the behavior that runs, with the number of its run
-        self._outcome = OutcomeMonitor(GripMonitor(source.embodiment, robot))
+        self._outcome = OutcomeMonitor(GraspMonitor(source.embodiment, robot))
         self._queue: ActionQueue | None = None
         self._pending: PendingChunk | None = None
         self._prompt, self._speed, self._moved_at = "", 1.0, 0.0
@@ -185,7 +185,7 @@ class LbmNode:
         self._queue = self._queue or ActionQueue(port.embodiment, standing)
         self._feed = self._feed or self._open_feed(port.embodiment.cameras)
         self._moved_at, self._has_waited = time, False
-        self._outcome = OutcomeMonitor(GripMonitor(port.embodiment, self._robot))
+        self._outcome = OutcomeMonitor(GraspMonitor(port.embodiment, self._robot))
 
     def _port_for(self, task: str) -> EmbodimentPort:
         return self._ports[self._source.other_embodiments.get(task, self._source.embodiment)]

@@ -3,7 +3,7 @@
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_policy.lbm.contract import Chunk, TaskVerdict
-from atlas_policy.lbm.grip import GripMonitor
+from atlas_policy.lbm.grip import GraspMonitor
 
 NOT_THERE = "it looked, and the thing is not there"
 DROPPED = "the thing slipped from its hand, and it has not found it again"
@@ -19,7 +19,7 @@ class OutcomeMonitor:
     like one that was put away, so its fingers must not have lost the thing either.
     """
 
-    def __init__(self, grip: GripMonitor) -> None:
+    def __init__(self, grip: GraspMonitor) -> None:
         self._grip = grip
         self._verdict: TaskVerdict | None = None
         self._absences = self._misses = 0

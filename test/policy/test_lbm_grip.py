@@ -6,7 +6,7 @@ from lbm_rig import embodiment
 
 from atlas_core.errors import AtlasError
 from atlas_policy.lbm.contract import Chunk, TaskVerdict
-from atlas_policy.lbm.grip import GripMonitor
+from atlas_policy.lbm.grip import GraspMonitor
 from atlas_policy.lbm.outcome import DROPPED, OutcomeMonitor
 
 # Each is the shares of the way from open to closed of the target and the fingers, and the seconds.
@@ -15,7 +15,7 @@ OPEN, HOLDING, EMPTY, JAMMED = (0, 0, 1), (1, 0.8, 0.5), (1, 1, 1), (0, 0.3, 1)
 
 def after(robot, *steps):
     body = embodiment(robot)
-    outcome = OutcomeMonitor(GripMonitor(body, robot))
+    outcome = OutcomeMonitor(GraspMonitor(body, robot))
     fingers = [name for name in robot.finger_joints if name.startswith("left")]
     opened, closed = (robot.poses[pose][robot.indices(fingers)] for pose in ("open", "closed"))
     command, state = np.zeros(len(body.action)), np.zeros(len(body.state))

@@ -33,7 +33,7 @@ commands:
   turn: [-0.8, 0.8]
   acceleration: [1.2, 1.2, 2.4]
 rewards: {heat: -0.08}  # of the legs: on a long carry, the knees are the first to get too hot
-stages:  # once it lifts most: or it puts a deep one on its heels, and lets a narrow one swing
+stages:  # against putting a deep fridge on the heels, and letting a narrow one swing
   careful: {after: 50000000, rewards: {crowding: -45.0, load_tilt: 3.0, upper_heat: -0.05}}
 randomisation: {floor_friction: [0.5, 1.2], torque_scale: [0.8, 1.0], gain_scale: [0.8, 1.12]}
 

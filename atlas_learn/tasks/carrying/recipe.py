@@ -73,7 +73,7 @@ class ContactGroup(Record):
     weight: PositiveFloat = 1.0  # of its reward, against those of the other rows
 
 
-class RewardStage(Record):
+class RewardCurriculumStage(Record):
     """A row of `stages`: the weights that change late in a run."""
 
     after: PositiveInt  # steps
@@ -102,7 +102,7 @@ class CarryingRecipe(Record):
     symmetric: bool = False  # its mirror image is as good a lift, so each sample counts twice
     missed: float = Field(default=0.08, ge=0, le=0.5)  # share of the episodes without a load
     rewards: dict[str, float] = {}  # weights in place of the tables'
-    stages: dict[str, RewardStage] = Field(default={}, max_length=10)
+    stages: dict[str, RewardCurriculumStage] = Field(default={}, max_length=10)
     randomisation: DomainRandomization = DomainRandomization(floor_friction=(0.5, 1.2))
     ppo: PpoConfig = CARRYING_PPO
     steps: PositiveInt = 20_000_000  # on a CPU
