@@ -48,8 +48,9 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable '.[ros,video,dataset,report]'
 	touch $@
 
+# Most of torch and Warp is never imported, so compiling it all would only cost time.
 .venv/.develop: setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
+	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
 	touch $@ .venv/.run
 
 # An emulated headset, for the browser's tests.

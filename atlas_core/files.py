@@ -8,6 +8,8 @@ import typing
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
 
@@ -150,7 +152,12 @@ _PlainData.add_multi_constructor("tag:yaml.org,2002:python/", _PlainData.untagge
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file. Tags never run code."""
-    content, yaml = read_text(path, MAX_YAML_BYTES), YAML(typ="safe", pure=True)
+    return deepcopy(_parse_yaml(read_text(path, MAX_YAML_BYTES), path))
+
+
+@lru_cache(maxsize=64)  # a stack reads each of its records several times, and the parser is slow
+def _parse_yaml(content: str, path: Path) -> dict[str, Any]:
+    yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _PlainData
     try:
         _check_extent(content, path)

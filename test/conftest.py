@@ -1,13 +1,14 @@
 import os
 import shutil
 from contextlib import nullcontext
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from stalls import MachineStalled, blaming_stalls
 
-from atlas_core.robot import Robot
+from atlas_core.robot import Robot, urdf
 from atlas_core.ros.dds_profile import limit_discovery
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
@@ -50,6 +51,21 @@ def pytest_runtest_call(item):
 def private_state(tmp_path_factory):
     """Keeps flight logs out of the user's home."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_in_models_expand_once():
+    """No test changes those files, and hundreds would wait for xacro."""
+    expand, expanded = urdf._expand_xacro, {}
+
+    def remembered(path, arguments):
+        if not path.resolve().is_relative_to(ROOT):
+            return expand(path, arguments)
+        if (key := (path, *arguments.items())) not in expanded:
+            expanded[key] = expand(path, arguments)
+        return deepcopy(expanded[key])
+
+    urdf._expand_xacro = remembered
 
 
 @pytest.fixture(scope="session")

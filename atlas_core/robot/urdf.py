@@ -5,6 +5,7 @@ import xml.etree.ElementTree as ET
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from xml.parsers.expat import ExpatError
@@ -139,13 +140,7 @@ class Urdf:
 
     def locked_but(self, joints: Collection[str]) -> str:
         """The text, with all other joints fixed at zero, and nothing that only shows its looks."""
-        root = ET.fromstring(self.text)
-        for parent in (root, *root.findall("link")):
-            parent[:] = [part for part in parent if part.tag not in ("visual", "material")]
-        for joint in root.findall("joint"):
-            if joint.get("name") not in joints:
-                joint.set("type", "fixed")
-        return ET.tostring(root, encoding="unicode")
+        return _locked_but(self.text, frozenset(joints))
 
     @property
     def links(self) -> list[str]:
@@ -204,6 +199,17 @@ class Urdf:
         if element.find("collision/geometry/mesh") is not None and inertial is not None:
             solids += _inertia_box(inertial)
         return solids
+
+
+@lru_cache(maxsize=16)  # each node asks for the same few, several times
+def _locked_but(text: str, joints: frozenset[str]) -> str:
+    root = ET.fromstring(text)
+    for parent in (root, *root.findall("link")):
+        parent[:] = [part for part in parent if part.tag not in ("visual", "material")]
+    for joint in root.findall("joint"):
+        if joint.get("name") not in joints:
+            joint.set("type", "fixed")
+    return ET.tostring(root, encoding="unicode")
 
 
 def _expand_xacro(path: Path, arguments: dict[str, str]) -> ET.Element:
