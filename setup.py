@@ -45,6 +45,7 @@ setup(
         "daqp>=0.11",
         "mcap>=1.6",
         "mujoco>=4.2,<5",
+        "numba>=0.61",
         "numpy>=1.26",
         "onnx>=1.16",
         "onnxruntime>=1.21",

@@ -8,9 +8,19 @@ from contextlib import suppress
 
 import numpy as np
 
+from atlas_control.whole_body.active_set import HARD, SOFT
 from atlas_control.whole_body.clearance import Clearance
 from atlas_control.whole_body.obstacles import LIMB_APART, MARGIN_PER_JOINT, MAX_PAIRS, SELF_MARGIN
-from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, NoSolution, QpBuilder, solve
+from atlas_control.whole_body.problem import (
+    NO_LIMIT,
+    NoSolution,
+    add_constraints,
+    add_variable_task,
+    empty_qp,
+    problem_of,
+    set_bounds,
+    solve,
+)
 from atlas_core.arrays import Floats, Mask
 from atlas_core.robot import Robot
 
@@ -60,12 +70,11 @@ class CollisionGuard:
         rows = gaps.jacobian[matter][:, moving]
         if (rows @ wanted[moving] >= slowest).all():
             return None
-        qp, everything = QpBuilder(int(moving.sum())), slice(int(moving.sum()))
-        qp.add_variable_task(everything, wanted[moving], 1.0)
-        qp.bound(everything, bounds[0][moving], bounds[1][moving], HARD)
-        tightest = np.argsort(-slowest)[:MAX_PAIRS]
-        qp.add_constraint(rows[tightest], slowest[tightest], UNBOUNDED, SOFT)
+        qp, tightest = empty_qp(rows.shape[1]), np.argsort(-slowest)[:MAX_PAIRS]
+        add_variable_task(qp, 0, wanted[moving], np.ones(rows.shape[1]))
+        set_bounds(qp, 0, bounds[0][moving], bounds[1][moving], HARD)
+        add_constraints(qp, 0, rows[tightest], slowest[tightest], NO_LIMIT, SOFT)
         velocity = np.zeros(len(wanted))
         with suppress(NoSolution):  # then it stays where it is
-            velocity[moving] = solve(qp.problem())
+            velocity[moving] = solve(problem_of(qp))
         return velocity

@@ -12,7 +12,7 @@ from atlas_control.catalogue import HOLD
 from atlas_control.limiter import Limiter
 from atlas_control.posture import Posture
 from atlas_control.sensor_monitor import IMU_TIMEOUT
-from atlas_control.sources import SourceMonitor
+from atlas_control.source_monitor import SourceMonitor
 from atlas_control.state_estimator import StateEstimator
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Behavior

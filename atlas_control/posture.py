@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atlas_control.collision_guard import CollisionGuard
 from atlas_core.arrays import Floats, Indices, Mask, clip
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.plant_port import damping
@@ -14,6 +14,9 @@ from atlas_core.msgs.types import KP, POSITION, TORQUE, JointState, JointValues
 from atlas_core.robot import Robot
 from atlas_core.robot.end_stops import MARGIN
 from atlas_core.rotations import wrap_where
+
+if TYPE_CHECKING:
+    from atlas_control.collision_guard import CollisionGuard
 
 TARGET_SPEED = 1.5  # rad/s at which joint targets are approached
 MAX_LEAD = 0.5  # rad by which a target that it takes over may be ahead of its joint
@@ -43,7 +46,7 @@ class Posture:
         self._leg_time = 1.0
         self._stiffness = 0.0
         self.limbs = ~np.isin(robot.joints, robot.finger_joints)  # fingers have a force limit
-        self._guard = cache(lambda: CollisionGuard(robot))
+        self._guard = cache(lambda: _collision_guard(robot))
         self._guarded, self._returning, self._short = np.zeros((3, len(robot.joints)), bool)
         self._guarded_velocity: Floats | None = None  # in place of the straight way to the goal
         self._unchecked = math.inf  # s
@@ -179,3 +182,9 @@ class Posture:
             return
         travel = self.travel_to(self._route.pop(0))
         self._goal, self._speed = self._target + travel, np.abs(travel) / self._leg_time + 1e-6
+
+
+def _collision_guard(robot: Robot) -> "CollisionGuard":
+    from atlas_control.collision_guard import CollisionGuard  # the plant has no use for its kernels
+
+    return CollisionGuard(robot)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.dynamics import PERIOD, Pose
+from atlas_control.whole_body.dynamics import PERIOD
+from atlas_control.whole_body.frames import Pose
 from atlas_core.arrays import Floats
 from atlas_core.msgs.speed_limit import DEFAULT, speed_up
 

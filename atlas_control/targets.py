@@ -7,7 +7,7 @@ import numpy as np
 import pinocchio
 
 from atlas_control.reference_filter import ReferenceFilter, TargetStream
-from atlas_control.whole_body.dynamics import Pose
+from atlas_control.whole_body.frames import Pose
 from atlas_control.whole_body.tasks import Goals, feed_forward
 from atlas_core.arrays import Floats
 from atlas_core.msgs.bus import Bus

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,7 +14,8 @@ from atlas_control.faults import WHOLE_BODY, RaiseFault
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.targets import Targets
 from atlas_control.whole_body.control import WholeBodyController
-from atlas_control.whole_body.dynamics import PERIOD, Pose
+from atlas_control.whole_body.dynamics import PERIOD
+from atlas_control.whole_body.frames import Pose
 from atlas_control.whole_body.problem import NoSolution, Problem
 from atlas_control.whole_body.tasks import Goals
 from atlas_core.arrays import Floats
@@ -166,7 +167,7 @@ class TaskSpace:
         if self._unsolved is None:
             return None
         file, problem, self._unsolved = io.BytesIO(), self._unsolved, None
-        np.savez(file, **asdict(problem))
+        np.savez(file, **problem._asdict())
         return file.getvalue()
 
     def _squaring_step(self, solver: WholeBodyController) -> dict[str, Pose]:

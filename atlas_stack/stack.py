@@ -2,9 +2,9 @@
 
 import json
 import os
+from typing import TYPE_CHECKING
 
 from atlas_control.catalogue import catalogue, mixed_mode
-from atlas_control.node import ControllerNode
 from atlas_control.sensor_monitor import STATE_TIMEOUT
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.bus import Bus
@@ -15,6 +15,9 @@ from atlas_policy.library import LoadedBehavior, load_behavior, shipped_for
 from atlas_policy.node import PolicyNode
 from atlas_stack.options import NO_STANDBY, Options
 from atlas_stack.sweep import with_sweep
+
+if TYPE_CHECKING:
+    from atlas_control.node import ControllerNode
 
 
 class Stack:
@@ -49,7 +52,9 @@ class Stack:
 
     def controller_node(
         self, bus: Bus, identity: str, state_timeout: float = STATE_TIMEOUT
-    ) -> ControllerNode:
+    ) -> "ControllerNode":
+        from atlas_control.node import ControllerNode  # a policy node has no use for its kernels
+
         records = {name: behavior.model_dump_json() for name, behavior in self.behaviors.items()}
         bus.publisher(BEHAVIOR_RECORDS)(Status("records", values=records))
         bus.publisher(ROBOT_FILE)(str(self.robot.path.absolute()))

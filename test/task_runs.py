@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from atlas_control.whole_body.problem import EQUAL
+from atlas_control.whole_body.active_set import EQUAL
+from atlas_control.whole_body.problem import add_constraints
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import PoseTarget
 from atlas_stack.lockstep import Lockstep
@@ -22,7 +23,7 @@ def place(run, part, position, orientation=(1, 0, 0, 0), frame="odom"):
 
 class Contradiction:
     def add(self, qp, *_):
-        qp.add_constraint(np.ones((2, 1)), np.array([0.0, 1.0]), np.array([0.0, 1.0]), EQUAL)
+        add_constraints(qp, 0, np.ones((2, 1)), np.array([0.0, 1.0]), np.array([0.0, 1.0]), EQUAL)
 
 
 def make_unsolvable(run):

@@ -7,13 +7,17 @@ dd/dq = ±(n · v + (p x n) · ω), for the twist (v, ω) of each joint between 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import combinations, product
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import coal
 import numpy as np
 import pinocchio
 
+from atlas_control.kernels import IndexVector, Matrix, OutMatrix, Vector, kernel
+from atlas_control.linalg import cross
+from atlas_control.whole_body.broad_phase import BoundingBoxes
+from atlas_control.whole_body.dynamics import configure
 from atlas_control.whole_body.leg_sweep import crouched_floor, gait_poses
 from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.robot import Robot
@@ -40,10 +44,6 @@ class CollisionShape:
     placement: Any  # SE3, in that joint's frame
     geometry: Any
     corners: Floats  # of a box around it, in that joint's frame
-
-    @property
-    def reach(self) -> float:
-        return float(np.linalg.norm(self.corners, axis=1).max())
 
 
 class FingerHull:
@@ -108,8 +108,7 @@ def _geometry(robot: Robot, solid: Solid) -> tuple[Any, Floats]:
     return coal.Capsule(radius, length), half_size + np.array([0, 0, radius])
 
 
-@dataclass(frozen=True, slots=True)
-class PairDistances:
+class PairDistances(NamedTuple):
     """The pairs of shapes that are near each other, with their distances and Jacobians."""
 
     pairs: Indices  # into `Clearance.names`
@@ -120,14 +119,14 @@ class PairDistances:
 class Clearance:
     """Finds the pairs of shapes that are near each other, and their distances.
 
-    A pair is measured again only once its joints have moved far enough to bring it near. With
-    `leg_sweep`, a convex hull of the space that a gait's legs sweep is a shape on the base, and so
-    is the floor as it lies in a deep crouch.
+    With `leg_sweep`, a convex hull of the space that a gait's legs sweep is a shape on the base,
+    and so is the floor as it lies in a deep crouch.
     """
 
     def __init__(self, robot: Robot, *, leg_sweep: bool = False) -> None:
         self._robot = robot
         self._body = body = RigidBody(robot, floating=False)
+        self._configuration = np.zeros(body.model.nq)
         self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
         self._ids = [body.model.getJointId(name) for name in robot.joints]
         pinocchio.forwardKinematics(body.model, body.data, body.configuration(robot.home))
@@ -146,9 +145,8 @@ class Clearance:
         self._placed = self._scene.createData()
         self._poses = [self._placed.oMg[i] for i in range(len(self._shapes))]  # live views
 
-        levers = np.array([self._levers(shape) for shape in self._shapes])
-        levers = levers.reshape(len(self._shapes), len(robot.joints))
-        self._moved_by = levers > 0
+        chains = [np.isin(self._ids, body.model.supports[shape.joint]) for shape in self._shapes]
+        self._moved_by = np.array(chains, bool).reshape(len(self._shapes), len(robot.joints))
         if robot not in _PAIRS:
             pairs = combinations(range(solid), 2)
             _PAIRS[robot] = [pair for pair in pairs if self._can_meet(*pair)]
@@ -166,20 +164,13 @@ class Clearance:
         first, second = np.array(self._pairs, dtype=np.intp).reshape(-1, 2).T
         self._signs = 1.0 * self._moved_by[second] - self._moved_by[first]
         self.is_sweep, self.joints_between = first >= solid, np.abs(self._signs).sum(axis=1)
-        self._levers_of_pairs = np.abs(self._signs) * (levers[first] + levers[second])
-        self._has_hull = [
-            np.array(
-                [fingers.shape in (self._shapes[a], self._shapes[b]) for a, b in self._pairs], bool
-            )
-            for fingers, _ in self._hands
-        ]
-        self._fitted, self._last = robot.home.copy(), robot.home
-        self._at_least = np.zeros(len(self._pairs))  # m, of each pair's distance
-        self._is_finger = np.zeros(len(robot.joints))
-        for _, joints in self._hands:
-            self._is_finger[joints] = 1.0
-        self.near(robot.home)
-        self._at_home = self._at_least.copy()
+        self._boxes = BoundingBoxes(self._poses, first, second)
+        for shape in self._shapes:
+            self._fit_box(shape)
+        self._fitted, self._watched = robot.home.copy(), np.arange(len(self._pairs))
+        self._fingers = np.array([j for _, joints in self._hands for j in joints], dtype=np.intp)
+        self._points, self._normals = np.zeros((2, len(self._pairs), 3))  # of those that are near
+        self._at_home = self.near(robot.home, np.inf).distances
 
     def allowing_home(self, margins: Floats) -> Floats:
         """Narrow each pair's margin as far as it takes to leave the home pose some play."""
@@ -192,31 +183,28 @@ class Clearance:
 
     def watch_only(self, pairs: Mask) -> None:
         """From now on, take all other pairs to be far apart."""
-        self._at_least[~pairs] = np.inf
+        self._watched = np.flatnonzero(pairs)
 
     def near(self, position: Floats, within: float = NEAR) -> PairDistances:
         """The pairs `within` this distance (m) at these joint positions, whatever the base does."""
         self._place(position)
-        if (np.abs(position - self._fitted) * self._is_finger).max() > REFIT_ANGLE:
+        if _furthest(position, self._fitted, self._fingers) > REFIT_ANGLE:
             self._refit(position)
-        self._at_least -= self._levers_of_pairs.dot(np.abs(position - self._last))
-        self._last = position.copy()
-        pairs, witnesses, result = list[int](), list[float](), self._result
-        for pair in (self._at_least < within).nonzero()[0].tolist():
-            distance = self._at_least[pair] = self._distance(*self._pairs[pair])
-            if distance < within:
-                x, y, z = result.getNearestPoint1().tolist()
-                a, b, c = result.normal.tolist()
+        pairs, distances, result = list[int](), list[float](), self._result
+        for pair in self._boxes.nearer_than(within, self._watched):
+            if (distance := self._distance(*self._pairs[pair])) < within:
+                self._points[pair], self._normals[pair] = result.getNearestPoint1(), result.normal
                 pairs.append(pair)
-                witnesses += a, b, c, y * c - z * b, z * a - x * c, x * b - y * a
-        found = np.array(pairs, dtype=np.intp)
-        rates = np.array(witnesses).reshape(-1, 6).dot(self._body.data.J)
-        jacobian = rates.take(self._body.velocity_rows, 1) * self._signs.take(found, 0)
-        return PairDistances(found, self._at_least[found], jacobian)
+                distances.append(distance)
+        found, jacobian = np.array(pairs, np.intp), np.zeros((len(pairs), len(position)))
+        twists = self._body.data.J, self._body.velocity_rows
+        _gap_jacobian(jacobian, found, self._points, self._normals, *twists, self._signs)
+        return PairDistances(found, np.array(distances), jacobian)
 
     def _place(self, position: Floats) -> None:
         model, data = self._body.model, self._body.data
-        pinocchio.computeJointJacobians(model, data, self._body.configuration(position))
+        configure(self._configuration, position, self._body.picks)
+        pinocchio.computeJointJacobians(model, data, self._configuration)
         pinocchio.updateGeometryPlacements(model, data, self._scene, self._placed)
 
     def _distance(self, a: int, b: int) -> float:
@@ -226,14 +214,16 @@ class Clearance:
 
     def _refit(self, position: Floats) -> None:
         moved = np.abs(position - self._fitted) > REFIT_ANGLE
-        for (fingers, joints), pairs in zip(self._hands, self._has_hull, strict=True):
+        for fingers, joints in self._hands:
             if moved[joints].any():
-                before = fingers.shape.corners
                 fingers.refit()
+                self._fit_box(fingers.shape)
                 self._fitted[joints] = position[joints]
-                growth = np.linalg.norm(fingers.shape.corners - before, axis=1).max()
-                self._at_least[pairs] -= growth
                 return  # one a tick, to spread the cost
+
+    def _fit_box(self, shape: CollisionShape) -> None:
+        corners = (shape.corners - shape.placement.translation) @ shape.placement.rotation
+        self._boxes.fit(self._shapes.index(shape), corners)
 
     def _gather_fingers(self, shapes: list[CollisionShape]) -> list[CollisionShape]:
         robot, model = self._robot, self._body.model
@@ -256,16 +246,6 @@ class Clearance:
                 clouds.append(shape.corners @ pose.rotation.T + pose.translation)
         return _shape_on_base("the legs' sweep", np.concatenate(clouds))
 
-    def _levers(self, shape: CollisionShape) -> Floats:
-        """How far a radian of each joint can move any point of the shape, in any pose (m)."""
-        model, levers = self._body.model, np.zeros(len(self._ids))
-        joint, length = shape.joint, 1.2 * shape.reach  # fingers stretch beyond their home pose
-        while joint:
-            levers[self._ids.index(joint)] = length
-            length += float(np.linalg.norm(model.jointPlacements[joint].translation))
-            joint = model.parents[joint]
-        return levers
-
     def _can_meet(self, a: int, b: int) -> bool:
         """As in the simulator, parts that share a joint or overlap at home nest, and never meet."""
         robot, position = self._robot, self._robot.home.copy()
@@ -283,3 +263,29 @@ class Clearance:
             if self._distance(a, b) < GRAZE:
                 return True
         return False
+
+
+@kernel
+def _furthest(position: Vector, before: Vector, joints: IndexVector) -> float:
+    furthest = 0.0
+    for joint in joints:
+        furthest = max(furthest, abs(position[joint] - before[joint]))
+    return furthest
+
+
+@kernel
+def _gap_jacobian(
+    jacobian: OutMatrix,
+    pairs: IndexVector,
+    points: Matrix,
+    normals: Matrix,
+    twists: Matrix,
+    columns: IndexVector,
+    signs: Matrix,
+) -> None:
+    for row, pair in enumerate(pairs):
+        moment = cross(points[pair], normals[pair])
+        for joint, column in enumerate(columns):
+            for i in range(3):
+                rate = normals[pair, i] * twists[i, column] + moment[i] * twists[3 + i, column]
+                jacobian[row, joint] += signs[pair, joint] * rate

@@ -15,14 +15,15 @@ from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body import constraints
 from atlas_control.whole_body.balance import BalanceTasks
 from atlas_control.whole_body.disturbance_observer import DisturbanceObserver
-from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics, Pose
+from atlas_control.whole_body.dynamics import BASE, PERIOD, Dynamics
 from atlas_control.whole_body.footsteps import LegGeometry
+from atlas_control.whole_body.frames import Pose
 from atlas_control.whole_body.joint_impedance import JointImpedance
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk
 from atlas_control.whole_body.leg_load import LegLoadLimit
 from atlas_control.whole_body.local_planner import LocalPlanner
 from atlas_control.whole_body.obstacles import Floor, SelfCollision
-from atlas_control.whole_body.problem import QpBuilder, solve
+from atlas_control.whole_body.problem import clear, empty_qp, problem_of, solve
 from atlas_control.whole_body.reach import ReachTasks
 from atlas_control.whole_body.step_plan import StepPhase
 from atlas_control.whole_body.tasks import Goals
@@ -63,11 +64,13 @@ class WholeBodyController:
         self._is_leg = np.isin(dynamics.joints, robot.leg_joints)
         self._joint_limits = self._limit_joints()
         self._torque_limits = constraints.TorqueLimits(robot, dynamics)
+        self._motion = constraints.EquationsOfMotion(dynamics)
         self._passive = constraints.passive_joints(robot, dynamics)
         self._obstacles = SelfCollision(robot, dynamics), Floor(robot, dynamics)
         self._ik = ik = KinematicIk(robot, self._joint_limits, legs=legs)
-        self._planner = LocalPlanner(robot, dynamics, ik, self._springs.arms)
+        self._planner = LocalPlanner(robot, dynamics, ik, self._springs.arms, self._configuration)
         self._balance: BalanceTasks | None = None
+        self._qp = empty_qp(dynamics.size + 6 * len(dynamics.feet))
 
     def start(self, state: JointState, estimator: StateEstimator, last: Floats | None) -> None:
         """Take over, with both feet down, from the last setpoint for all joints."""
@@ -100,38 +103,35 @@ class WholeBodyController:
         dynamics, observer, balance = self._dynamics, self._observer, self._balance
         elapsed, self._stamp = min(max(state.stamp - self._stamp, 0.0), MAX_ELAPSED), state.stamp
         self._goals = goals = self._observe(state, elapsed, goals)
-        config = Configuration(
-            state.position, observer.position, observer.rotation, dynamics.com_xy
-        )
-        if not self.standing:
+        self._position, standing = state.position, self.standing
+        if not standing:
             self._planner.forget()
         allowed, pace = self._springs.strain < PRESSING, min(self.speed_limit / DEFAULT, 1.0)
-        goals = self._planner.step(elapsed, goals, config, allowed=allowed, pace=pace)
+        goals = self._planner.step(elapsed, goals, allowed=allowed, pace=pace)
         waypoint = self._planner.waypoint
         if balance and balance.gait.recovering:  # arms and waist are needed to keep the balance
             goals = replace(goals, poses={}, posture=state.position)
 
-        qp = QpBuilder(dynamics.size + 6 * len(dynamics.feet))
-        motion, bias = constraints.equations_of_motion(dynamics), dynamics.bias
+        qp = self._qp
+        clear(qp)
+        self._motion.add(qp, observer.disturbance, observer.mass_ratio)
         hovering = balance is not None and balance.gait.phase is StepPhase.HOVER
         self._reach.speed_limit = self.speed_limit
-        self._reach.add(qp, elapsed, goals, waypoint, standing=self.standing, hovering=hovering)
+        self._reach.add(qp, elapsed, goals, waypoint, standing=standing, hovering=hovering)
         if balance:
-            bias = bias - dynamics.generalised(observer.disturbance)
-            constraints.floating_base(qp, motion, bias)
             balance.add(qp, elapsed, goals, waypoint, self._reach.pull, observer.disturbance)
             self._springs.leak = balance.leak
             if self._leg_load and self.standing:
                 self._leg_load.add(qp, balance.gait.max_base_height)
-        rows, bias = (observer.mass_ratio * terms[dynamics.driven] for terms in (motion, bias))
+        rows, bias = self._motion.torques
         if self._passive:
             rows, bias = self._passive.add(qp, state.position, rows, bias)
-        self._torque_limits.add(qp, rows, bias, dynamics.joint_velocity)
+        self._torque_limits.add(qp, rows, bias)
         self._joint_limits.add(qp, dynamics)
         for obstacle in self._obstacles:
             obstacle.add(qp, state.position)
 
-        solution = solve(qp.problem())
+        solution = solve(problem_of(qp))
         self._acceleration = solution[: dynamics.size]
         torque = rows.dot(solution) + bias
         if self._leg_load:
@@ -174,6 +174,10 @@ class WholeBodyController:
             and base.rotation[2, 2] > math.cos(UPRIGHT)
             and abs(base.position[2] - self._balance.base_task.height) < AT_HEIGHT
         )
+
+    def _configuration(self) -> Configuration:
+        base = self._observer.position.copy(), self._observer.rotation.copy()
+        return Configuration(self._position, *base, self._dynamics.com_xy)
 
     def _observe(self, state: JointState, elapsed: float, goals: Goals) -> Goals:
         """Update the state. Goals move with a carried base, as they were given before it moved."""

@@ -1,11 +1,15 @@
 """Rigid-body dynamics: the terms of M a + h = Sᵀ τ + Σ Jᵀ f, for the joints that the QP drives."""
 
-from typing import Any, NamedTuple, TypeAlias
+import math
+from typing import NamedTuple
 
 import numpy as np
 import pinocchio
 
-from atlas_core.arrays import Floats, Indices
+from atlas_control.kernels import IndexVector, Matrix, OutMatrix, OutVector, Vector, kernel
+from atlas_control.linalg import assign, dot, quaternion
+from atlas_control.whole_body.frames import FrameMotions
+from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import FEET
 from atlas_core.robot import GRAVITY, Robot
@@ -13,31 +17,7 @@ from atlas_core.robot.rigid_body import RigidBody
 
 PERIOD = 0.004  # s between ticks
 BASE = "base"
-WORLD_AXES = pinocchio.LOCAL_WORLD_ALIGNED
-Pose: TypeAlias = Any  # a pinocchio.SE3
-
 FLAT = 0.005  # m within which points are of one sole, and that it must extend to each side
-
-
-class FrameMotion:
-    """A link's motion in odom's axes, linear part first. Its acceleration is jacobian a + drift."""
-
-    def __init__(self, body: RigidBody, link: str, free: slice | Indices) -> None:
-        self._where = body.model, body.data, body.model.getFrameId(link, pinocchio.BODY)
-        self._free = free
-
-    def update(self, velocity: Floats) -> None:
-        self.pose: Pose = pinocchio.updateFramePlacement(*self._where)
-        matrix = self.pose.homogeneous
-        self.position: Floats = matrix[:3, 3]
-        self.rotation: Floats = matrix[:3, :3]
-        jacobian = pinocchio.getFrameJacobian(*self._where, WORLD_AXES)
-        self.jacobian: Floats = jacobian[:, self._free]
-        self.velocity: Floats = jacobian.dot(velocity)
-
-    @property
-    def drift(self) -> Floats:
-        return pinocchio.getFrameClassicalAcceleration(*self._where, WORLD_AXES).vector
 
 
 class Dynamics:
@@ -45,10 +25,8 @@ class Dynamics:
 
     The accelerations `a` are those of a base that stands on its own feet, then of `joints`. Fingers
     and neck are locked at zero. A base that others carry, and its legs, count as coasting.
+    An update overwrites the arrays of the last.
     """
-
-    inertia: Floats  # M
-    bias: Floats  # h: gravity, Coriolis and centrifugal terms
 
     def __init__(self, robot: Robot, *, legs: bool) -> None:
         self.stands = legs and robot.file.floating
@@ -66,63 +44,106 @@ class Dynamics:
             for name in FEET
             if name in links and robot.file.floating
         }
-        links = links | {name: sole.frame for name, sole in self.soles.items()}
+        soles = {name: sole.frame for name, sole in self.soles.items()}
         self._model, self._data = self.body.model, self.body.data
         row_of = dict(zip(moving, self.body.velocity_rows.tolist(), strict=True))
         self.joints.sort(key=row_of.__getitem__)
         self.columns = robot.indices(self.joints)  # of `joints` in the robot's arrays
         self.joint_rows = np.array([row_of[name] for name in self.joints])  # in the velocity
-        self.free: slice | Indices = slice(None) if self.stands else self.joint_rows
+        self.free = np.arange(self._model.nv) if self.stands else self.joint_rows  # those of a
         self.size = len(self.joints) + 6 * self.stands  # of a
         self.driven = slice(6 * self.stands, self.size)  # the joints' part of a
         self.mass = float(pinocchio.computeTotalMass(self._model))
-        self.frames = {
-            name: FrameMotion(self.body, link, self.free) for name, link in links.items()
-        }
-        self.frames[BASE] = FrameMotion(self.body, robot.urdf.base, self.free)
+        links = {name: link for name, link in links.items() if name not in soles}
+        self._motions = FrameMotions(self.body, soles | links | {BASE: robot.urdf.base}, self.free)
+        self.frames = self._motions.frames
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
-        self.floating, self._zero = robot.file.floating, np.zeros(self._model.nv)
-        self.update(robot.home, self._zero, np.zeros(3), np.eye(3))
+        self.contact_jacobian = self._motions.jacobians[: len(self.feet)].reshape(-1, self.size)
+        self.floating = robot.file.floating
+
+        # These are live views of pinocchio's results. M and h are those of the whole velocity.
+        self.inertia: Floats = self._data.M
+        self.bias: Floats = self._data.nle  # h: gravity, Coriolis and centrifugal terms
+        self.com: Floats = self._data.com[0]  # m, the centre of mass
+        self.centroidal_map = np.zeros((6, self._model.nv))  # per kg, in odom's axes
+        self.com_velocity, self.com_drift = np.zeros((2, 3))
+        self.joint_position, self.joint_velocity = np.zeros((2, len(self.joints)))
+        self._centroidal = self.centroidal_map, self.com_velocity, self.com_drift, self._data.Ag
+        self._joint_state = self.joint_position, self.joint_velocity, self.columns, self.joint_rows
+        self._configuration = np.zeros(self._model.nq)
+        self.update(robot.home, np.zeros(self._model.nv), np.zeros(3), np.eye(3))
 
     def update(
         self, position: Floats, velocity: Floats, base_position: Floats, base_rotation: Floats
     ) -> None:
         """Compute all terms. `position` has every joint, and `velocity` is pinocchio's."""
-        model, data, free = self._model, self._data, self.free
-        configuration = self.body.configuration(position)
+        self.velocity, configuration = velocity, self._configuration
+        configure(configuration, position, self.body.picks)
         if self.floating:
-            configuration[:3] = base_position
-            configuration[3:7] = pinocchio.Quaternion(base_rotation).coeffs()
-        pinocchio.computeAllTerms(model, data, configuration, velocity)
-        pinocchio.forwardKinematics(model, data, configuration, velocity, self._zero)
-        self.inertia, self.bias = data.M, data.nle
-        if not self.stands:
-            self.inertia, self.bias = self.inertia[free][:, free], self.bias[free]
-        self.velocity = velocity
-        self.joint_position, self.joint_velocity = position[self.columns], velocity[self.joint_rows]
-        for frame in self.frames.values():
-            frame.update(velocity)
+            _place_base(configuration, base_position, base_rotation)
+        _gather(*self._joint_state, position, velocity)
+        pinocchio.computeAllTerms(self._model, self._data, configuration, velocity)
+        self._motions.update(velocity)
         if self.stands:
-            self._update_com(data, base_rotation)
+            _centroidal(*self._centroidal, self.mass, velocity, base_rotation, self.bias)
 
     @property
     def com_xy(self) -> complex:
         """The centre of mass over the floor, as x + iy."""
-        x, y, _ = self._data.com[0].tolist()
+        x, y, _ = self.com.tolist()
         return complex(x, y)
 
-    def generalised(self, wrench: Floats) -> Floats:
-        """Return the generalised force of a wrench per kg, whose moment acts on the base."""
-        forces = wrench[:3].dot(self.centroidal_map[:3])
-        forces[3:6] += wrench[3:].dot(self.frames[BASE].rotation)
-        return self.mass * forces
 
-    def _update_com(self, data: Any, base_rotation: Floats) -> None:
-        self.com: Floats = data.com[0].copy()  # m, the centre of mass
-        self.centroidal_map: Floats = data.Ag / self.mass  # per kg, in odom's axes
-        self.com_velocity: Floats = self.centroidal_map[:3].dot(self.velocity)
-        self.com_drift: Floats = base_rotation.dot(self.bias[:3]) / self.mass
-        self.com_drift[2] -= GRAVITY
+@kernel
+def configure(configuration: OutVector, position: Vector, picks: IndexVector) -> None:
+    """Do what `RigidBody.configuration` does, in place."""
+    for i, pick in enumerate(picks):
+        part, joint = divmod(pick, len(position))
+        angle = position[joint]
+        if part == 0:
+            configuration[i] = angle
+        elif part < 3:
+            configuration[i] = math.cos(angle) if part == 1 else math.sin(angle)
+        else:
+            configuration[i] = pick - 3 * len(position)
+
+
+@kernel
+def _place_base(configuration: OutVector, position: Vector, rotation: Matrix) -> None:
+    assign(configuration, position)
+    assign(configuration[3:], quaternion(rotation))
+
+
+@kernel
+def _gather(
+    angles: OutVector,
+    speeds: OutVector,
+    columns: IndexVector,
+    rows: IndexVector,
+    position: Vector,
+    velocity: Vector,
+) -> None:
+    for i in range(len(columns)):
+        angles[i], speeds[i] = position[columns[i]], velocity[rows[i]]
+
+
+@kernel
+def _centroidal(
+    per_kg: OutMatrix,
+    com_velocity: OutVector,
+    com_drift: OutVector,
+    centroidal_map: Matrix,
+    mass: float,
+    velocity: Vector,
+    base_rotation: Matrix,
+    bias: Vector,
+) -> None:
+    for row, column in np.ndindex(per_kg.shape):
+        per_kg[row, column] = centroidal_map[row, column] / mass
+    for axis in range(3):
+        com_velocity[axis] = dot(per_kg[axis], velocity)
+        com_drift[axis] = dot(base_rotation[axis], bias) / mass
+    com_drift[2] -= GRAVITY
 
 
 class SoleFrame(NamedTuple):

@@ -6,8 +6,10 @@ joint back, the spring winds up until it has made good the difference.
 
 import numpy as np
 
+from atlas_control.kernels import IndexVector, OutMatrix, OutVector, Vector, kernel
+from atlas_control.linalg import clamp
 from atlas_control.whole_body.dynamics import PERIOD, Dynamics
-from atlas_core.arrays import Floats, clip
+from atlas_core.arrays import Floats
 from atlas_core.msgs.plant_port import damping
 from atlas_core.msgs.topics import HANDS
 from atlas_core.msgs.types import KP, POSITION, TORQUE, VELOCITY, JointState, torque_of
@@ -23,12 +25,16 @@ class JointImpedance:
     def __init__(self, robot: Robot, dynamics: Dynamics) -> None:
         self._dynamics, columns = dynamics, dynamics.columns
         self._lead = robot.file.latency + (PERIOD - robot.period) / 2  # s until a setpoint acts
-        self._friction, self._damping = robot.friction[columns], robot.damping[columns]
+        self._losses = robot.friction[columns], robot.damping[columns]
         self._gains = damping(robot, robot.home).take(columns, axis=1)
         self._gains[KP] = robot.kp[columns]
         self._stiffness = np.maximum(robot.kp[columns], 1.0)
-        self._stretch = SPRING_SHARE * robot.peak_torque[columns] / self._stiffness  # rad at most
+        stretch = SPRING_SHARE * robot.peak_torque[columns] / self._stiffness  # rad at most
         self.arms = {name: _arm(robot, dynamics, name) for name in HANDS if name in dynamics.frames}
+        groups = np.arange(len(columns))
+        for arm in self.arms.values():  # it yields as a whole, so the hand's force keeps its line
+            groups[arm] = arm[:1]
+        self._limits = stretch, groups
         self.leak: Floats = np.zeros(len(columns))  # 1/s at which each spring unwinds
         self.strain = 0.0  # the share of its most that the tautest spring gives
         self._anchor: Floats = np.zeros(len(columns))
@@ -42,23 +48,51 @@ class JointImpedance:
 
     def setpoint(self, acceleration: Floats, torque: Floats, elapsed: float) -> Floats:
         position, velocity = self._dynamics.joint_position, self._dynamics.joint_velocity
-        stretch = (self._anchor + velocity * elapsed - position) * (1 - self.leak * elapsed)
         if self._inherited is not None:
-            stretch, self._inherited = (self._inherited - torque) / self._stiffness, None
-        strain = np.abs(stretch) / self._stretch
-        self.strain = float(strain.max())
-        if self.strain > 1:
-            for arm in self.arms.values():  # as a whole, so that the hand's force keeps its line
-                strain[arm] = strain[arm].max()
-            stretch /= np.maximum(strain, 1.0)
-        self._anchor = position + stretch
-
-        setpoint = self._gains.copy()
-        setpoint[POSITION] = self._anchor + velocity * self._lead
-        setpoint[VELOCITY] = velocity + acceleration * self._lead
-        sliding = clip(velocity / SLIDING, -1.0, 1.0)
-        setpoint[TORQUE] = torque + self._friction * sliding + self._damping * velocity
+            self._anchor = position + (self._inherited - torque) / self._stiffness
+            self._inherited, elapsed = None, 0.0
+        anchor, setpoint = self._anchor, self._gains.copy()
+        self.strain = _wind(anchor, position, velocity, self.leak, elapsed, *self._limits)
+        _fill(setpoint, anchor, velocity, acceleration, torque, self._lead, *self._losses)
         return setpoint
+
+
+@kernel
+def _wind(
+    anchor: OutVector,
+    position: Vector,
+    velocity: Vector,
+    leak: Vector,
+    elapsed: float,
+    most: Vector,
+    groups: IndexVector,
+) -> float:
+    """Move the anchors, within the `most` that a group may stretch. Returns the largest strain."""
+    stretch = (anchor + velocity * elapsed - position) * (1 - leak * elapsed)
+    strains = np.zeros(len(anchor))
+    for i, group in enumerate(groups):
+        strains[group] = max(strains[group], abs(stretch[i]) / most[i])
+    for i, group in enumerate(groups):
+        anchor[i] = position[i] + stretch[i] / max(strains[group], 1.0)
+    return strains.max()
+
+
+@kernel
+def _fill(
+    setpoint: OutMatrix,
+    anchor: Vector,
+    velocity: Vector,
+    acceleration: Vector,
+    torque: Vector,
+    lead: float,
+    friction: Vector,
+    damping: Vector,
+) -> None:
+    for i in range(len(anchor)):
+        sliding = clamp(velocity[i] / SLIDING, -1.0, 1.0)
+        setpoint[POSITION, i] = anchor[i] + velocity[i] * lead
+        setpoint[VELOCITY, i] = velocity[i] + acceleration[i] * lead
+        setpoint[TORQUE, i] = torque[i] + friction[i] * sliding + damping[i] * velocity[i]
 
 
 def _arm(robot: Robot, dynamics: Dynamics, hand: str) -> list[int]:

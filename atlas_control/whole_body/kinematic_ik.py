@@ -4,20 +4,34 @@ Each move is one small QP (damped least squares) over a change Δ of configurati
 robot's joint limits, collision margins and balance.
 """
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pinocchio
 
+from atlas_control.kernels import Matrix, Vector, kernel
+from atlas_control.linalg import clamp, exp3, log3, matmul, matvec, norm
+from atlas_control.whole_body.active_set import HARD, SOFT
 from atlas_control.whole_body.constraints import JointLimits, passive_joints
-from atlas_control.whole_body.dynamics import BASE, Dynamics, Pose
+from atlas_control.whole_body.dynamics import BASE, Dynamics
 from atlas_control.whole_body.footsteps import mean_yaw
+from atlas_control.whole_body.frames import Frame
 from atlas_control.whole_body.obstacles import Floor, SelfCollision, lean_distances
-from atlas_control.whole_body.problem import HARD, SOFT, UNBOUNDED, QpBuilder, solve
+from atlas_control.whole_body.problem import (
+    NO_LIMIT,
+    ZEROS,
+    Qp,
+    add_constraints,
+    add_task,
+    add_variable_task,
+    bound,
+    clear,
+    empty_qp,
+    problem_of,
+    solve,
+)
 from atlas_control.whole_body.tasks import pose_error
-from atlas_core.arrays import Floats, clip
+from atlas_core.arrays import Floats
 from atlas_core.msgs.topics import HANDS
 from atlas_core.robot import Robot
 from atlas_core.rotations import matrix_yaw, yaw_rotation
@@ -31,7 +45,7 @@ HAND_WEIGHTS = np.array([1.0] * 3 + [0.06] * 3)
 FOOT_WEIGHTS, COM_WEIGHTS = np.full(6, 100.0), np.full(2, 0.03)
 BASE_WEIGHTS = np.array([0, 0, 10.0, 1.0, 1.0, 1.0])
 # Against the base's roll, pitch and yaw. It bows freely, but does not lean back without need.
-BOWING_WEIGHTS, RECLINING_WEIGHTS = np.array([[0.05, 0.0, 0.05], [0.05, 0.002, 0.05]])
+BOWING_WEIGHTS, RECLINING_WEIGHTS = np.array([0.05, 0.0, 0.05]), np.array([0.05, 0.002, 0.05])
 DAMPING = 3e-4, 0.02  # the weight of Δ: always, and for each m² that is lacking
 LEAN = 0.045  # of the base's height, by which its weight may be off the middle of the feet
 
@@ -48,13 +62,19 @@ class Configuration(NamedTuple):
 def max_rate(dynamics: Dynamics, way: Floats, goal: Configuration) -> float:
     """Return the share of the joint motion `way` that the speed limits allow in a second."""
     frames = dynamics.frames
-    rise = goal.position[2] - frames[BASE].position[2] if dynamics.stands else 0.0
-    times = [np.abs(way).max() / JOINT_SPEED, abs(rise) / BASE_SPEED, 1e-3]
-    for name in HANDS:
-        if name in frames:
-            x, y, z = frames[name].jacobian[:3, dynamics.driven].dot(way).tolist()
-            times.append(math.hypot(x, y, z + rise) / HAND_SPEED)
-    return 1 / max(times)
+    rise = goal.position.item(2) - frames[BASE].position.item(2) if dynamics.stands else 0.0
+    hands = [frames[name].jacobian for name in HANDS if name in frames] or [np.zeros((3, len(way)))]
+    return 1 / max(_least_time(jacobian, way, rise) for jacobian in hands)
+
+
+@kernel
+def _least_time(hand_jacobian: Matrix, way: Vector, rise: float) -> float:
+    travel = matvec(hand_jacobian[:3, -len(way) :], way)
+    travel[2] += rise
+    time = max(norm(travel) / HAND_SPEED, abs(rise) / BASE_SPEED, 1e-3)
+    for turn in way:
+        time = max(time, abs(turn) / JOINT_SPEED)
+    return time
 
 
 class KinematicIk:
@@ -68,15 +88,18 @@ class KinematicIk:
         self.lower, self.upper = limits.lower + SPARE_ANGLE, limits.upper - SPARE_ANGLE
         self._still = np.zeros(len(dynamics.velocity))
         self._passive = passive_joints(robot, dynamics)
-        self._is_upper = ~np.isin(dynamics.joints, robot.leg_joints)
+        self._is_upper = 1.0 * ~np.isin(dynamics.joints, robot.leg_joints)
+        self._qp = empty_qp(dynamics.size)
         self.home_height = -dynamics.feet[0].position[2] if dynamics.feet else 0.0  # m, of the base
-        self._feet: list[Pose] = []
         self.overlap = 0.0  # m by which its last move began inside a margin
 
     def begin(self, config: Configuration) -> None:
         """Take this configuration, and from now on keep the feet where it has them."""
         self.place(config)
-        self._feet = [foot.pose for foot in self.dynamics.feet]
+        if feet := self.dynamics.feet:
+            left, right = (foot.rotation.copy() for foot in feet)
+            upright = yaw_rotation(mean_yaw(matrix_yaw(left), matrix_yaw(right)))
+            self._stance = np.array([foot.position for foot in feet]), left, right, upright
 
     def place(self, config: Configuration) -> None:
         self.dynamics.update(config.joints, self._still, config.position, config.rotation)
@@ -88,12 +111,12 @@ class KinematicIk:
 
     def reach(self, errors: Mapping[str, Floats]) -> None:
         """Take one step of damped least squares against these pose errors of its frames."""
-        qp, lacking = QpBuilder(self.dynamics.size), 0.0
+        qp, lacking = self._qp, 0.0
+        clear(qp)
         for name, error in errors.items():
-            qp.add_task(self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
+            add_task(qp, self.dynamics.frames[name].jacobian, error, HAND_WEIGHTS)
             lacking += float(HAND_WEIGHTS.dot(error * error))
-        qp.add_variable_task(slice(None), np.zeros(qp.size), DAMPING[0] + DAMPING[1] * lacking)
-        self._move(qp)
+        self._move(qp, DAMPING[0] + DAMPING[1] * lacking)
 
     def way_to(self, goal: Configuration, config: Configuration) -> Floats:
         """The turn of each driven joint above the legs (rad)."""
@@ -102,47 +125,80 @@ class KinematicIk:
     def approach(self, goal: Configuration) -> None:
         """Take one step in joint space towards `goal`, sliding along whatever is in the way."""
         dynamics, way = self.dynamics, self.way_to(goal, self.config)
-        qp, share = QpBuilder(dynamics.size), min(MOVE_TIME * max_rate(dynamics, way, goal), 1.0)
-        qp.add_variable_task(slice(None), np.zeros(qp.size), DAMPING[0])
-        qp.add_variable_task(dynamics.driven, share * way, 1.0 * self._is_upper)
+        qp, share = self._qp, min(MOVE_TIME * max_rate(dynamics, way, goal), 1.0)
+        clear(qp)
+        add_variable_task(qp, dynamics.driven.start, share * way, self._is_upper)
         if dynamics.stands:
             base = dynamics.frames[BASE]
-            error = pose_error(base, goal.position, goal.rotation)
-            qp.add_task(base.jacobian, share * error, BASE_WEIGHTS)
-        self._move(qp)
+            error = pose_error(base.arrays, goal.position, goal.rotation)
+            add_task(qp, base.jacobian, share * error, BASE_WEIGHTS)
+        self._move(qp, DAMPING[0])
 
-    def _move(self, qp: QpBuilder) -> None:
+    def _move(self, qp: Qp, damping: float) -> None:
         dynamics, (joints, position, rotation, com) = self.dynamics, self.config
-        measured = [obstacle.measure(joints) for obstacle in self.obstacles]
-        self.overlap = -min(distances.min(initial=0.0) for _, distances, _ in measured)
+        first, measured = dynamics.driven.start, [each.measure(joints) for each in self.obstacles]
+        _limit_change(qp, damping, first, dynamics.joint_position, self.lower, self.upper)
+        self.overlap = max(_keep_clear(qp, rows, distances) for rows, distances, _ in measured)
         if dynamics.stands:
-            upright = yaw_rotation(mean_yaw(*(matrix_yaw(foot.rotation) for foot in self._feet)))
-            self._stand(qp, upright)
-            measured.append(lean_distances(dynamics.frames[BASE], upright))
-        for rows, distances, _ in measured:
-            least = np.minimum(SPARE_GAP - distances, MAX_SHIFT / 3)
-            qp.add_constraint(rows, least, UNBOUNDED, SOFT)
-        limits = self.lower - dynamics.joint_position, self.upper - dynamics.joint_position
-        lowest, highest = clip(limits, -MAX_TURN, MAX_TURN)
-        qp.bound(dynamics.driven, lowest, highest, HARD)
+            left, right = dynamics.feet
+            frames = dynamics.frames[BASE].arrays, left.arrays, right.arrays
+            balance = dynamics.com, dynamics.centroidal_map, LEAN * self.home_height
+            _stand(qp, *frames, *self._stance, *balance)
         if self._passive:
             self._passive.constrain(qp, joints)
-        change, joints = solve(qp.problem()), joints.copy()
-        joints[dynamics.columns] += change[dynamics.driven]
+        change, joints = solve(problem_of(qp)), joints.copy()
+        joints[dynamics.columns] += change[first:]
         if dynamics.stands:
-            position = position + rotation.dot(change[:3])
-            rotation = rotation.dot(pinocchio.exp3(change[3:6]))
+            position, rotation = _moved(position, rotation, change)
         self.place(Configuration(joints, position, rotation, com))
 
-    def _stand(self, qp: QpBuilder, upright: Floats) -> None:
-        dynamics, base = self.dynamics, self.dynamics.frames[BASE]
-        turn = pinocchio.log3(base.rotation.T.dot(upright))
-        weights = RECLINING_WEIGHTS if turn[1] > 0 else BOWING_WEIGHTS
-        qp.add_task(upright.T.dot(base.jacobian[3:]), turn, weights)
-        for foot, pose in zip(dynamics.feet, self._feet, strict=True):
-            error = pose_error(foot, pose.translation, pose.rotation)
-            qp.add_task(foot.jacobian, error, FOOT_WEIGHTS)
-        off = ((self._feet[0].translation + self._feet[1].translation) / 2 - dynamics.com)[:2]
-        qp.add_task(dynamics.centroidal_map[:2], off, COM_WEIGHTS)
-        lean = LEAN * self.home_height
-        qp.add_constraint(dynamics.centroidal_map[:2], off - lean, off + lean, SOFT)
+
+@kernel
+def _limit_change(
+    qp: Qp, damping: float, first: int, position: Vector, lower: Vector, upper: Vector
+) -> None:
+    add_variable_task(qp, 0, ZEROS, np.full(first + len(position), damping))
+    for i in range(len(position)):
+        lowest = clamp(lower[i] - position[i], -MAX_TURN, MAX_TURN)
+        bound(qp, first + i, lowest, clamp(upper[i] - position[i], -MAX_TURN, MAX_TURN), HARD)
+
+
+@kernel
+def _keep_clear(qp: Qp, rows: Matrix, distances: Vector) -> float:
+    """Return the deepest overlap (m)."""
+    least, overlap = np.empty(len(distances)), 0.0
+    for i, distance in enumerate(distances):
+        least[i], overlap = min(SPARE_GAP - distance, MAX_SHIFT / 3), max(overlap, -distance)
+    add_constraints(qp, 0, rows, least, NO_LIMIT, SOFT)
+    return overlap
+
+
+@kernel
+def _stand(
+    qp: Qp,
+    base: Frame,
+    left: Frame,
+    right: Frame,
+    places: Matrix,
+    left_turn: Matrix,
+    right_turn: Matrix,
+    upright: Matrix,
+    com: Vector,
+    centroidal_map: Matrix,
+    lean: float,
+) -> None:
+    _, axes, jacobian, _, _ = base
+    turn = log3(matmul(axes, upright))
+    weights = RECLINING_WEIGHTS if turn[1] > 0 else BOWING_WEIGHTS
+    add_task(qp, matmul(upright.T, jacobian[3:]), turn, weights)
+    add_task(qp, left[2], pose_error(left, places[0], left_turn), FOOT_WEIGHTS)
+    add_task(qp, right[2], pose_error(right, places[1], right_turn), FOOT_WEIGHTS)
+    off = (places[0] + places[1]) / 2 - com
+    add_task(qp, centroidal_map[:2], off, COM_WEIGHTS)
+    add_constraints(qp, 0, centroidal_map[:2], off - lean, off + lean, SOFT)
+    _keep_clear(qp, *lean_distances(base, upright)[:2])
+
+
+@kernel
+def _moved(position: Vector, rotation: Matrix, change: Vector) -> tuple[Floats, Floats]:
+    return position + matvec(rotation, change), matmul(rotation, exp3(change[3:6]))

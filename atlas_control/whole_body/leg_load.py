@@ -6,10 +6,11 @@ drop. So the base's height has a velocity damper, whose distance is the torque t
 
 import numpy as np
 
+from atlas_control.kernels import IndexVector, Vector, kernel
 from atlas_control.whole_body.constraints import velocity_damper
 from atlas_control.whole_body.dynamics import BASE, Dynamics
 from atlas_control.whole_body.footsteps import LegGeometry
-from atlas_control.whole_body.problem import QpBuilder
+from atlas_control.whole_body.problem import Qp
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 
@@ -29,12 +30,20 @@ class LegLoadLimit:
 
     def observe(self, torque: Floats, elapsed: float) -> None:
         """Take the torques (N·m) that the QP has chosen for its joints."""
-        load = float((np.abs(torque[self._joints]) / self._peak).max())
+        load = _largest_load(torque, self._joints, self._peak)
         self._load += (load - self._load) * elapsed / LOAD_TIME
 
-    def add(self, qp: QpBuilder, highest: float) -> None:
+    def add(self, qp: Qp, highest: float) -> None:
         """The base never has to rise above `highest` (m)."""
         if self._load > SLOWING_LOAD:
             base = self._base
             room = max(TRAVEL * (MAX_LOAD - self._load), base.position[2] - highest)
             velocity_damper(qp, base.jacobian[2:3], np.array([room]), base.velocity[2:3])
+
+
+@kernel
+def _largest_load(torque: Vector, joints: IndexVector, peak: Vector) -> float:
+    largest = 0.0
+    for i, joint in enumerate(joints):
+        largest = max(largest, abs(torque[joint]) / peak[i])
+    return largest

@@ -6,12 +6,13 @@ in joint space, and the hand tasks then take over with that configuration as the
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_control.whole_body.dynamics import Dynamics, Pose
+from atlas_control.whole_body.dynamics import Dynamics
+from atlas_control.whole_body.frames import Pose
 from atlas_control.whole_body.kinematic_ik import Configuration, KinematicIk, max_rate
 from atlas_control.whole_body.path_search import PASSING, JointPath, PathSearch, Steps
 from atlas_control.whole_body.problem import NoSolution
@@ -46,8 +47,14 @@ class LocalPlanner:
     """Watches the hands' progress, and leads the arms along a joint-space path when they stall."""
 
     def __init__(
-        self, robot: Robot, dynamics: Dynamics, ik: KinematicIk, arms: Mapping[str, list[int]]
+        self,
+        robot: Robot,
+        dynamics: Dynamics,
+        ik: KinematicIk,
+        arms: Mapping[str, list[int]],
+        now: Callable[[], Configuration],
     ) -> None:
+        self._now = now
         self._dynamics, self._ik, self._home = dynamics, ik, robot.home
         self._arms = {name: joints for name, joints in arms.items() if joints}
         self._search = PathSearch(robot, ik, self._arms)
@@ -62,14 +69,12 @@ class LocalPlanner:
         self._errors: dict[str, float] = {}
         self._since_check, self._tries, self._checks_on_target = CHECK_PERIOD / 2, 0, 0
 
-    def step(
-        self, elapsed: float, goals: Goals, config: Configuration, *, allowed: bool, pace: float
-    ) -> Goals:
+    def step(self, elapsed: float, goals: Goals, *, allowed: bool, pace: float) -> Goals:
         """Return the goals to follow instead. A new search begins only if `allowed`.
 
         Hands and paths move at `pace` times their usual speed.
         """
-        self._elapsed, self._config, self._goals, self._pace = elapsed, config, goals, pace
+        self._elapsed, self._goals, self._pace = elapsed, goals, pace
         targets = {name: goals.targets[name] for name in self._arms if name in goals.targets}
         if targets.keys() != self._targets.keys() or any(map(self._has_moved, targets.items())):
             self.forget()
@@ -84,7 +89,7 @@ class LocalPlanner:
                 self._plan, self._free, self._errors = None, [], self._measure()
                 self._since_check = 0.0
                 if self.waypoint and self.waypoint.velocity is not None:
-                    self.waypoint = Waypoint(config)
+                    self.waypoint = Waypoint(self._now())
         return self._via_waypoint(goals, targets, self.waypoint) if self.waypoint else goals
 
     def _via_waypoint(self, goals: Goals, targets: dict[str, Pose], waypoint: Waypoint) -> Goals:
@@ -127,11 +132,11 @@ class LocalPlanner:
         search, targets, time = self._search, dict(self._targets), 0.0
         if TORSO in self._goals.poses and self._dynamics.stands:
             targets[TORSO] = self._goals.poses[TORSO]
-        self._ik.begin(self._config)
+        self._ik.begin(self._now())
         if not stalled and (end := (yield from search.try_straight(targets))):
             self.waypoint = Waypoint(end)
             return
-        for _ in search.plan(targets, lambda: self._config):
+        for _ in search.plan(targets, self._now):
             time += self._elapsed
             if search.best and time > SEARCH_SHARE * search.best.duration:
                 if not (yield from self._travel(search.best)) and self._tries < TRIES:
@@ -143,13 +148,13 @@ class LocalPlanner:
                 return
             if search.reachable and not stalled and not self._free:  # a path needs a known start
                 self._free = list(self._targets)
-                self.waypoint = Waypoint(self._config, np.zeros(len(self._dynamics.joints)))
+                self.waypoint = Waypoint(self._now(), np.zeros(len(self._dynamics.joints)))
             yield
 
     def _travel(self, path: JointPath) -> Steps[bool]:
         """Follow a path, and return whether it arrives. If not, the joints stop where they are."""
         ik, goal, speed = self._ik, path.configs[-1], 0.0
-        way = np.abs(ik.way_to(goal, self._config))
+        way = np.abs(ik.way_to(goal, self._now()))
         if way.max() > NEARBY:
             self._strayed, errors = True, self._measure()
             self._free = [
@@ -159,12 +164,12 @@ class LocalPlanner:
             ]
             for config in path.configs:
                 least, idle, near = math.inf, 0.0, HANDING_BACK if config is goal else PASSING
-                while (furthest := np.abs(way := ik.way_to(config, self._config)).max()) > near:
+                while (furthest := np.abs(way := ik.way_to(config, self._now())).max()) > near:
                     left, idle = math.hypot(*way), idle + self._elapsed * self._pace
                     if left < least - MIN_PROGRESS:
                         least, idle = left, 0.0
                     if idle > STUCK_TIME:
-                        self.waypoint = Waypoint(self._config, np.zeros_like(way))
+                        self.waypoint = Waypoint(self._now(), np.zeros_like(way))
                         return False
                     fastest = min(max_rate(self._dynamics, way, config), GAIN) * furthest
                     speed = min(speed + ACCELERATION * self._elapsed, fastest * self._pace)

@@ -7,10 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio
 
+from atlas_control.kernels import (
+    IndexVector,
+    Matrix,
+    OutMatrix,
+    OutVector,
+    Vector,
+    in_kernels,
+    kernel,
+)
+from atlas_control.linalg import dot, log3, matmul, matvec
 from atlas_control.whole_body.clearance import NEAR, Clearance, shapes_of
 from atlas_control.whole_body.constraints import velocity_damper
-from atlas_control.whole_body.dynamics import PERIOD, Dynamics, FrameMotion
-from atlas_control.whole_body.problem import QpBuilder
+from atlas_control.whole_body.dynamics import PERIOD, Dynamics
+from atlas_control.whole_body.frames import Frame
+from atlas_control.whole_body.problem import Qp
 from atlas_control.whole_body.tasks import feed_forward
 from atlas_core.arrays import Floats
 from atlas_core.msgs.speed_limit import speed_up
@@ -44,7 +55,8 @@ class Obstacle(ABC):
 
     def __init__(self, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
-        self._last: tuple[Distances, Floats] | None = None
+        self._last: Distances | None = None
+        self._velocity = np.zeros(dynamics.size)  # as they were measured
         self._lookahead = 0.0  # s
 
     def allow_for(self, speed_limit: float) -> None:
@@ -57,16 +69,32 @@ class Obstacle(ABC):
     def forget(self) -> None:
         self._last = None
 
-    def add(self, qp: QpBuilder, position: Floats) -> None:
-        velocity, last = self._dynamics.velocity[self._dynamics.free], self._last
-        measured = last[0] if last else self.measure(position)
-        self._last = None if last else (measured, velocity.copy())
-        rows, distances, rates = measured
-        if not len(rows):
-            return
-        if last:
-            distances, rates = distances + rates * PERIOD, rates + rows.dot(velocity - last[1])
-        velocity_damper(qp, rows, distances, rates)
+    def add(self, qp: Qp, position: Floats) -> None:
+        if self._last is None:
+            last = self._last = self.measure(position)
+            age = 0.0
+        else:
+            last, self._last, age = self._last, None, PERIOD
+        if len(last.rows):
+            _damp(qp, *last, age, self._velocity, self._dynamics.velocity, self._dynamics.free)
+
+
+@kernel
+def _damp(
+    qp: Qp,
+    rows: Matrix,
+    distances: Vector,
+    rates: Vector,
+    age: float,
+    then: OutVector,
+    velocity: Vector,
+    free: IndexVector,
+) -> None:
+    """Add the damper for distances that were measured `age` seconds ago, at the velocity `then`."""
+    change = np.empty(len(free))
+    for i, row in enumerate(free):
+        change[i], then[i] = velocity[row] - then[i] if age else 0.0, velocity[row]
+    velocity_damper(qp, rows, distances + rates * age, rates + matvec(rows, change))
 
 
 class SelfCollision(Obstacle):
@@ -92,8 +120,6 @@ class SelfCollision(Obstacle):
             self._margins[sweep] = clearance.allowing_home(self._margins)[sweep]
         self._usual_margins = self._margins
         self._hands = [dynamics.frames[name] for name in HANDS if name in dynamics.frames]
-        self._to_velocity = np.zeros((len(robot.joints), len(dynamics.velocity)))
-        self._to_velocity[dynamics.body.columns, dynamics.body.velocity_rows] = 1.0
 
     def allow_for(self, speed_limit: float) -> None:
         super().allow_for(speed_limit)
@@ -105,14 +131,35 @@ class SelfCollision(Obstacle):
         dynamics, within = self._dynamics, NEAR
         if self._lookahead:
             within += self._lookahead * sum(math.hypot(*hand.velocity[:3]) for hand in self._hands)
-        gaps = self._clearance.near(position, within)
+        gaps, body = self._clearance.near(position, within), dynamics.body
         distances = gaps.distances - self._margins[gaps.pairs]
-        rows = gaps.jacobian.dot(self._to_velocity)
-        rates = rows.dot(dynamics.velocity)
+        rows, rates = np.empty((len(distances), dynamics.size)), np.empty(len(distances))
+        joints = body.columns, body.velocity_rows, dynamics.velocity, dynamics.free
+        _rearrange(rows, rates, gaps.jacobian, *joints)
         if len(distances) > MAX_PAIRS:
             nearest = (distances + self._lookahead * rates).argsort()[:MAX_PAIRS]
             distances, rows, rates = distances[nearest], rows[nearest], rates[nearest]
-        return Distances(rows[:, dynamics.free], distances, rates)
+        return Distances(rows, distances, rates)
+
+
+@kernel
+def _rearrange(
+    rows: OutMatrix,
+    rates: OutVector,
+    jacobian: Matrix,
+    joints: IndexVector,
+    places: IndexVector,
+    velocity: Vector,
+    free: IndexVector,
+) -> None:
+    """Take a Jacobian over all joints, of which `velocity` has some at `places`."""
+    row = np.zeros(len(velocity))
+    for pair in range(len(jacobian)):
+        for i in range(len(joints)):
+            row[places[i]] = jacobian[pair, joints[i]]
+        for i in range(len(free)):
+            rows[pair, i] = row[free[i]]
+        rates[pair] = dot(row, velocity)
 
 
 class Floor(Obstacle):
@@ -131,7 +178,7 @@ class Floor(Obstacle):
     def measure(self, position: Floats) -> Distances:
         hands = []
         for frame, outline in self._hands:
-            if frame.position[2] + self._lookahead * min(frame.velocity[2], 0.0) < LOW:
+            if frame.position.item(2) + self._lookahead * min(frame.velocity.item(2), 0.0) < LOW:
                 corners = outline.corners(position).dot(frame.rotation.T)
                 x, y, z = corners[corners[:, 2].argsort()[:CORNERS]].T
                 rising = np.zeros((len(z), 6))  # of a corner, for each part of the hand's twist
@@ -141,13 +188,14 @@ class Floor(Obstacle):
         return Distances(*map(np.concatenate, zip(*hands, strict=True))) if hands else self._none
 
 
-def lean_distances(base: FrameMotion, upright: Floats) -> Distances:
-    """Return the angles left to the base's limits of lean, since hips may have no end stops."""
-    turn = pinocchio.log3(upright.T.dot(base.rotation))
-    back = (upright * -np.sign(turn)).T
-    return Distances(
-        back.dot(base.jacobian[3:]), MAX_LEAN - np.abs(turn), back.dot(base.velocity[3:])
-    )
+@in_kernels
+def lean_distances(base: Frame, upright: Matrix) -> tuple[Floats, Floats, Floats]:
+    """Return the `Distances` to the base's limits of lean, since hips may have no end stops."""
+    _, axes, jacobian, velocity, _ = base
+    turn, back = log3(matmul(axes, upright).T), np.empty((3, 3))
+    for axis, i in np.ndindex(3, 3):
+        back[axis, i] = -np.sign(turn[axis]) * upright[i, axis]
+    return matmul(back, jacobian[3:]), MAX_LEAN - np.abs(turn), matvec(back, velocity[3:])
 
 
 class _HandCorners:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import pinocchio
 
-from atlas_control.whole_body.dynamics import Pose
+from atlas_control.whole_body.frames import Pose
 from atlas_control.whole_body.kinematic_ik import (
     HAND_SPEED,
     HAND_SPIN,

@@ -1,27 +1,36 @@
 """A quadratic program: putting it together, and solving it."""
 
-import math
-from dataclasses import dataclass
+from copy import deepcopy
+from typing import NamedTuple, TypeAlias
 
-import daqp
 import numpy as np
 from numpy.typing import NDArray
 
+from atlas_control.kernels import (
+    Matrix,
+    OutIntegers,
+    OutMatrix,
+    OutVector,
+    Vector,
+    in_kernels,
+    kernel,
+)
+from atlas_control.linalg import assign
+from atlas_control.whole_body.active_set import HARD, ILL_FORMED, INFEASIBLE, TOO_LONG, minimize
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 
-HARD, EQUAL, SOFT = 0, 5, 8  # the kinds of constraint, as daqp numbers them
 UNBOUNDED = 1e30
-SOFTNESS = 1e-4  # a soft constraint gives way by this share of what it holds back
 MAX_LIMITS = 256  # variables and constraints together
-MAX_ITERATIONS = 300
-FAILURES = {-1: "its constraints contradict each other", -4: "it takes too many iterations"}
-_NO_LOWER, _NO_UPPER = np.full(MAX_LIMITS, -UNBOUNDED), np.full(MAX_LIMITS, UNBOUNDED)
-_ALL_HARD = np.full(MAX_LIMITS, HARD, dtype=np.intc)
+ZEROS, NO_LIMIT = np.zeros(MAX_LIMITS), np.full(MAX_LIMITS, UNBOUNDED)  # for rows of any number
+FAILURES = {
+    INFEASIBLE: "its constraints contradict each other",
+    TOO_LONG: "it takes too many iterations",
+    ILL_FORMED: "it holds a number that is not finite",
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(NamedTuple):
     """Minimise ½ xᵀ hessian x + gradientᵀ x, subject to lower ≤ (x, rows x) ≤ upper."""
 
     hessian: Floats
@@ -37,73 +46,95 @@ class NoSolution(AtlasError):
 
     def __init__(self, problem: Problem, reason: str) -> None:
         super().__init__(f"the whole-body QP has no solution: {reason}")
-        self.problem = problem
+        self.problem = deepcopy(problem)
 
 
 def solve(problem: Problem) -> Floats:
-    """Return the minimiser, found by the dual active-set solver DAQP, or raise `NoSolution`."""
-    solution, _, outcome, _ = daqp.solve(
-        problem.hessian,
-        problem.gradient,
-        problem.rows,
-        problem.upper,
-        problem.lower,
-        problem.kinds,
-        rho_soft=SOFTNESS,
-        iter_limit=MAX_ITERATIONS,
-    )
-    if outcome <= 0:
-        raise NoSolution(problem, FAILURES.get(outcome, f"daqp gives up with code {outcome}"))
-    if not math.isfinite(solution.dot(solution)):
-        raise NoSolution(problem, "it holds a number that is not finite")
+    """Return the minimiser, or raise `NoSolution`."""
+    solution = np.empty(len(problem.gradient))
+    if outcome := minimize(solution, *problem):
+        raise NoSolution(problem, FAILURES[outcome])
     return solution
 
 
-class QpBuilder:
-    """Gathers the tasks and constraints of one problem. Rows may leave out trailing variables."""
+# A problem that is being put together: the arrays of `Problem`, and its count of constraints.
+# It is a plain tuple, since that passes into a kernel the most quickly.
+Qp: TypeAlias = tuple[
+    OutMatrix, OutVector, OutMatrix, OutVector, OutVector, OutIntegers, OutIntegers
+]
 
-    def __init__(self, size: int) -> None:
-        self.size = self._end = size  # of the bounds and constraints so far
-        self._tasks: list[tuple[Floats, Floats, Floats]] = []
-        self._weights, self._pulls = np.zeros(size), np.zeros(size)
-        self._rows: list[tuple[Floats, int]] = []
-        self._lower, self._upper, self._kinds = _NO_LOWER.copy(), _NO_UPPER.copy(), _ALL_HARD.copy()
 
-    def add_task(self, rows: Floats, wanted: Floats, weights: Floats) -> None:
-        """Add Σ weights · (rows x - wanted)² to the cost. All such rows are of one length."""
-        self._tasks.append((rows, wanted, weights))
+def empty_qp(size: int) -> Qp:
+    """Return a problem of `size` variables, without tasks or constraints."""
+    hessian, gradient, rows = np.zeros((size, size)), np.zeros(size), np.zeros((MAX_LIMITS, size))
+    kinds, count = np.full(MAX_LIMITS, HARD, np.intc), np.zeros(1, np.intc)
+    return hessian, gradient, rows, -NO_LIMIT, NO_LIMIT.copy(), kinds, count
 
-    def add_variable_task(self, variables: slice, wanted: Floats, weights: Floats | float) -> None:
-        """Add Σ weights · (x - wanted)² to the cost."""
-        self._weights[variables] += weights
-        self._pulls[variables] -= weights * wanted
 
-    def bound(
-        self, variables: slice, lower: Floats | float, upper: Floats | float, kind: int
-    ) -> None:
-        self._lower[variables], self._upper[variables], self._kinds[variables] = lower, upper, kind
+def problem_of(qp: Qp) -> Problem:
+    """Return what has been gathered, as views that last until `clear`."""
+    hessian, gradient, rows, lower, upper, kinds, count = qp
+    end = len(gradient) + count.item()
+    return Problem(hessian, gradient, rows[: count.item()], lower[:end], upper[:end], kinds[:end])
 
-    def add_constraint(
-        self, rows: Floats, lower: Floats | float, upper: Floats | float, kind: int, first: int = 0
-    ) -> None:
-        """Require lower ≤ rows x[first:] ≤ upper."""
-        start, self._end = self._end, self._end + len(rows)
-        self._rows.append((rows, first))
-        self.bound(slice(start, self._end), lower, upper, kind)
 
-    def problem(self) -> Problem:
-        size, end, start = self.size, self._end, 0
-        hessian, gradient = np.zeros((size, size)), self._pulls.copy()
-        if self._tasks:
-            rows, wanted, weights = map(np.concatenate, zip(*self._tasks, strict=True))
-            weighted, width = rows.T * weights, rows.shape[1]
-            hessian[:width, :width] = weighted.dot(rows)
-            gradient[:width] -= weighted.dot(wanted)
-        hessian.ravel()[:: size + 1] += self._weights
-        constraints = np.zeros((end - size, size))
-        for rows, first in self._rows:
-            height, width = rows.shape
-            constraints[start : start + height, first : first + width] = rows
-            start += height
-        limits = self._lower[:end], self._upper[:end], self._kinds[:end]
-        return Problem(hessian, gradient, constraints, *limits)
+@in_kernels
+def bound(qp: Qp, variable: int, lowest: float, highest: float, kind: int) -> None:
+    """Require lowest ≤ x[variable] ≤ highest."""
+    _, _, _, lower, upper, kinds, _ = qp
+    lower[variable], upper[variable], kinds[variable] = lowest, highest, kind
+
+
+@kernel
+def set_bounds(qp: Qp, first: int, lower: Vector, upper: Vector, kind: int) -> None:
+    """Require lower ≤ x[first:] ≤ upper."""
+    for i in range(len(lower)):
+        bound(qp, first + i, lower[i], upper[i], kind)
+
+
+@kernel
+def clear(qp: Qp) -> None:
+    """Begin a new problem in the memory of the last."""
+    hessian, gradient, _, _, _, _, count = qp
+    hessian.fill(0.0)
+    for variable in range(len(gradient)):
+        gradient[variable] = count[0] = 0
+        bound(qp, variable, -UNBOUNDED, UNBOUNDED, HARD)
+
+
+@kernel
+def add_task(qp: Qp, rows: Matrix, wanted: Vector, weights: Vector) -> None:
+    """Add Σ weights · (rows x - wanted)² to the cost. Rows may leave out trailing variables."""
+    hessian, gradient = qp[:2]
+    for task in range(len(rows)):
+        row = rows[task].copy()  # contiguous, for SIMD
+        for i in range(len(row)):
+            weighted = weights[task] * row[i]
+            if weighted != 0:  # most joints do not move a frame
+                gradient[i] -= weighted * wanted[task]
+                for j in range(len(row)):
+                    hessian[i, j] += weighted * row[j]
+
+
+@kernel
+def add_variable_task(qp: Qp, first: int, wanted: Vector, weights: Vector) -> None:
+    """Add Σ weights · (x[first:] - wanted)² to the cost."""
+    hessian, gradient = qp[:2]
+    for i in range(len(weights)):
+        hessian[first + i, first + i] += weights[i]
+        gradient[first + i] -= weights[i] * wanted[i]
+
+
+@kernel
+def add_constraints(
+    qp: Qp, first: int, rows: Matrix, lower: Vector, upper: Vector, kind: int
+) -> None:
+    """Require lower ≤ rows x[first:] ≤ upper. Rows may leave out trailing variables."""
+    _, gradient, table, _, _, _, count = qp
+    if len(gradient) + count[0] + len(rows) > MAX_LIMITS:
+        raise ValueError("the QP has too many constraints")
+    for i in range(len(rows)):
+        table[count[0]].fill(0.0)
+        assign(table[count[0], first:], rows[i])
+        bound(qp, len(gradient) + count[0], lower[i], upper[i], kind)
+        count[0] += 1

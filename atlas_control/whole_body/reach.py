@@ -2,25 +2,35 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pinocchio
 
+from atlas_control.kernels import IndexVector, MaskVector, Matrix, OutVector, Vector, kernel
+from atlas_control.linalg import assign, clamp
 from atlas_control.whole_body import tasks
 from atlas_control.whole_body.dynamics import Dynamics
+from atlas_control.whole_body.frames import Frame
 from atlas_control.whole_body.local_planner import Waypoint
-from atlas_control.whole_body.problem import QpBuilder
-from atlas_control.whole_body.tasks import Goals, TaskGains
-from atlas_core.arrays import Floats, clip
+from atlas_control.whole_body.problem import Qp
+from atlas_control.whole_body.tasks import (
+    AT_REST,
+    Gains,
+    Goals,
+    TaskGains,
+    error_norm,
+    pose_error,
+    track_frame,
+)
+from atlas_core.arrays import Floats
 from atlas_core.msgs.speed_limit import DEFAULT, speed_up
 from atlas_core.msgs.topics import TORSO
 from atlas_core.robot import Robot
-from atlas_core.rotations import matrix_yaw, wrap_where, yaw_rotation
+from atlas_core.rotations import matrix_yaw, yaw_rotation
 
 HAND = TaskGains(8.0, 32.0, 0.5, 2.0, np.array([1.0] * 3 + [0.1] * 3))
-GENTLE_HAND = replace(HAND, speed=0.15, spin=1.0)  # while it is not on both feet
+GENTLE_HAND = HAND._replace(speed=0.15, spin=1.0)  # while it is not on both feet
 TRUNK = TaskGains(6.0, 24.0, 0.4, 1.5, np.array([0.03, 0.03, 0.3, 0.3, 0.3, 0.3]))
 MOVING_TILT = 0.35  # rad at most of the torso, unless the QP has both feet down
 TURNING_TRUNK = TaskGains(6.0, 24.0, 0.4, 1.5, np.array([0.0] * 3 + [0.3] * 3))
@@ -43,8 +53,10 @@ class ReachTasks:
 
     def __init__(self, robot: Robot, dynamics: Dynamics, arms: Mapping[str, list[int]]) -> None:
         self._dynamics, self._arms, self._home = dynamics, arms, robot.home
-        self._continuous = robot.continuous[dynamics.columns]
+        self._joints = dynamics.columns, dynamics.joint_position, robot.continuous[dynamics.columns]
+        self._velocity = np.zeros(len(dynamics.joints))  # rad/s that the posture asks for
         self._is_leg = np.isin(dynamics.joints, robot.leg_joints)
+        self._light_damping = np.full(len(dynamics.joints), ARM_DAMPING)
         self._damping = np.full(len(dynamics.joints), TRUNK_DAMPING)
         self._damping[[joint for arm in arms.values() for joint in arm]] = ARM_DAMPING
         self._carried = not dynamics.stands
@@ -58,7 +70,7 @@ class ReachTasks:
 
     def add(
         self,
-        qp: QpBuilder,
+        qp: Qp,
         elapsed: float,
         goals: Goals,
         waypoint: Waypoint | None,
@@ -86,25 +98,27 @@ class ReachTasks:
                 gains = TRUNK if standing and not self._carried else TURNING_TRUNK
                 if gains is TURNING_TRUNK:
                     position, rotation = frame.position, _nearly_upright(rotation)
-            error = tasks.pose_error(frame, position, rotation)
-            distance = tasks.error_norm(error)
-            trim = self._trim(name, error, distance, elapsed)
-            twist, lead = goals.twists.get(name), goals.accelerations.get(name)
-            tasks.track_frame(qp, frame, error + trim, gains, twist, lead=lead)
+            motion = goals.twists.get(name, AT_REST), goals.accelerations.get(name, AT_REST)
+            goal, trim = (position, rotation, *motion), self._trims[name]
+            distance, short = _follow(qp, frame.arrays, *goal, gains[:], trim, elapsed)
             self._watch(name, distance, elapsed)
             if gains is hand:
-                if lead is not None and twist is not None:  # a quick hand is late, but not stuck
-                    distance -= LATE * tasks.feed_forward(self.speed_limit) * math.hypot(*twist[:3])
-                lacking, self.pull = max(lacking, distance), self.pull + complex(*error[:2])
-        posture = self._home if goals.posture is None else goals.posture
-        error = wrap_where(self._continuous, posture[dynamics.columns] - dynamics.joint_position)
+                if name in goals.accelerations:  # a quick hand is late, but not stuck
+                    speed = math.hypot(*motion[0][:3])
+                    distance -= LATE * tasks.feed_forward(self.speed_limit) * speed
+                lacking, self.pull = max(lacking, distance), self.pull + short
+        joints = dynamics.driven.start, dynamics.joint_velocity
         if velocity is None:
-            velocity = clip(self._gains * error, -POSTURE_SPEED, POSTURE_SPEED)
-        tasks.track_joint_velocity(qp, dynamics, velocity, self._weights)
+            velocity, posture = (
+                self._velocity,
+                self._home if goals.posture is None else goals.posture,
+            )
+            _towards(velocity, posture, *self._joints, self._gains)
+        tasks.track_joint_velocity(qp, *joints, velocity, self._weights)
         if lacking > NEAR:
-            weights = ARM_DAMPING if waypoint else self._damping  # a waypoint is within reach
+            weights = self._light_damping if waypoint else self._damping  # it is within reach
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
-            tasks.damp_joints(qp, dynamics, weights * (pull * (min(lacking, FAR) - NEAR)))
+            tasks.damp_joints(qp, *joints, weights, pull * (min(lacking, FAR) - NEAR))
 
     def _assign(self, names: list[str], waist: tuple[float, float]) -> None:
         """Joints that serve a goal hold the posture only lightly."""
@@ -116,14 +130,6 @@ class ReachTasks:
         self._trims = {name: np.zeros(6) for name in names}
         self._weights, self._gains = table.T.copy()
 
-    def _trim(self, name: str, error: Floats, distance: float, elapsed: float) -> Floats:
-        """The integral term: it makes up for the error that the posture task would leave."""
-        trim = self._trims[name]
-        trim += (error if distance < MISSED else -trim) * (TRIM_RATE * elapsed)
-        if (size := tasks.error_norm(trim)) > MAX_TRIM:
-            trim *= MAX_TRIM / size
-        return trim
-
     def _watch(self, name: str, distance: float, elapsed: float) -> None:
         best, age = self._best.get(name, (math.inf, 0.0))
         if distance < MISSED or distance < best - PROGRESS:
@@ -132,11 +138,51 @@ class ReachTasks:
             self._best[name] = max(best, distance), age + elapsed
 
 
+@kernel
+def _follow(
+    qp: Qp,
+    frame: Frame,
+    position: Vector,
+    rotation: Matrix,
+    twist: Vector,
+    lead: Vector,
+    gains: Gains,
+    trim: OutVector,
+    elapsed: float,
+) -> tuple[float, complex]:
+    """Add a frame's task. Returns the size of its error, and the part along the floor (m).
+
+    `trim` is the integral term, which makes up for the error that the posture task would leave.
+    """
+    error = pose_error(frame, position, rotation)
+    distance = error_norm(error)
+    for i in range(6):
+        trim[i] += (error[i] if distance < MISSED else -trim[i]) * TRIM_RATE * elapsed
+    assign(trim, trim * (MAX_TRIM / max(error_norm(trim), MAX_TRIM)))
+    track_frame(qp, frame, error + trim, gains, twist, lead)
+    return distance, complex(error[0], error[1])
+
+
+@kernel
+def _towards(
+    velocity: OutVector,
+    posture: Vector,
+    columns: IndexVector,
+    position: Vector,
+    continuous: MaskVector,
+    gains: Vector,
+) -> None:
+    for i in range(len(columns)):
+        error = posture[columns[i]] - position[i]
+        error = (error + math.pi) % (2 * math.pi) - math.pi if continuous[i] else error
+        velocity[i] = clamp(gains[i] * error, -POSTURE_SPEED, POSTURE_SPEED)
+
+
 @lru_cache(maxsize=1)
 def _hand_gains(speed_limit: float) -> TaskGains:
     """A hand under a lowered limit must not exceed it to catch up."""
     pace = speed_up(speed_limit)
-    return replace(HAND, speed=min(HAND.speed * pace, speed_limit), spin=HAND.spin * pace)
+    return HAND._replace(speed=min(HAND.speed * pace, speed_limit), spin=HAND.spin * pace)
 
 
 def _nearly_upright(rotation: Floats) -> Floats:

@@ -6,6 +6,7 @@ leaves the feet's reach. Each tick it gives the coming support phases to `pendul
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from atlas_control.whole_body.footsteps import (
@@ -71,7 +72,7 @@ class StepPlanner:
     """Decides which foot moves, when and where to, and plans the centre of pressure for that."""
 
     def __init__(self, legs: LegGeometry, feet: Sequence[Foothold]) -> None:
-        self._legs = legs
+        self._legs, self._height_over = legs, lru_cache(maxsize=1)(legs.height_over)
         self.feet = list(feet)  # where each foot last stood
         self._aimed = list(feet)  # and where it was meant to
         self.phase, self.side = StepPhase.STAND, RIGHT  # the foot that moves, or moved last
@@ -107,7 +108,7 @@ class StepPlanner:
     @property
     def max_base_height(self) -> float:
         """The height of the base (m) from which the legs reach the present and next footholds."""
-        legs, height = self._legs, self._legs.height_over(*self.feet)
+        legs, height = self._legs, self._height_over(*self.feet)
         if self.phase is StepPhase.STAND:
             return height
         if not self.raises_foot:

@@ -1,7 +1,8 @@
 """The robot's pinocchio model, addressed by joint name."""
 
 from collections.abc import Sequence
-from typing import Self
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 import pinocchio
@@ -20,8 +21,7 @@ class RigidBody:
         """If `joints` is given, all others are locked at zero."""
         names = list(robot.joints if joints is None else joints)
         try:
-            root = [pinocchio.JointModelFreeFlyer()] if floating else []
-            model = pinocchio.buildModelFromXML(robot.urdf.locked_but(names), *root)
+            model = _parsed(robot.urdf.locked_but(names), floating).copy()
         except ValueError as error:
             raise AtlasError(f"{robot.file.model}: pinocchio cannot read it: {error}") from None
         self.model, self.data = model, model.createData()
@@ -33,14 +33,14 @@ class RigidBody:
 
         # Each entry of a configuration is picked from [angles, cosines, sines, 0, 1].
         count = len(robot.joints)
-        self._picks = 3 * count + pinocchio.neutral(model).astype(np.intp)
+        self.picks = 3 * count + pinocchio.neutral(model).astype(np.intp)
         for joint, column in zip(entries, self.columns, strict=True):
             picks = [column] if joint.nq == 1 else [count + column, 2 * count + column]
-            self._picks[joint.idx_q : joint.idx_q + joint.nq] = picks
+            self.picks[joint.idx_q : joint.idx_q + joint.nq] = picks
 
     def configuration(self, position: Floats) -> Floats:
         """For the robot's joint positions, with the base at the origin."""
-        return np.concatenate((position, np.cos(position), np.sin(position), (0, 1)))[self._picks]
+        return np.concatenate((position, np.cos(position), np.sin(position), (0, 1)))[self.picks]
 
     def velocity(self, joint_velocity: Floats) -> Floats:
         """For the robot's joint velocities, with the base at rest."""
@@ -57,6 +57,12 @@ class RigidBody:
         pose = pinocchio.updateFramePlacement(*where)
         twist = pinocchio.getFrameVelocity(*where, pinocchio.LOCAL_WORLD_ALIGNED)
         return [np.array(x) for x in (pose.translation, pose.rotation, twist.linear, twist.angular)]
+
+
+@lru_cache(maxsize=16)
+def _parsed(urdf: str, floating: bool) -> Any:
+    root = [pinocchio.JointModelFreeFlyer()] if floating else []
+    return pinocchio.buildModelFromXML(urdf, *root)
 
 
 class BaseHeight:

@@ -10,7 +10,7 @@ from statistics import geometric_mean
 import numpy as np
 from transforms3d.quaternions import mat2quat
 
-from atlas_control.sources import MAX_KD, MAX_KP
+from atlas_control.source_monitor import MAX_KD, MAX_KP
 from atlas_core.arrays import Floats
 from atlas_core.behavior import Entry
 from atlas_core.msgs.types import ImuSample, JointState

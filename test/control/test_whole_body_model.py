@@ -7,9 +7,9 @@ import pytest
 
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body import control
-from atlas_control.whole_body.constraints import FRICTION, equations_of_motion
+from atlas_control.whole_body.constraints import FRICTION, EquationsOfMotion
 from atlas_control.whole_body.dynamics import BASE, Dynamics
-from atlas_control.whole_body.problem import solve
+from atlas_control.whole_body.problem import empty_qp, solve
 from atlas_control.whole_body.tasks import Goals
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import FEET
@@ -68,11 +68,13 @@ def test_jacobians_and_drifts_agree_with_finite_differences(configuration):
     def look(state):
         dynamics.update(*state)
         frames = dynamics.frames.values()
-        seen = [(f.pose, f.jacobian @ dynamics.velocity[dynamics.free], f.drift) for f in frames]
+        seen = [
+            (f.pose, f.jacobian @ dynamics.velocity[dynamics.free], f.drift.copy()) for f in frames
+        ]
         if dynamics.stands:
             motion = np.zeros((2, 6))
             motion[:, :3] = dynamics.com_velocity, dynamics.com_drift
-            seen.append((pinocchio.SE3(np.eye(3), dynamics.com), *motion))
+            seen.append((pinocchio.SE3(np.eye(3), dynamics.com.copy()), *motion))
         return seen
 
     for _ in range(10):
@@ -93,7 +95,9 @@ def test_torques_agree_with_mujocos_inverse_dynamics(configuration):
         dynamics.update(*random_state(robot, dynamics, rng))
         x = rng.normal(0, 3, dynamics.size + 6 * len(dynamics.feet))
         theirs = inverse_dynamics(robot, dynamics, *np.split(x, [dynamics.size]))
-        ours = equations_of_motion(dynamics) @ x + dynamics.bias
+        motion = EquationsOfMotion(dynamics)
+        motion.add(empty_qp(len(x)), np.zeros(6), 1.0)
+        ours = motion.matrix @ x + motion.bias
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
