@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rig import drive, live_stack, show
+from rig import add_beside, drive, environment_of, live_stack, show
 
 from atlas_data.flight_log.format import RECORDED, LogEntry, typestore
 from atlas_data.flight_log.reader import STAMP, FlightLog, stamp_of
@@ -46,11 +46,13 @@ def repeated(log: FlightLog, seconds: float, root: Path) -> LogWriter:
     return writer
 
 
-def report_cost(folder: Path) -> tuple[float, float]:
+def report_cost(folder: Path, checkout: Path) -> tuple[float, float]:
     """Seconds of CPU, and peak memory in MiB."""
     command = [sys.executable, "-m", "atlas_bringup.cli", "log", "report", str(folder)]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet) as process:
+    quiet, variables = subprocess.DEVNULL, environment_of(checkout)
+    with subprocess.Popen(
+        command, cwd=folder, env=variables, stdout=quiet, stderr=quiet
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit("`atlas log report` failed")
@@ -60,13 +62,18 @@ def report_cost(folder: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=5.0, help="of the long log")
-    longest, costs = 60 * parser.parse_args().minutes, []
+    add_beside(parser)
+    arguments, costs = parser.parse_args(), []
+    longest = 60 * arguments.minutes
     with tempfile.TemporaryDirectory() as folder:
         walk = recorded_walk(Path(folder, "walk"))
         for name, seconds in (("short", longest / 10), ("long", longest)):
             log = repeated(walk, seconds, Path(folder, name))
-            costs.append(cost := report_cost(log.folder))
+            costs.append(cost := report_cost(log.folder, Path(__file__).resolve().parents[1]))
             print(f"{seconds:g} s, {log.written} messages: {cost[0]:.1f} s, {cost[1]:.0f} MiB")
+        if arguments.beside:
+            theirs = report_cost(log.folder, arguments.beside)[0]
+            show("time, beside a fifth of theirs", cost[0], "s", theirs / 5)
     (short_time, short_memory), (long_time, long_memory) = costs
     show("time for ten times the log", long_time / short_time, "times", 10)
     show("memory for ten times the log", long_memory / short_memory, "times", 2)

@@ -7,12 +7,22 @@ import math
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from rig import cores_used, live_stack, show, show_cores, show_latency, show_rates
+from rig import (
+    add_beside,
+    cores_used,
+    figures_of,
+    live_stack,
+    show,
+    show_cores,
+    show_latency,
+    show_rates,
+)
 
 from atlas_control.state_estimator import StateEstimator
 from atlas_control.whole_body.control import WholeBodyController
@@ -26,22 +36,25 @@ from atlas_eval.trial import EvalRequest
 from atlas_stack.options import Options
 
 TRIALS = 2
+PERCENTILES = "median", "99th percentile"
 RATES = {"sim": 500, "controller": 500}  # Hz
 PALMS_INWARDS = (0.5, 0.5, -0.5, -0.5), (0.5, -0.5, -0.5, 0.5)
 
 
-def ticks() -> None:
-    """In trials of `reach`, each state and goal goes to both, in turns of who is first."""
-    times, unsolved = defaultdict[str, list[float]](list), []
-    has_peer = importlib.util.find_spec("placo") is not None
+def timed_ticks(*, beside_placo: bool) -> dict[str, Floats]:
+    """Percentiles (ms of CPU) of the ticks in trials of `reach`, in which both hands have goals.
+
+    Beside placo, each tick goes to both by turns, and ours avoids no obstacles and plans no paths.
+    """
+    times = defaultdict[str, list[float]](list)
 
     class Timed(WholeBodyController):
         def __init__(self, robot: Robot, *, legs: bool) -> None:
             super().__init__(robot, legs=legs)
-            if has_peer:
+            if beside_placo:
                 from qp_placo import Placo
 
-                self._peer = Placo(robot, self.columns)
+                self._peer, self._obstacles = Placo(robot, self.columns), ()  # type: ignore[assignment]
 
         def start(self, state: JointState, estimator: StateEstimator, last: Floats | None) -> None:
             super().start(state, estimator, last)
@@ -50,16 +63,16 @@ def ticks() -> None:
         def step(self, state: JointState, goals: Goals) -> Floats:
             if not goals.poses.keys() >= set(HANDS):
                 return super().step(state, goals)
-            base = self._estimator.odometry()
             calls: dict[str, Any] = {"ours": lambda: WholeBodyController.step(self, state, goals)}
-            if has_peer:
+            if beside_placo:
+                base, goals = self._estimator.odometry(), replace(goals, targets={})
                 calls["placo"] = lambda: self._peer.step(state, base, goals)
             results = {}
             for name in sorted(calls, reverse=bool(len(times["ours"]) % 2)):
                 started = time.thread_time()
                 results[name] = calls[name]()
-                times[name].append(1000 * (time.thread_time() - started))
-            unsolved.append(results.get("placo", 0) is None)
+                if results[name] is not None:
+                    times[name].append(1000 * (time.thread_time() - started))
             return results["ours"]
 
     trial = trial_for(EvalRequest("reach", Options()))
@@ -68,17 +81,23 @@ def ticks() -> None:
             gc.disable()  # as in the controller's process
             trial.run(0, index)
             gc.enable()
-    print(f"{len(times['ours'])} ticks of reaching, in CPU time")
-    for label, percentile, limit in (("median", 50, 1.0), ("99th percentile", 99, 2.0)):
-        ours = float(np.percentile(times["ours"], percentile))
-        show(f"QP tick, {label}", ours, "ms", limit)
-        if has_peer:
-            show("    beside placo's", ours, "ms", float(np.percentile(times["placo"], percentile)))
-    print(
-        f"placo left {sum(unsolved)} unsolved"
-        if has_peer
-        else "for the peer, `pip install placo`, in an environment of its own"
-    )
+    print(", ".join(f"{name}: {len(each)} ticks solved" for name, each in times.items()))
+    return {name: np.percentile(each, [50, 99]) for name, each in times.items()}
+
+
+def ticks(checkout: Path | None) -> None:
+    ours = timed_ticks(beside_placo=False)["ours"]
+    theirs = figures_of(checkout, "qp", "--only", "ticks") if checkout else {}
+    for label, figure, limit in zip(PERCENTILES, ours, (1.0, 2.0), strict=True):
+        show(f"QP tick, {label}", figure, "ms", limit)
+        if theirs:
+            show("    beside half of theirs", figure, "ms", theirs[f"QP tick, {label}"] / 2)
+    if importlib.util.find_spec("placo") is None:
+        print("for the peer, `pip install placo`, in an environment of its own")
+        return
+    both = timed_ticks(beside_placo=True)
+    for label, figure, limit in zip(PERCENTILES, both["ours"], both["placo"], strict=True):
+        show(f"beside placo, {label}", figure, "ms", limit)
 
 
 def live(configuration: str, behavior: str, seconds: float) -> None:
@@ -112,9 +131,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["ticks", "live"])
     parser.add_argument("--seconds", type=float, default=30.0, help="of each live run")
+    add_beside(parser)
     arguments = parser.parse_args()
     if arguments.only != "live":
-        ticks()
+        ticks(arguments.beside)
     if arguments.only != "ticks":
         live("biped", "whole_body", arguments.seconds)
         live("biped", "walk_and_reach", arguments.seconds)

@@ -18,7 +18,7 @@ NO_END_STOP = "1000"  # rad
 
 
 class Placo:
-    """It is spared self-collision, the observer and the planning of steps, which our tick has."""
+    """It is spared the disturbance observer and the balance's MPC, which our tick keeps."""
 
     def __init__(self, robot: Robot, columns: Indices) -> None:
         self._robot, driven = robot, [robot.joints[column] for column in columns]

@@ -1,6 +1,10 @@
 """What the benchmarks share: a live stack, its cost, and figures beside their limits."""
 
+import argparse
 import os
+import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,6 +32,28 @@ def live_stack(options: Options) -> Iterator[tuple[Runner, Client]]:
         yield runner, client
         spent = cpu_ticks() - before
     print(f"(the host kept {spent[-1] / spent.sum():.1%} of this machine's time for others)")
+
+
+def add_beside(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--beside",
+        type=lambda text: Path(text).resolve(),
+        metavar="CHECKOUT",
+        help="of an earlier release, to compare with",
+    )
+
+
+def environment_of(checkout: Path) -> dict[str, str]:
+    return {**os.environ, "PYTHONPATH": str(checkout)}
+
+
+def figures_of(checkout: Path, script: str, *arguments: str) -> dict[str, float]:
+    """Run another checkout's benchmark, and return what it gave to `show`."""
+    command = [sys.executable, f"benchmarks/{script}.py", *arguments]
+    printed = subprocess.check_output(
+        command, cwd=checkout, env=environment_of(checkout), text=True
+    )
+    return {name: float(value) for name, value in re.findall(r"(?m)^(\S.*?)  +([\d.]+) ", printed)}
 
 
 def cpu_ticks() -> Floats:

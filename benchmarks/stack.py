@@ -1,6 +1,7 @@
 """The walking stack's speed: in lockstep, and as real processes with the flight log on."""
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 from rig import (
+    add_beside,
     cores_used,
     drive,
+    figures_of,
     live_stack,
     resident_megabytes,
     show,
@@ -23,6 +26,7 @@ from rig import (
 from atlas_captain.client import Client
 from atlas_core.msgs.types import Level
 from atlas_core.realtime import end_with_parent
+from atlas_core.robot import Robot
 from atlas_eval.scenarios.walk import COMMAND_TIME, WalkTrial
 from atlas_eval.trial import EvalRequest
 from atlas_sim.command_ranges import WALKING
@@ -64,8 +68,8 @@ def beside_the_echo(client: Client, controller: int) -> None:
     show("controller's CPU, beside an echo's", cores["controller"], "cores", cores["echo"])
 
 
-def live(minutes: float, logs: Path) -> None:
-    with live_stack(Options(logs=str(logs))) as (runner, client):
+def live(minutes: float, logs: Path, robot: str = "") -> float:
+    with live_stack(Options(robot=robot, logs=str(logs))) as (runner, client):
         pids = {name: child.pid for name, child in runner.children.items()}
         client.start("walk")
         wander(client, WARM_UP)
@@ -82,6 +86,17 @@ def live(minutes: float, logs: Path) -> None:
         if controller.values["mode"] != "walk" or controller.level == Level.ERROR:
             sys.exit(f"the walk ended early: {dict(controller.values)}; its log is in {logs}")
     show_latency(logs)
+    return sum(cores.values())
+
+
+def beside(checkout: Path, minutes: float) -> None:
+    """The first release had no perception, so this biped has no range sensors."""
+    theirs = figures_of(checkout, "stack", "--minutes", str(minutes))["whole stack's CPU"]
+    blind = {"extends": "biped", "range_sensors": dict.fromkeys(Robot("biped").file.range_sensors)}
+    with tempfile.TemporaryDirectory() as folder:
+        (robot := Path(folder, "blind.yaml")).write_text(json.dumps(blind))
+        ours = live(minutes, Path(folder, "logs"), str(robot))
+    show("blind, beside 75% of their CPU", ours, "cores", 0.75 * theirs)
 
 
 def peer() -> None:
@@ -93,9 +108,12 @@ def peer() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=1.0, help="of the live walk")
-    minutes = parser.parse_args().minutes
+    add_beside(parser)
+    arguments = parser.parse_args()
     lockstep()
     peer()
     folder = Path(tempfile.mkdtemp())
-    live(minutes, folder)
+    live(arguments.minutes, folder)
     shutil.rmtree(folder)  # the log of a walk that went wrong is kept
+    if arguments.beside:
+        beside(arguments.beside, arguments.minutes)
