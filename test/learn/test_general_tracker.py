@@ -148,8 +148,8 @@ def test_clips_come_at_each_speed_unless_they_leap_and_the_assistance_ends(biped
 
 def test_stride_warping_lengthens_the_steps_of_a_walk_and_leaves_a_leap_alone(biped, tmp_path):
     sidestep, kinematics = trimmed(routine(), 0, 1.4), KinematicModel(biped)
-    usual, longer = (retargeted(sidestep, kinematics, biped, stride) for stride in (1, 1.3))
-    travel = [np.ptp(motion.base_position[:, 1]) for motion in (usual, longer)]
+    usual, longer = (retargeted(routine(), kinematics, biped, stride) for stride in (1, 1.3))
+    travel = [np.ptp(motion.base_position[:, 0]) for motion in (usual, longer)]
     assert travel[1] / travel[0] == pytest.approx(1.3, abs=0.1)
     assert max(foot_faults(longer, biped)) < 0.01
     task = library_task(tmp_path, [sidestep, routine()], speeds=[1], strides=[1, 1.3])

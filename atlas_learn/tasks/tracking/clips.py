@@ -53,7 +53,9 @@ def load_library(recipe: Recipe, kinematics: KinematicModel) -> list[TrackingRef
             check_streamable(motion, robot)
             clips += [as_played(each, kinematics) for each in _variants(motion, recipe, kinematics)]
         if sum(clip.frames for clip in clips) > MAX_FRAMES:
-            raise AtlasError(f"library: at all its speeds and strides, it has over {MAX_FRAMES:,} frames")
+            raise AtlasError(
+                f"library: at all its speeds and strides, it has over {MAX_FRAMES:,} frames"
+            )
     return clips
 
 
