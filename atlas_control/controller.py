@@ -25,7 +25,7 @@ from atlas_control.sensor_monitor import (
 from atlas_control.settling import Settling
 from atlas_control.sources import Sources
 from atlas_control.state_estimator import StateEstimator
-from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, Supervisor
+from atlas_control.supervisor import DAMPED_MODES, SINK_TIME, SOFTEN_TIME, STIFFEN_TIME, Supervisor
 from atlas_control.task_space import TaskSpace
 from atlas_core.arrays import Floats, any_of
 from atlas_core.behavior import Behavior
@@ -60,7 +60,6 @@ HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 LYING = 0.3  # of standing height; a base that is lower has nowhere to fall
 AT_REST_SPEED, AT_REST_SPIN = 0.15, 0.3  # m/s and rad/s of the base
 AT_REST_TIME = 0.7  # s; a robot that still sways is slow for a moment at each turn
-STIFFEN_TIME = 0.5  # s from damping to full stiffness
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
 OVERSPEED_TIME = 0.01  # s; an impact may spin a joint up for less
 WEAK_DRIVE = 0.03  # of the strongest: a flicked finger is no reason to drop the robot

@@ -23,6 +23,9 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from atlas_core.arrays import Floats, Indices, Mask
+from atlas_core.errors import AtlasError
+from atlas_core.msgs.types import POSITION, TORQUE, VELOCITY
+from atlas_core.robot import GRAVITY
 
 Vector: TypeAlias = Annotated[Floats, types.Array(types.float64, 1, "A", readonly=True)]
 Matrix: TypeAlias = Annotated[Floats, types.Array(types.float64, 2, "A", readonly=True)]
@@ -39,19 +42,29 @@ SCALARS = {bool: types.boolean, int: types.intp, float: types.float64, complex: 
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 # numba's cache looks at a kernel's own file alone, but kernels call those of other files.
 _SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
-_CHECKSUM = zlib.crc32(b"".join(text for text in _SOURCES if b"kernel" in text))
+_FROM_THE_CORE = repr((GRAVITY, POSITION, VELOCITY, TORQUE)).encode()
+_CHECKSUM = f"{zlib.crc32(_FROM_THE_CORE + b''.join(s for s in _SOURCES if b'kernel' in s)):x}"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function of scalars, the arrays above, and tuples of these."""
+    """Compile a function of scalars, the arrays above, and plain tuples of these.
+
+    `named[:]` makes a plain tuple of a named one.
+    """
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
-    function.__qualname__ += f"_{_CHECKSUM:x}"  # which names its cache
-    compiled = numba.njit([signature], cache=True, **OPTIONS)(function)
+    function.__qualname__ += f"_{_CHECKSUM}"  # which names its cache
+    try:
+        compiled = numba.njit([signature], cache=True, **OPTIONS)(function)
+    except RuntimeError as error:  # without a cache, a restarted controller would come too late
+        raise AtlasError(f"{error}. Set NUMBA_CACHE_DIR to a folder that you may write") from None
     if compiled.stats.cache_misses:
         _announce()
+        for path in Path(compiled.stats.cache_path).glob("*.nb[ci]"):
+            if _CHECKSUM not in path.name:
+                path.unlink(missing_ok=True)
     return cast(Function, compiled)
 
 

@@ -25,6 +25,7 @@ BRAKE_TIME = 4.0  # s at most for which it then waits for the robot to be at res
 AFTERMATH = 3.0  # s after a behavior's end, in which a collapse still fails it
 RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
+STIFFEN_TIME = 0.5  # s from damping to full stiffness
 
 DAMPED_MODES = (Mode.PASSIVE, Mode.ESTOP)
 PARKING_MODES = (Mode.PARK, Mode.SETTLE)

@@ -28,7 +28,7 @@ class Options:
 
     configuration: str = _option("biped", "biped, wheeled or test_stand")
     robot: str = _option("", "a robot file, in place of a configuration", "FILE")
-    policy: tuple[str, ...] = _option((), "a policy or behavior file to load as well", "FILE")
+    policy: tuple[str, ...] = _option((), "a file or shipped behavior to load as well", "FILE")
     standby: str = _option(
         "", "the policy that balances if the policy node fails, or 'none'", "FILE"
     )

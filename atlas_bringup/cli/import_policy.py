@@ -39,7 +39,7 @@ def register(commands: Commands) -> None:
     add("--imu", metavar="FRAME", help="the link or site of the IMU that it was trained with")
     add("--trust", action="store_true", help="let a TorchScript file run its code, to convert it")
     add("--robot-gains", action="store_true", help="take kp and kd from the robot file")
-    add("--motion", type=Path, metavar="FILE", help="the reference motion, as .npz or .csv")
+    add("--motion", type=Path, metavar="FILE", help="the reference motion, as .npz, .csv or .pkl")
     add("--motion-rate", type=positive, metavar="HZ", help="the frame rate of --motion")
     add("--model", type=Path, metavar="FILE", help="the model that it was trained on")
     add("--force", action="store_true", help="only warn of implausible gains, defaults and order")

@@ -12,7 +12,7 @@ import numpy as np
 from atlas_bringup.selftest.telemetry import PERIOD, TorqueRecorder
 from atlas_captain.client import TIMEOUT, Client, Interrupted
 from atlas_captain.link import Clock
-from atlas_control.controller import STIFFEN_TIME
+from atlas_control.supervisor import STIFFEN_TIME
 from atlas_core.arrays import Floats, Indices
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics

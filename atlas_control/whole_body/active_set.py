@@ -12,12 +12,13 @@ import numpy as np
 
 from atlas_control.kernels import OutIntegers, OutMatrix, OutVector, in_kernels, kernel
 from atlas_control.linalg import assign, dot, norm
-from atlas_core.arrays import Floats
+from atlas_core.arrays import Floats, Mask
 
 HARD, EQUAL, SOFT = 0, 5, 8  # the kinds of constraint, with DAQP's numbers
 SOLVED, INFEASIBLE, TOO_LONG, ILL_FORMED = range(4)
 SOFTNESS = 1e-4  # a soft constraint gives way by this share of what it holds back
-TOLERANCE = 1e-6  # of a constraint, in its own unit
+TOLERANCE, BROKEN = 1e-6, 1e-2  # of a constraint, in its own unit: it is met, and it is not
+NEGLIGIBLE = 3e-6  # the length in u under which a row is zero but for rounding
 DEPENDENT = 1e-11  # the squared sine of the angle under which a normal lies in the span of others
 MAX_ITERATIONS = 1000
 
@@ -69,17 +70,30 @@ def _extend(gram: OutMatrix, normals: OutMatrix, k: int, kind: int) -> Floats:
 
 @in_kernels
 def _most_violated(
-    x: OutVector, rows: OutMatrix, lower: OutVector, upper: OutVector, idle: OutIntegers
+    x: OutVector, rows: OutMatrix, lower: OutVector, upper: OutVector, among: Mask, most: float
 ) -> int:
-    """Among the constraints that are `idle`, or -1."""
-    worst, most = -1, TOLERANCE
+    """The constraint that is off by the most, if that is over `most`, or else -1."""
+    worst = -1
     for i in range(len(lower)):
-        if idle[i]:
+        if among[i]:
             value = x[i] if i < len(x) else dot(x, rows[i - len(x)])
             excess = max(value - upper[i], lower[i] - value)
             if excess > most:
                 worst, most = i, excess
     return worst
+
+
+@in_kernels
+def _outcome(
+    x: OutVector, rows: OutMatrix, lower: OutVector, upper: OutVector, kinds: OutIntegers
+) -> int:
+    """Check the end, since the search sees neither crossed bounds nor its own rounding."""
+    is_finite = math.isfinite(norm(x) + norm(rows.ravel()))
+    if not is_finite or math.isnan(norm(lower) + norm(upper)):
+        return ILL_FORMED
+    return (
+        SOLVED if _most_violated(x, rows, lower, upper, kinds != SOFT, BROKEN) < 0 else INFEASIBLE
+    )
 
 
 @kernel
@@ -99,7 +113,7 @@ def minimize(
     # The active set: unit normals in u, their Gram matrix's factor, multipliers and constraints.
     normals, gram = np.empty((total + 1, size)), np.empty((total + 1, total + 1))
     multipliers, active, count = np.empty(total + 1), np.empty(total + 1, np.intp), 0
-    idle, equalities, iterations = np.ones(total, np.intc), 0, 0
+    idle, equalities, iterations = np.ones(total, np.bool_), 0, 0
     while True:
         assign(x, nearest)
         for k in range(count):
@@ -108,20 +122,21 @@ def minimize(
         _backward(factor, x)
         while equalities < total and kinds[equalities] != EQUAL:
             equalities += 1
-        new = equalities if equalities < total else _most_violated(x, rows, lower, upper, idle)
+        new = (
+            equalities
+            if equalities < total
+            else _most_violated(x, rows, lower, upper, idle, TOLERANCE)
+        )
         if new < 0:
-            finite = math.isfinite(dot(x, x) + dot(rows.ravel(), rows.ravel())) and not math.isnan(
-                dot(lower, upper)
-            )
-            return SOLVED if finite else ILL_FORMED
-        equalities, idle[new], normal = equalities + 1, 0, normals[count]
+            return _outcome(x, rows, lower, upper, kinds)
+        equalities, idle[new], normal = equalities + 1, False, normals[count]
         for j in range(size):
             normal[j] = rows[new - size, j] if new >= size else j == new
         value = dot(normal, x)
         sign, excess = (1, value - upper[new]) if value > upper[new] else (-1, lower[new] - value)
         _forward(factor, normal)
         length = norm(normal) + 1e-30
-        normal *= sign / length
+        normal *= 0.0 if length < NEGLIGIBLE and new >= size else sign / length
         active[count], multipliers[count], excess = new, 0.0, excess / length
 
         while True:  # raise its multiplier until it holds, or until another's reaches zero
@@ -149,7 +164,7 @@ def minimize(
             if blocking < 0:
                 count += 1
                 break
-            excess, idle[active[blocking]], count = excess - step * curvature, 1, count - 1
+            excess, idle[active[blocking]], count = excess - step * curvature, True, count - 1
             for k in range(blocking, count + 1):
                 active[k], multipliers[k] = active[k + 1], multipliers[k + 1]
                 assign(normals[k], normals[k + 1])

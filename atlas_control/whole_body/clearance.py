@@ -105,7 +105,7 @@ def _geometry(robot: Robot, solid: Solid) -> tuple[Any, Floats]:
         return coal.Ellipsoid(*half_size), half_size
     if kind == "cylinder" and not robot.urdf.from_mjcf:  # whose capsules are restated as cylinders
         return coal.Cylinder(radius, length), half_size
-    return coal.Capsule(radius, length), half_size + np.array([0, 0, radius])
+    return coal.Capsule(radius, length), np.array([radius, radius, length / 2 + radius])
 
 
 class PairDistances(NamedTuple):
@@ -197,7 +197,7 @@ class Clearance:
                 pairs.append(pair)
                 distances.append(distance)
         found, jacobian = np.array(pairs, np.intp), np.zeros((len(pairs), len(position)))
-        twists = self._body.data.J, self._body.velocity_rows
+        twists = self._body.data.J.reshape(6, -1), self._body.velocity_rows
         _gap_jacobian(jacobian, found, self._points, self._normals, *twists, self._signs)
         return PairDistances(found, np.array(distances), jacobian)
 

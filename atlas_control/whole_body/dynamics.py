@@ -49,7 +49,7 @@ class Dynamics:
         row_of = dict(zip(moving, self.body.velocity_rows.tolist(), strict=True))
         self.joints.sort(key=row_of.__getitem__)
         self.columns = robot.indices(self.joints)  # of `joints` in the robot's arrays
-        self.joint_rows = np.array([row_of[name] for name in self.joints])  # in the velocity
+        self.joint_rows = np.array([row_of[name] for name in self.joints], int)  # in the velocity
         self.free = np.arange(self._model.nv) if self.stands else self.joint_rows  # those of a
         self.size = len(self.joints) + 6 * self.stands  # of a
         self.driven = slice(6 * self.stands, self.size)  # the joints' part of a
@@ -58,11 +58,13 @@ class Dynamics:
         self._motions = FrameMotions(self.body, soles | links | {BASE: robot.urdf.base}, self.free)
         self.frames = self._motions.frames
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
-        self.contact_jacobian = self._motions.jacobians[: len(self.feet)].reshape(-1, self.size)
+        self.contact_jacobian = self._motions.jacobians[: len(self.feet)].reshape(
+            6 * len(self.feet), self.size
+        )
         self.floating = robot.file.floating
 
         # These are live views of pinocchio's results. M and h are those of the whole velocity.
-        self.inertia: Floats = self._data.M
+        self.inertia: Floats = np.atleast_2d(self._data.M)
         self.bias: Floats = self._data.nle  # h: gravity, Coriolis and centrifugal terms
         self.com: Floats = self._data.com[0]  # m, the centre of mass
         self.centroidal_map = np.zeros((6, self._model.nv))  # per kg, in odom's axes

@@ -52,7 +52,7 @@ class FrameMotions:
                 support[model.idx_vs[joint] :][: model.nvs[joint]] = 1
         columns = np.full(model.nv, -1)
         columns[free] = np.arange(len(free))
-        self._tree = body.data.J, supports, columns, model.nv - len(body.columns)
+        self._tree = body.data.J.reshape(6, -1), supports, columns, model.nv - len(body.columns)
         self.jacobians, self._motions = np.zeros((count, 6, len(free))), np.zeros((count, 2, 6))
         placements = [body.data.oMf[frame] for frame in ids]
         frames = map(FrameMotion, placements, self.jacobians, self._motions)

@@ -93,7 +93,8 @@ def _damp(
     """Add the damper for distances that were measured `age` seconds ago, at the velocity `then`."""
     change = np.empty(len(free))
     for i, row in enumerate(free):
-        change[i], then[i] = velocity[row] - then[i] if age else 0.0, velocity[row]
+        change[i] = velocity[row] - then[i] if age else 0.0
+        then[i] = velocity[row]
     velocity_damper(qp, rows, distances + rates * age, rates + matvec(rows, change))
 
 

@@ -151,10 +151,10 @@ def _add_phase(
     freedom: float,
 ) -> tuple[complex, float, float]:
     """Return the phase's planned effect on ξ, and what each foot's place counts for in that."""
-    planned, on_left, on_right = 0j, 0.0, 0.0
+    planned, on_left, on_right, for_ever = 0j, 0.0, 0.0, len(knots) == len(FOR_EVER)
     for k in range(len(knots) - 1):
         early = math.exp(-omega * (start + knots[k] * duration))
-        late = 0.0 if len(knots) == 2 else math.exp(-omega * (start + knots[k + 1] * duration))
+        late = 0.0 if for_ever else math.exp(-omega * (start + knots[k + 1] * duration))
         share = share_from + (share_to - share_from) * (knots[k] + knots[k + 1]) / 2
         weight, i = early - late, first + 3 * k
         # Straying later costs more, so that an error fades at twice the rate ω.

@@ -84,3 +84,13 @@ def test_a_model_of_meshes_gets_shapes_too(outside_data, tmp_path):
     assert (clearance.near(robot.home).distances >= 0).all()
     crossed = robot.posed({"left_hip_roll_joint": -0.3, "right_hip_roll_joint": 0.3}, robot.home)
     assert clearance.near(crossed).distances.min() < 0
+
+
+@pytest.mark.parametrize("shape", ["capsule", "ellipsoid"])
+def test_the_broad_phase_keeps_every_near_pair_whatever_the_shapes(tmp_path, shape):
+    (tmp_path / "robot.yaml").write_text(f"extends: biped\nsurfaces: {{'*': {{shape: {shape}}}}}\n")
+    robot = Robot(tmp_path / "robot.yaml")
+    clearance = Clearance(robot)
+    for pose in wandering(robot, 30, 0.4):
+        near, every = measured(clearance, pose), clearance.near(pose, np.inf)
+        np.testing.assert_array_equal(near.pairs, every.pairs[every.distances < NEAR])

@@ -51,6 +51,20 @@ def test_contradicting_constraints_have_no_solution(kind):
         solve(Problem(np.eye(2), np.zeros(2), np.ones((1, 2)), *limits, kinds))
 
 
+def test_crossed_bounds_have_no_solution_and_infinite_ones_are_none():
+    free = np.eye(1), np.zeros(1), np.zeros((0, 1))
+    kinds = np.array([HARD], np.intc)
+    assert solve(Problem(*free, np.array([0.0]), np.array([np.inf]), kinds)) == 0
+    with pytest.raises(NoSolution, match="contradict"):
+        solve(Problem(*free, np.array([2.0]), np.array([1.0]), kinds))
+
+
+def test_a_soft_row_that_is_zero_but_for_rounding_moves_nothing():
+    limits = np.array([-100.0, -100.0, 0.3]), np.full(3, 100.0)
+    kinds, row = np.array([HARD, HARD, SOFT], np.intc), np.array([[1e-17, 0.0]])
+    np.testing.assert_allclose(solve(Problem(np.eye(2), -np.ones(2), row, *limits, kinds)), 1.0)
+
+
 @pytest.mark.parametrize("field", Problem._fields[:-1])
 def test_not_a_number_anywhere_gives_no_solution(field):
     rng = np.random.default_rng(1)
