@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
 
 import charset_normalizer
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
@@ -24,6 +24,7 @@ from atlas_core.errors import AtlasError, unknown
 MAX_YAML_BYTES = 256 * 1024
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 100_000  # counted with aliases expanded
+MAX_EXTENDS = 8  # files in a chain of `extends`
 
 
 class UnknownKey(ValueError):
@@ -67,6 +68,7 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Share = Annotated[float, Field(ge=0, le=1)]
 R = TypeVar("R", bound=Record)
 
 

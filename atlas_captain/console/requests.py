@@ -6,13 +6,12 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field, TypeAdapter, ValidationError
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Record
+from atlas_core.files import Record, Share
 
 MAX_NAME = 64  # characters
 
 Small: TypeAlias = Annotated[float, Field(ge=-10, le=10)]
 Far: TypeAlias = Annotated[float, Field(ge=-1000, le=1000)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Vector: TypeAlias = tuple[Small, Small, Small]
 Numbers: TypeAlias = Annotated[list[float], Field(min_length=7, max_length=7)]  # xyz, wxyz
 Name: TypeAlias = Annotated[str, Field(max_length=MAX_NAME)]

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from atlas_core.errors import AtlasError
-from atlas_core.files import Range, Record, locate, merged, parse, read_yaml
+from atlas_core.files import MAX_EXTENDS, Range, Record, locate, merged, parse, read_yaml
 
-MAX_EXTENDS = 8
 USUAL_LATENCY = 0.002  # s, from a command's arrival to its torque
 BUILT_IN = Path(__file__).parents[1] / "robots"
 # The tables whose inherited rows a null removes.

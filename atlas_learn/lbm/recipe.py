@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, naming, unknown
-from atlas_core.files import Record, locate, merged, parse, read_yaml, write_yaml
+from atlas_core.files import Record, Share, locate, merged, parse, read_yaml, write_yaml
 from atlas_core.realtime import end_with_parent
 from atlas_learn.lbm.collect import Episodes, demonstrations_in, record, recorders
 from atlas_learn.lbm.rendering import CollectionSettings
@@ -28,7 +28,6 @@ SHARD = 12  # demonstrations in a folder, which one process fills
 STAMP = "collected.yaml"  # in a dataset's folder: what its shards are collected with
 
 Name = Annotated[str, Field(pattern=r"^[\w-]{1,60}$")]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class DatasetRecipe(Record):

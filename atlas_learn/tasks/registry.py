@@ -84,6 +84,7 @@ def _carrying(path: Path, robot: str) -> TaskSpec:
     def builder(stage: CarryingRecipe) -> TaskBuilder:
         return partial(CarryingTask, Lift(stage, body))
 
+    stages = later_stages(recipe, path, weighted="touches")
     return TaskSpec(
         recipe.name,
         body,
@@ -91,7 +92,7 @@ def _carrying(path: Path, robot: str) -> TaskSpec:
         recipe.steps,
         warm_start=_weights(recipe.warm_start, body),
         records=(recipe.name,),
-        stages=tuple((after, builder(stage)) for after, stage in recipe.later_stages()),
+        stages=tuple((after, builder(stage)) for after, stage in stages),
     )
 
 

@@ -1,6 +1,5 @@
 """The YAML file from which a behavior is trained that lifts a load and carries it."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -121,16 +120,6 @@ class CarryingRecipe(Record):
         if not self.commands.acceleration:
             raise ValueError("commands: acceleration is required")
         return self
-
-    def later_stages(self) -> Iterator[tuple[int, Self]]:
-        """Yield the step at which each stage begins, with the recipe that holds from then on."""
-        rewards, touches = self.rewards, dict(self.touches)
-        for stage in sorted(self.stages.values(), key=lambda stage: stage.after):
-            rewards = rewards | stage.rewards
-            for name, weight in stage.touches.items():
-                touches[name] = touches[name].model_copy(update={"weight": weight})
-            changes = {"rewards": rewards, "touches": dict(touches)}
-            yield stage.after, self.model_copy(update=changes)
 
 
 def read_carrying_recipe(path: Path) -> CarryingRecipe:

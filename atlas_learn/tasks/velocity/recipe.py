@@ -5,7 +5,7 @@ The tables follow mjlab's. Figures are for the reference body of `atlas_sim.body
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -18,7 +18,7 @@ from pydantic import (
 from atlas_core import CONFIGURATIONS
 from atlas_core.behavior import NAME_PATTERN
 from atlas_core.errors import AtlasError, unknown
-from atlas_core.files import Range, Record, locate, merged, parse, read_yaml
+from atlas_core.files import MAX_EXTENDS, R, Range, Record, Share, locate, merged, parse, read_yaml
 from atlas_core.msgs.types import MODES
 from atlas_learn import RATE
 from atlas_learn.envs.domain_randomization import DomainRandomization
@@ -27,10 +27,7 @@ from atlas_learn.rl.ppo_config import PpoConfig
 from atlas_policy.contract import HeightScan, Observation
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
-MAX_EXTENDS = 8
 TABLES = ("observations", "rewards", "terminations", "events", "stages")  # a null removes a row
-
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Stepping(Record):
@@ -215,38 +212,41 @@ def is_gait_recipe(data: dict[str, Any]) -> bool:
 
 def read_gait_recipe(path: Path) -> GaitRecipe:
     """Read and check a recipe, merged over those that it extends."""
-    return _parsed(_read_with_parents(path, MAX_EXTENDS), path)
+    return _parsed(GaitRecipe, _read_with_parents(path, MAX_EXTENDS), path)
 
 
-def later_stages(recipe: GaitRecipe, path: Path) -> Iterator[tuple[int, GaitRecipe]]:
-    """Yield the step at which each stage begins, with the recipe that holds from then on."""
+def later_stages(recipe: R, path: Path, weighted: str = "rewards") -> Iterator[tuple[int, R]]:
+    """Yield the step at which each stage begins, with the recipe that holds from then on.
+
+    It serves any recipe with `stages`. In the table `weighted`, a bare number is a row's weight.
+    """
     data = recipe.model_dump(exclude_unset=True)
-    for name, stage in sorted(recipe.stages.items(), key=lambda row: row[1].after):
-        changes = _with_weights(stage.model_dump(exclude_unset=True, exclude={"after"}))
-        data = merged(data, changes)
-        yield stage.after, _parsed(data, f"{path}: stages: {name}")
+    for name, stage in sorted(data.pop("stages", {}).items(), key=lambda row: row[1]["after"]):
+        after = stage.pop("after")
+        data = merged(data, _with_weights(stage, weighted))
+        yield after, _parsed(type(recipe), data, f"{path}: stages: {name}")
 
 
-def _parsed(data: dict[str, Any], source: Path | str) -> GaitRecipe:
+def _parsed(kind: type[R], data: dict[str, Any], source: Path | str) -> R:
     for table in TABLES:
         if isinstance(rows := data.get(table), dict):
             data[table] = {name: row for name, row in rows.items() if row is not None}
     if isinstance(rows := data.get("observations"), dict):
         for name, row in rows.items():
             rows[name] = {"term": name} | row if isinstance(row, dict) else row
-    return parse(GaitRecipe, data, source)
+    return parse(kind, data, source)
 
 
-def _with_weights(data: dict[str, Any]) -> dict[str, Any]:
-    """Spell out the rewards that are bare numbers, so that a merge keeps the rest of their rows."""
-    if isinstance(rows := data.get("rewards"), dict):
+def _with_weights(data: dict[str, Any], table: str) -> dict[str, Any]:
+    """Spell out the rows that are bare numbers, so that a merge keeps the rest of each."""
+    if isinstance(rows := data.get(table), dict):
         for name, row in rows.items():
             rows[name] = {"weight": row} if isinstance(row, int | float) else row
     return data
 
 
 def _read_with_parents(path: Path, levels_left: int) -> dict[str, Any]:
-    data = _with_weights(read_yaml(path))
+    data = _with_weights(read_yaml(path), "rewards")
     for key, names in (("robot", CONFIGURATIONS), ("warm_start", BUILT_IN)):
         if isinstance(name := data.get(key), str) and name not in names:
             data[key] = str(locate(name, path))
