@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from atlas_core.arrays import Array, Floats, namespace_of
 
@@ -91,6 +92,12 @@ def angle_between(first: Array, second: Array) -> Array:
     """The size of the smallest rotation from one orientation to the other."""
     xp = namespace_of(first)
     return 2 * xp.acos(xp.clip(xp.abs(xp.sum(first * second, axis=-1)), max=1.0))
+
+
+def unflipped(quaternions: Floats, before: ArrayLike = (1, 0, 0, 0)) -> Floats:
+    """Choose the signs of a sequence that follows `before`, so that it can be interpolated."""
+    agreement = (quaternions * np.vstack([before, quaternions[:-1]])).sum(axis=1)
+    return quaternions * np.cumprod(np.where(agreement < 0, -1.0, 1.0))[:, None]
 
 
 def in_heading_frame(vector_world: Array, yaw: Array) -> Array:

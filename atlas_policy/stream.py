@@ -15,6 +15,7 @@ from atlas_core.rotations import (
     quaternion_yaw,
     rotate_about_z,
     tilt_of,
+    unflipped,
     wrap_where,
 )
 from atlas_policy.blend import blend_times, remaining
@@ -161,8 +162,7 @@ class ReferenceStream:
     def _continued(self, before: Floats, poses: Floats) -> Floats:
         """`before`, then `poses` without a quaternion's change of sign or a joint's whole turn."""
         poses = np.vstack([before, poses])
-        turns = poses[:, ORIENTATION]
-        turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1).cumprod()[:, None]
+        poses[:, ORIENTATION] = unflipped(poses[:, ORIENTATION], before[ORIENTATION])
         steps = wrap_where(self._robot.continuous, np.diff(poses[:, JOINTS], axis=0))
         poses[1:, JOINTS] = before[JOINTS] + steps.cumsum(axis=0)
         return poses

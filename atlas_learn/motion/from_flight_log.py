@@ -6,10 +6,11 @@ from atlas_core.arrays import Floats, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.joint_order import arranged
+from atlas_core.rotations import unflipped
 from atlas_data.flight_log.reader import FlightLog, decode, stamp_of
 from atlas_data.motion import Motion
 from atlas_learn import RATE
-from atlas_learn.motion.geometry import length, unflipped, unit
+from atlas_learn.motion.geometry import length, unit
 from atlas_learn.motion.signals import resampled, sample_times
 
 PERIOD = 0.009  # s between the messages that are decoded

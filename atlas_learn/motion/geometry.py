@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from atlas_core.arrays import Floats
+from atlas_core.rotations import unflipped
 
 X, Y, Z = np.eye(3)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
@@ -86,9 +87,3 @@ def from_quaternions(quaternions: Floats) -> Floats:
 def to_quaternions(rotations: Floats) -> Floats:
     """Convert a sequence of matrices (T, 3, 3) to quaternions, without flips of sign."""
     return unflipped(np.roll(Rotation.from_matrix(rotations).as_quat(), 1, axis=-1))
-
-
-def unflipped(quaternions: Floats) -> Floats:
-    """Choose the signs of a sequence of quaternions so that it can be interpolated."""
-    agreement = np.r_[quaternions[0, 0], (quaternions[1:] * quaternions[:-1]).sum(1)]
-    return quaternions * np.cumprod(np.where(agreement < 0, -1.0, 1.0))[:, None]

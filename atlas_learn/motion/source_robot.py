@@ -9,9 +9,10 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
 from atlas_core.robot.file import BUILT_IN
+from atlas_core.rotations import unflipped
 from atlas_data.motion import Motion
 from atlas_data.motion.retargeted import RetargetedMotion
-from atlas_learn.motion.geometry import from_quaternions, length, unflipped
+from atlas_learn.motion.geometry import from_quaternions, length
 from atlas_learn.motion.kinematic_model import KinematicModel
 
 G1_SKELETON = BUILT_IN / "unitree_g1_skeleton.yaml"

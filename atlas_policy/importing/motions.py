@@ -9,6 +9,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError, naming
 from atlas_core.robot import Robot
+from atlas_core.rotations import unflipped
 from atlas_data.motion.retargeted import RetargetedMotion, read_retargeted
 from atlas_policy.contract import Contract
 from atlas_policy.importing.network import TIME_STEP, ExportedNetwork
@@ -85,8 +86,7 @@ def _resampled(motion: ReferenceFrames, stride: float) -> ReferenceFrames:
     if last / stride > MAX_FRAMES:
         raise AtlasError(f"the motion is longer than the limit of {MAX_FRAMES} steps")
     at = np.arange(int(last / stride + 1e-6) + 1) * stride
-    flips = np.sum(motion.orientation[1:] * motion.orientation[:-1], axis=1) < 0
-    smooth = motion.orientation * (-1.0) ** np.r_[0, flips.cumsum()][:, None]
+    smooth = unflipped(motion.orientation, motion.orientation[0])
     tables = motion.joint_position, motion.joint_velocity, motion.position_world, smooth
     angles, speeds, position, orientation = (
         np.transpose([np.interp(at, range(last + 1), column) for column in table.T])
