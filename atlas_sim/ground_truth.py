@@ -350,9 +350,9 @@ class GroundTruth:
             return float((self.vertices(thing) - self._first_shapes[thing])[:, 2].max())
         return float(self.position(thing)[2] - self._first_heights[self._model.body(thing).id])
 
-    def is_touched(self, thing: str, hand: int | None = None) -> bool:
-        """Returns whether a hand touches a thing: any, or that one of the robot file's `hands`."""
-        geoms = np.any(self.hands, axis=0) if hand is None else self.hands[hand]
+    def is_touched(self, thing: str) -> bool:
+        """Returns whether a hand touches a thing."""
+        geoms = np.any(self.hands, axis=0)
         return bool((self._sides(geoms) & self._sides_of(thing)[:, ::-1]).any())
 
     def is_lifted(self, thing: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from atlas_bringup.cli.common import Commands, add_command, progress, report
+from atlas_bringup.cli.common import Commands, add_command, connected, progress, report
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError
 from atlas_stack.options import Options
@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Carry out a mission: behaviors, prompts, waits and poses to go to."""
-    from atlas_bringup.scripting import connect, simulate
+    from atlas_bringup.scripting import simulate
     from atlas_captain.mission.file import read_mission
     from atlas_captain.mission.run import check_mission, run_mission
 
@@ -43,9 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     if given and not arguments.lockstep:
         raise AtlasError(f"--{next(iter(given))} needs --lockstep: a running stack has its own")
     with (
-        simulate(arguments.lockstep, **given)
-        if arguments.lockstep
-        else connect(options.namespace, discovery=options.discovery)
+        simulate(arguments.lockstep, **given) if arguments.lockstep else connected(options)
     ) as client:
         if arguments.check:
             check_mission(mission, client)

@@ -36,11 +36,10 @@ class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
         bus: Bus,
         *,
         walking: bool = False,
-        joints: Sequence[str] = (),
         cameras: Mapping[str, str] | None = None,
         only: Sequence[str] = (),
     ) -> None:
-        """`walking` and `joints` are as for `command_columns`.
+        """`walking` is as for `command_columns`.
 
         It records the cameras that are named in `only`, or else all. `cameras` binds names to other
         topics than ours.
@@ -48,7 +47,7 @@ class EpisodeRecorder(AbstractContextManager["EpisodeRecorder"]):
         for name in set(only) - robot.file.cameras.keys():
             raise AtlasError(unknown("camera", name, robot.file.cameras))
         names = [name for name in robot.file.cameras if name in only or not only]
-        columns = command_columns(robot, walking=walking, joints=joints)
+        columns = command_columns(robot, walking=walking)
         self._proprioception = Proprioception(robot, columns, bus)
         self._commands = CommandListener(columns, bus)
         self._feed = CameraFeed(bus, names, cameras or {})

@@ -52,10 +52,10 @@ class ObstacleBox(NamedTuple):
     height: float = WALL_HEIGHT
 
 
-def wall(start: complex, end: complex, height: float = WALL_HEIGHT) -> ObstacleBox:
+def wall(start: complex, end: complex) -> ObstacleBox:
     """A wall between two places."""
     half_size = complex(abs(end - start) / 2, WALL_HALF_THICKNESS)
-    return ObstacleBox((start + end) / 2, half_size, cmath.phase(end - start), height)
+    return ObstacleBox((start + end) / 2, half_size, cmath.phase(end - start))
 
 
 def add_blocks(blocks: list[ObstacleBox], spec: mujoco.MjSpec) -> None:
