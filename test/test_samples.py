@@ -73,6 +73,16 @@ def test_a_load_and_its_recipe():
     assert recipe.holds[0].squeeze[-1] == (3.7, 260)
 
 
+def test_a_gait_recipe():
+    pytest.importorskip("torch")
+    from atlas_learn.tasks.velocity.recipe import later_stages, read_gait_recipe
+
+    recipe = read_gait_recipe(path := SAMPLES / "gait_recipe.yaml")
+    assert (recipe.name, recipe.commands.forward, recipe.terrain.share) == ("creep", (-0.4, 0.6), 0)
+    assert (recipe.rewards["hard_landing"].weight, "punch" in recipe.events) == (-2, False)
+    assert dict(later_stages(recipe, path))[90_000_000].terrain.share == 0.3
+
+
 def test_a_mission():
     mission = read_mission(SAMPLES / "mission.yaml")
     assert [line.timeout for line in mission.steps[1:3]] == [30, 45]

@@ -9,7 +9,13 @@ from atlas_core.arrays import Floats, Indices, Mask
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.joint_order import arranged
 from atlas_core.robot import Robot
-from atlas_core.rotations import in_heading_frame, quaternion_yaw, rotate_about_z, wrap_where
+from atlas_core.rotations import (
+    in_heading_frame,
+    quaternion_yaw,
+    rotate_about_z,
+    unflipped,
+    wrap_where,
+)
 from atlas_data.motion import Motion
 from atlas_learn import RATE
 from atlas_learn.motion.kinematic_model import KinematicModel
@@ -181,8 +187,7 @@ def _nearest(joints: Floats, near: Floats, robot: Robot) -> Floats:
 
 def _resampled(pose: Floats, frames: Floats) -> Floats:
     pose, turns = pose.copy(), pose[:, ORIENTATION]
-    flips = np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1)  # q and -q are one turn
-    pose[1:, ORIENTATION] *= np.cumprod(flips)[:, None]
+    pose[:, ORIENTATION] = unflipped(turns, turns[0])
     return _normalised(resampled(pose, np.arange(len(pose), dtype=float), frames))
 
 
