@@ -195,28 +195,18 @@ class ReferenceLoader:
         return motion if is_ours else self._fitted(motion, KinematicModel(maker))
 
     def _fitted(self, motion: Motion, maker: KinematicModel) -> Motion:
-        return retargeted(motion, maker, self.robot, progress=self.progress)
-
-
-def retargeted(
-    motion: Motion,
-    maker: KinematicModel,
-    robot: Robot,
-    stride: float = 1,
-    progress: Progress = lambda _: None,
-) -> Motion:
-    """Retarget a robot's motion as if it were a person's, with steps `stride` times as long."""
-    times = np.arange(motion.frames) / motion.rate
-    wanted = sample_times(motion.duration)
-    human = as_human_motion(motion, maker)
-    human = human.filtered(lambda values: resampled(values, times, wanted))
-    retargeter = Retargeter(human, KinematicModel(robot), progress, stride)
-    fitted = retargeter.motion()
-    copied = [name for name in retargeter.untouched if name in motion.joints]  # such as fingers
-    angles = arranged(motion.joint_position, motion.joints, tuple(copied))
-    fitted.joint_position[:, robot.indices(copied)] = resampled(angles, times, wanted)
-    angles = robot.linkage.completed(fitted.joint_position, robot.urdf.mimics)
-    return replace(fitted, joint_position=angles)
+        """Retarget another robot's motion, as if it were a person's."""
+        times = np.arange(motion.frames) / motion.rate
+        wanted = sample_times(motion.duration)
+        human = as_human_motion(motion, maker)
+        human = human.filtered(lambda values: resampled(values, times, wanted))
+        retargeter = Retargeter(human, KinematicModel(self.robot), self.progress)
+        fitted = retargeter.motion()
+        copied = [name for name in retargeter.untouched if name in motion.joints]  # such as fingers
+        angles = arranged(motion.joint_position, motion.joints, tuple(copied))
+        fitted.joint_position[:, self.robot.indices(copied)] = resampled(angles, times, wanted)
+        angles = self.robot.linkage.completed(fitted.joint_position, self.robot.urdf.mimics)
+        return replace(fitted, joint_position=angles)
 
 
 def _as(motion: Motion, robot: Robot) -> Motion:

@@ -3,7 +3,6 @@ version: 1
 name: tracker
 library: [clips/*]
 speeds: [0.8, 1.0, 1.1]
-strides: [0.85, 1.0, 1.2]
 steps: 150e6
 leeway: 1.3  # a person's motion is not quite feasible for the robot
 push: 0.35

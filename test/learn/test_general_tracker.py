@@ -8,7 +8,6 @@ import pytest
 pytest.importorskip("rsl_rl", reason="the extra 'train' is not installed")
 
 import torch
-from made_clips import foot_faults, routine
 from recipes import swaying
 from trackers import chunk
 
@@ -22,9 +21,7 @@ from atlas_data.motion import write_motion
 from atlas_learn.envs.batch import Batch
 from atlas_learn.envs.batch_plant import BatchPlant
 from atlas_learn.envs.physics.backend import Backend
-from atlas_learn.motion.editing import trimmed
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.motion.loading import retargeted
 from atlas_learn.rl.export import onnx_weights
 from atlas_learn.rl.symmetry import joint_mirror
 from atlas_learn.tasks.registry import find_task
@@ -144,16 +141,6 @@ def test_clips_come_at_each_speed_unless_they_leap_and_the_assistance_ends(biped
     for is_gone in (False, False, True):  # however long the run is, and however badly it goes
         task.update_curriculum({"task/failures_per_minute": 99}, 0.0)
         assert (task.level == 1) == is_gone
-
-
-def test_stride_warping_lengthens_the_steps_of_a_walk_and_leaves_a_leap_alone(biped, tmp_path):
-    sidestep, kinematics = trimmed(routine(), 0, 1.4), KinematicModel(biped)
-    usual, longer = (retargeted(routine(), kinematics, biped, stride) for stride in (1, 1.3))
-    travel = [np.ptp(motion.base_position[:, 0]) for motion in (usual, longer)]
-    assert travel[1] / travel[0] == pytest.approx(1.3, abs=0.1)
-    assert max(foot_faults(longer, biped)) < 0.01
-    task = library_task(tmp_path, [sidestep, routine()], speeds=[1], strides=[1, 1.3])
-    assert len(task.reference.starts) == 1 + 2 + 1
 
 
 def test_a_damaged_clip_is_not_trained_on(biped, tmp_path):

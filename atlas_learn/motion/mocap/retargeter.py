@@ -44,13 +44,10 @@ Progress = Callable[[str], None]
 class Retargeter:
     """Tracks the targets with IK, smooths the result, and projects it back onto the contacts."""
 
-    def __init__(
-        self, human: HumanMotion, kinematics: KinematicModel, progress: Progress, stride: float = 1
-    ) -> None:
+    def __init__(self, human: HumanMotion, kinematics: KinematicModel, progress: Progress) -> None:
         self._kinematics, self._progress, names = kinematics, progress, kinematics.robot.joints
         anatomy = Anatomy(kinematics)
-        self._feet = anatomy.feet
-        self.targets = RetargetingTargets(human, kinematics, anatomy, stride)
+        self._feet, self.targets = anatomy.feet, RetargetingTargets(human, kinematics, anatomy)
         legs, arms = [foot.leg for foot in self._feet], list(anatomy.arms.values())
         joints = {*anatomy.trunk, *(joint for limb in legs + arms for joint in limb.joints)}
         self.untouched = [name for j, name in enumerate(names) if j not in joints]

@@ -32,14 +32,9 @@ MAX_REACH = 0.975  # of a planted leg's length; a straight knee would snap
 
 
 class RetargetingTargets:
-    """The targets of each frame: limbs point as the person's do, and paths scale by leg length.
+    """The targets of each frame: limbs point as the person's do, and paths scale by leg length."""
 
-    `stride` scales the paths once more along the floor, which is known as stride warping.
-    """
-
-    def __init__(
-        self, human: HumanMotion, kinematics: KinematicModel, anatomy: Anatomy, stride: float
-    ) -> None:
+    def __init__(self, human: HumanMotion, kinematics: KinematicModel, anatomy: Anatomy) -> None:
         self.frames = len(human.frames["chest"])
         self.paths: list[FootPath] = []
         self.scale = 1.0
@@ -47,7 +42,7 @@ class RetargetingTargets:
         kinematics.set_qpos(kinematics.home)
         rotations = human.frames
         if kinematics.floating:
-            self._plan(on_level_floor(human), kinematics, stride)
+            self._plan(on_level_floor(human), kinematics)
         else:  # what is fixed stands in for that part of the person
             fixed = "pelvis" if kinematics.moved_by[anatomy.chest.body].any() else "chest"
             rotations = {name: inverse(rotations[fixed]) @ each for name, each in rotations.items()}
@@ -81,7 +76,7 @@ class RetargetingTargets:
             ]
         return tasks
 
-    def _plan(self, human: HumanMotion, kinematics: KinematicModel, stride: float) -> None:
+    def _plan(self, human: HumanMotion, kinematics: KinematicModel) -> None:
         feet = self._anatomy.feet
         if len(feet) != len(SIDES):
             raise AtlasError(f"a person's motion needs a robot with two feet, not {len(feet)}")
@@ -90,7 +85,6 @@ class RetargetingTargets:
         planted = stances(human, can_roll=can_roll)
         self.scale = feet[0].leg.length / human.leg_length
         human = _scaled(human, self.scale, ~np.logical_or(*planted.values()))
-        human = human.moved(lambda points: points * [stride, stride, 1])
         hip_width = length(human.points["left_hip"] - human.points["right_hip"]).mean()
         left, soles = human.frames["pelvis"][..., 1], human.contact_points()[:, :4, 2]
         for side, foot, heights in zip(SIDES, feet, np.split(soles, 2, axis=1), strict=True):

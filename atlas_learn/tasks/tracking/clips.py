@@ -1,7 +1,6 @@
-"""Loads a recipe's motions: its one reference, or its library at several speeds and strides."""
+"""Loads a recipe's motions: its one reference, or its library at several speeds."""
 
 import glob
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,13 @@ from atlas_data.motion import Motion
 from atlas_learn import RATE
 from atlas_learn.motion import load_reference
 from atlas_learn.motion.kinematic_model import KinematicModel
-from atlas_learn.motion.loading import retargeted
 from atlas_learn.motion.signals import runs
 from atlas_learn.tasks.tracking.leads import check_streamable, with_leads
 from atlas_learn.tasks.tracking.recipe import Recipe
 from atlas_learn.tasks.tracking.reference import TrackingReference, prepare
 
-MAX_FRAMES = 2_000_000  # of a library with all its variants: 11 hours, and some GB
+MAX_FRAMES = 2_000_000  # of a library at all its speeds: 11 hours, and some GB
 LEAP = 0.25  # s in the air, from which gravity sets a clip's speed
-RUN = 0.1  # s in the air, from which a clip is no walk
 STANDING_TIME = 4.0  # s of the clip that every library gets, since a tracker waits so
 
 
@@ -42,7 +39,7 @@ def as_played(motion: Motion, kinematics: KinematicModel) -> TrackingReference:
 
 
 def load_library(recipe: Recipe, kinematics: KinematicModel) -> list[TrackingReference]:
-    """Return a clip for each of the library's motions and variants, after one of standing."""
+    """Return a clip for each of the library's motions and speeds, after one of standing."""
     robot, count = kinematics.robot, round(STANDING_TIME * RATE)
     on_floor = dict.fromkeys(robot.file.feet, np.ones(count, bool))
     standing = kinematics.motion(np.tile(kinematics.home, (count, 1)), on_floor)
@@ -51,11 +48,10 @@ def load_library(recipe: Recipe, kinematics: KinematicModel) -> list[TrackingRef
         motion = load_motion(recipe, path, robot)
         with naming(path):
             check_streamable(motion, robot)
-            clips += [as_played(each, kinematics) for each in _variants(motion, recipe, kinematics)]
+            for speed in [1.0] if _leaps(motion) else recipe.speeds:
+                clips.append(as_played(replace(motion, rate=speed * motion.rate), kinematics))
         if sum(clip.frames for clip in clips) > MAX_FRAMES:
-            raise AtlasError(
-                f"library: at all its speeds and strides, it has over {MAX_FRAMES:,} frames"
-            )
+            raise AtlasError(f"library: at all its speeds, it has over {MAX_FRAMES:,} frames")
     return clips
 
 
@@ -87,24 +83,8 @@ def _files(entries: list[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _variants(motion: Motion, recipe: Recipe, kinematics: KinematicModel) -> Iterator[Motion]:
-    """A motion at each of the recipe's speeds and strides that physics leaves free."""
-    flight = _longest_flight(motion)
-    for stride in recipe.strides if flight < RUN else [1.0]:
-        try:
-            warped = (
-                motion if stride == 1 else retargeted(motion, kinematics, kinematics.robot, stride)
-            )
-            check_streamable(warped, kinematics.robot)
-        except AtlasError:  # such steps are beyond the robot
-            continue
-        for speed in recipe.speeds if flight < LEAP else [1.0]:
-            yield replace(warped, rate=speed * warped.rate)
-
-
-def _longest_flight(motion: Motion) -> float:
-    """In s."""
+def _leaps(motion: Motion) -> bool:
     if not motion.contacts:
-        return 0.0
+        return False
     flights = runs(~np.any(list(motion.contacts.values()), axis=0))
-    return max((flight.stop - flight.start for flight in flights), default=0) / motion.rate
+    return any(flight.stop - flight.start >= LEAP * motion.rate for flight in flights)

@@ -16,7 +16,7 @@ from atlas_learn.tasks.tracking.rewards import REWARDS
 from atlas_sim.criteria import Criteria
 from atlas_sim.props import Box
 
-Factors = Annotated[list[Annotated[float, Field(ge=0.5, le=2)]], Field(min_length=1, max_length=20)]
+Speed = Annotated[float, Field(ge=0.5, le=2)]
 
 
 class Reflex(Record):
@@ -36,8 +36,7 @@ class Recipe(Record):
     robot: str = "biped"  # a configuration, or a robot file
     reference: Path | None = None  # anything that `atlas retarget` reads
     library: list[Path] = []  # such files or patterns of them, for a general tracker
-    speeds: Factors = [0.8, 1.0, 1.2]  # at which each of those is played
-    strides: Factors = [1.0]  # on the length of a walk's steps
+    speeds: list[Speed] = Field(default=[0.8, 1.0, 1.2], min_length=1, max_length=20)  # of those
     mirrored: bool = True  # it learns their mirror images too
     motion_rate: PositiveFloat | None = None  # Hz, of a reference that does not say
     source_robot: str | None = None  # that the reference was made for, if it is another
@@ -66,7 +65,7 @@ class Recipe(Record):
         if bool(self.reference) == bool(self.library):
             raise ValueError("give either a reference or a library")
         if stray := self.model_fields_set & (
-            {"trim", "judge"} if self.library else {"speeds", "strides", "mirrored"}
+            {"trim", "judge"} if self.library else {"speeds", "mirrored"}
         ):
             raise ValueError(
                 f"{min(stray)}: it goes with a {'reference' if self.library else 'library'}"
