@@ -44,6 +44,12 @@ class CollisionGuard:
             for apart, per_joint in ((SELF_MARGIN, MARGIN_PER_JOINT), BALANCING_MARGINS)
         ]
 
+    def crowded(self, position: Floats) -> set[int]:
+        """The pairs inside their margins, which may close no further while it does not balance."""
+        gaps = self._clearance.near(position)
+        inside = gaps.pairs[gaps.distances < self._margins[False][gaps.pairs]]
+        return set(inside[~self._clearance.is_sweep[inside]].tolist())
+
     def safe_velocity(
         self,
         position: Floats,

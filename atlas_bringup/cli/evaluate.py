@@ -1,6 +1,7 @@
 """The command `atlas eval`, which runs a scenario's trials and prints their summary."""
 
 import argparse
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +14,14 @@ from atlas_bringup.cli.common import (
     progress,
     report,
 )
+from atlas_core.timing import Every
 from atlas_stack.options import Options
 
 if TYPE_CHECKING:
     from atlas_eval.trial import EvalRequest
+    from atlas_sim.plant import Plant
+
+FILMING_NEWS = 15.0  # s between lines, since rendering without a GPU takes minutes
 
 
 def register(commands: Commands) -> None:
@@ -70,9 +75,15 @@ def run_evaluation(
     if video:
         from atlas_sim.video import open_video
 
-        progress("filming the first trial")
+        due = Every(FILMING_NEWS)
         with open_video(video) as film:
-            outcomes.append(trial.run(seed, 0, film.watch))
+
+            def watch(plant: "Plant") -> None:
+                if due(time.monotonic()):
+                    progress(f"filming the first trial, at {plant.time:.0f} s")
+                film.watch(plant)
+
+            outcomes.append(trial.run(seed, 0, watch))
     for outcome in run_trials(request, trial, seed, range(len(outcomes), trials)):
         outcomes.append(outcome)
         progress(f"trial {len(outcomes)} of {trials}: {outcome.failure or 'succeeded'}")

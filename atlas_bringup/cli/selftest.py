@@ -63,7 +63,7 @@ def selftest(arguments: argparse.Namespace) -> int:
 
 
 def _describe(reports: dict[str, "JointReport"]) -> list[str]:
-    rows, findings = [], []
+    rows, findings, reasons = [], [], []
     for name, joint in reports.items():
         zero = friction = ""
         if joint.zero_error is not None and joint.smallest_zero_error is not None:
@@ -74,5 +74,9 @@ def _describe(reports: dict[str, "JointReport"]) -> list[str]:
         result = ", ".join(joint.faults).upper() or ("untested" if not friction else "ok")
         rows.append([name, result, zero, friction, ", ".join(joint.cannot_tell)])
         findings += [f"{name} is {fault}: {why}." for fault, why in joint.faults.items()]
+        if result == "untested":
+            reasons.append(
+                f"{name} is untested: {'; '.join(dict.fromkeys(joint.cannot_tell.values()))}."
+            )
     header = ["joint", "result", "zero error", "friction", "cannot tell"]
-    return [table(header, rows), "", *(findings or ["No fault was found."])]
+    return [table(header, rows), "", *reasons, *(findings or ["No fault was found."])]

@@ -10,6 +10,7 @@ from atlas_core.arrays import Indices
 from atlas_core.errors import AtlasError, unknown
 from atlas_core.files import Record, parse
 from atlas_core.robot import Robot
+from atlas_core.robot.unitree_motors import recognise
 from atlas_core.wire.unitree import BUTTONS, SLOTS
 
 
@@ -55,10 +56,12 @@ def read_settings(robot: Robot) -> tuple[UnitreeSettings, MotorMap]:
     where = f"{robot.path}: drivers.unitree"
     if "unitree" not in robot.file.drivers:
         raise AtlasError(
-            f"{where}: this key is required; for a G1, give --robot a file that "
-            "says `extends: unitree_g1` and names your model"
+            f"{where}: this key is required, with the robot's `variants` "
+            "(see docs/reference/unitree.md). `atlas robot init` gives a G1 its own"
         )
-    settings = parse(UnitreeSettings, robot.file.drivers["unitree"], where)
+    known = recognise(robot.urdf)
+    usual = {"motors": known.motors} if known else {}
+    settings = parse(UnitreeSettings, usual | robot.file.drivers["unitree"], where)
     for name in settings.motors:
         if name is not None and name not in robot.joints:
             raise AtlasError(f"{where}: motors: {unknown('joint', name, robot.joints)}")

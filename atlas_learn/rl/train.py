@@ -167,8 +167,10 @@ class RlTrainer:
         reward = sum(value for name, value in log.items() if name.startswith(LOG_PREFIX))
         steps, allowed = self._context.steps, self._run.minutes - self._context.elapsed() / 60
         left = max(min((self._total - steps) / rate / 60, allowed), 0)
+        is_paced = self._run.steps is None and self._run.minutes < math.inf
+        total = "" if is_paced else f" of {self._total / 1e6:g}"
         line = (
-            f"{steps / 1e6:5.1f} of {self._total / 1e6:g} M steps  {rate:5.0f}/s  "
+            f"{steps / 1e6:5.1f}{total} M steps  {rate:5.0f}/s  "
             f"{left:3.0f} min left  reward {reward:.2f}  {self.task.summary(log)}"
         )
         return f"{line}  {diverged} diverged" if diverged else line

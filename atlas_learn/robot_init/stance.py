@@ -70,7 +70,18 @@ def parked_pose(body: Morphology, home: Floats) -> Floats | None:
             rows.append(np.multiply([ahead, up, ground[2, 0] - SQUAT_LEAN], SQUAT_WEIGHTS))
         return np.concatenate(rows)
 
-    squat = _solved(body, home, errors)
+    def twists() -> Floats:
+        """Canted hips turn and roll the feet as they bend, which the other joints must undo."""
+        rows = [KEYFRAME_WEIGHT * (body.pose - pitched)]
+        for link, at_home, sole, y in zip(links, level, soles, sideways, strict=True):
+            ground = link.xmat.reshape(3, 3) @ at_home.T
+            ahead = ((body.centre - link.xpos) @ ground - sole)[0] / body.height
+            rows.append([*ground[[0, 2], 1], link.xpos[1] - y, SQUAT_WEIGHTS[0] * ahead])
+        return np.concatenate(rows)
+
+    sideways = [link.xpos[1] for link in links]
+    pitched = _solved(body, home, errors).copy()
+    squat = _solved(body, pitched, twists)
     body.place(home)
     return squat
 

@@ -74,6 +74,7 @@ def _build(arguments: argparse.Namespace, links: ExitStack) -> tuple[Emulator, l
 def _run(emulator: Emulator, servers: list[Serve]) -> None:
     end_with_parent()
     enter_real_time(PRIORITY, set())
+    print("emulator: the robot hangs on its hoist, and takes orders", file=sys.stderr, flush=True)
     ticker, inputs, pending = Ticker(emulator.plant.robot.period), [sys.stdin.fileno()], b""
     while True:
         ticker.sleep()

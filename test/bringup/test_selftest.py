@@ -206,6 +206,15 @@ def test_the_path_is_clear_whichever_leg_joint_is_reversed(biped):
     assert shapes.touches(biped.posed({"left_hip_roll": -0.7}, biped.home))
 
 
+def test_the_path_keeps_to_what_the_controllers_guard_allows(biped, monkeypatch):
+    monkeypatch.setattr("atlas_control.collision_guard.SELF_MARGIN", 0.2)  # as of coarser shapes
+    shapes, arm = CollisionChecker(biped), biped.groups["left_arm"].tolist()
+    poses = np.array(plan_path(biped, shapes, biped.home, arm))
+    path = np.concatenate(np.linspace(poses[:-1], poses[1:], 10))
+    assert np.ptp(path, axis=0)[arm].max() > 0.5
+    assert all(shapes.guard.crowded(pose) <= shapes.guard.crowded(biped.home) for pose in path)
+
+
 def test_a_joint_that_was_not_moved_is_said_so(sound_arm):
     robot, recording, _, shapes = sound_arm
     (report,) = diagnose(robot, recording, [robot.joints.index("neck_yaw")], shapes).values()

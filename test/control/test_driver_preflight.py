@@ -8,6 +8,7 @@ from hardware_rig import robot_file
 from atlas_control.hardware.registry import load_driver
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
+from atlas_core.wire.unitree_settings import read_settings
 from atlas_sim.emulators.__main__ import main as emulator
 from atlas_stack.options import Options
 from atlas_stack.preflight import preflight
@@ -50,6 +51,14 @@ def test_unitree_refuses(tmp_path, motors, interface, changes, message):
 def test_unitree_needs_its_settings(tmp_path):
     with pytest.raises(AtlasError, match="extends: unitree_g1"):
         check(tmp_path, "unitree", "lo")
+
+
+def test_a_recognized_unitree_robot_needs_no_list_of_motors(outside_data, tmp_path):
+    model = outside_data / "robots" / "g1" / "g1_29dof_rev_1_0.urdf"
+    (tmp_path / "g1.yaml").write_text(f"extends: unitree_g1\nmodel: {model}\n")
+    robot = Robot(tmp_path / "g1.yaml")
+    listed = robot.file.drivers["unitree"].pop("motors")
+    assert read_settings(robot)[0].motors == listed
 
 
 def test_unitree_names_its_extra(tmp_path, motors, monkeypatch):

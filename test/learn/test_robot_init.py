@@ -179,3 +179,15 @@ def test_it_parks_in_a_squat_that_it_can_stand_in(init, walker):
     knee = robot.joints.index("left_knee")
     assert robot.poses["parked"][knee] > robot.home[knee] + 1
     assert Settling(robot).squats
+
+
+def test_canted_hips_park_with_the_feet_straight(init, tmp_path):
+    model = WALKER
+    for side, sign in (("left", 1), ("right", -1)):
+        hip, yaw = f'<joint name="{side}_hip[0]"', f'<joint name="{side}_hip_yaw" axis="0 0 1"/>'
+        model = model.replace(hip, f'{yaw}{hip} axis="0 .9 {sign * 0.4}"')
+    (tmp_path / "canted.xml").write_text(model)
+    _, robot = init(tmp_path / "canted.xml")
+    parked, body = robot.poses["parked"], RigidBody(robot, floating=False)
+    assert parked[robot.joints.index("left_knee")] > 1.2
+    assert body.link_motion("left_foot", parked, 0 * parked)[1][1, 1] > 0.995

@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 from transforms3d.quaternions import mat2quat
 
+from atlas_control.collision_guard import CollisionGuard
 from atlas_core.arrays import Floats
 from atlas_core.robot import Robot
 from atlas_sim.model import joint_addresses, robot_spec
@@ -17,6 +18,7 @@ class CollisionChecker:
     """The robot's collision shapes. A box of a link's inertia stands for a mesh that is missing."""
 
     def __init__(self, robot: Robot) -> None:
+        self.guard = CollisionGuard(robot)  # the controller's, whose shapes are coarser
         self._robot, spec = robot, robot_spec(robot)
         for body in spec.bodies[1:]:
             if body.name in robot.urdf.links and not any(g.contype for g in body.geoms):

@@ -53,7 +53,9 @@ def plan_path(
                 goal = pose.copy()
                 goal[joint] = np.clip(start[joint] + swing, lowest[joint], highest[joint])
                 is_a_move = abs(goal[joint] - before[joint]) > 0.9 * least[joint]
-                if is_a_move and all(_is_clear(shapes, before, goal, *c) for c in calibrations):
+                if not (is_a_move and _is_allowed(shapes, before, goal)):
+                    continue
+                if all(_is_clear(shapes, before, goal, *c) for c in calibrations):
                     pose = goal
                     break
         poses.append(pose)
@@ -74,6 +76,13 @@ def _calibrations(count: int, joints: Sequence[int]) -> list[tuple[Floats, Float
     units = np.eye(count)[list(joints)]
     wrong_zeros = [(signs, way * ZERO_ERROR * unit) for unit in units for way in (-1, 1)]
     return [(signs, zeros), *((signs - 2 * unit, zeros) for unit in units), *wrong_zeros]
+
+
+def _is_allowed(shapes: CollisionChecker, start: Floats, end: Floats) -> bool:
+    """Whether the controller lets it move so. A joint that it held back would seem to stall."""
+    before, steps = shapes.guard.crowded(start), math.ceil(2 * np.abs(end - start).max() / PROBE)
+    poses = np.linspace(end, start, steps, endpoint=False)
+    return all(shapes.guard.crowded(pose) <= before for pose in poses)
 
 
 def _is_clear(
