@@ -1,0 +1,110 @@
+"""The live biped under a random operator, with the map, the console and the flight log on."""
+
+import argparse
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+from rig import cores_used, drive, live_stack, resident_megabytes, show, show_cores, show_rates
+from transforms3d.euler import euler2quat
+
+from atlas_captain.client import Client
+from atlas_core.errors import AtlasError
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Mode
+from atlas_eval.random_operator import OperatorCommand, RandomOperator
+from atlas_stack.options import Options
+from atlas_stack.stack import Stack
+
+RATES = {"sim": 500, "controller": 500}  # Hz
+REPORTS = 6  # of the memory, of which the first is the baseline
+STANDING_HEIGHT = 0.96  # m
+
+
+class LiveOperator:
+    """Gives the commands of `atlas eval random_commands`, but starts no athletics and never parks."""
+
+    def __init__(self, client: Client, seed: int) -> None:
+        stack, self._client = Stack(Options()), client
+        stack.behaviors = {
+            n: b for n, b in stack.behaviors.items() if not (b.duration or n == Mode.PARK)
+        }
+        self._operator = RandomOperator(stack, STANDING_HEIGHT, np.random.default_rng(seed))
+        self._velocity, self._held_until = (0.0, 0.0, 0.0), 0.0
+        self.faults, self.seconds = Counter[str](), Counter[str]()
+
+    def operate(self, seconds: float) -> None:
+        client, end = self._client, time.monotonic() + seconds
+        while (now := time.monotonic()) < end:
+            if (command := self._operator.after(0.0, is_limp=False)).names == (Mode.PARK,):
+                continue
+            drive(client, self._velocity, min(command.time, self._held_until - now))
+            time.sleep(max(now + command.time - time.monotonic(), 0))
+            with suppress(AtlasError):  # a refusal
+                self._give(command)
+            controller = client.nodes()["controller"]
+            self.seconds[controller.values["mode"]] += round(time.monotonic() - now)
+            if controller.faults:
+                print(f"after '{command}': {controller.faults}", flush=True)
+                self.faults.update(list(controller.faults))
+                self._recover()
+
+    def _give(self, command: OperatorCommand) -> None:
+        client, (_, kind, names, values) = self._client, command
+        if kind == "start":
+            client.start(names[0])
+        elif kind == "stop":
+            client.stop()
+        elif kind == "velocity":
+            self._velocity, self._held_until = values[:3], time.monotonic() + values[3]
+        elif kind == "height":
+            client.set_height(values[0])
+        elif kind == "pose":
+            client.place(names[0], values[:3], euler2quat(*values[3:]))
+        else:
+            client.aim(dict(zip(names, values, strict=True)))
+
+    def _recover(self) -> None:
+        """So that the run goes on, and finds what else there is."""
+        for service in (topics.SIM_RESET, topics.RESET, topics.start_service(Mode.BALANCE)):
+            self._client.call(service)
+            time.sleep(3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=60.0)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as logs, live_stack(Options(logs=logs)) as (runner, client):
+        pids = {name: child.pid for name, child in runner.children.items()}
+        operator, memories = LiveOperator(client, arguments.seed), []
+        client.start(Mode.BALANCE)
+
+        def soak() -> None:
+            for _ in range(REPORTS):
+                operator.operate(60 * arguments.minutes / REPORTS)
+                memories.append([round(resident_megabytes(pid)) for pid in pids.values()])
+                print("MB:", dict(zip(pids, memories[-1], strict=True)), flush=True)
+
+        first = client.nodes()
+        cores = cores_used(pids, soak)
+        last = client.nodes()
+        print(
+            f"scheduler: {last['controller'].values['scheduler']}; s in modes: {operator.seconds}"
+        )
+        show_rates(RATES, first, last)
+        show("faults on the way, falls included", operator.faults.total(), "", 0)
+        show(
+            "largest growth of a node's memory",
+            np.subtract(memories[-1], memories[0]).max(),
+            "MB",
+            10,
+        )
+        show_cores(cores, 2)
+
+
+if __name__ == "__main__":
+    main()
