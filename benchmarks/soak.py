@@ -14,17 +14,19 @@ from atlas_captain.client import Client
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Mode
+from atlas_core.timing import Every
 from atlas_eval.random_operator import OperatorCommand, RandomOperator
 from atlas_stack.options import Options
 from atlas_stack.stack import Stack
 
 RATES = {"sim": 500, "controller": 500}  # Hz
 REPORTS = 6  # of the memory, of which the first is the baseline
-STANDING_HEIGHT = 0.96  # m
+STANDING_HEIGHT = 0.95  # m
+CHECK_PERIOD = 10.0  # s; faults latch, so none is missed
 
 
 class LiveOperator:
-    """Gives the commands of `atlas eval random_commands`, but starts no athletics and never parks."""
+    """Gives the commands of `atlas eval random_commands`, but for the athletics and `park`."""
 
     def __init__(self, client: Client, seed: int) -> None:
         stack, self._client = Stack(Options()), client
@@ -33,7 +35,8 @@ class LiveOperator:
         }
         self._operator = RandomOperator(stack, STANDING_HEIGHT, np.random.default_rng(seed))
         self._velocity, self._held_until = (0.0, 0.0, 0.0), 0.0
-        self.faults, self.seconds = Counter[str](), Counter[str]()
+        self.faults, self.modes = Counter[str](), Counter[str]()
+        self._check_due = Every(CHECK_PERIOD)
 
     def operate(self, seconds: float) -> None:
         client, end = self._client, time.monotonic() + seconds
@@ -44,12 +47,16 @@ class LiveOperator:
             time.sleep(max(now + command.time - time.monotonic(), 0))
             with suppress(AtlasError):  # a refusal
                 self._give(command)
-            controller = client.nodes()["controller"]
-            self.seconds[controller.values["mode"]] += round(time.monotonic() - now)
-            if controller.faults:
-                print(f"after '{command}': {controller.faults}", flush=True)
-                self.faults.update(list(controller.faults))
-                self._recover()
+            if self._check_due(now):
+                self._check()
+
+    def _check(self) -> None:
+        controller = self._client.nodes()["controller"]
+        self.modes[controller.values["mode"]] += 1
+        if controller.faults:
+            print(controller.faults, flush=True)
+            self.faults.update(list(controller.faults))
+            self._recover()
 
     def _give(self, command: OperatorCommand) -> None:
         client, (_, kind, names, values) = self._client, command
@@ -92,9 +99,7 @@ def main() -> None:
         first = client.nodes()
         cores = cores_used(pids, soak)
         last = client.nodes()
-        print(
-            f"scheduler: {last['controller'].values['scheduler']}; s in modes: {operator.seconds}"
-        )
+        print(f"scheduler: {last['controller'].values['scheduler']}; modes seen: {operator.modes}")
         show_rates(RATES, first, last)
         show("faults on the way, falls included", operator.faults.total(), "", 0)
         show(
