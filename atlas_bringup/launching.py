@@ -5,6 +5,7 @@ libraries, and has `atlas up --check` read the files.
 """
 
 import json
+import os
 import subprocess
 from dataclasses import fields
 from pathlib import Path
@@ -23,7 +24,7 @@ from atlas_stack import processes
 from atlas_stack.options import Options
 
 PACKAGE = "atlas_humanoid"
-EXIT_TIME = 1.0  # s between SIGINT, SIGTERM and SIGKILL, in simulation
+EXIT_TIME = 3.0  # s between SIGINT, SIGTERM and SIGKILL, in simulation
 
 
 def describe(configuration: str, *, needs_driver: bool = False) -> LaunchDescription:
@@ -84,7 +85,9 @@ def _check(options: Options) -> str:
     """Refuse bad files with one message, before any node starts. Returns the robot's URDF."""
     atlas = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, "atlas")
     command = [str(atlas), "up", *options.as_flags(), "--check", "--json"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    # launch_testing would not wait for the first compilation, so that is left to the controller.
+    interpreted = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, env=interpreted)
     if result.returncode:
         raise AtlasError(result.stderr.strip())
     return json.loads(result.stdout)["robot_description"]

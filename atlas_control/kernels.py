@@ -60,7 +60,7 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit([signature], cache=True, **OPTIONS)(function)
     except RuntimeError as error:  # without a cache, a restarted controller would come too late
         raise AtlasError(f"{error}. Set NUMBA_CACHE_DIR to a folder that you may write") from None
-    if compiled.stats.cache_misses:
+    if compiled is not function and compiled.stats.cache_misses:  # unless NUMBA_DISABLE_JIT
         _announce()
         for path in Path(compiled.stats.cache_path).glob("*.nb[ci]"):
             if _CHECKSUM not in path.name:

@@ -14,6 +14,7 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult, rotate_vector
 
 from atlas_core.arrays import Floats, Indices, Mask
+from atlas_core.errors import AtlasError, unknown
 from atlas_core.msgs.types import POSITION
 from atlas_core.robot import Robot
 from atlas_core.rotations import gravity_in_body, heading, in_heading_frame, tilt_of
@@ -175,7 +176,11 @@ class GroundTruth:
         """Returns a body's origin, or the mean of a deformable's vertices."""
         if thing in self.deformables:
             return self.vertices(thing).mean(axis=0)
-        return self._data.body(thing).xpos.copy()
+        try:
+            return self._data.body(thing).xpos.copy()
+        except KeyError:
+            bodies = [self._model.body(i).name for i in range(self._model.nbody)]
+            raise AtlasError(unknown("body", thing, [*bodies, *self.deformables])) from None
 
     def vertices(self, deformable: str) -> Floats:
         """Returns the places of a deformable's vertices, in the order of the scene's file."""

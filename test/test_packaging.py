@@ -57,7 +57,7 @@ def test_the_recipe_for_jazzy_installs_what_pip_would(setup):
 
 def test_the_recipe_for_jazzy_holds_numpy_for_every_later_install():
     before = JAZZY.partition("\npip install")[0]
-    (file,) = re.findall(r"echo 'numpy<2' > (\S+)", before)
+    (file,) = re.findall(r"printf 'numpy<2\S*' > (\S+)", before)
     assert f'pip config --site set install.constraint "$PWD/{file}"' in before
 
 
