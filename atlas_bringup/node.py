@@ -22,6 +22,7 @@ def main(arguments: Sequence[str]) -> int:
         end_with_parent()
     level = logging.WARNING if "--quiet" in arguments else logging.INFO
     logging.basicConfig(level=level, format=f"[{name}] %(message)s")
+    logging.getLogger("OpenGL").setLevel(logging.WARNING)  # its notes read like errors
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads; its threads would only spin
     # ROS reads this when it starts, which is before it parses its parameters.
     subnet = any(word.replace('"', "") == "discovery:=subnet" for word in arguments)

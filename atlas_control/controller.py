@@ -58,6 +58,7 @@ from atlas_perception.pickup import LoadReader
 
 HOLD_SPEED = 0.5  # rad/s at most on the way to the home pose
 LYING = 0.3  # of standing height; a base that is lower has nowhere to fall
+RISEN = 0.85  # of standing height, which a robot that gets up must reach
 AT_REST_SPEED, AT_REST_SPIN = 0.15, 0.3  # m/s and rad/s of the base
 AT_REST_TIME = 0.7  # s; a robot that still sways is slow for a moment at each turn
 RELIEF_TIME = 0.4  # s over which a policy takes the legs from whole-body control
@@ -227,9 +228,7 @@ class Controller:
         self._check_motion(fresh)
         at_rest = supervisor.mode != Mode.PARK or self._is_at_rest(fresh.stamp)
         self._check_aborts(fresh)
-        rising = supervisor.next_mode is not None and supervisor.mode == Mode.WHOLE_BODY
-        upright = not rising or self._has_risen(fresh)
-        if successor := supervisor.advance(fresh.stamp, at_rest, upright):
+        if successor := supervisor.advance(fresh.stamp, at_rest, self._has_risen(fresh)):
             self.start(successor)
         if fresh.cradled and supervisor.mode == Mode.PASSIVE:
             self._take_from_cradle()
@@ -281,8 +280,14 @@ class Controller:
         return None
 
     def _has_risen(self, state: JointState) -> bool:
-        """Whether a policy can take the legs. The mixed mode has checked that at its start."""
-        return self.sources.takes_targets() or self.task_space.has_risen(state)
+        """False while whole-body control, or a behavior that began on the floor, is still low."""
+        supervisor, estimator = self.supervisor, self.estimator
+        if supervisor.next_mode is not None and supervisor.mode == Mode.WHOLE_BODY:
+            # The mixed mode has checked that at its start.
+            return self.sources.takes_targets() or self.task_space.has_risen(state)
+        if supervisor.running and supervisor.running.entry.min_tilt and not supervisor.next_mode:
+            return bool(estimator.position[2] > RISEN * estimator.standing_height)
+        return True
 
     def _is_at_rest(self, time: float) -> bool:
         """Whether the robot stands still on all its feet, and can sink to the floor from there."""

@@ -25,6 +25,7 @@ BRAKE_TIME = 4.0  # s at most for which it then waits for the robot to be at res
 AFTERMATH = 3.0  # s after a behavior's end, in which a collapse still fails it
 RISE_TIME = 5.0  # s at most for which whole-body control stands up before it lets go
 SINK_TIME, SOFTEN_TIME = 2.5, 1.5  # s to reach the parked pose, and then to go soft
+NOT_UP = "it has not risen to its height; something may be in its way"
 STIFFEN_TIME = 0.5  # s from damping to full stiffness
 
 DAMPED_MODES = (Mode.PASSIVE, Mode.ESTOP)
@@ -217,9 +218,9 @@ class Supervisor:
             self.finish("succeeded", "parked")
             self._enter(Mode.PASSIVE)
         elif running and running.duration is not None and elapsed >= running.duration:
-            self.finish("succeeded", "")
+            self.finish(*(("succeeded", "") if upright else ("failed", NOT_UP)))
             self._react(Reaction.BALANCE)
-            return self._behaviors.get(running.successor or "")
+            return self._behaviors.get(running.successor or "") if upright else None
         return None
 
     def finish(self, state: str, reason: str, ended_by: EndedBy = EndedBy.ITSELF) -> None:

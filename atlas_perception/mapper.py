@@ -65,6 +65,8 @@ class MapperNode:
         self._map_due = Every(MAP_PERIOD)
         self._previous: dict[tuple[str, str], Floats] = {}  # each sensor's last points
         self._lifters: set[str] = set()  # the behaviors with a load
+        self._risers: set[str] = set()  # those that begin on the floor
+        self._is_rising = False
         self._lifted_at: float | None = None  # when the load that it holds is off the floor
         self._seen_at, self._level, self._problem = -math.inf, 0.0, ""
 
@@ -76,7 +78,7 @@ class MapperNode:
         """Take all that has arrived, and return whether the maps were published."""
         clouds = [(topic, each) for topic, read in self._clouds.items() for each in unread(read)]
         self._follow_robot()
-        self._follow_load()
+        self._follow_behavior()
         before = self._seen_at
         for topic, cloud in clouds if self._states and self._estimates else ():
             try:
@@ -123,12 +125,16 @@ class MapperNode:
         self._states.clear()
         self._estimates.clear()
 
-    def _follow_load(self) -> None:
+    def _follow_behavior(self) -> None:
         if catalogue := self._records():
             records = list(map(Behavior.model_validate_json, catalogue.values.values()))
             self._loads.look_for(records)
             self._lifters = {each.name for each in records if each.load}
+            self._risers = {each.name for each in records if each.entry.min_tilt}
         if clock := self._clocks():
+            if self._is_rising and clock.behavior not in self._risers:
+                self._map = ElevationMap()  # `odom` slips while the robot rolls on the floor
+            self._is_rising = clock.behavior in self._risers
             lifts = clock.behavior in self._lifters and self._robot.file.hands
             self._lifted_at = clock.started + clock.end if lifts else None
             self._send_radius(self._shape.radius + MARGIN + LOAD_MARGIN * bool(lifts))

@@ -211,6 +211,8 @@ class ConsoleNode:
             case requests.Start(behavior=name):
                 if name not in self._telemetry.records:
                     raise AtlasError(unknown("behavior", name, self._telemetry.records))
+                if self._telemetry.controller_is_away:  # it would obey once it is up, however late
+                    raise AtlasError("no controller is up; try again once it is")
                 self._prompter.forget()
                 self._missions.cancel(TAKEN_OVER)
                 self._calls.call(topics.start_service(name))

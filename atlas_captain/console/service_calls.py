@@ -10,6 +10,7 @@ from atlas_core.msgs.topics import ESTOP, LINK_LOST, STOP
 from atlas_core.msgs.types import Reply
 
 TIMEOUT = 3.0  # s
+UNANSWERED = "got no answer, and may still take effect"
 
 
 class ServiceCalls:
@@ -66,6 +67,6 @@ class ServiceCalls:
             self._submit(1, partial(self._call, ESTOP))
 
     def _call(self, service: str) -> Reply:
-        reply = self._link.call(service, TIMEOUT) or Reply(False, f"nobody answered {service}")
+        reply = self._link.call(service, TIMEOUT) or Reply(False, f"{service} {UNANSWERED}")
         self._replies.put((service, reply))
         return reply

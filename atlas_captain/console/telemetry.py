@@ -37,6 +37,7 @@ class Telemetry:
         self._grasps, self._estimates = link.reader(topics.GRASP), link.reader(topics.ODOMETRY)
         self._log, self._stages = log, StageTracker(robot.max_temperature)
         self.mode, self.records = "", dict[str, Behavior]()
+        self.controller_is_away = False  # as the pages were last shown
         self.running: Behavior | None = None
         self._degrees = np.full(len(robot.joints), math.nan)  # of each winding
         self._menu: list[list[str]] = []  # each behavior's name, group and description
@@ -89,6 +90,7 @@ class Telemetry:
     def view(self, now: float) -> dict[str, Any]:
         live = {name: s for name, (heard, s) in self._nodes.items() if now - heard < SILENCE}
         values = live["controller"].values if "controller" in live else {}
+        self.controller_is_away = not values and ("controller" in self._nodes or not self.mode)
         policy = live[topics.POLICY].values if topics.POLICY in live else {}
         said = {**policy, **values}
         faults, estimate = self._faults if values else {}, self._estimate if values else None

@@ -369,3 +369,9 @@ def test_nothing_waits_for_a_load_that_cannot_be_set_down(interrupt, mode):
     interrupt(supervisor)
     assert (supervisor.mode, supervisor.committed) == (mode, None)
     assert supervisor.news[-1].values["state"] == "failed"
+
+
+def test_a_motion_that_does_not_end_upright_fails_and_has_no_successor():
+    supervisor = running(FLIP)
+    assert supervisor.advance(2.0, upright=False) is None
+    assert (supervisor.mode, supervisor.news[-1].values["state"]) == ("balance", "failed")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from atlas_bringup.scripting import simulate
 from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.rotations import wrap
@@ -96,6 +97,20 @@ def test_a_stop_does_not_drop_a_robot_that_is_getting_up():
     run.bus.call(topics.STOP)
     run.run(3)
     assert_stands(run)
+
+
+def test_getting_up_against_furniture_is_no_success():
+    with simulate("biped", scene="workshop_fridge") as robot:
+        for service, seconds in (
+            ("behaviors/walk/start", 1),
+            ("stop", 1),
+            ("estop", 3),
+            ("reset", 0.5),
+        ):
+            robot.call(service)
+            robot.sleep(seconds)
+        with pytest.raises(AtlasError, match=r"has not risen|fall"):
+            robot.do("get_up")
 
 
 def test_a_leap_is_refused_on_the_hoist_and_in_a_turn():

@@ -10,6 +10,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import Level, Occupancy
 from atlas_eval.scenarios.navigation import OBSTACLES, NavigationTrial, add_blocks, wall
+from atlas_eval.scenarios.tracking import knock_over
 from atlas_eval.trial import EvalRequest
 from atlas_stack.lockstep import Lockstep
 from atlas_stack.lockstep_link import LockstepLink
@@ -115,6 +116,17 @@ def test_a_reset_of_the_scene_clears_the_map(biped_stack):
     assert run.call(topics.SIM_RESET).success
     run.run(0.2)
     assert np.isfinite(run.bus.latest["map/elevation"].heights).sum() < seen
+
+
+def test_the_map_begins_anew_after_getting_up(biped_stack):
+    run = walking(biped_stack)
+    knock_over(run, np.random.default_rng(0), backwards=False)
+    run.start("get_up")
+    run.run(biped_stack.behaviors["get_up"].duration - 0.1)
+    seen = np.isfinite(run.bus.latest["map/elevation"].heights).sum()
+    run.run(0.4)
+    assert run.mode == "walk"
+    assert np.isfinite(run.bus.latest["map/elevation"].heights).sum() < seen / 2
 
 
 def test_a_robot_without_range_sensors_moves_the_same_in_the_open(biped_stack, tmp_path):
