@@ -76,12 +76,12 @@ def test_the_advice_after_a_fall_leads_back_to_walking(rig, ada):
 
 
 def test_no_start_waits_for_a_controller_that_is_away(rig, ada):
-    rig.run(1)
-    rig.lockstep.frozen.add("controller")
+    rig.run_until(lambda: ada.frame["mode"])
+    rig.link._report = lambda _: None
     rig.run_until(lambda: not ada.frame["mode"])
     ada.send("start", behavior="walk")
     rig.run(0.2)
-    assert "no controller is up" in str(ada.log)
+    assert (rig.mode, ada.refusals) == ("hold", ["no controller is up; try again once it is"])
 
 
 def test_a_reset_clears_the_refusals_that_asked_for_it(rig, ada):
