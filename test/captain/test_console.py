@@ -79,9 +79,9 @@ def test_no_start_waits_for_a_controller_that_is_away(rig, ada):
     rig.run_until(lambda: ada.frame["mode"])
     rig.link._report = lambda _: None
     rig.run_until(lambda: not ada.frame["mode"])
-    ada.send("start", behavior="walk")
+    ada.send("start", behavior="balance")
     rig.run(0.2)
-    assert (rig.mode, ada.refusals) == ("hold", ["no controller is up; try again once it is"])
+    assert (rig.mode, ada.refusals) == ("walk", ["no controller is up; try again once it is"])
 
 
 def test_a_reset_clears_the_refusals_that_asked_for_it(rig, ada):
