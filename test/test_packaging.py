@@ -83,7 +83,8 @@ def test_every_file_beside_the_code_is_packaged(setup):
     files = {
         path for name in setup["packages"] for path in ROOT.glob(f"{name.replace('.', '/')}/**/*")
     }
-    assert {p for p in files - packaged if p.is_file() and p.suffix not in (".py", ".pyc")} == set()
+    left = {path for path in files - packaged if path.is_file() and path.suffix != ".py"}
+    assert {path for path in left if path.parent.name != "__pycache__"} == set()
 
 
 def test_a_missing_extra_is_installed_without_a_checkout():

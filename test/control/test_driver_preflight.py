@@ -49,7 +49,7 @@ def test_unitree_refuses(tmp_path, motors, interface, changes, message):
 
 
 def test_unitree_needs_its_settings(tmp_path):
-    with pytest.raises(AtlasError, match="extends: unitree_g1"):
+    with pytest.raises(AtlasError, match="required, with the robot.s `variants`"):
         check(tmp_path, "unitree", "lo")
 
 
