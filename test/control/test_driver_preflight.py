@@ -49,7 +49,7 @@ def test_unitree_refuses(tmp_path, motors, interface, changes, message):
 
 
 def test_unitree_needs_its_settings(tmp_path):
-    with pytest.raises(AtlasError, match="required, with the robot.s `variants`"):
+    with pytest.raises(AtlasError, match="this key is required, with the robot"):
         check(tmp_path, "unitree", "lo")
 
 
