@@ -62,7 +62,7 @@ def kernel(function: Function) -> Function:
         raise AtlasError(f"{error}. Set NUMBA_CACHE_DIR to a folder that you may write") from None
     if compiled is not function and compiled.stats.cache_misses:  # unless NUMBA_DISABLE_JIT
         _announce()
-        for path in Path(compiled.stats.cache_path).glob("*.nb[ci]"):
+        for path in Path(str(compiled.stats.cache_path)).glob("*.nb[ci]"):
             if _CHECKSUM not in path.name:
                 path.unlink(missing_ok=True)
     return cast(Function, compiled)

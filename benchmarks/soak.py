@@ -1,6 +1,8 @@
 """The live biped under a random operator, with the map, the console and the flight log on."""
 
 import argparse
+import shutil
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -34,7 +36,8 @@ class LiveOperator:
             n: b for n, b in stack.behaviors.items() if not (b.duration or n == Mode.PARK)
         }
         self._operator = RandomOperator(stack, STANDING_HEIGHT, np.random.default_rng(seed))
-        self._velocity, self._held_until = (0.0, 0.0, 0.0), 0.0
+        self._velocity: tuple[float, ...] = (0.0, 0.0, 0.0)
+        self._held_until = 0.0
         self.faults, self.modes = Counter[str](), Counter[str]()
         self._check_due = Every(CHECK_PERIOD)
 
@@ -85,7 +88,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=60.0)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as logs, live_stack(Options(logs=logs)) as (runner, client):
+    logs = tempfile.mkdtemp()
+    with live_stack(Options(logs=logs)) as (runner, client):
         pids = {name: child.pid for name, child in runner.children.items()}
         operator, memories = LiveOperator(client, arguments.seed), []
         client.start(Mode.BALANCE)
@@ -109,6 +113,9 @@ def main() -> None:
             10,
         )
         show_cores(cores, 2)
+    if operator.faults:
+        sys.exit(f"the log of those faults is in {logs}")
+    shutil.rmtree(logs)
 
 
 if __name__ == "__main__":

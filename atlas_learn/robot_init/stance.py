@@ -76,7 +76,7 @@ def parked_pose(body: Morphology, home: Floats) -> Floats | None:
         for link, at_home, sole, y in zip(links, level, soles, sideways, strict=True):
             ground = link.xmat.reshape(3, 3) @ at_home.T
             ahead = ((body.centre - link.xpos) @ ground - sole)[0] / body.height
-            rows.append([*ground[[0, 2], 1], link.xpos[1] - y, SQUAT_WEIGHTS[0] * ahead])
+            rows.append(np.r_[ground[[0, 2], 1], link.xpos[1] - y, SQUAT_WEIGHTS[0] * ahead])
         return np.concatenate(rows)
 
     sideways = [link.xpos[1] for link in links]
