@@ -8,7 +8,7 @@ import pinocchio
 
 from atlas_control.kernels import IndexVector, Matrix, OutMatrix, OutVector, Vector, kernel
 from atlas_control.linalg import assign, dot, quaternion
-from atlas_control.whole_body.frames import FrameMotions
+from atlas_control.whole_body.frames import FrameKinematics
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
 from atlas_core.msgs.topics import FEET
@@ -55,7 +55,9 @@ class Dynamics:
         self.driven = slice(6 * self.stands, self.size)  # the joints' part of a
         self.mass = float(pinocchio.computeTotalMass(self._model))
         links = {name: link for name, link in links.items() if name not in soles}
-        self._motions = FrameMotions(self.body, soles | links | {BASE: robot.urdf.base}, self.free)
+        self._motions = FrameKinematics(
+            self.body, soles | links | {BASE: robot.urdf.base}, self.free
+        )
         self.frames = self._motions.frames
         self.feet = [self.frames[name] for name in FEET] if self.stands else []
         self.contact_jacobian = self._motions.jacobians[: len(self.feet)].reshape(

@@ -40,7 +40,7 @@ class FrameMotion:
         return self._placement.copy()
 
 
-class FrameMotions:
+class FrameKinematics:
     """Updates the arrays of some `frames` in place. Their Jacobians have the `free` columns."""
 
     def __init__(self, body: RigidBody, links: Mapping[str, str], free: Indices) -> None:

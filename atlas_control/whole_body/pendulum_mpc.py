@@ -110,7 +110,10 @@ def solve_mpc(
 
 @cache
 def _blank(size: int, _thread: int) -> Problem:
-    """Its two equations say that the variables' effects on ξ add up to what the plan leaves."""
+    """Return the arrays that a thread fills for each MPC of this size.
+
+    Its two equations say that the variables' effects on ξ add up to what the plan leaves.
+    """
     kinds = np.array([HARD] * size + [EQUAL] * 2, np.intc)
     lower, upper = np.zeros((2, size + 2))
     return Problem(np.eye(size), np.zeros(size), np.zeros((2, size)), lower, upper, kinds)

@@ -109,14 +109,13 @@ class ReachTasks:
                 lacking, self.pull = max(lacking, distance), self.pull + short
         joints = dynamics.driven.start, dynamics.joint_velocity
         if velocity is None:
-            velocity, posture = (
-                self._velocity,
-                self._home if goals.posture is None else goals.posture,
-            )
+            velocity = self._velocity
+            posture = self._home if goals.posture is None else goals.posture
             _towards(velocity, posture, *self._joints, self._gains)
         tasks.track_joint_velocity(qp, *joints, velocity, self._weights)
         if lacking > NEAR:
-            weights = self._light_damping if waypoint else self._damping  # it is within reach
+            # A waypoint is within reach, so the trunk needs no more damping than an arm.
+            weights = self._light_damping if waypoint else self._damping
             pull = hand.speed / HAND.speed  # a gentle hand would never catch up with a stream
             tasks.damp_joints(qp, *joints, weights, pull * (min(lacking, FAR) - NEAR))
 
