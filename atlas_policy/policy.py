@@ -49,6 +49,7 @@ class Policy:
             self._check(robot)
         self.needs_estimate, self.sees = self._sensing.needs_estimate, self._sensing.sees
         self.lifts = "lift_phase" in self.obs_builder.senses
+        self.gait_periods = {it.period for it in contract.observations if it.term == "gait_clock"}
         self._columns = robot.indices(self.joints)
         self._continuous = robot.continuous[self._columns]
         self._actions = Actions(contract)
@@ -65,6 +66,7 @@ class Policy:
         self._action: Floats = np.zeros(len(self.joints))
         self.observation: Floats = np.zeros(0)  # the graph's latest input
         self._turns: Floats | None = None
+        self._started = 0.0  # plant time
         self._memory = self.graph.initial_memory
         self._warm_up(robot)
 
@@ -79,16 +81,20 @@ class Policy:
         ground: HeightMap | None = None,
         *,
         reset: bool,
+        started: float | None = None,
     ) -> Floats:
         """Return the setpoint for `joints`. `reset` means that it is only now taking over.
 
+        Its clock then starts, unless it carries on one that `started` at an earlier plant time.
         The IMU's velocity and the base's position are estimates, read only if it `needs_estimate`.
         The `ground` is read only if it `sees`.
         """
         if reset:
             self._take_over(state)
+            self._started = state.stamp if started is None else started
+        time = state.stamp - self._started
         senses = self._sensing(
-            state, imu, velocity_imu, command, position_world, ground, self._action, reset
+            state, imu, velocity_imu, command, position_world, ground, self._action, time, reset
         )
         if self.lifts:
             senses.lift_phase = np.array(lift_phase)

@@ -59,7 +59,6 @@ class Sensing:
             turn, lever, _, _ = self._offset
             if np.allclose(turn, np.eye(3)) and not (self.needs_estimate and lever.any()):
                 self._trained = None  # the two read alike
-        self._started = 0.0
         self._start_direction_world: Floats = np.zeros(3)
 
     def __call__(
@@ -71,14 +70,13 @@ class Sensing:
         position_world: Floats,
         ground: HeightMap | None,
         last_action: Floats,
+        time: float,
         reset: bool,
     ) -> Senses:
-        if reset:
-            self._started = state.stamp
         imu = self._mount.on_base(state, imu)
         w, x, y, z = imu.orientation.tolist()  # plain numbers are ten times as quick as arrays
         down = 2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1
-        scalars = np.array((*down, command[1], state.stamp - self._started))
+        scalars = np.array((*down, command[1], time))
         senses = Senses(
             state.position,
             state.velocity,

@@ -197,3 +197,22 @@ def test_no_blind_policy_gets_a_robot_that_is_on_the_stairs(lost):
 def test_the_shipped_gait_passes_its_trial(blinded):
     changes = ("steps", "5"), ("blinded", blinded)
     assert StairsTrial(EvalRequest("stairs", Options(), changes)).run(0, 0).failure is None
+
+
+@pytest.mark.parametrize("gaits", [("walk", "stairs"), ("stairs", "walk")])
+def test_a_change_of_gait_keeps_the_stride_in_both_nodes(biped_stack, gaits):
+    def clock(node, gait):
+        loaded = next(it for it in biped_stack.loaded[node] if it.behavior.name == gait)
+        cos, _, sin, _ = loaded.policy.observation[-4:]
+        return complex(cos, sin)
+
+    run = Lockstep(biped_stack)
+    run.start(gaits[0])
+    drive(run, 0.9, 1.5)
+    before = clock("policy", gaits[0])
+    drive(run, 0.9, 0.1)
+    turn, before = clock("policy", gaits[0]) / before, clock("policy", gaits[0])
+    run.start(gaits[1])
+    drive(run, 0.9, 0.1)
+    for node in topics.OFFERS if gaits[1] == "stairs" else ["policy"]:
+        assert clock(node, gaits[1]) == pytest.approx(before * turn, abs=1e-3)
