@@ -23,9 +23,11 @@ STEERING = 0.3, 1.0  # rad/s for each metre off its middle, and for each radian 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--metres", type=float, default=1000.0)
-    metres = parser.parse_args().metres
+    parser.add_argument("--robot", default="", help="a biped with other range sensors")
+    arguments = parser.parse_args()
+    metres = arguments.metres
     walls = [wall(complex(-5, y), complex(metres + 10, y)) for y in (-HALF_WIDTH, HALF_WIDTH)]
-    run = Lockstep(Stack(Options()), edit_spec=partial(add_blocks, walls))
+    run = Lockstep(Stack(Options(arguments.robot)), edit_spec=partial(add_blocks, walls))
     spent, peaks = 0.0, list[float]()
 
     def timed(step: Callable[[], object]) -> None:

@@ -1,4 +1,4 @@
-"""What happened in a run: changes of mode, behavior and control, and faults."""
+"""What happened in a run: changes of mode, behavior and control, missions' steps, and faults."""
 
 from dataclasses import dataclass
 
@@ -10,10 +10,10 @@ from atlas_data.flight_log.reader import decode
 
 @dataclass(frozen=True)
 class Event:
-    """A change of mode, behavior or control, or a fault that was raised or cleared."""
+    """A change of mode, behavior or control, a mission's step, or a fault that was raised or cleared."""
 
     time: float  # s since the log began
-    kind: str  # mode, control, behavior, fault or cleared
+    kind: str  # mode, control, behavior, mission, fault or cleared
     name: str
     detail: str = ""
 
@@ -25,6 +25,7 @@ class EventList:
         self.found: list[Event] = []
         self._faults: set[str] = set()  # those already listed
         self._latched: set[str] = set()  # in the controller's last diagnostics
+        self._mission: Status | None = None  # which is repeated while it runs
 
     def add(self, time: float, entry: LogEntry) -> None:
         match entry.topic:
@@ -36,6 +37,8 @@ class EventList:
             case topics.BEHAVIOR_STATUS.name:
                 if (status := decode(topics.BEHAVIOR_STATUS, entry)).name:
                     self.found.append(Event(time, "behavior", status.name, status.message))
+            case topics.MISSION_STATUS.name:
+                self._follow_mission(time, decode(topics.MISSION_STATUS, entry))
             case topics.FAULTS.name:
                 for name, cause in decode(topics.FAULTS, entry).values.items():
                     self._raise(time, name, cause)
@@ -43,6 +46,12 @@ class EventList:
                 for status in decode(topics.DIAGNOSTICS, entry)[1]:
                     if status.name == "controller":
                         self._compare(time, status)
+
+    def _follow_mission(self, time: float, mission: Status) -> None:
+        if mission != self._mission:
+            self._mission, state = mission, mission.values.get("state", "")
+            detail = ": ".join(filter(None, [state, mission.message]))
+            self.found.append(Event(time, "mission", mission.name, detail))
 
     def _compare(self, time: float, controller: Status) -> None:
         latched = controller.faults

@@ -140,3 +140,15 @@ def test_an_hour_fits_the_bins_and_keeps_its_one_spike():
     assert peaks.max() == 50
     assert times[peaks.argmax()] == pytest.approx(1234, abs=3)
     assert np.median(means) == 1
+
+
+def test_a_missions_steps_are_events_though_each_is_repeated(tmp_path):
+    news = [("running", "Start walk")] * 2 + [("running", "Wait"), ("failed", "it has stalled")]
+    statuses = [Status("round.yaml", message=text, values={"state": state}) for state, text in news]
+    entries = [entry(topics.MISSION_STATUS, it, time) for time, it in enumerate(statuses)]
+    events = LogSummary(FlightLog(write_log(tmp_path, entries))).events.found
+    assert [(event.time, event.name, event.detail) for event in events] == [
+        (0, "round.yaml", "running: Start walk"),
+        (2, "round.yaml", "running: Wait"),
+        (3, "round.yaml", "failed: it has stalled"),
+    ]
