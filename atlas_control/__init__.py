@@ -1,1 +1,1 @@
-"""The controller node, which alone commands actuators, and the hardware node."""
+"""The controller node, the hardware node, and the plant's watchdog with its fallback."""

@@ -20,7 +20,10 @@ STIFFNESS = 3.0  # times the joints' own, along the gap
 
 
 class CollisionBarrier:
-    """Moves targets, the softest joints' most. Two legs pass too closely and fast for it."""
+    """Shifts position targets, most at the softest joints.
+
+    It does not keep the two legs apart, since they pass each other too closely and too fast.
+    """
 
     def __init__(self, robot: Robot) -> None:
         self._clearance = clearance = Clearance(robot)
@@ -32,7 +35,7 @@ class CollisionBarrier:
         self._shift: Floats = np.zeros(len(robot.joints))
 
     def apply(self, setpoint: Floats, state: JointState) -> None:
-        """Change `setpoint` in place, unless no gap is closing."""
+        """Shift the position targets of `setpoint` in place, to open the gaps that are closing."""
         if self._due(state.stamp):
             self._shift = self._target_shift(state, setpoint[KP])
         setpoint[POSITION] += self._shift

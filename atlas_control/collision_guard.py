@@ -45,7 +45,7 @@ class CollisionGuard:
         ]
 
     def crowded(self, position: Floats) -> set[int]:
-        """The pairs inside their margins, which may close no further while it does not balance."""
+        """The pairs of parts that are inside the margins of a robot that is not balancing."""
         gaps = self._clearance.near(position)
         inside = gaps.pairs[gaps.distances < self._margins[False][gaps.pairs]]
         return set(inside[~self._clearance.is_sweep[inside]].tolist())

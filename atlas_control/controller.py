@@ -93,7 +93,7 @@ class Controller:
         self._settling, self._barrier = Settling(robot), cache(lambda: CollisionBarrier(robot))
         self.sources = Sources(robot, behaviors, sources, supervisor, self.task_space)
         self._last_mode: str = Mode.PASSIVE
-        self._climber = ""  # the gait that was last started, if it may have gone on to stairs
+        self._climber = ""  # the gait that was last started, if it can climb stairs
         self._stiffness = self._now = self._moved_at = 0.0
         self._fast_since, self._relieved_at = math.inf, -math.inf
         weak = robot.peak_torque < WEAK_DRIVE * robot.peak_torque.max()
@@ -123,7 +123,7 @@ class Controller:
             return f"{offered} must first end"
         self.supervisor.take_back(state.takeover)
         self.sensors.expect_hand_back()
-        # An earlier controller may have started it.
+        # An earlier controller may have started a climbing gait, and left the robot on stairs.
         self._climber = next((name for name, each in self._behaviors.items() if each.climbs), "")
         applied = damping(self._robot, state.position)
         applied[TORQUE] = np.nan_to_num(state.torque)  # so that no arm sags and no grip opens
@@ -266,12 +266,15 @@ class Controller:
         return unmet
 
     def _wrong_ground(self, behavior: Behavior) -> str | None:
-        """With a fault or a stale map the robot cannot leave the steps, so it may park on them."""
+        """Why the ground underfoot forbids this start, if it does.
+
+        With a fault or a stale map the robot cannot leave a flight of steps, so it may park there.
+        """
         supervisor, grid = self.supervisor, self.map.newest()
         if not (supervisor.balancing and grid) or behavior.name == Mode.BALANCE:
             return None
         base = self.estimator.odometry()
-        if behavior.max_step:  # it would take furniture that is so near for a step
+        if behavior.max_step:  # such a gait would mistake furniture at its feet for a step
             is_crowded = not self._climber and is_near(grid, Occupancy.OCCUPIED, base, UNDERFOOT)
             return "something is too near its feet; first walk away from it" if is_crowded else None
         may_park = behavior is PARK and (supervisor.faults or staleness(grid, base.stamp))

@@ -23,10 +23,10 @@ class Homing:
     def __init__(self, robot: Robot, posture: Posture, supervisor: Supervisor) -> None:
         self._robot, self._posture, self._supervisor = robot, posture, supervisor
         self._by_policy, self._by_posture = np.zeros((2, len(robot.joints)), bool)
-        self._owners: Mapping[str, str] | None = None  # these two as last acted on
+        self._owners: Mapping[str, str] | None = None  # as `follow` last saw them, like `_mode`
         self._mode = ""
         self.stepping = False  # a policy has the legs
-        self.too_hot = ""  # which winding is, while the robot must be unloaded
+        self.too_hot = ""  # names the hot winding, for as long as the robot must be unloaded
 
     def follow(self, arbiter: Arbiter) -> None:
         """Bring home what a policy has let go of, and keep the rest clear of legs that may step."""

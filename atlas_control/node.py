@@ -92,7 +92,7 @@ class ControllerNode:
 
     @property
     def estops(self) -> int:
-        """How many there have been, by request or from the robot's remote."""
+        """The number of e-stops so far, by request or from the robot's remote."""
         return self._supervisor.estops
 
     def step(self, now: float) -> bool:

@@ -14,7 +14,7 @@ from atlas_core.robot.end_stops import MARGIN
 
 STATE_TIMEOUT = MAX_GAP + 0.02  # s; longer, so that the plant has the robot before it is damped
 IMU_TIMEOUT = MAX_GAP  # s of plant time
-STALL_TIME = 0.05  # s between two looks, or two states, that is no mere jitter
+STALL_TIME = 0.05  # s between two passes of a loop, or two states, that is more than jitter
 FROZEN_TIME = 0.1  # s; a live gyro, or the encoder of a moving joint, never repeats for so long
 FROZEN_TORQUE = 0.2  # of peak torque: a change that is well beyond a joint's friction
 FROZEN_SPEED = 0.2  # rad/s, at which even a coarse encoder counts within FROZEN_TIME

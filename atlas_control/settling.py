@@ -48,7 +48,7 @@ class Settling:
     def balanced(
         self, setpoint: Floats, state: JointState, rotation: Floats, spin: Floats, share: float
     ) -> Floats:
-        """Add the feedback, for a base that is turned so and spins so. `share` fades the torque."""
+        """Add the feedback, given the base's `rotation` and `spin`. `share` fades the torque."""
         if state.stamp >= self._until:
             return setpoint
         setpoint, up = setpoint.copy(), rotation[2]

@@ -43,7 +43,7 @@ class Sources:
         return [name for name, monitor in self._monitors.items() if monitor.offer(time) is None]
 
     def excuse(self, start: float, end: float) -> None:
-        """No node can have answered joint states that did not come."""
+        """Extend the offers over a gap in the joint states, since no node could answer in it."""
         for monitor in self._monitors.values():
             monitor.excuse(start, end)
 

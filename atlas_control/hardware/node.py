@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from atlas_control.hardware.driver import Driver, Reading
-from atlas_control.sensor_monitor import STATE_TIMEOUT, is_sane_imu
+from atlas_control.sensor_monitor import STALL_TIME, STATE_TIMEOUT, is_sane_imu
 from atlas_control.supervisor import DAMPED_MODES
 from atlas_control.watchdog import Watchdog
 from atlas_core.arrays import Floats
@@ -22,7 +22,6 @@ from atlas_core.timing import Every
 
 CONNECT_TRIES, CONNECT_WAIT = 200, 0.05  # each waits up to this many seconds for a reading
 RANGE_SLACK = 0.2  # rad by which a joint may read beyond its end stop
-STALL_TIME = 0.05  # s between two passes of the loop
 SLOW_PERIOD = 0.02  # s, of /clock, the sticks' cmd_vel, and looks at the mode
 
 

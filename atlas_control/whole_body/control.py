@@ -40,7 +40,7 @@ MAX_ELAPSED = 3 * PERIOD  # nothing is integrated across more of a gap
 ARM_SPEED, LEG_SPEED = 0.2, 0.55  # of no-load speed; an arm's grows with the speed limit
 LIMIT_FALL = 4.0  # m/s² at which the speed limit comes down, so that a quick hand can still brake
 KNEE_BEND = 0.5  # of its bend at home, which a knee keeps so that it never locks
-PRESSING = 0.6  # of a spring's most: a hand that is held back so hard has met something
+PRESSING = 0.6  # of a spring's largest torque: a hand held back so hard has met something
 STILL, UPRIGHT, AT_HEIGHT = 0.05, 0.08, 0.03  # m/s, rad and m within which it is at rest
 
 

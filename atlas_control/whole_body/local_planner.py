@@ -23,7 +23,7 @@ from atlas_core.robot import Robot
 
 TARGET_MOVED = 0.01  # m or rad
 CHECK_PERIOD = 0.2  # s between checks of the hands' progress
-CLOSE, FAR = 0.005, 0.3  # m from its target: a hand needs no help, and its way is tried first
+CLOSE, FAR = 0.005, 0.3  # m of error: under which no path is needed, and over which one is tried
 PROGRESS = 0.2, 0.06  # the share of its error, or the metres, that a hand gains between checks
 SEARCH_TIME, TRIES = 2.5, 5  # s for each search, and searches for each target
 SEARCH_SHARE = 0.25  # of a path's time, that is spent looking for a quicker one
@@ -65,7 +65,7 @@ class LocalPlanner:
         self._targets: dict[str, Pose] = {}
         self._plan: Steps[None] | None = None
         self._free: list[str] = []  # the hands whose arms move joint by joint
-        self._strayed = False  # from the hands' own goals, which are then left behind
+        self._strayed = False  # the arms have left their references, so they aim at the targets
         self._errors: dict[str, float] = {}
         self._since_check, self._tries, self._checks_on_target = CHECK_PERIOD / 2, 0, 0
 

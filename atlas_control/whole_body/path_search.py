@@ -37,9 +37,9 @@ MIN_PROGRESS = 0.5  # of a full move, that a hand must make on the straight way
 COUPLING_ERROR = 0.02  # m that a hand may be off its target while either has over a move to go
 ARRIVED, PASSING = 0.05, 0.5  # rad from the end of a path, and from a pose on the way
 MAX_OVERLAP = 0.02  # m inside a margin
-VIA_POINTS = 3  # that are tried to each pose
+VIA_POINTS = 3  # random ones that are tried for each goal
 RISEN = 0.85  # of the base's height at home
-SPREAD = 0.7  # rad by which a way round strays
+SPREAD = 0.7  # rad, the standard deviation of a random via point
 
 
 class ArmSeeds:

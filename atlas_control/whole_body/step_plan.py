@@ -74,7 +74,7 @@ class StepPlanner:
     def __init__(self, legs: LegGeometry, feet: Sequence[Foothold]) -> None:
         self._legs, self._height_over = legs, lru_cache(maxsize=1)(legs.height_over)
         self.feet = list(feet)  # where each foot last stood
-        self._aimed = list(feet)  # and where it was meant to
+        self._aimed = list(feet)  # where each was placed, without any later slip
         self.phase, self.side = StepPhase.STAND, RIGHT  # the foot that moves, or moved last
         self.swing: SwingTrajectory | None = None
         self.share = self._share_from = 0.5  # of the weight that is on the left foot
