@@ -65,8 +65,8 @@ class Client:
 
     def __init__(self, bus: StackLink, timeout: float = TIMEOUT, clock: Clock = time) -> None:
         self.bus, self._timeout, self._clock = bus, timeout, clock
-        self._readers: dict[str, Callable[[], Any]] = {}  # these two by topic
-        self._heard: dict[str, Any] = {}
+        self._readers: dict[str, Callable[[], Any]] = {}  # by topic
+        self._heard: dict[str, Any] = {}  # the newest message, by topic
         self._reader(topics.BEHAVIORS)  # so that its discovery begins
         self._outcomes = bus.reader(topics.BEHAVIOR_STATUS)
         self._diagnostics = bus.reader(topics.DIAGNOSTICS)
@@ -536,7 +536,7 @@ class Client:
         return {s.name: s for _, statuses in batches for s in statuses if s.stack == namespace}
 
     def _reader(self, topic: topics.Topic[T]) -> Callable[[], T | None]:
-        """It subscribes at the first need, and only once."""
+        """The topic's reader, which subscribes when it is first needed."""
         if topic.name not in self._readers:
             self._readers[topic.name] = self.bus.reader(topic)
         return self._readers[topic.name]

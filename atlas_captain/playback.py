@@ -49,9 +49,13 @@ class MotionSource(Record):
 
     def within(self, folder: Path) -> Self:
         """Return the same with absolute paths, of which relative ones start from this folder."""
-        paths: dict[str, object] = {"file": Path(os.path.abspath(folder / self.file.expanduser()))}
-        if self.source_robot not in (None, *CONFIGURATIONS):
-            paths["source_robot"] = os.path.abspath(folder / str(self.source_robot))
+
+        def absolute(name: str | Path) -> str:
+            return os.path.abspath(folder / os.path.expanduser(name))
+
+        paths: dict[str, object] = {"file": Path(absolute(self.file))}
+        if self.source_robot and self.source_robot not in CONFIGURATIONS:
+            paths["source_robot"] = absolute(self.source_robot)
         return self.model_copy(update=paths)
 
     def flags(self) -> list[str]:

@@ -12,14 +12,14 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 
-QUALITY, LARGEST = 85, 960  # and pixels along a side
+QUALITY, MAX_WIDTH = 85, 960  # JPEG quality, and pixels
 STALE = 0.5  # s after which a picture is taken away, so that nobody steers by it
 
 
 def jpeg(pixels: Pixels) -> bytes:
     """Encode an image as JPEG, scaled down if it is very wide."""
     picture, file = PIL.Image.fromarray(pixels), io.BytesIO()
-    picture.thumbnail((LARGEST, 65_000))
+    picture.thumbnail((MAX_WIDTH, 65_000))  # JPEG allows little more height
     picture.save(file, "JPEG", quality=QUALITY)
     return file.getvalue()
 

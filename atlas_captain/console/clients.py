@@ -103,7 +103,7 @@ class WebClients:
         self._subscribe()
         if not self.pages:
             return
-        common = {"type": "frame", "time": now, "pages": len(self.pages), **status()}
+        common = {"type": "frame", "time": now, **status()}
         common["operator"] = operator and (operator.name or "somebody")
         scene = self._scene and self._scene.view()
         mapped = self._map.view(now) if self._map else None

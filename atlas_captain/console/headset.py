@@ -6,7 +6,7 @@ from atlas_captain.teleop.teleoperator import Teleoperator
 from atlas_core.msgs.topics import HEAD
 
 ROOM = "headset"
-CATCH = 0.05  # of the trigger's way
+CATCH = 0.05  # of the trigger's travel, short of the hand's closure, from which it takes over
 
 
 class Headset:
@@ -31,7 +31,7 @@ class Headset:
         if pressed - before:
             teleop.engage(sorted(pressed - before))
         for hand, held in track.hands.items():
-            # Or a new clutch would drop the load.
+            # Soft takeover: after a new clutch, a slack trigger must not drop the load.
             if held.trigger >= teleop.grip(hand) - CATCH:
                 self._caught.add(hand)
             if hand in teleop.engaged and hand in self._caught:

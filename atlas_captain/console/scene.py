@@ -17,7 +17,7 @@ SHAPES = ("sphere", "capsule", "ellipsoid", "cylinder", "box", "plane", "mesh", 
 PLAIN = (0.5, 0.5, 0.5, 1.0)  # the colour of a geom that names none
 LEVEL = 0.9999  # the cosine of a floor's slope
 ENDLESS = 20.0  # m that are drawn, either way, of a plane without a size
-FINEST = 200
+FINEST = 200  # points along a side of a height field, at most
 
 
 def packed(values: Any, kind: str = "<f4") -> str:

@@ -187,6 +187,6 @@ class Telemetry:
 
 
 def _is_finite(estimate: Odometry) -> bool:
-    """JSON has no other numbers."""
+    """Whether it can be sent to a page, since JSON has no NaN or infinity."""
     parts = estimate.position, estimate.orientation, estimate.linear_velocity
     return bool(np.isfinite(np.concatenate(parts)).all())

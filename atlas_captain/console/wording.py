@@ -1,4 +1,4 @@
-"""The stack speaks to developers, of topics and radians. This says the same to a captain."""
+"""Rewords the stack's messages for the console's operator, without topics or radians."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The robot's side of teleoperation: where its parts are, and the targets that stand."""
+"""The robot's side of teleoperation: where its parts are, and the targets last sent."""
 
 import math
 from collections.abc import Mapping

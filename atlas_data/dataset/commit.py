@@ -38,7 +38,7 @@ class Committer:
         self._prompts: list[str] = []
         self._stats: dict[str, Statistics] = {}
         self._table: list[pa.Table] = []  # the rows of the last table, unless that is full
-        self._needs_recovery = False  # whether an `append` failed, at who knows which step
+        self._needs_recovery = False  # an `append` failed part of the way through
         if (folder / layout.INFO).exists():
             self._recover()
         elif _is_unused(folder):

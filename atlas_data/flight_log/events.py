@@ -10,7 +10,7 @@ from atlas_data.flight_log.reader import decode
 
 @dataclass(frozen=True)
 class Event:
-    """A change of mode, behavior or control, a mission's step, or a fault that was raised or cleared."""
+    """A change of mode, behavior or control, a mission's step, or a fault raised or cleared."""
 
     time: float  # s since the log began
     kind: str  # mode, control, behavior, mission, fault or cleared

@@ -41,7 +41,7 @@ CHUNK_BYTES = 4 * 1024**2  # before compression; a flush usually ends a chunk so
 MAX_RECORD_BYTES = 256 * 1024**2  # a greater length is damage
 QOS_KEY = "offered_qos_profiles"
 
-_SYNCER = ThreadPoolExecutor(1)  # an SD card may take seconds, in which messages would be dropped
+_SYNCER = ThreadPoolExecutor(1)  # an SD card may take seconds to sync, which would drop messages
 _KINDS: dict[int, Any] = {
     Opcode.METADATA: records.Metadata,
     Opcode.CHUNK: records.Chunk,

@@ -42,6 +42,16 @@ def mission(folder, text):
     return read_mission(folder / "m.yaml")
 
 
+def test_a_tilde_in_the_paths_of_a_play_step_is_the_home_folder(tmp_path):
+    text = "steps:\n- play: {file: ~/a.csv, source_robot: ~/g1.yaml}\n- play: ~draft.bvh"
+    first, second = (line.step.play for line in mission(tmp_path, text).steps)
+    assert (first.file, Path(first.source_robot)) == (
+        Path.home() / "a.csv",
+        Path.home() / "g1.yaml",
+    )
+    assert second.file == tmp_path / "~draft.bvh"
+
+
 def test_the_example_walks_to_three_poses(capsys):
     assert main(["run", str(EXAMPLE), "--lockstep", "--json"]) == 0
     steps = json.loads(capsys.readouterr().out)["steps"]

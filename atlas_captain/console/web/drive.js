@@ -9,7 +9,7 @@ const KEYS = {
 };
 const B = 1, LEFT_BUMPER = 4, BACK = 8, START = 9; // of the standard gamepad
 const DEAD_ZONE = 0.15;
-const TALL = 10; // m; a policy takes this for its greatest height
+const TALL = 10; // m; a policy clamps this to its greatest height
 const TRAVEL = 45; // pixels of a finger for a full command
 const SIDEWAYS = 0.5, TURN = 0.9; // share of the speed, and rad/s
 

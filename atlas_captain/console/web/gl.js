@@ -1,4 +1,4 @@
-// The little of WebGL's ceremony that the pages need.
+// WebGL helpers: shader programs and triangle meshes.
 
 /** Returns a function that makes the program current, and sets uniforms by name. */
 export function program(gl, vertex, fragment) {
