@@ -74,6 +74,7 @@ class Urdf:
             elif path.suffix.lower() == ".xacro":
                 root = _expand_xacro(path, arguments)
             _normalise(root)
+            _check_origins(root, path)
             self.joints = {
                 joint.attrib["name"]: _read_joint(joint, path)
                 for joint in root.findall("joint")
@@ -188,7 +189,7 @@ class Urdf:
         return np.array(spheres or [[0.0, 0.0, 0.0, 0.0]])
 
     def solids(self, link: str) -> list[Solid]:
-        """Meshes are not read: the uniform box with the link's inertia stands for them."""
+        """A link's collision shapes. The uniform box with its inertia stands in for meshes."""
         element, solids = self._links[link], []
         for collision in element.findall("collision"):
             for shape in collision.findall("geometry/*"):
@@ -232,7 +233,7 @@ def _expand_xacro(path: Path, arguments: dict[str, str]) -> ET.Element:
 
 
 def _normalise(root: ET.Element) -> None:
-    """Restate what makers write in several ways: a free base, and a joint that turns for ever."""
+    """Restate what makers write in several ways: visuals' names, a free base, an endless joint."""
     for index, material in enumerate(root.findall("link/visual/material")):
         if not material.get("name"):  # which urdfdom prints errors for
             material.set("name", f"unnamed_{index}")
@@ -254,6 +255,19 @@ def _normalise(root: ET.Element) -> None:
             if lower < -ENDLESS and upper > ENDLESS:
                 joint.set("type", "continuous")
                 limit.attrib = {k: v for k, v in limit.items() if k not in ("lower", "upper")}
+
+
+def _check_origins(root: ET.Element, path: Path) -> None:
+    """Refuse a malformed origin of a joint or a collision shape. That of a visual is tolerated."""
+    for tag, origins in (("joint", "origin"), ("link", "collision/origin")):
+        for part in root.findall(tag):
+            for origin, key in product(part.findall(origins), ("xyz", "rpy")):
+                try:
+                    _numbers(origin, key, "0 0 0").reshape(3)
+                except ValueError:
+                    index = list(part.iter("origin")).index(origin)
+                    place = where(path, (tag, part.get("name", ""), "origin"), index)
+                    raise ValueError(f"{place}: {key} is not three numbers") from None
 
 
 def _half_size(shape: ET.Element) -> Floats:

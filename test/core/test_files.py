@@ -88,6 +88,14 @@ def test_a_blank_figure_in_a_model_is_refused(tmp_path):
         Urdf(path, {})
 
 
+@pytest.mark.parametrize("xyz", ["0, 0, 0.3", "0 0", "0 0 ${height}"])
+def test_a_malformed_origin_in_a_model_is_refused_with_its_line(xyz, tmp_path):
+    model = (Path(__file__).parents[1] / "samples" / "head.urdf").read_text()
+    (path := tmp_path / "head.urdf").write_text(model.replace("0 0 0.3", xyz))
+    with pytest.raises(AtlasError, match="line 10, in joint 'nod': xyz is not three numbers"):
+        Urdf(path, {})
+
+
 def test_a_python_tag_is_read_as_the_data_under_it_and_never_run(tmp_path):
     path, made = tmp_path / "tags.yaml", str(tmp_path / "made")
     path.write_text(
