@@ -17,7 +17,7 @@ _namespaces: dict[type, Any] = {}
 
 
 def namespace_of(array: Array) -> Any:
-    """The array API namespace of an array. It is cached, since a look-up costs more than a tick."""
+    """The array API namespace of an array. It is cached, since the look-up is slow."""
     if type(array) not in _namespaces:
         _namespaces[type(array)] = array_namespace(array)
     return _namespaces[type(array)]

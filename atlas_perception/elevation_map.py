@@ -16,7 +16,7 @@ from atlas_core.msgs.types import Occupancy
 
 RESOLUTION, SIZE = 0.1, 200  # m of a cell, and cells along a side
 ROLL_STEP = 10  # cells by which the robot leaves the middle before the map follows
-MEMORY = 4  # scans of a cell; what none of them shows has gone
+MEMORY = 4  # scans that hit a cell, after which its height is replaced by their highest point
 # The drift is measured on the ground alone, since a wall is hit at any height.
 GROUND, LEAST_OVERLAP = 0.3, 50  # m above or below the feet, and points in known cells
 SLOPES, SPAN = (0.08, 0.9), 2  # that show a slip: their gradient, over so many cells to each side
@@ -35,6 +35,7 @@ class ElevationMap:
 
     def __init__(self) -> None:
         self._corner = np.full(2, -SIZE / 2)  # x and y of the first cell, in cells
+        # The height, the highest point since it was renewed, the last point, and an upper bound.
         self._layers = np.full((4, SIZE, SIZE), np.nan, np.float32)
         self._scans = np.zeros((SIZE, SIZE), np.int8)  # since each cell's top was last renewed
 

@@ -11,8 +11,8 @@ from atlas_core.arrays import Floats, Indices
 from atlas_core.msgs.types import Occupancy, OccupancyGrid
 from atlas_perception.obstacles import Points, cells_near, clearance
 
-BERTH = 0.45  # m beyond the robot's radius, within which a cell costs more
-BERTH_COST, SQUEEZE_COST = 6.0, 100.0  # times its length: at the radius, and within it
+INFLATION = 0.45  # m beyond the robot's radius, within which a cell costs more
+INFLATION_COST, SQUEEZE_COST = 6.0, 100.0  # times its length: at the radius, and within it
 STEP = 0.05  # m between the points at which a line is checked
 LEAVING = 0.6  # m of clearance gained for each metre, from an end of a line that lacks it
 
@@ -38,7 +38,7 @@ def plan(grid: OccupancyGrid, start: complex, goal: complex, radius: float) -> P
     room = distance_transform_edt(grid.cells != Occupancy.OCCUPIED.value, grid.resolution)
     from_start, to_goal = np.abs(centres - start), np.abs(centres - goal)
     first, last = int(from_start.argmin()), int(to_goal.argmin())
-    costs = 1 + BERTH_COST * np.clip(1 - (room - radius) / BERTH, 0, None) ** 2
+    costs = 1 + INFLATION_COST * np.clip(1 - (room - radius) / INFLATION, 0, None) ** 2
     costs[room < radius] = math.inf
     for distance, cell in ((from_start, first), (to_goal, last)):  # which may be in a tight place
         squeezed = (distance < radius) & (room < radius) & (room >= room.flat[cell])

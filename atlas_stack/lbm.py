@@ -179,7 +179,7 @@ def _giving_way(work: Callable[[], T]) -> T:
     """This thread yields to every control loop, and to nothing else.
 
     If an ordinary process could suspend it while it holds Python's lock, the policies would wait.
-    It is older than the process's real-time priority, which was given to it as well.
+    It started before `enter_real_time`, which raised it to the policies' priority too.
     """
     if os.sched_getscheduler(0) == os.SCHED_FIFO:
         os.sched_setparam(0, os.sched_param(os.sched_get_priority_min(os.SCHED_FIFO)))

@@ -213,7 +213,7 @@ class Elevation:
 
 
 class Occupancy(IntEnum):
-    """What a cell of `map` holds. Nav2 takes all between free and occupied for free."""
+    """What a cell of `map` holds. Nav2 treats every value between free and occupied as free."""
 
     UNKNOWN = -1
     FREE = 0

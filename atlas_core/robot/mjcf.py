@@ -87,9 +87,8 @@ def _add_joints(robot: ET.Element, model: mujoco.MjModel, body: int) -> None:
     position, orientation = model.body_pos[body], model.body_quat[body]
     sources = [model.joint(i) for i in np.flatnonzero(model.jnt_bodyid == body)]
     balls = [source for source in sources if source.type[0] == mujoco.mjtJoint.mjJNT_BALL]
-    sources = [
-        source for source in sources if source.type[0] != mujoco.mjtJoint.mjJNT_BALL
-    ]  # URDF has none: they are fixed
+    # URDF has no ball joints, so they become fixed.
+    sources = [source for source in sources if source.type[0] != mujoco.mjtJoint.mjJNT_BALL]
     for ball in balls:
         if any(_carries(model, body, joint) for joint in actuated_joints(model)) or not model.nu:
             raise ValueError(f"the ball joint '{ball.name}' may carry only passive parts, as a rod")

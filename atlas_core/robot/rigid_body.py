@@ -66,7 +66,7 @@ def _parsed(urdf: str, floating: bool) -> Any:
 
 
 class BaseHeight:
-    """Measures the base's height above its lowest foot. That in `odom` also has the ground's."""
+    """Measures the base's height above its lowest foot. Its z in `odom` includes terrain too."""
 
     def __init__(self, robot: Robot) -> None:
         self._legs = legs = RigidBody(robot, floating=False, joints=robot.leg_joints)

@@ -1,4 +1,4 @@
-"""Models as MuJoCo specifications, read as they are passed around: often without their assets."""
+"""Reads MJCF and URDF models as MuJoCo specifications, even if their assets are missing."""
 
 import xml.etree.ElementTree as ET
 from pathlib import Path

@@ -15,7 +15,7 @@ from pathlib import Path
 
 SO_ATTACH_FILTER = 26
 DROP_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # BPF: keep 0 bytes
-PATIENCE = 0.5  # s for which news that had already arrived is awaited
+PATIENCE = 0.5  # s at most for the DDS threads to handle the packets that had already arrived
 
 Socket = tuple[int, str]  # a descriptor and what it names, since descriptors are used again
 
