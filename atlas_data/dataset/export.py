@@ -15,6 +15,7 @@ from atlas_core.errors import AtlasError
 from atlas_data.dataset import layout, statistics, tables
 from atlas_data.dataset.layout import FILES_PER_CHUNK, V2_DATA_PATH, V2_VIDEO_PATH
 from atlas_data.dataset.reader import Dataset, EpisodeRecord
+from atlas_data.dataset.reviews import Review, write_reviews
 from atlas_data.dataset.statistics import Histogram, Statistics
 from atlas_data.dataset.video import VideoEncoder, video_feature
 from atlas_data.dataset.writer import writing
@@ -54,6 +55,7 @@ class _Exporter:
         self._tasks = dataset.tasks()  # all keep their numbers, which other columns may hold too
         self._episodes: list[dict[str, Any]] = []
         self._stats: list[dict[str, Statistics]] = []
+        self._reviews: dict[int, Review] = {}
         self._frames = 0
 
     def add(self, episode: EpisodeRecord) -> None:
@@ -74,6 +76,8 @@ class _Exporter:
             | {"source": episode.source, "outcome": episode.outcome}
             | {"labels": json.dumps(episode.labels)}
         )
+        if episode.accepted or episode.rejected:
+            self._reviews[index] = Review(rejected=episode.rejected, note=episode.note)
         self._stats.append(stats)
         self._frames += episode.length
 
@@ -104,6 +108,8 @@ class _Exporter:
         self._write(layout.V2_TASKS, ({"task_index": n, "task": t} for n, t in self._tasks.items()))
         each = ({"episode_index": n, "stats": own} for n, own in enumerate(self._stats))
         self._write(layout.V2_STATS, each)
+        if self._reviews:
+            write_reviews(self.folder, self._reviews)
         if (dataset.folder / MODALITY).is_file():
             shutil.copyfile(dataset.folder / MODALITY, self.folder / MODALITY)
 

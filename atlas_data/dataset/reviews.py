@@ -31,6 +31,16 @@ def read_reviews(folder: str | Path) -> dict[int, Review]:
     return parse(_File, read_json(path), path).episodes if os.path.lexists(path) else {}
 
 
+def write_reviews(folder: Path, episodes: dict[int, Review]) -> None:
+    """Replace all of a dataset's reviews."""
+    file = _File(version=1, episodes=dict(sorted(episodes.items())))
+    content = file.model_dump_json(indent=2, exclude_defaults=True).encode() + b"\n"
+    if len(content) > MAX_JSON_BYTES:
+        raise AtlasError(f"{folder}: the reviews would pass {MAX_JSON_BYTES >> 20} MiB")
+    with replacing(folder / REVIEWS) as scratch:
+        scratch.write_bytes(content)
+
+
 def review(
     folder: str | Path,
     episode: int,
@@ -58,10 +68,5 @@ def review(
     with locked((folder / REVIEWS).parent, wait=True):
         episodes = read_reviews(folder)
         episodes[episode] = episodes.get(episode, Review()).model_copy(update=changes)
-        file = _File(version=1, episodes=dict(sorted(episodes.items())))
-        content = file.model_dump_json(indent=2, exclude_defaults=True).encode() + b"\n"
-        if len(content) > MAX_JSON_BYTES:
-            raise AtlasError(f"{folder}: the reviews would pass {MAX_JSON_BYTES >> 20} MiB")
-        with replacing(folder / REVIEWS) as scratch:
-            scratch.write_bytes(content)
+        write_reviews(folder, episodes)
     return episodes[episode]

@@ -74,6 +74,15 @@ def test_an_export_has_the_same_numbers_and_the_reviews_applied(tmp_path, kind):
         assert abs(error).mean() <= (1.5 if kind == "one video" else 0)
 
 
+def test_an_export_of_all_episodes_keeps_their_verdicts(tmp_path):
+    source = record(tmp_path / "source", *SHOWN)
+    reviews.review(source, 0, rejected=True)
+    reviews.review(source, 2, rejected=False)
+    assert main(["dataset", "export", str(source), "--all", "-o", str(tmp_path / "out")]) == 0
+    verdicts = [(each.rejected, each.accepted) for each in Dataset(tmp_path / "out").episodes]
+    assert verdicts == [(True, False), (False, False), (False, True)]
+
+
 def test_an_export_replaces_nothing_and_leaves_nothing_if_it_fails(tmp_path, capsys):
     source = record(tmp_path / "source", *SHOWN[:2])
     assert main(["dataset", "export", str(source), "-o", str(source)]) == 1
