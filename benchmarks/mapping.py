@@ -27,7 +27,7 @@ def main() -> None:
     arguments = parser.parse_args()
     metres = arguments.metres
     walls = [wall(complex(-5, y), complex(metres + 10, y)) for y in (-HALF_WIDTH, HALF_WIDTH)]
-    run = Lockstep(Stack(Options(arguments.robot)), edit_spec=partial(add_blocks, walls))
+    run = Lockstep(Stack(Options(robot=arguments.robot)), edit_spec=partial(add_blocks, walls))
     spent, peaks = 0.0, list[float]()
 
     def timed(step: Callable[[], object]) -> None:

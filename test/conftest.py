@@ -35,7 +35,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name == "integration" or item.path.stem.endswith("_driver"):
+    if item.path.parent.name == "integration":
         item.add_marker("live")
     if item.get_closest_marker("live"):
         item.add_marker(pytest.mark.flaky(reruns=2, only_rerun=[MachineStalled.__name__]))
