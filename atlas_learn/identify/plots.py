@@ -24,7 +24,7 @@ def write_plots(path: Path, panels: Sequence[Panel]) -> None:
     """Draw the first `MAX_PANELS` panels into one image."""
     panels = panels[:MAX_PANELS]
     columns = 1 if len(panels) < 3 else 2
-    rows = math.ceil(len(panels) / columns)
+    rows = max(math.ceil(len(panels) / columns), 1)  # a log may give nothing to plot
     figure = Figure((2 * PANEL_SIZE[0], rows * PANEL_SIZE[1]), layout="constrained")
     for number, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)

@@ -119,3 +119,8 @@ def test_a_real_quadruped(identify, outside_data):
     log = outside_data / "actuators/go2/traj_0.csv"
     held_out = identify(log, "--kp", 20, "--kd", 1.5, "--joints", "FL_*")["validation"]
     assert held_out["position_rms"] < 0.5 * held_out["ideal_position_rms"]
+
+
+def test_a_fit_with_nothing_to_plot_still_writes_its_image(tmp_path):
+    WRITE_PLOTS(tmp_path / "fit.png", [])
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
