@@ -1,4 +1,4 @@
-"""The LBM trains in bfloat16 on a device that is quick in it."""
+"""The LBM trains in bfloat16 on a device that supports it natively."""
 
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,7 @@ import torch
 @cache
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 

@@ -27,6 +27,7 @@ from atlas_learn.lbm import dataloader, network
 from atlas_learn.lbm.dataloader import next_pauses
 from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.muon import WEIGHT_DECAY, Muon
+from atlas_learn.lbm.precision import has_bfloat16
 from atlas_learn.lbm.runnable import open_datasets
 from atlas_learn.lbm.sizes import SIZES, Size
 from atlas_learn.lbm.train import LbmRun, train
@@ -395,3 +396,11 @@ def test_the_largest_size_has_450_million_weights():
         statistics = {name: torch.empty(shape) for name, shape in shapes.items()}
         largest = network.LbmNetwork(SIZES["450m"], 2, 384, statistics)
     assert sum(map(torch.numel, largest.parameters())) == pytest.approx(450e6, rel=0.03)
+
+
+def test_a_gpu_that_only_emulates_bfloat16_trains_in_float32(monkeypatch):
+    def supported(including_emulation=True):
+        return including_emulation
+
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
+    assert not has_bfloat16.__wrapped__(torch.device("cuda"))
