@@ -31,7 +31,7 @@ class Estimate:
     """A fitted value with its 95% confidence interval."""
 
     value: float
-    margin: float  # half of its interval; infinite if the data has no say
+    margin: float  # half of its interval; infinite if the data does not constrain it
 
     def is_determined(self, negligible: float) -> bool:
         """Whether the margin is small beside the value, or `negligible`, as the value may be 0."""

@@ -145,8 +145,8 @@ def identify_pendulum(
 
 def _first_guess(log: BenchLog, windows: PendulumWindows) -> dict[str, float]:
     (inertia, _, sine, cosine, *_), unexplained = windows.unconstrained()
-    is_wide = np.abs(windows.terms[:, 1]).max() > 20  # rad/s
-    if is_wide and PendulumWindows(log, np.pi / 180).unconstrained()[1] < 0.7 * unexplained:
+    is_fast = np.abs(windows.terms[:, 1]).max() > 20  # rad/s
+    if is_fast and PendulumWindows(log, np.pi / 180).unconstrained()[1] < 0.7 * unexplained:
         raise AtlasError(f"{log.path}: the position seems to be in degrees. {SAY_UNIT}")
     if inertia <= 0:
         raise AtlasError(

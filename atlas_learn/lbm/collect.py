@@ -79,7 +79,7 @@ def recorders(
 
 
 def demonstrations_in(folder: Path) -> int:
-    """The episodes that a dataset has so far, without their replays."""
+    """Count the episodes that a dataset has so far, without their replays."""
     episodes = Dataset(folder).episodes if (folder / INFO).exists() else []
     return sum(episode.source != REPLAY for episode in episodes)
 

@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -99,7 +99,7 @@ class Shard:
     def recorders(self) -> list[Callable[[int], Episodes]]:
         keys = {"cameras", "disturbed", "appearance", "outcomes", "elsewhere"}
         into = CollectionSettings(self.folder, **self.recipe.model_dump(include=keys))
-        options = replace(Options(robot=self.recipe.robot), seed=self.recipe.seed)
+        options = Options(robot=self.recipe.robot, seed=self.recipe.seed)
         return recorders(self.recipe.tasks, options, into)
 
 
@@ -173,7 +173,7 @@ def _check_held_out(recipe: LbmRecipe) -> None:
 
 
 def _stamp(recipe: DatasetRecipe) -> dict[str, object]:
-    """More episodes can be added to a dataset, but no others."""
+    """The keys of a dataset that must not change once it has episodes."""
     return recipe.model_dump(mode="json", exclude={"episodes", "held_out"}, exclude_defaults=True)
 
 

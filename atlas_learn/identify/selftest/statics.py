@@ -13,7 +13,7 @@ TORQUE_PER_FORCE = 0.02  # m: a joint with a shorter lever says nothing of a for
 
 
 class Statics:
-    """`up` is the IMU's specific force in the base frame (m/s²)."""
+    """Gravity torques. `up` is the IMU's specific force in the base frame (m/s²)."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot, self._body = robot, RigidBody(robot, floating=False)
@@ -27,7 +27,7 @@ class Statics:
         return LOAD_MARGIN * load / robot.torque_constant_ratio + spare
 
     def weight_on_feet(self, pose: Floats, torque: Floats, up: Floats) -> float:
-        """The share of the robot's weight that the floor bears, if all feet bear as the least.
+        """The share of the robot's weight on the floor, going by the least loaded foot.
 
         Each foot's wrench comes from its leg's torques, by damped least squares.
         """

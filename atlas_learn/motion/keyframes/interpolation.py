@@ -112,7 +112,7 @@ class _Span:
 
 
 def _orientations(keys: list[ResolvedKey], key_times: Floats, times: Floats) -> Floats:
-    """The stated angles carry whole turns. What the floor added to them is blended apart."""
+    """The stated angles carry whole turns. The IK's corrections are splined separately."""
     angles = np.array([key.angles for key in keys])
     solved = from_quaternions(np.array([key.qpos[3:7] for key in keys]))
     added = to_quaternions(solved @ inverse(from_angles(angles)))

@@ -23,7 +23,7 @@ from atlas_learn.motion.kinematic_model import KinematicModel
 from atlas_learn.motion.signals import derivative, sample_times, spline
 
 MAX_DURATION = 30.0  # s
-# The middle of what training draws from.
+# Fixed dynamics, within the ranges that training draws from.
 TYPICAL = DomainRandomization(
     mass_scale=(1, 1),
     mass_shift=(0, 0),

@@ -182,7 +182,7 @@ def _words(name: str) -> list[str]:
 
 def _limb_pairs(clip: Clip, positions: Floats) -> list[list[list[int]]]:
     """The legs and then the arms, each a pair of three joints. They are the two longest pairs of
-    like branches, and the legs part nearer the root."""
+    similar branches, and the legs fork nearer the root."""
     pairs = []
     for fork in range(len(clip.joints)):
         children = [j for j in clip.subtree(fork) if clip.joints[j].parent == fork]
