@@ -67,6 +67,8 @@ def refuse_stray(arguments: argparse.Namespace) -> None:
 
 def train_lbm(arguments: argparse.Namespace) -> None:
     """Train an LBM on datasets, and export it."""
+    if arguments.steps == 0:
+        raise AtlasError("--steps must be at least 1 for lbm")
     if arguments.recipe:
         _follow_recipe(arguments)
         return

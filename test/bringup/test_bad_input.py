@@ -173,3 +173,7 @@ def test_an_import_does_not_pass_over_an_original_that_has_its_output_name(tmp_p
         (tmp_path / name).write_bytes(b"an export")
     with pytest.raises(AtlasError, match="several ONNX files"):
         find_graph(tmp_path, tmp_path / "policy.onnx")
+
+
+def test_zero_steps_of_an_lbm_are_not_taken_for_the_default(refusal):
+    assert "--steps must be at least 1" in refusal("train", "lbm", "--data", "d", "--steps", 0)
