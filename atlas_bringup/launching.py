@@ -33,7 +33,7 @@ def describe(configuration: str, *, needs_driver: bool = False) -> LaunchDescrip
     for option in fields(Options):
         default = configuration if option.name == "configuration" else option.default
         text = "" if default == () else str(default).lower()
-        description = option.metadata["help"] + ("; commas part several" if default == () else "")
+        description = option.metadata["help"] + ("; comma-separated" if default == () else "")
         required = needs_driver and option.name == "driver"
         arguments.append(
             DeclareLaunchArgument(

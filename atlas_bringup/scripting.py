@@ -48,7 +48,7 @@ def simulate(
         raise AtlasError(unknown("option", strange[0], known))
     stack = Stack(Options.from_values({"configuration": configuration, **options}))
     run = Lockstep(stack, stack.options.seed)
-    with closing(ExitStack()) as outputs:  # which so never learn of an exception
+    with closing(ExitStack()) as outputs:  # hides exceptions, so that the files are kept
         if video:
             from atlas_sim.video import open_video
 

@@ -9,9 +9,8 @@ SPEED, MIN_TIME = 1.5, 0.3  # rad/s at most at which a joint closes its gap, and
 
 def blend_times(gap: Floats) -> Floats:
     """Return the time (s) for each joint that is `gap` (rad) from the motion's first frame."""
-    return np.maximum(
-        1.5 * np.abs(gap) / SPEED, MIN_TIME
-    )  # a smoothstep peaks at 1.5 times its mean
+    # A smoothstep's speed peaks at 1.5 times its mean.
+    return np.maximum(1.5 * np.abs(gap) / SPEED, MIN_TIME)
 
 
 def remaining(time: float | Floats, duration: Floats) -> Floats:

@@ -83,7 +83,7 @@ class PolicyNode:
         self._position_world: Floats = np.zeros(3)
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
-        self._strides_began = 0.0  # plant time at which the policy node's gait clock started
+        self._gait_started = 0.0  # plant time at which the policy node's gait clock started
         self.keeps_in_step = False  # its policy has a past even while it is not in control
 
     def step(self) -> bool:
@@ -108,8 +108,8 @@ class PolicyNode:
         self.schedule.change_period(period)
         if clock is not self._followed:
             self._followed, self._clock = clock, clock.on_grid(self.time, period)
-        if not (topics.POLICY in in_control and _share_a_stride(before, self._running)):
-            self._strides_began = self.time
+        if not (topics.POLICY in in_control and _share_gait_clock(before, self._running)):
+            self._gait_started = self.time
         self._read_commands(clock, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
         ground = self._ground.newest() if self._ground else None
@@ -231,14 +231,14 @@ class PolicyNode:
             phase,
             ground,
             reset=reset,
-            started=self._strides_began if self.keeps_in_step or not waiting else None,
+            started=self._gait_started if self.keeps_in_step or not waiting else None,
         )
         behavior = loaded.behavior.name if commanded else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)
 
 
-def _share_a_stride(*gaits: LoadedBehavior | None) -> bool:
-    """Whether one carries on the other's gait clock. A new one might lift the stance foot."""
+def _share_gait_clock(*gaits: LoadedBehavior | None) -> bool:
+    """Whether two gaits have the same period. A restarted clock could lift the stance foot."""
     first, second = (it.policy.gait_periods if it and it.behavior.balances else () for it in gaits)
     return bool(first) and first == second

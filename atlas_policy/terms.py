@@ -35,7 +35,7 @@ class Senses:
     velocity_command: Array  # forward and sideways in m/s, turn in rad/s
     height_command: Array  # m, one column
     last_action: Array
-    time: Array  # s since the policy took over, one column
+    time: Array  # s since the policy took over, or the gait whose clock it continues; one column
     joint_torque: Array = None  # N·m
     acceleration: Array = None  # m/s², as the IMU measures it
     start_direction: Array = None  # level unit vector, where the base faced as the policy took over

@@ -51,7 +51,7 @@ def absolute_ranges(
 
 
 def is_shipped(policy: Policy) -> bool:
-    """Whether this policy is one of those that come with Atlas."""
+    """Whether this policy is one that the built-in robot gets by default."""
     return policy.path.resolve().parent == SHIPPED.resolve()
 
 

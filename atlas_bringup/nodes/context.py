@@ -32,7 +32,7 @@ class NodeContext:
         self.options = Options.from_values(self.bus.parameters(asdict(Options())))
         self._lock = claim(process, self.bus.node.get_namespace())
         self.identity = f"{process.name}-{os.getpid()}"
-        # Monotonic, of the first Ctrl-C, which may have come before this process began.
+        # The monotonic time of the first Ctrl-C, which may have come before this process began.
         self.interrupted_at = time.monotonic() if PARKING in arguments else math.inf
         self.ending = self.has_run = False
         self._send_diagnostics = self.bus.publisher(topics.DIAGNOSTICS)

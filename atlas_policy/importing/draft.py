@@ -72,6 +72,7 @@ class ForeignRecord(Record):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
+        """Override `Record`'s check, and drop unknown keys instead."""
         if not isinstance(data, dict):
             return data
         return {key: value for key, value in data.items() if key in cls.model_fields}

@@ -48,9 +48,7 @@ class LbmContract(Record):
     text_encoder: str
     prompts: dict[str, list[float]]  # embeddings of those that it was trained on
     taught: tuple[tuple[str, ...], ...] = ()  # the prompts of each embodiment's own episodes
-    judged: dict[
-        str, PositiveFloat
-    ] = {}  # the prompts that get a verdict: their longest episode, s
+    judged: dict[str, PositiveFloat] = {}  # longest episode (s) of each prompt that gets a verdict
     provenance: dict[str, str] = {}
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """An exported LBM: one ONNX graph that holds the encoders, the normalisation and all flow steps."""
 
-import json
 import threading
 import timeit
 from collections.abc import Callable, Mapping
@@ -11,7 +10,7 @@ from onnxruntime import OrtValue
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
-from atlas_core.files import parse
+from atlas_core.files import decode_json, parse
 from atlas_policy.graph import onnx_errors, open_session
 from atlas_policy.lbm.contract import (
     HORIZON,
@@ -43,10 +42,8 @@ class LbmGraph:
         self._session = session = open_session(path, provider, None, cuda_graph=True)
         if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
             raise AtlasError(f"{path}: not an LBM from `atlas train lbm`: it has no contract")
-        try:
-            self.contract = parse(LbmContract, json.loads(text), path)
-        except ValueError as error:
-            raise AtlasError(f"{path}: its contract is not JSON: {error}") from None
+        data = decode_json(text, f"{path}: its contract is not JSON")
+        self.contract = parse(LbmContract, data, path)
         self._binding, self._inputs = session.io_binding(), dict[str, OrtValue]()
         with onnx_errors(f"{path}: cannot allocate on {provider}"):
             for tensor in session.get_inputs():
