@@ -1,5 +1,6 @@
 """A robot: its model and its YAML file, resolved into one row of figures for each joint."""
 
+import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -30,7 +31,8 @@ class Robot:
 
     def __init__(self, source: str | Path) -> None:
         """Load a robot file, or the built-in configuration of that name."""
-        self.path = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else Path(source)
+        named = BUILT_IN / f"{source}.yaml" if source in CONFIGURATIONS else source
+        self.path = Path(os.path.expanduser(named))
         self.file = read_robot_file(self.path)
         self.urdf = Urdf(self.file.model, self.file.model_arguments, self.file.imu.frame)
         with naming(self.path):

@@ -24,6 +24,13 @@ from atlas_core.robot.packages import find_package
 
 MAX_MODEL_BYTES = 16 * 1024 * 1024
 ENDLESS = 1000.0  # rad; a range beyond this is how some makers write that a joint has no end stops
+FIGURES = {  # how many numbers each attribute of these elements has
+    ("joint", "origin"): {"xyz": 3, "rpy": 3},
+    ("link", "collision/origin"): {"xyz": 3, "rpy": 3},
+    ("link", "inertial/origin"): {"xyz": 3, "rpy": 3},
+    ("link", "inertial/mass"): {"value": 1},
+    ("link", "inertial/inertia"): dict.fromkeys(("ixx", "iyy", "izz", "ixy", "ixz", "iyz"), 1),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class Urdf:
             elif path.suffix.lower() == ".xacro":
                 root = _expand_xacro(path, arguments)
             _normalise(root)
-            _check_origins(root, path)
+            _check_figures(root, path)
             self.joints = {
                 joint.attrib["name"]: _read_joint(joint, path)
                 for joint in root.findall("joint")
@@ -257,17 +264,18 @@ def _normalise(root: ET.Element) -> None:
                 limit.attrib = {k: v for k, v in limit.items() if k not in ("lower", "upper")}
 
 
-def _check_origins(root: ET.Element, path: Path) -> None:
-    """Refuse a malformed origin of a joint or a collision shape. That of a visual is tolerated."""
-    for tag, origins in (("joint", "origin"), ("link", "collision/origin")):
+def _check_figures(root: ET.Element, path: Path) -> None:
+    """Refuse malformed numbers, which urdfdom would only print and skip. A visual's may stay."""
+    for (tag, child), counts in FIGURES.items():
         for part in root.findall(tag):
-            for origin, key in product(part.findall(origins), ("xyz", "rpy")):
+            for element, key in product(part.findall(child), counts):
                 try:
-                    _numbers(origin, key, "0 0 0").reshape(3)
+                    _numbers(element, key, "0 " * counts[key]).reshape(counts[key])
                 except ValueError:
-                    index = list(part.iter("origin")).index(origin)
-                    place = where(path, (tag, part.get("name", ""), "origin"), index)
-                    raise ValueError(f"{place}: {key} is not three numbers") from None
+                    index = list(part.iter(element.tag)).index(element)
+                    place = where(path, (tag, part.get("name", ""), element.tag), index)
+                    what = "a number" if counts[key] == 1 else "three numbers"
+                    raise ValueError(f"{place}: {key} is not {what}") from None
 
 
 def _half_size(shape: ET.Element) -> Floats:

@@ -5,6 +5,7 @@ import pytest
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import MAX_YAML_BYTES, read_yaml, replacing, text_stream
+from atlas_core.robot import Robot
 from atlas_core.robot.urdf import Urdf
 
 CLEAN = "name: no\ngains:\n  kd: 0.001\n"
@@ -88,11 +89,19 @@ def test_a_blank_figure_in_a_model_is_refused(tmp_path):
         Urdf(path, {})
 
 
-@pytest.mark.parametrize("xyz", ["0, 0, 0.3", "0 0", "0 0 ${height}"])
-def test_a_malformed_origin_in_a_model_is_refused_with_its_line(xyz, tmp_path):
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("0 0 0.3", "0, 0, 0.3", "line 10, in joint 'nod': xyz is not three numbers"),
+        ("0 0 0.3", "0 0", "xyz is not three numbers"),
+        ('value="2"', 'value="1,5"', "line 7, in link 'head': value is not a number"),
+        ('ixx="0.01"', 'ixx="${ixx}"', "ixx is not a number"),
+    ],
+)
+def test_a_malformed_figure_in_a_model_is_refused_with_its_line(right, wrong, message, tmp_path):
     model = (Path(__file__).parents[1] / "samples" / "head.urdf").read_text()
-    (path := tmp_path / "head.urdf").write_text(model.replace("0 0 0.3", xyz))
-    with pytest.raises(AtlasError, match="line 10, in joint 'nod': xyz is not three numbers"):
+    (path := tmp_path / "head.urdf").write_text(model.replace(right, wrong))
+    with pytest.raises(AtlasError, match=message):
         Urdf(path, {})
 
 
@@ -104,3 +113,9 @@ def test_a_python_tag_is_read_as_the_data_under_it_and_never_run(tmp_path):
     )
     assert read_yaml(path) == {"a": [made], "b": {"c": [1, 2]}, "d": ""}
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_robots_path_may_begin_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.yaml").write_text("extends: test_stand")
+    assert Robot("~/mine.yaml").path == tmp_path / "mine.yaml"
