@@ -99,6 +99,9 @@ class WholeBodyTrial(ABC, Generic[S]):
             raise AtlasError(
                 f"{request.name} needs a robot whose file has {', '.join(missing)} under 'targets'"
             )
+        if Mode.WHOLE_BODY not in self._stack.behaviors:
+            path = self._stack.robot.path
+            raise AtlasError(f"{request.name} needs the behavior whole_body, which {path} lacks")
 
     def build(self, spec: mujoco.MjSpec) -> None:
         """Adds the scenario's own objects to the scene. Most have none."""

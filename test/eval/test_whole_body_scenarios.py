@@ -83,3 +83,8 @@ def test_the_robot_passes_a_trial(name, robot, changes):
 def test_a_robot_without_feet_is_refused_a_trial_of_them():
     with pytest.raises(AtlasError, match="left_foot, right_foot under 'targets'"):
         outcome("step", "test_stand")
+
+
+def test_a_robot_without_whole_body_control_is_refused_a_trial_of_it():
+    with pytest.raises(AtlasError, match="reach needs the behavior whole_body"):
+        outcome("reach", "wheeled")
