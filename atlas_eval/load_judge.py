@@ -71,7 +71,7 @@ class BearingJudge:
 
 
 class LoadJudge:
-    """Holds a run against the `delivery` of a load file."""
+    """Judges a run by the `delivery` of a load file."""
 
     def __init__(self, truth: GroundTruth, file: LoadFile) -> None:
         self._truth, self._file, self._load = truth, file, truth.geom(PROP)
@@ -80,10 +80,8 @@ class LoadJudge:
         self._bearing = BearingJudge(truth, file)
         self._standing_height, self._first = truth.base.position[2], truth.position(PROP)
         self._lifted_at: Floats | None = None
-        self._passed, self._yaw = (
-            self._first[:2],
-            float(heading(truth.frame_pose(PROP).orientation)),
-        )
+        self._passed = self._first[:2]
+        self._yaw = float(heading(truth.frame_pose(PROP).orientation))
         self._has_landed = self._has_carried = False
         self.distance = self.turn = self._path = self._landing_speed = 0.0
         self._peaks = np.zeros_like(truth.drives())
@@ -109,10 +107,8 @@ class LoadJudge:
         self._peaks = np.maximum(self._peaks, np.abs(truth.drives()))
         levers = self._corners @ truth.axes(PROP)
         heights, yaw = position[2] + levers[:, 2], float(heading(orientation))
-        is_resting, is_up = (
-            truth.touches(self._load, self._ground),
-            heights.min() > file.delivery.clear,
-        )
+        is_resting = truth.touches(self._load, self._ground)
+        is_up = heights.min() > file.delivery.clear
         if file.height:
             is_up &= not is_resting and position[2] > self._first[2] + RAISED
         if is_up and not self._has_landed:

@@ -24,7 +24,7 @@ from atlas_stack.stack import Stack
 from atlas_stack.sweep import sweep_along
 
 TRIALS, SEED = 3, 0  # each must succeed
-# On the limits of a lag, which does no harm, since the room is checked where the trials went.
+# Scales the limits on lagging behind the motion. Free space is checked along the trials' own paths.
 LEEWAY = 2.0
 
 

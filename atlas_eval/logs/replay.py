@@ -113,10 +113,10 @@ class Branch:
         return partial(_take, self._waiting, topic.name)
 
     def drop(self, reader: Callable[[], object]) -> None:
-        """A log costs the same, read or not."""
+        """Does nothing: a replay has no subscription to end."""
 
     def service(self, name: str, handler: Callable[[], Reply], *, urgent: bool = False) -> None:
-        """Nobody calls on a replayed node."""
+        """Does nothing: a replayed node gets no requests."""
 
     def outcomes(self, tick: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
         """Yields a branch for each view of this tick, likeliest first, and consumes this one."""
@@ -155,7 +155,7 @@ class Branch:
 
     @property
     def keeps_in_step(self) -> bool:
-        """Else a policy that is not in control starts afresh at every step."""
+        """Whether the policy keeps its state while not in control, and is not reset each step."""
         return self._node.keeps_in_step
 
     def _fork(self) -> "Branch":

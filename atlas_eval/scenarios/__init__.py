@@ -55,10 +55,7 @@ SCENARIOS: dict[str, Callable[[EvalRequest], Trial]] = {
 # Any other name, or a file, is a behavior. The first row that fits it gives its trial.
 BEHAVIOR_SCENARIOS: list[tuple[Fits, Callable[[Stack, EvalRequest], Trial]]] = [
     (lambda it, _: it.behavior.load is not None, CarryingTrial),
-    (
-        lambda it, _: it.policy.contract.duration is not None,
-        TrackingTrial.of,
-    ),  # backflip, get_up, …
+    (lambda it, _: it.policy.contract.duration is not None, TrackingTrial.of),  # backflip, …
     (lambda it, _: it.behavior.tracks, TrackerTrial.of),
     (lambda _, request: "ramp" in dict(request.changes), RampTrial),
     (lambda *_: True, WalkTrial),  # walk, drive

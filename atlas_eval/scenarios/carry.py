@@ -18,7 +18,7 @@ from atlas_eval.whole_body_trial import WholeBodyRun, WholeBodySettings, WholeBo
 from atlas_sim.ground_truth import Pose
 from atlas_sim.props import NOSLIP_ITERATIONS, PROP, Box, add_box
 
-SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # m; that of the palms
+SIZE, FRICTION = (0.25, 0.4, 0.25), 1.0  # of the box: its edges (m), and the palms' friction
 ON_THE_POST = (0.45, 0.0, 1.15)  # m, of its centre
 UNDER_THE_BOX = (0.01, 0.14, 0.05 - SIZE[2] / 2)  # m from there to the left hand's frame
 PALM_UP = euler2quat(0, -math.pi / 2, 0)  # with the fingers ahead

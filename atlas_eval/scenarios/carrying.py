@@ -150,11 +150,8 @@ class CarryingTrial:
         truth, client, began = run.truth, LockstepLink(run).client(), run.time
 
         def judge() -> None:
-            if (
-                failure := f"the robot touched the {self.file.name}"
-                if truth.is_handled(PROP)
-                else truth.fall()
-            ):
+            touched = f"the robot touched the {self.file.name}"
+            if failure := touched if truth.is_handled(PROP) else truth.fall():
                 raise TrialFailure(f"{failure}, after {run.time - began:.1f} s")
 
         run.add("judge", judge)
@@ -264,7 +261,7 @@ class CarryingTrial:
 
 
 def _ankles(truth: GroundTruth) -> complex:
-    """The x and y of the middle between them."""
+    """Returns the point midway between the ankles, as x + jy."""
     return complex(*np.mean([truth.position(foot)[:2] for foot in truth.robot.file.feet], axis=0))
 
 

@@ -169,10 +169,8 @@ class LbmTrial:
         self, run: Lockstep, task: ManipulationTask, prompt: str, figures: dict[str, float]
     ) -> tuple[str | None, str | None]:
         """Returns the LBM's refusal and the judge's failure, if any, and fills in `figures`."""
-        judge, settings = (
-            TaskJudge(task, run.truth, tasks_in_play(run.stack.options)),
-            self._settings,
-        )
+        settings = self._settings
+        judge = TaskJudge(task, run.truth, tasks_in_play(run.stack.options))
         if disturbance := task.disturbances.get(settings.disturbance):
             run.disturb(disturbance, task.thing)
         statuses = _give(run, prompt)

@@ -59,7 +59,7 @@ def wall(start: complex, end: complex) -> ObstacleBox:
 
 
 def add_blocks(blocks: list[ObstacleBox], spec: mujoco.MjSpec) -> None:
-    """Adds them to a model, as the geoms of one fixed body."""
+    """Adds obstacles to a model, as the geoms of one fixed body."""
     body = spec.worldbody.add_body(name=OBSTACLES)
     for centre, half, yaw, height in blocks:
         body.add_geom(

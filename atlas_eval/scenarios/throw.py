@@ -35,10 +35,8 @@ class ThrowTrial(BallTrial):
         self.add_ball(spec, ON_THE_TEE + self.layout.uniform(-SCATTER, SCATTER, 3))
         bearing = self.layout.uniform(-BEARING, BEARING)
         self._bin = self.settings.distance * np.array([math.cos(bearing), math.sin(bearing), 0])
-        offset, half = (
-            (BIN_WIDTH + WALL) / 2,
-            np.array([WALL / 2, BIN_WIDTH / 2 + WALL, BIN_HEIGHT / 2]),
-        )
+        offset = (BIN_WIDTH + WALL) / 2
+        half = np.array([WALL / 2, BIN_WIDTH / 2 + WALL, BIN_HEIGHT / 2])
         for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1)):
             wall = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, rgba=[0.2, 0.45, 0.8, 1])
             wall.size = half if x else half[[1, 0, 2]]

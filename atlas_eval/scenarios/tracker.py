@@ -43,7 +43,7 @@ from atlas_stack.preflight import preflight
 from atlas_stack.stack import Stack
 
 MAX_DURATION = 600.0  # s
-RECENT, LAG_SHARE = 2.0, 0.3  # s over which way and turn are compared, and the share that may lack
+RECENT, LAG_SHARE = 2.0, 0.3  # s of travel and turn compared, and the share that may be missed
 
 
 class TrackerSettings(TrialConditions):
@@ -59,10 +59,10 @@ class TrackerSettings(TrialConditions):
 
 
 class HeadingFreeJudge(TrackingJudge):
-    """Turns the course to the robot's heading at each look, and compares only the recent way."""
+    """Aligns the course with the robot's heading at each sample, and judges only recent drift."""
 
     def __init__(self, course: Course, truth: GroundTruth, leeway: float) -> None:
-        """`leeway` scales the limits that a lag passes: on the way, the turn and any one limb."""
+        """`leeway` scales the limits that a lag would exceed: on drift, turn and each limb."""
         super().__init__(course, truth)
         self._leeway, self._max_limb_error = leeway, leeway * MAX_LIMB_ERROR
         self._yaws = np.unwrap(quaternion_yaw(np.array(course.orientation)))
@@ -105,7 +105,8 @@ class TrackerTrial:
         self, stack: Stack, source: MotionSource, conditions: TrialConditions, leeway: float = 1.0
     ) -> None:
         self.stack, self._conditions, self._leeway = stack, conditions, leeway
-        self.tracker, self._gait = tracker_in(stack.behaviors), gait_around(stack.behaviors, None)
+        tracker_in(stack.behaviors)  # refuses a stack without one
+        self._gait = gait_around(stack.behaviors, None)
         self.motion, self._own, self.course = _prepared(source, stack)
         self.paths: list[Floats] = []  # of the base in the trials so far, as seen from its start
 

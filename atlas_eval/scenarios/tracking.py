@@ -158,14 +158,10 @@ class TrackingJudge:
         limbs = np.linalg.norm(self._limb_offsets(frame) - left * self._stance, axis=1)
         self._errors.append((limbs.mean(), limbs.max(), angle, drift, frame))
 
+        height_error = abs(base.position[2] - course.position[frame][2])
         checks = [
             ("the base's orientation", angle, MAX_ANGLE, "rad"),
-            (
-                "the base's height",
-                abs(base.position[2] - course.position[frame][2]),
-                MAX_HEIGHT_ERROR,
-                "m",
-            ),
+            ("the base's height", height_error, MAX_HEIGHT_ERROR, "m"),
             *((n, e, self._max_limb_error, "m") for n, e in zip(course.limbs, limbs, strict=True)),
             ("the base's position", drift, max_drift, "m"),
         ]
@@ -245,7 +241,7 @@ class TrackingTrial:
     stack: Stack
     course: Course
     settings: TrackingSettings
-    prepare: Callable[[Lockstep], None] | None = None  # has the last word on the conditions
+    prepare: Callable[[Lockstep], None] | None = None  # changes a run after it is randomized
 
     units = {
         "limb_error": "m",

@@ -18,7 +18,7 @@ class Deformable:
     def __init__(self, model: mujoco.MjModel, at_rest: mujoco.MjData, flex: int) -> None:
         self._model, self.id = model, flex
         self.name = flex_name(model, flex)
-        self.dim, self.radius = int(model.flex_dim[flex]), float(model.flex_radius[flex])
+        self.dim = int(model.flex_dim[flex])
         self._vertices = model.flex_vertadr[flex] + np.arange(model.flex_vertnum[flex])
         corners = model.flex_elem[model.flex_elemdataadr[flex] :]
         count = model.flex_elemnum[flex] * (self.dim + 1)

@@ -20,7 +20,7 @@ BATTERY_PERIOD = 0.1  # s
 
 
 class Emulator(ABC):
-    """It has no watchdog, and obeys its last command for ever: the worst that a robot might do."""
+    """A simulated robot without a watchdog: as a worst case, it obeys its last command forever."""
 
     def __init__(self, robot: Robot) -> None:
         self.plant = Plant(robot)

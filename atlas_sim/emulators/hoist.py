@@ -13,7 +13,7 @@ SPEED, TURN_SPEED = 0.3, 1.0  # m/s and rad/s
 
 
 class Hoist:
-    """It starts raised. For a fixed base it does nothing."""
+    """Moves the weld that supports a floating base, starting raised. A fixed base ignores it."""
 
     def __init__(self, plant: Plant) -> None:
         self._plant, self._base = plant, plant.data.body(plant.robot.urdf.base)
@@ -29,7 +29,7 @@ class Hoist:
         self._move_to(self._standing_height + CLEARANCE)
 
     def lower(self) -> None:
-        """Until the feet are on the floor. It still steadies the robot."""
+        """Lowers the robot until its feet are on the floor, and still steadies it."""
         self._move_to(self._standing_height)
 
     def release(self) -> None:

@@ -44,7 +44,7 @@ class EmulatedController:
 
 
 class Ros2ControlEmulator(Emulator):
-    """Whoever runs it serves the parameters of each of `controllers`, as a node of that name."""
+    """Emulates ros2_control. The caller serves each controller's parameters, as a ROS node."""
 
     def __init__(self, robot: Robot, link: Link) -> None:
         super().__init__(robot)

@@ -19,7 +19,7 @@ REMOTE_HEADER = (0x55, 0x51)  # not zero, so that a remote at rest is heard
 
 
 class UnitreeEmulator(Emulator):
-    """It can also report heat, motor errors, a frozen joint and a lost remote, when ordered to."""
+    """Speaks Unitree's protocol. On order, it fakes heat, errors, frozen joints, a lost remote."""
 
     def __init__(self, robot: Robot, link: Link) -> None:
         super().__init__(robot)

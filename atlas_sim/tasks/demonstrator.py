@@ -87,7 +87,7 @@ class Demonstrator:
         return float(yaw - self._navigator.anchor[2])
 
     def set_joints(self, angles: Mapping[str, float]) -> None:
-        """Sets the goals of joints. An arm's joint takes that arm from its hand's pose."""
+        """Sets the goals of joints. An arm with a joint among them stops following its hand."""
         for name, angle in angles.items():
             if name not in self.columns.joints:
                 problem = unknown("joint", name, self.columns.joints)

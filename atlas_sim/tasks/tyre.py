@@ -16,10 +16,8 @@ def tyre(robot: Demonstrator) -> Script:
     hand = robot.right
     yield from get_ready(robot, -0.6)
     axis = robot.truth.axes("tyre")[0]
-    middle, yaw = (
-        np.array([*robot.truth.position("tyre")[:2], INSIDE]),
-        math.atan2(axis[1], axis[0]),
-    )
+    middle = np.array([*robot.truth.position("tyre")[:2], INSIDE])
+    yaw = math.atan2(axis[1], axis[0])
     yield from hand.move(middle - OUTSIDE * axis, yaw, noise=0.025)
     yield from hand.reach(middle + THROUGH * axis, seconds=0.6)
     yield from robot.go(0.8)
