@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from transforms3d.quaternions import qconjugate
+from transforms3d.quaternions import qconjugate, quat2mat
 
 from atlas_core.arrays import Floats
 from atlas_core.errors import AtlasError
@@ -113,9 +113,7 @@ def _with_linkages(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> se
     for name, turn in balls.items():
         if name in moving:
             raise AtlasError(f"training cannot move a closed loop with a ball joint, as '{name}'")
-        body = spec.joint(name).parent
-        mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
-        spec.delete(spec.joint(name))
+        _weld(spec, spec.joint(name), turn)
     for tie in list(spec.equalities):
         joints = {tie.name1, tie.name2}
         if tie.type != mujoco.mjtEq.mjEQ_JOINT:
@@ -125,12 +123,28 @@ def _with_linkages(spec: mujoco.MjSpec, robot: Robot, config: ModelConfig) -> se
     return moving
 
 
-def _lock(spec: mujoco.MjSpec, name: str, angle: float) -> None:
-    joint, turn = spec.joint(name), np.empty(4)
-    reference = np.radians(joint.ref) if spec.compiler.degree else joint.ref
-    mujoco.mju_axisAngle2Quat(turn, joint.axis, angle - reference)
-    mujoco.mju_mulQuat(joint.parent.quat, joint.parent.quat.copy(), turn)
+def _lock(spec: mujoco.MjSpec, name: str, position: float) -> None:
+    joint, turn = spec.joint(name), np.array([1.0, 0, 0, 0])
+    axis = joint.axis / np.linalg.norm(joint.axis)
     spec.delete(spec.actuator(name))
+    if joint.type == mujoco.mjtJoint.mjJNT_SLIDE:
+        _weld(spec, joint, turn, axis * (position - joint.ref))
+    else:
+        reference = np.radians(joint.ref) if spec.compiler.degree else joint.ref
+        mujoco.mju_axisAngle2Quat(turn, axis, position - reference)
+        _weld(spec, joint, turn)
+
+
+def _weld(
+    spec: mujoco.MjSpec, joint: mujoco.MjsJoint, turn: Floats, shift: Floats | float = 0.0
+) -> None:
+    """Delete a joint, and leave its body turned about it and shifted, along the body's axes."""
+    body, as_quaternion = joint.parent, mujoco.mjtOrientation.mjORIENTATION_QUAT
+    if body.alt.type != as_quaternion:  # MJCF's `euler` and the like, which override `quat`
+        body.quat = spec.resolve_orientation(spec.compiler.degree, spec.compiler.eulerseq, body.alt)
+        body.alt.type = as_quaternion
+    body.pos += quat2mat(body.quat) @ (shift + joint.pos - quat2mat(turn) @ joint.pos)
+    mujoco.mju_mulQuat(body.quat, body.quat.copy(), turn)
     spec.delete(joint)
 
 

@@ -147,6 +147,26 @@ def test_training_moves_or_locks_a_linkage_as_a_whole(hand, tmp_path):
         training_model(arm, ModelConfig(["motor"], arm.home, []))
 
 
+@pytest.mark.parametrize(
+    ("body", "joint"),
+    [("", 'type="slide" ref=".1"'), ('quat="1 1 0 0"', 'pos=".1 0 0"'), ('euler=".5 0 0"', "")],
+    ids=["slide", "off_centre", "euler"],
+)
+def test_training_locks_a_joint_where_the_plant_has_it(tmp_path, body, joint):
+    text = f"""<mujoco><compiler angle="radian"/><worldbody><body name="base"><geom size=".1"/>
+    <body name="arm" pos=".3 0 0" {body}><joint name="j" axis="0 1 1" range="-1 1" {joint}/>
+    <geom size=".05" pos=".2 0 0"/></body></body></worldbody>
+    <actuator><motor joint="j" ctrlrange="-60 60"/></actuator></mujoco>"""
+    robot, pose = initialised(tmp_path, text, "model.xml", fixed=True), np.array([0.4])
+    centres = []
+    for moving in (["j"], []):
+        data = mujoco.MjData(model := training_model(robot, ModelConfig(moving, pose, [])))
+        data.qpos[:] = pose[: model.nq]
+        mujoco.mj_fwdPosition(model, data)
+        centres.append(data.body("base").subtree_com)
+    assert centres[1] == pytest.approx(centres[0])
+
+
 def test_a_motion_may_leave_out_the_mimic_joints(tmp_path):
     robot = initialised(tmp_path, urdf_of(legs() + FINGER))
     robot = extended(robot, "hands: []")
