@@ -1,7 +1,7 @@
 """The on-policy runner: it collects rollouts, and updates the networks with rsl-rl's PPO.
 
-The method is an asymmetric actor-critic (Pinto et al., 2018), whose critic sees privileged state,
-which is left-right symmetric where the task has mirrors. The settings are in `ppo_config.py`.
+The method is an asymmetric actor-critic (Pinto et al., 2018): the critic sees privileged state.
+Where a task has mirrors, learning is left-right symmetric. The settings are in `ppo_config.py`.
 """
 
 from collections.abc import Iterator, Mapping

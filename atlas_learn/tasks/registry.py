@@ -33,7 +33,11 @@ MOTION_SUFFIXES = (".bvh", ".csv", ".npz", ".pkl", ".mcap", ".db3")  # a folder 
 
 
 def find_task(source: str, robot: str = "", warm_start: Path | None = None) -> TaskSpec:
-    """Look up a built-in task, or read a recipe or a motion. The others replace the task's own."""
+    """Look up a built-in task, or read a recipe or a motion.
+
+    `robot` replaces the recipe's. So does `warm_start` in tracking, where it decides the policy's
+    kind; the other tasks get it from the run.
+    """
     built_in = BUILT_IN | CARRYING_RECIPES
     path = built_in.get(source, Path(source))
     if not path.suffix and not path.exists():

@@ -134,7 +134,6 @@ class GraspStateReader:
             hand_error=where(~squatting, 0.0, hand_error),
             holding=holding & ~empty,
             reaching=is_low,
-            carrying=carrying,
             shuffling=squatting & ~locomotion.contact.all(dim=1),
             crowding=(nearer - LEEWAY) * ((self._commands.direction < 0) & is_low & ~empty),
             sway=where(~squatting, 0.0, locomotion.capture_point),

@@ -15,12 +15,12 @@ BUMP_COST, GIVING_UP_COST = 5.0, 3.0  # for each m/s, and once
 
 @dataclass(frozen=True)
 class GraspState:
-    """The true state after a step, in the heading frame. Without a load, its errors are 0."""
+    """The true state after a step, in the heading frame. A missing load's errors are 0."""
 
     locomotion: LocomotionState  # relative to the reference
     height_error: Tensor  # m
-    tilt_error: Tensor  # between its up and the reference's
-    place: Tensor  # m, of its centre from the hands
+    tilt_error: Tensor  # between the load's up and the reference's
+    place: Tensor  # m, of the load's centre from the hands
     slip: Tensor  # m/s, of the hands on it
     jolt: Tensor  # g, of its vertical acceleration while it is carried
     landing_speed: Tensor  # m/s, of its corners near its ground
@@ -28,7 +28,6 @@ class GraspState:
     hand_error: Tensor  # m, from the feet; 0 unless squatting
     holding: Tensor  # what the reference does now
     reaching: Tensor
-    carrying: Tensor
     shuffling: Tensor  # a foot is in the air in mid-lift
     crowding: Tensor  # m by which it is being set down too near the feet
     sway: Tensor  # m of the capture point from the feet, while squatting
@@ -36,7 +35,7 @@ class GraspState:
     upper_load: Tensor  # torque over continuous torque, of the waist and the arms
     upper_output: Tensor
     dropped: Tensor
-    declined: Tensor  # it has been given up, or was never there
+    declined: Tensor  # the load has been given up, or was never there
     declining: Tensor  # it is given up at this step, although it is there
 
 

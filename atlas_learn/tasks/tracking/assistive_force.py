@@ -9,7 +9,7 @@ from atlas_learn.tasks.tracking.rewards import TrackingErrors
 LIFT, DRAG = 25.0, 4.0  # 1/s² and 1/s, on the height and the velocity
 RIGHTING, BRAKING = 4.0, 0.3  # m²/s² and m²/s, on the orientation and the spin
 TOLERATED_FAILURES = 12.0  # a minute; with fewer, it fades
-FADE = 0.02  # an update
+FADE = 0.02  # of the whole force, at each update
 GONE_BY = 0.35  # of a run, however it goes
 
 

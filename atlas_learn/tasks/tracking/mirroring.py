@@ -1,4 +1,4 @@
-"""Left-right symmetry in tracking, for a recipe's `symmetric` and `mirror` keys."""
+"""Left-right symmetry in tracking, for a recipe's `symmetric`, `mirror` and `mirrored` keys."""
 
 import numpy as np
 

@@ -41,7 +41,7 @@ from atlas_sim.body_plan import BodyPlan
 REWARD_SCALE = 0.02
 FAILURE_PENALTY = 2.0  # on top of the rewards that a failure forgoes, which come to about 6
 PUSH_TIME, PUSH_SPIN = 3.0, 0.3  # s on average between pushes, and rad/s at most
-DRIFT_MEMORY = 0.985  # a step
+DRIFT_MEMORY = 0.985  # the share of the drift that is kept at each step
 # Of a start: at the first frame the stance is whatever the last behavior left.
 SCATTER, FIRST_SCATTER = 0.03, 0.08  # rad, of the learned joints
 DROP = 0.16  # m for each rad of scatter, so that no foot starts in the floor

@@ -14,7 +14,7 @@ from atlas_learn.tasks.velocity.gait import Gait
 from atlas_learn.tasks.velocity.stepping import lift
 from atlas_policy.mirror import SCALAR, VECTOR, Mirror
 
-SMOOTHING = 0.07  # a step, of the velocity's error
+SMOOTHING = 0.07  # the weight of each step in the moving average of the velocity's error
 PENDULUM_TIME = 0.32  # s: sqrt(height / g), which turns velocity into a capture point
 BALANCE_MARGIN = (0.10, 0.02)  # m ahead of and beside the feet, for the capture point
 SETTLING_TIME = 0.9  # s for which steps are in order after a command or a stumble

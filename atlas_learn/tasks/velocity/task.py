@@ -177,7 +177,7 @@ class VelocityTask(RlTask[LocomotionState]):
         self._locomotion.reset(ended)
 
     def update_curriculum(self, log: Mapping[str, float], progress: float) -> None:
-        """It waits for falls to be rare. Waiting for a small error would hold the error there."""
+        """The level rises while falls are rare. A limit on the error would hold the error there."""
         curriculum = self._gait.recipe.curriculum
         step = curriculum.step * (log["task/failures_per_minute"] < curriculum.falls)
         self.level = min(1.0, max(self.level + step, progress / curriculum.deadline))
