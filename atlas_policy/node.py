@@ -108,7 +108,8 @@ class PolicyNode:
         self.schedule.change_period(period)
         if clock is not self._followed:
             self._followed, self._clock = clock, clock.on_grid(self.time, period)
-        if not (topics.POLICY in in_control and _share_gait_clock(before, self._running)):
+        in_stride = topics.POLICY in in_control and _share_gait_clock(before, self._running)
+        if not in_stride:
             self._gait_started = self.time
         self._read_commands(clock, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
@@ -121,8 +122,10 @@ class PolicyNode:
             behavior, waiting = self._running.behavior, self._source not in in_control
             is_climbing = behavior.climbs and behavior.name == clock.behavior
             self.keeps_in_step = behavior.is_shadowed or is_climbing
-            reset = not same_policy or (waiting and not self.keeps_in_step)
-            offer = self._infer(self._running, state, self._imu, ground, reset, waiting)
+            has_past = self.keeps_in_step or not waiting
+            reset = not (same_policy and has_past)
+            started = self._gait_started if in_stride and has_past else None
+            offer = self._infer(self._running, state, self._imu, ground, reset, waiting, started)
         self._send(offer)
         if self._streams:
             stream = self._running.policy.stream if self._running else None
@@ -199,6 +202,7 @@ class PolicyNode:
         ground: HeightMap | None,
         reset: bool,
         waiting: bool,
+        started: float | None,
     ) -> Offer:
         robot, policy, ranges = self._robot, loaded.policy, loaded.policy.contract.commands
         has_map = self._map.newest() is not None
@@ -231,7 +235,7 @@ class PolicyNode:
             phase,
             ground,
             reset=reset,
-            started=self._gait_started if self.keeps_in_step or not waiting else None,
+            started=started,
         )
         behavior = loaded.behavior.name if commanded else Mode.BALANCE.value
         priority, lifetime = PRIORITIES[self._source], max(LIFETIME * policy.period, MIN_LIFETIME)

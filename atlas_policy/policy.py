@@ -85,13 +85,15 @@ class Policy:
     ) -> Floats:
         """Return the setpoint for `joints`. `reset` means that it is only now taking over.
 
-        Its clock then starts, unless it carries on one that `started` at an earlier plant time.
+        Its clock then starts, unless it is to keep one that `started` at a given plant time.
         The IMU's velocity and the base's position are estimates, read only if it `needs_estimate`.
         The `ground` is read only if it `sees`.
         """
         if reset:
             self._take_over(state)
-            self._started = state.stamp if started is None else started
+            self._started = state.stamp
+        if started is not None:
+            self._started = started
         time = state.stamp - self._started
         senses = self._sensing(
             state, imu, velocity_imu, command, position_world, ground, self._action, time, reset

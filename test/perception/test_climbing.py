@@ -199,7 +199,7 @@ def test_the_shipped_gait_passes_its_trial(blinded):
     assert StairsTrial(EvalRequest("stairs", Options(), changes)).run(0, 0).failure is None
 
 
-@pytest.mark.parametrize("gaits", [("walk", "stairs"), ("stairs", "walk")])
+@pytest.mark.parametrize("gaits", [("walk", "stairs"), ("stairs", "walk"), ("stairs", "stairs")])
 def test_a_change_of_gait_keeps_the_stride_in_both_nodes(biped_stack, gaits):
     def clock(node, gait):
         loaded = next(it for it in biped_stack.loaded[node] if it.behavior.name == gait)
@@ -212,7 +212,9 @@ def test_a_change_of_gait_keeps_the_stride_in_both_nodes(biped_stack, gaits):
     before = clock("policy", gaits[0])
     drive(run, 0.9, 0.1)
     turn, before = clock("policy", gaits[0]) / before, clock("policy", gaits[0])
+    run.call(topics.STOP)
+    run.run(0.04)
     run.start(gaits[1])
-    drive(run, 0.9, 0.1)
+    drive(run, 0.9, 0.06)
     for node in topics.OFFERS if gaits[1] == "stairs" else ["policy"]:
         assert clock(node, gaits[1]) == pytest.approx(before * turn, abs=1e-3)
