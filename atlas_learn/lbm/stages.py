@@ -8,6 +8,7 @@ from pathlib import Path
 
 from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
+from atlas_data.dataset.reader import Dataset
 from atlas_learn.lbm.episodes import UsableEpisodes
 from atlas_learn.lbm.recipe import (
     LbmRecipe,
@@ -55,12 +56,16 @@ def _steps_of(export: Path) -> float:
 
 
 def _data(recipe: LbmRecipe, stage: LbmStage, folder: Path) -> list[tuple[UsableEpisodes, float]]:
-    """Each shard, with its part of its dataset's weight."""
+    """Each shard that has a success, with its part of its dataset's weight."""
     data = []
     for name, weight in stage.data.items():
         dataset = recipe.datasets[name]
         robot, unshown = Robot(dataset.robot), held_out_prompts(dataset)
+        before = len(data)
         for shard in shards_of(name, dataset, folder):
-            episodes = UsableEpisodes(shard.folder, robot, held_out=unshown)
-            data.append((episodes, weight * shard.size / dataset.episodes))
+            if any(episode.is_usable for episode in Dataset(shard.folder).episodes):
+                episodes = UsableEpisodes(shard.folder, robot, held_out=unshown)
+                data.append((episodes, weight * shard.size / dataset.episodes))
+        if len(data) == before:
+            raise AtlasError(f"datasets.{name}: every demonstration failed or was rejected")
     return data

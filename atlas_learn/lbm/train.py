@@ -151,7 +151,8 @@ class LbmTrainer:
             raise AtlasError(NOT_FINITE)
         state = {name: part.state_dict() for name, part in self._parts().items()}
         self._context.seconds = self._earlier_seconds + self._context.elapsed()
-        self._context.save(self._identity(), state | {"data": self._mix.fingerprint})
+        facts = {"data": self._mix.fingerprint, "warm_start": str(self._run.warm_start or "")}
+        self._context.save(self._identity(), state | facts)
 
     def export(self) -> Path:
         """Write the averaged weights and their contract as `lbm.onnx`, and return its path."""
@@ -213,6 +214,8 @@ class LbmTrainer:
         return "\n".join([repr(self._size), self._run.text_encoder, *layouts])
 
     def _resume(self, saved: Checkpoint) -> None:
+        if (began := saved.learner.get("warm_start")) and not self._run.warm_start:
+            raise AtlasError(f"{self._run.folder} fine-tunes {began}; give --warm-start again")
         if saved.contract != self._identity():
             raise AtlasError(
                 f"{self._run.folder / FILE_NAME} is of another size, text encoder or set of "

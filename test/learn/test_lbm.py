@@ -282,6 +282,8 @@ def test_a_warm_start_keeps_the_embodiments_prompts_and_outputs_that_its_data_la
     state = rest(after.embodiment)
     query = Query("raise the hand", state, {"left": picture(1)}, state[None, :-3])
     assert after.chunk(query).commands == pytest.approx(before.chunk(query).commands, abs=0.02)
+    with pytest.raises(AtlasError, match="give --warm-start again"):
+        train(replace(warm_run, steps=3, warm_start=None), print)
 
     body = embodiment(Robot("test_stand")).model_copy(update={"robot_type": "stranger"})
     with pytest.raises(AtlasError, match="new to the model, which knows atlas_test_stand"):

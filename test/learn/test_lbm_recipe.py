@@ -6,17 +6,21 @@ import pytest
 pytest.importorskip("torch", reason="the extra 'train' is not installed")
 pytest.importorskip("tokenizers", reason="the extra 'lbm' is not installed")
 
+import shutil
 from pathlib import Path
 
 from lbm_rig import text_encoder
 
 from atlas_bringup.cli import main
+from atlas_core.errors import AtlasError
 from atlas_core.robot import Robot
 from atlas_data.dataset.reader import Dataset
+from atlas_data.dataset.reviews import review
 from atlas_learn.lbm.demonstration import Trajectory
 from atlas_learn.lbm.recipe import LbmRecipe
 from atlas_learn.lbm.replays import Counterfactuals
 from atlas_learn.lbm.sizes import SIZES, Size
+from atlas_learn.lbm.stages import _data
 from atlas_learn.lbm.verdicts import THING_IN_IMAGE, imitated, verdicts_of
 from atlas_policy.lbm.contract import TaskVerdict
 from atlas_policy.lbm.model import LbmGraph
@@ -70,6 +74,20 @@ def test_replays_differ_from_their_demonstration_only_in_what_is_seen(folder):
     frames = zip(dataset.frames(0, "left"), (128 * shown[THING_IN_IMAGE]).astype(int), strict=True)
     colours = [image[down, right] for image, (down, right) in frames if down >= 0]
     assert np.mean(np.argmax(colours, axis=1) == 1) > 0.9  # the sponge is green
+
+
+def test_a_shard_without_a_success_is_passed_over(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("atlas_learn.lbm.recipe.SHARD", 1)
+    (tmp_path / "recipe.yaml").write_text(RECIPE.replace("episodes: 1", "episodes: 2"))
+    recipe, shards = LbmRecipe.read(tmp_path / "recipe.yaml"), tmp_path / "data/table"
+    for name in ("000", "001"):
+        shutil.copytree(folder / "run/data/table/000", shards / name)
+    review(shards / "000", 0, rejected=True)
+    ((kept, _),) = _data(recipe, recipe.stages["first"], tmp_path)
+    assert kept.folder == shards / "001"
+    review(shards / "001", 0, rejected=True)
+    with pytest.raises(AtlasError, match="every demonstration failed"):
+        _data(recipe, recipe.stages["first"], tmp_path)
 
 
 def test_a_retry_is_not_replayed_without_its_thing():
