@@ -10,19 +10,17 @@ unexport ROS_DISTRO ROS_VERSION RMW_IMPLEMENTATION _ROS_WHEELS_BOOTSTRAP_COMPLET
 # The tests start hundreds of processes, which would each compile our modules anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench system-packages
+.PHONY: demo test lint coverage bench system-packages
 
 demo: .venv/.run
 	$(BIN)/atlas demo $(ARGS)
 
-# Coverage slows all Python, so only the tests of the files that it guards run under it.
 # Tests in real time have the machine to themselves; the others share it.
 test:
-	@$(MAKE) --no-print-directory --jobs=2 lint .venv/node_modules/iwer
+	@$(MAKE) --no-print-directory --jobs=3 --output-sync lint $(if $(ARGS),,coverage) .venv/node_modules/iwer
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else
-	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter loads supervisor) --cov
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live'
 	$(BIN)/pytest -q -m live
 endif
@@ -32,6 +30,10 @@ lint: .venv/.develop
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Coverage slows all Python, so only the tests of the files that it guards run under it.
+coverage: .venv/.develop
+	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter loads supervisor) --cov
 
 # One that fails does not hold up the others.
 bench: .venv/.develop system-packages
@@ -48,9 +50,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable '.[ros,video,dataset,report]'
 	touch $@
 
-# Most of torch and Warp is never imported, so compiling it all would only cost time.
+# uv unpacks these 3 GB on all cores. pip takes torch, since it knows of any local CPU build.
 .venv/.develop: setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
+	$(BIN)/pip install --quiet --no-compile --no-deps '$(TORCH)' uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python '$(TORCH)' --editable '.[ros,video,dataset,lbm,identify,report,unitree,train,warp,test,lint]'
 	touch $@ .venv/.run
 
 # An emulated headset, for the browser's tests.

@@ -82,8 +82,9 @@ def cores_used(pids: Mapping[str, int], work: Callable[[], None]) -> dict[str, f
 
 
 def resident_megabytes(pid: int) -> float:
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    """Without mapped files, whose pages the system may take back and so hide a leak."""
+    _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def show(name: str, value: float, unit: str, limit: float, *, at_least: bool = False) -> None:
