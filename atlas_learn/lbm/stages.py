@@ -57,7 +57,7 @@ def _steps_of(export: Path) -> float:
 
 def _data(recipe: LbmRecipe, stage: LbmStage, folder: Path) -> list[tuple[UsableEpisodes, float]]:
     """Each shard that has a success, with its part of its dataset's weight."""
-    data = []
+    data = list[tuple[UsableEpisodes, float]]()
     for name, weight in stage.data.items():
         dataset = recipe.datasets[name]
         robot, unshown = Robot(dataset.robot), held_out_prompts(dataset)
