@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from atlas_core.arrays import Floats, clip
+from atlas_core.behavior import Entry
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus
 from atlas_core.msgs.joint_order import arranged
@@ -16,6 +17,8 @@ HEIGHT_SPEED = 0.4  # m/s at which a new height is approached
 # Derating alone would let a crouch collapse. So a hot robot also rises, and slows down.
 EASING_FROM, EASED_AT = 18.0, 6.0  # K below a winding's limit
 EASED_SPEED = 0.4  # of the commanded velocity
+# Left in a crouch, it would stay too hot for any start, and only a behavior hears a new height.
+RISING_FROM = Entry().heat_margin + 5.0  # K below a winding's limit
 # Of a policy's top speed: from the first to the second, its command falls to zero. A steeper fall
 # would make the speed oscillate.
 GOVERNED_FROM, GOVERNED_TO = 0.9, 1.5
@@ -59,8 +62,10 @@ class CommandInput:
                 self._heard = time if self._finite(velocity) else -math.inf
         if (reading := self._temperatures()) is not None:
             degrees = arranged(reading.values, reading.names, self._robot.joints)
-            margin = np.fmin.reduce(self._robot.max_temperature - degrees, initial=EASING_FROM)
-            self._coolness = max(float(margin) - EASED_AT, 0) / (EASING_FROM - EASED_AT)
+            margin = np.fmin.reduce(self._robot.max_temperature - degrees, initial=np.inf)
+            self._coolness = float(np.interp(margin, (EASED_AT, EASING_FROM), (0, 1)))
+            if margin < RISING_FROM and not obey:
+                self.rise()
         height = self._heights()
         if not obey:
             self._heard = -math.inf

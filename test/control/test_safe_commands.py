@@ -113,6 +113,14 @@ def test_a_hot_robot_rises_out_of_a_squat(biped_stack):
     assert run.failed_behavior.values["ended_by"] == "heat"
 
 
+def test_a_robot_that_was_stopped_in_a_crouch_rises_before_it_is_too_hot_to_start(biped_stack):
+    run = play(OperatedRun(biped_stack), "0 start walk; 0.1 height 0.6; 1.2 stop; 1.6 end")
+    assert run.truth.base.position[2] < 0.7
+    heat(run, "left_knee", margin=22)
+    play(run, "3 end")
+    assert run.truth.base.position[2] > 0.88
+
+
 def test_a_hot_arm_comes_down_whatever_its_target(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start walk; 0 joints left_shoulder_roll 1; 0.6 end")
     heat(run, "left_shoulder_roll", margin=12)
