@@ -3,6 +3,7 @@ BIN := .venv/bin
 # The release that the tests were run with. Any from 2.9 on should train.
 TORCH ?= torch==2.13.0
 BENCHMARKS ?= stack takeover ending qp qp_lag console policy_step mapping training dataset long_log lbm
+COVERED := $(patsubst %,test/control/test_%.py,arbiter limiter loads supervisor)
 
 # The pip build of ROS in .venv must never meet a sourced one.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
@@ -21,7 +22,7 @@ test:
 ifdef ARGS
 	$(BIN)/pytest -q $(ARGS)
 else
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live'
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not live' $(addprefix --ignore=,$(COVERED))
 	$(BIN)/pytest -q -m live
 endif
 
@@ -33,7 +34,7 @@ lint: .venv/.develop
 
 # Coverage slows all Python, so only the tests of the files that it guards run under it.
 coverage: .venv/.develop
-	$(BIN)/pytest -q $(patsubst %,test/control/test_%.py,arbiter limiter loads supervisor) --cov
+	$(BIN)/pytest -q $(COVERED) --cov
 
 # One that fails does not hold up the others.
 bench: .venv/.develop system-packages

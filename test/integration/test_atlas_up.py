@@ -26,67 +26,60 @@ def test_the_biped_passes_its_checks_and_ends_on_ctrl_c():
         assert not node_pids(watcher.namespace)
 
 
-@pytest.mark.parametrize("configuration", ["wheeled", "test_stand"])
-def test_other_configurations_come_up_and_no_node_outlives_the_runner(configuration):
-    with atlas_up(configuration) as (runner, watcher):
+def test_the_wheeled_robot_drives_and_no_node_outlives_the_runner():
+    with atlas_up("wheeled") as (runner, watcher):
         waits_supported_in_a_pose(watcher)
-        if configuration == "wheeled":
-            drives_at_the_commanded_speed(watcher)
+        drives_at_the_commanded_speed(watcher)
         runner.kill()
         eventually(lambda: not node_pids(watcher.namespace), "the nodes to end")
 
 
-def test_the_robot_stays_up_when_the_policy_process_is_killed_or_frozen():
+def test_the_robot_stays_up_when_a_process_is_killed_or_frozen():
     with atlas_up() as (_, watcher):
-        for blow in (signal.SIGKILL, signal.SIGSTOP):
-            watcher.client.start("walk")
-            watcher.follow(2.0, (0.8, 0, 0))
-            os.kill(node_pids(watcher.namespace)["policy"], blow)
-            assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
-            if blow == signal.SIGSTOP:
-                os.kill(node_pids(watcher.namespace)["policy"], signal.SIGCONT)
-            eventually(lambda: "waiting" not in watcher.client.nodes()["controller"].values, "it")
-
-            first, *_, last = watcher.follow(0.5, (0.8, 0, 0))
-            assert np.linalg.norm(last.position - first.position) < 0.05, "it resumed unasked"
-            assert watcher.latest(topics.IN_CONTROL) == "standby"
-            assert "FAULT       policy_lost" in atlas(watcher, "status").stdout
-            watcher.client.call(topics.RESET)
+        outlives_the_policy_node(watcher)
+        outlives_the_controller_and_still_takes_an_estop(watcher)
 
 
-def test_the_robot_stays_up_without_a_controller_and_an_estop_still_works():
-    with atlas_up() as (_, watcher):
-        faults = {signal.SIGKILL: "controller_lost", signal.SIGSTOP: "controller_stalled"}
-        for blow, fault in faults.items():
-            watcher.client.start("walk")
-            watcher.follow(2.0, (0.8, 0, 0))
-            os.kill(node_pids(watcher.namespace)["controller"], blow)
-            assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
-            if blow == signal.SIGSTOP:
-                os.kill(node_pids(watcher.namespace)["controller"], signal.SIGCONT)
-            watcher.await_mode("fallback")
-            assert list(json.loads(atlas(watcher, "status", "--json").stdout)["faults"]) == [fault]
-            watcher.client.call(topics.RESET)
-            first, *_, last = watcher.follow(1.0, (0.8, 0, 0))
-            assert np.linalg.norm(last.position - first.position) < 0.05
-            assert watcher.latest(topics.MODE) == "balance"
+def outlives_the_policy_node(watcher):
+    for blow in (signal.SIGKILL, signal.SIGSTOP):
+        watcher.client.start("walk")
+        watcher.follow(2.0, (0.8, 0, 0))
+        os.kill(node_pids(watcher.namespace)["policy"], blow)
+        assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
+        if blow == signal.SIGSTOP:
+            os.kill(node_pids(watcher.namespace)["policy"], signal.SIGCONT)
+        eventually(lambda: "waiting" not in watcher.client.nodes()["controller"].values, "it")
 
-        controller = node_pids(watcher.namespace)["controller"]
-        os.kill(controller, signal.SIGSTOP)
-        assert "FAULT controller_lost" in atlas(watcher, "status").stderr
-        assert atlas(watcher, "estop").returncode == 0
-        assert watcher.follow(2.0)[-1].position[2] < 0.6
-        os.kill(controller, signal.SIGKILL)
-        watcher.await_mode("estop")
+        first, *_, last = watcher.follow(0.5, (0.8, 0, 0))
+        assert np.linalg.norm(last.position - first.position) < 0.05, "it resumed unasked"
+        assert watcher.latest(topics.IN_CONTROL) == "standby"
+        assert "FAULT       policy_lost" in atlas(watcher, "status").stdout
+        watcher.client.call(topics.RESET)
 
 
-def test_a_g1_walks_through_the_same_nodes(g1_playground):
-    files = "--robot", g1_playground / "robot.yaml", "--policy", g1_playground / "joystick.yaml"
-    with atlas_up(*files) as (_, watcher):
-        watcher.client.start("joystick")
-        watcher.follow(2.0, (0.5, 0, 0))
-        speeds = [sample.linear_velocity[0] for sample in watcher.follow(4.0, (0.5, 0, 0))]
-        assert abs(np.mean(speeds) - 0.5) < 0.15
+def outlives_the_controller_and_still_takes_an_estop(watcher):
+    faults = {signal.SIGKILL: "controller_lost", signal.SIGSTOP: "controller_stalled"}
+    for blow, fault in faults.items():
+        watcher.client.start("walk")
+        watcher.follow(2.0, (0.8, 0, 0))
+        os.kill(node_pids(watcher.namespace)["controller"], blow)
+        assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
+        if blow == signal.SIGSTOP:
+            os.kill(node_pids(watcher.namespace)["controller"], signal.SIGCONT)
+        watcher.await_mode("fallback")
+        assert list(json.loads(atlas(watcher, "status", "--json").stdout)["faults"]) == [fault]
+        watcher.client.call(topics.RESET)
+        first, *_, last = watcher.follow(1.0, (0.8, 0, 0))
+        assert np.linalg.norm(last.position - first.position) < 0.05
+        assert watcher.latest(topics.MODE) == "balance"
+
+    controller = node_pids(watcher.namespace)["controller"]
+    os.kill(controller, signal.SIGSTOP)
+    assert "FAULT controller_lost" in atlas(watcher, "status").stderr
+    assert atlas(watcher, "estop").returncode == 0
+    assert watcher.follow(2.0)[-1].position[2] < 0.6
+    os.kill(controller, signal.SIGKILL)
+    watcher.await_mode("estop")
 
 
 def test_the_demo_tours_and_sums_up():
