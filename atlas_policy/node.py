@@ -71,6 +71,8 @@ class PolicyNode:
 
             self._base_height = BaseHeight(robot)
         self._send = bus.publisher(topics.OFFERS[source])
+        self._send_gait_start = bus.publisher(topics.GAIT_START)
+        self._gait_starts = bus.reader(topics.GAIT_START)
         self.schedule = Every(IDLE_PERIOD)
         self.time = 0.0
         self._heard: BehaviorClock | None = None  # the controller's newest clock
@@ -84,6 +86,7 @@ class PolicyNode:
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
         self._gait_started = 0.0  # plant time at which the policy node's gait clock started
+        self._was_in_stride = False
         self.keeps_in_step = False  # its policy has a past even while it is not in control
 
     def step(self) -> bool:
@@ -109,8 +112,7 @@ class PolicyNode:
         if clock is not self._followed:
             self._followed, self._clock = clock, clock.on_grid(self.time, period)
         in_stride = topics.POLICY in in_control and _share_gait_clock(before, self._running)
-        if not in_stride:
-            self._gait_started = self.time
+        self._share_gait_start(in_stride)
         self._read_commands(clock, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
         ground = self._ground.newest() if self._ground else None
@@ -142,6 +144,17 @@ class PolicyNode:
         if self._speed_limit.reason:
             values["slowed"] = self._speed_limit.reason
         return Status(self._source, message=doing, values=values)
+
+    def _share_gait_start(self, in_stride: bool) -> None:
+        """The standby is told it, since it may not have run when the gait began."""
+        if self._source == topics.STANDBY:
+            if (heard := self._gait_starts()) is not None:
+                self._gait_started = heard
+        elif not in_stride:
+            self._gait_started = self.time
+        elif not self._was_in_stride:
+            self._send_gait_start(self._gait_started)
+        self._was_in_stride = in_stride
 
     def _way_to_rest(self) -> BehaviorClock:
         """The clock without a controller: finish what has left a safe point, and stand tall."""

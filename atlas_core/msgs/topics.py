@@ -77,6 +77,7 @@ QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 # From the policy nodes
 POLICY, STANDBY = "policy", "standby"
 OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+GAIT_START = Topic("gait_start", codecs.NUMBER, latched=True)
 REFERENCE_STATUS = Topic("reference_status", codecs.STATUS)
 PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)
 PROMPT_VERDICT = Topic("prompt_verdict", codecs.STATUS, depth=8)

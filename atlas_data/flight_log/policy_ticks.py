@@ -19,6 +19,7 @@ INPUTS = (
     topics.MODE,
     topics.BEHAVIOR_CLOCK,
     topics.IN_CONTROL,
+    topics.GAIT_START,
     topics.VELOCITY_COMMAND,
     topics.STAMPED_VELOCITY_COMMAND,
     topics.HEIGHT_COMMAND,

@@ -208,6 +208,11 @@ def test_a_change_of_gait_keeps_the_stride_in_both_nodes(biped_stack, gaits):
 
     run = Lockstep(biped_stack)
     run.start(gaits[0])
+    run.run(0.304)  # to a tick at which the policy node steps
+    run.restart("standby")  # so it has not seen the gait begin
+    run.run(0.2)
+    run.call(topics.RESET)
+    run.start(gaits[0])
     drive(run, 0.9, 1.5)
     before = clock("policy", gaits[0])
     drive(run, 0.9, 0.1)
