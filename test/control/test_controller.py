@@ -269,7 +269,7 @@ def happen(run, kind, detail):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
     st.sampled_from([None, "walk", "whole_body", "walk_and_reach"]),
     st.booleans(),

@@ -26,8 +26,8 @@ def evaluate(capsys):
 
 
 def test_the_shipped_policy_passes_the_walking_trial(evaluate):
-    result = evaluate("walk", "--trials", 2)
-    assert (result["trials"], result["successes"]) == (2, 2)
+    result = evaluate("walk", "--trials", 4)
+    assert (result["trials"], result["successes"]) == (4, 4)
     assert result["metrics"]["velocity_error"] < 0.15
 
 

@@ -40,14 +40,18 @@ def test_the_robot_stays_up_when_a_process_is_killed_or_frozen():
         outlives_the_controller_and_still_takes_an_estop(watcher)
 
 
+def stays_up_through(watcher, blow, node):
+    watcher.client.start("walk")
+    watcher.follow(2.0, (0.8, 0, 0))
+    os.kill(node_pids(watcher.namespace)[node], blow)
+    assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
+    if blow == signal.SIGSTOP:
+        os.kill(node_pids(watcher.namespace)[node], signal.SIGCONT)
+
+
 def outlives_the_policy_node(watcher):
     for blow in (signal.SIGKILL, signal.SIGSTOP):
-        watcher.client.start("walk")
-        watcher.follow(2.0, (0.8, 0, 0))
-        os.kill(node_pids(watcher.namespace)["policy"], blow)
-        assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
-        if blow == signal.SIGSTOP:
-            os.kill(node_pids(watcher.namespace)["policy"], signal.SIGCONT)
+        stays_up_through(watcher, blow, "policy")
         eventually(lambda: "waiting" not in watcher.client.nodes()["controller"].values, "it")
 
         first, *_, last = watcher.follow(0.5, (0.8, 0, 0))
@@ -60,12 +64,7 @@ def outlives_the_policy_node(watcher):
 def outlives_the_controller_and_still_takes_an_estop(watcher):
     faults = {signal.SIGKILL: "controller_lost", signal.SIGSTOP: "controller_stalled"}
     for blow, fault in faults.items():
-        watcher.client.start("walk")
-        watcher.follow(2.0, (0.8, 0, 0))
-        os.kill(node_pids(watcher.namespace)["controller"], blow)
-        assert watcher.follow(3.0, (0.8, 0, 0))[-1].position[2] > 0.85
-        if blow == signal.SIGSTOP:
-            os.kill(node_pids(watcher.namespace)["controller"], signal.SIGCONT)
+        stays_up_through(watcher, blow, "controller")
         watcher.await_mode("fallback")
         assert list(json.loads(atlas(watcher, "status", "--json").stdout)["faults"]) == [fault]
         watcher.client.call(topics.RESET)
