@@ -1,15 +1,11 @@
 """Spreads trials over the machine's cores. A trial depends only on its seed and its index."""
 
-import logging
-import multiprocessing
 import os
-import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from typing import TypeVar
 
-from atlas_core.realtime import end_with_parent
+from atlas_core.workers import worker_pool
 from atlas_eval.evaluation import trial_for
 from atlas_eval.trial import EvalRequest, Trial, TrialResult
 
@@ -34,21 +30,13 @@ def spread(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     if workers < 2:
         yield from map(work, items)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _become_worker)
-    try:
+    # The parent has shown the warnings, and outcomes name the faults.
+    with worker_pool(workers, quiet=True) as pool:
         yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0))
-
-
-def _become_worker() -> None:
-    end_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logging.disable()  # the parent has shown the warnings, and outcomes name the faults
 
 
 _trial_for = cache(trial_for)

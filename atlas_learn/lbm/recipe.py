@@ -2,9 +2,8 @@
 
 import multiprocessing
 import os
-import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -14,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from atlas_core import CONFIGURATIONS
 from atlas_core.errors import AtlasError, naming, unknown
 from atlas_core.files import Record, Share, locate, merged, parse, read_yaml, write_yaml
-from atlas_core.realtime import end_with_parent
+from atlas_core.workers import worker_pool
 from atlas_learn.lbm.collect import Episodes, demonstrations_in, record, recorders
 from atlas_learn.lbm.rendering import CollectionSettings
 from atlas_learn.lbm.sizes import SIZES
@@ -141,8 +140,7 @@ def _filled(shards: Sequence[Shard], processes: int) -> Iterator[str]:
         yield from map(_fill, shards)
         return
     os.environ.setdefault("LP_NUM_THREADS", "0")  # or Mesa starts a thread a core in each worker
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(min(processes, len(shards)), spawn, _become_worker) as pool:
+    with worker_pool(min(processes, len(shards))) as pool:
         try:
             for done in as_completed(pool.submit(_fill, shard) for shard in shards):
                 yield done.result()
@@ -150,11 +148,6 @@ def _filled(shards: Sequence[Shard], processes: int) -> Iterator[str]:
             for worker in multiprocessing.active_children():
                 worker.terminate()
             raise
-
-
-def _become_worker() -> None:
-    end_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _fill(shard: Shard) -> str:
