@@ -10,7 +10,7 @@ import onnx
 import torch
 from onnx.numpy_helper import to_array
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Linear, Module, Sequential
 
 from atlas_core.errors import AtlasError
 from atlas_core.files import replacing
@@ -86,9 +86,12 @@ def load_weights(network: Module, stored: Mapping[str, Tensor]) -> bool:
     The network may have more inputs and outputs, which come first and start at zero. So does a
     table of its fixed part that the other lacks. Where it consists of several networks and the
     other is one, each of them gets that one.
+
+    A hidden layer may be wider. Its new units keep their random input weights, since a unit with
+    zeros on both sides gets no gradient. Nothing reads them at first, so the outputs are the same.
     """
     tables = {name.rpartition(".")[2]: tensor for name, tensor in stored.items()}
-    parameters = dict(network.named_parameters())
+    parameters, hidden = dict(network.named_parameters()), _hidden_layers(network)
     for name, ours in network.state_dict().items():
         aliases = *(prefix + name for prefix in WRAPPERS), name.partition(".")[2]
         theirs = next((stored[alias] for alias in aliases if alias in stored), None)
@@ -96,5 +99,16 @@ def load_weights(network: Module, stored: Mapping[str, Tensor]) -> bool:
             theirs = tables.get(name.rpartition(".")[2], torch.zeros_like(ours))
         if theirs is None or any(a > b for a, b in zip(theirs.shape, ours.shape, strict=False)):
             return False
+        if name.rpartition(".")[0] in hidden:
+            ours = ours[-len(theirs) :]
         ours.zero_()[tuple(slice(-size, None) for size in theirs.shape)] = theirs
     return True
+
+
+def _hidden_layers(network: Module) -> set[str]:
+    """The names of all but the last linear layer of each MLP."""
+    hidden = set()
+    for mlp in network.modules():
+        if isinstance(mlp, Sequential):
+            hidden.update([layer for layer in mlp if isinstance(layer, Linear)][:-1])
+    return {name for name, layer in network.named_modules() if layer in hidden}

@@ -15,10 +15,11 @@ from recipes import swaying, write_recipe
 from atlas_bringup.cli import main
 from atlas_core.errors import AtlasError
 from atlas_learn.rl.checkpoint import read_checkpoint
-from atlas_learn.rl.export import export
+from atlas_learn.rl.export import export, load_weights
 from atlas_learn.rl.ppo_config import HORIZON
 from atlas_learn.rl.run_context import locked
 from atlas_learn.rl.runner import PpoRunner
+from atlas_learn.tasks.residual_policy import residual_mlp
 from atlas_learn.tasks.velocity.task import VelocityTask
 from atlas_policy.library import SHIPPED
 from atlas_policy.policy import Policy
@@ -179,6 +180,16 @@ def test_a_folder_takes_one_run_at_a_time(train, tmp_path, capsys):
         (tmp_path / "run/checkpoint.pt").write_text("not read while it may yet change")
         assert train("walk") == 1
     assert "another run is training" in capsys.readouterr().err
+
+
+def test_a_wider_network_starts_with_the_same_outputs_and_can_learn_with_every_unit():
+    torch.manual_seed(0)
+    narrow, wide, rows = residual_mlp(5, 2, [8, 4]), residual_mlp(6, 3, [12, 6]), torch.randn(9, 6)
+    assert load_weights(wide, narrow.state_dict())
+    assert wide(rows)[:, 1:].allclose(narrow(rows[:, 1:]), atol=1e-6)
+    assert not wide(rows)[:, 0].any()
+    wide(rows).sum().backward()
+    assert all(layer.weight.grad.any(dim=0).all() for layer in list(wide)[::2])
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
