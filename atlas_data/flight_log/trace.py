@@ -72,9 +72,10 @@ def read_trace(log: FlightLog, robot: Robot, start: float = 0.0) -> Trace:
     share = np.clip((seen[after] - time) / gap, 0, 1)[:, None]
     states = states[after] + share * (states[after - 1] - states[after])
     position, velocity, torque = (states[:, i * count : (i + 1) * count] for i in range(3))
+    torque[:, ~np.nan_to_num(torque).any(axis=0)] = np.nan  # many drivers send zeros for none
     (commands, age), (imu, _) = latest(COMMANDS, 0), latest(IMU, 10)
     if not commanded:
-        if not np.nan_to_num(torque).any():
+        if np.isnan(torque).all():
             raise AtlasError(f"{log.path}: it has neither joint commands nor the joints' efforts")
         velocity = np.where(np.isnan(velocity), np.gradient(position, period, axis=0), velocity)
         setpoint = np.zeros((len(time), SETPOINT_ROWS, count))

@@ -14,6 +14,7 @@ from atlas_core.errors import AtlasError
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import JointState, Odometry
 from atlas_data.flight_log.rosbag import open_log
+from atlas_data.flight_log.trace import read_trace
 from atlas_learn.motion import load_reference
 
 NONE = np.empty(0)
@@ -65,6 +66,15 @@ def test_a_pendulums_bag_is_identified_and_reported(tmp_path, monkeypatch, capsy
     joint = json.loads(capsys.readouterr().out)["joints"]["Motor"]
     assert joint["peak_torque"] == pytest.approx(abs(rows[:, 3]).max(), abs=1e-4)
     assert "Joint motion" in (tmp_path / "bag.html").read_text()
+
+
+def test_efforts_that_are_always_zero_count_as_not_measured(tmp_path, biped):
+    efforts = np.where(np.arange(len(biped.joints)) < 3, 5.0, 0.0)
+    sent = (JointState(1 + i / 500, biped.joints, biped.home, NONE, efforts) for i in range(200))
+    bag = write_bag(tmp_path / "bag", (entry(topics.JOINT_STATES, s, s.stamp) for s in sent))
+    torque = read_trace(open_log(bag), biped).torque
+    assert (torque[:, :3] == 5).all()
+    assert np.isnan(torque[:, 3:]).all()
 
 
 def test_a_fit_asks_for_what_the_bag_lacks(tmp_path, capsys):
