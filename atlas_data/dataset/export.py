@@ -38,7 +38,7 @@ def export_v2(
         folder = folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-            exporter = _Exporter(dataset, Path(scratch) / "dataset")
+            exporter = _Exporter(dataset, episodes, Path(scratch) / "dataset")
             for done, episode in enumerate(episodes, 1):
                 exporter.add(episode)
                 progress(done)
@@ -47,7 +47,7 @@ def export_v2(
 
 
 class _Exporter:
-    def __init__(self, dataset: Dataset, folder: Path) -> None:
+    def __init__(self, dataset: Dataset, episodes: Sequence[EpisodeRecord], folder: Path) -> None:
         self._dataset, self.folder = dataset, folder
         self._features = layout.read_json(dataset.folder / layout.INFO)["features"]
         for key, dtype in layout.BOOKKEEPING.items():
@@ -57,6 +57,12 @@ class _Exporter:
         self._stats: list[dict[str, Statistics]] = []
         self._reviews: dict[int, Review] = {}
         self._frames = 0
+        # A camera's videos are all copied or all encoded again, since its feature names one codec.
+        self._copied = {
+            camera
+            for camera in dataset.cameras
+            if all(self._has_own_video(episode, camera) for episode in episodes)
+        }
 
     def add(self, episode: EpisodeRecord) -> None:
         dataset, index = self._dataset, len(self._episodes)
@@ -143,13 +149,18 @@ class _Exporter:
         described = {"info": {"features": {key: {"_type": "Image"} for key in pictures}}}
         return table.replace_schema_metadata({"huggingface": json.dumps(described)})
 
+    def _has_own_video(self, episode: EpisodeRecord, camera: str) -> bool:
+        if not (span := self._dataset.video_span(episode.index, camera)) or span.origin != 0:
+            return False
+        return len(self._dataset.frame_times(camera, span.path)) == episode.length
+
     def _camera(self, episode: EpisodeRecord, camera: str) -> Statistics:
-        """Copy a video that holds this episode alone. Any other has to be encoded again."""
+        """Write the episode's video, unless the camera's pictures are in the table."""
         dataset, histogram, encoder = self._dataset, Histogram(), None
         key, size = dataset.camera_keys[camera], dataset.cameras[camera]
         if span := dataset.video_span(episode.index, camera):
             path = self._place(layout.of_episode(V2_VIDEO_PATH, len(self._episodes), key))
-            if span.origin == 0 and len(dataset.frame_times(camera, span.path)) == episode.length:
+            if camera in self._copied:
                 shutil.copyfile(span.path, path)
             else:
                 encoder = VideoEncoder(path, dataset.fps, size)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -72,6 +73,18 @@ def test_an_export_has_the_same_numbers_and_the_reviews_applied(tmp_path, kind):
         )
         error = np.subtract([*after.frames(n, camera)], [*before.frames(n + 1, camera)], dtype=int)
         assert abs(error).mean() <= (1.5 if kind == "one video" else 0)
+
+
+def test_an_export_has_one_codec_for_a_camera(tmp_path):
+    source = as_groot_writes(tmp_path / "source")
+    film(source / f"videos/{CAMERA}/1.mp4", np.concatenate([SHOWN[1][2], SHOWN[2][2]]))
+    assert main(["dataset", "export", str(source), "--all", "-o", str(tmp_path / "out")]) == 0
+    formats = []
+    for path in tmp_path.glob("out/videos/*/*/*.mp4"):
+        with av.open(path) as file:
+            formats.append(file.streams.video[0].format.name)
+    described = json.loads((tmp_path / "out/meta/info.json").read_text())["features"][CAMERA]
+    assert formats == [described["info"]["video.pix_fmt"]] * 3
 
 
 def test_an_export_of_all_episodes_keeps_their_verdicts(tmp_path):
