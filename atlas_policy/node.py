@@ -85,8 +85,8 @@ class PolicyNode:
         self._position_world: Floats = np.zeros(3)
         self._up: Floats = np.array([0.0, 0.0, 1.0])  # along the base's axes
         self._running: LoadedBehavior | None = None
-        self._gait_started = 0.0  # plant time at which the policy node's gait clock started
-        self._was_in_stride = False
+        self._gait_start: float | None = None  # the policy node's, as last sent or heard
+        self.carries_gait_clock = True  # from one gait to the next; a replay of 0.1.0 does not
         self.keeps_in_step = False  # its policy has a past even while it is not in control
 
     def step(self) -> bool:
@@ -111,8 +111,6 @@ class PolicyNode:
         self.schedule.change_period(period)
         if clock is not self._followed:
             self._followed, self._clock = clock, clock.on_grid(self.time, period)
-        in_stride = topics.POLICY in in_control and _share_gait_clock(before, self._running)
-        self._share_gait_start(in_stride)
         self._read_commands(clock, state)
         # Also while idle, so that a policy that starts has the last map, even if no more come.
         ground = self._ground.newest() if self._ground else None
@@ -126,8 +124,10 @@ class PolicyNode:
             self.keeps_in_step = behavior.is_shadowed or is_climbing
             has_past = self.keeps_in_step or not waiting
             reset = not (same_policy and has_past)
-            started = self._gait_started if in_stride and has_past else None
+            started = self._gait_start_to_keep(before, in_control)
             offer = self._infer(self._running, state, self._imu, ground, reset, waiting, started)
+            if self._source == topics.POLICY and has_past and behavior.balances:
+                self._announce_gait_start(self._running.policy.started)
         self._send(offer)
         if self._streams:
             stream = self._running.policy.stream if self._running else None
@@ -145,16 +145,30 @@ class PolicyNode:
             values["slowed"] = self._speed_limit.reason
         return Status(self._source, message=doing, values=values)
 
-    def _share_gait_start(self, in_stride: bool) -> None:
-        """The standby is told it, since it may not have run when the gait began."""
-        if self._source == topics.STANDBY:
-            if (heard := self._gait_starts()) is not None:
-                self._gait_started = heard
-        elif not in_stride:
-            self._gait_started = self.time
-        elif not self._was_in_stride:
-            self._send_gait_start(self._gait_started)
-        self._was_in_stride = in_stride
+    def _gait_start_to_keep(
+        self, before: LoadedBehavior | None, in_control: list[str]
+    ) -> float | None:
+        """The start of a gait clock that must run on, since a new one could lift the stance foot.
+
+        A node that drives keeps its own, and a standby that is in step keeps the policy node's.
+        """
+        if not (before and self.carries_gait_clock and _have_same_period(before, self._running)):
+            return None
+        if self._source in in_control:
+            return before.policy.started
+        if self._source == topics.POLICY or not (
+            self.keeps_in_step and topics.POLICY in in_control
+        ):
+            return None
+        if (heard := self._gait_starts()) is not None:
+            self._gait_start = heard
+        return self._gait_start
+
+    def _announce_gait_start(self, started: float) -> None:
+        """The standby cannot work it out, since it may not have run when the gait began."""
+        if started != self._gait_start:
+            self._gait_start = started
+            self._send_gait_start(started)
 
     def _way_to_rest(self) -> BehaviorClock:
         """The clock without a controller: finish what has left a safe point, and stand tall."""
@@ -255,7 +269,7 @@ class PolicyNode:
         return Offer(state.stamp, policy.joints, setpoint, behavior, priority, lifetime)
 
 
-def _share_gait_clock(*gaits: LoadedBehavior | None) -> bool:
-    """Whether two gaits have the same period. A restarted clock could lift the stance foot."""
+def _have_same_period(*gaits: LoadedBehavior | None) -> bool:
+    """Whether both are gaits with a clock, and of the same period."""
     first, second = (it.policy.gait_periods if it and it.behavior.balances else () for it in gaits)
     return bool(first) and first == second

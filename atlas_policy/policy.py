@@ -66,7 +66,7 @@ class Policy:
         self._action: Floats = np.zeros(len(self.joints))
         self.observation: Floats = np.zeros(0)  # the graph's latest input
         self._turns: Floats | None = None
-        self._started = 0.0  # plant time
+        self.started = 0.0  # plant time at which its clock was zero
         self._memory = self.graph.initial_memory
         self._warm_up(robot)
 
@@ -91,10 +91,10 @@ class Policy:
         """
         if reset:
             self._take_over(state)
-            self._started = state.stamp
+            self.started = state.stamp
         if started is not None:
-            self._started = started
-        time = state.stamp - self._started
+            self.started = started
+        time = state.stamp - self.started
         senses = self._sensing(
             state, imu, velocity_imu, command, position_world, ground, self._action, time, reset
         )

@@ -128,12 +128,16 @@ class Branch:
             yield branch
 
     def _read_clock(self) -> BehaviorClock | None:
-        """A log from release 0.1.0 has no clock. Its nodes started theirs as they heard a mode."""
+        """A log from release 0.1.0 has no clock. Its nodes started theirs as they heard a mode.
+
+        They also started each gait's clock anew.
+        """
         mode = _take(self._waiting, topics.MODE.name)
         time = self._node.time - 2 * ROUNDING  # so that this step is the first to follow it
         logged: BehaviorClock | None = _take(self._waiting, topics.BEHAVIOR_CLOCK.name)
         if logged:
             self.read.discard(topics.MODE.name)
+        self._node.carries_gait_clock = topics.MODE.name not in self.read
         if logged or not mode:
             return logged
         started = BehaviorClock.start(mode, self._records.get(mode), time)

@@ -162,6 +162,17 @@ def test_a_policy_without_the_legs_leaves_them_to_the_support_or_the_standby(tmp
         assert (run.mode, arbiter.owners, run.plant.supported) == (behavior, owners, supported)
 
 
+def test_a_standby_that_has_the_legs_keeps_its_own_gait_clock(tmp_path):
+    path = linear_policy(tmp_path / "nod.onnx", np.zeros((2, 2)), neck_contract())
+    run = Lockstep(stack := Stack(Options(policy=(str(path),))))
+    run.start("balance")
+    run.run(0.4)
+    began = run.time
+    run.start("nod")
+    run.run(0.4)
+    assert stack.loaded[topics.STANDBY][0].policy.started == pytest.approx(began, abs=0.05)
+
+
 def test_joint_targets_move_what_the_policy_leaves_free_at_a_limited_speed(biped_stack):
     run = Lockstep(biped_stack)
     run.start("walk")

@@ -128,6 +128,21 @@ def test_a_logged_policy_that_has_gone_can_be_named_anew(entries, replay, altere
     assert replay(entries, "--policy", altered("walk"), run=run)["agrees"]
 
 
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_change_of_gait_replays_as_it_was_logged(biped_stack, replay, monkeypatch, is_old):
+    run, entries = tapped(biped_stack)
+    with monkeypatch.context() as patch:
+        if is_old:  # 0.1.0 started each gait's clock anew
+            patch.setattr("atlas_policy.node._have_same_period", lambda *_: False)
+        for gait in ("walk", "stairs"):
+            run.start(gait)
+            run.run(0.3)
+    lacking = (topics.BEHAVIOR_CLOCK.name, topics.GAIT_START.name) if is_old else ()
+    for node in topics.OFFERS:
+        found = replay([entry for entry in entries if entry.topic not in lacking], "--node", node)
+        assert (found["agrees"], found["skipped"]) == (True, 0)
+
+
 def test_what_cannot_be_compared_is_refused(entries, replay, altered):
     assert "runs at 25 Hz" in replay(entries, "--policy", altered(rate=25))
     assert "unknown behavior" in replay(entries, "--policy", altered(), "--behavior", "dance")
