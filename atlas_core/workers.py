@@ -20,7 +20,8 @@ def worker_pool(count: int, *, quiet: bool = False) -> Iterator[ProcessPoolExecu
         yield pool
     except BrokenProcessPool:
         raise AtlasError(
-            "a worker process crashed or was killed; if memory ran out, use fewer cores"
+            "a worker process crashed or was killed; "
+            "if memory ran out, give the command fewer cores, as with `taskset -c 0,1`"
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)

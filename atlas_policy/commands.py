@@ -17,7 +17,7 @@ HEIGHT_SPEED = 0.4  # m/s at which a new height is approached
 # Derating alone would let a crouch collapse. So a hot robot also rises, and slows down.
 EASING_FROM, EASED_AT = 18.0, 6.0  # K below a winding's limit
 EASED_SPEED = 0.4  # of the commanded velocity
-# Left in a crouch, it would stay too hot for any start, and only a behavior hears a new height.
+# A robot left in a crouch would stay too hot for any start, and only a behavior hears a new height.
 RISING_FROM = Entry().heat_margin + 5.0  # K below a winding's limit
 # Of a policy's top speed: from the first to the second, its command falls to zero. A steeper fall
 # would make the speed oscillate.

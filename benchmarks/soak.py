@@ -97,7 +97,7 @@ def main() -> None:
         def soak() -> None:
             for _ in range(REPORTS):
                 operator.operate(60 * arguments.minutes / REPORTS)
-                memories.append([round(resident_megabytes(pid)) for pid in pids.values()])
+                memories.append([round(resident_megabytes(pid), 1) for pid in pids.values()])
                 print("MB:", dict(zip(pids, memories[-1], strict=True)), flush=True)
 
         first = client.nodes()
