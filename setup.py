@@ -67,10 +67,10 @@ setup(
         ],
         "identify": ["matplotlib>=3.6"],
         "lbm": ["tokenizers>=1,<2", "huggingface-hub", "msgpack", "websockets>=15"],
-        "dataset": ["pyarrow>=16", "av>=14"],
+        "dataset": ["pyarrow>=16", "av>=14,<20"],
         "report": ["matplotlib>=3.6"],
         "unitree": ["cyclonedds>=11"],
-        "video": ["av>=14"],
+        "video": ["av>=14,<20"],
         "train": ["torch>=2.9", "rsl-rl-lib>=6.1,<7", "tensorboard", "cmaes>=0.11"],
         "warp": ["mujoco-warp>=4.2,<5"],
         "test": [

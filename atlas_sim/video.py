@@ -33,7 +33,8 @@ class VideoWriter:
     def __init__(self, container: Any) -> None:
         self._container = container
         self._stream = container.add_stream("libx264", rate=FRAME_RATE)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        codec = self._stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         self._due, self._camera = Every(1 / FRAME_RATE), mujoco.MjvCamera()
         self._options = mujoco.MjvOption()
         self._window, self._context = new_gl_context(), mujoco.MjrContext()

@@ -27,7 +27,7 @@ def film(path, images, codec="libx264", without=()):
     options |= {"preset": "12"} if codec == "libsvtav1" else {"mbtree": "0"}  # the same every run
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream(codec, rate=FPS, options=options)
-        stream.height, stream.width = images.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = images.shape[1:3]
         for number, image in enumerate(images):
             if number not in without:
                 frame = av.VideoFrame.from_ndarray(image, format="rgb24")

@@ -26,9 +26,9 @@ class VideoEncoder:
         self._file = av.open(str(path.absolute()), "w", format="mp4")
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._file.add_stream("libx264", rate=rate, options=_OPTIONS)
-        self._stream.height, self._stream.width = size
-        self._stream.pix_fmt = PIXEL_FORMAT
-        self._stream.codec_context.thread_count = 1  # the control loop has the other cores
+        codec = self._stream.codec_context
+        (codec.height, codec.width), codec.pix_fmt = size, PIXEL_FORMAT
+        codec.thread_count = 1  # the control loop has the other cores
         self._frames = 0
 
     def add(self, image: Pixels) -> None:
@@ -61,7 +61,11 @@ def video_feature(fps: float, size: tuple[int, int]) -> dict[str, Any]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
-    with av.open(str(path.absolute()), format="mp4", metadata_errors="ignore") as file:
+    try:
+        file = av.open(str(path.absolute()), format="mp4")
+    except UnicodeDecodeError:
+        raise DatasetError(f"{path}: has a tag that is not UTF-8, which needs PyAV 19") from None
+    with file:
         if not (file.streams.video and file.streams.video[0].codec_context):
             raise DatasetError(f"{path}: holds no video that can be decoded")
         yield file, file.streams.video[0]
@@ -86,6 +90,8 @@ def decode_video(path: Path, origin: float, fps: float, wanted: range) -> Iterat
             file.seek(int((origin + (due + 0.25) / fps) / (stream.time_base or 1)), stream=stream)
             scaler = av.video.reformatter.VideoReformatter()
             for frame in file.decode(stream):
+                if frame.time is None:
+                    raise DatasetError(f"{path}: has a frame without a time", frame=due)
                 number = round((frame.time - origin) * fps)
                 if number > due:
                     raise DatasetError(f"{path}: skips frame {due}", "dropped_frames", due)

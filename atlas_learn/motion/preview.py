@@ -42,7 +42,8 @@ def render_preview(motion: Motion, kinematics: KinematicModel, path: Path, secon
     ):
         container.metadata["comment"] = COMMENT
         stream = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"})
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for i in np.round(times * motion.rate).astype(int):
             kinematics.set_qpos(configurations[i])
             mujoco.mj_camlight(model, kinematics.data)

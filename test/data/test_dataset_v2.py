@@ -82,7 +82,7 @@ def test_an_export_has_one_codec_for_a_camera(tmp_path):
     formats = []
     for path in tmp_path.glob("out/videos/*/*/*.mp4"):
         with av.open(path) as file:
-            formats.append(file.streams.video[0].format.name)
+            formats.append(file.streams.video[0].codec_context.pix_fmt)
     described = json.loads((tmp_path / "out/meta/info.json").read_text())["features"][CAMERA]
     assert formats == [described["info"]["video.pix_fmt"]] * 3
 
@@ -103,6 +103,13 @@ def test_an_export_replaces_nothing_and_leaves_nothing_if_it_fails(tmp_path, cap
     next(source.glob("videos/*/*/file-001.mp4")).write_bytes(b"")
     assert main(["dataset", "export", str(source), "-o", str(tmp_path / "out")]) == 1
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_video_with_a_latin_1_tag_is_read_or_names_the_release_that_can(tmp_path):
+    video = as_groot_writes(tmp_path) / f"videos/{CAMERA}/1.mp4"
+    video.write_bytes(video.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    found = ["needs PyAV 19" in str(finding) for finding in check(Dataset(tmp_path))]
+    assert found == [True] * (int(av.__version__.partition(".")[0]) < 19)
 
 
 def test_a_damaged_or_mismatched_file_is_named(tmp_path):
