@@ -330,14 +330,14 @@ class Controller:
 
     def _check_aborts(self, state: JointState) -> None:
         """Send a behavior on its way out if its record says that it has gone wrong."""
-        supervisor, clock = self.supervisor, self.supervisor.clock
-        if clock.has_turned or not (way_out := self._current_record().way_out):
+        supervisor, clock, record = self.supervisor, self.supervisor.clock, self._current_record()
+        if clock.has_turned or not (way_out := record.way_out):
             return
         at_end = clock.direction(state.stamp) == 0
         if abort := abort_met(way_out.aborts, self._robot, state, clock.elapsed(state.stamp)):
             supervisor.give_up(abort.reason, EndedBy.LOAD, is_safe=abort.skips_rewind and at_end)
         elif at_end and self.estimate_is_new:  # derated drives could no longer take the way out
-            joint, temperature, margin = self.health.hottest()
+            joint, temperature, margin = self.health.hottest(record)
             if margin < way_out.heat_margin:
                 reason = f"{joint} is too hot to carry on, at {temperature:.0f} °C"
                 supervisor.give_up(reason, EndedBy.LOAD)

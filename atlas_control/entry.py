@@ -41,7 +41,7 @@ def unmet_condition(
         return f"the robot turns at {estimator.spin:.2f} rad/s, and the limit is {entry.max_spin:g}"
     if entry.from_balance and not balancing:
         return "the robot must be balancing first"
-    joint, temperature, margin = health.hottest()
+    joint, temperature, margin = health.hottest(behavior)
     if margin < entry.heat_margin:
         return f"{joint} is too hot, at {temperature:.0f} °C"
     takes_legs = robot.is_carried_by(behavior.whole_body_groups)

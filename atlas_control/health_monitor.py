@@ -6,6 +6,7 @@ import numpy as np
 
 from atlas_control.faults import FAULTS, RaiseFault
 from atlas_control.sensor_monitor import STALL_TIME
+from atlas_core.behavior import Behavior
 from atlas_core.msgs import topics
 from atlas_core.msgs.bus import Bus, unread
 from atlas_core.msgs.joint_order import arranged
@@ -70,8 +71,18 @@ class HealthMonitor:
         if margin < 0:
             self._raise("overtemperature", f"{name} is at {temperature:.0f} °C")
 
-    def hottest(self) -> tuple[str, float, float]:
-        """The joint that is nearest to its limit, its temperature, and the margin that is left."""
-        margins = self._robot.max_temperature - self.temperatures
+    def hottest(self, behavior: Behavior | None = None) -> tuple[str, float, float]:
+        """The joint that is nearest to its limit, its temperature, and the margin that is left.
+
+        For a behavior, a finger counts only if its policy drives it. Any other keeps to continuous
+        torque, so it loses nothing by derating, and stays hot for as long as it grasps.
+        """
+        robot = self._robot
+        margins = robot.max_temperature - self.temperatures
+        if behavior:
+            counted = robot.not_fingers.copy()
+            for group in behavior.policy_groups:
+                counted[robot.groups[group]] = True
+            margins[~counted] = np.inf
         joint = int(margins.argmin())
-        return self._robot.joints[joint], float(self.temperatures[joint]), float(margins[joint])
+        return robot.joints[joint], float(self.temperatures[joint]), float(margins[joint])

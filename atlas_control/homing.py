@@ -9,12 +9,15 @@ from atlas_control.faults import WHOLE_BODY
 from atlas_control.posture import Posture
 from atlas_control.supervisor import Supervisor
 from atlas_core.arrays import Floats
+from atlas_core.behavior import Entry
 from atlas_core.msgs.types import Mode
 from atlas_core.robot import Robot
 
 # K below a winding's limit at which the robot is unloaded. A gait gets the first chance to ease
 # the joints that it drives, by rising and slowing down.
 UNLOAD_AT, UNLOAD_GAIT_AT = 18.0, 6.0
+# `balance` takes no targets, so a limb that stayed too hot for any start could never be moved.
+UNLOAD_IN_BALANCE_AT = Entry().heat_margin
 
 
 class Homing:
@@ -51,7 +54,8 @@ class Homing:
         """Set `too_hot`. A behavior that is not at a safe point has a margin of its own."""
         robot, supervisor = self._robot, self._supervisor
         spare = robot.max_temperature - temperatures
-        spare -= np.where(self._by_policy, UNLOAD_GAIT_AT, UNLOAD_AT)
+        unload_at = UNLOAD_IN_BALANCE_AT if supervisor.mode == Mode.BALANCE else UNLOAD_AT
+        spare -= np.where(self._by_policy, UNLOAD_GAIT_AT, unload_at)
         joint, self.too_hot = np.where(self._posture.limbs, spare, np.inf).argmin(), ""
         if spare[joint] < 0 and supervisor.balancing and not supervisor.committed:
             self.too_hot = f"{robot.joints[joint]} is too hot, at {temperatures[joint]:.0f} °C"

@@ -45,7 +45,7 @@ class Posture:
         self._route: list[Floats] = []  # the poses after the goal
         self._leg_time = 1.0
         self._stiffness = 0.0
-        self.limbs = ~np.isin(robot.joints, robot.finger_joints)  # fingers have a force limit
+        self.limbs = robot.not_fingers  # fingers have a force limit
         self._guard = cache(lambda: _collision_guard(robot))
         self._guarded, self._returning, self._short = np.zeros((3, len(robot.joints)), bool)
         self._guarded_velocity: Floats | None = None  # in place of the straight way to the goal

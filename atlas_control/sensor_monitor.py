@@ -142,7 +142,7 @@ class FrozenJointMonitor:
     def __init__(self, robot: Robot, raise_fault: RaiseFault) -> None:
         self._robot, self._raise = robot, raise_fault
         self._threshold = FROZEN_TORQUE * robot.peak_torque
-        self._watched = ~np.isin(robot.joints, robot.finger_joints)
+        self._watched = robot.not_fingers
         self._last: JointState | None = None
         self._setpoint: Floats = np.empty(0)  # that answered `_last`
         self._torque_at_rest: Floats | None = None  # None while no joint repeats

@@ -25,6 +25,7 @@ RATES = {"sim": 500, "controller": 500}  # Hz
 REPORTS = 6  # of the memory, of which the first is the baseline
 STANDING_HEIGHT = 0.95  # m
 CHECK_PERIOD = 10.0  # s; faults latch, so none is missed
+MOST_IN_BALANCE = 65  # %; about half is usual, and more means that starts are being refused
 
 
 class LiveOperator:
@@ -105,6 +106,8 @@ def main() -> None:
         last = client.nodes()
         print(f"scheduler: {last['controller'].values['scheduler']}; modes seen: {operator.modes}")
         show_rates(RATES, first, last)
+        in_balance = 100 * operator.modes[Mode.BALANCE] / operator.modes.total()
+        show("time in balance", in_balance, "%", MOST_IN_BALANCE)
         show("faults on the way, falls included", operator.faults.total(), "", 0)
         show(
             "largest growth of a node's memory",

@@ -121,6 +121,23 @@ def test_a_robot_that_was_stopped_in_a_crouch_rises_before_it_is_too_hot_to_star
     assert run.truth.base.position[2] > 0.88
 
 
+def test_a_hot_finger_neither_stops_a_start_nor_slows_the_gait(biped_stack):
+    run = play(OperatedRun(biped_stack), "0 start balance; 0.3 end")
+    heat(run, "right_thumb_swing", margin=5)
+    play(run, "0.6 end")
+    assert "right_thumb_swing is too hot" in run.try_start("fridge").message  # it drives the thumb
+    play(run, "0.6 start walk; 0.7 velocity 1 0 0 3; 3 end")
+    assert (run.mode, run.truth.base_velocity[0] > 0.7) == ("walk", True)
+
+
+def test_an_arm_that_was_left_raised_comes_down_once_it_is_too_hot_for_a_start(biped_stack):
+    text = "0 start walk; 0 joints left_shoulder_roll 1; 0.8 stop; 0.9 end"
+    run = play(OperatedRun(biped_stack), text)
+    heat(run, "left_shoulder_roll", margin=19)
+    play(run, "1.8 end")
+    assert angle(run, "left_shoulder_roll") < 0.25
+
+
 def test_a_hot_arm_comes_down_whatever_its_target(biped_stack):
     run = play(OperatedRun(biped_stack), "0 start walk; 0 joints left_shoulder_roll 1; 0.6 end")
     heat(run, "left_shoulder_roll", margin=12)
