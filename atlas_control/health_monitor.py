@@ -80,7 +80,7 @@ class HealthMonitor:
         robot = self._robot
         margins = robot.max_temperature - self.temperatures
         if behavior:
-            counted = robot.not_fingers.copy()
+            counted = robot.limbs.copy()
             for group in behavior.policy_groups:
                 counted[robot.groups[group]] = True
             margins[~counted] = np.inf

@@ -45,9 +45,9 @@ class Homing:
         if supervisor.balancing:
             posture.return_home(by_posture & self._by_policy)
             if supervisor.mode == Mode.PARK:  # the way down begins at home
-                posture.return_home(by_posture & posture.limbs)
+                posture.return_home(by_posture & robot.limbs)
             elif stepping and (not self.stepping or (by_posture > self._by_posture).any()):
-                posture.retreat(by_posture & posture.limbs)
+                posture.retreat(by_posture & robot.limbs)
         self._by_policy, self._by_posture, self.stepping = by_policy, by_posture, stepping
 
     def check_heat(self, temperatures: Floats) -> None:
@@ -56,10 +56,10 @@ class Homing:
         spare = robot.max_temperature - temperatures
         unload_at = UNLOAD_IN_BALANCE_AT if supervisor.mode == Mode.BALANCE else UNLOAD_AT
         spare -= np.where(self._by_policy, UNLOAD_GAIT_AT, unload_at)
-        joint, self.too_hot = np.where(self._posture.limbs, spare, np.inf).argmin(), ""
+        joint, self.too_hot = np.where(robot.limbs, spare, np.inf).argmin(), ""
         if spare[joint] < 0 and supervisor.balancing and not supervisor.committed:
             self.too_hot = f"{robot.joints[joint]} is too hot, at {temperatures[joint]:.0f} °C"
 
     def unload_if_hot(self) -> None:
         if self.too_hot:
-            self._posture.return_home(self._by_posture & self._posture.limbs)
+            self._posture.return_home(self._by_posture & self._robot.limbs)

@@ -45,7 +45,6 @@ class Posture:
         self._route: list[Floats] = []  # the poses after the goal
         self._leg_time = 1.0
         self._stiffness = 0.0
-        self.limbs = robot.not_fingers  # fingers have a force limit
         self._guard = cache(lambda: _collision_guard(robot))
         self._guarded, self._returning, self._short = np.zeros((3, len(robot.joints)), bool)
         self._guarded_velocity: Floats | None = None  # in place of the straight way to the goal
@@ -92,7 +91,11 @@ class Posture:
         self._route, self._leg_time = list(poses), duration / len(poses)
         self._next_leg()
         if guarded and np.abs(self._goal - self._target).max() > NEARLY:
-            self._guarded[:], self._returning[:], self._unchecked = self.limbs, True, math.inf
+            self._guarded[:], self._returning[:], self._unchecked = (
+                self._robot.limbs,
+                True,
+                math.inf,
+            )
 
     def return_home(self, joints: Mask) -> None:
         """Send these joints to the home pose."""
@@ -116,7 +119,7 @@ class Posture:
         goals = np.clip(targets.values, lowest, highest)
         short = self._short[joints] & (np.abs(goals - self._target[joints]) > NEARLY)
         self._set_off(joints, goals)
-        fingers = joints[~self.limbs[joints]]
+        fingers = joints[~self._robot.limbs[joints]]
         self._speed[fingers] = np.minimum(TARGET_SPEED * finger_speed_up, self._fastest[fingers])
         self._returning[joints], self._short[joints] = False, short  # a stream stays reported
 
@@ -172,7 +175,7 @@ class Posture:
 
     def _set_off(self, joints: Indices | Mask, goals: Floats) -> None:
         self._goal[joints], self._speed[joints] = goals, TARGET_SPEED
-        self._guarded[joints], self._short[joints] = self.limbs[joints], False
+        self._guarded[joints], self._short[joints] = self._robot.limbs[joints], False
         self._unchecked, self.arrived = math.inf, False
 
     def _next_leg(self) -> None:

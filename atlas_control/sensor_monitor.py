@@ -142,7 +142,6 @@ class FrozenJointMonitor:
     def __init__(self, robot: Robot, raise_fault: RaiseFault) -> None:
         self._robot, self._raise = robot, raise_fault
         self._threshold = FROZEN_TORQUE * robot.peak_torque
-        self._watched = robot.not_fingers
         self._last: JointState | None = None
         self._setpoint: Floats = np.empty(0)  # that answered `_last`
         self._torque_at_rest: Floats | None = None  # None while no joint repeats
@@ -157,7 +156,7 @@ class FrozenJointMonitor:
         robot, last, last_setpoint = self._robot, self._last, self._setpoint
         self._last, self._setpoint = state, setpoint
         position, velocity = state.position, state.velocity
-        if last is None or not any_of(repeats := (position == last.position) & self._watched):
+        if last is None or not any_of(repeats := (position == last.position) & self._robot.limbs):
             self._torque_at_rest = None  # the usual case, which must cost the loop little
             return
         if self._torque_at_rest is None:

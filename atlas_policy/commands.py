@@ -63,7 +63,7 @@ class CommandInput:
         if (reading := self._temperatures()) is not None:
             degrees = arranged(reading.values, reading.names, self._robot.joints)
             margins = self._robot.max_temperature - degrees  # no gait can ease a finger
-            margin = np.fmin.reduce(margins[self._robot.not_fingers], initial=np.inf)
+            margin = np.fmin.reduce(margins[self._robot.limbs], initial=np.inf)
             self._coolness = float(np.interp(margin, (EASED_AT, EASING_FROM), (0, 1)))
             if margin < RISING_FROM and not obey:
                 self.rise()

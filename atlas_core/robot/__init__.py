@@ -61,7 +61,7 @@ class Robot:
         hands = [*self.file.hands, *(f for k, f in self.target_frames.items() if "hand" in k)]
         in_hands = {joint for hand in hands for joint in self.joints_below(hand)}
         self.finger_joints = [name for name in self.joints if name in in_hands]
-        self.not_fingers = ~np.isin(self.joints, self.finger_joints)
+        self.limbs = ~np.isin(self.joints, self.finger_joints)  # a mask of all other joints
         # With every joint at zero. See `atlas_core.robot.imu` for an IMU that joints move.
         self.imu_position, self.imu_rotation = self.urdf.placement(self.file.imu.frame)
 
