@@ -38,15 +38,21 @@ def governed(command: Floats, speed: float, ranges: Commands) -> Floats:
 
 
 class CommandInput:
-    """Reads `cmd_vel` and `cmd_height`, and limits them to what a policy was trained on."""
+    """Reads `cmd_vel` and `cmd_height`, and limits them to what a policy was trained on.
 
-    def __init__(self, robot: Robot, bus: Bus) -> None:
+    It repeats what it takes for the flight log, since the recorder may find a new sender later.
+    """
+
+    def __init__(self, source: str, robot: Robot, bus: Bus) -> None:
         self._robot, self._temperatures = robot, bus.reader(topics.TEMPERATURES)
         self._coolness = 1.0  # from 1 while no winding is near its limit, to 0
         self._velocities = [bus.reader(topic) for topic in topics.VELOCITY_COMMANDS.values()]
         self._heights = bus.reader(topics.HEIGHT_COMMAND)
+        self._repeat_velocity = bus.publisher(topics.TAKEN_VELOCITY[source])
+        self._repeat_height = bus.publisher(topics.TAKEN_HEIGHT[source])
         self._warned = False
         self.forget()
+        self._repeat_velocity(self._velocity)  # so that a log shows that none has been taken
 
     def forget(self) -> None:
         self._velocity: Floats = np.zeros(3)
@@ -58,6 +64,7 @@ class CommandInput:
         """Take what has arrived. Unless `obey`, it is dropped, so that it cannot act later."""
         for reader in self._velocities:
             if (velocity := reader()) is not None:
+                self._repeat_velocity(velocity)
                 self._velocity = velocity
                 self._heard = time if self._finite(velocity) else -math.inf
         if (reading := self._temperatures()) is not None:
@@ -67,7 +74,8 @@ class CommandInput:
             self._coolness = float(np.interp(margin, (EASED_AT, EASING_FROM), (0, 1)))
             if margin < RISING_FROM and not obey:
                 self.rise()
-        height = self._heights()
+        if (height := self._heights()) is not None:
+            self._repeat_height(height)
         if not obey:
             self._heard = -math.inf
         elif height is not None and self._finite(height):

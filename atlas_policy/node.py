@@ -59,7 +59,7 @@ class PolicyNode:
         self._grants = bus.reader(topics.IN_CONTROL)
         self._needs_estimate = any(loaded.policy.needs_estimate for loaded in behaviors)
         self._estimates = bus.reader(topics.ODOMETRY)
-        self._commands = CommandInput(robot, bus)
+        self._commands = CommandInput(source, robot, bus)
         self._streams = StreamInput(bus) if any(it.policy.stream for it in behaviors) else None
         self._map, sees = MapReader(bus), any(loaded.policy.sees for loaded in behaviors)
         self._speed_limit = SpeedLimit(bus, self._map, (it.behavior for it in behaviors))

@@ -77,6 +77,8 @@ QP_PROBLEM = Topic("qp_problem", codecs.BYTES, latched=True)
 # From the policy nodes
 POLICY, STANDBY = "policy", "standby"
 OFFERS = {source: Topic(f"offers/{source}", codecs.OFFER) for source in (POLICY, STANDBY)}
+TAKEN_VELOCITY = {it: Topic(f"inputs/{it}/cmd_vel", codecs.TWIST, latched=True) for it in OFFERS}
+TAKEN_HEIGHT = {it: Topic(f"inputs/{it}/cmd_height", codecs.NUMBER, latched=True) for it in OFFERS}
 GAIT_START = Topic("gait_start", codecs.NUMBER, latched=True)
 REFERENCE_STATUS = Topic("reference_status", codecs.STATUS)
 PROMPT_STATUS = Topic("prompt_status", codecs.STATUS, depth=8, latched=True)

@@ -2,6 +2,7 @@
 
 The log says when each message was sent, but not when the node read it. The node read its inputs
 after the state was sent and before its offer was, so only what was sent about then is in doubt.
+The captain's commands are not, if the log has the node's own record of those that it took.
 """
 
 import heapq
@@ -13,6 +14,7 @@ from atlas_core.msgs import topics
 from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, stamp_of
 
+COMMANDS = (*topics.VELOCITY_COMMANDS.values(), topics.HEIGHT_COMMAND)
 INPUTS = (
     topics.IMU,
     topics.ODOMETRY,
@@ -20,9 +22,7 @@ INPUTS = (
     topics.BEHAVIOR_CLOCK,
     topics.IN_CONTROL,
     topics.GAIT_START,
-    topics.VELOCITY_COMMAND,
-    topics.STAMPED_VELOCITY_COMMAND,
-    topics.HEIGHT_COMMAND,
+    *COMMANDS,
     topics.REFERENCE,
     topics.TEMPERATURES,
     topics.MAP,
@@ -49,7 +49,12 @@ class PolicyTick:
 def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
     """Yield the ticks of the node whose offers come from `source`, in order."""
     offers = topics.OFFERS[source].name
+    repeats = {
+        topics.TAKEN_VELOCITY[source].name: topics.VELOCITY_COMMAND.name,
+        topics.TAKEN_HEIGHT[source].name: topics.HEIGHT_COMMAND.name,
+    }
     received: dict[str, list[LogEntry]] = {topic.name: [] for topic in INPUTS}
+    taken: dict[str, LogEntry] = {}  # by the command's topic
     states = OrderedDict[int, tuple[LogEntry, bool]]()  # by stamp, and whether it lacks its IMU
     start = 0
     imu_is_new = False
@@ -59,6 +64,8 @@ def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
             received[entry.topic].append(entry)
             del received[entry.topic][:-REMEMBERED]
             imu_is_new |= entry.topic == topics.IMU.name
+        elif command := repeats.get(entry.topic):
+            taken[command] = entry._replace(topic=command)
         elif entry.topic == topics.JOINT_STATES.name:
             states[stamp_of(entry)], imu_is_new = (entry, not imu_is_new), False
             if len(states) > REMEMBERED:
@@ -70,6 +77,8 @@ def policy_ticks(log: FlightLog, source: str) -> Iterator[PolicyTick]:
                 yield PolicyTick(time, entry, None, {})
             else:
                 views = {name: _candidates(name, received[name], state) for name in received}
+                if taken:
+                    views |= {topic.name: [taken.get(topic.name)] for topic in COMMANDS}
                 yield PolicyTick(time, entry, state, views, lacks_imu)
 
 

@@ -1,6 +1,7 @@
 """Feeds a flight log to a policy node, and compares its offers with the logged ones."""
 
 import copy
+import heapq
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -121,9 +122,11 @@ class Branch:
     def outcomes(self, tick: PolicyTick, state: LogEntry) -> Iterator["Branch"]:
         """Yields a branch for each view of this tick, likeliest first, and consumes this one."""
         options = [self._news(name, views) for name, views in tick.views.items()]
-        views = list(itertools.islice(itertools.product(*options), MAX_VIEWS))
-        for view in views:
-            branch = self if view is views[-1] else self._fork()
+        ranks = itertools.product(*(range(len(option)) for option in options))
+        tried = heapq.nsmallest(MAX_VIEWS, ranks, key=lambda it: (sum(map(bool, it)), sum(it)))
+        for ranked in tried:
+            branch = self if ranked is tried[-1] else self._fork()
+            view = (option[rank] for option, rank in zip(options, ranked, strict=True))
             branch._step([state, *filter(None, view)])
             yield branch
 

@@ -72,6 +72,11 @@ def seconds(entry):
     return (entry.sent - EPOCH) / 1e9
 
 
+def as_sent(entries):
+    """Without the nodes' record of the commands that they took, as 0.1.0 logged a run."""
+    return [entry for entry in entries if not entry.topic.startswith("inputs/")]
+
+
 @pytest.mark.parametrize("node", ["policy", "standby"])
 def test_a_policy_agrees_with_its_own_log(entries, replay, node):
     found = replay(entries, "--node", node)
@@ -102,7 +107,7 @@ def test_other_gains_are_a_difference_too(entries, replay, altered):
 def test_a_message_that_came_too_late_for_its_turn_is_found_out(entries, replay):
     """Each velocity is now sent just before the offer that did not see it."""
     moved, offer = [], None
-    for entry in entries:
+    for entry in as_sent(entries):
         offer = entry if entry.topic == OFFERS else offer
         if entry.topic == topics.VELOCITY_COMMAND.name:
             entry = entry._replace(sent=offer.sent - 1_000_000)
@@ -117,8 +122,38 @@ def test_a_hole_in_the_log_is_not_blamed_on_the_policy(entries, replay, topic):
     assert found["compared"] > 5
 
 
+def test_a_doubt_about_one_input_is_settled_however_many_others_are_in_doubt(entries, replay):
+    """One IMU sample seems late, and 20 repeats of the velocity come just before it."""
+    offer = next(e for e in entries if e.topic == OFFERS and seconds(e) > 0.3)
+    imu, state, velocity = (
+        next(e for e in reversed(entries) if e.topic == topic and e.sent < offer.sent)
+        for topic in ("imu", "joint_states", "cmd_vel")
+    )
+    changed = [e._replace(sent=state.sent + 1) if e is imu else e for e in as_sent(entries)]
+    place = changed.index(state)
+    changed[place:place] = [velocity._replace(sent=state.sent - 1 - n) for n in range(20)]
+    found = replay(changed)
+    assert (found["agrees"], found["skipped"]) == (True, 0)
+
+
+@pytest.mark.parametrize("node", topics.OFFERS)
+@pytest.mark.parametrize("command", ["cmd_vel", "cmd_height"])
+def test_commands_that_the_recorder_missed_are_replayed(entries, replay, node, command):
+    found = replay([entry for entry in entries if entry.topic != command], "--node", node)
+    assert (found["agrees"], found["skipped"]) == (True, 0)
+
+
+def test_a_command_that_only_the_recorder_heard_is_not_replayed(entries, replay):
+    before = next(entry for entry in entries if seconds(entry) > 1.1)
+    velocity = next(entry for entry in entries if entry.topic == "cmd_vel")
+    stray = velocity._replace(sent=before.sent - 1, received=before.received - 1)
+    log = sorted([*entries, stray])
+    assert replay(log)["agrees"]
+    assert not replay(as_sent(log))["agrees"]
+
+
 def test_without_the_commands_it_differs(entries, replay):
-    assert not replay([e for e in entries if e.topic != "cmd_vel"])["agrees"]
+    assert not replay([e for e in entries if not e.topic.endswith("cmd_vel")])["agrees"]
 
 
 def test_a_logged_policy_that_has_gone_can_be_named_anew(entries, replay, altered, biped_stack):

@@ -88,7 +88,7 @@ RANGES = Commands(forward=(-1, 1.4), sideways=(-0.5, 0.5), turn=(-1, 1), height=
 @pytest.mark.parametrize("topic", [topics.VELOCITY_COMMAND, topics.STAMPED_VELOCITY_COMMAND])
 def test_a_velocity_is_clamped_and_lapses_after_half_a_second(topic, biped):
     bus = LocalBus()
-    commands, send = CommandInput(biped, bus), bus.publisher(topic)
+    commands, send = CommandInput(topics.POLICY, biped, bus), bus.publisher(topic)
     send(np.array([9.0, -9.0, 0.3]))
     commands.listen(10.0, obey=True)
     assert commands.velocity(10.49, RANGES).tolist() == [1.4, -0.5, 0.3]
@@ -100,7 +100,7 @@ def test_a_velocity_is_clamped_and_lapses_after_half_a_second(topic, biped):
 
 def test_a_height_is_clamped_and_approached_slowly(biped):
     bus = LocalBus()
-    commands = CommandInput(biped, bus)
+    commands = CommandInput(topics.POLICY, biped, bus)
     bus.publisher(topics.HEIGHT_COMMAND)(0.0)
     commands.listen(0.0, obey=True)
     assert [commands.next_height(0.5, RANGES) for _ in range(3)] == pytest.approx([0.75, 0.6, 0.6])
@@ -123,6 +123,6 @@ def test_a_robot_that_has_walked_downhill_does_not_crouch_after_whole_body_contr
 
 
 def test_a_policy_without_a_height_leaves_the_next_one_standing_tall(biped):
-    commands = CommandInput(biped, LocalBus())
+    commands = CommandInput(topics.POLICY, biped, LocalBus())
     commands.next_height(0.02, Commands())
     assert commands.next_height(0.02, RANGES) == RANGES.height[1]
