@@ -9,12 +9,14 @@ import heapq
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from atlas_core.msgs import topics
+from atlas_core.msgs.topics import Topic
 from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, stamp_of
 
-COMMANDS = (*topics.VELOCITY_COMMANDS.values(), topics.HEIGHT_COMMAND)
+COMMANDS: tuple[Topic[Any], ...] = (*topics.VELOCITY_COMMANDS.values(), topics.HEIGHT_COMMAND)
 INPUTS = (
     topics.IMU,
     topics.ODOMETRY,
