@@ -17,7 +17,7 @@ from atlas_data.flight_log.format import LogEntry
 from atlas_data.flight_log.reader import FlightLog, stamp_of
 
 COMMANDS: tuple[Topic[Any], ...] = (*topics.VELOCITY_COMMANDS.values(), topics.HEIGHT_COMMAND)
-INPUTS = (
+INPUTS: tuple[Topic[Any], ...] = (
     topics.IMU,
     topics.ODOMETRY,
     topics.MODE,
