@@ -44,7 +44,7 @@ ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hard
 POLL_PERIOD = 0.01  # s
 UNDER_WAY = ("starting", "running", "holding")  # states of a prompt
 REPEAT_TIME = 2.0  # s after which a prompt that was not heard is sent again
-MATCH_TIME = 0.3  # s for a new publisher and its readers to learn of each other
+MATCH_TIME = 0.3  # s for a new publisher to be matched by a process that already knows ours
 TASK_TIMEOUT = 120.0  # s for a go_to, an approach, a prompt, or a behavior beyond its own duration
 RETURN_PERIOD = 2.0  # s between tries to change back to the gait from before the stairs
 HOMING_TIME, AT_HOME = 10.0, 0.15  # s and rad
@@ -527,6 +527,7 @@ class Client:
             command += topics.PROMPT, topics.PROMPT_SPEED, topics.HEIGHT_COMMAND, topics.SPEED_LIMIT
             command += topics.POSE_TARGETS.values()
             self._senders = {each.name: self.bus.publisher(each) for each in command}
+            self.bus.ping(ALWAYS_UP, DISCOVERY_TIME)
             self._clock.sleep(MATCH_TIME)
         self._senders[topic.name](target)
 

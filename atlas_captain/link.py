@@ -1,6 +1,6 @@
 """What the captain's tools need of a stack, be it live or in lockstep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 from atlas_core.msgs.bus import Bus
@@ -18,6 +18,9 @@ class StackLink(Bus, Protocol):
 
     def call(self, name: str, timeout: float) -> Reply | None:
         """Call a Trigger service. None means no answer in time; at 0 s, nobody is asked."""
+
+    def ping(self, nodes: Iterable[str], timeout: float) -> None:
+        """Wait until our publishers reach these nodes, for at most `timeout` seconds."""
 
 
 class ScopedBus:

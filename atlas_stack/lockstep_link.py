@@ -1,6 +1,6 @@
 """The Python client of a lockstep run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -51,6 +51,9 @@ class LockstepLink:
 
     def call(self, name: str, timeout: float) -> Reply | None:
         return self.run.bus.call(name) if timeout > 0 else None
+
+    def ping(self, nodes: Iterable[str], timeout: float) -> None:
+        """Does nothing: in lockstep there is no discovery."""
 
     def drop(self, reader: Callable[[], object]) -> None:
         self.run.bus.drop(reader)

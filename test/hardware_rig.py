@@ -152,6 +152,9 @@ class RigLink:
     def call(self, name, timeout):
         return self.rig.bus.call(name)
 
+    def ping(self, nodes, timeout):
+        pass
+
     def monotonic(self):
         return self.rig.time
 

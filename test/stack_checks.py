@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 from live import ATLAS, eventually, node_pids
 
+from atlas_captain.client import ALWAYS_UP
 from atlas_core.msgs import topics
 from atlas_core.msgs.types import KP
 
@@ -23,6 +24,7 @@ def waits_supported_in_a_pose(watcher):
     assert {"sim", "controller", "policy", "standby", "mapper"} <= node_pids(
         watcher.namespace
     ).keys()
+    assert all(watcher.client.call(topics.ping_service(node)) == "" for node in ALWAYS_UP)
     assert "<robot" in watcher.latest(topics.ROBOT_DESCRIPTION)
     state = watcher.latest(topics.JOINT_STATES)
     assert watcher.latest(topics.JOINT_COMMAND).names == state.names

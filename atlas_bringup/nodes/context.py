@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from atlas_bringup.exclusive import claim
 from atlas_core.msgs import topics
 from atlas_core.msgs.topics import DIAGNOSTICS_PERIOD
-from atlas_core.msgs.types import Mode, Status
+from atlas_core.msgs.types import Mode, Reply, Status
 from atlas_core.realtime import enter_real_time
 from atlas_core.ros.transport import RosBus
 from atlas_core.timing import Every, LoopMeter
@@ -46,6 +46,7 @@ class NodeContext:
         """Call once everything is loaded. `period` is that of the loop, in plant time."""
         options = self.options
         self.meter = LoopMeter(period / options.real_time_factor)
+        self.bus.service(topics.ping_service(self.process.name), lambda: Reply(True, ""))
         signal.signal(signal.SIGINT, self._interrupt)
         signal.signal(signal.SIGTERM, self._terminate)
         # A loop that cannot keep up never sleeps, and would starve all below its priority.

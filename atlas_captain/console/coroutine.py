@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, TypeVar
@@ -96,6 +96,9 @@ class CoroutineLink(ScopedBus):
         while not reply.done() and self._clock.monotonic() < end:
             self._clock.sleep(POLL_PERIOD)
         return reply.result() if reply.done() else None
+
+    def ping(self, nodes: Iterable[str], timeout: float) -> None:
+        """Does nothing: the nodes found the console as they came up."""
 
 
 class ClientSpawner:

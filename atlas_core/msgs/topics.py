@@ -119,3 +119,8 @@ CALIBRATE, ENGAGE, RELEASE = "teleop/calibrate", "teleop/engage", "teleop/releas
 def start_service(behavior: str) -> str:
     """The name of the service that starts a behavior."""
     return f"behaviors/{behavior}/start"
+
+
+def ping_service(node: str) -> str:
+    """The name of the service that a node makes once it has all its readers."""
+    return f"{node}/ping"

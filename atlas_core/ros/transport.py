@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from atlas_core.errors import AtlasError, install_command
 from atlas_core.msgs.cdr import Packer
-from atlas_core.msgs.topics import Topic
+from atlas_core.msgs.topics import Topic, ping_service
 from atlas_core.msgs.types import Reply
 from atlas_core.ros.dds_profile import dds_profile, is_local, open_profile
 from atlas_core.ros.sockets import beyond_loopback, fall_quiet, open_sockets
@@ -257,6 +257,18 @@ class RosBus:
                 return Reply(response.success, response.message)
             time.sleep(0.002)
         return None
+
+    def ping(self, nodes: Iterable[str], timeout: float) -> None:
+        """Wait until our publishers reach these nodes, or give up on those that are silent.
+
+        DDS announces endpoints in the order of their making. So a reply to a client that is newer
+        than our publishers, from a service that is newer than their readers, shows all matched.
+        """
+        deadline, names = time.monotonic() + timeout, list(map(ping_service, nodes))
+        for name in names:
+            self._client(Trigger, name)  # so that they are all discovered at once
+        for name in names:
+            self.call(name, deadline - time.monotonic())
 
     def ask_parameters(self, node: str, names: Sequence[str]) -> Callable[[], list[Any] | None]:
         """A function that gives another node's values once they have come, and never waits."""

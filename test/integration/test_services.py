@@ -2,7 +2,8 @@
 
 import math
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 from unittest.mock import MagicMock, Mock
 
@@ -13,7 +14,9 @@ from rclpy.service import Service
 from std_srvs.srv import Trigger
 
 from atlas_bringup.nodes import controller
-from atlas_core.msgs.types import Reply
+from atlas_captain.client import MATCH_TIME, Client
+from atlas_core.msgs import topics
+from atlas_core.msgs.types import Reply, Status
 from atlas_core.ros import transport
 
 
@@ -146,3 +149,25 @@ def test_the_remotes_estop_also_wins_over_a_waiting_reset(served, monkeypatch):
     waiting = ask("reset")
     controller.run(Mock(bus=server, interrupted_at=math.inf, running=Mock(side_effect=[1, 0])))
     assert (reply_to(waiting, server).success, handled) == (False, [])
+
+
+def test_a_clients_first_target_waits_for_a_node_that_is_found_late(monkeypatch):
+    monkeypatch.setattr("atlas_captain.client.DISCOVERY_TIME", PATIENCE)
+    namespace = private_namespace()
+    with ExitStack() as buses, ThreadPoolExecutor(1) as pool:
+        captain, early = (
+            buses.enter_context(closing(transport.RosBus(n, namespace))) for n in "ab"
+        )
+        early.publisher(topics.BEHAVIORS)(Status("behaviors"))
+        for node in ("controller", "standby"):
+            early.service(topics.ping_service(node), lambda: Reply(True, ""))
+        client = Client(captain, PATIENCE)
+        client.behaviors()
+        sending, until = pool.submit(client.set_height, 0.8), time.monotonic() + 3 * MATCH_TIME
+        eventually(lambda: early.serve() or time.monotonic() > until, "the time to pass")
+        late = buses.enter_context(closing(transport.RosBus("policy", namespace)))
+        heights = late.reader(topics.HEIGHT_COMMAND)
+        late.service(topics.ping_service("policy"), lambda: Reply(True, ""))
+        eventually(lambda: early.serve() or late.serve() or sending.done(), "the client")
+        sending.result()
+        assert eventually(heights, "the height", timeout=5) == 0.8
