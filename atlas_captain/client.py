@@ -39,7 +39,7 @@ from atlas_core.timing import Every
 
 TIMEOUT = 10.0  # s for discovery and an answer
 DIAGNOSTICS_TIME = 1.2  # s in which every live node reports at least twice
-DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement every 3 s
+DISCOVERY_TIME = 7.0  # s for a missing node: DDS repeats a lost announcement within 3 s
 ALWAYS_UP, PLANTS = {"controller", topics.POLICY, topics.STANDBY}, {"sim", "hardware"}
 POLL_PERIOD = 0.01  # s
 UNDER_WAY = ("starting", "running", "holding")  # states of a prompt

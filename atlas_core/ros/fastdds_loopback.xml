@@ -15,6 +15,11 @@
       <useBuiltinTransports>false</useBuiltinTransports>
       <userTransports><transport_id>loopback</transport_id></userTransports>
       <builtin>
+        <!-- A newcomer speaks before it listens, so it misses a quick answer and waits for the next
+             announcement. With the default of 3 s, so would `atlas estop`. -->
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
         <initialPeersList><locator><udpv4><address>127.0.0.1</address></udpv4></locator></initialPeersList>
       </builtin>
