@@ -42,7 +42,12 @@ def ros_types_in_code():
     """Of every topic and service. A text in `topics` is a service, unless it names a part."""
     values = [value for name, value in vars(topics).items() if name.isupper() and len(name) > 1]
     values += [each for value in values if isinstance(value, dict) for each in value.values()]
-    values += [topics.camera("NAME"), topics.camera_info("NAME"), topics.start_service("<name>")]
+    values += [
+        topics.camera("NAME"),
+        topics.camera_info("NAME"),
+        topics.start_service("<name>"),
+        topics.ping_service("<node>"),
+    ]
     parts = {*topics.OFFERS, *topics.POSE_TARGETS, *topics.TRACKERS}
     services = [each for each in values if isinstance(each, str) and each not in parts]
     return dict.fromkeys(services, "std_srvs/Trigger") | {
