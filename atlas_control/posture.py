@@ -91,11 +91,8 @@ class Posture:
         self._route, self._leg_time = list(poses), duration / len(poses)
         self._next_leg()
         if guarded and np.abs(self._goal - self._target).max() > NEARLY:
-            self._guarded[:], self._returning[:], self._unchecked = (
-                self._robot.limbs,
-                True,
-                math.inf,
-            )
+            self._guarded[:], self._returning[:] = self._robot.limbs, True
+            self._unchecked = math.inf
 
     def return_home(self, joints: Mask) -> None:
         """Send these joints to the home pose."""

@@ -123,6 +123,7 @@ class Branch:
         """Yields a branch for each view of this tick, likeliest first, and consumes this one."""
         options = [self._news(name, views) for name, views in tick.views.items()]
         ranks = itertools.product(*(range(len(option)) for option in options))
+        # A view with one unlikely input comes before any with two, so that no input goes untried.
         tried = heapq.nsmallest(MAX_VIEWS, ranks, key=lambda it: (sum(map(bool, it)), sum(it)))
         for ranked in tried:
             branch = self if ranked is tried[-1] else self._fork()
